@@ -1,0 +1,1 @@
+//! Raw calls into libamdhip64, opened at run time.

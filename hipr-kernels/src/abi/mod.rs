@@ -1,0 +1,14 @@
+//! The contract between a kernel, the compiler and the host runtime. None of it is public API.
+//!
+//! A kernel's arguments are a row of 8-byte words: [`HIDDEN_WORDS`] that the runtime supplies, then
+//! each parameter's in order. On a GPU every word is one kernel parameter, so no aggregate ever
+//! meets a vendor's calling convention.
+
+mod context;
+mod signature;
+
+pub use context::{Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
+pub use signature::{Descriptor, Entry, Layout, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word};
+
+/// The folder of this crate, from which the compiler builds it for the GPU.
+pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");

@@ -1,0 +1,243 @@
+//! What a kernel takes, as constants that both the host build and the device build work out.
+
+use super::HIDDEN_WORDS;
+
+/// The most words a launch can pass: CUDA allows 4 KiB of parameters, and AMD's own take 256 bytes.
+pub const MAX_WORDS: usize = 480;
+
+/// The most bytes of `Shared` in one kernel: what every target allows without opting in.
+pub const MAX_STATIC_SHARED: usize = 48 * 1024;
+
+/// One instance of a kernel. `#[kernel]` implements this.
+///
+/// # Safety
+///
+/// `run` must read the words as `SIGNATURE` describes them.
+pub unsafe trait Entry {
+    /// What the kernel takes.
+    const SIGNATURE: Signature;
+
+    /// Runs the kernel's body as the current thread.
+    ///
+    /// # Safety
+    ///
+    /// `words` points at the launch's words, hidden ones first, with every shared-memory word
+    /// replaced by an address. Each thread of the grid calls this once.
+    unsafe fn run(words: *const u64);
+}
+
+/// A kernel's name, block and parameters.
+#[derive(Clone, Copy, Debug)]
+pub struct Signature {
+    /// The name of the function.
+    pub name: &'static str,
+    /// Threads in a block, along x, y and z.
+    pub block: [u32; 3],
+    /// The bytes of stack declared with `unsafe(stack = ..)`, or 0.
+    pub stack: u32,
+    /// The parameters, in order.
+    pub parameters: &'static [Parameter],
+}
+
+/// One parameter, or one field of an argument struct.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    /// The name that errors use.
+    pub name: &'static str,
+    /// The words it takes.
+    pub shape: Shape,
+    /// The layout of the values it carries or points at.
+    pub layout: Layout,
+}
+
+/// The words of one parameter.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    /// This many words of [`Word::Bits`].
+    Bits(usize),
+    /// Exactly these words.
+    Words(&'static [Word]),
+    /// No words, but the launch must be cooperative.
+    Cooperative,
+    /// The words of each field in turn.
+    Fields(&'static [Parameter]),
+}
+
+/// What one word holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "`bytes` and `align` are sizes in bytes, in every variant")]
+pub enum Word {
+    /// Part of a value, a length or a handle.
+    Bits,
+    /// The address of device memory that nothing writes during the launch.
+    Read { align: u32 },
+    /// The address of device memory in which each byte belongs to one thread.
+    Exclusive { align: u32 },
+    /// The address of device memory that threads may race on.
+    Racy { align: u32 },
+    /// The host passes 0. The body gets the address of this many bytes of its block's memory.
+    Shared { bytes: u32, align: u32 },
+    /// The host passes an offset into the launch's dynamic shared memory, which starts 16-aligned.
+    /// The body gets the address.
+    SharedOffset { align: u32 },
+}
+
+/// A fingerprint of how a type lies in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout(pub u64);
+
+impl Layout {
+    /// For a parameter that carries no user's type.
+    pub const NONE: Self = Self(0xcbf2_9ce4_8422_2325);
+
+    /// The size and alignment of `T`.
+    ///
+    /// Alignments from 8 up count as one: `u128` is only 8-aligned on amdgcn, which matters only
+    /// where it moves a field or changes a size, and those are compared themselves.
+    pub const fn of<T>() -> Self {
+        let align = if align_of::<T>() < 8 { align_of::<T>() } else { 8 };
+        Self::NONE.and(size_of::<T>() as u64).and(align as u64)
+    }
+
+    /// Adds a field, by its offset and its own layout.
+    #[must_use]
+    pub const fn field(self, offset: usize, field: Self) -> Self {
+        self.and(offset as u64).and(field.0)
+    }
+
+    const fn and(self, fact: u64) -> Self {
+        Self((self.0.rotate_left(23) ^ fact).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+}
+
+/// A [`Signature`] with no pointers in it, which the compiler reads out of the device build.
+///
+/// It is all little-endian `u32`s but for `layouts`, and has no padding.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Descriptor {
+    /// [`Signature::block`].
+    pub block: [u32; 3],
+    /// [`Signature::stack`].
+    pub stack: u32,
+    /// The entries of `words` in use, hidden ones included.
+    pub word_count: u32,
+    /// The entries of `layouts` in use.
+    pub parameter_count: u32,
+    /// Each [`Word`] as its variant's position, its alignment and its bytes.
+    pub words: [[u32; 3]; MAX_WORDS],
+    /// Each parameter's [`Layout`].
+    pub layouts: [u64; MAX_WORDS],
+}
+
+impl Signature {
+    /// Threads in a block.
+    pub const fn block_size(&self) -> u32 {
+        self.block[0] * self.block[1] * self.block[2]
+    }
+
+    /// Whether a parameter can synchronise the grid.
+    pub const fn is_cooperative(&self) -> bool {
+        Shape::Fields(self.parameters).is_cooperative()
+    }
+
+    /// The number of words, hidden ones included.
+    pub const fn word_count(&self) -> usize {
+        HIDDEN_WORDS + Shape::Fields(self.parameters).word_count()
+    }
+
+    /// What the word at `index` holds, counting the hidden ones.
+    pub const fn word(&self, index: usize) -> Word {
+        match index {
+            0 => Word::Racy { align: 8 },
+            1 => Word::Bits,
+            _ => Shape::Fields(self.parameters).word(index - HIDDEN_WORDS),
+        }
+    }
+
+    /// The bytes that the `Shared` parameters take, each at its alignment.
+    pub const fn static_shared(&self) -> usize {
+        let (mut total, mut index) = (0usize, 0);
+        while index < self.word_count() {
+            if let Word::Shared { bytes, align } = self.word(index) {
+                total = total.next_multiple_of(align as usize) + bytes as usize;
+            }
+            index += 1;
+        }
+        total
+    }
+
+    /// Why no device could run this kernel, if that is so.
+    pub const fn fault(&self) -> Option<&'static str> {
+        let [x, y, z] = self.block;
+        if x == 0 || y == 0 || z == 0 || x > 1024 || y > 1024 || z > 64 || x * y * z > 1024 {
+            Some("a block must have 1 to 1024 threads, and at most 64 along z")
+        } else if self.word_count() > MAX_WORDS {
+            Some("the kernel's arguments take more than 3824 bytes: pass the large ones in a buffer")
+        } else if self.static_shared() > MAX_STATIC_SHARED {
+            Some("the kernel's `Shared` parameters take more than 48 KiB: use `SharedSlice` on devices that have more")
+        } else {
+            None
+        }
+    }
+
+    /// The form that the compiler reads.
+    pub const fn descriptor(&self) -> Descriptor {
+        let (mut words, mut layouts) = ([[0; 3]; MAX_WORDS], [0; MAX_WORDS]);
+        let mut index = 0;
+        while index < self.word_count() {
+            words[index] = match self.word(index) {
+                Word::Bits => [0, 0, 0],
+                Word::Read { align } => [1, align, 0],
+                Word::Exclusive { align } => [2, align, 0],
+                Word::Racy { align } => [3, align, 0],
+                Word::Shared { bytes, align } => [4, align, bytes],
+                Word::SharedOffset { align } => [5, align, 0],
+            };
+            index += 1;
+        }
+        index = 0;
+        while index < self.parameters.len() {
+            layouts[index] = self.parameters[index].layout.0;
+            index += 1;
+        }
+        Descriptor {
+            block: self.block,
+            stack: self.stack,
+            word_count: self.word_count() as u32,
+            parameter_count: self.parameters.len() as u32,
+            words,
+            layouts,
+        }
+    }
+}
+
+impl Shape {
+    const fn is_cooperative(self) -> bool {
+        match self {
+            Self::Cooperative => true,
+            Self::Fields([first, rest @ ..]) => first.shape.is_cooperative() || Self::Fields(rest).is_cooperative(),
+            _ => false,
+        }
+    }
+
+    const fn word_count(self) -> usize {
+        match self {
+            Self::Bits(count) => count,
+            Self::Words(words) => words.len(),
+            Self::Cooperative | Self::Fields([]) => 0,
+            Self::Fields([first, rest @ ..]) => first.shape.word_count() + Self::Fields(rest).word_count(),
+        }
+    }
+
+    const fn word(self, index: usize) -> Word {
+        match self {
+            Self::Words(words) => words[index],
+            Self::Fields([first, rest @ ..]) => match index.checked_sub(first.shape.word_count()) {
+                None => first.shape.word(index),
+                Some(index) => Self::Fields(rest).word(index),
+            },
+            _ => Word::Bits,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The #[kernel] and #[module] macros of hipr.

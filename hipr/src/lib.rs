@@ -1,0 +1,1 @@
+//! Safe GPU compute in Rust, for AMD, NVIDIA and the CPU.
