@@ -7,3 +7,7 @@ extern crate std;
 
 #[doc(hidden)]
 pub mod abi;
+pub mod vector;
+
+pub use half::{bf16, f16};
+pub use vector::{Scalar, Vector, Vector2, Vector4};
