@@ -1,0 +1,178 @@
+//! HIP's handles and structures, as laid out from version 6.0 on.
+
+#![allow(missing_docs, reason = "fields have HIP's names and meanings")]
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ptr::null_mut;
+
+/// A status code.
+pub type hipError_t = c_uint;
+/// A question for `hipDeviceGetAttribute`.
+pub type hipDeviceAttribute_t = c_uint;
+/// A question for `hipFuncGetAttribute`.
+pub type hipFunction_attribute = c_uint;
+/// A limit of the current device.
+pub type hipLimit_t = c_uint;
+/// The direction of a copy.
+pub type hipMemcpyKind = c_uint;
+/// Which threads a capture bars from making unsafe calls.
+pub type hipStreamCaptureMode = c_uint;
+/// The kind of number in a channel.
+pub type hipChannelFormatKind = c_uint;
+/// What a surface is made from.
+pub type hipResourceType = c_uint;
+/// A function that a stream calls. It must not call HIP, or unwind.
+pub type hipHostFn_t = unsafe extern "C" fn(data: *mut c_void);
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $handle:ident -> $opaque:ident;)*) => {$(
+        #[doc = concat!("What a [`", stringify!($handle), "`] points at.")]
+        #[repr(C)]
+        pub struct $opaque([u8; 0]);
+        $(#[$doc])*
+        pub type $handle = *mut $opaque;
+    )*};
+}
+
+handles! {
+    /// A stream. Null is the current device's default stream.
+    hipStream_t -> ihipStream_t;
+    /// An event.
+    hipEvent_t -> ihipEvent_t;
+    /// A code object, loaded on one device.
+    hipModule_t -> ihipModule_t;
+    /// A kernel in a module.
+    hipFunction_t -> ihipModuleSymbol_t;
+    /// Captured work.
+    hipGraph_t -> ihipGraph;
+    /// A graph that is ready to launch.
+    hipGraphExec_t -> hipGraphExec;
+    /// An array of texels.
+    hipArray_t -> hipArray;
+    /// The address, valid in a kernel, of an array's hardware descriptor.
+    hipSurfaceObject_t -> __hip_surface;
+}
+
+/// A device's properties. Those that `hipDeviceGetAttribute` also gives are left unnamed.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct hipDeviceProp_tR0600 {
+    pub name: [c_char; 256],
+    _identity: [u8; 32],
+    pub totalGlobalMem: usize,
+    _limits: [u8; 864],
+    /// A target ID, such as `gfx90a:sramecc+:xnack-`.
+    pub gcnArchName: [c_char; 256],
+    _amd: [u8; 56],
+    /// Not in HIP's 1472 bytes: room for a later runtime that writes more.
+    _spare: [u8; 2624],
+}
+
+impl Default for hipDeviceProp_tR0600 {
+    fn default() -> Self {
+        // SAFETY: every field is made of integers.
+        unsafe { std::mem::zeroed() }
+    }
+}
+
+impl hipDeviceProp_tR0600 {
+    /// The name of the product.
+    pub fn name(&self) -> String {
+        text(&self.name, &[0])
+    }
+
+    /// The processor, such as `gfx90a`: the target ID without its features.
+    pub fn processor(&self) -> String {
+        text(&self.gcnArchName, b"\0:")
+    }
+}
+
+fn text(field: &[c_char], ends: &[u8]) -> String {
+    let bytes: Vec<u8> = field.iter().map(|c| c.to_ne_bytes()[0]).take_while(|byte| !ends.contains(byte)).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// One device's share of a launch across several.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct hipFunctionLaunchParams {
+    pub function: hipFunction_t,
+    pub gridDimX: c_uint,
+    pub gridDimY: c_uint,
+    pub gridDimZ: c_uint,
+    pub blockDimX: c_uint,
+    pub blockDimY: c_uint,
+    pub blockDimZ: c_uint,
+    pub sharedMemBytes: c_uint,
+    pub hStream: hipStream_t,
+    pub kernelParams: *mut *mut c_void,
+}
+
+/// The bits in each channel of a texel, and their kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct hipChannelFormatDesc {
+    pub x: c_int,
+    pub y: c_int,
+    pub z: c_int,
+    pub w: c_int,
+    pub f: hipChannelFormatKind,
+}
+
+/// A size. The width is in texels where an array is involved, and otherwise in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct hipExtent {
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+}
+
+/// A position. `x` is in texels in an array, and otherwise in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct hipPos {
+    pub x: usize,
+    pub y: usize,
+    pub z: usize,
+}
+
+/// Rows that start `pitch` bytes apart, `ysize` of them to a slice.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct hipPitchedPtr {
+    pub ptr: *mut c_void,
+    pub pitch: usize,
+    pub xsize: usize,
+    pub ysize: usize,
+}
+
+/// A copy of a box. Each side is either an array or a pointer. A zero height or depth copies nothing.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct hipMemcpy3DParms {
+    pub srcArray: hipArray_t,
+    pub srcPos: hipPos,
+    pub srcPtr: hipPitchedPtr,
+    pub dstArray: hipArray_t,
+    pub dstPos: hipPos,
+    pub dstPtr: hipPitchedPtr,
+    pub extent: hipExtent,
+    pub kind: hipMemcpyKind,
+}
+
+/// What a surface is made from. Of the union in HIP's header, only the array is named.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct hipResourceDesc {
+    pub resType: hipResourceType,
+    pub array: hipArray_t,
+    _others: [*mut c_void; 6],
+}
+
+impl hipResourceDesc {
+    /// Describes `array`.
+    pub const fn array(array: hipArray_t) -> Self {
+        Self { resType: crate::hipResourceTypeArray, array, _others: [null_mut(); 6] }
+    }
+}
