@@ -1,13 +1,45 @@
 //! What hipr kernels call: indices, memory views, groups and intrinsics.
+//!
+//! Programs depend on `hipr`, which re-exports this crate. The same source is built three times: for
+//! AMD, for NVIDIA, and natively for the CPU device. Only `platform` differs among them.
+//!
+//! Outside a kernel the caller counts as the one thread of a grid of one block, so helpers written
+//! for kernels can be called and tested on the host.
 
 #![no_std]
+#![cfg_attr(hipr_device, feature(link_llvm_intrinsics))]
 
 #[cfg(not(hipr_device))]
 extern crate std;
 
 #[doc(hidden)]
 pub mod abi;
+mod device_copy;
+mod group;
+mod memory;
+mod platform;
+mod stride;
 pub mod vector;
 
+pub use bytemuck::{Pod, Zeroable};
+pub use device_copy::DeviceCopy;
+pub use group::{Block, Grid, Group, LaneMask, Wave, this_block, this_wave, wave_size};
 pub use half::{bf16, f16};
+pub use memory::{
+    Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, DeviceMemory, Disjoint, Disjoint2d, DisjointIter,
+    DisjointTile, Ordering, Scope, Shared, SharedSlice, Space, fence,
+};
+#[cfg(not(hipr_device))]
+#[doc(hidden)]
+pub use platform::executor as cpu;
+pub use stride::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};
 pub use vector::{Scalar, Vector, Vector2, Vector4};
+
+/// What most kernels use.
+pub mod prelude {
+    pub use crate::{Block, Grid, Group, LaneMask, Wave, this_block, this_wave, wave_size};
+    pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice};
+    pub use crate::{Ordering, Pod, Scope, fence};
+    pub use crate::{Scalar, Vector, Vector2, Vector4, bf16, f16};
+    pub use crate::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};
+}

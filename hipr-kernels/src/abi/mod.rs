@@ -4,10 +4,14 @@
 //! each parameter's in order. On a GPU every word is one kernel parameter, so no aggregate ever
 //! meets a vendor's calling convention.
 
+mod agreement;
 mod context;
+mod param;
 mod signature;
 
+pub use agreement::{Built, Verdict};
 pub use context::{Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
+pub use param::{GridKnown, GridState, GridUnknown, Implicit, Kind, Param, Returns, Words};
 pub use signature::{Descriptor, Entry, Layout, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word};
 
 /// The folder of this crate, from which the compiler builds it for the GPU.

@@ -1,5 +1,7 @@
 //! What a kernel takes, as constants that both the host build and the device build work out.
 
+use core::marker::PhantomData;
+
 use super::HIDDEN_WORDS;
 
 /// The most words a launch can pass: CUDA allows 4 KiB of parameters, and AMD's own take 256 bytes.
@@ -105,6 +107,17 @@ impl Layout {
         self.and(offset as u64).and(field.0)
     }
 
+    /// Adds a payload of an enum. Its offset cannot be asked for, but follows from its exact alignment.
+    #[must_use]
+    pub const fn payload<T>(self, payload: Self) -> Self {
+        self.field(align_of::<T>(), payload)
+    }
+
+    /// The layout of an `Option<T>`. The argument shows that the type spelt so is really one.
+    pub const fn option<T>(_: PhantomData<Option<T>>, payload: Self) -> Self {
+        Self::of::<Option<T>>().payload::<T>(payload)
+    }
+
     const fn and(self, fact: u64) -> Self {
         Self((self.0.rotate_left(23) ^ fact).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
@@ -123,10 +136,10 @@ pub struct Descriptor {
     /// The entries of `words` in use, hidden ones included.
     pub word_count: u32,
     /// The entries of `layouts` in use.
-    pub parameter_count: u32,
+    pub layout_count: u32,
     /// Each [`Word`] as its variant's position, its alignment and its bytes.
     pub words: [[u32; 3]; MAX_WORDS],
-    /// Each parameter's [`Layout`].
+    /// Each parameter's [`Layout`], then a fingerprint of the block.
     pub layouts: [u64; MAX_WORDS],
 }
 
@@ -181,6 +194,20 @@ impl Signature {
         }
     }
 
+    /// The layout of the parameter at `index`, or after the last a fingerprint of the block.
+    pub(super) const fn layout(&self, index: usize) -> Layout {
+        if index < self.parameters.len() {
+            self.parameters[index].layout
+        } else {
+            Layout::NONE.and(self.block[0] as u64).and(self.block[1] as u64).and(self.block[2] as u64)
+        }
+    }
+
+    /// A side of a block as the user wrote it, kept too large if it is.
+    pub const fn side(threads: i128) -> u32 {
+        if threads as u32 as i128 == threads { threads as u32 } else { u32::MAX }
+    }
+
     /// The form that the compiler reads.
     pub const fn descriptor(&self) -> Descriptor {
         let (mut words, mut layouts) = ([[0; 3]; MAX_WORDS], [0; MAX_WORDS]);
@@ -197,15 +224,15 @@ impl Signature {
             index += 1;
         }
         index = 0;
-        while index < self.parameters.len() {
-            layouts[index] = self.parameters[index].layout.0;
+        while index <= self.parameters.len() {
+            layouts[index] = self.layout(index).0;
             index += 1;
         }
         Descriptor {
             block: self.block,
             stack: self.stack,
             word_count: self.word_count() as u32,
-            parameter_count: self.parameters.len() as u32,
+            layout_count: index as u32,
             words,
             layouts,
         }

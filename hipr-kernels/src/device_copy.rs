@@ -1,0 +1,30 @@
+//! Values that mean the same on the host and on a device.
+
+use crate::abi::Layout;
+
+/// A value that can be copied to a device byte for byte.
+///
+/// Every [`bytemuck::Pod`] type is one, as are `bool`, `char` and the `NonZero` integers. Derive it
+/// for structs and enums that are made of such types, and of arrays, tuples and `Option`s of them.
+///
+/// # Safety
+///
+/// The type must hold no pointer, reference or interior mutability, and its layout must not depend
+/// on the target. The derive checks all of this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be copied to a device",
+    label = "not `DeviceCopy`",
+    note = "numbers, `bool`, `bytemuck::Pod` types and types with `#[derive(DeviceCopy)]` can be; \
+            pointers, references and types that own memory cannot"
+)]
+pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    const LAYOUT: Layout = Layout::of::<Self>();
+}
+
+// `NoUninit` is bytemuck's name for `Pod` plus `bool`, `char` and `NonZero`. A blanket over `Pod`
+// itself would forbid those, as bytemuck might one day make them `Pod`.
+// SAFETY: `NoUninit` rules out pointers, interior mutability and padding, and demands a fixed `repr`,
+// so two targets that agree on the size agree on every offset.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: bytemuck::NoUninit + Send + Sync> DeviceCopy for T {}

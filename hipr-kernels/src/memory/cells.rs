@@ -1,0 +1,162 @@
+//! Memory that any thread may read and write, by value.
+
+use core::marker::PhantomData;
+use core::ops::{Bound, RangeBounds};
+
+use bytemuck::Pod;
+
+use super::{Scope, bounds, view_len};
+use crate::abi::{GridUnknown, Layout, Param, Shape, Word, Words};
+use crate::{DeviceCopy, platform};
+
+/// Where [`Cells`] lie: [`DeviceMemory`] or [`BlockMemory`].
+pub trait Space: Copy + 'static + sealed::Sealed {
+    /// The threads that can reach this memory, and so the scope of its atomics unless told otherwise.
+    const SCOPE: Scope;
+}
+
+/// The device's memory, which every thread of the grid can reach.
+#[derive(Clone, Copy, Debug)]
+pub enum DeviceMemory {}
+
+/// A block's shared memory.
+#[derive(Clone, Copy, Debug)]
+pub enum BlockMemory {}
+
+impl Space for DeviceMemory {
+    const SCOPE: Scope = Scope::Device;
+}
+
+impl Space for BlockMemory {
+    const SCOPE: Scope = Scope::Block;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for super::DeviceMemory {}
+    impl Sealed for super::BlockMemory {}
+}
+
+/// A kernel parameter through which any thread may get, set and atomically update any element.
+///
+/// It is to a kernel what `&[Cell<T>]` is to one thread: it lends no references. If two threads touch
+/// an element with no barrier between them, and one writes it other than atomically, what is read is
+/// some arbitrary value of `T`.
+///
+/// ```
+/// use hipr_kernels::prelude::*;
+///
+/// fn count_digits(digits: &[u8], counts: Cells<u32>) {
+///     for i in grid_stride(digits.len()) {
+///         counts.fetch_add(usize::from(digits[i]), 1);
+///     }
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Cells<'launch, T, S: Space = DeviceMemory> {
+    start: *mut T,
+    len: usize,
+    launch: PhantomData<(&'launch (), S)>,
+}
+
+impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
+    /// # Safety
+    ///
+    /// The elements must stay allocated for `'launch`, and be reached through `Cells` only.
+    #[inline(always)]
+    pub(crate) unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
+        // SAFETY: the elements are in one allocation.
+        Self { start, len: unsafe { view_len::<T>(len) }, launch: PhantomData }
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The element at `index`.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds, as every method that takes one does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, index: usize) -> T {
+        // SAFETY: the element is in bounds, and any bytes are a `T`.
+        unsafe { platform::load(self.address(index)) }
+    }
+
+    /// Replaces the element at `index`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(self, index: usize, value: T) {
+        // SAFETY: the element is in bounds, and nothing holds a reference to it.
+        unsafe { platform::store(self.address(index), value) }
+    }
+
+    /// The elements in `range`. Indexing a slice of constant length with constants needs no more checks.
+    ///
+    /// # Panics
+    ///
+    /// If `range` is out of bounds.
+    #[inline(always)]
+    #[track_caller]
+    #[must_use]
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        let range = (range.start_bound().cloned(), range.end_bound().cloned());
+        let len = bounds(self.len)[range].len();
+        let skip = match range.0 {
+            Bound::Included(start) => start,
+            Bound::Excluded(before) => before.wrapping_add(1),
+            Bound::Unbounded => 0,
+        };
+        // SAFETY: the range is inside this view.
+        unsafe { Self::from_raw_parts(self.start.add(skip), len) }
+    }
+
+    /// The same bytes as elements of `U`, as many as fit. With an aligned vector for `U`, each access is
+    /// one wide load or store.
+    ///
+    /// # Panics
+    ///
+    /// If the view does not start at a multiple of `U`'s alignment. A `Shared` array always does, up to 16.
+    #[inline(always)]
+    #[track_caller]
+    pub fn cast<U: Pod>(self) -> Cells<'launch, U, S> {
+        const { assert!(size_of::<U>() > 0, "cells cannot be cast to a type with no size") };
+        let start = self.start.cast::<U>();
+        assert!(align_of::<U>() <= align_of::<T>() || start.is_aligned(), "the view is not aligned for the cast");
+        // SAFETY: the new elements are aligned and inside this view, and both types take any bytes.
+        unsafe { Cells::from_raw_parts(start, self.len.unchecked_mul(size_of::<T>()) / size_of::<U>()) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn address(self, index: usize) -> *mut T {
+        let () = bounds(self.len)[index];
+        // SAFETY: the index is in bounds.
+        unsafe { self.start.add(index) }
+    }
+}
+
+// SAFETY: an address that is only reached by value, and a length.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Pod + DeviceCopy> Param<Cells<'static, T>> for fn(Cells<'_, T>) {
+    type Value<'launch> = Cells<'launch, T>;
+    type Grid = GridUnknown;
+    const SHAPE: Shape = Shape::Words(&[Word::Racy { align: align_of::<T>() as u32 }, Word::Bits]);
+    const LAYOUT: Layout = T::LAYOUT;
+
+    #[inline(always)]
+    unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Cells<'launch, T> {
+        // SAFETY: the host borrowed these elements exclusively until the launch ends.
+        unsafe { Cells::from_raw_parts(words.take(), words.take()) }
+    }
+}

@@ -1,0 +1,41 @@
+//! Thread and block indices.
+
+unsafe extern "C" {
+    #[link_name = "llvm.amdgcn.workitem.id.x"]
+    safe fn thread_x() -> u32;
+    #[link_name = "llvm.amdgcn.workitem.id.y"]
+    safe fn thread_y() -> u32;
+    #[link_name = "llvm.amdgcn.workitem.id.z"]
+    safe fn thread_z() -> u32;
+    #[link_name = "llvm.amdgcn.workgroup.id.x"]
+    safe fn block_x() -> u32;
+    #[link_name = "llvm.amdgcn.workgroup.id.y"]
+    safe fn block_y() -> u32;
+    #[link_name = "llvm.amdgcn.workgroup.id.z"]
+    safe fn block_z() -> u32;
+}
+
+llvm! {
+    /// Code object v5 starts its hidden arguments with the three block counts.
+    safe fn blocks_along(axis: u32) -> u32 = "i32 (i32 %axis) {
+        %hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+        %at = getelementptr inbounds i32, ptr addrspace(4) %hidden, i32 %axis
+        %count = load i32, ptr addrspace(4) %at, align 4, !invariant.load !{}, !noundef !{}
+        ret i32 %count
+    }";
+}
+
+#[inline(always)]
+pub fn thread_index() -> [u32; 3] {
+    [thread_x(), thread_y(), thread_z()]
+}
+
+#[inline(always)]
+pub fn block_index() -> [u32; 3] {
+    [block_x(), block_y(), block_z()]
+}
+
+#[inline(always)]
+pub fn grid_dim() -> [u32; 3] {
+    [blocks_along(0), blocks_along(1), blocks_along(2)]
+}

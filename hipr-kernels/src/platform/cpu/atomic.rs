@@ -1,0 +1,126 @@
+//! Atomics. Every scope is the whole process.
+
+use core::sync::atomic::{self, AtomicI32, AtomicI64, AtomicU32, AtomicU64};
+
+use bytemuck::Pod;
+
+use crate::platform::Update;
+use crate::{Ordering, Scope};
+
+/// The integers that atomics work on.
+pub trait Bits: Pod + Eq {
+    unsafe fn load(address: *mut Self, order: Ordering) -> Self;
+    unsafe fn store(address: *mut Self, value: Self, order: Ordering);
+    unsafe fn compare_exchange(address: *mut Self, current: Self, new: Self, order: Ordering) -> Self;
+    unsafe fn update(update: Update, address: *mut Self, value: Self, order: Ordering) -> Self;
+}
+
+macro_rules! bits {
+    ($($bits:ty: $unsigned:ty, $signed:ty, $float:ty;)*) => {$(
+        impl Bits for $bits {
+            #[inline(always)]
+            unsafe fn load(address: *mut Self, order: Ordering) -> Self {
+                // SAFETY: the caller's address is valid, and only reached atomically.
+                unsafe { <$unsigned>::from_ptr(address) }.load(for_load(order))
+            }
+
+            #[inline(always)]
+            unsafe fn store(address: *mut Self, value: Self, order: Ordering) {
+                // SAFETY: as in `load`.
+                unsafe { <$unsigned>::from_ptr(address) }.store(value, for_store(order));
+            }
+
+            #[inline(always)]
+            unsafe fn compare_exchange(address: *mut Self, current: Self, new: Self, order: Ordering) -> Self {
+                // SAFETY: as in `load`.
+                let cell = unsafe { <$unsigned>::from_ptr(address) };
+                cell.compare_exchange(current, new, order, for_load(order)).unwrap_or_else(|old| old)
+            }
+
+            #[inline]
+            unsafe fn update(update: Update, address: *mut Self, value: Self, order: Ordering) -> Self {
+                // SAFETY: as in `load`.
+                let (cell, signed) = unsafe { (<$unsigned>::from_ptr(address), <$signed>::from_ptr(address.cast())) };
+                let float = |combine: fn($float, $float) -> $float| {
+                    let step = |old| combine(<$float>::from_bits(old), <$float>::from_bits(value)).to_bits();
+                    cell.update(order, for_load(order), step)
+                };
+                match update {
+                    Update::Swap => cell.swap(value, order),
+                    Update::Add => cell.fetch_add(value, order),
+                    Update::And => cell.fetch_and(value, order),
+                    Update::Or => cell.fetch_or(value, order),
+                    Update::Xor => cell.fetch_xor(value, order),
+                    Update::SignedMin => signed.fetch_min(value.cast_signed(), order).cast_unsigned(),
+                    Update::SignedMax => signed.fetch_max(value.cast_signed(), order).cast_unsigned(),
+                    Update::UnsignedMin => cell.fetch_min(value, order),
+                    Update::UnsignedMax => cell.fetch_max(value, order),
+                    Update::FloatAdd => float(|a, b| a + b),
+                    Update::FloatMin => float(<$float>::min),
+                    Update::FloatMax => float(<$float>::max),
+                }
+            }
+        }
+    )*};
+}
+
+bits! {
+    u32: AtomicU32, AtomicI32, f32;
+    u64: AtomicU64, AtomicI64, f64;
+}
+
+#[inline(always)]
+pub fn fence(order: Ordering, _: Scope) {
+    if order != Ordering::Relaxed {
+        atomic::fence(order);
+    }
+}
+
+/// # Safety
+///
+/// `address` must be aligned, in bounds and only ever reached atomically, here and in the three functions below.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, _: Scope) -> B {
+    // SAFETY: the caller's promise.
+    unsafe { B::load(address, order) }
+}
+
+#[inline(always)]
+#[track_caller]
+pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, _: Scope) {
+    // SAFETY: the caller's promise.
+    unsafe { B::store(address, value, order) }
+}
+
+#[inline(always)]
+#[track_caller]
+pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, order: Ordering, _: Scope) -> B {
+    // SAFETY: the caller's promise.
+    unsafe { B::compare_exchange(address, current, new, order) }
+}
+
+#[inline(always)]
+#[track_caller]
+pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, _: Scope) -> B {
+    // SAFETY: the caller's promise.
+    unsafe { B::update(update, address, value, order) }
+}
+
+#[inline(always)]
+fn for_load(order: Ordering) -> Ordering {
+    match order {
+        Ordering::Release => Ordering::Relaxed,
+        Ordering::AcqRel => Ordering::Acquire,
+        order => order,
+    }
+}
+
+#[inline(always)]
+fn for_store(order: Ordering) -> Ordering {
+    match order {
+        Ordering::Acquire => Ordering::Relaxed,
+        Ordering::AcqRel => Ordering::Release,
+        order => order,
+    }
+}

@@ -1,0 +1,201 @@
+//! Runs the blocks of a launch. The host runtime decides on which OS threads.
+
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use std::string::{String, ToString};
+use std::sync::OnceLock;
+use std::vec::Vec;
+use std::{format, thread, vec};
+
+use super::index::{BLOCK, BlockPlace, THREAD_RANK};
+use super::scheduler::Scheduler;
+use super::stacks::{RESIDENT_THREADS, Reservation};
+use super::unwind;
+use crate::abi::{Entry, Signature, Word};
+
+/// A kernel as native code.
+#[derive(Clone, Copy, Debug)]
+pub struct Program {
+    signature: &'static Signature,
+    pub(super) thread: unsafe fn(*const u64),
+    block: unsafe fn(&[MaybeUninit<u64>], &Scheduler<'_>),
+}
+
+impl Program {
+    /// The native code of `E`.
+    pub const fn of<E: Entry>() -> Self {
+        Self { signature: &E::SIGNATURE, thread: E::run, block: run_threads::<E> }
+    }
+}
+
+/// Runs a block's threads one after another, with the body inlined, until one of them has to wait.
+unsafe fn run_threads<E: Entry>(words: &[MaybeUninit<u64>], scheduler: &Scheduler<'_>) {
+    for rank in 0..E::SIGNATURE.block_size() {
+        THREAD_RANK.set(rank);
+        // SAFETY: the caller has the words, and the scheduler runs only the ranks that this loop does not.
+        unsafe { E::run(words.as_ptr().cast()) };
+        if scheduler.has_fibers() {
+            return;
+        }
+    }
+}
+
+/// Why a launch stopped.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the fields are those of the runtime's errors")]
+pub enum Failure {
+    /// A thread panicked.
+    Panic { file: String, line: u32, block: [u32; 3], thread: [u32; 3], message: String },
+    /// The kernel did what may hang a GPU or give it a wrong result.
+    Misuse { message: String },
+}
+
+/// The most blocks of `block_size` threads in a cooperative launch.
+pub fn resident_blocks(block_size: u32) -> u32 {
+    // Several even on a small machine, so that a grid barrier has something to do. A third of the
+    // process's threads at most, so that a few such launches can run together.
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    cores.max(8).min(RESIDENT_THREADS / 3 / block_size as usize) as u32
+}
+
+/// One launch.
+pub struct Job<'a> {
+    pub(super) program: Program,
+    words: &'a [MaybeUninit<u64>],
+    dynamic_shared: usize,
+    place: BlockPlace,
+    failure: OnceLock<Failure>,
+}
+
+impl<'a> Job<'a> {
+    /// A launch of `blocks` with the arguments in `words`.
+    pub fn new(
+        program: Program,
+        words: &'a [MaybeUninit<u64>],
+        blocks: [u32; 3],
+        dynamic_shared: usize,
+        wave_size: u32,
+    ) -> Self {
+        let place = BlockPlace {
+            dim: program.signature.block,
+            size: program.signature.block_size(),
+            grid_dim: blocks,
+            count: blocks.iter().map(|&side| side as usize).product(),
+            wave_size,
+            ..BlockPlace::ALONE
+        };
+        Self { program, words, dynamic_shared, place, failure: OnceLock::new() }
+    }
+
+    /// Runs the blocks with these ranks on this OS thread.
+    ///
+    /// # Safety
+    ///
+    /// The words must be arguments for the program, and no block may be run twice.
+    pub unsafe fn run(&self, blocks: Range<u64>) {
+        let _stacks = Reservation::new(self.place.size as usize);
+        // SAFETY: the caller's promise.
+        unsafe { self.run_reserved(blocks.start as usize..blocks.end as usize) }
+    }
+
+    /// Runs every block at once, each on an OS thread of its own.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run). There must be at most [`resident_blocks`].
+    pub unsafe fn run_cooperative(&self) {
+        let _stacks = Reservation::new(self.place.count * self.place.size as usize);
+        thread::scope(|scope| {
+            for block in 0..self.place.count {
+                // SAFETY: the caller's promise.
+                let run = move || unsafe { self.run_reserved(block..block + 1) };
+                if let Err(error) = thread::Builder::new().name("hipr block".to_string()).spawn_scoped(scope, run) {
+                    self.fail(Failure::Misuse { message: format!("no OS thread for block {block}: {error}") });
+                    break;
+                }
+            }
+        });
+    }
+
+    /// The first failure of any block.
+    ///
+    /// # Errors
+    ///
+    /// That failure.
+    pub fn finish(self) -> Result<(), Failure> {
+        self.failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    fn fail(&self, failure: Failure) {
+        self.failure.get_or_init(|| failure);
+    }
+
+    unsafe fn run_reserved(&self, blocks: Range<usize>) {
+        let memory = BlockMemory::new(self);
+        let scheduler = Scheduler::new(self, memory.words.as_ptr().cast());
+        let [width, height, _] = self.place.grid_dim.map(|side| side as usize);
+        let failure = scheduler.enter(|| {
+            unwind::catch(|| {
+                for rank in blocks.take_while(|_| !self.has_failed()) {
+                    let index = match rank.checked_sub(width) {
+                        None => [rank, 0, 0],
+                        Some(_) => [rank % width, rank / width % height, rank / width / height],
+                    };
+                    BLOCK.set(BlockPlace { index: index.map(|along| along as u32), rank, ..self.place });
+                    // SAFETY: the caller's promise, with this OS thread's shared memory put in the words.
+                    unsafe { (self.program.block)(&memory.words, &scheduler) };
+                    scheduler.finish_block();
+                }
+            })
+        });
+        if let Some(failure) = failure {
+            self.fail(failure);
+        }
+        BLOCK.set(BlockPlace::ALONE);
+        THREAD_RANK.set(0);
+    }
+}
+
+/// One OS thread's shared memory, and the launch's words with its addresses filled in.
+struct BlockMemory {
+    words: Vec<MaybeUninit<u64>>,
+    _bytes: Vec<u8>,
+}
+
+impl BlockMemory {
+    /// Not zero, so that a kernel that counts on zeros fails here as it would on a GPU.
+    const FILL: u8 = 0xcd;
+
+    fn new(job: &Job<'_>) -> Self {
+        let kinds = || (0..job.words.len()).map(|index| job.program.signature.word(index));
+        let room = |word| match word {
+            Word::Shared { bytes, align } => (bytes + align) as usize,
+            Word::SharedOffset { align } => align as usize,
+            _ => 0,
+        };
+        let mut bytes = vec![Self::FILL; job.dynamic_shared + kinds().map(room).sum::<usize>()];
+        let mut next = bytes.as_mut_ptr().expose_provenance();
+        let mut take = |bytes: usize, align: u32| {
+            let start = next.next_multiple_of(align as usize);
+            next = start + bytes;
+            start as u64
+        };
+        let (mut words, mut dynamic) = (job.words.to_vec(), None);
+        for (word, kind) in words.iter_mut().zip(kinds()) {
+            let address = match kind {
+                Word::Shared { bytes, align } => take(bytes as usize, align),
+                Word::SharedOffset { align } => {
+                    // SAFETY: the host passes an offset in such a word.
+                    *dynamic.get_or_insert_with(|| take(job.dynamic_shared, align)) + unsafe { word.assume_init() }
+                }
+                _ => continue,
+            };
+            word.write(address);
+        }
+        Self { words, _bytes: bytes }
+    }
+}

@@ -1,0 +1,58 @@
+//! Loads and stores that may race, as relaxed atomics.
+
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use bytemuck::Pod;
+
+/// Evaluates `$step` for each `$piece` of a `T`, with `$atomic` the widest type that its alignment allows.
+macro_rules! by_pieces {
+    ($t:ty, |$atomic:ident, $piece:ident| $step:expr) => {
+        match align_of::<$t>() {
+            1 => by_pieces!(AtomicU8, $t, $atomic, $piece, $step),
+            2 => by_pieces!(AtomicU16, $t, $atomic, $piece, $step),
+            4 => by_pieces!(AtomicU32, $t, $atomic, $piece, $step),
+            _ => by_pieces!(AtomicU64, $t, $atomic, $piece, $step),
+        }
+    };
+    ($unit:ty, $t:ty, $atomic:ident, $piece:ident, $step:expr) => {{
+        type $atomic = $unit;
+        let mut $piece = 0;
+        while $piece < size_of::<$t>() / size_of::<$unit>() {
+            $step;
+            $piece += 1;
+        }
+    }};
+}
+
+/// # Safety
+///
+/// `address` must be aligned and in bounds, and only ever written atomically.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn load<T: Pod>(address: *const T) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
+    // SAFETY: a size is a multiple of the alignment, so the pieces cover `T` exactly, and any bytes are a `T`.
+    unsafe {
+        by_pieces!(T, |Piece, piece| {
+            let bits = (*address.cast::<Piece>().add(piece)).load(Relaxed);
+            value.as_mut_ptr().cast::<Piece>().add(piece).write(Piece::new(bits));
+        });
+        value.assume_init()
+    }
+}
+
+/// # Safety
+///
+/// `address` must be aligned and in bounds, and only ever reached atomically.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn store<T: Pod>(address: *mut T, value: T) {
+    // SAFETY: the pieces cover `T` exactly, and it has no padding.
+    unsafe {
+        by_pieces!(T, |Piece, piece| {
+            let bits = (&raw const value).cast::<Piece>().add(piece).read().into_inner();
+            (*address.cast::<Piece>().add(piece)).store(bits, Relaxed);
+        });
+    }
+}

@@ -1,0 +1,65 @@
+//! Stacks for threads that wait, and the cap on how many exist.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::vec::Vec;
+
+use corosensei::stack::DefaultStack;
+
+/// The most threads resident at once in the process. Each stack is two mappings, and Linux allows 65,530.
+pub const RESIDENT_THREADS: usize = 24 * 1024;
+
+/// Address space, of which a thread touches only what it uses. No GPU gives a thread more.
+const STACK_BYTES: usize = 512 * 1024;
+
+struct Pool {
+    free: Vec<DefaultStack>,
+    reserved: usize,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { free: Vec::new(), reserved: 0 });
+static RELEASED: Condvar = Condvar::new();
+
+fn pool() -> MutexGuard<'static, Pool> {
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The right to a number of stacks. It is taken before a block starts, because a block that had started
+/// and then waited for stacks could be waited for by those that hold them.
+pub struct Reservation(usize);
+
+impl Reservation {
+    pub fn new(threads: usize) -> Self {
+        let full = |pool: &mut Pool| pool.reserved + threads > RESIDENT_THREADS;
+        RELEASED.wait_while(pool(), full).unwrap_or_else(PoisonError::into_inner).reserved += threads;
+        Self(threads)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        pool().reserved -= self.0;
+        RELEASED.notify_all();
+    }
+}
+
+/// The stacks that one OS thread has taken from the pool and is not using just now.
+#[derive(Default)]
+pub struct Stacks(Vec<DefaultStack>);
+
+impl Stacks {
+    pub fn take(&mut self) -> std::io::Result<DefaultStack> {
+        self.0.pop().or_else(|| pool().free.pop()).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)
+    }
+
+    pub fn put(&mut self, stack: DefaultStack) {
+        self.0.push(stack);
+    }
+}
+
+impl Drop for Stacks {
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            pool().free.append(&mut self.0);
+        }
+    }
+}

@@ -1,0 +1,309 @@
+//! Atomics with a scope, which Rust's own lack.
+//!
+//! Read-modify-writes are always relaxed, with fences around them for their ordering, because NVPTX drops
+//! the ordering of the instruction itself.
+
+use bytemuck::Pod;
+
+use super::{context, ticket};
+use crate::platform::{Update, exit, scope_name, sleep, update_ir};
+use crate::{Ordering, Scope};
+
+/// Calls a function of the IR that `$ir!(scope, ..)` gives for `$scope`.
+macro_rules! in_scope {
+    ($scope:expr, fn($($name:ident: $type:ty),*) $(-> $output:ty)? = $ir:ident!($($argument:tt)*)) => {{
+        llvm! {
+            fn block($($name: $type),*) $(-> $output)? = $ir!(Block, $($argument)*);
+            fn device($($name: $type),*) $(-> $output)? = $ir!(Device, $($argument)*);
+            fn system($($name: $type),*) $(-> $output)? = $ir!(System, $($argument)*);
+        }
+        match $scope {
+            Scope::Block => block($($name),*),
+            Scope::Device => device($($name),*),
+            Scope::System => system($($name),*),
+        }
+    }};
+}
+
+// On AMD a plain load of a uniform address moves across a fence, but not across a memory clobber.
+macro_rules! fence_ir {
+    ($scope:ident, $order:literal) => {
+        concat!(
+            "void () { fence ",
+            scope_name!($scope),
+            " ",
+            $order,
+            "
+                call void asm sideeffect \"\", \"~{memory}\"()
+                ret void
+            }"
+        )
+    };
+}
+
+macro_rules! load_ir {
+    ($scope:ident, $int:tt, $bytes:literal, $order:literal) => {
+        concat!(
+            $int,
+            " (ptr %at) {
+                %racy = load atomic ",
+            $int,
+            ", ptr %at ",
+            scope_name!($scope),
+            " ",
+            $order,
+            ", align ",
+            $bytes,
+            "
+                %value = freeze ",
+            $int,
+            " %racy
+                ret ",
+            $int,
+            " %value
+            }"
+        )
+    };
+}
+
+macro_rules! store_ir {
+    ($scope:ident, $int:tt, $bytes:literal, $order:literal) => {
+        concat!(
+            "void (ptr %at, ",
+            $int,
+            " %value) {
+                store atomic ",
+            $int,
+            " %value, ptr %at ",
+            scope_name!($scope),
+            " ",
+            $order,
+            ", align ",
+            $bytes,
+            "
+                ret void
+            }"
+        )
+    };
+}
+
+macro_rules! compare_exchange_ir {
+    ($scope:ident, $int:tt) => {
+        concat!(
+            $int,
+            " (ptr %at, ",
+            $int,
+            " %current, ",
+            $int,
+            " %new) {
+                %pair = cmpxchg ptr %at, ",
+            $int,
+            " %current, ",
+            $int,
+            " %new ",
+            scope_name!($scope),
+            " monotonic monotonic
+                %racy = extractvalue { ",
+            $int,
+            ", i1 } %pair, 0
+                %old = freeze ",
+            $int,
+            " %racy
+                ret ",
+            $int,
+            " %old
+            }"
+        )
+    };
+}
+
+/// `$value` is the IR type that the operation works on, and `$ptx` its name in PTX, if it has one.
+macro_rules! read_modify_write_ir {
+    ($scope:ident, $int:tt, $operation:literal, $value:tt $(, $ptx:expr)?) => {
+        concat!(
+            $int, " (ptr %at, ", $int, " %bits) {
+                %value = bitcast ", $int, " %bits to ", $value, "
+                %racy = ", update_ir!($scope, $operation, $value $(, $ptx)?), "
+                %old = freeze ", $value, " %racy
+                %old.bits = bitcast ", $value, " %old to ", $int, "
+                ret ", $int, " %old.bits
+            }"
+        )
+    };
+}
+
+/// The integers that atomics work on.
+pub trait Bits: Pod + Eq {
+    unsafe fn load(address: *mut Self, acquire: bool, scope: Scope) -> Self;
+    unsafe fn store(address: *mut Self, value: Self, release: bool, scope: Scope);
+    unsafe fn compare_exchange(address: *mut Self, current: Self, new: Self, scope: Scope) -> Self;
+    unsafe fn update(update: Update, address: *mut Self, value: Self, scope: Scope) -> Self;
+}
+
+macro_rules! bits {
+    ($($bits:ty: $int:tt, $float:tt, $bytes:literal, $width:literal;)*) => {$(
+        impl Bits for $bits {
+            #[inline(always)]
+            unsafe fn load(at: *mut Self, acquire: bool, scope: Scope) -> Self {
+                // SAFETY: the caller's address is valid.
+                unsafe {
+                    if acquire {
+                        in_scope!(scope, fn(at: *mut $bits) -> $bits = load_ir!($int, $bytes, "acquire"))
+                    } else {
+                        in_scope!(scope, fn(at: *mut $bits) -> $bits = load_ir!($int, $bytes, "monotonic"))
+                    }
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn store(at: *mut Self, value: Self, release: bool, scope: Scope) {
+                // SAFETY: the caller's address is valid.
+                unsafe {
+                    if release {
+                        in_scope!(scope, fn(at: *mut $bits, value: $bits) = store_ir!($int, $bytes, "release"))
+                    } else {
+                        in_scope!(scope, fn(at: *mut $bits, value: $bits) = store_ir!($int, $bytes, "monotonic"))
+                    }
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn compare_exchange(at: *mut Self, current: Self, new: Self, scope: Scope) -> Self {
+                // SAFETY: the caller's address is valid.
+                unsafe {
+                    in_scope!(scope, fn(at: *mut $bits, current: $bits, new: $bits) -> $bits = compare_exchange_ir!($int))
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn update(update: Update, at: *mut Self, value: Self, scope: Scope) -> Self {
+                updates!(update, scope, at, value, $bits, $int;
+                    Swap => ("xchg", $int, concat!("exch.b", $width)),
+                    Add => ("add", $int, concat!("add.u", $width)),
+                    And => ("and", $int, concat!("and.b", $width)),
+                    Or => ("or", $int, concat!("or.b", $width)),
+                    Xor => ("xor", $int, concat!("xor.b", $width)),
+                    SignedMin => ("min", $int, concat!("min.s", $width)),
+                    SignedMax => ("max", $int, concat!("max.s", $width)),
+                    UnsignedMin => ("umin", $int, concat!("min.u", $width)),
+                    UnsignedMax => ("umax", $int, concat!("max.u", $width)),
+                    FloatAdd => ("fadd", $float, concat!("add.f", $width)),
+                    FloatMin => ("fmin", $float),
+                    FloatMax => ("fmax", $float),
+                )
+            }
+        }
+    )*};
+}
+
+macro_rules! updates {
+    ($update:ident, $scope:ident, $at:ident, $value:ident, $bits:ty, $int:tt; $($variant:ident => ($($row:tt)*),)*) => {
+        // SAFETY: the caller's address is valid.
+        unsafe {
+            match $update {$(
+                Update::$variant => {
+                    in_scope!($scope, fn($at: *mut $bits, $value: $bits) -> $bits = read_modify_write_ir!($int, $($row)*))
+                }
+            )*}
+        }
+    };
+}
+
+bits! {
+    u32: "i32", "float", 4, 32;
+    u64: "i64", "double", 8, 64;
+}
+
+#[inline(always)]
+pub fn fence(order: Ordering, scope: Scope) {
+    if order != Ordering::Relaxed {
+        clobber();
+    }
+    // SAFETY: a fence touches no memory.
+    unsafe {
+        match order {
+            Ordering::Relaxed => {}
+            Ordering::Acquire => in_scope!(scope, fn() = fence_ir!("acquire")),
+            Ordering::Release => in_scope!(scope, fn() = fence_ir!("release")),
+            Ordering::AcqRel => in_scope!(scope, fn() = fence_ir!("acq_rel")),
+            _ => in_scope!(scope, fn() = fence_ir!("seq_cst")),
+        }
+    }
+}
+
+/// # Safety
+///
+/// `address` must be aligned and in bounds, here and in the three functions below.
+#[inline(always)]
+pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, scope: Scope) -> B {
+    if order == Ordering::SeqCst {
+        fence(order, scope);
+    }
+    // SAFETY: the caller's promise.
+    let value = unsafe { B::load(address, acquires(order), scope) };
+    if acquires(order) {
+        clobber();
+    }
+    value
+}
+
+#[inline(always)]
+pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, scope: Scope) {
+    if order == Ordering::SeqCst {
+        fence(order, scope);
+    } else if releases(order) {
+        clobber();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { B::store(address, value, releases(order), scope) }
+}
+
+#[inline(always)]
+pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, order: Ordering, scope: Scope) -> B {
+    // SAFETY: the caller's promise.
+    fenced(order, scope, || unsafe { B::compare_exchange(address, current, new, scope) })
+}
+
+#[inline(always)]
+pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, scope: Scope) -> B {
+    // SAFETY: the caller's promise.
+    fenced(order, scope, || unsafe { B::update(update, address, value, scope) })
+}
+
+/// One turn of a spin. Ends the thread if the launch has panicked, and otherwise says to go on.
+#[inline(always)]
+pub fn pause() -> bool {
+    // SAFETY: the context outlives the launch, and its flag is only used atomically.
+    if unsafe { Bits::load(&raw mut (*context()).panicked, false, Scope::Device) } == ticket() {
+        exit();
+    }
+    sleep();
+    true
+}
+
+#[inline(always)]
+fn fenced<B>(order: Ordering, scope: Scope, access: impl FnOnce() -> B) -> B {
+    if releases(order) {
+        fence(if order == Ordering::SeqCst { order } else { Ordering::Release }, scope);
+    }
+    let old = access();
+    if acquires(order) {
+        fence(Ordering::Acquire, scope);
+    }
+    old
+}
+
+#[inline(always)]
+fn acquires(order: Ordering) -> bool {
+    !matches!(order, Ordering::Relaxed | Ordering::Release)
+}
+
+#[inline(always)]
+fn releases(order: Ordering) -> bool {
+    !matches!(order, Ordering::Relaxed | Ordering::Acquire)
+}
+
+llvm! {
+    /// Keeps the compiler from moving any access across this point.
+    safe fn clobber() = r#"void () { call void asm sideeffect "", "~{memory}"()  ret void }"#;
+}

@@ -1,0 +1,53 @@
+//! What the compiler knows of a launch, and the ranks that follow from the vendor's indices.
+
+use crate::abi::Context;
+use crate::platform::{block_index, grid_dim, thread_index};
+
+unsafe extern "C" {
+    /// The target as a constant: its digits in hexadecimal on AMD (0x90a), in decimal on NVIDIA (75).
+    #[allow(dead_code, reason = "one vendor may have no use for it")]
+    #[link_name = "hipr.processor"]
+    pub safe fn processor() -> u32;
+    #[link_name = "hipr.wave_size"]
+    pub safe fn wave_size() -> u32;
+    #[link_name = "hipr.context"]
+    pub safe fn context() -> *mut Context;
+    #[link_name = "hipr.ticket"]
+    pub safe fn ticket() -> u32;
+    #[link_name = "hipr.block_dim.x"]
+    safe fn block_dim_x() -> u32;
+    #[link_name = "hipr.block_dim.y"]
+    safe fn block_dim_y() -> u32;
+    #[link_name = "hipr.block_dim.z"]
+    safe fn block_dim_z() -> u32;
+}
+
+#[inline(always)]
+pub fn block_dim() -> [u32; 3] {
+    [block_dim_x(), block_dim_y(), block_dim_z()]
+}
+
+#[inline(always)]
+pub fn block_size() -> u32 {
+    block_dim_x().wrapping_mul(block_dim_y()).wrapping_mul(block_dim_z())
+}
+
+#[inline(always)]
+pub fn thread_rank() -> u32 {
+    let [x, y, z] = thread_index();
+    z.wrapping_mul(block_dim_y()).wrapping_add(y).wrapping_mul(block_dim_x()).wrapping_add(x)
+}
+
+// The runtime keeps a grid's y and z below 2^16, so only the step that brings in x needs 64 bits.
+
+#[inline(always)]
+pub fn block_rank() -> usize {
+    let ([x, y, z], [width, height, _]) = (block_index(), grid_dim());
+    (z.wrapping_mul(height).wrapping_add(y) as usize).wrapping_mul(width as usize).wrapping_add(x as usize)
+}
+
+#[inline(always)]
+pub fn block_count() -> usize {
+    let [width, height, depth] = grid_dim();
+    (depth.wrapping_mul(height) as usize).wrapping_mul(width as usize)
+}

@@ -1,0 +1,60 @@
+//! Loads and stores that may race.
+//!
+//! In LLVM a load that races with a store gives `undef`, which could pass a bounds check as one number
+//! and index as another. `freeze` pins it to one arbitrary value. Unlike a volatile or atomic load, this
+//! one can still be widened, merged and hoisted. Barriers and fences clobber memory, so it never
+//! crosses them.
+
+use core::mem::MaybeUninit;
+
+use bytemuck::Pod;
+
+/// Copies `$count` values of the IR type `$unit` from memory that may race to memory that does not.
+macro_rules! frozen_copy {
+    ($unit:literal, $bytes:literal, $from:expr, $to:expr, $size:expr) => {{
+        llvm! {
+            fn copy(from: *const u8, to: *mut u8) = concat!(
+                "void (ptr %from, ptr %to) {
+                    %racy = load ", $unit, ", ptr %from, align ", $bytes, "
+                    %value = freeze ", $unit, " %racy
+                    store ", $unit, " %value, ptr %to, align ", $bytes, "
+                    ret void
+                }"
+            );
+        }
+        let mut offset = 0;
+        while offset < $size {
+            copy($from.add(offset), $to.add(offset));
+            offset = offset.wrapping_add($bytes);
+        }
+    }};
+}
+
+/// # Safety
+///
+/// `address` must be aligned and in bounds.
+#[inline(always)]
+pub unsafe fn load<T: Pod>(address: *const T) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
+    let (from, to) = (address.cast::<u8>(), value.as_mut_ptr().cast::<u8>());
+    // SAFETY: a size is a multiple of the alignment, so the pieces cover `T` exactly, and any bytes are a `T`.
+    unsafe {
+        match const { align_of::<T>() } {
+            1 => frozen_copy!("i8", 1, from, to, size_of::<T>()),
+            2 => frozen_copy!("i16", 2, from, to, size_of::<T>()),
+            4 => frozen_copy!("i32", 4, from, to, size_of::<T>()),
+            8 => frozen_copy!("<2 x i32>", 8, from, to, size_of::<T>()),
+            _ => frozen_copy!("<4 x i32>", 16, from, to, size_of::<T>()),
+        }
+        value.assume_init()
+    }
+}
+
+/// # Safety
+///
+/// `address` must be aligned and in bounds, and only ever read through [`load`] or an atomic.
+#[inline(always)]
+pub unsafe fn store<T: Pod>(address: *mut T, value: T) {
+    // SAFETY: in LLVM stores that race leave `undef` behind and do no other harm, and `load` freezes it.
+    unsafe { address.write(value) }
+}

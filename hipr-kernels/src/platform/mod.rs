@@ -1,0 +1,80 @@
+//! Everything that differs among AMD, NVIDIA and the CPU. The rest of the crate calls only what is here.
+//!
+//! `amdgcn`, `nvptx` and `cpu` offer the same functions in files of the same names. `gpu` holds those
+//! that the two vendors can share.
+
+/// Declares functions whose bodies are LLVM IR, for what Rust cannot spell: address spaces, scoped
+/// atomics, `freeze`.
+///
+/// The IR travels in the symbol's name. The compiler turns each such declaration that a kernel uses
+/// into a definition, and inlines it. The text is a function's type, parameters and body.
+#[cfg(hipr_device)]
+macro_rules! llvm {
+    ($($(#[$meta:meta])* $vis:vis $($word:ident)+ ($($name:ident: $type:ty),*) $(-> $output:ty)? = $ir:expr;)*) => {
+        unsafe extern "C" {$(
+            $(#[$meta])*
+            #[link_name = concat!("hipr.ir ", $ir)]
+            $vis $($word)+($($name: $type),*) $(-> $output)?;
+        )*}
+    };
+}
+
+#[cfg(target_arch = "amdgpu")]
+mod amdgcn;
+#[cfg(not(hipr_device))]
+mod cpu;
+#[cfg(hipr_device)]
+mod gpu;
+#[cfg(target_arch = "nvptx64")]
+mod nvptx;
+
+#[cfg(target_arch = "amdgpu")]
+pub use amdgcn::*;
+#[cfg(not(hipr_device))]
+pub use cpu::*;
+#[cfg(hipr_device)]
+pub use gpu::*;
+#[cfg(target_arch = "nvptx64")]
+pub use nvptx::*;
+
+/// How a shuffle chooses its source lane from an amount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shuffle {
+    Index,
+    Up,
+    Down,
+    Xor,
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl Shuffle {
+    /// The lane that `lane` reads, within its own run of `width` lanes. `amount` is below `width`.
+    #[inline(always)]
+    fn source(self, lane: u32, amount: u32, width: u32) -> u32 {
+        let rank = lane & width.wrapping_sub(1);
+        match self {
+            Self::Index => (lane ^ rank) | amount,
+            Self::Up if rank >= amount => lane.wrapping_sub(amount),
+            Self::Down if rank.wrapping_add(amount) < width => lane.wrapping_add(amount),
+            Self::Xor => lane ^ amount,
+            Self::Up | Self::Down => lane,
+        }
+    }
+}
+
+/// An atomic read-modify-write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    Swap,
+    Add,
+    And,
+    Or,
+    Xor,
+    SignedMin,
+    SignedMax,
+    UnsignedMin,
+    UnsignedMax,
+    FloatAdd,
+    FloatMin,
+    FloatMax,
+}

@@ -1,0 +1,56 @@
+//! The parts of an atomic's IR that are NVIDIA's own.
+
+macro_rules! scope_name {
+    (Block) => {
+        r#"syncscope("block")"#
+    };
+    (Device) => {
+        r#"syncscope("device")"#
+    };
+    (System) => {
+        ""
+    };
+}
+
+// NVPTX gives every native read-modify-write the device's scope, so the system's is inline PTX. Those it
+// expands to a compare-and-swap loop keep their scope.
+macro_rules! update_ir {
+    (System, $operation:literal, $value:tt, $ptx:expr) => {
+        concat!(
+            "call ",
+            $value,
+            " asm sideeffect \"atom.relaxed.sys.",
+            $ptx,
+            " $0, [$1], $2;\", ",
+            "\"=",
+            $crate::platform::register!($value),
+            ",l,",
+            $crate::platform::register!($value),
+            ",~{memory}\"",
+            "(ptr %at, ",
+            $value,
+            " %value)"
+        )
+    };
+    ($scope:ident, $operation:literal, $value:tt $(, $ptx:expr)?) => {
+        concat!("atomicrmw ", $operation, " ptr %at, ", $value, " %value ", scope_name!($scope), " monotonic")
+    };
+}
+
+/// The inline PTX constraint for a register of an IR type.
+macro_rules! register {
+    ("i32") => {
+        "r"
+    };
+    ("i64") => {
+        "l"
+    };
+    ("float") => {
+        "f"
+    };
+    ("double") => {
+        "d"
+    };
+}
+
+pub(crate) use {register, scope_name, update_ir};

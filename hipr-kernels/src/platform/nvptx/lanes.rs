@@ -1,0 +1,60 @@
+//! Shuffles and votes, in the forms that wait for their `members` and so are defined under divergence.
+
+use crate::platform::{Shuffle, thread_rank};
+
+macro_rules! shuffle_ir {
+    ($mode:literal) => {
+        concat!(
+            "i32 (i32 %members, i32 %bits, i32 %amount, i32 %bounds) {
+                %maybe = call i32 @llvm.nvvm.shfl.sync.",
+            $mode,
+            ".i32(i32 %members, i32 %bits, i32 %amount, i32 %bounds)
+                %value = freeze i32 %maybe
+                ret i32 %value
+            }"
+        )
+    };
+}
+
+llvm! {
+    safe fn shuffle_index(members: u32, bits: u32, amount: u32, bounds: u32) -> u32 = shuffle_ir!("idx");
+    safe fn shuffle_up(members: u32, bits: u32, amount: u32, bounds: u32) -> u32 = shuffle_ir!("up");
+    safe fn shuffle_down(members: u32, bits: u32, amount: u32, bounds: u32) -> u32 = shuffle_ir!("down");
+    safe fn shuffle_xor(members: u32, bits: u32, amount: u32, bounds: u32) -> u32 = shuffle_ir!("bfly");
+    safe fn votes(members: u32, vote: bool) -> u32 = "i32 (i32 %members, i1 zeroext %vote) {
+        %votes = call i32 @llvm.nvvm.vote.ballot.sync(i32 %members, i1 %vote)
+        ret i32 %votes
+    }";
+    safe fn warp_barrier(members: u32) = "void (i32 %members) {
+        call void @llvm.nvvm.bar.warp.sync(i32 %members)
+        ret void
+    }";
+}
+
+/// Warps are filled in order of rank.
+#[inline(always)]
+pub fn lane() -> u32 {
+    thread_rank() & 31
+}
+
+#[inline(always)]
+pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, members: u64) -> u32 {
+    // Bits 8 to 12 pick out a lane's run of `width`, and bits 0 to 4 are the end of the run it may reach.
+    let run = 32u32.wrapping_sub(width) << 8;
+    match kind {
+        Shuffle::Index => shuffle_index(members as u32, bits, amount, run | 31),
+        Shuffle::Up => shuffle_up(members as u32, bits, amount, run),
+        Shuffle::Down => shuffle_down(members as u32, bits, amount, run | 31),
+        Shuffle::Xor => shuffle_xor(members as u32, bits, amount, run | 31),
+    }
+}
+
+#[inline(always)]
+pub fn ballot(vote: bool, members: u64) -> u64 {
+    u64::from(votes(members as u32, vote) & members as u32)
+}
+
+#[inline(always)]
+pub fn sync_lanes(members: u64) {
+    warp_barrier(members as u32);
+}

@@ -1,0 +1,11 @@
+//! Waiting, and ending a thread.
+
+llvm! {
+    /// Not the `aligned` form, which is undefined unless a whole warp arrives together.
+    pub safe fn sync_block() = "void () { call void @llvm.nvvm.barrier.cta.sync.all(i32 0)  ret void }";
+    pub safe fn exit() -> ! = "void () { call void @llvm.nvvm.exit()  unreachable }";
+}
+
+/// A load that polls already yields to other warps, and `nanosleep` is coarser than most waits.
+#[inline(always)]
+pub fn sleep() {}
