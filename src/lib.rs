@@ -1,1 +1,5 @@
 //! What the examples, tests and benchmarks share.
+
+mod random;
+
+pub use random::Random;

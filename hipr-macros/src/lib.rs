@@ -1,1 +1,48 @@
-//! The #[kernel] and #[module] macros of hipr.
+//! The macros of hipr. Use them through that crate, which documents them.
+//!
+//! Every macro runs twice over the same source: in the host build, and again inside the device build
+//! that the host's starts. So both sides get their entry points from one expansion, and cannot drift.
+
+#![forbid(unsafe_code)]
+#![allow(missing_docs, reason = "the re-exports in `hipr` carry the docs, whose examples need that crate")]
+
+mod derive;
+mod kernel;
+mod module;
+mod param;
+
+use proc_macro::TokenStream;
+
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    finish(kernel::expand(options.into(), item.into()))
+}
+
+#[proc_macro_attribute]
+pub fn module(options: TokenStream, item: TokenStream) -> TokenStream {
+    finish(module::inline(options.into(), item.into()))
+}
+
+#[proc_macro]
+pub fn module_file(input: TokenStream) -> TokenStream {
+    finish(module::file(input.into()))
+}
+
+#[proc_macro]
+pub fn instantiate(input: TokenStream) -> TokenStream {
+    finish(kernel::instantiate(input.into()))
+}
+
+#[proc_macro_derive(DeviceCopy)]
+pub fn device_copy(item: TokenStream) -> TokenStream {
+    finish(syn::parse(item).and_then(|item| derive::device_copy(&item)))
+}
+
+#[proc_macro_derive(KernelArgs)]
+pub fn kernel_args(item: TokenStream) -> TokenStream {
+    finish(syn::parse(item).and_then(|item| derive::kernel_args(&item)))
+}
+
+fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+}

@@ -1,1 +1,133 @@
 //! Safe GPU compute in Rust, for AMD, NVIDIA and the CPU.
+//!
+//! A [`kernel`] is an ordinary function. `cargo build` compiles it to AMD code objects and to PTX, with
+//! no vendor SDK, and embeds them. On the host its name is a function that returns a launch:
+//!
+//! ```
+//! use hipr::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(a: f32, x: &[f32], y: Disjoint<f32>) {
+//!     for (i, y) in y {
+//!         *y += a * x[i];
+//!     }
+//! }
+//!
+//! fn main() -> hipr::Result<()> {
+//!     let gpu = Device::best()?;
+//!     let x = gpu.upload(&[1.0f32, 2.0, 3.0])?;
+//!     let mut y = gpu.zeros::<f32>(3)?;
+//!     saxpy(2.0, &x, &mut y).launch(&gpu)?;
+//!     assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | On the host | Like | In a kernel |
+//! |---|---|---|
+//! | [`Buffer<T>`] | `Box<[T]>` | |
+//! | `&Buffer<T>`, [`View`] | `&[T]` | `&[T]` |
+//! | `&mut Buffer<T>`, [`ViewMut`] | `&mut [T]` | [`Disjoint<T>`], [`Disjoint2d<T>`] or [`Cells<T>`] |
+//! | nothing, or a length | | [`Shared<T, N>`], [`SharedSlice<T>`] |
+//!
+//! In a device build, where `cfg(hipr_device)` is set, this crate is `no_std` and holds only what kernels use.
+
+#![cfg_attr(hipr_device, no_std)]
+
+#[doc(hidden)]
+pub use hipr_kernels::abi as __abi;
+pub use hipr_kernels::abi::{GridKnown, GridUnknown};
+pub use hipr_kernels::*;
+/// Implements [`DeviceCopy`](trait@DeviceCopy) for a struct or an enum, which must also be `Copy`.
+///
+/// The type needs no `repr`: the build checks that every device lays it out as the host does. A type that
+/// is `Pod` is `DeviceCopy` already.
+///
+/// ```
+/// #[derive(Clone, Copy, hipr::DeviceCopy)]
+/// enum Material {
+///     Mirror,
+///     Matte { colour: [f32; 3], glow: Option<f32> },
+/// }
+/// ```
+pub use hipr_macros::DeviceCopy;
+/// Lets a struct of views be one kernel parameter, and writes its twin for the host, `NameArgs`.
+///
+/// The twin has the same fields, less any `Shared` and `Grid`, and each takes what a launcher would.
+///
+/// ```
+/// use hipr::prelude::*;
+///
+/// #[hipr::module]
+/// mod sparse {
+///     use hipr::prelude::*;
+///
+///     #[derive(KernelArgs)]
+///     pub struct Csr<'a> {
+///         pub starts: &'a [usize],
+///         pub values: &'a [f32],
+///     }
+///
+///     #[kernel]
+///     pub fn row_sums(matrix: Csr, sums: Disjoint<f32>) {
+///         for (row, sum) in sums {
+///             *sum = matrix.values[matrix.starts[row]..matrix.starts[row + 1]].iter().sum();
+///         }
+///     }
+/// }
+///
+/// fn main() -> hipr::Result<()> {
+///     let gpu = Device::best()?;
+///     let (starts, values) = (gpu.upload(&[0usize, 2, 3])?, gpu.upload(&[1.0f32, 2.0, 4.0])?);
+///     let mut sums = gpu.zeros(2)?;
+///     sparse::row_sums(sparse::CsrArgs { starts: &starts, values: &values }, &mut sums).launch(&gpu)?;
+///     assert_eq!(sums.to_vec()?, [3.0, 4.0]);
+///     Ok(())
+/// }
+/// ```
+pub use hipr_macros::KernelArgs;
+/// Builds another crate's generic kernel for types of this one: `instantiate!(library::scale<Metres>);`.
+///
+/// It goes in the [`module`] that defines the types, and the library must be a device dependency. The
+/// library's own launcher then accepts them. At least one of the types must be this crate's.
+pub use hipr_macros::instantiate;
+/// Compiles a function for every device, and gives its name to a function that launches it.
+///
+/// | Parameter | The host passes | A thread may |
+/// |---|---|---|
+/// | a [`DeviceCopy`](trait@DeviceCopy) value | the value | read it |
+/// | `&[T]` | `&Buffer<T>` or a view | read anywhere |
+/// | [`Disjoint<T>`], [`Disjoint2d<T>`] | `&mut Buffer<T>` or a view | hold `&mut` to its own elements |
+/// | [`Cells<T>`] | `&mut Buffer<T>` or a view | get, set and use atomics anywhere |
+/// | [`Shared<T, N>`], [`SharedSlice<T>`] | nothing; a length | the same, in its block's shared memory |
+/// | [`Grid`] | nothing | synchronise the grid |
+/// | a [`KernelArgs`] struct | its twin | use its fields |
+/// | `*const T`, `*mut T` | a device pointer | only in an `unsafe fn`, whose launcher is `unsafe` too |
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `block = 128`, `block = (32, 8)` | The threads in a block, as constants. The default is 256 |
+/// | `instances(<f32, 4>, <f64, 2>)` | The arguments to build a generic kernel for. Launching another is a compile error |
+/// | `unsafe(stack = 4096)` | Allows recursion and indirect calls, on your word that they fit in this many bytes |
+///
+/// A kernel on its own sees only the [`prelude`] and the crates listed in `Cargo.toml` as
+/// `[package.metadata.hipr] device-dependencies = [..]`. To use items of your own, put them and the kernel
+/// in a [`module`].
+pub use hipr_macros::kernel;
+/// Compiles an inline module for every device, so that its kernels can share helpers, types, traits,
+/// constants and macros. The host sees the same items.
+///
+/// No path may lead out of the module, except to hipr and the device dependencies. The only `cfg`s it may
+/// test are `feature` and `debug_assertions`, and `test` on a child module. For a module in its own file
+/// use [`module_file!`]. [`KernelArgs`] has an example.
+pub use hipr_macros::module;
+/// Makes the file it stands in a [`module`]: `hipr::module_file!();`.
+///
+/// The file's child modules are compiled with it, and may hold anything but kernels.
+pub use hipr_macros::module_file;
+
+/// What most programs and their kernels use.
+pub mod prelude {
+    pub use hipr_kernels::prelude::*;
+    pub use hipr_macros::{DeviceCopy, KernelArgs, kernel};
+}

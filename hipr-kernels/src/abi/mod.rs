@@ -13,6 +13,3 @@ pub use agreement::{Built, Verdict};
 pub use context::{Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
 pub use param::{GridKnown, GridState, GridUnknown, Implicit, Kind, Param, Returns, Words};
 pub use signature::{Descriptor, Entry, Layout, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word};
-
-/// The folder of this crate, from which the compiler builds it for the GPU.
-pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");

@@ -1,0 +1,67 @@
+//! `#[derive(DeviceCopy)]`. Naming each field's layout is also what demands that the field be `DeviceCopy`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, GenericArgument, Index, PathArguments, Type, parse_quote};
+
+use crate::param::{generated_at, peel};
+
+pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
+    if let Some(lifetime) = item.generics.lifetimes().next() {
+        let message = "a type that borrows cannot be `DeviceCopy`; to pass several views together, derive `KernelArgs`";
+        return Err(Error::new_spanned(lifetime, message));
+    }
+    let parts: TokenStream = match &item.data {
+        Data::Struct(data) => (data.fields.members().zip(&data.fields))
+            .map(|(member, field)| {
+                let layout = layout(&field.ty);
+                quote!(.field(::core::mem::offset_of!(Self, #member), #layout))
+            })
+            .collect(),
+        Data::Enum(data) => (data.variants.iter().flat_map(|variant| &variant.fields))
+            .map(|field| {
+                let (ty, layout) = (&field.ty, layout(&field.ty));
+                quote!(.payload::<#ty>(#layout))
+            })
+            .collect(),
+        Data::Union(data) => return Err(Error::new_spanned(data.union_token, "a union cannot derive `DeviceCopy`")),
+    };
+    let mut generics = item.generics.clone();
+    generics.type_params_mut().for_each(|param| param.bounds.push(parse_quote!(::hipr::DeviceCopy)));
+    let (name, (params, arguments, bounds)) = (&item.ident, generics.split_for_impl());
+    Ok(quote! {
+        #[automatically_derived]
+        unsafe impl #params ::hipr::DeviceCopy for #name #arguments #bounds {
+            const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::of::<Self>() #parts;
+        }
+    })
+}
+
+/// Arrays, tuples and `Option`s are taken apart here, because impls for them would overlap the one for `Pod`.
+fn layout(ty: &Type) -> TokenStream {
+    let whole = quote!(::hipr::__abi::Layout::of::<#ty>());
+    match (peel(ty), option_payload(ty)) {
+        (Type::Array(array), _) => {
+            let element = layout(&array.elem);
+            quote!(#whole.field(0, #element))
+        }
+        (Type::Tuple(tuple), _) => {
+            let (index, element) = ((0..tuple.elems.len()).map(Index::from), tuple.elems.iter().map(layout));
+            quote!(#whole #(.field(::core::mem::offset_of!(#ty, #index), #element))*)
+        }
+        (_, Some(payload)) => {
+            let layout = layout(payload);
+            quote!(::hipr::__abi::Layout::option::<#payload>(::core::marker::PhantomData::<#ty>, #layout))
+        }
+        _ => quote_spanned!(generated_at(ty.span())=> <#ty as ::hipr::DeviceCopy>::LAYOUT),
+    }
+}
+
+fn option_payload(ty: &Type) -> Option<&Type> {
+    let Type::Path(ty) = peel(ty) else { return None };
+    let last = ty.path.segments.last().filter(|last| last.ident == "Option")?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    let GenericArgument::Type(payload) = arguments.args.first()? else { return None };
+    Some(payload)
+}

@@ -1,0 +1,7 @@
+//! The derives.
+
+mod device_copy;
+mod kernel_args;
+
+pub use device_copy::device_copy;
+pub use kernel_args::kernel_args;

@@ -1,0 +1,46 @@
+//! The function that has the kernel's name on the host.
+
+use hipr_compiler::Mode;
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::parse_quote;
+
+use super::Kernel;
+use crate::param::grid_state;
+
+impl Kernel {
+    pub(super) fn launcher(&self, mode: Mode) -> TokenStream {
+        let (visibility, name) = (&self.function.vis, self.name());
+        if matches!(mode, Mode::DeviceRoot | Mode::DeviceDependency) {
+            // Only so that a library's `pub use` of its kernel still resolves.
+            return quote!(#visibility fn #name() {});
+        }
+        let (home, arguments, unsafety) = (self.home(), self.arguments(), &self.function.sig.unsafety);
+        let mut generics = self.generics.clone();
+        if !generics.params.is_empty() {
+            generics.make_where_clause().predicates.push(parse_quote!((): #home::Instance<#arguments>));
+        }
+        generics.params.insert(0, parse_quote!('launch));
+        let (params, _, bounds) = generics.split_for_impl();
+        let attributes = (self.function.attrs.iter())
+            .filter(|attribute| ["doc", "allow", "deprecated"].iter().any(|name| attribute.path().is_ident(name)))
+            .map(|attribute| &attribute.meta);
+        let inputs = self.params.iter().filter(|(_, param)| !param.is_implicit()).map(|(name, param)| {
+            let kind = param.kind();
+            quote!(#name: impl ::hipr::Argument<'launch, #kind>)
+        });
+        let binds = self.params.iter().map(|(name, param)| param.bind(&quote!(#name), &quote!(&mut __arguments)));
+        let grid = grid_state(self.params.iter().map(|(_, param)| param));
+        quote! {
+            #(#[#attributes])*
+            #[inline]
+            #[allow(clippy::too_many_arguments)]
+            #visibility #unsafety fn #name #params(#(#inputs),*) -> ::hipr::Launch<'launch, #grid> #bounds {
+                let mut __arguments = ::hipr::__private::Arguments::new();
+                #(#binds)*
+                let __kernel = <() as #home::Instance<#arguments>>::kernel();
+                unsafe { ::hipr::Launch::new(__kernel, __arguments) }
+            }
+        }
+    }
+}

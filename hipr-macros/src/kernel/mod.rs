@@ -1,0 +1,134 @@
+//! `#[kernel]`: checks the function, and turns it into an entry, a launcher and their instances.
+
+mod entry;
+mod instance;
+mod launcher;
+mod options;
+
+use hipr_compiler::Mode;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type};
+
+pub use instance::instantiate;
+pub use options::IN_MODULE;
+use options::Options;
+
+use crate::module;
+use crate::param::{Param, peel, without_lifetimes};
+
+pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let function: ItemFn = syn::parse2(item)
+        .map_err(|error| Error::new(error.span(), format!("`#[kernel]` goes on a function: {error}")))?;
+    let kernel = Kernel::new(Options::parse(options.clone())?, function)?;
+    match kernel.options.module.clone().or_else(module::enclosing_file) {
+        Some(prefix) => Ok(kernel.expand(&prefix, Mode::current())),
+        None => module::bare(&options, kernel.function),
+    }
+}
+
+struct Kernel {
+    options: Options,
+    function: ItemFn,
+    /// The function's type and const parameters.
+    generics: Generics,
+    params: Vec<(Ident, Param)>,
+}
+
+impl Kernel {
+    fn new(options: Options, function: ItemFn) -> syn::Result<Self> {
+        let signature = &function.sig;
+        let refuse = |tokens: &dyn quote::ToTokens, message: &str| Err(Error::new_spanned(tokens, message));
+        if let Some(token) = &signature.asyncness {
+            return refuse(token, "a kernel cannot be `async`; its launch already returns before it runs");
+        }
+        if let Some(token) = &signature.constness {
+            return refuse(token, "a kernel cannot be `const`");
+        }
+        if let Some(abi) = &signature.abi {
+            return refuse(abi, "a kernel's calling convention is hipr's to choose; remove `extern`");
+        }
+        if let ReturnType::Type(_, ty) = &signature.output
+            && !matches!(peel(ty), Type::Tuple(unit) if unit.elems.is_empty())
+        {
+            return refuse(ty, "a kernel returns nothing; write its results to a `Disjoint` or `Cells` parameter");
+        }
+        let generics = without_lifetimes(&signature.generics);
+        if let (true, Some(instance)) = (generics.params.is_empty(), options.instances.first()) {
+            return refuse(instance, "only a generic kernel has instances");
+        }
+        let mut params = Vec::new();
+        for (index, input) in signature.inputs.iter().enumerate() {
+            let FnArg::Typed(input) = input else {
+                return refuse(input, "a kernel is a free function, and takes no `self`");
+            };
+            if let Some(attribute) = input.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
+                return refuse(attribute, "put the `cfg` on the whole kernel, not on a parameter");
+            }
+            let param = Param::new(&input.ty, &signature.generics);
+            match peel(&input.ty) {
+                Type::Reference(reference) if reference.mutability.is_some() => {
+                    let message = "every thread would hold this `&mut` at once; take `Disjoint<T>`, which gives each \
+                                   thread its own elements, or `Cells<T>`, which any thread may set";
+                    return refuse(reference, message);
+                }
+                Type::ImplTrait(ty) => {
+                    return refuse(ty, "name this type parameter, so that `instances(..)` can set it");
+                }
+                Type::Ptr(pointer) if signature.unsafety.is_none() => {
+                    return refuse(pointer, "only an `unsafe fn` kernel can take a raw pointer");
+                }
+                _ => {}
+            }
+            let name = match &*input.pat {
+                Pat::Ident(pattern) => pattern.ident.clone(),
+                _ => format_ident!("argument_{index}"),
+            };
+            params.push((name, param));
+        }
+        Ok(Self { options, function, generics, params })
+    }
+
+    fn expand(&self, prefix: &str, mode: Mode) -> TokenStream {
+        let (home, entry) = (self.home(), self.entry());
+        let home_module = self.home_module(mode);
+        let launcher = self.launcher(mode);
+        let symbol = format!("{prefix}{}", self.name().unraw());
+        let instances: TokenStream = if self.generics.params.is_empty() {
+            instance::expand(&quote!(#home), &quote!(), &symbol, self.name().span(), mode)
+        } else {
+            (self.options.instances.iter().enumerate())
+                .map(|(index, instance)| {
+                    let (arguments, span) = (&instance.args, instance.lt_token.span);
+                    instance::expand(&quote!(#home), &quote!(#arguments), &format!("{symbol}__{index}"), span, mode)
+                })
+                .collect()
+        };
+        quote!(#home_module #entry #launcher #instances)
+    }
+
+    fn name(&self) -> &Ident {
+        &self.function.sig.ident
+    }
+
+    /// The module that holds the kernel's `Entry` type and `Instance` trait. A generic kernel's has its
+    /// own name, so that one path or one `use` leads other crates to both.
+    fn home(&self) -> Ident {
+        if self.generics.params.is_empty() {
+            format_ident!("__hipr_kernel_{}", self.name().unraw(), span = Span::call_site())
+        } else {
+            self.name().clone()
+        }
+    }
+
+    /// The generic parameters as arguments: `T, N`.
+    fn arguments(&self) -> TokenStream {
+        let names = self.generics.params.iter().filter_map(|param| match param {
+            GenericParam::Type(param) => Some(&param.ident),
+            GenericParam::Const(param) => Some(&param.ident),
+            GenericParam::Lifetime(_) => None,
+        });
+        quote!(#(#names),*)
+    }
+}

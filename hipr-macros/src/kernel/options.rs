@@ -1,0 +1,70 @@
+//! What goes in the parentheses of `#[kernel(..)]`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{AngleBracketedGenericArguments, Error, Expr, LitStr, Token, parenthesized};
+
+/// The option by which a module tells its kernels that they are in one. Its value starts their symbols.
+pub const IN_MODULE: &str = "__in_module";
+
+#[derive(Default)]
+pub struct Options {
+    block: Option<Vec<Expr>>,
+    pub stack: Option<Expr>,
+    pub instances: Vec<AngleBracketedGenericArguments>,
+    pub module: Option<String>,
+}
+
+impl Options {
+    pub fn parse(tokens: TokenStream) -> syn::Result<Self> {
+        let mut options = Self::default();
+        syn::meta::parser(|option| {
+            if option.path.is_ident("block") {
+                if options.block.replace(sides(option.value()?.parse()?)?).is_some() {
+                    return Err(option.error("`block` is given twice"));
+                }
+            } else if option.path.is_ident("instances") {
+                let list;
+                parenthesized!(list in option.input);
+                options.instances.extend(Punctuated::<_, Token![,]>::parse_terminated(&list)?);
+            } else if option.path.is_ident("unsafe") {
+                option.parse_nested_meta(|promise| {
+                    if !promise.path.is_ident("stack") {
+                        return Err(promise.error("expected `stack = BYTES`"));
+                    }
+                    options.stack = Some(promise.value()?.parse()?);
+                    Ok(())
+                })?;
+            } else if option.path.is_ident("stack") {
+                return Err(option.error("nothing checks that the stack is enough, so write `unsafe(stack = BYTES)`"));
+            } else if option.path.is_ident(IN_MODULE) {
+                // The innermost module's mark is the last one added.
+                let prefix = option.value()?.parse::<LitStr>()?.value();
+                options.module.get_or_insert(prefix);
+            } else {
+                return Err(option.error("expected `block = ..`, `instances(..)` or `unsafe(stack = ..)`"));
+            }
+            Ok(())
+        })
+        .parse2(tokens)?;
+        Ok(options)
+    }
+
+    /// The block as a `[u32; 3]`.
+    pub fn block(&self) -> TokenStream {
+        let Some(sides) = &self.block else { return quote!([256, 1, 1]) };
+        let ones = (sides.len()..3).map(|_| quote!(1));
+        quote!([#(::hipr::__abi::Signature::side((#sides) as i128),)* #(#ones),*])
+    }
+}
+
+fn sides(block: Expr) -> syn::Result<Vec<Expr>> {
+    match block {
+        Expr::Group(group) => sides(*group.expr),
+        Expr::Tuple(tuple) if (1..=3).contains(&tuple.elems.len()) => Ok(tuple.elems.into_iter().collect()),
+        Expr::Tuple(tuple) => Err(Error::new_spanned(tuple, "a block has one, two or three sides")),
+        side => Ok(vec![side]),
+    }
+}

@@ -1,0 +1,175 @@
+//! Calls the compiler, and turns its answer into items of the module.
+
+use std::path::{Path, PathBuf};
+
+use hipr_compiler::{Build, Mode, Request};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::Error;
+
+use super::print::Printed;
+use crate::param::generated_at;
+
+/// A module, ready for the compiler.
+pub struct Unit {
+    name: String,
+    source: Source,
+    /// Where an error goes that has no better place.
+    span: Span,
+    is_bare: bool,
+}
+
+enum Source {
+    Tokens(TokenStream),
+    /// A few words that lead rustc to the module's own files.
+    Files(String),
+}
+
+impl Unit {
+    pub fn of_tokens(name: &str, tokens: TokenStream, span: Span) -> Self {
+        Self { name: name.to_owned(), source: Source::Tokens(tokens), span, is_bare: false }
+    }
+
+    pub fn of_files(name: &str, root: String) -> Self {
+        Self { name: name.to_owned(), source: Source::Files(root), span: Span::call_site(), is_bare: false }
+    }
+
+    pub fn bare(self) -> Self {
+        Self { is_bare: true, ..self }
+    }
+
+    /// The items that the module's kernels refer to. They are there after an error too, so that it is the
+    /// only one the user sees.
+    pub fn embed(&self, rules: syn::Result<()>, has_kernels: bool) -> TokenStream {
+        let outcome = match rules {
+            Err(error) => Err(error.into_compile_error()),
+            Ok(()) if has_kernels && Mode::current() == Mode::Build => self.compile(),
+            Ok(()) => Err(TokenStream::new()),
+        };
+        outcome.unwrap_or_else(|errors| {
+            let module = without_images();
+            quote! {
+                #errors
+                #module
+                #[allow(dead_code)]
+                const __HIPR_BUILT: ::core::option::Option<&[::hipr::__abi::Built]> = ::core::option::Option::None;
+            }
+        })
+    }
+
+    fn compile(&self) -> Result<TokenStream, TokenStream> {
+        let (source, printed) = match &self.source {
+            Source::Files(root) => (root.clone(), None),
+            Source::Tokens(tokens) => {
+                let printed = Printed::new(tokens.clone(), self.span);
+                (printed.text.clone(), Some(printed))
+            }
+        };
+        let file = self.span.unwrap().file();
+        let request = Request { name: self.name.clone(), source, path: PathBuf::from(&file), kernels: PathBuf::new() };
+        match hipr_compiler::build(&request) {
+            Ok(build) => items(&build, &file, printed.map_or(0, |printed| printed.line_offset))
+                .map_err(|error| error.into_compile_error()),
+            Err(error) => Err(self.report(&error, &request.path, printed.as_ref())),
+        }
+    }
+
+    fn report(&self, error: &hipr_compiler::Error, path: &Path, printed: Option<&Printed>) -> TokenStream {
+        let place = error.location.as_ref().and_then(|(file, line, column)| {
+            printed.filter(|_| file == path).and_then(|printed| printed.span_at(*line, *column))
+        });
+        let message = match (&error.location, place) {
+            (Some((file, line, column)), None) => format!("{}:{line}:{column}: {}", file.display(), error.message),
+            _ => error.message.clone(),
+        };
+        let span = place.or_else(|| self.kernel_span(error.symbol.as_deref()?)).unwrap_or(self.span);
+        if !error.rejected_by_rustc {
+            return Error::new(span, message).into_compile_error();
+        }
+        if self.is_bare && message.contains("in this scope") {
+            let help = "a kernel on its own sees only hipr's prelude and the device dependencies; to use items of \
+                        your own, put them and the kernel in a `#[hipr::module]`";
+            return Error::new(span, help).into_compile_error();
+        }
+        // The host build is about to find most such errors, and say them better. A constant that is only
+        // evaluated during code generation stays silent unless the host build found none.
+        let message = format!("this does not compile for the GPU: {message}");
+        quote_spanned! {generated_at(span)=>
+            const _: () = {
+                fn device_build<T>() {
+                    const { ::core::panic!("{}", #message) }
+                }
+                #[used]
+                static FAILED: fn() = device_build::<()>;
+            };
+        }
+    }
+
+    /// The name of the function that `symbol` is an instance of.
+    fn kernel_span(&self, symbol: &str) -> Option<Span> {
+        fn search(tokens: TokenStream, symbol: &str) -> Option<Span> {
+            let tokens: Vec<_> = tokens.into_iter().collect();
+            tokens.windows(2).find_map(|pair| match pair {
+                [keyword, name]
+                    if super::is_ident(keyword, "fn") && symbol.split("__").any(|part| super::is_ident(name, part)) =>
+                {
+                    Some(name.span())
+                }
+                [_, proc_macro2::TokenTree::Group(group)] => search(group.stream(), symbol),
+                _ => None,
+            })
+        }
+        let Source::Tokens(tokens) = &self.source else { return None };
+        search(tokens.clone(), symbol)
+    }
+}
+
+/// The module of a build that made no images.
+pub fn without_images() -> TokenStream {
+    quote! {
+        #[allow(dead_code)]
+        static __HIPR_MODULE: ::hipr::__private::Module = ::hipr::__private::Module::new(&[]);
+    }
+}
+
+/// What lets the kernels of a nested `mod` find their module's images.
+pub fn inherit() -> TokenStream {
+    if Mode::current() != Mode::Build {
+        return TokenStream::new();
+    }
+    // A glob gives way to the items of a `#[hipr::module]` that is nested in another.
+    quote! {
+        mod __hipr_inherited {
+            #[allow(unused_imports)]
+            pub(super) use super::super::{__HIPR_BUILT, __HIPR_MODULE};
+        }
+        #[allow(unused_imports)]
+        use __hipr_inherited::*;
+    }
+}
+
+fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStream> {
+    let text = |path: &Path| {
+        let refusal = || Error::new(Span::call_site(), format!("hipr needs paths in UTF-8, unlike {}", path.display()));
+        path.to_str().map(str::to_owned).ok_or_else(refusal)
+    };
+    let images = build.images.iter().map(|image| text(&image.path)).collect::<syn::Result<Vec<_>>>()?;
+    let watched = build.watched_files.iter().map(|path| text(path)).collect::<syn::Result<Vec<_>>>()?;
+    let (variables, line_offset) = (&build.watched_variables, line_offset as u32);
+    let built = build.layouts.iter().map(|hipr_compiler::Layouts { symbol, vendor, parameters }| {
+        quote!(::hipr::__abi::Built { symbol: #symbol, vendor: #vendor, layouts: &[#(#parameters),*] })
+    });
+    Ok(quote! {
+        #[allow(dead_code)]
+        static __HIPR_MODULE: ::hipr::__private::Module =
+            ::hipr::__private::Module::new(&[#(::core::include_bytes!(#images)),*]).at(#file, #line_offset);
+        #[allow(dead_code)]
+        const __HIPR_BUILT: ::core::option::Option<&[::hipr::__abi::Built]> =
+            ::core::option::Option::Some(&[#(#built),*]);
+        // Naming them is what puts them in the list of things that make cargo rebuild this crate.
+        const _: () = {
+            #(let _ = ::core::include_bytes!(#watched);)*
+            #(let _ = ::core::option_env!(#variables);)*
+        };
+    })
+}

@@ -1,0 +1,79 @@
+//! A module in its own file, marked by `hipr::module_file!();`.
+//!
+//! Stable Rust gives an attribute no way to see inside `mod name;`, so the marker has the device build
+//! compile the file where it lies, and each kernel reads its own file to learn whether the marker is there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hipr_compiler::Mode;
+use proc_macro2::{Span, TokenStream, TokenTree};
+use syn::Error;
+
+use super::embed::Unit;
+use super::rules::{self, Reach};
+use super::{is_ident, is_punct};
+
+/// `hipr::module_file!()`.
+pub fn file(input: TokenStream) -> syn::Result<TokenStream> {
+    if !input.is_empty() {
+        return Err(Error::new_spanned(input, "`module_file!` takes nothing"));
+    }
+    let (Mode::Build | Mode::Check, Some(path)) = (Mode::current(), current_file()) else {
+        return Ok(TokenStream::new());
+    };
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let folder = path.parent().unwrap_or(&path);
+    // `#[path]` on the module itself would make rustc look for its children beside it, as for a `mod.rs`.
+    let (name, root) = match syn::parse_str::<syn::Ident>(&format!("r#{stem}")) {
+        Ok(name) if stem != "mod" => {
+            (stem.to_string(), format!("#[path = {folder:?}] mod parent {{ pub mod {name}; }}"))
+        }
+        _ => (folder.file_name().unwrap_or_default().to_string_lossy().into(), format!("#[path = {path:?}] mod file;")),
+    };
+    Ok(Unit::of_files(&name, root).embed(check_tree(&path, 0), true))
+}
+
+/// The start of the symbols of kernels in the current file, if that is marked as a module.
+pub fn enclosing_file() -> Option<String> {
+    let text = fs::read_to_string(current_file()?).ok().filter(|text| text.contains("module_file"))?;
+    let tokens: Vec<_> = tokenise(&text)?.into_iter().collect();
+    tokens.windows(2).any(|pair| is_ident(&pair[0], "module_file") && is_punct(&pair[1], '!')).then(String::new)
+}
+
+fn current_file() -> Option<PathBuf> {
+    std::path::absolute(proc_macro::Span::call_site().local_file()?).ok()
+}
+
+fn tokenise(text: &str) -> Option<TokenStream> {
+    text.trim_start_matches('\u{feff}').parse().ok()
+}
+
+/// Holds a file and the files of its child modules to the rules. One that cannot be read is rustc's to report.
+fn check_tree(path: &Path, depth: usize) -> syn::Result<()> {
+    let Some(tokens) = fs::read_to_string(path).ok().and_then(|text| tokenise(&text)) else { return Ok(()) };
+    rules::check(tokens.clone(), Reach::Module(depth))
+        .map_err(|error| Error::new(Span::call_site(), format!("in {}: {error}", path.display())))?;
+    let folder = if path.ends_with("mod.rs") { path.with_file_name("") } else { path.with_extension("") };
+    check_children(tokens, &folder, depth + 1)
+}
+
+fn check_children(tokens: TokenStream, folder: &Path, depth: usize) -> syn::Result<()> {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let mut rest = &*tokens;
+    while !rest.is_empty() {
+        if let [keyword, TokenTree::Ident(name), body, ..] = rest
+            && is_ident(keyword, "mod")
+        {
+            let child = folder.join(syn::ext::IdentExt::unraw(name).to_string());
+            match body {
+                TokenTree::Group(body) => check_children(body.stream(), &child, depth + 1)?,
+                _ => [child.with_extension("rs"), child.join("mod.rs")]
+                    .iter()
+                    .try_for_each(|path| check_tree(path, depth))?,
+            }
+        }
+        rest = rules::after_test_module(rest).unwrap_or(&rest[1..]);
+    }
+    Ok(())
+}

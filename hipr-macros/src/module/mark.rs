@@ -1,0 +1,68 @@
+//! Tells each `#[kernel]` and `instantiate!` in an inline module that it is in one.
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::quote;
+use syn::ext::IdentExt;
+
+use super::{is_ident, is_punct};
+use crate::kernel::IN_MODULE;
+
+/// The mark, ready to go in front of other options.
+pub fn option(prefix: &str) -> TokenStream {
+    let key = Ident::new(IN_MODULE, Span::call_site());
+    quote!(#key = #prefix,)
+}
+
+/// Whether there may be anything to compile.
+pub fn has_kernels(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => has_kernels(group.stream()),
+        token => is_ident(&token, "kernel") || is_ident(&token, "instantiate"),
+    })
+}
+
+/// Marks them all, in nested modules and `macro_rules!` too. `prefix` keeps their symbols apart.
+pub fn kernels(tokens: TokenStream, prefix: &str) -> TokenStream {
+    let mut marked: Vec<TokenTree> = Vec::new();
+    for token in tokens {
+        let TokenTree::Group(group) = token else {
+            marked.push(token);
+            continue;
+        };
+        let inside = match (&*marked, group.delimiter()) {
+            ([.., hash], Delimiter::Bracket) if is_punct(hash, '#') => attribute(group.stream(), prefix),
+            ([.., name, bang], _) if is_ident(name, "instantiate") && is_punct(bang, '!') => {
+                option(prefix).into_iter().chain(group.stream()).collect()
+            }
+            ([.., keyword, TokenTree::Ident(name)], Delimiter::Brace) if is_ident(keyword, "mod") => {
+                let items = kernels(group.stream(), &format!("{prefix}{}__", name.unraw()));
+                let images = super::embed::inherit();
+                quote!(#items #images)
+            }
+            _ => kernels(group.stream(), prefix),
+        };
+        marked.push(refill(&group, inside));
+    }
+    marked.into_iter().collect()
+}
+
+fn attribute(tokens: TokenStream, prefix: &str) -> TokenStream {
+    let mut list: Vec<_> = tokens.clone().into_iter().collect();
+    let options = list.pop_if(|last| matches!(last, TokenTree::Group(_)));
+    let is_path = list.iter().all(|token| matches!(token, TokenTree::Ident(_)) || is_punct(token, ':'));
+    if !is_path || !list.last().is_some_and(|last| is_ident(last, "kernel")) {
+        return tokens;
+    }
+    let mark = option(prefix);
+    list.push(match options {
+        Some(TokenTree::Group(options)) => refill(&options, mark.into_iter().chain(options.stream()).collect()),
+        _ => Group::new(Delimiter::Parenthesis, mark).into(),
+    });
+    list.into_iter().collect()
+}
+
+fn refill(group: &Group, tokens: TokenStream) -> TokenTree {
+    let mut refilled = Group::new(group.delimiter(), tokens);
+    refilled.set_span(group.span());
+    refilled.into()
+}

@@ -1,0 +1,126 @@
+//! Prints tokens where the user wrote them, so that the device build's panics and errors have their lines.
+//!
+//! Lines count from the module's first, not the file's. Otherwise adding a line of host code would change
+//! the source of every kernel below it, and rebuild them all.
+
+use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
+use syn::Expr;
+
+use super::{is_ident, is_punct};
+
+pub struct Printed {
+    pub text: String,
+    /// What to add to a line of `text` to get the file's.
+    pub line_offset: usize,
+    /// Each token's line and column in `text`, and its span.
+    places: Vec<((usize, usize), Span)>,
+    file: String,
+    position: (usize, usize),
+    /// Whether the last token must touch the next, as in `::` or `'a`.
+    joint: bool,
+}
+
+impl Printed {
+    /// Prints `tokens`, the first of which are at or near `start`.
+    pub fn new(tokens: TokenStream, start: Span) -> Self {
+        let first_line = start.unwrap().line().min(Span::call_site().unwrap().line());
+        let mut printed = Self {
+            text: String::new(),
+            line_offset: first_line.saturating_sub(1),
+            places: Vec::new(),
+            file: start.unwrap().file(),
+            position: (1, 1),
+            joint: false,
+        };
+        printed.stream(tokens);
+        printed
+    }
+
+    /// The span of the last token that starts at or before a line and column of the text.
+    pub fn span_at(&self, line: usize, column: usize) -> Option<Span> {
+        self.places.iter().rev().find(|(place, _)| *place <= (line, column)).map(|(_, span)| *span)
+    }
+
+    fn stream(&mut self, tokens: TokenStream) {
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        let mut rest = &*tokens;
+        while let [token, after @ ..] = rest {
+            rest = after;
+            match (token, after) {
+                (name, [bang, TokenTree::Group(empty), after @ ..])
+                    if is_ident(name, "line")
+                        && is_punct(bang, '!')
+                        && empty.stream().is_empty()
+                        && !self.text.ends_with("::") =>
+                {
+                    self.put(&format!("{}u32", name.span().unwrap().line()), name.span());
+                    rest = after;
+                }
+                (TokenTree::Group(group), _) => {
+                    let (open, close) = match group.delimiter() {
+                        Delimiter::None if !has_operator(group.stream()) => ("", ""),
+                        Delimiter::None | Delimiter::Parenthesis => ("(", ")"),
+                        Delimiter::Brace => ("{", "}"),
+                        Delimiter::Bracket => ("[", "]"),
+                    };
+                    self.put(open, group.span_open());
+                    self.stream(group.stream());
+                    self.put(close, group.span_close());
+                }
+                (TokenTree::Punct(punct), _) => {
+                    self.put(&punct.to_string(), punct.span());
+                    self.joint = punct.spacing() == Spacing::Joint;
+                }
+                _ => self.put(&token.to_string(), token.span()),
+            }
+        }
+    }
+
+    fn put(&mut self, text: &str, span: Span) {
+        if text.is_empty() {
+            return;
+        }
+        if !std::mem::take(&mut self.joint) {
+            self.move_to(span);
+        }
+        self.places.push((self.position, span));
+        self.text.push_str(text);
+        self.position = match text.rsplit_once('\n') {
+            Some((earlier, last)) => (self.position.0 + 1 + earlier.matches('\n').count(), 1 + last.chars().count()),
+            None => (self.position.0, self.position.1 + text.chars().count()),
+        };
+    }
+
+    /// Pads up to where `span` starts. A token that a macro made, or moved back, just follows the last.
+    fn move_to(&mut self, span: Span) {
+        let source = span.unwrap();
+        let (line, column) = (source.line().saturating_sub(self.line_offset), source.column());
+        let touches = (line, column) == self.position
+            && self.places.last().is_some_and(|(_, last)| last.unwrap().end().column() == column);
+        if source.file() != self.file || ((line, column) <= self.position && !touches) {
+            self.text.push(' ');
+            self.position.1 += 1;
+            return;
+        }
+        if line > self.position.0 {
+            self.text.extend(std::iter::repeat_n('\n', line - self.position.0));
+            self.position = (line, 1);
+        }
+        self.text.extend(std::iter::repeat_n(' ', column - self.position.1));
+        self.position.1 = column;
+    }
+}
+
+/// Whether an `$expr` of `macro_rules!` needs parentheses to stay whole once it is plain text.
+fn has_operator(tokens: TokenStream) -> bool {
+    matches!(
+        syn::parse2(tokens),
+        Ok(Expr::Assign(_)
+            | Expr::Binary(_)
+            | Expr::Cast(_)
+            | Expr::Closure(_)
+            | Expr::Range(_)
+            | Expr::Reference(_)
+            | Expr::Unary(_))
+    )
+}
