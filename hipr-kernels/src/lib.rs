@@ -12,19 +12,34 @@
 #[cfg(not(hipr_device))]
 extern crate std;
 
+#[macro_use]
+mod inline;
+#[macro_use]
+mod platform;
+
 #[doc(hidden)]
 pub mod abi;
 mod device_copy;
+mod diagnostics;
+mod dot;
+pub mod fast;
 mod group;
+mod half_precision;
+mod integer;
+pub mod math;
 mod memory;
-mod platform;
+mod rounding;
 mod stride;
 pub mod vector;
 
 pub use bytemuck::{Pod, Zeroable};
 pub use device_copy::DeviceCopy;
+pub use diagnostics::{abort, clock};
+pub use dot::{Dot, I4x8, U4x8};
 pub use group::{Block, Grid, Group, LaneMask, Wave, this_block, this_wave, wave_size};
 pub use half::{bf16, f16};
+pub use integer::{Integer, byte_permute};
+pub use math::Float;
 pub use memory::{
     Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, DeviceMemory, Disjoint, Disjoint2d, DisjointIter,
     DisjointTile, Ordering, Scope, Shared, SharedSlice, Space, fence,
@@ -32,6 +47,7 @@ pub use memory::{
 #[cfg(not(hipr_device))]
 #[doc(hidden)]
 pub use platform::executor as cpu;
+pub use rounding::{Directed, RoundTo, Rounding};
 pub use stride::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};
 pub use vector::{Scalar, Vector, Vector2, Vector4};
 
@@ -39,6 +55,7 @@ pub use vector::{Scalar, Vector, Vector2, Vector4};
 pub mod prelude {
     pub use crate::{Block, Grid, Group, LaneMask, Wave, this_block, this_wave, wave_size};
     pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice};
+    pub use crate::{Dot, Float, Integer, Rounding, fast};
     pub use crate::{Ordering, Pod, Scope, fence};
     pub use crate::{Scalar, Vector, Vector2, Vector4, bf16, f16};
     pub use crate::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};

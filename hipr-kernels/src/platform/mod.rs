@@ -19,6 +19,10 @@ macro_rules! llvm {
     };
 }
 
+#[cfg(hipr_device)]
+#[macro_use]
+mod intrinsic;
+
 #[cfg(target_arch = "amdgpu")]
 mod amdgcn;
 #[cfg(not(hipr_device))]

@@ -1,8 +1,13 @@
 //! AMD GPUs.
 
 mod atomic;
+pub mod clock;
+pub mod half;
 mod index;
+pub mod integer;
 mod lanes;
+pub mod math;
+pub mod rounding;
 mod sync;
 
 pub(crate) use atomic::{scope_name, update_ir};

@@ -1,10 +1,15 @@
 //! The CPU device: kernels as native code, a block at a time on each OS thread.
 
 mod atomic;
+pub mod clock;
 pub mod executor;
+pub mod half;
 mod index;
+pub mod integer;
 mod lanes;
+pub mod math;
 mod memory;
+pub mod rounding;
 mod scheduler;
 mod stacks;
 mod sync;

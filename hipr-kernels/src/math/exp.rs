@@ -1,0 +1,107 @@
+//! Exponentials. Each writes its result as `2^k * e^r` with `|r| <= ln(2) / 2`.
+
+use core::f64::consts;
+use core::hint::cold_path;
+
+use super::real::Real;
+use super::wide::{LN_2, LN_10, LOG2_E, Wide};
+use crate::platform::math as hardware;
+
+#[inline]
+pub(crate) fn exp<F: Real>(x: F) -> F {
+    if F::SINGLE {
+        return F::of(exp2_of_product(x.to_f32(), Wide::of(LOG2_E)).into());
+    }
+    let (k, r) = reduce(x);
+    finish(x, k, r.rounded())
+}
+
+#[inline]
+pub(crate) fn exp2<F: Real>(x: F) -> F {
+    if F::SINGLE {
+        return F::of(exp2_of_product(x.to_f32(), Wide { high: 1.0, low: 0.0 }).into());
+    }
+    let ln_2 = Wide::<F>::of(LN_2);
+    let (whole, k) = x.round_product(F::one());
+    let fraction = x - whole;
+    finish(x * ln_2.high, k, fraction.fma(ln_2.high, fraction * ln_2.low))
+}
+
+#[inline]
+pub(crate) fn exp10<F: Real>(x: F) -> F {
+    exp_of_wide(Wide::of(LN_10).times(x))
+}
+
+#[inline]
+pub(super) fn exp_of_wide<F: Real>(x: Wide<F>) -> F {
+    let (k, r) = reduce(x.high);
+    finish(x.high, k, r.high + (r.low + x.low))
+}
+
+#[inline]
+pub(crate) fn exp_m1<F: Real>(x: F) -> F {
+    // From here down the result rounds to -1.
+    let floor = F::of(-40.0);
+    let (k, r, odd, even) = reduce_to_parts(if x < floor { floor } else { x });
+    // Half of 2^k is finite wherever the result is.
+    let half = F::power_of_two(k.wrapping_sub(1));
+    let half_result = half.fma(odd + even, half.fma(r, half - F::of(0.5)));
+    if x > F::of((F::BIAS as f64 + 1.25) * consts::LN_2) {
+        F::infinity()
+    } else if x.magnitude() < F::power_of_two(-F::DIGITS) {
+        x
+    } else {
+        half_result + half_result
+    }
+}
+
+/// `(k, r)` with `x = k * ln(2) + r`. The high part of `r` is exact, and the low one is not normalised.
+#[inline]
+fn reduce<F: Real>(x: F) -> (i32, Wide<F>) {
+    let ln_2 = Wide::<F>::of(LN_2);
+    let (whole, k) = x.round_product(F::of(consts::LOG2_E));
+    (k, Wide { high: whole.fma(-ln_2.high, x), low: whole * -ln_2.low })
+}
+
+/// `(k, r, odd, even)` with `e^x = 2^k * (1 + even + r + odd)` and `e^-x = 2^-k * (1 + even - r - odd)`.
+#[inline]
+pub(super) fn reduce_to_parts<F: Real>(x: F) -> (i32, F, F, F) {
+    let (k, r) = reduce(x);
+    let rounded = r.rounded();
+    let square = rounded * rounded;
+    let odd = (rounded * square).fma(square.polynomial(F::SINH), r.low);
+    (k, r.high, odd, square * square.polynomial(F::COSH))
+}
+
+/// `2^k * e^r`, where `x` is about the logarithm of that. `k` and `r` may be anything if `x` is out of range.
+#[inline]
+fn finish<F: Real>(x: F, k: i32, r: F) -> F {
+    let power = r.polynomial(F::EXP).fma(r, F::one()).fma(r, F::one());
+    let size = x.magnitude();
+    if size.top() < F::of((F::BIAS - 2) as f64 * consts::LN_2).top() {
+        return power.with_top(power.top().wrapping_add(k << F::SHIFT));
+    }
+    cold_path();
+    if size < F::of((F::BIAS + F::DIGITS + 2) as f64 * consts::LN_2) {
+        power.scale(k)
+    } else if x < F::zero() {
+        F::zero()
+    } else {
+        x + F::infinity()
+    }
+}
+
+/// `2^(x * factor)` on the processor's exponential unit, which is at its best between 0 and 1.
+#[inline]
+fn exp2_of_product(x: f32, factor: Wide<f32>) -> f32 {
+    // `whole` is the product's floor, held within ±126 by a clamp that costs a GPU nothing. Past that the
+    // fraction grows instead, and the last product overflows or underflows as it should.
+    const SPAN: f32 = 252.0;
+    const SHIFTER: f32 = (3 << 22) as f32;
+    let position = hardware::saturate(x.fma(factor.high / SPAN, 125.5 / SPAN));
+    let shifted = position.fma(SPAN, SHIFTER + 1.0);
+    let whole = shifted - (SHIFTER + 127.0);
+    let fraction = x.fma(factor.high, -whole);
+    let fraction = if factor.low == 0.0 { fraction } else { x.fma(factor.low, fraction) };
+    hardware::exp2(fraction) * f32::from_bits(shifted.to_bits() << 23)
+}

@@ -1,0 +1,53 @@
+//! Floating-point functions.
+//!
+//! A kernel calls the methods of `f32` and `f64` as host code does. This module has what std lacks: the
+//! [`Float`] trait, which adds `rsqrt` and `exp10` and gives `f16` and `bf16` their functions, and [`erf`].
+//! The hardware's own approximations are in [`fast`](crate::fast).
+
+// The CPU device calls std for whatever std has.
+#![cfg_attr(not(hipr_device), allow(dead_code))]
+
+mod coefficients;
+mod exp;
+#[cfg(hipr_device)]
+mod exports;
+mod float;
+mod hyperbolic;
+mod inverse_trig;
+mod log;
+mod power;
+pub(crate) mod real;
+mod trig;
+pub(crate) mod wide;
+
+pub use float::Float;
+
+/// The error function, within 2 ulp.
+///
+/// This is not a method because std has reserved that name.
+#[doc(alias = "erff")]
+#[inline]
+pub fn erf<F: Float>(x: F) -> F {
+    x.error_function()
+}
+
+/// `1 / sqrt(x)`, rounded to nearest. [`Float::rsqrt`] is faster, and within 2 ulp.
+#[doc(alias = "__frsqrt_rn")]
+#[inline]
+pub fn rsqrt_nearest(x: f32) -> f32 {
+    power::rsqrt_nearest(x)
+}
+
+/// The 32 bits of `x` that hold its sign, its exponent and the top of its significand, then the other 32.
+#[doc(alias("__double2hiint", "__double2loint"))]
+#[inline]
+pub const fn to_words(x: f64) -> (u32, u32) {
+    ((x.to_bits() >> 32) as u32, x.to_bits() as u32)
+}
+
+/// The inverse of [`to_words`].
+#[doc(alias = "__hiloint2double")]
+#[inline]
+pub const fn from_words(high: u32, low: u32) -> f64 {
+    f64::from_bits((high as u64) << 32 | low as u64)
+}

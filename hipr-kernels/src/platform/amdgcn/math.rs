@@ -1,0 +1,35 @@
+//! The approximating instructions. Those on `f32` take a subnormal number for zero.
+
+use crate::platform::processor;
+
+intrinsics! {
+    pub fn exp2(x: f32) -> f32 = "amdgcn.exp2.f32";
+    pub fn log2(x: f32) -> f32 = "amdgcn.log.f32";
+    pub fn recip(x: f32) -> f32 = "amdgcn.rcp.f32";
+    pub fn rsqrt(x: f32) -> f32 = "amdgcn.rsq.f32";
+    pub fn recip_estimate(x: f64) -> f64 = "amdgcn.rcp.f64";
+    pub fn rsqrt_estimate(x: f64) -> f64 = "amdgcn.rsq.f64";
+    pub fn scale(x: f32, k: i32) -> f32 = "ldexp.f32.i32";
+    pub fn scale_f64(x: f64, k: i32) -> f64 = "ldexp.f64.i32";
+    fn sin_of_turns(x: f32) -> f32 = "amdgcn.sin.f32";
+    fn cos_of_turns(x: f32) -> f32 = "amdgcn.cos.f32";
+    fn fraction(x: f32) -> f32 = "amdgcn.fract.f32";
+}
+
+inline! {
+    pub sin(x: f32) -> f32 = sin_of_turns(turns(x));
+    pub cos(x: f32) -> f32 = cos_of_turns(turns(x));
+}
+
+#[inline]
+#[allow(clippy::manual_clamp, reason = "`clamp` keeps a NaN")]
+pub fn saturate(x: f32) -> f32 {
+    x.max(0.0).min(1.0)
+}
+
+/// Before gfx10 the instructions take at most 256 turns.
+#[inline]
+fn turns(radians: f32) -> f32 {
+    let turns = radians * (0.5 * core::f32::consts::FRAC_1_PI);
+    if processor() < 0x1000 { fraction(turns) } else { turns }
+}

@@ -1,0 +1,15 @@
+//! Stand-ins for a GPU's approximating instructions.
+
+pub(crate) use crate::math::real::{scale_in_two_steps as scale, scale_in_two_steps as scale_f64};
+
+inline! {
+    pub exp2(x: f32) -> f32 = x.exp2();
+    pub log2(x: f32) -> f32 = x.log2();
+    pub sin(x: f32) -> f32 = x.sin();
+    pub cos(x: f32) -> f32 = x.cos();
+    pub recip(x: f32) -> f32 = x.recip();
+    pub rsqrt(x: f32) -> f32 = f64::from(x).sqrt().recip() as f32;
+    pub saturate(x: f32) -> f32 = if x > 0.0 { x.min(1.0) } else { 0.0 };
+    pub recip_estimate(x: f64) -> f64 = x.recip();
+    pub rsqrt_estimate(x: f64) -> f64 = x.sqrt().recip();
+}

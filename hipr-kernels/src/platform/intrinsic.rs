@@ -1,0 +1,41 @@
+//! Declares LLVM's intrinsics from their Rust signatures.
+
+/// The IR type that carries a Rust scalar across a call.
+#[rustfmt::skip]
+macro_rules! ir_type {
+    (f32) => { "float" };
+    (f64) => { "double" };
+    (f16) => { "i16" };
+    (bf16) => { "i16" };
+    (i32) => { "i32" };
+    (u32) => { "i32" };
+    (i64) => { "i64" };
+    (u64) => { "i64" };
+}
+
+/// The IR of a function that passes its parameters to `$callee`, an intrinsic or inline assembly.
+macro_rules! call_ir {
+    (($($name:ident: $type:ident),*) -> $output:ident = $($callee:expr),*) => {
+        concat!(
+            ir_type!($output), " ", call_ir!($($name: $type),*), " {
+                %result = call ", ir_type!($output), " ", $($callee,)* call_ir!($($name: $type),*), "
+                ret ", ir_type!($output), " %result
+            }"
+        )
+    };
+    () => { "()" };
+    ($first:ident: $first_type:ident $(, $name:ident: $type:ident)*) => {
+        concat!("(", ir_type!($first_type), " %", stringify!($first), $(", ", ir_type!($type), " %", stringify!($name),)* ")")
+    };
+}
+
+/// Declares functions that are each one call of the named intrinsic, which must be safe for any arguments.
+macro_rules! intrinsics {
+    ($($(#[$meta:meta])* $vis:vis fn $function:ident($($name:ident: $type:ident),*) -> $output:ident = $intrinsic:literal;)*) => {
+        llvm! {$(
+            $(#[$meta])*
+            $vis safe fn $function($($name: $type),*) -> $output =
+                call_ir!(($($name: $type),*) -> $output = "@llvm.", $intrinsic);
+        )*}
+    };
+}

@@ -1,0 +1,5 @@
+//! The device clock.
+
+intrinsics! {
+    pub fn now() -> u64 = "nvvm.read.ptx.sreg.clock64";
+}

@@ -1,0 +1,114 @@
+//! Directed arithmetic. Without an instruction for it, each operation finds the sign of its rounding error.
+//!
+//! An error that underflowed would lose its sign, so all but sums work on operands scaled to near 1.
+
+use core::ops::Neg;
+
+use super::Rounding;
+use crate::Scalar;
+use crate::math::real::Real;
+use crate::math::wide::Wide;
+use crate::platform::rounding::natively;
+
+/// The operations take the names of their PTX instructions.
+macro_rules! directed {
+    ($($method:ident = $operation:ident($($operand:ident),*);)*) => {
+        /// `f32` or `f64`: a type that [`Rounding`] does arithmetic on.
+        pub trait Directed: Scalar + Neg<Output = Self> {$(
+            #[doc(hidden)]
+            fn $method(mode: Rounding, $($operand: Self),*) -> Self;
+        )*}
+
+        directed!(f32; $($method = $operation($($operand),*);)*);
+        directed!(f64; $($method = $operation($($operand),*);)*);
+    };
+    ($float:ident; $($method:ident = $operation:ident($($operand:ident),*);)*) => {
+        impl Directed for $float {$(
+            #[inline]
+            fn $method(mode: Rounding, $($operand: Self),*) -> Self {
+                natively!(mode, $operation($($operand: $float),*) -> $float, else $operation(mode, $($operand),*))
+            }
+        )*}
+    };
+}
+
+directed! {
+    rounded_add = add(a, b);
+    rounded_mul = mul(a, b);
+    rounded_div = div(a, b);
+    rounded_fma = fma(a, b, c);
+    rounded_rcp = rcp(a);
+    rounded_sqrt = sqrt(a);
+}
+
+/// Moves `nearest` as `mode` asks. `error` has the sign of the exact result less `nearest`, or is NaN.
+#[inline]
+fn correct<F: Real>(mode: Rounding, nearest: F, error: F) -> F {
+    step(mode, nearest, error > F::zero(), error < F::zero())
+}
+
+#[inline]
+pub(super) fn step<F: Real>(mode: Rounding, nearest: F, above: bool, below: bool) -> F {
+    F::with_bits(nearest.bits().wrapping_add_signed(mode.step(nearest.top() < 0, above, below).into()))
+}
+
+/// `x * 2^k`, where `k` is beyond what [`Real::scale`] takes only if `x` is zero or infinite.
+#[inline]
+fn rescale<F: Real>(x: F, k: i32) -> F {
+    x.scale(k.clamp(2 - 2 * F::BIAS, 2 * F::BIAS - 2))
+}
+
+#[inline]
+fn add<F: Real>(mode: Rounding, a: F, b: F) -> F {
+    // Terms that cancel give -0 when rounding down, and +0 otherwise.
+    let nearest = if mode == Rounding::Down { -(-a - b) } else { a + b };
+    let (large, small) = if a.magnitude() < b.magnitude() { (b, a) } else { (a, b) };
+    correct(mode, nearest, (large - nearest) + small)
+}
+
+#[inline]
+fn mul<F: Real>(mode: Rounding, a: F, b: F) -> F {
+    let ((a_scaled, i), (b_scaled, j)) = (a.split(), b.split());
+    let error = a_scaled.fma(b_scaled, -rescale(a * b, -i - j));
+    correct(mode, a * b, if a.is_regular() && b.is_regular() { error } else { F::zero() })
+}
+
+#[inline]
+fn div<F: Real>(mode: Rounding, a: F, b: F) -> F {
+    let ((a_scaled, i), (b_scaled, j)) = (a.split(), b.split());
+    let error = rescale(a / b, j - i).fma(-b_scaled, a_scaled) * b_scaled;
+    correct(mode, a / b, if a.is_regular() && b.is_regular() { error } else { F::zero() })
+}
+
+#[inline]
+fn rcp<F: Real>(mode: Rounding, a: F) -> F {
+    div(mode, F::one(), a)
+}
+
+#[inline]
+fn sqrt<F: Real>(mode: Rounding, a: F) -> F {
+    let (scaled, k) = a.split();
+    let root = a.root() * F::power_of_two(-(k >> 1));
+    let error = root.fma(-root, if k & 1 == 0 { scaled } else { scaled + scaled });
+    correct(mode, a.root(), if a.is_regular() { error } else { F::zero() })
+}
+
+#[inline]
+fn fma<F: Real>(mode: Rounding, a: F, b: F, c: F) -> F {
+    let nearest = if mode == Rounding::Down { -(-a).fma(b, -c) } else { a.fma(b, c) };
+    if !(a.is_regular() && b.is_regular() && c.magnitude() < F::infinity()) {
+        return nearest;
+    }
+    let ((a, i), (b, j), (c_scaled, k)) = (a.split(), b.split(), c.split());
+    let (product, lead) = (Wide::product(a, b), k - i - j);
+    if c != F::zero() && lead > F::DIGITS + 2 {
+        // The product is too small to move `c`, so it is the whole error.
+        return correct(mode, nearest, product.high);
+    }
+    // Once `c` is below the product's last bit, only its sign matters.
+    let c = if c == F::zero() { c } else { c_scaled * F::power_of_two(lead.max(-2 * F::DIGITS - 4)) };
+    let low = Wide::sum(c, product.low);
+    let high = Wide::sum(product.high, low.high);
+    // Each sum here is exact, or else so much larger than the terms after it that they cannot change its sign.
+    correct(mode, nearest, high.high - rescale(nearest, -i - j) + high.low + low.low)
+}
