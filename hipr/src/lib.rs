@@ -34,6 +34,9 @@
 
 #![cfg_attr(hipr_device, no_std)]
 
+#[cfg(not(hipr_device))]
+mod runtime;
+
 #[doc(hidden)]
 pub use hipr_kernels::abi as __abi;
 pub use hipr_kernels::abi::{GridKnown, GridUnknown};
@@ -125,9 +128,14 @@ pub use hipr_macros::module;
 ///
 /// The file's child modules are compiled with it, and may hold anything but kernels.
 pub use hipr_macros::module_file;
+#[cfg(not(hipr_device))]
+pub use runtime::*;
 
 /// What most programs and their kernels use.
 pub mod prelude {
     pub use hipr_kernels::prelude::*;
     pub use hipr_macros::{DeviceCopy, KernelArgs, kernel};
+
+    #[cfg(not(hipr_device))]
+    pub use crate::runtime::prelude::*;
 }

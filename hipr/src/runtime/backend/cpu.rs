@@ -1,0 +1,280 @@
+//! The host's own cores as a device. Work runs as it is queued, so streams are empty and events are just times.
+
+use std::alloc::{self, Layout};
+use std::ffi::CStr;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{fs, ptr, slice, thread};
+
+use hipr_kernels::cpu::{self, Failure, Job};
+use once_cell::sync::OnceCell;
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::{
+    ALIGNMENT, Address, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
+    Resources, Source, Transfer, pointer,
+};
+use crate::runtime::{DeviceKind, Error, Properties, Result, lock};
+
+/// How many CPU devices there are of each wave size. They share the cores, and exist to test programs for several GPUs.
+const DEVICES: usize = 16;
+
+/// A grid of at most this many threads takes less time than waking the pool.
+const SMALL_GRID: u64 = 1024;
+
+/// Ranges of blocks for each core: enough to even out blocks of unequal cost.
+const RANGES_PER_CORE: u64 = 16;
+
+/// The CPU devices of one wave size.
+pub(in crate::runtime) struct Cpu {
+    pub wave_size: u32,
+}
+
+impl Platform for Cpu {
+    fn name(&self) -> &str {
+        if self.wave_size == 64 { "cpu:wave64" } else { "cpu" }
+    }
+
+    fn devices(&self) -> Result<Vec<Properties>> {
+        let first = Properties {
+            id: self.name().to_owned(),
+            name: system_fact("/proc/cpuinfo", "model name").unwrap_or_else(|| "CPU".to_owned()),
+            kind: DeviceKind::Cpu,
+            target: std::env::consts::ARCH.to_owned(),
+            memory: memory("MemTotal"),
+            multiprocessors: pool()?.current_num_threads() as u32,
+            threads_per_multiprocessor: 1024,
+            wave_size: self.wave_size,
+            shared_memory: 64 * 1024,
+            cooperative: true,
+        };
+        let others = (1..DEVICES).map(|index| Properties { id: format!("{}:{index}", self.name()), ..first.clone() });
+        Ok([first.clone()].into_iter().chain(others).collect())
+    }
+
+    fn open(&self, _: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(Device { properties: properties.clone(), pool: pool()?, allocated: AtomicUsize::new(0) }))
+    }
+}
+
+/// Reads a `key: value` line that Linux offers.
+fn system_fact(file: &str, key: &str) -> Option<String> {
+    let text = fs::read_to_string(file).ok()?;
+    Some(text.lines().find(|line| line.starts_with(key))?.split_once(':')?.1.trim().to_owned())
+}
+
+/// A figure in bytes. Where the system does not give it, the allocator alone decides what fits.
+fn memory(key: &str) -> usize {
+    let kibibytes = system_fact("/proc/meminfo", key).and_then(|text| text.strip_suffix(" kB")?.parse::<usize>().ok());
+    kibibytes.map_or(isize::MAX as usize, |kibibytes| kibibytes * 1024)
+}
+
+/// The pool is not rayon's global one, whose threads may all be the user's and waiting for the launching stream.
+fn pool() -> Result<&'static ThreadPool> {
+    static POOL: OnceCell<ThreadPool> = OnceCell::new();
+    POOL.get_or_try_init(|| ThreadPoolBuilder::new().thread_name(|index| format!("hipr-cpu-{index}")).build())
+        .map_err(|error| Error::NoDevice { name: "cpu".to_owned(), reason: error.to_string() })
+}
+
+struct Device {
+    properties: Properties,
+    pool: &'static ThreadPool,
+    /// The system promises more memory than it has, so the device keeps count.
+    allocated: AtomicUsize,
+}
+
+impl Device {
+    /// # Safety
+    ///
+    /// As for [`Job::run`], which this calls once for each of the job's `blocks`.
+    unsafe fn spread(&self, job: &Job<'_>, blocks: u64) {
+        let step = blocks.div_ceil(self.pool.current_num_threads() as u64 * RANGES_PER_CORE);
+        // SAFETY: the ranges are disjoint, and the caller vouches for the job.
+        let range = |index: u64| unsafe { job.run(index * step..blocks.min((index + 1) * step)) };
+        let run = || self.pool.install(|| (0..blocks.div_ceil(step)).into_par_iter().for_each(range));
+        if rayon::current_thread_index().is_none() {
+            run();
+        } else {
+            // A thread of another pool takes on more of that pool's tasks while it waits, and one of those could ask
+            // for the stream that this thread holds.
+            thread::scope(|scope| drop(scope.spawn(run)));
+        }
+    }
+}
+
+/// # Safety
+///
+/// `event` must be live.
+unsafe fn time<'a>(event: Handle) -> &'a Mutex<Instant> {
+    // SAFETY: `create_event` made it from a box.
+    unsafe { &*event.pointer() }
+}
+
+impl Backend for Device {
+    fn enter(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn grid_limits(&self) -> GridLimits {
+        GridLimits { blocks: [i32::MAX as u32, 65_535, 65_535], threads: u64::MAX }
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        Ok(memory("MemAvailable").min(self.properties.memory.saturating_sub(self.allocated.load(Relaxed))))
+    }
+
+    fn enable_peer(&self, _: &dyn Backend) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn allocate(&self, _: Place, bytes: usize) -> Result<Option<Address>> {
+        let room = self.properties.memory.saturating_sub(self.allocated.load(Relaxed));
+        let Some(layout) = Layout::from_size_align(bytes, ALIGNMENT).ok().filter(|_| bytes <= room) else {
+            return Ok(None);
+        };
+        // SAFETY: the size is not 0.
+        let address = unsafe { alloc::alloc(layout) }.expose_provenance();
+        Ok((address != 0).then(|| {
+            self.allocated.fetch_add(bytes, Relaxed);
+            address
+        }))
+    }
+
+    unsafe fn free(&self, _: Place, address: Address, bytes: usize) -> Result<()> {
+        self.allocated.fetch_sub(bytes, Relaxed);
+        // SAFETY: `allocate` gave the address for this layout.
+        unsafe { alloc::dealloc(pointer(address), Layout::from_size_align_unchecked(bytes, ALIGNMENT)) };
+        Ok(())
+    }
+
+    fn create_stream(&self) -> Result<Handle> {
+        Ok(Handle::default())
+    }
+
+    unsafe fn destroy_stream(&self, _: Handle) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn synchronize_stream(&self, _: Handle) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn follow(&self, _: Handle, _: Handle) -> Result<()> {
+        Ok(())
+    }
+
+    fn create_event(&self, _: Purpose) -> Result<Handle> {
+        Ok(Handle::of(Box::into_raw(Box::new(Mutex::new(Instant::now())))))
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
+        // SAFETY: `create_event` made it from a box.
+        drop(unsafe { Box::<Mutex<Instant>>::from_raw(event.pointer()) });
+        Ok(())
+    }
+
+    unsafe fn record(&self, event: Handle, _: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        *lock(unsafe { time(event) }) = Instant::now();
+        Ok(())
+    }
+
+    unsafe fn synchronize_event(&self, _: Handle) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn has_happened(&self, _: Handle) -> Result<bool> {
+        Ok(true)
+    }
+
+    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        let [start, end] = [start, end].map(|event| *lock(unsafe { time(event) }));
+        Ok(end.saturating_duration_since(start))
+    }
+
+    fn suitability(&self, _: &str) -> Option<u32> {
+        None
+    }
+
+    unsafe fn load(&self, _: &[u8]) -> Result<Handle> {
+        Err(Error::Unsupported { device: self.properties.id.clone(), feature: "code built for a GPU".to_owned() })
+    }
+
+    unsafe fn unload(&self, _: Handle) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn function(&self, _: Handle, _: &CStr) -> Result<(Handle, Resources)> {
+        Ok((Handle::default(), Resources { max_block_size: 1024, static_shared: 0, registers: 0 }))
+    }
+
+    fn max_stack(&self) -> usize {
+        usize::MAX
+    }
+
+    fn reserve_stack(&self, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn occupancy(&self, _: Handle, block_size: u32, _: usize) -> Result<(u32, u32)> {
+        Ok((1, cpu::resident_blocks(block_size)))
+    }
+
+    unsafe fn launch(&self, _: Handle, dispatch: &Dispatch<'_>, _: &Hidden) -> Result<()> {
+        let Source::Rust(kernel) = dispatch.source else {
+            unreachable!("`load` refuses kernels that were built elsewhere");
+        };
+        let volume = |extent: [u32; 3]| extent.map(u64::from).iter().product::<u64>();
+        let blocks = volume(dispatch.blocks);
+        let job = Job::new(
+            kernel.program,
+            &dispatch.words,
+            dispatch.blocks,
+            dispatch.dynamic_shared as usize,
+            self.properties.wave_size,
+        );
+        // SAFETY: the caller vouches for the words, and each block runs once.
+        unsafe {
+            if dispatch.cooperative {
+                job.run_cooperative();
+            } else if blocks == 1 || blocks * volume(dispatch.block) <= SMALL_GRID {
+                job.run(0..blocks);
+            } else {
+                self.spread(&job, blocks);
+            }
+        }
+        job.finish().map_err(|failure| {
+            let kernel = kernel.signature.name.to_owned();
+            match failure {
+                Failure::Panic { file, line, block, thread, message } => {
+                    Error::KernelPanic { kernel, file, line, block, thread, message }
+                }
+                Failure::Misuse { message } => Error::KernelMisuse { kernel, message },
+            }
+        })
+    }
+
+    unsafe fn transfer(&self, _: Handle, transfer: Transfer) -> Result<()> {
+        unsafe fn fill<T: Copy>(to: Address, value: T, count: usize) {
+            // SAFETY: as below.
+            unsafe { slice::from_raw_parts_mut(pointer(to), count) }.fill(std::mem::MaybeUninit::new(value));
+        }
+        // SAFETY: the memory is live, aligned and not in use, by the rules of `Backend` and `Transfer`.
+        unsafe {
+            match transfer {
+                Transfer::Copy { to, from, bytes } => ptr::copy_nonoverlapping::<u8>(pointer(from), pointer(to), bytes),
+                Transfer::Fill { to, pattern: Pattern::U8(value), count } => fill(to, value, count),
+                Transfer::Fill { to, pattern: Pattern::U16(value), count } => fill(to, value, count),
+                Transfer::Fill { to, pattern: Pattern::U32(value), count } => fill(to, value, count),
+            }
+        }
+        Ok(())
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        None
+    }
+}

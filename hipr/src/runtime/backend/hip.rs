@@ -1,0 +1,332 @@
+//! AMD's GPUs, through the HIP runtime.
+//!
+//! The current device belongs to the thread, and HIP aborts on some calls made under the wrong one, so every call
+//! that concerns a device sets it first.
+
+use std::any::Any;
+use std::ffi::{CStr, c_int};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use hip_sys::*;
+
+use super::{
+    Address, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose, Resources,
+    Transfer, from_milliseconds, output, pointer, unless,
+};
+use crate::runtime::{DeviceKind, Error, Properties, Result, lock, log_failure};
+
+/// Calls a function of the library, and names it in the error.
+macro_rules! call {
+    ($api:expr, $function:ident($($argument:expr),*)) => {
+        check(&$api, stringify!($function), ($api.$function)($($argument),*))
+    };
+}
+
+fn check(api: &Api, call: &'static str, code: hipError_t) -> Result<()> {
+    if code == hipSuccess {
+        return Ok(());
+    }
+    Err(Error::Driver { call, code, description: format!("{}: {}", api.error_name(code), api.error_string(code)) })
+}
+
+/// A HIP runtime.
+pub(in crate::runtime) struct Hip {
+    pub api: Arc<Api>,
+    pub name: &'static str,
+}
+
+impl Hip {
+    fn describe(&self, index: c_int) -> Result<Properties> {
+        let attribute = |attribute| {
+            // SAFETY: the output is valid for a write.
+            output(|value| unsafe { call!(self.api, hipDeviceGetAttribute(value, attribute, index)) })
+                .map(c_int::unsigned_abs)
+        };
+        // SAFETY: the output is valid for a write, with room to spare.
+        let device: hipDeviceProp_tR0600 =
+            output(|device| unsafe { call!(self.api, hipGetDevicePropertiesR0600(device, index)) })?;
+        let integrated = attribute(hipDeviceAttributeIntegrated)? != 0;
+        Ok(Properties {
+            id: format!("{}:{index}", self.name),
+            name: device.name(),
+            kind: if integrated { DeviceKind::Integrated } else { DeviceKind::Discrete },
+            target: device.processor(),
+            memory: device.totalGlobalMem,
+            multiprocessors: attribute(hipDeviceAttributeMultiprocessorCount)?,
+            threads_per_multiprocessor: attribute(hipDeviceAttributeMaxThreadsPerMultiProcessor)?,
+            wave_size: attribute(hipDeviceAttributeWarpSize)?,
+            shared_memory: attribute(hipDeviceAttributeMaxSharedMemoryPerBlock)? as usize,
+            cooperative: attribute(hipDeviceAttributeCooperativeLaunch)? != 0,
+        })
+    }
+}
+
+impl Platform for Hip {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn devices(&self) -> Result<Vec<Properties>> {
+        // SAFETY: the output is valid for a write.
+        let count = output(|count| unsafe {
+            call!(self.api, hipInit(0)).and_then(|()| call!(self.api, hipGetDeviceCount(count)))
+        });
+        (0..unless(&[hipErrorNoDevice], count)?.unwrap_or(0)).map(|index| self.describe(index)).collect()
+    }
+
+    fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
+        // Kernels are compiled for their family's usual wave, and would miscount lanes on any other.
+        let compiled = if properties.target.starts_with("gfx9") { 64 } else { 32 };
+        if properties.wave_size != compiled {
+            let Properties { id, target, wave_size, .. } = properties;
+            let reason = format!("it reports waves of {wave_size}, and code for {target} has waves of {compiled}");
+            return Err(Error::NoDevice { name: id.clone(), reason });
+        }
+        Ok(Box::new(Device {
+            api: self.api.clone(),
+            index: index as c_int,
+            target: properties.target.clone(),
+            multiprocessors: properties.multiprocessors,
+            stack: Mutex::new(()),
+        }))
+    }
+}
+
+struct Device {
+    api: Arc<Api>,
+    index: c_int,
+    target: String,
+    multiprocessors: u32,
+    /// Held while the stack limit is compared and raised.
+    stack: Mutex<()>,
+}
+
+impl Backend for Device {
+    fn enter(&self) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        unsafe { call!(self.api, hipSetDevice(self.index)) }
+    }
+
+    fn grid_limits(&self) -> GridLimits {
+        // HIP counts each axis in threads, in 32 bits, and truncates some that overflow.
+        GridLimits { blocks: [i32::MAX as u32, 65_535, 65_535], threads: u32::MAX.into() }
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        // SAFETY: both outputs are valid for a write.
+        output(|free| unsafe { on_device!(self, hipMemGetInfo(free, &mut 0)) })
+    }
+
+    fn enable_peer(&self, peer: &dyn Backend) -> Result<bool> {
+        let Some(peer) = (peer as &dyn Any).downcast_ref::<Self>() else { return Ok(false) };
+        // SAFETY: the output is valid for a write.
+        if output(|can| unsafe { on_device!(self, hipDeviceCanAccessPeer(can, self.index, peer.index)) })? == 0 {
+            return Ok(false);
+        }
+        // SAFETY: the call takes no pointer.
+        let enabled = unsafe { on_device!(self, hipDeviceEnablePeerAccess(peer.index, 0)) };
+        unless(&[hipErrorPeerAccessAlreadyEnabled], enabled).map(|_| true)
+    }
+
+    fn allocate(&self, place: Place, bytes: usize) -> Result<Option<Address>> {
+        let flags = hipHostMallocPortable | hipHostMallocMapped;
+        // SAFETY: the output is valid for a write.
+        let address = output(|address| unsafe {
+            match place {
+                Place::Device => on_device!(self, hipMalloc(address, bytes)),
+                Place::Pinned => on_device!(self, hipHostMalloc(address, bytes, flags)),
+            }
+        });
+        unless(&[hipErrorOutOfMemory], address.map(|address| address.expose_provenance()))
+    }
+
+    unsafe fn free(&self, place: Place, address: Address, _: usize) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe {
+            match place {
+                Place::Device => on_device!(self, hipFree(pointer(address))),
+                Place::Pinned => on_device!(self, hipHostFree(pointer(address))),
+            }
+        }
+    }
+
+    fn create_stream(&self) -> Result<Handle> {
+        // SAFETY: the output is valid for a write.
+        output(|stream| unsafe { on_device!(self, hipStreamCreateWithFlags(stream, hipStreamNonBlocking)) })
+            .map(Handle::of)
+    }
+
+    unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipStreamDestroy(stream.pointer())) }
+    }
+
+    unsafe fn synchronize_stream(&self, stream: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipStreamSynchronize(stream.pointer())) }
+    }
+
+    unsafe fn follow(&self, stream: Handle, event: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipStreamWaitEvent(stream.pointer(), event.pointer(), 0)) }
+    }
+
+    fn create_event(&self, purpose: Purpose) -> Result<Handle> {
+        let flags = match purpose {
+            Purpose::Order => hipEventDisableTiming,
+            Purpose::Time => hipEventBlockingSync,
+        };
+        // SAFETY: the output is valid for a write.
+        output(|event| unsafe { on_device!(self, hipEventCreateWithFlags(event, flags)) }).map(Handle::of)
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipEventDestroy(event.pointer())) }
+    }
+
+    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipEventRecord(event.pointer(), stream.pointer())) }
+    }
+
+    unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipEventSynchronize(event.pointer())) }
+    }
+
+    unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        Ok(unless(&[hipErrorNotReady], unsafe { on_device!(self, hipEventQuery(event.pointer())) })?.is_some())
+    }
+
+    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration> {
+        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+        output(|time| unsafe { on_device!(self, hipEventElapsedTime(time, start.pointer(), end.pointer())) })
+            .map(from_milliseconds)
+    }
+
+    fn suitability(&self, target: &str) -> Option<u32> {
+        (target == self.target).then_some(0)
+    }
+
+    unsafe fn load(&self, code: &[u8]) -> Result<Handle> {
+        // SAFETY: the caller keeps the code in place, and the output is valid for a write.
+        output(|module| unsafe { on_device!(self, hipModuleLoadData(module, code.as_ptr().cast())) }).map(Handle::of)
+    }
+
+    unsafe fn unload(&self, module: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipModuleUnload(module.pointer())) }
+    }
+
+    unsafe fn function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)> {
+        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+        let function = output(|function| unsafe {
+            on_device!(self, hipModuleGetFunction(function, module.pointer(), symbol.as_ptr()))
+        })?;
+        let attribute = |attribute| {
+            // SAFETY: the function was just found, and the output is valid for a write.
+            output(|value| unsafe { on_device!(self, hipFuncGetAttribute(value, attribute, function)) })
+                .map(c_int::unsigned_abs)
+        };
+        let resources = Resources {
+            max_block_size: attribute(HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            static_shared: attribute(HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
+            registers: attribute(HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
+        };
+        Ok((Handle::of(function), resources))
+    }
+
+    fn max_stack(&self) -> usize {
+        // Until 6.4.1, which reports itself as 6.4, HIP silently cuts a larger stack down to 16 KiB. After that the
+        // limit is the hardware's, and the lowest of those is just under 128 KiB.
+        let Version { major, minor, .. } = self.api.version();
+        if (major, minor) <= (6, 4) { 16 * 1024 } else { 127 * 1024 }
+    }
+
+    fn reserve_stack(&self, bytes: usize) -> Result<()> {
+        let _alone = lock(&self.stack);
+        // SAFETY: the output is valid for a write.
+        if output(|limit| unsafe { on_device!(self, hipDeviceGetLimit(limit, hipLimitStackSize)) })? >= bytes {
+            return Ok(());
+        }
+        // SAFETY: the call takes no pointer.
+        unsafe { call!(self.api, hipDeviceSetLimit(hipLimitStackSize, bytes)) }
+    }
+
+    unsafe fn occupancy(&self, function: Handle, block_size: u32, dynamic_shared: usize) -> Result<(u32, u32)> {
+        let (function, size) = (function.pointer(), block_size as c_int);
+        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+        let reported = output(|blocks| unsafe {
+            on_device!(self, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, size, dynamic_shared))
+        })?
+        .unsigned_abs();
+        // HIP has reported 32 blocks where 28 fit, and then accepts a cooperative grid that hangs.
+        let sure = (reported * 3 / 4).max(reported.min(1));
+        Ok((reported, sure * self.multiprocessors))
+    }
+
+    unsafe fn launch(&self, stream: Handle, dispatch: &Dispatch<'_>, hidden: &Hidden) -> Result<()> {
+        let &Dispatch { function, blocks: [gx, gy, gz], block: [x, y, z], dynamic_shared: shared, .. } = dispatch;
+        let (f, stream, no_extra) = (function.pointer(), stream.pointer(), pointer(0));
+        // SAFETY: the caller keeps the rules of `Backend`, and HIP copies the parameters before it returns.
+        dispatch.with_parameters(hidden, |table| unsafe {
+            if dispatch.cooperative {
+                on_device!(self, hipModuleLaunchCooperativeKernel(f, gx, gy, gz, x, y, z, shared, stream, table))
+            } else {
+                on_device!(self, hipModuleLaunchKernel(f, gx, gy, gz, x, y, z, shared, stream, table, no_extra))
+            }
+        })
+    }
+
+    unsafe fn transfer(&self, stream: Handle, transfer: Transfer) -> Result<()> {
+        let stream = stream.pointer();
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe {
+            match transfer {
+                Transfer::Copy { to, from, bytes } => {
+                    on_device!(self, hipMemcpyAsync(pointer(to), pointer(from), bytes, hipMemcpyDefault, stream))
+                }
+                Transfer::Fill { to, pattern, count } => match pattern {
+                    Pattern::U8(x) => on_device!(self, hipMemsetD8Async(pointer(to), x, count, stream)),
+                    Pattern::U16(x) => on_device!(self, hipMemsetD16Async(pointer(to), x, count, stream)),
+                    Pattern::U32(x) => on_device!(self, hipMemsetD32Async(pointer(to), x.cast_signed(), count, stream)),
+                },
+            }
+        }
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        Some(self)
+    }
+}
+
+impl Graphs for Device {
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipStreamBeginCapture(stream.pointer(), hipStreamCaptureModeRelaxed)) }
+    }
+
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        // SAFETY: the caller keeps the rules of `Backend`, the outputs are valid for a write, and the executable
+        // graph does not need the captured one.
+        unsafe {
+            let captured = output(|graph| on_device!(self, hipStreamEndCapture(stream.pointer(), graph)))?;
+            let executable = output(|graph| call!(self.api, hipGraphInstantiateWithFlags(graph, captured, 0)));
+            log_failure(call!(self.api, hipGraphDestroy(captured)));
+            executable.map(Handle::of)
+        }
+    }
+
+    unsafe fn launch_graph(&self, stream: Handle, graph: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipGraphLaunch(graph.pointer(), stream.pointer())) }
+    }
+
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipGraphExecDestroy(graph.pointer())) }
+    }
+}

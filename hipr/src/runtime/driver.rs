@@ -1,0 +1,197 @@
+//! Drivers, and the choice of a device.
+
+use std::ffi::c_void;
+use std::path::Path;
+use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
+use std::{fmt, ptr};
+
+use once_cell::sync::OnceCell;
+
+use super::backend::Platform;
+use super::backend::cpu::Cpu;
+use super::backend::cuda::{self, Cuda};
+use super::backend::hip::Hip;
+use super::context::Context;
+use super::{Device, DeviceKind, Error, Properties, Result, lock};
+
+/// One vendor's driver, and the devices it offers.
+///
+/// Most programs need only [`Device::best`]. This is for those that list devices, or use several.
+///
+/// ```
+/// for driver in [hipr::Driver::hip(), hipr::Driver::cuda()] {
+///     match driver {
+///         Ok(driver) => driver.devices().iter().for_each(|device| println!("{}: {}", device.id, device.name)),
+///         Err(error) => println!("{error}"),
+///     }
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Driver(Arc<Inner>);
+
+struct Inner {
+    platform: Box<dyn Platform>,
+    devices: Vec<Properties>,
+    /// Each device's context, for as long as anything uses it.
+    contexts: Vec<Mutex<Weak<Context>>>,
+}
+
+impl Driver {
+    /// The HIP runtime, for AMD's GPUs: the library that `HIPR_HIP_LIBRARY` names, or else the installed one.
+    ///
+    /// # Errors
+    ///
+    /// If it is missing, too old or will not start. Having no device is not an error.
+    pub fn hip() -> Result<Self> {
+        static HIP: OnceCell<Driver> = OnceCell::new();
+        let open = || hip_sys::Api::open().map_err(|error| no_device("hip", error));
+        HIP.get_or_try_init(|| Self::from_hip("hip", Arc::new(open()?))).cloned()
+    }
+
+    /// The CUDA driver, for NVIDIA's GPUs.
+    ///
+    /// # Errors
+    ///
+    /// If it is missing, too old or will not start. Having no device is not an error.
+    pub fn cuda() -> Result<Self> {
+        static CUDA: OnceCell<Driver> = OnceCell::new();
+        let open = || cuda::Api::open().map_err(|error| no_device("cuda", error));
+        CUDA.get_or_try_init(|| Self::new(Cuda(Arc::new(open()?)))).cloned()
+    }
+
+    fn cpu(wave_size: u32) -> Result<Self> {
+        static CPUS: LazyLock<[Result<Driver>; 2]> =
+            LazyLock::new(|| [32, 64].map(|wave_size| Driver::new(Cpu { wave_size })));
+        CPUS[usize::from(wave_size == 64)].clone()
+    }
+
+    /// A driver over any table of HIP's functions, whose devices are `name:0`, `name:1` and so on.
+    #[doc(hidden)]
+    pub fn from_hip(name: &'static str, api: Arc<hip_sys::Api>) -> Result<Self> {
+        Self::new(Hip { api, name })
+    }
+
+    /// A driver over a stand-in for CUDA's library.
+    ///
+    /// # Safety
+    ///
+    /// `lookup` must give null or the address of a function that behaves as CUDA's of that name, for ever.
+    #[doc(hidden)]
+    pub unsafe fn from_cuda(lookup: impl Fn(&str) -> *const c_void) -> Result<Self> {
+        // SAFETY: the caller vouches for the functions.
+        let api = unsafe { cuda::Api::from_lookup(lookup) };
+        Self::new(Cuda(Arc::new(api.map_err(|name| no_device("cuda", format!("there is no {name}")))?)))
+    }
+
+    fn new(platform: impl Platform + 'static) -> Result<Self> {
+        let devices = platform.devices()?;
+        let contexts = devices.iter().map(|_| Mutex::default()).collect();
+        Ok(Self(Arc::new(Inner { platform: Box::new(platform), devices, contexts })))
+    }
+
+    /// Describes the driver's devices, in its own order, without opening them.
+    pub fn devices(&self) -> &[Properties] {
+        &self.0.devices
+    }
+
+    /// Opens the device at `index` of [`devices`](Self::devices).
+    ///
+    /// # Errors
+    ///
+    /// If there is no such device, or the driver refuses.
+    pub fn open(&self, index: usize) -> Result<Device> {
+        let Inner { platform, devices, contexts } = &*self.0;
+        let Some(properties) = devices.get(index) else {
+            let reason = match devices.len() {
+                0 => "the driver finds no device".to_owned(),
+                count => format!("the driver's devices are numbered from 0 to {}", count - 1),
+            };
+            return Err(no_device(&format!("{}:{index}", platform.name()), reason));
+        };
+        let mut slot = lock(&contexts[index]);
+        let context = match slot.upgrade() {
+            Some(context) => context,
+            None => Arc::new(Context::new(self.clone(), properties.clone(), platform.open(index, properties)?)),
+        };
+        *slot = Arc::downgrade(&context);
+        Device::new(context)
+    }
+
+    /// Opens the first discrete GPU, or else the first device.
+    ///
+    /// # Errors
+    ///
+    /// If there is no device, or the driver refuses.
+    pub fn best(&self) -> Result<Device> {
+        self.open(self.first(DeviceKind::Discrete).unwrap_or(0))
+    }
+
+    fn first(&self, kind: DeviceKind) -> Option<usize> {
+        self.devices().iter().position(|device| device.kind == kind)
+    }
+
+    /// Whether the two share an address space, and can wait for each other's events.
+    pub(super) fn is_compatible(&self, other: &Self) -> bool {
+        let is_cpu = |driver: &Self| driver.devices()[0].kind == DeviceKind::Cpu;
+        ptr::eq(&*self.0, &*other.0) || is_cpu(self) && is_cpu(other)
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Driver").field("name", &self.0.platform.name()).field("devices", &self.devices()).finish()
+    }
+}
+
+fn no_device(name: &str, reason: impl ToString) -> Error {
+    Error::NoDevice { name: name.to_owned(), reason: reason.to_string() }
+}
+
+/// Opens the device that `HIPR_DEVICE` would name so.
+pub(super) fn open(name: &str) -> Result<Device> {
+    let numbered = name.rsplit_once(':').and_then(|(driver, index)| Some((driver, Some(index.parse().ok()?))));
+    let (driver, index) = numbered.unwrap_or((name, None));
+    let driver = match driver {
+        "hip" => Driver::hip(),
+        "cuda" => Driver::cuda(),
+        "cpu" => Driver::cpu(32),
+        "cpu:wave64" => Driver::cpu(64),
+        _ => match driver.strip_prefix("sim:") {
+            Some(processor) => simulator(processor),
+            None => Err(no_device(name, "a device is hip, cuda, cpu, cpu:wave64 or sim:gfxNNN, with an optional :N")),
+        },
+    }?;
+    index.map_or_else(|| driver.best(), |index| driver.open(index))
+}
+
+fn simulator(processor: &str) -> Result<Driver> {
+    Err(no_device(&format!("sim:{processor}"), "hipr was built without its `sim` feature"))
+}
+
+/// The drivers of this machine's GPUs. A GPU that is there but that no driver offers gets one warning a process.
+pub(super) fn installed() -> Vec<Driver> {
+    static WARN: Once = Once::new();
+    let hip_was_named = std::env::var_os("HIPR_HIP_LIBRARY").is_some_and(|path| !path.is_empty());
+    let found = [
+        ("an AMD", hip_was_named || Path::new("/dev/kfd").exists(), Driver::hip()),
+        ("an NVIDIA", Path::new("/dev/nvidiactl").exists(), Driver::cuda()),
+    ];
+    WARN.call_once(|| {
+        for (vendor, present, driver) in &found {
+            let reason = match driver {
+                Ok(driver) if *present && driver.devices().is_empty() => "its driver finds no device".to_owned(),
+                Err(error) if *present || matches!(error, Error::Driver { .. }) => error.to_string(),
+                _ => continue,
+            };
+            eprintln!("hipr: passing over {vendor} GPU: {reason}. Run `hipr doctor`, or choose with HIPR_DEVICE.");
+        }
+    });
+    found.into_iter().filter_map(|(_, _, driver)| driver.ok()).collect()
+}
+
+/// Opens a discrete GPU, an integrated one or the CPU, in that order of preference.
+pub(super) fn best() -> Result<Device> {
+    let drivers = installed();
+    let first = |kind| drivers.iter().find_map(|driver| Some(driver.open(driver.first(kind)?)));
+    first(DeviceKind::Discrete).or_else(|| first(DeviceKind::Integrated)).unwrap_or_else(|| open("cpu"))
+}

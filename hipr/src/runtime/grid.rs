@@ -1,0 +1,144 @@
+//! How many blocks a launch has.
+
+use super::backend::GridLimits;
+use super::context::Context;
+use super::{Error, Result};
+
+/// A size along one, two or three axes: an integer, or a tuple of them.
+#[diagnostic::on_unimplemented(message = "a size is an integer, `(x, y)` or `(x, y, z)`, and not `{Self}`")]
+pub trait Extent: sealed::Axes {}
+
+impl<T: sealed::Axes> Extent for T {}
+
+mod sealed {
+    pub trait Axes {
+        /// Whether it is a bare count, with no axes of its own.
+        const IS_LINEAR: bool = false;
+
+        /// The size along each axis, unless one is negative.
+        fn axes(self) -> Option<[u64; 3]>;
+    }
+
+    pub trait Count: TryInto<u64> {}
+
+    macro_rules! counts {
+        ($($type:ty),*) => {$(
+            impl Count for $type {}
+
+            impl Axes for $type {
+                const IS_LINEAR: bool = true;
+
+                fn axes(self) -> Option<[u64; 3]> {
+                    (self, 1, 1).axes()
+                }
+            }
+        )*};
+    }
+
+    counts!(i32, u32, u64, usize);
+
+    impl<X: Count, Y: Count> Axes for (X, Y) {
+        fn axes(self) -> Option<[u64; 3]> {
+            (self.0, self.1, 1).axes()
+        }
+    }
+
+    impl<X: Count, Y: Count, Z: Count> Axes for (X, Y, Z) {
+        fn axes(self) -> Option<[u64; 3]> {
+            Some([self.0.try_into().ok()?, self.1.try_into().ok()?, self.2.try_into().ok()?])
+        }
+    }
+}
+
+/// What a default grid has a thread for each of.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Cover {
+    Elements(usize),
+    /// Columns and rows.
+    Rectangle(usize, usize),
+}
+
+impl Cover {
+    /// The fewest blocks, near enough, that cover it. What one axis cannot hold spills into the next.
+    pub fn blocks(self, block: [u32; 3], limits: GridLimits) -> [u64; 3] {
+        let ([x, y, z], [max_x, max_y, max_z]) = (block.map(u64::from), axis_limits(block, limits));
+        let fold = |count: u64, limit: u64| {
+            if count <= limit { (count, 1) } else { (count.div_ceil(count.div_ceil(limit)), count.div_ceil(limit)) }
+        };
+        let (columns, rows) = match self {
+            Self::Elements(len) => fold((len as u64).div_ceil(x * y * z), max_x),
+            // Tiles stride over the grid, so a narrower one still covers them.
+            Self::Rectangle(w, h) => ((w as u64).div_ceil(x).min(max_x), (h as u64).div_ceil(y * z)),
+        };
+        let (rows, layers) = fold(rows, max_y);
+        [columns, rows, layers.min(max_z)]
+    }
+}
+
+/// The blocks that hold at least `threads`, unless that is negative.
+pub(super) fn blocks_for<E: Extent>(threads: E, block: [u32; 3]) -> Option<[u64; 3]> {
+    let (threads, [x, y, z]) = (threads.axes()?, block.map(u64::from));
+    let block = if E::IS_LINEAR { [x * y * z, 1, 1] } else { [x, y, z] };
+    Some([0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis])))
+}
+
+pub(super) fn axes(extent: impl Extent) -> Option<[u64; 3]> {
+    extent.axes()
+}
+
+fn axis_limits(block: [u32; 3], limits: GridLimits) -> [u64; 3] {
+    [0, 1, 2].map(|axis| {
+        let (blocks, threads) = (u64::from(limits.blocks[axis]), u64::from(block[axis]));
+        // A division takes as long as the rest of the check, so it is left to the axes that need it.
+        if blocks * threads <= limits.threads { blocks } else { limits.threads / threads }
+    })
+}
+
+impl Context {
+    /// Fails unless the device allows a grid. Gives `None` for an empty one.
+    pub fn check_grid(&self, kernel: &str, blocks: Option<[u64; 3]>, block: [u32; 3]) -> Result<Option<[u32; 3]>> {
+        let blocks = blocks.ok_or_else(|| Error::NegativeGrid { kernel: kernel.to_owned() })?;
+        if blocks.contains(&0) {
+            return Ok(None);
+        }
+        let too_large = |axis, blocks, limit| Error::GridTooLarge {
+            kernel: kernel.to_owned(),
+            device: self.id(),
+            axis,
+            blocks,
+            limit,
+        };
+        let limits = axis_limits(block, self.grid_limits);
+        if let Some(axis) = (0..3).find(|&axis| blocks[axis] > limits[axis]) {
+            return Err(too_large(["along x", "along y", "along z"][axis], blocks[axis], limits[axis]));
+        }
+        // Kernels add the grid's size to a rank without checking for overflow.
+        let (total, size) = (blocks.iter().product::<u64>(), block.map(u64::from).iter().product::<u64>());
+        if total.checked_mul(size).is_none_or(|threads| threads > i64::MAX as u64) {
+            return Err(too_large("in all", total, i64::MAX as u64 / size));
+        }
+        Ok(Some(blocks.map(|count| count as u32)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HIP: GridLimits = GridLimits { blocks: [i32::MAX as u32, 65_535, 65_535], threads: u32::MAX as u64 };
+
+    #[test]
+    fn a_default_grid_spills_past_the_32_bits_of_an_axis() {
+        let blocks = |len: usize| Cover::Elements(len).blocks([256, 1, 1], HIP);
+        assert_eq!(blocks((1 << 32) - 256), [(1 << 24) - 1, 1, 1]);
+        assert_eq!(blocks(1 << 32), [1 << 23, 2, 1]);
+        assert_eq!(blocks((1 << 32) + 1024), [(1 << 23) + 2, 2, 1]);
+        assert!(blocks(1 << 50).iter().product::<u64>() >= 1 << 42);
+        assert!(blocks(0).contains(&0));
+    }
+
+    #[test]
+    fn a_tall_rectangle_spills_into_z() {
+        assert_eq!(Cover::Rectangle(33, 8 * 70_000).blocks([32, 4, 2], HIP), [2, 35_000, 2]);
+    }
+}

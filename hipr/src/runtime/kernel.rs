@@ -1,0 +1,189 @@
+//! Kernels as the macros embed them, and as a device has loaded them.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{mem, ptr};
+
+use hipr_kernels::abi::{Entry, Signature};
+use hipr_kernels::cpu::Program;
+
+use super::backend::{Backend, Handle, Resources};
+use super::context::Context;
+use super::{DeviceKind, Error, Result, lock, log_failure};
+
+/// The code of some kernels, once for each target.
+#[doc(hidden)]
+pub struct Module {
+    images: &'static [&'static [u8]],
+    file: &'static str,
+    line_offset: u32,
+}
+
+impl Module {
+    /// Each image is `hiprimg1`, the target padded with NULs to 16 bytes, the code's length in 8 bytes, and the code.
+    pub const fn new(images: &'static [&'static [u8]]) -> Self {
+        Self { images, file: "", line_offset: 0 }
+    }
+
+    /// Says where the source lies. The code counts its lines from its own start, so that edits above it rebuild nothing.
+    #[must_use]
+    pub const fn at(self, file: &'static str, line_offset: u32) -> Self {
+        Self { file, line_offset, ..self }
+    }
+
+    /// Each target and its code.
+    fn images(&self) -> impl Iterator<Item = (&'static str, &'static [u8])> {
+        self.images.iter().filter_map(|image| {
+            let (target, rest) = image.strip_prefix(b"hiprimg1")?.split_first_chunk::<16>()?;
+            let (len, rest) = rest.split_first_chunk()?;
+            Some((str::from_utf8(target).ok()?.trim_end_matches('\0'), rest.get(..u64::from_le_bytes(*len) as usize)?))
+        })
+    }
+}
+
+/// One instance of a kernel.
+#[doc(hidden)]
+pub struct Kernel {
+    module: &'static Module,
+    symbol: &'static CStr,
+    pub(super) signature: Signature,
+    pub(super) program: Program,
+    pub(super) cooperative: bool,
+    static_shared: usize,
+    /// Its place in every device's table of functions.
+    slot: OnceLock<usize>,
+}
+
+impl Kernel {
+    /// The kernel that `module` has under `symbol`, and that `E` runs on the CPU.
+    pub const fn new<E: Entry>(module: &'static Module, symbol: &'static CStr) -> Self {
+        Self {
+            module,
+            symbol,
+            signature: E::SIGNATURE,
+            program: Program::of::<E>(),
+            cooperative: E::SIGNATURE.is_cooperative(),
+            static_shared: E::SIGNATURE.static_shared(),
+            slot: OnceLock::new(),
+        }
+    }
+
+    /// What to add to the line of a GPU's panic in the file that has this path, or this end of one.
+    pub(super) fn line_offset(&self, file: &str, is_whole: bool) -> u32 {
+        let Module { file: own, line_offset, .. } = *self.module;
+        if own == file || !is_whole && own.ends_with(file) { line_offset } else { 0 }
+    }
+
+    fn slot(&self) -> usize {
+        static SLOTS: AtomicUsize = AtomicUsize::new(0);
+        *self.slot.get_or_init(|| SLOTS.fetch_add(1, Relaxed))
+    }
+}
+
+/// A kernel on one device. It is valid for as long as the device's context.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Function {
+    pub handle: Handle,
+    pub resources: Resources,
+}
+
+/// What one device has loaded.
+#[derive(Default)]
+pub(super) struct Library {
+    functions: Mutex<Vec<Option<Function>>>,
+    /// By the address of the [`Module`]. Each has its own lock, since loading can take seconds.
+    embedded: Mutex<HashMap<usize, Arc<Mutex<Option<Handle>>>>>,
+    /// Every module, with the code that HIP goes on reading.
+    loaded: Mutex<Vec<(Handle, Vec<u64>)>>,
+}
+
+impl Library {
+    /// # Safety
+    ///
+    /// `backend` must be this library's device, and must never run its kernels again.
+    pub unsafe fn unload(&self, backend: &dyn Backend) {
+        for (module, code) in mem::take(&mut *lock(&self.loaded)) {
+            // SAFETY: the caller says that the module is idle.
+            log_failure(unsafe { backend.unload(module) }.inspect_err(|_| mem::forget(code)));
+        }
+    }
+}
+
+impl Context {
+    /// Finds a kernel, and loads it if this is its first use here.
+    pub fn function(&self, kernel: &Kernel) -> Result<Function> {
+        let known = lock(&self.library.functions).get(kernel.slot()).copied().flatten();
+        known.map_or_else(|| self.add_function(kernel), Ok)
+    }
+
+    #[cold]
+    fn add_function(&self, kernel: &Kernel) -> Result<Function> {
+        let Signature { name, stack, .. } = kernel.signature;
+        let is_cpu = self.properties.kind == DeviceKind::Cpu;
+        let module = if is_cpu { Handle::default() } else { self.module(kernel.module)? };
+        // SAFETY: the module is loaded on this device.
+        let (handle, mut resources) = unsafe { self.backend.function(module, kernel.symbol) }?;
+        resources.static_shared = resources.static_shared.max(kernel.static_shared);
+        if stack > 0 {
+            self.require(name, "bytes of stack a thread", stack as usize, self.backend.max_stack())?;
+            self.backend.reserve_stack(stack as usize)?;
+        }
+        let mut functions = lock(&self.library.functions);
+        let len = functions.len().max(kernel.slot() + 1);
+        functions.resize(len, None);
+        Ok(*functions[kernel.slot()].insert(Function { handle, resources }))
+    }
+
+    fn module(&self, module: &'static Module) -> Result<Handle> {
+        let slot = lock(&self.library.embedded).entry(ptr::from_ref(module).addr()).or_default().clone();
+        let mut slot = lock(&slot);
+        if let Some(handle) = *slot {
+            return Ok(handle);
+        }
+        let suitable = module.images().filter_map(|(target, code)| Some((self.backend.suitability(target)?, code)));
+        let (_, code) = suitable.max_by_key(|&(suitability, _)| suitability).ok_or_else(|| Error::NoImage {
+            device: format!("{} ({})", self.id(), self.properties.name),
+            target: self.properties.target.clone(),
+            built: module.images().map(|(target, _)| target.to_owned()).collect(),
+        })?;
+        // SAFETY: hipr's compiler made the code.
+        Ok(*slot.insert(unsafe { self.load(code) }?))
+    }
+
+    /// Loads code for as long as the context lasts.
+    ///
+    /// # Safety
+    ///
+    /// Drivers do not check a code object, so it must be well formed.
+    pub unsafe fn load(&self, code: &[u8]) -> Result<Handle> {
+        let _span = tracing::debug_span!("load", device = self.properties.id, bytes = code.len()).entered();
+        // HIP reopens the file behind code that is mapped from one, and CUDA wants a NUL after PTX.
+        let mut words = vec![0u64; code.len() / 8 + 1];
+        let copy = bytemuck::cast_slice_mut(&mut words);
+        copy[..code.len()].copy_from_slice(code);
+        // SAFETY: the copy is aligned, ends in a NUL and is kept until it is unloaded.
+        let module = unsafe { self.backend.load(copy) }?;
+        lock(&self.library.loaded).push((module, words));
+        Ok(module)
+    }
+
+    /// Fails if one block of a kernel needs more of something than there is.
+    pub fn require(&self, kernel: &str, resource: &'static str, needed: usize, limit: usize) -> Result<()> {
+        if needed <= limit {
+            return Ok(());
+        }
+        Err(Error::BlockTooLarge { kernel: kernel.to_owned(), device: self.id(), resource, needed, limit })
+    }
+
+    /// Fails unless the device can run a block of `function`. Gives the bytes of dynamic shared memory.
+    pub fn check_block(&self, kernel: &str, function: &Function, threads: usize, dynamic_shared: usize) -> Result<u32> {
+        let Resources { max_block_size, static_shared, .. } = function.resources;
+        self.require(kernel, "threads a block", threads, max_block_size as usize)?;
+        let padded = if dynamic_shared == 0 { static_shared } else { static_shared.next_multiple_of(16) };
+        let shared = padded.saturating_add(dynamic_shared);
+        self.require(kernel, "bytes of shared memory", shared, self.properties.shared_memory)?;
+        Ok(dynamic_shared as u32)
+    }
+}

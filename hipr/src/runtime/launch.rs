@@ -1,0 +1,181 @@
+//! A kernel with its arguments, from the checks to the stream.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use hipr_kernels::abi::{GridKnown, Signature};
+
+use super::argument::Arguments;
+use super::backend::{Dispatch, Source};
+use super::context::Context;
+use super::grid::{self, Extent};
+use super::kernel::{Function, Kernel};
+use super::work::Work;
+use super::{Error, Result, Stream};
+
+/// A kernel and its arguments, ready to [`launch`](Self::launch). Calling a kernel on the host gives one.
+///
+/// `G` says whether the size of the grid is known. It is if the kernel has a parameter to cover (the first `Disjoint`
+/// or `Disjoint2d`) or a `Grid`, and after [`blocks`](Self::blocks) or [`threads`](Self::threads).
+#[must_use = "a kernel does not run until `.launch(&device)` is called"]
+pub struct Launch<'a, G = GridKnown> {
+    kernel: &'static Kernel,
+    arguments: Arguments<'a>,
+    size: Size,
+    known: PhantomData<G>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Size {
+    Default,
+    /// `None` if an axis was negative.
+    Blocks(Option<[u64; 3]>),
+}
+
+/// Says of a [`Launch`] that the size of its grid is known.
+#[diagnostic::on_unimplemented(
+    message = "this launch does not say how many threads to run",
+    label = "call `.threads(n)` or `.blocks(n)` first",
+    note = "only a kernel with a `Disjoint`, `Disjoint2d`, `SurfaceMut` or `Grid` parameter has a default grid"
+)]
+pub trait HasGrid {}
+
+#[diagnostic::do_not_recommend]
+impl HasGrid for GridKnown {}
+
+/// How much of a device one kernel can fill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// The blocks that one multiprocessor holds at once, according to the driver.
+    pub blocks_per_multiprocessor: u32,
+    /// The blocks that the whole device is sure to hold at once, and so the largest cooperative grid. On AMD it leaves
+    /// a margin, since HIP's figure can be too high.
+    pub resident_blocks: u32,
+    /// The registers of one thread, or 0 on the CPU.
+    pub registers: u32,
+    /// The bytes of shared memory of one block.
+    pub shared_memory: usize,
+}
+
+impl<'a, G> Launch<'a, G> {
+    /// # Safety
+    ///
+    /// `arguments` must be bound for the kernel's parameters, in order.
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn new(kernel: &'static Kernel, arguments: Arguments<'a>) -> Self {
+        Self { kernel, arguments, size: Size::Default, known: PhantomData }
+    }
+
+    /// Sets the grid to exactly this many blocks: `n`, `(x, y)` or `(x, y, z)`.
+    #[inline]
+    #[doc(alias = "gridDim")]
+    pub fn blocks(self, blocks: impl Extent) -> Launch<'a> {
+        self.sized(grid::axes(blocks))
+    }
+
+    /// Sets the grid to the fewest blocks that have this many threads: `n` in all, or `(x, y)` or `(x, y, z)`.
+    #[inline]
+    pub fn threads(self, threads: impl Extent) -> Launch<'a> {
+        let blocks = grid::blocks_for(threads, self.kernel.signature.block);
+        self.sized(blocks)
+    }
+
+    #[inline]
+    fn sized(self, blocks: Option<[u64; 3]>) -> Launch<'a> {
+        Launch { kernel: self.kernel, arguments: self.arguments, size: Size::Blocks(blocks), known: PhantomData }
+    }
+
+    /// How much of a device the kernel can fill. Of the arguments, only the lengths of `SharedSlice`s matter, so empty
+    /// views can stand in for scratch that is still to be sized.
+    ///
+    /// # Errors
+    ///
+    /// If the device cannot run even one block.
+    #[doc(alias = "hipOccupancyMaxActiveBlocksPerMultiprocessor")]
+    pub fn occupancy(&self, device: &Stream) -> Result<Occupancy> {
+        let (context, shared) = (device.context(), self.arguments.dynamic_shared);
+        occupancy(context, self.kernel, &prepare(context, self.kernel, shared)?.0, shared)
+    }
+
+    /// Queues the kernel on a stream, or on a device's default stream, and returns. An empty grid does nothing.
+    ///
+    /// A panic in the kernel comes back from the next wait, as [`Error::KernelPanic`].
+    ///
+    /// # Errors
+    ///
+    /// If the grid or its shared memory is too large, an argument is another device's, or the program has no code for
+    /// this GPU. Nothing is queued then.
+    #[inline]
+    #[doc(alias = "hipLaunchKernel", alias = "hipLaunchCooperativeKernel", alias = "hipLaunchKernelGGL")]
+    pub fn launch(self, stream: &Stream) -> Result<()>
+    where
+        G: HasGrid,
+    {
+        launch(self.kernel, &self.arguments, self.size, stream)
+    }
+}
+
+/// Loads the kernel, and checks that one block fits. Gives the bytes of dynamic shared memory too.
+fn prepare(context: &Context, kernel: &Kernel, dynamic_shared: usize) -> Result<(Function, u32)> {
+    let (function, signature) = (context.function(kernel)?, &kernel.signature);
+    Ok((function, context.check_block(signature.name, &function, signature.block_size() as usize, dynamic_shared)?))
+}
+
+fn occupancy(context: &Context, kernel: &Kernel, function: &Function, dynamic_shared: usize) -> Result<Occupancy> {
+    // SAFETY: the function is this device's.
+    let (blocks_per_multiprocessor, resident_blocks) =
+        unsafe { context.backend.occupancy(function.handle, kernel.signature.block_size(), dynamic_shared) }?;
+    let (registers, shared_memory) = (function.resources.registers, function.resources.static_shared + dynamic_shared);
+    Ok(Occupancy { blocks_per_multiprocessor, resident_blocks, registers, shared_memory })
+}
+
+/// Checks a launch against a device. Gives `None` if the grid is empty.
+fn check<'a>(
+    kernel: &'static Kernel,
+    arguments: &'a Arguments<'_>,
+    size: Size,
+    stream: &Stream,
+) -> Result<Option<Dispatch<'a>>> {
+    let (context, Signature { name, block, .. }) = (stream.context(), kernel.signature);
+    if !arguments.uses.iter().all(|usage| usage.span.is_on(context)) {
+        arguments.uses.iter().try_for_each(|usage| usage.span.require_reachable(context))?;
+        // Across PCIe, most atomics silently do nothing.
+        if !arguments.atomic_spans().all(|span| span.is_on(context)) {
+            return Err(context.unsupported("`Cells` in pinned memory or in another device's"));
+        }
+    }
+    let (function, dynamic_shared) = prepare(context, kernel, arguments.dynamic_shared)?;
+    let resident = match (kernel.cooperative, context.properties.cooperative) {
+        (false, _) => None,
+        (true, true) => Some(occupancy(context, kernel, &function, arguments.dynamic_shared)?.resident_blocks),
+        (true, false) => return Err(context.unsupported(format!("cooperative launches, which `{name}` needs"))),
+    };
+    let blocks = match (size, resident, arguments.cover) {
+        (Size::Blocks(blocks), ..) => blocks,
+        (_, Some(resident), _) => Some([context.properties.multiprocessors.min(resident).max(1).into(), 1, 1]),
+        (_, None, Some(cover)) => Some(cover.blocks(block, context.grid_limits)),
+        (_, None, None) => Some([1; 3]),
+    };
+    let Some(blocks) = context.check_grid(name, blocks, block)? else { return Ok(None) };
+    let total = blocks.map(u64::from).iter().product();
+    if let Some(limit) = resident.filter(|&limit| total > u64::from(limit)) {
+        return Err(Error::NotResident { kernel: name.to_owned(), device: context.id(), blocks: total, limit });
+    }
+    let (source, cooperative, words) = (Source::Rust(kernel), kernel.cooperative, arguments.words[..].into());
+    Ok(Some(Dispatch { function: function.handle, source, blocks, block, dynamic_shared, cooperative, words }))
+}
+
+fn launch(kernel: &'static Kernel, arguments: &Arguments<'_>, size: Size, stream: &Stream) -> Result<()> {
+    let Some(dispatch) = check(kernel, arguments, size, stream)? else { return Ok(()) };
+    let _span = tracing::trace_span!("launch", kernel = kernel.signature.name, blocks = ?dispatch.blocks).entered();
+    // SAFETY: the words were bound for this kernel, they lead only to the uses, and all of it has been checked.
+    unsafe { stream.enqueue(&Work::Launch(dispatch), &arguments.uses) }
+}
+
+impl<G> fmt::Debug for Launch<'_, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch").field("kernel", &self.kernel.signature.name).finish_non_exhaustive()
+    }
+}

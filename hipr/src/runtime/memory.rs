@@ -1,0 +1,117 @@
+//! Memory without a type: what buffers own and what views borrow.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::allocator::Block;
+use super::backend::{ALIGNMENT, Address, Place};
+use super::context::Context;
+use super::tracker::{Access, Mode};
+use super::{Error, Result, Stream};
+
+/// A block that is out of the cache.
+pub(super) struct Allocation {
+    /// `None` for no bytes, which some drivers refuse to allocate.
+    block: Option<Block>,
+    pub place: Place,
+    /// The stream for copies to and from the host, which name none.
+    pub home: Stream,
+    /// Whether its buffer has been dropped, which leaves it to the graphs that use it.
+    pub orphaned: AtomicBool,
+    /// How many of its uses are in graphs that are still being recorded.
+    pub recorded_uses: AtomicUsize,
+}
+
+impl Allocation {
+    /// Allocates room for `len` elements, which holds anything until it is overwritten.
+    pub fn new<T>(stream: &Stream, place: Place, len: usize) -> Result<Arc<Self>> {
+        const { assert!(align_of::<T>() <= ALIGNMENT, "a buffer's elements can be aligned to at most 256 bytes") };
+        let size = size_of::<T>();
+        let bytes = len.checked_mul(size).filter(|&bytes| bytes <= isize::MAX as usize);
+        let bytes = bytes.ok_or(Error::SizeOverflow { len, size })?;
+        let block = (bytes > 0).then(|| stream.context().allocate(place, bytes, stream.queue().id)).transpose()?;
+        let home = stream.direct();
+        Ok(Arc::new(Self { block, place, home, orphaned: false.into(), recorded_uses: 0.into() }))
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let Some(block) = self.block {
+            self.home.context().recycle(self.place, block, self.home.queue().id);
+        }
+    }
+}
+
+/// Some bytes of an allocation.
+#[derive(Clone, Copy)]
+pub(super) struct Span<'a> {
+    pub allocation: &'a Arc<Allocation>,
+    pub offset: usize,
+    pub bytes: usize,
+    /// Whether the user means it for another device.
+    pub peer: bool,
+}
+
+impl<'a> Span<'a> {
+    /// Never null, and aligned as its offset is, even with no bytes.
+    pub fn address(self) -> Address {
+        self.allocation.block.map_or(ALIGNMENT, |block| block.address) + self.offset
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.offset..self.offset + self.bytes
+    }
+
+    pub fn part(self, bytes: Range<usize>) -> Self {
+        Self { offset: self.offset + bytes.start, bytes: bytes.len(), ..self }
+    }
+
+    pub fn home(self) -> &'a Stream {
+        &self.allocation.home
+    }
+
+    /// What the tracker should hear of a use, which is nothing if there are no bytes.
+    pub fn access(self, mode: Mode) -> Option<Access> {
+        let block = self.allocation.block.filter(|_| self.bytes > 0)?;
+        Some(Access { memory: block.memory, bytes: self.range(), mode })
+    }
+
+    pub fn is_on(self, context: &Arc<Context>) -> bool {
+        self.allocation.place == Place::Device && Arc::ptr_eq(self.home().context(), context)
+    }
+
+    /// Whether `context`'s device can use these bytes in place. Another device's must be marked as a peer's.
+    pub fn is_reachable(self, context: &Arc<Context>) -> Result<bool> {
+        let owner = self.home().context();
+        if Arc::ptr_eq(owner, context) {
+            Ok(true)
+        } else if self.allocation.place == Place::Pinned {
+            Ok(owner.driver.is_compatible(&context.driver))
+        } else if self.peer {
+            context.reaches(owner)
+        } else {
+            Err(Error::WrongDevice { owner: owner.id(), device: context.id() })
+        }
+    }
+
+    /// Fails unless `context`'s device can use these bytes in place.
+    pub fn require_reachable(self, context: &Arc<Context>) -> Result<()> {
+        let refusal = || context.unsupported(format!("direct access to memory of {}", self.home().context().id()));
+        self.is_reachable(context)?.then_some(()).ok_or_else(refusal)
+    }
+}
+
+/// A span, and what some work does to it.
+#[derive(Clone, Copy)]
+pub(super) struct Use<'a> {
+    pub span: Span<'a>,
+    pub mode: Mode,
+}
+
+impl Use<'_> {
+    pub fn access(&self) -> Option<Access> {
+        self.span.access(self.mode)
+    }
+}

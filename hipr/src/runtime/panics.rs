@@ -1,0 +1,130 @@
+//! Where a stream's launches report their panics.
+
+use std::mem::offset_of;
+
+use hipr_kernels::abi::{self, PANIC_RECORDS, PanicKind, PanicRecord};
+
+use super::backend::{Address, Backend, Hidden, Pattern, Place, Transfer, pointer};
+use super::context::Context;
+use super::kernel::Kernel;
+use super::tracker::Ticket;
+use super::{Error, Result, lock, log_failure};
+
+const RING_BYTES: usize = PANIC_RECORDS * size_of::<PanicRecord>();
+const STATE_BYTES: usize = size_of::<abi::Context>();
+
+/// Kernels see a ticket in 32 bits, so the numbers come round again. A stream clears its flag this often, or a launch
+/// could take a panic of long ago for its own.
+pub(super) const TICKET_PERIOD: Ticket = 1 << 31;
+
+/// A ring of records in pinned memory, and the [`abi::Context`] in device memory that points at it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Records {
+    ring: Address,
+    state: Address,
+}
+
+impl Records {
+    /// Finds an empty ring. Its state is garbage until the [`reset`](Self::reset) has run.
+    pub fn new(context: &Context) -> Result<Self> {
+        let spare = lock(&context.spare_records).pop();
+        let records = spare.map_or_else(|| Self::allocate(context), Ok)?;
+        // SAFETY: the ring has that size, and no launch is using it.
+        unsafe { pointer::<u8>(records.ring).write_bytes(0, RING_BYTES) };
+        Ok(records)
+    }
+
+    fn allocate(context: &Context) -> Result<Self> {
+        let ring = context.allocate_uncached(Place::Pinned, RING_BYTES)?;
+        let state = context.allocate_uncached(Place::Device, STATE_BYTES).inspect_err(|_| {
+            // SAFETY: nothing has used the ring.
+            log_failure(unsafe { context.backend.free(Place::Pinned, ring, RING_BYTES) });
+        })?;
+        Ok(Self { ring, state })
+    }
+
+    /// # Safety
+    ///
+    /// Nothing may use the records any more.
+    pub unsafe fn free(self, backend: &dyn Backend) {
+        // SAFETY: `allocate` made both, and the caller says that they are idle.
+        unsafe {
+            log_failure(backend.free(Place::Pinned, self.ring, RING_BYTES));
+            log_failure(backend.free(Place::Device, self.state, STATE_BYTES));
+        }
+    }
+
+    /// The fills that bring the state to how it starts.
+    pub fn reset(self) -> [Transfer; 3] {
+        let [low, high] = point(self.state, self.ring);
+        [clear(self.state), low, high]
+    }
+
+    /// The hidden words of the launch with this ticket.
+    pub fn hidden(self, ticket: Ticket) -> Hidden {
+        [self.state as u64, TICKET_PERIOD + ticket % TICKET_PERIOD]
+    }
+
+    /// The address of a launch's record.
+    pub fn record(self, ticket: Ticket) -> Address {
+        self.ring + ticket as usize % PANIC_RECORDS * size_of::<PanicRecord>()
+    }
+}
+
+/// Empties the records at `address`, one for each of `kernels`, and gives the first panic among them.
+///
+/// # Safety
+///
+/// The launches that could write them must have ended, and no later one may have them yet.
+pub(super) unsafe fn take(address: Address, kernels: &[&Kernel]) -> Option<Error> {
+    // SAFETY: any bytes make a valid record, and the caller says that these are ours alone.
+    let records = unsafe { std::slice::from_raw_parts_mut(pointer::<PanicRecord>(address), kernels.len()) };
+    let (record, kernel) = records.iter().zip(kernels).find(|(record, _)| record.kind != 0)?;
+    let panic = describe(record, kernel);
+    records.iter_mut().for_each(|record| record.kind = 0);
+    Some(panic)
+}
+
+/// The fill that zeroes the [`abi::Context`] at `state`.
+pub(super) fn clear(state: Address) -> Transfer {
+    Transfer::Fill { to: state, pattern: Pattern::U32(0), count: STATE_BYTES / 4 }
+}
+
+/// The fill that forgets the last panic.
+pub(super) fn lower_flag(state: Address) -> Transfer {
+    Transfer::Fill { to: state + offset_of!(abi::Context, panicked), pattern: Pattern::U32(0), count: 1 }
+}
+
+/// The fills that set the low and high halves of the pointer to the records. A copy would need a source that lasts.
+pub(super) fn point(state: Address, records: Address) -> [Transfer; 2] {
+    [0, 1].map(|half| Transfer::Fill {
+        to: state + offset_of!(abi::Context, records) + 4 * half,
+        pattern: Pattern::U32((records as u64 >> (32 * half)) as u32),
+        count: 1,
+    })
+}
+
+#[cold]
+fn describe(record: &PanicRecord, kernel: &Kernel) -> Error {
+    let text = |bytes: &[u8], len: u32| {
+        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(len as usize)]);
+        text.trim_matches(char::REPLACEMENT_CHARACTER).to_owned()
+    };
+    // The words are those of `core`, so that every device says the same.
+    let message = match record.values {
+        [index, len, _] if record.kind == PanicKind::Index as u32 => {
+            format!("index out of bounds: the len is {len} but the index is {index}")
+        }
+        [start, end, len] if record.kind == PanicKind::Range as u32 => match () {
+            () if start > len => format!("range start index {start} out of range for slice of length {len}"),
+            () if start > end && end <= len => format!("slice index starts at {start} but ends at {end}"),
+            () => format!("range end index {end} out of range for slice of length {len}"),
+        },
+        _ => text(&record.message, record.message_len),
+    };
+    let &PanicRecord { line, block, thread, .. } = record;
+    let file = text(&record.file, record.file_len);
+    let is_whole = (record.file_len as usize) < record.file.len();
+    let line = line.saturating_add(kernel.line_offset(&file, is_whole));
+    Error::KernelPanic { kernel: kernel.signature.name.to_owned(), file, line, block, thread, message }
+}

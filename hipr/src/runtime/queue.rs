@@ -1,0 +1,256 @@
+//! A driver's stream, kept in step with the tracker.
+//!
+//! An event after every launch would add half to its cost. So a queue records *markers* only now and then, and whoever
+//! needs to wait for a ticket takes the first marker at or after it, or has one recorded.
+//!
+//! A thread holds at most one queue's lock, and takes it before the tracker's.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::backend::{Backend, Handle, Purpose};
+use super::context::Context;
+use super::panics::{Records, TICKET_PERIOD};
+use super::tracker::{Access, MAX_IN_FLIGHT, Mark, Operation, QueueId, Ticket, Verdict, tracker};
+use super::{Result, lock, log_failure};
+
+/// A full queue waits for this many operations, so the device still has the rest to get on with.
+const MARKER_PERIOD: Ticket = MAX_IN_FLIGHT / 4;
+
+/// A driver's event.
+pub(super) struct Signal {
+    pub context: Arc<Context>,
+    pub raw: Handle,
+}
+
+impl Signal {
+    pub fn new(context: &Arc<Context>, purpose: Purpose) -> Result<Self> {
+        Ok(Self { raw: context.backend.create_event(purpose)?, context: context.clone() })
+    }
+}
+
+impl Drop for Signal {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours, and drivers put off destroying one that work still waits for.
+        log_failure(unsafe { self.context.backend.destroy_event(self.raw) });
+    }
+}
+
+/// A driver's stream, which must be idle when this is dropped.
+pub(super) struct Channel {
+    pub context: Arc<Context>,
+    pub raw: Handle,
+}
+
+impl Channel {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        Ok(Self { raw: context.backend.create_stream()?, context: context.clone() })
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours.
+        log_failure(unsafe { self.context.backend.destroy_stream(self.raw) });
+    }
+}
+
+pub(super) struct Queue {
+    pub id: QueueId,
+    pub channel: Channel,
+    pub records: Records,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The last ticket that has reached the driver.
+    issued: Ticket,
+    markers: VecDeque<(Ticket, Arc<Signal>)>,
+    spare: Vec<Arc<Signal>>,
+}
+
+impl Queue {
+    /// Makes a queue, which the tracker holds until it is [closed](Self::close).
+    pub fn open(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let channel = Channel::new(context)?;
+        // Enough for the periodic markers, so that launches never allocate.
+        let count = (MAX_IN_FLIGHT / MARKER_PERIOD) as usize + 1;
+        let spare = (0..count).map(|_| Signal::new(context, Purpose::Order).map(Arc::new)).collect::<Result<_>>()?;
+        let records = Records::new(context)?;
+        let queue = tracker().add_queue(records, |start| {
+            let state = State { issued: start.ticket, markers: VecDeque::with_capacity(count), spare };
+            Self { id: start.queue, channel, records, state: Mutex::new(state) }
+        });
+        let reset = queue.submit(Operation::Plain, &[], false, |_| queue.reset_records());
+        reset.inspect_err(|_| queue.close()).map(|()| queue)
+    }
+
+    /// Waits for all the work, and leaves the tracker.
+    pub fn close(self: &Arc<Self>) {
+        let last = self.last();
+        log_failure(self.wait(last.ticket));
+        let mut tracker = tracker();
+        let unheard = tracker.report(last);
+        tracker.remove_queue(self);
+        drop(tracker);
+        log_failure(unheard);
+        lock(&self.context().spare_records).push(self.records);
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.channel.context
+    }
+
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.context().backend
+    }
+
+    pub fn mark(&self, ticket: Ticket) -> Mark {
+        Mark { queue: self.id, ticket }
+    }
+
+    /// The last operation queued.
+    pub fn last(&self) -> Mark {
+        self.mark(lock(&self.state).issued)
+    }
+
+    fn reset_records(&self) -> Result<()> {
+        // SAFETY: the state is this queue's, and outlives its work.
+        self.records.reset().into_iter().try_for_each(|fill| unsafe { self.backend().transfer(self.channel.raw, fill) })
+    }
+
+    /// Orders an operation after all that conflicts with its `accesses`, and has `send` give it to the driver.
+    ///
+    /// `awaited` says that the host will probably wait for this operation alone. If `send` fails, what the operation
+    /// writes is poisoned, since part of it may have been queued.
+    pub fn submit(
+        &self,
+        operation: Operation,
+        accesses: &[Access],
+        awaited: bool,
+        send: impl FnOnce(Ticket) -> Result<()>,
+    ) -> Result<()> {
+        let (mut state, contended) = self.admit(&operation, accesses)?;
+        let ticket = state.issued;
+        let reset = if ticket.is_multiple_of(TICKET_PERIOD) { self.reset_records() } else { Ok(()) };
+        let result = reset.and_then(|()| send(ticket)).or_else(|error| {
+            // The CPU device knows of a panic at once, but must not tell sooner than a GPU would.
+            let deferred = error.is_raised_by_kernel();
+            tracker().fail(self.id, error.clone(), !deferred);
+            if deferred { Ok(()) } else { Err(error) }
+        });
+        if awaited || contended || ticket.is_multiple_of(MARKER_PERIOD) {
+            log_failure(self.add_marker(&mut state).map(drop));
+        }
+        result
+    }
+
+    /// Locks the queue with the operation's ticket issued, and says whether other streams will want it.
+    fn admit(&self, operation: &Operation, accesses: &[Access]) -> Result<(MutexGuard<'_, State>, bool)> {
+        loop {
+            let mut state = lock(&self.state);
+            let verdict = tracker().admit(self.id, operation, accesses);
+            match verdict {
+                Verdict::Admitted { ticket, contended } => {
+                    state.issued = ticket;
+                    return Ok((state, contended));
+                }
+                Verdict::Full(ticket) => {
+                    drop(state);
+                    self.wait(ticket)?;
+                }
+                Verdict::Follow(other, ticket) => {
+                    drop(state);
+                    let (ticket, signal) = other.marker(ticket)?;
+                    self.follow(&other, ticket, &signal)?;
+                }
+            }
+        }
+    }
+
+    /// Holds back later work until `signal`, which `other` recorded after `ticket`.
+    pub fn follow(&self, other: &Self, ticket: Ticket, signal: &Signal) -> Result<()> {
+        if !self.context().driver.is_compatible(&other.context().driver) {
+            return other.wait_for(ticket, Some(signal));
+        }
+        // The driver hears first: the tracker must never count on a wait that failed.
+        // SAFETY: both handles are live and of one driver.
+        unsafe { self.backend().follow(self.channel.raw, signal.raw) }?;
+        self.submit(Operation::Follow(other.mark(ticket)), &[], false, |_| Ok(()))
+    }
+
+    /// Records `signal`, and gives the last ticket before it.
+    pub fn record(&self, signal: &Signal) -> Result<Ticket> {
+        let state = lock(&self.state);
+        // SAFETY: both handles are live and of this device.
+        unsafe { self.backend().record(signal.raw, self.channel.raw) }.map(|()| state.issued)
+    }
+
+    /// The first marker that covers `ticket`, recorded now if need be.
+    fn marker(&self, ticket: Ticket) -> Result<(Ticket, Arc<Signal>)> {
+        let mut state = lock(&self.state);
+        state.covering(ticket).map_or_else(|| self.add_marker(&mut state), Ok)
+    }
+
+    fn add_marker(&self, state: &mut State) -> Result<(Ticket, Arc<Signal>)> {
+        let retired = tracker().retired(self.id);
+        while let Some((_, signal)) = state.markers.pop_front_if(|(ticket, _)| *ticket <= retired) {
+            // One that a thread is still waiting for must not be recorded again.
+            state.spare.extend((Arc::strong_count(&signal) == 1).then_some(signal));
+        }
+        let fresh = || Signal::new(self.context(), Purpose::Order).map(Arc::new);
+        let signal = state.spare.pop().map_or_else(fresh, Ok)?;
+        // SAFETY: both handles are live and of this device.
+        unsafe { self.backend().record(signal.raw, self.channel.raw) }?;
+        state.markers.push_back((state.issued, signal.clone()));
+        Ok((state.issued, signal))
+    }
+
+    /// Blocks until `ticket` has ended, and retires it. It is retired even if this fails.
+    pub fn wait(&self, ticket: Ticket) -> Result<()> {
+        let state = lock(&self.state);
+        let (marker, issued) = (state.covering(ticket), state.issued);
+        drop(state);
+        match marker {
+            Some((ticket, signal)) => self.wait_for(ticket, Some(&signal)),
+            None => self.wait_for(issued, None),
+        }
+    }
+
+    /// Does the same, given the signal that was recorded after `ticket`, or else by waiting for the whole stream.
+    pub fn wait_for(&self, ticket: Ticket, signal: Option<&Signal>) -> Result<()> {
+        let _span = tracing::trace_span!("wait", device = self.context().properties.id).entered();
+        // SAFETY: the stream is live.
+        let drain = || unsafe { self.backend().synchronize_stream(self.channel.raw) };
+        // SAFETY: the event is live and of this device.
+        let result = signal.map_or_else(drain, |signal| unsafe { self.backend().synchronize_event(signal.raw) });
+        // The caller may now free memory that the work uses, so one failure is not taken for a device that has stopped.
+        match &result {
+            Err(error) if drain().is_err() => tracker().abandon(self.mark(ticket), error),
+            _ => tracker().retire(self.mark(ticket)),
+        }
+        result
+    }
+}
+
+impl State {
+    fn covering(&self, ticket: Ticket) -> Option<(Ticket, Arc<Signal>)> {
+        self.markers.get(self.markers.partition_point(|&(marked, _)| marked < ticket)).cloned()
+    }
+}
+
+/// Blocks until the host can make `access`.
+pub(super) fn settle(access: &Access) -> Result<()> {
+    loop {
+        let conflict = tracker().conflict(access, |_| false);
+        let Some((queue, ticket)) = conflict else { return Ok(()) };
+        queue.wait(ticket)?;
+    }
+}
+
+/// Does the same where there is nobody to tell of a failure. A wait that fails still retires its work, so this ends.
+pub(super) fn outlast(access: &Access) {
+    while let Err(error) = settle(access) {
+        log_failure(Err(error));
+    }
+}

@@ -1,0 +1,132 @@
+//! Streams: the order in which work runs.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::future::Waiter;
+use super::graph::Recorder;
+use super::memory::Use;
+use super::queue::Queue;
+use super::tracker::{Access, tracker};
+use super::work::Work;
+use super::{Error, Result};
+
+/// A sequence of launches and copies on one device.
+///
+/// Work on a stream runs in order, and the call that queues it returns at once. Work on different streams may overlap,
+/// except where two uses of the same bytes conflict: hipr then makes the later wait for the earlier. So streams change
+/// how fast a program runs and never what it computes.
+///
+/// Clones are the same stream. It lasts as long as they or its buffers do, and the last of them to be dropped waits for
+/// its work.
+///
+/// ```
+/// # fn main() -> hipr::Result<()> {
+/// let gpu = hipr::Device::best()?;
+/// let (a, b) = (gpu.stream()?, gpu.stream()?);
+/// let sevens = a.filled(1000, 7u32)?;
+/// let mut copy = b.zeros::<u32>(1000)?;
+/// b.copy(&sevens, &mut copy)?; // Waits for the fill on `a`.
+/// drop(sevens); // The memory is not reused until the copy has ended.
+/// assert_eq!(copy.to_vec()?, [7; 1000]);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[doc(alias = "hipStream_t")]
+pub struct Stream {
+    owner: Arc<Owner>,
+    /// Where work goes instead, while this is the stream that [`Stream::record`] lent.
+    recorder: Option<Arc<Recorder>>,
+}
+
+/// Closes the queue, which the tracker and other streams hold for a little longer.
+struct Owner {
+    queue: Arc<Queue>,
+    waiter: Waiter,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.queue.close();
+    }
+}
+
+impl Stream {
+    pub(super) fn new(context: Arc<Context>) -> Result<Self> {
+        let owner = Owner { queue: Queue::open(&context)?, waiter: Waiter::default() };
+        Ok(Self { owner: Arc::new(owner), recorder: None })
+    }
+
+    /// Blocks until all the work queued so far has ended.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KernelPanic`] for the first launch on this stream that panicked since the last such error.
+    #[doc(alias = "hipStreamSynchronize", alias = "hipDeviceSynchronize")]
+    pub fn synchronize(&self) -> Result<()> {
+        self.refuse_while_recording("a wait")?;
+        let last = self.queue().last();
+        self.queue().wait(last.ticket)?;
+        tracker().report(last)
+    }
+
+    pub(super) fn queue(&self) -> &Arc<Queue> {
+        &self.owner.queue
+    }
+
+    pub(super) fn context(&self) -> &Arc<Context> {
+        self.queue().context()
+    }
+
+    pub(super) fn waiter(&self) -> &Waiter {
+        &self.owner.waiter
+    }
+
+    /// The same stream, but with its work run and not recorded.
+    pub(super) fn direct(&self) -> Self {
+        self.with_recorder(None)
+    }
+
+    pub(super) fn with_recorder(&self, recorder: Option<Arc<Recorder>>) -> Self {
+        Self { owner: self.owner.clone(), recorder }
+    }
+
+    pub(super) fn is_recording(&self) -> bool {
+        self.recorder.as_ref().is_some_and(|recorder| recorder.is_open())
+    }
+
+    pub(super) fn refuse_while_recording(&self, what: &str) -> Result<()> {
+        if self.is_recording() {
+            return Err(Error::Graph { reason: format!("{what} cannot be recorded in a graph") });
+        }
+        Ok(())
+    }
+
+    /// Queues work, or records it.
+    ///
+    /// # Safety
+    ///
+    /// The work must be valid for this device and touch nothing but its `uses`, which the device must reach.
+    pub(super) unsafe fn enqueue(&self, work: &Work<'_>, uses: &[Use<'_>]) -> Result<()> {
+        if self.recorder.as_ref().is_some_and(|recorder| recorder.add(work, uses)) {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the work.
+        unsafe { work.submit(self.queue(), &accesses(uses)) }
+    }
+}
+
+/// What the tracker should hear of `uses`.
+#[inline]
+pub(super) fn accesses(uses: &[Use<'_>]) -> SmallVec<[Access; 12]> {
+    uses.iter().filter_map(Use::access).collect()
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream").field("device", &self.context().properties.id).finish_non_exhaustive()
+    }
+}

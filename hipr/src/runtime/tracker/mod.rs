@@ -1,0 +1,343 @@
+//! Which work must wait for which, and which data came from work that failed.
+//!
+//! Each stream numbers its operations with tickets and keeps those in flight in a journal. Each block of memory has a
+//! history of the tickets that use it. An operation is *admitted* once its stream follows every conflicting one, and
+//! *retired* once the host knows that it has ended.
+//!
+//! A panic is known only then, when later operations have long been queued. So poison moves at retirement: an operation
+//! that panicked, or read poison, poisons what it writes. Retiring a wait first retires what it waited for, so any two
+//! operations that conflict retire in the order they ran, and the result is that of running them one at a time.
+//!
+//! There is one tracker for the process, since peer views and events join devices. Its lock is never held over a call
+//! to a driver.
+
+mod history;
+mod poison;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use hipr_kernels::abi::PANIC_RECORDS;
+use history::History;
+use poison::Poison;
+
+use super::backend::Address;
+use super::kernel::Kernel;
+use super::panics::{self, Records};
+use super::queue::Queue;
+use super::{Error, Result, lock};
+
+/// The most operations that a stream has in flight: each launch among them needs a panic record of its own.
+pub(super) const MAX_IN_FLIGHT: Ticket = PANIC_RECORDS as Ticket;
+
+/// An operation's number in its stream, from 1.
+pub(super) type Ticket = u64;
+
+/// One failure, shared by all that it poisoned.
+type Fault = Arc<Error>;
+
+/// A stream. A new one may take over the number of a dropped one, and then carries on from its last ticket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct QueueId(u32);
+
+/// A block of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct MemoryId(u32);
+
+/// An operation, and with it all before it in its stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Mark {
+    pub queue: QueueId,
+    pub ticket: Ticket,
+}
+
+/// What an operation does to some bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Mode {
+    Read,
+    /// May read and write any of them.
+    Modify,
+    /// Replaces them all, whatever they were.
+    Overwrite,
+}
+
+/// An operation's use of one range, which is not empty.
+#[derive(Clone, Debug)]
+pub(super) struct Access {
+    pub memory: MemoryId,
+    pub bytes: Range<usize>,
+    pub mode: Mode,
+}
+
+impl Access {
+    fn writes(&self) -> bool {
+        self.mode != Mode::Read
+    }
+}
+
+/// What retiring an operation involves, besides its accesses.
+#[derive(Clone)]
+pub(super) enum Operation {
+    /// Nothing: it cannot panic.
+    Plain,
+    /// Reading its panic record.
+    Launch(&'static Kernel),
+    /// Reading the panic records at this address, one for each of a graph's kernels.
+    Replay(Address, Arc<[&'static Kernel]>),
+    /// Retiring what it waited for.
+    Follow(Mark),
+    /// Spreading its failure, and then reporting it unless that has been done.
+    Failed { fault: Fault, reported: bool },
+}
+
+/// The answer to an operation that asks to be queued.
+pub(super) enum Verdict {
+    /// It has a ticket, and must now be queued. `contended` says that another stream will probably wait for it.
+    Admitted { ticket: Ticket, contended: bool },
+    /// First its stream must follow this ticket of another.
+    Follow(Arc<Queue>, Ticket),
+    /// First this ticket of its own stream must be retired.
+    Full(Ticket),
+}
+
+#[derive(Default)]
+struct Timeline {
+    /// The stream and its records, unless it has been dropped.
+    owner: Option<(Arc<Queue>, Records)>,
+    retired: Ticket,
+    /// The operations after `retired`, each with the number of its `accesses`.
+    journal: VecDeque<(Operation, usize)>,
+    accesses: VecDeque<Access>,
+    /// For each other stream, the last ticket that this one follows.
+    followed: Vec<Ticket>,
+    /// The first failure that no wait has reported, and the latest.
+    unreported: Vec<(Ticket, Fault)>,
+}
+
+impl Timeline {
+    fn issued(&self) -> Ticket {
+        self.retired + self.journal.len() as Ticket
+    }
+}
+
+#[derive(Default)]
+struct Memory {
+    history: History,
+    poison: Poison,
+}
+
+pub(super) struct Tracker {
+    timelines: Vec<Timeline>,
+    memories: Vec<Memory>,
+    unused_memories: Vec<MemoryId>,
+}
+
+/// Locks the tracker. Dropping a stream, a buffer or an `Arc<Queue>` may take this lock too.
+pub(super) fn tracker() -> MutexGuard<'static, Tracker> {
+    static TRACKER: Mutex<Tracker> =
+        Mutex::new(Tracker { timelines: Vec::new(), memories: Vec::new(), unused_memories: Vec::new() });
+    lock(&TRACKER)
+}
+
+impl Tracker {
+    pub fn add_memory(&mut self) -> MemoryId {
+        self.unused_memories.pop().unwrap_or_else(|| {
+            self.memories.push(Memory::default());
+            MemoryId(self.memories.len() as u32 - 1)
+        })
+    }
+
+    /// Forgets a block, all of whose work has been retired.
+    pub fn remove_memory(&mut self, memory: MemoryId) {
+        *self.memory(memory) = Memory::default();
+        self.unused_memories.push(memory);
+    }
+
+    /// Adds the queue that `make` builds from its number and the ticket before its first.
+    pub fn add_queue(&mut self, records: Records, make: impl FnOnce(Mark) -> Queue) -> Arc<Queue> {
+        let index = self.timelines.iter().position(|timeline| timeline.owner.is_none()).unwrap_or_else(|| {
+            self.timelines.push(Timeline::default());
+            self.timelines.len() - 1
+        });
+        let timeline = &mut self.timelines[index];
+        let queue = Arc::new(make(Mark { queue: QueueId(index as u32), ticket: timeline.retired }));
+        timeline.owner = Some((queue.clone(), records));
+        timeline.journal.reserve(PANIC_RECORDS);
+        timeline.accesses.reserve(4 * PANIC_RECORDS);
+        queue
+    }
+
+    /// Forgets a queue, all of whose work has been retired. The caller holds it too, so it is not dropped here.
+    pub fn remove_queue(&mut self, queue: &Arc<Queue>) {
+        let timeline = self.timeline(queue.id);
+        *timeline = Timeline { retired: timeline.retired, ..Timeline::default() };
+    }
+
+    pub fn retired(&self, queue: QueueId) -> Ticket {
+        self.timelines[queue.0 as usize].retired
+    }
+
+    /// Gives an operation its ticket, or says what must happen first.
+    pub fn admit(&mut self, queue: QueueId, operation: &Operation, accesses: &[Access]) -> Verdict {
+        let timeline = &self.timelines[queue.0 as usize];
+        if timeline.journal.len() == PANIC_RECORDS {
+            return Verdict::Full(timeline.retired + 1);
+        }
+        let is_followed = |mark: Mark| {
+            mark.queue == queue || timeline.followed.get(mark.queue.0 as usize).is_some_and(|&last| last >= mark.ticket)
+        };
+        let conflict = accesses.iter().find_map(|access| Some((access.memory, self.conflict(access, is_followed)?)));
+        if let Some((memory, (other, ticket))) = conflict {
+            self.memory(memory).history.note_crossing();
+            return Verdict::Follow(other, ticket);
+        }
+
+        let mark = Mark { queue, ticket: timeline.issued() + 1 };
+        let has_ended = |mark: Mark| mark.ticket <= self.timelines[mark.queue.0 as usize].retired;
+        let mut contended = false;
+        for access in accesses {
+            let history = &mut self.memories[access.memory.0 as usize].history;
+            contended |= history.add(&access.bytes, access.writes(), mark, has_ended);
+        }
+        let timeline = self.timeline(queue);
+        if let &Operation::Follow(Mark { queue: QueueId(other), ticket }) = operation {
+            let other = other as usize;
+            timeline.followed.resize(timeline.followed.len().max(other + 1), 0);
+            timeline.followed[other] = timeline.followed[other].max(ticket);
+        }
+        timeline.journal.push_back((operation.clone(), accesses.len()));
+        timeline.accesses.extend(accesses.iter().cloned());
+        Verdict::Admitted { ticket: mark.ticket, contended }
+    }
+
+    /// Some work in flight that conflicts with `access`, and that `ignore` does not excuse.
+    pub fn conflict(&self, access: &Access, ignore: impl Fn(Mark) -> bool) -> Option<(Arc<Queue>, Ticket)> {
+        let conflicts = self.memories[access.memory.0 as usize].history.conflicts(&access.bytes, access.writes());
+        let pending = conflicts.filter(|&mark| !ignore(mark) && mark.ticket > self.retired(mark.queue));
+        let latest = pending.max_by_key(|mark| mark.ticket)?;
+        let (queue, _) = self.timelines[latest.queue.0 as usize].owner.as_ref()?;
+        Some((queue.clone(), latest.ticket))
+    }
+
+    /// Notes that the operation just admitted failed. If that has not been `reported`, a wait will.
+    pub fn fail(&mut self, queue: QueueId, error: Error, reported: bool) {
+        if let Some((operation, _)) = self.timeline(queue).journal.back_mut() {
+            *operation = Operation::Failed { fault: Arc::new(error), reported };
+        }
+    }
+
+    /// Retires the work of a device that was lost, as having failed.
+    pub fn abandon(&mut self, mark: Mark, error: &Error) {
+        let (timeline, fault) = (self.timeline(mark.queue), Arc::new(error.clone()));
+        for (operation, _) in timeline.journal.iter_mut().take(mark.ticket.saturating_sub(timeline.retired) as usize) {
+            *operation = Operation::Failed { fault: fault.clone(), reported: true };
+        }
+        self.retire(mark);
+    }
+
+    /// Retires a stream's work up to `mark`, which must have ended.
+    pub fn retire(&mut self, mark: Mark) {
+        while self.retired(mark.queue) < mark.ticket {
+            let timeline = self.timeline(mark.queue);
+            let (Some((operation, count)), Some((_, records))) = (timeline.journal.pop_front(), &timeline.owner) else {
+                return;
+            };
+            timeline.retired += 1;
+            let ticket = timeline.retired;
+            // SAFETY: the work has ended, and its records are not given to other work until this lock is released.
+            let panic = |at, kernels: &[&Kernel]| Some((Arc::new(unsafe { panics::take(at, kernels) }?), false));
+            let failure = match operation {
+                Operation::Plain => None,
+                Operation::Launch(kernel) => panic(records.record(ticket), &[kernel]),
+                Operation::Replay(address, kernels) => panic(address, &kernels),
+                Operation::Failed { fault, reported } => Some((fault, reported)),
+                Operation::Follow(earlier) => {
+                    self.retire(earlier);
+                    continue;
+                }
+            };
+            if let Some((fault, false)) = &failure {
+                timeline.unreported.truncate(1);
+                timeline.unreported.push((ticket, fault.clone()));
+            }
+            self.spread(mark.queue, count, failure.map(|(fault, _)| fault));
+        }
+    }
+
+    /// Takes an operation's accesses off its timeline, and poisons or cleans what it wrote.
+    fn spread(&mut self, queue: QueueId, count: usize, own: Option<Fault>) {
+        let accesses = self.timelines[queue.0 as usize].accesses.iter().take(count);
+        let mut inputs = accesses.filter(|access| access.mode != Mode::Overwrite);
+        let inherited = inputs.find_map(|access| self.cause(access)).cloned();
+        // Bad input is the likely reason for a panic, so it is named first unless the user has already heard of it.
+        let cause = match inherited {
+            Some(fault) if own.is_none() || self.owner_of_unreported(&fault).is_some() => Some(fault),
+            _ => own,
+        };
+        for access in self.timelines[queue.0 as usize].accesses.drain(..count) {
+            let poison = &mut self.memories[access.memory.0 as usize].poison;
+            match &cause {
+                Some(cause) if access.writes() => poison.set(&access.bytes, cause.clone()),
+                None if access.mode == Mode::Overwrite => poison.clear(&access.bytes),
+                _ => {}
+            }
+        }
+    }
+
+    /// Reports the first failure up to `mark` that has not been reported, and lets that stand for the others.
+    pub fn report(&mut self, mark: Mark) -> Result<()> {
+        let mut failures = self.timeline(mark.queue).unreported.extract_if(.., |(ticket, _)| *ticket <= mark.ticket);
+        let first = failures.next();
+        failures.for_each(drop);
+        first.map_or(Ok(()), |(_, fault)| Err((*fault).clone()))
+    }
+
+    /// Fails if the host may not trust these bytes, all of whose writers have been retired.
+    pub fn check(&mut self, access: &Access) -> Result<()> {
+        let Some(fault) = self.cause(access) else { return Ok(()) };
+        let cause = (**fault).clone();
+        match self.owner_of_unreported(fault) {
+            Some(index) => {
+                self.timelines[index].unreported.clear();
+                Err(cause)
+            }
+            None => Err(Error::Poisoned { cause: Box::new(cause) }),
+        }
+    }
+
+    /// Notes that the host has overwritten these bytes, all of whose users had been retired.
+    pub fn clean(&mut self, access: &Access) {
+        self.memory(access.memory).poison.clear(&access.bytes);
+    }
+
+    /// Notes that the host failed part of the way through overwriting these bytes.
+    pub fn spoil(&mut self, access: &Access, error: &Error) {
+        self.memory(access.memory).poison.set(&access.bytes, Arc::new(error.clone()));
+    }
+
+    fn cause(&self, access: &Access) -> Option<&Fault> {
+        self.memories[access.memory.0 as usize].poison.cause(&access.bytes)
+    }
+
+    fn owner_of_unreported(&self, fault: &Fault) -> Option<usize> {
+        let holds = |timeline: &Timeline| timeline.unreported.iter().any(|(_, other)| Arc::ptr_eq(fault, other));
+        self.timelines.iter().position(holds)
+    }
+
+    fn timeline(&mut self, queue: QueueId) -> &mut Timeline {
+        &mut self.timelines[queue.0 as usize]
+    }
+
+    fn memory(&mut self, memory: MemoryId) -> &mut Memory {
+        &mut self.memories[memory.0 as usize]
+    }
+}
+
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+pub(super) fn contains(outer: &Range<usize>, inner: &Range<usize>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}

@@ -1,0 +1,216 @@
+//! Copies and fills.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::{NoUninit, pod_read_unaligned};
+use hipr_kernels::DeviceCopy;
+use smallvec::SmallVec;
+
+use super::backend::{Address, Pattern, Place, Transfer, pointer};
+use super::memory::{Span, Use};
+use super::tracker::{Mode, tracker};
+use super::work::Work;
+use super::{Error, Result, Stream, View, ViewMut, queue};
+
+/// The most bytes that the host holds of a copy between devices that cannot reach each other.
+const RELAY_BYTES: usize = 32 << 20;
+
+impl Stream {
+    /// Queues a copy between buffers, views or pinned memory.
+    ///
+    /// A [`peer`](View::peer) view may be of any device. If this one cannot reach it, the copy goes through the host,
+    /// and the call waits for it.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, or either side is another device's and not a peer view.
+    #[doc(alias = "hipMemcpyAsync", alias = "hipMemcpyDtoD")]
+    pub fn copy<'a, 'b, T: DeviceCopy>(
+        &self,
+        from: impl Into<View<'a, T>>,
+        to: impl Into<ViewMut<'b, T>>,
+    ) -> Result<()> {
+        let (from, to) = (from.into(), to.into().0);
+        equal_lengths(from.len(), to.len())?;
+        self.copy_bytes(from.span, to.span)
+    }
+
+    /// Queues work that sets every element to `value`.
+    ///
+    /// # Errors
+    ///
+    /// If the elements are another device's.
+    #[doc(alias = "hipMemsetAsync")]
+    pub fn fill<'a, T: DeviceCopy + NoUninit>(&self, to: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
+        self.fill_bytes(to.into().0.span, bytemuck::bytes_of(&value))
+    }
+
+    /// `to` is borrowed mutably, and is as long as `from`.
+    fn copy_bytes(&self, from: Span<'_>, to: Span<'_>) -> Result<()> {
+        let _span = tracing::trace_span!("copy", bytes = to.bytes).entered();
+        let direct = from.is_reachable(self.context())? & to.is_reachable(self.context())?;
+        if to.bytes == 0 {
+            return Ok(());
+        } else if !direct {
+            self.refuse_while_recording("a copy through the host")?;
+            return relay(from, to);
+        }
+        let copy = [Transfer::Copy { to: to.address(), from: from.address(), bytes: to.bytes }];
+        let awaited = [from, to].iter().any(|side| side.allocation.place == Place::Pinned);
+        let uses = [Use { span: from, mode: Mode::Read }, Use { span: to, mode: Mode::Overwrite }];
+        // SAFETY: the device reaches both sides, and the borrows keep them apart.
+        unsafe { self.enqueue(&Work::Transfers { transfers: copy[..].into(), awaited }, &uses) }
+    }
+
+    /// `to` is borrowed mutably, and is a whole number of `value`s.
+    pub(super) fn fill_bytes(&self, to: Span<'_>, value: &[u8]) -> Result<()> {
+        let _span = tracing::trace_span!("fill", bytes = to.bytes).entered();
+        to.require_reachable(self.context())?;
+        if to.bytes == 0 {
+            return Ok(());
+        }
+        let transfers = plan_fill(to.address(), to.bytes, value);
+        let work = Work::Transfers { transfers: transfers[..].into(), awaited: false };
+        // SAFETY: the device reaches the span, and the plan stays within it.
+        unsafe { self.enqueue(&work, &[Use { span: to, mode: Mode::Overwrite }]) }
+    }
+}
+
+/// Drivers repeat only 1, 2 or 4 aligned bytes. Any other value is written once, piece by piece, and then doubled.
+fn plan_fill(to: Address, bytes: usize, value: &[u8]) -> SmallVec<[Transfer; 1]> {
+    let fill = |to, piece: &[u8], bytes: usize| {
+        let pattern = match piece.len() {
+            1 => Pattern::U8(piece[0]),
+            2 => Pattern::U16(pod_read_unaligned(piece)),
+            _ => Pattern::U32(pod_read_unaligned(piece)),
+        };
+        Transfer::Fill { to, pattern, count: bytes / piece.len() }
+    };
+    let unit = 1 << (to | value.len() | 4).trailing_zeros();
+    if value.chunks(unit).all(|piece| *piece == value[..unit]) {
+        return [fill(to, &value[..unit], bytes)].into();
+    }
+    let first = value.chunks(unit).enumerate().map(|(index, piece)| fill(to + index * unit, piece, unit));
+    let lengths = std::iter::successors(Some(value.len()), |done| done.checked_mul(2)).take_while(|&done| done < bytes);
+    first.chain(lengths.map(|done| Transfer::Copy { to: to + done, from: to, bytes: done.min(bytes - done) })).collect()
+}
+
+fn equal_lengths(from: usize, to: usize) -> Result<()> {
+    if from == to { Ok(()) } else { Err(Error::LengthMismatch { from, to }) }
+}
+
+/// Waits until the host can use `span` in place, and fails if that would read poison.
+pub(super) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
+    refuse_if_recorded(span)?;
+    let Some(access) = span.access(mode) else { return Ok(()) };
+    queue::settle(&access)?;
+    if mode == Mode::Overwrite {
+        tracker().clean(&access);
+        return Ok(());
+    }
+    tracker().check(&access)
+}
+
+/// Code that is being recorded would otherwise go on with results that have not been computed.
+fn refuse_if_recorded(span: Span<'_>) -> Result<()> {
+    if span.allocation.recorded_uses.load(Relaxed) == 0 {
+        return Ok(());
+    }
+    Err(Error::Graph { reason: "the host cannot use memory while a graph that uses it is being recorded".to_owned() })
+}
+
+/// Copies between a span and the host's ordinary memory, on the span's own stream, and waits for it.
+///
+/// # Safety
+///
+/// One side of the copy must be `usage`'s span, and the other valid until this returns.
+unsafe fn exchange(usage: Use<'_>, to: Address, from: Address) -> Result<()> {
+    let (home, bytes) = (usage.span.home(), usage.span.bytes);
+    let copy = [Transfer::Copy { to, from, bytes }];
+    // SAFETY: the host's side stays borrowed until the wait has returned, whether or not the copy was queued.
+    let queued = unsafe { home.enqueue(&Work::Transfers { transfers: copy[..].into(), awaited: false }, &[usage]) };
+    queued.and(home.queue().wait(home.queue().last().ticket))
+}
+
+/// # Safety
+///
+/// `to` must be valid for as many bytes as `from` has.
+unsafe fn read(from: Span<'_>, to: *mut u8) -> Result<()> {
+    let _span = tracing::trace_span!("read", bytes = from.bytes).entered();
+    // Poison is checked first, so that values which may be invalid never reach the host.
+    acquire(from, Mode::Read)?;
+    // SAFETY: the caller vouches for `to`, and no work writes `from` while it is borrowed.
+    unsafe {
+        if from.bytes == 0 || from.allocation.place == Place::Pinned {
+            ptr::copy_nonoverlapping(pointer(from.address()), to, from.bytes);
+            return Ok(());
+        }
+        exchange(Use { span: from, mode: Mode::Read }, to.expose_provenance(), from.address())
+    }
+}
+
+/// # Safety
+///
+/// `from` must be valid for as many bytes as `to` has, and `to` must be borrowed mutably.
+unsafe fn write(to: Span<'_>, from: *const u8) -> Result<()> {
+    let _span = tracing::trace_span!("write", bytes = to.bytes).entered();
+    // SAFETY: the caller vouches for both sides, and `acquire` waits for the work on `to`.
+    unsafe {
+        if to.bytes == 0 || to.allocation.place == Place::Pinned {
+            acquire(to, Mode::Overwrite)?;
+            ptr::copy_nonoverlapping(from, pointer(to.address()), to.bytes);
+            return Ok(());
+        }
+        refuse_if_recorded(to)?;
+        exchange(Use { span: to, mode: Mode::Overwrite }, to.address(), from.expose_provenance())
+    }
+}
+
+/// Copies through the host. `to` is borrowed mutably, and is as long as `from`.
+fn relay(from: Span<'_>, to: Span<'_>) -> Result<()> {
+    acquire(from, Mode::Read)?;
+    let mut staging = Box::<[u8]>::new_uninit_slice(to.bytes.min(RELAY_BYTES));
+    let staging = staging.as_mut_ptr().cast::<u8>();
+    let mut parts = (0..to.bytes).step_by(RELAY_BYTES).map(|start| start..to.bytes.min(start + RELAY_BYTES));
+    // SAFETY: no part is longer than the staging memory.
+    let copied = parts.try_for_each(|part| unsafe {
+        read(from.part(part.clone()), staging)?;
+        write(to.part(part), staging)
+    });
+    // Some parts may have arrived, and a part can end inside an element.
+    if let (Err(error), Some(access)) = (&copied, to.access(Mode::Modify)) {
+        queue::outlast(&access);
+        tracker().spoil(&access, error);
+    }
+    copied
+}
+
+/// Reads, and then reports a panic on the elements' stream as any other wait there would.
+fn read_into<T: DeviceCopy>(from: View<'_, T>, to: &mut [MaybeUninit<T>]) -> Result<()> {
+    equal_lengths(from.len(), to.len())?;
+    // SAFETY: the lengths are equal.
+    unsafe { read(from.span, to.as_mut_ptr().cast()) }?;
+    tracker().report(from.span.home().queue().mark(u64::MAX))
+}
+
+pub(super) fn to_vec<T: DeviceCopy>(from: View<'_, T>) -> Result<Vec<T>> {
+    let mut elements = Vec::new();
+    elements.try_reserve_exact(from.len()).map_err(|_| Error::HostOutOfMemory { bytes: from.span.bytes })?;
+    read_into(from, &mut elements.spare_capacity_mut()[..from.len()])?;
+    // SAFETY: they have just been written.
+    unsafe { elements.set_len(from.len()) };
+    Ok(elements)
+}
+
+pub(super) fn copy_to<T: DeviceCopy>(from: View<'_, T>, to: &mut [T]) -> Result<()> {
+    // SAFETY: the layout is the same, and only valid elements are written.
+    read_into(from, unsafe { &mut *(ptr::from_mut(to) as *mut [MaybeUninit<T>]) })
+}
+
+pub(super) fn copy_from<T: DeviceCopy>(to: ViewMut<'_, T>, from: &[T]) -> Result<()> {
+    equal_lengths(from.len(), to.len())?;
+    // SAFETY: the lengths are equal, and the view is ours alone.
+    unsafe { write(to.0.span, from.as_ptr().cast()) }
+}

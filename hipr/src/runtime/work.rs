@@ -1,0 +1,72 @@
+//! One operation for a stream: what it runs now, or what a graph keeps for later.
+
+use std::borrow::Cow;
+
+use super::Result;
+use super::backend::{Backend, Dispatch, Handle, Hidden, Source, Transfer};
+use super::kernel::Kernel;
+use super::queue::Queue;
+use super::tracker::{Access, Operation};
+
+pub(super) enum Work<'a> {
+    /// `awaited` says that the host will probably wait for these alone.
+    Transfers {
+        transfers: Cow<'a, [Transfer]>,
+        awaited: bool,
+    },
+    Launch(Dispatch<'a>),
+}
+
+impl Work<'_> {
+    /// The kernel, if this is one that can panic.
+    pub fn kernel(&self) -> Option<&'static Kernel> {
+        match self {
+            Self::Launch(Dispatch { source: Source::Rust(kernel), .. }) => Some(kernel),
+            _ => None,
+        }
+    }
+
+    /// Queues the work after all that conflicts with it.
+    ///
+    /// # Safety
+    ///
+    /// The work must be valid for the queue's device, and touch nothing but its `accesses`.
+    pub unsafe fn submit(&self, queue: &Queue, accesses: &[Access]) -> Result<()> {
+        let operation = self.kernel().map_or(Operation::Plain, Operation::Launch);
+        let awaited = matches!(self, Self::Transfers { awaited: true, .. });
+        // SAFETY: the tracker orders the accesses and keeps their memory, and the caller vouches for the rest.
+        let send = |ticket| unsafe { self.send(queue.backend(), queue.channel.raw, &queue.records.hidden(ticket)) };
+        queue.submit(operation, accesses, awaited, send)
+    }
+
+    /// Hands the work straight to the driver.
+    ///
+    /// # Safety
+    ///
+    /// As for the methods of [`Backend`].
+    pub unsafe fn send(&self, backend: &dyn Backend, stream: Handle, hidden: &Hidden) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe {
+            match self {
+                Self::Transfers { transfers, .. } => transfers.iter().try_for_each(|&t| backend.transfer(stream, t)),
+                Self::Launch(dispatch) => backend.launch(stream, dispatch, hidden),
+            }
+        }
+    }
+
+    pub fn to_owned(&self) -> Work<'static> {
+        match *self {
+            Self::Transfers { ref transfers, awaited } => {
+                Work::Transfers { transfers: transfers.to_vec().into(), awaited }
+            }
+            Self::Launch(Dispatch { function, ref source, blocks, block, dynamic_shared, cooperative, ref words }) => {
+                let source = match source {
+                    Source::Rust(kernel) => Source::Rust(kernel),
+                    Source::External(starts) => Source::External(starts.to_vec().into()),
+                };
+                let words = words.to_vec().into();
+                Work::Launch(Dispatch { function, source, blocks, block, dynamic_shared, cooperative, words })
+            }
+        }
+    }
+}
