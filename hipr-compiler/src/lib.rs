@@ -1,6 +1,36 @@
 //! Compiles Rust kernels to AMD code objects and PTX.
+//!
+//! hipr's macros call [`build`] from inside the user's rustc. Once for each vendor, the same
+//! toolchain turns `core`, the device dependencies and the kernels into unoptimised bitcode. A helper
+//! process then opens the toolchain's libLLVM, links that, and optimises it once for each target.
+
+mod cache;
+mod dep_info;
+mod dependencies;
+mod error;
+mod helper;
+mod host;
+mod llvm;
+mod module;
+mod root;
+mod sysroot;
+mod target;
+mod toolchain;
 
 use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use error::Error;
+#[doc(hidden)]
+pub use helper::helper_main;
+pub use module::build;
+pub use target::{Target, Vendor};
+pub use toolchain::Toolchain;
+
+/// What an image file starts with. The target's name follows, padded with NULs to 16 bytes, then the
+/// length of the code as a little-endian `u64`, then the code.
+pub const IMAGE_MAGIC: &[u8; 8] = b"hiprimg1";
 
 /// What the process that loaded the macros is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +48,7 @@ pub enum Mode {
 impl Mode {
     /// The mode of this process.
     pub fn current() -> Self {
-        Self::Check
+        host::Host::current().mode()
     }
 }
 
@@ -31,12 +61,12 @@ pub struct Request {
     pub source: String,
     /// The user's file as rustc names it, which is what panics and errors must show.
     pub path: PathBuf,
-    /// The folder of `hipr-kernels`.
-    pub kernels: PathBuf,
+    /// The executable that the macro crate's build script left, which it names in `HIPR_HELPER`.
+    pub helper: PathBuf,
 }
 
 /// The result of a device build.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Build {
     /// One for each target.
     pub images: Vec<Image>,
@@ -49,7 +79,7 @@ pub struct Build {
 }
 
 /// A code object or PTX.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Image {
     /// The target's name, such as `gfx942` or `sm_75`.
     pub target: String,
@@ -58,7 +88,7 @@ pub struct Image {
 }
 
 /// How one vendor lays out the parameters of one kernel instance.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layouts {
     /// The entry's symbol.
     pub symbol: String,
@@ -66,27 +96,4 @@ pub struct Layouts {
     pub vendor: String,
     /// Each parameter's fingerprint.
     pub parameters: Vec<u64>,
-}
-
-/// Why a device build failed.
-#[derive(Clone, Debug)]
-pub struct Error {
-    /// What happened and what to do, in the user's terms.
-    pub message: String,
-    /// The symbol of the entry at fault, if there is one.
-    pub symbol: Option<String>,
-    /// The file, line and column at fault, counted from 1, if they are known.
-    pub location: Option<(PathBuf, usize, usize)>,
-    /// Whether rustc rejected the user's code, which the host build will most often report too.
-    pub rejected_by_rustc: bool,
-}
-
-/// Compiles a module for every target.
-pub fn build(request: &Request) -> Result<Build, Error> {
-    Err(Error {
-        message: format!("cannot compile `{}` yet", request.name),
-        symbol: None,
-        location: None,
-        rejected_by_rustc: false,
-    })
 }

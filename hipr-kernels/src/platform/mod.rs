@@ -31,6 +31,8 @@ mod cpu;
 mod gpu;
 #[cfg(target_arch = "nvptx64")]
 mod nvptx;
+#[cfg(hipr_device)]
+mod panic;
 
 #[cfg(target_arch = "amdgpu")]
 pub use amdgcn::*;

@@ -66,7 +66,8 @@ impl Unit {
             }
         };
         let file = self.span.unwrap().file();
-        let request = Request { name: self.name.clone(), source, path: PathBuf::from(&file), kernels: PathBuf::new() };
+        let request =
+            Request { name: self.name.clone(), source, path: PathBuf::from(&file), helper: env!("HIPR_HELPER").into() };
         match hipr_compiler::build(&request) {
             Ok(build) => items(&build, &file, printed.map_or(0, |printed| printed.line_offset))
                 .map_err(|error| error.into_compile_error()),

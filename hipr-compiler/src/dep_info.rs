@@ -1,0 +1,89 @@
+//! What a run of rustc read, from the dep-info file it wrote.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cache::digest;
+use crate::error::{Context, Result};
+
+/// The files and environment variables that a dep-info file names. The crate's root comes first.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct DepInfo {
+    pub files: Vec<PathBuf>,
+    pub variables: Vec<String>,
+}
+
+impl DepInfo {
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self::parse(&fs::read_to_string(path).context("read", path)?))
+    }
+
+    /// The dep-info that lies beside a library: `libx-1.rlib` has `x-1.d`.
+    pub fn of_library(library: &Path) -> Result<Self> {
+        let stem = library.file_stem().unwrap_or_default().to_string_lossy();
+        Self::read(&library.with_file_name(format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem))))
+    }
+
+    fn parse(text: &str) -> Self {
+        let mut info = Self::default();
+        for line in text.lines() {
+            if let Some(variable) = line.strip_prefix("# env-dep:") {
+                info.variables.extend(variable.split('=').next().map(str::to_owned));
+            } else if let Some(file) = line.strip_suffix(':').filter(|_| !line.starts_with('#')) {
+                // Each input has an empty rule on a line of its own.
+                info.files.push(file.replace("\\ ", " ").into());
+            }
+        }
+        info
+    }
+}
+
+/// The content that some files and variables had during a build.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub(crate) struct Inputs {
+    pub files: BTreeMap<PathBuf, Option<u64>>,
+    pub variables: BTreeMap<String, Option<u64>>,
+}
+
+impl Inputs {
+    pub fn add_file(&mut self, path: PathBuf) {
+        self.files.entry(path).or_insert_with_key(|path| file_digest(path));
+    }
+
+    pub fn add_variable(&mut self, name: String) {
+        self.variables.entry(name).or_insert_with_key(|name| variable_digest(name));
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.variables.extend(other.variables);
+    }
+
+    pub fn are_unchanged(&self) -> bool {
+        self.variables.iter().all(|(name, old)| variable_digest(name) == *old)
+            && self.files.iter().all(|(path, old)| file_digest(path) == *old)
+    }
+}
+
+fn file_digest(path: &Path) -> Option<u64> {
+    fs::read(path).ok().map(digest)
+}
+
+fn variable_digest(name: &str) -> Option<u64> {
+    env::var_os(name).map(digest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_keep_their_spaces() {
+        let text = "o.d: a\\ b/lib.rs t.bin\n\na\\ b/lib.rs:\nt.bin:\n\n# env-dep:SET=x:\n# env-dep:UNSET\n";
+        let files = vec!["a b/lib.rs".into(), "t.bin".into()];
+        assert_eq!(DepInfo::parse(text), DepInfo { files, variables: vec!["SET".into(), "UNSET".into()] });
+    }
+}

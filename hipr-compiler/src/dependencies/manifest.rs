@@ -1,0 +1,223 @@
+//! The manifest of a stand-in package that depends on `hipr` and the device dependencies.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use cargo_metadata::{Dependency, DependencyKind, MetadataCommand};
+use toml::{Table, Value, toml};
+
+use super::graph::{self, Package};
+use crate::Toolchain;
+use crate::cache::stamp;
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+
+/// The profile of device builds. No user's configuration is likely to have a say in it.
+pub(super) const PROFILE: &str = "hipr-device";
+
+/// What Cargo needs to build the device dependencies of the host crate.
+pub(super) struct Plan {
+    pub manifest: String,
+    /// The root of the host crate's workspace.
+    pub workspace: PathBuf,
+    /// The folder of each crate in the kernels' extern prelude.
+    pub externs: BTreeMap<String, PathBuf>,
+    /// The host's libraries that the plan was made from.
+    pub host_libraries: Vec<PathBuf>,
+    /// The macros that this process has loaded.
+    pub macros: PathBuf,
+}
+
+impl Plan {
+    pub fn new(toolchain: &Toolchain, host: &Host, manifest_path: &Path) -> Result<Self> {
+        let mut command = MetadataCommand::new();
+        command.cargo_path(super::cargo_program(toolchain)).manifest_path(manifest_path).no_deps();
+        let metadata = command.other_options(["--offline".to_owned()]).exec().context("read", manifest_path)?;
+        let package = metadata.packages.iter().find(|package| package.manifest_path == manifest_path);
+        let package = package.ok_or("it has no package").context("read", manifest_path)?;
+
+        let (libraries, search_path) = (host.externs(), host.search_path());
+        let hipr = libraries.values().find(|library| graph::is_crate(library, "hipr"));
+        let hipr = hipr.ok_or_else(|| Error::new("a crate with kernels must have `hipr` among its dependencies"))?;
+        let hipr_closure = graph::closure(toolchain, hipr, &search_path)?;
+        let macros = hipr_closure.iter().find(|library| graph::is_crate(library, "hipr_macros"));
+        let macros = macros.ok_or("it is not among its dependencies").context("find the macros of", hipr)?.clone();
+
+        let mut direct = BTreeMap::from([("hipr".to_owned(), (Package::of(hipr)?, Features::default()))]);
+        let (mut host_libraries, mut users) = (vec![hipr.clone()], BTreeSet::new());
+        for name in listed(package)? {
+            let declarations = declarations(package, name)?;
+            let key = declarations[0].rename.as_deref().unwrap_or(&declarations[0].name);
+            // One that this build does not have is optional, or is for tests.
+            let Some((extern_name, library)) = find_extern(&libraries, declarations[0]) else { continue };
+            let features = Features::new(&declarations, key, &package.features, &host.features());
+            direct.insert(extern_name.to_owned(), (Package::of(library)?, features));
+            users.extend(graph::closure(toolchain, library, &search_path)?);
+            host_libraries.push(library.clone());
+        }
+        users.retain(|library| !hipr_closure.contains(library));
+        let users = users.iter().map(|library| Package::of(library)).collect::<Result<BTreeSet<_>>>()?;
+        let mut all = hipr_closure.iter().map(|library| Package::of(library)).collect::<Result<BTreeSet<_>>>()?;
+        all.extend(users.iter().cloned());
+
+        let workspace = PathBuf::from(&metadata.workspace_root);
+        let mut manifest = toml! {
+            cargo-features = ["profile-rustflags"]
+            [package]
+            name = "hipr-device-dependencies"
+            edition = "2024"
+            [lib]
+            path = "lib.rs"
+            [workspace]
+        };
+        let dependencies = direct.iter().map(|(name, (package, features))| {
+            let mut dependency = source(package);
+            dependency.insert("default-features".into(), features.default.into());
+            dependency.insert("features".into(), Vec::from_iter(features.named.iter().cloned()).into());
+            (name.clone(), dependency.into())
+        });
+        manifest.insert("dependencies".into(), Table::from_iter(dependencies).into());
+        manifest.insert("patch".into(), patches(&all, &workspace.join("Cargo.lock")).into());
+        let profile = profile(host, &macros, &all, &users);
+        manifest.insert("profile".into(), Table::from_iter([(PROFILE.to_owned(), profile.into())]).into());
+
+        let externs = direct.into_iter().map(|(name, (package, _))| (name, package.folder)).collect();
+        Ok(Self { manifest: manifest.to_string(), workspace, externs, host_libraries, macros })
+    }
+}
+
+/// The names in `[package.metadata.hipr] device-dependencies`.
+fn listed(package: &cargo_metadata::Package) -> Result<Vec<&str>> {
+    let list = &package.metadata["hipr"]["device-dependencies"];
+    if list.is_null() {
+        return Ok(Vec::new());
+    }
+    list.as_array().and_then(|names| names.iter().map(|name| name.as_str()).collect()).ok_or_else(|| {
+        Error::new(format!("`device-dependencies` in {} must be a list of names, not {list}", package.manifest_path))
+    })
+}
+
+/// The host dependencies of this name, of which there may be one for tests and one for each platform.
+fn declarations<'a>(package: &'a cargo_metadata::Package, name: &str) -> Result<Vec<&'a Dependency>> {
+    let is_named = |dependency: &&Dependency| {
+        dependency.kind != DependencyKind::Build
+            && dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_") == name.replace('-', "_")
+    };
+    let declarations: Vec<_> = package.dependencies.iter().filter(is_named).collect();
+    if declarations.is_empty() {
+        return Err(Error::new(format!(
+            "`{name}` is in `device-dependencies` but is not a dependency in {}: \
+             add it to [dependencies] too, since the host builds kernels for the CPU device",
+            package.manifest_path
+        )));
+    }
+    Ok(declarations)
+}
+
+fn find_extern<'a>(libraries: &'a BTreeMap<&str, PathBuf>, dependency: &Dependency) -> Option<(&'a str, &'a PathBuf)> {
+    let name = dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_");
+    // A package may give its library a name other than its own.
+    let by_package = || {
+        let is_its = |library| Package::of(library).is_ok_and(|package| package.name == dependency.name);
+        libraries.iter().find(|(_, library)| dependency.rename.is_none() && is_its(library))
+    };
+    libraries.get_key_value(name.as_str()).or_else(by_package).map(|(name, library)| (*name, library))
+}
+
+/// The features that the host crate itself asks of a dependency. Those that only its other dependencies
+/// ask for stay off, since they often need an operating system.
+#[derive(Default)]
+struct Features {
+    default: bool,
+    named: BTreeSet<String>,
+}
+
+impl Features {
+    fn new(declarations: &[&Dependency], key: &str, table: &BTreeMap<String, Vec<String>>, enabled: &[&str]) -> Self {
+        let is_normal = |dependency: &Dependency| dependency.kind == DependencyKind::Normal;
+        let has_normal = declarations.iter().any(|dependency| is_normal(dependency));
+        let declarations = declarations.iter().filter(|dependency| is_normal(dependency) == has_normal);
+        let implied = enabled.iter().filter_map(|feature| table.get(*feature)).flatten().filter_map(|value| {
+            let (dependency, feature) = value.split_once('/')?;
+            (dependency.trim_end_matches('?') == key).then(|| feature.to_owned())
+        });
+        Self {
+            default: declarations.clone().any(|dependency| dependency.uses_default_features),
+            named: declarations.flat_map(|dependency| dependency.features.iter().cloned()).chain(implied).collect(),
+        }
+    }
+}
+
+fn source(package: &Package) -> Table {
+    let (name, path) = (package.name.as_str(), package.folder.display().to_string());
+    toml! { package = name path = path }
+}
+
+/// Makes the host's copy of each package stand for it, whichever source another package asks for it from.
+fn patches(packages: &BTreeSet<Package>, lock: &Path) -> Table {
+    let lock = graph::read_toml(lock).unwrap_or_default();
+    let locked = lock.get("package").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    let mut patches = BTreeMap::<&str, Table>::new();
+    for (index, package) in packages.iter().enumerate() {
+        let sources = locked.iter().filter(|locked| locked.get("name").and_then(Value::as_str) == Some(&package.name));
+        let urls = sources.filter_map(|locked| patch_key(locked.get("source")?.as_str()?));
+        for url in urls.chain(["crates-io"]) {
+            patches.entry(url).or_default().insert(format!("patch-{index}"), source(package).into());
+        }
+    }
+    patches.into_iter().map(|(url, table)| (url.to_owned(), table.into())).collect()
+}
+
+/// How `[patch]` names a lock file's source, unless that is crates.io.
+fn patch_key(source: &str) -> Option<&str> {
+    match source.split_once('+')? {
+        ("git", url) => url.split(['?', '#']).next(),
+        ("registry", url) => Some(url).filter(|url| !url.ends_with("/rust-lang/crates.io-index")),
+        _ => Some(source),
+    }
+}
+
+/// Whatever varies among projects is set for single packages, so that the rest are built once for all.
+fn profile(host: &Host, macros: &Path, all: &BTreeSet<Package>, users: &BTreeSet<Package>) -> Table {
+    let checks = host.checks();
+    let mut packages = Table::new();
+    for package in all {
+        let (mut settings, mut flags) = (Table::new(), Vec::new());
+        if package.name == "hipr" {
+            // Cargo does not know that the crate depends on this file, so its stamp goes in the flags.
+            flags.push(format!("--extern=hipr_macros={}", macros.display()));
+            flags.push(format!("-Cmetadata={:x}", stamp(macros).unwrap_or_default()));
+        } else if users.contains(package) {
+            settings.insert("debug-assertions".into(), checks.debug_assertions.into());
+            settings.insert("overflow-checks".into(), checks.overflow.into());
+        } else if package.workspace.is_none() {
+            continue;
+        }
+        flags.extend(package.workspace.iter().map(|root| format!("--remap-path-prefix={}=", root.display())));
+        settings.insert("rustflags".into(), flags.into());
+        packages.insert(package.name.clone(), settings.into());
+    }
+    toml! {
+        inherits = "release"
+        opt-level = 3
+        debug = false
+        debug-assertions = false
+        overflow-checks = false
+        incremental = false
+        lto = false
+        strip = false
+        package = packages
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_are_patched_by_their_urls() {
+        assert_eq!(patch_key("git+file:///srv/physics?branch=main#0123abc"), Some("file:///srv/physics"));
+        assert_eq!(patch_key("sparse+https://crates.example/index/"), Some("sparse+https://crates.example/index/"));
+        assert_eq!(patch_key("registry+https://github.com/rust-lang/crates.io-index"), None);
+    }
+}

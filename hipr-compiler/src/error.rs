@@ -1,0 +1,54 @@
+//! Why a device build failed.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a device build failed.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// What happened and what to do, in the user's terms.
+    pub message: String,
+    /// The symbol of the entry at fault, if there is one.
+    pub symbol: Option<String>,
+    /// The file, line and column at fault, counted from 1, if they are known.
+    pub location: Option<(PathBuf, usize, usize)>,
+    /// Whether rustc rejected the user's code, which the host build will most often report too.
+    pub rejected_by_rustc: bool,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), symbol: None, location: None, rejected_by_rustc: false }
+    }
+
+    /// An error whose message goes on from "kernel `symbol`".
+    pub(crate) fn in_kernel(symbol: &str, fault: impl Display) -> Self {
+        Self { symbol: Some(symbol.to_owned()), ..Self::new(format!("kernel `{symbol}` {fault}")) }
+    }
+}
+
+/// Says what was being done to which file.
+pub(crate) trait Context<T> {
+    fn context(self, verb: &str, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn context(self, verb: &str, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|cause| Error::new(format!("cannot {verb} {}: {cause}", path.as_ref().display())))
+    }
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+pub(crate) fn run(command: &mut Command, purpose: &str) -> Result<String> {
+    let Output { status, stdout, stderr } = command.output().context("run", command.get_program())?;
+    if !status.success() {
+        return Err(Error::new(format!("cannot {purpose} ({status}):\n{}", String::from_utf8_lossy(&stderr).trim())));
+    }
+    Ok(String::from_utf8_lossy(&stdout).into_owned())
+}

@@ -1,0 +1,187 @@
+//! The part of LLVM's C interface that the helper uses, looked up in the toolchain's library.
+//!
+//! A handle is not tied to its owner's lifetime, so misuse here could crash. That is one reason why
+//! none of this leaves the `llvm` module, which runs only in the helper process.
+
+#![allow(non_snake_case, clippy::too_many_arguments, reason = "these are LLVM's names and signatures")]
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::path::Path;
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+use crate::Vendor;
+use crate::error::{self, Context as _};
+
+macro_rules! handles {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
+        pub struct $name(NonNull<c_void>);
+    )*};
+}
+
+handles!(Attribute, Block, Buffer, Builder, Context, Diagnostic, Failure, Layout, Machine, Metadata, Module);
+handles!(PassOptions, BackEnd, Type, Use, Value);
+
+/// A C string, or bytes whose length is passed beside them.
+pub type Text = *const c_char;
+
+macro_rules! functions {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
+        struct Api {
+            $($name: unsafe extern "C" fn($($type),*) $(-> $output)?,)*
+        }
+
+        impl Api {
+            fn new(library: &'static Library) -> Result<Self, libloading::Error> {
+                // SAFETY: the types are those in llvm-c's headers, and the library is never closed.
+                unsafe { Ok(Self { $($name: *library.get(concat!("LLVM", stringify!($name)).as_bytes())?,)* }) }
+            }
+        }
+
+        $(pub fn $name($($argument: $type),*) $(-> $output)? {
+            // SAFETY: only LLVM makes handles, and the callers in this module use none after disposing of it.
+            unsafe { (API.get().expect("LLVM is open").$name)($($argument),*) }
+        })*
+    };
+}
+
+static API: OnceLock<Api> = OnceLock::new();
+
+/// Opens the library and starts one vendor's back end.
+pub fn open(path: &Path, vendor: Vendor) -> error::Result<()> {
+    // SAFETY: this is the library that the toolchain's own rustc loads.
+    let library = &*Box::leak(Box::new(unsafe { Library::new(path) }.context("open", path)?));
+    let api = Api::new(library).context("use", path)?;
+    API.get_or_init(|| api);
+    for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
+        let name = format!("LLVMInitialize{}{part}", vendor.dialect().back_end);
+        // SAFETY: every initialiser takes and returns nothing.
+        match unsafe { library.get::<extern "C" fn()>(name.as_bytes()) } {
+            Ok(initialise) => initialise(),
+            // PTX is text, so its back end assembles nothing.
+            Err(_) if part == "AsmParser" => {}
+            Err(cause) => return Err(cause).context(&format!("build for {} GPUs with", vendor.name()), path),
+        }
+    }
+    Ok(())
+}
+
+functions! {
+    fn ParseCommandLineOptions(count: c_int, options: *const Text, overview: Text);
+    fn InstallFatalErrorHandler(handler: extern "C" fn(Text));
+    fn ContextCreate() -> Context;
+    fn ContextSetDiagnosticHandler(context: Context, handler: extern "C" fn(Diagnostic, usize), data: usize);
+    fn GetDiagInfoSeverity(diagnostic: Diagnostic) -> c_int;
+    fn GetDiagInfoDescription(diagnostic: Diagnostic) -> Text;
+    fn GetErrorMessage(failure: Failure) -> Text;
+
+    fn CreateMemoryBufferWithMemoryRangeCopy(bytes: Text, len: usize, name: Text) -> Buffer;
+    fn GetBufferStart(buffer: Buffer) -> Text;
+    fn GetBufferSize(buffer: Buffer) -> usize;
+    fn ParseIRInContext(context: Context, buffer: Buffer, module: &mut Option<Module>, message: &mut Text) -> c_int;
+    fn GetBitcodeModuleInContext2(context: Context, buffer: Buffer, module: &mut Option<Module>) -> c_int;
+    fn WriteBitcodeToMemoryBuffer(module: Module) -> Buffer;
+    fn PrintModuleToString(module: Module) -> Text;
+    fn LinkModules2(into: Module, from: Module) -> c_int;
+    fn VerifyModule(module: Module, action: c_int, message: &mut Text) -> c_int;
+    fn GetModuleContext(module: Module) -> Context;
+    fn GetModuleDataLayout(module: Module) -> Layout;
+    fn GetDataLayoutStr(module: Module) -> Text;
+    fn GetTarget(module: Module) -> Text;
+    fn AddModuleFlag(module: Module, behaviour: c_int, key: Text, len: usize, value: Metadata);
+
+    fn GetFirstFunction(module: Module) -> Option<Value>;
+    fn GetNextFunction(function: Value) -> Option<Value>;
+    fn GetFirstGlobal(module: Module) -> Option<Value>;
+    fn GetNextGlobal(variable: Value) -> Option<Value>;
+    fn GetNamedFunction(module: Module, name: Text) -> Option<Value>;
+    fn AddFunction(module: Module, name: Text, signature: Type) -> Value;
+    fn GetFirstBasicBlock(function: Value) -> Option<Block>;
+    fn GetNextBasicBlock(block: Block) -> Option<Block>;
+    fn GetFirstInstruction(block: Block) -> Option<Value>;
+    fn GetNextInstruction(instruction: Value) -> Option<Value>;
+    fn GetBasicBlockTerminator(block: Block) -> Value;
+    fn GetInstructionParent(instruction: Value) -> Block;
+    fn GetBasicBlockParent(block: Block) -> Value;
+    fn GetFirstUse(value: Value) -> Option<Use>;
+    fn GetNextUse(used: Use) -> Option<Use>;
+    fn GetUser(used: Use) -> Value;
+
+    fn GetValueName2(value: Value, len: &mut usize) -> Text;
+    fn SetValueName2(value: Value, name: Text, len: usize);
+    fn IsDeclaration(global: Value) -> c_int;
+    fn IsGlobalConstant(variable: Value) -> c_int;
+    fn GetInitializer(variable: Value) -> Option<Value>;
+    fn GetLinkage(global: Value) -> c_int;
+    fn SetLinkage(global: Value, linkage: c_int);
+    fn SetVisibility(global: Value, visibility: c_int);
+    fn SetComdat(global: Value, comdat: usize);
+    fn GlobalGetValueType(global: Value) -> Type;
+    fn GetParam(function: Value, index: c_uint) -> Value;
+    fn ReplaceAllUsesWith(old: Value, new: Value);
+    fn InstructionEraseFromParent(instruction: Value);
+    fn GetInstructionOpcode(instruction: Value) -> c_int;
+    fn GetOrdering(instruction: Value) -> c_int;
+    fn GetNumOperands(value: Value) -> c_int;
+    fn GetOperand(value: Value, index: c_uint) -> Value;
+    fn GetCalledValue(call: Value) -> Value;
+    fn GetInlineAsmHasSideEffects(assembly: Value) -> c_int;
+    fn GetAsString(constant: Value, len: &mut usize) -> Text;
+    fn IsAInstruction(value: Value) -> Option<Value>;
+    fn IsAFunction(value: Value) -> Option<Value>;
+    fn IsAInlineAsm(value: Value) -> Option<Value>;
+    fn IsAConstantStruct(value: Value) -> Option<Value>;
+    fn IsAConstantDataSequential(value: Value) -> Option<Value>;
+
+    fn TypeOf(value: Value) -> Type;
+    fn PrintTypeToString(kind: Type) -> Text;
+    fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
+    fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
+    fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
+    fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;
+    fn ValueAsMetadata(value: Value) -> Metadata;
+    fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;
+    fn MDNodeInContext2(context: Context, operands: *const Metadata, count: usize) -> Metadata;
+    fn GetMDKindIDInContext(context: Context, name: Text, len: c_uint) -> c_uint;
+    fn SetMetadata(instruction: Value, kind: c_uint, node: Value);
+    fn GetTypeContext(kind: Type) -> Context;
+
+    fn GetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;
+    fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
+    fn GetAttributeCountAtIndex(function: Value, index: c_uint) -> c_uint;
+    fn GetAttributesAtIndex(function: Value, index: c_uint, attributes: *mut Option<Attribute>);
+    fn AddAttributeAtIndex(function: Value, index: c_uint, attribute: Attribute);
+    fn RemoveEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint);
+    fn RemoveStringAttributeAtIndex(function: Value, index: c_uint, key: Text, len: c_uint);
+    fn AddCallSiteAttribute(call: Value, index: c_uint, attribute: Attribute);
+    fn RemoveCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint);
+
+    fn CreateBuilderInContext(context: Context) -> Builder;
+    fn AppendBasicBlockInContext(context: Context, function: Value, name: Text) -> Block;
+    fn PositionBuilderBefore(builder: Builder, instruction: Value);
+    fn PositionBuilderAtEnd(builder: Builder, block: Block);
+    fn BuildCall2(builder: Builder, kind: Type, callee: Value, arguments: *const Value, count: c_uint, name: Text) -> Value;
+    fn BuildPhi(builder: Builder, kind: Type, name: Text) -> Value;
+    fn AddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: c_uint);
+    fn BuildBr(builder: Builder, to: Block) -> Value;
+    fn BuildUnreachable(builder: Builder) -> Value;
+    fn BuildTrunc(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+    fn BuildAddrSpaceCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+
+    fn GetTargetFromTriple(triple: Text, back_end: &mut Option<BackEnd>, message: &mut Text) -> c_int;
+    fn CreateTargetMachine(
+        back_end: BackEnd, triple: Text, processor: Text, features: Text, level: c_int, relocation: c_int, model: c_int
+    ) -> Machine;
+    fn CreatePassBuilderOptions() -> PassOptions;
+    fn PassBuilderOptionsSetSLPVectorization(options: PassOptions, is_on: c_int);
+    fn PassBuilderOptionsSetLoopVectorization(options: PassOptions, is_on: c_int);
+    fn PassBuilderOptionsSetLoopInterleaving(options: PassOptions, is_on: c_int);
+    fn RunPasses(module: Module, passes: Text, machine: Option<Machine>, options: PassOptions) -> Option<Failure>;
+    fn TargetMachineEmitToMemoryBuffer(
+        machine: Machine, module: Module, is_object: c_int, message: &mut Text, buffer: &mut Option<Buffer>
+    ) -> c_int;
+}

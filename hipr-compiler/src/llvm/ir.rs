@@ -1,0 +1,379 @@
+//! Modules and values, in Rust's terms. The helper is short-lived, so nothing here is ever freed.
+
+use std::ffi::{CStr, CString, c_int, c_uint};
+use std::iter::successors;
+use std::{process, ptr, slice, thread};
+
+use super::api::{self, Block, Buffer, Builder, Context, Diagnostic, Machine, Module, Text, Type, Value};
+use crate::error::{Error, Result};
+
+/// The index of a function's own attributes, as against its parameters'.
+const FUNCTION: c_uint = c_uint::MAX;
+
+/// LLVM's numbers for some instructions.
+pub mod opcode {
+    pub const FREM: i32 = 19;
+    pub const LOAD: i32 = 27;
+    pub const STORE: i32 = 28;
+    pub const UNSIGNED_TO_FLOAT: i32 = 35;
+    pub const SIGNED_TO_FLOAT: i32 = 36;
+    pub const CALL: i32 = 45;
+    pub const FENCE: i32 = 55;
+    pub const COMPARE_EXCHANGE: i32 = 56;
+    pub const ATOMIC_UPDATE: i32 = 57;
+}
+
+/// Who can refer to a definition.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Linkage {
+    External = 0,
+    /// Any module, but it is linked only into those that do.
+    OnDemand = 3,
+    Internal = 8,
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).expect("names hold no NUL")
+}
+
+fn string(text: Text) -> String {
+    // SAFETY: LLVM's messages end in a NUL.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+fn bytes(start: Text, len: usize) -> Vec<u8> {
+    // SAFETY: LLVM gave the pointer and the length together.
+    if len == 0 { Vec::new() } else { unsafe { slice::from_raw_parts(start.cast(), len) }.to_vec() }
+}
+
+/// Ends the helper. Its parent takes what it printed as the error.
+pub extern "C" fn fail(message: Text) {
+    eprintln!("LLVM failed for {}: {}", thread::current().name().unwrap_or_default(), string(message).trim());
+    process::exit(1)
+}
+
+impl Buffer {
+    fn new(bytes: &[u8]) -> Self {
+        api::CreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), c"".as_ptr())
+    }
+
+    fn to_vec(self) -> Vec<u8> {
+        bytes(api::GetBufferStart(self), api::GetBufferSize(self))
+    }
+}
+
+impl Context {
+    pub fn new() -> Self {
+        extern "C" fn fail_on_error(diagnostic: Diagnostic, _: usize) {
+            if api::GetDiagInfoSeverity(diagnostic) == 0 {
+                fail(api::GetDiagInfoDescription(diagnostic));
+            }
+        }
+        let context = api::ContextCreate();
+        api::ContextSetDiagnosticHandler(context, fail_on_error, 0);
+        context
+    }
+
+    /// Reads bitcode or text.
+    pub fn parse(self, ir: &[u8]) -> Result<Module> {
+        let (mut module, mut message) = (None, ptr::null());
+        api::ParseIRInContext(self, Buffer::new(ir), &mut module, &mut message);
+        module.ok_or_else(|| Error::new(format!("LLVM cannot read its input: {}", string(message))))
+    }
+
+    /// Reads bitcode, but leaves each function's body until it is linked.
+    pub fn parse_lazily(self, bitcode: &[u8]) -> Module {
+        let mut module = None;
+        api::GetBitcodeModuleInContext2(self, Buffer::new(bitcode), &mut module);
+        module.expect("the diagnostic handler ends the process on an error")
+    }
+
+    pub fn constant(self, bits: u32, value: u64) -> Value {
+        api::ConstInt(api::IntTypeInContext(self, bits), value, 0)
+    }
+
+    pub fn builder(self) -> Builder {
+        api::CreateBuilderInContext(self)
+    }
+}
+
+impl Module {
+    pub fn context(self) -> Context {
+        api::GetModuleContext(self)
+    }
+
+    /// Reads text as a module for the same machine as this one.
+    pub fn sibling(self, text: &str) -> Result<Self> {
+        let (layout, triple) = (string(api::GetDataLayoutStr(self)), string(api::GetTarget(self)));
+        self.context()
+            .parse(format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"\n{text}").as_bytes())
+    }
+
+    /// Moves in the definitions of `other`, which is used up.
+    pub fn link(self, other: Self) {
+        api::LinkModules2(self, other);
+    }
+
+    pub fn verify(self) -> Result<()> {
+        let (return_status, mut message) = (2, ptr::null());
+        match api::VerifyModule(self, return_status, &mut message) {
+            0 => Ok(()),
+            _ => Err(Error::new(format!("the linked device code is malformed: {}", string(message)))),
+        }
+    }
+
+    pub fn bitcode(self) -> Vec<u8> {
+        api::WriteBitcodeToMemoryBuffer(self).to_vec()
+    }
+
+    pub fn text(self) -> String {
+        string(api::PrintModuleToString(self))
+    }
+
+    pub fn functions(self) -> impl Iterator<Item = Value> {
+        successors(api::GetFirstFunction(self), |function| api::GetNextFunction(*function))
+    }
+
+    pub fn variables(self) -> impl Iterator<Item = Value> {
+        successors(api::GetFirstGlobal(self), |variable| api::GetNextGlobal(*variable))
+    }
+
+    pub fn globals(self) -> impl Iterator<Item = Value> {
+        self.functions().chain(self.variables())
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        self.functions().flat_map(Value::instructions)
+    }
+
+    pub fn function(self, name: &str) -> Option<Value> {
+        api::GetNamedFunction(self, c_string(name).as_ptr())
+    }
+
+    /// The function of this name, which is declared with this type if there is none.
+    pub fn declare(self, name: &str, signature: Type) -> Value {
+        self.function(name).unwrap_or_else(|| api::AddFunction(self, c_string(name).as_ptr(), signature))
+    }
+
+    /// The calls of the function of this name, if there is one.
+    pub fn calls_of(self, name: &str) -> Vec<Value> {
+        let Some(function) = self.function(name) else { return Vec::new() };
+        function.users().filter(|user| user.callee() == Some(function)).collect()
+    }
+
+    pub fn add_flag(self, key: &str, value: u32) {
+        let value = api::ValueAsMetadata(self.context().constant(32, value.into()));
+        api::AddModuleFlag(self, 0, key.as_ptr().cast(), key.len(), value);
+    }
+
+    /// The bytes of a constant that holds no pointer.
+    pub fn bytes_of(self, constant: Value) -> Vec<u8> {
+        if api::IsAConstantStruct(constant).is_some() {
+            return constant.operands().flat_map(|field| self.bytes_of(field)).collect();
+        }
+        if api::IsAConstantDataSequential(constant).is_some() {
+            let mut len = 0;
+            let start = api::GetAsString(constant, &mut len);
+            return bytes(start, len);
+        }
+        vec![0; api::ABISizeOfType(api::GetModuleDataLayout(self), constant.kind()) as usize]
+    }
+
+    pub fn run(self, passes: &str, machine: Option<Machine>) {
+        let options = api::CreatePassBuilderOptions();
+        api::PassBuilderOptionsSetSLPVectorization(options, 1);
+        // The threads of a wave are the vector already.
+        api::PassBuilderOptionsSetLoopVectorization(options, 0);
+        api::PassBuilderOptionsSetLoopInterleaving(options, 0);
+        if let Some(failure) = api::RunPasses(self, c_string(passes).as_ptr(), machine, options) {
+            fail(api::GetErrorMessage(failure));
+        }
+    }
+}
+
+impl Machine {
+    pub fn new(triple: &str, processor: &str, features: &str) -> Result<Self> {
+        let [triple, processor, features] = [triple, processor, features].map(c_string);
+        let (mut back_end, mut message) = (None, ptr::null());
+        api::GetTargetFromTriple(triple.as_ptr(), &mut back_end, &mut message);
+        let back_end = back_end.ok_or_else(|| Error::new(string(message)))?;
+        let (aggressive, position_independent) = (3, 2);
+        let (triple, processor, features) = (triple.as_ptr(), processor.as_ptr(), features.as_ptr());
+        Ok(api::CreateTargetMachine(back_end, triple, processor, features, aggressive, position_independent, 0))
+    }
+
+    /// Generates an object file, or else assembly text.
+    pub fn emit(self, module: Module, is_object: bool) -> Result<Vec<u8>> {
+        let (mut buffer, mut message) = (None, ptr::null());
+        match api::TargetMachineEmitToMemoryBuffer(self, module, is_object.into(), &mut message, &mut buffer) {
+            0 => Ok(buffer.map(Buffer::to_vec).unwrap_or_default()),
+            _ => Err(Error::new(string(message))),
+        }
+    }
+}
+
+impl Type {
+    pub fn text(self) -> String {
+        string(api::PrintTypeToString(self))
+    }
+
+    /// The type of a function that returns this type.
+    pub fn function(self, parameters: &[Type]) -> Self {
+        api::FunctionType(self, parameters.as_ptr(), parameters.len() as c_uint, 0)
+    }
+}
+
+fn attribute_kind(name: &str) -> c_uint {
+    api::GetEnumAttributeKindForName(name.as_ptr().cast(), name.len())
+}
+
+impl Value {
+    pub fn context(self) -> Context {
+        api::GetTypeContext(self.kind())
+    }
+
+    pub fn kind(self) -> Type {
+        api::TypeOf(self)
+    }
+
+    pub fn name(self) -> String {
+        let mut len = 0;
+        let start = api::GetValueName2(self, &mut len);
+        String::from_utf8_lossy(&bytes(start, len)).into_owned()
+    }
+
+    /// The path that Rust source would use.
+    pub fn rust_name(self) -> String {
+        format!("{:#}", rustc_demangle::demangle(&self.name()))
+    }
+
+    pub fn rename(self, name: &str) {
+        api::SetValueName2(self, name.as_ptr().cast(), name.len());
+    }
+
+    pub fn is_defined(self) -> bool {
+        api::IsDeclaration(self) == 0
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        self.name().starts_with("llvm.")
+    }
+
+    pub fn has_linkage(self, linkage: Linkage) -> bool {
+        api::GetLinkage(self) == linkage as c_int
+    }
+
+    pub fn set_linkage(self, linkage: Linkage) {
+        api::SetVisibility(self, 0);
+        api::SetComdat(self, 0);
+        api::SetLinkage(self, linkage as c_int);
+    }
+
+    /// A function's type, as against that of a pointer to it.
+    pub fn signature(self) -> Type {
+        api::GlobalGetValueType(self)
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Block> {
+        successors(api::GetFirstBasicBlock(self), |block| api::GetNextBasicBlock(*block))
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Self> {
+        self.blocks().flat_map(Block::instructions)
+    }
+
+    pub fn users(self) -> impl Iterator<Item = Self> {
+        successors(api::GetFirstUse(self), |used| api::GetNextUse(*used)).map(api::GetUser)
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Self> {
+        (0..api::GetNumOperands(self) as c_uint).map(move |index| api::GetOperand(self, index))
+    }
+
+    /// An instruction's opcode, or 0 for any other value.
+    pub fn opcode(self) -> i32 {
+        api::GetInstructionOpcode(self)
+    }
+
+    /// What this calls, if it is a call.
+    pub fn callee(self) -> Option<Self> {
+        (self.opcode() == opcode::CALL).then(|| api::GetCalledValue(self))
+    }
+
+    /// A call's arguments.
+    pub fn arguments(self) -> Vec<Self> {
+        let mut operands: Vec<_> = self.operands().collect();
+        operands.pop();
+        operands
+    }
+
+    /// The function that this is in, if it is an instruction.
+    pub fn function(self) -> Option<Self> {
+        api::IsAInstruction(self).map(|instruction| api::GetBasicBlockParent(api::GetInstructionParent(instruction)))
+    }
+
+    /// Puts `new` in this instruction's place.
+    pub fn replace(self, new: Self) {
+        api::ReplaceAllUsesWith(self, new);
+        api::InstructionEraseFromParent(self);
+    }
+
+    /// Adds an attribute to a function or a call.
+    pub fn add_attribute(self, name: &str) {
+        let attribute = api::CreateEnumAttribute(self.context(), attribute_kind(name), 0);
+        match self.callee() {
+            Some(_) => api::AddCallSiteAttribute(self, FUNCTION, attribute),
+            None => api::AddAttributeAtIndex(self, FUNCTION, attribute),
+        }
+    }
+
+    /// Removes an attribute from a function or a call.
+    pub fn remove_attribute(self, name: &str) {
+        match (attribute_kind(name), self.callee()) {
+            (kind, Some(_)) => api::RemoveCallSiteEnumAttribute(self, FUNCTION, kind),
+            (0, None) => api::RemoveStringAttributeAtIndex(self, FUNCTION, name.as_ptr().cast(), name.len() as c_uint),
+            (kind, None) => api::RemoveEnumAttributeAtIndex(self, FUNCTION, kind),
+        }
+    }
+
+    /// Gives a function the attributes of another.
+    pub fn copy_attributes(self, model: Self) {
+        let mut attributes = vec![None; api::GetAttributeCountAtIndex(model, FUNCTION) as usize];
+        api::GetAttributesAtIndex(model, FUNCTION, attributes.as_mut_ptr());
+        attributes.into_iter().flatten().for_each(|attribute| api::AddAttributeAtIndex(self, FUNCTION, attribute));
+    }
+
+    /// Attaches a node of 32-bit integers to an instruction.
+    pub fn set_metadata(self, name: &str, numbers: &[u32]) {
+        let context = self.context();
+        let operands = numbers.iter().map(|number| api::ValueAsMetadata(context.constant(32, (*number).into())));
+        let operands: Vec<_> = operands.collect();
+        let node = api::MetadataAsValue(context, api::MDNodeInContext2(context, operands.as_ptr(), operands.len()));
+        api::SetMetadata(self, api::GetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as c_uint), node);
+    }
+}
+
+impl Block {
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        successors(api::GetFirstInstruction(self), |instruction| api::GetNextInstruction(*instruction))
+    }
+}
+
+/// The name of a value that needs none.
+pub const UNNAMED: Text = c"".as_ptr();
+
+impl Builder {
+    pub fn before(self, instruction: Value) -> Self {
+        api::PositionBuilderBefore(self, instruction);
+        self
+    }
+
+    pub fn at_end(self, block: Block) -> Self {
+        api::PositionBuilderAtEnd(self, block);
+        self
+    }
+
+    pub fn call(self, function: Value, arguments: &[Value]) -> Value {
+        api::BuildCall2(self, function.signature(), function, arguments.as_ptr(), arguments.len() as c_uint, UNNAMED)
+    }
+}

@@ -1,0 +1,161 @@
+//! The helper's work: from one vendor's unoptimised bitcode to an image for each target.
+
+mod api;
+mod check;
+mod entry;
+mod ir;
+mod link;
+mod panic;
+mod platform;
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Mutex;
+use std::{env, fs, ptr, thread};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context as _, Result, run};
+use crate::{Layouts, Target, Toolchain, Vendor};
+use api::{Context, Machine, Module};
+use entry::{ENTRY_PREFIX, Kernel, RUN_PREFIX};
+use link::Libraries;
+
+/// The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
+const OPTIONS: [&std::ffi::CStr; 2] = [c"hipr", c"-unroll-threshold=2000"];
+
+/// LLVM recurses deeply on large functions.
+const STACK_BYTES: usize = 64 << 20;
+
+/// What the helper is asked to do.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub toolchain: Toolchain,
+    pub vendor: Vendor,
+    /// With none, the helper only lists the kernels.
+    pub targets: Vec<String>,
+    /// The kernels' crate.
+    pub bitcode: PathBuf,
+    pub libraries: Vec<PathBuf>,
+    /// Where each image goes, under its target's name.
+    pub folder: PathBuf,
+    /// The one kernel to build, in the search for the one that LLVM fails on.
+    pub only: Option<String>,
+}
+
+pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
+    api::open(&job.toolchain.llvm()?, job.vendor)?;
+    api::InstallFatalErrorHandler(ir::fail);
+    api::ParseCommandLineOptions(OPTIONS.len() as i32, OPTIONS.map(|option| option.as_ptr()).as_ptr(), ptr::null());
+
+    let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
+        let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
+        let mut kernels = Kernel::all(module)?;
+        kernels.retain(|kernel| job.only.as_ref().is_none_or(|only| *only == kernel.symbol));
+        let bitcode = if job.targets.is_empty() { Vec::new() } else { for_vendor(job, module, &kernels)? };
+        Ok((kernels, bitcode))
+    })?;
+
+    let queue = Mutex::new(job.targets.iter());
+    let work = || {
+        let next = || queue.lock().expect("no worker panics with the lock").next();
+        std::iter::from_fn(next)
+            .try_for_each(|name| on_thread(name, || for_target(job, &bitcode, &kernels, Target::named(name)?)))
+    };
+    let workers = thread::available_parallelism().map_or(1, usize::from).min(job.targets.len());
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+    })?;
+
+    let vendor = job.vendor.name();
+    let layouts =
+        |kernel: Kernel| Layouts { symbol: kernel.symbol, vendor: vendor.to_owned(), parameters: kernel.layouts };
+    Ok(kernels.into_iter().map(layouts).collect())
+}
+
+/// Runs LLVM on a large stack, on a thread whose name its fatal errors show.
+fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.context("start a thread for", name)?.join().expect("a worker panicked")
+    })
+}
+
+/// All that a vendor's targets have in common: linking, checking, and inlining everything into the entries.
+fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> {
+    let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
+    let mut libraries = Libraries::read(&job.libraries)?;
+    link::strip(module, is_run);
+    libraries.link_into(module);
+    panic::redirect(module);
+    link::call_missing_operations(module);
+    libraries.link_into(module);
+    // What was linked for the first time just now may panic too.
+    panic::redirect(module);
+    libraries.link_into(module);
+    link::strip(module, |name| is_run(name) || name == panic::REPORT);
+    check::shared_state(module)?;
+
+    platform::define(module)?;
+    platform::prepare(module);
+    entry::define(module, kernels, job.vendor)?;
+    link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || name == panic::REPORT);
+    panic::keep_apart(module);
+    if job.vendor == Vendor::Amd {
+        // LLVM's own default is newer than many HIP runtimes can load.
+        module.add_flag("amdhsa_code_object_version", 500);
+    }
+    module.verify()?;
+
+    let dialect = job.vendor.dialect();
+    module.run("thinlto-pre-link<O3>", Some(Machine::new(dialect.triple, dialect.base_processor, "")?));
+    entry::supply_to_entries(module, kernels, job.vendor);
+    Ok(module.bitcode())
+}
+
+fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> Result<()> {
+    let module = Context::new().parse(bitcode)?;
+    let machine = Machine::new(target.vendor.dialect().triple, target.name, target.features)?;
+    platform::specialise(module, target);
+    module.run("default<O3>", Some(machine));
+    check::definitions(module)?;
+    check::stack(module, kernels)?;
+
+    panic::merge(module)?;
+    module.run("always-inline", Some(machine));
+    entry::supply_to_entries(module, kernels, target.vendor);
+    entry::supply_to_callees(module, kernels)?;
+    module.run("always-inline,function(instcombine<no-verify-fixpoint>,simplifycfg),globaldce", Some(machine));
+    if target.vendor == Vendor::Amd {
+        // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
+        module.run("amdgpu-attributor", Some(machine));
+    }
+    name_symbols(module, kernels);
+    module.verify()?;
+    if let Some(folder) = env::var_os("HIPR_DUMP_IR").map(PathBuf::from) {
+        let first = kernels.first().map_or("empty", |kernel| &kernel.symbol);
+        fs::write(folder.join(format!("{first}.{}.ll", target.name)), module.text()).context("write to", &folder)?;
+    }
+
+    let image = job.folder.join(target.name);
+    if target.vendor == Vendor::Nvidia {
+        return fs::write(&image, machine.emit(module, false)?).context("write", &image);
+    }
+    let object = image.with_extension("o");
+    fs::write(&object, machine.emit(module, true)?).context("write", &object)?;
+    let mut linker = Command::new(job.toolchain.linker()?);
+    linker.args(["-flavor", "gnu", "-shared", "--no-undefined", "--threads=1", "-o"]).args([&image, &object]);
+    run(&mut linker, &format!("link the kernels for {}", target.name)).map(drop)
+}
+
+/// Gives entries their symbols, and all else a number, since rustc's names vary with where the sources lie.
+fn name_symbols(module: Module, kernels: &[Kernel]) {
+    let is_private = |global: &api::Value| !global.is_intrinsic() && !global.name().starts_with(ENTRY_PREFIX);
+    for (index, global) in module.globals().filter(is_private).enumerate() {
+        global.rename(&format!("hipr${index}"));
+    }
+    for kernel in kernels {
+        kernel.entry(module).rename(&kernel.symbol);
+    }
+}

@@ -1,0 +1,68 @@
+//! Routes every panic to one cheap exit. The other half of this is `platform/panic.rs` in `hipr-kernels`.
+
+use std::collections::HashMap;
+
+use super::api::{self, Module, Value};
+use super::ir::{Linkage, UNNAMED};
+use crate::error::Result;
+
+/// The function that writes the panic record and ends the thread.
+pub const REPORT: &str = "hipr_panic";
+
+/// Functions of `core` whose arguments would be lost in formatting, and those that take their place.
+const REDIRECTS: [(&str, &str); 6] = [
+    ("core::panicking::panic_bounds_check", "hipr_panic_index"),
+    ("core::slice::index::slice_index_fail", "hipr_panic_range"),
+    ("core::option::expect_failed", "hipr_panic_expect"),
+    ("core::result::unwrap_failed", "hipr_panic_unwrap"),
+    ("core::panicking::assert_failed_inner", "hipr_panic_assert"),
+    ("core::panicking::panic_display::<&str>", "hipr_panic_display"),
+];
+
+/// Sends the calls of [`REDIRECTS`] to declarations of their replacements.
+pub fn redirect(module: Module) {
+    let candidates = module.functions().filter(|function| function.name().contains("4core"));
+    for function in candidates.collect::<Vec<_>>() {
+        let name = function.rust_name();
+        if let Some((_, replacement)) = REDIRECTS.iter().find(|(original, _)| *original == name) {
+            api::ReplaceAllUsesWith(function, module.declare(replacement, function.signature()));
+        }
+    }
+}
+
+/// Keeps the report a call while the kernels are optimised, so that each check costs them one small block.
+pub fn keep_apart(module: Module) {
+    if let Some(report) = module.function(REPORT) {
+        report.remove_attribute("alwaysinline");
+        report.add_attribute("noinline");
+    }
+}
+
+/// Leaves each function with at most one call of the report, ready to be inlined.
+pub fn merge(module: Module) -> Result<()> {
+    let Some(report) = module.function(REPORT) else { return Ok(()) };
+    let (context, mut sites) = (module.context(), HashMap::<_, Vec<Value>>::new());
+    let builder = context.builder();
+    module.calls_of(REPORT).into_iter().for_each(|call| sites.entry(call.function()).or_default().push(call));
+    for (function, calls) in module.functions().filter_map(|function| Some((function, sites.remove(&Some(function))?)))
+    {
+        let exit = api::AppendBasicBlockInContext(context, function, UNNAMED);
+        let phi = |argument: &Value| api::BuildPhi(builder.at_end(exit), argument.kind(), UNNAMED);
+        let phis: Vec<_> = calls[0].arguments().iter().map(phi).collect();
+        builder.call(report, &phis);
+        api::BuildUnreachable(builder);
+        for call in calls {
+            let block = api::GetInstructionParent(call);
+            for (phi, argument) in phis.iter().zip(call.arguments()) {
+                api::AddIncoming(*phi, &argument, &block, 1);
+            }
+            api::InstructionEraseFromParent(api::GetBasicBlockTerminator(block));
+            api::InstructionEraseFromParent(call);
+            api::BuildBr(builder.at_end(block), exit);
+        }
+    }
+    report.remove_attribute("noinline");
+    report.add_attribute("alwaysinline");
+    report.set_linkage(Linkage::Internal);
+    Ok(())
+}
