@@ -28,6 +28,8 @@ mod half_precision;
 mod integer;
 pub mod math;
 mod memory;
+#[doc(hidden)]
+pub mod print;
 mod rounding;
 mod stride;
 pub mod vector;
@@ -47,6 +49,7 @@ pub use memory::{
 #[cfg(not(hipr_device))]
 #[doc(hidden)]
 pub use platform::executor as cpu;
+pub use print::Printable;
 pub use rounding::{Directed, RoundTo, Rounding};
 pub use stride::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};
 pub use vector::{Scalar, Vector, Vector2, Vector4};

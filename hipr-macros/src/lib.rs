@@ -10,6 +10,7 @@ mod derive;
 mod kernel;
 mod module;
 mod param;
+mod print;
 
 use proc_macro::TokenStream;
 
@@ -31,6 +32,11 @@ pub fn module_file(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn instantiate(input: TokenStream) -> TokenStream {
     finish(kernel::instantiate(input.into()))
+}
+
+#[proc_macro]
+pub fn println(input: TokenStream) -> TokenStream {
+    finish(print::expand(input.into()))
 }
 
 #[proc_macro_derive(DeviceCopy)]

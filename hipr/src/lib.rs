@@ -128,12 +128,22 @@ pub use hipr_macros::module;
 ///
 /// The file's child modules are compiled with it, and may hold anything but kernels.
 pub use hipr_macros::module_file;
+/// Prints a line from a kernel, with the syntax of std's `println!` and any [`Printable`] values.
+///
+/// A kernel that uses the [`prelude`] can write plain `println!`. A GPU sends the values to the host, which
+/// formats and prints them when it next waits for that launch. Lines stay whole, and each thread's stay in
+/// order. A stream holds 1 MiB of them between waits, and says on standard error if it had to drop some.
+/// The CPU device prints at once.
+pub use hipr_macros::println;
 #[cfg(not(hipr_device))]
 pub use runtime::*;
 
 /// What most programs and their kernels use.
 pub mod prelude {
     pub use hipr_kernels::prelude::*;
+    // On the host this would clash with std's, which does the same there.
+    #[cfg(hipr_device)]
+    pub use hipr_macros::println;
     pub use hipr_macros::{DeviceCopy, KernelArgs, kernel};
 
     #[cfg(not(hipr_device))]

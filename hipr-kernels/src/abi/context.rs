@@ -1,5 +1,7 @@
 //! What the runtime gives every launch besides its arguments, and how a panic comes back.
 
+use super::Output;
+
 /// Words before the first parameter: the stream's [`Context`] pointer, then the launch's ticket.
 ///
 /// A ticket is a `u32` that is never 0 and differs among the launches a stream has in flight.
@@ -21,7 +23,7 @@ pub struct Context {
     pub records: *mut PanicRecord,
 }
 
-/// The first panic of one launch. The host reads it only once the launch has ended.
+/// The first panic of one launch, and where it prints. The host reads it only once the launch has ended.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 pub struct PanicRecord {
@@ -35,12 +37,18 @@ pub struct PanicRecord {
     pub thread: [u32; 3],
     /// The numbers that `kind` speaks of.
     pub values: [u64; 3],
+    /// The stream's ring, which the host sets before the launch.
+    pub output: *mut Output,
+    /// 1 if the launch put a line there. The host clears it after reading.
+    pub printed: u32,
+    /// The same, if a line did not fit.
+    pub dropped: u32,
     /// The bytes of `file` in use.
     pub file_len: u32,
     /// The bytes of `message` in use.
     pub message_len: u32,
     /// The end of the source file's path, as UTF-8 that may start inside a character.
-    pub file: [u8; 192],
+    pub file: [u8; 176],
     /// The start of the message, as UTF-8 that may end inside a character.
     pub message: [u8; 256],
 }

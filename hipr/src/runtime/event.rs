@@ -102,7 +102,10 @@ impl Event {
     pub(super) fn finish(&self) -> Result<()> {
         let (mark, mut tracker) = (self.stream.queue().mark(self.ticket), tracker());
         tracker.retire(mark);
-        tracker.report(mark)
+        let report = tracker.report(mark);
+        drop(tracker);
+        super::output::flush();
+        report
     }
 }
 

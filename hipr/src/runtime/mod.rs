@@ -24,6 +24,7 @@ mod launch;
 mod memory;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod output;
 mod panics;
 mod pinned;
 mod queue;

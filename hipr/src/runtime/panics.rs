@@ -1,23 +1,27 @@
-//! Where a stream's launches report their panics.
+//! Where a stream's launches report their panics, and print.
 
 use std::mem::offset_of;
 
-use hipr_kernels::abi::{self, PANIC_RECORDS, PanicKind, PanicRecord};
+use hipr_kernels::abi::{self, Output, OutputCounters, PANIC_RECORDS, PanicKind, PanicRecord};
 
 use super::backend::{Address, Backend, Hidden, Pattern, Place, Transfer, pointer};
 use super::context::Context;
 use super::kernel::Kernel;
 use super::tracker::Ticket;
-use super::{Error, Result, lock, log_failure};
+use super::{Error, Result, lock, log_failure, output};
 
 const RING_BYTES: usize = PANIC_RECORDS * size_of::<PanicRecord>();
 const STATE_BYTES: usize = size_of::<abi::Context>();
+const PINNED_BYTES: usize = RING_BYTES + size_of::<Output>();
+const DEVICE_BYTES: usize = STATE_BYTES + size_of::<OutputCounters>();
 
 /// Kernels see a ticket in 32 bits, so the numbers come round again. A stream clears its flag this often, or a launch
 /// could take a panic of long ago for its own.
 pub(super) const TICKET_PERIOD: Ticket = 1 << 31;
 
 /// A ring of records in pinned memory, and the [`abi::Context`] in device memory that points at it.
+///
+/// The stream's [`Output`] follows the ring, and its counters follow the state.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Records {
     ring: Address,
@@ -29,16 +33,20 @@ impl Records {
     pub fn new(context: &Context) -> Result<Self> {
         let spare = lock(&context.spare_records).pop();
         let records = spare.map_or_else(|| Self::allocate(context), Ok)?;
-        // SAFETY: the ring has that size, and no launch is using it.
-        unsafe { pointer::<u8>(records.ring).write_bytes(0, RING_BYTES) };
+        // SAFETY: the memory has those sizes, and no launch is using it.
+        unsafe {
+            pointer::<u8>(records.ring).write_bytes(0, PINNED_BYTES);
+            (*records.output()).counters = pointer(records.state + STATE_BYTES);
+            records.attach(records.ring, PANIC_RECORDS);
+        }
         Ok(records)
     }
 
     fn allocate(context: &Context) -> Result<Self> {
-        let ring = context.allocate_uncached(Place::Pinned, RING_BYTES)?;
-        let state = context.allocate_uncached(Place::Device, STATE_BYTES).inspect_err(|_| {
+        let ring = context.allocate_uncached(Place::Pinned, PINNED_BYTES)?;
+        let state = context.allocate_uncached(Place::Device, DEVICE_BYTES).inspect_err(|_| {
             // SAFETY: nothing has used the ring.
-            log_failure(unsafe { context.backend.free(Place::Pinned, ring, RING_BYTES) });
+            log_failure(unsafe { context.backend.free(Place::Pinned, ring, PINNED_BYTES) });
         })?;
         Ok(Self { ring, state })
     }
@@ -49,8 +57,8 @@ impl Records {
     pub unsafe fn free(self, backend: &dyn Backend) {
         // SAFETY: `allocate` made both, and the caller says that they are idle.
         unsafe {
-            log_failure(backend.free(Place::Pinned, self.ring, RING_BYTES));
-            log_failure(backend.free(Place::Device, self.state, STATE_BYTES));
+            log_failure(backend.free(Place::Pinned, self.ring, PINNED_BYTES));
+            log_failure(backend.free(Place::Device, self.state, DEVICE_BYTES));
         }
     }
 
@@ -58,6 +66,29 @@ impl Records {
     pub fn reset(self) -> [Transfer; 3] {
         let [low, high] = point(self.state, self.ring);
         [clear(self.state), low, high]
+    }
+
+    /// The fill that makes the output empty, which is only for a new stream.
+    pub fn reset_output(self) -> Transfer {
+        Transfer::Fill {
+            to: self.state + STATE_BYTES,
+            pattern: Pattern::U32(0),
+            count: size_of::<OutputCounters>() / 4,
+        }
+    }
+
+    fn output(self) -> *mut Output {
+        pointer(self.ring + RING_BYTES)
+    }
+
+    /// Has the launches of the `count` records at `address` print to this stream.
+    ///
+    /// # Safety
+    ///
+    /// The records must be in host memory, and not in use.
+    pub unsafe fn attach(self, address: Address, count: usize) {
+        // SAFETY: the caller's promise.
+        (0..count).for_each(|index| unsafe { (*pointer::<PanicRecord>(address).add(index)).output = self.output() });
     }
 
     /// The hidden words of the launch with this ticket.
@@ -79,6 +110,8 @@ impl Records {
 pub(super) unsafe fn take(address: Address, kernels: &[&Kernel]) -> Option<Error> {
     // SAFETY: any bytes make a valid record, and the caller says that these are ours alone.
     let records = unsafe { std::slice::from_raw_parts_mut(pointer::<PanicRecord>(address), kernels.len()) };
+    // SAFETY: a stream's operations are retired in order.
+    unsafe { output::collect(records, kernels) };
     let (record, kernel) = records.iter().zip(kernels).find(|(record, _)| record.kind != 0)?;
     let panic = describe(record, kernel);
     records.iter_mut().for_each(|record| record.kind = 0);

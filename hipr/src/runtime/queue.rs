@@ -12,7 +12,7 @@ use super::backend::{Backend, Handle, Purpose};
 use super::context::Context;
 use super::panics::{Records, TICKET_PERIOD};
 use super::tracker::{Access, MAX_IN_FLIGHT, Mark, Operation, QueueId, Ticket, Verdict, tracker};
-use super::{Result, lock, log_failure};
+use super::{Result, lock, log_failure, output};
 
 /// A full queue waits for this many operations, so the device still has the rest to get on with.
 const MARKER_PERIOD: Ticket = MAX_IN_FLIGHT / 4;
@@ -81,7 +81,11 @@ impl Queue {
             let state = State { issued: start.ticket, markers: VecDeque::with_capacity(count), spare };
             Self { id: start.queue, channel, records, state: Mutex::new(state) }
         });
-        let reset = queue.submit(Operation::Plain, &[], false, |_| queue.reset_records());
+        let reset = queue.submit(Operation::Plain, &[], false, |_| {
+            // SAFETY: the counters are this queue's, and outlive its work.
+            unsafe { queue.backend().transfer(queue.channel.raw, records.reset_output()) }?;
+            queue.reset_records()
+        });
         reset.inspect_err(|_| queue.close()).map(|()| queue)
     }
 
@@ -229,6 +233,7 @@ impl Queue {
             Err(error) if drain().is_err() => tracker().abandon(self.mark(ticket), error),
             _ => tracker().retire(self.mark(ticket)),
         }
+        output::flush();
         result
     }
 }

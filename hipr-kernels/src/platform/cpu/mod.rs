@@ -9,6 +9,7 @@ pub mod integer;
 mod lanes;
 pub mod math;
 mod memory;
+pub mod output;
 pub mod rounding;
 mod scheduler;
 mod stacks;

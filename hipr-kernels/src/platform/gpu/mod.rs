@@ -4,6 +4,7 @@ mod atomic;
 pub mod half_types;
 mod index;
 mod memory;
+pub mod output;
 
 pub use atomic::*;
 pub use index::*;

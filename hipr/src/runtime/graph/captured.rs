@@ -82,6 +82,8 @@ impl Captured {
 
         let (state, row) = (self.state.view().span.address(), self.ring.view().span.address() + start);
         let (queue, backend) = (stream.queue(), stream.queue().backend());
+        // SAFETY: the row is pinned, and the replay that last used it has ended.
+        unsafe { queue.records.attach(row, self.kernels.len()) };
         queue.submit(Operation::Replay(row, self.kernels.clone()), &self.accesses, false, |_| {
             let [low, high] = panics::point(state, row);
             let fills = match self.row.take() {

@@ -1,0 +1,138 @@
+//! Formats the values that a kernel sent, as `println!` would have.
+
+use std::cell::RefCell;
+use std::fmt::{self, Binary, Debug, Display, Formatter, LowerExp, LowerHex, Octal, UpperExp, UpperHex, Write};
+use std::{ptr, slice};
+
+use hipr_kernels::abi::{Format, Tag};
+
+/// Stands in for a placeholder's fill, which `format_args!` takes only as a literal. It is not a character.
+const FILL: char = '\u{10ffff}';
+
+/// Appends a line, given its words after the header. It fails only if a kernel has overwritten them.
+pub fn render(words: &[u64], out: &mut String) -> fmt::Result {
+    let items = Items(RefCell::new(words.iter()));
+    while items.0.borrow().len() > 0 {
+        match items.next()? {
+            (Tag::Field, format) => items.field(Format::from_bits(format).ok_or(fmt::Error)?, out)?,
+            (_, bytes) => out.push_str(&items.text(bytes)?),
+        }
+    }
+    out.write_char('\n')
+}
+
+/// Writes a value with the flags of a format string that is put together from each flag's two spellings.
+macro_rules! write_with {
+    ($out:ident, $arguments:tt, [$($spec:expr),*], $flag:expr => $on:literal, $($rest:tt)*) => {
+        if $flag {
+            write_with!($out, $arguments, [$($spec,)* $on], $($rest)*)
+        } else {
+            write_with!($out, $arguments, [$($spec),*], $($rest)*)
+        }
+    };
+    ($out:ident, ($value:ident, $width:ident, $precision:ident), [$($spec:expr),*],) => {
+        match $precision {
+            Some(digits) => write!($out, concat!("{0:", $($spec,)* "1$.2$}"), $value, $width, digits),
+            None => write!($out, concat!("{0:", $($spec,)* "1$}"), $value, $width),
+        }
+    };
+}
+
+struct Items<'a>(RefCell<slice::Iter<'a, u64>>);
+
+impl Items<'_> {
+    fn word(&self) -> Result<u64, fmt::Error> {
+        self.0.borrow_mut().next().copied().ok_or(fmt::Error)
+    }
+
+    fn next(&self) -> Result<(Tag, u64), fmt::Error> {
+        let word = self.word()?;
+        Ok((*Tag::ALL.get(usize::from(word as u8)).ok_or(fmt::Error)?, word >> 8))
+    }
+
+    fn text(&self, len: u64) -> Result<String, fmt::Error> {
+        let words: Vec<_> = (0..len.div_ceil(8)).map(|_| self.word()).collect::<Result<_, _>>()?;
+        let bytes = words.into_iter().flat_map(u64::to_le_bytes).take(len as usize);
+        String::from_utf8(bytes.collect()).map_err(|_| fmt::Error)
+    }
+
+    fn field(&self, format: Format, out: &mut String) -> fmt::Result {
+        // `format_args!` panics beyond this, which the host must not do for a kernel's sake.
+        let limit = |count: u64| count.min(u64::from(u16::MAX) - 1) as usize;
+        let (width, precision) =
+            (limit(self.word()?), Some(self.word()?).filter(|&digits| digits != u64::MAX).map(limit));
+        let value: &dyn Display = &fmt::from_fn(|f| self.value(format.style, f));
+        let mut text = String::new();
+        macro_rules! aligned {
+            ($align:literal) => {
+                write_with!(text, (value, width, precision), [$align], format.sign => "+", format.alternate => "#", format.zeros => "0",)
+            };
+        }
+        match format.align {
+            b'<' => aligned!("\u{10ffff}<"),
+            b'^' => aligned!("\u{10ffff}^"),
+            b'>' => aligned!("\u{10ffff}>"),
+            _ => aligned!(""),
+        }?;
+        out.extend(text.chars().map(|c| if c == FILL && format.align != b' ' { format.fill } else { c }));
+        Ok(())
+    }
+
+    fn value(&self, style: u8, f: &mut Formatter<'_>) -> fmt::Result {
+        let (tag, payload) = self.next()?;
+        let elements = (0..payload).take(self.0.borrow().len()).map(|_| fmt::from_fn(|f| self.value(style, f)));
+        let number = || Ok(u128::from(self.word()?) | if payload > 8 { u128::from(self.word()?) << 64 } else { 0 });
+        match (tag, payload) {
+            (Tag::Text, _) => plain(self.text(payload)?, style, f),
+            (Tag::Bool, _) => plain(payload != 0, style, f),
+            (Tag::Char, _) => plain(char::from_u32(payload as u32).ok_or(fmt::Error)?, style, f),
+            (Tag::Pointer, _) => fmt::Pointer::fmt(&ptr::without_provenance::<u8>(self.word()? as usize), f),
+            (Tag::Float, 4) => float(f32::from_bits(number()? as u32), style, f),
+            (Tag::Float, _) => float(f64::from_bits(number()? as u64), style, f),
+            (Tag::Unsigned, _) => integer(number()?, style, f),
+            // In these bases a negative number shows the bits of its own type.
+            (Tag::Signed, 1..=16) if b"xXob".contains(&style) => {
+                integer(number()? & u128::MAX >> (128 - 8 * payload), style, f)
+            }
+            (Tag::Signed, ..=8) => integer(i128::from(number()? as i64), style, f),
+            (Tag::Signed, _) => integer(number()? as i128, style, f),
+            (Tag::List, _) => f.debug_list().entries(elements).finish(),
+            (Tag::Tuple | Tag::Option, _) => {
+                let name = if tag == Tag::Tuple {
+                    ""
+                } else if payload == 0 {
+                    "None"
+                } else {
+                    "Some"
+                };
+                elements.fold(&mut f.debug_tuple(name), |tuple, element| tuple.field(&element)).finish()
+            }
+            (Tag::Field, _) => Err(fmt::Error),
+        }
+    }
+}
+
+fn plain(value: impl Display + Debug, style: u8, f: &mut Formatter<'_>) -> fmt::Result {
+    if style == b' ' { Display::fmt(&value, f) } else { Debug::fmt(&value, f) }
+}
+
+fn float(value: impl Display + Debug + LowerExp + UpperExp, style: u8, f: &mut Formatter<'_>) -> fmt::Result {
+    match style {
+        b'e' => LowerExp::fmt(&value, f),
+        b'E' => UpperExp::fmt(&value, f),
+        _ => plain(value, style, f),
+    }
+}
+
+fn integer<T>(value: T, style: u8, f: &mut Formatter<'_>) -> fmt::Result
+where
+    T: Display + Debug + LowerExp + UpperExp + LowerHex + UpperHex + Octal + Binary,
+{
+    match style {
+        b'x' => LowerHex::fmt(&value, f),
+        b'X' => UpperHex::fmt(&value, f),
+        b'o' => Octal::fmt(&value, f),
+        b'b' => Binary::fmt(&value, f),
+        _ => float(value, style, f),
+    }
+}
