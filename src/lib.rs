@@ -1,5 +1,6 @@
 //! What the examples, tests and benchmarks share.
 
 mod random;
+pub mod twins;
 
 pub use random::Random;

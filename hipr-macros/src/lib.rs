@@ -10,18 +10,20 @@ mod derive;
 mod kernel;
 mod module;
 mod param;
+mod precedence;
 mod print;
 
+use precedence::parenthesise;
 use proc_macro::TokenStream;
 
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    finish(kernel::expand(options.into(), item.into()))
+    finish(kernel::expand(parenthesise(options.into()), parenthesise(item.into())))
 }
 
 #[proc_macro_attribute]
 pub fn module(options: TokenStream, item: TokenStream) -> TokenStream {
-    finish(module::inline(options.into(), item.into()))
+    finish(module::inline(options.into(), parenthesise(item.into())))
 }
 
 #[proc_macro]

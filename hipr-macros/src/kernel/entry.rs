@@ -44,6 +44,10 @@ impl Kernel {
                 pub struct Entry<#(#unbounded),*>(::core::marker::PhantomData<fn() -> (#(#types,)*)>);
 
                 /// `(): Instance<..>` holds for the arguments that the kernel was built for.
+                ///
+                /// # Safety
+                ///
+                /// Only hipr's macros implement it.
                 #[diagnostic::on_unimplemented(
                     message = #message,
                     label = "no such instance",

@@ -4,7 +4,6 @@
 //! the source of every kernel below it, and rebuild them all.
 
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
-use syn::Expr;
 
 use super::{is_ident, is_punct};
 
@@ -58,8 +57,8 @@ impl Printed {
                 }
                 (TokenTree::Group(group), _) => {
                     let (open, close) = match group.delimiter() {
-                        Delimiter::None if !has_operator(group.stream()) => ("", ""),
-                        Delimiter::None | Delimiter::Parenthesis => ("(", ")"),
+                        Delimiter::None => ("", ""),
+                        Delimiter::Parenthesis => ("(", ")"),
                         Delimiter::Brace => ("{", "}"),
                         Delimiter::Bracket => ("[", "]"),
                     };
@@ -109,18 +108,4 @@ impl Printed {
         self.text.extend(std::iter::repeat_n(' ', column - self.position.1));
         self.position.1 = column;
     }
-}
-
-/// Whether an `$expr` of `macro_rules!` needs parentheses to stay whole once it is plain text.
-fn has_operator(tokens: TokenStream) -> bool {
-    matches!(
-        syn::parse2(tokens),
-        Ok(Expr::Assign(_)
-            | Expr::Binary(_)
-            | Expr::Cast(_)
-            | Expr::Closure(_)
-            | Expr::Range(_)
-            | Expr::Reference(_)
-            | Expr::Unary(_))
-    )
 }

@@ -70,6 +70,10 @@ impl Kernel {
         }
     }
 
+    pub(super) fn targets(&self) -> impl Iterator<Item = &'static str> {
+        self.module.images().map(|(target, _)| target)
+    }
+
     /// What to add to the line of a GPU's panic in the file that has this path, or this end of one.
     pub(super) fn line_offset(&self, file: &str, is_whole: bool) -> u32 {
         let Module { file: own, line_offset, .. } = *self.module;

@@ -87,6 +87,11 @@ impl<'a, G> Launch<'a, G> {
         Launch { kernel: self.kernel, arguments: self.arguments, size: Size::Blocks(blocks), known: PhantomData }
     }
 
+    /// The GPU targets that the kernel was built for, as `HIPR_TARGETS` spells them.
+    pub fn targets(&self) -> impl Iterator<Item = &'static str> + use<G> {
+        self.kernel.targets()
+    }
+
     /// How much of a device the kernel can fill. Of the arguments, only the lengths of `SharedSlice`s matter, so empty
     /// views can stand in for scratch that is still to be sized.
     ///

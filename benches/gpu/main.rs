@@ -1,0 +1,16 @@
+//! hipr against C++ and vendors' libraries, on the GPU that `HIPR_DEVICE` names or else the best one.
+//!
+//! `cargo bench --bench gpu -- [FILTER] [--out FILE]`. Each case checks that both sides give the same
+//! result, then times them in turns.
+
+mod harness;
+mod peer;
+mod twins;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    harness::run(&[
+        twins::CASES, // One line a topic.
+    ])
+}

@@ -1,0 +1,7 @@
+//! Tests that run on a device: whichever `HIPR_DEVICE` names, or else the best one.
+
+mod language;
+mod parameters;
+mod twins;
+mod views;
+mod waves;
