@@ -43,11 +43,9 @@ impl Kernel {
                 #[doc(hidden)]
                 pub struct Entry<#(#unbounded),*>(::core::marker::PhantomData<fn() -> (#(#types,)*)>);
 
-                /// `(): Instance<..>` holds for the arguments that the kernel was built for.
-                ///
-                /// # Safety
-                ///
-                /// Only hipr's macros implement it.
+                /// `(): Instance<..>` holds for the arguments that the kernel was built for. Only hipr's macros
+                /// may implement it.
+                #[allow(clippy::missing_safety_doc)]
                 #[diagnostic::on_unimplemented(
                     message = #message,
                     label = "no such instance",
