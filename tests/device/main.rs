@@ -2,6 +2,7 @@
 
 mod language;
 mod parameters;
+mod runtime;
 mod twins;
 mod views;
 mod waves;

@@ -1,0 +1,80 @@
+//! What the runtime asks of the host's allocator.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+use hipr::Result;
+use hipr::prelude::*;
+use hipr_suite::mock_cuda;
+
+use super::{increment, is_hardware, kernels};
+
+thread_local! {
+    /// This thread's allocations, and the bytes it has allocated less those it has freed.
+    static HEAP: Cell<(usize, isize)> = const { Cell::new((0, 0)) };
+}
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: the system's allocator does all the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HEAP.with(|heap| heap.update(|(calls, bytes)| (calls + 1, bytes + layout.size() as isize)));
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        HEAP.with(|heap| heap.update(|(calls, bytes)| (calls + 1, bytes + layout.size() as isize)));
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HEAP.with(|heap| heap.update(|(calls, bytes)| (calls, bytes - layout.size() as isize)));
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[test]
+fn a_warm_launch_allocates_nothing() -> Result<()> {
+    // The simulator and the CPU device allocate to run a kernel, so a driver that runs nothing stands in for them.
+    let gpu = Device::best()?;
+    let gpu = if is_hardware(&gpu) { gpu } else { mock_cuda::driver(90)?.best()? };
+    let (from, mut to) = (gpu.zeros::<u32>(64)?, gpu.zeros::<u32>(64)?);
+    if !super::mock_cuda::has_ptx(kernels::mix(&from, &mut to).launch(&gpu))? {
+        return Ok(());
+    }
+    let (before, _) = HEAP.get();
+    (0..5000).try_for_each(|_| kernels::mix(&from, &mut to).launch(&gpu))?;
+    assert_eq!(HEAP.get().0 - before, 0);
+    Ok(())
+}
+
+#[test]
+fn rounds_of_allocating_launching_and_dropping_hold_memory_flat() -> Result<()> {
+    let gpu = Device::best()?;
+    let gpu = if is_hardware(&gpu) { gpu } else { Device::open("cpu:8")? };
+    // Gives the bytes on the host's heap, and how many different blocks the buffers had.
+    let run = |rounds: usize| -> Result<_> {
+        let mut blocks = BTreeSet::new();
+        for round in 0..rounds {
+            let mut buffer = gpu.zeros::<u32>(1 + round % 500)?;
+            increment(&gpu, buffer.slice_mut(..1)?)?;
+            blocks.insert(buffer.device_ptr().as_ptr());
+        }
+        gpu.synchronize()?;
+        Ok((HEAP.get().1, blocks.len()))
+    };
+    let (warm, _) = run(1500)?;
+    let (after, blocks) = run(if cfg!(debug_assertions) { 20_000 } else { 1_000_000 })?;
+    // The sizes make four classes. On a GPU other tests share the cache, and take from it and empty it.
+    let (slack, most_blocks) = if is_hardware(&gpu) { (64 << 10, 3000) } else { (0, 4) };
+    assert!(after - warm <= slack && blocks <= most_blocks, "{warm} bytes became {after}, with {blocks} blocks");
+    Ok(())
+}

@@ -1,0 +1,133 @@
+use hipr::prelude::*;
+use hipr::{Error, Result};
+
+use super::{crash, increment, is_panic, is_poisoned, kernels, slow_copy};
+
+fn is_refused<T>(result: Result<T>) -> bool {
+    matches!(result, Err(Error::Graph { .. }))
+}
+
+#[test]
+fn recording_runs_nothing_and_each_replay_runs_everything() -> Result<()> {
+    let streams = [Device::best()?, Device::best()?];
+    let gpu = &streams[0];
+    let (mut step, mut total) = (gpu.zeros::<u32>(2)?, gpu.zeros::<u32>(2)?);
+    let mut graph = gpu.record(|stream| {
+        increment(stream, &mut step)?;
+        kernels::mix(&step, &mut total).launch(stream)
+    })?;
+    assert_eq!(step.to_vec()?, [0; 2]);
+    (0..300).try_for_each(|replay| graph.replay(&streams[replay / 50 % 2], (&mut step, &mut total)))?;
+    drop(graph);
+    assert_eq!(total.to_vec()?, [(1..=300).fold(0u32, |total, step| total.wrapping_mul(3).wrapping_add(step)); 2]);
+    Ok(())
+}
+
+#[test]
+fn a_graph_keeps_its_scratch_and_starts_it_afresh() -> Result<()> {
+    let gpu = Device::best()?;
+    let mut out = gpu.zeros::<u32>(2)?;
+    let mut graph = gpu.record(|stream| {
+        let (mut zeros, mut table) = (stream.zeros::<u32>(2)?, stream.upload(&[10u32, 20])?);
+        increment(stream, &mut zeros)?;
+        kernels::mix(&zeros, &mut table).launch(stream)?;
+        stream.copy(&table, &mut out)
+    })?;
+    let others = (0..4).map(|_| gpu.filled(2, 99u32)).collect::<Result<Vec<_>>>()?;
+    for _ in 0..2 {
+        graph.replay(&gpu, &mut out)?;
+        assert_eq!(out.to_vec()?, [31, 61]);
+    }
+    assert!(others.iter().all(|other| other.to_vec() == Ok(vec![99; 2])));
+    Ok(())
+}
+
+#[test]
+fn a_replay_is_ordered_with_other_streams_and_the_host() -> Result<()> {
+    let (a, b) = (Device::best()?, Device::best()?);
+    let (sevens, mut input, mut middle) = (a.filled(50, 7)?, a.zeros(50)?, a.zeros(50)?);
+    let mut host = a.pinned_zeros::<u32>(50)?;
+    let mut graph = a.record(|stream| slow_copy(stream, &input, &mut middle).and(stream.copy(&middle, &mut host)))?;
+    slow_copy(&a, &sevens, &mut input)?;
+    graph.replay(&b, (&input, &mut middle, &mut host))?;
+    a.fill(&mut input, 9)?;
+    assert_eq!(host.as_slice()?, [7; 50]);
+    Ok(())
+}
+
+#[test]
+fn a_replay_must_borrow_what_the_graph_uses() -> Result<()> {
+    let gpu = Device::best()?;
+    let (from, mut to, mut other) = (gpu.filled(4, 1u32)?, gpu.zeros::<u32>(4)?, gpu.zeros::<u32>(4)?);
+    let mut graph = gpu.record(|stream| kernels::mix(&from, to.slice_mut(1..)?).launch(stream))?;
+    let error = graph.replay(&gpu, (&from, &to)).unwrap_err().to_string();
+    assert_eq!(error, "the graph writes bytes 4..16 of a buffer, which `replay` must be given by `&mut`");
+    assert!(is_refused(graph.replay(&gpu, &mut to)));
+    assert!(is_refused(graph.replay(&gpu, (&from, &mut other))));
+    assert!(is_refused(graph.replay(&gpu, (&from, to.slice_mut(2..)?))));
+    let elsewhere = Device::open("cpu:3")?;
+    assert!(graph.replay(&elsewhere, (&from, &mut to)).is_err());
+    drop(from);
+    graph.replay(&gpu, &mut to)?;
+    assert_eq!(to.to_vec()?, [0, 1, 1, 1]);
+    Ok(())
+}
+
+#[test]
+fn the_host_cannot_wait_for_what_is_only_being_recorded() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut data, mut escaped) = (gpu.zeros::<u32>(1)?, None);
+    let failed = gpu.record(|stream| {
+        escaped = Some((stream.clone(), stream.filled(2, 5u32)?));
+        increment(stream, &mut data)?;
+        assert!(is_refused(data.to_vec()) && is_refused(data.copy_from(&[1])) && is_refused(stream.event()));
+        stream.synchronize()
+    });
+    assert!(is_refused(failed));
+    let (stream, fives) = escaped.expect("the closure ran");
+    increment(&stream, &mut data)?;
+    assert_eq!((data.to_vec()?, fives.to_vec()?), (vec![1], vec![5; 2]));
+    Ok(())
+}
+
+#[test]
+fn a_panic_spoils_one_replay_and_names_its_kernel() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut first, mut second) = (gpu.zeros::<u32>(2)?, gpu.zeros::<u32>(2)?);
+    let mut graph = gpu.record(|stream| {
+        stream.fill(&mut second, 0)?;
+        kernels::mix(&first, &mut second).launch(stream)?;
+        crash(stream, &mut second)
+    })?;
+    for _ in 0..2 {
+        graph.replay(&gpu, (&first, &mut second))?;
+        let error = gpu.synchronize().unwrap_err();
+        let line = kernels::INCREMENT_LINE;
+        assert!(matches!(&error, Error::KernelPanic { kernel, line: at, .. } if kernel == "increment" && *at == line));
+        assert!(is_poisoned(second.to_vec()));
+    }
+
+    let mut graph = gpu.record(|stream| stream.copy(&first, &mut second).and(increment(stream, &mut second)))?;
+    crash(&gpu, &mut first)?;
+    graph.replay(&gpu, (&first, &mut second))?;
+    assert!(is_panic(second.to_vec()));
+    gpu.fill(&mut first, 4)?;
+    graph.replay(&gpu, (&first, &mut second))?;
+    assert_eq!(second.to_vec()?, [5; 2]);
+    Ok(())
+}
+
+#[test]
+fn a_cooperative_launch_can_be_recorded() -> Result<()> {
+    let gpu = Device::best()?;
+    if !gpu.properties().cooperative {
+        eprintln!("skipped: {gpu} has no cooperative launches");
+        return Ok(());
+    }
+    let mut count = gpu.zeros::<u32>(1)?;
+    let mut graph =
+        gpu.record(|stream| (0..2).try_for_each(|_| kernels::count_blocks(&mut count).blocks(1).launch(stream)))?;
+    (0..3).try_for_each(|_| graph.replay(&gpu, &mut count))?;
+    assert_eq!(count.to_vec()?, [6]);
+    Ok(())
+}

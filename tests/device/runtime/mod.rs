@@ -1,0 +1,50 @@
+//! The host runtime: memory, streams, launches, poison, graphs and several devices.
+
+mod asynchronous;
+mod footprint;
+mod graphs;
+mod kernels;
+mod launches;
+mod memory;
+mod mock_cuda;
+mod model;
+mod peers;
+mod poison;
+mod streams;
+
+use hipr::prelude::*;
+use hipr::{DeviceKind, Error, Result};
+
+/// Whether work on the device takes real time while the host goes on.
+fn is_hardware(device: &Device) -> bool {
+    device.properties().kind != DeviceKind::Cpu && !device.properties().id.starts_with("sim")
+}
+
+/// A copy that a GPU takes milliseconds over, so that a missing wait shows. The simulator delays streams itself.
+fn slow_copy<'a>(stream: &Stream, from: impl Into<View<'a, u32>>, to: impl Into<ViewMut<'a, u32>>) -> Result<()> {
+    let rounds = if is_hardware(stream.device()) { 500_000 } else { 2 };
+    kernels::slow_copy(from.into(), to.into(), rounds, 0).launch(stream)
+}
+
+/// Queues a launch that could write all of `data`, and that panics.
+fn crash<'a>(stream: &Stream, data: impl Into<ViewMut<'a, u32>>) -> Result<()> {
+    kernels::increment(data.into(), 0).launch(stream)
+}
+
+fn increment<'a>(stream: &Stream, data: impl Into<ViewMut<'a, u32>>) -> Result<()> {
+    kernels::increment(data.into(), usize::MAX).launch(stream)
+}
+
+/// Another device of the same driver if there is one, and otherwise a CPU device.
+fn second_device(first: &Device) -> Result<Device> {
+    let driver = first.properties().id.trim_end_matches(":0");
+    Device::open(&format!("{driver}:1")).or_else(|_| Device::open("cpu:2"))
+}
+
+fn is_panic<T>(result: Result<T>) -> bool {
+    matches!(result, Err(Error::KernelPanic { .. }))
+}
+
+fn is_poisoned<T>(result: Result<T>) -> bool {
+    matches!(result, Err(Error::Poisoned { cause }) if matches!(*cause, Error::KernelPanic { .. }))
+}

@@ -1,0 +1,133 @@
+use hipr::prelude::*;
+use hipr::{Error, Result};
+
+use super::{crash, increment, is_panic, is_poisoned, kernels};
+
+#[test]
+fn a_panic_comes_back_once_from_the_next_wait_with_its_place() -> Result<()> {
+    let gpu = Device::best()?;
+    let mut data = gpu.zeros::<u32>(200)?;
+    kernels::increment(&mut data, 133).launch(&gpu)?;
+    let panic = Error::KernelPanic {
+        kernel: "increment".into(),
+        file: "tests/device/runtime/kernels.rs".into(),
+        line: kernels::INCREMENT_LINE,
+        block: [2, 0, 0],
+        thread: [5, 0, 0],
+        message: "reached the forbidden element".into(),
+    };
+    assert_eq!(gpu.synchronize(), Err(panic.clone()));
+    assert_eq!(gpu.synchronize(), Ok(()));
+    assert_eq!(data.to_vec(), Err(Error::Poisoned { cause: panic.into() }));
+    Ok(())
+}
+
+#[test]
+fn a_failed_bounds_check_gives_the_index_and_the_length() -> Result<()> {
+    let gpu = Device::best()?;
+    let (from, mut to) = (gpu.zeros::<u32>(6)?, gpu.zeros::<u32>(7)?);
+    kernels::mix(&from, &mut to).launch(&gpu)?;
+    let error = to.to_vec().unwrap_err().to_string();
+    assert!(error.ends_with("index out of bounds: the len is 6 but the index is 6"), "{error}");
+    assert_eq!(from.to_vec()?, [0; 6]);
+    Ok(())
+}
+
+#[test]
+fn poison_follows_work_that_was_queued_before_anyone_knew() -> Result<()> {
+    let (a, b, c) = (Device::best()?, Device::best()?, Device::best()?);
+    let (mut source, mut before, mut copied) = (a.filled(9, 1u32)?, a.zeros::<u32>(9)?, b.zeros::<u32>(9)?);
+    let (mut mixed, mut unrelated, mut host) = (c.zeros::<u32>(9)?, a.zeros::<u32>(9)?, c.pinned_zeros::<u32>(9)?);
+    b.copy(&source, &mut before)?;
+    crash(&a, &mut source)?;
+    increment(&a, &mut unrelated)?;
+    b.copy(&source, &mut copied)?;
+    kernels::mix(&copied, &mut mixed).launch(&c)?;
+    c.copy(&mixed, &mut host)?;
+    a.fill(&mut source, 5)?;
+
+    assert!(is_panic(host.as_slice()));
+    assert!(is_poisoned(host.as_mut_slice()) && is_poisoned(mixed.to_vec()) && is_poisoned(copied.to_vec()));
+    assert_eq!([source.to_vec()?, before.to_vec()?, unrelated.to_vec()?], [[5; 9], [1; 9], [1; 9]]);
+    [a, b, c].iter().try_for_each(|stream| stream.synchronize())
+}
+
+#[test]
+fn only_the_bytes_a_launch_could_write_are_poisoned_and_only_overwriting_cleans_them() -> Result<()> {
+    let gpu = Device::best()?;
+    let mut data = gpu.zeros::<u32>(8)?;
+    crash(&gpu, data.slice_mut(2..6)?)?;
+    assert!(is_panic(gpu.synchronize()));
+    assert_eq!([data.slice(..2)?.to_vec()?, data.slice(6..)?.to_vec()?], [[0; 2]; 2]);
+    increment(&gpu, data.slice_mut(2..6)?)?;
+    data.slice_mut(2..4)?.copy_from(&[1, 2])?;
+    gpu.fill(data.slice_mut(5..)?, 4)?;
+    let mut host = [9; 8];
+    assert!(is_poisoned(data.copy_to(&mut host)) && host == [9; 8]);
+    gpu.copy(&gpu.filled(1, 3u32)?, data.slice_mut(4..5)?)?;
+    assert_eq!(data.to_vec()?, [0, 0, 1, 2, 3, 4, 4, 4]);
+    Ok(())
+}
+
+#[test]
+fn poison_does_not_pass_to_the_next_owner_of_the_memory() -> Result<()> {
+    let gpu = Device::best()?;
+    crash(&gpu, &mut gpu.zeros(3333)?)?;
+    crash(&gpu, &mut gpu.pinned_zeros(3333)?)?;
+    let (buffer, pinned) = (gpu.zeros::<u32>(3333)?, gpu.pinned_zeros::<u32>(3333)?);
+    assert!(is_panic(gpu.synchronize()));
+    assert_eq!((buffer.to_vec()?, pinned.as_slice()?), (vec![0; 3333], &[0; 3333][..]));
+    Ok(())
+}
+
+#[test]
+fn each_of_several_panics_poisons_its_own_output_with_its_own_cause() -> Result<()> {
+    let gpu = Device::best()?;
+    let mut outputs = (0..4).map(|_| gpu.zeros::<u32>(4)).collect::<Result<Vec<_>>>()?;
+    for (index, output) in outputs.iter_mut().enumerate() {
+        kernels::increment(output, index).launch(&gpu)?;
+    }
+    assert!(matches!(gpu.synchronize(), Err(Error::KernelPanic { thread: [0, 0, 0], .. })));
+    for (index, output) in outputs.iter().enumerate() {
+        let Err(Error::Poisoned { cause }) = output.to_vec() else { panic!("output {index} is not poisoned") };
+        assert!(matches!(*cause, Error::KernelPanic { thread, .. } if thread[0] as usize == index), "{cause}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_panic_is_not_lost_behind_thousands_of_launches() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut bad, mut good) = (gpu.zeros::<u32>(1)?, gpu.zeros::<u32>(1)?);
+    crash(&gpu, &mut bad)?;
+    (0..2500).try_for_each(|_| increment(&gpu, &mut good))?;
+    assert!(is_panic(good.to_vec()) && is_poisoned(bad.to_vec()));
+    assert_eq!(good.to_vec()?, [2500]);
+    Ok(())
+}
+
+#[test]
+fn an_event_reports_only_the_panics_before_it() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut data, before) = (gpu.zeros::<u32>(1)?, gpu.event()?);
+    crash(&gpu, &mut data)?;
+    let after = gpu.event()?;
+    assert_eq!(before.synchronize(), Ok(()));
+    assert!(is_panic(after.synchronize()));
+    assert_eq!(Device::best()?.synchronize(), Ok(()));
+    Ok(())
+}
+
+#[test]
+fn everything_can_be_dropped_after_a_panic_that_nobody_waited_for() -> Result<()> {
+    let gpu = Device::best()?;
+    let (stream, mut data) = (gpu.stream()?, gpu.zeros::<u32>(100)?);
+    crash(&stream, &mut data)?;
+    drop((stream.event()?, stream.zeros::<u8>(5)?, stream));
+    assert!(is_poisoned(data.to_vec()));
+    // The next stream takes over the last one's records, and its first launch may have the same ticket.
+    let (stream, mut data) = (gpu.stream()?, gpu.zeros::<u32>(100)?);
+    crash(&stream, &mut data)?;
+    assert!(is_panic(stream.synchronize()));
+    Ok(())
+}
