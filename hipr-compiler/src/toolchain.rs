@@ -12,6 +12,9 @@ use crate::error::{Error, Result, run};
 /// The variable that stands in for the `rust-src` component.
 pub(crate) const SOURCE_VARIABLE: &str = "HIPR_RUST_SRC";
 
+/// Where the `rust-src` component puts the library's source.
+const LIBRARY: &str = "lib/rustlib/src/rust/library";
+
 /// An installed Rust toolchain.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Toolchain {
@@ -36,11 +39,27 @@ impl Toolchain {
         &self.sysroot
     }
 
-    /// The folder that holds `core/src/lib.rs`: `HIPR_RUST_SRC`, or the `rust-src` component's.
+    /// Its version, such as `1.95.0`.
+    pub fn version(&self) -> Result<String> {
+        let banner = run(self.rustc().arg("--version"), "ask for Rust's version")?;
+        Ok(banner.split_whitespace().nth(1).unwrap_or_default().to_owned())
+    }
+
+    /// Where to install conda-forge's `rust-src` for builds to find it. In the toolchain's own folder it
+    /// would make rustup refuse the real component later.
+    pub fn rust_src_prefix(&self) -> Result<PathBuf> {
+        let home = env::home_dir().ok_or_else(|| Error::new("there is no home folder to keep rust-src in"))?;
+        Ok(home.join(".local/share/hipr").join(format!("rust-src-{}", self.version()?)))
+    }
+
+    /// The folder that holds `core/src/lib.rs`: `HIPR_RUST_SRC`, the `rust-src` component's, or the one under
+    /// [`rust_src_prefix`](Self::rust_src_prefix).
     pub fn rust_src(&self) -> Result<PathBuf> {
         let named = env::var_os(SOURCE_VARIABLE).map(PathBuf::from);
-        let library = named.clone().unwrap_or_else(|| self.sysroot.join("lib/rustlib/src/rust/library"));
-        if library.join("core/src/lib.rs").is_file() {
+        let library = named.clone().unwrap_or_else(|| self.sysroot.join(LIBRARY));
+        let spare = || self.rust_src_prefix().ok().filter(|_| named.is_none()).map(|prefix| prefix.join(LIBRARY));
+        let has_core = |library: &PathBuf| library.join("core/src/lib.rs").is_file();
+        if let Some(library) = Some(library.clone()).filter(has_core).or_else(|| spare().filter(has_core)) {
             return Ok(std::path::absolute(&library).unwrap_or(library));
         }
         let library = library.display();

@@ -132,6 +132,7 @@ mod kernels {
     }
 
     #[kernel(block = 64)]
+    #[expect(clippy::if_same_then_else, reason = "that is the fault")]
     pub fn diverge(mode: u32) {
         let block = this_block();
         if block.rank() < 40 {

@@ -49,7 +49,7 @@ mod kernels {
     /// Lanes that have returned cast no vote.
     #[kernel(block = 64)]
     pub fn votes_of_the_living(mut out: Disjoint<u64>) {
-        if this_block().rank() % 3 == 0 {
+        if this_block().rank().is_multiple_of(3) {
             *out.first_mut().unwrap() = this_wave().ballot(true).to_bits();
         }
     }

@@ -1,3 +1,57 @@
-//! Set-up, demo, tests and GPU bundles.
+//! The workspace's chores: `cargo xtask --help`.
 
-fn main() {}
+mod bundle;
+mod lint;
+mod setup;
+mod shell;
+mod test;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use shell::{Run, cargo};
+
+/// Sets up, demonstrates, tests and bundles hipr.
+#[derive(Parser)]
+enum Task {
+    /// Finds the edges in a photograph on the best device, and writes target/demo/edges.png.
+    Demo {
+        /// A JPEG or PNG file. The default is a photograph of a rocket launch.
+        photo: Option<PathBuf>,
+    },
+    /// Runs every test. It needs no GPU.
+    Test(test::Options),
+    /// Runs rustfmt, clippy on host and device code, and rustdoc, all with warnings denied.
+    Lint,
+    /// Writes the device tests and benchmarks to a folder, for a GPU machine that has no Rust toolchain.
+    GpuBundle(bundle::Options),
+    /// Installs `rust-src` if it is missing. Every other task does this first.
+    Setup,
+}
+
+fn run(task: Task) -> Result<()> {
+    setup::rust_src()?;
+    match task {
+        Task::Demo { photo } => {
+            let photo = photo.map(std::path::absolute).transpose()?;
+            cargo(["run", "--release", "--example", "edges", "--"]).args(photo).run()
+        }
+        Task::Test(options) => test::run(&options),
+        Task::Lint => lint::run(),
+        Task::GpuBundle(options) => bundle::write(&options),
+        Task::Setup => Ok(()),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

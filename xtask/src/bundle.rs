@@ -1,0 +1,57 @@
+//! A folder that tests and times hipr on a machine with a GPU and no Rust toolchain.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use hipr_compiler::Toolchain;
+
+use crate::shell::{Run, cargo, root};
+
+const MAX_BYTES: u64 = 50_000_000;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The folder to write. Files of an earlier bundle there are replaced, and no others.
+    dir: PathBuf,
+}
+
+pub fn write(Options { dir }: &Options) -> Result<()> {
+    for folder in ["tests", "peers"].map(|name| dir.join(name)) {
+        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    }
+    // The tests keep their overflow checks and debug assertions, and the benchmarks lose them.
+    let tests = cargo(["test", "--workspace", "--no-run", "--test", "device"]).executables()?;
+    let benchmarks = cargo(["build", "--release", "--bench", "gpu", "--example", "edges"]).executables()?;
+
+    let mut written = Vec::new();
+    for (artifact, path) in tests.iter().filter(|(artifact, _)| artifact.target.is_test()) {
+        let package =
+            artifact.manifest_path.parent().filter(|folder| *folder != root()).and_then(|folder| folder.file_name());
+        written.push(strip(path, dir.join("tests").join(package.unwrap_or("hipr")))?);
+    }
+    for (artifact, path) in benchmarks.iter().filter(|(artifact, _)| !artifact.target.is_bin()) {
+        written.push(strip(path, dir.join(&artifact.target.name))?);
+    }
+    for peer in fs::read_dir(root().join("benches/peers"))? {
+        let peer = peer?;
+        written.push(fs::copy(peer.path(), dir.join("peers").join(peer.file_name()))?);
+    }
+    let script = dir.join("run.sh");
+    fs::write(&script, include_str!("run.sh"))?;
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
+
+    let bytes: u64 = written.iter().sum();
+    ensure!(bytes < MAX_BYTES, "the bundle takes {bytes} bytes, over its limit of {MAX_BYTES}: narrow HIPR_TARGETS");
+    println!("wrote {:.1} MB; on the GPU machine run {} test", bytes as f64 / 1e6, script.display());
+    Ok(())
+}
+
+/// Copies a program without its symbols, and gives its new size.
+fn strip(from: &Path, to: PathBuf) -> Result<u64> {
+    let objcopy = Toolchain::find()?.linker()?.with_file_name("rust-objcopy");
+    Command::new(objcopy).arg("--strip-all").args([from, &std::path::absolute(&to)?]).run()?;
+    Ok(to.metadata()?.len())
+}

@@ -1,0 +1,38 @@
+#!/bin/sh
+# Tests and times hipr on this machine's best device, or the one that HIPR_DEVICE names.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+
+usage() {
+    cat >&2 <<END
+usage: $0 test [FILTER..]        run the device tests
+       $0 sanitize [FILTER..]    run them under NVIDIA's compute-sanitizer
+       $0 bench OUT [FILTER..]   compare with the peers, and write a line of JSON for each to OUT
+       $0 demo [PHOTO]           find the edges in a photograph
+END
+    exit 2
+}
+
+[ $# -ge 1 ] || usage
+task=$1
+shift
+case $task in
+test | sanitize)
+    status=0
+    for tests in "$here"/tests/*; do
+        if [ "$task" = test ]; then
+            "$tests" "$@" || status=1
+        else
+            # Some tests make the driver refuse a call on purpose.
+            compute-sanitizer --error-exitcode 1 --report-api-errors no "$tests" "$@" || status=1
+        fi
+    done
+    exit $status
+    ;;
+bench)
+    [ $# -ge 1 ] || usage
+    exec "$here/gpu" --peers "$here/peers" --out "$@"
+    ;;
+demo) exec "$here/edges" --out edges.png "$@" ;;
+*) usage ;;
+esac

@@ -1,0 +1,74 @@
+//! Running other programs.
+
+use std::env;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::{Artifact, Message};
+
+/// The workspace's folder.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// Cargo, in the workspace's folder.
+pub fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // `cargo run` describes xtask in these, and build scripts that watch them would run again.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo.args(arguments).current_dir(root());
+    cargo
+}
+
+pub trait Run {
+    /// Shows the command, runs it, and fails if it does.
+    fn run(&mut self) -> Result<()>;
+
+    /// Runs a cargo command, and gives each executable that it built.
+    fn executables(&mut self) -> Result<Vec<(Artifact, PathBuf)>>;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Result<()> {
+        let (text, start) = (announce(self), Instant::now());
+        let status = self.status().with_context(|| format!("cannot run `{text}`"))?;
+        ensure!(status.success(), "`{text}` failed with {status}");
+        if start.elapsed().as_secs() >= 10 {
+            eprintln!("({:.0?})", start.elapsed());
+        }
+        Ok(())
+    }
+
+    fn executables(&mut self) -> Result<Vec<(Artifact, PathBuf)>> {
+        let text = announce(self);
+        let mut child = self.arg("--message-format=json-render-diagnostics").stdout(Stdio::piped()).spawn()?;
+        let mut built = Vec::new();
+        for message in Message::parse_stream(BufReader::new(child.stdout.take().context("cargo has no output")?)) {
+            if let Message::CompilerArtifact(artifact) = message?
+                && let Some(path) = artifact.executable.clone()
+            {
+                built.push((artifact, path.into()));
+            }
+        }
+        let status = child.wait()?;
+        ensure!(status.success(), "`{text}` failed with {status}");
+        Ok(built)
+    }
+}
+
+fn announce(command: &Command) -> String {
+    let variables =
+        command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
+    let program = Path::new(command.get_program()).file_name().unwrap_or_default();
+    let words = std::iter::once(program).chain(command.get_args()).map(|word| word.display().to_string());
+    let text = variables.chain(words).collect::<Vec<_>>().join(" ");
+    eprintln!("$ {text}");
+    text
+}
