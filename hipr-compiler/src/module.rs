@@ -17,6 +17,9 @@ use crate::target::TARGETS_VARIABLE;
 use crate::toolchain::SOURCE_VARIABLE;
 use crate::{Build, IMAGE_MAGIC, Image, Layouts, Request, Target, Toolchain, Vendor, helper, root};
 
+/// The variable that names a folder for each module's optimised IR and assembly.
+const DUMP_VARIABLE: &str = "HIPR_DUMP";
+
 /// What one vendor's build of a module gave.
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -51,8 +54,10 @@ pub fn build(request: &Request) -> Result<Build> {
             inputs.extend(record.inputs);
         }
     }
-    let variables =
-        [TARGETS_VARIABLE, SOURCE_VARIABLE].map(str::to_owned).into_iter().chain(inputs.variables.into_keys());
+    let variables = [TARGETS_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(inputs.variables.into_keys());
     let files = inputs.files.into_iter().filter_map(|(path, content)| content.and(Some(path)));
     Ok(Build { images, layouts, watched_files: files.collect(), watched_variables: variables.collect() })
 }
@@ -70,10 +75,11 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
 
     let flags = root::host_flags(Host::current(), request);
     let key = (dependencies.fingerprint, targets, flags, env::current_dir().ok(), &request.path, &request.source);
+    let dump = env::var_os(DUMP_VARIABLE).map(PathBuf::from);
     let is_fresh = |record: &Record| {
         let is_kept =
             |image: &Image| image.path.is_file() && image.path.parent().is_some_and(|entry| touch(entry).is_ok());
-        record.inputs.are_unchanged() && record.images.iter().all(is_kept)
+        dump.is_none() && record.inputs.are_unchanged() && record.images.iter().all(is_kept)
     };
     let mut record = cache.get(Kind::Module, key, is_fresh, |folder| {
         let scratch = tempfile::tempdir_in(folder).context("write to", folder)?;
@@ -84,6 +90,7 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
             bitcode: scratch.path().join("kernels.bc"),
             libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
             folder: scratch.path().to_owned(),
+            dump: dump.as_ref().map(|folder| folder.join(&request.name)),
             only: None,
         };
         let inputs = root::compile(toolchain, sysroot, dependencies, request, &job.bitcode)?;

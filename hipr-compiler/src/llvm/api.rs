@@ -105,6 +105,10 @@ functions! {
     fn GetFirstInstruction(block: Block) -> Option<Value>;
     fn GetNextInstruction(instruction: Value) -> Option<Value>;
     fn GetBasicBlockTerminator(block: Block) -> Value;
+    fn GetNumSuccessors(terminator: Value) -> c_uint;
+    fn GetSuccessor(terminator: Value, index: c_uint) -> Block;
+    fn SetSuccessor(terminator: Value, index: c_uint, block: Block);
+    fn BasicBlockAsValue(block: Block) -> Value;
     fn GetInstructionParent(instruction: Value) -> Block;
     fn GetBasicBlockParent(block: Block) -> Value;
     fn GetFirstUse(value: Value) -> Option<Use>;
@@ -121,6 +125,7 @@ functions! {
     fn SetVisibility(global: Value, visibility: c_int);
     fn SetComdat(global: Value, comdat: usize);
     fn GlobalGetValueType(global: Value) -> Type;
+    fn CountParams(function: Value) -> c_uint;
     fn GetParam(function: Value, index: c_uint) -> Value;
     fn ReplaceAllUsesWith(old: Value, new: Value);
     fn InstructionEraseFromParent(instruction: Value);
@@ -128,9 +133,20 @@ functions! {
     fn GetOrdering(instruction: Value) -> c_int;
     fn GetNumOperands(value: Value) -> c_int;
     fn GetOperand(value: Value, index: c_uint) -> Value;
+    fn SetOperand(value: Value, index: c_uint, operand: Value);
+    fn GetIncomingBlock(phi: Value, index: c_uint) -> Block;
+    fn GetCondition(branch: Value) -> Value;
+    fn InstructionClone(instruction: Value) -> Value;
     fn GetCalledValue(call: Value) -> Value;
     fn GetInlineAsmHasSideEffects(assembly: Value) -> c_int;
     fn GetAsString(constant: Value, len: &mut usize) -> Text;
+    fn GetICmpPredicate(comparison: Value) -> c_int;
+    fn GetAlignment(local: Value) -> c_uint;
+    fn GetConstOpcode(expression: Value) -> c_int;
+    fn IsInBounds(address: Value) -> c_int;
+    fn IsNull(value: Value) -> c_int;
+    fn IsAConstantExpr(value: Value) -> Option<Value>;
+    fn IsAGlobalVariable(value: Value) -> Option<Value>;
     fn IsAInstruction(value: Value) -> Option<Value>;
     fn IsAFunction(value: Value) -> Option<Value>;
     fn IsAInlineAsm(value: Value) -> Option<Value>;
@@ -154,6 +170,7 @@ functions! {
     fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
     fn GetAttributeCountAtIndex(function: Value, index: c_uint) -> c_uint;
     fn GetAttributesAtIndex(function: Value, index: c_uint, attributes: *mut Option<Attribute>);
+    fn GetEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint) -> Option<Attribute>;
     fn AddAttributeAtIndex(function: Value, index: c_uint, attribute: Attribute);
     fn RemoveEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint);
     fn RemoveStringAttributeAtIndex(function: Value, index: c_uint, key: Text, len: c_uint);
@@ -168,6 +185,10 @@ functions! {
     fn BuildPhi(builder: Builder, kind: Type, name: Text) -> Value;
     fn AddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: c_uint);
     fn BuildBr(builder: Builder, to: Block) -> Value;
+    fn BuildCondBr(builder: Builder, condition: Value, yes: Block, no: Block) -> Value;
+    fn BuildAnd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;
+    fn InsertIntoBuilder(builder: Builder, instruction: Value);
     fn BuildUnreachable(builder: Builder) -> Value;
     fn BuildTrunc(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
     fn BuildAddrSpaceCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;

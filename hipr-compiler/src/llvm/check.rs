@@ -40,7 +40,7 @@ pub fn stack(module: Module, kernels: &[Kernel]) -> Result<()> {
     for kernel in kernels.iter().filter(|kernel| kernel.stack == 0) {
         for callee in kernel.entry(module).instructions().filter_map(Value::callee) {
             let fault = match api::IsAFunction(callee) {
-                Some(function) if function.is_defined() && function.name() != super::panic::REPORT => {
+                Some(function) if function.is_defined() && !function.name().starts_with("hipr_panic") => {
                     format!("calls `{}`, which is recursive", display(function))
                 }
                 None if api::IsAInlineAsm(callee).is_none() => {
@@ -66,6 +66,7 @@ pub fn definitions(module: Module) -> Result<()> {
         !global.is_defined()
             && !global.is_intrinsic()
             && !global.name().starts_with("hipr.")
+            && global.name() != "hipr$dynamic"
             && global.users().next().is_some()
     };
     module.globals().find(is_missing).map_or(Ok(()), |global| {

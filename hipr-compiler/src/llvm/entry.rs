@@ -73,6 +73,7 @@ impl Kernel {
     fn entry_text(&self, vendor: Vendor) -> String {
         let (symbol, dialect) = (&self.symbol, vendor.dialect());
         let (mut variables, mut parameters, mut body) = (String::new(), Vec::new(), String::new());
+        let mut checks = String::new();
         for (index, &[kind, align, bytes]) in self.words.iter().enumerate() {
             let global = |attributes: &str| {
                 let cast = format!("%value{index} = addrspacecast ptr addrspace(1) %word{index} to ptr");
@@ -102,10 +103,15 @@ impl Kernel {
                 _ => {
                     // Masking tells LLVM the alignment.
                     let _ = writeln!(body, "%offset{index} = and i64 %word{index}, {}", 0x7fff_ffff & !(align - 1));
-                    shared(format!("@hipr.dynamic, i64 %offset{index}"))
+                    shared(format!("@hipr$dynamic, i64 %offset{index}"))
                 }
             };
             parameters.push(format!("{parameter} noundef %word{index}"));
+            if kind == 1 || kind == 2 {
+                // Or else each `Option<&T>` that comes of it is compared with null.
+                let _ = writeln!(checks, "%valid{index} = icmp ne ptr %value{index}, null");
+                let _ = writeln!(checks, "call void @llvm.assume(i1 %valid{index})");
+            }
             let kind = if kind == 0 { "i64" } else { "ptr" };
             let _ = writeln!(body, "{value}\n%at{index} = getelementptr inbounds i64, ptr %words, i64 {index}");
             let _ = writeln!(body, "store {kind} %value{index}, ptr %at{index}, align 8");
@@ -117,7 +123,7 @@ impl Kernel {
             define {convention} void @{ENTRY_PREFIX}{symbol}({parameters}) convergent nounwind {attributes} {{
                 %row = alloca [{count} x i64], align 16, addrspace({space})
                 %words = {cast} ptr addrspace({space}) %row to ptr
-                {body}
+                {body}{checks}
                 call void @{RUN_PREFIX}{symbol}(ptr %words)
                 ret void
             }}\n",
@@ -150,7 +156,7 @@ impl Kernel {
 pub fn define(module: Module, kernels: &[Kernel], vendor: Vendor) -> Result<()> {
     let entries: String = kernels.iter().map(|kernel| kernel.entry_text(vendor)).collect();
     module
-        .link(module.sibling(&format!("@hipr.dynamic = external addrspace(3) global [0 x i8], align 16\n{entries}"))?);
+        .link(module.sibling(&format!("@hipr$dynamic = external addrspace(3) global [0 x i8], align 16\n{entries}"))?);
     Ok(())
 }
 

@@ -13,14 +13,20 @@ const FUNCTION: c_uint = c_uint::MAX;
 /// LLVM's numbers for some instructions.
 pub mod opcode {
     pub const FREM: i32 = 19;
+    pub const LOCAL: i32 = 26;
     pub const LOAD: i32 = 27;
     pub const STORE: i32 = 28;
+    pub const ELEMENT_ADDRESS: i32 = 29;
     pub const UNSIGNED_TO_FLOAT: i32 = 35;
     pub const SIGNED_TO_FLOAT: i32 = 36;
+    pub const POINTER_TO_INTEGER: i32 = 39;
+    pub const COMPARE: i32 = 42;
+    pub const PHI: i32 = 44;
     pub const CALL: i32 = 45;
     pub const FENCE: i32 = 55;
     pub const COMPARE_EXCHANGE: i32 = 56;
     pub const ATOMIC_UPDATE: i32 = 57;
+    pub const ADDRESS_SPACE_CAST: i32 = 60;
 }
 
 /// Who can refer to a definition.
@@ -269,9 +275,18 @@ impl Value {
         api::SetLinkage(self, linkage as c_int);
     }
 
+    /// Keeps a global out of the image's dynamic symbols.
+    pub fn hide(self) {
+        api::SetVisibility(self, 1);
+    }
+
     /// A function's type, as against that of a pointer to it.
     pub fn signature(self) -> Type {
         api::GlobalGetValueType(self)
+    }
+
+    pub fn parameters(self) -> impl Iterator<Item = Self> {
+        (0..api::CountParams(self)).map(move |index| api::GetParam(self, index))
     }
 
     pub fn blocks(self) -> impl Iterator<Item = Block> {
@@ -307,6 +322,12 @@ impl Value {
         operands
     }
 
+    /// The value that a phi has when its block is entered from `from`.
+    pub fn incoming(self, from: Block) -> Self {
+        let mut values = self.operands().zip(0..);
+        values.find(|(_, index)| api::GetIncomingBlock(self, *index) == from).expect("a phi lists every way in").0
+    }
+
     /// The function that this is in, if it is an instruction.
     pub fn function(self) -> Option<Self> {
         api::IsAInstruction(self).map(|instruction| api::GetBasicBlockParent(api::GetInstructionParent(instruction)))
@@ -316,6 +337,11 @@ impl Value {
     pub fn replace(self, new: Self) {
         api::ReplaceAllUsesWith(self, new);
         api::InstructionEraseFromParent(self);
+    }
+
+    /// Whether a function has an attribute.
+    pub fn has_attribute(self, name: &str) -> bool {
+        api::GetEnumAttributeAtIndex(self, FUNCTION, attribute_kind(name)).is_some()
     }
 
     /// Adds an attribute to a function or a call.
@@ -354,6 +380,28 @@ impl Value {
 }
 
 impl Block {
+    pub fn terminator(self) -> Value {
+        api::GetBasicBlockTerminator(self)
+    }
+
+    pub fn successors(self) -> Vec<Self> {
+        (0..api::GetNumSuccessors(self.terminator())).map(|index| api::GetSuccessor(self.terminator(), index)).collect()
+    }
+
+    /// An empty block in the same function.
+    pub fn new_sibling(self) -> Self {
+        let function = api::GetBasicBlockParent(self);
+        api::AppendBasicBlockInContext(function.context(), function, UNNAMED)
+    }
+
+    /// Makes the phis of this block's successors speak of an empty block instead.
+    pub fn give_successors_to(self, empty: Self) {
+        // The C interface can only do that along with moving the branches to this block, so those are moved back.
+        let [this, empty] = [self, empty].map(api::BasicBlockAsValue);
+        api::ReplaceAllUsesWith(this, empty);
+        api::ReplaceAllUsesWith(empty, this);
+    }
+
     pub fn instructions(self) -> impl Iterator<Item = Value> {
         successors(api::GetFirstInstruction(self), |instruction| api::GetNextInstruction(*instruction))
     }

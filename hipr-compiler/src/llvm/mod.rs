@@ -1,5 +1,6 @@
 //! The helper's work: from one vendor's unoptimised bitcode to an image for each target.
 
+mod address;
 mod api;
 mod check;
 mod entry;
@@ -7,11 +8,13 @@ mod ir;
 mod link;
 mod panic;
 mod platform;
+mod wave_exit;
 
+use std::ffi::CStr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Mutex;
-use std::{env, fs, ptr, thread};
+use std::{fs, ptr, thread};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +22,19 @@ use crate::error::{Context as _, Result, run};
 use crate::{Layouts, Target, Toolchain, Vendor};
 use api::{Context, Machine, Module};
 use entry::{ENTRY_PREFIX, Kernel, RUN_PREFIX};
+use ir::Linkage;
 use link::Libraries;
 
-/// The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
-const OPTIONS: [&std::ffi::CStr; 2] = [c"hipr", c"-unroll-threshold=2000"];
+const OPTIONS: &[&CStr] = &[
+    c"hipr",
+    // The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
+    c"-unroll-threshold=2000",
+    // What only a panic needs must not be worked out before every loop.
+    c"-disable-hoisting-to-hotter-blocks=all",
+];
+
+/// By default this pass fails unless one round was enough, which is meant for LLVM's own tests.
+const INSTCOMBINE: &str = "instcombine<no-verify-fixpoint>";
 
 /// LLVM recurses deeply on large functions.
 const STACK_BYTES: usize = 64 << 20;
@@ -39,6 +51,8 @@ pub(crate) struct Job {
     pub libraries: Vec<PathBuf>,
     /// Where each image goes, under its target's name.
     pub folder: PathBuf,
+    /// Where to write each target's optimised IR and assembly, less the target's name and the extension.
+    pub dump: Option<PathBuf>,
     /// The one kernel to build, in the search for the one that LLVM fails on.
     pub only: Option<String>,
 }
@@ -46,7 +60,8 @@ pub(crate) struct Job {
 pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     api::open(&job.toolchain.llvm()?, job.vendor)?;
     api::InstallFatalErrorHandler(ir::fail);
-    api::ParseCommandLineOptions(OPTIONS.len() as i32, OPTIONS.map(|option| option.as_ptr()).as_ptr(), ptr::null());
+    let options: Vec<_> = OPTIONS.iter().map(|option| option.as_ptr()).collect();
+    api::ParseCommandLineOptions(options.len() as i32, options.as_ptr(), ptr::null());
 
     let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
         let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
@@ -94,14 +109,14 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     // What was linked for the first time just now may panic too.
     panic::redirect(module);
     libraries.link_into(module);
-    link::strip(module, |name| is_run(name) || name == panic::REPORT);
+    link::strip(module, |name| is_run(name) || name == panic::exit(job.vendor));
     check::shared_state(module)?;
 
     platform::define(module)?;
     platform::prepare(module);
     entry::define(module, kernels, job.vendor)?;
-    link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || name == panic::REPORT);
-    panic::keep_apart(module);
+    link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || name == panic::exit(job.vendor));
+    panic::keep_apart(module, job.vendor);
     if job.vendor == Vendor::Amd {
         // LLVM's own default is newer than many HIP runtimes can load.
         module.add_flag("amdhsa_code_object_version", 500);
@@ -111,6 +126,7 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     let dialect = job.vendor.dialect();
     module.run("thinlto-pre-link<O3>", Some(Machine::new(dialect.triple, dialect.base_processor, "")?));
     entry::supply_to_entries(module, kernels, job.vendor);
+    address::restore_facts(module);
     Ok(module.bitcode())
 }
 
@@ -119,31 +135,44 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     let machine = Machine::new(target.vendor.dialect().triple, target.name, target.features)?;
     platform::specialise(module, target);
     module.run("default<O3>", Some(machine));
+    if address::restore_facts(module) {
+        module.run(&format!("function({INSTCOMBINE},simplifycfg,sroa,{INSTCOMBINE})"), Some(machine));
+    }
     check::definitions(module)?;
     check::stack(module, kernels)?;
 
-    panic::merge(module)?;
-    module.run("always-inline", Some(machine));
+    if target.vendor == Vendor::Nvidia {
+        panic::merge(module);
+        module.run("always-inline,function(simplifycfg)", Some(machine));
+    }
     entry::supply_to_entries(module, kernels, target.vendor);
     entry::supply_to_callees(module, kernels)?;
-    module.run("always-inline,function(instcombine<no-verify-fixpoint>,simplifycfg),globaldce", Some(machine));
+    if target.vendor == Vendor::Amd {
+        wave_exit::rewrite(module, target)?;
+    }
+    module.run(&format!("always-inline,function(lower-expect,sccp,{INSTCOMBINE}),globaldce"), Some(machine));
     if target.vendor == Vendor::Amd {
         // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
         module.run("amdgpu-attributor", Some(machine));
     }
     name_symbols(module, kernels);
     module.verify()?;
-    if let Some(folder) = env::var_os("HIPR_DUMP_IR").map(PathBuf::from) {
-        let first = kernels.first().map_or("empty", |kernel| &kernel.symbol);
-        fs::write(folder.join(format!("{first}.{}.ll", target.name)), module.text()).context("write to", &folder)?;
+    if let Some(stem) = &job.dump {
+        // Generating code changes a module, so the assembly comes from a copy.
+        let assembly = machine.emit(Context::new().parse(&module.bitcode())?, false)?;
+        for (extension, text) in [("ll", module.text().into_bytes()), ("s", assembly)] {
+            let path = stem.with_extension(format!("{}.{extension}", target.name));
+            fs::write(&path, text).context("write", &path)?;
+        }
     }
 
     let image = job.folder.join(target.name);
     if target.vendor == Vendor::Nvidia {
         return fs::write(&image, machine.emit(module, false)?).context("write", &image);
     }
-    let object = image.with_extension("o");
-    fs::write(&object, machine.emit(module, true)?).context("write", &object)?;
+    let (object, code) = (image.with_extension("o"), machine.emit(module, true)?);
+    wave_exit::verify(&code)?;
+    fs::write(&object, code).context("write", &object)?;
     let mut linker = Command::new(job.toolchain.linker()?);
     linker.args(["-flavor", "gnu", "-shared", "--no-undefined", "--threads=1", "-o"]).args([&image, &object]);
     run(&mut linker, &format!("link the kernels for {}", target.name)).map(drop)
@@ -151,7 +180,8 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
 
 /// Gives entries their symbols, and all else a number, since rustc's names vary with where the sources lie.
 fn name_symbols(module: Module, kernels: &[Kernel]) {
-    let is_private = |global: &api::Value| !global.is_intrinsic() && !global.name().starts_with(ENTRY_PREFIX);
+    let is_private =
+        |global: &api::Value| global.is_defined() && !global.has_linkage(Linkage::External) && !global.is_intrinsic();
     for (index, global) in module.globals().filter(is_private).enumerate() {
         global.rename(&format!("hipr${index}"));
     }

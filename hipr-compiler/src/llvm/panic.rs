@@ -4,10 +4,20 @@ use std::collections::HashMap;
 
 use super::api::{self, Module, Value};
 use super::ir::{Linkage, UNNAMED};
-use crate::error::Result;
+use crate::Vendor;
 
+/// The function that every panic ends in. It calls the recorder with the launch's and the thread's own values.
+const REPORT: &str = "hipr_panic";
 /// The function that writes the panic record and ends the thread.
-pub const REPORT: &str = "hipr_panic";
+pub const RECORDER: &str = "hipr_panic_recorder";
+
+/// The function that stays a call while kernels are optimised, so that each check costs them one small block.
+pub fn exit(vendor: Vendor) -> &'static str {
+    match vendor {
+        Vendor::Amd => RECORDER,
+        Vendor::Nvidia => REPORT,
+    }
+}
 
 /// Functions of `core` whose arguments would be lost in formatting, and those that take their place.
 const REDIRECTS: [(&str, &str); 6] = [
@@ -30,17 +40,17 @@ pub fn redirect(module: Module) {
     }
 }
 
-/// Keeps the report a call while the kernels are optimised, so that each check costs them one small block.
-pub fn keep_apart(module: Module) {
-    if let Some(report) = module.function(REPORT) {
-        report.remove_attribute("alwaysinline");
-        report.add_attribute("noinline");
+/// Stops the vendor's [`exit`] from being inlined.
+pub fn keep_apart(module: Module, vendor: Vendor) {
+    if let Some(exit) = module.function(exit(vendor)) {
+        exit.remove_attribute("alwaysinline");
+        exit.add_attribute("noinline");
     }
 }
 
 /// Leaves each function with at most one call of the report, ready to be inlined.
-pub fn merge(module: Module) -> Result<()> {
-    let Some(report) = module.function(REPORT) else { return Ok(()) };
+pub fn merge(module: Module) {
+    let Some(report) = module.function(REPORT) else { return };
     let (context, mut sites) = (module.context(), HashMap::<_, Vec<Value>>::new());
     let builder = context.builder();
     module.calls_of(REPORT).into_iter().for_each(|call| sites.entry(call.function()).or_default().push(call));
@@ -56,7 +66,7 @@ pub fn merge(module: Module) -> Result<()> {
             for (phi, argument) in phis.iter().zip(call.arguments()) {
                 api::AddIncoming(*phi, &argument, &block, 1);
             }
-            api::InstructionEraseFromParent(api::GetBasicBlockTerminator(block));
+            api::InstructionEraseFromParent(block.terminator());
             api::InstructionEraseFromParent(call);
             api::BuildBr(builder.at_end(block), exit);
         }
@@ -64,5 +74,4 @@ pub fn merge(module: Module) -> Result<()> {
     report.remove_attribute("noinline");
     report.add_attribute("alwaysinline");
     report.set_linkage(Linkage::Internal);
-    Ok(())
 }

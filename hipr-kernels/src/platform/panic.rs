@@ -2,14 +2,14 @@
 //!
 //! Nothing is formatted, which would take a stack. The compiler sends the functions of `core` whose
 //! arguments are worth keeping to the `hipr_panic_*` functions here, which have the same signatures, with
-//! the caller's location last. All of them end in [`report`], of which each kernel gets one copy.
+//! the caller's location last. All of them end in [`report`].
 
 use core::fmt::{Arguments, Debug};
 use core::mem::transmute;
 use core::panic::{Location, PanicInfo, PanicMessage};
 
 use super::{Update, atomic_update, block_index, context, exit, thread_index, ticket};
-use crate::abi::{PANIC_RECORDS, PanicKind, PanicRecord};
+use crate::abi::{Context, PANIC_RECORDS, PanicKind, PanicRecord};
 use crate::{Ordering, Scope};
 
 /// Stands for the length of a message that is a template of `core::fmt`, which marks its own end.
@@ -67,7 +67,12 @@ fn hipr_panic_assert(
     message: Option<Arguments<'_>>,
     location: &Location<'_>,
 ) -> ! {
-    formatted(usize::from(kind) + 1, message.unwrap_or(format_args!("")), location)
+    let prefix = usize::from(kind) + 1;
+    match message {
+        Some(message) => formatted(prefix, message, location),
+        // SAFETY: no text is read, and there is a prefix for each kind.
+        None => unsafe { report(location, PanicKind::Message, 1, 0, prefix) },
+    }
 }
 
 /// Reports the literal parts of a message. Its values go unused, so the code that would format them is removed.
@@ -79,8 +84,6 @@ fn formatted(prefix: usize, message: Arguments<'_>, location: &Location<'_>) -> 
     unsafe { report(location, PanicKind::Message, text.expose_provenance(), len, prefix) }
 }
 
-/// Writes the record, if this is the launch's first panic, and ends the thread.
-///
 /// # Safety
 ///
 /// For a message, the values are the address of its text, its length or [`TEMPLATE`], and an index in [`PREFIXES`].
@@ -88,7 +91,40 @@ fn formatted(prefix: usize, message: Arguments<'_>, location: &Location<'_>) -> 
 #[inline(never)]
 #[cold]
 unsafe extern "C" fn report(location: &Location<'_>, kind: PanicKind, first: usize, second: usize, third: usize) -> ! {
-    let (context, ticket) = (context(), ticket());
+    let ([bx, by, bz], [tx, ty, tz]) = (block_index(), thread_index());
+    // SAFETY: the context is the launch's, and the caller vouches for the rest.
+    unsafe { record(context(), location, first, second, third, kind, ticket(), bx, by, bz, tx, ty, tz) }
+}
+
+/// Writes the record, if this is the launch's first panic, and ends the thread.
+///
+/// On AMD kernels jump here without a call, so this may use its arguments and nothing else: no index of the
+/// thread, no stack, and no more registers than the compiler has kernels reserve. The 64-bit arguments
+/// come first, since some processors want those in even registers.
+///
+/// # Safety
+///
+/// As [`report`], and `context` is that of the launch with this ticket.
+#[unsafe(export_name = "hipr_panic_recorder")]
+#[inline(never)]
+#[cold]
+#[allow(clippy::too_many_arguments, reason = "each is a register")]
+unsafe extern "C" fn record(
+    context: *mut Context,
+    location: &Location<'_>,
+    first: usize,
+    second: usize,
+    third: usize,
+    kind: PanicKind,
+    ticket: u32,
+    bx: u32,
+    by: u32,
+    bz: u32,
+    tx: u32,
+    ty: u32,
+    tz: u32,
+) -> ! {
+    let context = as_global(context.cast()).cast::<Context>();
     // SAFETY: the context and its records outlive the launch, and only the thread that wins the swap writes the record.
     unsafe {
         if atomic_update(Update::Swap, &raw mut (*context).panicked, ticket, Ordering::Relaxed, Scope::Device) != ticket
@@ -96,7 +132,7 @@ unsafe extern "C" fn report(location: &Location<'_>, kind: PanicKind, first: usi
             let record =
                 &mut *as_global((*context).records.add(ticket as usize % PANIC_RECORDS).cast()).cast::<PanicRecord>();
             (record.kind, record.line) = (kind as u32, location.line());
-            (record.block, record.thread) = (block_index(), thread_index());
+            (record.block, record.thread) = ([bx, by, bz], [tx, ty, tz]);
             record.values = [first as u64, second as u64, third as u64];
 
             let (file, mut writer) = (location.file(), Writer::new(&mut record.file));
