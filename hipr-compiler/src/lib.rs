@@ -21,6 +21,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use dependencies::device_cargo;
 pub use error::Error;
 #[doc(hidden)]
 pub use helper::helper_main;

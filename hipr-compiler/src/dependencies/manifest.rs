@@ -22,7 +22,7 @@ pub(super) struct Plan {
     pub workspace: PathBuf,
     /// The folder of each crate in the kernels' extern prelude.
     pub externs: BTreeMap<String, PathBuf>,
-    /// The host's libraries that the plan was made from.
+    /// The host's builds of the device dependencies. Cargo redoes those for reasons that only it knows of.
     pub host_libraries: Vec<PathBuf>,
     /// The macros that this process has loaded.
     pub macros: PathBuf,
@@ -44,7 +44,7 @@ impl Plan {
         let macros = macros.ok_or("it is not among its dependencies").context("find the macros of", hipr)?.clone();
 
         let mut direct = BTreeMap::from([("hipr".to_owned(), (Package::of(hipr)?, Features::default()))]);
-        let (mut host_libraries, mut users) = (vec![hipr.clone()], BTreeSet::new());
+        let (mut host_libraries, mut users) = (Vec::new(), BTreeSet::new());
         for name in listed(package)? {
             let declarations = declarations(package, name)?;
             let key = declarations[0].rename.as_deref().unwrap_or(&declarations[0].name);

@@ -13,13 +13,13 @@ use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, Message};
 use serde::{Deserialize, Serialize};
 
-use crate::Toolchain;
 use crate::cache::{Cache, Kind, digest, stamp};
 use crate::dep_info::{DepInfo, Inputs};
 use crate::error::{Context, Error, Result};
 use crate::helper::SEARCH_VARIABLE;
 use crate::host::Host;
 use crate::sysroot::Sysroot;
+use crate::{Toolchain, Vendor};
 use manifest::{PROFILE, Plan};
 
 /// Variables of Cargo's that say where packages come from. The rest describe the host build.
@@ -30,7 +30,7 @@ const KEPT_VARIABLES: [&str; 3] = ["CARGO_HOME", "CARGO_REGISTR", "CARGO_SOURCE"
 pub(crate) struct Dependencies {
     /// The extern prelude.
     pub externs: BTreeMap<String, PathBuf>,
-    /// Every rlib, each before those it depends on.
+    /// Every rlib.
     pub libraries: Vec<PathBuf>,
     pub search_path: Vec<PathBuf>,
     /// The sources and manifests of the packages that a user can edit.
@@ -78,7 +78,7 @@ impl Dependencies {
         inputs.add_file(manifest);
         inputs.add_file(plan.workspace.join("Cargo.toml"));
         let mut products = vec![(plan.macros.clone(), stamp(&plan.macros))];
-        for artifact in artifacts.iter().rev() {
+        for artifact in artifacts {
             let Some(library) = library(artifact, sysroot) else { continue };
             let package = artifact.manifest_path.as_std_path().parent().unwrap_or(&plan.workspace);
             for (name, _) in plan.externs.iter().filter(|(_, folder)| *folder == package) {
@@ -97,6 +97,8 @@ impl Dependencies {
             products.push((library.clone(), stamp(&library)));
             libraries.extend(Some(library).filter(|_| !artifact.target.is_proc_macro()));
         }
+        // Cargo reports in no fixed order, and the order of linking shows in an image.
+        libraries.sort();
         search_path.sort();
         search_path.dedup();
         products.sort();
@@ -122,8 +124,17 @@ fn cargo_program(toolchain: &Toolchain) -> PathBuf {
     env::var_os("CARGO").map_or_else(|| toolchain.program("cargo"), PathBuf::from)
 }
 
+/// A Cargo command, such as `clippy`, that sees crates as a device build for `vendor` does.
+///
+/// It is offline, and builds in `target_folder`.
+pub fn device_cargo(vendor: Vendor, subcommand: &str, target_folder: &Path) -> Result<Command> {
+    let toolchain = Toolchain::find()?;
+    let sysroot = Sysroot::get(&Cache::open(None)?, &toolchain, vendor)?;
+    Ok(cargo(&toolchain, &sysroot, subcommand, target_folder))
+}
+
 /// A Cargo command for the GPU, which none of the host build's flags, wrappers or folders reach.
-pub(crate) fn cargo(toolchain: &Toolchain, sysroot: &Sysroot, subcommand: &str, target_folder: &Path) -> Command {
+fn cargo(toolchain: &Toolchain, sysroot: &Sysroot, subcommand: &str, target_folder: &Path) -> Command {
     let mut cargo = Command::new(cargo_program(toolchain));
     let is_hosts = |name: &str| is_cargos(name) && !KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_hosts)) {
@@ -145,7 +156,7 @@ pub(crate) fn cargo(toolchain: &Toolchain, sysroot: &Sysroot, subcommand: &str, 
     cargo
 }
 
-/// Runs Cargo, and returns what it built, each crate after those it depends on.
+/// Runs Cargo, and returns what it built.
 fn build(cargo: &mut Command, sysroot: &Sysroot) -> Result<Vec<Artifact>> {
     let output = cargo.output().context("run", cargo.get_program())?;
     let (mut artifacts, mut errors) = (Vec::new(), String::new());

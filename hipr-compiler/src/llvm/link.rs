@@ -10,7 +10,7 @@ use super::api::{Module, Value};
 use super::ir::{Linkage, opcode};
 use crate::error::{Context, Result};
 
-/// The bitcode of some rlibs, each before those it depends on.
+/// The bitcode of some rlibs.
 pub struct Libraries(Vec<Library>);
 
 struct Library {
@@ -37,8 +37,8 @@ impl Libraries {
         Ok(Self(libraries))
     }
 
-    /// Defines all that the module declares and a library has. `core` calls back into `hipr-kernels`, as
-    /// do the float methods, so that can take several rounds.
+    /// Defines all that the module declares and a library has. What one library adds may need one
+    /// that came before it, so that takes several rounds.
     pub fn link_into(&mut self, module: Module) {
         let is_missing = |global: &Value| !global.is_defined();
         loop {
