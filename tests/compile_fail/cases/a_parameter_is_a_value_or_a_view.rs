@@ -1,0 +1,6 @@
+use hipr::prelude::*;
+
+#[kernel]
+fn owns_memory(_text: String) {}
+
+fn main() {}

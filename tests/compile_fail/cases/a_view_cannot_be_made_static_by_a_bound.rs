@@ -1,0 +1,6 @@
+use hipr::prelude::*;
+
+#[kernel]
+fn outlives_the_launch<'a: 'static>(_x: &'a [f32]) {}
+
+fn main() {}

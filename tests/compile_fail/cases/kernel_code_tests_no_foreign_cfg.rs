@@ -1,0 +1,14 @@
+use hipr::prelude::*;
+
+#[kernel]
+fn which(out: Cells<u32>) {
+    out.set(0, cfg!(target_os = "linux").into());
+}
+
+#[hipr::module]
+mod kernels {
+    #[cfg(all(feature = "fast", unix))]
+    pub const STEP: u32 = 2;
+}
+
+fn main() {}

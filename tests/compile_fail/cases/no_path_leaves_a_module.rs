@@ -1,0 +1,11 @@
+use hipr::prelude::*;
+
+#[hipr::module]
+mod kernels {
+    use super::*;
+
+    #[kernel]
+    pub fn nothing() {}
+}
+
+fn main() {}
