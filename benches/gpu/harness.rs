@@ -90,7 +90,7 @@ struct Options {
     #[arg(long)]
     out: Option<PathBuf>,
     /// The folder of the peers' sources.
-    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers"))]
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/peers"))]
     peers: PathBuf,
     /// `cargo bench` passes this. With it, having no GPU is no error.
     #[arg(long, hide = true)]
