@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::shell::{Run, cargo, root};
 
-const DEVICES: [&str; 1] = ["cpu:wave64"];
+const DEVICES: [&str; 3] = ["cpu:wave64", "sim:gfx942", "sim:gfx1100"];
 
 #[derive(clap::Args)]
 pub struct Options {

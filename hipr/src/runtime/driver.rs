@@ -143,7 +143,7 @@ impl fmt::Debug for Driver {
     }
 }
 
-fn no_device(name: &str, reason: impl ToString) -> Error {
+pub(super) fn no_device(name: &str, reason: impl ToString) -> Error {
     Error::NoDevice { name: name.to_owned(), reason: reason.to_string() }
 }
 
@@ -157,15 +157,14 @@ pub(super) fn open(name: &str) -> Result<Device> {
         "cpu" => Driver::cpu(32),
         "cpu:wave64" => Driver::cpu(64),
         _ => match driver.strip_prefix("sim:") {
-            Some(processor) => simulator(processor),
+            #[cfg(feature = "sim")]
+            Some(processor) => super::sim::shared(processor),
+            #[cfg(not(feature = "sim"))]
+            Some(_) => Err(no_device(name, "hipr was built without its `sim` feature")),
             None => Err(no_device(name, "a device is hip, cuda, cpu, cpu:wave64 or sim:gfxNNN, with an optional :N")),
         },
     }?;
     index.map_or_else(|| driver.best(), |index| driver.open(index))
-}
-
-fn simulator(processor: &str) -> Result<Driver> {
-    Err(no_device(&format!("sim:{processor}"), "hipr was built without its `sim` feature"))
 }
 
 /// The drivers of this machine's GPUs. A GPU that is there but that no driver offers gets one warning a process.

@@ -28,6 +28,8 @@ mod output;
 mod panics;
 mod pinned;
 mod queue;
+#[cfg(feature = "sim")]
+pub mod sim;
 mod stream;
 mod tracker;
 mod transfer;

@@ -1,0 +1,163 @@
+//! Arrays, their surface objects, and copies of boxes.
+
+use std::ffi::c_uint;
+
+use hip_sys::*;
+
+use super::copies::Rows;
+use super::state::create;
+use super::{Call, Status, ensure, put};
+use crate::gpu::{Image, Kind, Number, Shape, Texel};
+
+const MAX_EXTENT: [usize; 3] = [16384, 16384, 8192];
+
+#[derive(Clone, Copy)]
+pub(super) struct Array {
+    image: Image,
+    device: usize,
+    flags: c_uint,
+}
+
+fn texel(channels: &hipChannelFormatDesc) -> Option<Texel> {
+    let number = *[Number::Signed, Number::Unsigned, Number::Float].get(channels.f as usize)?;
+    Texel::all().find(|texel| {
+        let bits =
+            [0, 1, 2, 3].map(|channel| if channel < texel.channels { 8 * texel.channel_bytes as i32 } else { 0 });
+        texel.number == number && bits == [channels.x, channels.y, channels.z, channels.w]
+    })
+}
+
+fn shape(extent: [usize; 3], flags: c_uint) -> Option<Shape> {
+    if flags & !(hipArrayLayered | hipArraySurfaceLoadStore) != 0
+        || extent.iter().zip(MAX_EXTENT).any(|(&size, max)| size > max)
+    {
+        return None;
+    }
+    match (extent[0], extent[1], extent[2], flags & hipArrayLayered != 0) {
+        (1.., 0, 0, false) => Some(Shape::Line),
+        (1.., 1.., 0, false) => Some(Shape::Plane),
+        (1.., 1.., 1.., false) => Some(Shape::Volume),
+        (1.., 0, 1.., true) => Some(Shape::Lines),
+        (1.., 1.., 1.., true) => Some(Shape::Planes),
+        _ => None,
+    }
+}
+
+/// What HSA calls the type and the order of a texel's channels.
+fn hsa_format(Texel { channels, channel_bytes, number }: Texel) -> [u32; 2] {
+    let first = match number {
+        Number::Signed => 8,
+        Number::Unsigned => 11,
+        Number::Float => 13,
+    };
+    [first + channel_bytes.ilog2(), [1, 3, 8][channels / 2]]
+}
+
+impl Call<'_> {
+    fn array(&mut self, array: hipArray_t) -> Status<Array> {
+        let array = self.check(|state| &state.arrays, array)?;
+        Ok(self.arrays[&array])
+    }
+
+    pub(super) unsafe fn hipMalloc3DArray(
+        &mut self,
+        array: *mut hipArray_t,
+        channels: *const hipChannelFormatDesc,
+        extent: hipExtent,
+        flags: c_uint,
+    ) -> Status {
+        let (device, extent) = (self.current()?, [extent.width, extent.height, extent.depth]);
+        ensure(self.devices[device].processor.has_images(), hipErrorNotSupported)?;
+        // SAFETY: the pointer is null or the caller's descriptor.
+        let described = unsafe { channels.as_ref() }.and_then(texel).zip(shape(extent, flags));
+        let (texel, shape) = described.filter(|_| !array.is_null()).ok_or(hipErrorInvalidValue)?;
+        let mut image = Image { base: 0, shape, texel, extent: extent.map(|size| size.max(1) as u32) };
+        image.base = self.allocate(Kind::Array, image.pitch() * extent[1].max(1) * extent[2].max(1))?;
+        // SAFETY: the pointer is the caller's result.
+        unsafe { create(self, |state| &mut state.arrays, array, Array { image, device, flags }) }
+    }
+
+    pub(super) fn hipFreeArray(&mut self, array: hipArray_t) -> Status {
+        let base = self.array(array)?.image.base;
+        if self.surfaces.values().any(|&behind| behind == array.addr()) {
+            return self.misuse(hipErrorInvalidValue, "the array still has a surface");
+        }
+        self.refuse_during_strict_capture()?;
+        self.arrays.remove(&array.addr());
+        self.release(base, &[Kind::Array])
+    }
+
+    pub(super) unsafe fn hipCreateSurfaceObject(
+        &mut self,
+        surface: *mut hipSurfaceObject_t,
+        resource: *const hipResourceDesc,
+    ) -> Status {
+        let current = self.current()?;
+        let processor = self.devices[current].processor;
+        ensure(processor.has_images(), hipErrorNotSupported)?;
+        // SAFETY: the pointer is null or the caller's descriptor.
+        let resource = unsafe { resource.as_ref() }.filter(|resource| resource.resType == hipResourceTypeArray);
+        let handle = resource.filter(|_| !surface.is_null()).ok_or(hipErrorInvalidValue)?.array;
+        let Array { image, device, flags } = self.array(handle)?;
+        ensure(flags == 0 || flags & hipArraySurfaceLoadStore != 0, hipErrorInvalidValue)?;
+        if device != current {
+            return self.misuse(hipErrorInvalidValue, "the array is on another device");
+        }
+        let words = [&image.encode(processor.generation)[..], &hsa_format(image.texel), &[image.extent[0], 0]].concat();
+        let fill = |_, bytes: &mut [u8]| bytes.copy_from_slice(object::pod::bytes_of_slice(&words));
+        let address = self
+            .hardware
+            .memory
+            .allocate_with(device, Kind::Descriptor, 4 * words.len(), fill)
+            .ok_or(hipErrorOutOfMemory)? as usize;
+        self.surfaces.insert(address, handle.addr());
+        // SAFETY: the pointer is the caller's result.
+        unsafe { put(surface, std::ptr::with_exposed_provenance_mut(address)) }
+    }
+
+    pub(super) fn hipDestroySurfaceObject(&mut self, surface: hipSurfaceObject_t) -> Status {
+        let surface = self.check(|state| &state.surfaces, surface)?;
+        self.refuse_during_strict_capture()?;
+        let device = self.surfaces.remove(&surface).map(|array| self.arrays[&array].device);
+        let waited = self.drain(device);
+        self.hardware.memory.free(surface as u64);
+        waited
+    }
+
+    /// One side of a copy of a box, whose `extent` is in texels if the side is an array.
+    fn side(&mut self, array: Option<Array>, pointer: hipPitchedPtr, at: hipPos, extent: [usize; 3]) -> Status<Rows> {
+        ensure(array.is_some() == pointer.ptr.is_null(), hipErrorInvalidValue)?;
+        let (base, unit, pitch, limits) = match array {
+            Some(Array { image, .. }) => {
+                (image.base, image.texel.bytes(), image.pitch(), image.extent.map(|size| size as usize))
+            }
+            None => {
+                // A single slice needs no height.
+                let rows = if at.z == 0 && extent[2] <= 1 { usize::MAX } else { pointer.ysize };
+                (pointer.ptr.expose_provenance() as u64, 1, pointer.pitch, [pointer.pitch, rows, usize::MAX])
+            }
+        };
+        let fits =
+            |axis: usize| [at.x, at.y, at.z][axis].checked_add(extent[axis]).is_some_and(|end| end <= limits[axis]);
+        if !(0..3).all(fits) {
+            return self.misuse(hipErrorInvalidValue, format_args!("{extent:?} at {at:?} does not fit in {limits:?}"));
+        }
+        let slice = pitch.saturating_mul(limits[1]);
+        Ok(self.rows(base + (at.x * unit + at.y * pitch + at.z * slice) as u64, [pitch, slice]))
+    }
+
+    pub(super) unsafe fn hipMemcpy3DAsync(&mut self, copy: *const hipMemcpy3DParms, stream: hipStream_t) -> Status {
+        // SAFETY: the pointer is null or the caller's description.
+        let copy = *unsafe { copy.as_ref() }.ok_or(hipErrorInvalidValue)?;
+        let mut array = |handle: hipArray_t| (!handle.is_null()).then(|| self.array(handle)).transpose();
+        let arrays @ [to, from] = [array(copy.dstArray)?, array(copy.srcArray)?];
+        let mut units = arrays.iter().flatten().map(|array| array.image.texel.bytes());
+        let unit = units.next().unwrap_or(1);
+        ensure(units.all(|other| other == unit), hipErrorInvalidValue)?;
+        let hipExtent { width, height, depth } = copy.extent;
+        let (texels, bytes) = ([width, height, depth], [width.saturating_mul(unit), height, depth]);
+        let to = self.side(to, copy.dstPtr, copy.dstPos, if to.is_some() { texels } else { bytes })?;
+        let from = self.side(from, copy.srcPtr, copy.srcPos, if from.is_some() { texels } else { bytes })?;
+        self.copy(to, from, bytes, copy.kind, stream)
+    }
+}

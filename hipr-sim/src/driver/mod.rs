@@ -1,0 +1,154 @@
+//! A stand-in for libamdhip64. Each of HIP's functions is a method of [`Call`] with the same name and arguments.
+
+#![allow(non_snake_case, non_upper_case_globals, reason = "the names are HIP's")]
+#![allow(clippy::too_many_arguments, reason = "so are the signatures")]
+
+mod arrays;
+mod copies;
+mod devices;
+mod entries;
+mod graphs;
+mod memory;
+mod modules;
+mod queue;
+mod state;
+mod streams;
+
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use hip_sys::{hipError_t, hipErrorInvalidValue};
+use state::State;
+pub(crate) use state::Trigger;
+
+use crate::{Config, Error};
+
+/// What a call returns.
+type Status<T = ()> = Result<T, hipError_t>;
+
+/// How long work lies before it runs with no thread waiting for it.
+const DELAY: Duration = Duration::from_millis(2);
+/// How long a thread stands aside to let another take the lock.
+const COURTESY: Duration = Duration::from_micros(50);
+
+/// Work runs as late as it can, on the thread that waits for it, because that is what shows up a missing wait. A
+/// thread in the background takes over when the program waits in some way that the driver cannot see.
+pub(crate) struct Driver {
+    state: Mutex<State>,
+    /// The threads that want `state`. The lock is not fair, so one that runs a kernel has to make way.
+    contenders: AtomicUsize,
+    host_function_returned: Condvar,
+    background: Thread,
+    slot: usize,
+}
+
+impl Driver {
+    pub fn start(config: Config) -> Result<Arc<Self>, Error> {
+        let state = Mutex::new(State::new(config)?);
+        entries::claim(|slot| {
+            Arc::new_cyclic(|driver: &Weak<Self>| {
+                let driver = driver.clone();
+                let background = thread::spawn(move || Self::work_in_background(&driver)).thread().clone();
+                Self {
+                    state,
+                    contenders: AtomicUsize::new(0),
+                    host_function_returned: Condvar::new(),
+                    background,
+                    slot,
+                }
+            })
+        })
+    }
+
+    pub fn lock(self: &Arc<Self>) -> Call<'_> {
+        self.contenders.fetch_add(1, Relaxed);
+        let state = Some(self.state.lock().unwrap_or_else(PoisonError::into_inner));
+        self.contenders.fetch_sub(1, Relaxed);
+        Call { driver: self, state }
+    }
+
+    fn work_in_background(driver: &Weak<Self>) {
+        let mut is_idle = true;
+        loop {
+            if is_idle {
+                thread::park();
+            }
+            thread::sleep(DELAY);
+            let Some(driver) = driver.upgrade() else { return };
+            let mut call = driver.lock();
+            // It gives way to any call, and to the machine's end.
+            while call.waiters == 0
+                && call.step(&driver)
+                && driver.contenders.load(Relaxed) == 0
+                && Arc::strong_count(&driver) > 1
+            {}
+            is_idle = call.is_idle();
+            call.background_is_parked = is_idle;
+        }
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.background.unpark();
+    }
+}
+
+/// The driver, locked for one call.
+pub(crate) struct Call<'a> {
+    driver: &'a Arc<Driver>,
+    /// `None` only inside `wait_until`.
+    state: Option<MutexGuard<'a, State>>,
+}
+
+impl Deref for Call<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        self.state.as_ref().expect("the lock is held")
+    }
+}
+
+impl DerefMut for Call<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        self.state.as_mut().expect("the lock is held")
+    }
+}
+
+impl Call<'_> {
+    /// Runs queued work until `done`. Other calls get in meanwhile.
+    fn wait_until(&mut self, done: impl Fn(&State) -> bool) -> Status {
+        let driver = self.driver;
+        self.waiters += 1;
+        while self.lost.is_none() && !done(self) {
+            let pause = match self.step(driver) {
+                true if driver.contenders.load(Relaxed) == 0 => continue,
+                true => COURTESY,
+                false => DELAY,
+            };
+            let woken = self.state.take().map(|state| driver.host_function_returned.wait_timeout(state, pause));
+            self.state = woken.map(|woken| woken.unwrap_or_else(PoisonError::into_inner).0);
+        }
+        self.waiters -= 1;
+        self.lost.map_or(Ok(()), Err)
+    }
+}
+
+/// Writes one of a call's results.
+///
+/// # Safety
+///
+/// `place` is null or valid for a write.
+unsafe fn put<T>(place: *mut T, value: T) -> Status {
+    ensure(!place.is_null(), hipErrorInvalidValue)?;
+    // SAFETY: the caller says so.
+    unsafe { place.write(value) };
+    Ok(())
+}
+
+fn ensure(condition: bool, otherwise: hipError_t) -> Status {
+    if condition { Ok(()) } else { Err(otherwise) }
+}

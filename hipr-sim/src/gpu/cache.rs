@@ -1,0 +1,257 @@
+//! A block's own view of global memory, as stale as the hardware may let it be.
+//!
+//! A plain load keeps returning what its line held when it was fetched, until an acquire at device scope drops the
+//! line. On CDNA 3, whose chiplets each have their own L2, a plain store also stays here until a release at device
+//! scope. So code that lacks a fence reads old values.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+
+use super::memory::{Kind, Memory};
+use crate::error::{Fault, Faulty};
+
+const LINE: usize = 64;
+const LINES: usize = 256;
+const NO_LINE: u64 = u64::MAX;
+
+/// How far an atomic can travel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Atomic {
+    /// Add, swap and compare-and-swap, which PCIe carries.
+    Basic,
+    /// The other integer operations, which do nothing over PCIe.
+    Integer,
+    /// Does nothing on any fine-grained memory.
+    Float,
+    /// Works anywhere, as a read and a write if need be.
+    Emulated,
+}
+
+struct Line {
+    /// Where the host keeps these bytes.
+    home: *mut u8,
+    /// The bytes that lie inside the allocation.
+    len: usize,
+    kind: Kind,
+    /// A bit for each byte that has not gone home.
+    dirty: u64,
+    data: [u8; LINE],
+}
+
+impl Line {
+    fn is_cached(&self) -> bool {
+        !matches!(self.kind, Kind::FineGrained | Kind::Host)
+    }
+
+    fn write_back(&mut self) {
+        while self.dirty != 0 {
+            let start = self.dirty.trailing_zeros() as usize;
+            let len = (self.dirty >> start).trailing_ones() as usize;
+            // SAFETY: `home` has `LINE` bytes, and `Cache::forget_freed` has seen that it is still allocated.
+            unsafe { self.home.add(start).copy_from_nonoverlapping(self.data[start..].as_ptr(), len) };
+            self.dirty &= !(u64::MAX >> (LINE - len) << start);
+        }
+    }
+
+    fn refresh(&mut self) {
+        self.write_back();
+        // SAFETY: as in `write_back`.
+        self.data = unsafe { self.home.cast::<[u8; LINE]>().read() };
+    }
+}
+
+pub(crate) struct Cache {
+    gpu: usize,
+    holds_stores: bool,
+    /// The address of each line, over `LINE`.
+    tags: Box<[u64; LINES]>,
+    lines: Vec<Line>,
+    /// The lines that go home at the end of the current instruction.
+    urgent: Vec<usize>,
+    frees: u64,
+    /// For a value that straddles two lines.
+    joined: [u8; 16],
+}
+
+// SAFETY: the pointers are into the machine's memory, which is behind the same lock as the cache.
+unsafe impl Send for Cache {}
+
+/// A copy whose usual lengths need no call.
+#[inline(always)]
+pub(crate) fn copy_few(to: &mut [u8], from: &[u8]) {
+    match (&mut *to, from) {
+        ([to], [from]) => *to = *from,
+        ([_, _, _, _], [_, _, _, _]) => to[..4].copy_from_slice(&from[..4]),
+        _ => to.copy_from_slice(from),
+    }
+}
+
+impl Cache {
+    pub fn new(gpu: usize, holds_stores: bool) -> Self {
+        let empty = |_| Line { home: std::ptr::null_mut(), len: 0, kind: Kind::Constant, dirty: 0, data: [0; LINE] };
+        let lines = (0..LINES).map(empty).collect();
+        Self {
+            gpu,
+            holds_stores,
+            tags: Box::new([NO_LINE; LINES]),
+            lines,
+            urgent: Vec::new(),
+            frees: 0,
+            joined: [0; 16],
+        }
+    }
+
+    pub fn gpu(&self) -> usize {
+        self.gpu
+    }
+
+    /// Drops the lines of allocations that have been freed. It must be called before each turn of a block.
+    pub fn forget_freed(&mut self, memory: &Memory) {
+        if std::mem::replace(&mut self.frees, memory.frees) != memory.frees {
+            for (tag, line) in self.tags.iter_mut().zip(&mut self.lines).filter(|(tag, _)| **tag != NO_LINE) {
+                let address = *tag * LINE as u64;
+                if memory.find(address).is_none_or(|allocation| allocation.at(address) != line.home) {
+                    (*tag, line.dirty) = (NO_LINE, 0);
+                }
+            }
+        }
+    }
+
+    pub fn write_back(&mut self) {
+        if self.holds_stores {
+            self.lines.iter_mut().for_each(Line::write_back);
+        }
+    }
+
+    pub fn invalidate(&mut self) {
+        self.write_back();
+        self.tags.fill(NO_LINE);
+    }
+
+    /// The index of the line that holds `len` bytes from `address`, which do not straddle two.
+    #[inline(always)]
+    fn line(&mut self, memory: &Memory, address: u64, len: usize) -> Faulty<usize> {
+        let tag = address / LINE as u64;
+        let index = (tag ^ tag >> 8) as usize % LINES;
+        if self.tags[index] != tag {
+            self.fetch(memory, index, address, len)?;
+        }
+        if address as usize % LINE + len > self.lines[index].len {
+            Err(memory.outside(address, len))
+        } else {
+            Ok(index)
+        }
+    }
+
+    #[inline(never)]
+    fn fetch(&mut self, memory: &Memory, index: usize, address: u64, len: usize) -> Faulty<()> {
+        let (allocation, start) = (memory.reach(self.gpu, address, len)?, address & !(LINE as u64 - 1));
+        let line = &mut self.lines[index];
+        line.write_back();
+        (line.home, line.kind) = (allocation.at(start), allocation.kind);
+        line.len = (allocation.end() - start).min(LINE as u64) as usize;
+        line.refresh();
+        self.tags[index] = start / LINE as u64;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, memory: &Memory, address: u64, len: usize, coherent: bool) -> Faulty<&[u8]> {
+        let offset = address as usize % LINE;
+        if offset + len > LINE {
+            return self.read_straddling(memory, address, len, coherent);
+        }
+        let index = self.line(memory, address, len)?;
+        let line = &mut self.lines[index];
+        if coherent || !line.is_cached() {
+            line.refresh();
+        }
+        Ok(&line.data[offset..offset + len])
+    }
+
+    #[inline(never)]
+    fn read_straddling(&mut self, memory: &Memory, address: u64, len: usize, coherent: bool) -> Faulty<&[u8]> {
+        let (mut joined, first) = ([0; 16], LINE - address as usize % LINE);
+        joined[..first].copy_from_slice(self.read(memory, address, first, coherent)?);
+        joined[first..len].copy_from_slice(self.read(memory, address + first as u64, len - first, coherent)?);
+        self.joined = joined;
+        Ok(&self.joined[..len])
+    }
+
+    /// One lane's part of a store, which ends with [`Self::finish_store`].
+    #[inline(always)]
+    pub fn write(&mut self, memory: &mut Memory, address: u64, bytes: &[u8], coherent: bool) -> Faulty<()> {
+        let offset = address as usize % LINE;
+        if offset + bytes.len() > LINE {
+            return self.write_straddling(memory, address, bytes, coherent);
+        }
+        let index = self.line(memory, address, bytes.len())?;
+        let line = &mut self.lines[index];
+        if line.kind.is_read_only() {
+            return Err(read_only(address));
+        }
+        copy_few(&mut line.data[offset..offset + bytes.len()], bytes);
+        line.dirty |= u64::MAX >> (LINE - bytes.len()) << offset;
+        if (coherent || !self.holds_stores || !line.is_cached()) && self.urgent.last() != Some(&index) {
+            self.urgent.push(index);
+        }
+        memory.progress += 1;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_straddling(&mut self, memory: &mut Memory, address: u64, bytes: &[u8], coherent: bool) -> Faulty<()> {
+        let (first, second) = bytes.split_at(LINE - address as usize % LINE);
+        self.write(memory, address, first, coherent)?;
+        self.write(memory, address + first.len() as u64, second, coherent)
+    }
+
+    pub fn finish_store(&mut self) {
+        self.urgent.drain(..).for_each(|index| self.lines[index].write_back());
+    }
+
+    /// An atomic on 4 or 8 bytes, which returns their old value.
+    pub fn update(
+        &mut self,
+        memory: &mut Memory,
+        address: u64,
+        len: usize,
+        class: Atomic,
+        update: &dyn Fn(u64) -> u64,
+    ) -> Faulty<u64> {
+        if !address.is_multiple_of(len as u64) {
+            return Err(Fault::address(format!("is misaligned at {address:#x}")));
+        }
+        let index = self.line(memory, address, len)?;
+        let line = &mut self.lines[index];
+        let works = match (line.kind, class) {
+            (Kind::Constant | Kind::Descriptor, _) => return Err(read_only(address)),
+            (Kind::Device | Kind::Array, _) | (_, Atomic::Emulated) => true,
+            (Kind::Host, Atomic::Basic) => !memory.without_host_atomics.contains(&self.gpu),
+            (Kind::Host, _) | (_, Atomic::Float) => false,
+            (Kind::FineGrained, _) => class == Atomic::Basic || memory.span(address, len)?.gpu == self.gpu,
+        };
+        if !works {
+            return Err(Fault::address(format!("would do nothing, since {address:#x} is fine-grained memory")));
+        }
+        line.write_back();
+        let place = line.home.wrapping_add(address as usize % LINE);
+        // SAFETY: the place is aligned and allocated. It is a real atomic because the host may be using it too.
+        let (Ok(old) | Err(old)) = unsafe {
+            match len {
+                8 => AtomicU64::from_ptr(place.cast()).try_update(SeqCst, SeqCst, |old| Some(update(old))),
+                _ => AtomicU32::from_ptr(place.cast())
+                    .try_update(SeqCst, SeqCst, |old| Some(update(old.into()) as u32))
+                    .map(u64::from)
+                    .map_err(u64::from),
+            }
+        };
+        line.refresh();
+        memory.progress += u64::from(line.data[address as usize % LINE..][..len] != old.to_le_bytes()[..len]);
+        Ok(old)
+    }
+}
+
+#[cold]
+fn read_only(address: u64) -> Box<Fault> {
+    Fault::address(format!("writes to {address:#x}, which is read-only"))
+}

@@ -1,0 +1,150 @@
+//! Runs a launch: blocks start in a shuffled order, and their waves take turns of random length.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::{Cache, Kind, Launch, Memory};
+use crate::error::{Fault, Faulty};
+use crate::isa::{Context, Flow, Wave, Workspace};
+use crate::processor::Generation;
+
+/// The most instructions in a wave's turn.
+const TURN: u32 = 400;
+
+/// What all the grids of a machine share.
+pub(crate) struct Hardware {
+    pub memory: Memory,
+    pub workspace: Box<Workspace>,
+    pub rng: Rng,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Running,
+    /// Has arrived at the barrier, but does not wait for it yet.
+    Arrived,
+    Waiting,
+    Ended,
+}
+
+struct Block {
+    index: [u32; 3],
+    waves: Vec<Wave>,
+    states: Vec<State>,
+    shared: Vec<u8>,
+    cache: Cache,
+}
+
+impl Block {
+    /// Gives one wave a turn, and says whether the block has ended.
+    fn turn(&mut self, launch: &Launch, Hardware { memory, workspace, rng }: &mut Hardware) -> Faulty<bool> {
+        let (count, first) = (self.waves.len(), rng.usize(..self.waves.len()));
+        let can_run = |&wave: &usize| matches!(self.states[wave], State::Running | State::Arrived);
+        let chosen = (first..count).chain(0..first).find(can_run).expect("a barrier opens when the last wave arrives");
+        self.cache.forget_freed(memory);
+        let mut context = Context { memory, cache: &mut self.cache, shared: &mut self.shared, workspace };
+        // A register beyond those that the kernel declared is an index out of bounds.
+        let run = AssertUnwindSafe(|| launch.program.run(&mut self.waves[chosen], &mut context, rng.u32(1..=TURN)));
+        let flow = catch_unwind(run).unwrap_or_else(|_| Err(Fault::instruction("made the simulator panic"))).map_err(
+            |mut fault| {
+                fault.message = format!(
+                    "kernel {}, block {:?}, wave {chosen}: {}",
+                    launch.kernel().name,
+                    self.index,
+                    fault.message
+                );
+                fault
+            },
+        )?;
+        self.states[chosen] = match (flow, self.states[chosen]) {
+            (Flow::Next | Flow::Sleep, _) | (Flow::Wait, State::Running) => return Ok(false),
+            (Flow::Arrive, _) => State::Arrived,
+            (Flow::Wait | Flow::Barrier, _) => State::Waiting,
+            (Flow::End, _) => State::Ended,
+        };
+        memory.progress += u64::from(flow == Flow::End);
+        // As in hardware, a barrier does not wait for waves that have ended.
+        if !self.states.contains(&State::Running) {
+            self.states.iter_mut().filter(|state| **state != State::Ended).for_each(|state| *state = State::Running);
+        }
+        Ok(self.states.iter().all(|state| *state == State::Ended))
+    }
+}
+
+pub(crate) struct Grid {
+    pub launch: Arc<Launch>,
+    /// The address of the dispatch packet and the arguments.
+    constants: u64,
+    running: Vec<Block>,
+    spare_caches: Vec<Cache>,
+    unstarted: u128,
+    /// The rank of the next block, and the step to the one after, which shares no factor with their number.
+    next: u128,
+    stride: u128,
+}
+
+impl Grid {
+    pub fn new(launch: Arc<Launch>, hardware: &mut Hardware) -> Faulty<Self> {
+        let fill = |address, bytes: &mut [u8]| launch.write_constants(address, bytes);
+        let constants = hardware.memory.allocate_with(launch.gpu, Kind::Constant, launch.constant_bytes(), fill);
+        let constants = constants.ok_or_else(|| Fault::instruction("the host is out of memory"))?;
+        let blocks = launch.blocks();
+        let is_coprime = |&stride: &u128| {
+            let (mut a, mut b) = (stride, blocks);
+            while b != 0 {
+                (a, b) = (b, a % b);
+            }
+            a == 1
+        };
+        let (next, stride) =
+            (hardware.rng.u128(..blocks), (hardware.rng.u128(1..=blocks)..).find(is_coprime).unwrap_or(1));
+        Ok(Self { launch, constants, running: Vec::new(), spare_caches: Vec::new(), unstarted: blocks, next, stride })
+    }
+
+    /// Runs about `budget` instructions, and says whether the grid has ended.
+    pub fn run(&mut self, hardware: &mut Hardware, budget: u64) -> Faulty<bool> {
+        let end = hardware.workspace.executed + budget;
+        while hardware.workspace.executed < end {
+            // Short blocks stay few at a time, which suits the host's caches. Long ones fill the GPU.
+            let has_room = self.unstarted > 0 && self.running.len() < self.launch.resident;
+            if has_room && hardware.rng.usize(..=4 * self.running.len()) == 0 {
+                self.start_block();
+            }
+            let chosen = hardware.rng.usize(..self.running.len());
+            if self.running[chosen].turn(&self.launch, hardware)? {
+                let mut cache = self.running.swap_remove(chosen).cache;
+                cache.invalidate();
+                self.spare_caches.push(cache);
+            }
+            if self.unstarted == 0 && self.running.is_empty() {
+                hardware.memory.free(self.constants);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn start_block(&mut self) {
+        let (launch, rank) = (&*self.launch, self.next);
+        let [x, y, _] = launch.grid.map(u128::from);
+        let index = [rank % x, rank / x % y, rank / x / y].map(|index| index as u32);
+        (self.next, self.unstarted) = ((rank + self.stride) % launch.blocks(), self.unstarted - 1);
+        let waves = launch.waves(index, self.constants);
+        let new_cache = || Cache::new(launch.gpu, launch.processor.generation == Generation::Cdna3);
+        self.running.push(Block {
+            index,
+            states: vec![State::Running; waves.len()],
+            waves,
+            shared: vec![0xcd; launch.shared_bytes() as usize],
+            cache: self.spare_caches.pop().unwrap_or_else(new_cache),
+        });
+    }
+
+    /// How far it has got, for the report of a hang.
+    pub fn describe(&self) -> String {
+        let name = &self.launch.kernel().name;
+        format!("kernel {name} has {} blocks running and {} not started", self.running.len(), self.unstarted)
+    }
+}

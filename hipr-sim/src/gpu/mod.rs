@@ -1,0 +1,13 @@
+//! The hardware around the instructions: memory, caches, images and the scheduling of a grid.
+
+mod cache;
+mod grid;
+mod image;
+mod launch;
+mod memory;
+
+pub(crate) use cache::{Atomic, Cache, copy_few};
+pub(crate) use grid::{Grid, Hardware};
+pub(crate) use image::{Image, Number, Shape, Texel};
+pub(crate) use launch::Launch;
+pub(crate) use memory::{Kind, Memory};

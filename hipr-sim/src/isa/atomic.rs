@@ -1,0 +1,118 @@
+//! Read-modify-write instructions, on global and on shared memory.
+
+use super::Action;
+use super::access::{Address, Location, stack};
+use super::operand::{Source, Target};
+use super::operation::Operation;
+use super::rounding::Mode;
+use super::syntax::{Operand, Place, Syntax};
+use super::value::Type;
+use super::wave::{Flow, each};
+use crate::gpu::Atomic;
+use crate::processor::Generation;
+
+/// The new bits, from the old ones, the operand and a second operand.
+type Update = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
+
+/// Applies an operation of the arithmetic tables to each `kind` in the word.
+fn arithmetic(stem: &str, kind: Type) -> Option<Update> {
+    let (operation, ..) = Operation::find(&format!("{stem}_{kind:?}").to_lowercase())?;
+    let one = move |old: u64, operand: u64| {
+        let result = operation.function.one([kind.widen(old), kind.widen(operand), 0, 0], kind.rounder(0));
+        kind.narrow(result, Mode::Nearest)
+    };
+    Some(Box::new(move |old, operand, _| match kind.bits() {
+        16 => one(old, operand) | one(old >> 16, operand >> 16) << 16,
+        _ => one(old, operand),
+    }))
+}
+
+fn update(stem: &str, kind: Type) -> Option<Update> {
+    Some(match stem {
+        "swap" | "wrxchg" | "storexchg" => Box::new(|_, new, _| new),
+        "cmpswap" | "cmpstore" if kind.format().is_none() => {
+            Box::new(|old, new, expected| if old == expected { new } else { old })
+        }
+        "cmpst" if kind.format().is_none() => Box::new(|old, expected, new| if old == expected { new } else { old }),
+        "min" if kind == Type::U64 => Box::new(|old, operand, _| old.min(operand)),
+        "max" if kind == Type::U64 => Box::new(|old, operand, _| old.max(operand)),
+        "inc" => Box::new(|old, limit, _| if old >= limit { 0 } else { old + 1 }),
+        "dec" => Box::new(|old, limit, _| if old == 0 || old > limit { limit } else { old - 1 }),
+        "rsub" => Box::new(|old, operand, _| operand.wrapping_sub(old)),
+        "csub" | "sub_clamp" => Box::new(|old, operand, _| old.saturating_sub(operand)),
+        "cond_sub" => Box::new(|old, operand, _| old.checked_sub(operand).unwrap_or(old)),
+        "mskor" => Box::new(|old, mask, bits| old & !mask | bits),
+        "add" | "sub" | "min" | "max" | "and" | "or" | "xor" => arithmetic(stem, kind)?,
+        "pk_add" => arithmetic("add", kind)?,
+        _ => return None,
+    })
+}
+
+/// The stem and type of an atomic. Before RDNA 3, those on global memory spell their types in other ways.
+fn split(name: &str) -> (&str, Type) {
+    let (name, wide) = name.strip_suffix("_x2").map_or((name, false), |name| (name, true));
+    let (stem, [narrow_type, wide_type]) = match name {
+        "smin" | "smax" => (&name[1..], [Type::I32, Type::I64]),
+        "umin" | "umax" => (&name[1..], [Type::U32, Type::U64]),
+        "fmin" | "fmax" => (&name[1..], [Type::F32, Type::F64]),
+        _ => (Type::split(name).0, [Type::split(name).1, Type::U64]),
+    };
+    (stem, if wide { wide_type } else { narrow_type })
+}
+
+pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
+    let (family, name) = syntax.mnemonic.split_once('_')?;
+    let (name, returns) = match family {
+        "ds" => (name.replace("_rtn", ""), name.contains("_rtn")),
+        "global" => (name.strip_prefix("atomic_")?.into(), syntax.operands.len() == 4),
+        "flat" => (name.strip_prefix("atomic_")?.into(), syntax.operands.len() == 3),
+        _ => return None,
+    };
+    let name = name.replace("_num", "");
+    let (stem, kind) = split(&name);
+    let update = update(stem, kind)?;
+    let (bits, len) = if kind.bits() == 64 { (Type::U64, 8) } else { (Type::U32, 4) };
+
+    let target = Target::new(if returns { syntax.operand(0)?.place } else { Place::Null }, bits);
+    let [vector, data, rest @ ..] = &syntax.operands[usize::from(returns)..] else { return None };
+    let (second, rest) = match (family, rest) {
+        ("ds", [second]) => (*second, &[][..]),
+        _ if stem == "cmpswap" => (Place::Vector(data.vector()? + len / 4).into(), rest),
+        _ => (Operand::from(Place::Null), rest),
+    };
+    let address = Address::new(family, syntax, *vector, rest)?;
+    let [first, second] = [*data, second].map(|operand| Source::new(operand, bits));
+    let class = match stem {
+        _ if matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) && stem != "add" => Atomic::Emulated,
+        "add" if kind.format().is_some() && matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) => {
+            Atomic::Emulated
+        }
+        _ if kind.format().is_some() => Atomic::Float,
+        "add" | "swap" | "cmpswap" => Atomic::Basic,
+        _ => Atomic::Integer,
+    };
+    Some(Box::new(move |wave, context| {
+        let (active, addresses, [olds, _]) =
+            (wave.exec(), &mut context.workspace.sources[0], &mut context.workspace.results);
+        address.read(wave, addresses)?;
+        for lane in each(active) {
+            let operands = (first.bits(wave, lane), second.bits(wave, lane));
+            let update = |old| update(old, operands.0, operands.1);
+            olds[lane] = match address.locate(
+                addresses[lane],
+                len,
+                stack(&mut wave.scratch, wave.size, lane),
+                context.shared,
+            )? {
+                Location::Global(address) => context.cache.update(context.memory, address, len, class, &update)?,
+                Location::Local(bytes) => {
+                    let old = bytes.iter().rev().fold(0, |old, byte| old << 8 | u64::from(*byte));
+                    bytes.copy_from_slice(&update(old).to_le_bytes()[..len]);
+                    old
+                }
+            };
+        }
+        target.write(wave, active, &olds[..64 - active.leading_zeros() as usize]);
+        Ok(Flow::Next)
+    }))
+}

@@ -1,0 +1,244 @@
+//! The table of floating-point arithmetic.
+//!
+//! The approximate instructions (reciprocal, roots, exponential, logarithm, sine and cosine) give the nearest float,
+//! where hardware may be off by one unit in the last place.
+
+use std::f64::consts::TAU;
+
+use super::operation::{Implicit, Operation};
+use super::rounding::{BRAIN, DOUBLE, Format, HALF, Mode, Rounder, SINGLE, magnitude, two_to};
+use super::syntax::Place;
+use super::value::Type::{self, F32, I16, I32, Mask, U16, U32, U64};
+use super::wave::VCC;
+
+fn real(bits: u64) -> f64 {
+    f64::from_bits(bits)
+}
+
+fn rounded(function: impl Fn([f64; 4], Rounder) -> f64 + Send + Sync + 'static) -> Operation {
+    Operation::new(move |[a, b, c, d], rounder| function([real(a), real(b), real(c), real(d)], rounder).to_bits())
+}
+
+fn float(function: impl Fn([f64; 4]) -> f64 + Send + Sync + 'static) -> Operation {
+    rounded(move |sources, _| function(sources))
+}
+
+fn to_integer(function: impl Fn([f64; 4]) -> i64 + Send + Sync + 'static) -> Operation {
+    Operation::new(move |[a, b, c, d], _| function([real(a), real(b), real(c), real(d)]) as u64)
+}
+
+/// True when the sources compare as one of `outcomes`: less (1), equal (2), greater (4) or unordered (8).
+fn compare(outcomes: usize) -> Operation {
+    let [less, equal, greater, unordered] = [1, 2, 4, 8].map(|bit| outcomes & bit != 0);
+    to_integer(move |[a, b, ..]| {
+        (less & (a < b) | equal & (a == b) | greater & (a > b) | unordered & (a.is_nan() | b.is_nan())).into()
+    })
+    .result(Mask)
+}
+
+/// The comparisons, each at the index of its outcomes.
+const COMPARISONS: &str = "f lt eq le gt lg ge o u nge nlg ngt nle neq nlt tru";
+
+/// The lesser, with -0 below +0. A NaN is passed over.
+pub(super) fn min(a: f64, b: f64) -> f64 {
+    if a < b || b.is_nan() || a == b && a.is_sign_negative() { a } else { b }
+}
+
+pub(super) fn max(a: f64, b: f64) -> f64 {
+    if a > b || b.is_nan() || a == b && b.is_sign_negative() { a } else { b }
+}
+
+fn minimum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || b.is_nan() { a + b } else { min(a, b) }
+}
+
+fn maximum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || b.is_nan() { a + b } else { max(a, b) }
+}
+
+fn median([a, b, c, _]: [f64; 4]) -> f64 {
+    if a.is_nan() || b.is_nan() || c.is_nan() { min(min(a, b), c) } else { max(min(a, b), min(max(a, b), c)) }
+}
+
+/// The sine of `turns` whole turns plus `quarters` quarter turns, exact at every quarter.
+fn sine(turns: f64, quarters: f64) -> f64 {
+    let turns = turns - turns.round() + quarters / 4.0;
+    let halves = (2.0 * turns).round();
+    let value = ((turns - halves / 2.0) * TAU).sin();
+    if halves == 0.0 { value } else { 0.0 - value }
+}
+
+/// The bit that `v_cmp_class` tests for a float.
+fn class(format: Format, bits: u64) -> u64 {
+    let size = bits & (format.sign() - 1);
+    let from_zero =
+        [1, 1 << format.fraction, format.infinity()].into_iter().filter(|&least| size >= least).count() as u64;
+    match (size > format.infinity(), bits & format.sign() != 0) {
+        (true, _) => size >> (format.fraction - 1) & 1,
+        (_, true) => 5 - from_zero,
+        (_, false) => 6 + from_zero,
+    }
+}
+
+/// The power of two by which the steps of a division keep clear of the ends of the format.
+fn division_shift(format: Format) -> i32 {
+    if format == DOUBLE { 128 } else { 64 }
+}
+
+/// `v_div_scale`: `value`, which is the numerator or the denominator, scaled so that no step of their division is
+/// subnormal, and whether the quotient must be scaled back.
+fn division_scale(format: Format, [value, denominator, numerator, _]: [f64; 4]) -> (f64, bool) {
+    let exponent = |value: f64| (magnitude(value) + format.bias()).clamp(0, 2 * format.bias() + 1);
+    let (up, tiny) = (two_to(division_shift(format)), format.min_normal());
+    let only = |which: f64, factor: f64| (if value == which { value * factor } else { value }, true);
+    let (huge_denominator, tiny_quotient) = (denominator.abs() * tiny > 1.0, (numerator / denominator).abs() < tiny);
+    match () {
+        () if numerator == 0.0 || denominator == 0.0 => (f64::NAN, false),
+        () if exponent(numerator) - exponent(denominator) >= (format.bias() + 1) * 3 / 4 => only(denominator, up),
+        () if denominator.abs() < tiny => (value * up, false),
+        () if huge_denominator && tiny_quotient => only(denominator, 1.0 / up),
+        () if huge_denominator => (value / up, false),
+        () if tiny_quotient => only(numerator, up),
+        () if exponent(numerator) <= format.fraction + 1 => (value * up, false),
+        () => (value, false),
+    }
+}
+
+/// `v_div_fmas`: the last step of a division, which undoes the scaling before it rounds.
+fn division_step([a, b, quotient, scaled]: [u64; 4], rounder: Rounder) -> u64 {
+    let (a, b, quotient, shift) = (real(a), real(b), real(quotient), division_shift(rounder.format));
+    match scaled {
+        0 => rounder.fma(a, b, quotient),
+        _ => rounder.scaled_fma(a, b, quotient, if quotient.abs() >= 2.0 { shift } else { -shift }),
+    }
+    .to_bits()
+}
+
+/// `v_div_fixup`: the quotient, with its sign and the cases that the steps cannot handle.
+fn division_fixup([quotient, denominator, numerator, _]: [f64; 4], rounder: Rounder) -> f64 {
+    let (format, plain) = (rounder.format, numerator / denominator);
+    let ordinary = |value: f64| value.is_finite() && value != 0.0;
+    if !ordinary(numerator) || !ordinary(denominator) {
+        plain
+    } else if magnitude(numerator) - magnitude(denominator) < -(format.bias() + format.fraction) {
+        rounder.scale(1f64.copysign(plain), i32::MIN)
+    } else if !quotient.is_finite() {
+        rounder.scale(1f64.copysign(plain), i32::MAX)
+    } else {
+        quotient.copysign(plain)
+    }
+}
+
+fn pack(format: Format, mode: Mode) -> Operation {
+    to_integer(move |[a, b, ..]| (format.encode(a, mode) | format.encode(b, mode) << 16) as i64).result(U32)
+}
+
+/// `a.x * b.x + a.y * b.y + c`, for pairs of 16-bit floats.
+fn dot(format: Format, to: Type) -> Operation {
+    let product = move |a: u64, b: u64| format.decode(a) * format.decode(b);
+    Operation::new(move |[a, b, c, _], _| (product(a, b) + product(a >> 16, b >> 16) + real(c)).to_bits())
+        .sources(U32)
+        .source(2, to)
+}
+
+/// `format` is that of the result, or of the sources if the result is an integer.
+pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<Operation> {
+    // The approximate instructions flush f32 subnormals whatever the MODE register says.
+    let approximate = |function: fn(f64) -> f64| {
+        float(move |[a, ..]| if format == SINGLE { format.flush(function(format.flush(a))) } else { function(a) })
+    };
+    let unfused = |a: f64, b: f64, c: f64, rounder: Rounder| {
+        let (format, flush) = (rounder.format, |value| rounder.format.flush(value));
+        let product = format.decode(format.encode(rounder.mul(flush(a), flush(b)), rounder.mode));
+        flush(rounder.add(flush(product), flush(c)))
+    };
+    let is_ordinary = |a: f64| a.is_finite() && a != 0.0;
+    if let Some(name) = stem.strip_prefix("cmp_").filter(|name| *name != "class") {
+        return COMPARISONS.split(' ').position(|known| known == name).map(compare);
+    }
+    Some(match stem {
+        "add" => rounded(|[a, b, ..], r| r.add(a, b)),
+        "sub" => rounded(|[a, b, ..], r| r.add(a, -b)),
+        "subrev" => rounded(|[a, b, ..], r| r.add(b, -a)),
+        "mul" => rounded(|[a, b, ..], r| r.mul(a, b)),
+        "mul_legacy" | "mul_dx9_zero" => rounded(|[a, b, ..], r| if a == 0.0 || b == 0.0 { 0.0 } else { r.mul(a, b) }),
+        "fma" | "fmaak" | "fmamk" | "fma_legacy" if stem != "fma_legacy" || format == HALF => {
+            rounded(|[a, b, c, _], r| r.fma(a, b, c))
+        }
+        "fmac" => find("fma", to, from, format)?.implicit(2, Implicit::Result),
+        "mad" | "madak" | "madmk" => rounded(move |[a, b, c, _], r| unfused(a, b, c, r)),
+        "mac" => find("mad", to, from, format)?.implicit(2, Implicit::Result),
+        // The sources' types come from the modifiers. A half-precision result is rounded to f32 first.
+        "fma_mix" | "fma_mixlo" | "fma_mixhi" => rounded(|[a, b, c, _], r| {
+            SINGLE.decode(SINGLE.encode(Rounder { format: SINGLE, ..r }.fma(a, b, c), r.mode))
+        }),
+        "dot2" => dot(from.format()?, to),
+        "dot2c" | "dot2acc" => dot(from.format()?, to).implicit(2, Implicit::Result),
+
+        "min" => float(|[a, b, ..]| min(a, b)),
+        "max" => float(|[a, b, ..]| max(a, b)),
+        "med3" => float(median),
+        "minimum" => float(|[a, b, ..]| minimum(a, b)),
+        "maximum" => float(|[a, b, ..]| maximum(a, b)),
+        "min3" | "max3" | "minmax" | "maxmin" | "minimum3" | "maximum3" | "minimummaximum" | "maximumminimum" => {
+            let choose = |part: &str| -> fn(f64, f64) -> f64 {
+                [[max, min], [maximum, minimum]][usize::from(stem.contains("imum"))]
+                    [usize::from(part.starts_with("min"))]
+            };
+            let (first, second) =
+                (choose(stem), choose(if stem.ends_with('3') { stem } else { &stem[stem.len() / 2..] }));
+            float(move |[a, b, c, _]| second(first(a, b), c))
+        }
+
+        "floor" => float(|[a, ..]| a.floor()),
+        "ceil" => float(|[a, ..]| a.ceil()),
+        "trunc" => float(|[a, ..]| a.trunc()),
+        "rndne" => float(|[a, ..]| a.round_ties_even()),
+        "fract" => float(move |[a, ..]| minimum(a - a.floor(), 1.0 - two_to(-1 - format.fraction))),
+        "ldexp" => Operation::new(|[a, b, ..], r| r.scale(real(a), b as i32).to_bits())
+            .source(1, if format == HALF { I16 } else { I32 }),
+        "frexp_mant" => rounded(move |[a, ..], r| if is_ordinary(a) { r.scale(a, -1 - magnitude(a)) } else { a }),
+        "frexp_exp" => to_integer(move |[a, ..]| if is_ordinary(a) { i64::from(magnitude(a)) + 1 } else { 0 }),
+        "cmp_class" => {
+            let bits = [U16, U32, U64][from.bits() as usize / 32];
+            Operation::new(move |[a, b, ..], _| b >> class(format, a) & 1).source(0, bits).source(1, U16).result(Mask)
+        }
+
+        "rcp" | "rcp_iflag" => approximate(f64::recip),
+        "sqrt" => approximate(f64::sqrt),
+        "rsq" => approximate(|a| a.sqrt().recip()),
+        "exp" => approximate(f64::exp2),
+        "log" => approximate(f64::log2),
+        "sin" => float(|[a, ..]| if a == 0.0 { a } else { sine(a, 0.0) }),
+        "cos" => float(|[a, ..]| sine(a, 1.0)),
+        "div_scale" => float(move |sources| division_scale(format, sources).0)
+            .flag(to_integer(move |sources| division_scale(format, sources).1.into())),
+        "div_fmas" => Operation::new(division_step).source(3, Mask).implicit(3, Implicit::Place(Place::Scalar(VCC))),
+        "div_fixup" | "div_fixup_legacy" => rounded(division_fixup),
+
+        "cvt" if from.format().is_none() => Operation::new(|[a, ..], _| (a as i64 as f64).to_bits()),
+        "cvt" if to.format().is_none() => to_integer(|[a, ..]| a as i64).saturating(),
+        "cvt" => float(|[a, ..]| a),
+        "cvt_hi" => Operation::new(|[a, ..], _| HALF.decode(a >> 16).to_bits()).sources(U32),
+        "cvt_flr" | "cvt_floor" => to_integer(|[a, ..]| a.floor() as i64).saturating(),
+        "cvt_rpi" | "cvt_nearest" => to_integer(|[a, ..]| (a + 0.5).floor() as i64).saturating(),
+        "cvt_byte" => {
+            Operation::new(|[a, b, ..], _| f64::from((a >> (8 * b)) as u8).to_bits()).sources(U32).result(F32)
+        }
+        "cvt_pkrtz" | "cvt_pk_rtz" => pack(HALF, Mode::Zero),
+        "cvt_pk" if format == BRAIN || format == HALF => pack(format, Mode::Nearest),
+        "cvt_pk" => {
+            let (low, high) = to.range().into_inner();
+            to_integer(move |[a, b, ..]| (a as i64).clamp(low, high) & 0xffff | (b as i64).clamp(low, high) << 16)
+                .result(U32)
+        }
+        "cvt_pk_u8" => Operation::new(|[a, b, c, _], _| {
+            c & !(0xff << (8 * (b & 3))) | u64::from(real(a).round_ties_even() as u8) << (8 * (b & 3))
+        })
+        .sources(U32)
+        .source(0, F32)
+        .result(U32),
+        "pack" => pack(HALF, Mode::Nearest),
+        _ => return None,
+    })
+}

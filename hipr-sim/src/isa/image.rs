@@ -1,0 +1,87 @@
+//! `image_load` and `image_store`, which find a texel through the descriptor in eight scalar registers.
+
+use super::Action;
+use super::rounding::{HALF, Mode, SINGLE};
+use super::syntax::Syntax;
+use super::wave::{Flow, each};
+use crate::error::{Fault, Faulty};
+use crate::gpu::{Image, Number, Shape};
+
+/// The value of a register, from the `bytes` of one channel.
+fn widen(number: Number, bytes: &[u8]) -> u32 {
+    let (bits, spare) = (bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u32::from(*byte)), 32 - 8 * bytes.len());
+    match number {
+        Number::Signed => ((bits as i32) << spare >> spare) as u32,
+        Number::Float if bytes.len() == 2 => SINGLE.encode(HALF.decode(bits.into()), Mode::Nearest) as u32,
+        _ => bits,
+    }
+}
+
+/// The reverse of [`widen`]. What hardware does with a value that does not fit is unconfirmed, so that is a fault.
+fn narrow(number: Number, value: u32, bytes: &mut [u8]) -> Faulty<()> {
+    if number == Number::Float && bytes.len() == 2 {
+        bytes.copy_from_slice(&HALF.encode(SINGLE.decode(value.into()), Mode::Nearest).to_le_bytes()[..2]);
+        return Ok(());
+    }
+    bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]);
+    if widen(number, bytes) == value {
+        Ok(())
+    } else {
+        Err(Fault::instruction(format!("stores {value:#x}, which does not fit a channel of {} bits", 8 * bytes.len())))
+    }
+}
+
+pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
+    let loads = match syntax.mnemonic {
+        "image_load" if !syntax.has("d16") => true,
+        "image_store" if !syntax.has("d16") => false,
+        _ => return None,
+    };
+    let [data, addresses @ .., descriptor] = &syntax.operands[..] else { return None };
+    let (data, descriptor, channels) = (data.vector()?, descriptor.scalar()?, syntax.number("dmask")? as u64);
+    // Coordinates run on from the last register named.
+    let mut coordinates = addresses.iter().map(|operand| operand.vector()).collect::<Option<Vec<_>>>()?;
+    while coordinates.len() < 3 {
+        coordinates.push(coordinates.last()? + 1);
+    }
+    let shapes: &[Shape] = match syntax.text("dim").map(|dim| dim.trim_start_matches("SQ_RSRC_IMG_")) {
+        Some("1D") => &[Shape::Line],
+        Some("2D") => &[Shape::Plane],
+        Some("3D") => &[Shape::Volume],
+        Some("1D_ARRAY") => &[Shape::Lines],
+        Some("2D_ARRAY") => &[Shape::Planes],
+        Some(_) => return None,
+        None if syntax.has("da") => &[Shape::Lines, Shape::Planes],
+        None => &[Shape::Line, Shape::Plane, Shape::Volume],
+    };
+    let (generation, coherent) = (syntax.generation, syntax.is_coherent());
+    Some(Box::new(move |wave, context| {
+        let words = std::array::from_fn(|index| wave.scalars[descriptor + index]);
+        let image = Image::decode(generation, words).filter(|image| shapes.contains(&image.shape));
+        let image = image.ok_or_else(|| Fault::instruction(format!("does not fit the descriptor {words:08x?}")))?;
+        let (texel, size) = (image.texel, image.texel.channel_bytes);
+        if !loads && channels.trailing_ones() < texel.channels as u32 {
+            return Err(Fault::instruction(format!("stores only some of a texel's {} channels", texel.channels)));
+        }
+        for lane in each(wave.exec()) {
+            let address = image.address(|axis| wave.vectors[coordinates[axis]][lane])?;
+            if loads {
+                let bytes = context.cache.read(context.memory, address, texel.bytes(), coherent)?;
+                let one = if texel.number == Number::Float { 1f32.to_bits() } else { 1 };
+                for (register, channel) in (data..).zip(each(channels)) {
+                    let stored =
+                        bytes.get(channel * size..(channel + 1) * size).map(|bytes| widen(texel.number, bytes));
+                    wave.vectors[register][lane] = stored.unwrap_or(if channel == 3 { one } else { 0 });
+                }
+            } else {
+                let bytes = &mut [0; 16][..texel.bytes()];
+                for (register, channel) in (data..).zip(bytes.chunks_mut(size)) {
+                    narrow(texel.number, wave.vectors[register][lane], channel)?;
+                }
+                context.cache.write(context.memory, address, bytes, coherent)?;
+            }
+        }
+        context.cache.finish_store();
+        Ok(Flow::Next)
+    }))
+}

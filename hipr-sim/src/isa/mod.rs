@@ -1,0 +1,143 @@
+//! Executes AMD's instructions.
+//!
+//! An instruction is decoded the first time a wave reaches it: its text becomes a closure. To add one, find its
+//! family. Arithmetic is a line in the table of `integer` or `float`, which serves every width and encoding and both
+//! the scalar and the vector unit.
+
+mod access;
+mod atomic;
+mod control;
+mod float;
+mod image;
+mod integer;
+mod lanes;
+mod operand;
+mod operation;
+mod rounding;
+mod scalar;
+mod syntax;
+mod value;
+mod vector;
+mod wave;
+
+use std::sync::OnceLock;
+
+pub(crate) use access::SCRATCH_RESOURCE;
+use syntax::Syntax;
+pub(crate) use wave::{Context, Flow, TTMP, Wave, Workspace};
+
+use crate::error::{Fault, Faulty};
+use crate::object::Disassembler;
+use crate::processor::{Generation, Processor};
+use crate::{CodeObject, Error};
+
+type Action = Box<dyn Fn(&mut Wave, &mut Context) -> Faulty<Flow> + Send + Sync>;
+
+/// An action that can neither fail nor change the flow.
+fn simple(action: impl Fn(&mut Wave, &mut Context) + Send + Sync + 'static) -> Action {
+    Box::new(move |wave, context| {
+        action(wave, context);
+        Ok(Flow::Next)
+    })
+}
+
+fn decode(text: &str, word: u32, generation: Generation, wave_size: u32) -> Option<Action> {
+    let parse = |text| Syntax::parse(text, word, generation, wave_size);
+    if let Some((first, second)) = text.split_once(" :: ") {
+        return vector::dual(&parse(first)?, &parse(second)?);
+    }
+    let syntax = parse(text)?;
+    [control::decode, lanes::decode, access::decode, atomic::decode, image::decode, vector::decode, scalar::decode]
+        .into_iter()
+        .find_map(|family| family(&syntax))
+}
+
+struct Instruction {
+    action: Action,
+    len: u64,
+}
+
+/// A code object at an address in a GPU's memory.
+pub(crate) struct Program {
+    pub object: CodeObject,
+    pub address: u64,
+    generation: Generation,
+    disassembler: Disassembler,
+    /// One for each word of code.
+    instructions: Vec<OnceLock<Instruction>>,
+}
+
+impl Program {
+    pub fn new(object: CodeObject, address: u64) -> Result<Self, Error> {
+        if object.kernels().iter().any(|kernel| kernel.wave_size != object.wave_size()) {
+            return Err(Error::InvalidObject("its kernels differ in wave size".into()));
+        }
+        Ok(Self {
+            address,
+            generation: Processor::named(object.processor())?.generation,
+            disassembler: object.disassembler()?,
+            instructions: (0..object.code.len() / 4).map(|_| OnceLock::new()).collect(),
+            object,
+        })
+    }
+
+    /// Runs `wave` until it must pause, or for `budget` instructions.
+    pub fn run(&self, wave: &mut Wave, context: &mut Context, budget: u32) -> Faulty<Flow> {
+        let start = self.address + self.object.code.start as u64;
+        for _ in 0..budget {
+            let offset = wave.pc.wrapping_sub(start) as usize;
+            let Some(slot) = self.instructions.get(offset / 4) else {
+                return Err(Fault::address(format!("jumped to {:#x}, outside the code", wave.pc)));
+            };
+            let address = self.object.code.start + offset;
+            let instruction = slot.get_or_init(|| self.instruction(address));
+            wave.pc += instruction.len;
+            context.workspace.executed += 1;
+            match (instruction.action)(wave, context) {
+                Ok(Flow::Next) => {}
+                Ok(flow) => return Ok(flow),
+                Err(mut fault) => {
+                    fault.message = format!("`{}` at {address:#x} {}", self.text(address).0, fault.message);
+                    return Err(fault);
+                }
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    fn text(&self, address: usize) -> (String, usize) {
+        let bytes = &self.object.image[address..self.object.code.end];
+        self.disassembler.instruction(bytes).unwrap_or_else(|| ("<invalid>".into(), 4))
+    }
+
+    #[cold]
+    fn instruction(&self, address: usize) -> Instruction {
+        let (text, len) = self.text(address);
+        let word = self.object.image[address..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
+        let action = decode(&text, word, self.generation, self.object.wave_size()).unwrap_or_else(|| {
+            Box::new(|_, _| Err(Fault::instruction("is not an instruction that the simulator knows")))
+        });
+        Instruction { action, len: len as u64 }
+    }
+}
+
+impl CodeObject {
+    /// The instructions of this object that the simulator cannot execute, whether or not a kernel would reach them.
+    ///
+    /// # Errors
+    ///
+    /// If the processor is not one of those simulated, or there is no disassembler.
+    pub fn unknown_instructions(&self) -> Result<Vec<String>, Error> {
+        let generation = Processor::named(self.processor())?.generation;
+        let mut unknown = Vec::new();
+        for function in self.functions() {
+            for line in self.disassemble(function)? {
+                let word = self.image[line.address..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
+                if decode(&line.text, word, generation, self.wave_size()).is_none() {
+                    unknown.push(line.text);
+                }
+            }
+        }
+        Ok(unknown)
+    }
+}

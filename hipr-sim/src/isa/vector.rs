@@ -1,0 +1,284 @@
+//! The vector unit: binds an operation from the tables to the operands of one instruction.
+
+use super::lanes::Shuffle;
+use super::operand::{Field, Rest, Source, Target};
+use super::operation::{Flag, Implicit, Operation};
+use super::syntax::{Operand, Place, Syntax};
+use super::value::Type;
+use super::wave::{EXEC, Lanes, M0, Wave};
+use super::{Action, simple};
+
+/// The bit of [`Wave::indexing`] for the result.
+const INDEXED_RESULT: u32 = 8;
+
+struct Computation {
+    operation: Operation,
+    sources: Vec<Source>,
+    target: Target,
+    flag: Target,
+    shuffle: Option<Box<Shuffle>>,
+    /// As [`Wave::indexing`], for instructions that always index.
+    indexing: u32,
+    sets_exec: bool,
+}
+
+/// What a computation has yet to write.
+struct Pending {
+    active: u64,
+    flags: u64,
+}
+
+impl Computation {
+    /// Binds the operation `name` to the operands as they stand, before any modifier selects a part of them.
+    fn new(name: &str, operands: &[Operand]) -> Option<Self> {
+        let (operation, kinds, result) = Operation::find(name)?;
+        let (&target, rest) = operands.split_first()?;
+        let (flag, rest) =
+            if operation.flag.is_some() { (rest.first()?.place, &rest[1..]) } else { (Place::Null, rest) };
+        let mut operands = rest.to_vec();
+        match operation.implicit {
+            Some((index, Implicit::Result)) if index == operands.len() => operands.push(target),
+            Some((index, Implicit::Place(place))) if index == operands.len() => operands.push(place.into()),
+            _ => {}
+        }
+        Some(Self {
+            sources: operands.into_iter().zip(kinds).map(|(operand, kind)| Source::new(operand, kind)).collect(),
+            target: Target { clamp: operation.saturates, ..Target::new(target.place, result) },
+            flag: Target::new(flag, Type::Mask),
+            operation,
+            shuffle: None,
+            indexing: 0,
+            sets_exec: false,
+        })
+    }
+
+    /// An instruction with one result in each lane.
+    fn plain(name: &str, syntax: &Syntax) -> Option<Self> {
+        let mut operands = syntax.operands.clone();
+        let constant = |value| Operand::from(Place::Integer(value));
+        let (mut indexing, sets_exec) = (0, name.starts_with("cmpx_"));
+        let name = match name {
+            _ if sets_exec => {
+                if !syntax.generation.is_cdna() {
+                    operands.insert(0, Place::Scalar(EXEC).into());
+                }
+                &name.replacen("cmpx", "cmp", 1)
+            }
+            "cvt_f32_ubyte0" | "cvt_f32_ubyte1" | "cvt_f32_ubyte2" | "cvt_f32_ubyte3" => {
+                operands.push(constant(name[name.len() - 1..].parse().ok()?));
+                "cvt_byte_f32"
+            }
+            "movrels_b32" | "movreld_b32" | "movrelsd_b32" => {
+                indexing = u32::from(name.starts_with("movrels")) + INDEXED_RESULT * u32::from(name.ends_with("d_b32"));
+                "mov_b32"
+            }
+            "bitop3_b16" | "bitop3_b32" => {
+                operands.push(constant(syntax.number("bitop3").unwrap_or(0)));
+                name
+            }
+            "dot4_i32_iu8" | "dot8_i32_iu4" => {
+                let signed = |index| i64::from(syntax.flag("neg_lo", index) == Some(true));
+                operands.push(constant(signed(0) | signed(1) << 1));
+                name
+            }
+            _ => name,
+        };
+        let mut this = Self { indexing, sets_exec, shuffle: Shuffle::parse(syntax), ..Self::new(name, &operands)? };
+        this.target.clamp |= syntax.has("clamp");
+        this.target.scale = syntax.number("mul").map(|by| by as f64).or(syntax.number("div").map(|by| 1.0 / by as f64));
+        if name.starts_with("fma_mix") {
+            this.mix(name, syntax)?;
+        } else {
+            this.select(syntax)?;
+        }
+        if name.starts_with("dot2") {
+            this.pair_up(name, syntax)?;
+        }
+        Some(this)
+    }
+
+    /// Applies the modifiers that choose a half or a byte of a register.
+    fn select(&mut self, syntax: &Syntax) -> Option<()> {
+        let spelled = syntax.operands.len() - 1;
+        for (index, source) in self.sources.iter_mut().enumerate() {
+            if let Some(selector) = syntax.text(&format!("src{index}_sel")) {
+                source.field = Field::selected(selector);
+            } else if syntax.flag("op_sel", index) == Some(true) && source.kind.bits() == 16 && index < spelled.max(2) {
+                source.field = Some(Field::half(true));
+            }
+        }
+        if let Some(field) = syntax.text("dst_sel").and_then(Field::selected) {
+            let rest = match syntax.text("dst_unused")? {
+                "UNUSED_PAD" => Rest::Zero,
+                "UNUSED_SEXT" => Rest::SignExtend,
+                _ => Rest::Keep,
+            };
+            self.target.field = Some((field, rest));
+        } else if self.target.kind.bits() == 16 {
+            let selectors = syntax.list("op_sel");
+            let high = syntax.operand(0)?.high.unwrap_or(selectors.len() > spelled && selectors.last() == Some(&1));
+            // CDNA's older 16-bit instructions clear the other half, and compilers count on it.
+            let clears =
+                syntax.generation.is_cdna() && !high && (self.sources.len() < 3 || syntax.mnemonic.contains("legacy"));
+            let rest = if clears || syntax.has("dst_sel") { Rest::Zero } else { Rest::Keep };
+            self.target.field = Some((Field::half(high), rest));
+        }
+        Some(())
+    }
+
+    /// Gives each source of a mixed-precision instruction its own type.
+    fn mix(&mut self, name: &str, syntax: &Syntax) -> Option<()> {
+        for (index, source) in self.sources.iter_mut().enumerate() {
+            let half = syntax.flag("op_sel_hi", index) == Some(true);
+            *source = Source::new(syntax.operand(index + 1)?, if half { Type::F16 } else { Type::F32 });
+            source.field = half.then(|| Field::half(syntax.flag("op_sel", index) == Some(true)));
+        }
+        self.target.field = (self.target.kind == Type::F16).then(|| (Field::half(name.contains("mixhi")), Rest::Keep));
+        Some(())
+    }
+
+    /// Applies the modifiers of a dot product of pairs, whose factors are read as whole words.
+    fn pair_up(&mut self, name: &str, syntax: &Syntax) -> Option<()> {
+        let set = |modifier, index| u64::from(syntax.flag(modifier, index) == Some(true));
+        for (index, source) in self.sources.iter_mut().enumerate().take(2) {
+            let half = Source::new(syntax.operand(index + 1)?, Type::split(name).2);
+            source.place = half.place;
+            (source.clear, source.flip) = (half.clear * 0x1_0001, half.flip * 0x1_0001);
+            source.flip ^= set("neg_lo", index) << 15 | set("neg_hi", index) << 31;
+            if set("op_sel", index) == 1 || syntax.flag("op_sel_hi", index) == Some(false) {
+                return None;
+            }
+        }
+        self.sources[2].flip ^= set("neg_lo", 2) << 31;
+        Some(())
+    }
+
+    /// The low or the high half of a packed instruction.
+    fn packed(name: &str, syntax: &Syntax, high: bool) -> Option<Self> {
+        let mut this = Self::new(name, &syntax.operands)?;
+        let wide = this.target.kind.bits() == 32;
+        let next = |place, by: bool| match place {
+            Place::Vector(register) => Place::Vector(register + usize::from(by)),
+            Place::Scalar(register) => Place::Scalar(register + usize::from(by)),
+            constant => constant,
+        };
+        if name == "mov_b32" {
+            // Each half has a source to itself.
+            let source = this.sources[usize::from(high)];
+            let place = next(source.place, syntax.flag("op_sel", high.into()) == Some(true));
+            this.sources = vec![source];
+            this.sources[0].place = place;
+        } else {
+            let (selector, negator) = if high { ("op_sel_hi", "neg_hi") } else { ("op_sel", "neg_lo") };
+            for (index, source) in this.sources.iter_mut().enumerate() {
+                let upper = syntax.flag(selector, index).unwrap_or(high);
+                if wide {
+                    source.place = next(source.place, upper);
+                } else {
+                    source.field = Some(Field::half(upper));
+                }
+                source.flip ^= u64::from(syntax.flag(negator, index) == Some(true)) << (source.kind.bits() - 1);
+            }
+        }
+        this.target.clamp = syntax.has("clamp");
+        this.target.place = next(this.target.place, wide && high);
+        this.target.field = (!wide).then(|| (Field::half(high), Rest::Keep));
+        Some(this)
+    }
+
+    #[inline]
+    fn compute(&self, wave: &Wave, sources: &mut [Lanes; 4], results: &mut Lanes) -> Pending {
+        let mut active = wave.exec();
+        let lanes = 64 - active.leading_zeros() as usize;
+        let indexing = self.indexing | wave.indexing;
+        for (index, (source, values)) in self.sources.iter().zip(sources.iter_mut()).enumerate() {
+            match &self.shuffle {
+                Some(shuffle) if index == 0 => {
+                    source.read(wave, &mut results[..wave.size]);
+                    active = shuffle.apply(active, results, values);
+                }
+                _ if indexing >> index & 1 == 1 => {
+                    let mut source = *source;
+                    // Hardware reads the first register for one that is out of range.
+                    source.place = indexed(source.place, wave).unwrap_or(Place::Vector(0));
+                    source.read(wave, &mut values[..lanes]);
+                }
+                _ => source.read(wave, &mut values[..lanes]),
+            }
+        }
+        let results = &mut results[..64 - active.leading_zeros() as usize];
+        let (rounder, mut flags) = (self.target.kind.rounder(wave.mode), 0);
+        let flag = self.operation.flag.as_ref().filter(|_| self.flag.place != Place::Null);
+        if let Some(Flag::Other(function)) = flag {
+            function.each(sources, rounder, results);
+            flags = results.iter().rev().fold(0, |mask, value| mask << 1 | value);
+        }
+        self.operation.function.each(sources, rounder, results);
+        if let Some(Flag::Overflow) = flag {
+            flags = results.iter().rev().fold(0, |mask, value| mask << 1 | value >> 32 & 1);
+        }
+        self.target.narrow(wave.mode, results);
+        Pending { active, flags }
+    }
+
+    #[inline]
+    fn commit(&self, wave: &mut Wave, results: &Lanes, Pending { active, flags }: Pending) {
+        let results = &results[..64 - active.leading_zeros() as usize];
+        if (self.indexing | wave.indexing) & INDEXED_RESULT == 0 {
+            self.target.write(wave, active, results);
+        } else if let Some(place) = indexed(self.target.place, wave) {
+            Target { place, ..self.target }.write(wave, active, results);
+        }
+        if let Place::Scalar(register) = self.flag.place {
+            wave.set_mask(register, flags & active);
+        }
+        if let (true, Place::Scalar(register)) = (self.sets_exec, self.target.place) {
+            wave.set_mask(EXEC, wave.mask(register));
+        }
+    }
+}
+
+/// `place` moved on by M0, unless that is past the wave's registers.
+fn indexed(place: Place, wave: &Wave) -> Option<Place> {
+    let Place::Vector(register) = place else { return Some(place) };
+    let offset = if wave.indexing == 0 { wave.scalars[M0] } else { wave.scalars[M0] & 0xff };
+    let register = (register as u32).wrapping_add(offset) as usize;
+    (register < wave.vectors.len()).then_some(Place::Vector(register))
+}
+
+/// Two computations that both read before either writes.
+fn pair(first: Computation, second: Computation) -> Action {
+    simple(move |wave, context| {
+        let (sources, [first_results, second_results]) =
+            (&mut context.workspace.sources, &mut context.workspace.results);
+        let pending = (first.compute(wave, sources, first_results), second.compute(wave, sources, second_results));
+        first.commit(wave, first_results, pending.0);
+        second.commit(wave, second_results, pending.1);
+    })
+}
+
+pub(super) fn dual(first: &Syntax, second: &Syntax) -> Option<Action> {
+    let half = |syntax: &Syntax| Computation::plain(syntax.mnemonic.strip_prefix("v_dual_")?, syntax);
+    Some(pair(half(first)?, half(second)?))
+}
+
+pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
+    let name = syntax.mnemonic.strip_prefix("v_")?;
+    if let Some(name) = name.strip_prefix("pk_") {
+        return Some(pair(Computation::packed(name, syntax, false)?, Computation::packed(name, syntax, true)?));
+    }
+    if let ("swap_b32" | "swap_b16", &[a, b]) = (name, &syntax.operands[..]) {
+        let moving = |operands: [Operand; 2]| {
+            let mut syntax = syntax.clone();
+            syntax.operands = operands.into();
+            Computation::plain(&name.replace("swap", "mov"), &syntax)
+        };
+        return Some(pair(moving([a, b])?, moving([b, a])?));
+    }
+    let computation = Computation::plain(name, syntax)?;
+    Some(simple(move |wave, context| {
+        let (sources, [results, _]) = (&mut context.workspace.sources, &mut context.workspace.results);
+        let pending = computation.compute(wave, sources, results);
+        computation.commit(wave, results, pending);
+    }))
+}

@@ -1,0 +1,276 @@
+//! Reads an AMD code object: its ELF segments, its metadata and its kernel descriptors.
+
+mod disassembler;
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use object::elf::{EM_AMDGPU, ET_DYN, FileHeader64};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable};
+use object::{RelocationFlags, RelocationTarget, SymbolKind};
+use serde::Deserialize;
+
+pub(crate) use disassembler::Disassembler;
+
+use crate::Error;
+use crate::processor::Processor;
+
+type Elf<'a> = ElfFile64<'a, LittleEndian>;
+
+const NT_AMDGPU_METADATA: u32 = 32;
+const R_AMDGPU_ABS64: u32 = 3;
+const R_AMDGPU_RELATIVE64: u32 = 13;
+/// Far beyond any real object, so that a corrupt header cannot ask for all of memory.
+const MAX_IMAGE: u64 = 1 << 30;
+
+/// A linked code object for one AMD processor.
+#[derive(Clone, Debug)]
+pub struct CodeObject {
+    processor: String,
+    kernels: Vec<Kernel>,
+    /// The segments, as they lie in memory.
+    pub(crate) image: Vec<u8>,
+    pub(crate) code: Range<usize>,
+    /// Where in the image a pointer goes, and where in the image it points.
+    pub(crate) pointers: Vec<(usize, u64)>,
+    functions: Vec<(String, Range<usize>)>,
+}
+
+/// What a kernel takes and uses.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// The name of its entry.
+    #[serde(rename = ".name")]
+    pub name: String,
+    /// Its arguments, hidden ones included.
+    #[serde(rename = ".args", default)]
+    pub arguments: Vec<Argument>,
+    /// The vector registers of one thread, accumulators included.
+    #[serde(rename = ".vgpr_count")]
+    pub vector_registers: u32,
+    /// The scalar registers of one wave.
+    #[serde(rename = ".sgpr_count")]
+    pub scalar_registers: u32,
+    /// The bytes of static shared memory (LDS) of one block.
+    #[serde(rename = ".group_segment_fixed_size")]
+    pub shared_bytes: u32,
+    /// The bytes of stack (scratch) of one thread.
+    #[serde(rename = ".private_segment_fixed_size")]
+    pub scratch_bytes: u32,
+    /// Whether it may need more stack than `scratch_bytes`.
+    #[serde(rename = ".uses_dynamic_stack", default)]
+    pub dynamic_stack: bool,
+    /// The threads in a wave.
+    #[serde(rename = ".wavefront_size")]
+    pub wave_size: u32,
+    /// The most threads in a block.
+    #[serde(rename = ".max_flat_workgroup_size")]
+    pub max_block_size: u32,
+    /// The only block it can be launched with, if there is one.
+    #[serde(rename = ".reqd_workgroup_size", default)]
+    pub block: Option<[u32; 3]>,
+    #[serde(rename = ".agpr_count", default)]
+    pub(crate) accumulators: u32,
+    #[serde(rename = ".kernarg_segment_size")]
+    pub(crate) argument_bytes: usize,
+    #[serde(rename = ".symbol")]
+    symbol: String,
+    #[serde(skip)]
+    pub(crate) descriptor: Descriptor,
+}
+
+/// One argument of a kernel.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Argument {
+    /// What it is, such as `by_value`, `global_buffer` or `hidden_block_count_x`.
+    #[serde(rename = ".value_kind")]
+    pub kind: String,
+    /// Where it starts, in bytes.
+    #[serde(rename = ".offset")]
+    pub offset: usize,
+    /// Its size in bytes.
+    #[serde(rename = ".size")]
+    pub size: usize,
+}
+
+/// One disassembled instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Line {
+    /// Its address in the code object.
+    pub address: usize,
+    /// The instruction, in LLVM's syntax.
+    pub text: String,
+}
+
+/// The words that tell the hardware how to start a wave.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Descriptor {
+    pub entry: u64,
+    pub resources: [u32; 2],
+    pub properties: u32,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(rename = "amdhsa.target")]
+    target: String,
+    #[serde(rename = "amdhsa.kernels")]
+    kernels: Vec<Kernel>,
+}
+
+fn invalid(reason: impl Display) -> Error {
+    Error::InvalidObject(reason.to_string())
+}
+
+impl CodeObject {
+    /// Reads a code object, for any AMD processor.
+    ///
+    /// # Errors
+    ///
+    /// If `bytes` is truncated, corrupt or something else, or needs a symbol that it does not define.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        // The parser reads its structures in place, so they must be aligned.
+        let mut words = vec![0u64; bytes.len().div_ceil(8)];
+        let aligned = &mut object::pod::bytes_of_slice_mut(&mut words)[..bytes.len()];
+        aligned.copy_from_slice(bytes);
+        let elf = Elf::parse(aligned).map_err(invalid)?;
+        if (elf.elf_header().e_machine(LittleEndian), elf.elf_header().e_type(LittleEndian)) != (EM_AMDGPU, ET_DYN) {
+            return Err(invalid("it is not a linked ELF file for an AMD GPU"));
+        }
+        if let Some(symbol) = elf.dynamic_symbols().find(ObjectSymbol::is_undefined) {
+            return Err(invalid(format!("`{}` is undefined", symbol.name().map_err(invalid)?)));
+        }
+        let image = image(&elf)?;
+        let Metadata { target, mut kernels } = metadata(&elf)?;
+        for kernel in &mut kernels {
+            kernel.complete(&elf, &image)?;
+        }
+        let within = |start: u64, len: u64| match start.checked_add(len) {
+            Some(end) if end <= image.len() as u64 => Ok(start as usize..end as usize),
+            _ => Err(invalid("an address lies outside its segments")),
+        };
+        let code = elf.section_by_name(".text").map_or(Ok(0..0), |text| within(text.address(), text.size()))?;
+        let symbols = if elf.symbol_table().is_some() { elf.symbols() } else { elf.dynamic_symbols() };
+        let mut functions = Vec::new();
+        for symbol in symbols.filter(|symbol| symbol.kind() == SymbolKind::Text) {
+            functions.push((symbol.name().map_err(invalid)?.to_owned(), within(symbol.address(), symbol.size())?));
+        }
+        functions.sort_by_key(|(_, range)| range.start);
+        let mut pointers = Vec::new();
+        for (place, relocation) in elf.dynamic_relocations().into_iter().flatten() {
+            let base = match (relocation.flags(), relocation.target(), elf.dynamic_symbol_table()) {
+                (RelocationFlags::Elf { r_type: R_AMDGPU_RELATIVE64 }, ..) => 0,
+                (RelocationFlags::Elf { r_type: R_AMDGPU_ABS64 }, RelocationTarget::Symbol(index), Some(table)) => {
+                    table.symbol_by_index(index).map_err(invalid)?.address()
+                }
+                (flags, ..) => return Err(invalid(format!("it has the unknown relocation {flags:?}"))),
+            };
+            pointers.push((within(place, 8)?.start, base.wrapping_add_signed(relocation.addend())));
+        }
+        let target = target.split_once("--").map_or(&*target, |(_, id)| id);
+        let processor = target.split(':').next().unwrap_or_default().to_owned();
+        Ok(Self { processor, kernels, image, code, pointers, functions })
+    }
+
+    /// The length of the ELF file that starts with `header`, worked out as HIP does, from its section table.
+    pub(crate) fn file_len(header: &[u64; 8]) -> Option<usize> {
+        let header = FileHeader64::<LittleEndian>::parse(object::pod::bytes_of_slice(header)).ok()?;
+        let table = u64::from(header.e_shnum(LittleEndian)) * u64::from(header.e_shentsize(LittleEndian));
+        header.e_shoff(LittleEndian).checked_add(table).filter(|&len| len <= MAX_IMAGE).map(|len| len as usize)
+    }
+
+    /// The processor that it was built for, such as `gfx942`.
+    pub fn processor(&self) -> &str {
+        &self.processor
+    }
+
+    /// Its kernels.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// The names of its kernels and other functions, in the order of their addresses.
+    pub fn functions(&self) -> impl Iterator<Item = &str> {
+        self.functions.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The waves of `kernel` for which one SIMD has registers, if the processor is one of those simulated.
+    pub fn waves_per_simd(&self, kernel: &Kernel) -> Option<u32> {
+        Processor::named(&self.processor).ok().map(|processor| processor.waves_per_simd(kernel))
+    }
+
+    /// The instructions of a kernel or other function.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such function, or no disassembler for the processor.
+    pub fn disassemble(&self, function: &str) -> Result<Vec<Line>, Error> {
+        let found = self.functions.iter().find(|(name, _)| name == function);
+        let (_, range) = found.ok_or_else(|| invalid(format!("it has no function `{function}`")))?;
+        let disassembler = self.disassembler()?;
+        let (mut lines, mut address) = (Vec::new(), range.start);
+        while address < range.end {
+            let decoded = disassembler.instruction(&self.image[address..range.end]);
+            let (text, len) = decoded.unwrap_or_else(|| ("<invalid>".into(), 4));
+            lines.push(Line { address, text });
+            address += len;
+        }
+        Ok(lines)
+    }
+
+    pub(crate) fn wave_size(&self) -> u32 {
+        self.kernels.first().map_or(64, |kernel| kernel.wave_size)
+    }
+
+    pub(crate) fn disassembler(&self) -> Result<Disassembler, Error> {
+        Disassembler::new(&self.processor, self.wave_size())
+    }
+}
+
+impl Kernel {
+    /// Checks the metadata, and adds the descriptor that it names.
+    fn complete(&mut self, elf: &Elf, image: &[u8]) -> Result<(), Error> {
+        let fits = |argument: &Argument| argument.offset.saturating_add(argument.size) <= self.argument_bytes;
+        if !self.arguments.iter().all(fits) || !matches!(self.wave_size, 32 | 64) || self.vector_registers > 512 {
+            return Err(invalid(format!("the metadata of `{}` is impossible", self.name)));
+        }
+        let missing = || invalid(format!("the descriptor `{}` is missing", self.symbol));
+        let address =
+            elf.dynamic_symbols().find(|symbol| symbol.name() == Ok(&self.symbol)).ok_or_else(missing)?.address();
+        let bytes = image.get(address as usize..).and_then(<[u8]>::first_chunk::<64>).ok_or_else(missing)?;
+        let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
+        let entry = address.wrapping_add(u64::from(word(4)) | u64::from(word(5)) << 32);
+        self.descriptor = Descriptor { entry, resources: [word(12), word(13)], properties: word(14) };
+        Ok(())
+    }
+}
+
+fn image(elf: &Elf) -> Result<Vec<u8>, Error> {
+    let mut image = Vec::new();
+    for segment in elf.segments() {
+        let (start, data) = (segment.address(), segment.data().map_err(invalid)?);
+        let end = start.saturating_add(segment.size().max(data.len() as u64));
+        if end > MAX_IMAGE {
+            return Err(invalid(format!("a segment ends at {end:#x}")));
+        }
+        image.resize(image.len().max(end as usize), 0);
+        image[start as usize..][..data.len()].copy_from_slice(data);
+    }
+    Ok(image)
+}
+
+fn metadata(elf: &Elf) -> Result<Metadata, Error> {
+    for header in elf.elf_program_headers() {
+        for note in header.notes(LittleEndian, elf.data()).map_err(invalid)?.into_iter().flatten() {
+            let note = note.map_err(invalid)?;
+            if note.name() == b"AMDGPU" && note.n_type(LittleEndian) == NT_AMDGPU_METADATA {
+                return rmp_serde::from_slice(note.desc()).map_err(invalid);
+            }
+        }
+    }
+    Err(invalid("it has no metadata"))
+}
