@@ -34,11 +34,14 @@ extern "C" __global__ __launch_bounds__(256) void transpose(const float* __restr
     __shared__ float staged[32][33];
     unsigned tx = threadIdx.x, ty = threadIdx.y;
     size_t first_row = size_t(blockIdx.x) * 32, first_column = size_t(blockIdx.y) * 32;
+    float values[4];
 #pragma unroll
-    for (int j = 0; j < 32; j += 8) {
-        size_t row = first_row + ty + j, column = first_column + tx;
-        if (row < rows && column < columns) staged[ty + j][tx] = from[row * columns + column];
+    for (int j = 0; j < 4; j++) {
+        size_t row = first_row + ty + 8 * j, column = first_column + tx;
+        values[j] = row < rows && column < columns ? from[row * columns + column] : 0;
     }
+#pragma unroll
+    for (int j = 0; j < 4; j++) staged[ty + 8 * j][tx] = values[j];
     __syncthreads();
 #pragma unroll
     for (int j = 0; j < 32; j += 8) {
@@ -95,9 +98,15 @@ extern "C" __global__ __launch_bounds__(256) void nbody(const float4* __restrict
     if (i < n) pulls[i] = pull;
 }
 
-extern "C" __global__ __launch_bounds__(256) void sgemm(size_t depth, const float4* __restrict__ a,
-                                                        const float4* __restrict__ b, float4* __restrict__ c,
-                                                        size_t width) {
+// Left alone, nvcc takes 129 registers, and a multiprocessor then holds one block.
+#ifdef __HIP__
+#define TWO_BLOCKS __launch_bounds__(256)
+#else
+#define TWO_BLOCKS __launch_bounds__(256, 2)
+#endif
+
+extern "C" __global__ TWO_BLOCKS void sgemm(size_t depth, const float4* __restrict__ a, const float4* __restrict__ b,
+                                            float4* __restrict__ c, size_t width) {
     __shared__ float4 staged_a[8 * 32], staged_b[8 * 32];
     unsigned tx = threadIdx.x, ty = threadIdx.y, rank = ty * 16 + tx, slot = rank / 2;
     size_t left = size_t(blockIdx.x) * 32, top = size_t(blockIdx.y) * 128;

@@ -43,12 +43,14 @@ pub fn transpose(from: &[f32], mut to: Disjoint2d<f32, 1, 4>, staged: Shared<f32
     let (rows, columns) = (to.width(), to.height());
     let Some(mut tile) = to.tiles().next() else { return };
     let (first_row, first_column) = tile.origin();
-    for j in 0..4 {
-        let (row, column) = (first_row + ty + 8 * j, first_column + tx);
-        if row < rows && column < columns {
-            // A row of 33 puts each column's elements in different banks.
-            staged.set((ty + 8 * j) * 33 + tx, from[row * columns + column]);
-        }
+    // All four loads are under way before the first is needed.
+    let values = [0, 8, 16, 24].map(|down| {
+        let (row, column) = (first_row + ty + down, first_column + tx);
+        if row < rows && column < columns { from[row * columns + column] } else { 0.0 }
+    });
+    for (j, value) in values.into_iter().enumerate() {
+        // A row of 33 puts each column's elements in different banks.
+        staged.set((ty + 8 * j) * 33 + tx, value);
     }
     block.sync();
     tile.for_each(|(_, j), _, to| *to = staged.get(tx * 33 + ty + 8 * j));

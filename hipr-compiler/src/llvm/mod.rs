@@ -123,6 +123,11 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     }
     module.verify()?;
 
+    // `for` gets each item through an `Option`. Unless that test is threaded before anything makes it a `select`, the
+    // loop has no trip count and is not unrolled. Given a GPU the pass does nothing, so it is given no machine. It
+    // copies no convergent call.
+    module.run("cgscc(inline<only-mandatory>,function(sroa,instsimplify,jump-threading)),globaldce", None);
+    entry::supply_to_entries(module, kernels, job.vendor);
     let dialect = job.vendor.dialect();
     module.run("thinlto-pre-link<O3>", Some(Machine::new(dialect.triple, dialect.base_processor, "")?));
     entry::supply_to_entries(module, kernels, job.vendor);
