@@ -160,14 +160,11 @@ functions! {
     fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
     fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;
     fn ValueAsMetadata(value: Value) -> Metadata;
-    fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;
-    fn MDNodeInContext2(context: Context, operands: *const Metadata, count: usize) -> Metadata;
-    fn GetMDKindIDInContext(context: Context, name: Text, len: c_uint) -> c_uint;
-    fn SetMetadata(instruction: Value, kind: c_uint, node: Value);
     fn GetTypeContext(kind: Type) -> Context;
 
     fn GetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;
     fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
+    fn CreateConstantRangeAttribute(context: Context, kind: c_uint, bits: c_uint, start: &u64, end: &u64) -> Attribute;
     fn GetAttributeCountAtIndex(function: Value, index: c_uint) -> c_uint;
     fn GetAttributesAtIndex(function: Value, index: c_uint, attributes: *mut Option<Attribute>);
     fn GetEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint) -> Option<Attribute>;

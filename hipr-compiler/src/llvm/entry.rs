@@ -175,7 +175,7 @@ pub fn supply_to_entries(module: Module, kernels: &[Kernel], vendor: Vendor) {
         for (call, kernel) in calls(&format!("{}.{letter}", vendor.dialect().thread_index)) {
             match kernel.block[axis] {
                 1 => call.replace(module.context().constant(32, 0)),
-                size => call.set_metadata("range", &[0, size]),
+                size => call.set_range(size),
             }
         }
     }

@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 
 /// The index of a function's own attributes, as against its parameters'.
 const FUNCTION: c_uint = c_uint::MAX;
+/// The index of its result's attributes.
+const RESULT: c_uint = 0;
 
 /// LLVM's numbers for some instructions.
 pub mod opcode {
@@ -369,13 +371,10 @@ impl Value {
         attributes.into_iter().flatten().for_each(|attribute| api::AddAttributeAtIndex(self, FUNCTION, attribute));
     }
 
-    /// Attaches a node of 32-bit integers to an instruction.
-    pub fn set_metadata(self, name: &str, numbers: &[u32]) {
-        let context = self.context();
-        let operands = numbers.iter().map(|number| api::ValueAsMetadata(context.constant(32, (*number).into())));
-        let operands: Vec<_> = operands.collect();
-        let node = api::MetadataAsValue(context, api::MDNodeInContext2(context, operands.as_ptr(), operands.len()));
-        api::SetMetadata(self, api::GetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as c_uint), node);
+    /// Says that a call returns a 32-bit number below `end`.
+    pub fn set_range(self, end: u32) {
+        let range = api::CreateConstantRangeAttribute(self.context(), attribute_kind("range"), 32, &0, &end.into());
+        api::AddCallSiteAttribute(self, RESULT, range);
     }
 }
 

@@ -29,6 +29,8 @@ const OPTIONS: &[&CStr] = &[
     c"hipr",
     // The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
     c"-unroll-threshold=2000",
+    // A local array would take shared memory that the kernel did not ask for, and read the dispatch packet.
+    c"-disable-promote-alloca-to-lds",
     // What only a panic needs must not be worked out before every loop.
     c"-disable-hoisting-to-hotter-blocks=all",
 ];
@@ -128,8 +130,8 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     // copies no convergent call.
     module.run("cgscc(inline<only-mandatory>,function(sroa,instsimplify,jump-threading)),globaldce", None);
     entry::supply_to_entries(module, kernels, job.vendor);
-    let dialect = job.vendor.dialect();
-    module.run("thinlto-pre-link<O3>", Some(Machine::new(dialect.triple, dialect.base_processor, "")?));
+    // Some tests can be threaded only once their iterator has left memory. O3 would copy loops for their conditions.
+    module.run("thinlto-pre-link<O2>", None);
     entry::supply_to_entries(module, kernels, job.vendor);
     address::restore_facts(module);
     Ok(module.bitcode())
