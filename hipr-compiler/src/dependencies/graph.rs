@@ -50,6 +50,22 @@ pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[Path
     Ok(found.chain([library.to_owned()]).collect())
 }
 
+/// Whether Cargo unpacked a package from a registry or a repository, after which it never changes.
+pub(super) fn is_downloaded(folder: &Path) -> bool {
+    folder.ancestors().any(|folder| folder.join(".cargo-ok").exists())
+}
+
+/// The features that the host built one of the user's own packages with.
+///
+/// The command line or another member of the workspace can turn those on, and only Cargo's notes on the build tell.
+pub(super) fn local_features(library: &Path) -> Option<Vec<String>> {
+    let package = Package::of(library).ok().filter(|package| !is_downloaded(&package.folder))?;
+    let (name, hash) = library.file_stem()?.to_str()?.strip_prefix("lib")?.split_once('-')?;
+    let notes = library.parent()?.with_file_name(format!(".fingerprint/{}-{hash}/lib-{name}.json", package.name));
+    let notes: serde_json::Value = serde_json::from_slice(&fs::read(notes).ok()?).ok()?;
+    serde_json::from_str(notes["features"].as_str()?).ok()
+}
+
 /// Whether a library's crate has this name.
 pub(super) fn is_crate(library: &Path, name: &str) -> bool {
     let stem = library.file_stem().unwrap_or_default().to_string_lossy();

@@ -46,11 +46,8 @@ impl Plan {
         let mut direct = BTreeMap::from([("hipr".to_owned(), (Package::of(hipr)?, Features::default()))]);
         let (mut host_libraries, mut users) = (Vec::new(), BTreeSet::new());
         for name in listed(package)? {
-            let declarations = declarations(package, name)?;
-            let key = declarations[0].rename.as_deref().unwrap_or(&declarations[0].name);
-            // One that this build does not have is optional, or is for tests.
-            let Some((extern_name, library)) = find_extern(&libraries, declarations[0]) else { continue };
-            let features = Features::new(&declarations, key, &package.features, &host.features());
+            // One that this build does not have is optional, is for tests, or is the crate being built.
+            let Some((extern_name, library, features)) = find(host, &libraries, package, name)? else { continue };
             direct.insert(extern_name.to_owned(), (Package::of(library)?, features));
             users.extend(graph::closure(toolchain, library, &search_path)?);
             host_libraries.push(library.clone());
@@ -101,7 +98,7 @@ fn listed(package: &cargo_metadata::Package) -> Result<Vec<&str>> {
 fn declarations<'a>(package: &'a cargo_metadata::Package, name: &str) -> Result<Vec<&'a Dependency>> {
     let is_named = |dependency: &&Dependency| {
         dependency.kind != DependencyKind::Build
-            && dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_") == name.replace('-', "_")
+            && crate_name(dependency.rename.as_ref().unwrap_or(&dependency.name)) == crate_name(name)
     };
     let declarations: Vec<_> = package.dependencies.iter().filter(is_named).collect();
     if declarations.is_empty() {
@@ -114,18 +111,34 @@ fn declarations<'a>(package: &'a cargo_metadata::Package, name: &str) -> Result<
     Ok(declarations)
 }
 
-fn find_extern<'a>(libraries: &'a BTreeMap<&str, PathBuf>, dependency: &Dependency) -> Option<(&'a str, &'a PathBuf)> {
-    let name = dependency.rename.as_ref().unwrap_or(&dependency.name).replace('-', "_");
+/// A device dependency's name in the extern prelude, the host's build of it, and its features.
+fn find<'a>(
+    host: &Host,
+    libraries: &'a BTreeMap<&str, PathBuf>,
+    package: &cargo_metadata::Package,
+    name: &str,
+) -> Result<Option<(&'a str, &'a PathBuf, Features)>> {
     // A package may give its library a name other than its own.
-    let by_package = || {
-        let is_its = |library| Package::of(library).is_ok_and(|package| package.name == dependency.name);
-        libraries.iter().find(|(_, library)| dependency.rename.is_none() && is_its(library))
+    let of_package = |name: &str| {
+        libraries.iter().find(|(_, library)| Package::of(library).is_ok_and(|package| package.name == name))
     };
-    libraries.get_key_value(name.as_str()).or_else(by_package).map(|(name, library)| (*name, library))
+    let (found, asked) = if crate_name(name) == crate_name(&package.name) {
+        (of_package(&package.name), Features::exactly(host.features().into_iter().map(str::to_owned)))
+    } else {
+        let declarations = declarations(package, name)?;
+        let Dependency { name: package_name, rename, .. } = declarations[0];
+        let found = libraries.get_key_value(crate_name(name).as_str());
+        let found = found.or_else(|| of_package(package_name).filter(|_| rename.is_none()));
+        let key = rename.as_ref().unwrap_or(package_name);
+        (found, Features::asked(&declarations, key, &package.features, &host.features()))
+    };
+    Ok(found.map(|(name, library)| (*name, library, graph::local_features(library).map_or(asked, Features::exactly))))
 }
 
-/// The features that the host crate itself asks of a dependency. Those that only its other dependencies
-/// ask for stay off, since they often need an operating system.
+fn crate_name(name: &str) -> String {
+    name.replace('-', "_")
+}
+
 #[derive(Default)]
 struct Features {
     default: bool,
@@ -133,7 +146,13 @@ struct Features {
 }
 
 impl Features {
-    fn new(declarations: &[&Dependency], key: &str, table: &BTreeMap<String, Vec<String>>, enabled: &[&str]) -> Self {
+    fn exactly(named: impl IntoIterator<Item = String>) -> Self {
+        Self { default: false, named: named.into_iter().collect() }
+    }
+
+    /// Those that the host crate itself asks for. Those that only its other dependencies ask for stay off,
+    /// since they often need an operating system.
+    fn asked(declarations: &[&Dependency], key: &str, table: &BTreeMap<String, Vec<String>>, enabled: &[&str]) -> Self {
         let is_normal = |dependency: &Dependency| dependency.kind == DependencyKind::Normal;
         let has_normal = declarations.iter().any(|dependency| is_normal(dependency));
         let declarations = declarations.iter().filter(|dependency| is_normal(dependency) == has_normal);

@@ -84,9 +84,8 @@ impl Dependencies {
             for (name, _) in plan.externs.iter().filter(|(_, folder)| *folder == package) {
                 externs.insert(name.clone(), library.clone());
             }
-            // What Cargo unpacked from a registry never changes.
             let info = DepInfo::of_library(&library)?;
-            if !package.join(".cargo-ok").exists() {
+            if !graph::is_downloaded(package) {
                 inputs.add_file(artifact.manifest_path.clone().into());
                 info.files.into_iter().for_each(|file| inputs.add_file(package.join(file)));
             }
