@@ -44,7 +44,7 @@ pub use integer::{Integer, byte_permute};
 pub use math::Float;
 pub use memory::{
     Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, DeviceMemory, Disjoint, Disjoint2d, DisjointIter,
-    DisjointTile, Ordering, Scope, Shared, SharedSlice, Space, fence,
+    DisjointTile, Ordering, Scope, Shared, SharedSlice, Slice2d, Space, fence,
 };
 #[cfg(not(hipr_device))]
 #[doc(hidden)]
@@ -57,7 +57,7 @@ pub use vector::{Scalar, Vector, Vector2, Vector4};
 /// What most kernels use.
 pub mod prelude {
     pub use crate::{Block, Grid, Group, LaneMask, Wave, this_block, this_wave, wave_size};
-    pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice};
+    pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice, Slice2d};
     pub use crate::{Dot, Float, Integer, Rounding, fast};
     pub use crate::{Ordering, Pod, Scope, fence};
     pub use crate::{Scalar, Vector, Vector2, Vector4, bf16, f16};

@@ -130,11 +130,18 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
     #[inline(always)]
     #[track_caller]
     pub fn cast<U: Pod>(self) -> Cells<'launch, U, S> {
+        self.try_cast().expect("the view is not aligned for the cast")
+    }
+
+    /// As [`cast`](Self::cast), or `None` if the view is not aligned for `U`. With it a kernel can take wide
+    /// accesses where it may, and still accept a view at any offset.
+    #[inline(always)]
+    pub fn try_cast<U: Pod>(self) -> Option<Cells<'launch, U, S>> {
         const { assert!(size_of::<U>() > 0, "cells cannot be cast to a type with no size") };
         let start = self.start.cast::<U>();
-        assert!(align_of::<U>() <= align_of::<T>() || start.is_aligned(), "the view is not aligned for the cast");
         // SAFETY: the new elements are aligned and inside this view, and both types take any bytes.
-        unsafe { Cells::from_raw_parts(start, self.len.unchecked_mul(size_of::<T>()) / size_of::<U>()) }
+        (align_of::<U>() <= align_of::<T>() || start.is_aligned())
+            .then(|| unsafe { Cells::from_raw_parts(start, self.len.unchecked_mul(size_of::<T>()) / size_of::<U>()) })
     }
 
     #[inline(always)]

@@ -9,12 +9,14 @@ mod cells;
 mod disjoint;
 mod disjoint_2d;
 mod shared;
+mod slice_2d;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicValue, Ordering, Scope, fence};
 pub use cells::{BlockMemory, Cells, DeviceMemory, Space};
 pub use disjoint::{Disjoint, DisjointIter};
 pub use disjoint_2d::{Disjoint2d, DisjointTile};
 pub use shared::{Shared, SharedSlice};
+pub use slice_2d::Slice2d;
 
 /// A slice with no memory behind it. Indexing it makes a view's bounds check the very one of `core`,
 /// with the same message and the same cheap path to the panic record.

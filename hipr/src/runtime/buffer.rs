@@ -4,13 +4,15 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
-use bytemuck::{NoUninit, Zeroable};
+use bytemuck::{NoUninit, Pod, Zeroable};
 use hipr_kernels::DeviceCopy;
 
 use super::backend::Place;
-use super::memory::{Allocation, Span};
+use super::memory::{Allocation, Span, Use};
+use super::tracker::Mode;
 use super::view::{read_methods, write_methods};
-use super::{Result, Stream, View};
+use super::work::Work;
+use super::{DeviceKind, Result, Stream, View};
 
 /// Elements in a device's memory: its `Box<[T]>`.
 ///
@@ -74,6 +76,26 @@ impl Stream {
     pub fn zeros<T: DeviceCopy + Zeroable>(&self, len: usize) -> Result<Buffer<T>> {
         // SAFETY: the fill overwrites all the bytes, and zeros are a valid `T`.
         unsafe { self.initialized(len, |stream, buffer| stream.fill_bytes(buffer.view().span, &[0])) }
+    }
+
+    /// Makes a buffer of `len` arbitrary values, for work that writes before it reads. Unlike
+    /// [`zeros`](Self::zeros), it costs a GPU no time.
+    ///
+    /// The values may be those of a buffer that this process has dropped.
+    pub fn scratch<T: DeviceCopy + Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        // Rust may not read host memory that nothing wrote, but a GPU's memory always holds some bytes.
+        if self.device().properties().kind == DeviceKind::Cpu {
+            return self.zeros(len);
+        }
+        // No transfer is made, but the tracker orders it as an overwrite and forgets the last owner's poison.
+        let nothing = Work::Transfers { transfers: [][..].into(), awaited: false };
+        let adopt = |stream: &Self, buffer: &mut Buffer<T>| {
+            let uses = [Use { span: buffer.view().span, mode: Mode::Overwrite }];
+            // SAFETY: the work touches no memory.
+            if buffer.is_empty() { Ok(()) } else { unsafe { stream.enqueue(&nothing, &uses) } }
+        };
+        // SAFETY: any bytes are a `T`.
+        unsafe { self.initialized(len, adopt) }
     }
 
     /// Makes a buffer of `len` copies of `value`.

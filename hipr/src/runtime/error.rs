@@ -36,6 +36,10 @@ pub enum Error {
     #[error("cannot copy {from} elements to {to}: the lengths must be equal")]
     LengthMismatch { from: usize, to: usize },
 
+    /// A library function's arguments do not fit together.
+    #[error("cannot {action}: {reason}")]
+    InvalidArgument { action: &'static str, reason: String },
+
     /// A range does not lie within a view.
     #[error("the range {start}..{end} does not fit a length of {len}")]
     OutOfRange { start: usize, end: usize, len: usize },

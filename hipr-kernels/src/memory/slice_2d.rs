@@ -1,0 +1,125 @@
+//! Two-dimensional input, whose windows are checked once.
+
+use core::marker::PhantomData;
+use core::ops::Index;
+
+use super::bounds;
+
+/// A slice seen as rows, or a rectangle within such rows.
+///
+/// Indexing the flat slice with `y * width + x` costs a 64-bit multiplication and a check each time. A
+/// [`window`](Self::window) of constant size is checked once, and an index into it that the compiler can
+/// bound, such as a constant or a thread's rank, needs no check at all.
+///
+/// ```
+/// use hipr_kernels::Slice2d;
+///
+/// let matrix = Slice2d::new(&[1, 2, 3, 4, 5, 6], 3, 2);
+/// let corner = matrix.window((1, 0), 2, 2).unwrap();
+/// assert_eq!((corner[(0, 0)], corner[(1, 1)]), (2, 6));
+/// assert_eq!(corner.get(2, 0), None);
+/// assert!(matrix.window((2, 0), 2, 2).is_none());
+/// ```
+#[derive(Debug)]
+pub struct Slice2d<'a, T> {
+    start: *const T,
+    width: usize,
+    height: usize,
+    pitch: usize,
+    elements: PhantomData<&'a [T]>,
+}
+
+impl<T> Clone for Slice2d<'_, T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Slice2d<'_, T> {}
+
+impl<'a, T> Slice2d<'a, T> {
+    /// The first `height` rows of `width` elements.
+    ///
+    /// # Panics
+    ///
+    /// If there are too few elements.
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(elements: &'a [T], width: usize, height: usize) -> Self {
+        let start = elements[..width.saturating_mul(height)].as_ptr();
+        Self { start, width, height, pitch: width, elements: PhantomData }
+    }
+
+    /// The elements in a row.
+    #[inline(always)]
+    pub fn width(self) -> usize {
+        self.width
+    }
+
+    /// The number of rows.
+    #[inline(always)]
+    pub fn height(self) -> usize {
+        self.height
+    }
+
+    /// The element in column `x` of row `y`, or `None` if that is past an edge.
+    #[inline(always)]
+    pub fn get(self, x: usize, y: usize) -> Option<&'a T> {
+        // SAFETY: the element is inside the rectangle, which is inside the slice.
+        (x < self.width && y < self.height).then(|| unsafe { &*self.address(x, y) })
+    }
+
+    /// The rectangle whose top left corner is `(x, y)`, or `None` if an edge cuts it.
+    #[inline(always)]
+    pub fn window(self, (x, y): (usize, usize), width: usize, height: usize) -> Option<Self> {
+        let fits = |start: usize, len: usize, end: usize| (len <= end) & (start <= end.wrapping_sub(len));
+        let fits = fits(x, width, self.width) & fits(y, height, self.height);
+        fits.then(|| Self { start: self.address(x, y), width, height, ..self })
+    }
+
+    /// An empty window may start outside the slice, so this wraps.
+    #[inline(always)]
+    fn address(self, x: usize, y: usize) -> *const T {
+        self.start.wrapping_add(y.wrapping_mul(self.pitch)).wrapping_add(x)
+    }
+}
+
+/// The index is `(x, y)`.
+impl<T> Index<(usize, usize)> for Slice2d<'_, T> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, (x, y): (usize, usize)) -> &T {
+        let ((), ()) = (bounds(self.width)[x], bounds(self.height)[y]);
+        // SAFETY: as in `get`.
+        unsafe { &*self.address(x, y) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_never_wraps_round() {
+        let matrix = Slice2d::new(&[0u8; 6], 3, 2);
+        for (corner, width, height) in [((usize::MAX, 0), 2, 1), ((0, 1), 1, usize::MAX), ((4, 0), 0, 0)] {
+            assert!(matrix.window(corner, width, height).is_none());
+        }
+        assert_eq!(matrix.window((3, 2), 0, 0).unwrap().get(0, 0), None);
+    }
+
+    #[test]
+    #[should_panic = "out of range"]
+    fn a_size_that_overflows_does_not_fit() {
+        Slice2d::new(&[0u8; 6], 1 << 32, 1 << 32);
+    }
+
+    #[test]
+    #[should_panic = "the len is 2 but the index is 2"]
+    fn an_index_stays_in_its_row() {
+        let _ = Slice2d::new(&[0u8; 6], 2, 3)[(2, 0)];
+    }
+}
