@@ -1,0 +1,194 @@
+//! Whether each GPU in the machine has a driver, and this user may use it.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use hipr::Driver;
+
+use super::Finding;
+
+/// The layers between a vendor's card and hipr.
+struct Stack {
+    vendor: &'static str,
+    pci_vendor: &'static str,
+    /// The file that the kernel's driver makes.
+    node: &'static str,
+    /// Whether the library also opens each card's `/dev/dri/renderD*`.
+    renders: bool,
+    library: &'static str,
+    /// A variable that names the library, and so says that it is expected to work.
+    variable: Option<&'static str>,
+    open: fn() -> hipr::Result<Driver>,
+    fix_node: &'static str,
+    fix_library: &'static str,
+    fix_no_device: &'static str,
+}
+
+const STACKS: [Stack; 2] = [
+    Stack {
+        vendor: "AMD",
+        pci_vendor: "0x1002",
+        node: "dev/kfd",
+        renders: true,
+        library: "HIP",
+        variable: Some("HIPR_HIP_LIBRARY"),
+        open: Driver::hip,
+        fix_node: "run `sudo modprobe amdgpu`, or start the container with `--device /dev/kfd --device /dev/dri`",
+        fix_library: "install ROCm's HIP runtime, 6.1 or later, or set HIPR_HIP_LIBRARY to its libamdhip64.so",
+        fix_no_device: "check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, and that `rocminfo` lists the GPU",
+    },
+    Stack {
+        vendor: "NVIDIA",
+        pci_vendor: "0x10de",
+        node: "dev/nvidiactl",
+        renders: false,
+        library: "CUDA",
+        variable: None,
+        open: Driver::cuda,
+        fix_node: "install NVIDIA's driver and run `nvidia-smi`, or start the container with `--gpus all`",
+        fix_library: "install the libcuda.so.1 that goes with the kernel's NVIDIA driver, and reboot after an update",
+        fix_no_device: "check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` lists the GPU",
+    },
+];
+
+pub fn check() -> impl Iterator<Item = Finding> {
+    STACKS.iter().flat_map(|stack| {
+        let is_named = stack.variable.and_then(env::var_os).is_some_and(|path| !path.is_empty());
+        stack.check(Path::new("/"), is_named, (stack.open)().map(|driver| driver.devices().len()))
+    })
+}
+
+impl Stack {
+    /// Explains the number of `devices` that the library finds, on the system whose files are under `root`.
+    fn check(&self, root: &Path, is_named: bool, devices: hipr::Result<usize>) -> Vec<Finding> {
+        let Self { vendor, library, .. } = self;
+        let node = root.join(self.node);
+        let mut findings = Vec::new();
+        if node.exists() {
+            let renders = children(&root.join("dev/dri")).filter(|path| self.renders && self.is_its_render(root, path));
+            findings.extend([node].into_iter().chain(renders).map(|node| access(root, &node)));
+        } else if !matches!(devices, Ok(1..)) && !is_named {
+            return vec![if children(&root.join("sys/bus/pci/devices")).any(|card| self.is_its_gpu(&card)) {
+                Finding::problem(format!("there is an {vendor} GPU, but no {}", node.display()), self.fix_node)
+            } else {
+                Finding::Absent(format!("no {vendor} GPU"))
+            }];
+        }
+        findings.push(match devices {
+            Ok(0) => Finding::problem(format!("{library} loads, but finds no device"), self.fix_no_device),
+            Ok(1) => Finding::Good(format!("{library} finds 1 device")),
+            Ok(count) => Finding::Good(format!("{library} finds {count} devices")),
+            Err(error) => Finding::problem(error, self.fix_library),
+        });
+        findings
+    }
+
+    /// Whether a PCI device is this vendor's, and a display controller or an accelerator.
+    fn is_its_gpu(&self, card: &Path) -> bool {
+        let read = |name| fs::read_to_string(card.join(name)).unwrap_or_default();
+        read("vendor").trim() == self.pci_vendor && matches!(read("class").get(..4), Some("0x03" | "0x12"))
+    }
+
+    fn is_its_render(&self, root: &Path, node: &Path) -> bool {
+        let name = node.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("renderD") && self.is_its_gpu(&root.join("sys/class/drm").join(&*name).join("device"))
+    }
+}
+
+fn access(root: &Path, node: &Path) -> Finding {
+    match File::options().read(true).write(true).open(node) {
+        Ok(_) => Finding::Good(format!("{} can be read and written", node.display())),
+        Err(error) => refusal(root, node, &error),
+    }
+}
+
+fn refusal(root: &Path, node: &Path, error: &io::Error) -> Finding {
+    let group = node.metadata().ok().filter(|file| file.gid() != 0).map(|file| group_name(root, file.gid()));
+    let fix = match group {
+        Some(group) if error.kind() == io::ErrorKind::PermissionDenied => {
+            format!("run `sudo usermod --append --groups {group} $USER` and log in again")
+        }
+        _ => "give this user or container access to it".to_owned(),
+    };
+    Finding::problem(format!("cannot open {}: {error}", node.display()), fix)
+}
+
+/// The name of a group, or its number, which `usermod` takes too.
+fn group_name(root: &Path, id: u32) -> String {
+    let (groups, id) = (fs::read_to_string(root.join("etc/group")).unwrap_or_default(), id.to_string());
+    let line = groups.lines().find(|line| line.split(':').nth(2) == Some(&id));
+    line.and_then(|line| line.split(':').next()).unwrap_or(&id).to_owned()
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut children: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    children.sort();
+    children.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const AMD: &Stack = &STACKS[0];
+    const CARD: [(&str, &str); 2] =
+        [("sys/bus/pci/devices/1/vendor", "0x1002\n"), ("sys/bus/pci/devices/1/class", "0x030000\n")];
+
+    fn system(files: &[(&str, &str)]) -> TempDir {
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in files {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        root
+    }
+
+    fn report(stack: &Stack, root: &TempDir, devices: hipr::Result<usize>) -> String {
+        let lines: Vec<_> = stack.check(root.path(), false, devices).iter().map(Finding::to_string).collect();
+        lines.join("\n")
+    }
+
+    fn missing() -> hipr::Result<usize> {
+        Err(hipr::Error::NoDevice { name: "hip".into(), reason: "it was not found".into() })
+    }
+
+    #[test]
+    fn a_missing_library_is_no_problem_without_a_gpu() {
+        let sound_card = system(&[CARD[0], ("sys/bus/pci/devices/1/class", "0x040300\n")]);
+        assert_eq!(report(AMD, &sound_card, missing()), "  -     no AMD GPU");
+        assert_eq!(report(&STACKS[1], &system(&CARD), Ok(0)), "  -     no NVIDIA GPU");
+    }
+
+    #[test]
+    fn the_lowest_missing_layer_is_the_one_to_fix() {
+        assert!(report(AMD, &system(&CARD), missing()).contains("modprobe amdgpu"));
+        let with_node = system(&[("dev/kfd", "")]);
+        assert!(report(AMD, &with_node, missing()).contains("install ROCm"));
+        assert!(report(AMD, &with_node, Ok(0)).contains("HIP_VISIBLE_DEVICES"));
+        assert!(!report(AMD, &with_node, Ok(2)).contains("FAIL"));
+    }
+
+    #[test]
+    fn only_the_vendors_render_nodes_are_checked() {
+        let root = system(&[
+            ("dev/kfd", ""),
+            ("dev/dri/renderD128", ""),
+            ("dev/dri/renderD129", ""),
+            ("sys/class/drm/renderD129/device/vendor", "0x1002\n"),
+            ("sys/class/drm/renderD129/device/class", "0x120000\n"),
+        ]);
+        let report = report(AMD, &root, Ok(1));
+        assert!(report.contains("renderD129") && !report.contains("renderD128"), "{report}");
+    }
+
+    #[test]
+    fn groups_go_by_name_where_they_have_one() {
+        let root = system(&[("etc/group", "video:x:44:\nrender:x:109:ann\n")]);
+        assert_eq!([109, 7].map(|id| group_name(root.path(), id)), ["render", "7"]);
+    }
+}

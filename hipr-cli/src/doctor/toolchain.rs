@@ -1,0 +1,70 @@
+//! Whether this machine can build kernels.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use hipr_compiler::{Target, Toolchain};
+
+use super::Finding;
+
+const MINIMUM: &str = env!("CARGO_PKG_RUST_VERSION");
+
+pub fn check() -> Vec<Finding> {
+    let toolchain = match Toolchain::find() {
+        Ok(toolchain) => toolchain,
+        Err(error) => return vec![Finding::problem(error, "install Rust with rustup, from https://rustup.rs")],
+    };
+    let targets = match Target::selected() {
+        Ok(targets) if targets.is_empty() => {
+            return vec![
+                rustc(&toolchain),
+                Finding::Absent("HIPR_TARGETS is empty, so builds are for the CPU alone".into()),
+            ];
+        }
+        Ok(targets) => {
+            let names: Vec<_> = targets.iter().map(|target| target.name).collect();
+            Finding::Good(format!("targets: {}", names.join(", ")))
+        }
+        Err(error) => Finding::error(error),
+    };
+    let part = |name: &str, found: Result<PathBuf, _>| {
+        found.map_or_else(Finding::error, |path| Finding::Good(format!("{name}: {}", path.display())))
+    };
+    vec![
+        rustc(&toolchain),
+        part("rust-src", toolchain.rust_src()),
+        part("LLVM", toolchain.llvm()),
+        part("linker", toolchain.linker()),
+        targets,
+    ]
+}
+
+fn rustc(toolchain: &Toolchain) -> Finding {
+    let program = toolchain.sysroot().join("bin/rustc");
+    match Command::new(&program).arg("--version").output() {
+        Ok(output) => judge(String::from_utf8_lossy(&output.stdout).trim()),
+        Err(error) => Finding::problem(format!("cannot run {}: {error}", program.display()), "install it again"),
+    }
+}
+
+/// Judges a line such as `rustc 1.95.0 (59807616e 2026-04-14)`.
+fn judge(version: &str) -> Finding {
+    let numbers = |text: &str| -> Vec<u32> { text.split('.').map_while(|number| number.parse().ok()).collect() };
+    if numbers(version.trim_start_matches("rustc ")) >= numbers(MINIMUM) {
+        return Finding::Good(version.to_owned());
+    }
+    Finding::problem(format!("the compiler is {version}, and hipr needs {MINIMUM} or later"), "run `rustup update`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        let is_good = |version: &str| matches!(judge(version), Finding::Good(_));
+        assert!(is_good(&format!("rustc {MINIMUM}.0 (0123abc 2026-01-01)")));
+        assert!(is_good("rustc 1.1000.0-nightly"));
+        assert!(!is_good("rustc 1.9.0") && !is_good(""));
+    }
+}

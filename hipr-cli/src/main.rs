@@ -1,0 +1,43 @@
+//! The `hipr` command. Each subcommand is a module with its `Options` and a `run`.
+
+mod devices;
+mod doctor;
+mod new;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Safe GPU compute in Rust, for AMD, NVIDIA and the CPU.
+#[derive(Parser)]
+#[command(name = "hipr", version)]
+enum Command {
+    /// List the devices that kernels can run on.
+    Devices,
+    /// Check the toolchain, drivers and permissions, and run a kernel on each device.
+    Doctor,
+    /// Start a project with a first kernel.
+    New(new::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Devices => devices::run(),
+        Command::Doctor => doctor::run(),
+        Command::New(options) => new::run(options),
+    };
+    match outcome {
+        // A reader such as `head` has seen all that it wants.
+        Err(error) if error.downcast_ref().is_some_and(is_broken_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+        Ok(()) => ExitCode::SUCCESS,
+    }
+}
+
+fn is_broken_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}

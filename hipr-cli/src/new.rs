@@ -1,0 +1,67 @@
+//! `hipr new`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use toml::{Value, toml};
+
+const FILES: [(&str, &str); 2] = [
+    ("src/main.rs", include_str!("../template/main.rs")),
+    ("rust-toolchain.toml", include_str!("../template/toolchain.toml")),
+];
+
+#[derive(Args)]
+pub struct Options {
+    /// The folder to make. Its last part names the package.
+    name: PathBuf,
+    /// Take hipr from this git repository.
+    #[arg(long, value_name = "URL")]
+    git: Option<String>,
+    /// Take hipr from this checkout. The default is the one that this command was built from, or else crates.io.
+    #[arg(long, value_name = "DIR", conflicts_with = "git")]
+    path: Option<PathBuf>,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let (folder, dependency) = (&options.name, options.dependency()?);
+    ensure!(!folder.ends_with("hipr"), "a package called `hipr` could not depend on hipr: choose another name");
+    // Cargo knows which names are valid, and whether to make a repository or join a workspace.
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.args(["new", "--quiet", "--edition", "2024", "--"]).arg(folder);
+    let status = cargo.status().context("cannot run cargo: install Rust with rustup, from https://rustup.rs")?;
+    ensure!(status.success(), "cargo could not make a package in {}", folder.display());
+
+    let manifest = fs::read_to_string(folder.join("Cargo.toml")).context("cannot read the new manifest")?;
+    let manifest = manifest.replacen("[dependencies]\n", &format!("[dependencies]\nhipr = {dependency}\n"), 1);
+    for (name, text) in FILES.into_iter().chain([("Cargo.toml", &*manifest)]) {
+        let path = folder.join(name);
+        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(writeln!(io::stdout(), "Made {}. Go there and run `cargo run`.", folder.display())?)
+}
+
+impl Options {
+    /// What the manifest says of hipr.
+    fn dependency(&self) -> Result<Value> {
+        if let Some(url) = self.git.as_deref() {
+            return Ok(toml! { git = url }.into());
+        }
+        let library = match &self.path {
+            Some(checkout) => Some(library_in(checkout).with_context(|| {
+                format!("{} is not a checkout of hipr: it has no hipr/Cargo.toml", checkout.display())
+            })?),
+            None => Path::new(env!("CARGO_MANIFEST_DIR")).parent().and_then(library_in),
+        };
+        let Some(library) = library else { return Ok(env!("CARGO_PKG_VERSION").into()) };
+        let library = library.to_str().with_context(|| format!("Cargo needs UTF-8, unlike {}", library.display()))?;
+        Ok(toml! { path = library }.into())
+    }
+}
+
+fn library_in(checkout: &Path) -> Option<PathBuf> {
+    checkout.join("hipr").canonicalize().ok().filter(|library| library.join("Cargo.toml").is_file())
+}

@@ -1,0 +1,27 @@
+use crate::{assert_has, failure, hipr, run};
+
+#[test]
+fn the_toolchain_that_built_this_passes_and_the_cpu_runs_a_kernel() {
+    // The machine's own GPUs may have problems, so the exit status is only held to the report.
+    let printed = run(hipr(["doctor"]).env("HIPR_TARGETS", "gfx942,sm_75"));
+    let sections: Vec<_> = printed.out.split("\n\n").collect();
+    assert!(!sections[0].contains("FAIL"), "{}", printed.out);
+    assert_has(sections[0], "targets: gfx942, sm_75");
+    assert!(sections[2].lines().any(|line| line.starts_with("  ok    cpu") && line.contains("ran a kernel")));
+    assert_eq!(printed.succeeded, !printed.out.contains("FAIL"));
+}
+
+#[test]
+fn each_wrong_setting_fails_and_says_what_to_do() {
+    let empty = tempfile::tempdir().unwrap();
+    let nothing = empty.path().join("nothing").display().to_string();
+    for (variable, value, advice) in [
+        ("RUSTC", &*nothing, "install Rust"),
+        ("HIPR_RUST_SRC", &nothing, "rustup component add rust-src"),
+        ("HIPR_TARGETS", "gfx9000", "choose from gfx900"),
+        ("HIPR_HIP_LIBRARY", &nothing, "install ROCm"),
+        ("HIPR_DEVICE", "abacus", "set HIPR_DEVICE"),
+    ] {
+        assert_has(&failure(hipr(["doctor"]).env_remove("HIPR_TARGETS").env(variable, value)), advice);
+    }
+}

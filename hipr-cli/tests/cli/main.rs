@@ -1,0 +1,49 @@
+//! Runs the `hipr` command as a user would. Each subcommand's tests are a module.
+
+mod devices;
+mod doctor;
+mod new;
+
+use std::process::Command;
+
+/// The command, on the CPU device unless the test says otherwise.
+fn hipr<const N: usize>(arguments: [&str; N]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hipr"));
+    command.args(arguments).env("HIPR_DEVICE", "cpu");
+    command
+}
+
+/// What a run printed.
+struct Printed {
+    succeeded: bool,
+    out: String,
+    errors: String,
+}
+
+fn run(command: &mut Command) -> Printed {
+    let output = command.output().unwrap();
+    let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(matches!(output.status.code(), Some(0 | 1)), "{command:?} crashed with {}:\n{errors}", output.status);
+    Printed { succeeded: output.status.success(), out, errors }
+}
+
+/// The standard output of a run that must succeed.
+#[track_caller]
+fn output(command: &mut Command) -> String {
+    let Printed { succeeded, out, errors } = run(command);
+    assert!(succeeded, "{command:?} failed:\n{out}{errors}");
+    out
+}
+
+/// Everything printed by a run that must fail.
+#[track_caller]
+fn failure(command: &mut Command) -> String {
+    let Printed { succeeded, out, errors } = run(command);
+    assert!(!succeeded, "{command:?} succeeded:\n{out}{errors}");
+    out + &errors
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
