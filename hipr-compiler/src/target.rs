@@ -29,6 +29,8 @@ pub(crate) struct Dialect {
     pub stack_address_space: u32,
     /// The intrinsic for a thread's index in its block, less the axis.
     pub thread_index: &'static str,
+    /// Options for LLVM, besides those that both vendors get.
+    pub options: &'static [&'static std::ffi::CStr],
 }
 
 impl Vendor {
@@ -52,6 +54,7 @@ impl Vendor {
                 kernel_convention: "amdgpu_kernel",
                 stack_address_space: 5,
                 thread_index: "llvm.amdgcn.workitem.id",
+                options: &[],
             },
             Self::Nvidia => &Dialect {
                 triple: "nvptx64-nvidia-cuda",
@@ -60,6 +63,8 @@ impl Vendor {
                 kernel_convention: "ptx_kernel",
                 stack_address_space: 0,
                 thread_index: "llvm.nvvm.read.ptx.sreg.tid",
+                // By default a short loop is unrolled only twice, and then marked so that ptxas leaves it.
+                options: &[c"-unroll-partial-threshold=300"],
             },
         }
     }

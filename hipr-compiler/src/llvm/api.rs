@@ -141,6 +141,9 @@ functions! {
     fn GetInlineAsmHasSideEffects(assembly: Value) -> c_int;
     fn GetAsString(constant: Value, len: &mut usize) -> Text;
     fn GetICmpPredicate(comparison: Value) -> c_int;
+    fn SetAlignment(access: Value, bytes: c_uint);
+    fn IsAConstantInt(value: Value) -> Option<Value>;
+    fn ConstIntGetZExtValue(constant: Value) -> u64;
     fn GetAlignment(local: Value) -> c_uint;
     fn GetConstOpcode(expression: Value) -> c_int;
     fn IsInBounds(address: Value) -> c_int;
@@ -155,6 +158,7 @@ functions! {
 
     fn TypeOf(value: Value) -> Type;
     fn PrintTypeToString(kind: Type) -> Text;
+    fn VectorType(element: Type, len: c_uint) -> Type;
     fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
     fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
@@ -167,6 +171,8 @@ functions! {
     fn CreateConstantRangeAttribute(context: Context, kind: c_uint, bits: c_uint, start: &u64, end: &u64) -> Attribute;
     fn GetAttributeCountAtIndex(function: Value, index: c_uint) -> c_uint;
     fn GetAttributesAtIndex(function: Value, index: c_uint, attributes: *mut Option<Attribute>);
+    fn GetCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint) -> Option<Attribute>;
+    fn GetEnumAttributeValue(attribute: Attribute) -> u64;
     fn GetEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint) -> Option<Attribute>;
     fn AddAttributeAtIndex(function: Value, index: c_uint, attribute: Attribute);
     fn RemoveEnumAttributeAtIndex(function: Value, index: c_uint, kind: c_uint);
@@ -183,6 +189,9 @@ functions! {
     fn AddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: c_uint);
     fn BuildBr(builder: Builder, to: Block) -> Value;
     fn BuildCondBr(builder: Builder, condition: Value, yes: Block, no: Block) -> Value;
+    fn MoveBasicBlockBefore(block: Block, next: Block);
+    fn BuildLoad2(builder: Builder, kind: Type, address: Value, name: Text) -> Value;
+    fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;
     fn BuildAnd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;
     fn InsertIntoBuilder(builder: Builder, instruction: Value);

@@ -346,6 +346,11 @@ impl Value {
         api::GetEnumAttributeAtIndex(self, FUNCTION, attribute_kind(name)).is_some()
     }
 
+    /// The alignment that a call states for one of its arguments, or 1.
+    pub fn argument_alignment(self, index: c_uint) -> u64 {
+        api::GetCallSiteEnumAttribute(self, index + 1, attribute_kind("align")).map_or(1, api::GetEnumAttributeValue)
+    }
+
     /// Adds an attribute to a function or a call.
     pub fn add_attribute(self, name: &str) {
         let attribute = api::CreateEnumAttribute(self.context(), attribute_kind(name), 0);

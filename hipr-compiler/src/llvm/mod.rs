@@ -9,6 +9,7 @@ mod link;
 mod panic;
 mod platform;
 mod wave_exit;
+mod wide_copy;
 
 use std::ffi::CStr;
 use std::path::PathBuf;
@@ -62,7 +63,7 @@ pub(crate) struct Job {
 pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     api::open(&job.toolchain.llvm()?, job.vendor)?;
     api::InstallFatalErrorHandler(ir::fail);
-    let options: Vec<_> = OPTIONS.iter().map(|option| option.as_ptr()).collect();
+    let options: Vec<_> = OPTIONS.iter().chain(job.vendor.dialect().options).map(|option| option.as_ptr()).collect();
     api::ParseCommandLineOptions(options.len() as i32, options.as_ptr(), ptr::null());
 
     let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
@@ -149,7 +150,8 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     check::stack(module, kernels)?;
 
     if target.vendor == Vendor::Nvidia {
-        panic::merge(module);
+        wide_copy::widen(module);
+        panic::merge(module)?;
         module.run("always-inline,function(simplifycfg)", Some(machine));
     }
     entry::supply_to_entries(module, kernels, target.vendor);

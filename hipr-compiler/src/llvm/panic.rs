@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::api::{self, Module, Value};
 use super::ir::{Linkage, UNNAMED};
 use crate::Vendor;
+use crate::error::Result;
 
 /// The function that every panic ends in. It calls the recorder with the launch's and the thread's own values.
 const REPORT: &str = "hipr_panic";
@@ -49,10 +50,17 @@ pub fn keep_apart(module: Module, vendor: Vendor) {
 }
 
 /// Leaves each function with at most one call of the report, ready to be inlined.
-pub fn merge(module: Module) {
-    let Some(report) = module.function(REPORT) else { return };
+pub fn merge(module: Module) -> Result<()> {
+    let Some(report) = module.function(REPORT) else { return Ok(()) };
     let (context, mut sites) = (module.context(), HashMap::<_, Vec<Value>>::new());
     let builder = context.builder();
+    // Left with only moves and a jump, a check's block is merged into the hot path, by LLVM or by ptxas. A fence is
+    // something that neither will speculate.
+    let text =
+        r#"define void @hipr.cold() alwaysinline { call void asm sideeffect "fence.acq_rel.cta;", ""()  ret void }"#;
+    module.link(module.sibling(text)?);
+    let cold = module.function("hipr.cold").expect("it was just linked");
+    cold.set_linkage(Linkage::Internal);
     module.calls_of(REPORT).into_iter().for_each(|call| sites.entry(call.function()).or_default().push(call));
     for (function, calls) in module.functions().filter_map(|function| Some((function, sites.remove(&Some(function))?)))
     {
@@ -68,10 +76,16 @@ pub fn merge(module: Module) {
             }
             api::InstructionEraseFromParent(block.terminator());
             api::InstructionEraseFromParent(call);
-            api::BuildBr(builder.at_end(block), exit);
+            builder.at_end(block).call(cold, &[]);
+            api::BuildBr(builder, exit);
+            // ptxas keeps the order of blocks, so only this lets a check that passes fall through.
+            if block != function.blocks().next().expect("a function has a block") {
+                api::MoveBasicBlockBefore(block, exit);
+            }
         }
     }
     report.remove_attribute("noinline");
     report.add_attribute("alwaysinline");
     report.set_linkage(Linkage::Internal);
+    Ok(())
 }

@@ -43,6 +43,17 @@ impl<'launch, T, const N: usize> Deref for Shared<'launch, T, N> {
     }
 }
 
+/// Takes an address in shared memory, and tells the optimiser its alignment so that a cast needs no check.
+#[inline(always)]
+unsafe fn take_address<T>(words: &mut Words<'_>) -> *mut T {
+    // SAFETY: the caller's word is a `Word::Shared` or `Word::SharedOffset` with at least this alignment.
+    unsafe {
+        let address: *mut T = words.take();
+        core::hint::assert_unchecked(address.addr() & (ALIGN - 1) == 0);
+        address
+    }
+}
+
 // SAFETY: the address of `N` elements that are only reached by value.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Pod + DeviceCopy, const N: usize> Param<Shared<'static, T, N>> for fn(Shared<'_, T, N>) {
@@ -58,7 +69,7 @@ unsafe impl<T: Pod + DeviceCopy, const N: usize> Param<Shared<'static, T, N>> fo
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Shared<'launch, T, N> {
         // SAFETY: the block has this memory until it ends.
-        Shared(unsafe { Cells::from_raw_parts(words.take(), N) })
+        Shared(unsafe { Cells::from_raw_parts(take_address(words), N) })
     }
 }
 
@@ -76,6 +87,6 @@ unsafe impl<T: Pod + DeviceCopy> Param<SharedSlice<'static, T>> for fn(SharedSli
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> SharedSlice<'launch, T> {
         // SAFETY: the block has this memory until it ends.
-        unsafe { Cells::from_raw_parts(words.take(), words.take()) }
+        unsafe { Cells::from_raw_parts(take_address(words), words.take()) }
     }
 }

@@ -1,0 +1,30 @@
+//! Keeps an aligned 16-byte value one load and one store on NVIDIA.
+//!
+//! A value that is moved whole, as in `y[i] = x[i]`, stays a `memcpy`, which NVPTX does in 8-byte pieces
+//! and not through the read-only cache.
+
+use super::api::{self, Module};
+use super::ir::UNNAMED;
+
+/// The largest copy that is worth holding in registers.
+const MAX_BYTES: u64 = 128;
+
+/// Turns each short `memcpy` between 16-aligned addresses into vector loads and stores.
+pub fn widen(module: Module) {
+    let (context, is_copy) = (module.context(), |name: String| name.starts_with("llvm.memcpy.p"));
+    let builder = context.builder();
+    let copies = module.instructions().filter(|call| call.callee().is_some_and(|callee| is_copy(callee.name())));
+    for copy in copies.collect::<Vec<_>>() {
+        let [to, from, len, is_volatile] = copy.arguments()[..] else { continue };
+        let bytes = api::IsAConstantInt(len).map_or(0, api::ConstIntGetZExtValue);
+        let is_aligned = [0, 1].into_iter().all(|argument| copy.argument_alignment(argument) >= 16);
+        if is_aligned && (16..=MAX_BYTES).contains(&bytes) && bytes.is_multiple_of(16) && api::IsNull(is_volatile) != 0
+        {
+            let words = api::VectorType(api::IntTypeInContext(context, 32), bytes as u32 / 4);
+            let value = api::BuildLoad2(builder.before(copy), words, from, UNNAMED);
+            api::SetAlignment(value, 16);
+            api::SetAlignment(api::BuildStore(builder, value, to), 16);
+            api::InstructionEraseFromParent(copy);
+        }
+    }
+}
