@@ -70,13 +70,19 @@ impl Vendor {
     }
 
     /// What an entry's definition says about its block, in LLVM IR.
-    pub(crate) fn block_attributes(self, [x, y, z]: [u32; 3]) -> String {
+    pub(crate) fn block_attributes(self, [x, y, z]: [u32; 3], min_blocks: u32) -> String {
+        let registers = match self {
+            _ if min_blocks == 0 => String::new(),
+            // AMD counts the waves on each of four SIMDs. Those of 32 lanes have about twice the registers to share.
+            Self::Amd => format!(r#""amdgpu-waves-per-eu"="{}""#, (min_blocks * x * y * z).div_ceil(4 * 64)),
+            Self::Nvidia => format!(r#""nvvm.minctasm"="{min_blocks}""#),
+        };
         match self {
             Self::Amd => format!(
-                r#""amdgpu-flat-work-group-size"="{size},{size}" "uniform-work-group-size"="true" !reqd_work_group_size !{{i32 {x}, i32 {y}, i32 {z}}}"#,
+                r#"{registers} "amdgpu-flat-work-group-size"="{size},{size}" "uniform-work-group-size"="true" !reqd_work_group_size !{{i32 {x}, i32 {y}, i32 {z}}}"#,
                 size = x * y * z
             ),
-            Self::Nvidia => format!(r#""nvvm.reqntid"="{x},{y},{z}""#),
+            Self::Nvidia => format!(r#"{registers} "nvvm.reqntid"="{x},{y},{z}""#),
         }
     }
 }

@@ -110,6 +110,7 @@ pub use hipr_macros::instantiate;
 /// | Option | Meaning |
 /// |---|---|
 /// | `block = 128`, `block = (32, 8)` | The threads in a block, as constants. The default is 256 |
+/// | `min_blocks = 2` | Uses few enough registers for this many blocks to share a multiprocessor, as `__launch_bounds__` does |
 /// | `instances(<f32, 4>, <f64, 2>)` | The arguments to build a generic kernel for. Launching another is a compile error |
 /// | `unsafe(stack = 4096)` | Allows recursion and indirect calls, on your word that they fit in this many bytes |
 ///

@@ -120,7 +120,7 @@ pub fn nbody(bodies: &[Quad], mut pulls: Disjoint<Quad>, staged: Shared<Quad, 25
 
 /// `c = a * b` in tiles of 128 × 128, with 8 × 8 sums a thread. The sides of `c` must be multiples of 128,
 /// and `depth`, the side that `a` and `b` share, a multiple of 8.
-#[kernel(block = (16, 16))]
+#[kernel(block = (16, 16), min_blocks = 2)]
 pub fn sgemm(
     depth: usize,
     a: &[Quad],

@@ -26,6 +26,7 @@ pub const LAUNCH_VALUES: [(&str, &str); 5] = [
 pub struct Kernel {
     pub symbol: String,
     pub block: [u32; 3],
+    min_blocks: u32,
     pub stack: u32,
     /// Each word's kind, alignment and bytes.
     words: Vec<[u32; 3]>,
@@ -52,13 +53,14 @@ impl Kernel {
 
     fn decode(symbol: &str, bytes: &[u8]) -> Option<Self> {
         let numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let (&[x, y, z, stack, word_count, parameter_count], rest) = numbers.split_first_chunk()?;
+        let (&[x, y, z, min_blocks, stack, word_count, parameter_count], rest) = numbers.split_first_chunk()?;
         // Both arrays have the same length, with three numbers in a word and two in a layout.
         let (words, layouts) = rest.split_at(rest.len() / 5 * 3);
         let layouts = layouts.as_chunks().0.get(..parameter_count as usize)?;
         Some(Self {
             symbol: symbol.to_owned(),
             block: [x, y, z],
+            min_blocks,
             stack,
             words: words.as_chunks().0.get(..word_count as usize)?.to_vec(),
             layouts: layouts.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect(),
@@ -129,7 +131,7 @@ impl Kernel {
             }}\n",
             convention = dialect.kernel_convention,
             parameters = parameters.join(", "),
-            attributes = vendor.block_attributes(self.block),
+            attributes = vendor.block_attributes(self.block, self.min_blocks),
             count = self.words.len(),
         )
     }

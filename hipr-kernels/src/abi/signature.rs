@@ -35,6 +35,8 @@ pub struct Signature {
     pub name: &'static str,
     /// Threads in a block, along x, y and z.
     pub block: [u32; 3],
+    /// The blocks that should fit on a multiprocessor at once, or 0 to leave that to the compiler.
+    pub min_blocks: u32,
     /// The bytes of stack declared with `unsafe(stack = ..)`, or 0.
     pub stack: u32,
     /// The parameters, in order.
@@ -125,12 +127,14 @@ impl Layout {
 
 /// A [`Signature`] with no pointers in it, which the compiler reads out of the device build.
 ///
-/// It is all little-endian `u32`s but for `layouts`, and has no padding.
+/// It is all little-endian `u32`s, and has no padding.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Descriptor {
     /// [`Signature::block`].
     pub block: [u32; 3],
+    /// [`Signature::min_blocks`].
+    pub min_blocks: u32,
     /// [`Signature::stack`].
     pub stack: u32,
     /// The entries of `words` in use, hidden ones included.
@@ -139,8 +143,8 @@ pub struct Descriptor {
     pub layout_count: u32,
     /// Each [`Word`] as its variant's position, its alignment and its bytes.
     pub words: [[u32; 3]; MAX_WORDS],
-    /// Each parameter's [`Layout`], then a fingerprint of the block.
-    pub layouts: [u64; MAX_WORDS],
+    /// Each parameter's [`Layout`], then a fingerprint of the block, low half first.
+    pub layouts: [[u32; 2]; MAX_WORDS],
 }
 
 impl Signature {
@@ -185,6 +189,8 @@ impl Signature {
         let [x, y, z] = self.block;
         if x == 0 || y == 0 || z == 0 || x > 1024 || y > 1024 || z > 64 || x * y * z > 1024 {
             Some("a block must have 1 to 1024 threads, and at most 64 along z")
+        } else if self.min_blocks > 2048 / (x * y * z) {
+            Some("`min_blocks` asks for more than the 2048 threads that a multiprocessor holds")
         } else if self.word_count() > MAX_WORDS {
             Some("the kernel's arguments take more than 3824 bytes: pass the large ones in a buffer")
         } else if self.static_shared() > MAX_STATIC_SHARED {
@@ -210,7 +216,7 @@ impl Signature {
 
     /// The form that the compiler reads.
     pub const fn descriptor(&self) -> Descriptor {
-        let (mut words, mut layouts) = ([[0; 3]; MAX_WORDS], [0; MAX_WORDS]);
+        let (mut words, mut layouts) = ([[0; 3]; MAX_WORDS], [[0; 2]; MAX_WORDS]);
         let mut index = 0;
         while index < self.word_count() {
             words[index] = match self.word(index) {
@@ -225,11 +231,13 @@ impl Signature {
         }
         index = 0;
         while index <= self.parameters.len() {
-            layouts[index] = self.layout(index).0;
+            let Layout(layout) = self.layout(index);
+            layouts[index] = [layout as u32, (layout >> 32) as u32];
             index += 1;
         }
         Descriptor {
             block: self.block,
+            min_blocks: self.min_blocks,
             stack: self.stack,
             word_count: self.word_count() as u32,
             layout_count: index as u32,

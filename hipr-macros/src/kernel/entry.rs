@@ -65,13 +65,20 @@ impl Kernel {
         let (name, home, arguments) = (self.name(), self.home(), self.arguments());
         let (params, _, bounds) = self.generics.split_for_impl();
         let (text, block) = (name.unraw().to_string(), self.options.block());
-        let stack = self.options.stack.as_ref().map_or(quote!(0), |bytes| quote!(#bytes));
+        let [min_blocks, stack] = [&self.options.min_blocks, &self.options.stack]
+            .map(|option| option.as_ref().map_or(quote!(0), ToTokens::to_token_stream));
         let described = self.params.iter().map(|(name, param)| param.describe(&name.unraw().to_string()));
         let lookups = self.params.iter().map(|(_, param)| param.lookup());
         quote! {
             unsafe impl #params ::hipr::__abi::Entry for #home::Entry<#arguments> #bounds {
                 const SIGNATURE: ::hipr::__abi::Signature =
-                    ::hipr::__abi::Signature { name: #text, block: #block, stack: #stack, parameters: &[#(#described),*] };
+                    ::hipr::__abi::Signature {
+                        name: #text,
+                        block: #block,
+                        min_blocks: #min_blocks,
+                        stack: #stack,
+                        parameters: &[#(#described),*],
+                    };
 
                 #[inline(always)]
                 unsafe fn run(__words: *const ::core::primitive::u64) {

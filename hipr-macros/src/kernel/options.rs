@@ -12,6 +12,7 @@ pub const IN_MODULE: &str = "__in_module";
 #[derive(Default)]
 pub struct Options {
     block: Option<Vec<Expr>>,
+    pub min_blocks: Option<Expr>,
     pub stack: Option<Expr>,
     pub instances: Vec<AngleBracketedGenericArguments>,
     pub module: Option<String>,
@@ -25,6 +26,8 @@ impl Options {
                 if options.block.replace(sides(option.value()?.parse()?)?).is_some() {
                     return Err(option.error("`block` is given twice"));
                 }
+            } else if option.path.is_ident("min_blocks") {
+                options.min_blocks = Some(option.value()?.parse()?);
             } else if option.path.is_ident("instances") {
                 let list;
                 parenthesized!(list in option.input);
@@ -44,7 +47,9 @@ impl Options {
                 let prefix = option.value()?.parse::<LitStr>()?.value();
                 options.module.get_or_insert(prefix);
             } else {
-                return Err(option.error("expected `block = ..`, `instances(..)` or `unsafe(stack = ..)`"));
+                return Err(
+                    option.error("expected `block = ..`, `min_blocks = ..`, `instances(..)` or `unsafe(stack = ..)`")
+                );
             }
             Ok(())
         })
