@@ -2,6 +2,7 @@
 
 mod devices;
 mod doctor;
+mod inspect;
 mod new;
 
 use std::io;
@@ -17,6 +18,8 @@ enum Command {
     Devices,
     /// Check the toolchain, drivers and permissions, and run a kernel on each device.
     Doctor,
+    /// List the kernels in a program, with the registers, shared memory and scratch that each target needs.
+    Inspect(inspect::Options),
     /// Start a project with a first kernel.
     New(new::Options),
 }
@@ -25,6 +28,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Devices => devices::run(),
         Command::Doctor => doctor::run(),
+        Command::Inspect(options) => inspect::run(options),
         Command::New(options) => new::run(options),
     };
     match outcome {

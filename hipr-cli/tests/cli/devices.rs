@@ -26,3 +26,11 @@ fn a_wrong_choice_fails_after_the_list() {
     assert_has(&printed, "  cpu");
     assert_has(&printed, "cannot open `abacus`");
 }
+
+#[test]
+#[cfg(feature = "sim")]
+fn a_simulated_gpu_is_listed_when_chosen() {
+    let row = chosen("sim:gfx942");
+    assert!(row.contains(&"gfx942".to_owned()) && row.iter().rev().nth(3).unwrap() == "64", "{row:?}");
+    assert_eq!(chosen(&row[0]), row);
+}

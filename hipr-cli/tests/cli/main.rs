@@ -2,6 +2,7 @@
 
 mod devices;
 mod doctor;
+mod inspect;
 mod new;
 
 use std::process::Command;

@@ -1,0 +1,87 @@
+//! A code object or PTX, in terms that fit both.
+
+use anyhow::{Context, Result, ensure};
+use hipr_compiler::Target;
+use hipr_sim::CodeObject;
+
+use super::ptx;
+
+/// One module's kernels for one target.
+pub struct Image<'a> {
+    pub target: String,
+    pub code: &'a [u8],
+    pub kernels: Vec<Kernel>,
+    format: Format<'a>,
+}
+
+enum Format<'a> {
+    CodeObject(CodeObject),
+    Ptx(&'a str),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Kernel {
+    pub name: String,
+    pub block: Option<[u32; 3]>,
+    pub wave_size: u32,
+    /// Vector and scalar. PTX has none yet: the driver assigns them when it loads the code.
+    pub registers: Option<(u32, u32)>,
+    /// Static bytes a block.
+    pub shared: u64,
+    /// Bytes a thread.
+    pub scratch: u64,
+}
+
+impl<'a> Image<'a> {
+    pub fn parse(code: &'a [u8]) -> Result<Self> {
+        let image = if code.starts_with(&object::elf::ELFMAG) {
+            let object = CodeObject::parse(code)?;
+            let kernels = object.kernels().iter().map(Kernel::from).collect();
+            Self { target: object.processor().to_owned(), code, kernels, format: Format::CodeObject(object) }
+        } else {
+            let text = str::from_utf8(code).context("it is neither a code object nor text")?;
+            let target = ptx::target(text).context("it is not PTX")?.to_owned();
+            Self { target, code, kernels: ptx::kernels(text)?, format: Format::Ptx(text) }
+        };
+        // It becomes part of a file's name.
+        let is_word = image.target.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        ensure!(is_word, "{:?} is not a target", image.target);
+        Ok(image)
+    }
+
+    /// Its target's place in the table of targets.
+    pub fn rank(&self) -> Option<usize> {
+        Target::ALL.iter().position(|target| target.name == self.target)
+    }
+
+    pub fn extension(&self) -> &'static str {
+        match self.format {
+            Format::CodeObject(_) => "hsaco",
+            Format::Ptx(_) => "ptx",
+        }
+    }
+
+    /// The instructions of one of its kernels.
+    pub fn assembly(&self, kernel: &str) -> Result<String> {
+        match &self.format {
+            Format::CodeObject(object) => {
+                let lines = object.disassemble(kernel)?.into_iter();
+                Ok(lines.map(|line| format!("{:8x}  {}", line.address, line.text)).collect::<Vec<_>>().join("\n"))
+            }
+            Format::Ptx(text) => Ok(ptx::source(text, kernel).context("there is no such kernel")?.to_owned()),
+        }
+    }
+}
+
+impl From<&hipr_sim::Kernel> for Kernel {
+    fn from(kernel: &hipr_sim::Kernel) -> Self {
+        Self {
+            name: kernel.name.clone(),
+            block: kernel.block,
+            wave_size: kernel.wave_size,
+            registers: Some((kernel.vector_registers, kernel.scalar_registers)),
+            shared: kernel.shared_bytes.into(),
+            scratch: kernel.scratch_bytes.into(),
+        }
+    }
+}
