@@ -38,7 +38,8 @@ pub use bytemuck::{Pod, Zeroable};
 pub use device_copy::DeviceCopy;
 pub use diagnostics::{abort, clock};
 pub use dot::{Dot, I4x8, U4x8};
-pub use group::{Block, Grid, Group, LaneMask, Wave, this_block, this_wave, wave_size};
+pub use group::{Block, Coalesced, Grid, Group, LaneMask, Lanes, Scan, Tile, Wave};
+pub use group::{coalesced, this_block, this_tile, this_wave, wave_size};
 pub use half::{bf16, f16};
 pub use integer::{Integer, byte_permute};
 pub use math::Float;
@@ -56,10 +57,11 @@ pub use vector::{Scalar, Vector, Vector2, Vector4};
 
 /// What most kernels use.
 pub mod prelude {
-    pub use crate::{Block, Grid, Group, LaneMask, Wave, this_block, this_wave, wave_size};
+    pub use crate::{Block, Coalesced, Grid, Group, LaneMask, Lanes, Tile, Wave};
     pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice, Slice2d};
     pub use crate::{Dot, Float, Integer, Rounding, fast};
     pub use crate::{Ordering, Pod, Scope, fence};
     pub use crate::{Scalar, Vector, Vector2, Vector4, bf16, f16};
     pub use crate::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};
+    pub use crate::{coalesced, this_block, this_tile, this_wave, wave_size};
 }

@@ -1,5 +1,7 @@
 //! Tests that run on a device: whichever `HIPR_DEVICE` names, or else the best one.
 
+mod cooperative;
+mod groups;
 mod language;
 mod parameters;
 mod runtime;

@@ -6,12 +6,14 @@
 
 mod agreement;
 mod context;
+mod cooperation;
 mod output;
 mod param;
 mod signature;
 
 pub use agreement::{Built, Verdict};
 pub use context::{Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
+pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES};
 pub use output::{Format, LineHeader, OUTPUT_WORDS, Output, OutputCounters, Tag};
 pub use param::{GridKnown, GridState, GridUnknown, Implicit, Kind, Param, Returns, Words};
 pub use signature::{Descriptor, Entry, Layout, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word};

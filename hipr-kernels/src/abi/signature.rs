@@ -61,7 +61,7 @@ pub enum Shape {
     Bits(usize),
     /// Exactly these words.
     Words(&'static [Word]),
-    /// No words, but the launch must be cooperative.
+    /// The address of a [`GridHeader`](super::GridHeader). The launch must be cooperative.
     Cooperative,
     /// The words of each field in turn.
     Fields(&'static [Parameter]),
@@ -260,7 +260,8 @@ impl Shape {
         match self {
             Self::Bits(count) => count,
             Self::Words(words) => words.len(),
-            Self::Cooperative | Self::Fields([]) => 0,
+            Self::Cooperative => 1,
+            Self::Fields([]) => 0,
             Self::Fields([first, rest @ ..]) => first.shape.word_count() + Self::Fields(rest).word_count(),
         }
     }
@@ -268,6 +269,7 @@ impl Shape {
     const fn word(self, index: usize) -> Word {
         match self {
             Self::Words(words) => words[index],
+            Self::Cooperative => Word::Racy { align: align_of::<super::GridHeader>() as u32 },
             Self::Fields([first, rest @ ..]) => match index.checked_sub(first.shape.word_count()) {
                 None => first.shape.word(index),
                 Some(index) => Self::Fields(rest).word(index),

@@ -2,7 +2,10 @@
 
 use core::marker::PhantomData;
 
-use super::{Group, sealed::Sealed};
+use bytemuck::Pod;
+
+use super::scratch::Scratch;
+use super::{Group, Lanes, Scan, check_rank, sealed::Sealed, this_wave, wave_size};
 use crate::platform;
 
 /// The calling thread's block.
@@ -67,6 +70,44 @@ impl Block {
     pub fn count(self) -> usize {
         platform::block_count()
     }
+
+    /// Combines the values of the block's first `threads`, of which there is at least one.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn reduce_first<T: Pod>(self, threads: usize, value: T, combine: impl Fn(T, T) -> T) -> T {
+        let lanes = this_wave().among_first(threads as u32);
+        let inclusive = lanes.inclusive_scan(value, &combine);
+        let is_last = lanes.rank().wrapping_add(1) == lanes.size;
+        self.combine_waves(is_last.then_some(inclusive), threads.div_ceil(wave_size()), combine).1
+    }
+
+    /// Given the total of each of the first `waves` by one of its lanes, combines those of the waves before this
+    /// thread's, and all of them.
+    #[inline(always)]
+    #[track_caller]
+    fn combine_waves<T: Pod>(self, total: Option<T>, waves: usize, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
+        let (totals, wave) = (Scratch::of_waves(), this_wave().id());
+        if let Some(total) = total {
+            totals.set(wave, total);
+        }
+        self.sync();
+        let result = totals.fold(wave, waves, combine);
+        // The next collective uses the same slots.
+        self.sync();
+        result
+    }
+
+    /// Combines one value a wave, which all its lanes hold.
+    #[inline(always)]
+    #[track_caller]
+    fn reduce_waves<T: Pod>(self, total: T, combine: impl Fn(T, T) -> T) -> T {
+        let wave = this_wave();
+        if wave.count() == 1 {
+            self.sync();
+            return total;
+        }
+        self.combine_waves((wave.lane() == 0).then_some(total), wave.count(), combine).1
+    }
 }
 
 impl Sealed for Block {}
@@ -85,6 +126,39 @@ impl Group for Block {
     #[inline(always)]
     fn sync(self) {
         platform::sync_block();
+    }
+
+    #[inline(always)]
+    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+        check_rank(rank, self.size());
+        let slots = Scratch::of_waves();
+        if self.rank() == rank {
+            slots.set(0, value);
+        }
+        self.sync();
+        let value = slots.get(0);
+        self.sync();
+        value
+    }
+
+    #[inline(always)]
+    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        self.reduce_waves(this_wave().reduce(value, &combine), &combine)
+    }
+
+    #[inline(always)]
+    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+        let wave = this_wave();
+        let inclusive = wave.inclusive_scan(value, &combine);
+        let exclusive = (wave.lane() > 0).then_some(wave.shuffle_up(inclusive, 1));
+        let is_last = wave.lane().wrapping_add(1) == wave.size();
+        let (before, total) = self.combine_waves(is_last.then_some(inclusive), wave.count(), &combine);
+        Scan { exclusive, inclusive, total }.within(before, total, combine)
+    }
+
+    #[inline(always)]
+    fn any(self, vote: bool) -> bool {
+        self.reduce_waves(u32::from(this_wave().any(vote)), |a, b| a | b) != 0
     }
 }
 

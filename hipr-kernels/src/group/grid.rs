@@ -2,14 +2,113 @@
 
 use core::marker::PhantomData;
 
-use crate::abi::{GridKnown, Layout, Param, Shape, Words};
+use bytemuck::Pod;
 
-/// A kernel parameter that makes the launch cooperative: all its blocks are resident at once.
+use super::scratch::Scratch;
+use super::{Group, Scan, check_rank, sealed::Sealed, this_block};
+use crate::abi::{GridHeader, GridKnown, Layout, MAX_COLLECTIVE_BYTES, Param, Shape, Words};
+use crate::{grid_rank, grid_size, platform};
+
+/// A kernel parameter that makes the launch cooperative, and the [`Group`] of all its threads.
+///
+/// The host passes nothing for it. All the blocks of such a launch are resident at once, so they can wait for each
+/// other. If a thread panics, the others end at one of their next few barriers.
+///
+/// ```
+/// use hipr_kernels::prelude::*;
+///
+/// /// Scales a vector to unit length in one launch.
+/// fn normalize(grid: Grid, x: Cells<f32>) {
+///     let squares = grid_stride(x.len()).map(|i| x.get(i) * x.get(i)).sum::<f32>();
+///     let length = grid.reduce(squares, |a, b| a + b).sqrt();
+///     grid_stride(x.len()).for_each(|i| x.set(i, x.get(i) / length));
+/// }
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "grid_group", alias = "this_grid")]
-pub struct Grid<'launch>(PhantomData<(&'launch (), *const ())>);
+pub struct Grid<'launch> {
+    header: *mut GridHeader,
+    launch: PhantomData<&'launch ()>,
+}
 
-// SAFETY: it takes no words.
+impl Grid<'_> {
+    /// Leaves each value that a thread brings in its block's slot, and waits for the grid.
+    ///
+    /// The two sets of slots take turns. No block can write a set again before the barrier after this one, which none
+    /// passes until all have finished reading.
+    #[inline(always)]
+    #[track_caller]
+    fn gather<T: Pod>(self, value: Option<T>) -> Scratch<T> {
+        let block = this_block();
+        let set = (platform::grid_barriers() % 2) as usize * MAX_COLLECTIVE_BYTES;
+        // SAFETY: both sets follow the header, and each has a slot of the largest size for every block.
+        let slots = unsafe {
+            Scratch::new(self.header.add(1).cast::<u8>().add(set.wrapping_mul(block.count())), block.count())
+        };
+        if let Some(value) = value {
+            slots.set(block.id(), value);
+        }
+        self.sync();
+        slots
+    }
+}
+
+/// Combines the first `len` slots, of which there is at least one. The block's threads each start on a stretch.
+#[inline(always)]
+#[track_caller]
+fn reduce_slots<T: Pod>(slots: Scratch<T>, len: usize, combine: impl Fn(T, T) -> T) -> T {
+    let block = this_block();
+    // Rounding up to a power of two spares a division.
+    let shift = len.div_ceil(block.size()).next_power_of_two().trailing_zeros();
+    let first = block.rank() << shift;
+    let stretch = first..len.min(first.wrapping_add(1 << shift));
+    let mine = stretch.map(|slot| slots.get(slot)).reduce(&combine).unwrap_or(T::zeroed());
+    block.reduce_first((len.wrapping_sub(1) >> shift).wrapping_add(1), mine, combine)
+}
+
+impl Sealed for Grid<'_> {}
+
+impl Group for Grid<'_> {
+    #[inline(always)]
+    fn size(self) -> usize {
+        grid_size()
+    }
+
+    #[inline(always)]
+    fn rank(self) -> usize {
+        grid_rank()
+    }
+
+    #[inline(always)]
+    fn sync(self) {
+        // SAFETY: the header is this launch's, which is cooperative.
+        unsafe { platform::sync_grid(self.header) }
+    }
+
+    #[inline(always)]
+    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+        check_rank(rank, self.size());
+        self.gather((self.rank() == rank).then_some(value)).get(rank / this_block().size())
+    }
+
+    #[inline(always)]
+    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        let block = this_block();
+        let totals = self.gather((block.rank() == 0).then_some(block.reduce(value, &combine)));
+        reduce_slots(totals, block.count(), combine)
+    }
+
+    #[inline(always)]
+    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+        let block = this_block();
+        let near = block.scan(value, &combine);
+        let totals = self.gather((block.rank() == 0).then_some(near.total));
+        let before = if block.id() > 0 { Some(reduce_slots(totals, block.id(), &combine)) } else { None };
+        near.within(before, reduce_slots(totals, block.count(), &combine), &combine)
+    }
+}
+
+// SAFETY: the address of the launch's header, which is only reached atomically, and of its slots.
 #[diagnostic::do_not_recommend]
 unsafe impl Param<Grid<'static>> for fn(Grid<'_>) {
     type Value<'launch> = Grid<'launch>;
@@ -18,7 +117,9 @@ unsafe impl Param<Grid<'static>> for fn(Grid<'_>) {
     const LAYOUT: Layout = Layout::NONE;
 
     #[inline(always)]
-    unsafe fn decode<'launch>(_: &mut Words<'launch>) -> Grid<'launch> {
-        Grid(PhantomData)
+    unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Grid<'launch> {
+        platform::join_grid();
+        // SAFETY: the runtime wrote that address.
+        Grid { header: unsafe { words.take() }, launch: PhantomData }
     }
 }

@@ -43,27 +43,37 @@ pub use gpu::*;
 #[cfg(target_arch = "nvptx64")]
 pub use nvptx::*;
 
-/// How a shuffle chooses its source lane from an amount.
+/// The lanes in a row, which is as far as every AMD GPU can shift a value inside an arithmetic instruction.
+pub const ROW: u32 = 16;
+
+/// How a shuffle chooses its source lane from an amount. The last four are special cases that AMD does faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shuffle {
     Index,
     Up,
     Down,
     Xor,
+    /// `Index`, with the same amount in every lane.
+    Broadcast,
+    /// `Up` by a power of two in a [`ROW`]. A lane with no source gets anything.
+    UpInRow,
+    /// `Index` of the last lane in the lower half of 32 or 64. That half itself gets anything.
+    LowerHalf,
+    /// `Xor` by a power of two, where each run of that many lanes holds one value.
+    OtherHalf,
 }
 
-#[cfg(not(target_arch = "nvptx64"))]
 impl Shuffle {
     /// The lane that `lane` reads, within its own run of `width` lanes. `amount` is below `width`.
     #[inline(always)]
-    fn source(self, lane: u32, amount: u32, width: u32) -> u32 {
+    pub fn source(self, lane: u32, amount: u32, width: u32) -> u32 {
         let rank = lane & width.wrapping_sub(1);
         match self {
-            Self::Index => (lane ^ rank) | amount,
-            Self::Up if rank >= amount => lane.wrapping_sub(amount),
+            Self::Index | Self::Broadcast | Self::LowerHalf => (lane ^ rank) | amount,
+            Self::Up | Self::UpInRow if rank >= amount => lane.wrapping_sub(amount),
             Self::Down if rank.wrapping_add(amount) < width => lane.wrapping_add(amount),
-            Self::Xor => lane ^ amount,
-            Self::Up | Self::Down => lane,
+            Self::Xor | Self::OtherHalf => lane ^ amount,
+            Self::Up | Self::UpInRow | Self::Down => lane,
         }
     }
 }

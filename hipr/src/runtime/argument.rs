@@ -49,6 +49,8 @@ pub struct Arguments<'a> {
     atomic: u64,
     pub(super) dynamic_shared: usize,
     pub(super) cover: Option<Cover>,
+    /// The words that are to hold the address of a cooperative launch's own memory.
+    pub(super) grid_words: SmallVec<[u16; 4]>,
 }
 
 impl<'a> Arguments<'a> {
@@ -58,7 +60,7 @@ impl<'a> Arguments<'a> {
     pub fn new() -> Self {
         let mut words = SmallVec::new();
         words.extend_from_slice(&[MaybeUninit::new(0); HIDDEN_WORDS]);
-        Self { words, uses: SmallVec::new(), atomic: 0, dynamic_shared: 0, cover: None }
+        Self { words, uses: SmallVec::new(), atomic: 0, dynamic_shared: 0, cover: None, grid_words: SmallVec::new() }
     }
 
     #[inline]
@@ -198,10 +200,13 @@ unsafe impl<'a, T: Pod, const N: usize> Argument<'a, Shared<'static, T, N>> for 
     }
 }
 
-// SAFETY: it has no words.
+// SAFETY: the launch puts the address in this word.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a> Argument<'a, Grid<'static>> for () {
-    fn bind(self, _: &mut Arguments<'a>) {}
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.grid_words.push(arguments.words.len() as u16);
+        arguments.word(0);
+    }
 }
 
 // SAFETY: only an `unsafe` kernel takes a pointer, and whoever launches it vouches for the memory.

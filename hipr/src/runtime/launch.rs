@@ -8,6 +8,7 @@ use hipr_kernels::abi::{GridKnown, Signature};
 use super::argument::Arguments;
 use super::backend::{Dispatch, Source};
 use super::context::Context;
+use super::cooperative::GridMemory;
 use super::grid::{self, Extent};
 use super::kernel::{Function, Kernel};
 use super::work::Work;
@@ -175,6 +176,10 @@ fn check<'a>(
 fn launch(kernel: &'static Kernel, arguments: &Arguments<'_>, size: Size, stream: &Stream) -> Result<()> {
     let Some(dispatch) = check(kernel, arguments, size, stream)? else { return Ok(()) };
     let _span = tracing::trace_span!("launch", kernel = kernel.signature.name, blocks = ?dispatch.blocks).entered();
+    if dispatch.cooperative {
+        // SAFETY: as below.
+        return unsafe { GridMemory::new(stream, &dispatch)?.launch(stream, dispatch, arguments, &arguments.uses) };
+    }
     // SAFETY: the words were bound for this kernel, they lead only to the uses, and all of it has been checked.
     unsafe { stream.enqueue(&Work::Launch(dispatch), &arguments.uses) }
 }

@@ -10,6 +10,7 @@ mod backend;
 mod borrows;
 mod buffer;
 mod context;
+mod cooperative;
 mod device;
 mod driver;
 mod error;

@@ -8,6 +8,7 @@ use std::vec::Vec;
 use std::{format, thread, vec};
 
 use super::index::{BLOCK, BlockPlace, THREAD_RANK};
+use super::rendezvous::Rendezvous;
 use super::scheduler::Scheduler;
 use super::stacks::{RESIDENT_THREADS, Reservation};
 use super::unwind;
@@ -65,6 +66,7 @@ pub struct Job<'a> {
     dynamic_shared: usize,
     place: BlockPlace,
     failure: OnceLock<Failure>,
+    pub(super) rendezvous: Rendezvous,
 }
 
 impl<'a> Job<'a> {
@@ -84,7 +86,7 @@ impl<'a> Job<'a> {
             wave_size,
             ..BlockPlace::ALONE
         };
-        Self { program, words, dynamic_shared, place, failure: OnceLock::new() }
+        Self { program, words, dynamic_shared, place, failure: OnceLock::new(), rendezvous: Rendezvous::default() }
     }
 
     /// Runs the blocks with these ranks on this OS thread.
@@ -107,10 +109,15 @@ impl<'a> Job<'a> {
         let _stacks = Reservation::new(self.place.count * self.place.size as usize);
         thread::scope(|scope| {
             for block in 0..self.place.count {
-                // SAFETY: the caller's promise.
-                let run = move || unsafe { self.run_reserved(block..block + 1) };
+                let leave = move || self.rendezvous.leave(self.index_of(block));
+                let run = move || {
+                    // SAFETY: the caller's promise.
+                    unsafe { self.run_reserved(block..block + 1) };
+                    leave();
+                };
                 if let Err(error) = thread::Builder::new().name("hipr block".to_string()).spawn_scoped(scope, run) {
                     self.fail(Failure::Misuse { message: format!("no OS thread for block {block}: {error}") });
+                    leave();
                     break;
                 }
             }
@@ -134,18 +141,22 @@ impl<'a> Job<'a> {
         self.failure.get_or_init(|| failure);
     }
 
+    /// The x, y and z of the block with this rank.
+    #[inline]
+    pub(super) fn index_of(&self, rank: usize) -> [u32; 3] {
+        let [width, height, _] = self.place.grid_dim.map(|side| side as usize);
+        let index =
+            if rank < width { [rank, 0, 0] } else { [rank % width, rank / width % height, rank / width / height] };
+        index.map(|along| along as u32)
+    }
+
     unsafe fn run_reserved(&self, blocks: Range<usize>) {
         let memory = BlockMemory::new(self);
         let scheduler = Scheduler::new(self, memory.words.as_ptr().cast());
-        let [width, height, _] = self.place.grid_dim.map(|side| side as usize);
         let failure = scheduler.enter(|| {
             unwind::catch(|| {
                 for rank in blocks.take_while(|_| !self.has_failed()) {
-                    let index = match rank.checked_sub(width) {
-                        None => [rank, 0, 0],
-                        Some(_) => [rank % width, rank / width % height, rank / width / height],
-                    };
-                    BLOCK.set(BlockPlace { index: index.map(|along| along as u32), rank, ..self.place });
+                    BLOCK.set(BlockPlace { index: self.index_of(rank), rank, ..self.place });
                     // SAFETY: the caller's promise, with this OS thread's shared memory put in the words.
                     unsafe { (self.program.block)(&memory.words, &scheduler) };
                     scheduler.finish_block();

@@ -2,9 +2,13 @@
 
 use core::panic::Location;
 
+use super::meeting::ANYONE;
 use super::scheduler::Scheduler;
 use super::{thread_rank, wave_size};
 use crate::platform::Shuffle;
+
+/// What one shuffle moves. It is wider than a GPU's, since each costs every lane a switch of stacks.
+pub type LaneWord = u128;
 
 #[inline(always)]
 pub fn lane() -> u32 {
@@ -12,7 +16,7 @@ pub fn lane() -> u32 {
 }
 
 #[track_caller]
-pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, members: u64) -> u32 {
+pub fn shuffle(kind: Shuffle, bits: LaneWord, amount: u32, width: u32, members: u64) -> LaneWord {
     let source = kind.source(lane(), amount, width);
     let site = Location::caller();
     Scheduler::with(|scheduler| scheduler.meet(site, members, bits).offer(source)).flatten().unwrap_or(bits)
@@ -22,6 +26,11 @@ pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, members: u64) 
 pub fn ballot(vote: bool, members: u64) -> u64 {
     let site = Location::caller();
     Scheduler::with(|scheduler| scheduler.meet(site, members, vote.into()).nonzero).unwrap_or(u64::from(vote) << lane())
+}
+
+#[track_caller]
+pub fn active_lanes() -> u64 {
+    ballot(true, ANYONE)
 }
 
 #[track_caller]

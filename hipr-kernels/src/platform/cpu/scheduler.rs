@@ -13,11 +13,12 @@ use std::string::String;
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
-use super::executor::{Failure, Job};
+use super::executor::Job;
 use super::index::THREAD_RANK;
+use super::meeting::{self, Meeting, Seat};
 use super::stacks::Stacks;
-use super::unwind::abandon;
-use super::{block_index, block_size, thread_rank, wave_size};
+use super::unwind::{abandon, misuse};
+use super::{LaneWord, block_count, block_index, block_size, thread_rank, wave_size};
 
 /// The place in the source where a thread waits.
 pub type Site = &'static Location<'static>;
@@ -29,36 +30,28 @@ pub enum State {
     /// Ready, but waiting for something that this block may have no part in.
     Spinning,
     AtBarrier(Site),
+    AtGridBarrier(Site),
     /// Waiting for these lanes of its wave.
     AtMeeting(Site, u64),
     Done,
 }
 
-struct Thread {
-    state: Cell<State>,
+impl State {
+    /// What a thread in this state is doing, as the end of a sentence.
+    fn describe(self) -> String {
+        match self {
+            Self::Ready | Self::Spinning => "runs on".into(),
+            Self::AtBarrier(site) | Self::AtGridBarrier(site) | Self::AtMeeting(site, _) => format!("waits at {site}"),
+            Self::Done => "has returned".into(),
+        }
+    }
+}
+
+pub struct Thread {
+    pub state: Cell<State>,
+    pub seat: Seat,
     fiber: Cell<Option<Box<Coroutine<(), (), ()>>>>,
     yielder: Cell<*const Yielder<(), ()>>,
-    /// What it brings to its next meeting.
-    offer: Cell<u32>,
-    /// What it brought to its last, which the others may not have read yet.
-    offered: Cell<u32>,
-    /// The lanes at its last meeting, and those of them that offered other than 0.
-    met: Cell<(u64, u64)>,
-}
-
-/// What a thread learns when the lanes of its wave meet.
-pub struct Meeting<'a> {
-    wave: &'a [Thread],
-    present: u64,
-    /// The lanes that offered other than 0.
-    pub nonzero: u64,
-}
-
-impl Meeting<'_> {
-    /// What `lane` offered, if it came.
-    pub fn offer(&self, lane: u32) -> Option<u32> {
-        (self.present >> lane & 1 == 1).then(|| self.wave[lane as usize].offered.get())
-    }
 }
 
 /// The waiting threads of the block that this OS thread is running.
@@ -70,6 +63,7 @@ pub struct Scheduler<'a> {
     /// The next rank to look at. Each pass over the ranks runs every ready thread once.
     cursor: Cell<u32>,
     stacks: Cell<Stacks>,
+    grid_barriers: Cell<u32>,
     /// Whether the OS thread was already unwinding when it launched the kernel.
     launched_in_panic: bool,
     closing: Cell<bool>,
@@ -88,6 +82,7 @@ impl<'a> Scheduler<'a> {
             root: Cell::new(None),
             cursor: Cell::new(0),
             stacks: Cell::default(),
+            grid_barriers: Cell::new(0),
             launched_in_panic: std::thread::panicking(),
             closing: Cell::new(false),
         }
@@ -146,13 +141,17 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Waits for the `members` of this thread's wave, and trades `offer` with them.
-    pub fn meet(&self, site: Site, members: u64, offer: u32) -> Meeting<'_> {
-        let rank = thread_rank() as usize;
-        let thread = &self.threads()[rank];
-        thread.offer.set(offer);
+    pub fn meet(&self, site: Site, members: u64, offer: LaneWord) -> Meeting<'_> {
+        let (threads, rank, width) = (self.threads(), thread_rank() as usize, wave_size() as usize);
+        threads[rank].seat.offer.set(offer);
         self.wait(State::AtMeeting(site, members));
-        let (present, nonzero) = thread.met.get();
-        Meeting { wave: &self.threads()[rank & !(wave_size() as usize - 1)..], present, nonzero }
+        let first = rank & !(width - 1);
+        Meeting::of(&threads[first..threads.len().min(first + width)], rank - first)
+    }
+
+    /// How many grid barriers this block has passed.
+    pub fn grid_barriers(&self) -> u32 {
+        self.grid_barriers.get()
     }
 
     fn threads(&self) -> &[Thread] {
@@ -160,9 +159,7 @@ impl<'a> Scheduler<'a> {
             state: Cell::new(State::Done),
             fiber: Cell::new(None),
             yielder: Cell::new(ptr::null()),
-            offer: Cell::new(0),
-            offered: Cell::new(0),
-            met: Cell::new((0, 0)),
+            seat: Seat::default(),
         };
         self.threads.get_or_init(|| (0..block_size()).map(idle).collect())
     }
@@ -212,9 +209,8 @@ impl<'a> Scheduler<'a> {
     }
 
     fn start(&self, thread: &Thread) -> Box<Coroutine<(), (), ()>> {
-        let stack = self.with_stacks(Stacks::take).unwrap_or_else(|error| {
-            abandon(Some(Failure::Misuse { message: format!("no memory for a thread's stack: {error}") }))
-        });
+        let stack = self.with_stacks(Stacks::take);
+        let stack = stack.unwrap_or_else(|error| misuse(format!("no memory for a thread's stack: {error}")));
         let (run, words, slot) = (self.job.program.thread, self.words, thread.yielder.as_ptr());
         // SAFETY: `enter` ends every fiber before the scheduler or the words go, and each rank starts once.
         Box::new(Coroutine::with_stack(stack, move |yielder: &Yielder<(), ()>, ()| unsafe {
@@ -236,99 +232,54 @@ impl<'a> Scheduler<'a> {
         if self.job.has_failed() {
             abandon(None);
         }
-        let threads = self.threads();
-        let waves = || threads.chunks(wave_size() as usize);
-        let any = |wanted: fn(State) -> bool| threads.iter().any(|thread| wanted(thread.state.get()));
-        if waves().fold(false, |met, wave| hold_full_meetings(wave) | met) {
+        let (threads, width) = (self.threads(), wave_size() as usize);
+        let waves = || threads.chunks(width);
+        // A meeting for anyone comes second, so that lanes which a branch delayed can catch up.
+        if waves().fold(false, |met, wave| (meeting::hold_full(wave, drop) || meeting::hold_open(wave)) | met) {
             return true;
         }
-        if any(|state| state == State::Spinning) {
+        if threads.iter().any(|thread| thread.state.get() == State::Spinning) {
             std::thread::yield_now();
             return true;
         }
-        if waves().fold(false, |met, wave| hold_partial_meeting(wave) | met) {
-            return true;
-        }
-        let Some(site) = threads.iter().find_map(barrier_site) else {
+        let Some(waiting) = threads.iter().position(|thread| thread.state.get() != State::Done) else {
             return false;
         };
-        if threads.iter().any(|thread| !barrier_site(thread).is_some_and(|other| same_site(site, other))) {
-            abandon(Some(Failure::Misuse { message: describe_divergence(threads, site) }));
+        let state = threads[waiting].state.get();
+        let agrees = |thread: &Thread| match (state, thread.state.get()) {
+            (State::AtBarrier(a), State::AtBarrier(b)) | (State::AtGridBarrier(a), State::AtGridBarrier(b)) => {
+                same_site(a, b)
+            }
+            _ => false,
+        };
+        if let Some(absent) = threads.iter().position(|thread| !agrees(thread)) {
+            let stalled = waves().zip((0..).step_by(width)).find_map(|(wave, first)| {
+                meeting::stalled(wave).map(|(waiting, absent)| (first + waiting, first + absent))
+            });
+            self.report_divergence(stalled.unwrap_or((waiting, absent)));
+        }
+        if let State::AtGridBarrier(site) = state {
+            self.job.rendezvous.wait(block_index(), site, block_count()).unwrap_or_else(|message| misuse(message));
+            self.grid_barriers.set(self.grid_barriers.get().wrapping_add(1));
         }
         threads.iter().for_each(|thread| thread.state.set(State::Ready));
         true
     }
+
+    #[cold]
+    fn report_divergence(&self, (waiting, absent): (usize, usize)) -> ! {
+        let [state, other] = [waiting, absent].map(|rank| self.threads()[rank].state.get());
+        let what = if let State::AtMeeting(..) = state { "call on a wave or a tile" } else { "barrier" };
+        misuse(format!(
+            "divergent {what} in block {:?}: thread {waiting} {}, but thread {absent} {}; \
+             every thread of a group must reach the same call",
+            block_index(),
+            state.describe(),
+            other.describe(),
+        ))
+    }
 }
 
-fn same_site(a: Site, b: Site) -> bool {
+pub fn same_site(a: Site, b: Site) -> bool {
     ptr::eq(a, b) || a == b
-}
-
-fn barrier_site(thread: &Thread) -> Option<Site> {
-    if let State::AtBarrier(site) = thread.state.get() { Some(site) } else { None }
-}
-
-fn lanes_where(wave: &[Thread], wanted: impl Fn(&Thread) -> bool) -> u64 {
-    wave.iter().enumerate().fold(0, |lanes, (lane, thread)| lanes | u64::from(wanted(thread)) << lane)
-}
-
-fn lanes_at(wave: &[Thread], site: Site, members: u64) -> u64 {
-    lanes_where(
-        wave,
-        |thread| matches!(thread.state.get(), State::AtMeeting(other, theirs) if theirs == members && same_site(site, other)),
-    )
-}
-
-/// Holds each meeting at which every member that has not returned is present.
-fn hold_full_meetings(wave: &[Thread]) -> bool {
-    let (mut held, mut seen) = (false, 0u64);
-    for (lane, thread) in wave.iter().enumerate() {
-        if let (State::AtMeeting(site, members), 0) = (thread.state.get(), seen >> lane & 1) {
-            let present = lanes_at(wave, site, members);
-            seen |= present;
-            if members & !present & lanes_where(wave, |thread| thread.state.get() != State::Done) == 0 {
-                hold_meeting(wave, present);
-                held = true;
-            }
-        }
-    }
-    held
-}
-
-/// With nothing else left to run, lets the lanes of one branch meet without the rest, as a GPU's active
-/// lanes would. It takes the earliest place in the source, since branches mostly join further down.
-fn hold_partial_meeting(wave: &[Thread]) -> bool {
-    let meeting = |thread: &Thread| match thread.state.get() {
-        State::AtMeeting(site, members) => Some((site, members)),
-        _ => None,
-    };
-    wave.iter()
-        .filter_map(meeting)
-        .min()
-        .map(|(site, members)| hold_meeting(wave, lanes_at(wave, site, members)))
-        .is_some()
-}
-
-fn hold_meeting(wave: &[Thread], present: u64) {
-    let nonzero = present & lanes_where(wave, |thread| thread.offer.get() != 0);
-    for (_, thread) in wave.iter().enumerate().filter(|(lane, _)| present >> lane & 1 == 1) {
-        thread.offered.set(thread.offer.get());
-        thread.met.set((present, nonzero));
-        thread.state.set(State::Ready);
-    }
-}
-
-fn describe_divergence(threads: &[Thread], site: Site) -> String {
-    let waits = |thread: &Thread| barrier_site(thread).is_some_and(|other| same_site(site, other));
-    let waiting = threads.iter().position(waits).unwrap_or_default();
-    let absent = threads.iter().position(|thread| !waits(thread)).unwrap_or_default();
-    let elsewhere = match barrier_site(&threads[absent]) {
-        Some(other) => format!("waits at the barrier at {other}"),
-        None => "has returned".into(),
-    };
-    format!(
-        "divergent barrier in block {:?}: thread {waiting} waits at {site}, but thread {absent} {elsewhere}; \
-         every thread of a block must reach the same barrier",
-        block_index()
-    )
 }

@@ -1,13 +1,45 @@
-//! Waiting.
+//! Waiting, and the memory that groups use without being given any.
 
+use core::cell::UnsafeCell;
 use core::panic::Location;
 
 use super::scheduler::{Scheduler, State};
+pub use super::{load as load_scratch, store as store_scratch};
+use crate::abi::{GridHeader, MAX_COLLECTIVE_BYTES};
+
+/// Room for one value of each wave of a block.
+#[repr(align(128))]
+struct Scratch(UnsafeCell<[u8; 32 * MAX_COLLECTIVE_BYTES]>);
+
+std::thread_local! {
+    static SCRATCH: Scratch = const { Scratch(UnsafeCell::new([0; _])) };
+}
 
 #[track_caller]
 pub fn sync_block() {
     let site = Location::caller();
     Scheduler::with(|scheduler| scheduler.wait(State::AtBarrier(site)));
+}
+
+/// # Safety
+///
+/// As on a GPU. Here blocks meet through their job, and leave the header alone.
+#[track_caller]
+pub unsafe fn sync_grid(_: *mut GridHeader) {
+    let site = Location::caller();
+    Scheduler::with(|scheduler| scheduler.wait(State::AtGridBarrier(site)));
+}
+
+#[inline(always)]
+pub fn join_grid() {}
+
+pub fn grid_barriers() -> u32 {
+    Scheduler::with(|scheduler| scheduler.grid_barriers()).unwrap_or(0)
+}
+
+#[inline]
+pub fn block_scratch(_bytes: usize) -> *mut u8 {
+    SCRATCH.with(|scratch| scratch.0.get().cast())
 }
 
 /// One turn of a spin. It says not to go on where no other thread can run: outside a kernel, or in a

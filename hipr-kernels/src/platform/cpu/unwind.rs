@@ -24,6 +24,12 @@ pub fn abandon(failure: Option<Failure>) -> ! {
     panic::resume_unwind(Box::new(Abandoned(failure)))
 }
 
+/// Stops the running block, because of what `message` says that it did.
+#[cold]
+pub fn misuse(message: String) -> ! {
+    abandon(Some(Failure::Misuse { message }))
+}
+
 /// Runs kernel code, and gives the reason it stopped early, if it has one of its own.
 pub fn catch(kernel: impl FnOnce()) -> Option<Failure> {
     install_hook();

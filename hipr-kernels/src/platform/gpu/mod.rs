@@ -5,7 +5,9 @@ pub mod half_types;
 mod index;
 mod memory;
 pub mod output;
+mod sync;
 
 pub use atomic::*;
 pub use index::*;
 pub use memory::*;
+pub use sync::*;

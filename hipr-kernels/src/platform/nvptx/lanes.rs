@@ -2,6 +2,9 @@
 
 use crate::platform::{Shuffle, thread_rank};
 
+/// What one shuffle moves.
+pub type LaneWord = u32;
+
 macro_rules! shuffle_ir {
     ($mode:literal) => {
         concat!(
@@ -25,6 +28,7 @@ llvm! {
         %votes = call i32 @llvm.nvvm.vote.ballot.sync(i32 %members, i1 %vote)
         ret i32 %votes
     }";
+    safe fn active_mask() -> u32 = "i32 () { %lanes = call i32 @llvm.nvvm.activemask()  ret i32 %lanes }";
     safe fn warp_barrier(members: u32) = "void (i32 %members) {
         call void @llvm.nvvm.bar.warp.sync(i32 %members)
         ret void
@@ -42,16 +46,23 @@ pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, members: u64) 
     // Bits 8 to 12 pick out a lane's run of `width`, and bits 0 to 4 are the end of the run it may reach.
     let run = 32u32.wrapping_sub(width) << 8;
     match kind {
-        Shuffle::Index => shuffle_index(members as u32, bits, amount, run | 31),
-        Shuffle::Up => shuffle_up(members as u32, bits, amount, run),
+        Shuffle::Index | Shuffle::Broadcast | Shuffle::LowerHalf => {
+            shuffle_index(members as u32, bits, amount, run | 31)
+        }
+        Shuffle::Up | Shuffle::UpInRow => shuffle_up(members as u32, bits, amount, run),
         Shuffle::Down => shuffle_down(members as u32, bits, amount, run | 31),
-        Shuffle::Xor => shuffle_xor(members as u32, bits, amount, run | 31),
+        Shuffle::Xor | Shuffle::OtherHalf => shuffle_xor(members as u32, bits, amount, run | 31),
     }
 }
 
 #[inline(always)]
 pub fn ballot(vote: bool, members: u64) -> u64 {
     u64::from(votes(members as u32, vote) & members as u32)
+}
+
+#[inline(always)]
+pub fn active_lanes() -> u64 {
+    u64::from(active_mask())
 }
 
 #[inline(always)]

@@ -1,0 +1,66 @@
+//! The grid barrier, among the OS threads that run a cooperative launch's blocks.
+
+use std::format;
+use std::string::String;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use super::scheduler::{Site, same_site};
+
+/// A barrier that knows where its blocks wait, and so can tell when it will never open.
+#[derive(Default)]
+pub struct Rendezvous {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// How many times it has opened.
+    opened: u64,
+    arrived: usize,
+    /// The first block to arrive, and where.
+    first: Option<([u32; 3], Site)>,
+    /// A block that has ended.
+    ended: Option<[u32; 3]>,
+}
+
+impl Rendezvous {
+    /// Waits for all `blocks`.
+    ///
+    /// # Errors
+    ///
+    /// Why they will never all come.
+    pub fn wait(&self, block: [u32; 3], site: Site, blocks: usize) -> Result<(), String> {
+        let divergent = |other: [u32; 3], elsewhere: &str| {
+            format!(
+                "divergent grid barrier: block {block:?} waits at {site}, but block {other:?} {elsewhere}; \
+                 every thread of the grid must reach the same barrier"
+            )
+        };
+        let mut state = self.lock();
+        let (first, expected) = *state.first.get_or_insert((block, site));
+        if !same_site(site, expected) {
+            return Err(divergent(first, &format!("waits at {expected}")));
+        }
+        state.arrived += 1;
+        if state.arrived == blocks {
+            *state = State { opened: state.opened + 1, ..State::default() };
+            self.changed.notify_all();
+            return Ok(());
+        }
+        let turn = state.opened;
+        let is_shut = |state: &mut State| state.opened == turn && state.ended.is_none();
+        let state = self.changed.wait_while(state, is_shut).unwrap_or_else(PoisonError::into_inner);
+        state.ended.filter(|_| state.opened == turn).map_or(Ok(()), |ended| Err(divergent(ended, "has returned")))
+    }
+
+    /// Notes that `block` will come to no more barriers. If it failed, the launch must know that already.
+    pub fn leave(&self, block: [u32; 3]) {
+        self.lock().ended.get_or_insert(block);
+        self.changed.notify_all();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

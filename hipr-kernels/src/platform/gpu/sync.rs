@@ -1,0 +1,121 @@
+//! The grid barrier, and the shared memory that groups use without being given any.
+
+pub use super::{load as load_scratch, store as store_scratch};
+use crate::abi::GridHeader;
+use crate::platform::{Update, atomic_load, atomic_store, atomic_update, block_count, exit, fence, pause};
+use crate::platform::{load, sleep, store, sync_block, thread_rank};
+use crate::{Ordering, Scope};
+
+/// Up to this many blocks poll the counter that they arrive at. More would hold up those still to arrive.
+const SMALL_GRID: u32 = 256;
+
+/// How many polls, and how many barriers, go by between looks for a panic, each of which is a trip to memory.
+const PATIENCE: u32 = 32;
+
+/// The IR of a function that gives the address of its own shared memory. A kernel pays only for those it calls.
+macro_rules! shared_ir {
+    ($bytes:literal, $align:literal) => {
+        concat!(
+            "ptr () { ret ptr addrspacecast (ptr addrspace(3) @hipr.scratch to ptr) }
+            @hipr.scratch = internal addrspace(3) global [",
+            $bytes,
+            " x i8] undef, align ",
+            $align
+        )
+    };
+}
+
+llvm! {
+    safe fn barrier_count() -> *mut u32 = shared_ir!(4, 4);
+    safe fn scratch_64() -> *mut u8 = shared_ir!(64, 64);
+    safe fn scratch_256() -> *mut u8 = shared_ir!(256, 128);
+    safe fn scratch_1024() -> *mut u8 = shared_ir!(1024, 128);
+    safe fn scratch_4096() -> *mut u8 = shared_ir!(4096, 128);
+}
+
+/// At least `bytes` of the block's memory, up to 4 KiB. The size is a constant by the time code is generated.
+#[inline(always)]
+pub fn block_scratch(bytes: usize) -> *mut u8 {
+    match bytes {
+        ..=64 => scratch_64(),
+        65..=256 => scratch_256(),
+        257..=1024 => scratch_1024(),
+        _ => scratch_4096(),
+    }
+}
+
+/// Readies a thread for the grid barrier. Every thread stores the same 0, so none has to wait for another's.
+#[inline(always)]
+pub fn join_grid() {
+    // SAFETY: the count is in the block's own memory.
+    unsafe { store(barrier_count(), 0) }
+}
+
+/// How many grid barriers this block has passed.
+#[inline(always)]
+pub fn grid_barriers() -> u32 {
+    // SAFETY: as in `join_grid`.
+    unsafe { load(barrier_count()) }
+}
+
+/// The block's first thread waits for the other blocks on behalf of the rest.
+///
+/// # Safety
+///
+/// `header` must be this launch's.
+#[inline(always)]
+pub unsafe fn sync_grid(header: *mut GridHeader) {
+    let barrier = grid_barriers().wrapping_add(1);
+    sync_block();
+    if thread_rank() == 0 {
+        // SAFETY: the caller's promise, and the count is in the block's own memory.
+        unsafe {
+            meet_blocks(header, barrier);
+            store(barrier_count(), barrier);
+        }
+    }
+    sync_block();
+    // A barrier does not wait for threads that have ended, so with the first one gone the rest would run on for ever.
+    if grid_barriers() != barrier {
+        exit();
+    }
+}
+
+/// Arrives at the launch's `barrier`th barrier and waits there, or ends the thread if the launch has panicked.
+#[inline(always)]
+unsafe fn meet_blocks(header: *mut GridHeader, barrier: u32) {
+    // A block that lost another of its threads still arrives, and may never reach the end of its loop.
+    if barrier.is_multiple_of(PATIENCE) {
+        pause();
+    }
+    let blocks = block_count() as u32;
+    let everyone = barrier.wrapping_mul(blocks);
+    // SAFETY: the header outlives the launch, and is only reached atomically.
+    unsafe {
+        let (arrivals, opened) = (&raw mut (*header).arrivals.0, &raw mut (*header).opened.0);
+        if blocks <= SMALL_GRID {
+            atomic_update(Update::Add, arrivals, 1, Ordering::Release, Scope::Device);
+            wait_for(arrivals, everyone);
+        } else if atomic_update(Update::Add, arrivals, 1, Ordering::Release, Scope::Device).wrapping_add(1) == everyone
+        {
+            fence(Ordering::AcqRel, Scope::Device);
+            atomic_store(opened, barrier, Ordering::Relaxed, Scope::Device);
+        } else {
+            wait_for(opened, barrier);
+        }
+    }
+}
+
+/// Waits until a counter that wraps has reached `goal`.
+#[inline(always)]
+unsafe fn wait_for(counter: *mut u32, goal: u32) {
+    let mut polls = 0u32;
+    // SAFETY: the caller's counter is valid.
+    while unsafe { atomic_load(counter, Ordering::Acquire, Scope::Device) }.wrapping_sub(goal).cast_signed() < 0 {
+        polls = polls.wrapping_add(1);
+        if polls.is_multiple_of(PATIENCE) {
+            pause();
+        }
+        sleep();
+    }
+}

@@ -1,0 +1,46 @@
+//! The memory through which the blocks of one cooperative launch meet.
+
+use hipr_kernels::abi::GridHeader;
+use smallvec::SmallVec;
+
+use super::argument::Arguments;
+use super::backend::{Dispatch, Place, Word};
+use super::memory::Use;
+use super::tracker::Mode;
+use super::work::Work;
+use super::{Buffer, Result, Stream};
+
+/// A [`GridHeader`] and its slots. It is a buffer like any other, so a graph keeps it and clears it on each replay.
+pub(super) struct GridMemory(Buffer<u8>);
+
+impl GridMemory {
+    /// Allocates it for a checked launch, and queues the clearing of its header.
+    pub fn new(stream: &Stream, dispatch: &Dispatch<'_>) -> Result<Self> {
+        let blocks = dispatch.blocks.iter().map(|&side| side as usize).product();
+        // SAFETY: the header is cleared next, and a kernel takes any bytes for a slot's.
+        let buffer = unsafe { Buffer::uninit(stream, Place::Device, GridHeader::bytes_for(blocks)) }?;
+        stream.fill_bytes(buffer.view().span.part(0..size_of::<GridHeader>()), &[0]).map(|()| Self(buffer))
+    }
+
+    /// Queues the launch that this was made for.
+    ///
+    /// # Safety
+    ///
+    /// `dispatch` must be checked for the stream's device and made of `arguments`, whose words lead only to the `uses`.
+    pub unsafe fn launch(
+        &self,
+        stream: &Stream,
+        mut dispatch: Dispatch<'_>,
+        arguments: &Arguments<'_>,
+        uses: &[Use<'_>],
+    ) -> Result<()> {
+        let span = self.0.view().span;
+        for &index in &arguments.grid_words {
+            dispatch.words.to_mut()[usize::from(index)] = Word::new(span.address() as u64);
+        }
+        // Nothing that an earlier launch left in the slots is read, and so neither is its poison.
+        let uses: SmallVec<[_; 12]> = uses.iter().copied().chain([Use { span, mode: Mode::Overwrite }]).collect();
+        // SAFETY: the caller's promise, and the one address that was added is among the uses.
+        unsafe { stream.enqueue(&Work::Launch(dispatch), &uses) }
+    }
+}
