@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use super::{HIDDEN_WORDS, Layout, Shape, Word};
+use crate::platform::Share;
 use crate::{DeviceCopy, Grid, Shared};
 
 /// `X` with `'static` for its lifetimes, written `Kind<fn(&()) -> X>`. The host's arguments are matched
@@ -72,6 +73,7 @@ impl<T, const N: usize> Implicit for Shared<'_, T, N> {}
 /// A cursor over a launch's words.
 pub struct Words<'launch> {
     next: *const u64,
+    pub(crate) share: Share,
     launch: PhantomData<&'launch ()>,
 }
 
@@ -85,7 +87,7 @@ impl<'launch> Words<'launch> {
     #[inline(always)]
     pub unsafe fn new(words: &'launch *const u64) -> Self {
         // SAFETY: the hidden words come first.
-        Self { next: unsafe { words.add(HIDDEN_WORDS) }, launch: PhantomData }
+        unsafe { Self { next: words.add(HIDDEN_WORDS), share: Share::new(*words), launch: PhantomData } }
     }
 
     /// Takes the words of one value.

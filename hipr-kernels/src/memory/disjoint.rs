@@ -4,13 +4,15 @@ use core::marker::PhantomData;
 
 use super::view_len;
 use crate::abi::{GridKnown, Layout, Param, Shape, Word, Words};
+use crate::platform::Share;
 use crate::stride::Stride;
-use crate::{DeviceCopy, grid_rank, grid_size, grid_stride_uniform};
+use crate::{DeviceCopy, grid_stride_uniform};
 
 /// A kernel parameter that deals a buffer's elements out to the threads, each of which may hold `&mut`
 /// to its own.
 ///
-/// Element `i` belongs to the thread whose [`grid_rank`] is `i` modulo [`grid_size`], so any grid covers
+/// Element `i` belongs to the thread whose [`grid_rank`](crate::grid_rank) is `i` modulo
+/// [`grid_size`](crate::grid_size), so any grid covers
 /// the buffer, and the default grid gives each thread at most one element. To give a thread runs of
 /// elements, make the run the element: `Disjoint<[f32; 4]>`.
 ///
@@ -27,6 +29,7 @@ use crate::{DeviceCopy, grid_rank, grid_size, grid_stride_uniform};
 pub struct Disjoint<'launch, T> {
     start: *mut T,
     len: usize,
+    share: Share,
     launch: PhantomData<&'launch mut [T]>,
 }
 
@@ -43,7 +46,7 @@ impl<'launch, T> Disjoint<'launch, T> {
         self.len == 0
     }
 
-    /// This thread's first element, the one at its [`grid_rank`], or `None` if the buffer ends before it.
+    /// This thread's first element, the one at its rank in the grid, or `None` if the buffer ends before it.
     ///
     /// A grid smaller than the buffer leaves elements that only a loop reaches.
     #[inline(always)]
@@ -69,7 +72,7 @@ impl<'launch, T> Disjoint<'launch, T> {
     /// The same view for a shorter time, to hand to a helper and keep.
     #[inline(always)]
     pub fn reborrow(&mut self) -> Disjoint<'_, T> {
-        Disjoint { start: self.start, len: self.len, launch: PhantomData }
+        Disjoint { start: self.start, len: self.len, share: self.share, launch: PhantomData }
     }
 
     /// This thread's elements of two outputs side by side, with their index.
@@ -92,7 +95,7 @@ impl<'launch, T> IntoIterator for Disjoint<'launch, T> {
 
     #[inline(always)]
     fn into_iter(self) -> Self::IntoIter {
-        DisjointIter { indices: Stride::new(grid_rank(), grid_size(), self.len), view: self }
+        DisjointIter { indices: self.share.indices(self.len), view: self }
     }
 }
 
@@ -135,6 +138,8 @@ unsafe impl<T: DeviceCopy> Param<Disjoint<'static, T>> for fn(Disjoint<'_, T>) {
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Disjoint<'launch, T> {
         // SAFETY: the host borrowed these elements exclusively until the launch ends.
-        unsafe { Disjoint { start: words.take(), len: view_len::<T>(words.take()), launch: PhantomData } }
+        unsafe {
+            Disjoint { start: words.take(), len: view_len::<T>(words.take()), share: words.share, launch: PhantomData }
+        }
     }
 }

@@ -10,6 +10,7 @@ use std::{format, thread, vec};
 use super::index::{BLOCK, BlockPlace, THREAD_RANK};
 use super::rendezvous::Rendezvous;
 use super::scheduler::Scheduler;
+use super::share::{self, Share};
 use super::stacks::{RESIDENT_THREADS, Reservation};
 use super::unwind;
 use crate::abi::{Entry, Signature, Word};
@@ -19,25 +20,13 @@ use crate::abi::{Entry, Signature, Word};
 pub struct Program {
     signature: &'static Signature,
     pub(super) thread: unsafe fn(*const u64),
-    block: unsafe fn(&[MaybeUninit<u64>], &Scheduler<'_>),
+    block: unsafe fn(&mut [MaybeUninit<u64>], &Scheduler<'_>),
 }
 
 impl Program {
     /// The native code of `E`.
     pub const fn of<E: Entry>() -> Self {
-        Self { signature: &E::SIGNATURE, thread: E::run, block: run_threads::<E> }
-    }
-}
-
-/// Runs a block's threads one after another, with the body inlined, until one of them has to wait.
-unsafe fn run_threads<E: Entry>(words: &[MaybeUninit<u64>], scheduler: &Scheduler<'_>) {
-    for rank in 0..E::SIGNATURE.block_size() {
-        THREAD_RANK.set(rank);
-        // SAFETY: the caller has the words, and the scheduler runs only the ranks that this loop does not.
-        unsafe { E::run(words.as_ptr().cast()) };
-        if scheduler.has_fibers() {
-            return;
-        }
+        Self { signature: &E::SIGNATURE, thread: E::run, block: share::run_block::<E> }
     }
 }
 
@@ -150,15 +139,34 @@ impl<'a> Job<'a> {
         index.map(|along| along as u32)
     }
 
+    /// Runs a block's threads one after another, until one has to wait and the scheduler takes over the rest.
+    unsafe fn run_striding_block(&self, words: &[MaybeUninit<u64>], scheduler: &Scheduler<'_>) {
+        for rank in (0..self.place.size).take_while(|_| !scheduler.has_fibers()) {
+            THREAD_RANK.set(rank);
+            // SAFETY: the caller has the words.
+            unsafe { (self.program.thread)(words.as_ptr().cast()) };
+        }
+    }
+
     unsafe fn run_reserved(&self, blocks: Range<usize>) {
         let memory = BlockMemory::new(self);
         let scheduler = Scheduler::new(self, memory.words.as_ptr().cast());
+        let (mut own_words, size) = (memory.words.clone(), self.place.size as usize);
+        // SAFETY: the caller's promise.
+        let single =
+            unsafe { share::threads_with_one_element(self.program.signature, self.words, self.place.count * size) };
         let failure = scheduler.enter(|| {
             unwind::catch(|| {
                 for rank in blocks.take_while(|_| !self.has_failed()) {
                     BLOCK.set(BlockPlace { index: self.index_of(rank), rank, ..self.place });
                     // SAFETY: the caller's promise, with this OS thread's shared memory put in the words.
-                    unsafe { (self.program.block)(&memory.words, &scheduler) };
+                    unsafe {
+                        if (rank + 1) * size <= single {
+                            (self.program.block)(&mut own_words, &scheduler);
+                        } else {
+                            self.run_striding_block(&memory.words, &scheduler);
+                        }
+                    }
                     scheduler.finish_block();
                 }
             })
@@ -196,6 +204,7 @@ impl BlockMemory {
             start as u64
         };
         let (mut words, mut dynamic) = (job.words.to_vec(), None);
+        words[..Share::STRIDING.len()].copy_from_slice(&Share::STRIDING);
         for (word, kind) in words.iter_mut().zip(kinds()) {
             let address = match kind {
                 Word::Shared { bytes, align } => take(bytes as usize, align),

@@ -60,6 +60,8 @@ pub struct Scheduler<'a> {
     words: *const u64,
     threads: OnceCell<Box<[Thread]>>,
     root: Cell<Option<u32>>,
+    /// A flag to set when there comes to be a root, or null.
+    watcher: Cell<*const Cell<bool>>,
     /// The next rank to look at. Each pass over the ranks runs every ready thread once.
     cursor: Cell<u32>,
     stacks: Cell<Stacks>,
@@ -80,6 +82,7 @@ impl<'a> Scheduler<'a> {
             words,
             threads: OnceCell::new(),
             root: Cell::new(None),
+            watcher: Cell::new(ptr::null()),
             cursor: Cell::new(0),
             stacks: Cell::default(),
             grid_barriers: Cell::new(0),
@@ -114,6 +117,16 @@ impl<'a> Scheduler<'a> {
     #[inline(always)]
     pub fn has_fibers(&self) -> bool {
         self.root.get().is_some()
+    }
+
+    /// Has `flag` set as soon as [`has_fibers`](Self::has_fibers) holds.
+    ///
+    /// # Safety
+    ///
+    /// It must be null, or live whenever a thread waits until the next call.
+    #[inline(always)]
+    pub unsafe fn watch(&self, flag: *const Cell<bool>) {
+        self.watcher.set(flag);
     }
 
     /// Runs the fibers to their end, once the root has returned.
@@ -169,6 +182,10 @@ impl<'a> Scheduler<'a> {
             thread.state.set(State::Ready);
         }
         self.root.set(Some(rank));
+        // SAFETY: the promise of `watch`.
+        if let Some(flag) = unsafe { self.watcher.get().as_ref() } {
+            flag.set(true);
+        }
         self.cursor.set(rank + 1);
         rank
     }
