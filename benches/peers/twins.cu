@@ -76,6 +76,16 @@ extern "C" __global__ __launch_bounds__(256) void stencil(float rate, const floa
                         step(c.z, (c.y + c.w) + (above.z + below.z)), step(c.w, (c.z + right) + (above.w + below.w)));
 }
 
+// The bare instruction, as on the Rust side. CUDA's rsqrtf spends three more on subnormal numbers.
+#ifdef __HIP__
+#define fast_rsqrt __builtin_amdgcn_rsqf
+#else
+__device__ float fast_rsqrt(float x) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+#endif
+
 extern "C" __global__ __launch_bounds__(256) void nbody(const float4* __restrict__ bodies, float4* __restrict__ pulls,
                                                         size_t n) {
     __shared__ float4 staged[256];
@@ -89,7 +99,7 @@ extern "C" __global__ __launch_bounds__(256) void nbody(const float4* __restrict
         for (int j = 0; j < 256; j++) {
             float4 other = staged[j];
             float dx = other.x - me.x, dy = other.y - me.y, dz = other.z - me.z;
-            float inverse = rsqrtf(fmaf(dx, dx, fmaf(dy, dy, fmaf(dz, dz, 0.01f))));
+            float inverse = fast_rsqrt(fmaf(dx, dx, fmaf(dy, dy, fmaf(dz, dz, 0.01f))));
             float scale = (other.w * inverse) * (inverse * inverse);
             pull = make_float4(fmaf(dx, scale, pull.x), fmaf(dy, scale, pull.y), fmaf(dz, scale, pull.z), 0);
         }
