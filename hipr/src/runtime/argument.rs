@@ -58,8 +58,7 @@ impl<'a> Arguments<'a> {
     #[inline]
     #[allow(clippy::new_without_default, reason = "only the macros call it")]
     pub fn new() -> Self {
-        let mut words = SmallVec::new();
-        words.extend_from_slice(&[MaybeUninit::new(0); HIDDEN_WORDS]);
+        let words = SmallVec::from_buf_and_len([MaybeUninit::new(0); _], HIDDEN_WORDS);
         Self { words, uses: SmallVec::new(), atomic: 0, dynamic_shared: 0, cover: None, grid_words: SmallVec::new() }
     }
 
@@ -83,6 +82,7 @@ impl<'a> Arguments<'a> {
         self.uses.push(Use { span, mode });
     }
 
+    #[inline]
     fn slice<T: DeviceCopy>(&mut self, view: View<'a, T>, mode: Mode) {
         self.address(view.span, mode);
         self.word(view.len());

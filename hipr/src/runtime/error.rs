@@ -115,3 +115,10 @@ impl Error {
         matches!(self, Self::KernelPanic { .. } | Self::KernelMisuse { .. })
     }
 }
+
+/// Fails, with the code that builds the error kept out of the way of every launch.
+#[cold]
+#[inline(never)]
+pub(super) fn refuse<T>(error: impl FnOnce() -> Error) -> Result<T> {
+    Err(error())
+}

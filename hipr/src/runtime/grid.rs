@@ -2,6 +2,7 @@
 
 use super::backend::GridLimits;
 use super::context::Context;
+use super::error::refuse;
 use super::{Error, Result};
 
 /// A size along one, two or three axes: an integer, or a tuple of them.
@@ -60,8 +61,9 @@ pub(super) enum Cover {
 
 impl Cover {
     /// The fewest blocks, near enough, that cover it. What one axis cannot hold spills into the next.
+    #[inline]
     pub fn blocks(self, block: [u32; 3], limits: GridLimits) -> [u64; 3] {
-        let ([x, y, z], [max_x, max_y, max_z]) = (block.map(u64::from), axis_limits(block, limits));
+        let ([x, y, z], [max_x, max_y, max_z]) = (widen(block), axis_limits(block, limits));
         let fold = |count: u64, limit: u64| {
             if count <= limit { (count, 1) } else { (count.div_ceil(count.div_ceil(limit)), count.div_ceil(limit)) }
         };
@@ -77,47 +79,58 @@ impl Cover {
 
 /// The blocks that hold at least `threads`, unless that is negative.
 pub(super) fn blocks_for<E: Extent>(threads: E, block: [u32; 3]) -> Option<[u64; 3]> {
-    let (threads, [x, y, z]) = (threads.axes()?, block.map(u64::from));
+    let (threads, [x, y, z]) = (threads.axes()?, widen(block));
     let block = if E::IS_LINEAR { [x * y * z, 1, 1] } else { [x, y, z] };
-    Some([0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis])))
+    Some([threads[0].div_ceil(block[0]), threads[1].div_ceil(block[1]), threads[2].div_ceil(block[2])])
 }
 
 pub(super) fn axes(extent: impl Extent) -> Option<[u64; 3]> {
     extent.axes()
 }
 
+#[inline]
+fn widen([x, y, z]: [u32; 3]) -> [u64; 3] {
+    [x.into(), y.into(), z.into()]
+}
+
+/// The blocks in a grid that is within the limits, or the threads in a block.
+#[inline]
+pub(super) fn volume(extent: [u32; 3]) -> u64 {
+    let [x, y, z] = widen(extent);
+    x * y * z
+}
+
+#[inline]
 fn axis_limits(block: [u32; 3], limits: GridLimits) -> [u64; 3] {
-    [0, 1, 2].map(|axis| {
+    let limit = |axis: usize| {
         let (blocks, threads) = (u64::from(limits.blocks[axis]), u64::from(block[axis]));
         // A division takes as long as the rest of the check, so it is left to the axes that need it.
         if blocks * threads <= limits.threads { blocks } else { limits.threads / threads }
-    })
+    };
+    [limit(0), limit(1), limit(2)]
 }
 
 impl Context {
     /// Fails unless the device allows a grid. Gives `None` for an empty one.
+    #[inline]
     pub fn check_grid(&self, kernel: &str, blocks: Option<[u64; 3]>, block: [u32; 3]) -> Result<Option<[u32; 3]>> {
-        let blocks = blocks.ok_or_else(|| Error::NegativeGrid { kernel: kernel.to_owned() })?;
-        if blocks.contains(&0) {
+        let Some([x, y, z]) = blocks else { return refuse(|| Error::NegativeGrid { kernel: kernel.to_owned() }) };
+        if x == 0 || y == 0 || z == 0 {
             return Ok(None);
         }
-        let too_large = |axis, blocks, limit| Error::GridTooLarge {
-            kernel: kernel.to_owned(),
-            device: self.id(),
-            axis,
-            blocks,
-            limit,
+        let require = |axis, blocks, limit| {
+            let error = || Error::GridTooLarge { kernel: kernel.to_owned(), device: self.id(), axis, blocks, limit };
+            if blocks <= limit { Ok(()) } else { refuse(error) }
         };
-        let limits = axis_limits(block, self.grid_limits);
-        if let Some(axis) = (0..3).find(|&axis| blocks[axis] > limits[axis]) {
-            return Err(too_large(["along x", "along y", "along z"][axis], blocks[axis], limits[axis]));
-        }
+        let [max_x, max_y, max_z] = axis_limits(block, self.grid_limits);
+        require("along x", x, max_x)?;
+        require("along y", y, max_y)?;
+        require("along z", z, max_z)?;
         // Kernels add the grid's size to a rank without checking for overflow.
-        let (total, size) = (blocks.iter().product::<u64>(), block.map(u64::from).iter().product::<u64>());
-        if total.checked_mul(size).is_none_or(|threads| threads > i64::MAX as u64) {
-            return Err(too_large("in all", total, i64::MAX as u64 / size));
+        if (x * y * z).checked_mul(volume(block)).is_none_or(|threads| threads > i64::MAX as u64) {
+            require("in all", x * y * z, i64::MAX as u64 / volume(block))?;
         }
-        Ok(Some(blocks.map(|count| count as u32)))
+        Ok(Some([x as u32, y as u32, z as u32]))
     }
 }
 

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::argument::Arguments;
 use super::backend::{Address, Handle, pointer};
-use super::stream::accesses;
+use super::memory::Use;
 use super::tracker::Operation;
 use super::{Borrows, Result, Stream, log_failure};
 
@@ -82,8 +82,8 @@ impl Stream {
         let pointers = memory.lend(&mut list);
         list.uses.iter().try_for_each(|usage| usage.span.require_reachable(self.context()))?;
         // The first submission queues the waits and the second stands for the work, so no lock is held in between.
-        let (queue, accesses) = (self.queue(), accesses(&list.uses));
-        let submit = || queue.submit(Operation::Plain, &accesses, false, |_| Ok(()));
+        let (queue, accesses) = (self.queue(), list.uses.iter().filter_map(Use::access));
+        let submit = || queue.submit(Operation::Plain, accesses.clone(), false, |_| Ok(()));
         submit()?;
         queue.backend().enter()?;
         let outcome = catch_unwind(AssertUnwindSafe(|| work(RawStream(queue.channel.raw), pointers)));

@@ -11,6 +11,7 @@ use hipr_kernels::cpu::Program;
 
 use super::backend::{Backend, Handle, Resources};
 use super::context::Context;
+use super::error::refuse;
 use super::{DeviceKind, Error, Result, lock, log_failure};
 
 /// The code of some kernels, once for each target.
@@ -52,7 +53,7 @@ pub struct Kernel {
     pub(super) program: Program,
     pub(super) cooperative: bool,
     static_shared: usize,
-    /// Its place in every device's table of functions.
+    /// Its place in every device's table of functions, from 1.
     slot: OnceLock<usize>,
 }
 
@@ -80,8 +81,9 @@ impl Kernel {
         if own == file || !is_whole && own.ends_with(file) { line_offset } else { 0 }
     }
 
+    #[inline]
     fn slot(&self) -> usize {
-        static SLOTS: AtomicUsize = AtomicUsize::new(0);
+        static SLOTS: AtomicUsize = AtomicUsize::new(1);
         *self.slot.get_or_init(|| SLOTS.fetch_add(1, Relaxed))
     }
 }
@@ -96,7 +98,8 @@ pub(super) struct Function {
 /// What one device has loaded.
 #[derive(Default)]
 pub(super) struct Library {
-    functions: Mutex<Vec<Option<Function>>>,
+    /// Row `n` has the slots from `2^n` on, so the table grows without moving and a launch takes no lock.
+    functions: [OnceLock<Box<[OnceLock<Function>]>>; 32],
     /// By the address of the [`Module`]. Each has its own lock, since loading can take seconds.
     embedded: Mutex<HashMap<usize, Arc<Mutex<Option<Handle>>>>>,
     /// Every module, with the code that HIP goes on reading.
@@ -117,13 +120,19 @@ impl Library {
 
 impl Context {
     /// Finds a kernel, and loads it if this is its first use here.
-    pub fn function(&self, kernel: &Kernel) -> Result<Function> {
-        let known = lock(&self.library.functions).get(kernel.slot()).copied().flatten();
-        known.map_or_else(|| self.add_function(kernel), Ok)
+    #[inline]
+    pub fn function(&self, kernel: &Kernel) -> Result<&Function> {
+        let slot = kernel.slot();
+        let start = 1 << slot.ilog2();
+        let row = self.library.functions[slot.ilog2() as usize].get_or_init(|| vec![OnceLock::new(); start].into());
+        match row[slot - start].get() {
+            Some(function) => Ok(function),
+            None => self.find_function(kernel).map(|function| row[slot - start].get_or_init(|| function)),
+        }
     }
 
     #[cold]
-    fn add_function(&self, kernel: &Kernel) -> Result<Function> {
+    fn find_function(&self, kernel: &Kernel) -> Result<Function> {
         let Signature { name, stack, .. } = kernel.signature;
         let is_cpu = self.properties.kind == DeviceKind::Cpu;
         let module = if is_cpu { Handle::default() } else { self.module(kernel.module)? };
@@ -134,10 +143,7 @@ impl Context {
             self.require(name, "bytes of stack a thread", stack as usize, self.backend.max_stack())?;
             self.backend.reserve_stack(stack as usize)?;
         }
-        let mut functions = lock(&self.library.functions);
-        let len = functions.len().max(kernel.slot() + 1);
-        functions.resize(len, None);
-        Ok(*functions[kernel.slot()].insert(Function { handle, resources }))
+        Ok(Function { handle, resources })
     }
 
     fn module(&self, module: &'static Module) -> Result<Handle> {
@@ -174,14 +180,16 @@ impl Context {
     }
 
     /// Fails if one block of a kernel needs more of something than there is.
+    #[inline]
     pub fn require(&self, kernel: &str, resource: &'static str, needed: usize, limit: usize) -> Result<()> {
         if needed <= limit {
             return Ok(());
         }
-        Err(Error::BlockTooLarge { kernel: kernel.to_owned(), device: self.id(), resource, needed, limit })
+        refuse(|| Error::BlockTooLarge { kernel: kernel.to_owned(), device: self.id(), resource, needed, limit })
     }
 
     /// Fails unless the device can run a block of `function`. Gives the bytes of dynamic shared memory.
+    #[inline]
     pub fn check_block(&self, kernel: &str, function: &Function, threads: usize, dynamic_shared: usize) -> Result<u32> {
         let Resources { max_block_size, static_shared, .. } = function.resources;
         self.require(kernel, "threads a block", threads, max_block_size as usize)?;

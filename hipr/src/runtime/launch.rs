@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use hipr_kernels::abi::{GridKnown, Signature};
 
@@ -102,7 +103,7 @@ impl<'a, G> Launch<'a, G> {
     #[doc(alias = "hipOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn occupancy(&self, device: &Stream) -> Result<Occupancy> {
         let (context, shared) = (device.context(), self.arguments.dynamic_shared);
-        occupancy(context, self.kernel, &prepare(context, self.kernel, shared)?.0, shared)
+        occupancy(context, self.kernel, prepare(context, self.kernel, shared)?.0, shared)
     }
 
     /// Queues the kernel on a stream, or on a device's default stream, and returns. An empty grid does nothing.
@@ -124,9 +125,10 @@ impl<'a, G> Launch<'a, G> {
 }
 
 /// Loads the kernel, and checks that one block fits. Gives the bytes of dynamic shared memory too.
-fn prepare(context: &Context, kernel: &Kernel, dynamic_shared: usize) -> Result<(Function, u32)> {
+#[inline]
+fn prepare<'a>(context: &'a Context, kernel: &Kernel, dynamic_shared: usize) -> Result<(&'a Function, u32)> {
     let (function, signature) = (context.function(kernel)?, &kernel.signature);
-    Ok((function, context.check_block(signature.name, &function, signature.block_size() as usize, dynamic_shared)?))
+    Ok((function, context.check_block(signature.name, function, signature.block_size() as usize, dynamic_shared)?))
 }
 
 fn occupancy(context: &Context, kernel: &Kernel, function: &Function, dynamic_shared: usize) -> Result<Occupancy> {
@@ -137,7 +139,39 @@ fn occupancy(context: &Context, kernel: &Kernel, function: &Function, dynamic_sh
     Ok(Occupancy { blocks_per_multiprocessor, resident_blocks, registers, shared_memory })
 }
 
+/// Fails unless a kernel here can use the memory that is not the device's own.
+#[cold]
+fn check_foreign_memory(context: &Arc<Context>, arguments: &Arguments<'_>) -> Result<()> {
+    arguments.uses.iter().try_for_each(|usage| usage.span.require_reachable(context))?;
+    // Across PCIe, most atomics silently do nothing.
+    if !arguments.atomic_spans().all(|span| span.is_on(context)) {
+        return Err(context.unsupported("`Cells` in pinned memory or in another device's"));
+    }
+    Ok(())
+}
+
+/// The grid of a cooperative launch, all of which must be resident. Gives `None` if it is empty.
+#[inline(never)]
+fn resident_grid(context: &Context, kernel: &Kernel, shared: usize, size: Size) -> Result<Option<[u32; 3]>> {
+    let Signature { name, block, .. } = kernel.signature;
+    if !context.properties.cooperative {
+        return Err(context.unsupported(format!("cooperative launches, which `{name}` needs")));
+    }
+    let limit = occupancy(context, kernel, context.function(kernel)?, shared)?.resident_blocks;
+    let blocks = match size {
+        Size::Blocks(blocks) => context.check_grid(name, blocks, block)?,
+        Size::Default => Some([context.properties.multiprocessors.min(limit).max(1), 1, 1]),
+    };
+    match blocks.map(grid::volume) {
+        Some(blocks) if blocks > limit.into() => {
+            Err(Error::NotResident { kernel: name.to_owned(), device: context.id(), blocks, limit })
+        }
+        _ => Ok(blocks),
+    }
+}
+
 /// Checks a launch against a device. Gives `None` if the grid is empty.
+#[inline]
 fn check<'a>(
     kernel: &'static Kernel,
     arguments: &'a Arguments<'_>,
@@ -146,29 +180,19 @@ fn check<'a>(
 ) -> Result<Option<Dispatch<'a>>> {
     let (context, Signature { name, block, .. }) = (stream.context(), kernel.signature);
     if !arguments.uses.iter().all(|usage| usage.span.is_on(context)) {
-        arguments.uses.iter().try_for_each(|usage| usage.span.require_reachable(context))?;
-        // Across PCIe, most atomics silently do nothing.
-        if !arguments.atomic_spans().all(|span| span.is_on(context)) {
-            return Err(context.unsupported("`Cells` in pinned memory or in another device's"));
-        }
+        check_foreign_memory(context, arguments)?;
     }
     let (function, dynamic_shared) = prepare(context, kernel, arguments.dynamic_shared)?;
-    let resident = match (kernel.cooperative, context.properties.cooperative) {
-        (false, _) => None,
-        (true, true) => Some(occupancy(context, kernel, &function, arguments.dynamic_shared)?.resident_blocks),
-        (true, false) => return Err(context.unsupported(format!("cooperative launches, which `{name}` needs"))),
+    let blocks = if kernel.cooperative {
+        resident_grid(context, kernel, arguments.dynamic_shared, size)?
+    } else {
+        let blocks = match size {
+            Size::Blocks(blocks) => blocks,
+            Size::Default => Some(arguments.cover.map_or([1; 3], |cover| cover.blocks(block, context.grid_limits))),
+        };
+        context.check_grid(name, blocks, block)?
     };
-    let blocks = match (size, resident, arguments.cover) {
-        (Size::Blocks(blocks), ..) => blocks,
-        (_, Some(resident), _) => Some([context.properties.multiprocessors.min(resident).max(1).into(), 1, 1]),
-        (_, None, Some(cover)) => Some(cover.blocks(block, context.grid_limits)),
-        (_, None, None) => Some([1; 3]),
-    };
-    let Some(blocks) = context.check_grid(name, blocks, block)? else { return Ok(None) };
-    let total = blocks.map(u64::from).iter().product();
-    if let Some(limit) = resident.filter(|&limit| total > u64::from(limit)) {
-        return Err(Error::NotResident { kernel: name.to_owned(), device: context.id(), blocks: total, limit });
-    }
+    let Some(blocks) = blocks else { return Ok(None) };
     let (source, cooperative, words) = (Source::Rust(kernel), kernel.cooperative, arguments.words[..].into());
     Ok(Some(Dispatch { function: function.handle, source, blocks, block, dynamic_shared, cooperative, words }))
 }

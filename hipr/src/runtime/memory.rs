@@ -56,10 +56,12 @@ pub(super) struct Span<'a> {
 
 impl<'a> Span<'a> {
     /// Never null, and aligned as its offset is, even with no bytes.
+    #[inline]
     pub fn address(self) -> Address {
         self.allocation.block.map_or(ALIGNMENT, |block| block.address) + self.offset
     }
 
+    #[inline]
     pub fn range(self) -> Range<usize> {
         self.offset..self.offset + self.bytes
     }
@@ -68,16 +70,19 @@ impl<'a> Span<'a> {
         Self { offset: self.offset + bytes.start, bytes: bytes.len(), ..self }
     }
 
+    #[inline]
     pub fn home(self) -> &'a Stream {
         &self.allocation.home
     }
 
     /// What the tracker should hear of a use, which is nothing if there are no bytes.
+    #[inline]
     pub fn access(self, mode: Mode) -> Option<Access> {
         let block = self.allocation.block.filter(|_| self.bytes > 0)?;
         Some(Access { memory: block.memory, bytes: self.range(), mode })
     }
 
+    #[inline]
     pub fn is_on(self, context: &Arc<Context>) -> bool {
         self.allocation.place == Place::Device && Arc::ptr_eq(self.home().context(), context)
     }
@@ -111,6 +116,7 @@ pub(super) struct Use<'a> {
 }
 
 impl Use<'_> {
+    #[inline]
     pub fn access(&self) -> Option<Access> {
         self.span.access(self.mode)
     }

@@ -1,6 +1,7 @@
 //! Where a stream's launches report their panics, and print.
 
 use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hipr_kernels::abi::{self, Output, OutputCounters, PANIC_RECORDS, PanicKind, PanicRecord};
 
@@ -64,8 +65,7 @@ impl Records {
 
     /// The fills that bring the state to how it starts.
     pub fn reset(self) -> [Transfer; 3] {
-        let [low, high] = point(self.state, self.ring);
-        [clear(self.state), low, high]
+        reset(self.state, self.ring)
     }
 
     /// The fill that makes the output empty, which is only for a new stream.
@@ -102,6 +102,18 @@ impl Records {
     }
 }
 
+/// Whether a launch left the record at `address` alone.
+///
+/// # Safety
+///
+/// As for [`take`].
+#[inline]
+pub(super) unsafe fn is_empty(address: Address) -> bool {
+    // SAFETY: the caller says that nothing writes it.
+    let record = unsafe { &*pointer::<PanicRecord>(address) };
+    record.kind | record.printed | record.dropped == 0
+}
+
 /// Empties the records at `address`, one for each of `kernels`, and gives the first panic among them.
 ///
 /// # Safety
@@ -118,23 +130,31 @@ pub(super) unsafe fn take(address: Address, kernels: &[&Kernel]) -> Option<Error
     Some(panic)
 }
 
-/// The fill that zeroes the [`abi::Context`] at `state`.
-pub(super) fn clear(state: Address) -> Transfer {
-    Transfer::Fill { to: state, pattern: Pattern::U32(0), count: STATE_BYTES / 4 }
+/// The fills that zero the [`abi::Context`] at `state` and point it at `records`. A copy would need a source that lasts.
+pub(super) fn reset(state: Address, records: Address) -> [Transfer; 3] {
+    let fill = |offset, word, count| Transfer::Fill { to: state + offset, pattern: Pattern::U32(word), count };
+    let (at, records) = (offset_of!(abi::Context, records), records as u64);
+    [fill(0, 0, STATE_BYTES / 4), fill(at, records as u32, 1), fill(at + 4, (records >> 32) as u32, 1)]
 }
 
-/// The fill that forgets the last panic.
-pub(super) fn lower_flag(state: Address) -> Transfer {
-    Transfer::Fill { to: state + offset_of!(abi::Context, panicked), pattern: Pattern::U32(0), count: 1 }
+/// The records of one copy of a graph, one for each of its kernels.
+pub(super) struct GraphRecords {
+    pub address: Address,
+    pub kernels: Vec<&'static Kernel>,
+    /// Whether the last replay is known to have ended without a panic, and so left its context as it found it.
+    pub clean: AtomicBool,
 }
 
-/// The fills that set the low and high halves of the pointer to the records. A copy would need a source that lasts.
-pub(super) fn point(state: Address, records: Address) -> [Transfer; 2] {
-    [0, 1].map(|half| Transfer::Fill {
-        to: state + offset_of!(abi::Context, records) + 4 * half,
-        pattern: Pattern::U32((records as u64 >> (32 * half)) as u32),
-        count: 1,
-    })
+impl GraphRecords {
+    /// # Safety
+    ///
+    /// As for [`take`].
+    pub unsafe fn take(&self) -> Option<Error> {
+        // SAFETY: the caller's promise.
+        let panic = unsafe { take(self.address, &self.kernels) };
+        self.clean.store(panic.is_none(), Relaxed);
+        panic
+    }
 }
 
 #[cold]

@@ -6,13 +6,14 @@
 //! A thread holds at most one queue's lock, and takes it before the tracker's.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::iter;
+use std::sync::{Arc, Mutex};
 
 use super::backend::{Backend, Handle, Purpose};
 use super::context::Context;
 use super::panics::{Records, TICKET_PERIOD};
-use super::tracker::{Access, MAX_IN_FLIGHT, Mark, Operation, QueueId, Ticket, Verdict, tracker};
-use super::{Result, lock, log_failure, output};
+use super::tracker::{Access, Accesses, Admission, MAX_IN_FLIGHT, Mark, Obstacle, Operation, QueueId, Ticket, tracker};
+use super::{Error, Result, lock, log_failure, output};
 
 /// A full queue waits for this many operations, so the device still has the rest to get on with.
 const MARKER_PERIOD: Ticket = MAX_IN_FLIGHT / 4;
@@ -81,7 +82,7 @@ impl Queue {
             let state = State { issued: start.ticket, markers: VecDeque::with_capacity(count), spare };
             Self { id: start.queue, channel, records, state: Mutex::new(state) }
         });
-        let reset = queue.submit(Operation::Plain, &[], false, |_| {
+        let reset = queue.submit(Operation::Plain, iter::empty(), false, |_| {
             // SAFETY: the counters are this queue's, and outlive its work.
             unsafe { queue.backend().transfer(queue.channel.raw, records.reset_output()) }?;
             queue.reset_records()
@@ -118,6 +119,7 @@ impl Queue {
         self.mark(lock(&self.state).issued)
     }
 
+    #[cold]
     fn reset_records(&self) -> Result<()> {
         // SAFETY: the state is this queue's, and outlives its work.
         self.records.reset().into_iter().try_for_each(|fill| unsafe { self.backend().transfer(self.channel.raw, fill) })
@@ -130,46 +132,47 @@ impl Queue {
     pub fn submit(
         &self,
         operation: Operation,
-        accesses: &[Access],
+        accesses: impl Accesses,
         awaited: bool,
         send: impl FnOnce(Ticket) -> Result<()>,
     ) -> Result<()> {
-        let (mut state, contended) = self.admit(&operation, accesses)?;
-        let ticket = state.issued;
+        let (mut state, ticket, contended) = loop {
+            let state = lock(&self.state);
+            let verdict = tracker().admit(self.id, &operation, accesses.clone());
+            match verdict {
+                Ok(Admission { ticket, contended }) => break (state, ticket, contended),
+                Err(obstacle) => {
+                    drop(state);
+                    self.overcome(obstacle)?;
+                }
+            }
+        };
+        state.issued = ticket;
         let reset = if ticket.is_multiple_of(TICKET_PERIOD) { self.reset_records() } else { Ok(()) };
-        let result = reset.and_then(|()| send(ticket)).or_else(|error| {
-            // The CPU device knows of a panic at once, but must not tell sooner than a GPU would.
-            let deferred = error.is_raised_by_kernel();
-            tracker().fail(self.id, error.clone(), !deferred);
-            if deferred { Ok(()) } else { Err(error) }
-        });
+        let result = reset.and_then(|()| send(ticket)).or_else(|error| self.fail(error));
         if awaited || contended || ticket.is_multiple_of(MARKER_PERIOD) {
             log_failure(self.add_marker(&mut state).map(drop));
         }
         result
     }
 
-    /// Locks the queue with the operation's ticket issued, and says whether other streams will want it.
-    fn admit(&self, operation: &Operation, accesses: &[Access]) -> Result<(MutexGuard<'_, State>, bool)> {
-        loop {
-            let mut state = lock(&self.state);
-            let verdict = tracker().admit(self.id, operation, accesses);
-            match verdict {
-                Verdict::Admitted { ticket, contended } => {
-                    state.issued = ticket;
-                    return Ok((state, contended));
-                }
-                Verdict::Full(ticket) => {
-                    drop(state);
-                    self.wait(ticket)?;
-                }
-                Verdict::Follow(other, ticket) => {
-                    drop(state);
-                    let (ticket, signal) = other.marker(ticket)?;
-                    self.follow(&other, ticket, &signal)?;
-                }
+    #[cold]
+    fn overcome(&self, obstacle: Obstacle) -> Result<()> {
+        match obstacle {
+            Obstacle::Full(ticket) => self.wait(ticket),
+            Obstacle::Conflict(other, ticket) => {
+                let (ticket, signal) = other.marker(ticket)?;
+                self.follow(&other, ticket, &signal)
             }
         }
+    }
+
+    /// Notes that the last operation failed. The CPU device knows of a panic at once, but tells no sooner than a GPU.
+    #[cold]
+    fn fail(&self, error: Error) -> Result<()> {
+        let deferred = error.is_raised_by_kernel();
+        tracker().fail(self.id, error.clone(), !deferred);
+        if deferred { Ok(()) } else { Err(error) }
     }
 
     /// Holds back later work until `signal`, which `other` recorded after `ticket`.
@@ -180,7 +183,7 @@ impl Queue {
         // The driver hears first: the tracker must never count on a wait that failed.
         // SAFETY: both handles are live and of one driver.
         unsafe { self.backend().follow(self.channel.raw, signal.raw) }?;
-        self.submit(Operation::Follow(other.mark(ticket)), &[], false, |_| Ok(()))
+        self.submit(Operation::Follow(other.mark(ticket)), iter::empty(), false, |_| Ok(()))
     }
 
     /// Records `signal`, and gives the last ticket before it.
@@ -247,7 +250,7 @@ impl State {
 /// Blocks until the host can make `access`.
 pub(super) fn settle(access: &Access) -> Result<()> {
     loop {
-        let conflict = tracker().conflict(access, |_| false);
+        let conflict = tracker().conflict(access, None);
         let Some((queue, ticket)) = conflict else { return Ok(()) };
         queue.wait(ticket)?;
     }

@@ -3,14 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::context::Context;
 use super::future::Waiter;
 use super::graph::Recorder;
 use super::memory::Use;
 use super::queue::Queue;
-use super::tracker::{Access, tracker};
+use super::tracker::tracker;
 use super::work::Work;
 use super::{Error, Result};
 
@@ -115,14 +113,8 @@ impl Stream {
             return Ok(());
         }
         // SAFETY: the caller vouches for the work.
-        unsafe { work.submit(self.queue(), &accesses(uses)) }
+        unsafe { work.submit(self.queue(), uses.iter().filter_map(Use::access)) }
     }
-}
-
-/// What the tracker should hear of `uses`.
-#[inline]
-pub(super) fn accesses(uses: &[Use<'_>]) -> SmallVec<[Access; 12]> {
-    uses.iter().filter_map(Use::access).collect()
 }
 
 impl fmt::Debug for Stream {

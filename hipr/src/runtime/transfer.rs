@@ -107,7 +107,7 @@ pub(super) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
     let Some(access) = span.access(mode) else { return Ok(()) };
     queue::settle(&access)?;
     if mode == Mode::Overwrite {
-        tracker().clean(&access);
+        tracker().set_poison(&access, None);
         return Ok(());
     }
     tracker().check(&access)
@@ -182,7 +182,7 @@ fn relay(from: Span<'_>, to: Span<'_>) -> Result<()> {
     // Some parts may have arrived, and a part can end inside an element.
     if let (Err(error), Some(access)) = (&copied, to.access(Mode::Modify)) {
         queue::outlast(&access);
-        tracker().spoil(&access, error);
+        tracker().set_poison(&access, Some(error.clone().into()));
     }
     copied
 }

@@ -6,7 +6,7 @@ use super::Result;
 use super::backend::{Backend, Dispatch, Handle, Hidden, Source, Transfer};
 use super::kernel::Kernel;
 use super::queue::Queue;
-use super::tracker::{Access, Operation};
+use super::tracker::{Accesses, Operation};
 
 pub(super) enum Work<'a> {
     /// `awaited` says that the host will probably wait for these alone.
@@ -31,7 +31,7 @@ impl Work<'_> {
     /// # Safety
     ///
     /// The work must be valid for the queue's device, and touch nothing but its `accesses`.
-    pub unsafe fn submit(&self, queue: &Queue, accesses: &[Access]) -> Result<()> {
+    pub unsafe fn submit(&self, queue: &Queue, accesses: impl Accesses) -> Result<()> {
         let operation = self.kernel().map_or(Operation::Plain, Operation::Launch);
         let awaited = matches!(self, Self::Transfers { awaited: true, .. });
         // SAFETY: the tracker orders the accesses and keeps their memory, and the caller vouches for the rest.
@@ -44,6 +44,7 @@ impl Work<'_> {
     /// # Safety
     ///
     /// As for the methods of [`Backend`].
+    #[inline]
     pub unsafe fn send(&self, backend: &dyn Backend, stream: Handle, hidden: &Hidden) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
         unsafe {

@@ -16,6 +16,7 @@ use super::{
     ALIGNMENT, Address, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
     Resources, Source, Transfer, pointer,
 };
+use crate::runtime::grid::volume;
 use crate::runtime::{DeviceKind, Error, Properties, Result, lock};
 
 /// How many CPU devices there are of each wave size. They share the cores, and exist to test programs for several GPUs.
@@ -227,7 +228,6 @@ impl Backend for Device {
         let Source::Rust(kernel) = dispatch.source else {
             unreachable!("`load` refuses kernels that were built elsewhere");
         };
-        let volume = |extent: [u32; 3]| extent.map(u64::from).iter().product::<u64>();
         let blocks = volume(dispatch.blocks);
         let job = Job::new(
             kernel.program,

@@ -23,11 +23,14 @@ macro_rules! call {
     };
 }
 
+#[inline]
 fn check(api: &Api, call: &'static str, code: hipError_t) -> Result<()> {
-    if code == hipSuccess {
-        return Ok(());
-    }
-    Err(Error::Driver { call, code, description: format!("{}: {}", api.error_name(code), api.error_string(code)) })
+    if code == hipSuccess { Ok(()) } else { Err(error(api, call, code)) }
+}
+
+#[cold]
+fn error(api: &Api, call: &'static str, code: hipError_t) -> Error {
+    Error::Driver { call, code, description: format!("{}: {}", api.error_name(code), api.error_string(code)) }
 }
 
 /// A HIP runtime.

@@ -106,16 +106,17 @@ pub(super) enum Source<'a> {
 
 impl Dispatch<'_> {
     /// Calls `launch` with what both vendors call `kernelParams`: the address of each parameter.
+    #[inline]
     fn with_parameters<R>(&self, hidden: &Hidden, launch: impl FnOnce(*mut *mut c_void) -> R) -> R {
-        let mut table = [MaybeUninit::<*const Word>::uninit(); MAX_WORDS];
-        let set = |(slot, address): (&mut MaybeUninit<_>, _)| *slot = MaybeUninit::new(address);
+        let mut table = [const { MaybeUninit::<*const Word>::uninit() }; MAX_WORDS];
         match &self.source {
             Source::Rust(_) => {
-                table.iter_mut().zip(self.words.iter().map(ptr::from_ref)).for_each(set);
-                table.iter_mut().zip(hidden.iter().map(|word| ptr::from_ref(word).cast())).for_each(set);
+                let hidden = hidden.iter().map(|word| ptr::from_ref(word).cast());
+                table.iter_mut().zip(&*self.words).for_each(|(slot, word)| _ = slot.write(word));
+                table.iter_mut().zip(hidden).for_each(|(slot, word)| _ = slot.write(word));
             }
             Source::External(starts) => {
-                table.iter_mut().zip(starts.iter().map(|&start| self.words[start..].as_ptr())).for_each(set);
+                table.iter_mut().zip(&**starts).for_each(|(slot, &start)| _ = slot.write(self.words[start..].as_ptr()));
             }
         }
         launch(table.as_mut_ptr().cast())

@@ -108,7 +108,7 @@ impl Stream {
         work(&self.with_recorder(Some(recording.0.clone())))?;
         let (steps, held) = recording.0.close();
         let (home, summary) = (self.direct(), summarize(held));
-        let captured = Captured::new(&home, &steps, summary.iter().map(|held| held.access.clone()))?;
+        let captured = Captured::new(&home, &steps)?;
         Ok(Graph { captured, steps, summary, home })
     }
 }
@@ -127,7 +127,8 @@ fn summarize(held: Vec<Held>) -> Vec<Held> {
 }
 
 impl Graph {
-    /// Queues the graph's work on a stream of its device, and returns.
+    /// Queues the graph's work on a stream of its device, and returns. With three replays in flight it first waits
+    /// for the oldest.
     ///
     /// `memory` lends all that the graph uses, mutably where it writes: `(&x, &mut y)`. Buffers that have been dropped
     /// belong to the graph and are left out. A panic in one of its kernels may poison all that the graph writes.
@@ -145,10 +146,15 @@ impl Graph {
         let mut lent = Arguments::new();
         memory.lend(&mut lent);
         self.summary.iter().try_for_each(|held| held.require(&lent.uses))?;
-        match &mut self.captured {
-            Some(captured) => captured.replay(stream),
-            // SAFETY: each step was checked for this device when it was recorded, and its memory is held and borrowed.
-            None => self.steps.iter().try_for_each(|step| unsafe { step.work.submit(stream.queue(), &step.accesses) }),
+        // SAFETY: each step was checked for this device when it was recorded, and its memory is held and borrowed.
+        unsafe {
+            match &mut self.captured {
+                Some(captured) => captured.replay(stream, self.summary.iter().map(|held| held.access.clone())),
+                None => self
+                    .steps
+                    .iter()
+                    .try_for_each(|step| step.work.submit(stream.queue(), step.accesses.iter().cloned())),
+            }
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::{Mark, contains, overlap};
+use super::{Mark, QueueId, contains, overlap};
 
 /// With more uses than this, those of one stream are merged. That can only add waits.
 const MAX_USES: usize = 16;
@@ -22,7 +20,7 @@ struct Use {
 /// Enough of a block's uses that waiting for the conflicting ones waits for all that conflict.
 #[derive(Default)]
 pub(super) struct History {
-    uses: SmallVec<[Use; 2]>,
+    uses: Vec<Use>,
     crossing: u8,
 }
 
@@ -33,15 +31,20 @@ impl History {
         self.uses.iter().filter(conflicts).map(|past| past.mark)
     }
 
+    #[inline]
+    pub fn involves_other_than(&self, queue: QueueId) -> bool {
+        self.uses.iter().any(|past| past.mark.queue != queue)
+    }
+
     /// Adds a use, which is ordered after all its conflicts, and says whether another stream is likely to want it.
+    #[inline]
     pub fn add(&mut self, bytes: &Range<usize>, writes: bool, mark: Mark, has_ended: impl Fn(Mark) -> bool) -> bool {
-        let stands_for =
-            |past: &Use| contains(bytes, &past.bytes) && (writes || !past.writes && past.mark.queue == mark.queue);
-        self.uses.retain(|past| !stands_for(past) && !has_ended(past.mark));
-        if self.uses.len() >= MAX_USES {
-            self.merge();
+        let new = Use { bytes: bytes.clone(), writes, mark };
+        match self.uses.last_mut() {
+            // A loop repeats its last use, which leaves nothing to tidy.
+            Some(last) if last.mark.queue == mark.queue && last.writes == writes && last.bytes == *bytes => *last = new,
+            _ => self.push(new, has_ended),
         }
-        self.uses.push(Use { bytes: bytes.clone(), writes, mark });
         let crossing = self.crossing > 0;
         self.crossing = self.crossing.saturating_sub(1);
         crossing
@@ -50,6 +53,18 @@ impl History {
     /// Notes that one stream had to wait for another here.
     pub fn note_crossing(&mut self) {
         self.crossing = CROSSING_MEMORY;
+    }
+
+    #[inline(never)]
+    fn push(&mut self, new: Use, has_ended: impl Fn(Mark) -> bool) {
+        let stands_for = |past: &Use| {
+            contains(&new.bytes, &past.bytes) && (new.writes || !past.writes && past.mark.queue == new.mark.queue)
+        };
+        self.uses.retain(|past| !stands_for(past) && !has_ended(past.mark));
+        if self.uses.len() >= MAX_USES {
+            self.merge();
+        }
+        self.uses.push(new);
     }
 
     fn merge(&mut self) {
@@ -67,7 +82,6 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use super::super::QueueId;
     use super::*;
 
     fn mark(queue: u32, ticket: u64) -> Mark {

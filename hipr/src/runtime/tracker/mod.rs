@@ -22,9 +22,8 @@ use hipr_kernels::abi::PANIC_RECORDS;
 use history::History;
 use poison::Poison;
 
-use super::backend::Address;
 use super::kernel::Kernel;
-use super::panics::{self, Records};
+use super::panics::{self, GraphRecords, Records};
 use super::queue::Queue;
 use super::{Error, Result, lock};
 
@@ -76,6 +75,11 @@ impl Access {
     }
 }
 
+/// All of an operation's accesses.
+pub(super) trait Accesses: Iterator<Item = Access> + Clone {}
+
+impl<T: Iterator<Item = Access> + Clone> Accesses for T {}
+
 /// What retiring an operation involves, besides its accesses.
 #[derive(Clone)]
 pub(super) enum Operation {
@@ -83,21 +87,26 @@ pub(super) enum Operation {
     Plain,
     /// Reading its panic record.
     Launch(&'static Kernel),
-    /// Reading the panic records at this address, one for each of a graph's kernels.
-    Replay(Address, Arc<[&'static Kernel]>),
+    /// Reading a graph's panic records.
+    Replay(Arc<GraphRecords>),
     /// Retiring what it waited for.
     Follow(Mark),
     /// Spreading its failure, and then reporting it unless that has been done.
     Failed { fault: Fault, reported: bool },
 }
 
-/// The answer to an operation that asks to be queued.
-pub(super) enum Verdict {
-    /// It has a ticket, and must now be queued. `contended` says that another stream will probably wait for it.
-    Admitted { ticket: Ticket, contended: bool },
-    /// First its stream must follow this ticket of another.
-    Follow(Arc<Queue>, Ticket),
-    /// First this ticket of its own stream must be retired.
+/// An operation has its ticket, and must now be queued.
+pub(super) struct Admission {
+    pub ticket: Ticket,
+    /// Whether another stream will probably wait for it.
+    pub contended: bool,
+}
+
+/// What keeps an operation from being queued.
+pub(super) enum Obstacle {
+    /// Its stream must follow this ticket of another.
+    Conflict(Arc<Queue>, Ticket),
+    /// This ticket of its own stream must be retired.
     Full(Ticket),
 }
 
@@ -119,6 +128,34 @@ impl Timeline {
     fn issued(&self) -> Ticket {
         self.retired + self.journal.len() as Ticket
     }
+
+    fn follows(&self, mark: Mark) -> bool {
+        self.followed.get(mark.queue.0 as usize).is_some_and(|&last| last >= mark.ticket)
+    }
+
+    fn follow(&mut self, mark: Mark) {
+        let other = mark.queue.0 as usize;
+        self.followed.resize(self.followed.len().max(other + 1), 0);
+        self.followed[other] = self.followed[other].max(mark.ticket);
+    }
+
+    /// Retires operations up to `ticket` for as long as they succeed and wait for nothing, and drops their accesses.
+    fn retire_uneventful(&mut self, ticket: Ticket) {
+        let Some((_, records)) = self.owner else { return };
+        let (mut operations, mut accesses) = (0, 0);
+        for ((operation, count), ticket) in self.journal.iter().zip(self.retired + 1..ticket + 1) {
+            match operation {
+                Operation::Plain => {}
+                // SAFETY: the launch has ended, and its record is not given to another until it is retired.
+                Operation::Launch(_) if unsafe { panics::is_empty(records.record(ticket)) } => {}
+                _ => break,
+            }
+            (operations, accesses) = (operations + 1, accesses + count);
+        }
+        self.retired += operations as Ticket;
+        self.journal.drain(..operations);
+        self.accesses.drain(..accesses);
+    }
 }
 
 #[derive(Default)]
@@ -131,12 +168,15 @@ pub(super) struct Tracker {
     timelines: Vec<Timeline>,
     memories: Vec<Memory>,
     unused_memories: Vec<MemoryId>,
+    /// How many ranges are poisoned. While there are none, retiring need not look at accesses.
+    poisoned: usize,
 }
 
 /// Locks the tracker. Dropping a stream, a buffer or an `Arc<Queue>` may take this lock too.
+#[inline]
 pub(super) fn tracker() -> MutexGuard<'static, Tracker> {
     static TRACKER: Mutex<Tracker> =
-        Mutex::new(Tracker { timelines: Vec::new(), memories: Vec::new(), unused_memories: Vec::new() });
+        Mutex::new(Tracker { timelines: Vec::new(), memories: Vec::new(), unused_memories: Vec::new(), poisoned: 0 });
     lock(&TRACKER)
 }
 
@@ -150,7 +190,7 @@ impl Tracker {
 
     /// Forgets a block, all of whose work has been retired.
     pub fn remove_memory(&mut self, memory: MemoryId) {
-        *self.memory(memory) = Memory::default();
+        self.poisoned -= std::mem::take(self.memory(memory)).poison.ranges();
         self.unused_memories.push(memory);
     }
 
@@ -179,42 +219,49 @@ impl Tracker {
     }
 
     /// Gives an operation its ticket, or says what must happen first.
-    pub fn admit(&mut self, queue: QueueId, operation: &Operation, accesses: &[Access]) -> Verdict {
-        let timeline = &self.timelines[queue.0 as usize];
+    #[inline]
+    pub fn admit(
+        &mut self,
+        queue: QueueId,
+        operation: &Operation,
+        accesses: impl Accesses,
+    ) -> Result<Admission, Obstacle> {
+        let timeline = self.timeline(queue);
         if timeline.journal.len() == PANIC_RECORDS {
-            return Verdict::Full(timeline.retired + 1);
+            return Err(Obstacle::Full(timeline.retired + 1));
         }
-        let is_followed = |mark: Mark| {
-            mark.queue == queue || timeline.followed.get(mark.queue.0 as usize).is_some_and(|&last| last >= mark.ticket)
-        };
-        let conflict = accesses.iter().find_map(|access| Some((access.memory, self.conflict(access, is_followed)?)));
-        if let Some((memory, (other, ticket))) = conflict {
-            self.memory(memory).history.note_crossing();
-            return Verdict::Follow(other, ticket);
+        let mark = Mark { queue, ticket: timeline.issued() + 1 };
+        for access in accesses.clone() {
+            if self.memory(access.memory).history.involves_other_than(queue)
+                && let Some((other, ticket)) = self.conflict(&access, Some(queue))
+            {
+                self.memory(access.memory).history.note_crossing();
+                return Err(Obstacle::Conflict(other, ticket));
+            }
         }
 
-        let mark = Mark { queue, ticket: timeline.issued() + 1 };
-        let has_ended = |mark: Mark| mark.ticket <= self.timelines[mark.queue.0 as usize].retired;
-        let mut contended = false;
+        let (mut count, mut contended) = (0, false);
         for access in accesses {
+            let has_ended = |mark: Mark| mark.ticket <= self.timelines[mark.queue.0 as usize].retired;
             let history = &mut self.memories[access.memory.0 as usize].history;
             contended |= history.add(&access.bytes, access.writes(), mark, has_ended);
+            self.timeline(queue).accesses.push_back(access);
+            count += 1;
         }
         let timeline = self.timeline(queue);
-        if let &Operation::Follow(Mark { queue: QueueId(other), ticket }) = operation {
-            let other = other as usize;
-            timeline.followed.resize(timeline.followed.len().max(other + 1), 0);
-            timeline.followed[other] = timeline.followed[other].max(ticket);
+        if let &Operation::Follow(earlier) = operation {
+            timeline.follow(earlier);
         }
-        timeline.journal.push_back((operation.clone(), accesses.len()));
-        timeline.accesses.extend(accesses.iter().cloned());
-        Verdict::Admitted { ticket: mark.ticket, contended }
+        timeline.journal.push_back((operation.clone(), count));
+        Ok(Admission { ticket: mark.ticket, contended })
     }
 
-    /// Some work in flight that conflicts with `access`, and that `ignore` does not excuse.
-    pub fn conflict(&self, access: &Access, ignore: impl Fn(Mark) -> bool) -> Option<(Arc<Queue>, Ticket)> {
+    /// Some work in flight that conflicts with an access by the host, or by a stream that does not follow it yet.
+    pub fn conflict(&self, access: &Access, by: Option<QueueId>) -> Option<(Arc<Queue>, Ticket)> {
+        let is_followed =
+            |mark: Mark| by.is_some_and(|queue| queue == mark.queue || self.timelines[queue.0 as usize].follows(mark));
         let conflicts = self.memories[access.memory.0 as usize].history.conflicts(&access.bytes, access.writes());
-        let pending = conflicts.filter(|&mark| !ignore(mark) && mark.ticket > self.retired(mark.queue));
+        let pending = conflicts.filter(|&mark| !is_followed(mark) && mark.ticket > self.retired(mark.queue));
         let latest = pending.max_by_key(|mark| mark.ticket)?;
         let (queue, _) = self.timelines[latest.queue.0 as usize].owner.as_ref()?;
         Some((queue.clone(), latest.ticket))
@@ -238,19 +285,26 @@ impl Tracker {
 
     /// Retires a stream's work up to `mark`, which must have ended.
     pub fn retire(&mut self, mark: Mark) {
-        while self.retired(mark.queue) < mark.ticket {
-            let timeline = self.timeline(mark.queue);
+        loop {
+            let timeline = &mut self.timelines[mark.queue.0 as usize];
+            if self.poisoned == 0 {
+                timeline.retire_uneventful(mark.ticket);
+            }
+            if timeline.retired >= mark.ticket {
+                return;
+            }
             let (Some((operation, count)), Some((_, records))) = (timeline.journal.pop_front(), &timeline.owner) else {
                 return;
             };
             timeline.retired += 1;
             let ticket = timeline.retired;
-            // SAFETY: the work has ended, and its records are not given to other work until this lock is released.
-            let panic = |at, kernels: &[&Kernel]| Some((Arc::new(unsafe { panics::take(at, kernels) }?), false));
+            let unreported = |panic| (Arc::new(panic), false);
             let failure = match operation {
                 Operation::Plain => None,
-                Operation::Launch(kernel) => panic(records.record(ticket), &[kernel]),
-                Operation::Replay(address, kernels) => panic(address, &kernels),
+                // SAFETY: the launch has ended, and its record is not given to another until this lock is released.
+                Operation::Launch(kernel) => unsafe { panics::take(records.record(ticket), &[kernel]) }.map(unreported),
+                // SAFETY: likewise.
+                Operation::Replay(records) => unsafe { records.take() }.map(unreported),
                 Operation::Failed { fault, reported } => Some((fault, reported)),
                 Operation::Follow(earlier) => {
                     self.retire(earlier);
@@ -275,11 +329,10 @@ impl Tracker {
             Some(fault) if own.is_none() || self.owner_of_unreported(&fault).is_some() => Some(fault),
             _ => own,
         };
-        for access in self.timelines[queue.0 as usize].accesses.drain(..count) {
-            let poison = &mut self.memories[access.memory.0 as usize].poison;
-            match &cause {
-                Some(cause) if access.writes() => poison.set(&access.bytes, cause.clone()),
-                None if access.mode == Mode::Overwrite => poison.clear(&access.bytes),
+        for _ in 0..count {
+            match (self.timeline(queue).accesses.pop_front(), &cause) {
+                (Some(access), Some(_)) if access.writes() => self.set_poison(&access, cause.clone()),
+                (Some(access), None) if access.mode == Mode::Overwrite => self.set_poison(&access, None),
                 _ => {}
             }
         }
@@ -306,14 +359,12 @@ impl Tracker {
         }
     }
 
-    /// Notes that the host has overwritten these bytes, all of whose users had been retired.
-    pub fn clean(&mut self, access: &Access) {
-        self.memory(access.memory).poison.clear(&access.bytes);
-    }
-
-    /// Notes that the host failed part of the way through overwriting these bytes.
-    pub fn spoil(&mut self, access: &Access, error: &Error) {
-        self.memory(access.memory).poison.set(&access.bytes, Arc::new(error.clone()));
+    /// Poisons some bytes, or cleans them. The host may do so once all their users have been retired.
+    pub fn set_poison(&mut self, access: &Access, cause: Option<Fault>) {
+        let poison = &mut self.memories[access.memory.0 as usize].poison;
+        self.poisoned -= poison.ranges();
+        poison.set(&access.bytes, cause);
+        self.poisoned += poison.ranges();
     }
 
     fn cause(&self, access: &Access) -> Option<&Fault> {
