@@ -5,6 +5,7 @@
 
 mod harness;
 mod peer;
+mod runtime;
 mod twins;
 
 use std::process::ExitCode;
@@ -12,5 +13,6 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     harness::run(&[
         twins::CASES, // One line a topic.
+        runtime::CASES,
     ])
 }

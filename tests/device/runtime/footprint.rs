@@ -56,25 +56,28 @@ fn a_warm_launch_allocates_nothing() -> Result<()> {
     Ok(())
 }
 
+/// Allocates, launches and drops, in four size classes. Gives how many different blocks the buffers had.
+fn churn(device: &Device, rounds: usize) -> Result<usize> {
+    let mut blocks = BTreeSet::new();
+    for round in 0..rounds {
+        let mut buffer = device.zeros::<u32>(1 + round % 500)?;
+        increment(device, buffer.slice_mut(..1)?)?;
+        blocks.insert(buffer.device_ptr().as_ptr());
+    }
+    device.synchronize().map(|()| blocks.len())
+}
+
 #[test]
 fn rounds_of_allocating_launching_and_dropping_hold_memory_flat() -> Result<()> {
+    let rounds = if cfg!(debug_assertions) { 20_000 } else { 1_000_000 };
+    // No other test uses this device, so the figures are exact.
+    let cpu = Device::open("cpu:8")?;
+    churn(&cpu, 1500)?;
+    let (_, warm) = HEAP.get();
+    assert_eq!((churn(&cpu, rounds)?, HEAP.get().1), (4, warm));
+
+    // Other tests take from a GPU's cache and empty it, a few hundred times in all.
     let gpu = Device::best()?;
-    let gpu = if is_hardware(&gpu) { gpu } else { Device::open("cpu:8")? };
-    // Gives the bytes on the host's heap, and how many different blocks the buffers had.
-    let run = |rounds: usize| -> Result<_> {
-        let mut blocks = BTreeSet::new();
-        for round in 0..rounds {
-            let mut buffer = gpu.zeros::<u32>(1 + round % 500)?;
-            increment(&gpu, buffer.slice_mut(..1)?)?;
-            blocks.insert(buffer.device_ptr().as_ptr());
-        }
-        gpu.synchronize()?;
-        Ok((HEAP.get().1, blocks.len()))
-    };
-    let (warm, _) = run(1500)?;
-    let (after, blocks) = run(if cfg!(debug_assertions) { 20_000 } else { 1_000_000 })?;
-    // The sizes make four classes. On a GPU other tests share the cache, and take from it and empty it.
-    let (slack, most_blocks) = if is_hardware(&gpu) { (64 << 10, 3000) } else { (0, 4) };
-    assert!(after - warm <= slack && blocks <= most_blocks, "{warm} bytes became {after}, with {blocks} blocks");
+    assert!(!is_hardware(&gpu) || churn(&gpu, rounds)? < 3000);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The host runtime: memory, streams, launches, poison, graphs and several devices.
 
 mod asynchronous;
+mod external;
 mod footprint;
 mod graphs;
 mod kernels;
@@ -10,6 +11,8 @@ mod mock_cuda;
 mod model;
 mod peers;
 mod poison;
+#[cfg(feature = "sim")]
+mod simulated;
 mod streams;
 
 use hipr::prelude::*;

@@ -1,0 +1,21 @@
+//! What the runtime's checks and tracking cost the host, over a driver that does nothing.
+
+use criterion::Criterion;
+use hipr::prelude::*;
+use hipr_suite::{mock_cuda, twins};
+
+fn main() -> hipr::Result<()> {
+    let mut criterion = Criterion::default().configure_from_args();
+    let gpu = mock_cuda::driver(90)?.best()?;
+    let (other, x, mut y) = (gpu.stream()?, gpu.zeros(256)?, gpu.zeros(256)?);
+    let mut launch = |stream: &Stream| twins::saxpy(2.0, &x, &mut y).launch(stream);
+    launch(&gpu)?;
+
+    criterion.bench_function("host/launch", |bencher| bencher.iter(|| launch(&gpu).unwrap()));
+    criterion.bench_function("host/launch_on_two_streams", |bencher| {
+        bencher.iter(|| launch(&gpu).and_then(|()| launch(&other)).unwrap());
+    });
+    criterion.bench_function("host/zeros_and_drop", |bencher| bencher.iter(|| gpu.zeros::<f32>(256).unwrap()));
+    criterion.final_summary();
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Multiplies two matrices with cuBLAS or hipBLAS, between hipr's own kernels, on hipr's stream and memory.
+//!
+//! `cargo run --release --example vendor_blas`. It needs a GPU, and that library on the loader's path.
+
+use std::error::Error;
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+
+use hipr::prelude::*;
+use libloading::Library;
+
+const N: usize = 128;
+
+type Handle = *mut c_void;
+#[rustfmt::skip]
+type Sgemm = unsafe extern "C" fn(
+    Handle, c_int, c_int, c_int, c_int, c_int, &f32, *const f32, c_int, *const f32, c_int, &f32, *mut f32, c_int,
+) -> c_int;
+
+/// Small integers, so that every product and sum is exact.
+#[kernel]
+fn pattern(out: Disjoint<f32>, period: usize) {
+    for (i, out) in out {
+        *out = (i % period) as f32;
+    }
+}
+
+#[kernel]
+fn negate(values: Disjoint<f32>) {
+    for (_, value) in values {
+        *value = -*value;
+    }
+}
+
+/// The two libraries differ only in their names.
+struct Vendor {
+    files: &'static [&'static str],
+    prefix: &'static str,
+    suffix: &'static str,
+    no_transpose: c_int,
+}
+
+const NVIDIA: Vendor =
+    Vendor { files: &["libcublas.so.13", "libcublas.so.12"], prefix: "cublas", suffix: "_v2", no_transpose: 0 };
+const AMD: Vendor =
+    Vendor { files: &["libhipblas.so.3", "libhipblas.so.2"], prefix: "hipblas", suffix: "", no_transpose: 111 };
+
+fn check(status: c_int) -> Result<(), Box<dyn Error>> {
+    if status == 0 { Ok(()) } else { Err(format!("the BLAS library failed with status {status}").into()) }
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let gpu = Device::best()?;
+    let vendor = match gpu.properties().id.split(':').next() {
+        Some("cuda") => NVIDIA,
+        Some("hip") => AMD,
+        _ => {
+            println!("skipped: {gpu} has no vendor's BLAS");
+            return Ok(());
+        }
+    };
+    // SAFETY: a library of this name is the vendor's.
+    let library = vendor.files.iter().find_map(|file| unsafe { Library::new(file) }.ok());
+    let library = library.ok_or_else(|| format!("cannot open {}", vendor.files.join(" or ")))?;
+    let name = |function: &str| format!("{}{function}{}", vendor.prefix, vendor.suffix).into_bytes();
+
+    let (mut a, mut b, mut c) = (gpu.zeros(N * N)?, gpu.zeros(N * N)?, gpu.zeros::<f32>(N * N)?);
+    pattern(&mut a, 7).launch(&gpu)?;
+    pattern(&mut b, 5).launch(&gpu)?;
+    // SAFETY: the signatures are those of the vendors' headers, each matrix is N by N, and only `c` is written.
+    gpu.with_raw((&a, &b, &mut c), |stream, (a, b, c)| unsafe {
+        let (mut handle, n, plain) = (null_mut(), N as c_int, vendor.no_transpose);
+        check(library.get::<unsafe extern "C" fn(&mut Handle) -> c_int>(&name("Create"))?(&mut handle))?;
+        check(library.get::<unsafe extern "C" fn(Handle, Handle) -> c_int>(&name("SetStream"))?(
+            handle,
+            stream.as_ptr(),
+        ))?;
+        // BLAS is column-major, so B times A there is A times B here.
+        check(library.get::<Sgemm>(&name("Sgemm"))?(handle, plain, plain, n, n, n, &1.0, b, n, a, n, &0.0, c, n))?;
+        check(library.get::<unsafe extern "C" fn(Handle) -> c_int>(&name("Destroy"))?(handle))
+    })??;
+    negate(&mut c).launch(&gpu)?;
+
+    let product = |i: usize| (0..N).map(|k| (i / N * N + k) % 7 * ((k * N + i % N) % 5)).sum::<usize>();
+    assert!(c.to_vec()?.into_iter().eq((0..N * N).map(|i| -(product(i) as f32))));
+    println!("{} multiplied two {N} by {N} matrices on {gpu}, and the result is exact", vendor.prefix);
+    // Its threads and exit handlers outlive `main`.
+    std::mem::forget(library);
+    Ok(())
+}

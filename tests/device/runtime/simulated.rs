@@ -1,0 +1,173 @@
+//! What only a simulated machine can show: which calls reach the driver, and what happens when they fail.
+
+use std::pin::pin;
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
+
+use hipr::prelude::*;
+use hipr::sim::{self, Config, Gpu, Live, Machine};
+use hipr::{DeviceKind, Error, Result};
+use hipr_suite::Random;
+
+use super::{increment, is_hardware, is_poisoned, kernels, model};
+
+/// Runs `test` on a new machine with two GPUs like the one that `HIPR_DEVICE` names, and checks that it leaks nothing.
+fn on_machine(change: impl Fn(Gpu) -> Gpu, test: impl FnOnce(&Machine, [Device; 2]) -> Result<()>) -> Result<()> {
+    let named = Device::best()?;
+    if is_hardware(&named) || named.properties().kind == DeviceKind::Cpu {
+        eprintln!("skipped: this needs HIPR_DEVICE to name a simulated GPU");
+        return Ok(());
+    }
+    let machine = Machine::new(Config::new([(); 2].map(|()| change(Gpu::new(&named.properties().target))))).unwrap();
+    let driver = sim::driver(&machine)?;
+    test(&machine, [driver.open(0)?, driver.open(1)?])?;
+    assert_eq!((machine.faults(), machine.live()), (vec![], Live::default()));
+    Ok(())
+}
+
+fn plain(gpu: Gpu) -> Gpu {
+    gpu
+}
+
+#[test]
+fn one_stream_needs_no_events_and_no_waits() -> Result<()> {
+    on_machine(plain, |machine, [gpu, _]| {
+        let mut total = gpu.zeros::<u32>(1)?;
+        let held = machine.hold();
+        for _ in 0..100 {
+            kernels::mix(&gpu.filled(1, 1u32)?, &mut total).launch(&gpu)?;
+        }
+        drop(held);
+        let calls = ["hipEventRecord", "hipStreamWaitEvent", "hipStreamSynchronize"].map(|call| machine.calls_to(call));
+        assert_eq!((calls, gpu.memory_usage()?.cached), ([0; 3], 512));
+        assert_eq!(total.to_vec()?, [(0..100).fold(0u32, |total, _| total.wrapping_mul(3).wrapping_add(1))]);
+        Ok(())
+    })
+}
+
+#[test]
+fn streams_wait_only_where_their_bytes_conflict_and_only_once() -> Result<()> {
+    on_machine(plain, |machine, [a, _]| {
+        let (b, waits) = (a.stream()?, || machine.calls_to("hipStreamWaitEvent"));
+        let (shared, mut data) = (a.filled(4, 1u32)?, a.zeros::<u32>(8)?);
+        a.synchronize()?;
+        let (mut left, mut right) = data.split_at_mut(4)?;
+        kernels::mix(&shared, &mut left).launch(&a)?;
+        kernels::mix(&shared, &mut right).launch(&b)?;
+        assert_eq!(waits(), 0);
+        (0..2).try_for_each(|_| kernels::mix(&left, &mut right).launch(&b))?;
+        assert_eq!((waits(), data.to_vec()?), (1, [[1; 4], [13; 4]].concat()));
+        Ok(())
+    })
+}
+
+#[test]
+fn the_cache_is_emptied_before_memory_runs_out() -> Result<()> {
+    on_machine(
+        |gpu| Gpu { memory: 16 << 20, ..gpu },
+        |_, [gpu, _]| {
+            let large = gpu.zeros::<u8>(10 << 20)?;
+            increment(&gpu, gpu.zeros::<u32>(3 << 18)?.slice_mut(..1)?)?;
+            let fits = gpu.zeros::<u8>(5 << 20)?;
+            assert!(matches!(gpu.zeros::<u8>(2 << 20), Err(Error::OutOfMemory { total: 0x100_0000, .. })));
+            assert_eq!(gpu.memory_usage()?.allocated, large.len() + fits.len());
+            Ok(())
+        },
+    )
+}
+
+#[test]
+fn a_peer_copy_goes_through_the_host_where_it_must() -> Result<()> {
+    on_machine(
+        |gpu| Gpu { peer_access: false, ..gpu },
+        |_, [first, second]| {
+            // More than the host relays at once.
+            let elements: Vec<u64> = Vec::from_iter(0..(4 << 20) + 3);
+            let copy = second.duplicate(first.upload(&elements)?.view().peer())?;
+            assert!(!second.can_access(&first)? && copy.to_vec()? == elements);
+            Ok(())
+        },
+    )
+}
+
+#[test]
+fn a_future_is_pending_until_its_work_ends_and_then_wakes_its_task() -> Result<()> {
+    struct Task(mpsc::Sender<()>);
+
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {
+            self.0.send(()).unwrap();
+        }
+    }
+
+    on_machine(plain, |machine, [gpu, _]| {
+        let (held, (sender, woken)) = (machine.hold(), mpsc::channel());
+        let mut download = pin!(gpu.download(&gpu.filled(2, 7u32)?)?);
+        assert!(download.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        let waker = Waker::from(Arc::new(Task(sender)));
+        assert!(download.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        drop(held);
+        woken.recv().unwrap();
+        assert_eq!(download.poll(&mut Context::from_waker(&waker)), Poll::Ready(Ok(vec![7; 2])));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_graph_replays_as_one_call_and_recovers_from_a_panic() -> Result<()> {
+    on_machine(plain, |machine, [gpu, _]| {
+        let mut data = gpu.zeros::<u32>(1)?;
+        let mut graph = gpu.record(|stream| (0..10).try_for_each(|_| increment(stream, &mut data)))?;
+        let counts = || ["hipModuleLaunchKernel", "hipMemsetD32Async"].map(|call| machine.calls_to(call));
+        (0..5).try_for_each(|_| graph.replay(&gpu, &mut data))?;
+        let warm = counts();
+        (0..20).try_for_each(|_| graph.replay(&gpu, &mut data))?;
+        assert_eq!((counts(), data.to_vec()?), (warm, vec![250]));
+
+        let mut graph = gpu.record(|stream| stream.fill(&mut data, 0).and(super::crash(stream, &mut data)))?;
+        for _ in 0..10 {
+            graph.replay(&gpu, &mut data)?;
+            assert!(gpu.synchronize().is_err() && is_poisoned(data.to_vec()));
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn what_a_lost_device_was_writing_never_reads_as_good() -> Result<()> {
+    let machine = Machine::new(Config::new([Gpu::new("gfx942")])).unwrap();
+    let gpu = sim::driver(&machine)?.best()?;
+    let (mut host, held) = (gpu.pinned(&[1u32; 4])?, machine.hold());
+    gpu.copy(&gpu.filled(4, 2u32)?, &mut host)?;
+    machine.lose_devices();
+    drop(held);
+    assert!(matches!(host.as_slice(), Err(Error::Driver { code: 700, .. })));
+    assert!(matches!(host.as_slice(), Err(Error::Poisoned { .. })));
+    Ok(())
+}
+
+#[test]
+fn random_work_agrees_with_the_model_while_calls_fail() -> Result<()> {
+    for (seed, peer_access) in [(3, true), (4, false)] {
+        on_machine(
+            |gpu| Gpu { peer_access, ..gpu },
+            |machine, devices| {
+                let calls = [
+                    "hipMalloc",
+                    "hipHostMalloc",
+                    "hipMemcpyAsync",
+                    "hipMemsetD32Async",
+                    "hipModuleLaunchKernel",
+                    "hipStreamWaitEvent",
+                    "hipStreamSynchronize",
+                    "hipEventCreateWithFlags",
+                    "hipEventRecord",
+                    "hipEventSynchronize",
+                ];
+                let sabotage = |random: &mut Random| machine.fail_next(calls[random.below(calls.len())], 999);
+                model::run(&devices, seed, 1000, Some(&sabotage))
+            },
+        )?;
+    }
+    Ok(())
+}
