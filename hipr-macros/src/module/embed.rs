@@ -160,13 +160,14 @@ fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStre
     let built = build.layouts.iter().map(|hipr_compiler::Layouts { symbol, vendor, parameters }| {
         quote!(::hipr::__abi::Built { symbol: #symbol, vendor: #vendor, layouts: &[#(#parameters),*] })
     });
+    // With no targets there was no device build to agree with.
+    let built = if images.is_empty() { quote!(None) } else { quote!(Some(&[#(#built),*])) };
     Ok(quote! {
         #[allow(dead_code)]
         static __HIPR_MODULE: ::hipr::__private::Module =
             ::hipr::__private::Module::new(&[#(::core::include_bytes!(#images)),*]).at(#file, #line_offset);
         #[allow(dead_code)]
-        const __HIPR_BUILT: ::core::option::Option<&[::hipr::__abi::Built]> =
-            ::core::option::Option::Some(&[#(#built),*]);
+        const __HIPR_BUILT: ::core::option::Option<&[::hipr::__abi::Built]> = ::core::option::Option::#built;
         // Naming them is what puts them in the list of things that make cargo rebuild this crate.
         const _: () = {
             #(let _ = ::core::include_bytes!(#watched);)*
