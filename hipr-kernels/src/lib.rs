@@ -32,6 +32,7 @@ mod memory;
 pub mod print;
 mod rounding;
 mod stride;
+pub mod surface;
 pub mod vector;
 
 pub use bytemuck::{Pod, Zeroable};
@@ -52,16 +53,26 @@ pub use memory::{
 pub use platform::executor as cpu;
 pub use print::Printable;
 pub use rounding::{Directed, RoundTo, Rounding};
-pub use stride::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};
+pub use stride::{
+    block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_3d, grid_stride_uniform,
+};
 pub use vector::{Scalar, Vector, Vector2, Vector4};
 
 /// What most kernels use.
 pub mod prelude {
+    pub use crate::surface::{
+        Boundary, Surface1d, Surface2d, Surface3d, SurfaceCubemap, SurfaceLayered1d, SurfaceLayered2d,
+        SurfaceLayeredCubemap, SurfaceMut1d, SurfaceMut2d, SurfaceMut3d, SurfaceMutCubemap, SurfaceMutLayered1d,
+        SurfaceMutLayered2d, SurfaceMutLayeredCubemap, Texel,
+    };
     pub use crate::{Block, Coalesced, Grid, Group, LaneMask, Lanes, Tile, Wave};
     pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice, Slice2d};
     pub use crate::{Dot, Float, Integer, Rounding, fast};
     pub use crate::{Ordering, Pod, Scope, fence};
     pub use crate::{Scalar, Vector, Vector2, Vector4, bf16, f16};
-    pub use crate::{block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_uniform};
+    pub use crate::{
+        block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_3d,
+        grid_stride_uniform,
+    };
     pub use crate::{coalesced, this_block, this_tile, this_wave, wave_size};
 }

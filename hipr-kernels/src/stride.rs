@@ -68,6 +68,20 @@ pub fn grid_stride_2d(width: usize, height: usize) -> impl Iterator<Item = (usiz
     Stride2d::new(along(0, width), along(1, height))
 }
 
+/// This thread's share of the points `(x, y, z)` of a box, so that the whole grid visits each once.
+#[inline(always)]
+pub fn grid_stride_3d(
+    width: usize,
+    height: usize,
+    depth: usize,
+) -> impl Iterator<Item = (usize, usize, usize)> + Clone {
+    let (first, blocks, threads) = (grid_index(), platform::grid_dim(), platform::block_dim());
+    let along =
+        |axis: usize, end| Stride::new(first[axis], (blocks[axis] as usize).wrapping_mul(threads[axis] as usize), end);
+    let slice = Stride2d::new(along(0, width), along(1, height));
+    along(2, depth).flat_map(move |z| slice.map(move |(x, y)| (x, y, z)))
+}
+
 #[inline(always)]
 fn first_rank_of_block() -> usize {
     platform::block_rank().wrapping_mul(platform::block_size() as usize)

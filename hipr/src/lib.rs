@@ -28,6 +28,7 @@
 //! | [`Buffer<T>`] | `Box<[T]>` | |
 //! | `&Buffer<T>`, [`View`] | `&[T]` | `&[T]` |
 //! | `&mut Buffer<T>`, [`ViewMut`] | `&mut [T]` | [`Disjoint<T>`], [`Disjoint2d<T>`] or [`Cells<T>`] |
+//! | `&Array2d<P>`, `&mut Array2d<P>` | a picture | `Surface2d<P>`, `SurfaceMut2d<P>`: see [`surface`] |
 //! | nothing, or a length | | [`Shared<T, N>`], [`SharedSlice<T>`] |
 //!
 //! In a device build, where `cfg(hipr_device)` is set, this crate is `no_std` and holds only what kernels use.
@@ -103,6 +104,7 @@ pub use hipr_macros::instantiate;
 /// | [`Disjoint<T>`], [`Disjoint2d<T>`] | `&mut Buffer<T>` or a view | hold `&mut` to its own elements |
 /// | [`Cells<T>`] | `&mut Buffer<T>` or a view | get, set and use atomics anywhere |
 /// | [`Shared<T, N>`], [`SharedSlice<T>`] | nothing; a length | the same, in its block's shared memory |
+/// | `Surface2d<P>`, `SurfaceMut2d<P>` and the other [surfaces](surface) | `&Array2d<P>`, `&mut Array2d<P>` | read texels; read and write them |
 /// | [`Grid`] | nothing | synchronise the grid |
 /// | a [`KernelArgs`] struct | its twin | use its fields |
 /// | `*const T`, `*mut T` | a device pointer | only in an `unsafe fn`, whose launcher is `unsafe` too |

@@ -5,6 +5,7 @@ mod groups;
 mod language;
 mod parameters;
 mod runtime;
+mod surfaces;
 mod twins;
 mod views;
 mod waves;

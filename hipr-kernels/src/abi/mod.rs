@@ -10,6 +10,7 @@ mod cooperation;
 mod output;
 mod param;
 mod signature;
+mod surface;
 
 pub use agreement::{Built, Verdict};
 pub use context::{Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
@@ -17,3 +18,4 @@ pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES};
 pub use output::{Format, LineHeader, OUTPUT_WORDS, Output, OutputCounters, Tag};
 pub use param::{GridKnown, GridState, GridUnknown, Implicit, Kind, Param, Returns, Words};
 pub use signature::{Descriptor, Entry, Layout, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word};
+pub use surface::{Geometry, MAX_ARRAY_SIDE, RawSurface};

@@ -34,7 +34,7 @@ impl<F: FnOnce(&'static ()) -> R, R> Returns for F {
     message = "a kernel cannot take this parameter",
     label = "not a kernel parameter",
     note = "a kernel takes `DeviceCopy` values, `&[T]`, `Disjoint<T>`, `Disjoint2d<T>`, `Cells<T>`, `Shared<T, N>`, \
-            `SharedSlice<T>`, `Grid` and structs with `#[derive(KernelArgs)]`",
+            `SharedSlice<T>`, surfaces, `Grid` and structs with `#[derive(KernelArgs)]`",
     note = "for `&mut [T]` write `Disjoint<T>`, in which each thread has its own elements, or `Cells<T>`",
     note = "`Cells` and `Shared` hold `Pod` types only, and no view can be `'static`"
 )]

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::backend::{Address, Place};
+use super::backend::{Address, DriverArray, Format, Place};
 use super::context::Context;
 use super::queue;
 use super::tracker::{Access, MemoryId, Mode, QueueId, tracker};
@@ -25,7 +25,9 @@ const CACHE_SHARE: usize = 4;
 /// Memory from the driver.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Block {
+    /// 0 for an array, which has none.
     pub address: Address,
+    pub array: Option<DriverArray>,
     pub memory: MemoryId,
     bytes: usize,
 }
@@ -41,11 +43,12 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    fn take(&mut self, place: Place, bytes: usize, queue: QueueId) -> Option<Block> {
-        let blocks = self.blocks.get_mut(&(place, bytes)).filter(|blocks| !blocks.is_empty())?;
+    fn take(&mut self, place: Place, bytes: usize, format: Option<Format>, queue: QueueId) -> Option<Block> {
+        let blocks = self.blocks.get_mut(&(place, bytes))?;
+        let suits = |block: &Block| block.array.map(|array| array.format) == format;
         // The same stream's block needs no wait. Of the others, and for the host, the oldest is likeliest to be idle.
-        let own = blocks.iter().rposition(|&(_, last)| last == queue && place == Place::Device);
-        let (block, _) = blocks.remove(own.unwrap_or(0));
+        let own = blocks.iter().rposition(|(block, last)| *last == queue && place == Place::Device && suits(block));
+        let (block, _) = blocks.remove(own.or_else(|| blocks.iter().position(|(block, _)| suits(block)))?);
         self.cached[place as usize] -= bytes;
         self.allocated[place as usize] += bytes;
         Some(block)
@@ -59,11 +62,12 @@ fn size_class(bytes: usize) -> usize {
 }
 
 impl Context {
-    /// Finds a block for 1 to `isize::MAX` bytes. Work may still be using it, as the tracker knows.
-    pub fn allocate(&self, place: Place, bytes: usize, queue: QueueId) -> Result<Block> {
+    /// Finds a block for 1 to `isize::MAX` bytes, which is an array if it has a `format`. Work may still be using it, as
+    /// the tracker knows.
+    pub fn allocate(&self, place: Place, bytes: usize, format: Option<Format>, queue: QueueId) -> Result<Block> {
         let class = size_class(bytes);
         let mut cache = lock(&self.cache);
-        if let Some(block) = cache.take(place, class, queue) {
+        if let Some(block) = cache.take(place, class, format, queue) {
             return Ok(block);
         }
         let overfull = cache.cached.iter().sum::<usize>() > self.properties.memory / CACHE_SHARE;
@@ -71,25 +75,33 @@ impl Context {
         if overfull {
             self.trim();
         }
-        let address = self.allocate_uncached(place, class).map_err(|mut error| {
+        let made = match format.zip(self.backend.arrays()) {
+            Some((format, arrays)) => self.ask(place, class, || arrays.create(format)).map(|array| (0, Some(array))),
+            None => self.allocate_uncached(place, class).map(|address| (address, None)),
+        };
+        let (address, array) = made.map_err(|mut error| {
             if let Error::OutOfMemory { bytes: asked, .. } = &mut error {
                 *asked = bytes;
             }
             error
         })?;
         lock(&self.cache).allocated[place as usize] += class;
-        Ok(Block { address, memory: tracker().add_memory(), bytes: class })
+        Ok(Block { address, array, memory: tracker().add_memory(), bytes: class })
+    }
+
+    pub fn allocate_uncached(&self, place: Place, bytes: usize) -> Result<Address> {
+        self.ask(place, bytes, || self.backend.allocate(place, bytes))
     }
 
     /// Asks the driver, and asks again with the cache emptied.
-    pub fn allocate_uncached(&self, place: Place, bytes: usize) -> Result<Address> {
+    fn ask<T>(&self, place: Place, bytes: usize, allocate: impl Fn() -> Result<Option<T>>) -> Result<T> {
         let _span = tracing::debug_span!("allocate", device = self.properties.id, ?place, bytes).entered();
-        if let Some(address) = self.backend.allocate(place, bytes)? {
-            return Ok(address);
+        if let Some(memory) = allocate()? {
+            return Ok(memory);
         }
         self.trim();
-        match self.backend.allocate(place, bytes)? {
-            Some(address) => Ok(address),
+        match allocate()? {
+            Some(memory) => Ok(memory),
             None => Err(Error::OutOfMemory {
                 device: self.id(),
                 place: if place == Place::Device { "on" } else { "of pinned host memory for" },
@@ -115,11 +127,16 @@ impl Context {
         let blocks = mem::take(&mut cache.blocks);
         drop(cache);
         for ((place, bytes), blocks) in blocks {
-            for (Block { address, memory, .. }, _) in blocks {
+            for (Block { address, array, memory, .. }, _) in blocks {
                 queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite });
                 tracker().remove_memory(memory);
                 // SAFETY: no buffer holds the block, and all work on it has ended.
-                log_failure(unsafe { self.backend.free(place, address, bytes) });
+                log_failure(unsafe {
+                    match array.zip(self.backend.arrays()) {
+                        Some((array, arrays)) => arrays.destroy(array),
+                        None => self.backend.free(place, address, bytes),
+                    }
+                });
             }
         }
     }

@@ -22,6 +22,7 @@ use super::{Buffer, DevicePtr, Pinned, View, ViewMut, ViewMut2d};
 /// | `Disjoint<T>` | `&mut Buffer<T>`, a [`ViewMut`] or `&mut Pinned<T>` |
 /// | `Disjoint2d<T>` | a [`ViewMut2d`] |
 /// | `Cells<T>` | `&mut Buffer<T>` or a [`ViewMut`] |
+/// | `Surface2d<P>`, `SurfaceMut2d<P>` and the like | `&Array2d<P>`, `&mut Array2d<P>` |
 /// | `SharedSlice<T>` | its length |
 /// | `*const T`, `*mut T` | what `&[T]` and `Disjoint<T>` take, or an untracked [`DevicePtr`] |
 ///

@@ -48,6 +48,18 @@ pub enum Error {
     #[error("{len} elements do not make whole rows of {width}")]
     RaggedRows { len: usize, width: usize },
 
+    /// An array would be empty, or larger than the device allows.
+    #[error("an array of this shape on {device} can have 1 to {limit} {unit}, and not {size}")]
+    ArraySize { device: String, size: usize, unit: &'static str, limit: usize },
+
+    /// The two sides of a copy of texels differ in width, height or depth.
+    #[error("cannot copy a box of {from:?} texels to one of {to:?}: the extents must be equal")]
+    ExtentMismatch { from: [usize; 3], to: [usize; 3] },
+
+    /// Rows would overlap, or run past the end of their memory.
+    #[error("a box of {extent:?} texels, in rows that start {pitch} apart, does not fit in {len} elements")]
+    Pitch { extent: [usize; 3], pitch: usize, len: usize },
+
     /// A view cannot be seen as elements of another type.
     #[error("{bytes} bytes at offset {offset} are not whole elements of {size} bytes aligned to {align}")]
     Cast { offset: usize, bytes: usize, size: usize, align: usize },

@@ -57,6 +57,8 @@ pub(super) enum Cover {
     Elements(usize),
     /// Columns and rows.
     Rectangle(usize, usize),
+    /// Columns, rows and slices.
+    Box([usize; 3]),
 }
 
 impl Cover {
@@ -71,6 +73,10 @@ impl Cover {
             Self::Elements(len) => fold((len as u64).div_ceil(x * y * z), max_x),
             // Tiles stride over the grid, so a narrower one still covers them.
             Self::Rectangle(w, h) => ((w as u64).div_ceil(x).min(max_x), (h as u64).div_ceil(y * z)),
+            Self::Box([w, h, d]) => {
+                return [(w, x, max_x), (h, y, max_y), (d, z, max_z)]
+                    .map(|(len, by, max)| (len as u64).div_ceil(by).min(max));
+            }
         };
         let (rows, layers) = fold(rows, max_y);
         [columns, rows, layers.min(max_z)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::allocator::Block;
-use super::backend::{ALIGNMENT, Address, Place};
+use super::backend::{ALIGNMENT, Address, DriverArray, Format, Place};
 use super::context::Context;
 use super::tracker::{Access, Mode};
 use super::{Error, Result, Stream};
@@ -27,10 +27,30 @@ impl Allocation {
     /// Allocates room for `len` elements, which holds anything until it is overwritten.
     pub fn new<T>(stream: &Stream, place: Place, len: usize) -> Result<Arc<Self>> {
         const { assert!(align_of::<T>() <= ALIGNMENT, "a buffer's elements can be aligned to at most 256 bytes") };
-        let size = size_of::<T>();
+        Self::with_format(stream, place, len, size_of::<T>(), None)
+    }
+
+    /// Allocates room for an array's rows: a driver's array of this `format`, or else plain memory.
+    pub fn of_rows(stream: &Stream, rows: usize, pitch: usize, format: Option<Format>) -> Result<Arc<Self>> {
+        Self::with_format(stream, Place::Device, rows, pitch, format)
+    }
+
+    /// The driver's array, if that is what this is.
+    pub fn array(&self) -> Option<DriverArray> {
+        self.block?.array
+    }
+
+    fn with_format(
+        stream: &Stream,
+        place: Place,
+        len: usize,
+        size: usize,
+        format: Option<Format>,
+    ) -> Result<Arc<Self>> {
         let bytes = len.checked_mul(size).filter(|&bytes| bytes <= isize::MAX as usize);
         let bytes = bytes.ok_or(Error::SizeOverflow { len, size })?;
-        let block = (bytes > 0).then(|| stream.context().allocate(place, bytes, stream.queue().id)).transpose()?;
+        let block =
+            (bytes > 0).then(|| stream.context().allocate(place, bytes, format, stream.queue().id)).transpose()?;
         let home = stream.direct();
         Ok(Arc::new(Self { block, place, home, orphaned: false.into(), recorded_uses: 0.into() }))
     }

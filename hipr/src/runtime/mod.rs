@@ -6,6 +6,7 @@
 
 mod allocator;
 mod argument;
+mod array;
 mod backend;
 mod borrows;
 mod buffer;
@@ -40,6 +41,7 @@ mod work;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use argument::Argument;
+pub use array::*;
 pub use borrows::Borrows;
 pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, MemoryUsage, Properties};
@@ -58,7 +60,7 @@ pub use view::{View, ViewMut, ViewMut2d};
 
 /// The host's share of the crate's prelude.
 pub(crate) mod prelude {
-    pub use super::{Buffer, Device, Event, Pinned, Stream, View, ViewMut};
+    pub use super::{Array1d, Array2d, Array3d, Buffer, Device, Event, Pinned, Stream, View, ViewMut};
 }
 
 /// What the macros expand to.

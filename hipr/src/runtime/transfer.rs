@@ -97,7 +97,7 @@ fn plan_fill(to: Address, bytes: usize, value: &[u8]) -> SmallVec<[Transfer; 1]>
     first.chain(lengths.map(|done| Transfer::Copy { to: to + done, from: to, bytes: done.min(bytes - done) })).collect()
 }
 
-fn equal_lengths(from: usize, to: usize) -> Result<()> {
+pub(super) fn equal_lengths(from: usize, to: usize) -> Result<()> {
     if from == to { Ok(()) } else { Err(Error::LengthMismatch { from, to }) }
 }
 
@@ -114,7 +114,7 @@ pub(super) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
 }
 
 /// Code that is being recorded would otherwise go on with results that have not been computed.
-fn refuse_if_recorded(span: Span<'_>) -> Result<()> {
+pub(super) fn refuse_if_recorded(span: Span<'_>) -> Result<()> {
     if span.allocation.recorded_uses.load(Relaxed) == 0 {
         return Ok(());
     }
@@ -126,9 +126,8 @@ fn refuse_if_recorded(span: Span<'_>) -> Result<()> {
 /// # Safety
 ///
 /// One side of the copy must be `usage`'s span, and the other valid until this returns.
-unsafe fn exchange(usage: Use<'_>, to: Address, from: Address) -> Result<()> {
-    let (home, bytes) = (usage.span.home(), usage.span.bytes);
-    let copy = [Transfer::Copy { to, from, bytes }];
+pub(super) unsafe fn exchange(usage: Use<'_>, copy: Transfer) -> Result<()> {
+    let (home, copy) = (usage.span.home(), [copy]);
     // SAFETY: the host's side stays borrowed until the wait has returned, whether or not the copy was queued.
     let queued = unsafe { home.enqueue(&Work::Transfers { transfers: copy[..].into(), awaited: false }, &[usage]) };
     queued.and(home.queue().wait(home.queue().last().ticket))
@@ -147,7 +146,8 @@ unsafe fn read(from: Span<'_>, to: *mut u8) -> Result<()> {
             ptr::copy_nonoverlapping(pointer(from.address()), to, from.bytes);
             return Ok(());
         }
-        exchange(Use { span: from, mode: Mode::Read }, to.expose_provenance(), from.address())
+        let copy = Transfer::Copy { to: to.expose_provenance(), from: from.address(), bytes: from.bytes };
+        exchange(Use { span: from, mode: Mode::Read }, copy)
     }
 }
 
@@ -164,7 +164,8 @@ unsafe fn write(to: Span<'_>, from: *const u8) -> Result<()> {
             return Ok(());
         }
         refuse_if_recorded(to)?;
-        exchange(Use { span: to, mode: Mode::Overwrite }, to.address(), from.expose_provenance())
+        let copy = Transfer::Copy { to: to.address(), from: from.expose_provenance(), bytes: to.bytes };
+        exchange(Use { span: to, mode: Mode::Overwrite }, copy)
     }
 }
 

@@ -319,7 +319,7 @@ impl<T: DeviceCopy> std::fmt::Debug for ViewMut2d<'_, T> {
     }
 }
 
-fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+pub(super) fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => Some(start),
         Bound::Excluded(&start) => start.checked_add(1),

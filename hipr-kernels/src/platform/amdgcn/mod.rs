@@ -8,6 +8,7 @@ pub mod integer;
 mod lanes;
 pub mod math;
 pub mod rounding;
+pub mod surface;
 mod sync;
 
 pub(crate) use atomic::{scope_name, update_ir};

@@ -16,6 +16,7 @@ pub mod rounding;
 mod scheduler;
 mod share;
 mod stacks;
+pub mod surface;
 mod sync;
 mod unwind;
 

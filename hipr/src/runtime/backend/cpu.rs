@@ -13,8 +13,8 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{
-    ALIGNMENT, Address, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
-    Resources, Source, Transfer, pointer,
+    ALIGNMENT, Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
+    Purpose, Resources, Source, Transfer, pointer,
 };
 use crate::runtime::grid::volume;
 use crate::runtime::{DeviceKind, Error, Properties, Result, lock};
@@ -266,12 +266,17 @@ impl Backend for Device {
         unsafe {
             match transfer {
                 Transfer::Copy { to, from, bytes } => ptr::copy_nonoverlapping::<u8>(pointer(from), pointer(to), bytes),
+                Transfer::Box(copy) => copy.run_on_host(),
                 Transfer::Fill { to, pattern: Pattern::U8(value), count } => fill(to, value, count),
                 Transfer::Fill { to, pattern: Pattern::U16(value), count } => fill(to, value, count),
                 Transfer::Fill { to, pattern: Pattern::U32(value), count } => fill(to, value, count),
             }
         }
         Ok(())
+    }
+
+    fn arrays(&self) -> Option<&dyn Arrays> {
+        None
     }
 
     fn graphs(&self) -> Option<&dyn Graphs> {

@@ -11,8 +11,8 @@ use std::time::Duration;
 use hip_sys::*;
 
 use super::{
-    Address, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose, Resources,
-    Transfer, from_milliseconds, output, pointer, unless,
+    Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
+    Resources, Transfer, from_milliseconds, output, pointer, unless,
 };
 use crate::runtime::{DeviceKind, Error, Properties, Result, lock, log_failure};
 
@@ -22,6 +22,9 @@ macro_rules! call {
         check(&$api, stringify!($function), ($api.$function)($($argument),*))
     };
 }
+
+// After the macro, which it uses.
+mod array;
 
 #[inline]
 fn check(api: &Api, call: &'static str, code: hipError_t) -> Result<()> {
@@ -292,6 +295,7 @@ impl Backend for Device {
                 Transfer::Copy { to, from, bytes } => {
                     on_device!(self, hipMemcpyAsync(pointer(to), pointer(from), bytes, hipMemcpyDefault, stream))
                 }
+                Transfer::Box(copy) => self.copy_box(stream, copy),
                 Transfer::Fill { to, pattern, count } => match pattern {
                     Pattern::U8(x) => on_device!(self, hipMemsetD8Async(pointer(to), x, count, stream)),
                     Pattern::U16(x) => on_device!(self, hipMemsetD16Async(pointer(to), x, count, stream)),
@@ -299,6 +303,10 @@ impl Backend for Device {
                 },
             }
         }
+    }
+
+    fn arrays(&self) -> Option<&dyn Arrays> {
+        self.has_images().then_some(self)
     }
 
     fn graphs(&self) -> Option<&dyn Graphs> {

@@ -7,6 +7,7 @@ macro_rules! on_device {
     };
 }
 
+mod array;
 pub(super) mod cpu;
 pub(super) mod cuda;
 pub(super) mod hip;
@@ -18,6 +19,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::time::Duration;
 
+pub(super) use array::{Arrays, BoxCopy, Corner, DriverArray, Format};
 use hipr_kernels::abi::{HIDDEN_WORDS, MAX_WORDS};
 
 use super::kernel::Kernel;
@@ -138,6 +140,8 @@ pub(super) enum Transfer {
     Copy { to: Address, from: Address, bytes: usize },
     /// `to` is aligned to the pattern's size.
     Fill { to: Address, pattern: Pattern, count: usize },
+    /// Texels, to or from an array or rows with gaps.
+    Box(BoxCopy),
 }
 
 /// A driver, which knows its devices.
@@ -222,6 +226,9 @@ pub(super) trait Backend: Any + Send + Sync {
     unsafe fn launch(&self, stream: Handle, dispatch: &Dispatch<'_>, hidden: &Hidden) -> Result<()>;
 
     unsafe fn transfer(&self, stream: Handle, transfer: Transfer) -> Result<()>;
+
+    /// The driver's own arrays, if the device has image instructions.
+    fn arrays(&self) -> Option<&dyn Arrays>;
 
     /// The driver's own graphs, if it has them.
     fn graphs(&self) -> Option<&dyn Graphs>;

@@ -7,6 +7,7 @@ use std::ptr;
 
 use libloading::Library;
 
+use super::array::{ArrayDescriptor, Copy3d, ResourceDescriptor};
 use crate::runtime::{Error, Result};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -97,6 +98,12 @@ api! {
     fn cuMemsetD8Async(to: Object, value: u8, count: usize, stream: Object);
     fn cuMemsetD16Async(to: Object, value: u16, count: usize, stream: Object);
     fn cuMemsetD32Async(to: Object, value: u32, count: usize, stream: Object);
+
+    fn cuArray3DCreate_v2(array: *mut Object, descriptor: *const ArrayDescriptor);
+    fn cuArrayDestroy(array: Object);
+    fn cuSurfObjectCreate(surface: *mut u64, resource: *const ResourceDescriptor);
+    fn cuSurfObjectDestroy(surface: u64);
+    fn cuMemcpy3DAsync_v2(copy: *const Copy3d, stream: Object);
 
     fn cuStreamCreate(stream: *mut Object, flags: c_uint);
     fn cuStreamDestroy_v2(stream: Object);

@@ -14,8 +14,8 @@ pub(in crate::runtime) use api::Api;
 use api::*;
 
 use super::{
-    Address, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose, Resources,
-    Transfer, from_milliseconds, output, pointer, unless,
+    Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
+    Resources, Transfer, from_milliseconds, output, pointer, unless,
 };
 use crate::runtime::{DeviceKind, Error, Properties, Result, lock, log_failure};
 
@@ -28,6 +28,9 @@ macro_rules! call {
         $api.check(stringify!($function), ($api.$function)($($argument),*))
     };
 }
+
+// After the macro, which it uses.
+mod array;
 
 /// The CUDA driver.
 pub(in crate::runtime) struct Cuda(pub Arc<Api>);
@@ -305,6 +308,7 @@ impl Backend for Device {
                 Transfer::Copy { to, from, bytes } => {
                     on_device!(self, cuMemcpyAsync(pointer(to), pointer(from), bytes, stream))
                 }
+                Transfer::Box(copy) => self.copy_box(stream, copy),
                 Transfer::Fill { to, pattern, count } => match pattern {
                     Pattern::U8(x) => on_device!(self, cuMemsetD8Async(pointer(to), x, count, stream)),
                     Pattern::U16(x) => on_device!(self, cuMemsetD16Async(pointer(to), x, count, stream)),
@@ -312,6 +316,10 @@ impl Backend for Device {
                 },
             }
         }
+    }
+
+    fn arrays(&self) -> Option<&dyn Arrays> {
+        Some(self)
     }
 
     fn graphs(&self) -> Option<&dyn Graphs> {

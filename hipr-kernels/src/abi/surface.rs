@@ -1,0 +1,27 @@
+//! What a kernel is told of an array.
+
+/// No array is longer than this along any axis, so coordinates and offsets within a row fit in an `i32`.
+pub const MAX_ARRAY_SIDE: u32 = 1 << 24;
+
+/// The kinds of array that drivers and image instructions know. A cube's faces are layers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the shape of the same name")]
+pub enum Geometry {
+    D1,
+    D2,
+    D3,
+    Layered1d,
+    Layered2d,
+}
+
+/// The words of a surface parameter.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RawSurface {
+    /// The driver's surface object or, on a device that has none, the 16-aligned address of the first row.
+    pub handle: u64,
+    /// Width, height, and depth or layers. Each is from 1 to [`MAX_ARRAY_SIDE`].
+    pub extent: [u32; 3],
+    /// The bytes from one row to the next, a multiple of 16, if `handle` is an address.
+    pub pitch: u32,
+}

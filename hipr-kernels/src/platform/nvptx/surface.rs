@@ -1,0 +1,110 @@
+//! Texels, by `suld.b` and `sust.b`. They move raw bytes, up to 16 at once whatever the array's format.
+
+use core::mem::MaybeUninit;
+
+use crate::abi::{Geometry, RawSurface};
+use crate::surface::{Access, Shape, Texel};
+
+/// Moves `$bytes` between `data` and the surface, with the instruction that `$ir!` writes for that size and shape.
+///
+/// The assembly's operands are the handle, x, y and z, and four registers of data.
+macro_rules! surface {
+    ($shape:ty, $bytes:expr, $ir:ident!($cache:literal), $arguments:tt) => {
+        match <$shape>::GEOMETRY {
+            Geometry::D1 => surface!($bytes, $ir!($cache, "1d", "{$5}"), $arguments),
+            Geometry::D2 => surface!($bytes, $ir!($cache, "2d", "{$5, $6}"), $arguments),
+            Geometry::D3 => surface!($bytes, $ir!($cache, "3d", "{$5, $6, $7, $7}"), $arguments),
+            Geometry::Layered1d => surface!($bytes, $ir!($cache, "a1d", "{$7, $5}"), $arguments),
+            Geometry::Layered2d => surface!($bytes, $ir!($cache, "a2d", "{$7, $5, $6, $6}"), $arguments),
+        }
+    };
+    ($bytes:expr, $ir:ident!($($shape:literal),*), $arguments:tt) => {
+        match const { $bytes } {
+            1 => surface!($ir!($($shape,)* "b8", "{$0}"), $arguments),
+            2 => surface!($ir!($($shape,)* "b16", "{$0}"), $arguments),
+            4 => surface!($ir!($($shape,)* "b32", "{$0}"), $arguments),
+            8 => surface!($ir!($($shape,)* "v2.b32", "{$0, $1}"), $arguments),
+            _ => surface!($ir!($($shape,)* "v4.b32", "{$0, $1, $2, $3}"), $arguments),
+        }
+    };
+    ($ir:expr, $arguments:tt) => {{
+        llvm! {
+            fn access(handle: u64, x: u32, y: u32, z: u32, data: *mut [u32; 4]) =
+                concat!("void (i64 %handle, i32 %x, i32 %y, i32 %z, ptr %data) { ", $ir, "  ret void }");
+        }
+        access $arguments
+    }};
+}
+
+#[rustfmt::skip]
+macro_rules! load_ir {
+    ($cache:literal, $geometry:literal, $place:literal, $type:literal, $registers:literal) => {
+        concat!(
+            "%words = call { i32, i32, i32, i32 } asm sideeffect \"suld.b.", $geometry, $cache, ".", $type, ".zero ",
+                $registers, ", [$4, ", $place, "];\", \"=r,=r,=r,=r,l,r,r,r\"(i64 %handle, i32 %x, i32 %y, i32 %z)
+            store { i32, i32, i32, i32 } %words, ptr %data, align 4"
+        )
+    };
+}
+
+#[rustfmt::skip]
+macro_rules! store_ir {
+    ($cache:literal, $geometry:literal, $place:literal, $type:literal, $registers:literal) => {
+        concat!(
+            "%words = load [4 x i32], ptr %data, align 4
+            %a = extractvalue [4 x i32] %words, 0
+            %b = extractvalue [4 x i32] %words, 1
+            %c = extractvalue [4 x i32] %words, 2
+            %d = extractvalue [4 x i32] %words, 3
+            call void asm sideeffect \"sust.b.", $geometry, $cache, ".", $type, ".zero [$4, ", $place, "], ", $registers,
+                ";\", \"r,r,r,r,l,r,r,r\"(i32 %a, i32 %b, i32 %c, i32 %d, i64 %handle, i32 %x, i32 %y, i32 %z)"
+        )
+    };
+}
+
+/// The bytes of a run that one instruction moves.
+const fn piece<Run>() -> usize {
+    if size_of::<Run>() < 16 { size_of::<Run>() } else { 16 }
+}
+
+/// # Safety
+///
+/// The surface holds `P` in the shape `S`. The run is inside it, and starts at a multiple of `N`, a power of two.
+#[inline(always)]
+pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSurface, [x, y, z]: [u32; 3]) -> [P; N] {
+    let (mut run, mut done) = (MaybeUninit::<[P; N]>::uninit(), 0);
+    // SAFETY: the caller's promise. The pieces cover the run exactly, and any bytes are texels.
+    unsafe {
+        while done < size_of::<[P; N]>() {
+            let (x, mut data) = (x.wrapping_mul(size_of::<P>() as u32) | done as u32, [0; 4]);
+            if A::WRITES {
+                // `.cg` skips the multiprocessor's own cache, which would not show what others have written.
+                surface!(S, piece::<[P; N]>(), load_ir!(".cg"), (surface.handle, x, y, z, &raw mut data));
+            } else {
+                surface!(S, piece::<[P; N]>(), load_ir!(""), (surface.handle, x, y, z, &raw mut data));
+            }
+            let to = run.as_mut_ptr().cast::<u8>().add(done);
+            to.copy_from_nonoverlapping(data.as_ptr().cast(), const { piece::<[P; N]>() });
+            done = done.wrapping_add(16);
+        }
+        run.assume_init()
+    }
+}
+
+/// # Safety
+///
+/// As for [`load`], and the surface may be written.
+#[inline(always)]
+pub unsafe fn store<P: Texel, S: Shape, const N: usize>(surface: RawSurface, [x, y, z]: [u32; 3], run: [P; N]) {
+    let mut done = 0;
+    while done < size_of::<[P; N]>() {
+        let (x, mut data) = (x.wrapping_mul(size_of::<P>() as u32) | done as u32, [0u32; 4]);
+        // SAFETY: the caller's promise, and the piece is within the run.
+        unsafe {
+            let from = run.as_ptr().cast::<u8>().add(done);
+            from.copy_to_nonoverlapping(data.as_mut_ptr().cast(), const { piece::<[P; N]>() });
+            surface!(S, piece::<[P; N]>(), store_ir!(""), (surface.handle, x, y, z, &raw mut data));
+        }
+        done = done.wrapping_add(16);
+    }
+}

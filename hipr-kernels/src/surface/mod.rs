@@ -1,0 +1,32 @@
+//! Surfaces: how a kernel reads and writes the texels of an array.
+//!
+//! An array has a [`Shape`] and a [`Texel`] type. The host owns it, and a kernel takes it as a [`Surface`] of the same
+//! shape. Where the device has image instructions they do the work, and elsewhere the array is rows of plain memory.
+//!
+//! | Shape | Read | Read and write | Coordinates |
+//! |---|---|---|---|
+//! | [`D1`] | [`Surface1d`] | [`SurfaceMut1d`] | `x` |
+//! | [`D2`] | [`Surface2d`] | [`SurfaceMut2d`] | `x, y` |
+//! | [`D3`] | [`Surface3d`] | [`SurfaceMut3d`] | `x, y, z` |
+//! | [`Layered1d`] | [`SurfaceLayered1d`] | [`SurfaceMutLayered1d`] | `x, layer` |
+//! | [`Layered2d`] | [`SurfaceLayered2d`] | [`SurfaceMutLayered2d`] | `x, y, layer` |
+//! | [`Cubemap`] | [`SurfaceCubemap`] | [`SurfaceMutCubemap`] | `x, y, face` |
+//! | [`LayeredCubemap`] | [`SurfaceLayeredCubemap`] | [`SurfaceMutLayeredCubemap`] | `x, y, face, layer` |
+
+mod boundary;
+mod descriptor;
+mod methods;
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) mod pitched;
+mod pixel_address;
+mod shape;
+mod texel;
+mod view;
+
+pub use boundary::Boundary;
+pub use descriptor::{ChannelDescriptor, ChannelKind, DescriptorError};
+pub use methods::*;
+pub use pixel_address::{ChannelOrder, ChannelType, PixelAddressError, pixel_address, texel_size};
+pub use shape::{Cubemap, D1, D2, D3, Layered1d, Layered2d, LayeredCubemap, Shape};
+pub use texel::{Channel, Texel};
+pub use view::{Access, ReadOnly, ReadWrite, Surface};

@@ -1,0 +1,180 @@
+//! What surfaces of every shape have in common. A place is `[x, y, z]`, where `z` is the depth or the layer.
+
+use core::marker::PhantomData;
+
+use super::pixel_address::whole_texels;
+use super::{Boundary, Shape, Texel};
+use crate::abi::{self, GridKnown, GridState, GridUnknown, Layout, MAX_ARRAY_SIDE, Param, RawSurface, Words};
+use crate::memory::bounds;
+use crate::platform;
+
+/// What a [`Surface`] allows: [`ReadOnly`] or [`ReadWrite`].
+pub trait Access: Copy + 'static + sealed::Sealed {
+    #[doc(hidden)]
+    const WRITES: bool;
+    #[doc(hidden)]
+    type Grid: GridState;
+}
+
+/// Marks a surface that nothing writes during the launch.
+#[derive(Clone, Copy, Debug)]
+pub enum ReadOnly {}
+
+/// Marks a surface that any thread may write.
+#[derive(Clone, Copy, Debug)]
+pub enum ReadWrite {}
+
+impl Access for ReadOnly {
+    const WRITES: bool = false;
+    type Grid = GridUnknown;
+}
+
+impl Access for ReadWrite {
+    const WRITES: bool = true;
+    type Grid = GridKnown;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for super::ReadOnly {}
+    impl Sealed for super::ReadWrite {}
+}
+
+/// A kernel parameter that reaches the texels of an array, by value. It is usually written as one of the aliases in
+/// [this module's table](super).
+///
+/// A thread sees its own writes at once. It sees another thread's after a barrier that both have passed: the block's
+/// or, between blocks, the grid's. Without one, a read that meets a write gives some arbitrary texel.
+///
+/// ```
+/// use hipr_kernels::prelude::*;
+///
+/// fn slope(from: Surface2d<f32>, to: SurfaceMut2d<f32>) {
+///     for (x, y) in grid_stride_2d(to.width(), to.height()) {
+///         let beside = |step: i32| from.read_with(x as i32 + step, y as i32, Boundary::Clamp);
+///         to.write(x, y, (beside(1) - beside(-1)) / 2.0);
+///     }
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "hipSurfaceObject_t")]
+pub struct Surface<'launch, P, S, A = ReadOnly> {
+    raw: RawSurface,
+    launch: PhantomData<(&'launch (), *const (P, S, A))>,
+}
+
+impl<P: Texel, S: Shape, A: Access> Surface<'_, P, S, A> {
+    /// Texels in a row.
+    #[inline(always)]
+    pub fn width(self) -> usize {
+        self.side(0)
+    }
+
+    #[inline(always)]
+    pub(super) fn side(self, axis: usize) -> usize {
+        let side = self.raw.extent[axis];
+        // SAFETY: the runtime makes no other arrays.
+        unsafe { core::hint::assert_unchecked(side.wrapping_sub(1) < MAX_ARRAY_SIDE) };
+        side as usize
+    }
+
+    /// Checks that the run of `N` texels at a place is inside.
+    #[inline(always)]
+    #[track_caller]
+    fn check<const N: usize>(self, [x, y, z]: [usize; 3]) -> [u32; 3] {
+        const { assert!(N.is_power_of_two() && N <= 16, "a run has 1, 2, 4, 8 or 16 texels") };
+        assert!(x & (N - 1) == 0, "a run must start at a multiple of its length");
+        let () = bounds(self.side(0))[x | (N - 1)];
+        let () = bounds(self.side(1))[y];
+        let () = bounds(self.side(2))[z];
+        [x as u32, y as u32, z as u32]
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn load<const N: usize>(self, place: [usize; 3]) -> [P; N] {
+        // SAFETY: the run is aligned and inside.
+        unsafe { platform::surface::load::<P, S, A, N>(self.raw, self.check::<N>(place)) }
+    }
+
+    /// Reads at coordinates along the first `AXES` axes, in a `layer` that is 0 for a shape that has none.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn load_with<const AXES: usize>(self, at: [i32; AXES], layer: usize, boundary: Boundary) -> P {
+        let () = bounds(self.side(2))[layer];
+        let x = boundary.resolve(at[0], self.side(0));
+        let y = if AXES > 1 { boundary.resolve(at[1], self.side(1)) } else { Some(0) };
+        let z = if AXES > 2 { boundary.resolve(at[2], self.side(2)) } else { Some(layer) };
+        let is_zero = x.is_none() | y.is_none() | z.is_none();
+        // Skipping the load would stop a GPU from having several in flight. On the CPU it must be skipped, or the
+        // checker would see a read of a texel that the kernel never asked for.
+        if cfg!(not(hipr_device)) && is_zero {
+            return P::zeroed();
+        }
+        let place = [x.unwrap_or(0) as u32, y.unwrap_or(0) as u32, z.unwrap_or(0) as u32];
+        // SAFETY: a resolved coordinate is inside, and so is 0, since no array is empty.
+        let [texel] = unsafe { platform::surface::load::<P, S, A, 1>(self.raw, place) };
+        if is_zero { P::zeroed() } else { texel }
+    }
+
+    /// Interpolates among the `2^AXES` texels whose centres surround a point.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn interpolate<const AXES: usize>(
+        self,
+        point: [f32; AXES],
+        layer: usize,
+        boundary: Boundary,
+    ) -> P::Float {
+        let (mut first, mut fractions) = ([0; AXES], [0.0; AXES]);
+        for axis in 0..AXES {
+            let floor = (point[axis] - 0.5).floor();
+            (first[axis], fractions[axis]) = (floor as i32, point[axis] - 0.5 - floor);
+        }
+        let mut sum = P::zeroed().normalize();
+        for corner in 0..1usize << AXES {
+            let (mut at, mut weight) = (first, 1.0);
+            for axis in 0..AXES {
+                let (fraction, is_far) = (fractions[axis], corner >> axis & 1 == 1);
+                // At a texel's very centre its neighbour is not read, since that may be outside.
+                at[axis] = at[axis].saturating_add(i32::from(is_far && fraction > 0.0));
+                weight *= if is_far { fraction } else { 1.0 - fraction };
+            }
+            let texel = self.load_with(at, layer, boundary).normalize();
+            sum = Texel::from_fn(|index| texel.channel(index).mul_add(weight, sum.channel(index)));
+        }
+        sum
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn texel_at(bytes: i32) -> i32 {
+        let Ok(x) = whole_texels(bytes, size_of::<P>()) else { panic!("the byte offset is inside a texel") };
+        x
+    }
+}
+
+impl<P: Texel, S: Shape> Surface<'_, P, S, ReadWrite> {
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn store<const N: usize>(self, place: [usize; 3], run: [P; N]) {
+        // SAFETY: the run is aligned and inside, and the launch may write the array.
+        unsafe { platform::surface::store::<P, S, N>(self.raw, self.check::<N>(place), run) }
+    }
+}
+
+// SAFETY: the words of a `RawSurface`, whose texels are only reached by value.
+#[diagnostic::do_not_recommend]
+unsafe impl<P: Texel, S: Shape, A: Access> Param<Surface<'static, P, S, A>> for fn(Surface<'_, P, S, A>) {
+    type Value<'launch> = Surface<'launch, P, S, A>;
+    type Grid = A::Grid;
+    const SHAPE: abi::Shape = abi::Shape::Bits(size_of::<RawSurface>() / 8);
+    const LAYOUT: Layout =
+        Layout::of::<P::Channel>().field(P::CHANNELS, Layout(S::GEOMETRY as u64)).field(0, Layout(A::WRITES as u64));
+
+    #[inline(always)]
+    unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Surface<'launch, P, S, A> {
+        // SAFETY: the host borrowed an array of this shape and texel until the launch ends, exclusively if it is written.
+        Surface { raw: unsafe { words.take() }, launch: PhantomData }
+    }
+}

@@ -1,0 +1,81 @@
+//! HIP's arrays and surface objects.
+
+use hip_sys::*;
+use hipr_kernels::abi::Geometry;
+use hipr_kernels::surface::ChannelKind;
+
+use super::{Device, check};
+use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, Format, Handle, output, pointer, unless};
+use crate::runtime::{Result, log_failure};
+
+impl Device {
+    /// This goes by the processor and not by what HIP reports, since it must agree with the code built for it.
+    pub(super) fn has_images(&self) -> bool {
+        !["gfx940", "gfx941", "gfx942", "gfx950"].contains(&&*self.target)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Backend::transfer`].
+    pub(super) unsafe fn copy_box(&self, stream: hipStream_t, copy: BoxCopy) -> Result<()> {
+        let side = |corner| match corner {
+            Corner::Array { array, origin: [x, y, z] } => {
+                (array.pointer::<hipArray>(), hipPos { x, y, z }, Default::default())
+            }
+            Corner::Rows { address, pitch, rows } => {
+                let rows = hipPitchedPtr { ptr: pointer(address), pitch, xsize: copy.row_bytes(), ysize: rows };
+                (pointer(0), hipPos::default(), rows)
+            }
+        };
+        let (from, to, [width, height, depth]) = (side(copy.from), side(copy.to), copy.extent);
+        // The width counts texels if either side is an array, and otherwise bytes.
+        let width = if from.0.is_null() && to.0.is_null() { copy.row_bytes() } else { width };
+        let parameters = hipMemcpy3DParms {
+            srcArray: from.0,
+            srcPos: from.1,
+            srcPtr: from.2,
+            dstArray: to.0,
+            dstPos: to.1,
+            dstPtr: to.2,
+            extent: hipExtent { width, height, depth },
+            kind: hipMemcpyDefault,
+        };
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe { on_device!(self, hipMemcpy3DAsync(&parameters, stream)) }
+    }
+}
+
+impl Arrays for Device {
+    fn limits(&self, _: Geometry) -> Result<[usize; 3]> {
+        Ok([16_384, 16_384, 8192])
+    }
+
+    fn create(&self, format: Format) -> Result<Option<DriverArray>> {
+        let [x, y, z, w] = format.channels.bits().map(u32::cast_signed);
+        let f = match format.channels.kind() {
+            ChannelKind::Signed => hipChannelFormatKindSigned,
+            ChannelKind::Float if x == 32 => hipChannelFormatKindFloat,
+            // Image instructions would convert halves to `f32` and back, which changes NaNs.
+            ChannelKind::Unsigned | ChannelKind::Float => hipChannelFormatKindUnsigned,
+        };
+        let ([width, height, depth], flags) = format.for_driver();
+        let (channels, extent) = (hipChannelFormatDesc { x, y, z, w, f }, hipExtent { width, height, depth });
+        // SAFETY: the outputs are valid for a write, and nothing uses an array that has no surface.
+        let made = unsafe {
+            output(|array| on_device!(self, hipMalloc3DArray(array, &channels, extent, flags))).and_then(|array| {
+                output(|surface| call!(self.api, hipCreateSurfaceObject(surface, &hipResourceDesc::array(array))))
+                    .map(|surface| DriverArray { format, array: Handle::of(array), surface: Handle::of(surface) })
+                    .inspect_err(|_| log_failure(call!(self.api, hipFreeArray(array))))
+            })
+        };
+        unless(&[hipErrorOutOfMemory], made)
+    }
+
+    unsafe fn destroy(&self, DriverArray { array, surface, .. }: DriverArray) -> Result<()> {
+        // SAFETY: the caller keeps the rules of `Backend`.
+        unsafe {
+            let destroyed = on_device!(self, hipDestroySurfaceObject(surface.pointer()));
+            destroyed.and(on_device!(self, hipFreeArray(array.pointer())))
+        }
+    }
+}
