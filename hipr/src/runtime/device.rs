@@ -1,8 +1,8 @@
 //! Devices and what they offer.
 
+use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::{env, fmt};
 
 use super::context::Context;
 use super::{Result, Stream, driver};
@@ -85,10 +85,7 @@ impl Device {
     ///
     /// If the device named or chosen cannot be opened.
     pub fn best() -> Result<Self> {
-        match env::var_os("HIPR_DEVICE").filter(|name| !name.is_empty()) {
-            Some(name) => Self::open(&name.to_string_lossy()),
-            None => driver::best(),
-        }
+        driver::best()
     }
 
     /// Opens a device by name: `hip`, `cuda`, `cpu`, `cpu:wave64` or `sim:gfx942` and the like. Each is that driver's

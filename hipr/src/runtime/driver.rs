@@ -149,6 +149,33 @@ pub(super) fn no_device(name: &str, reason: impl ToString) -> Error {
 
 /// Opens the device that `HIPR_DEVICE` would name so.
 pub(super) fn open(name: &str) -> Result<Device> {
+    named(name).and_then(open_choice)
+}
+
+/// Opens the device that `HIPR_DEVICE` names, or else a discrete GPU, an integrated one or the CPU.
+pub(super) fn best() -> Result<Device> {
+    chosen().and_then(open_choice)
+}
+
+/// A driver, and the number of one of its devices if its best is not what is wanted.
+type Choice = (Driver, Option<usize>);
+
+fn open_choice((driver, index): Choice) -> Result<Device> {
+    index.map_or_else(|| driver.best(), |index| driver.open(index))
+}
+
+/// What [`best`] opens.
+pub(super) fn chosen() -> Result<Choice> {
+    if let Some(name) = std::env::var_os("HIPR_DEVICE").filter(|name| !name.is_empty()) {
+        return named(&name.to_string_lossy());
+    }
+    let drivers = installed();
+    let offering = |kind| drivers.iter().find(|driver| driver.first(kind).is_some());
+    let gpus = offering(DeviceKind::Discrete).or_else(|| offering(DeviceKind::Integrated));
+    gpus.map_or_else(|| named("cpu"), |driver| Ok((driver.clone(), None)))
+}
+
+fn named(name: &str) -> Result<Choice> {
     let numbered = name.rsplit_once(':').and_then(|(driver, index)| Some((driver, Some(index.parse().ok()?))));
     let (driver, index) = numbered.unwrap_or((name, None));
     let driver = match driver {
@@ -164,7 +191,7 @@ pub(super) fn open(name: &str) -> Result<Device> {
             None => Err(no_device(name, "a device is hip, cuda, cpu, cpu:wave64 or sim:gfxNNN, with an optional :N")),
         },
     }?;
-    index.map_or_else(|| driver.best(), |index| driver.open(index))
+    Ok((driver, index))
 }
 
 /// The drivers of this machine's GPUs. A GPU that is there but that no driver offers gets one warning a process.
@@ -186,11 +213,4 @@ pub(super) fn installed() -> Vec<Driver> {
         }
     });
     found.into_iter().filter_map(|(_, _, driver)| driver.ok()).collect()
-}
-
-/// Opens a discrete GPU, an integrated one or the CPU, in that order of preference.
-pub(super) fn best() -> Result<Device> {
-    let drivers = installed();
-    let first = |kind| drivers.iter().find_map(|driver| Some(driver.open(driver.first(kind)?)));
-    first(DeviceKind::Discrete).or_else(|| first(DeviceKind::Integrated)).unwrap_or_else(|| open("cpu"))
 }

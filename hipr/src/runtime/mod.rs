@@ -24,6 +24,8 @@ mod interop;
 mod kernel;
 mod launch;
 mod memory;
+#[cfg(feature = "mpi")]
+mod mpi;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod output;
@@ -54,6 +56,8 @@ pub use graph::Graph;
 pub use grid::Extent;
 pub use interop::{DevicePtr, RawStream};
 pub use launch::{HasGrid, Launch, Occupancy};
+#[cfg(feature = "mpi")]
+pub use mpi::Exchange;
 pub use pinned::Pinned;
 pub use stream::Stream;
 pub use view::{View, ViewMut, ViewMut2d};

@@ -1,0 +1,62 @@
+//! The problem, and its exact solution.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+
+use crate::slab::stencil::RATE;
+
+/// The centre, the standard deviation and the peak of each hot spot, on a plate whose side is 1.
+const SPOTS: [([f64; 2], f64, f64); 5] = [
+    ([0.30, 0.27], 0.090, 0.8),
+    ([0.72, 0.50], 0.050, 1.0),
+    ([0.56, 0.62], 0.035, 1.0),
+    ([0.25, 0.75], 0.030, 1.0),
+    ([0.85, 0.96], 0.060, 0.9),
+];
+
+#[derive(Clone, Copy)]
+pub struct Plate {
+    /// Cells along each side.
+    pub size: usize,
+    pub steps: u32,
+}
+
+impl Plate {
+    /// The rows of slab `index` among `count`.
+    pub fn rows(self, index: usize, count: usize) -> Result<Range<usize>> {
+        ensure!(2 * count <= self.size, "{} rows are too few for {count} slabs of two or more", self.size);
+        Ok(self.size * index / count..self.size * (index + 1) / count)
+    }
+
+    /// The temperatures in some rows after `step` steps. A Gaussian spot stays Gaussian, and its variance grows steadily.
+    pub fn exact(self, rows: Range<usize>, step: u32) -> Vec<f32> {
+        let spread = 2.0 * f64::from(RATE) * f64::from(step) / self.size.pow(2) as f64;
+        let profiles = SPOTS.map(|(centre, deviation, peak)| {
+            let variance = deviation.powi(2) + spread;
+            (peak * deviation.powi(2) / variance, centre.map(|centre| self.bell(centre, variance)))
+        });
+        let at =
+            |x: usize, y: usize| profiles.iter().map(|(peak, [across, down])| peak * across[x] * down[y]).sum::<f64>();
+        rows.flat_map(|y| (0..self.size).map(move |x| at(x, y) as f32)).collect()
+    }
+
+    /// A bell curve along one side, with the tails of its copies on the plates around.
+    fn bell(self, centre: f64, variance: f64) -> Vec<f64> {
+        let copies = (7.0 * variance.sqrt()).ceil() as i32;
+        let at = |x: f64| (-copies..=copies).map(|copy| (-0.5 * (x + f64::from(copy)).powi(2) / variance).exp()).sum();
+        (0..self.size).map(|cell| at(cell as f64 / self.size as f64 - centre)).collect()
+    }
+
+    /// The furthest that any cell of the final field is from the exact solution, or NaN if one is.
+    pub fn error(self, field: &[f32]) -> f32 {
+        let errors =
+            self.exact(0..self.size, self.steps).into_iter().zip(field).map(|(exact, got)| (exact - got).abs());
+        errors.max_by(f32::total_cmp).unwrap_or(f32::NAN)
+    }
+
+    /// The scheme's error falls with the square of a cell's size, and rounding adds a little at each step.
+    pub fn tolerance(self) -> f32 {
+        50.0 / self.size.pow(2) as f32 + f32::EPSILON * self.steps as f32
+    }
+}
