@@ -1,6 +1,6 @@
 //! The tokens by which generated code asks the trait system about a parameter's type.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
@@ -52,17 +52,17 @@ impl Param {
         quote_spanned!(self.span()=> ::hipr::__abi::Kind<fn(&()) -> #ty>)
     }
 
-    /// The type as a `Param`, ready for `::` and the name of an item.
-    pub fn lookup(&self) -> TokenStream {
-        let (ty, kind) = (&self.ty, self.kind());
+    /// An item of the type's `Param`. All of them have one span, so that a wrong type is one error.
+    pub fn item(&self, name: &str) -> TokenStream {
+        let (ty, kind, name) = (&self.ty, self.kind(), Ident::new(name, self.span()));
         let unsafety = self.is_pointer().then(|| quote!(unsafe));
-        quote_spanned!(self.span()=> <#unsafety fn(#ty) as ::hipr::__abi::Param<#kind>>)
+        quote_spanned!(self.span()=> <#unsafety fn(#ty) as ::hipr::__abi::Param<#kind>>::#name)
     }
 
     /// Its `Parameter` in a signature.
     pub fn describe(&self, name: &str) -> TokenStream {
-        let lookup = self.lookup();
-        quote!(::hipr::__abi::Parameter { name: #name, shape: #lookup::SHAPE, layout: #lookup::LAYOUT })
+        let (shape, layout) = (self.item("SHAPE"), self.item("LAYOUT"));
+        quote!(::hipr::__abi::Parameter { name: #name, shape: #shape, layout: #layout })
     }
 
     /// A statement that adds `value`, or nothing if the parameter is implicit, to `arguments`.
@@ -77,8 +77,8 @@ impl Param {
 /// The `GridState` of a launch with these parameters.
 pub fn grid_state<'a>(params: impl IntoIterator<Item = &'a Param>) -> TokenStream {
     params.into_iter().fold(quote!(::hipr::GridUnknown), |before, param| {
-        let lookup = param.lookup();
-        quote!(<#lookup::Grid as ::hipr::__abi::GridState>::Or<#before>)
+        let grid = param.item("Grid");
+        quote_spanned!(param.span()=> <#grid as ::hipr::__abi::GridState>::Or<#before>)
     })
 }
 

@@ -30,7 +30,7 @@ fn param_impl(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     let (params, _, bounds) = generics.split_for_impl();
     let [erased, elided, launch] = [quote!('static), quote!('_), quote!('launch)].map(|lifetime| at(item, &lifetime));
     let names: Vec<_> = fields.iter().map(|(field, _)| &field.ident).collect();
-    let lookups: Vec<_> = fields.iter().map(|(_, param)| param.lookup()).collect();
+    let [layouts, decoders] = ["LAYOUT", "decode"].map(|item| fields.iter().map(move |(_, param)| param.item(item)));
     let described = fields.iter().map(|(field, param)| param.describe(&name_of(field).to_string()));
     let (name, grid) = (&item.ident, grid_state(fields.iter().map(|(_, param)| param)));
     quote! {
@@ -39,11 +39,11 @@ fn param_impl(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
             type Value<'launch> = #launch;
             type Grid = #grid;
             const SHAPE: ::hipr::__abi::Shape = ::hipr::__abi::Shape::Fields(&[#(#described),*]);
-            const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::NONE #(.field(0, #lookups::LAYOUT))*;
+            const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::NONE #(.field(0, #layouts))*;
 
             #[inline(always)]
             unsafe fn decode<'launch>(__words: &mut ::hipr::__abi::Words<'launch>) -> #launch {
-                unsafe { #name { #(#names: #lookups::decode(__words)),* } }
+                unsafe { #name { #(#names: #decoders(__words)),* } }
             }
         }
     }

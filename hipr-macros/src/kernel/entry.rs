@@ -68,7 +68,7 @@ impl Kernel {
         let [min_blocks, stack] = [&self.options.min_blocks, &self.options.stack]
             .map(|option| option.as_ref().map_or(quote!(0), ToTokens::to_token_stream));
         let described = self.params.iter().map(|(name, param)| param.describe(&name.unraw().to_string()));
-        let lookups = self.params.iter().map(|(_, param)| param.lookup());
+        let decoders = self.params.iter().map(|(_, param)| param.item("decode"));
         quote! {
             unsafe impl #params ::hipr::__abi::Entry for #home::Entry<#arguments> #bounds {
                 const SIGNATURE: ::hipr::__abi::Signature =
@@ -88,7 +88,7 @@ impl Kernel {
 
                     unsafe {
                         let __words = &mut ::hipr::__abi::Words::new(&__words);
-                        #name::<#arguments>(#(#lookups::decode(__words)),*)
+                        #name::<#arguments>(#(#decoders(__words)),*)
                     }
                 }
             }

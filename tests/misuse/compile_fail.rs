@@ -4,5 +4,5 @@
 
 #[test]
 fn misuses_do_not_compile() {
-    trybuild::TestCases::new().compile_fail("tests/compile_fail/cases/*.rs");
+    trybuild::TestCases::new().compile_fail("cases/*.rs");
 }

@@ -7,7 +7,7 @@ fn which(out: Cells<u32>) {
 
 #[hipr::module]
 mod kernels {
-    #[cfg(all(feature = "fast", unix))]
+    #[cfg(all(debug_assertions, unix))]
     pub const STEP: u32 = 2;
 }
 
