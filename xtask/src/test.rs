@@ -13,11 +13,14 @@ pub struct Options {
     /// Runs the device tests on this device too, as `HIPR_DEVICE` names it. It may be repeated.
     #[arg(long = "device", value_name = "NAME")]
     devices: Vec<String>,
+    /// Also runs the tests of the tracker, the allocator and the views under valgrind, which must be installed.
+    #[arg(long)]
+    valgrind: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let built = cargo(["test", "--workspace", "--no-run"]).executables()?;
-    cargo(["test", "--workspace"]).env("HIPR_DEVICE", "cpu").run()?;
+    let built = cargo(["test", "--workspace", "--features=hipr/ndarray", "--no-run"]).executables()?;
+    cargo(["test", "--workspace", "--features=hipr/ndarray"]).env("HIPR_DEVICE", "cpu").run()?;
     for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
         Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu").run()?;
     }
@@ -25,6 +28,14 @@ pub fn run(options: &Options) -> Result<()> {
         for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
             Command::new(tests).current_dir(root()).arg("--quiet").env("HIPR_DEVICE", device).run()?;
         }
+    }
+    let suite = built.iter().find(|(artifact, _)| artifact.target.src_path == root().join("tests/device/main.rs"));
+    if let Some((_, tests)) = suite.filter(|_| options.valgrind) {
+        let mut valgrind = Command::new("valgrind");
+        valgrind.args(["--quiet", "--error-exitcode=1", "--leak-check=full"]);
+        valgrind.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
+        valgrind.arg(tests).args(["--quiet", "runtime::", "views::", "--skip=footprint"]);
+        valgrind.current_dir(root()).env("HIPR_DEVICE", "cpu").run()?;
     }
     Ok(())
 }

@@ -19,8 +19,8 @@ pub(super) struct Allocation {
     pub home: Stream,
     /// Whether its buffer has been dropped, which leaves it to the graphs that use it.
     pub orphaned: AtomicBool,
-    /// How many of its uses are in graphs that are still being recorded.
-    pub recorded_uses: AtomicUsize,
+    /// How many reads of it, and how many writes, are in graphs that are still being recorded.
+    pub recorded_uses: [AtomicUsize; 2],
 }
 
 impl Allocation {
@@ -52,7 +52,7 @@ impl Allocation {
         let block =
             (bytes > 0).then(|| stream.context().allocate(place, bytes, format, stream.queue().id)).transpose()?;
         let home = stream.direct();
-        Ok(Arc::new(Self { block, place, home, orphaned: false.into(), recorded_uses: 0.into() }))
+        Ok(Arc::new(Self { block, place, home, orphaned: false.into(), recorded_uses: Default::default() }))
     }
 }
 

@@ -103,7 +103,7 @@ pub(super) fn equal_lengths(from: usize, to: usize) -> Result<()> {
 
 /// Waits until the host can use `span` in place, and fails if that would read poison.
 pub(super) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
-    refuse_if_recorded(span)?;
+    refuse_if_recorded(span, mode)?;
     let Some(access) = span.access(mode) else { return Ok(()) };
     queue::settle(&access)?;
     if mode == Mode::Overwrite {
@@ -114,8 +114,9 @@ pub(super) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
 }
 
 /// Code that is being recorded would otherwise go on with results that have not been computed.
-pub(super) fn refuse_if_recorded(span: Span<'_>) -> Result<()> {
-    if span.allocation.recorded_uses.load(Relaxed) == 0 {
+pub(super) fn refuse_if_recorded(span: Span<'_>, mode: Mode) -> Result<()> {
+    let [reads, writes] = &span.allocation.recorded_uses;
+    if writes.load(Relaxed) == 0 && (mode == Mode::Read || reads.load(Relaxed) == 0) {
         return Ok(());
     }
     Err(Error::Graph { reason: "the host cannot use memory while a graph that uses it is being recorded".to_owned() })
@@ -163,7 +164,7 @@ unsafe fn write(to: Span<'_>, from: *const u8) -> Result<()> {
             ptr::copy_nonoverlapping(from, pointer(to.address()), to.bytes);
             return Ok(());
         }
-        refuse_if_recorded(to)?;
+        refuse_if_recorded(to, Mode::Overwrite)?;
         let copy = Transfer::Copy { to: to.address(), from: from.expose_provenance(), bytes: to.bytes };
         exchange(Use { span: to, mode: Mode::Overwrite }, copy)
     }

@@ -76,11 +76,13 @@ fn a_replay_must_borrow_what_the_graph_uses() -> Result<()> {
 #[test]
 fn the_host_cannot_wait_for_what_is_only_being_recorded() -> Result<()> {
     let gpu = Device::best()?;
-    let (mut data, mut escaped) = (gpu.zeros::<u32>(1)?, None);
+    let (mut data, mut input, mut escaped) = (gpu.zeros::<u32>(1)?, gpu.filled(1, 3u32)?, None);
     let failed = gpu.record(|stream| {
         escaped = Some((stream.clone(), stream.filled(2, 5u32)?));
         increment(stream, &mut data)?;
         assert!(is_refused(data.to_vec()) && is_refused(data.copy_from(&[1])) && is_refused(stream.event()));
+        kernels::mix(&input, &mut data).launch(stream)?;
+        assert!(input.to_vec()? == [3] && is_refused(input.copy_from(&[1])));
         stream.synchronize()
     });
     assert!(is_refused(failed));

@@ -88,7 +88,7 @@ impl<P: Texel> RegionMut<'_, P> {
     #[doc(alias = "hipMemcpy2DToArray")]
     pub fn copy_from_pitched(&mut self, from: &[P], pitch: usize) -> Result<()> {
         let rows = host_rows::<P>(from.as_ptr().expose_provenance(), from.len(), self.extent(), pitch)?;
-        refuse_if_recorded(self.0.span)?;
+        refuse_if_recorded(self.0.span, Mode::Overwrite)?;
         if self.0.len() == 0 {
             return Ok(());
         }

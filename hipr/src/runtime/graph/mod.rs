@@ -7,6 +7,7 @@ mod captured;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -71,15 +72,14 @@ impl Recorder {
         let Some((steps, held)) = &mut *lock(&self.0) else { return false };
         steps.push(Step { work: work.to_owned(), accesses: uses.iter().filter_map(Use::access).collect() });
         for (usage, access) in uses.iter().filter_map(|usage| Some((usage, usage.access()?))) {
-            usage.span.allocation.recorded_uses.fetch_add(1, Relaxed);
-            held.push(Held { allocation: usage.span.allocation.clone(), access });
+            held.push_mut(Held { allocation: usage.span.allocation.clone(), access }).counter().fetch_add(1, Relaxed);
         }
         true
     }
 
     fn close(&self) -> (Vec<Step>, Vec<Held>) {
         let (steps, held) = lock(&self.0).take().unwrap_or_default();
-        held.iter().for_each(|held| _ = held.allocation.recorded_uses.fetch_sub(1, Relaxed));
+        held.iter().for_each(|held| _ = held.counter().fetch_sub(1, Relaxed));
         (steps, held)
     }
 }
@@ -97,7 +97,7 @@ impl Stream {
     /// Makes a graph of what `work` queues on the stream that it is given. None of that runs until it is replayed.
     ///
     /// A buffer that `work` makes is set to its first contents again by each replay. Until `work` returns, the host
-    /// cannot wait on that stream, or read or write memory that the graph uses.
+    /// cannot wait on that stream, read memory that the graph writes, or write memory that it uses.
     ///
     /// # Errors
     ///
@@ -160,6 +160,10 @@ impl Graph {
 }
 
 impl Held {
+    fn counter(&self) -> &AtomicUsize {
+        &self.allocation.recorded_uses[usize::from(self.access.mode != Mode::Read)]
+    }
+
     fn require(&self, lent: &[Use<'_>]) -> Result<()> {
         let (Access { bytes, mode, .. }, writes) = (&self.access, self.access.mode != Mode::Read);
         let lends = |usage: &Use<'_>| {
