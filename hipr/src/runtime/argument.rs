@@ -1,6 +1,7 @@
 //! What the host passes for each kind of kernel parameter.
 
-use std::mem::MaybeUninit;
+use std::cell::Cell;
+use std::mem::{self, MaybeUninit};
 
 use bytemuck::Pod;
 use hipr_kernels::abi::HIDDEN_WORDS;
@@ -41,11 +42,16 @@ pub unsafe trait Argument<'a, P> {
     fn bind(self, arguments: &mut Arguments<'a>);
 }
 
-/// The words of one launch, and what they borrow. Ordinary kernels' fit without allocating.
+thread_local! {
+    /// The empty lists of this thread's last launch. Inline ones would be copied whenever a launch is moved.
+    static SPARE: Cell<(Vec<Word>, Vec<Use<'static>>)> = const { Cell::new((Vec::new(), Vec::new())) };
+}
+
+/// The words of one launch, and what they borrow.
 #[doc(hidden)]
 pub struct Arguments<'a> {
-    pub(super) words: SmallVec<[Word; 32]>,
-    pub(super) uses: SmallVec<[Use<'a>; 8]>,
+    pub(super) words: Vec<Word>,
+    pub(super) uses: Vec<Use<'a>>,
     /// Bit `i` says that `uses[i]` has atomics. The last bit stands for all the uses from there on.
     atomic: u64,
     pub(super) dynamic_shared: usize,
@@ -59,8 +65,9 @@ impl<'a> Arguments<'a> {
     #[inline]
     #[allow(clippy::new_without_default, reason = "only the macros call it")]
     pub fn new() -> Self {
-        let words = SmallVec::from_buf_and_len([MaybeUninit::new(0); _], HIDDEN_WORDS);
-        Self { words, uses: SmallVec::new(), atomic: 0, dynamic_shared: 0, cover: None, grid_words: SmallVec::new() }
+        let (mut words, uses) = SPARE.try_with(Cell::take).unwrap_or_default();
+        words.extend([MaybeUninit::new(0); HIDDEN_WORDS]);
+        Self { words, uses, atomic: 0, dynamic_shared: 0, cover: None, grid_words: SmallVec::new() }
     }
 
     #[inline]
@@ -93,6 +100,18 @@ impl<'a> Arguments<'a> {
     pub(super) fn atomic_spans(&self) -> impl Iterator<Item = Span<'a>> {
         let uses = self.uses.iter().enumerate();
         uses.filter(|&(index, _)| self.atomic >> index.min(63) & 1 == 1).map(|(_, usage)| usage.span)
+    }
+}
+
+impl Drop for Arguments<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let (mut words, mut uses) = (mem::take(&mut self.words), mem::take(&mut self.uses));
+        words.clear();
+        uses.clear();
+        // SAFETY: only the lifetime changes, and the list is empty.
+        let uses = unsafe { mem::transmute::<Vec<Use<'_>>, Vec<Use<'static>>>(uses) };
+        _ = SPARE.try_with(|spare| spare.set((words, uses)));
     }
 }
 

@@ -118,23 +118,26 @@ fn axis_limits(block: [u32; 3], limits: GridLimits) -> [u64; 3] {
 
 impl Context {
     /// Fails unless the device allows a grid. Gives `None` for an empty one.
-    #[inline]
+    #[inline(always)]
     pub fn check_grid(&self, kernel: &str, blocks: Option<[u64; 3]>, block: [u32; 3]) -> Result<Option<[u32; 3]>> {
-        let Some([x, y, z]) = blocks else { return refuse(|| Error::NegativeGrid { kernel: kernel.to_owned() }) };
+        let Some([x, y, z]) = blocks else { return refuse(move || Error::NegativeGrid { kernel: kernel.to_owned() }) };
         if x == 0 || y == 0 || z == 0 {
             return Ok(None);
         }
-        let require = |axis, blocks, limit| {
-            let error = || Error::GridTooLarge { kernel: kernel.to_owned(), device: self.id(), axis, blocks, limit };
-            if blocks <= limit { Ok(()) } else { refuse(error) }
-        };
         let [max_x, max_y, max_z] = axis_limits(block, self.grid_limits);
-        require("along x", x, max_x)?;
-        require("along y", y, max_y)?;
-        require("along z", z, max_z)?;
+        let too_large = |axis, blocks, limit| {
+            refuse(move || Error::GridTooLarge { kernel: kernel.to_owned(), device: self.id(), axis, blocks, limit })
+        };
+        if x > max_x {
+            return too_large("along x", x, max_x);
+        } else if y > max_y {
+            return too_large("along y", y, max_y);
+        } else if z > max_z {
+            return too_large("along z", z, max_z);
+        }
         // Kernels add the grid's size to a rank without checking for overflow.
         if (x * y * z).checked_mul(volume(block)).is_none_or(|threads| threads > i64::MAX as u64) {
-            require("in all", x * y * z, i64::MAX as u64 / volume(block))?;
+            return too_large("in all", x * y * z, i64::MAX as u64 / volume(block));
         }
         Ok(Some([x as u32, y as u32, z as u32]))
     }

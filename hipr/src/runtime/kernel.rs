@@ -53,8 +53,8 @@ pub struct Kernel {
     pub(super) program: Program,
     pub(super) cooperative: bool,
     static_shared: usize,
-    /// Its place in every device's table of functions, from 1.
-    slot: OnceLock<usize>,
+    /// Its row and column in every device's table of functions.
+    slot: OnceLock<(usize, usize)>,
 }
 
 impl Kernel {
@@ -82,9 +82,12 @@ impl Kernel {
     }
 
     #[inline]
-    fn slot(&self) -> usize {
-        static SLOTS: AtomicUsize = AtomicUsize::new(1);
-        *self.slot.get_or_init(|| SLOTS.fetch_add(1, Relaxed))
+    fn slot(&self) -> (usize, usize) {
+        static COUNT: AtomicUsize = AtomicUsize::new(1);
+        *self.slot.get_or_init(|| {
+            let number = COUNT.fetch_add(1, Relaxed);
+            (number.ilog2() as usize, number - (1 << number.ilog2()))
+        })
     }
 }
 
@@ -98,7 +101,7 @@ pub(super) struct Function {
 /// What one device has loaded.
 #[derive(Default)]
 pub(super) struct Library {
-    /// Row `n` has the slots from `2^n` on, so the table grows without moving and a launch takes no lock.
+    /// Each row is twice as long as the last, so the table grows without moving and a launch takes no lock.
     functions: [OnceLock<Box<[OnceLock<Function>]>>; 32],
     /// By the address of the [`Module`]. Each has its own lock, since loading can take seconds.
     embedded: Mutex<HashMap<usize, Arc<Mutex<Option<Handle>>>>>,
@@ -122,17 +125,13 @@ impl Context {
     /// Finds a kernel, and loads it if this is its first use here.
     #[inline]
     pub fn function(&self, kernel: &Kernel) -> Result<&Function> {
-        let slot = kernel.slot();
-        let start = 1 << slot.ilog2();
-        let row = self.library.functions[slot.ilog2() as usize].get_or_init(|| vec![OnceLock::new(); start].into());
-        match row[slot - start].get() {
-            Some(function) => Ok(function),
-            None => self.find_function(kernel).map(|function| row[slot - start].get_or_init(|| function)),
-        }
+        let (row, column) = kernel.slot();
+        let known = self.library.functions[row].get().and_then(|row| row[column].get());
+        known.map_or_else(|| self.add_function(kernel), Ok)
     }
 
     #[cold]
-    fn find_function(&self, kernel: &Kernel) -> Result<Function> {
+    fn add_function(&self, kernel: &Kernel) -> Result<&Function> {
         let Signature { name, stack, .. } = kernel.signature;
         let is_cpu = self.properties.kind == DeviceKind::Cpu;
         let module = if is_cpu { Handle::default() } else { self.module(kernel.module)? };
@@ -143,7 +142,9 @@ impl Context {
             self.require(name, "bytes of stack a thread", stack as usize, self.backend.max_stack())?;
             self.backend.reserve_stack(stack as usize)?;
         }
-        Ok(Function { handle, resources })
+        let (row, column) = kernel.slot();
+        let row = self.library.functions[row].get_or_init(|| vec![OnceLock::new(); 1 << row].into());
+        Ok(row[column].get_or_init(|| Function { handle, resources }))
     }
 
     fn module(&self, module: &'static Module) -> Result<Handle> {
@@ -185,7 +186,7 @@ impl Context {
         if needed <= limit {
             return Ok(());
         }
-        refuse(|| Error::BlockTooLarge { kernel: kernel.to_owned(), device: self.id(), resource, needed, limit })
+        refuse(move || Error::BlockTooLarge { kernel: kernel.to_owned(), device: self.id(), resource, needed, limit })
     }
 
     /// Fails unless the device can run a block of `function`. Gives the bytes of dynamic shared memory.
