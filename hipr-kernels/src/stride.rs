@@ -5,6 +5,13 @@ use crate::platform;
 /// This thread's rank in the grid: x runs fastest within a block, then block follows block.
 #[inline(always)]
 pub fn grid_rank() -> usize {
+    if platform::grid_rows_are_narrow() {
+        let ([x, y, z], [width, height, _], size) =
+            (platform::block_index(), platform::grid_dim(), platform::block_size());
+        let first_of_row =
+            (z.wrapping_mul(height).wrapping_add(y) as usize).wrapping_mul(width.wrapping_mul(size) as usize);
+        return first_of_row.wrapping_add(x.wrapping_mul(size).wrapping_add(platform::thread_rank()) as usize);
+    }
     first_rank_of_block().wrapping_add(platform::thread_rank() as usize)
 }
 

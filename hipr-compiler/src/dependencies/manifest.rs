@@ -18,6 +18,7 @@ pub(super) const PROFILE: &str = "hipr-device";
 /// What Cargo needs to build the device dependencies of the host crate.
 pub(super) struct Plan {
     pub manifest: String,
+    pub lock: String,
     /// The root of the host crate's workspace.
     pub workspace: PathBuf,
     /// The folder of each crate in the kernels' extern prelude.
@@ -74,12 +75,14 @@ impl Plan {
             (name.clone(), dependency.into())
         });
         manifest.insert("dependencies".into(), Table::from_iter(dependencies).into());
-        manifest.insert("patch".into(), patches(&all, &workspace.join("Cargo.lock")).into());
+        let mut lock = graph::read_toml(&workspace.join("Cargo.lock")).unwrap_or_default();
+        manifest.insert("patch".into(), patches(&all, &lock, &workspace)?.into());
+        unlock(&mut lock, &all);
         let profile = profile(host, &macros, &all, &users);
         manifest.insert("profile".into(), Table::from_iter([(PROFILE.to_owned(), profile.into())]).into());
 
         let externs = direct.into_iter().map(|(name, (package, _))| (name, package.folder)).collect();
-        Ok(Self { manifest: manifest.to_string(), workspace, externs, host_libraries, macros })
+        Ok(Self { manifest: manifest.to_string(), lock: lock.to_string(), workspace, externs, host_libraries, macros })
     }
 }
 
@@ -173,8 +176,7 @@ fn source(package: &Package) -> Table {
 }
 
 /// Makes the host's copy of each package stand for it, whichever source another package asks for it from.
-fn patches(packages: &BTreeSet<Package>, lock: &Path) -> Table {
-    let lock = graph::read_toml(lock).unwrap_or_default();
+fn patches(packages: &BTreeSet<Package>, lock: &Table, workspace: &Path) -> Result<Table> {
     let locked = lock.get("package").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     let mut patches = BTreeMap::<&str, Table>::new();
     for (index, package) in packages.iter().enumerate() {
@@ -184,7 +186,32 @@ fn patches(packages: &BTreeSet<Package>, lock: &Path) -> Table {
             patches.entry(url).or_default().insert(format!("patch-{index}"), source(package).into());
         }
     }
-    patches.into_iter().map(|(url, table)| (url.to_owned(), table.into())).collect()
+    // The host's libraries do not show what macros and build scripts depend on, so the user's patches of those stay.
+    let root = graph::read_toml(&workspace.join("Cargo.toml"))?;
+    for (url, table) in root.get("patch").and_then(Value::as_table).into_iter().flatten() {
+        for (key, patch) in table.as_table().into_iter().flatten() {
+            let (name, mut patch) = (patch.get("package").and_then(Value::as_str).unwrap_or(key), patch.clone());
+            if let Some(Value::String(path)) = patch.get_mut("path") {
+                *path = workspace.join(&*path).display().to_string();
+            }
+            if !packages.iter().any(|package| package.name == name) {
+                patches.entry(url).or_default().insert(key.clone(), patch);
+            }
+        }
+    }
+    Ok(patches.into_iter().map(|(url, table)| (url.to_owned(), table.into())).collect())
+}
+
+/// Removes the registries' versions of the host's packages, which would win over patches of other versions.
+///
+/// The rest of the lock file settles what the host's libraries do not show.
+fn unlock(lock: &mut Table, packages: &BTreeSet<Package>) {
+    if let Some(Value::Array(locked)) = lock.get_mut("package") {
+        locked.retain(|locked| {
+            let text = |key| locked.get(key).and_then(Value::as_str).unwrap_or_default();
+            text("source").starts_with("git+") || !packages.iter().any(|package| package.name == text("name"))
+        });
+    }
 }
 
 /// How `[patch]` names a lock file's source, unless that is crates.io.

@@ -17,5 +17,7 @@ pub use context::{Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
 pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES};
 pub use output::{Format, LineHeader, OUTPUT_WORDS, Output, OutputCounters, Tag};
 pub use param::{GridKnown, GridState, GridUnknown, Implicit, Kind, Param, Returns, Words};
-pub use signature::{Descriptor, Entry, Layout, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word};
+pub use signature::{
+    Descriptor, Entry, Layout, MAX_SIDE, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word,
+};
 pub use surface::{Geometry, MAX_ARRAY_SIDE, RawSurface};

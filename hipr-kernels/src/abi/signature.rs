@@ -10,6 +10,9 @@ pub const MAX_WORDS: usize = 480;
 /// The most bytes of `Shared` in one kernel: what every target allows without opting in.
 pub const MAX_STATIC_SHARED: usize = 48 * 1024;
 
+/// The most rows in a `Disjoint2d`, and the most elements from one row to the next.
+pub const MAX_SIDE: usize = 1 << 31;
+
 /// One instance of a kernel. `#[kernel]` implements this.
 ///
 /// # Safety

@@ -2,7 +2,6 @@
 
 use core::marker::PhantomData;
 
-use super::view_len;
 use crate::DeviceCopy;
 use crate::abi::{GridKnown, Layout, Param, Shape, Word, Words};
 use crate::stride::{Plane, Stride, Stride2d};
@@ -25,9 +24,9 @@ use crate::stride::{Plane, Stride, Stride2d};
 #[derive(Debug)]
 pub struct Disjoint2d<'launch, T, const W: usize = 1, const H: usize = 1> {
     start: *mut T,
-    width: usize,
-    height: usize,
-    pitch: usize,
+    width: u32,
+    height: u32,
+    pitch: u32,
     launch: PhantomData<&'launch mut [T]>,
 }
 
@@ -35,29 +34,33 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
     /// The elements in a row of the whole matrix.
     #[inline(always)]
     pub fn width(&self) -> usize {
-        self.width
+        self.width as usize
     }
 
     /// The rows of the whole matrix.
     #[inline(always)]
     pub fn height(&self) -> usize {
-        self.height
+        self.height as usize
     }
 
     /// This block's tiles. All its threads get the same ones, so the loop may hold barriers.
     #[inline(always)]
     pub fn tiles(&mut self) -> impl Iterator<Item = DisjointTile<'_, T, W, H>> {
         let Plane { block, blocks, thread, threads } = Plane::current();
-        // A block has at most 2^10 threads and a grid 2^32 blocks an axis, so with `W` and `H` at most
-        // 2^16 nothing here wraps.
-        let along = |axis: usize, each: usize, end: usize| {
-            let side = threads[axis].wrapping_mul(each);
-            Stride::new(block[axis].wrapping_mul(side), blocks[axis].wrapping_mul(side), end)
+        let sides = [threads[0].wrapping_mul(W), threads[1].wrapping_mul(H)].map(|side| side as u32);
+        // A side of a tile is at most 2^10 threads of 2^16 elements, and one of the matrix at most 2^31. So every
+        // position in a tile fits in 32 bits, and indexing by it takes one multiply instead of three.
+        let along = |axis: usize, end: u32| {
+            Stride::new(
+                block[axis],
+                blocks[axis],
+                (end.wrapping_add(sides[axis]).wrapping_sub(1) / sides[axis]) as usize,
+            )
         };
         let Self { start, width, height, pitch, .. } = *self;
-        Stride2d::new(along(0, W, width), along(1, H, height)).map(move |origin| DisjointTile {
+        Stride2d::new(along(0, width), along(1, height)).map(move |(x, y)| DisjointTile {
             matrix: Disjoint2d { start, width, height, pitch, launch: PhantomData },
-            origin,
+            origin: ((x as u32).wrapping_mul(sides[0]), (y as u32).wrapping_mul(sides[1])),
             thread,
             threads,
         })
@@ -76,7 +79,7 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
 #[derive(Debug)]
 pub struct DisjointTile<'a, T, const W: usize, const H: usize> {
     matrix: Disjoint2d<'a, T, W, H>,
-    origin: (usize, usize),
+    origin: (u32, u32),
     thread: [usize; 2],
     threads: [usize; 2],
 }
@@ -85,14 +88,14 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
     /// The `(x, y)` of the tile's top left corner in the matrix.
     #[inline(always)]
     pub fn origin(&self) -> (usize, usize) {
-        self.origin
+        (self.origin.0 as usize, self.origin.1 as usize)
     }
 
     /// Whether no edge of the matrix cuts the tile. It is the same for the whole block.
     #[inline(always)]
     pub fn is_whole(&self) -> bool {
-        self.matrix.width.wrapping_sub(self.origin.0) >= self.threads[0].wrapping_mul(W)
-            && self.matrix.height.wrapping_sub(self.origin.1) >= self.threads[1].wrapping_mul(H)
+        self.matrix.width.wrapping_sub(self.origin.0) as usize >= self.threads[0].wrapping_mul(W)
+            && self.matrix.height.wrapping_sub(self.origin.1) as usize >= self.threads[1].wrapping_mul(H)
     }
 
     /// The `(x, y)` in the matrix of this thread's element `(i, j)`, which may lie past an edge.
@@ -104,8 +107,8 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
     #[track_caller]
     pub fn position(&self, i: usize, j: usize) -> (usize, usize) {
         let ((), ()) = ([(); W][i], [(); H][j]);
-        let along = |axis: usize, origin: usize, step: usize| {
-            origin.wrapping_add(self.thread[axis]).wrapping_add(step.wrapping_mul(self.threads[axis]))
+        let along = |axis: usize, origin: u32, step: usize| {
+            origin.wrapping_add(self.thread[axis].wrapping_add(step.wrapping_mul(self.threads[axis])) as u32) as usize
         };
         (along(0, self.origin.0, i), along(1, self.origin.1, j))
     }
@@ -121,7 +124,8 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
         let (x, y) = self.position(i, j);
         let Disjoint2d { start, width, height, pitch, .. } = self.matrix;
         // SAFETY: the element is inside the matrix, and its position decides its tile, thread, `i` and `j`.
-        (x < width && y < height).then(|| unsafe { &mut *start.add(y.unchecked_mul(pitch).unchecked_add(x)) })
+        (x < width as usize && y < height as usize)
+            .then(|| unsafe { &mut *start.add(y.unchecked_mul(pitch as usize).unchecked_add(x)) })
     }
 
     /// Calls `visit` with the `(i, j)` and the `(x, y)` of each of this thread's elements, and the element.
@@ -138,7 +142,8 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
     }
 }
 
-// SAFETY: an address whose elements are dealt out by position, then a width, a height and a pitch.
+// SAFETY: an address whose elements are dealt out by position, then a width, a height and a pitch, of
+// which none exceeds `abi::MAX_SIDE`.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: DeviceCopy, const W: usize, const H: usize> Param<Disjoint2d<'static, T, W, H>>
     for fn(Disjoint2d<'_, T, W, H>)
@@ -155,13 +160,8 @@ unsafe impl<T: DeviceCopy, const W: usize, const H: usize> Param<Disjoint2d<'sta
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Self::Value<'launch> {
         // SAFETY: the host borrowed these rows exclusively until the launch ends, and they do not overlap.
         unsafe {
-            Disjoint2d {
-                start: words.take(),
-                width: view_len::<T>(words.take()),
-                height: words.take(),
-                pitch: words.take(),
-                launch: PhantomData,
-            }
+            let (start, [width, height, pitch]) = (words.take(), words.take::<[usize; 3]>().map(|side| side as u32));
+            Disjoint2d { start, width, height, pitch, launch: PhantomData }
         }
     }
 }

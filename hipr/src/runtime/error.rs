@@ -60,6 +60,10 @@ pub enum Error {
     #[error("a box of {extent:?} texels, in rows that start {pitch} apart, does not fit in {len} elements")]
     Pitch { extent: [usize; 3], pitch: usize, len: usize },
 
+    /// A matrix has more than 2^31 rows or columns.
+    #[error("a matrix of {height} rows of {width} is too large: neither can be more than 2^31")]
+    MatrixTooLarge { width: usize, height: usize },
+
     /// A view cannot be seen as elements of another type.
     #[error("{bytes} bytes at offset {offset} are not whole elements of {size} bytes aligned to {align}")]
     Cast { offset: usize, bytes: usize, size: usize, align: usize },

@@ -147,7 +147,7 @@ macro_rules! write_methods {
             ///
             /// # Errors
             ///
-            /// If they do not make whole rows.
+            /// If they do not make whole rows, or make more than 2^31 rows or columns.
             pub fn rows_mut(&mut self, width: usize) -> $crate::Result<$crate::ViewMut2d<'_, T>> {
                 $crate::ViewMut2d::new(self.view_mut(), width)
             }
@@ -278,7 +278,11 @@ impl<'a, T: DeviceCopy> ViewMut2d<'a, T> {
         if !len.is_multiple_of(width) {
             return Err(Error::RaggedRows { len, width });
         }
-        Ok(Self { hull, width, height: len.checked_div(width).unwrap_or(0), pitch: width })
+        let height = len.checked_div(width).unwrap_or(0);
+        if width.max(height) > hipr_kernels::abi::MAX_SIDE {
+            return Err(Error::MatrixTooLarge { width, height });
+        }
+        Ok(Self { hull, width, height, pitch: width })
     }
 
     /// Elements in a row.

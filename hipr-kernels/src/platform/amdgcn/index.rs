@@ -39,3 +39,9 @@ pub fn block_index() -> [u32; 3] {
 pub fn grid_dim() -> [u32; 3] {
     [blocks_along(0), blocks_along(1), blocks_along(2)]
 }
+
+/// Whether a row of the grid's blocks is sure to have fewer than 2^32 threads. HIP allows no more along an axis.
+#[inline(always)]
+pub fn grid_rows_are_narrow() -> bool {
+    matches!(crate::platform::block_dim(), [_, 1, 1])
+}

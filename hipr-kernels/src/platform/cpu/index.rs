@@ -58,3 +58,8 @@ block_facts! {
     block_count: usize = count;
     wave_size: u32 = wave_size;
 }
+
+#[inline(always)]
+pub fn grid_rows_are_narrow() -> bool {
+    false
+}

@@ -22,3 +22,8 @@ special_registers! {
     block_index = "ctaid";
     grid_dim = "nctaid";
 }
+
+#[inline(always)]
+pub fn grid_rows_are_narrow() -> bool {
+    false
+}

@@ -1,0 +1,76 @@
+//! Crates that kernels use.
+
+use crate::project::{Project, Run, hipr, package, printing, storing};
+
+const TRIPLE: &str = "#![no_std]\npub fn triple(x: u32) -> u32 { 3 * x }";
+
+#[test]
+fn a_sibling_works_by_path_by_inheritance_and_renamed_and_its_edits_show() {
+    let project = Project::with_manifest(
+        "[workspace]\nmembers = [\"app\"]\nresolver = \"3\"\n[workspace.dependencies]\nsibling = { path = \"sibling\" }",
+    );
+    project.write("sibling/Cargo.toml", &package("sibling")).write("sibling/src/lib.rs", TRIPLE);
+    for (name, source) in [
+        ("sibling", r#"{ path = "../sibling" }"#),
+        ("sibling", "{ workspace = true }"),
+        ("other-name", r#"{ path = "../sibling", package = "sibling" }"#),
+    ] {
+        let dependencies = format!("[dependencies]\n{}{name} = {source}\n", hipr());
+        let metadata = format!("[package.metadata.hipr]\ndevice-dependencies = [\"{name}\"]");
+        project.write("app/Cargo.toml", &(package("sibling-app") + &dependencies + &metadata));
+        project.write("app/src/main.rs", &printing(&format!("{}::triple(4)", name.replace('-', "_"))));
+        assert_eq!(project.cargo("run -p sibling-app").succeeds(), "12", "{source}");
+    }
+    project.edit("sibling/src/lib.rs", "3 * x", "5 * x");
+    assert_eq!(project.cargo("run -p sibling-app").succeeds(), "20");
+}
+
+#[test]
+fn glam_and_a_crate_that_uses_hipr_work_with_the_hosts_features_and_checks() {
+    let project = Project::new(
+        "simulation",
+        r#"glam = "*"
+        physics = { path = "physics" }
+        [features]
+        heavy = ["physics/heavy"]
+        [package.metadata.hipr]
+        device-dependencies = ["glam", "physics"]
+        [workspace]"#,
+    );
+    let manifest = format!("{}[dependencies]\n{}[features]\nheavy = []\nwindy = []", package("physics"), hipr());
+    project.write("physics/Cargo.toml", &manifest).write("physics/src/lib.rs", include_str!("programs/physics.rs"));
+    project.write("physics/build.rs", r#"fn main() { println!("cargo::rustc-env=PLANET=Neptune"); }"#);
+    project.write("src/main.rs", include_str!("programs/simulation.rs"));
+
+    let overflow = "physics/src/lib.rs:31: attempt to add with overflow";
+    assert_eq!(project.cargo("run").succeeds(), format!("13 [1, 77, 3] 7 6 3\n{overflow}\n"));
+    assert_eq!(project.cargo("run --features heavy").succeeds(), format!("13 [1, 77, 3] 70 6 3\n{overflow}\n"));
+    // The host crate's manifest does not show this feature.
+    assert_eq!(project.cargo("run --features physics/windy").succeeds(), format!("13 [1, 77, 3] 8 6 3\n{overflow}\n"));
+}
+
+/// `cargo install` leaves the lock file alone and builds other versions.
+#[test]
+fn the_device_gets_the_hosts_copy_of_a_crate_whatever_the_lock_file_says() {
+    let project = Project::new(
+        "versions",
+        "outer = { path = \"outer\" }\n[package.metadata.hipr]\ndevice-dependencies = [\"outer\"]",
+    );
+    project.write("outer/Cargo.toml", &(package("outer") + "[dependencies]\nglam = \"*\""));
+    project.write("outer/src/lib.rs", "#![no_std] pub use glam::triple;");
+    project.write("glam/Cargo.toml", &package("glam").replace("0.1.0", "99.0.0")).write("glam/src/lib.rs", TRIPLE);
+    project.write("src/main.rs", &printing("outer::triple(7)"));
+    let mut install =
+        project.cargo("install --debug --path . --root installed --config patch.crates-io.glam.path='glam'");
+    install.succeeds();
+    let mut program = std::process::Command::new(project.path("installed/bin/versions"));
+    assert_eq!(program.env("HIPR_DEVICE", format!("sim:{}", crate::project::SIMULATED)).succeeds(), "21");
+}
+
+#[test]
+fn a_packages_own_library_can_be_a_device_dependency() {
+    let project = Project::new("own-library", "[package.metadata.hipr]\ndevice-dependencies = [\"own-library\"]");
+    project.write("src/lib.rs", &format!("{TRIPLE}\n{}", storing("1")));
+    project.write("src/main.rs", &printing("own_library::triple(5)"));
+    assert_eq!(project.cargo("run").succeeds(), "15");
+}

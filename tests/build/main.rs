@@ -1,0 +1,12 @@
+//! Builds crates outside the checkout, as users would, and looks at the errors and the code that come out.
+//!
+//! All of them share this workspace's target directory, so hipr and its dependencies are built once.
+
+mod caches;
+mod codegen;
+mod dependencies;
+mod errors;
+mod nesting;
+mod project;
+mod twins;
+mod users;

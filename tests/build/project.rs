@@ -1,0 +1,164 @@
+//! A Cargo project in a temporary folder.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::{env, fs};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The checkout.
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// The simulated GPU that programs run on, so that their results come from the device build.
+pub const SIMULATED: &str = "gfx1100";
+
+/// The workspace's own settings, so that its builds of third-party crates serve here too.
+pub const PROFILE: &str = r#"
+[profile.dev]
+debug = "line-tables-only"
+incremental = false
+[profile.dev.package."*"]
+debug = false
+"#;
+
+pub struct Project {
+    folder: TempDir,
+}
+
+/// The start of a package's manifest.
+pub fn package(name: &str) -> String {
+    format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n")
+}
+
+/// The line that depends on this checkout's hipr, with the simulator.
+pub fn hipr() -> String {
+    format!("hipr = {{ path = {:?}, features = [\"sim\"] }}\n", Path::new(ROOT).join("hipr"))
+}
+
+impl Project {
+    /// A package that depends on hipr. Its manifest goes on with `rest`, in the `[dependencies]` table.
+    pub fn new(name: &str, rest: &str) -> Self {
+        Self::with_manifest(&format!("{}[dependencies]\n{}{rest}", package(name), hipr()))
+    }
+
+    pub fn with_manifest(manifest: &str) -> Self {
+        // Users' paths have spaces in them.
+        let project = Self { folder: tempfile::Builder::new().prefix("hipr user ").tempdir().unwrap() };
+        project.write("Cargo.toml", &format!("{manifest}\n{PROFILE}"));
+        fs::copy(Path::new(ROOT).join("Cargo.lock"), project.path("Cargo.lock")).unwrap();
+        project
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.folder.path().join(file)
+    }
+
+    pub fn write(&self, file: &str, text: &str) -> &Self {
+        let path = self.path(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+        self
+    }
+
+    /// Replaces the one place that a file says `old`.
+    pub fn edit(&self, file: &str, old: &str, new: &str) {
+        let text = fs::read_to_string(self.path(file)).unwrap();
+        assert_eq!(text.matches(old).count(), 1, "`{old}` in {file}");
+        self.write(file, &text.replace(old, new));
+    }
+
+    /// A Cargo command that builds for [`SIMULATED`] alone, and runs programs on it.
+    pub fn cargo(&self, arguments: &str) -> Command {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(arguments.split(' ')).current_dir(self.folder.path());
+        cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        cargo.envs([("CARGO_NET_OFFLINE", "true"), ("CARGO_TERM_COLOR", "never"), ("CARGO_INCREMENTAL", "0")]);
+        cargo.env("HIPR_TARGETS", SIMULATED).env("HIPR_DEVICE", format!("sim:{SIMULATED}"));
+        cargo
+    }
+}
+
+pub trait Run {
+    /// Runs a command that must succeed, and returns what it printed.
+    fn succeeds(&mut self) -> String;
+
+    /// Runs a command that must fail, and returns its errors.
+    fn fails(&mut self) -> String;
+
+    /// Runs a Cargo command, and returns what it says of each crate that it built or found fresh.
+    fn artifacts(&mut self) -> Vec<Value> {
+        let messages = self.messages().lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
+        messages.into_iter().filter(|message| message["reason"] == "compiler-artifact").collect()
+    }
+
+    fn messages(&mut self) -> String;
+
+    /// Runs a Cargo command, and returns the code embedded in the last crate that it built, by target.
+    fn images(&mut self) -> BTreeMap<String, Vec<u8>> {
+        let artifact = self.artifacts().pop().unwrap();
+        images_in(&fs::read(artifact["filenames"][0].as_str().unwrap()).unwrap())
+    }
+}
+
+impl Run for Command {
+    #[track_caller]
+    fn succeeds(&mut self) -> String {
+        let Output { status, stdout, stderr } = self.output().unwrap();
+        let stdout = String::from_utf8(stdout).unwrap();
+        assert!(status.success(), "{self:?} failed:\n{}\n{stdout}", String::from_utf8_lossy(&stderr));
+        stdout
+    }
+
+    #[track_caller]
+    fn fails(&mut self) -> String {
+        let Output { status, stderr, .. } = self.output().unwrap();
+        assert!(!status.success(), "{self:?} succeeded");
+        String::from_utf8(stderr).unwrap()
+    }
+
+    #[track_caller]
+    fn messages(&mut self) -> String {
+        self.arg("--message-format=json-render-diagnostics").succeeds()
+    }
+}
+
+/// The images in a file, found by their headers.
+pub fn images_in(file: &[u8]) -> BTreeMap<String, Vec<u8>> {
+    let starts = memchr::memmem::find_iter(file, b"hiprimg1").map(|at| &file[at + 8..]);
+    let images = starts.filter(|rest| rest.starts_with(b"gfx") || rest.starts_with(b"sm_")).map(|rest| {
+        let len = u64::from_le_bytes(rest[16..24].try_into().unwrap()) as usize;
+        (str::from_utf8(&rest[..16]).unwrap().trim_end_matches('\0').to_owned(), rest[24..][..len].to_vec())
+    });
+    images.collect()
+}
+
+/// A program on the `PATH`. Without it, the test that wants it says that it was skipped.
+pub fn tool(name: &str) -> Option<PathBuf> {
+    let found = env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file());
+    if found.is_none() {
+        use std::io::Write;
+        // The test harness would swallow `eprintln!`.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "skipped {test}: {name} is not on the PATH").unwrap();
+    }
+    found
+}
+
+/// A library with one kernel, which stores `value`.
+pub fn storing(value: &str) -> String {
+    format!("use hipr::prelude::*;\n#[kernel]\npub fn store(out: Cells<u32>) {{\n    out.set(0, {value});\n}}\n")
+}
+
+/// A program that prints what the kernel of [`storing`] stores.
+pub fn printing(value: &str) -> String {
+    storing(value)
+        + "fn main() -> hipr::Result<()> {
+            let gpu = Device::best()?;
+            let mut out = gpu.zeros::<u32>(1)?;
+            store(&mut out).blocks(1).launch(&gpu)?;
+            print!(\"{}\", out.to_vec()?[0]);
+            Ok(())
+        }"
+}
