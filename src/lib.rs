@@ -5,3 +5,11 @@ mod random;
 pub mod twins;
 
 pub use random::Random;
+
+/// Whether `device` is a real GPU, on which large tests are quick and work takes time while the host goes on.
+///
+/// An emulator behind a real driver looks like one, so `HIPR_TEST_EMULATED=1` says that it is not.
+pub fn is_hardware(device: &hipr::Device) -> bool {
+    let hipr::Properties { kind, id, .. } = device.properties();
+    *kind != hipr::DeviceKind::Cpu && !id.starts_with("sim") && std::env::var_os("HIPR_TEST_EMULATED").is_none()
+}

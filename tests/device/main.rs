@@ -1,10 +1,13 @@
 //! Tests that run on a device: whichever `HIPR_DEVICE` names, or else the best one.
 
 mod cooperative;
+mod differential;
 mod groups;
 mod language;
 mod parameters;
 mod runtime;
+#[cfg(feature = "sim")]
+mod simulator;
 mod surfaces;
 mod twins;
 mod views;

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod lint;
+mod rocm;
 mod setup;
 mod shell;
 mod test;
@@ -26,6 +27,8 @@ enum Task {
     Test(test::Options),
     /// Runs rustfmt, clippy on host and device code, and rustdoc, all with warnings denied.
     Lint,
+    /// Checks the HIP bindings and the code objects against the ROCm in ROCM_PATH, or one that it installs.
+    Rocm,
     /// Writes the device tests and benchmarks to a folder, for a GPU machine that has no Rust toolchain.
     GpuBundle(bundle::Options),
     /// Installs `rust-src` if it is missing. Every other task does this first.
@@ -41,6 +44,7 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Test(options) => test::run(&options),
         Task::Lint => lint::run(),
+        Task::Rocm => rocm::run(),
         Task::GpuBundle(options) => bundle::write(&options),
         Task::Setup => Ok(()),
     }

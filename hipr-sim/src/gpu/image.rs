@@ -74,6 +74,7 @@ type Field = (usize, usize);
 
 const BASE: Field = (0, 40);
 const SELECTORS: Field = (96, 12);
+const BORDER_SWIZZLE: Field = (121, 3);
 const SHAPE: Field = (124, 4);
 const RESOURCE_LEVEL: Field = (95, 1);
 
@@ -121,6 +122,7 @@ impl Image {
         set(format, self.texel.format(generation).into());
         // A missing channel reads as zero, but alpha as one.
         set(SELECTORS, [0o1004, 0o1054, 0o7654][self.texel.channels / 2]);
+        set(BORDER_SWIZZLE, (self.texel.channels == 1 && !generation.is_cdna()).into());
         set(SHAPE, self.shape as u64);
         set(RESOURCE_LEVEL, (generation == Generation::Rdna2).into());
         words

@@ -54,7 +54,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         None if syntax.has("da") => &[Shape::Lines, Shape::Planes],
         None => &[Shape::Line, Shape::Plane, Shape::Volume],
     };
-    let (generation, coherent) = (syntax.generation, syntax.is_coherent());
+    let (generation, coherent, is_packed) = (syntax.generation, syntax.is_coherent(), syntax.has("a16"));
     Some(Box::new(move |wave, context| {
         let words = std::array::from_fn(|index| wave.scalars[descriptor + index]);
         let image = Image::decode(generation, words).filter(|image| shapes.contains(&image.shape));
@@ -64,7 +64,10 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
             return Err(Fault::instruction(format!("stores only some of a texel's {} channels", texel.channels)));
         }
         for lane in each(wave.exec()) {
-            let address = image.address(|axis| wave.vectors[coordinates[axis]][lane])?;
+            let address = image.address(|axis| match is_packed {
+                true => wave.vectors[coordinates[axis / 2]][lane] >> (16 * (axis % 2)) & 0xffff,
+                false => wave.vectors[coordinates[axis]][lane],
+            })?;
             if loads {
                 let bytes = context.cache.read(context.memory, address, texel.bytes(), coherent)?;
                 let one = if texel.number == Number::Float { 1f32.to_bits() } else { 1 };

@@ -20,6 +20,8 @@ mod external;
 mod future;
 mod graph;
 mod grid;
+#[cfg(feature = "hip-runtime-sys")]
+mod hip_runtime_sys;
 mod interop;
 mod kernel;
 mod launch;

@@ -17,7 +17,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-pub use hipr_sim::{Config, Error, Gpu, Hold, Live, Machine};
+pub use hipr_sim::{CodeObject, Config, Error, Gpu, Hold, Live, Machine};
 
 use super::driver::no_device;
 use super::{Driver, Result, lock};

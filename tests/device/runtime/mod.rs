@@ -16,12 +16,8 @@ mod simulated;
 mod streams;
 
 use hipr::prelude::*;
-use hipr::{DeviceKind, Error, Result};
-
-/// Whether work on the device takes real time while the host goes on.
-fn is_hardware(device: &Device) -> bool {
-    device.properties().kind != DeviceKind::Cpu && !device.properties().id.starts_with("sim")
-}
+use hipr::{Error, Result};
+use hipr_suite::is_hardware;
 
 /// A copy that a GPU takes milliseconds over, so that a missing wait shows. The simulator delays streams itself.
 fn slow_copy<'a>(stream: &Stream, from: impl Into<View<'a, u32>>, to: impl Into<ViewMut<'a, u32>>) -> Result<()> {

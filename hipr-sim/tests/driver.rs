@@ -1,0 +1,238 @@
+//! The driver at HIP's C interface. Tests that need kernels are in the workspace's `tests/device/simulator`.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each is a call to HIP with pointers to locals")]
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use hip_sys::*;
+use hipr_sim::{CodeObject, Config, Error, Gpu, Live, Machine};
+
+/// Calls HIP, and gives the status.
+macro_rules! call {
+    ($hip:ident.$function:ident($($argument:expr),*)) => { unsafe { ($hip.$function)($($argument),*) } };
+}
+
+/// Calls HIP, which must succeed.
+macro_rules! ok {
+    ($($call:tt)*) => { assert_eq!(call!($($call)*), hipSuccess) };
+}
+
+/// Calls a function whose first argument is for a new handle, and gives that.
+macro_rules! new {
+    ($hip:ident.$function:ident($($argument:expr),*)) => {{
+        let mut handle = null_mut();
+        ok!($hip.$function(&mut handle $(, $argument)*));
+        handle
+    }};
+}
+
+fn start(processor: &str, seed: u64) -> (Machine, Api) {
+    let machine = Machine::new(Config { seed, ..Config::new(vec![Gpu::new(processor); 2]) }).unwrap();
+    let hip = machine.api();
+    (machine, hip)
+}
+
+fn read(hip: &Api, address: *mut c_void, stream: hipStream_t) -> u8 {
+    let mut byte = 0u8;
+    ok!(hip.hipMemcpyAsync((&raw mut byte).cast(), address, 1, hipMemcpyDefault, stream));
+    ok!(hip.hipStreamSynchronize(stream));
+    byte
+}
+
+/// The table holds what HIP 6.3.3 returned on AMD's emulator.
+#[test]
+fn arrays_and_surface_objects_are_those_of_the_real_runtime() {
+    let rows: Vec<Vec<_>> =
+        include_str!("data/surface-objects.tsv").lines().skip(1).map(|row| row.split('\t').collect()).collect();
+    assert_eq!(rows.len(), 81);
+    for row in rows {
+        let numbers = |text: &str| text.split(['/', 'x']).map(|number| number.parse().unwrap()).collect::<Vec<usize>>();
+        let (&[x, y, z, w], &[width, height, depth]) = (&numbers(row[1])[..], &numbers(row[3])[..]) else { panic!() };
+        let f = ["signed", "unsigned", "float", "none"].iter().position(|kind| *kind == row[2]).unwrap() as u32;
+        let channels = hipChannelFormatDesc { x: x as i32, y: y as i32, z: z as i32, w: w as i32, f };
+        let ((_machine, hip), mut array) = (start(row[0], 0), null_mut());
+        let status = call!(hip.hipMalloc3DArray(
+            &mut array,
+            &channels,
+            hipExtent { width, height, depth },
+            row[4].parse().unwrap()
+        ));
+        assert_eq!(status.to_string(), row[5], "{row:?}");
+        if status != hipSuccess {
+            continue;
+        }
+        let surface = new!(hip.hipCreateSurfaceObject(&hipResourceDesc::array(array)));
+        let ours = unsafe { surface.cast::<[u32; 12]>().read() };
+        let theirs: Vec<_> = row[7].split(' ').map(|word| u32::from_str_radix(word, 16).unwrap()).collect();
+        // The base address, the tiling and the pitch that follows from it are each allocator's own.
+        let mut compared = [u32::MAX; 12];
+        (compared[0], compared[1], compared[3]) = (0, !0xff, !(0x1f << 20));
+        if depth == 0 {
+            assert!(ours[4] as usize + 1 >= width);
+            compared[4] = 0;
+        }
+        assert!((0..12).all(|word| (ours[word] ^ theirs[word]) & compared[word] == 0), "{ours:08x?} for {row:?}");
+    }
+}
+
+#[test]
+fn a_box_is_copied_through_the_middle_of_a_layered_array() {
+    let (machine, hip) = start("gfx1100", 0);
+    let channels = hipChannelFormatDesc { x: 16, f: hipChannelFormatKindUnsigned, ..Default::default() };
+    let array = new!(hip.hipMalloc3DArray(&channels, hipExtent { width: 5, height: 4, depth: 3 }, hipArrayLayered));
+    let (mut all, mut part) = (Vec::from_iter(0..60u16), [0u16; 4]);
+    let rows = |data: &mut [u16], width: usize, ysize| hipPitchedPtr {
+        ptr: data.as_mut_ptr().cast(),
+        pitch: 2 * width,
+        xsize: width,
+        ysize,
+    };
+    let copy = hipMemcpy3DParms { kind: hipMemcpyDefault, ..Default::default() };
+    let up = hipMemcpy3DParms {
+        srcPtr: rows(&mut all, 5, 4),
+        dstArray: array,
+        extent: hipExtent { width: 5, height: 4, depth: 3 },
+        ..copy
+    };
+    let (at, extent) = (hipPos { x: 3, y: 2, z: 1 }, hipExtent { width: 2, height: 1, depth: 2 });
+    let down = hipMemcpy3DParms { srcArray: array, srcPos: at, dstPtr: rows(&mut part, 2, 1), extent, ..copy };
+    ok!(hip.hipMemcpy3DAsync(&up, null_mut()));
+    ok!(hip.hipMemcpy3DAsync(&down, null_mut()));
+    let outside = hipMemcpy3DParms { srcPos: hipPos { x: 4, ..at }, ..down };
+    assert_eq!(call!(hip.hipMemcpy3DAsync(&outside, null_mut())), hipErrorInvalidValue);
+    ok!(hip.hipFreeArray(array));
+    assert_eq!((part, machine.live()), ([33, 34, 53, 54], Live::default()));
+}
+
+#[test]
+fn a_missing_wait_between_streams_shows_and_a_wait_cures_it() {
+    let stale_reads = |waits: bool| {
+        let reads = (0..20).map(|seed| {
+            let (_machine, hip) = start("gfx942", seed);
+            let [writer, reader] = [(); 2].map(|()| new!(hip.hipStreamCreateWithFlags(hipStreamNonBlocking)));
+            let (byte, event) = (new!(hip.hipMalloc(1)), new!(hip.hipEventCreateWithFlags(0)));
+            ok!(hip.hipMemsetD8Async(byte, 7, 1, writer));
+            ok!(hip.hipEventRecord(event, writer));
+            if waits {
+                ok!(hip.hipStreamWaitEvent(reader, event, 0));
+            }
+            read(&hip, byte, reader)
+        });
+        reads.filter(|&byte| byte != 7).count()
+    };
+    assert!(stale_reads(false) > 0);
+    assert_eq!(stale_reads(true), 0);
+}
+
+#[test]
+fn the_default_stream_follows_blocking_streams() {
+    for seed in 0..10 {
+        let (_machine, hip) = start("gfx942", seed);
+        let (stream, byte) = (new!(hip.hipStreamCreateWithFlags(hipStreamDefault)), new!(hip.hipMalloc(1)));
+        ok!(hip.hipMemsetD8Async(byte, 7, 1, stream));
+        assert_eq!(read(&hip, byte, null_mut()), 7);
+    }
+}
+
+#[test]
+fn held_work_waits_and_freeing_waits_for_it() {
+    let (machine, hip) = start("gfx942", 0);
+    let (stream, byte) = (new!(hip.hipStreamCreateWithFlags(hipStreamNonBlocking)), new!(hip.hipMalloc(1)));
+    let hold = machine.hold();
+    ok!(hip.hipMemsetD8Async(byte, 7, 1, stream));
+    (0..100).for_each(|_| assert_eq!(call!(hip.hipStreamQuery(stream)), hipErrorNotReady));
+    drop(hold);
+    ok!(hip.hipFree(byte));
+    ok!(hip.hipStreamQuery(stream));
+}
+
+#[test]
+fn a_host_function_runs_although_nothing_waits_for_it() {
+    unsafe extern "C" fn send(sender: *mut c_void) {
+        unsafe { Box::from_raw(sender.cast::<mpsc::Sender<()>>()) }.send(()).unwrap();
+    }
+    let ((_machine, hip), (sender, receiver)) = (start("gfx942", 0), mpsc::channel::<()>());
+    ok!(hip.hipLaunchHostFunc(null_mut(), send, Box::into_raw(Box::new(sender)).cast()));
+    receiver.recv_timeout(Duration::from_secs(60)).unwrap();
+}
+
+#[test]
+fn a_capture_runs_nothing_until_its_graph_is_launched() {
+    let (_machine, hip) = start("gfx942", 0);
+    let [origin, side] = [(); 2].map(|()| new!(hip.hipStreamCreateWithFlags(hipStreamNonBlocking)));
+    let (byte, event, mut graph) = (new!(hip.hipMalloc(1)), new!(hip.hipEventCreateWithFlags(0)), null_mut());
+    let follow = |later, earlier| {
+        ok!(hip.hipEventRecord(event, earlier));
+        ok!(hip.hipStreamWaitEvent(later, event, 0));
+    };
+    for (joins, expected) in [(false, hipErrorStreamCaptureUnjoined), (true, hipSuccess)] {
+        ok!(hip.hipStreamBeginCapture(origin, hipStreamCaptureModeGlobal));
+        follow(side, origin);
+        ok!(hip.hipMemsetD8Async(byte, 7, 1, side));
+        if joins {
+            follow(origin, side);
+        }
+        assert_eq!(call!(hip.hipStreamEndCapture(origin, &mut graph)), expected);
+    }
+    assert_ne!(read(&hip, byte, side), 7);
+    let executable = new!(hip.hipGraphInstantiateWithFlags(graph, 0));
+    ok!(hip.hipGraphLaunch(executable, side));
+    assert_eq!(read(&hip, byte, side), 7);
+
+    ok!(hip.hipStreamBeginCapture(origin, hipStreamCaptureModeGlobal));
+    assert_eq!(call!(hip.hipMalloc(&mut null_mut(), 1)), hipErrorStreamCaptureUnsupported);
+    assert_eq!(call!(hip.hipStreamEndCapture(origin, &mut graph)), hipErrorStreamCaptureInvalidated);
+}
+
+#[test]
+fn misuse_is_refused_and_recorded() {
+    let (machine, hip) = start("gfx942", 0);
+    let (bytes, stream) = (new!(hip.hipMalloc(10)), new!(hip.hipStreamCreateWithFlags(0)));
+    assert_eq!(call!(hip.hipMemsetD8Async(bytes, 0, 11, stream)), hipErrorInvalidValue);
+    ok!(hip.hipStreamDestroy(stream));
+    assert_eq!(call!(hip.hipStreamSynchronize(stream)), hipErrorContextIsDestroyed);
+    ok!(hip.hipFree(bytes));
+    assert_eq!(call!(hip.hipFree(bytes)), hipErrorInvalidValue);
+    let expected = [
+        format!("hipMemsetD8Async: it reaches 11 bytes at offset 0 of the 10 bytes at {bytes:p}"),
+        format!("hipStreamSynchronize: {stream:p} is not a live stream"),
+        format!("hipFree: {bytes:p} is not a live allocation of this kind"),
+    ];
+    assert_eq!(machine.faults(), expected);
+}
+
+#[test]
+fn machines_have_their_own_failures_and_current_devices() {
+    let [(machine, hip), (_other_machine, other)] = [0, 1].map(|seed| start("gfx942", seed));
+    let current = |hip: &Api| {
+        let mut device = -1;
+        ok!(hip.hipGetDevice(&mut device));
+        device
+    };
+    machine.fail_call(1, hipErrorUnknown);
+    assert_eq!([1, 0].map(|device| call!(hip.hipSetDevice(device))), [hipSuccess, hipErrorUnknown]);
+    let elsewhere = std::thread::scope(|scope| scope.spawn(|| current(&hip)).join().unwrap());
+    assert_eq!((current(&hip), current(&other), elsewhere), (1, 0, 0));
+    assert_eq!((machine.calls(), machine.calls_to("hipSetDevice")), (4, 2));
+    machine.lose_devices();
+    assert_eq!([call!(hip.hipInit(0)), call!(other.hipInit(0))], [hipErrorIllegalAddress, hipSuccess]);
+}
+
+#[test]
+fn a_machine_without_gpus_answers_as_hip_does() {
+    let (hip, mut count) = (Machine::new(Config::new([])).unwrap().api(), -1);
+    assert_eq!([call!(hip.hipInit(0)), call!(hip.hipGetDeviceCount(&mut count))], [hipErrorNoDevice; 2]);
+    assert_eq!((count, &*hip.error_name(12345)), (0, "hipErrorUnknown"));
+}
+
+#[test]
+fn what_is_not_a_processor_or_a_code_object_is_refused() {
+    assert_eq!(Machine::new(Config::new([Gpu::new("sm_75")])).unwrap_err(), Error::UnknownProcessor("sm_75".into()));
+    let (_machine, hip) = start("gfx942", 0);
+    assert_eq!(call!(hip.hipModuleLoadData(&mut null_mut(), c"".as_ptr().cast())), hipErrorInvalidImage);
+    let host_program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+    assert!(matches!(CodeObject::parse(&host_program), Err(Error::InvalidObject(_))));
+}

@@ -1,0 +1,70 @@
+//! The kernels of the simulator's tests.
+
+hipr::module_file!();
+
+use hipr::prelude::*;
+
+#[kernel(block = 64)]
+pub fn triple(data: Disjoint<u32>) {
+    for (_, value) in data {
+        *value *= 3;
+    }
+}
+
+/// Each block counts itself in, waits for all the others, and writes down the count that it saw.
+#[kernel(block = 1024)]
+pub fn rendezvous(_grid: Grid, count: Cells<u32>, seen: Cells<u32>) {
+    if this_block().rank() == 0 {
+        count.fetch_add(0, 1);
+        let all = count.atomic(0).wait_until(|count| count as usize >= seen.len());
+        seen.set(grid_rank() / 1024, all);
+    }
+}
+
+/// Block 0 publishes 42 in `data`, which block 1 has read once already. `out` gets what block 1 reads afterwards.
+#[kernel(block = 1)]
+pub fn publish(_grid: Grid, data: Cells<u32>, flags: Cells<u32>, out: Cells<u32>, release: bool, acquire: bool) {
+    let signal = |flag: usize| flags.atomic(flag).store(1, Ordering::Relaxed);
+    let wait = |flag: usize| while flags.atomic(flag).load(Ordering::Relaxed) == 0 {};
+    if grid_rank() == 0 {
+        wait(0);
+        data.set(0, 42);
+        if release {
+            fence(Ordering::Release, Scope::Device);
+        }
+        signal(1);
+        wait(2);
+    } else {
+        // Another element of the same line, so that the compiler cannot reuse the value.
+        out.set(1, data.get(1));
+        signal(0);
+        wait(1);
+        if acquire {
+            fence(Ordering::Acquire, Scope::Device);
+        }
+        out.set(0, data.get(0));
+        signal(2);
+    }
+}
+
+/// Neighbouring waves swap values through shared memory.
+#[kernel(block = 256)]
+pub fn reverse(out: Disjoint<u32>, slots: Shared<u32, 256>, barrier: bool) {
+    let me = this_block().rank();
+    slots.set(me, me as u32);
+    if barrier {
+        this_block().sync();
+    }
+    for (_, out) in out {
+        *out = slots.get(255 - me);
+    }
+}
+
+/// # Safety
+///
+/// `to` must be valid at `index`.
+#[kernel(block = 1)]
+pub unsafe fn poke(to: *mut u32, index: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { to.add(index).write(1) };
+}

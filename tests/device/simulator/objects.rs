@@ -1,0 +1,132 @@
+//! The code objects in this very program, as the simulator and as AMD's own parser read them.
+
+use std::ffi::{CStr, CString, c_void};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use hipr::sim::CodeObject;
+use hipr_suite::Random;
+use libloading::Library;
+use object::{Object, ObjectSection};
+
+/// Each embedded code object, as bytes and as parsed.
+pub fn embedded() -> &'static [(Vec<u8>, CodeObject)] {
+    static OBJECTS: LazyLock<Vec<(Vec<u8>, CodeObject)>> = LazyLock::new(|| {
+        let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+        let program = object::File::parse(&*program).unwrap().section_by_name(".rodata").unwrap().data().unwrap();
+        // An image is a magic number, the name of its target in 16 bytes, its length and its code.
+        let starts = (0..program.len()).filter(|&at| program[at] == b'h' && program[at..].starts_with(b"hiprimg1gfx"));
+        let images = starts.map(|start| program[start + 24..].split_first_chunk().unwrap());
+        let codes = images
+            .filter(|(_, code)| code.starts_with(b"\x7fELF"))
+            .map(|(len, code)| &code[..usize::from_le_bytes(*len)]);
+        codes.map(|code| (code.to_vec(), CodeObject::parse(code).unwrap())).collect()
+    });
+    assert!(!OBJECTS.is_empty() || option_env!("HIPR_TARGETS").is_some());
+    &OBJECTS
+}
+
+#[test]
+fn a_damaged_object_is_an_error_and_never_a_panic() {
+    let Some((bytes, _)) = embedded().iter().min_by_key(|(bytes, _)| bytes.len()) else {
+        return eprintln!("skipped: the tests were built for no AMD GPU");
+    };
+    let mut random = Random::new(1);
+    for _ in 0..300 {
+        assert!(CodeObject::parse(&bytes[..random.below(bytes.len())]).is_err());
+        let mut damaged = bytes.clone();
+        for _ in 0..8 {
+            damaged[random.below(bytes.len())] ^= 1 << random.below(8);
+        }
+        if let Ok(object) = CodeObject::parse(&damaged) {
+            assert!(object.kernels().iter().all(|kernel| matches!(kernel.wave_size, 32 | 64)));
+        }
+    }
+}
+
+/// AMD's code object manager, through which HIP reads what it loads. Its handles are all 64-bit numbers.
+struct Comgr(Library);
+
+impl Comgr {
+    /// Calls a function whose arguments are all numbers or pointers, of which it ignores any spare ones.
+    fn call(&self, function: &str, arguments: [usize; 3]) -> u32 {
+        type Function = unsafe extern "C" fn(usize, usize, usize) -> u32;
+        // SAFETY: each caller follows the signature in amd_comgr.h.
+        unsafe {
+            self.0.get::<Function>(format!("amd_comgr_{function}").as_bytes()).unwrap()(
+                arguments[0],
+                arguments[1],
+                arguments[2],
+            )
+        }
+    }
+
+    /// Calls a function whose last argument is for its result.
+    fn get(&self, function: &str, arguments: &[usize]) -> usize {
+        let (mut all, mut result) = ([0; 3], 0usize);
+        all[..arguments.len()].copy_from_slice(arguments);
+        all[arguments.len()] = address(&raw mut result);
+        assert_eq!(self.call(function, all), 0, "{function}");
+        result
+    }
+
+    fn text(&self, function: &str, handle: usize) -> Option<String> {
+        let mut bytes = vec![0u8; self.get(function, &[handle]).max(1)];
+        let status = self.call(function, [handle, address(&mut bytes.len()), address(bytes.as_mut_ptr())]);
+        (status == 0).then(|| CStr::from_bytes_until_nul(&bytes).unwrap().to_string_lossy().into_owned())
+    }
+
+    fn child(&self, node: usize, key: &str) -> usize {
+        let key = CString::new(key).unwrap();
+        self.get("metadata_lookup", &[node, address(key.as_ptr().cast_mut())])
+    }
+
+    fn value(&self, node: usize, key: &str) -> String {
+        self.text("get_metadata_string", self.child(node, key)).unwrap()
+    }
+
+    fn list(&self, node: usize, key: &str) -> Vec<usize> {
+        let list = self.child(node, key);
+        (0..self.get("get_metadata_list_size", &[list]))
+            .map(|index| self.get("index_list_metadata", &[list, index]))
+            .collect()
+    }
+}
+
+fn address<T>(pointer: *mut T) -> usize {
+    pointer.cast::<c_void>().expose_provenance()
+}
+
+#[test]
+fn comgr_reads_the_same_kernels_and_arguments() {
+    const EXECUTABLE: usize = 8;
+    let Some(rocm) = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) else {
+        return eprintln!("skipped: ROCM_PATH is not set");
+    };
+    // SAFETY: this is AMD's library.
+    let comgr = Comgr(unsafe { Library::new(Path::new(&rocm).join("lib/libamd_comgr.so")) }.unwrap());
+    for (bytes, object) in embedded() {
+        let data = comgr.get("create_data", &[EXECUTABLE]);
+        assert_eq!(comgr.call("set_data", [data, bytes.len(), address(bytes.as_ptr().cast_mut())]), 0);
+        // The comgr of ROCm 6.3 is older than gfx950.
+        if object.processor() != "gfx950" {
+            let name = comgr.text("get_data_isa_name", data);
+            assert_eq!(name, Some(format!("amdgcn-amd-amdhsa--{}", object.processor())));
+        }
+        let kernels = comgr.list(comgr.get("get_data_metadata", &[data]), "amdhsa.kernels");
+        assert_eq!(kernels.len(), object.kernels().len());
+        for (node, kernel) in kernels.into_iter().zip(object.kernels()) {
+            let theirs = [".name", ".wavefront_size", ".group_segment_fixed_size"].map(|key| comgr.value(node, key));
+            assert_eq!(theirs, [kernel.name.clone(), kernel.wave_size.to_string(), kernel.shared_bytes.to_string()]);
+            let theirs = comgr
+                .list(node, ".args")
+                .into_iter()
+                .map(|node| [".value_kind", ".offset", ".size"].map(|key| comgr.value(node, key)));
+            let ours =
+                kernel.arguments.iter().map(|ours| [ours.kind.clone(), ours.offset.to_string(), ours.size.to_string()]);
+            assert!(theirs.eq(ours), "{}", kernel.name);
+        }
+    }
+    // Its threads and exit handlers outlive any use of it.
+    std::mem::forget(comgr);
+}

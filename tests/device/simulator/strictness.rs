@@ -1,0 +1,112 @@
+//! The simulator catches what hardware would let pass, or get wrong only now and then.
+
+use hipr::sim::{CodeObject, Config, Gpu};
+use hipr::{Error, Result};
+
+use super::{is_built, kernels, objects, open, processors, start};
+
+#[test]
+fn a_store_just_past_an_allocation_is_a_fault_that_says_where() -> Result<()> {
+    for processor in processors() {
+        let (machine, gpu) = open(Gpu::new(processor))?;
+        let (hip, mut memory) = (machine.api(), std::ptr::null_mut());
+        // SAFETY: the pointer is valid for a write, and the stray store goes no further than the simulator.
+        let poke = unsafe {
+            assert_eq!((hip.hipMalloc)(&mut memory, 12), 0);
+            |index| kernels::poke(hipr::DevicePtr::new(memory.cast()), index).blocks(1).launch(&gpu)
+        };
+        poke(2).and_then(|()| gpu.synchronize())?;
+        let error = poke(3).and_then(|()| gpu.synchronize()).unwrap_err();
+        let [fault] = &machine.faults()[..] else { panic!("{:?}", machine.faults()) };
+        assert!(fault.starts_with("kernel poke, block [0, 0, 0], wave 0: `"), "{fault}");
+        assert!(fault.ends_with(&format!("reaches 4 bytes at offset 12 of the 12 bytes at {memory:p}")), "{fault}");
+        assert!(
+            matches!(&error, Error::Driver { code: 700, description, .. } if description.ends_with(fault)),
+            "{error}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn an_unknown_instruction_is_an_error_that_names_it() -> Result<()> {
+    const S_TTRACEDATA: u32 = 0xbf96_0000;
+    if !is_built("gfx942") {
+        return Ok(());
+    }
+    let has_kernel =
+        |object: &CodeObject| object.processor() == "gfx942" && object.functions().any(|name| name == "poke");
+    let (bytes, object) = objects::embedded().iter().find(|(_, object)| has_kernel(object)).unwrap();
+    // Swapping every `s_endpgm` spares the test from mapping addresses to offsets in the file.
+    let swap =
+        |word: &[u8; 4]| if u32::from_le_bytes(*word) == 0xbf81_0000 { S_TTRACEDATA.to_le_bytes() } else { *word };
+    let patched: Vec<u8> = bytes.as_chunks().0.iter().flat_map(swap).collect();
+    assert_eq!(object.unknown_instructions().unwrap(), [""; 0]);
+
+    let (_machine, gpu) = open(Gpu::new("gfx942"))?;
+    let mut cell = gpu.zeros::<u32>(1)?;
+    // SAFETY: the kernel takes two hidden words that it does not use, a pointer and an index.
+    unsafe {
+        gpu.load(&patched)?
+            .kernel("poke")?
+            .grid(1, 1)
+            .value(0u64)
+            .value(1u64)
+            .writes(&mut cell)
+            .value(0u64)
+            .launch(&gpu)
+    }?;
+    let error = gpu.synchronize().unwrap_err().to_string();
+    assert!(
+        error.contains("`s_ttracedata` at 0x") && error.ends_with("is not an instruction that the simulator knows"),
+        "{error}"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_store_is_seen_in_another_block_only_through_fences() -> Result<()> {
+    for processor in
+        ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"].into_iter().filter(|name| is_built(name))
+    {
+        let (_machine, gpu) = open(Gpu::new(processor))?;
+        let seen = |release, acquire| -> Result<u32> {
+            let (mut data, mut flags, mut out) = (gpu.zeros(2)?, gpu.zeros(3)?, gpu.zeros(2)?);
+            kernels::publish(&mut data, &mut flags, &mut out, release, acquire).blocks(2).launch(&gpu)?;
+            Ok(out.to_vec()?[0])
+        };
+        assert_eq!((seen(true, true)?, seen(true, false)?), (42, 0), "{processor}");
+        // The others write through to a cache that all blocks share.
+        if matches!(processor, "gfx942" | "gfx950") {
+            assert_eq!(seen(false, true)?, 0, "{processor}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_missing_block_barrier_shows() -> Result<()> {
+    for processor in processors() {
+        let (_machine, gpu) = open(Gpu::new(processor))?;
+        for barrier in [true, false] {
+            let mut out = gpu.zeros::<u32>(256 * 8)?;
+            kernels::reverse(&mut out, barrier).launch(&gpu)?;
+            assert_eq!(out.to_vec()?.into_iter().eq((0..256).rev().cycle().take(256 * 8)), barrier);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_grid_that_can_never_finish_is_reported() -> Result<()> {
+    for processor in processors() {
+        let (machine, driver) = start(Config { patience: 50_000, ..Config::new([Gpu::new(processor)]) })?;
+        let gpu = driver.best()?;
+        kernels::rendezvous(&mut gpu.zeros(1)?, &mut gpu.zeros(3)?).blocks(2).launch(&gpu)?;
+        assert!(matches!(gpu.synchronize(), Err(Error::Driver { code: 702, .. })));
+        let expected =
+            "nothing has been written for 50000 instructions: kernel rendezvous has 2 blocks running and 0 not started";
+        assert_eq!(machine.faults(), [expected]);
+    }
+    Ok(())
+}
