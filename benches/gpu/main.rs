@@ -4,6 +4,7 @@
 //! result, then times them in turns.
 
 mod harness;
+mod math;
 mod peer;
 mod runtime;
 mod twins;
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     harness::run(&[
+        math::CASES,
         twins::CASES, // One line a topic.
         runtime::CASES,
     ])

@@ -5,7 +5,7 @@ use half::{bf16, f16};
 
 use crate::half_precision::Half;
 use crate::platform::integer as hardware;
-use crate::vector::{Vector2, Vector4};
+use crate::vector::{Scalar, Vector2, Vector4};
 
 /// Thirty-two bits of elements whose dot product with another such can be added to a sum.
 ///
@@ -17,9 +17,9 @@ use crate::vector::{Vector2, Vector4};
 /// assert_eq!(a.saturating_dot_add(b, i32::MAX - 5), i32::MAX);
 /// ```
 #[doc(alias = "amd_mixed_dot")]
-pub trait Dot: Pod + sealed::Sealed {
+pub trait Dot: Pod + Send + Sync + sealed::Sealed {
     /// `i32`, `u32` or `f32`, as the elements are signed, unsigned or floats.
-    type Sum;
+    type Sum: Scalar;
 
     /// `sum` plus the products of corresponding elements.
     ///

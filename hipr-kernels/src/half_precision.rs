@@ -11,6 +11,16 @@ pub(crate) enum Unary {
     Exp2,
     Log2,
     Rsqrt,
+    Sqrt,
+}
+
+/// An operation on two elements at once. Only the last has a third operand.
+#[derive(Clone, Copy)]
+pub enum Pairwise {
+    Add,
+    Sub,
+    Mul,
+    MulAdd,
 }
 
 /// `f16` or `bf16`.

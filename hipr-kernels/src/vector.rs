@@ -5,6 +5,9 @@ use core::{array, fmt, ops};
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 
+use crate::half_precision::Pairwise;
+use crate::platform::half::{pairwise_bf16, pairwise_f16};
+
 /// `N` scalars aligned to their total size, where `N` is 1, 2 or 4.
 ///
 /// A thread loads or stores up to 16 aligned bytes with one instruction. To read a buffer of scalars that
@@ -73,7 +76,15 @@ pub struct Xyzw<T> {
 }
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed {
+        /// Whether some GPU does arithmetic on two of these in one register.
+        const PAIRED: bool = false;
+
+        #[inline]
+        fn pairwise(_operation: super::Pairwise, _operands: [u32; 3]) -> Option<u32> {
+            None
+        }
+    }
 
     macro_rules! alignments {
         ($($name:ident = $bytes:literal),*) => {$(
@@ -86,8 +97,15 @@ mod sealed {
 }
 
 macro_rules! scalars {
-    ($($($scalar:ty),* => $one:ident $two:ident $four:ident;)*) => {$($(
-        impl sealed::Sealed for $scalar {}
+    ($($($scalar:ident $(by $pairwise:ident)?),* => $one:ident $two:ident $four:ident;)*) => {$($(
+        impl sealed::Sealed for $scalar {$(
+            const PAIRED: bool = true;
+
+            #[inline(always)]
+            fn pairwise(operation: Pairwise, operands: [u32; 3]) -> Option<u32> {
+                $pairwise(operation, operands)
+            }
+        )?}
         impl Scalar for $scalar {}
         impl Element<1> for $scalar { type Align = sealed::$one; }
         impl Element<2> for $scalar { type Align = sealed::$two; }
@@ -96,7 +114,7 @@ macro_rules! scalars {
 }
 scalars! {
     i8, u8 => Align1 Align2 Align4;
-    i16, u16, f16, bf16 => Align2 Align4 Align8;
+    i16, u16, f16 by pairwise_f16, bf16 by pairwise_bf16 => Align2 Align4 Align8;
     i32, u32, f32 => Align4 Align8 Align16;
     i64, u64, f64 => Align8 Align16 Align32;
 }
@@ -158,6 +176,21 @@ impl<T: Element<N>, const N: usize> Vector<T, N> {
         Vector::from_array(array::from_fn(|i| f(self.elements[i], other.elements[i])))
     }
 
+    /// Does an operation two elements at a time, if the device can. Left to itself, LLVM does not always see how.
+    #[inline(always)]
+    pub(crate) fn in_pairs(operation: Pairwise, operands: [Self; 3]) -> Option<Self> {
+        if const { !T::PAIRED || N < 2 } {
+            return None;
+        }
+        let (mut result, [a, b, c]) = (Self::zeroed(), operands);
+        for i in 0..N / 2 {
+            let pair = |v: Self| bytemuck::cast([v.elements[2 * i], v.elements[2 * i + 1]]);
+            let [low, high] = bytemuck::cast(T::pairwise(operation, [pair(a), pair(b), pair(c)])?);
+            (result.elements[2 * i], result.elements[2 * i + 1]) = (low, high);
+        }
+        Some(result)
+    }
+
     /// The sum of the elements, added in order.
     #[inline]
     pub fn sum(self) -> T
@@ -193,12 +226,15 @@ fields!(2 => Xy, 4 => Xyzw);
 
 /// Each operator, between vectors and between a vector and a scalar, with its assigning form.
 macro_rules! operators {
-    ($($Op:ident $op:ident $Assign:ident $assign:ident,)*) => {$(
+    ($($Op:ident $op:ident $Assign:ident $assign:ident $(or $pairwise:path)?,)*) => {$(
         impl<T: Element<N> + ops::$Op<Output = T>, const N: usize> ops::$Op for Vector<T, N> {
             type Output = Self;
 
             #[inline]
             fn $op(self, other: Self) -> Self {
+                $(if let Some(result) = Self::in_pairs($pairwise, [self, other, other]) {
+                    return result;
+                })?
                 self.zip_map(other, T::$op)
             }
         }
@@ -208,7 +244,7 @@ macro_rules! operators {
 
             #[inline]
             fn $op(self, other: T) -> Self {
-                self.zip_map(Self::splat(other), T::$op)
+                ops::$Op::$op(self, Self::splat(other))
             }
         }
 
@@ -224,9 +260,9 @@ macro_rules! operators {
     )*};
 }
 operators! {
-    Add add AddAssign add_assign,
-    Sub sub SubAssign sub_assign,
-    Mul mul MulAssign mul_assign,
+    Add add AddAssign add_assign or Pairwise::Add,
+    Sub sub SubAssign sub_assign or Pairwise::Sub,
+    Mul mul MulAssign mul_assign or Pairwise::Mul,
     Div div DivAssign div_assign,
     Rem rem RemAssign rem_assign,
     BitAnd bitand BitAndAssign bitand_assign,

@@ -2,8 +2,10 @@
 
 mod cooperative;
 mod differential;
+mod diagnostics;
 mod groups;
 mod language;
+mod numbers;
 mod parameters;
 mod runtime;
 #[cfg(feature = "sim")]

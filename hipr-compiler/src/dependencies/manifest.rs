@@ -233,6 +233,8 @@ fn profile(host: &Host, macros: &Path, all: &BTreeSet<Package>, users: &BTreeSet
             // Cargo does not know that the crate depends on this file, so its stamp goes in the flags.
             flags.push(format!("--extern=hipr_macros={}", macros.display()));
             flags.push(format!("-Cmetadata={:x}", stamp(macros).unwrap_or_default()));
+        } else if package.name == "half" {
+            flags.extend(crate::llvm::half::FLAGS.map(str::to_owned));
         } else if users.contains(package) {
             settings.insert("debug-assertions".into(), checks.debug_assertions.into());
             settings.insert("overflow-checks".into(), checks.overflow.into());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use object::read::archive::ArchiveFile;
 
-use super::api::{Module, Value};
+use super::api::{self, Module, Value};
 use super::ir::{Linkage, opcode};
 use crate::error::{Context, Result};
 
@@ -95,6 +95,21 @@ fn routine(operation: Value) -> Option<String> {
             Some(format!("hipr_{float}_to_{}128", if sign == "s" { 'i' } else { 'u' }))
         }
         _ => None,
+    }
+}
+
+/// Sends the calls of some Rust functions to declarations of their replacements.
+///
+/// Only symbols that hold `marker`, the mangled name of the functions' crate, are demangled.
+pub fn redirect(module: Module, marker: &str, table: &[(&str, &str)]) {
+    let candidates = module.functions().filter(|function| function.name().contains(marker));
+    for function in candidates.collect::<Vec<_>>() {
+        let name = function.rust_name();
+        // Linking numbers each further private copy of a function.
+        let name = name.split('.').next();
+        if let Some((_, replacement)) = table.iter().find(|(original, _)| Some(*original) == name) {
+            api::ReplaceAllUsesWith(function, module.declare(replacement, function.signature()));
+        }
     }
 }
 

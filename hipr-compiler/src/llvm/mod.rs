@@ -4,6 +4,7 @@ mod address;
 mod api;
 mod check;
 mod entry;
+pub mod half;
 mod ir;
 mod link;
 mod panic;
@@ -111,6 +112,7 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     libraries.link_into(module);
     // What was linked for the first time just now may panic too.
     panic::redirect(module);
+    half::redirect(module);
     libraries.link_into(module);
     link::strip(module, |name| is_run(name) || name == panic::exit(job.vendor));
     check::shared_state(module)?;

@@ -32,13 +32,7 @@ const REDIRECTS: [(&str, &str); 6] = [
 
 /// Sends the calls of [`REDIRECTS`] to declarations of their replacements.
 pub fn redirect(module: Module) {
-    let candidates = module.functions().filter(|function| function.name().contains("4core"));
-    for function in candidates.collect::<Vec<_>>() {
-        let name = function.rust_name();
-        if let Some((_, replacement)) = REDIRECTS.iter().find(|(original, _)| *original == name) {
-            api::ReplaceAllUsesWith(function, module.declare(replacement, function.signature()));
-        }
-    }
+    super::link::redirect(module, "4core", &REDIRECTS);
 }
 
 /// Stops the vendor's [`exit`] from being inlined.

@@ -5,7 +5,7 @@ use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, Sub, S
 use half::{bf16, f16};
 
 use super::{exp, hyperbolic, power};
-use crate::half_precision::{Half, Unary};
+use crate::half_precision::{Half, Pairwise, Unary};
 use crate::vector::{Element, Scalar, Vector};
 
 /// Declares the trait and implements it, from the functions of one argument and how `f32` and `f64` do each.
@@ -136,7 +136,7 @@ float! {
     #[doc(alias = "rint")]
     round_ties_even = Self::round_ties_even;
     /// The square root, rounded to nearest.
-    sqrt = Self::sqrt;
+    sqrt = Self::sqrt, unless Unary::Sqrt;
     /// `1 / sqrt(self)`.
     #[doc(alias = "rsqrtf")]
     rsqrt = power::rsqrt, unless Unary::Rsqrt;
@@ -182,7 +182,8 @@ impl<T: Float + Element<N>, const N: usize> Vector<T, N> {
     #[inline]
     #[must_use]
     pub fn mul_add(self, factor: Self, addend: Self) -> Self {
-        Self::from_array(core::array::from_fn(|i| self[i].mul_add(factor[i], addend[i])))
+        Self::in_pairs(Pairwise::MulAdd, [self, factor, addend])
+            .unwrap_or_else(|| Self::from_array(core::array::from_fn(|i| self[i].mul_add(factor[i], addend[i]))))
     }
 
     /// [`Float::min`] of each element.

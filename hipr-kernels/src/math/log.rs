@@ -5,6 +5,7 @@ use core::hint::cold_path;
 
 use super::real::Real;
 use super::wide::{LN_2, LOG2_E, LOG10_E, TWELFTH, Wide};
+use crate::platform::math as hardware;
 
 #[inline]
 pub(crate) fn ln<F: Real>(x: F) -> F {
@@ -51,46 +52,41 @@ pub(crate) fn ln_1p<F: Real>(x: F) -> F {
 /// The logarithm of a positive, finite number, with some 12 bits more than `F` holds.
 #[inline]
 pub(super) fn wide_ln<F: Real>(x: F) -> Wide<F> {
-    let (k, f) = if x.is_ordinary() { reduce(x) } else { reduce_subnormal(x) };
-    wide_ln_of_parts(F::from_i32(k), f)
+    let (_, k, f) = lift_and_reduce(x);
+    wide_ln_of_parts(k, f)
 }
 
 /// Calls `of_parts(k, f)`, unless the result is infinite or NaN in any base.
 #[inline]
 fn logarithm<F: Real>(x: F, of_parts: impl FnOnce(F, F) -> F) -> F {
-    let (k, f) = if x.is_ordinary() {
-        reduce(x)
-    } else if x > F::zero() && x < F::infinity() {
-        reduce_subnormal(x)
-    } else {
-        cold_path();
-        return irregular(x);
-    };
-    of_parts(F::from_i32(k), f)
+    let (lifted, k, f) = lift_and_reduce(x);
+    let (regular, irregular) = (of_parts(k, f), irregular(lifted));
+    if lifted.is_ordinary() { regular } else { irregular }
 }
 
+/// The logarithm of a zero, an infinity, a NaN or a negative, normal number.
 #[inline]
 fn irregular<F: Real>(x: F) -> F {
-    if x == F::zero() {
-        -F::infinity()
-    } else if x < F::zero() {
-        F::nan()
-    } else {
-        x
+    if F::SINGLE {
+        return F::of(hardware::log2(x.to_f32()).into());
     }
+    let infinite = if x == F::zero() { -F::infinity() } else { x };
+    if x < F::zero() { F::nan() } else { infinite }
+}
+
+/// `x` scaled out of the subnormal range, then its own `k` and `f`. A branch here would cost more than it saved.
+#[inline]
+fn lift_and_reduce<F: Real>(x: F) -> (F, F, F) {
+    let is_small = x.top() < 1 << F::SHIFT;
+    let lifted = if is_small { x * F::power_of_two(F::DIGITS) } else { x };
+    let (k, f) = reduce(lifted);
+    (lifted, F::from_i32(k) - F::of(if is_small { F::DIGITS as f64 } else { 0.0 }), f)
 }
 
 #[inline]
 fn reduce<F: Real>(x: F) -> (i32, F) {
     let k = x.top().wrapping_sub(F::of(consts::FRAC_1_SQRT_2).top()) >> F::SHIFT;
     (k, x.with_top(x.top().wrapping_sub(k << F::SHIFT)) - F::one())
-}
-
-#[inline]
-fn reduce_subnormal<F: Real>(x: F) -> (i32, F) {
-    cold_path();
-    let (k, f) = reduce(x * F::power_of_two(F::DIGITS));
-    (k - F::DIGITS, f)
 }
 
 #[inline]

@@ -22,6 +22,7 @@ pub use convert::RoundTo;
 /// assert_eq!(Rounding::Up.convert::<f16>(1e-30f64), f16::MIN_POSITIVE_SUBNORMAL);
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Rounding {
     /// To the nearest value, and of two to the even one, as Rust's operators do. HIP's `_rn`.
     #[default]
@@ -33,6 +34,9 @@ pub enum Rounding {
     /// Toward zero. HIP's `_rz`.
     TowardZero,
 }
+
+// SAFETY: it is one byte, with no fields. This makes it `DeviceCopy`.
+unsafe impl bytemuck::NoUninit for Rounding {}
 
 impl Rounding {
     /// `a + b`.

@@ -4,7 +4,6 @@ use half::f16;
 
 use super::integer::has_dot_products;
 use crate::half_precision::Unary;
-pub(crate) use crate::half_precision::fused_in_f32 as fused_bf16;
 pub use crate::platform::half_types::*;
 
 macro_rules! unary_ir {
@@ -26,6 +25,7 @@ llvm! {
     safe fn exp2(x: f16) -> f16 = unary_ir!("exp2");
     safe fn log2(x: f16) -> f16 = unary_ir!("log");
     safe fn rsqrt(x: f16) -> f16 = unary_ir!("rsq");
+    safe fn sqrt(x: f16) -> f16 = unary_ir!("sqrt");
     safe fn dot2(a: u32, b: u32, sum: f32) -> f32 = "float (i32 %a.bits, i32 %b.bits, float %sum) {
         %a = bitcast i32 %a.bits to <2 x half>
         %b = bitcast i32 %b.bits to <2 x half>
@@ -40,10 +40,16 @@ pub fn unary_f16(function: Unary, x: f16) -> Option<f16> {
         Unary::Exp2 => exp2(x),
         Unary::Log2 => log2(x),
         Unary::Rsqrt => rsqrt(x),
+        Unary::Sqrt => sqrt(x),
     })
 }
 
 #[inline]
 pub fn dot_add_f16(a: u32, b: u32, sum: f32) -> Option<f32> {
     if has_dot_products() { Some(dot2(a, b, sum)) } else { None }
+}
+
+#[inline]
+pub fn can_fuse_bf16() -> bool {
+    false
 }

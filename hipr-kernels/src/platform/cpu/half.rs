@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use crate::half_precision::Unary;
+use crate::half_precision::{Pairwise, Unary};
 pub(crate) use crate::half_precision::{fused_in_f32 as fused_bf16, fused_in_f32 as fused_f16};
 
 inline! {
@@ -11,5 +11,7 @@ inline! {
     pub narrow_f16(x: f32) -> f16 = f16::from_f32(x);
     pub narrow_bf16(x: f32) -> bf16 = bf16::from_f32(x);
     pub unary_f16(_function: Unary, _x: f16) -> Option<f16> = None;
+    pub pairwise_f16(_operation: Pairwise, _operands: [u32; 3]) -> Option<u32> = None;
+    pub pairwise_bf16(_operation: Pairwise, _operands: [u32; 3]) -> Option<u32> = None;
     pub dot_add_f16(_a: u32, _b: u32, _sum: f32) -> Option<f32> = None;
 }

@@ -1,14 +1,14 @@
 //! The 16-bit float instructions.
 
-use half::{bf16, f16};
+use half::f16;
 
-use crate::half_precision::{Unary, fused_in_f32};
+use crate::half_precision::Unary;
 pub use crate::platform::half_types::*;
 use crate::platform::processor;
 
 #[inline]
-pub fn fused_bf16(a: bf16, b: bf16, c: bf16) -> bf16 {
-    if processor() >= 80 { native_fused_bf16(a, b, c) } else { fused_in_f32(a, b, c) }
+pub fn can_fuse_bf16() -> bool {
+    processor() >= 80
 }
 
 /// The one instruction of this kind, `ex2.approx.f16`, can be off by more than an ulp.

@@ -1,0 +1,8 @@
+//! Arithmetic in kernels, against `rustc_apfloat`'s soft floats and `dashu`'s arbitrary precision.
+
+mod exact;
+mod half;
+mod integer;
+mod math;
+mod rounding;
+mod samples;
