@@ -17,3 +17,23 @@ pub fn abort() -> ! {
 pub fn clock() -> u64 {
     crate::platform::clock::now()
 }
+
+/// Runs `accesses` without the checker's eye on them, for a race that is meant. It changes nothing else.
+///
+/// They may also read shared memory that nothing wrote, and shuffle from absent lanes. Only one of the two sides of a
+/// race needs the mark.
+///
+/// ```
+/// use hipr_kernels::prelude::*;
+///
+/// /// Any of the matches will do.
+/// fn find(haystack: &[u32], needle: u32, place: Cells<usize>) {
+///     for i in grid_stride(haystack.len()).filter(|&i| haystack[i] == needle) {
+///         hipr_kernels::allow_races(|| place.set(0, i));
+///     }
+/// }
+/// ```
+#[inline(always)]
+pub fn allow_races<R>(accesses: impl FnOnce() -> R) -> R {
+    crate::platform::allow_races(accesses)
+}

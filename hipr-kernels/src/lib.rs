@@ -37,7 +37,7 @@ pub mod vector;
 
 pub use bytemuck::{Pod, Zeroable};
 pub use device_copy::DeviceCopy;
-pub use diagnostics::{abort, clock};
+pub use diagnostics::{abort, allow_races, clock};
 pub use dot::{Dot, I4x8, U4x8};
 pub use group::{Block, Coalesced, Grid, Group, LaneMask, Lanes, Scan, Tile, Wave};
 pub use group::{coalesced, this_block, this_tile, this_wave, wave_size};

@@ -1,5 +1,6 @@
 //! Tests that run on a device: whichever `HIPR_DEVICE` names, or else the best one.
 
+mod checker;
 mod cooperative;
 mod differential;
 mod diagnostics;

@@ -74,8 +74,10 @@ pub enum Shape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "`bytes` and `align` are sizes in bytes, in every variant")]
 pub enum Word {
-    /// Part of a value, a length or a handle.
+    /// Part of a value, or a length.
     Bits,
+    /// A surface's handle, by which the checker finds its name.
+    Surface,
     /// The address of device memory that nothing writes during the launch.
     Read { align: u32 },
     /// The address of device memory in which each byte belongs to one thread.
@@ -144,7 +146,7 @@ pub struct Descriptor {
     pub word_count: u32,
     /// The entries of `layouts` in use.
     pub layout_count: u32,
-    /// Each [`Word`] as its variant's position, its alignment and its bytes.
+    /// Each [`Word`] as a number for its kind, its alignment and its bytes.
     pub words: [[u32; 3]; MAX_WORDS],
     /// Each parameter's [`Layout`], then a fingerprint of the block, low half first.
     pub layouts: [[u32; 2]; MAX_WORDS],
@@ -173,6 +175,19 @@ impl Signature {
             1 => Word::Bits,
             _ => Shape::Fields(self.parameters).word(index - HIDDEN_WORDS),
         }
+    }
+
+    /// The name of the parameter, or of the field of one, that has the word at `index`, counting the hidden ones.
+    pub fn parameter_of_word(&self, index: usize) -> &'static str {
+        let (mut parameters, mut index) = (self.parameters, index - HIDDEN_WORDS);
+        while let [first, rest @ ..] = parameters {
+            match (index.checked_sub(first.shape.word_count()), first.shape) {
+                (Some(later), _) => (parameters, index) = (rest, later),
+                (None, Shape::Fields(fields)) => parameters = fields,
+                (None, _) => return first.name,
+            }
+        }
+        self.name
     }
 
     /// The bytes that the `Shared` parameters take, each at its alignment.
@@ -223,7 +238,7 @@ impl Signature {
         let mut index = 0;
         while index < self.word_count() {
             words[index] = match self.word(index) {
-                Word::Bits => [0, 0, 0],
+                Word::Bits | Word::Surface => [0, 0, 0],
                 Word::Read { align } => [1, align, 0],
                 Word::Exclusive { align } => [2, align, 0],
                 Word::Racy { align } => [3, align, 0],

@@ -80,7 +80,7 @@ impl Run {
         let (rank, mut step) = (self.rank(), 1);
         while step < self.width {
             let (below, applies) = if step < ROW {
-                (exchange(Shuffle::UpInRow, value, step, ROW, self.members()), rank % ROW >= step)
+                (exchange(Shuffle::UpInRow, value, step, self.width.min(ROW), self.members()), rank % ROW >= step)
             } else {
                 (exchange(Shuffle::LowerHalf, value, step.wrapping_sub(1), step << 1, self.members()), rank & step != 0)
             };

@@ -168,7 +168,7 @@ impl<P: Texel, S: Shape> Surface<'_, P, S, ReadWrite> {
 unsafe impl<P: Texel, S: Shape, A: Access> Param<Surface<'static, P, S, A>> for fn(Surface<'_, P, S, A>) {
     type Value<'launch> = Surface<'launch, P, S, A>;
     type Grid = A::Grid;
-    const SHAPE: abi::Shape = abi::Shape::Bits(size_of::<RawSurface>() / 8);
+    const SHAPE: abi::Shape = abi::Shape::Words(&[abi::Word::Surface, abi::Word::Bits, abi::Word::Bits]);
     const LAYOUT: Layout =
         Layout::of::<P::Channel>().field(P::CHANNELS, Layout(S::GEOMETRY as u64)).field(0, Layout(A::WRITES as u64));
 

@@ -108,6 +108,20 @@ impl Device {
         Self::open("cpu")
     }
 
+    /// Opens the CPU device with its checker on, as `HIPR_CHECK=1` would. Its names are `cpu:checked` and, with waves of
+    /// 64, `cpu:wave64:checked`.
+    ///
+    /// A launch there fails with [`Error::KernelMisuse`](super::Error::KernelMisuse) if it has a race, reads shared
+    /// memory that nothing wrote or shuffles from an absent lane.
+    ///
+    /// # Errors
+    ///
+    /// If its threads cannot be started.
+    #[doc(alias = "racecheck")]
+    pub fn checked_cpu() -> Result<Self> {
+        Self::open("cpu:checked")
+    }
+
     /// Opens every GPU in the machine. There may be none.
     ///
     /// # Errors

@@ -8,7 +8,7 @@ use std::{fmt, ptr};
 use once_cell::sync::OnceCell;
 
 use super::backend::Platform;
-use super::backend::cpu::Cpu;
+use super::backend::cpu::{self, Cpu};
 use super::backend::cuda::{self, Cuda};
 use super::backend::hip::Hip;
 use super::context::Context;
@@ -59,10 +59,11 @@ impl Driver {
         CUDA.get_or_try_init(|| Self::new(Cuda(Arc::new(open()?)))).cloned()
     }
 
-    fn cpu(wave_size: u32) -> Result<Self> {
-        static CPUS: LazyLock<[Result<Driver>; 2]> =
-            LazyLock::new(|| [32, 64].map(|wave_size| Driver::new(Cpu { wave_size })));
-        CPUS[usize::from(wave_size == 64)].clone()
+    fn cpu(wave_size: u32, checked: bool) -> Result<Self> {
+        static CPUS: LazyLock<[[Result<Driver>; 2]; 2]> = LazyLock::new(|| {
+            [32, 64].map(|wave_size| [false, true].map(|checked| Driver::new(Cpu { wave_size, checked })))
+        });
+        CPUS[usize::from(wave_size == 64)][usize::from(checked)].clone()
     }
 
     /// A driver over any table of HIP's functions, whose devices are `name:0`, `name:1` and so on.
@@ -181,8 +182,10 @@ fn named(name: &str) -> Result<Choice> {
     let driver = match driver {
         "hip" => Driver::hip(),
         "cuda" => Driver::cuda(),
-        "cpu" => Driver::cpu(32),
-        "cpu:wave64" => Driver::cpu(64),
+        "cpu" => Driver::cpu(32, false),
+        "cpu:checked" => Driver::cpu(32, true),
+        "cpu:wave64" => Driver::cpu(64, false),
+        "cpu:wave64:checked" => Driver::cpu(64, true),
         _ => match driver.strip_prefix("sim:") {
             #[cfg(feature = "sim")]
             Some(processor) => super::sim::shared(processor),

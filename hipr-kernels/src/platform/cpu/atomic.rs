@@ -4,6 +4,7 @@ use core::sync::atomic::{self, AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
 
+use super::checker::{self, Effect};
 use crate::platform::Update;
 use crate::{Ordering, Scope};
 
@@ -70,9 +71,10 @@ bits! {
 }
 
 #[inline(always)]
-pub fn fence(order: Ordering, _: Scope) {
+pub fn fence(order: Ordering, scope: Scope) {
     if order != Ordering::Relaxed {
         atomic::fence(order);
+        checker::fence(order, scope);
     }
 }
 
@@ -81,30 +83,33 @@ pub fn fence(order: Ordering, _: Scope) {
 /// `address` must be aligned, in bounds and only ever reached atomically, here and in the three functions below.
 #[inline(always)]
 #[track_caller]
-pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, _: Scope) -> B {
+pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, scope: Scope) -> B {
     // SAFETY: the caller's promise.
-    unsafe { B::load(address, order) }
+    checker::atomic(address, order, scope, || (unsafe { B::load(address, order) }, Effect::Load))
 }
 
 #[inline(always)]
 #[track_caller]
-pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, _: Scope) {
+pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, scope: Scope) {
     // SAFETY: the caller's promise.
-    unsafe { B::store(address, value, order) }
+    checker::atomic(address, order, scope, || (unsafe { B::store(address, value, order) }, Effect::Store));
 }
 
 #[inline(always)]
 #[track_caller]
-pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, order: Ordering, _: Scope) -> B {
-    // SAFETY: the caller's promise.
-    unsafe { B::compare_exchange(address, current, new, order) }
+pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, order: Ordering, scope: Scope) -> B {
+    checker::atomic(address, order, scope, || {
+        // SAFETY: the caller's promise.
+        let old = unsafe { B::compare_exchange(address, current, new, order) };
+        (old, if old == current { Effect::Update } else { Effect::Load })
+    })
 }
 
 #[inline(always)]
 #[track_caller]
-pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, _: Scope) -> B {
+pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, scope: Scope) -> B {
     // SAFETY: the caller's promise.
-    unsafe { B::update(update, address, value, order) }
+    checker::atomic(address, order, scope, || (unsafe { B::update(update, address, value, order) }, Effect::Update))
 }
 
 #[inline(always)]

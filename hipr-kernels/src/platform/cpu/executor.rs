@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use std::vec::Vec;
 use std::{format, thread, vec};
 
+use super::checker::{Checker, Watcher};
 use super::index::{BLOCK, BlockPlace, THREAD_RANK};
 use super::rendezvous::Rendezvous;
 use super::scheduler::Scheduler;
@@ -18,7 +19,7 @@ use crate::abi::{Entry, Signature, Word};
 /// A kernel as native code.
 #[derive(Clone, Copy, Debug)]
 pub struct Program {
-    signature: &'static Signature,
+    pub(super) signature: &'static Signature,
     pub(super) thread: unsafe fn(*const u64),
     block: unsafe fn(&mut [MaybeUninit<u64>], &Scheduler<'_>),
 }
@@ -56,6 +57,7 @@ pub struct Job<'a> {
     place: BlockPlace,
     failure: OnceLock<Failure>,
     pub(super) rendezvous: Rendezvous,
+    checker: Option<Checker>,
 }
 
 impl<'a> Job<'a> {
@@ -75,7 +77,21 @@ impl<'a> Job<'a> {
             wave_size,
             ..BlockPlace::ALONE
         };
-        Self { program, words, dynamic_shared, place, failure: OnceLock::new(), rendezvous: Rendezvous::default() }
+        Self {
+            program,
+            words,
+            dynamic_shared,
+            place,
+            failure: OnceLock::new(),
+            rendezvous: Rendezvous::default(),
+            checker: None,
+        }
+    }
+
+    /// The same launch, with the checker on or off.
+    #[must_use]
+    pub fn checked(self, is_checked: bool) -> Self {
+        Self { checker: is_checked.then(Checker::start), ..self }
     }
 
     /// Runs the blocks with these ranks on this OS thread.
@@ -150,7 +166,9 @@ impl<'a> Job<'a> {
 
     unsafe fn run_reserved(&self, blocks: Range<usize>) {
         let memory = BlockMemory::new(self);
-        let scheduler = Scheduler::new(self, memory.words.as_ptr().cast());
+        let Range { start, end } = memory.bytes.as_ptr_range();
+        let watcher = self.checker.as_ref().map(|checker| Watcher::new(checker, start.addr()..end.addr()));
+        let scheduler = Scheduler::new(self, memory.words.as_ptr().cast(), watcher);
         let (mut own_words, size) = (memory.words.clone(), self.place.size as usize);
         // SAFETY: the caller's promise.
         let single =
@@ -159,6 +177,7 @@ impl<'a> Job<'a> {
             unwind::catch(|| {
                 for rank in blocks.take_while(|_| !self.has_failed()) {
                     BLOCK.set(BlockPlace { index: self.index_of(rank), rank, ..self.place });
+                    scheduler.tell(Watcher::start_block);
                     // SAFETY: the caller's promise, with this OS thread's shared memory put in the words.
                     unsafe {
                         if (rank + 1) * size <= single {
@@ -182,7 +201,7 @@ impl<'a> Job<'a> {
 /// One OS thread's shared memory, and the launch's words with its addresses filled in.
 struct BlockMemory {
     words: Vec<MaybeUninit<u64>>,
-    _bytes: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
 impl BlockMemory {
@@ -216,6 +235,6 @@ impl BlockMemory {
             };
             word.write(address);
         }
-        Self { words, _bytes: bytes }
+        Self { words, bytes }
     }
 }

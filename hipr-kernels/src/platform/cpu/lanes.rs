@@ -4,7 +4,7 @@ use core::panic::Location;
 
 use super::meeting::ANYONE;
 use super::scheduler::Scheduler;
-use super::{thread_rank, wave_size};
+use super::{checker, thread_rank, wave_size};
 use crate::platform::Shuffle;
 
 /// What one shuffle moves. It is wider than a GPU's, since each costs every lane a switch of stacks.
@@ -19,7 +19,15 @@ pub fn lane() -> u32 {
 pub fn shuffle(kind: Shuffle, bits: LaneWord, amount: u32, width: u32, members: u64) -> LaneWord {
     let source = kind.source(lane(), amount, width);
     let site = Location::caller();
-    Scheduler::with(|scheduler| scheduler.meet(site, members, bits).offer(source)).flatten().unwrap_or(bits)
+    let offer = Scheduler::with(|scheduler| {
+        let meeting = scheduler.meet(site, members, bits);
+        // What comes from past the end of a short wave is never used.
+        if let (None, Some(thread)) = (meeting.offer(source), meeting.wave.get(source as usize)) {
+            checker::absent_lane(site, source, thread.state.get());
+        }
+        meeting.offer(source)
+    });
+    offer.flatten().unwrap_or(bits)
 }
 
 #[track_caller]
@@ -35,5 +43,6 @@ pub fn active_lanes() -> u64 {
 
 #[track_caller]
 pub fn sync_lanes(members: u64) {
-    ballot(false, members);
+    let site = Location::caller();
+    Scheduler::with(|scheduler| scheduler.sync_lanes(site, members));
 }

@@ -13,6 +13,8 @@ pub const ANYONE: u64 = 0;
 pub struct Seat {
     /// What it brings to its next meeting.
     pub offer: Cell<LaneWord>,
+    /// Whether that meeting is a barrier, which orders memory.
+    pub is_barrier: Cell<bool>,
     /// What it brought to its last, which the others may not have read yet.
     offered: Cell<LaneWord>,
     /// The lanes at its last meeting, and those of them that offered other than 0.

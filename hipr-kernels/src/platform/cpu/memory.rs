@@ -5,6 +5,8 @@ use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Re
 
 use bytemuck::Pod;
 
+use super::checker::{self, Kind};
+
 /// Evaluates `$step` for each `$piece` of a `T`, with `$atomic` the widest type that its alignment allows.
 macro_rules! by_pieces {
     ($t:ty, |$atomic:ident, $piece:ident| $step:expr) => {
@@ -31,6 +33,16 @@ macro_rules! by_pieces {
 #[inline(always)]
 #[track_caller]
 pub unsafe fn load<T: Pod>(address: *const T) -> T {
+    checker::access(address, Kind::READ);
+    // SAFETY: the caller's promise.
+    unsafe { load_scratch(address) }
+}
+
+/// # Safety
+///
+/// As for [`load`]. The checker does not see it.
+#[inline(always)]
+pub unsafe fn load_scratch<T: Pod>(address: *const T) -> T {
     let mut value = MaybeUninit::<T>::uninit();
     // SAFETY: a size is a multiple of the alignment, so the pieces cover `T` exactly, and any bytes are a `T`.
     unsafe {
@@ -48,6 +60,16 @@ pub unsafe fn load<T: Pod>(address: *const T) -> T {
 #[inline(always)]
 #[track_caller]
 pub unsafe fn store<T: Pod>(address: *mut T, value: T) {
+    checker::access(address, Kind::WRITE);
+    // SAFETY: the caller's promise.
+    unsafe { store_scratch(address, value) }
+}
+
+/// # Safety
+///
+/// As for [`store`]. The checker does not see it.
+#[inline(always)]
+pub unsafe fn store_scratch<T: Pod>(address: *mut T, value: T) {
     // SAFETY: the pieces cover `T` exactly, and it has no padding.
     unsafe {
         by_pieces!(T, |Piece, piece| {

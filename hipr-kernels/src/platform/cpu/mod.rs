@@ -1,6 +1,7 @@
 //! The CPU device: kernels as native code, a block at a time on each OS thread.
 
 mod atomic;
+mod checker;
 pub mod clock;
 pub mod executor;
 pub mod half;
@@ -21,6 +22,7 @@ mod sync;
 mod unwind;
 
 pub use atomic::*;
+pub use checker::allow_races;
 pub use index::*;
 pub use lanes::*;
 pub use memory::*;

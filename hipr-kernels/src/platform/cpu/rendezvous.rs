@@ -18,6 +18,9 @@ struct State {
     /// How many times it has opened.
     opened: u64,
     arrived: usize,
+    /// The greatest time brought so far, and that of the last opening.
+    latest: u32,
+    agreed: u32,
     /// The first block to arrive, and where.
     first: Option<([u32; 3], Site)>,
     /// A block that has ended.
@@ -25,12 +28,12 @@ struct State {
 }
 
 impl Rendezvous {
-    /// Waits for all `blocks`.
+    /// Waits for all `blocks`, and gives the greatest `time` among them.
     ///
     /// # Errors
     ///
     /// Why they will never all come.
-    pub fn wait(&self, block: [u32; 3], site: Site, blocks: usize) -> Result<(), String> {
+    pub fn wait(&self, block: [u32; 3], site: Site, blocks: usize, time: u32) -> Result<u32, String> {
         let divergent = |other: [u32; 3], elsewhere: &str| {
             format!(
                 "divergent grid barrier: block {block:?} waits at {site}, but block {other:?} {elsewhere}; \
@@ -43,15 +46,19 @@ impl Rendezvous {
             return Err(divergent(first, &format!("waits at {expected}")));
         }
         state.arrived += 1;
+        state.latest = state.latest.max(time);
         if state.arrived == blocks {
-            *state = State { opened: state.opened + 1, ..State::default() };
+            *state = State { opened: state.opened + 1, agreed: state.latest, ..State::default() };
             self.changed.notify_all();
-            return Ok(());
+            return Ok(state.agreed);
         }
         let turn = state.opened;
         let is_shut = |state: &mut State| state.opened == turn && state.ended.is_none();
         let state = self.changed.wait_while(state, is_shut).unwrap_or_else(PoisonError::into_inner);
-        state.ended.filter(|_| state.opened == turn).map_or(Ok(()), |ended| Err(divergent(ended, "has returned")))
+        state
+            .ended
+            .filter(|_| state.opened == turn)
+            .map_or(Ok(state.agreed), |ended| Err(divergent(ended, "has returned")))
     }
 
     /// Notes that `block` will come to no more barriers. If it failed, the launch must know that already.

@@ -4,7 +4,7 @@
 //! The first thread that does wait becomes the *root*: it stays on the OS stack, starts the later threads
 //! as fibers, and runs them from inside each of its own waits. Fibers therefore never change OS thread.
 
-use core::cell::{Cell, OnceCell};
+use core::cell::{Cell, OnceCell, RefCell};
 use core::panic::Location;
 use core::ptr;
 use std::boxed::Box;
@@ -13,6 +13,7 @@ use std::string::String;
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use super::checker::Watcher;
 use super::executor::Job;
 use super::index::THREAD_RANK;
 use super::meeting::{self, Meeting, Seat};
@@ -38,7 +39,7 @@ pub enum State {
 
 impl State {
     /// What a thread in this state is doing, as the end of a sentence.
-    fn describe(self) -> String {
+    pub fn describe(self) -> String {
         match self {
             Self::Ready | Self::Spinning => "runs on".into(),
             Self::AtBarrier(site) | Self::AtGridBarrier(site) | Self::AtMeeting(site, _) => format!("waits at {site}"),
@@ -56,7 +57,8 @@ pub struct Thread {
 
 /// The waiting threads of the block that this OS thread is running.
 pub struct Scheduler<'a> {
-    job: &'a Job<'a>,
+    pub job: &'a Job<'a>,
+    pub watcher: Option<RefCell<Watcher<'a>>>,
     words: *const u64,
     threads: OnceCell<Box<[Thread]>>,
     root: Cell<Option<u32>>,
@@ -76,9 +78,10 @@ std::thread_local! {
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(job: &'a Job<'a>, words: *const u64) -> Self {
+    pub fn new(job: &'a Job<'a>, words: *const u64, watcher: Option<RefCell<Watcher<'a>>>) -> Self {
         Self {
             job,
+            watcher,
             words,
             threads: OnceCell::new(),
             root: Cell::new(None),
@@ -106,6 +109,7 @@ impl<'a> Scheduler<'a> {
 
     /// Calls `f` with this OS thread's scheduler, unless the caller cannot wait: it is outside a kernel,
     /// or it is unwinding, which a fiber must not be suspended in.
+    #[inline(always)]
     pub fn with<R>(f: impl FnOnce(&Scheduler<'_>) -> R) -> Option<R> {
         // SAFETY: `enter` sets the pointer only while it borrows the scheduler.
         let scheduler = unsafe { CURRENT.get().cast::<Scheduler<'_>>().as_ref() }?;
@@ -160,6 +164,30 @@ impl<'a> Scheduler<'a> {
         self.wait(State::AtMeeting(site, members));
         let first = rank & !(width - 1);
         Meeting::of(&threads[first..threads.len().min(first + width)], rank - first)
+    }
+
+    /// Waits for the `members` of this thread's wave, as a barrier.
+    pub fn sync_lanes(&self, site: Site, members: u64) {
+        let is_barrier = &self.threads()[thread_rank() as usize].seat.is_barrier;
+        is_barrier.set(true);
+        self.wait(State::AtMeeting(site, members));
+        is_barrier.set(false);
+    }
+
+    /// One of the launch's words, as this block has it.
+    ///
+    /// # Safety
+    ///
+    /// It must exist, and hold no padding.
+    pub unsafe fn word(&self, index: usize) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { self.words.add(index).read() }
+    }
+
+    /// Tells the checker of something, if it is on.
+    #[inline]
+    pub fn tell<R>(&self, news: impl FnOnce(&mut Watcher<'a>) -> R) -> Option<R> {
+        self.watcher.as_ref().map(|watcher| news(&mut watcher.borrow_mut()))
     }
 
     /// How many grid barriers this block has passed.
@@ -250,9 +278,17 @@ impl<'a> Scheduler<'a> {
             abandon(None);
         }
         let (threads, width) = (self.threads(), wave_size() as usize);
-        let waves = || threads.chunks(width);
+        let waves = || threads.chunks(width).zip((0..).step_by(width));
+        let hold_full = |wave: &[Thread], first: usize| {
+            meeting::hold_full(wave, |present| {
+                if wave[present.trailing_zeros() as usize].seat.is_barrier.get() {
+                    let ranks = meeting::lanes(present).map(|lane| (first + lane) as u32);
+                    self.tell(|watcher| watcher.order.sync_lanes(ranks));
+                }
+            })
+        };
         // A meeting for anyone comes second, so that lanes which a branch delayed can catch up.
-        if waves().fold(false, |met, wave| (meeting::hold_full(wave, drop) || meeting::hold_open(wave)) | met) {
+        if waves().fold(false, |met, (wave, first)| (hold_full(wave, first) || meeting::hold_open(wave)) | met) {
             return true;
         }
         if threads.iter().any(|thread| thread.state.get() == State::Spinning) {
@@ -270,14 +306,19 @@ impl<'a> Scheduler<'a> {
             _ => false,
         };
         if let Some(absent) = threads.iter().position(|thread| !agrees(thread)) {
-            let stalled = waves().zip((0..).step_by(width)).find_map(|(wave, first)| {
+            let stalled = waves().find_map(|(wave, first)| {
                 meeting::stalled(wave).map(|(waiting, absent)| (first + waiting, first + absent))
             });
             self.report_divergence(stalled.unwrap_or((waiting, absent)));
         }
         if let State::AtGridBarrier(site) = state {
-            self.job.rendezvous.wait(block_index(), site, block_count()).unwrap_or_else(|message| misuse(message));
+            let now = self.tell(|watcher| watcher.order.now()).unwrap_or(0);
+            let latest = self.job.rendezvous.wait(block_index(), site, block_count(), now);
+            let latest = latest.unwrap_or_else(|message| misuse(message));
+            self.tell(|watcher| watcher.order.sync_grid(latest));
             self.grid_barriers.set(self.grid_barriers.get().wrapping_add(1));
+        } else {
+            self.tell(|watcher| watcher.order.sync_block());
         }
         threads.iter().for_each(|thread| thread.state.set(State::Ready));
         true

@@ -1,5 +1,6 @@
 //! Texels, in rows of the host's memory.
 
+use super::checker;
 use crate::abi::RawSurface;
 use crate::surface::{Access, Shape, Texel, pitched};
 
@@ -22,7 +23,11 @@ pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSu
     // SAFETY: the caller's promise. A plain read cannot race where nothing writes.
     unsafe {
         let address = address::<P>(surface, place);
-        if A::WRITES { pitched::load(address) } else { *address.cast() }
+        if !A::WRITES {
+            return *address.cast();
+        }
+        checker::name_texel(surface.handle, place);
+        pitched::load(address)
     }
 }
 
@@ -33,6 +38,7 @@ pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSu
 #[track_caller]
 #[allow(clippy::extra_unused_type_parameters, reason = "every platform has this signature")]
 pub unsafe fn store<P: Texel, S: Shape, const N: usize>(surface: RawSurface, place: [u32; 3], run: [P; N]) {
+    checker::name_texel(surface.handle, place);
     // SAFETY: the caller's promise.
     unsafe { pitched::store(address(surface, place), run) }
 }

@@ -4,7 +4,6 @@ use core::cell::UnsafeCell;
 use core::panic::Location;
 
 use super::scheduler::{Scheduler, State};
-pub use super::{load as load_scratch, store as store_scratch};
 use crate::abi::{GridHeader, MAX_COLLECTIVE_BYTES};
 
 /// Room for one value of each wave of a block.

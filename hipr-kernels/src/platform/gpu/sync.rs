@@ -119,3 +119,8 @@ unsafe fn wait_for(counter: *mut u32, goal: u32) {
         sleep();
     }
 }
+
+#[inline(always)]
+pub fn allow_races<R>(accesses: impl FnOnce() -> R) -> R {
+    accesses()
+}

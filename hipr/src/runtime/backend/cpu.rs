@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{fs, ptr, slice, thread};
+use std::{env, fs, ptr, slice, thread};
 
 use hipr_kernels::cpu::{self, Failure, Job};
 use once_cell::sync::OnceCell;
@@ -31,11 +31,29 @@ const RANGES_PER_CORE: u64 = 16;
 /// The CPU devices of one wave size.
 pub(in crate::runtime) struct Cpu {
     pub wave_size: u32,
+    /// Whether their name asks for the checker.
+    pub checked: bool,
+}
+
+/// Whether `HIPR_CHECK` turns the checker on for every CPU device.
+pub(in crate::runtime) fn checks_all() -> Result<bool> {
+    match env::var_os("HIPR_CHECK").unwrap_or_default() {
+        value if value == "1" => Ok(true),
+        value if value == "0" || value.is_empty() => Ok(false),
+        value => {
+            Err(Error::NoDevice { name: "cpu".to_owned(), reason: format!("HIPR_CHECK is {value:?}, not 0 or 1") })
+        }
+    }
 }
 
 impl Platform for Cpu {
     fn name(&self) -> &str {
-        if self.wave_size == 64 { "cpu:wave64" } else { "cpu" }
+        match (self.wave_size, self.checked) {
+            (64, true) => "cpu:wave64:checked",
+            (64, false) => "cpu:wave64",
+            (_, true) => "cpu:checked",
+            (_, false) => "cpu",
+        }
     }
 
     fn devices(&self) -> Result<Vec<Properties>> {
@@ -43,7 +61,7 @@ impl Platform for Cpu {
             id: self.name().to_owned(),
             name: system_fact("/proc/cpuinfo", "model name").unwrap_or_else(|| "CPU".to_owned()),
             kind: DeviceKind::Cpu,
-            target: std::env::consts::ARCH.to_owned(),
+            target: env::consts::ARCH.to_owned(),
             memory: memory("MemTotal"),
             multiprocessors: pool()?.current_num_threads() as u32,
             threads_per_multiprocessor: 1024,
@@ -56,7 +74,8 @@ impl Platform for Cpu {
     }
 
     fn open(&self, _: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
-        Ok(Box::new(Device { properties: properties.clone(), pool: pool()?, allocated: AtomicUsize::new(0) }))
+        let checked = checks_all()? || self.checked;
+        Ok(Box::new(Device { properties: properties.clone(), checked, pool: pool()?, allocated: AtomicUsize::new(0) }))
     }
 }
 
@@ -81,6 +100,7 @@ fn pool() -> Result<&'static ThreadPool> {
 
 struct Device {
     properties: Properties,
+    checked: bool,
     pool: &'static ThreadPool,
     /// The system promises more memory than it has, so the device keeps count.
     allocated: AtomicUsize,
@@ -235,7 +255,8 @@ impl Backend for Device {
             dispatch.blocks,
             dispatch.dynamic_shared as usize,
             self.properties.wave_size,
-        );
+        )
+        .checked(self.checked);
         // SAFETY: the caller vouches for the words, and each block runs once.
         unsafe {
             if dispatch.cooperative {
