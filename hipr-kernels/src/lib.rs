@@ -39,7 +39,7 @@ pub use bytemuck::{Pod, Zeroable};
 pub use device_copy::DeviceCopy;
 pub use diagnostics::{abort, allow_races, clock};
 pub use dot::{Dot, I4x8, U4x8};
-pub use group::{Block, Coalesced, Grid, Group, LaneMask, Lanes, Scan, Tile, Wave};
+pub use group::{Block, Coalesced, CommonCells, Grid, Group, LaneMask, Lanes, MultiGrid, Scan, Tile, Wave};
 pub use group::{coalesced, this_block, this_tile, this_wave, wave_size};
 pub use half::{bf16, f16};
 pub use integer::{Integer, byte_permute};
@@ -65,7 +65,7 @@ pub mod prelude {
         SurfaceLayeredCubemap, SurfaceMut1d, SurfaceMut2d, SurfaceMut3d, SurfaceMutCubemap, SurfaceMutLayered1d,
         SurfaceMutLayered2d, SurfaceMutLayeredCubemap, Texel,
     };
-    pub use crate::{Block, Coalesced, Grid, Group, LaneMask, Lanes, Tile, Wave};
+    pub use crate::{Block, Coalesced, CommonCells, Grid, Group, LaneMask, Lanes, MultiGrid, Tile, Wave};
     pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice, Slice2d};
     pub use crate::{Dot, Float, Integer, Rounding, fast};
     pub use crate::{Ordering, Pod, Scope, fence};

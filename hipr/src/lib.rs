@@ -105,7 +105,8 @@ pub use hipr_macros::instantiate;
 /// | [`Cells<T>`] | `&mut Buffer<T>` or a view | get, set and use atomics anywhere |
 /// | [`Shared<T, N>`], [`SharedSlice<T>`] | nothing; a length | the same, in its block's shared memory |
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the other [surfaces](surface) | `&Array2d<P>`, `&mut Array2d<P>` | read texels; read and write them |
-/// | [`Grid`] | nothing | synchronise the grid |
+/// | [`Grid`], [`MultiGrid`] | nothing | synchronise the grid; the grids of several devices |
+/// | [`CommonCells<T>`] | a [`CommonView`] | get and set anywhere, as other devices do |
 /// | a [`KernelArgs`] struct | its twin | use its fields |
 /// | `*const T`, `*mut T` | a device pointer | only in an `unsafe fn`, whose launcher is `unsafe` too |
 ///

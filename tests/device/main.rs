@@ -7,6 +7,7 @@ mod diagnostics;
 mod groups;
 mod language;
 mod numbers;
+mod multi_grid;
 mod parameters;
 mod runtime;
 #[cfg(feature = "sim")]

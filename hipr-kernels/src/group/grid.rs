@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::scratch::Scratch;
 use super::{Group, Scan, check_rank, sealed::Sealed, this_block};
-use crate::abi::{GridHeader, GridKnown, Layout, MAX_COLLECTIVE_BYTES, Param, Shape, Words};
+use crate::abi::{GridHeader, GridKnown, Layout, Param, Shape, Words};
 use crate::{grid_rank, grid_size, platform};
 
 /// A kernel parameter that makes the launch cooperative, and the [`Group`] of all its threads.
@@ -27,24 +27,18 @@ use crate::{grid_rank, grid_size, platform};
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "grid_group", alias = "this_grid")]
 pub struct Grid<'launch> {
-    header: *mut GridHeader,
+    pub(super) header: *mut GridHeader,
     launch: PhantomData<&'launch ()>,
 }
 
 impl Grid<'_> {
     /// Leaves each value that a thread brings in its block's slot, and waits for the grid.
-    ///
-    /// The two sets of slots take turns. No block can write a set again before the barrier after this one, which none
-    /// passes until all have finished reading.
     #[inline(always)]
     #[track_caller]
     fn gather<T: Pod>(self, value: Option<T>) -> Scratch<T> {
         let block = this_block();
-        let set = (platform::grid_barriers() % 2) as usize * MAX_COLLECTIVE_BYTES;
-        // SAFETY: both sets follow the header, and each has a slot of the largest size for every block.
-        let slots = unsafe {
-            Scratch::new(self.header.add(1).cast::<u8>().add(set.wrapping_mul(block.count())), block.count())
-        };
+        // SAFETY: the slots follow the header.
+        let slots = unsafe { Scratch::in_turn(self.header.add(1).cast(), block.count(), platform::grid_barriers()) };
         if let Some(value) = value {
             slots.set(block.id(), value);
         }

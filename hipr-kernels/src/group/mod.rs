@@ -4,6 +4,7 @@ mod block;
 mod coalesced;
 mod grid;
 mod lane_mask;
+mod multi_grid;
 mod run;
 mod scratch;
 mod tile;
@@ -15,6 +16,7 @@ pub use block::{Block, this_block};
 pub use coalesced::{Coalesced, coalesced};
 pub use grid::Grid;
 pub use lane_mask::LaneMask;
+pub use multi_grid::{CommonCells, MultiGrid};
 pub use tile::{Tile, this_tile};
 pub use wave::{Wave, this_wave, wave_size};
 

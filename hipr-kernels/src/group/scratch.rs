@@ -17,7 +17,7 @@ impl<T: Pod> Scratch<T> {
     ///
     /// `start` must be aligned for a `T`, have room for `len` of them, and be reached through this type only.
     #[inline(always)]
-    pub unsafe fn new(start: *mut u8, len: usize) -> Self {
+    unsafe fn new(start: *mut u8, len: usize) -> Self {
         const {
             assert!(
                 size_of::<T>() <= MAX_COLLECTIVE_BYTES && align_of::<T>() <= MAX_COLLECTIVE_BYTES,
@@ -25,6 +25,20 @@ impl<T: Pod> Scratch<T> {
             );
         }
         Self { start: start.cast(), len }
+    }
+
+    /// The one of two sets of slots whose turn it is after `barriers`.
+    ///
+    /// A collective writes a set, waits and then reads. Nothing writes that set again before the next barrier, which no
+    /// thread passes until all have finished reading.
+    ///
+    /// # Safety
+    ///
+    /// `sets` must be as `new` asks, for twice `len` values of the largest size.
+    #[inline(always)]
+    pub unsafe fn in_turn(sets: *mut u8, len: usize, barriers: u32) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(sets.add(len.wrapping_mul((barriers % 2) as usize * MAX_COLLECTIVE_BYTES)), len) }
     }
 
     /// A slot in shared memory for each wave of the block.

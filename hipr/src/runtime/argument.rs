@@ -24,6 +24,7 @@ use super::{Buffer, DevicePtr, Pinned, View, ViewMut, ViewMut2d};
 /// | `Disjoint2d<T>` | a [`ViewMut2d`] |
 /// | `Cells<T>` | `&mut Buffer<T>` or a [`ViewMut`] |
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the like | `&Array2d<P>`, `&mut Array2d<P>` |
+/// | `CommonCells<T>` | a [`CommonView`](super::CommonView) |
 /// | `SharedSlice<T>` | its length |
 /// | `*const T`, `*mut T` | what `&[T]` and `Disjoint<T>` take, or an untracked [`DevicePtr`] |
 ///
@@ -58,6 +59,8 @@ pub struct Arguments<'a> {
     pub(super) cover: Option<Cover>,
     /// The words that are to hold the address of a cooperative launch's own memory.
     pub(super) grid_words: SmallVec<[u16; 4]>,
+    /// The words at which a grid's place among those of other devices starts.
+    pub(super) membership_words: SmallVec<[u16; 4]>,
 }
 
 impl<'a> Arguments<'a> {
@@ -67,7 +70,7 @@ impl<'a> Arguments<'a> {
     pub fn new() -> Self {
         let (mut words, uses) = SPARE.try_with(Cell::take).unwrap_or_default();
         words.extend([MaybeUninit::new(0); HIDDEN_WORDS]);
-        Self { words, uses, atomic: 0, dynamic_shared: 0, cover: None, grid_words: SmallVec::new() }
+        Self { words, uses, atomic: 0, dynamic_shared: 0, cover: None, grid_words: SmallVec::new(), membership_words: SmallVec::new() }
     }
 
     #[inline]

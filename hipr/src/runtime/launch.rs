@@ -89,6 +89,15 @@ impl<'a, G> Launch<'a, G> {
         Launch { kernel: self.kernel, arguments: self.arguments, size: Size::Blocks(blocks), known: PhantomData }
     }
 
+    pub(super) fn arguments(&self) -> &Arguments<'a> {
+        &self.arguments
+    }
+
+    /// Makes the checks of [`launch`](Self::launch). Gives `None` if the grid is empty.
+    pub(super) fn check(&self, stream: &Stream) -> Result<Option<Dispatch<'_>>> {
+        check(self.kernel, &self.arguments, self.size, stream)
+    }
+
     /// The GPU targets that the kernel was built for, as `HIPR_TARGETS` spells them.
     pub fn targets(&self) -> impl Iterator<Item = &'static str> + use<G> {
         self.kernel.targets()

@@ -28,6 +28,7 @@ mod launch;
 mod memory;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod multi_grid;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod output;
@@ -60,6 +61,7 @@ pub use interop::{DevicePtr, RawStream};
 pub use launch::{HasGrid, Launch, Occupancy};
 #[cfg(feature = "mpi")]
 pub use mpi::Exchange;
+pub use multi_grid::{CommonView, launch_multi_grid};
 pub use pinned::Pinned;
 pub use stream::Stream;
 pub use view::{View, ViewMut, ViewMut2d};

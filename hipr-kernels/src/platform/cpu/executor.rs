@@ -12,7 +12,8 @@ use super::index::{BLOCK, BlockPlace, THREAD_RANK};
 use super::rendezvous::Rendezvous;
 use super::scheduler::Scheduler;
 use super::share::{self, Share};
-use super::stacks::{RESIDENT_THREADS, Reservation};
+pub use super::stacks::RESIDENT_THREADS;
+use super::stacks::Reservation;
 use super::unwind;
 use crate::abi::{Entry, Signature, Word};
 

@@ -63,7 +63,7 @@ pub struct Scheduler<'a> {
     threads: OnceCell<Box<[Thread]>>,
     root: Cell<Option<u32>>,
     /// A flag to set when there comes to be a root, or null.
-    watcher: Cell<*const Cell<bool>>,
+    wait_flag: Cell<*const Cell<bool>>,
     /// The next rank to look at. Each pass over the ranks runs every ready thread once.
     cursor: Cell<u32>,
     stacks: Cell<Stacks>,
@@ -85,7 +85,7 @@ impl<'a> Scheduler<'a> {
             words,
             threads: OnceCell::new(),
             root: Cell::new(None),
-            watcher: Cell::new(ptr::null()),
+            wait_flag: Cell::new(ptr::null()),
             cursor: Cell::new(0),
             stacks: Cell::default(),
             grid_barriers: Cell::new(0),
@@ -130,7 +130,7 @@ impl<'a> Scheduler<'a> {
     /// It must be null, or live whenever a thread waits until the next call.
     #[inline(always)]
     pub unsafe fn watch(&self, flag: *const Cell<bool>) {
-        self.watcher.set(flag);
+        self.wait_flag.set(flag);
     }
 
     /// Runs the fibers to their end, once the root has returned.
@@ -211,7 +211,7 @@ impl<'a> Scheduler<'a> {
         }
         self.root.set(Some(rank));
         // SAFETY: the promise of `watch`.
-        if let Some(flag) = unsafe { self.watcher.get().as_ref() } {
+        if let Some(flag) = unsafe { self.wait_flag.get().as_ref() } {
             flag.set(true);
         }
         self.cursor.set(rank + 1);

@@ -1,0 +1,248 @@
+//! The grids of one launch on several devices, and the memory that they share.
+//!
+//! Not every bus carries atomics, so the grids meet by loads and stores alone: each has a post in the host's memory
+//! that only it writes.
+
+use bytemuck::Pod;
+
+use super::scratch::Scratch;
+use super::{Grid, Group, Scan, check_rank, sealed::Sealed, this_block};
+use crate::abi::{GridKnown, GridUnknown, Implicit, Layout, Membership, Param, Parameter, Post, Shape, Word, Words};
+use crate::{Cells, DeviceCopy, Ordering, Scope, platform};
+
+/// A kernel parameter that is the [`Group`] of all the threads of `hipr::launch_multi_grid`, on all its devices.
+///
+/// The host passes nothing for it. Ranks run on from grid to grid, in the order of the launches. Launched in the usual
+/// way, the kernel is a multi-grid of one.
+///
+/// ```
+/// use hipr_kernels::prelude::*;
+///
+/// /// Every thread reads what the thread opposite wrote, on whichever device.
+/// fn opposite(all: MultiGrid, values: CommonCells<f32>, mine: f32) -> f32 {
+///     values.set(all.rank(), mine);
+///     all.sync();
+///     values.get(all.size() - 1 - all.rank())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "multi_grid_group", alias = "this_multi_grid")]
+pub struct MultiGrid<'launch> {
+    grid: Grid<'launch>,
+    member: Membership,
+}
+
+impl<'launch> MultiGrid<'launch> {
+    /// This device's grid.
+    #[inline(always)]
+    pub fn grid(self) -> Grid<'launch> {
+        self.grid
+    }
+
+    /// The number of this device's grid, below [`grid_count`](Self::grid_count).
+    #[inline(always)]
+    #[doc(alias = "grid_rank")]
+    pub fn grid_id(self) -> usize {
+        self.member.id
+    }
+
+    /// The number of grids, and so of devices.
+    #[inline(always)]
+    #[doc(alias = "num_grids")]
+    pub fn grid_count(self) -> usize {
+        self.member.count
+    }
+
+    /// The count of the barriers that this grid has met the others at. It changes only inside one.
+    #[inline(always)]
+    fn meetings(self) -> *mut u32 {
+        // SAFETY: the header outlives the launch.
+        unsafe { &raw mut (*self.grid.header).meetings.0 }
+    }
+
+    /// Has the grid's first thread wait for those of the others.
+    #[inline(always)]
+    #[track_caller]
+    fn meet(self) {
+        // SAFETY: there is a post for each grid, whose fields are only reached atomically, and this thread alone writes
+        // the count of meetings, between two barriers of its grid.
+        unsafe {
+            let meeting = platform::load_scratch(self.meetings()).wrapping_add(1);
+            platform::store_scratch(self.meetings(), meeting);
+            let own = self.member.posts.add(self.grid_id());
+            platform::atomic_store(&raw mut (*own).arrived, meeting, Ordering::Release, Scope::System);
+            for post in (0..self.grid_count()).map(|id| self.member.posts.add(id)) {
+                loop {
+                    // In this order, since a grid may arrive and then end between the two.
+                    let ended = platform::atomic_load(&raw mut (*post).ended, Ordering::Acquire, Scope::System);
+                    let arrived = platform::atomic_load(&raw mut (*post).arrived, Ordering::Acquire, Scope::System);
+                    if arrived.wrapping_sub(meeting).cast_signed() >= 0 || !platform::pause() {
+                        break;
+                    }
+                    assert!(ended == 0, "another device's grid ended without reaching this barrier");
+                }
+            }
+        }
+    }
+
+    /// Leaves a thread's `entry`, a value and a slot for it, and waits for every grid. There must be several.
+    #[inline(always)]
+    #[track_caller]
+    fn gather<T: Pod>(self, entry: Option<(usize, T)>) -> Scratch<T> {
+        // SAFETY: the slots follow the posts.
+        let slots = unsafe {
+            let sets = self.member.posts.add(self.grid_count()).cast();
+            Scratch::in_turn(sets, self.grid_count(), platform::load_scratch(self.meetings()))
+        };
+        if let Some((slot, value)) = entry {
+            slots.set(slot, value);
+        }
+        self.sync();
+        slots
+    }
+
+    /// Combines the `total`s of the grids before this one, and those of all.
+    #[inline(always)]
+    #[track_caller]
+    fn combine_grids<T: Pod>(self, total: T, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
+        if self.grid_count() == 1 {
+            return (None, total);
+        }
+        let (totals, block) = (self.gather((self.grid.rank() == 0).then_some((self.grid_id(), total))), this_block());
+        // The slots are across the bus, so one thread reads them for its block.
+        let (before, all) =
+            if block.rank() == 0 { totals.fold(self.grid_id(), self.grid_count(), combine) } else { (None, total) };
+        ((self.grid_id() > 0).then_some(block.broadcast(before.unwrap_or(total), 0)), block.broadcast(all, 0))
+    }
+}
+
+impl Sealed for MultiGrid<'_> {}
+
+impl Group for MultiGrid<'_> {
+    #[inline(always)]
+    fn size(self) -> usize {
+        self.member.threads_elsewhere.wrapping_add(self.grid.size())
+    }
+
+    #[inline(always)]
+    fn rank(self) -> usize {
+        self.member.threads_before.wrapping_add(self.grid.rank())
+    }
+
+    #[inline(always)]
+    fn sync(self) {
+        self.grid.sync();
+        if self.grid_count() > 1 {
+            if self.grid.rank() == 0 {
+                self.meet();
+            }
+            self.grid.sync();
+        }
+    }
+
+    #[inline(always)]
+    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+        check_rank(rank, self.size());
+        if self.grid_count() == 1 {
+            return self.grid.broadcast(value, rank);
+        }
+        let (slots, block) = (self.gather((self.rank() == rank).then_some((0, value))), this_block());
+        block.broadcast(if block.rank() == 0 { slots.get(0) } else { value }, 0)
+    }
+
+    #[inline(always)]
+    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        self.combine_grids(self.grid.reduce(value, &combine), &combine).1
+    }
+
+    #[inline(always)]
+    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+        let near = self.grid.scan(value, &combine);
+        let (before, total) = self.combine_grids(near.total, &combine);
+        near.within(before, total, combine)
+    }
+}
+
+impl Implicit for MultiGrid<'_> {}
+
+// SAFETY: the word of a `Grid`, and those of a `Membership`.
+#[diagnostic::do_not_recommend]
+unsafe impl Param<MultiGrid<'static>> for fn(MultiGrid<'_>) {
+    type Value<'launch> = MultiGrid<'launch>;
+    type Grid = GridKnown;
+    const SHAPE: Shape = Shape::Fields(&[
+        Parameter { name: "grid", shape: Shape::Cooperative, layout: Layout::NONE },
+        Parameter {
+            name: "member",
+            shape: Shape::Words(&[
+                Word::Racy { align: align_of::<Post>() as u32 },
+                Word::Bits,
+                Word::Bits,
+                Word::Bits,
+                Word::Bits,
+            ]),
+            layout: Layout::NONE,
+        },
+    ]);
+    const LAYOUT: Layout = Layout::NONE;
+
+    #[inline(always)]
+    unsafe fn decode<'launch>(words: &mut Words<'launch>) -> MultiGrid<'launch> {
+        // SAFETY: the runtime wrote both.
+        unsafe { MultiGrid { grid: <fn(Grid<'_>) as Param<Grid<'static>>>::decode(words), member: words.take() } }
+    }
+}
+
+/// A kernel parameter for memory that all the grids of a [`MultiGrid`] read and write. The host passes a `CommonView`.
+///
+/// It is [`Cells`] without the atomics, which a bus between devices may drop in silence. What one device sets, another
+/// gets after a [`sync`](Group::sync) of the multi-grid.
+#[derive(Clone, Copy, Debug)]
+pub struct CommonCells<'launch, T>(Cells<'launch, T>);
+
+impl<T: Pod> CommonCells<'_, T> {
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The element at `index`.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds, as [`set`](Self::set) does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, index: usize) -> T {
+        self.0.get(index)
+    }
+
+    /// Replaces the element at `index`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(self, index: usize, value: T) {
+        self.0.set(index, value);
+    }
+}
+
+// SAFETY: the words of `Cells`.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Pod + DeviceCopy> Param<CommonCells<'static, T>> for fn(CommonCells<'_, T>) {
+    type Value<'launch> = CommonCells<'launch, T>;
+    type Grid = GridUnknown;
+    const SHAPE: Shape = <fn(Cells<'_, T>) as Param<Cells<'static, T>>>::SHAPE;
+    const LAYOUT: Layout = T::LAYOUT;
+
+    #[inline(always)]
+    unsafe fn decode<'launch>(words: &mut Words<'launch>) -> CommonCells<'launch, T> {
+        // SAFETY: until the launch ends, the elements are reached only through parameters like this one.
+        CommonCells(unsafe { Cells::from_raw_parts(words.take(), words.take()) })
+    }
+}
