@@ -3,6 +3,7 @@
 //! `cargo bench --bench gpu -- [FILTER] [--out FILE]`. Each case checks that both sides give the same
 //! result, then times them in turns.
 
+mod grid;
 mod harness;
 mod math;
 mod peer;
@@ -14,6 +15,7 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     harness::run(&[
         math::CASES,
+        grid::CASES,
         twins::CASES, // One line a topic.
         runtime::CASES,
     ])

@@ -12,6 +12,7 @@ mod parameters;
 mod runtime;
 #[cfg(feature = "sim")]
 mod simulator;
+mod solvers;
 mod surfaces;
 mod twins;
 mod views;

@@ -1,0 +1,85 @@
+//! `grid/*`: the grid barrier and a solver built on it, against the vendor's cooperative groups.
+
+#[path = "../../examples/conjugate_gradient/kernel.rs"]
+mod kernel;
+#[allow(dead_code, reason = "the benchmark launches the kernel itself")]
+#[path = "../../examples/conjugate_gradient/matrix.rs"]
+mod matrix;
+
+use hipr::prelude::*;
+
+use crate::harness::{Bench, Case, Result, agree};
+use kernel::{BLOCK, CsrArgs, Outcome};
+use matrix::Matrix;
+
+const fn grid(name: &'static str, run: fn(&Bench<'_>) -> Result) -> Case {
+    Case { name, peer: "C++ cooperative groups", source: Some("grid"), run }
+}
+
+pub const CASES: &[Case] = &[
+    grid("grid/barrier_1", |bench| barrier(bench, 1)),
+    grid("grid/barrier_2", |bench| barrier(bench, 2)),
+    grid("grid/barrier_4", |bench| barrier(bench, 4)),
+    grid("grid/barrier_8", |bench| barrier(bench, 8)),
+    grid("grid/conjugate_gradient", |bench| conjugate_gradient(bench, 2048)),
+    grid("grid/conjugate_gradient_small", |bench| conjugate_gradient(bench, 256)),
+];
+
+/// So many that a case's milliseconds are microseconds a barrier.
+const ROUNDS: u32 = 1000;
+const STEPS: u32 = 100;
+
+#[kernel]
+fn barriers(grid: Grid, numbers: Cells<u32>, rounds: u32) {
+    let block = this_block();
+    if block.rank() == 0 {
+        numbers.set(block.id(), block.id() as u32);
+    }
+    for _ in 0..rounds {
+        grid.sync();
+    }
+    if block.rank() == 0 {
+        numbers.set(block.count() + block.id(), numbers.get((block.id() + 1) % block.count()));
+    }
+}
+
+fn barrier(bench: &Bench<'_>, blocks_per_multiprocessor: u32) -> Result {
+    let (gpu, peer) = (bench.gpu, bench.peer("grid_barriers")?);
+    let resident = barriers(&mut gpu.zeros(0)?, 0).occupancy(gpu)?.resident_blocks;
+    let blocks = resident.min(blocks_per_multiprocessor * gpu.properties().multiprocessors) as usize;
+    let (mut ours, mut theirs) = (gpu.zeros(2 * blocks)?, gpu.zeros::<u32>(2 * blocks)?);
+    let timing = bench.time(
+        || Ok(barriers(&mut ours, ROUNDS).blocks(blocks).launch(gpu)?),
+        || peer.call(&mut theirs, |numbers| [numbers as u64, ROUNDS.into(), blocks as u64]),
+    )?;
+    agree(&ours.to_vec()?, &theirs.to_vec()?, PartialEq::eq).map(|()| timing)
+}
+
+/// Poisson's equation on a square of `side`, which neither solver finishes within the steps.
+fn conjugate_gradient(bench: &Bench<'_>, side: u32) -> Result {
+    let (gpu, peer, a) = (bench.gpu, bench.peer("grid_solve")?, Matrix::poisson(side));
+    let (starts, columns, len) = (&gpu.upload(&a.starts)?, &gpu.upload(&a.columns)?, a.rows());
+    let (values, inverse_diagonal) = (&gpu.upload(&a.values)?, &gpu.upload(&a.inverse_diagonal)?);
+    let (b, mut outcome) = (gpu.filled(len, 1.0)?, gpu.upload(&[Outcome::OutOfSteps])?);
+    let (mut ours, mut our_work) = (gpu.zeros(len)?, gpu.zeros(3 * len)?);
+    let (mut theirs, mut their_work) = (gpu.zeros::<f64>(len)?, gpu.zeros::<f64>(3 * (len + len.div_ceil(BLOCK)))?);
+    let timing = bench.time(
+        || {
+            let a = CsrArgs { starts, columns, values, inverse_diagonal };
+            let launch = kernel::solve(a, &b, 0.0, STEPS, &mut ours, &mut our_work, &mut outcome);
+            let resident = launch.occupancy(gpu)?.resident_blocks as usize;
+            Ok(launch.blocks(len.div_ceil(BLOCK).min(resident)).launch(gpu)?)
+        },
+        || {
+            let memory = (starts, columns, values, inverse_diagonal, &b, &mut theirs, &mut their_work);
+            peer.call(memory, |(starts, columns, values, diagonal, b, x, work)| {
+                let [starts, columns] = [starts, columns].map(|address| address as u64);
+                let [values, diagonal, b, x, work] = [values, diagonal, b, x, work].map(|address| address as u64);
+                let multiprocessors = gpu.properties().multiprocessors.into();
+                [starts, columns, values, diagonal, b, len as u64, STEPS.into(), x, work, multiprocessors]
+            })
+        },
+    )?;
+    // The two group their sums differently, and only the C++ fuses every multiplication.
+    agree(&ours.to_vec()?, &theirs.to_vec()?, |ours, theirs| (ours / theirs - 1.0).abs() < 1e-7).map(|()| timing)
+}
