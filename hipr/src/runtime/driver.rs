@@ -170,6 +170,10 @@ pub(super) fn chosen() -> Result<Choice> {
     if let Some(name) = std::env::var_os("HIPR_DEVICE").filter(|name| !name.is_empty()) {
         return named(&name.to_string_lossy());
     }
+    // Whoever asks for the checker would take a GPU's silence for its approval.
+    if cpu::checks_all()? {
+        return named("cpu");
+    }
     let drivers = installed();
     let offering = |kind| drivers.iter().find(|driver| driver.first(kind).is_some());
     let gpus = offering(DeviceKind::Discrete).or_else(|| offering(DeviceKind::Integrated));
