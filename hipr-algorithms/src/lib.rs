@@ -1,4 +1,60 @@
 //! Device-wide algorithms for hipr, written in safe Rust on its public API.
+//!
+//! Each is one call that queues work on a stream, or on a device's default stream, and returns. It takes buffers or
+//! views of any offset and length, and gets its scratch from the device's allocator.
+//!
+//! ```
+//! use hipr_algorithms::{Order, Sum, exclusive_scan, sort, sum};
+//!
+//! # fn main() -> hipr::Result<()> {
+//! let gpu = hipr::Device::best()?;
+//! let (mut numbers, mut sums) = (gpu.upload(&[3, -1, 2])?, gpu.zeros(3)?);
+//! sort(&gpu, &mut numbers, Order::Ascending)?;
+//! let total = sum(&gpu, &numbers)?;
+//! // The total goes from one call to the next without leaving the device.
+//! exclusive_scan(&gpu, &numbers, &mut sums, &total, Sum)?;
+//! assert_eq!((total.get()?, sums.to_vec()?), (4, vec![4, 3, 5]));
+//! # Ok(()) }
+//! ```
+//!
+//! # Your own operator
+//!
+//! List this crate in `[package.metadata.hipr] device-dependencies`, implement [`Operator`], and instantiate the
+//! [`kernels`] that you will use. This one composes maps `x * a + b`, which is not commutative:
+//!
+//! ```
+//! #[hipr::module]
+//! mod maps {
+//!     #[derive(Clone, Copy, hipr::DeviceCopy)]
+//!     pub struct Then;
+//!     impl hipr_algorithms::Operator for Then {
+//!         type Value = [f32; 2];
+//!         fn identity(self) -> [f32; 2] { [1.0, 0.0] }
+//!         fn combine(self, [a, b]: [f32; 2], [c, d]: [f32; 2]) -> [f32; 2] { [a * c, b * c + d] }
+//!     }
+//!     hipr::instantiate!(hipr_algorithms::kernels::reduce<Then>);
+//! }
+//!
+//! # fn main() -> hipr::Result<()> {
+//! let gpu = hipr::Device::best()?;
+//! let steps = gpu.upload(&[[2.0, 1.0], [3.0, 0.0]])?;
+//! assert_eq!(hipr_algorithms::reduce(&gpu, &steps, maps::Then)?.get()?, [6.0, 3.0]);
+//! # Ok(()) }
+//! ```
 
 #![forbid(unsafe_code)]
 #![cfg_attr(hipr_device, no_std)]
+#![cfg_attr(
+    not(all(feature = "histogram", feature = "matmul", feature = "reduce", feature = "scan", feature = "select", feature = "sort")),
+    allow(dead_code, unused_imports, reason = "the algorithms share their helpers")
+)]
+
+#[cfg(not(hipr_device))]
+mod host;
+pub mod kernels;
+
+#[cfg(not(hipr_device))]
+pub use host::*;
+pub use kernels::compaction::Predicate;
+pub use kernels::counting::{Binning, Bytes};
+pub use kernels::operator::Operator;

@@ -8,6 +8,7 @@ mod multi_grid;
 mod run;
 mod scratch;
 mod tile;
+mod matching;
 mod wave;
 
 use bytemuck::Pod;

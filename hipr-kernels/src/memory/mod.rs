@@ -8,6 +8,7 @@ mod atomic;
 mod cells;
 mod disjoint;
 mod disjoint_2d;
+mod prefetch;
 mod shared;
 mod slice_2d;
 
@@ -15,6 +16,7 @@ pub use atomic::{Atomic, AtomicInteger, AtomicValue, Ordering, Scope, fence};
 pub use cells::{BlockMemory, Cells, DeviceMemory, Space};
 pub use disjoint::{Disjoint, DisjointIter};
 pub use disjoint_2d::{Disjoint2d, DisjointTile};
+pub use prefetch::prefetch;
 pub use shared::{Shared, SharedSlice};
 pub use slice_2d::Slice2d;
 

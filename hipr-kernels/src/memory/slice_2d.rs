@@ -51,6 +51,19 @@ impl<'a, T> Slice2d<'a, T> {
         Self { start, width, height, pitch: width, elements: PhantomData }
     }
 
+    /// As many rows of `width` as fit, each starting `pitch` elements after the last. They may overlap.
+    ///
+    /// # Panics
+    ///
+    /// If `pitch` is 0.
+    #[inline(always)]
+    #[track_caller]
+    pub fn with_pitch(elements: &'a [T], width: usize, pitch: usize) -> Self {
+        assert!(pitch > 0, "rows cannot have a pitch of 0");
+        let height = elements.len().checked_sub(width).map_or(0, |spare| (spare / pitch).saturating_add(1));
+        Self { start: elements.as_ptr(), width, height, pitch, elements: PhantomData }
+    }
+
     /// The elements in a row.
     #[inline(always)]
     pub fn width(self) -> usize {
@@ -109,6 +122,12 @@ mod tests {
             assert!(matrix.window(corner, width, height).is_none());
         }
         assert_eq!(matrix.window((3, 2), 0, 0).unwrap().get(0, 0), None);
+    }
+
+    #[test]
+    fn the_last_row_with_a_pitch_is_whole() {
+        let heights = [2, 3, 4, 5, 7].map(|len| Slice2d::with_pitch(&[0u8; 7][..len], 3, 2).height());
+        assert_eq!(heights, [0, 1, 1, 2, 3]);
     }
 
     #[test]

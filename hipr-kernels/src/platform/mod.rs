@@ -94,3 +94,19 @@ pub enum Update {
     FloatMin,
     FloatMax,
 }
+
+/// Those of `lanes` in which two `bits` of `value` are as in this one.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+#[track_caller]
+pub fn agreeing(mut lanes: u64, value: u32, bits: [u32; 2]) -> u64 {
+    for bit in bits {
+        let votes = ballot(value & bit != 0, u64::MAX);
+        lanes &= if value & bit != 0 { votes } else { !votes };
+    }
+    lanes
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+pub fn prefetch(_address: *const u8) {}

@@ -1,6 +1,9 @@
 //! NVIDIA GPUs.
 
+mod agreeing;
 mod atomic;
+mod cache;
+pub use agreeing::*;
 pub mod clock;
 pub mod half;
 mod index;
@@ -12,6 +15,7 @@ pub mod surface;
 mod sync;
 
 pub(crate) use atomic::{register, scope_name, update_ir};
+pub use cache::*;
 pub use index::*;
 pub use lanes::*;
 pub use sync::*;

@@ -1,0 +1,39 @@
+//! The calls that users make: they check their arguments, take scratch and launch the kernels.
+
+#[cfg(feature = "histogram")]
+mod histogram;
+#[cfg(feature = "matmul")]
+mod matmul;
+mod number;
+mod operator;
+#[cfg(feature = "reduce")]
+mod reduce;
+#[cfg(feature = "scan")]
+mod scan;
+#[cfg(feature = "select")]
+mod select;
+#[cfg(feature = "sort")]
+mod sort;
+mod types;
+
+use hipr::{Error, Result};
+
+#[cfg(feature = "histogram")]
+pub use histogram::{IntoBinning, histogram};
+#[cfg(feature = "matmul")]
+pub use matmul::matmul;
+pub use number::Number;
+pub use operator::{IntoOperator, Max, Min, Sum};
+#[cfg(feature = "reduce")]
+pub use reduce::{arg_max, arg_min, max, min, reduce, reduce_segments, sum};
+#[cfg(feature = "scan")]
+pub use scan::{Initial, exclusive_scan, inclusive_scan};
+#[cfg(feature = "select")]
+pub use select::{IntoPredicate, partition, partition_flagged, run_length_encode, select, select_flagged};
+#[cfg(feature = "sort")]
+pub use sort::{Order, sort, sort_bits, sort_pairs, sorted, sorted_pairs};
+pub use types::{DeviceValue, DoubleBuffer, KeyValue};
+
+fn require(holds: bool, action: &'static str, reason: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::InvalidArgument { action, reason: reason() }) }
+}

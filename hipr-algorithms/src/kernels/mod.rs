@@ -1,0 +1,189 @@
+//! The kernels, for `hipr::instantiate!`. Launch them through the functions at the crate's root.
+//!
+//! | To use your own | in | instantiate |
+//! |---|---|---|
+//! | [`Operator`] | `reduce`, `reduce_segments` | `kernels::reduce<YourOperator>` |
+//! | [`Operator`] | `inclusive_scan`, `exclusive_scan` | `kernels::scan<YourOperator>` |
+//! | [`Predicate`] | `select`, `partition` | `kernels::select<YourPredicate>` |
+//! | [`Binning`] | `histogram` | `kernels::histogram<YourBinning>` |
+
+#![allow(clippy::needless_range_loop, reason = "indexing by constants is what keeps an array in registers")]
+
+hipr::module_file!();
+
+mod access;
+pub(crate) mod chain;
+pub(crate) mod codec;
+pub(crate) mod compaction;
+pub(crate) mod counting;
+pub(crate) mod operator;
+pub(crate) mod prefix;
+mod product;
+pub(crate) mod radix;
+pub(crate) mod reduction;
+pub(crate) mod tuning;
+
+use hipr::prelude::*;
+
+use chain::Link;
+use codec::{Bits, Codec};
+use compaction::{Predicate, Selection, Tally, Within};
+use counting::{Binning, Bytes, Even};
+use operator::{Add, Extreme, Operator};
+use product::staged_len;
+use radix::{DIGITS, Digits, Pass};
+use reduction::{Ranking, Segments};
+use tuning::*;
+
+/// Reduces each segment of `input` to one item of `output`.
+#[cfg(feature = "reduce")]
+#[kernel(block = REDUCE_THREADS, min_blocks = REDUCE_RESIDENT, instances(
+    <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
+))]
+pub fn reduce<O: Operator>(
+    operator: O,
+    input: &[O::Value],
+    segments: Segments,
+    output: Cells<O::Value>,
+) {
+    reduction::segments(operator, input, &segments, output);
+}
+
+#[cfg(feature = "reduce")]
+#[kernel(block = REDUCE_THREADS, instances(<u32>, <u64>))]
+pub(crate) fn find_best<B: Bits>(
+    ranking: Ranking,
+    keys: &[B],
+    indices: &[usize],
+    len: usize,
+    best_keys: Cells<B>,
+    best_indices: Cells<usize>,
+) {
+    reduction::best_key(ranking, (keys, indices), len, (best_keys, best_indices));
+}
+
+/// Scans one tile in each block, starting from the first of `stored`, or from `initial` if there is none.
+#[cfg(feature = "scan")]
+#[kernel(block = SCAN_THREADS, min_blocks = SCAN_BLOCKS, instances(
+    <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
+))]
+pub fn scan<O: Operator>(
+    operator: O,
+    inclusive: bool,
+    initial: O::Value,
+    stored: &[O::Value],
+    input: &[O::Value],
+    output: Cells<O::Value>,
+    chain: Cells<u64>,
+    ticket: Shared<u32, 1>,
+    totals: Shared<O::Value, { SCAN_THREADS / FEWEST_LANES }>,
+) {
+    let initial = stored.first().copied().unwrap_or(initial);
+    prefix::tile(operator, Link::draw(operator, chain, *ticket), (initial, inclusive), (input, output), *totals);
+}
+
+/// Packs the items that pass into `selected`, and the others into `rejected` unless that is empty.
+#[cfg(feature = "select")]
+#[kernel(block = SELECT_THREADS, min_blocks = SELECT_BLOCKS, instances(<Within<u32>>, <Within<u64>>))]
+pub fn select<P: Predicate>(
+    predicate: P,
+    input: &[P::Value],
+    selected: Cells<P::Value>,
+    rejected: Cells<P::Value>,
+    tally: Tally,
+) {
+    let choose = |_, items: &access::Items<P::Value>| Selection::<P::Value>::those(|i| predicate.test(items[i]));
+    Selection::new(input, &tally, choose).write(selected, rejected);
+}
+
+#[cfg(feature = "select")]
+#[kernel(block = SELECT_THREADS, instances(<u32>, <u64>))]
+pub(crate) fn select_flagged<B: Bits>(flags: &[bool], input: &[B], selected: Cells<B>, rejected: Cells<B>, tally: Tally) {
+    let selection = Selection::new(input, &tally, |start, _| {
+        let flags = Selection::<B>::beside(flags, start, false);
+        Selection::<B>::those(|i| flags[i])
+    });
+    selection.write(selected, rejected);
+}
+
+#[cfg(feature = "select")]
+#[kernel(block = SELECT_THREADS, instances(<u32>, <u64>))]
+pub(crate) fn find_runs<B: Bits>(input: &[B], values: Cells<B>, starts: Cells<usize>, tally: Tally) {
+    compaction::runs(input, values, starts, &tally);
+}
+
+/// `starts` has `runs[0]` items, and the last run ends at `end`.
+#[cfg(feature = "select")]
+#[kernel]
+pub(crate) fn measure_runs(runs: &[usize], starts: &[usize], end: usize, lengths: Cells<usize>) {
+    let starts = &starts[..runs[0]];
+    for i in grid_stride(starts.len()) {
+        lengths.set(i, starts.get(i + 1).unwrap_or(&end) - starts[i]);
+    }
+}
+
+/// Adds the samples in each bin to `counts`.
+#[cfg(feature = "histogram")]
+#[kernel(block = HISTOGRAM_THREADS, instances(
+    <Bytes>, <Even<u8, [u64; 2]>>, <Even<u16, [u64; 2]>>, <Even<u32, [u64; 2]>>, <Even<f32, f64>>, <Even<f64, f64>>,
+))]
+pub fn histogram<B: Binning>(
+    binning: B,
+    samples: &[B::Sample],
+    counts: Cells<u64>,
+    counters: Shared<u32, HISTOGRAM_COUNTERS>,
+) {
+    counting::count(samples, (binning.bins(), 1), |sample, _| binning.bin(sample), counts, *counters);
+}
+
+/// Counts the digits of every pass of a sort at once.
+#[cfg(feature = "sort")]
+#[kernel(block = HISTOGRAM_THREADS, instances(<u32>, <u64>))]
+pub(crate) fn count_digits<K: Bits>(
+    codec: Codec,
+    digits: Digits,
+    keys: &[K],
+    counts: Cells<u64>,
+    counters: Shared<u32, HISTOGRAM_COUNTERS>,
+) {
+    let (passes, each) = (size_of::<K>() as u32, DIGITS as u32);
+    // Lanes that share a copy of the counters start at different passes, so no two meet in a bank.
+    let first = this_block().rank() as u32 / (FEWEST_LANES as u32 / passes);
+    let bin = |key: K, i| {
+        let pass = (first + i) % passes;
+        let (shift, mask) = digits.field(pass);
+        (codec.encode(key).from_bit(shift) & mask) * passes + pass
+    };
+    counting::count(keys, (passes * each, passes), bin, counts, *counters);
+}
+
+#[cfg(feature = "sort")]
+#[kernel(block = SORT_THREADS, min_blocks = SORT_BLOCKS, instances(
+    <u32, u32, false>, <u32, u32, true>, <u32, u64, true>, <u64, u32, false>, <u64, u32, true>, <u64, u64, true>,
+))]
+pub(crate) fn sort_pass<K: Bits, V: Bits, const PAIRS: bool>(
+    pass: Pass,
+    keys: &[K],
+    sorted_keys: Cells<K>,
+    values: &[V],
+    sorted_values: Cells<V>,
+) {
+    pass.run::<K, V, PAIRS>((keys, sorted_keys), (values, sorted_values));
+}
+
+#[cfg(feature = "matmul")]
+#[kernel(block = (MATMUL_THREADS[0], MATMUL_THREADS[1]), min_blocks = MATMUL_BLOCKS)]
+pub(crate) fn matmul(
+    depth: usize,
+    a: &[f32],
+    b: &[f32],
+    mut c: Disjoint2d<f32, { MATMUL_SUMS[0] }, { MATMUL_SUMS[1] }>,
+    staged_a: Shared<Vector4<f32>, { staged_len(1) }>,
+    staged_b: Shared<Vector4<f32>, { staged_len(0) }>,
+) {
+    let (a, width) = (Slice2d::new(a, depth, c.height()), c.width());
+    for mut tile in c.tiles() {
+        let sums = product::tile(a, (b, width), tile.origin(), [*staged_b, *staged_a]);
+        tile.for_each(|(i, j), _, c| *c = sums[j][i]);
+    }
+}

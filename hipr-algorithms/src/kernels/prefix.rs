@@ -1,0 +1,55 @@
+//! A scan that reads and writes each item once.
+
+use hipr::prelude::*;
+
+use super::access::{Items, after, load_runs, prefetch_ahead, run_len, store_runs};
+use super::chain::Link;
+use super::operator::Operator;
+use super::tuning::{SCAN_BYTES, SCAN_THREADS, items};
+
+const fn thread_len<T>() -> usize {
+    items(SCAN_BYTES, size_of::<T>())
+}
+
+pub const fn tile_len<T>() -> usize {
+    SCAN_THREADS * thread_len::<T>()
+}
+
+#[inline(always)]
+pub fn tile<O: Operator>(
+    operator: O,
+    link: Link<O>,
+    (initial, inclusive): (O::Value, bool),
+    (input, output): (&[O::Value], Cells<O::Value>),
+    totals: SharedSlice<O::Value>,
+) {
+    let count = const { thread_len::<O::Value>() };
+    let start = link.tile * const { tile_len::<O::Value>() } + this_wave().id() * wave_size() * count;
+    let mut items = load_runs(after(input, start), count, operator.identity());
+    prefetch_ahead(input, link.tile, const { tile_len::<O::Value>() });
+    let prefix = link.prefix(initial, scan_wave(operator, inclusive, &mut items), totals);
+    for i in 0..count {
+        items[i] = operator.combine(prefix, items[i]);
+    }
+    store_runs(output.slice(start.min(output.len())..), count, &items);
+}
+
+/// Scans a wave's items in place, and gives their total. A scan of each row costs less than turning rows into
+/// columns through shared memory would.
+#[inline(always)]
+fn scan_wave<O: Operator>(operator: O, inclusive: bool, items: &mut Items<O::Value>) -> O::Value {
+    let (wave, run) = (this_wave(), const { run_len::<O::Value>() });
+    let combine = |left, right| operator.combine(left, right);
+    let mut total = operator.identity();
+    for row in 0..const { thread_len::<O::Value>() } / run {
+        let items = &mut items[row * run..][..run];
+        let runs = wave.scan((1..run).fold(items[0], |sum, k| combine(sum, items[k])), combine);
+        let mut before = runs.exclusive.map_or(total, |below| combine(total, below));
+        for k in 0..run {
+            let next = combine(before, items[k]);
+            (items[k], before) = (if inclusive { next } else { before }, next);
+        }
+        total = combine(total, runs.total);
+    }
+    total
+}

@@ -1,0 +1,78 @@
+use hipr::Result;
+use hipr::prelude::*;
+use hipr_algorithms::{Bytes, histogram};
+
+use crate::cases::{Case, assert_refused, cases};
+
+pub fn tally(bins: usize, found: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut counts = vec![0; bins];
+    found.for_each(|bin| counts[bin] += 1);
+    counts
+}
+
+#[test]
+fn bytes_are_counted() -> Result<()> {
+    for mut case in cases(1, true)?.chain([Case::new(&Device::best()?, 1, 100_001)]) {
+        for items in [case.items::<u8>(), vec![255; case.len]] {
+            let (input, mut counts) = (case.place(&items)?, case.output(256)?);
+            histogram(&case.gpu, input.view(), counts.view_mut(), Bytes)?;
+            case.check(&counts.read()?, &tally(256, items.into_iter().map(usize::from)));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn integers_fall_in_exactly_their_bins() -> Result<()> {
+    macro_rules! check {
+        ($($type:ty: $low:expr, $high:expr, $bins:expr;)*) => {$(
+            for mut case in cases(2, false)? {
+                let (low, len, bins) = (i128::from($low), i128::from($high) - i128::from($low) + 1, $bins);
+                // Half the samples lie on either side of a bin's edge.
+                let mut items = case.items::<$type>();
+                for item in items.iter_mut().step_by(2) {
+                    let edge = case.random.below(bins + 1) as i128 * len / bins as i128;
+                    *item = (low + edge + case.random.below(3) as i128 - 1) as $type;
+                }
+                let (input, mut counts) = (case.place(&items)?, case.output(bins)?);
+                histogram(&case.gpu, input.view(), counts.view_mut(), $low..=$high)?;
+                let offsets = items.into_iter().map(|item| i128::from(item) - low).filter(|offset| (0..len).contains(offset));
+                case.check(&counts.read()?, &tally(bins, offsets.map(|offset| (offset * bins as i128 / len) as usize)));
+            }
+        )*};
+    }
+    check! {
+        u8: 3u8, 200u8, 1000;
+        i8: -128i8, 127i8, 7;
+        u16: 0u16, u16::MAX, 8192;
+        i16: -9i16, -9i16, 1;
+        u32: 0u32, u32::MAX, 10_007;
+        i32: -2_000_000_011, 1_999_999_999, 257;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_range_leaves_out_its_end_unless_it_is_inclusive() -> Result<()> {
+    let gpu = Device::best()?;
+    let floats = [-1.0, -1.0f32.next_up(), -1.5, -0.25, 0.0, 1.0f32.next_down(), 1.0, f32::NAN, f32::INFINITY];
+    let mut counts = gpu.zeros(4)?;
+    histogram(&gpu, &gpu.upload(&floats)?, &mut counts, -1.0..1.0)?;
+    assert_eq!(counts.to_vec()?, [1, 1, 1, 1]);
+    histogram(&gpu, &gpu.upload(&floats.map(f64::from))?, &mut counts, -1.0..=1.0)?;
+    assert_eq!(counts.to_vec()?, [1, 1, 1, 2]);
+    histogram(&gpu, &gpu.upload(&[-1, 0, 7, 8])?, &mut counts, 0..8)?;
+    assert_eq!(counts.to_vec()?, [1, 0, 0, 1]);
+    Ok(())
+}
+
+#[test]
+fn bad_bins_are_errors() -> Result<()> {
+    let gpu = Device::best()?;
+    let (bytes, floats, mut counts) = (gpu.zeros::<u8>(3)?, gpu.zeros::<f32>(3)?, gpu.zeros(4)?);
+    let check = |result, reason| assert_refused(result, &format!("cannot make a histogram: {reason}"));
+    check(histogram(&gpu, &bytes, &mut counts, Bytes), "there are 256 bins and 4 counts");
+    check(histogram(&gpu, &bytes, &mut counts, 0..0), "the range from 0 to 0 is empty");
+    check(histogram(&gpu, &floats, &mut counts, 0.0..f32::INFINITY), "the range from 0 to inf cannot be cut into 4 bins");
+    Ok(())
+}

@@ -1,0 +1,33 @@
+//! Finding the lanes that hold the same value.
+
+use super::{Group, LaneMask, Wave};
+use crate::platform;
+
+impl Wave {
+    /// The lanes whose `value` has the same low `BITS` bits as this one's, which includes this lane. It costs one
+    /// vote for each bit, and every lane must reach it.
+    ///
+    /// ```
+    /// use hipr_kernels::prelude::*;
+    ///
+    /// /// Counts a byte from each lane, with one atomic for each different byte.
+    /// fn count(byte: u8, counts: Cells<u32>) {
+    ///     let wave = this_wave();
+    ///     let same = wave.matching::<8>(byte.into());
+    ///     if same.first() == Some(wave.lane()) {
+    ///         counts.fetch_add(byte.into(), same.count() as u32);
+    ///     }
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias = "__match_any", alias = "__match_any_sync", alias = "match_any")]
+    pub fn matching<const BITS: u32>(self, value: u32) -> LaneMask {
+        const { assert!(BITS <= u32::BITS, "a value has 32 bits") };
+        let mut lanes = LaneMask::below(self.size()).to_bits();
+        for pair in 0..BITS.div_ceil(2) {
+            lanes = platform::agreeing(lanes, value, [1 << (2 * pair), 1 << (2 * pair + 1).min(BITS - 1)]);
+        }
+        LaneMask::from_bits(lanes)
+    }
+}
