@@ -1,6 +1,6 @@
 //! Finds the edges in a photograph: `cargo xtask demo [PHOTO]`.
 //!
-//! Three kernels run one after another on one stream: to grey, a Gaussian blur, and the Sobel gradient.
+//! Three kernels run one after another on surfaces: to grey, a Gaussian blur, and the Sobel gradient.
 
 use std::error::Error;
 use std::io::Cursor;
@@ -15,43 +15,38 @@ use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, ImageResult};
 mod filters {
     use hipr::prelude::*;
 
-    /// The pixels around `(x, y)`, with the picture's edges repeated outwards.
-    fn window<const N: usize>(picture: &[f32], width: usize, height: usize, (x, y): (usize, usize)) -> [[f32; N]; N] {
-        let clamp = |centre: usize, step: usize, len: usize| (centre + step).saturating_sub(N / 2).min(len - 1);
-        core::array::from_fn(|j| core::array::from_fn(|i| picture[clamp(y, j, height) * width + clamp(x, i, width)]))
-    }
-
-    fn weigh<const N: usize>(window: [[f32; N]; N], across: [f32; N], down: [f32; N]) -> f32 {
-        let dot = |values: [f32; N], weights: [f32; N]| (0..N).fold(0.0, |sum, i| values[i].mul_add(weights[i], sum));
-        dot(window.map(|row| dot(row, across)), down)
+    /// Weighs the pixels around `(x, y)`, with the picture's edges repeated outwards.
+    fn weigh<const N: usize>(picture: Surface2d<f32>, x: usize, y: usize, across: [f32; N], down: [f32; N]) -> f32 {
+        let near = |centre: usize, step: usize| (centre + step) as i32 - N as i32 / 2;
+        let row = |j| (0..N).map(|i| across[i] * picture.read_with(near(x, i), near(y, j), Boundary::Clamp)).sum::<f32>();
+        (0..N).map(|j| down[j] * row(j)).sum()
     }
 
     /// Luma, over black where the picture is transparent.
-    #[kernel]
-    pub fn grey(pixels: &[Vector4<u8>], out: Disjoint<f32>) {
-        for (i, out) in out {
-            let [r, g, b, alpha] = pixels[i].to_array().map(f32::from);
-            *out = (0.2126 * r + 0.7152 * g + 0.0722 * b) * (alpha / 255.0);
+    #[kernel(block = (32, 8))]
+    pub fn grey(from: Surface2d<[u8; 4]>, to: SurfaceMut2d<f32>) {
+        for (x, y) in grid_stride_2d(to.width(), to.height()) {
+            let [r, g, b, alpha] = from.read(x, y).normalize();
+            to.write(x, y, (0.2126 * r + 0.7152 * g + 0.0722 * b) * alpha);
         }
     }
 
     #[kernel(block = (32, 8))]
-    pub fn blur(picture: &[f32], mut out: Disjoint2d<f32>) {
+    pub fn blur(from: Surface2d<f32>, to: SurfaceMut2d<f32>) {
         const BELL: [f32; 5] = [0.0625, 0.25, 0.375, 0.25, 0.0625];
-        let (width, height) = (out.width(), out.height());
-        out.for_each(|at, out| *out = weigh(window(picture, width, height, at), BELL, BELL));
+        for (x, y) in grid_stride_2d(to.width(), to.height()) {
+            to.write(x, y, weigh(from, x, y, BELL, BELL));
+        }
     }
 
     #[kernel(block = (32, 8))]
-    pub fn gradient(picture: &[f32], mut out: Disjoint2d<u8>) {
+    pub fn gradient(from: Surface2d<f32>, to: SurfaceMut2d<u8>) {
         const SLOPE: [f32; 3] = [-1.0, 0.0, 1.0];
         const SMOOTH: [f32; 3] = [1.0, 2.0, 1.0];
-        let (width, height) = (out.width(), out.height());
-        out.for_each(|at, out| {
-            let window = window(picture, width, height, at);
-            let (dx, dy) = (weigh(window, SLOPE, SMOOTH), weigh(window, SMOOTH, SLOPE));
-            *out = (2.0 * (dx * dx + dy * dy).sqrt()) as u8;
-        });
+        for (x, y) in grid_stride_2d(to.width(), to.height()) {
+            let (dx, dy) = (weigh(from, x, y, SLOPE, SMOOTH), weigh(from, x, y, SMOOTH, SLOPE));
+            to.write(x, y, u8::from_normalized(2.0 * (dx * dx + dy * dy).sqrt()));
+        }
     }
 }
 
@@ -82,14 +77,15 @@ fn run(Options { photo, out }: Options) -> Result<(), Box<dyn Error>> {
     let (width, height) = picture.dimensions();
 
     let gpu = Device::best()?;
-    let pixels = gpu.upload(&bytemuck::pod_collect_to_vec::<u8, Vector4<u8>>(&picture))?;
-    let (mut grey, mut blurred) = (gpu.zeros(pixels.len())?, gpu.zeros(pixels.len())?);
-    let mut edges = gpu.zeros(pixels.len())?;
+    let (columns, rows) = (width as usize, height as usize);
+    let pixels = gpu.array_2d(columns, rows, picture.as_chunks().0)?;
+    let (mut grey, mut blurred) = (gpu.zeros_2d(columns, rows)?, gpu.zeros_2d(columns, rows)?);
+    let mut edges = gpu.zeros_2d(columns, rows)?;
     let mut find_edges = || {
         let start = gpu.event()?;
         filters::grey(&pixels, &mut grey).launch(&gpu)?;
-        filters::blur(&grey, blurred.rows_mut(width as usize)?).launch(&gpu)?;
-        filters::gradient(&blurred, edges.rows_mut(width as usize)?).launch(&gpu)?;
+        filters::blur(&grey, &mut blurred).launch(&gpu)?;
+        filters::gradient(&blurred, &mut edges).launch(&gpu)?;
         gpu.event()?.since(&start)
     };
     // The first run also loads the kernels.

@@ -6,6 +6,8 @@
 mod grid;
 mod harness;
 mod math;
+#[cfg(feature = "image")]
+mod npp;
 mod peer;
 mod runtime;
 mod twins;
@@ -18,5 +20,7 @@ fn main() -> ExitCode {
         grid::CASES,
         twins::CASES, // One line a topic.
         runtime::CASES,
+        #[cfg(feature = "image")]
+        npp::CASES,
     ])
 }

@@ -51,6 +51,8 @@
 
 #[cfg(not(hipr_device))]
 mod host;
+#[cfg(all(feature = "image", not(hipr_device)))]
+pub mod image;
 pub mod kernels;
 
 #[cfg(not(hipr_device))]

@@ -1,0 +1,58 @@
+//! Changes to each pixel by itself.
+
+use hipr::prelude::*;
+
+use super::{Conversion, Pixel, Result, countable, destination, is, kernels, require, same_size, source};
+
+/// The type that every other has a kernel to and from.
+type Hub = [f32; 4];
+
+/// Converts between any two pixel types. Full intensity is 255, 65535 or 1.0.
+///
+/// Grey becomes opaque. Colour becomes its luma by ITU-R BT.601, whatever its alpha.
+pub fn convert<P: Pixel, Q: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<Q>) -> Result<()> {
+    let [width, height] = same_size(from, to)?;
+    let launch = if is::<P, Q>() {
+        return Ok(stream.copy_texels(source::<Q>(from), to)?);
+    } else if is::<(P, Q), ([u8; 4], u8)>() {
+        kernels::convert::<[u8; 4], u8>(source(from), destination(to))
+    } else if is::<(P, Q), (u8, [u8; 4])>() {
+        kernels::convert::<u8, [u8; 4]>(source(from), destination(to))
+    } else if is::<P, Hub>() {
+        for_pixel!(Q, [u8, u16, f32, [u8; 4], [u16; 4]], |R| kernels::convert::<Hub, R>(source(from), destination(to)))
+    } else if is::<Q, Hub>() {
+        for_pixel!(P, [u8, u16, f32, [u8; 4], [u16; 4]], |R| kernels::convert::<R, Hub>(source(from), destination(to)))
+    } else {
+        let mut between = stream.zeros_2d::<Hub>(width, height)?;
+        return convert(stream, from, &mut between).and_then(|()| convert(stream, &between, to));
+    };
+    Ok(launch.threads((width, height)).launch(stream)?)
+}
+
+/// Converts between colour spaces. The pixels must have four channels.
+pub fn convert_colour<P: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<P>, conversion: Conversion) -> Result<()> {
+    require(P::CHANNELS == 4, "the number of channels", "4", P::CHANNELS)?;
+    let [width, height] = same_size(from, to)?;
+    let launch = for_pixel!(P, [[u8; 4], [u16; 4], [f32; 4]], |Q| {
+        kernels::convert_colour::<Q>(source(from), destination(to), conversion)
+    });
+    Ok(launch.threads((width, height)).launch(stream)?)
+}
+
+/// Equalises the histogram: spreads the levels from black to white so that each is used about equally.
+///
+/// In a colour picture those are the levels of luma, and chroma and alpha stay. Floats count as 65536 levels from 0 to
+/// 1. A picture of one level stays as it is.
+#[doc(alias = "equalise")]
+pub fn equalize<P: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<P>) -> Result<()> {
+    /// Each thread counts a square of this side, so that a block has many pixels for each counter that it clears.
+    const SHARE: usize = 8;
+    let ([width, height], levels) = (countable(from).and(same_size(from, to))?, kernels::colour::levels::<P>());
+    let (mut counts, mut table) = (stream.zeros(levels)?, stream.zeros(levels)?);
+    for_pixel!(P, |Q| kernels::count_levels::<Q>(source(from), &mut counts))
+        .threads((width.div_ceil(SHARE), height.div_ceil(SHARE)))
+        .launch(stream)?;
+    kernels::spread_levels(&counts, &mut table).blocks(1).launch(stream)?;
+    let launch = for_pixel!(P, |Q| kernels::replace_levels::<Q>(source(from), destination(to), &table));
+    Ok(launch.threads((width, height)).launch(stream)?)
+}

@@ -1,0 +1,239 @@
+//! Filters: each pixel of the result comes from a window around the same place.
+
+use hipr::prelude::*;
+
+use super::kernels::separable::{self, Combine, MAX_SHORT};
+use super::kernels::window::MEDIAN_PATCH;
+use super::{Pixel, Result, countable, destination, is, kernels, require, require_boundary, same_size, source, table};
+
+/// The widest window of a separable filter, and of any other. The work for each pixel grows with the size, and these keep
+/// a launch from running for hours.
+const MAX_SEPARABLE: usize = 4095;
+const MAX_WINDOW: usize = 255;
+
+/// What [`sobel`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sobel {
+    /// The slope to the right.
+    X,
+    /// The slope downwards.
+    Y,
+    /// The length of the vector of both.
+    Magnitude,
+}
+
+fn require_separable(size: usize) -> Result<()> {
+    require(size % 2 == 1 && size <= MAX_SEPARABLE, "a window's size", "odd and at most 4095", size)
+}
+
+fn require_window(size: usize) -> Result<()> {
+    require(size % 2 == 1 && size <= MAX_WINDOW, "a window's size", "odd and at most 255", size)
+}
+
+fn require_finite(weights: &[f32]) -> Result<()> {
+    weights.iter().try_for_each(|weight| require(weight.is_finite(), "a weight", "finite", weight))
+}
+
+/// A convolution's weights in the order of the pixels that they meet.
+fn flipped(weights: &[f32]) -> Vec<f32> {
+    weights.iter().rev().copied().collect()
+}
+
+/// `size` samples of a Gaussian curve that sum to 1, for [`convolve_separable`]. `size` is odd, and `sigma` positive.
+pub fn gaussian(sigma: f32, size: usize) -> Result<Vec<f32>> {
+    require(sigma > 0.0 && sigma.is_finite(), "sigma", "positive and finite", sigma)?;
+    require_separable(size)?;
+    let curve = (0..size).map(|i| (-0.5 * ((i as f64 - (size / 2) as f64) / f64::from(sigma)).powi(2)).exp());
+    let total: f64 = curve.clone().sum();
+    Ok(curve.map(|height| (height / total) as f32).collect())
+}
+
+/// Blurs with a Gaussian curve that is cut off at four times `sigma`, which is above 0 and at most 500.
+pub fn gaussian_blur<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    sigma: f32,
+    boundary: Boundary,
+) -> Result<()> {
+    require(sigma > 0.0 && sigma <= 500.0, "sigma", "above 0 and at most 500", sigma)?;
+    let weights = gaussian(sigma, 2 * (4.0 * sigma).round() as usize + 1)?;
+    convolve_separable(stream, from, to, &weights, &weights, boundary)
+}
+
+/// Takes the mean of a square of `size` by `size`, which is odd and at most 4095.
+pub fn box_blur<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    size: usize,
+    boundary: Boundary,
+) -> Result<()> {
+    require_separable(size)?;
+    let weights = vec![1.0 / size as f32; size];
+    convolve_separable(stream, from, to, &weights, &weights, boundary)
+}
+
+/// Convolves each row with `across` and each column with `down`, which have odd lengths of at most 4095.
+pub fn convolve_separable<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    across: &[f32],
+    down: &[f32],
+    boundary: Boundary,
+) -> Result<()> {
+    [across, down].iter().try_for_each(|weights| require_separable(weights.len()).and(require_finite(weights)))?;
+    let weights = [&*flipped(across), &*flipped(down)];
+    macro_rules! try_short {
+        ($($taps:expr),*) => {$(
+            if is::<P, [u8; 4]>() && across.len().max(down.len()) <= $taps {
+                let blocks = tiles(from, to, $taps, boundary)?;
+                let (from, to, weights) = (source(from), destination(to), weights.map(centred::<$taps>));
+                let launch = kernels::separable_short::<[u8; 4], $taps>(from, to, weights, boundary);
+                return Ok(launch.blocks(blocks).launch(stream)?);
+            }
+        )*};
+    }
+    try_short!(3, 5, 9, MAX_SHORT);
+    long(stream, from, to, weights, Combine::Sum, boundary)
+}
+
+/// The weights between zeros.
+fn centred<const TAPS: usize>(weights: &[f32]) -> [f32; TAPS] {
+    let mut padded = [0.0; TAPS];
+    padded[(TAPS - weights.len()) / 2..][..weights.len()].copy_from_slice(weights);
+    padded
+}
+
+/// Checks the arguments that all separable filters have, and gives the grid.
+fn tiles<P: Pixel>(from: &Array2d<P>, to: &Array2d<P>, taps: usize, boundary: Boundary) -> Result<(usize, usize)> {
+    let [width, height] = require_boundary(boundary).and(same_size(from, to))?;
+    Ok((width.div_ceil(separable::tile_width(taps)), height.div_ceil(separable::RUN)))
+}
+
+fn long<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    weights: [&[f32]; 2],
+    combine: Combine,
+    boundary: Boundary,
+) -> Result<()> {
+    let (blocks, both) = (tiles(from, to, weights[0].len(), boundary)?, table(stream, &weights.concat())?);
+    let (across, down) = (both.slice(..weights[0].len())?, both.slice(weights[0].len()..)?);
+    let launch =
+        for_pixel!(P, |Q| kernels::separable_long::<Q>(source(from), destination(to), across, down, combine, boundary));
+    Ok(launch.blocks(blocks).launch(stream)?)
+}
+
+/// Convolves with rows of `width` weights. Both sides of that mask are odd, and at most 255.
+pub fn convolve<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    weights: &[f32],
+    width: usize,
+    boundary: Boundary,
+) -> Result<()> {
+    require_window(width)?;
+    require(weights.len().is_multiple_of(width), "the number of weights", "a multiple of the width", weights.len())?;
+    require_window(weights.len() / width).and(require_finite(weights))?;
+    correlate(stream, from, to, &flipped(weights), [width, weights.len() / width, 1], boundary)
+}
+
+/// `size` is the width and the height of a mask, and the number of masks.
+fn correlate<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    weights: &[f32],
+    size: [usize; 3],
+    boundary: Boundary,
+) -> Result<()> {
+    let [width, height] = require_boundary(boundary).and(same_size(from, to))?;
+    let (weights, size) = (table(stream, weights)?, size.map(|side| side as i32));
+    let launch = for_pixel!(P, |Q| kernels::correlate::<Q>(source(from), destination(to), &weights, size, boundary));
+    Ok(launch.threads((width, height)).launch(stream)?)
+}
+
+/// Takes the 3×3 Sobel slope, unscaled. Integer channels cannot hold a negative one, and get 0 there.
+pub fn sobel<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    which: Sobel,
+    boundary: Boundary,
+) -> Result<()> {
+    const SLOPE: [f32; 3] = [1.0, 0.0, -1.0];
+    const SMOOTH: [f32; 3] = [1.0, 2.0, 1.0];
+    match which {
+        Sobel::X => convolve_separable(stream, from, to, &SLOPE, &SMOOTH, boundary),
+        Sobel::Y => convolve_separable(stream, from, to, &SMOOTH, &SLOPE, boundary),
+        Sobel::Magnitude => {
+            let masks = [(SLOPE, SMOOTH), (SMOOTH, SLOPE)].map(|(across, down)| down.map(|y| across.map(|x| x * y)));
+            correlate(stream, from, to, masks.as_flattened().as_flattened(), [3, 3, 2], boundary)
+        }
+    }
+}
+
+/// Takes each channel's median over a square of `size` by `size`, which is odd and at most 255.
+///
+/// Floats are ordered as by [`f32::total_cmp`].
+pub fn median<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    size: usize,
+    boundary: Boundary,
+) -> Result<()> {
+    let [width, height] = require_window(size).and(require_boundary(boundary)).and(same_size(from, to))?;
+    let launch = if size == 3 {
+        for_pixel!(P, |Q| kernels::median_3x3::<Q>(source(from), destination(to), boundary))
+            .threads((width.div_ceil(MEDIAN_PATCH[0]), height.div_ceil(MEDIAN_PATCH[1])))
+    } else {
+        for_pixel!(P, |Q| kernels::median::<Q>(source(from), destination(to), size as i32, boundary))
+            .threads((width, height))
+    };
+    Ok(launch.launch(stream)?)
+}
+
+/// Takes each channel's least value in a square of `size` by `size`, which is odd and at most 4095. NaNs are passed over.
+pub fn erode<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    size: usize,
+    boundary: Boundary,
+) -> Result<()> {
+    require_separable(size)?;
+    long(stream, from, to, [&vec![1.0; size], &vec![-1.0; size]], Combine::MinusLargest, boundary)
+}
+
+/// As [`erode`], with the greatest value.
+pub fn dilate<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    size: usize,
+    boundary: Boundary,
+) -> Result<()> {
+    require_separable(size)?;
+    long(stream, from, to, [&vec![1.0; size]; 2].map(Vec::as_slice), Combine::Largest, boundary)
+}
+
+/// Finds edges by Canny's method, and gives 255 on them and 0 elsewhere. It does not blur first.
+///
+/// An edge is a ridge of the [Sobel magnitude](Sobel::Magnitude) that stays above `low` and somewhere rises above `high`.
+/// The thresholds are in the channels' own units, with `0 <= low <= high`. In a colour picture each pixel counts by the
+/// steepest of red, green and blue.
+pub fn canny<P: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<u8>, low: f32, high: f32) -> Result<()> {
+    require(0.0 <= low && low <= high, "the pair of thresholds", "in order from 0", (low, high))?;
+    let [width, height] = same_size(from, to)?;
+    let (mut slopes, size) = (stream.zeros_2d(width, height)?, (width, height));
+    let mut parents = stream.zeros(countable(from)? + 1)?;
+    for_pixel!(P, |Q| kernels::steepest_slopes::<Q>(source(from), &mut slopes)).threads(size).launch(stream)?;
+    kernels::mark_ridges(&slopes, low * low, high * high, &mut parents).threads(size).launch(stream)?;
+    kernels::join_ridges(width, height, &mut parents).threads(size).launch(stream)?;
+    Ok(kernels::draw_edges(to, &mut parents).threads(size).launch(stream)?)
+}

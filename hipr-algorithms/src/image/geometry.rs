@@ -1,0 +1,115 @@
+//! Resizing and warping. A pixel's coordinates are those of its centre.
+
+use std::f64::consts::PI;
+
+use hipr::prelude::*;
+
+use super::kernels::resample::{ROWS, Step};
+use super::{Pixel, Result, destination, is, kernels, require, require_boundary, source, table};
+
+/// The lobes on each side of the Lanczos curve.
+const LOBES: f64 = 4.0;
+
+/// How [`resize`] finds the values between pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// From the four nearest pixels. Shrinking to less than half skips some, and so can alias.
+    Bilinear,
+    /// With a Lanczos curve of four lobes, which widens when shrinking so that every pixel counts.
+    Lanczos,
+}
+
+/// Scales `from` to the size of `to`, so that their outer edges meet. Pixels beyond the edge repeat those on it.
+pub fn resize<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    interpolation: Interpolation,
+) -> Result<()> {
+    let [across, down] = [(from.width(), to.width()), (from.height(), to.height())].map(Scale::new);
+    if interpolation == Interpolation::Bilinear {
+        let map = [[across.step, 0.0, across.source(0)], [0.0, down.step, down.source(0)]];
+        return sample(stream, from, to, map, Boundary::Clamp);
+    }
+    let (starts, weights): (Vec<_>, Vec<_>) = across.lanczos().chain(down.lanczos()).unzip();
+    let (starts, weights) = (table(stream, &starts)?, table(stream, &weights.concat())?);
+    let (taps, threads) = ([across.taps(), down.taps()], threads(to));
+    let launch =
+        for_pixel!(P, |Q| kernels::resample_by_tables::<Q>(source(from), destination(to), &starts, &weights, taps));
+    Ok(launch.threads(threads).launch(stream)?)
+}
+
+/// One axis of a resize.
+#[derive(Clone, Copy)]
+struct Scale {
+    /// The source's pixels to each of the destination's.
+    step: f64,
+    len: usize,
+}
+
+impl Scale {
+    fn new((from, to): (usize, usize)) -> Self {
+        Self { step: from as f64 / to as f64, len: to }
+    }
+
+    fn source(self, place: usize) -> f64 {
+        (place as f64 + 0.5) * self.step - 0.5
+    }
+
+    fn taps(self) -> i32 {
+        2 * (LOBES * self.step.max(1.0)).ceil() as i32
+    }
+
+    /// For each place, the first pixel that it weighs and the weights.
+    fn lanczos(self) -> impl Iterator<Item = (i32, Vec<f32>)> {
+        let sinc = |x: f64| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
+        (0..self.len).map(move |place| {
+            let centre = self.source(place);
+            let start = centre.floor() as i32 + 1 - self.taps() / 2;
+            let distances = (start..start + self.taps()).map(|at| (f64::from(at) - centre) / self.step.max(1.0));
+            let curve: Vec<_> =
+                distances.map(|x| if x.abs() < LOBES { sinc(x) * sinc(x / LOBES) } else { 0.0 }).collect();
+            let total: f64 = curve.iter().sum();
+            (start, curve.iter().map(|height| (height / total) as f32).collect())
+        })
+    }
+}
+
+/// Moves the source's point `(x, y)` to `(a x + b y + c, d x + e y + f)`, given `[[a, b, c], [d, e, f]]`, and samples
+/// bilinearly.
+///
+/// The matrix must have an inverse, which takes no pixel of `to` further than 2^30 pixels from the source.
+pub fn warp_affine<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    matrix: [[f64; 3]; 2],
+    boundary: Boundary,
+) -> Result<()> {
+    let [[a, b, c], [d, e, f]] = matrix;
+    let inverse = [[e, -b, b * f - c * e], [-d, a, c * d - a * f]].map(|row| row.map(|cell| cell / (a * e - b * d)));
+    let reach = |[x, y, origin]: [f64; 3]| x.abs() * to.width() as f64 + y.abs() * to.height() as f64 + origin.abs();
+    let is_near = inverse.iter().all(|&row| reach(row) <= f64::from(1 << 30));
+    require(is_near, "the matrix", "finite, with an inverse that stays within 2^30 pixels", matrix)?;
+    require_boundary(boundary)?;
+    sample(stream, from, to, inverse, boundary)
+}
+
+/// `map` takes the destination's coordinates to the source's.
+fn sample<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    map: [[f64; 3]; 2],
+    boundary: Boundary,
+) -> Result<()> {
+    let fixed = |row: [f64; 3]| row.map(|cell| (cell * Step::ONE).round() as i64);
+    let ([u, v], threads) = (map.map(fixed).map(|[across, down, origin]| Step { across, down, origin }), threads(to));
+    let launch = for_pixel!(P, |Q| kernels::warp::<Q>(source(from), destination(to), u, v, boundary));
+    Ok(launch.threads(threads).launch(stream)?)
+}
+
+fn threads<P: Pixel>(to: &Array2d<P>) -> (usize, usize) {
+    (to.width(), to.height().div_ceil(ROWS))
+}

@@ -1,0 +1,55 @@
+//! To and from the `image` crate's pictures.
+
+use bytemuck::cast_slice;
+use hipr::prelude::*;
+use image::{DynamicImage, ImageBuffer, Luma, Primitive};
+
+use super::{Pixel, Result, is, source};
+
+/// Makes an array of a picture, which the `image` crate converts if its pixels are not `P`.
+pub fn upload<P: Pixel>(stream: &Stream, picture: &DynamicImage) -> Result<Array2d<P>> {
+    let array = |pixels: &[P]| stream.array_2d(picture.width() as usize, picture.height() as usize, pixels);
+    macro_rules! upload {
+        ($($pixel:ty: $($borrow:ident)?, $convert:ident;)*) => {$(
+            if is::<P, $pixel>() {
+                $(if let Some(channels) = picture.$borrow() {
+                    return Ok(array(whole(channels, picture))?);
+                })?
+                return Ok(array(whole(&picture.$convert(), picture))?);
+            }
+        )*};
+    }
+    upload! {
+        u8: as_luma8, to_luma8;
+        u16: as_luma16, to_luma16;
+        f32: , to_luma32f;
+        [u8; 4]: as_rgba8, to_rgba8;
+        [u16; 4]: as_rgba16, to_rgba16;
+        [f32; 4]: as_rgba32f, to_rgba32f;
+    }
+    unreachable!("no other type is a pixel")
+}
+
+/// A picture's buffer may be longer than its pixels.
+fn whole<'a, C: Pod, P: Pixel>(channels: &'a [C], picture: &DynamicImage) -> &'a [P] {
+    cast_slice(&channels[..picture.width() as usize * picture.height() as usize * P::CHANNELS])
+}
+
+/// Waits for the work that writes an array, and makes a picture of it. Grey floats become RGB, for want of such a type.
+pub fn download<P: Pixel>(array: &Array2d<P>) -> Result<DynamicImage> {
+    fn buffer<Q: image::Pixel<Subpixel: Primitive + Pod>, P: Pixel>(
+        array: &Array2d<P>,
+    ) -> Result<ImageBuffer<Q, Vec<Q::Subpixel>>> {
+        let mut picture = ImageBuffer::<Q, _>::new(array.width() as u32, array.height() as u32);
+        array.copy_to(bytemuck::cast_slice_mut(&mut picture))?;
+        Ok(picture)
+    }
+    Ok(match (P::CHANNELS, size_of::<P::Channel>()) {
+        (1, 1) => DynamicImage::ImageLuma8(buffer(array)?),
+        (1, 2) => DynamicImage::ImageLuma16(buffer(array)?),
+        (1, _) => buffer::<Luma<f32>, f32>(source(array))?.into(),
+        (_, 1) => DynamicImage::ImageRgba8(buffer(array)?),
+        (_, 2) => DynamicImage::ImageRgba16(buffer(array)?),
+        _ => DynamicImage::ImageRgba32F(buffer(array)?),
+    })
+}

@@ -1,0 +1,143 @@
+//! The kernels, and the pixel types that each is built for. Their bodies are in the child modules.
+
+hipr::module_file!();
+
+pub mod colour;
+pub mod edges;
+pub mod pixel;
+pub mod resample;
+pub mod separable;
+pub mod window;
+
+use hipr::prelude::*;
+
+use self::colour::Conversion;
+use self::pixel::{Level, Pixel};
+use self::resample::{Axis, Step};
+use self::separable::{COLUMNS, Combine, MAX_SHORT, RUN, TILE};
+
+/// A separable filter of any size.
+#[kernel(block = COLUMNS, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn separable_long<P: Pixel>(
+    from: Surface2d<P>,
+    to: SurfaceMut2d<P>,
+    across: &[f32],
+    down: &[f32],
+    combine: Combine,
+    boundary: Boundary,
+    tile: Shared<P::Sum, TILE>,
+) {
+    separable::long(from, to, [across, down], combine, boundary, tile);
+}
+
+/// A separable filter of `TAPS` by `TAPS`, fully unrolled.
+#[kernel(block = COLUMNS, instances(<[u8; 4], 3>, <[u8; 4], 5>, <[u8; 4], 9>, <[u8; 4], 17>))]
+pub fn separable_short<P: Pixel, const TAPS: usize>(
+    from: Surface2d<P>,
+    to: SurfaceMut2d<P>,
+    weights: [[f32; TAPS]; 2],
+    boundary: Boundary,
+    tile: Shared<P::Sum, TILE>,
+    rows: Shared<i32, { MAX_SHORT + RUN - 1 }>,
+) {
+    separable::short(from, to, weights, boundary, tile, rows);
+}
+
+#[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn correlate<P: Pixel>(
+    from: Surface2d<P>,
+    to: SurfaceMut2d<P>,
+    weights: &[f32],
+    size: [i32; 3],
+    boundary: Boundary,
+) {
+    window::correlate(from, to, weights, size, boundary);
+}
+
+#[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn median_3x3<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, boundary: Boundary) {
+    window::median_3x3(from, to, boundary);
+}
+
+#[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn median<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, size: i32, boundary: Boundary) {
+    window::median(from, to, size, boundary);
+}
+
+#[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, u: Step, v: Step, boundary: Boundary) {
+    resample::warp(from, to, [u, v], boundary);
+}
+
+#[kernel(block = resample::COLUMNS, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn resample_by_tables<P: Pixel>(
+    from: Surface2d<P>,
+    to: SurfaceMut2d<P>,
+    starts: &[i32],
+    weights: &[f32],
+    taps: [i32; 2],
+    line: Shared<P::Sum, { resample::COLUMNS }>,
+) {
+    let (starts, weights) = (starts.split_at(to.width()), weights.split_at(to.width() * taps[0] as usize));
+    let across = Axis { starts: starts.0, weights: weights.0, taps: taps[0] };
+    let down = Axis { starts: starts.1, weights: weights.1, taps: taps[1] };
+    resample::by_tables(from, to, across, down, line);
+}
+
+/// Every type goes to and from `[f32; 4]`, and the commonest two go straight to each other.
+#[kernel(block = (32, 8), instances(
+    <u8, [f32; 4]>, <u16, [f32; 4]>, <f32, [f32; 4]>, <[u8; 4], [f32; 4]>, <[u16; 4], [f32; 4]>,
+    <[f32; 4], u8>, <[f32; 4], u16>, <[f32; 4], f32>, <[f32; 4], [u8; 4]>, <[f32; 4], [u16; 4]>,
+    <[u8; 4], u8>, <u8, [u8; 4]>,
+))]
+pub fn convert<P: Pixel, Q: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<Q>) {
+    if let Some((x, y)) = pixel::own(to) {
+        to.write(x, y, colour::from_rgba(colour::to_rgba(from.read(x, y))));
+    }
+}
+
+#[kernel(block = (32, 8), instances(<[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn convert_colour<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, conversion: Conversion) {
+    if let Some((x, y)) = pixel::own(to) {
+        to.write(x, y, colour::from_rgba(conversion.apply(colour::to_rgba(from.read(x, y)), <P::Channel as Level>::MIDDLE)));
+    }
+}
+
+#[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn count_levels<P: Pixel>(from: Surface2d<P>, counts: Cells<u32>, local: Shared<u32, 256>) {
+    colour::count_levels(from, counts, local);
+}
+
+#[kernel(block = 256)]
+pub fn spread_levels(counts: &[u32], table: Cells<f32>, sums: Shared<[u32; 2], 256>) {
+    colour::spread_levels(counts, table, sums);
+}
+
+#[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn replace_levels<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, table: &[f32]) {
+    if let Some((x, y)) = pixel::own(to) {
+        to.write(x, y, colour::replace_level(from.read(x, y), table));
+    }
+}
+
+#[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn steepest_slopes<P: Pixel>(from: Surface2d<P>, slopes: SurfaceMut2d<[f32; 2]>) {
+    if let Some((x, y)) = pixel::own(slopes) {
+        slopes.write(x, y, edges::steepest_slope(from, x as i32, y as i32));
+    }
+}
+
+#[kernel(block = (32, 8))]
+pub fn mark_ridges(slopes: Surface2d<[f32; 2]>, low: f32, high: f32, parents: Cells<u32>) {
+    edges::mark_ridges(slopes, low, high, parents);
+}
+
+#[kernel(block = (32, 8))]
+pub fn join_ridges(width: usize, height: usize, parents: Cells<u32>) {
+    edges::join_ridges(width, height, parents);
+}
+
+#[kernel(block = (32, 8))]
+pub fn draw_edges(to: SurfaceMut2d<u8>, parents: Cells<u32>) {
+    edges::draw(to, parents);
+}

@@ -1,0 +1,187 @@
+//! The pixel types, and the two forms that filters work in: floats to weigh, and keys to order.
+
+use hipr::byte_permute;
+use hipr::prelude::*;
+use hipr::surface::Channel;
+
+/// What a picture can hold: `u8`, `u16` or `f32` for grey, or an array of four of them for red, green, blue and alpha.
+#[diagnostic::on_unimplemented(
+    message = "the image functions do not take pixels of `{Self}`",
+    note = "a pixel is `u8`, `u16`, `f32`, `[u8; 4]`, `[u16; 4]` or `[f32; 4]`"
+)]
+pub trait Pixel: Texel<Channel: Level> {
+    /// An `f32` for each channel, aligned to move as one.
+    #[doc(hidden)]
+    type Sum: Texel<Channel = f32>;
+    #[doc(hidden)]
+    type Keys: Texel<Channel = u32>;
+
+    /// The channels' own values, not normalized.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn to_sum(self) -> Self::Sum {
+        Texel::from_fn(|c| self.channel(c).to_level())
+    }
+
+    /// Rounds to the nearest, and saturates.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_sum(sum: Self::Sum) -> Self {
+        Self::from_fn(|c| Level::from_level(sum.channel(c)))
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn to_keys(self) -> Self::Keys {
+        Texel::from_fn(|c| self.channel(c).to_key())
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_keys(keys: Self::Keys) -> Self {
+        Self::from_fn(|c| Level::from_key(keys.channel(c)))
+    }
+}
+
+/// A channel of a [`Pixel`]. Its key is an integer that sorts as it does.
+pub trait Level: Channel {
+    /// The normalized value that stands for no chroma.
+    const MIDDLE: f32;
+
+    fn to_level(self) -> f32;
+    fn from_level(level: f32) -> Self;
+    fn to_key(self) -> u32;
+    fn from_key(key: u32) -> Self;
+}
+
+/// 2^23. Adding it leaves a small whole number in a float's low bits. That takes one fast instruction, where some GPUs
+/// convert at an eighth of the rate.
+const SHIFT: f32 = 8_388_608.0;
+
+/// The nearest integer from 0 to `max`, in the low bits.
+#[inline(always)]
+fn rounded(level: f32, max: f32) -> u32 {
+    fast::saturate(level * (1.0 / max)).mul_add(max, SHIFT).to_bits()
+}
+
+macro_rules! integer_levels {
+    ($($integer:ty),*) => {$(
+        impl Level for $integer {
+            const MIDDLE: f32 = (Self::MAX / 2 + 1) as f32 / Self::MAX as f32;
+
+            #[inline(always)]
+            fn to_level(self) -> f32 {
+                f32::from_bits(SHIFT.to_bits() | self as u32) - SHIFT
+            }
+
+            #[inline(always)]
+            fn from_level(level: f32) -> Self {
+                rounded(level, Self::MAX as f32) as Self
+            }
+
+            #[inline(always)]
+            fn to_key(self) -> u32 {
+                self as u32
+            }
+
+            #[inline(always)]
+            fn from_key(key: u32) -> Self {
+                key as Self
+            }
+        }
+    )*};
+}
+integer_levels!(u8, u16);
+
+/// The keys have the order of `f32::total_cmp`.
+impl Level for f32 {
+    const MIDDLE: f32 = 0.5;
+
+    #[inline(always)]
+    fn to_level(self) -> f32 {
+        self
+    }
+
+    #[inline(always)]
+    fn from_level(level: f32) -> Self {
+        level
+    }
+
+    #[inline(always)]
+    fn to_key(self) -> u32 {
+        self.to_bits() ^ ((self.to_bits() as i32 >> 31) as u32 | 1 << 31)
+    }
+
+    #[inline(always)]
+    fn from_key(key: u32) -> Self {
+        Self::from_bits(key ^ ((!key as i32 >> 31) as u32 | 1 << 31))
+    }
+}
+
+macro_rules! pixels {
+    ($($pixel:ty: $sum:ty, $keys:ty;)*) => {$(
+        impl Pixel for $pixel {
+            type Sum = $sum;
+            type Keys = $keys;
+        }
+    )*};
+}
+
+pixels! {
+    u8: f32, u32;
+    u16: f32, u32;
+    f32: f32, u32;
+    [u16; 4]: Vector4<f32>, [u32; 4];
+    [f32; 4]: Vector4<f32>, [u32; 4];
+}
+
+/// One permute both picks a byte and gives it the exponent of [`SHIFT`].
+impl Pixel for [u8; 4] {
+    type Sum = Vector4<f32>;
+    type Keys = [u32; 4];
+
+    #[inline(always)]
+    fn to_sum(self) -> Vector4<f32> {
+        let bytes = u32::from_le_bytes(self);
+        Texel::from_fn(|c| f32::from_bits(byte_permute(bytes, SHIFT.to_bits(), 0x7440 | c as u32)) - SHIFT)
+    }
+
+    #[inline(always)]
+    fn from_sum(sum: Vector4<f32>) -> Self {
+        Self::from_keys(Texel::from_fn(|c| rounded(sum.channel(c), 255.0)))
+    }
+
+    #[inline(always)]
+    fn from_keys([r, g, b, a]: [u32; 4]) -> Self {
+        byte_permute(byte_permute(r, g, 0x40), byte_permute(b, a, 0x40), 0x5410).to_le_bytes()
+    }
+}
+
+#[inline(always)]
+pub fn splat<T: Texel>(value: T::Channel) -> T {
+    T::from_fn(|_| value)
+}
+
+/// `sum + weight * value`, in each channel.
+#[inline(always)]
+pub fn weigh<T: Texel<Channel = f32>>(sum: T, weight: f32, value: T) -> T {
+    T::from_fn(|c| value.channel(c).mul_add(weight, sum.channel(c)))
+}
+
+/// Applies a boundary to one coordinate, ahead of the many reads that share it. What reads as zero stays outside.
+#[inline(always)]
+pub fn fold(boundary: Boundary, index: i32, len: usize) -> i32 {
+    if (index as u32) < len as u32 { index } else { boundary.resolve(index, len).map_or(-1, |inside| inside as i32) }
+}
+
+/// The pixel at coordinates that have been through [`fold`].
+#[inline(always)]
+pub fn folded<P: Pixel>(from: Surface2d<P>, x: i32, y: i32) -> P {
+    from.read_with(x, y, Boundary::Zero)
+}
+
+/// The thread's own pixel, in a grid that has a thread for each.
+#[inline(always)]
+pub fn own<P: Texel>(to: SurfaceMut2d<P>) -> Option<(usize, usize)> {
+    grid_stride_2d(to.width(), to.height()).next()
+}

@@ -1,0 +1,119 @@
+//! Kernels that move pixels: bilinear sampling along an affine map, and filters given by tables.
+
+use hipr::prelude::*;
+
+use super::pixel::{Pixel, fold, folded, splat, weigh};
+
+/// The rows that one thread makes, in both kernels.
+pub const ROWS: usize = 4;
+/// The threads in a block of [`by_tables`].
+pub const COLUMNS: usize = 128;
+
+/// One coordinate of the source as a function of the destination's, in units of 2^-32 pixels. An `f32` would be off by a
+/// thousandth of a pixel across a large picture, which shows in 16 bits.
+#[derive(Clone, Copy, DeviceCopy)]
+pub struct Step {
+    pub across: i64,
+    pub down: i64,
+    pub origin: i64,
+}
+
+impl Step {
+    pub const ONE: f64 = (1u64 << 32) as f64;
+
+    /// The whole pixel, and the fraction of the way to the next.
+    #[inline(always)]
+    fn at(self, x: usize, y: usize) -> (i32, f32) {
+        let place = self.across.wrapping_mul(x as i64).wrapping_add(self.down.wrapping_mul(y as i64));
+        let place = place.wrapping_add(self.origin);
+        ((place >> 32) as i32, f32::from_bits(1f32.to_bits() | place as u32 >> 9) - 1.0)
+    }
+}
+
+/// Blends the top left, top right, bottom left and bottom right.
+#[inline(always)]
+fn blend<P: Pixel>([a, b, c, d]: [P; 4], right: f32, down: f32) -> P {
+    let (left, up) = (1.0 - right, 1.0 - down);
+    let top = weigh(weigh(splat(0.0), up * left, a.to_sum()), up * right, b.to_sum());
+    P::from_sum(weigh(weigh(top, down * left, c.to_sum()), down * right, d.to_sum()))
+}
+
+#[inline(always)]
+pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2], boundary: Boundary) {
+    let [x, y, _] = grid_index();
+    let top = y.wrapping_mul(ROWS);
+    if x >= to.width() || top >= to.height() {
+        return;
+    }
+    let is_inside =
+        |y| ((u.at(x, y).0 as u32 as usize) < from.width() - 1) & ((v.at(x, y).0 as u32 as usize) < from.height() - 1);
+    // With no branch among them, all the loads of all the rows are in flight at once.
+    if top | (ROWS - 1) < to.height() && (boundary == Boundary::Clamp || is_inside(top) & is_inside(top + ROWS - 1)) {
+        let mut pixels = [P::zeroed(); ROWS];
+        for row in 0..ROWS {
+            let ((x, right), (y, down)) = (u.at(x, top + row), v.at(x, top + row));
+            let read = |i, j| from.read_with(x.wrapping_add(i), y.wrapping_add(j), Boundary::Clamp);
+            pixels[row] = blend([read(0, 0), read(1, 0), read(0, 1), read(1, 1)], right, down);
+        }
+        return (0..ROWS).for_each(|row| to.write(x, top | row, pixels[row]));
+    }
+    for row in top..to.height().min(top + ROWS) {
+        let ((left, right), (upper, down)) = (u.at(x, row), v.at(x, row));
+        let both = |first: i32, len| [fold(boundary, first, len), fold(boundary, first.wrapping_add(1), len)];
+        let (columns, rows) = (both(left, from.width()), both(upper, from.height()));
+        let read = |i: usize, j: usize| folded(from, columns[i], rows[j]);
+        to.write(x, row, blend([read(0, 0), read(1, 0), read(0, 1), read(1, 1)], right, down));
+    }
+}
+
+/// For each place along one axis of the destination, the first of the source's that it weighs, and the weights.
+#[derive(Clone, Copy)]
+pub struct Axis<'a> {
+    pub starts: &'a [i32],
+    pub weights: &'a [f32],
+    pub taps: i32,
+}
+
+impl Axis<'_> {
+    /// Adds to `sum` those of a place's taps that lie in `window`.
+    #[inline(always)]
+    fn gather<T: Texel<Channel = f32>>(self, place: usize, window: [i32; 2], sum: T, input: impl Fn(i32) -> T) -> T {
+        let (start, first) = (self.starts[place], place.wrapping_mul(self.taps as usize));
+        let weight = |at: i32| self.weights[first.wrapping_add(at.wrapping_sub(start) as usize)];
+        let taps = start.max(window[0])..start.wrapping_add(self.taps).min(window[1]);
+        taps.fold(sum, |sum, at| weigh(sum, weight(at), input(at)))
+    }
+}
+
+/// For each row, a block filters the source's columns into `line`, as many at a time as it holds, and then filters along it.
+#[inline(always)]
+pub fn by_tables<P: Pixel>(
+    from: Surface2d<P>,
+    to: SurfaceMut2d<P>,
+    across: Axis,
+    down: Axis,
+    line: Shared<P::Sum, COLUMNS>,
+) {
+    let (block, [x, y, _]) = (this_block(), grid_index());
+    let start = |x: usize| across.starts[x.min(to.width() - 1)];
+    let (first, end) = (start(x / COLUMNS * COLUMNS), start(x | (COLUMNS - 1)).wrapping_add(across.taps));
+    for y in y * ROWS..to.height().min(y * ROWS + ROWS) {
+        let (mut sum, mut left) = (splat(0.0), first);
+        while left < end {
+            let (column, right) = (left.wrapping_add(block.rank() as i32), left.wrapping_add(COLUMNS as i32));
+            if column < end {
+                let input = |y| from.read_with(column, y, Boundary::Clamp).to_sum();
+                line.set(block.rank(), down.gather(y, [i32::MIN, i32::MAX], splat(0.0), input));
+            }
+            block.sync();
+            if x < to.width() {
+                sum = across.gather(x, [left, right], sum, |at| line.get(at.wrapping_sub(left) as usize));
+            }
+            block.sync();
+            left = right;
+        }
+        if x < to.width() {
+            to.write(x, y, P::from_sum(sum));
+        }
+    }
+}

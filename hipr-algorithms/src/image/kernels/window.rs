@@ -1,0 +1,131 @@
+//! Filters that need each pixel's whole window.
+
+use hipr::prelude::*;
+
+use super::pixel::{Pixel, fold, folded, own, splat, weigh};
+
+/// The columns and rows that one thread of [`median_3x3`] makes.
+pub const MEDIAN_PATCH: [usize; 2] = [2, 16];
+
+/// Visits the pixels of a window around `(x, y)`, row by row.
+#[inline(always)]
+fn visit<P: Pixel>(
+    from: Surface2d<P>,
+    (x, y): (usize, usize),
+    size: [i32; 2],
+    boundary: Boundary,
+    mut each: impl FnMut(P),
+) {
+    let span = |centre: usize, size: i32| {
+        let first = (centre as i32).wrapping_sub(size >> 1);
+        first..first.wrapping_add(size)
+    };
+    for y in span(y, size[1]) {
+        let y = fold(boundary, y, from.height());
+        for x in span(x, size[0]) {
+            each(folded(from, fold(boundary, x, from.width()), y));
+        }
+    }
+}
+
+/// Weighs each window by one mask or, given several, takes the length of the vector of their results.
+#[inline(always)]
+pub fn correlate<P: Pixel>(
+    from: Surface2d<P>,
+    to: SurfaceMut2d<P>,
+    weights: &[f32],
+    [width, height, masks]: [i32; 3],
+    boundary: Boundary,
+) {
+    let Some((x, y)) = own(to) else { return };
+    let (mut weights, mut sum, mut squares) = (weights.iter(), splat::<P::Sum>(0.0), splat::<P::Sum>(0.0));
+    for _ in 0..masks {
+        sum = splat(0.0);
+        visit(from, (x, y), [width, height], boundary, |pixel| {
+            sum = weigh(sum, *weights.next().unwrap_or(&0.0), pixel.to_sum());
+        });
+        squares = Texel::from_fn(|c| sum.channel(c).mul_add(sum.channel(c), squares.channel(c)));
+    }
+    to.write(x, y, P::from_sum(if masks == 1 { sum } else { Texel::from_fn(|c| squares.channel(c).sqrt()) }));
+}
+
+/// Finds the median's key a bit at a time, from the top: a bit is set if no more than half the window is below it.
+#[inline(always)]
+pub fn median<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, size: i32, boundary: Boundary) {
+    let Some((x, y)) = own(to) else { return };
+    let (half, mut found) = (size.wrapping_mul(size) as u32 / 2, splat::<P::Keys>(0));
+    // Not a constant to the compiler, which would write the loop out 32 times.
+    let mut bit = u32::from(size > 0) << (8 * size_of::<P::Channel>() - 1);
+    while bit != 0 {
+        let mut below = splat::<P::Keys>(0);
+        visit(from, (x, y), [size; 2], boundary, |pixel| {
+            let is_below = |c| pixel.to_keys().channel(c) < found.channel(c) | bit;
+            below = Texel::from_fn(|c| below.channel(c).wrapping_add(u32::from(is_below(c))));
+        });
+        found = Texel::from_fn(|c| found.channel(c) | if below.channel(c) <= half { bit } else { 0 });
+        bit >>= 1;
+    }
+    to.write(x, y, P::from_keys(found));
+}
+
+#[inline(always)]
+fn min<K: Texel<Channel = u32>>(a: K, b: K) -> K {
+    K::from_fn(|c| a.channel(c).min(b.channel(c)))
+}
+
+#[inline(always)]
+fn max<K: Texel<Channel = u32>>(a: K, b: K) -> K {
+    K::from_fn(|c| a.channel(c).max(b.channel(c)))
+}
+
+/// Sorts each channel. Calls that have the same first two values share the work on them.
+#[inline(always)]
+fn sorted<K: Texel<Channel = u32>>(a: K, b: K, c: K) -> [K; 3] {
+    let (low, high) = (min(a, b), max(a, b));
+    [min(low, c), max(low, min(high, c)), max(high, c)]
+}
+
+/// Of three sorted rows, the median is that of the largest low, the median middle and the smallest high.
+#[inline(always)]
+fn median_of_rows<K: Texel<Channel = u32>>(a: [K; 3], b: [K; 3], c: [K; 3]) -> K {
+    sorted(max(max(a[0], b[0]), c[0]), min(min(a[2], b[2]), c[2]), sorted(a[1], b[1], c[1])[1])[1]
+}
+
+/// A thread walks down two columns, two rows at a step, so that each comparison serves several pixels.
+#[inline(always)]
+pub fn median_3x3<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, boundary: Boundary) {
+    let [x, y, _] = grid_index();
+    let (x, top) = (x.wrapping_mul(MEDIAN_PATCH[0]), y.wrapping_mul(MEDIAN_PATCH[1]));
+    if x >= to.width() || top >= to.height() {
+        return;
+    }
+    let column = |step: i32| fold(boundary, x as i32 + step, from.width());
+    let columns = [column(-1), x as i32, column(1), column(2)];
+    let sorted_row = |y: i32| {
+        let keys = |i: usize| folded(from, columns[i], y).to_keys();
+        let (left, a, b, right) = (keys(0), keys(1), keys(2), keys(3));
+        [sorted(a, b, left), sorted(a, b, right)]
+    };
+    let write = |y: usize, a: [[P::Keys; 3]; 2], b: [[P::Keys; 3]; 2], c: [[P::Keys; 3]; 2]| {
+        let pixel = |i: usize| P::from_keys(median_of_rows(a[i], b[i], c[i]));
+        let pixels = [pixel(0), pixel(1)];
+        if y >= to.height() {
+        } else if x | 1 < to.width() {
+            to.write_run(x, y, pixels);
+        } else {
+            to.write(x, y, pixels[0]);
+        }
+    };
+    // The first step only loads: it is that of the two rows above the patch.
+    let (mut y, bottom) = (top as i32 - 2, to.height().min(top + MEDIAN_PATCH[1]) as i32);
+    let [mut above, mut upper] = [[[splat(0); 3]; 2]; 2];
+    while y < bottom {
+        let rows = [fold(boundary, y + 1, from.height()), fold(boundary, y + 2, from.height())];
+        let (lower, below) = (sorted_row(rows[0]), sorted_row(rows[1]));
+        if y >= top as i32 {
+            write(y as usize, upper, lower, above);
+            write(y as usize + 1, upper, lower, below);
+        }
+        (above, upper, y) = (lower, below, y + 2);
+    }
+}

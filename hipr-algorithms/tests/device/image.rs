@@ -1,0 +1,257 @@
+//! The image functions, against OpenCV's and SciPy's results for a photograph and against plain host code.
+
+use hipr::prelude::*;
+use hipr::surface::Channel;
+use hipr_algorithms::image::{self, Conversion, Error, Interpolation, Pixel, Result, Sobel};
+use hipr_suite::Random;
+
+/// A picture that `tests/data/image/make.py` wrote.
+struct Picture {
+    width: usize,
+    height: usize,
+    pixels: Vec<[u8; 4]>,
+}
+
+macro_rules! picture {
+    ($name:literal) => {
+        Picture::decode(include_bytes!(concat!("../data/image/", $name, ".png")))
+    };
+}
+
+impl Picture {
+    fn decode(png: &[u8]) -> Self {
+        let picture = ::image::load_from_memory(png).expect("it is a PNG").into_rgba8();
+        let pixels = picture.pixels().map(|pixel| pixel.0).collect();
+        Self { width: picture.width() as usize, height: picture.height() as usize, pixels }
+    }
+
+    /// Grey gets the red channel.
+    fn upload<P: Pixel>(&self, gpu: &Device) -> Result<Array2d<P>> {
+        let convert = |pixel: &[u8; 4]| P::from_normalized(Texel::from_fn(|c| pixel[c].normalize()));
+        Ok(gpu.array_2d(self.width, self.height, &self.pixels.iter().map(convert).collect::<Vec<_>>())?)
+    }
+
+    /// Compares the first `channels`, at 8 bits.
+    #[track_caller]
+    fn check<P: Pixel>(&self, array: &Array2d<P>, channels: usize, tolerance: u8) -> Result<()> {
+        for (i, (pixel, expected)) in array.to_vec()?.iter().zip(&self.pixels).enumerate() {
+            let level = |c| u8::from_normalized(pixel.normalize().channel(c));
+            let is_close = (0..channels.min(P::CHANNELS)).all(|c| level(c).abs_diff(expected[c]) <= tolerance);
+            assert!(is_close, "{array:?} has {pixel:?} at {:?}, for {expected:?}", (i % self.width, i / self.width));
+        }
+        Ok(())
+    }
+}
+
+/// A test that runs a function on the photograph as each of some pixel types, and all of them by default.
+macro_rules! matches_reference {
+    ($($test:ident: $reference:literal within $tolerance:literal $(for $types:tt)? = $function:ident $arguments:tt;)*) => {$(
+        #[test]
+        fn $test() -> Result<()> {
+            let (gpu, source, expected) = (Device::best()?, picture!("source"), picture!($reference));
+            macro_rules! run {
+                ($type:ty, $list:tt) => {
+                    let mut to = gpu.zeros_2d::<$type>(expected.width, expected.height)?;
+                    matches_reference!(@call $function(&gpu, &source.upload(&gpu)?, &mut to) $list)?;
+                    expected.check(&to, 4, $tolerance)?;
+                };
+            }
+            matches_reference!(@each run $arguments $($types)?);
+            Ok(())
+        }
+    )*};
+    (@each $run:ident $arguments:tt) => {
+        matches_reference!(@each $run $arguments [u8, u16, f32, [u8; 4], [u16; 4], [f32; 4]])
+    };
+    (@each $run:ident $arguments:tt [$($type:ty),*]) => {{ $($run!($type, $arguments);)* }};
+    (@call $function:ident($($first:expr),*) ($($rest:expr),*)) => { image::$function($($first,)* $($rest),*) };
+}
+
+const MASK: [f32; 15] = [0.1, -0.3, 0.2, 0.0, 0.4, 0.3, 0.5, -0.2, 0.1, 0.0, -0.4, 0.2, 0.0, 0.3, -0.1];
+const WARP: [[f64; 3]; 2] = [[1.1, -0.2, 3.0], [0.3, 0.9, -2.5]];
+
+matches_reference! {
+    gaussian: "gaussian-2-clamp" within 1 = gaussian_blur(2.0, Boundary::Clamp);
+    gaussian_wrapped: "gaussian-1-wrap" within 1 for [u8, [u8; 4]] = gaussian_blur(1.0, Boundary::Wrap);
+    gaussian_wider_than_a_tile: "gaussian-9-mirror" within 1 for [f32] = gaussian_blur(9.0, Boundary::Mirror);
+    box_blur: "box-5-zero" within 1 for [u16, [u8; 4]] = box_blur(5, Boundary::Zero);
+    convolution: "convolve-mirror" within 1 = convolve(&MASK, 5, Boundary::Mirror);
+    separable_convolution: "separable-clamp" within 1 for [f32, [u8; 4]] =
+        convolve_separable(&[0.2, -0.2, 0.3, 0.1, 0.5], &[0.7, 0.2, 0.1], Boundary::Clamp);
+    sobel_x: "sobel-x" within 0 for [u16, [u8; 4]] = sobel(Sobel::X, Boundary::Clamp);
+    sobel_y: "sobel-y" within 0 for [u8, [u8; 4]] = sobel(Sobel::Y, Boundary::Clamp);
+    sobel_magnitude: "sobel-magnitude" within 1 for [f32, [u8; 4]] = sobel(Sobel::Magnitude, Boundary::Clamp);
+    median_3x3: "median-3-clamp" within 0 = median(3, Boundary::Clamp);
+    median_5x5: "median-5-mirror" within 0 for [u16, [u8; 4]] = median(5, Boundary::Mirror);
+    erosion: "erode-5" within 0 = erode(5, Boundary::Clamp);
+    dilation: "dilate-3" within 0 for [f32, [u8; 4]] = dilate(3, Boundary::Clamp);
+    bilinear_shrinking: "bilinear-smaller" within 1 = resize(Interpolation::Bilinear);
+    bilinear_enlarging: "bilinear-larger" within 1 for [[u8; 4]] = resize(Interpolation::Bilinear);
+    lanczos_enlarging: "lanczos-larger" within 1 = resize(Interpolation::Lanczos);
+    affine_warp: "warp-zero" within 1 for [u16, [u8; 4]] = warp_affine(WARP, Boundary::Zero);
+    equalization: "equalized" within 1 for [u8, u16, f32] = equalize();
+}
+
+#[test]
+fn canny_finds_exactly_the_edges_that_opencv_does() -> Result<()> {
+    let (gpu, source) = (Device::best()?, picture!("source"));
+    let mut edges = gpu.zeros_2d(source.width, source.height)?;
+    image::canny(&gpu, &source.upload::<[u8; 4]>(&gpu)?, &mut edges, 40.0, 160.0)?;
+    picture!("canny-colour").check(&edges, 1, 0)?;
+    image::canny(&gpu, &source.upload::<u8>(&gpu)?, &mut edges, 20.0, 200.0)?;
+    picture!("canny-grey").check(&edges, 1, 0)?;
+    let levels: Vec<_> = source.pixels.iter().map(|pixel| f32::from(pixel[0]) / 256.0).collect();
+    image::canny(&gpu, &gpu.array_2d(source.width, source.height, &levels)?, &mut edges, 20.0 / 256.0, 200.0 / 256.0)?;
+    picture!("canny-grey").check(&edges, 1, 0)
+}
+
+#[test]
+fn one_strong_pixel_keeps_the_whole_of_a_long_weak_edge() -> Result<()> {
+    let gpu = Device::best()?;
+    let mut pixels = [[0u8; 1000], [0; 1000], [10; 1000], [10; 1000]];
+    let mut edges = gpu.zeros_2d(1000, 4)?;
+    for (last, expected) in [(10, 0), (14, 255)] {
+        (pixels[2][999], pixels[3][999]) = (last, last);
+        image::canny(&gpu, &gpu.array_2d(1000, 4, pixels.as_flattened())?, &mut edges, 30.0, 45.0)?;
+        assert_eq!(edges.region(..990, 1..2)?.to_vec()?, [expected; 990]);
+    }
+    Ok(())
+}
+
+#[test]
+fn colour_spaces_match_opencv_and_convert_back() -> Result<()> {
+    let (gpu, source) = (Device::best()?, picture!("source"));
+    let (width, height) = (source.width, source.height);
+    let (mut grey, mut bytes) = (gpu.zeros_2d::<u16>(width, height)?, gpu.zeros_2d(width, height)?);
+    image::convert(&gpu, &source.upload::<[u8; 4]>(&gpu)?, &mut grey)?;
+    picture!("grey").check(&grey, 1, 1)?;
+    image::convert_colour(&gpu, &source.upload(&gpu)?, &mut bytes, Conversion::RgbToYcbcr)?;
+    picture!("ycbcr").check::<[u8; 4]>(&bytes, 3, 1)?;
+
+    let (mut there, mut back) = (gpu.zeros_2d::<[f32; 4]>(width, height)?, gpu.zeros_2d(width, height)?);
+    for (forwards, backwards) in [
+        (Conversion::SwapRedAndBlue, Conversion::SwapRedAndBlue),
+        (Conversion::RgbToYcbcr, Conversion::YcbcrToRgb),
+        (Conversion::SrgbToLinear, Conversion::LinearToSrgb),
+        (Conversion::Premultiply, Conversion::Unpremultiply),
+        (Conversion::RgbToHsv, Conversion::HsvToRgb),
+    ] {
+        image::convert_colour(&gpu, &source.upload(&gpu)?, &mut there, forwards)?;
+        image::convert_colour(&gpu, &there, &mut back, backwards)?;
+        source.check(&back, 4, 0)?;
+    }
+    picture!("hsv").check(&there, 3, 1)
+}
+
+#[test]
+fn single_pixels_convert_to_known_values() -> Result<()> {
+    let gpu = Device::best()?;
+    let (from, mut to) = (gpu.array_2d(1, 1, &[[32_768u16, 1000, 65_535, 13_107]])?, gpu.zeros_2d(1, 1)?);
+    for (conversion, expected) in [
+        (Conversion::SwapRedAndBlue, [65_535, 1000, 32_768, 13_107]),
+        (Conversion::SrgbToLinear, [14_028, 77, 65_535, 13_107]),
+        (Conversion::Premultiply, [6554, 200, 13_107, 13_107]),
+    ] {
+        image::convert_colour(&gpu, &from, &mut to, conversion)?;
+        assert_eq!(to.to_vec()?, [expected], "{conversion:?}");
+    }
+    let (grey, mut colour, mut floats) = (gpu.array_2d(2, 1, &[51u8, 255])?, gpu.zeros_2d(2, 1)?, gpu.zeros_2d(2, 1)?);
+    image::convert::<_, [u8; 4]>(&gpu, &grey, &mut colour)?;
+    image::convert::<_, f32>(&gpu, &colour, &mut floats)?;
+    assert_eq!((colour.to_vec()?, floats.to_vec()?), (vec![[51, 51, 51, 255], [255; 4]], vec![0.2, 1.0]));
+    Ok(())
+}
+
+#[test]
+fn equalizing_keeps_chroma_alpha_and_flat_pictures() -> Result<()> {
+    let (gpu, pixels) = (Device::best()?, [[100u8, 100, 100, 1], [130, 110, 110, 2], [140, 140, 140, 3]]);
+    let mut to = gpu.zeros_2d(3, 1)?;
+    image::equalize(&gpu, &gpu.array_2d(3, 1, &pixels)?, &mut to)?;
+    assert_eq!(to.to_vec()?, [[0, 0, 0, 1], [142, 122, 122, 2], [255, 255, 255, 3]]);
+    image::equalize(&gpu, &gpu.array_2d(3, 1, &[pixels[0]; 3])?, &mut to)?;
+    assert_eq!(to.to_vec()?, [pixels[0]; 3]);
+    Ok(())
+}
+
+/// Each pixel's window, with the edges clamped.
+fn windows<T: Copy>(pixels: &[T], width: usize, size: usize) -> impl Iterator<Item = Vec<T>> {
+    let clamp = move |centre: usize, step: usize, len: usize| (centre + step).saturating_sub(size / 2).min(len - 1);
+    let at = move |i: usize, tap: usize| {
+        pixels[clamp(i / width, tap / size, pixels.len() / width) * width + clamp(i % width, tap % size, width)]
+    };
+    (0..pixels.len()).map(move |i| (0..size * size).map(|tap| at(i, tap)).collect())
+}
+
+#[test]
+fn all_16_bits_count_at_awkward_sizes() -> Result<()> {
+    let gpu = Device::best()?;
+    for (width, height) in [(1, 1), (1, 19), (121, 1), (9, 17)] {
+        let pixels = Random::new(5).values::<u16>(width * height);
+        let (from, mut to) = (gpu.array_2d(width, height, &pixels)?, gpu.zeros_2d(width, height)?);
+        image::box_blur(&gpu, &from, &mut to, 7, Boundary::Clamp)?;
+        let means = windows(&pixels, width, 7).map(|window| window.into_iter().map(f64::from).sum::<f64>() / 49.0);
+        assert!(means.zip(to.to_vec()?).all(|(mean, blurred)| (mean - f64::from(blurred)).abs() < 0.52), "{from:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn medians_order_floats_of_either_sign() -> Result<()> {
+    let gpu = Device::best()?;
+    for (width, height, size) in [(1, 1, 3), (2, 33, 3), (65, 3, 3), (7, 5, 5), (3, 2, 1)] {
+        let mut pixels = Random::new(6).floats(width * height);
+        pixels[0] = f32::NEG_INFINITY;
+        let mut to = gpu.zeros_2d(width, height)?;
+        image::median(&gpu, &gpu.array_2d(width, height, &pixels)?, &mut to, size, Boundary::Clamp)?;
+        let middle = |mut window: Vec<f32>| *window.select_nth_unstable_by(size * size / 2, f32::total_cmp).1;
+        assert_eq!(to.to_vec()?, windows(&pixels, width, size).map(middle).collect::<Vec<_>>(), "{to:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn lanczos_shrinking_keeps_a_ramp_and_removes_stripes() -> Result<()> {
+    let gpu = Device::best()?;
+    let pixels: Vec<_> = (0..700 * 6).map(|i| (i % 700) as f32 + if i % 2 == 0 { 50.0 } else { -50.0 }).collect();
+    let mut to = gpu.zeros_2d(140, 2)?;
+    image::resize(&gpu, &gpu.array_2d(700, 6, &pixels)?, &mut to, Interpolation::Lanczos)?;
+    for (x, value) in (4..).zip(to.region(4..136, 1..)?.to_vec()?) {
+        assert!((value - (5 * x + 2) as f32).abs() < 0.1, "{value} at {x}");
+    }
+    Ok(())
+}
+
+#[test]
+fn pictures_of_the_image_crate_go_there_and_back() -> Result<()> {
+    let (gpu, rgb) = (Device::best()?, ::image::RgbImage::from_fn(3, 2, |x, y| [x as u8, y as u8, 9].into()).into());
+    let array = image::upload::<[u16; 4]>(&gpu, &rgb)?;
+    assert_eq!(array.to_vec()?[5], [2 * 257, 257, 9 * 257, u16::FULL]);
+    assert_eq!(image::download(&array)?, rgb.to_rgba16().into());
+    assert_eq!(image::download(&gpu.array_2d(1, 1, &[0.25f32])?)?.to_rgb32f().into_raw(), [0.25; 3]);
+    Ok(())
+}
+
+#[test]
+fn bad_arguments_are_errors_that_name_them() -> Result<()> {
+    let gpu = Device::best()?;
+    let (from, mut to, clamp) = (gpu.zeros_2d::<u8>(3, 2)?, gpu.zeros_2d(3, 2)?, Boundary::Clamp);
+    let mismatch = image::equalize(&gpu, &from, &mut gpu.zeros_2d(2, 3)?);
+    assert_eq!(mismatch, Err(Error::SizeMismatch { from: [3, 2], to: [2, 3] }));
+    for (result, expected) in [
+        (
+            image::gaussian_blur(&gpu, &from, &mut to, f32::NAN, clamp),
+            "sigma must be above 0 and at most 500, and is NaN",
+        ),
+        (image::median(&gpu, &from, &mut to, 4, clamp), "must be odd and at most 255, and is 4"),
+        (image::erode(&gpu, &from, &mut to, usize::MAX, clamp), "must be odd and at most 4095"),
+        (image::box_blur(&gpu, &from, &mut to, 3, Boundary::Panic), "the boundary must be"),
+        (image::convolve(&gpu, &from, &mut to, &[1.0; 8], 3, clamp), "a multiple of the width, and is 8"),
+        (image::convolve(&gpu, &from, &mut to, &[f32::INFINITY], 1, clamp), "a weight must be finite"),
+        (image::canny(&gpu, &from, &mut to, 9.0, 1.0), "(9.0, 1.0)"),
+        (image::warp_affine(&gpu, &from, &mut to, [[1.0, 2.0, 0.0], [2.0, 4.0, 0.0]], clamp), "with an inverse"),
+    ] {
+        let message = result.expect_err(expected).to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+    Ok(())
+}

@@ -1,0 +1,231 @@
+//! `hipr image`: applies an image function to a file, or to each file in a folder.
+
+mod batch;
+mod file;
+mod operation;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand, ValueEnum};
+use hipr::Device;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(subcommand)]
+    operation: Operation,
+}
+
+#[derive(Args)]
+struct Files {
+    /// A PNG or JPEG file, or a folder of them.
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// The file to write, in the format that its extension names. For a folder, the folder to fill.
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// Refuse pictures of more megapixels than this, going in or coming out.
+    #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=4000))]
+    max_megapixels: u32,
+}
+
+/// The options of the filters that look at a square around each pixel.
+#[derive(Args)]
+struct Window {
+    /// The side of the square, which is odd.
+    #[arg(long, default_value_t = 3, value_parser = odd)]
+    size: usize,
+    #[command(flatten)]
+    edges: Edges,
+}
+
+#[derive(Args)]
+struct Edges {
+    /// What lies beyond the picture's edges.
+    #[arg(long, value_enum, default_value_t = Edge::Clamp)]
+    edges: Edge,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Edge {
+    Clamp,
+    Mirror,
+    Wrap,
+    Zero,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Direction {
+    X,
+    Y,
+    Both,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Filter {
+    Bilinear,
+    Lanczos,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Space {
+    Bgr,
+    Ycbcr,
+    Hsv,
+    Linear,
+}
+
+/// Declares the operations, each of which ends with the [`Files`].
+macro_rules! operations {
+    ($($(#[$meta:meta])* $name:ident { $($field:tt)* })*) => {
+        #[derive(Subcommand)]
+        #[command(subcommand_value_name = "OPERATION", subcommand_help_heading = "Operations")]
+        enum Operation {$(
+            $(#[$meta])*
+            #[command(allow_negative_numbers = true)]
+            $name { $($field)* #[command(flatten)] files: Files },
+        )*}
+
+        impl Operation {
+            fn files(&self) -> &Files {
+                match self {
+                    $(Self::$name { files, .. })|* => files,
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    /// Blur with a Gaussian curve.
+    Blur {
+        /// The curve's standard deviation, in pixels.
+        #[arg(long, default_value_t = 1.0, value_parser = sigma)]
+        sigma: f32,
+        #[command(flatten)]
+        edges: Edges,
+    }
+    /// Take the mean of the square around each pixel.
+    Box { #[command(flatten)] window: Window, }
+    /// Take the median of the square around each pixel.
+    Median { #[command(flatten)] window: Window, }
+    /// Take the least value in the square around each pixel.
+    Erode { #[command(flatten)] window: Window, }
+    /// Take the greatest value in the square around each pixel.
+    Dilate { #[command(flatten)] window: Window, }
+    /// Convolve with a mask.
+    Convolve {
+        /// Rows of weights, such as "0,-1,0; -1,5,-1; 0,-1,0". Both sides are odd.
+        #[arg(long, value_parser = mask, allow_hyphen_values = true)]
+        mask: Rows,
+        #[command(flatten)]
+        edges: Edges,
+    }
+    /// Take the Sobel slope.
+    Sobel {
+        /// `both` gives the magnitude. In one direction, slopes below zero become 0.
+        #[arg(long, value_enum, default_value_t = Direction::Both)]
+        direction: Direction,
+        #[command(flatten)]
+        edges: Edges,
+    }
+    /// Draw edges in white on black, by Canny's method.
+    Canny {
+        /// The slope that an edge must stay above, for channels of 0 to 255.
+        #[arg(long, default_value_t = 50.0)]
+        low: f32,
+        /// The slope that an edge must somewhere reach.
+        #[arg(long, default_value_t = 150.0)]
+        high: f32,
+        /// Blur first, with this standard deviation.
+        #[arg(long, value_parser = sigma)]
+        sigma: Option<f32>,
+    }
+    /// Change the size. Given one side only, keep the proportions.
+    #[command(group = clap::ArgGroup::new("size").required(true).multiple(true))]
+    Resize {
+        /// The new width, in pixels.
+        #[arg(long, group = "size", value_parser = clap::value_parser!(u32).range(1..))]
+        width: Option<u32>,
+        /// The new height, in pixels.
+        #[arg(long, group = "size", value_parser = clap::value_parser!(u32).range(1..))]
+        height: Option<u32>,
+        /// How to find the values between pixels.
+        #[arg(long, value_enum, default_value_t = Filter::Lanczos)]
+        filter: Filter,
+    }
+    /// Apply an affine map, and keep the size.
+    Warp {
+        /// "a,b,c; d,e,f" moves the pixel (x, y) to (ax + by + c, dx + ey + f).
+        #[arg(long, value_parser = matrix, allow_hyphen_values = true)]
+        matrix: [[f64; 3]; 2],
+        /// What lies beyond the picture's edges.
+        #[arg(long, value_enum, default_value_t = Edge::Zero)]
+        edges: Edge,
+    }
+    /// Turn colour to grey.
+    #[command(alias = "gray")]
+    Grey {}
+    /// Convert from RGB to another colour space.
+    #[command(alias = "color")]
+    Colour {
+        /// The space whose three channels take the place of red, green and blue.
+        #[arg(long, value_enum)]
+        space: Space,
+        /// Convert from that space to RGB instead.
+        #[arg(long)]
+        inverse: bool,
+    }
+    /// Spread the levels of brightness evenly.
+    #[command(alias = "equalise")]
+    Equalize {}
+}
+
+/// Rows of numbers, all of one length.
+#[derive(Clone)]
+struct Rows(Vec<Vec<f64>>);
+
+fn rows(text: &str) -> Result<Rows, String> {
+    let number = |word: &str| {
+        word.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or(format!("{word:?} is not a number"))
+    };
+    let rows: Vec<Vec<_>> = text.split(';').map(|row| row.split(',').map(number).collect()).collect::<Result<_, _>>()?;
+    match rows.iter().find(|row| row.len() != rows[0].len()) {
+        Some(other) => Err(format!("one row has {} numbers and another {}", rows[0].len(), other.len())),
+        None => Ok(Rows(rows)),
+    }
+}
+
+fn mask(text: &str) -> Result<Rows, String> {
+    let Rows(rows) = rows(text)?;
+    let (width, height) = (rows[0].len(), rows.len());
+    if width * height % 2 == 1 { Ok(Rows(rows)) } else { Err(format!("the mask is {width}×{height}, and both sides must be odd")) }
+}
+
+fn matrix(text: &str) -> Result<[[f64; 3]; 2], String> {
+    match rows(text)?.0.concat()[..] {
+        [a, b, _, d, e, _] if a * e == b * d => Err("the map flattens the picture, so it has no inverse".into()),
+        [a, b, c, d, e, f] => Ok([[a, b, c], [d, e, f]]),
+        ref numbers => Err(format!("there must be 6 numbers, and there are {}", numbers.len())),
+    }
+}
+
+fn odd(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|size| size % 2 == 1).ok_or("it must be an odd number")
+}
+
+fn sigma(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|&sigma| sigma > 0.0 && sigma <= 500.0).ok_or("it must be above 0 and at most 500")
+}
+
+pub fn run(Options { operation }: Options) -> Result<()> {
+    let Files { input, output, .. } = operation.files();
+    if input.is_dir() {
+        return batch::run(&operation);
+    }
+    let output = if output.is_dir() { &output.join(input.file_name().unwrap_or_default()) } else { output };
+    let format = file::format_of(output)?;
+    let picture = file::read(input, operation.files().max_megapixels)?;
+    let result = operation.apply(&*Device::best()?, picture).with_context(|| format!("cannot process {}", input.display()))?;
+    file::write(result, output, format)
+}

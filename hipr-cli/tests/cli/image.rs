@@ -1,0 +1,167 @@
+//! `hipr image`, on the kinds of file that people have.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use image::codecs::jpeg::JpegEncoder;
+use image::{ColorType, DynamicImage, GrayImage, ImageBuffer, ImageEncoder, LumaA, Rgb, RgbImage, Rgba, RgbaImage};
+use tempfile::tempdir;
+
+use super::{assert_has, failure, hipr, output};
+
+/// `operation` is the words before the two paths.
+fn image(operation: &str, input: &Path, out: &Path) -> Command {
+    let mut command = hipr(["image"]);
+    command.args(operation.split(' ')).args([input, out]);
+    command
+}
+
+/// What the operation makes of a picture that is saved as a PNG.
+fn processed(operation: &str, picture: impl Into<DynamicImage>) -> DynamicImage {
+    let folder = tempdir().unwrap();
+    let [input, out] = ["in.png", "out.png"].map(|name| folder.path().join(name));
+    picture.into().save(&input).unwrap();
+    output(&mut image(operation, &input, &out));
+    image::open(out).unwrap()
+}
+
+fn grey(width: u32, levels: &[u8]) -> GrayImage {
+    GrayImage::from_vec(width, levels.len() as u32 / width, levels.to_vec()).unwrap()
+}
+
+fn names(folder: &Path) -> Vec<String> {
+    let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn each_operation_gives_known_levels() {
+    for (operation, expected) in [
+        ("median", &[0, 30, 60, 60][..]),
+        ("median --size 5 --edges zero", &[0, 0, 0, 0]),
+        ("box", &[30, 40, 60, 50]),
+        ("blur --sigma 0.5", &[10, 74, 40, 57]),
+        ("erode", &[0, 0, 30, 30]),
+        ("dilate --edges wrap", &[90, 90, 90, 60]),
+        ("convolve --mask -1,0,2", &[0, 0, 120, 0]),
+        ("sobel", &[255, 120, 120, 120]),
+        ("sobel --direction x", &[255, 120, 0, 120]),
+        ("canny --low 10 --high 300", &[255, 0, 0, 0]),
+        ("resize --width 2 --filter bilinear", &[45, 45]),
+        ("warp --matrix -1,0,2;0,1,0", &[30, 90, 0, 0]),
+        ("equalize", &[0, 255, 85, 170]),
+        ("grey", &[0, 90, 30, 60]),
+    ] {
+        let result = processed(operation, grey(4, &[0, 90, 30, 60]));
+        assert_eq!((result.color(), result.as_bytes()), (ColorType::L8, expected), "{operation}");
+    }
+}
+
+#[test]
+fn every_kind_of_pixel_comes_back_as_it_went_in() {
+    let deep = DynamicImage::from(ImageBuffer::from_fn(16, 16, |x, y| Rgba([x * 4099 + y, 1234, 65_535 - y, 40_001].map(|c| c as u16))));
+    let pictures: [DynamicImage; 8] = [
+        deep.to_luma8().into(),
+        deep.to_luma16().into(),
+        deep.to_luma_alpha8().into(),
+        deep.to_luma_alpha16().into(),
+        deep.to_rgb8().into(),
+        deep.to_rgb16().into(),
+        deep.to_rgba8().into(),
+        deep,
+    ];
+    for picture in pictures {
+        for operation in ["median --size 1", "box --size 1", "convolve --mask 1"] {
+            assert!(processed(operation, picture.clone()) == picture, "{operation} on {:?}", picture.color());
+        }
+    }
+}
+
+#[test]
+fn transparent_pixels_lend_no_colour_and_edges_stay_visible() {
+    let picture = RgbaImage::from_vec(2, 1, vec![200, 0, 0, 255, 0, 255, 0, 0]).unwrap();
+    assert_eq!(processed("box", picture.clone()).as_bytes(), [200, 0, 0, 170, 200, 0, 0, 85]);
+    assert_eq!(processed("sobel", picture.clone()).as_bytes(), [255, 255, 0, 255, 255, 255, 0, 0]);
+    assert_eq!(processed("grey", picture.clone()), ImageBuffer::<LumaA<u8>, _>::from_vec(2, 1, vec![60, 255, 150, 0]).unwrap().into());
+    assert_eq!(processed("colour --space bgr", picture).as_bytes(), [0, 0, 200, 255, 0, 255, 0, 0]);
+}
+
+#[test]
+fn a_palette_is_looked_up_with_its_transparency() {
+    let folder = tempdir().unwrap();
+    let [input, out] = ["in.png", "out.png"].map(|name| folder.path().join(name));
+    fs::write(&input, include_bytes!("data/palette.png")).unwrap();
+    output(&mut image("median --size 1", &input, &out));
+    assert_eq!(image::open(out).unwrap().as_bytes(), [9, 8, 7, 255, 250, 0, 0, 0, 0, 0, 250, 128]);
+}
+
+/// A JPEG of 32×16 that is white on the left, with an EXIF orientation.
+fn jpeg(orientation: u8) -> Vec<u8> {
+    let (picture, mut bytes) = (RgbImage::from_fn(32, 16, |x, _| Rgb([if x < 16 { 255 } else { 0 }; 3])), Vec::new());
+    let mut encoder = JpegEncoder::new(&mut bytes);
+    let exif = [&b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"[..], &[orientation], &[0; 7]].concat();
+    encoder.set_exif_metadata(exif).unwrap();
+    picture.write_with_encoder(encoder).unwrap();
+    bytes
+}
+
+#[test]
+fn a_photograph_is_turned_upright_whatever_its_name() {
+    let folder = tempdir().unwrap();
+    let [input, out] = ["really a jpeg.png", "out.JPG"].map(|name| folder.path().join(name));
+    fs::write(&input, jpeg(6)).unwrap();
+    output(&mut image("median", &input, &out));
+    let upright = image::load_from_memory_with_format(&fs::read(out).unwrap(), image::ImageFormat::Jpeg).unwrap().into_luma8();
+    assert_eq!((upright.dimensions(), upright[(8, 4)][0] > 250, upright[(8, 28)][0] < 5), ((16, 32), true, true));
+}
+
+#[test]
+fn a_jpeg_shows_white_through_transparency() {
+    let folder = tempdir().unwrap();
+    let [input, out] = ["in.png", "out.jpg"].map(|name| folder.path().join(name));
+    ImageBuffer::from_pixel(8, 8, Rgba([0u16; 4])).save(&input).unwrap();
+    output(&mut image("median", &input, &out));
+    assert_eq!(image::open(out).unwrap().as_bytes(), [255; 192]);
+}
+
+#[test]
+fn bad_files_are_named_and_the_rest_of_a_folder_is_done() {
+    let folder = tempdir().unwrap();
+    let [input, out] = ["in", "out"].map(|name| folder.path().join(name));
+    fs::create_dir(&input).unwrap();
+    (1..=5).for_each(|level| grey(1, &[level]).save(input.join(format!("good{level}.png"))).unwrap());
+    let (png, jpeg) = (fs::read(input.join("good1.png")).unwrap(), jpeg(1));
+    for (name, bytes) in [
+        ("cut.png", &png[..45]),
+        ("cut.jpg", &jpeg[..jpeg.len() - 8]),
+        ("empty.jpeg", b""),
+        ("huge.png", include_bytes!("data/huge.png")),
+        ("notes.txt", b"not a picture"),
+        ("._good1.png", b"not a picture"),
+    ] {
+        fs::write(input.join(name), bytes).unwrap();
+    }
+    let errors = failure(&mut image("median", &input, &out));
+    for part in ["cut.png", "cut.jpg: the JPEG is cut short", "empty.jpeg", "huge.png: 100000×100000", "4 of 9 pictures failed"] {
+        assert_has(&errors, part);
+    }
+    assert_eq!(names(&out), ["good1.png", "good2.png", "good3.png", "good4.png", "good5.png"]);
+    assert!((1..=5).all(|level| image::open(out.join(format!("good{level}.png"))).unwrap().as_bytes() == [level]));
+    assert_has(&failure(&mut image("median", &input, &input)), "would replace every picture");
+}
+
+#[test]
+fn a_failure_leaves_the_old_result_and_nothing_else() {
+    let folder = tempdir().unwrap();
+    let [input, out] = ["in.png", "out.jpg"].map(|name| folder.path().join(name));
+    grey(1, &[1]).save(&input).unwrap();
+    fs::write(&out, "old").unwrap();
+    assert_has(&failure(&mut image("resize --width 99999", &input, &out)), "99999×99999 is more than 256 megapixels");
+    assert_has(&failure(&mut image("resize --width 70000 --height 1 --filter bilinear", &input, &out)), "cannot write");
+    assert_has(&failure(&mut image("median", &input, &folder.path().join("out.gif"))), "must end in .png");
+    assert_has(&failure(&mut image("median", &folder.path().join("gone.png"), &out)), "gone.png");
+    assert_eq!((names(folder.path()), fs::read(out).unwrap()), (vec!["in.png".into(), "out.jpg".into()], b"old".into()));
+}
