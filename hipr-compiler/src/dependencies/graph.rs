@@ -19,6 +19,12 @@ pub(super) struct Package {
 }
 
 impl Package {
+    /// This package, unless its source has been moved since it was built.
+    pub fn compiler() -> Option<Self> {
+        let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+        folder.is_dir().then(|| Self { name: env!("CARGO_PKG_NAME").to_owned(), folder, workspace: None })
+    }
+
     /// The package that a library was built from.
     pub fn of(library: &Path) -> Result<Self> {
         let lost = || Error::new(format!("cannot find the source of {}: build with Cargo", library.display()));

@@ -76,7 +76,9 @@ impl Plan {
         });
         manifest.insert("dependencies".into(), Table::from_iter(dependencies).into());
         let mut lock = graph::read_toml(&workspace.join("Cargo.lock")).unwrap_or_default();
-        manifest.insert("patch".into(), patches(&all, &lock, &workspace)?.into());
+        // Cargo resolves what the macros depend on too, which no library lists and a user may have patched in.
+        let patched = all.iter().cloned().chain(Package::compiler()).collect();
+        manifest.insert("patch".into(), patches(&patched, &lock, &workspace)?.into());
         unlock(&mut lock, &all);
         let profile = profile(host, &macros, &all, &users);
         manifest.insert("profile".into(), Table::from_iter([(PROFILE.to_owned(), profile.into())]).into());
