@@ -1,8 +1,11 @@
 //! The workspace's chores: `cargo xtask --help`.
 
+mod api;
 mod bundle;
 mod lint;
 mod rocm;
+mod mpi;
+mod release;
 mod setup;
 mod shell;
 mod test;
@@ -29,6 +32,12 @@ enum Task {
     Lint,
     /// Checks the HIP bindings and the code objects against the ROCm in ROCM_PATH, or one that it installs.
     Rocm,
+    /// Runs the MPI tests and the heat example on 2 and 4 ranks. It needs Open MPI.
+    Mpi,
+    /// Compares each library's public API with its snapshot in tests/api. It needs Open MPI.
+    Api(api::Options),
+    /// Installs the command and runs new projects outside the checkout, from the packages and from git.
+    Release,
     /// Writes the device tests and benchmarks to a folder, for a GPU machine that has no Rust toolchain.
     GpuBundle(bundle::Options),
     /// Installs `rust-src` if it is missing. Every other task does this first.
@@ -45,6 +54,9 @@ fn run(task: Task) -> Result<()> {
         Task::Test(options) => test::run(&options),
         Task::Lint => lint::run(),
         Task::Rocm => rocm::run(),
+        Task::Mpi => mpi::run(),
+        Task::Api(options) => api::run(&options),
+        Task::Release => release::run(),
         Task::GpuBundle(options) => bundle::write(&options),
         Task::Setup => Ok(()),
     }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::{Artifact, Message};
+use cargo_metadata::{Artifact, Message, Metadata, MetadataCommand, Package};
 
 /// The workspace's folder.
 pub fn root() -> &'static Path {
@@ -25,6 +25,16 @@ pub fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
     }
     cargo.args(arguments).current_dir(root());
     cargo
+}
+
+/// The workspace's own packages and folders.
+pub fn metadata() -> Result<Metadata> {
+    Ok(MetadataCommand::new().current_dir(root()).no_deps().exec()?)
+}
+
+/// The packages that a release has.
+pub fn published(metadata: &Metadata) -> impl Iterator<Item = &Package> {
+    metadata.packages.iter().filter(|package| package.publish.is_none())
 }
 
 pub trait Run {

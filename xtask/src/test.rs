@@ -4,6 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use crate::mpi;
 use crate::shell::{Run, cargo, root};
 
 const DEVICES: [&str; 3] = ["cpu:wave64", "sim:gfx942", "sim:gfx1100"];
@@ -19,8 +20,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let built = cargo(["test", "--workspace", "--features=hipr/ndarray", "--no-run"]).executables()?;
-    cargo(["test", "--workspace", "--features=hipr/ndarray"]).env("HIPR_DEVICE", "cpu").run()?;
+    let built = cargo(["test", "--workspace", "--features=hipr/ndarray", "--no-run"]).args(mpi::feature()).executables()?;
+    cargo(["test", "--workspace", "--features=hipr/ndarray"]).args(mpi::feature()).env("HIPR_DEVICE", "cpu").run()?;
     for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
         Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu").run()?;
     }
