@@ -18,7 +18,8 @@ mod filters {
     /// Weighs the pixels around `(x, y)`, with the picture's edges repeated outwards.
     fn weigh<const N: usize>(picture: Surface2d<f32>, x: usize, y: usize, across: [f32; N], down: [f32; N]) -> f32 {
         let near = |centre: usize, step: usize| (centre + step) as i32 - N as i32 / 2;
-        let row = |j| (0..N).map(|i| across[i] * picture.read_with(near(x, i), near(y, j), Boundary::Clamp)).sum::<f32>();
+        let row =
+            |j| (0..N).map(|i| across[i] * picture.read_with(near(x, i), near(y, j), Boundary::Clamp)).sum::<f32>();
         (0..N).map(|j| down[j] * row(j)).sum()
     }
 

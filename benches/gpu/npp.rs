@@ -38,7 +38,9 @@ pub const CASES: &[Case] = &[
 fn gaussian(bench: &Bench<'_>, taps: usize) -> Result {
     // The curve that NPP's documentation gives for each size.
     let weights = image::gaussian(0.4 + 0.6 * (taps / 2) as f32, taps)?;
-    let blur = |gpu: &Stream, from: &_, to: &mut _| image::convolve_separable(gpu, from, to, &weights, &weights, Boundary::Clamp);
+    let blur = |gpu: &Stream, from: &_, to: &mut _| {
+        image::convolve_separable(gpu, from, to, &weights, &weights, Boundary::Clamp)
+    };
     Peer::filter("npp_gaussian", taps, 1).race(bench, blur)
 }
 
@@ -79,8 +81,19 @@ impl Peer {
         }
         let is_close = |a: &u8, b: &u8| a.abs_diff(*b) <= self.tolerance;
         let (a, b) = (ours.to_vec()?, theirs.to_vec()?); // TEMP
-        for t in &timings { eprintln!("{} {:.4} {:.4}", self.name, t.hipr_ms, t.peer_ms); } // TEMP
-        let w = self.to_side; eprintln!("max diff {:?} first {:?} / {:?} src {:?} {:?} {:?}", a.as_flattened().iter().zip(b.as_flattened()).map(|(a,b)| a.abs_diff(*b)).max(), a[w..w+6].iter().map(|p|p[0]).collect::<Vec<_>>(), b[w..w+6].iter().map(|p|p[0]).collect::<Vec<_>>(), pixels[..9].iter().map(|p|p[0]).collect::<Vec<_>>(), pixels[SIDE..SIDE+9].iter().map(|p|p[0]).collect::<Vec<_>>(), pixels[2*SIDE..2*SIDE+9].iter().map(|p|p[0]).collect::<Vec<_>>()); // TEMP
+        for t in &timings {
+            eprintln!("{} {:.4} {:.4}", self.name, t.hipr_ms, t.peer_ms);
+        } // TEMP
+        let w = self.to_side;
+        eprintln!(
+            "max diff {:?} first {:?} / {:?} src {:?} {:?} {:?}",
+            a.as_flattened().iter().zip(b.as_flattened()).map(|(a, b)| a.abs_diff(*b)).max(),
+            a[w..w + 6].iter().map(|p| p[0]).collect::<Vec<_>>(),
+            b[w..w + 6].iter().map(|p| p[0]).collect::<Vec<_>>(),
+            pixels[..9].iter().map(|p| p[0]).collect::<Vec<_>>(),
+            pixels[SIDE..SIDE + 9].iter().map(|p| p[0]).collect::<Vec<_>>(),
+            pixels[2 * SIDE..2 * SIDE + 9].iter().map(|p| p[0]).collect::<Vec<_>>()
+        ); // TEMP
         agree(ours.to_vec()?.as_flattened(), theirs.to_vec()?.as_flattened(), is_close)?;
         Ok(timings.into_iter().min_by(|a: &Timing, b| a.peer_ms.total_cmp(&b.peer_ms)).ok_or("nothing was timed")?)
     }

@@ -45,7 +45,14 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(hipr_device, no_std)]
 #![cfg_attr(
-    not(all(feature = "histogram", feature = "matmul", feature = "reduce", feature = "scan", feature = "select", feature = "sort")),
+    not(all(
+        feature = "histogram",
+        feature = "matmul",
+        feature = "reduce",
+        feature = "scan",
+        feature = "select",
+        feature = "sort"
+    )),
     allow(dead_code, unused_imports, reason = "the algorithms share their helpers")
 )]
 

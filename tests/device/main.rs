@@ -2,12 +2,12 @@
 
 mod checker;
 mod cooperative;
-mod differential;
 mod diagnostics;
+mod differential;
 mod groups;
 mod language;
-mod numbers;
 mod multi_grid;
+mod numbers;
 mod parameters;
 mod runtime;
 #[cfg(feature = "sim")]

@@ -3,9 +3,9 @@
 mod api;
 mod bundle;
 mod lint;
-mod rocm;
 mod mpi;
 mod release;
+mod rocm;
 mod setup;
 mod shell;
 mod test;

@@ -178,8 +178,11 @@ where
         let (encode, decode) = (only_if(number == 0), only_if(number + 1 == passes).inverse());
         let pass = PassArgs { number, digits, encode, decode, counts: &counts, chain: &mut chain };
         let keys = keys.leg(number)?;
-        let values = if PAIRS { values.leg(number)? } else { none.split_at_mut(0).map(|(from, to)| (from.into(), to))? };
-        sort_pass::<KeyBits, ValueBits, PAIRS>(pass, keys.0, keys.1, values.0, values.1).blocks(tiles).launch(stream)?;
+        let values =
+            if PAIRS { values.leg(number)? } else { none.split_at_mut(0).map(|(from, to)| (from.into(), to))? };
+        sort_pass::<KeyBits, ValueBits, PAIRS>(pass, keys.0, keys.1, values.0, values.1)
+            .blocks(tiles)
+            .launch(stream)?;
     }
     Ok(())
 }

@@ -30,7 +30,12 @@ pub fn convert<P: Pixel, Q: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut 
 }
 
 /// Converts between colour spaces. The pixels must have four channels.
-pub fn convert_colour<P: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<P>, conversion: Conversion) -> Result<()> {
+pub fn convert_colour<P: Pixel>(
+    stream: &Stream,
+    from: &Array2d<P>,
+    to: &mut Array2d<P>,
+    conversion: Conversion,
+) -> Result<()> {
     require(P::CHANNELS == 4, "the number of channels", "4", P::CHANNELS)?;
     let [width, height] = same_size(from, to)?;
     let launch = for_pixel!(P, [[u8; 4], [u16; 4], [f32; 4]], |Q| {

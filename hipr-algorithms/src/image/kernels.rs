@@ -99,7 +99,11 @@ pub fn convert<P: Pixel, Q: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<Q>) {
 #[kernel(block = (32, 8), instances(<[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn convert_colour<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, conversion: Conversion) {
     if let Some((x, y)) = pixel::own(to) {
-        to.write(x, y, colour::from_rgba(conversion.apply(colour::to_rgba(from.read(x, y)), <P::Channel as Level>::MIDDLE)));
+        to.write(
+            x,
+            y,
+            colour::from_rgba(conversion.apply(colour::to_rgba(from.read(x, y)), <P::Channel as Level>::MIDDLE)),
+        );
     }
 }
 

@@ -107,7 +107,9 @@ impl<'a, O: Operator> Link<'a, O> {
         let mut next = self.glance(distance, initial);
         loop {
             let nearer = next;
-            if super::tuning::PEEK { next = self.glance(distance + wave_size(), initial); }
+            if super::tuning::PEEK {
+                next = self.glance(distance + wave_size(), initial);
+            }
             (known, value) = self.settle(nearer, distance, initial);
             if O::EXACT {
                 total = combine(wave.reduce(value, combine), total);
@@ -116,7 +118,9 @@ impl<'a, O: Operator> Link<'a, O> {
                 break;
             }
             distance += wave_size();
-            if !super::tuning::PEEK { next = self.glance(distance, initial); }
+            if !super::tuning::PEEK {
+                next = self.glance(distance, initial);
+            }
         }
         if O::EXACT {
             return total;

@@ -40,12 +40,7 @@ use tuning::*;
 #[kernel(block = REDUCE_THREADS, min_blocks = REDUCE_RESIDENT, instances(
     <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
 ))]
-pub fn reduce<O: Operator>(
-    operator: O,
-    input: &[O::Value],
-    segments: Segments,
-    output: Cells<O::Value>,
-) {
+pub fn reduce<O: Operator>(operator: O, input: &[O::Value], segments: Segments, output: Cells<O::Value>) {
     reduction::segments(operator, input, &segments, output);
 }
 
@@ -98,7 +93,13 @@ pub fn select<P: Predicate>(
 
 #[cfg(feature = "select")]
 #[kernel(block = SELECT_THREADS, instances(<u32>, <u64>))]
-pub(crate) fn select_flagged<B: Bits>(flags: &[bool], input: &[B], selected: Cells<B>, rejected: Cells<B>, tally: Tally) {
+pub(crate) fn select_flagged<B: Bits>(
+    flags: &[bool],
+    input: &[B],
+    selected: Cells<B>,
+    rejected: Cells<B>,
+    tally: Tally,
+) {
     let selection = Selection::new(input, &tally, |start, _| {
         let flags = Selection::<B>::beside(flags, start, false);
         Selection::<B>::those(|i| flags[i])

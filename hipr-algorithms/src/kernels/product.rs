@@ -89,7 +89,12 @@ impl<const AXIS: usize> Staged<'_, AXIS> {
 /// Nobody keeps the sums past an edge, so they may read any element in place of one that is missing. That keeps
 /// edges out of the loop: below `a` its last row repeats, and a row of `b` runs on into the next.
 #[inline(always)]
-pub fn tile(a: Slice2d<f32>, (b, width): (&[f32], usize), (x, y): (usize, usize), staged: [SharedSlice<Quad>; 2]) -> Sums {
+pub fn tile(
+    a: Slice2d<f32>,
+    (b, width): (&[f32], usize),
+    (x, y): (usize, usize),
+    staged: [SharedSlice<Quad>; 2],
+) -> Sums {
     let (block, mut sums) = (this_block(), Sums::default());
     let (staged_b, staged_a) = (Staged::<0>(staged[0]), Staged::<1>(staged[1]));
     let Some(last_row) = a.height().checked_sub(1) else { return sums };

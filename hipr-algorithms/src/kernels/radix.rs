@@ -112,7 +112,8 @@ impl Pass<'_> {
         } else {
             (0..count).for_each(|i| stage(i, (first_slot + place(i, 1)) as u32));
         }
-        let moved = PAIRS.then(|| (load_striped(after(values.0, start), count, V::zeroed()), values.1.slice(..keys.1.len())));
+        let moved =
+            PAIRS.then(|| (load_striped(after(values.0, start), count, V::zeroed()), values.1.slice(..keys.1.len())));
         if block.rank() < DIGITS {
             let index = if tile == 0 { lower_digits } else { self.look_back(tile) };
             self.publish(tile, self.own_state() + 1, index + total);

@@ -40,7 +40,8 @@ pub fn segments<O: Operator>(operator: O, input: &[O::Value], segments: &Segment
     };
     while segment < output.len() {
         let items = &input[segments.range(segment, input.len())];
-        let part = lane_part(operator, items, if short { Turn::ALONE } else { Turn { number: wave.id(), of: wave.count() } });
+        let part =
+            lane_part(operator, items, if short { Turn::ALONE } else { Turn { number: wave.id(), of: wave.count() } });
         let (total, rank) =
             if short { (wave.reduce(part, combine), wave.rank()) } else { (block.reduce(part, combine), block.rank()) };
         if rank == 0 {
@@ -55,7 +56,15 @@ pub fn segments<O: Operator>(operator: O, input: &[O::Value], segments: &Segment
 fn lane_part<O: Operator>(operator: O, items: &[O::Value], turn: Turn) -> O::Value {
     let (wave, identity) = (this_wave(), operator.identity());
     let combine = |left, right| operator.combine(left, right);
-    if O::COMMUTATIVE && !super::tuning::TURNS { return fold_rows(&items[share(items.len(), turn)], Turn::ALONE, identity, |total, _, item| combine(total, item), |total| total); }
+    if O::COMMUTATIVE && !super::tuning::TURNS {
+        return fold_rows(
+            &items[share(items.len(), turn)],
+            Turn::ALONE,
+            identity,
+            |total, _, item| combine(total, item),
+            |total| total,
+        );
+    }
     if O::COMMUTATIVE {
         return fold_rows(items, turn, identity, |total, _, item| combine(total, item), |total| total);
     }

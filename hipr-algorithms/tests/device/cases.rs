@@ -59,7 +59,8 @@ impl Case {
     /// Compares bits, so that NaNs and the signs of zeros count.
     #[track_caller]
     pub fn check<T: Pod + Debug>(&self, got: &[T], expected: &[T]) {
-        let place = format!("{} with length {} and seed {} on {}", std::any::type_name::<T>(), self.len, self.seed, self.gpu);
+        let place =
+            format!("{} with length {} and seed {} on {}", std::any::type_name::<T>(), self.len, self.seed, self.gpu);
         assert_eq!(got.len(), expected.len(), "the lengths differ for {place}");
         if let Some(i) = (0..got.len()).find(|&i| bytemuck::bytes_of(&got[i]) != bytemuck::bytes_of(&expected[i])) {
             panic!("item {i} is {:?} and not {:?}, for {place}", got[i], expected[i]);
@@ -87,7 +88,11 @@ impl<T: Pod + DeviceCopy> Placed<T> {
     pub fn read(&self) -> Result<Vec<T>> {
         let mut guards = self.buffer.to_vec()?;
         let items = guards.drain(self.skip..self.skip + self.len).collect();
-        assert_eq!(bytemuck::cast_slice::<T, u8>(&guards), bytemuck::cast_slice(&self.guards), "a guard was overwritten");
+        assert_eq!(
+            bytemuck::cast_slice::<T, u8>(&guards),
+            bytemuck::cast_slice(&self.guards),
+            "a guard was overwritten"
+        );
         Ok(items)
     }
 }

@@ -73,6 +73,9 @@ fn bad_bins_are_errors() -> Result<()> {
     let check = |result, reason| assert_refused(result, &format!("cannot make a histogram: {reason}"));
     check(histogram(&gpu, &bytes, &mut counts, Bytes), "there are 256 bins and 4 counts");
     check(histogram(&gpu, &bytes, &mut counts, 0..0), "the range from 0 to 0 is empty");
-    check(histogram(&gpu, &floats, &mut counts, 0.0..f32::INFINITY), "the range from 0 to inf cannot be cut into 4 bins");
+    check(
+        histogram(&gpu, &floats, &mut counts, 0.0..f32::INFINITY),
+        "the range from 0 to inf cannot be cut into 4 bins",
+    );
     Ok(())
 }

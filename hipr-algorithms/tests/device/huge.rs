@@ -2,9 +2,7 @@
 
 use hipr::Result;
 use hipr::prelude::*;
-use hipr_algorithms::{
-    Bytes, KeyValue, Order, Sum, arg_max, histogram, inclusive_scan, partition, select, sort, sum,
-};
+use hipr_algorithms::{Bytes, KeyValue, Order, Sum, arg_max, histogram, inclusive_scan, partition, select, sort, sum};
 
 use crate::cases::is_hardware;
 
@@ -52,7 +50,8 @@ fn every_algorithm_passes_four_billion_items() -> Result<()> {
         return Ok(());
     }
     let steps = |first, hold, period| series::Steps { first, hold, period };
-    let check = |steps, items: View<u32>| series::check(steps, items).blocks(1 << 16).launch(&gpu).and(gpu.synchronize());
+    let check =
+        |steps, items: View<u32>| series::check(steps, items).blocks(1 << 16).launch(&gpu).and(gpu.synchronize());
     let (mut input, mut output) = (gpu.filled(LEN, 1u32)?, gpu.scratch::<u32>(LEN)?);
 
     assert_eq!(sum(&gpu, &input)?.get()?, LEN as u32);

@@ -3,6 +3,8 @@
 mod cases;
 mod custom;
 mod histogram;
+#[cfg(feature = "image")]
+mod image;
 mod huge;
 mod matmul;
 mod reduce;

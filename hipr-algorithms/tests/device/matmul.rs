@@ -8,13 +8,15 @@ use crate::cases::{Case, assert_refused, is_hardware};
 fn any_shape_gives_the_bits_of_a_chain_of_mul_adds() -> Result<()> {
     let gpu = Device::best()?;
     let mut shapes = vec![(0, 3, 2), (2, 3, 0), (1, 1, 1), (3, 5, 70), (128, 128, 32), (130, 259, 41)];
-    shapes.extend(is_hardware(&gpu).then_some([(515, 300, 257), (1, 9, 5000), (9_000_000, 1, 2)]).into_iter().flatten());
+    shapes
+        .extend(is_hardware(&gpu).then_some([(515, 300, 257), (1, 9, 5000), (9_000_000, 1, 2)]).into_iter().flatten());
     for (height, width, depth) in shapes {
         let mut case = Case::new(&gpu, 1, height * width);
         let (a, b) = (case.random.floats(height * depth), case.random.floats(depth * width));
         let (left, right, mut product) = (case.place(&a)?, case.place(&b)?, case.output(case.len)?);
         matmul(&gpu, left.view(), right.view(), product.view_mut().rows_mut(width)?)?;
-        let element = |i: usize| (0..depth).fold(0.0, |sum, k| a[i / width * depth + k].mul_add(b[k * width + i % width], sum));
+        let element =
+            |i: usize| (0..depth).fold(0.0, |sum, k| a[i / width * depth + k].mul_add(b[k * width + i % width], sum));
         case.check(&product.read()?, &(0..case.len).map(element).collect::<Vec<_>>());
     }
     Ok(())

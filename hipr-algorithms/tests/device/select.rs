@@ -34,7 +34,8 @@ fn a_range_of_floats_means_what_contains_does() -> Result<()> {
     let case = Case::new(&Device::best()?, 0, 0);
     let items = [f32::NAN, -f32::NAN, f32::NEG_INFINITY, -1e-45, -0.0, 0.0, 1e-45, f32::INFINITY];
     let (input, mut selected) = (case.gpu.upload(&items)?, case.gpu.zeros(items.len())?);
-    let bounds = [f32::NAN, -0.0, 0.0, f32::INFINITY].into_iter().flat_map(|x| [Bound::Included(x), Bound::Excluded(x)]);
+    let bounds =
+        [f32::NAN, -0.0, 0.0, f32::INFINITY].into_iter().flat_map(|x| [Bound::Included(x), Bound::Excluded(x)]);
     for range in bounds.flat_map(|bound| [(bound, Bound::Unbounded), (Bound::Unbounded, bound)]) {
         let count = select(&case.gpu, &input, &mut selected, range)?.get()?;
         let expected: Vec<_> = items.into_iter().filter(|item| range.contains(item)).collect();
@@ -45,13 +46,15 @@ fn a_range_of_floats_means_what_contains_does() -> Result<()> {
 
 fn flags_select<T: Pod + DeviceCopy + std::fmt::Debug>() -> Result<()> {
     for mut case in cases(2, false)? {
-        let (items, flags): (Vec<T>, Vec<_>) = (case.items(), (0..case.len).map(|_| case.random.below(3) == 0).collect());
+        let (items, flags): (Vec<T>, Vec<_>) =
+            (case.items(), (0..case.len).map(|_| case.random.below(3) == 0).collect());
         let those = |wanted| (0..items.len()).filter(|&i| flags[i] == wanted).map(|i| items[i]).collect::<Vec<_>>();
         let (input, flags) = (case.place(&items)?, case.gpu.upload(&flags)?);
         let (mut selected, mut rejected) = (case.output(case.len)?, case.output(case.len)?);
         let count = select_flagged(&case.gpu, input.view(), rejected.view_mut(), &flags)?.get()?;
         case.check(&rejected.read()?[..count], &those(true));
-        let count = partition_flagged(&case.gpu, input.view(), selected.view_mut(), rejected.view_mut(), &flags)?.get()?;
+        let count =
+            partition_flagged(&case.gpu, input.view(), selected.view_mut(), rejected.view_mut(), &flags)?.get()?;
         case.check(&selected.read()?[..count], &those(true));
         case.check(&rejected.read()?[..case.len - count], &those(false));
     }
@@ -90,7 +93,10 @@ fn outputs_must_have_room_for_everything() -> Result<()> {
     let reason = "an output has room for 2 items, and all 3 may need it";
     assert_refused(select(&gpu, &items, &mut short, 1..), &format!("cannot select: {reason}"));
     assert_refused(partition(&gpu, &items, &mut room, &mut short, 1..), &format!("cannot select: {reason}"));
-    assert_refused(run_length_encode(&gpu, &items, &mut room, &mut gpu.zeros(2)?), &format!("cannot encode runs: {reason}"));
+    assert_refused(
+        run_length_encode(&gpu, &items, &mut room, &mut gpu.zeros(2)?),
+        &format!("cannot encode runs: {reason}"),
+    );
     assert_refused(select_flagged(&gpu, &items, &mut room, &gpu.zeros(2)?), "cannot select: 3 items have 2 flags");
     Ok(())
 }

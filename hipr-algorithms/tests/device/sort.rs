@@ -36,7 +36,10 @@ fn keys_sort<K: Number + Debug>(order: Order, compare: fn(&K, &K) -> Ordering) -
     Ok(())
 }
 
-fn pairs_sort<K: Number + Debug, V: Pod + DeviceCopy + Debug>(order: Order, compare: fn(&K, &K) -> Ordering) -> Result<()> {
+fn pairs_sort<K: Number + Debug, V: Pod + DeviceCopy + Debug>(
+    order: Order,
+    compare: fn(&K, &K) -> Ordering,
+) -> Result<()> {
     for mut case in sort_cases(2)? {
         let items: (Vec<K>, Vec<V>) = (case.items(), case.random.values(case.len));
         let (mut keys, mut values) = (case.place(&items.0)?, case.place(&items.1)?);

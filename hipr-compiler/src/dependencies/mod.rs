@@ -57,8 +57,7 @@ impl Dependencies {
             fs::write(folder.join("Cargo.toml"), &plan.manifest).context("write to", folder)?;
             fs::write(folder.join("lib.rs"), "#![no_std]").context("write to", folder)?;
             // It settles the versions that the host's libraries do not show, such as those of build dependencies.
-            let lock = fs::read(plan.workspace.join("Cargo.lock")).unwrap_or_default();
-            fs::write(folder.join("Cargo.lock"), lock).context("write to", folder)?;
+            fs::write(folder.join("Cargo.lock"), &plan.lock).context("write to", folder)?;
 
             let mut cargo = cargo(toolchain, sysroot, "build", &target_folder);
             // The user's configuration says where packages come from, and Cargo finds it from its own folder.

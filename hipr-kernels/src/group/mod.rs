@@ -4,11 +4,11 @@ mod block;
 mod coalesced;
 mod grid;
 mod lane_mask;
+mod matching;
 mod multi_grid;
 mod run;
 mod scratch;
 mod tile;
-mod matching;
 mod wave;
 
 use bytemuck::Pod;

@@ -70,7 +70,15 @@ impl<'a> Arguments<'a> {
     pub fn new() -> Self {
         let (mut words, uses) = SPARE.try_with(Cell::take).unwrap_or_default();
         words.extend([MaybeUninit::new(0); HIDDEN_WORDS]);
-        Self { words, uses, atomic: 0, dynamic_shared: 0, cover: None, grid_words: SmallVec::new(), membership_words: SmallVec::new() }
+        Self {
+            words,
+            uses,
+            atomic: 0,
+            dynamic_shared: 0,
+            cover: None,
+            grid_words: SmallVec::new(),
+            membership_words: SmallVec::new(),
+        }
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 llvm! {
     // Left to LLVM, choosing between the votes and their complement becomes arithmetic that takes twice as long.
-    safe fn agreeing_votes(lanes: u32, value: u32, low: u32, high: u32) -> u32 = 
+    safe fn agreeing_votes(lanes: u32, value: u32, low: u32, high: u32) -> u32 =
         r#"i32 (i32 %lanes, i32 %value, i32 %low, i32 %high) {
             %left = call i32 asm sideeffect "{ .reg .pred set; .reg .b32 low, high;
                 and.b32 low, $2, $3; setp.ne.u32 set, low, 0;
