@@ -189,7 +189,8 @@ fn rows(text: &str) -> Result<Rows, String> {
     let number = |word: &str| {
         word.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or(format!("{word:?} is not a number"))
     };
-    let rows: Vec<Vec<_>> = text.split(';').map(|row| row.split(',').map(number).collect()).collect::<Result<_, _>>()?;
+    let rows: Vec<Vec<_>> =
+        text.split(';').map(|row| row.split(',').map(number).collect()).collect::<Result<_, _>>()?;
     match rows.iter().find(|row| row.len() != rows[0].len()) {
         Some(other) => Err(format!("one row has {} numbers and another {}", rows[0].len(), other.len())),
         None => Ok(Rows(rows)),
@@ -199,7 +200,11 @@ fn rows(text: &str) -> Result<Rows, String> {
 fn mask(text: &str) -> Result<Rows, String> {
     let Rows(rows) = rows(text)?;
     let (width, height) = (rows[0].len(), rows.len());
-    if width * height % 2 == 1 { Ok(Rows(rows)) } else { Err(format!("the mask is {width}×{height}, and both sides must be odd")) }
+    if width * height % 2 == 1 {
+        Ok(Rows(rows))
+    } else {
+        Err(format!("the mask is {width}×{height}, and both sides must be odd"))
+    }
 }
 
 fn matrix(text: &str) -> Result<[[f64; 3]; 2], String> {
@@ -226,6 +231,7 @@ pub fn run(Options { operation }: Options) -> Result<()> {
     let output = if output.is_dir() { &output.join(input.file_name().unwrap_or_default()) } else { output };
     let format = file::format_of(output)?;
     let picture = file::read(input, operation.files().max_megapixels)?;
-    let result = operation.apply(&*Device::best()?, picture).with_context(|| format!("cannot process {}", input.display()))?;
+    let result =
+        operation.apply(&*Device::best()?, picture).with_context(|| format!("cannot process {}", input.display()))?;
     file::write(result, output, format)
 }

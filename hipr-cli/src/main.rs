@@ -2,6 +2,7 @@
 
 mod devices;
 mod doctor;
+mod image;
 mod inspect;
 mod new;
 
@@ -18,6 +19,8 @@ enum Command {
     Devices,
     /// Check the toolchain, drivers and permissions, and run a kernel on each device.
     Doctor,
+    /// Filter a picture, or a folder of them, on the best device.
+    Image(image::Options),
     /// List the kernels in a program, with the registers, shared memory and scratch that each target needs.
     Inspect(inspect::Options),
     /// Start a project with a first kernel.
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Devices => devices::run(),
         Command::Doctor => doctor::run(),
+        Command::Image(options) => image::run(options),
         Command::Inspect(options) => inspect::run(options),
         Command::New(options) => new::run(options),
     };

@@ -3,9 +3,9 @@
 mod cases;
 mod custom;
 mod histogram;
+mod huge;
 #[cfg(feature = "image")]
 mod image;
-mod huge;
 mod matmul;
 mod reduce;
 mod scan;

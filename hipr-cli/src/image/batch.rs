@@ -59,6 +59,10 @@ pub fn run(operation: &Operation) -> Result<()> {
     });
     bar.finish_and_clear();
     ensure!(failures == 0, "{failures} of {} pictures failed", paths.len());
-    eprintln!("wrote {} to {}", if paths.len() == 1 { "1 picture".into() } else { format!("{} pictures", paths.len()) }, output.display());
+    eprintln!(
+        "wrote {} to {}",
+        if paths.len() == 1 { "1 picture".into() } else { format!("{} pictures", paths.len()) },
+        output.display()
+    );
     Ok(())
 }

@@ -22,7 +22,8 @@ pub struct Picture {
 
 /// The format that a file's extension names.
 pub fn format_of(path: &Path) -> Result<ImageFormat> {
-    let format = ImageFormat::from_path(path).ok().filter(|format| matches!(format, ImageFormat::Png | ImageFormat::Jpeg));
+    let format =
+        ImageFormat::from_path(path).ok().filter(|format| matches!(format, ImageFormat::Png | ImageFormat::Jpeg));
     format.with_context(|| format!("cannot write {}: the name must end in .png, .jpg or .jpeg", path.display()))
 }
 
@@ -38,7 +39,10 @@ pub fn require_size((width, height): (u32, u32), max_megapixels: u32) -> Result<
 pub fn read(path: &Path, max_megapixels: u32) -> Result<Picture> {
     let decode = || {
         let mut reader = ImageReader::new(BufReader::new(File::open(path)?)).with_guessed_format()?;
-        ensure!(matches!(reader.format(), Some(ImageFormat::Png | ImageFormat::Jpeg)), "it is neither a PNG nor a JPEG");
+        ensure!(
+            matches!(reader.format(), Some(ImageFormat::Png | ImageFormat::Jpeg)),
+            "it is neither a PNG nor a JPEG"
+        );
         let mut limits = Limits::default();
         limits.max_alloc = limits.max_alloc.max(Some(u64::from(max_megapixels) * 1_000_000 * PIXEL_BYTES));
         reader.limits(limits);
@@ -84,7 +88,9 @@ pub fn write(Picture { pixels, profile }: Picture, path: &Path, format: ImageFor
         let space: &[u8] = if pixels.color().has_color() { b"RGB " } else { b"GRAY" };
         let profile = profile.filter(|profile| profile.get(16..20) == Some(space));
         match format {
-            ImageFormat::Jpeg => encode(&for_jpeg(pixels), profile, JpegEncoder::new_with_quality(&mut writer, JPEG_QUALITY)),
+            ImageFormat::Jpeg => {
+                encode(&for_jpeg(pixels), profile, JpegEncoder::new_with_quality(&mut writer, JPEG_QUALITY))
+            }
             _ => encode(&pixels, profile, PngEncoder::new(&mut writer)),
         }?;
         writer.flush()?;

@@ -78,14 +78,20 @@ impl Operation {
     fn size(&self, (old_width, old_height): (u32, u32)) -> (u32, u32) {
         let scaled = |side, new, old| (f64::from(side) * f64::from(new) / f64::from(old)).round().max(1.0) as u32;
         match *self {
-            Self::Resize { width: Some(width), height, .. } => (width, height.unwrap_or(scaled(old_height, width, old_width))),
+            Self::Resize { width: Some(width), height, .. } => {
+                (width, height.unwrap_or(scaled(old_height, width, old_width)))
+            }
             Self::Resize { height: Some(height), .. } => (scaled(old_width, height, old_height), height),
             _ => (old_width, old_height),
         }
     }
 
     /// Works on pixels of `P`, whose channels are `C`.
-    fn direct<P: Pixel, C: Pixel + Channel + Into<f32>>(&self, stream: &Stream, pixels: &DynamicImage) -> Result<DynamicImage> {
+    fn direct<P: Pixel, C: Pixel + Channel + Into<f32>>(
+        &self,
+        stream: &Stream,
+        pixels: &DynamicImage,
+    ) -> Result<DynamicImage> {
         let from = image::upload::<P>(stream, pixels)?;
         let (width, height) = (from.width(), from.height());
         Ok(match *self {
@@ -136,10 +142,18 @@ impl Operation {
         let to = &mut result;
         match self {
             Self::Blur { sigma, edges, .. } => image::gaussian_blur(stream, from, to, *sigma, edges.boundary()),
-            Self::Box { window: Window { size, edges }, .. } => image::box_blur(stream, from, to, *size, edges.boundary()),
-            Self::Median { window: Window { size, edges }, .. } => image::median(stream, from, to, *size, edges.boundary()),
-            Self::Erode { window: Window { size, edges }, .. } => image::erode(stream, from, to, *size, edges.boundary()),
-            Self::Dilate { window: Window { size, edges }, .. } => image::dilate(stream, from, to, *size, edges.boundary()),
+            Self::Box { window: Window { size, edges }, .. } => {
+                image::box_blur(stream, from, to, *size, edges.boundary())
+            }
+            Self::Median { window: Window { size, edges }, .. } => {
+                image::median(stream, from, to, *size, edges.boundary())
+            }
+            Self::Erode { window: Window { size, edges }, .. } => {
+                image::erode(stream, from, to, *size, edges.boundary())
+            }
+            Self::Dilate { window: Window { size, edges }, .. } => {
+                image::dilate(stream, from, to, *size, edges.boundary())
+            }
             Self::Convolve { mask, edges, .. } => {
                 let weights: Vec<_> = mask.0.iter().flatten().map(|&weight| weight as f32).collect();
                 image::convolve(stream, from, to, &weights, mask.0[0].len(), edges.boundary())

@@ -62,7 +62,9 @@ fn each_operation_gives_known_levels() {
 
 #[test]
 fn every_kind_of_pixel_comes_back_as_it_went_in() {
-    let deep = DynamicImage::from(ImageBuffer::from_fn(16, 16, |x, y| Rgba([x * 4099 + y, 1234, 65_535 - y, 40_001].map(|c| c as u16))));
+    let deep = DynamicImage::from(ImageBuffer::from_fn(16, 16, |x, y| {
+        Rgba([x * 4099 + y, 1234, 65_535 - y, 40_001].map(|c| c as u16))
+    }));
     let pictures: [DynamicImage; 8] = [
         deep.to_luma8().into(),
         deep.to_luma16().into(),
@@ -85,7 +87,10 @@ fn transparent_pixels_lend_no_colour_and_edges_stay_visible() {
     let picture = RgbaImage::from_vec(2, 1, vec![200, 0, 0, 255, 0, 255, 0, 0]).unwrap();
     assert_eq!(processed("box", picture.clone()).as_bytes(), [200, 0, 0, 170, 200, 0, 0, 85]);
     assert_eq!(processed("sobel", picture.clone()).as_bytes(), [255, 255, 0, 255, 255, 255, 0, 0]);
-    assert_eq!(processed("grey", picture.clone()), ImageBuffer::<LumaA<u8>, _>::from_vec(2, 1, vec![60, 255, 150, 0]).unwrap().into());
+    assert_eq!(
+        processed("grey", picture.clone()),
+        ImageBuffer::<LumaA<u8>, _>::from_vec(2, 1, vec![60, 255, 150, 0]).unwrap().into()
+    );
     assert_eq!(processed("colour --space bgr", picture).as_bytes(), [0, 0, 200, 255, 0, 255, 0, 0]);
 }
 
@@ -114,7 +119,8 @@ fn a_photograph_is_turned_upright_whatever_its_name() {
     let [input, out] = ["really a jpeg.png", "out.JPG"].map(|name| folder.path().join(name));
     fs::write(&input, jpeg(6)).unwrap();
     output(&mut image("median", &input, &out));
-    let upright = image::load_from_memory_with_format(&fs::read(out).unwrap(), image::ImageFormat::Jpeg).unwrap().into_luma8();
+    let upright =
+        image::load_from_memory_with_format(&fs::read(out).unwrap(), image::ImageFormat::Jpeg).unwrap().into_luma8();
     assert_eq!((upright.dimensions(), upright[(8, 4)][0] > 250, upright[(8, 28)][0] < 5), ((16, 32), true, true));
 }
 
@@ -145,7 +151,9 @@ fn bad_files_are_named_and_the_rest_of_a_folder_is_done() {
         fs::write(input.join(name), bytes).unwrap();
     }
     let errors = failure(&mut image("median", &input, &out));
-    for part in ["cut.png", "cut.jpg: the JPEG is cut short", "empty.jpeg", "huge.png: 100000×100000", "4 of 9 pictures failed"] {
+    for part in
+        ["cut.png", "cut.jpg: the JPEG is cut short", "empty.jpeg", "huge.png: 100000×100000", "4 of 9 pictures failed"]
+    {
         assert_has(&errors, part);
     }
     assert_eq!(names(&out), ["good1.png", "good2.png", "good3.png", "good4.png", "good5.png"]);
@@ -163,5 +171,8 @@ fn a_failure_leaves_the_old_result_and_nothing_else() {
     assert_has(&failure(&mut image("resize --width 70000 --height 1 --filter bilinear", &input, &out)), "cannot write");
     assert_has(&failure(&mut image("median", &input, &folder.path().join("out.gif"))), "must end in .png");
     assert_has(&failure(&mut image("median", &folder.path().join("gone.png"), &out)), "gone.png");
-    assert_eq!((names(folder.path()), fs::read(out).unwrap()), (vec!["in.png".into(), "out.jpg".into()], b"old".into()));
+    assert_eq!(
+        (names(folder.path()), fs::read(out).unwrap()),
+        (vec!["in.png".into(), "out.jpg".into()], b"old".into())
+    );
 }

@@ -2,6 +2,7 @@
 
 mod devices;
 mod doctor;
+mod image;
 mod inspect;
 mod new;
 
