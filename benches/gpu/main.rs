@@ -9,6 +9,8 @@ mod math;
 #[cfg(feature = "image")]
 mod npp;
 mod peer;
+#[cfg(feature = "algorithms")]
+mod primitives;
 mod runtime;
 mod twins;
 
@@ -16,11 +18,17 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     harness::run(&[
+        twins::CASES,
         math::CASES,
         grid::CASES,
-        twins::CASES, // One line a topic.
         runtime::CASES,
         #[cfg(feature = "image")]
         npp::CASES,
+        #[cfg(feature = "algorithms")]
+        primitives::CASES,
+        #[cfg(feature = "algorithms")]
+        primitives::SIZES,
+        #[cfg(feature = "algorithms")]
+        primitives::CEILING,
     ])
 }
