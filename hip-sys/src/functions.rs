@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::fmt;
+use std::ops::Deref;
 
 use crate::types::*;
 use crate::{LoadError, Version};
@@ -120,14 +121,14 @@ macro_rules! with_functions {
 
 macro_rules! define_api {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
-        /// HIP's functions, each under its own name, valid for as long as this value lives.
-        pub struct Api {
+        /// HIP's functions, each under its own name, valid for as long as their [`Api`] lives.
+        #[derive(Debug)]
+        #[non_exhaustive]
+        pub struct Functions {
             $(
                 #[doc = concat!("`", stringify!($name), "`.")]
                 pub $name: unsafe extern "C" fn($($argument: $type),*) -> $result,
             )*
-            version: Version,
-            _owner: Box<dyn Any + Send + Sync>,
         }
 
         impl Api {
@@ -153,7 +154,7 @@ macro_rules! define_api {
                 // The version comes first: an old runtime also lacks functions, but its age is the cause.
                 // SAFETY: the caller vouches for every signature.
                 let version = unsafe { Version::query(find("hipRuntimeGetVersion")?) }?;
-                Ok(Self {
+                let functions = Functions {
                     $(
                         // SAFETY: as above.
                         $name: unsafe {
@@ -162,15 +163,37 @@ macro_rules! define_api {
                             )
                         },
                     )*
-                    version,
-                    _owner: Box::new(owner),
-                })
+                };
+                Ok(Self { functions, version, _owner: Box::new(owner) })
             }
         }
     };
 }
 
+/// A HIP runtime. It dereferences to its [`Functions`].
+///
+/// They cannot be replaced, since safe code relies on their being HIP's:
+///
+/// ```compile_fail,E0594
+/// let mut hip = hip_sys::Api::open().unwrap();
+/// hip.hipFree = hip.hipHostFree;
+/// ```
+pub struct Api {
+    functions: Functions,
+    version: Version,
+    _owner: Box<dyn Any + Send + Sync>,
+}
+
 with_functions!(define_api);
+
+impl Deref for Api {
+    type Target = Functions;
+
+    #[inline]
+    fn deref(&self) -> &Functions {
+        &self.functions
+    }
+}
 
 impl Api {
     /// The version of the runtime.

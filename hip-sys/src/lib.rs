@@ -22,6 +22,6 @@ mod load;
 mod types;
 
 pub use constants::*;
-pub use functions::Api;
+pub use functions::{Api, Functions};
 pub use load::{LoadError, Version};
 pub use types::*;

@@ -67,8 +67,7 @@ impl Driver {
     }
 
     /// A driver over any table of HIP's functions, whose devices are `name:0`, `name:1` and so on.
-    #[doc(hidden)]
-    pub fn from_hip(name: &'static str, api: Arc<hip_sys::Api>) -> Result<Self> {
+    pub(super) fn from_hip(name: &'static str, api: Arc<hip_sys::Api>) -> Result<Self> {
         Self::new(Hip { api, name })
     }
 
