@@ -147,6 +147,21 @@ fn what_a_lost_device_was_writing_never_reads_as_good() -> Result<()> {
 }
 
 #[test]
+fn a_wait_is_made_even_if_the_device_cannot_be_made_current() -> Result<()> {
+    on_machine(plain, |machine, [gpu, _]| {
+        let mut host = gpu.pinned(&[1u32; 4])?;
+        gpu.copy(&gpu.filled(4, 2u32)?, &mut host)?;
+        let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");
+        let before = waits();
+        // After two failures the copy counts as lost, and its memory may be freed.
+        (0..2).for_each(|_| machine.fail_next("hipSetDevice", 999));
+        assert!(matches!(host.as_slice(), Err(Error::Driver { call: "hipSetDevice", .. })));
+        assert!(waits() > before);
+        Ok(())
+    })
+}
+
+#[test]
 fn random_work_agrees_with_the_model_while_calls_fail() -> Result<()> {
     for (seed, peer_access) in [(3, true), (4, false)] {
         on_machine(

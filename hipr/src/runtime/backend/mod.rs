@@ -7,6 +7,14 @@ macro_rules! on_device {
     };
 }
 
+/// Does the same for a wait, which is made even if the device cannot be made current. The caller may free the work's
+/// memory afterwards, and a handle names its own device.
+macro_rules! wait_on_device {
+    ($device:expr, $($call:tt)*) => {
+        $device.enter().and(call!($device.api, $($call)*))
+    };
+}
+
 mod array;
 pub(super) mod cpu;
 pub(super) mod cuda;

@@ -174,7 +174,7 @@ impl Backend for Device {
 
     unsafe fn synchronize_stream(&self, stream: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, cuStreamSynchronize(stream.pointer())) }
+        unsafe { wait_on_device!(self, cuStreamSynchronize(stream.pointer())) }
     }
 
     unsafe fn follow(&self, stream: Handle, event: Handle) -> Result<()> {
@@ -203,7 +203,7 @@ impl Backend for Device {
 
     unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, cuEventSynchronize(event.pointer())) }
+        unsafe { wait_on_device!(self, cuEventSynchronize(event.pointer())) }
     }
 
     unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
