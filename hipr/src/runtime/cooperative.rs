@@ -8,7 +8,7 @@ use super::backend::{Dispatch, Place, Word};
 use super::memory::Use;
 use super::tracker::Mode;
 use super::work::Work;
-use super::{Buffer, Result, Stream};
+use super::{Buffer, Error, Result, Stream, transfer};
 
 /// A [`GridHeader`] and its slots. It is a buffer like any other, so a graph keeps it and clears it on each replay.
 pub(super) struct GridMemory(Buffer<u8>);
@@ -42,5 +42,15 @@ impl GridMemory {
         let uses: SmallVec<[_; 12]> = uses.iter().copied().chain([Use { span, mode: Mode::Overwrite }]).collect();
         // SAFETY: the caller's promise, and the one address that was added is among the uses.
         unsafe { stream.enqueue(&Work::Launch(dispatch), &uses) }
+    }
+
+    /// Waits for the launch, and gives its failure.
+    ///
+    /// This goes by the poison on its own memory, since any thread that waits on the stream can take the stream's report.
+    pub fn outcome(&self) -> Result<()> {
+        transfer::acquire(self.0.view().span, Mode::Read).map_err(|error| match error {
+            Error::Poisoned { cause } => *cause,
+            error => error,
+        })
     }
 }

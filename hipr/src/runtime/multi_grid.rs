@@ -114,7 +114,7 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
             let run = move || {
                 // SAFETY: the dispatch was checked, and its memory is idle and stays borrowed until the wait is over.
                 let queued = unsafe { memory.launch(device, dispatch, arguments, &[]) };
-                end(queued.and(device.synchronize()));
+                end(queued.and(memory.outcome()));
             };
             if let Err(error) = thread::Builder::new().name("hipr grid".to_owned()).spawn_scoped(scope, run) {
                 end(Err(refusal(format!("there is no thread to wait for {device}: {error}"))));

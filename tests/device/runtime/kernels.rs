@@ -83,6 +83,14 @@ pub fn count_blocks(_grid: Grid, count: Cells<u32>) {
     }
 }
 
+/// Panics at an element that is zero.
+#[kernel(block = 1)]
+pub fn require_nonzero(_all: MultiGrid, data: Disjoint<u32>) {
+    for (_, value) in data {
+        assert!(*value != 0);
+    }
+}
+
 /// # Safety
 ///
 /// Both pointers must be valid for one element.

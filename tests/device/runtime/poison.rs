@@ -1,3 +1,5 @@
+use std::thread;
+
 use hipr::prelude::*;
 use hipr::{Error, Result};
 
@@ -116,6 +118,29 @@ fn an_event_reports_only_the_panics_before_it() -> Result<()> {
     assert!(is_panic(after.synchronize()));
     assert_eq!(Device::best()?.synchronize(), Ok(()));
     Ok(())
+}
+
+#[test]
+fn a_multi_grid_fails_even_if_another_thread_hears_of_the_panic_first() -> Result<()> {
+    let gpu = Device::best()?;
+    if !gpu.properties().cooperative {
+        eprintln!("skipped: {gpu} has no cooperative launches");
+        return Ok(());
+    }
+    let round = |_| -> Result<()> {
+        let mut data = gpu.zeros::<u32>(1)?;
+        assert!(is_panic(hipr::launch_multi_grid([(kernels::require_nonzero(&mut data).blocks(1), &gpu)])));
+        assert!(is_poisoned(data.to_vec()));
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let launcher = scope.spawn(|| (0..20).try_for_each(round));
+        while !launcher.is_finished() {
+            _ = gpu.synchronize();
+            thread::yield_now();
+        }
+        launcher.join().expect("every round fails")
+    })
 }
 
 #[test]
