@@ -114,6 +114,18 @@ mod kernels {
         }
     }
 
+    /// The same from each block's row to the one before it.
+    #[kernel(block = 64)]
+    pub fn pass_across(grid: Grid, rows: SurfaceMut2d<u32>, rounds: u32) {
+        let block = this_block();
+        for _ in 0..rounds {
+            let next = rows.read(block.rank(), (block.id() + 1) % rows.height());
+            grid.sync();
+            rows.write(block.rank(), block.id(), next + 1);
+            grid.sync();
+        }
+    }
+
     #[kernel(block = 32)]
     pub fn addresses(bytes: i32, out: Disjoint<i32>) {
         for (i, out) in out {
@@ -297,6 +309,19 @@ fn a_block_sees_its_writes_after_a_barrier() -> hipr::Result<()> {
     let mut rows = gpu.array_2d(64, 3, &(0..192).map(|i| 100 * i).collect::<Vec<u32>>())?;
     kernels::pass_along(&mut rows, 9).blocks(3).launch(&gpu)?;
     assert!(rows.to_vec()?.into_iter().eq((0..192).map(|i| 100 * (i / 64 * 64 + (i + 9) % 64) + 9)));
+    Ok(())
+}
+
+#[test]
+fn a_grid_sees_its_writes_after_a_barrier() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    if !gpu.properties().cooperative {
+        eprintln!("skipped: {gpu} has no cooperative launches");
+        return Ok(());
+    }
+    let mut rows = gpu.array_2d(64, 2, &(0..128).map(|i| 100 * i).collect::<Vec<u32>>())?;
+    kernels::pass_across(&mut rows, 9).blocks(2).launch(&gpu)?;
+    assert!(rows.to_vec()?.into_iter().eq((0..128).map(|i| 100 * ((i + 64) % 128) + 9)));
     Ok(())
 }
 
