@@ -36,6 +36,9 @@ pub(super) unsafe fn collect(records: &mut [PanicRecord], kernels: &[&Kernel]) {
     }
 }
 
+/// # Safety
+///
+/// As for [`collect`].
 #[cold]
 unsafe fn drain(records: &mut [PanicRecord], kernels: &[&Kernel]) {
     let output: *mut Output = records[0].output;
