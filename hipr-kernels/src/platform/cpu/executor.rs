@@ -166,6 +166,8 @@ impl<'a> Job<'a> {
     }
 
     unsafe fn run_reserved(&self, blocks: Range<usize>) {
+        // A kernel may be waiting below this frame, if it called host code that launches or that lets rayon steal.
+        let (outer_block, outer_rank) = (BLOCK.get(), THREAD_RANK.get());
         let memory = BlockMemory::new(self);
         let Range { start, end } = memory.bytes.as_ptr_range();
         let watcher = self.checker.as_ref().map(|checker| Watcher::new(checker, start.addr()..end.addr()));
@@ -194,8 +196,8 @@ impl<'a> Job<'a> {
         if let Some(failure) = failure {
             self.fail(failure);
         }
-        BLOCK.set(BlockPlace::ALONE);
-        THREAD_RANK.set(0);
+        BLOCK.set(outer_block);
+        THREAD_RANK.set(outer_rank);
     }
 }
 
@@ -237,5 +239,78 @@ impl BlockMemory {
             word.write(address);
         }
         Self { words, bytes }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use core::cell::{Cell, RefCell};
+
+    use super::*;
+    use crate::abi::HIDDEN_WORDS;
+    use crate::{Group, grid_rank, this_block};
+
+    std::thread_local! {
+        static BODY: Cell<fn()> = const { Cell::new(|| ()) };
+        /// The rank that each [`Witness`] was made with, and the one that its destructor saw.
+        static RANKS: RefCell<Vec<(usize, usize)>> = const { RefCell::new(Vec::new()) };
+    }
+
+    struct Witness(usize);
+
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            RANKS.with_borrow_mut(|ranks| ranks.push((self.0, grid_rank())));
+        }
+    }
+
+    struct Probe;
+
+    // SAFETY: it reads no words.
+    unsafe impl Entry for Probe {
+        const SIGNATURE: Signature =
+            Signature { name: "probe", block: [4, 1, 1], min_blocks: 0, stack: 0, parameters: &[] };
+
+        unsafe fn run(_: *const u64) {
+            BODY.get()();
+        }
+    }
+
+    /// Runs `body` as the second of two blocks.
+    fn launch(body: fn()) -> Result<(), Failure> {
+        let (outer, words) = (BODY.replace(body), [MaybeUninit::new(0); HIDDEN_WORDS]);
+        let job = Job::new(Program::of::<Probe>(), &words, [2, 1, 1], 0, 32);
+        // SAFETY: the kernel takes no arguments, and the block runs once.
+        unsafe { job.run(1..2) };
+        BODY.set(outer);
+        job.finish()
+    }
+
+    fn assert_ranks_were_kept() {
+        let mut ranks = RANKS.take();
+        ranks.sort_unstable();
+        assert_eq!(ranks, [4, 5, 6, 7].map(|rank| (rank, rank)));
+    }
+
+    #[test]
+    fn threads_that_a_panic_unwinds_keep_their_ranks() {
+        let outcome = launch(|| {
+            let _witness = Witness(grid_rank());
+            this_block().sync();
+            assert_ne!(this_block().rank(), 2);
+            this_block().sync();
+        });
+        assert!(matches!(outcome, Err(Failure::Panic { thread: [2, 0, 0], .. })), "{outcome:?}");
+        assert_ranks_were_kept();
+    }
+
+    #[test]
+    fn a_thread_keeps_its_rank_across_a_launch_of_its_own() {
+        let outcome = launch(|| {
+            let _witness = Witness(grid_rank());
+            launch(|| ()).unwrap();
+        });
+        outcome.unwrap();
+        assert_ranks_were_kept();
     }
 }

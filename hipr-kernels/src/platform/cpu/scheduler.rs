@@ -18,7 +18,7 @@ use super::executor::Job;
 use super::index::THREAD_RANK;
 use super::meeting::{self, Meeting, Seat};
 use super::stacks::Stacks;
-use super::unwind::{abandon, misuse};
+use super::unwind::{abandon, keeping_rank, misuse};
 use super::{LaneWord, block_count, block_index, block_size, thread_rank, wave_size};
 
 /// The place in the source where a thread waits.
@@ -100,7 +100,8 @@ impl<'a> Scheduler<'a> {
         let outer = CURRENT.replace(ptr::from_ref(self).cast());
         let result = blocks();
         self.closing.set(true);
-        for thread in self.threads.get().into_iter().flatten() {
+        for (thread, rank) in self.threads.get().into_iter().flatten().zip(0..) {
+            THREAD_RANK.set(rank);
             drop(thread.fiber.take());
         }
         CURRENT.set(outer);
@@ -149,8 +150,7 @@ impl<'a> Scheduler<'a> {
         let thread = &self.threads()[rank as usize];
         thread.state.set(state);
         if rank == root {
-            self.run_others(root);
-            THREAD_RANK.set(root);
+            keeping_rank(|| self.run_others(root));
         } else {
             // SAFETY: this thread is a fiber, whose yielder lives as long as it does.
             unsafe { &*thread.yielder.get() }.suspend(());

@@ -9,6 +9,7 @@ use std::string::String;
 use std::sync::Once;
 
 use super::executor::Failure;
+use super::index::THREAD_RANK;
 use super::{block_index, thread_index};
 
 std::thread_local! {
@@ -33,10 +34,25 @@ pub fn misuse(message: String) -> ! {
 /// Runs kernel code, and gives the reason it stopped early, if it has one of its own.
 pub fn catch(kernel: impl FnOnce()) -> Option<Failure> {
     install_hook();
-    IN_KERNEL.set(true);
+    let outer = IN_KERNEL.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(kernel));
-    IN_KERNEL.set(false);
-    match outcome.err()?.downcast::<Abandoned>() {
+    IN_KERNEL.set(outer);
+    reason(outcome.err()?)
+}
+
+/// Runs `others`, which takes on other threads' ranks. The caller has its own back afterwards, even if they fail: a
+/// `Disjoint` that one of its destructors uses would otherwise lend it another thread's elements.
+pub fn keeping_rank(others: impl FnOnce()) {
+    let own = THREAD_RANK.get();
+    let outcome = panic::catch_unwind(AssertUnwindSafe(others)).map_err(reason);
+    THREAD_RANK.set(own);
+    if let Err(failure) = outcome {
+        abandon(failure);
+    }
+}
+
+fn reason(payload: Box<dyn Any + Send>) -> Option<Failure> {
+    match payload.downcast::<Abandoned>() {
         Ok(abandoned) => abandoned.0,
         Err(payload) => Some(FAILURE.take().unwrap_or_else(|| describe(&*payload, None))),
     }
