@@ -96,3 +96,25 @@ const fn equal(mut a: &[u8], mut b: &[u8]) -> bool {
     }
     a.is_empty() && b.is_empty()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::{Layout, Parameter, Shape, Word};
+
+    #[test]
+    fn a_parameter_of_another_kind_on_the_device_is_a_mismatch() {
+        let view = |address| Shape::Words(std::vec![address, Word::Bits].leak());
+        let signatures = [Shape::Bits(2), view(Word::Read { align: 8 }), view(Word::Racy { align: 8 })].map(|shape| {
+            let parameters = std::vec![Parameter { name: "x", shape, layout: Layout::of::<u64>() }].leak();
+            Signature { name: "k", block: [1; 3], min_blocks: 0, stack: 0, parameters }
+        });
+        for (on_device, device) in signatures.iter().enumerate() {
+            let layouts = std::vec![device.layout(0).0, device.layout(1).0].leak();
+            let built = [Built { symbol: "k", vendor: "AMD", layouts }];
+            for (on_host, host) in signatures.iter().enumerate() {
+                assert_eq!(Verdict::of(host, "k", Some(&built)).message().is_none(), on_host == on_device);
+            }
+        }
+    }
+}

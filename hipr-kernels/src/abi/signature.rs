@@ -148,7 +148,7 @@ pub struct Descriptor {
     pub layout_count: u32,
     /// Each [`Word`] as a number for its kind, its alignment and its bytes.
     pub words: [[u32; 3]; MAX_WORDS],
-    /// Each parameter's [`Layout`], then a fingerprint of the block, low half first.
+    /// A fingerprint of each parameter, then one of the block, low half first.
     pub layouts: [[u32; 2]; MAX_WORDS],
 }
 
@@ -218,10 +218,10 @@ impl Signature {
         }
     }
 
-    /// The layout of the parameter at `index`, or after the last a fingerprint of the block.
+    /// A fingerprint of the layout and the words of the parameter at `index`, or after the last one of the block.
     pub(super) const fn layout(&self, index: usize) -> Layout {
         if index < self.parameters.len() {
-            self.parameters[index].layout
+            self.parameters[index].shape.added_to(self.parameters[index].layout)
         } else {
             Layout::NONE.and(self.block[0] as u64).and(self.block[1] as u64).and(self.block[2] as u64)
         }
@@ -237,14 +237,7 @@ impl Signature {
         let (mut words, mut layouts) = ([[0; 3]; MAX_WORDS], [[0; 2]; MAX_WORDS]);
         let mut index = 0;
         while index < self.word_count() {
-            words[index] = match self.word(index) {
-                Word::Bits | Word::Surface => [0, 0, 0],
-                Word::Read { align } => [1, align, 0],
-                Word::Exclusive { align } => [2, align, 0],
-                Word::Racy { align } => [3, align, 0],
-                Word::Shared { bytes, align } => [4, align, bytes],
-                Word::SharedOffset { align } => [5, align, 0],
-            };
+            words[index] = self.word(index).numbers();
             index += 1;
         }
         index = 0;
@@ -265,7 +258,32 @@ impl Signature {
     }
 }
 
+impl Word {
+    /// An entry of [`Descriptor::words`].
+    const fn numbers(self) -> [u32; 3] {
+        match self {
+            Self::Bits | Self::Surface => [0, 0, 0],
+            Self::Read { align } => [1, align, 0],
+            Self::Exclusive { align } => [2, align, 0],
+            Self::Racy { align } => [3, align, 0],
+            Self::Shared { bytes, align } => [4, align, bytes],
+            Self::SharedOffset { align } => [5, align, 0],
+        }
+    }
+}
+
 impl Shape {
+    /// Adds the kinds of the words to a fingerprint. An alias may name a value on the host and a view on a device.
+    const fn added_to(self, layout: Layout) -> Layout {
+        match self {
+            Self::Bits(count) => layout.and(u64::MAX).and(count as u64),
+            Self::Cooperative => layout.and(u64::MAX - 1),
+            Self::Words([first, rest @ ..]) => Self::Words(rest).added_to(layout.and(first.numbers()[0] as u64)),
+            Self::Fields([first, rest @ ..]) => Self::Fields(rest).added_to(first.shape.added_to(layout)),
+            Self::Words([]) | Self::Fields([]) => layout,
+        }
+    }
+
     const fn is_cooperative(self) -> bool {
         match self {
             Self::Cooperative => true,
