@@ -43,6 +43,8 @@ pub use gpu::*;
 #[cfg(target_arch = "nvptx64")]
 pub use nvptx::*;
 
+use crate::Ordering;
+
 /// The lanes in a row, which is as far as every AMD GPU can shift a value inside an arithmetic instruction.
 pub const ROW: u32 = 16;
 
@@ -93,6 +95,16 @@ pub enum Update {
     FloatAdd,
     FloatMin,
     FloatMax,
+}
+
+#[inline(always)]
+fn acquires(order: Ordering) -> bool {
+    !matches!(order, Ordering::Relaxed | Ordering::Release)
+}
+
+#[inline(always)]
+fn releases(order: Ordering) -> bool {
+    !matches!(order, Ordering::Relaxed | Ordering::Acquire)
 }
 
 /// Those of `lanes` in which two `bits` of `value` are as in this one.

@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 
 use super::{context, ticket};
-use crate::platform::{Update, exit, scope_name, sleep, update_ir};
+use crate::platform::{Update, acquires, exit, releases, scope_name, sleep, update_ir};
 use crate::{Ordering, Scope};
 
 /// Calls a function of the IR that `$ir!(scope, ..)` gives for `$scope`.
@@ -291,16 +291,6 @@ fn fenced<B>(order: Ordering, scope: Scope, access: impl FnOnce() -> B) -> B {
         fence(Ordering::Acquire, scope);
     }
     old
-}
-
-#[inline(always)]
-fn acquires(order: Ordering) -> bool {
-    !matches!(order, Ordering::Relaxed | Ordering::Release)
-}
-
-#[inline(always)]
-fn releases(order: Ordering) -> bool {
-    !matches!(order, Ordering::Relaxed | Ordering::Acquire)
 }
 
 llvm! {

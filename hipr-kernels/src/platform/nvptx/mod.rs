@@ -3,7 +3,6 @@
 mod agreeing;
 mod atomic;
 mod cache;
-pub use agreeing::*;
 pub mod clock;
 pub mod half;
 mod index;
@@ -14,6 +13,7 @@ pub mod rounding;
 pub mod surface;
 mod sync;
 
+pub use agreeing::*;
 pub(crate) use atomic::{register, scope_name, update_ir};
 pub use cache::*;
 pub use index::*;

@@ -9,6 +9,7 @@ use super::clock::Clock;
 use super::shadow::{Access, Kind};
 use crate::platform::cpu::scheduler::Site;
 use crate::platform::cpu::unwind::misuse;
+use crate::platform::{acquires, releases};
 use crate::{Ordering, Scope};
 
 /// What is passed on or learnt, for each reach that a scope can have.
@@ -189,12 +190,4 @@ fn thread_key(thread: u32) -> u64 {
 
 fn block_key(first_thread: u32) -> u64 {
     thread_key(first_thread) + 1
-}
-
-fn acquires(order: Ordering) -> bool {
-    !matches!(order, Ordering::Relaxed | Ordering::Release)
-}
-
-fn releases(order: Ordering) -> bool {
-    !matches!(order, Ordering::Relaxed | Ordering::Acquire)
 }
