@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use hip_sys::{Api, hipError_t, hipErrorIllegalAddress};
+use hip_sys::{Api, hipError_t, hipErrorIllegalAddress, hipSuccess};
 
 use crate::driver::{Driver, Trigger};
 use crate::{Config, Error};
@@ -95,13 +95,23 @@ impl Machine {
     /// Makes the call after the next `skipped` ones return `status`.
     ///
     /// A call that waits for or releases something still does so. Any other does nothing.
+    ///
+    /// # Panics
+    ///
+    /// If `status` is `hipSuccess`.
     pub fn fail_call(&self, skipped: u64, status: hipError_t) {
-        self.driver.lock().failures.push((Trigger::After(skipped), status));
+        self.inject(Trigger::After(skipped), status);
     }
 
     /// As [`Self::fail_call`], for the next call to `function`.
     pub fn fail_next(&self, function: &str, status: hipError_t) {
-        self.driver.lock().failures.push((Trigger::Function(function.into()), status));
+        self.inject(Trigger::Function(function.into()), status);
+    }
+
+    fn inject(&self, trigger: Trigger, status: hipError_t) {
+        // Whoever made the call would go on to read results that were never written.
+        assert_ne!(status, hipSuccess, "a call cannot fail with hipSuccess");
+        self.driver.lock().failures.push((trigger, status));
     }
 
     /// Acts as after a page fault: queued work is dropped, and every call from now on returns

@@ -222,6 +222,12 @@ fn machines_have_their_own_failures_and_current_devices() {
 }
 
 #[test]
+#[should_panic = "cannot fail with hipSuccess"]
+fn a_call_cannot_be_made_to_do_nothing_and_succeed() {
+    start("gfx942", 0).0.fail_next("hipMemcpyAsync", hipSuccess);
+}
+
+#[test]
 fn a_machine_without_gpus_answers_as_hip_does() {
     let (hip, mut count) = (Machine::new(Config::new([])).unwrap().api(), -1);
     assert_eq!([call!(hip.hipInit(0)), call!(hip.hipGetDeviceCount(&mut count))], [hipErrorNoDevice; 2]);
