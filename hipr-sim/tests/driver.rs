@@ -3,6 +3,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each is a call to HIP with pointers to locals")]
 
 use std::ffi::c_void;
+use std::process::Command;
 use std::ptr::null_mut;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -135,6 +136,14 @@ fn the_default_stream_follows_blocking_streams() {
         ok!(hip.hipMemsetD8Async(byte, 7, 1, stream));
         assert_eq!(read(&hip, byte, null_mut()), 7);
     }
+}
+
+/// Linux then maps the host's memory far lower than usual.
+#[test]
+fn host_memory_is_told_from_device_memory_with_an_unlimited_stack() {
+    let script = r#"ulimit -s "$(ulimit -H -s)" && exec "$0" --exact the_default_stream_follows_blocking_streams"#;
+    let output = Command::new("sh").args(["-c", script]).arg(std::env::current_exe().unwrap()).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
 }
 
 #[test]

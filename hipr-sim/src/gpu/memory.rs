@@ -10,7 +10,8 @@ use std::ptr::NonNull;
 
 use crate::error::{Fault, Faulty};
 
-const DEVICE_ADDRESSES: Range<u64> = 0x1000_0000_0000..0x5000_0000_0000;
+/// Below Linux's programs, and above where it maps memory under `ulimit -s unlimited` or in its legacy layout.
+const DEVICE_ADDRESSES: Range<u64> = 0x4000_0000_0000..0x5000_0000_0000;
 const ALIGNMENT: usize = 256;
 const GAP: u64 = 1 << 16;
 /// How much of a new allocation is filled with junk. Past this, pages stay untouched until they are used.
