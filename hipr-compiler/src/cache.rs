@@ -144,9 +144,18 @@ fn size(path: &Path) -> u64 {
     sizes.map(|(file, path)| if file.is_dir() { size(&path) } else { file.len() }).sum()
 }
 
+/// Whether [`Cache::folder`] could have made this.
+fn is_entry(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    let is_key = name.len() == 16 && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit);
+    is_key && entry.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
 /// Removes entries that are too old or do not fit. Images of the last hour stay: a rustc may yet include them.
 fn sweep(root: &Path, max_bytes: u64) -> io::Result<()> {
     let folders = FOLDERS.iter().flat_map(|kind| fs::read_dir(root.join(kind))).flatten().flatten();
+    // `HIPR_CACHE` may name a folder that has `images` or `modules` of the user's own.
+    let folders = folders.filter(is_entry);
     let mut entries: Vec<_> = folders.filter_map(|entry| Some((age(&entry.path())?, entry.path()))).collect();
     entries.sort();
     let mut kept = 0;
@@ -184,6 +193,18 @@ mod tests {
         assert_eq!(entries.each_ref().map(|folder| folder.exists()), [true, true, false, false]);
         sweep(&cache.root, 0).unwrap();
         assert_eq!(entries.each_ref().map(|folder| folder.exists()), [true, false, false, false]);
+    }
+
+    #[test]
+    fn a_sweep_leaves_what_is_not_the_caches() {
+        let root = tempfile::tempdir().unwrap();
+        let files = ["modules/notes.txt", "modules/physics/lib.rs"].map(|file| root.path().join(file));
+        for file in &files {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "mine").unwrap();
+        }
+        sweep(root.path(), 0).unwrap();
+        assert!(files.iter().all(|file| file.is_file()));
     }
 
     #[test]
