@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,16 @@ impl Inputs {
         self.variables.extend(other.variables);
     }
 
+    /// Makes each file saved since a build's `start` count as changed, since the build may have read its old text.
+    pub fn distrust_edits_since(&mut self, start: SystemTime) {
+        let build = start..=SystemTime::now();
+        for (path, content) in &mut self.files {
+            if path.metadata().and_then(|file| file.modified()).is_ok_and(|saved| build.contains(&saved)) {
+                *content = content.map(|digest| !digest);
+            }
+        }
+    }
+
     pub fn are_unchanged(&self) -> bool {
         self.variables.iter().all(|(name, old)| variable_digest(name) == *old)
             && self.files.iter().all(|(path, old)| file_digest(path) == *old)
@@ -85,5 +96,18 @@ mod tests {
         let text = "o.d: a\\ b/lib.rs t.bin\n\na\\ b/lib.rs:\nt.bin:\n\n# env-dep:SET=x:\n# env-dep:UNSET\n";
         let files = vec!["a b/lib.rs".into(), "t.bin".into()];
         assert_eq!(DepInfo::parse(text), DepInfo { files, variables: vec!["SET".into(), "UNSET".into()] });
+    }
+
+    #[test]
+    fn a_file_saved_during_a_build_counts_as_changed() {
+        let (file, now) = (tempfile::NamedTempFile::new().unwrap(), SystemTime::now());
+        let minute = std::time::Duration::from_secs(60);
+        for (saved, is_fresh) in [(now - 2 * minute, true), (now - minute / 2, false), (now + 60 * minute, true)] {
+            file.as_file().set_modified(saved).unwrap();
+            let mut inputs = Inputs::default();
+            inputs.add_file(file.path().to_owned());
+            inputs.distrust_edits_since(now - minute);
+            assert_eq!(inputs.are_unchanged(), is_fresh);
+        }
     }
 }

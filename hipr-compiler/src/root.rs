@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::Path;
+use std::time::SystemTime;
 
 use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel};
 
@@ -47,6 +48,7 @@ pub(crate) fn compile(
     rustc.arg(bitcode.parent().unwrap_or(bitcode)).args(host_flags(Host::current(), request));
     rustc.args(dependencies.search_path.iter().map(|folder| format!("-Ldependency={}", folder.display())));
     rustc.args(dependencies.externs.iter().map(|(name, library)| format!("--extern={name}={}", library.display())));
+    let start = SystemTime::now();
     let output = feed(&mut rustc, request.source.as_bytes())?;
     if !output.status.success() {
         return Err(rejection(&String::from_utf8_lossy(&output.stderr), sysroot));
@@ -56,6 +58,7 @@ pub(crate) fn compile(
     let files = info.files.into_iter().filter(|file| *file != request.path);
     files.filter_map(|file| file.canonicalize().ok()).for_each(|file| inputs.add_file(file));
     info.variables.into_iter().for_each(|name| inputs.add_variable(name));
+    inputs.distrust_edits_since(start);
     Ok(inputs)
 }
 

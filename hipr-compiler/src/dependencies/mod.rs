@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 use std::{env, fs};
 
 use cargo_metadata::diagnostic::DiagnosticLevel;
@@ -52,7 +53,7 @@ impl Dependencies {
         let is_fresh =
             |built: &Self| built.stamps.iter().all(|(path, old)| stamp(path) == *old) && built.inputs.are_unchanged();
         cache.get(Kind::Dependencies, key, is_fresh, |folder| {
-            let manifest = package.join("Cargo.toml");
+            let (start, manifest) = (SystemTime::now(), package.join("Cargo.toml"));
             let plan = Plan::new(toolchain, host, &manifest)?;
             fs::write(folder.join("Cargo.toml"), &plan.manifest).context("write to", folder)?;
             fs::write(folder.join("lib.rs"), "#![no_std]").context("write to", folder)?;
@@ -66,7 +67,9 @@ impl Dependencies {
             cargo.env("RUSTC_WRAPPER", helper).env(SEARCH_VARIABLE, plan.macros.parent().unwrap_or(folder));
             let mut artifacts = build(&mut cargo, sysroot)?;
             artifacts.retain(|artifact| !artifact.manifest_path.starts_with(folder));
-            Self::new(&plan, &artifacts, sysroot, manifest)
+            let mut built = Self::new(&plan, &artifacts, sysroot, manifest)?;
+            built.inputs.distrust_edits_since(start);
+            Ok(built)
         })
     }
 
