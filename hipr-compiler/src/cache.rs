@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Context, Error, Result};
+use crate::host::path_variable;
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// An entry that nothing has used for this long is removed.
@@ -60,11 +61,10 @@ pub(crate) struct Cache {
 impl Cache {
     /// Opens `HIPR_CACHE`, or else the user's cache folder, or else `fallback` if that is not writable.
     pub fn open(fallback: Option<PathBuf>) -> Result<Self> {
-        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        if let Some(root) = folder("HIPR_CACHE") {
+        if let Some(root) = path_variable("HIPR_CACHE") {
             return Self::open_at(&root).context("keep a cache in HIPR_CACHE,", &root);
         }
-        let user = folder("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        let user = path_variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let mut roots = user.map(|folder| folder.join("hipr")).into_iter().chain(fallback);
         roots.find_map(|root| Self::open_at(&root).ok()).ok_or_else(|| {
             Error::new("cannot write to the user's cache folder: set HIPR_CACHE to a folder for device builds")

@@ -11,6 +11,11 @@ use crate::Mode;
 const OPTIONS: [&str; 8] =
     ["--cfg", "--crate-name", "--edition", "--emit", "--extern", "--remap-path-prefix", "-C", "-L"];
 
+/// The path in an environment variable. An empty one counts as unset.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
 /// One run of rustc, or of a tool that loads macros as it does.
 pub(crate) struct Host {
     program: String,

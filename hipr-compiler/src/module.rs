@@ -10,7 +10,7 @@ use crate::cache::{Cache, Kind, publish, touch};
 use crate::dep_info::Inputs;
 use crate::dependencies::Dependencies;
 use crate::error::{Context, Result};
-use crate::host::Host;
+use crate::host::{Host, path_variable};
 use crate::llvm::Job;
 use crate::sysroot::Sysroot;
 use crate::target::TARGETS_VARIABLE;
@@ -75,7 +75,10 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
 
     let flags = root::host_flags(Host::current(), request);
     let key = (dependencies.fingerprint, targets, flags, env::current_dir().ok(), &request.path, &request.source);
-    let dump = env::var_os(DUMP_VARIABLE).map(PathBuf::from);
+    let dump = path_variable(DUMP_VARIABLE);
+    if let Some(folder) = &dump {
+        fs::create_dir_all(folder).context("make the folder in HIPR_DUMP,", folder)?;
+    }
     let is_fresh = |record: &Record| {
         let is_kept =
             |image: &Image| image.path.is_file() && image.path.parent().is_some_and(|entry| touch(entry).is_ok());

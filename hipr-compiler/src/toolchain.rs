@@ -8,6 +8,7 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, run};
+use crate::host::path_variable;
 
 /// The variable that stands in for the `rust-src` component.
 pub(crate) const SOURCE_VARIABLE: &str = "HIPR_RUST_SRC";
@@ -55,7 +56,7 @@ impl Toolchain {
     /// The folder that holds `core/src/lib.rs`: `HIPR_RUST_SRC`, the `rust-src` component's, or the one under
     /// [`rust_src_prefix`](Self::rust_src_prefix).
     pub fn rust_src(&self) -> Result<PathBuf> {
-        let named = env::var_os(SOURCE_VARIABLE).map(PathBuf::from);
+        let named = path_variable(SOURCE_VARIABLE);
         let library = named.clone().unwrap_or_else(|| self.sysroot.join(LIBRARY));
         let spare = || self.rust_src_prefix().ok().filter(|_| named.is_none()).map(|prefix| prefix.join(LIBRARY));
         let has_core = |library: &PathBuf| library.join("core/src/lib.rs").is_file();
