@@ -1,5 +1,7 @@
 //! The `hipr` command. Each subcommand is a module with its `Options` and a `run`.
 
+#![forbid(unsafe_code)]
+
 mod devices;
 mod doctor;
 mod image;
