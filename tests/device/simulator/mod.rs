@@ -3,6 +3,7 @@
 mod drivers;
 mod kernels;
 mod objects;
+mod speed;
 mod strictness;
 
 use hipr::prelude::*;

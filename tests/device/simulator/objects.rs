@@ -26,6 +26,17 @@ pub fn embedded() -> &'static [(Vec<u8>, CodeObject)] {
     &OBJECTS
 }
 
+/// The host gives the driver a pointer to each 8-byte word of the arguments in turn.
+#[test]
+fn every_kernel_takes_its_arguments_as_consecutive_words() {
+    for kernel in embedded().iter().flat_map(|(_, object)| object.kernels()) {
+        let explicit = kernel.arguments.iter().filter(|argument| !argument.kind.starts_with("hidden_"));
+        for (index, argument) in explicit.enumerate() {
+            assert_eq!((argument.offset, argument.size), (8 * index, 8), "{}", kernel.name);
+        }
+    }
+}
+
 #[test]
 fn a_damaged_object_is_an_error_and_never_a_panic() {
     let Some((bytes, _)) = embedded().iter().min_by_key(|(bytes, _)| bytes.len()) else {
