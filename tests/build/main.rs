@@ -6,6 +6,7 @@ mod caches;
 mod codegen;
 mod dependencies;
 mod errors;
+mod images;
 mod intrinsics;
 mod nesting;
 mod porting;

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use crate::mpi;
 use crate::shell::{Run, cargo, root};
 
 const RUNTIME: &str = "hip-runtime-amd=6.3.3";
@@ -26,7 +27,7 @@ pub fn run() -> Result<()> {
     cargo(["clippy", "--package=hipr", "--features=hip-runtime-sys", "--", "--deny=warnings"])
         .env("ROCM_PATH", &rocm)
         .run()?;
-    let built = cargo(["test", "--workspace", "--no-run"]).executables()?;
+    let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
     for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
         Command::new(tests).arg("comgr").env("ROCM_PATH", &rocm).run()?;
     }

@@ -39,7 +39,7 @@ fn main() -> hipr::Result<()> {
     let quads = gpu.upload(&floats.chunks(4).map(|q| Quad::new(q[0], q[1], q[2], q[3])).collect::<Vec<_>>())?;
     let words = (0..1u32 << 13).map(|i| Vector4::splat(i.wrapping_mul(2654435761)));
     let (floats, words) = (gpu.upload(&floats)?, gpu.upload(&words.collect::<Vec<_>>())?);
-    let (bodies, side) = (quads.slice(..512), 128usize);
+    let (bodies, side) = (quads.slice(..512)?, 128usize);
 
     compare!(saxpy, y: 1024, twins::saxpy(2.0, &quads, &mut y), 4, 256, .value(2f32).reads(&quads).writes(&mut y).value(1024usize));
     // The benchmarks give each thread of these two about 250 steps. Fewer weigh the code around the loop more.

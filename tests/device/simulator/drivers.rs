@@ -124,7 +124,7 @@ fn session(machine: &Machine) -> Result<()> {
     kernels::triple(&mut data).launch(&stream)?;
     stream.copy(&data, &mut pinned)?;
     let mut copy = peer.zeros::<u32>(3)?;
-    peer.copy(&data, &mut copy)?;
+    peer.copy(data.view().peer(), &mut copy)?;
     let mut seen = gpu.zeros(2)?;
     kernels::rendezvous(&mut gpu.zeros(1)?, &mut seen).blocks(2).launch(&gpu)?;
     gpu.event()?.since(&start)?;
