@@ -21,6 +21,7 @@ fn what_a_gpu_cannot_run_is_an_error_at_its_kernel() {
         ("recurse", "fibonacci`, which is recursive"),
         ("dispatch", "calls through a function pointer or a `dyn` trait"),
         ("pid", "uses `getpid`, which no device code defines"),
+        ("balance", "parameter `ledger` of kernel `balance` is laid out differently on AMD"),
         ("enormous", "cannot be compiled: LLVM failed for gfx1100"),
     ] {
         let line = 1 + source.lines().position(|line| line.contains(&format!("fn {kernel}("))).unwrap();

@@ -83,6 +83,11 @@ mod kernels {
         }
     }
 
+    #[kernel(block = 1)]
+    pub fn sample_line(from: hipr::surface::Surface1d<f32>, x: f32, out: Cells<f32>) {
+        out.set(0, from.sample(x, Boundary::Clamp));
+    }
+
     /// Reverses each whole run of `N`.
     #[kernel(block = (8, 4), instances(<u8, 2>, <u8, 16>, <[u8; 4], 4>, <[u16; 4], 4>))]
     pub fn reverse_runs<P: Texel, const N: usize>(from: Surface2d<P>, to: SurfaceMut2d<P>) {
@@ -256,6 +261,15 @@ fn a_sample_blends_the_four_nearest_texels_of_its_layer() -> hipr::Result<()> {
         let sampled = out.to_vec()?[0];
         assert!((0..2).all(|c| (sampled[c] - expected[c]).abs() < 1e-6), "{boundary:?} at {point:?} gave {sampled:?}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_sample_at_the_centre_of_an_infinite_texel_is_infinite() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let (from, mut out) = (gpu.array(hipr::surface::D1 { width: 2 }, &[f32::INFINITY, 1.0])?, gpu.zeros(1)?);
+    kernels::sample_line(&from, 0.5, &mut out).blocks(1).launch(&gpu)?;
+    assert_eq!(out.to_vec()?, [f32::INFINITY]);
     Ok(())
 }
 

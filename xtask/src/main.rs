@@ -4,6 +4,7 @@ mod api;
 mod bundle;
 mod lint;
 mod mpi;
+mod plot;
 mod release;
 mod rocm;
 mod setup;
@@ -40,6 +41,8 @@ enum Task {
     Release,
     /// Writes the device tests and benchmarks to a folder, for a GPU machine that has no Rust toolchain.
     GpuBundle(bundle::Options),
+    /// Draws the `size/*` benchmarks in docs/sizes.svg.
+    Plot(plot::Options),
     /// Installs `rust-src` if it is missing. Every other task does this first.
     Setup,
 }
@@ -58,6 +61,7 @@ fn run(task: Task) -> Result<()> {
         Task::Api(options) => api::run(&options),
         Task::Release => release::run(),
         Task::GpuBundle(options) => bundle::write(&options),
+        Task::Plot(options) => plot::draw(&options),
         Task::Setup => Ok(()),
     }
 }

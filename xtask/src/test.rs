@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::mpi;
 use crate::shell::{Run, cargo, root};
 
-const DEVICES: [&str; 3] = ["cpu:wave64", "sim:gfx942", "sim:gfx1100"];
+const DEVICES: [&str; 3] = ["cpu:wave64:checked", "sim:gfx942", "sim:gfx1100"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,7 +23,7 @@ pub fn run(options: &Options) -> Result<()> {
     let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
     cargo(["test", "--workspace"]).args(mpi::feature()).env("HIPR_DEVICE", "cpu").run()?;
     for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
-        Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu").run()?;
+        Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu:checked").run()?;
     }
     for device in DEVICES.into_iter().chain(options.devices.iter().map(String::as_str)) {
         for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {

@@ -2,14 +2,9 @@
 
 use std::fmt::Debug;
 
+use hipr::Result;
 use hipr::prelude::*;
-use hipr::{DeviceKind, Result};
-use hipr_suite::Random;
-
-/// Whether the device is a real GPU, and so can take large inputs.
-pub fn is_hardware(gpu: &Device) -> bool {
-    gpu.properties().kind != DeviceKind::Cpu && !gpu.properties().id.starts_with("sim")
-}
+use hipr_suite::{Random, is_hardware};
 
 pub struct Case {
     pub gpu: Device,

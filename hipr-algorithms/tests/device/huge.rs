@@ -3,8 +3,7 @@
 use hipr::Result;
 use hipr::prelude::*;
 use hipr_algorithms::{Bytes, KeyValue, Order, Sum, arg_max, histogram, inclusive_scan, partition, select, sort, sum};
-
-use crate::cases::is_hardware;
+use hipr_suite::is_hardware;
 
 /// A whole number of cycles of 251, and not of tiles.
 const LEN: usize = 251 * 17_200_001;

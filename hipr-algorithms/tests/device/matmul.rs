@@ -1,8 +1,9 @@
 use hipr::Result;
 use hipr::prelude::*;
 use hipr_algorithms::matmul;
+use hipr_suite::is_hardware;
 
-use crate::cases::{Case, assert_refused, is_hardware};
+use crate::cases::{Case, assert_refused};
 
 #[test]
 fn any_shape_gives_the_bits_of_a_chain_of_mul_adds() -> Result<()> {

@@ -1,8 +1,9 @@
 use hipr::Result;
 use hipr::prelude::*;
 use hipr_algorithms::{DeviceValue, Max, Min, Sum, exclusive_scan, inclusive_scan, sum};
+use hipr_suite::is_hardware;
 
-use crate::cases::{Case, assert_refused, cases, for_each_operator, is_hardware, running};
+use crate::cases::{Case, assert_refused, cases, for_each_operator, running};
 
 #[test]
 fn every_operator_agrees_with_std() -> Result<()> {

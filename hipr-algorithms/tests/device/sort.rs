@@ -5,8 +5,9 @@ use hipr::Result;
 use hipr::prelude::*;
 use hipr_algorithms::Order::{self, Ascending, Descending};
 use hipr_algorithms::{DoubleBuffer, Number, sort, sort_bits, sort_pairs, sorted, sorted_pairs};
+use hipr_suite::is_hardware;
 
-use crate::cases::{Case, assert_refused, cases, is_hardware};
+use crate::cases::{Case, assert_refused, cases};
 
 /// The indices of `keys` in the order that std's stable sort gives.
 fn ranking<K>(keys: &[K], order: Order, compare: impl Fn(&K, &K) -> Ordering) -> Vec<usize> {

@@ -35,6 +35,8 @@ const OPTIONS: &[&CStr] = &[
     c"-disable-promote-alloca-to-lds",
     // What only a panic needs must not be worked out before every loop.
     c"-disable-hoisting-to-hotter-blocks=all",
+    // Entries say what does not alias. Copying each helper's own claims at every level takes most of the inliner's time.
+    c"-enable-noalias-to-md-conversion=false",
 ];
 
 /// By default this pass fails unless one round was enough, which is meant for LLVM's own tests.
@@ -131,7 +133,7 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     // `for` gets each item through an `Option`. Unless that test is threaded before anything makes it a `select`, the
     // loop has no trip count and is not unrolled. Given a GPU the pass does nothing, so it is given no machine. It
     // copies no convergent call.
-    module.run("cgscc(inline<only-mandatory>,function(sroa,instsimplify,jump-threading)),globaldce", None);
+    module.run("cgscc(inline<only-mandatory>,function(sroa,early-cse,jump-threading)),globaldce", None);
     entry::supply_to_entries(module, kernels, job.vendor);
     // Some tests can be threaded only once their iterator has left memory. O3 would copy loops for their conditions.
     module.run("thinlto-pre-link<O2>", None);

@@ -141,7 +141,10 @@ impl<P: Texel, S: Shape, A: Access> Surface<'_, P, S, A> {
                 weight *= if is_far { fraction } else { 1.0 - fraction };
             }
             let texel = self.load_with(at, layer, boundary).normalize();
-            sum = Texel::from_fn(|index| texel.channel(index).mul_add(weight, sum.channel(index)));
+            // An infinite texel with no weight would give NaN.
+            if weight != 0.0 {
+                sum = Texel::from_fn(|index| texel.channel(index).mul_add(weight, sum.channel(index)));
+            }
         }
         sum
     }

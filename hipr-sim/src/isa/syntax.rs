@@ -8,7 +8,7 @@ use crate::processor::Generation;
 const MODIFIERS: &str = "offset offset0 offset1 offen glc slc dlc sc0 sc1 nt scc th scope clamp mul div bitop3 \
     op_sel op_sel_hi neg_lo neg_hi dst_sel dst_unused src0_sel src1_sel row_mask bank_mask bound_ctrl fi dpp8 \
     quad_perm row_shl row_shr row_ror row_mirror row_half_mirror row_bcast row_newbcast row_share row_xmask \
-    wave_shl wave_shr wave_rol wave_ror dmask dim unorm da a16 d16";
+    wave_shl wave_shr wave_rol wave_ror dmask dim unorm da d16";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Place {
@@ -147,6 +147,9 @@ impl<'a> Syntax<'a> {
             let (key, value) = token.split_once(':').unwrap_or((token, ""));
             if let Some(list) = token.strip_prefix('[').and_then(|list| list.strip_suffix(']')) {
                 operands.extend(list.split(", ").map(Operand::parse).collect::<Option<Vec<_>>>()?);
+            } else if token == "a16" && mnemonic.starts_with("image_") && !modifiers.is_empty() {
+                // After the operands it is no accumulator, but says that coordinates have 16 bits.
+                modifiers.push((key, value));
             } else if let Some(operand) = Operand::parse(token) {
                 operands.push(operand);
             } else if MODIFIERS.split_whitespace().any(|known| known == key) {

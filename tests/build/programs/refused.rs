@@ -58,6 +58,22 @@ pub mod foreign {
 }
 
 #[hipr::module]
+pub mod layout {
+    /// A `u128` is 16-aligned on the host, and 8-aligned on AMD GPUs.
+    #[derive(Clone, Copy, hipr::DeviceCopy)]
+    #[repr(C)]
+    pub struct Ledger {
+        pub entries: u64,
+        pub total: u128,
+    }
+
+    #[hipr::kernel]
+    pub fn balance(ledger: Ledger, out: hipr::Cells<u64>) {
+        out.set(0, ledger.total as u64 / ledger.entries);
+    }
+}
+
+#[hipr::module]
 pub mod stack {
     #[hipr::kernel]
     pub fn also_blameless() {}

@@ -30,7 +30,7 @@ fn plain(gpu: Gpu) -> Gpu {
 }
 
 #[test]
-fn one_stream_needs_no_events_and_no_waits() -> Result<()> {
+fn one_stream_needs_no_waits_and_hardly_an_event() -> Result<()> {
     on_machine(plain, |machine, [gpu, _]| {
         let mut total = gpu.zeros::<u32>(1)?;
         let held = machine.hold();
@@ -38,8 +38,9 @@ fn one_stream_needs_no_events_and_no_waits() -> Result<()> {
             kernels::mix(&gpu.filled(1, 1u32)?, &mut total).launch(&gpu)?;
         }
         drop(held);
-        let calls = ["hipEventRecord", "hipStreamWaitEvent", "hipStreamSynchronize"].map(|call| machine.calls_to(call));
-        assert_eq!((calls, gpu.memory_usage()?.cached), ([0; 3], 512));
+        let waits = ["hipStreamWaitEvent", "hipStreamSynchronize"].map(|call| machine.calls_to(call));
+        assert_eq!((waits, gpu.memory_usage()?.cached), ([0; 2], 512));
+        assert!(machine.calls_to("hipEventRecord") <= 1, "a stream marks only every 256th operation");
         assert_eq!(total.to_vec()?, [(0..100).fold(0u32, |total, _| total.wrapping_mul(3).wrapping_add(1))]);
         Ok(())
     })

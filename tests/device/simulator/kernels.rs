@@ -35,6 +35,8 @@ pub fn publish(_grid: Grid, data: Cells<u32>, flags: Cells<u32>, out: Cells<u32>
         signal(1);
         wait(2);
     } else {
+        // After a store, the compiler no longer loads through the scalar cache.
+        out.set(0, 0);
         // Another element of the same line, so that the compiler cannot reuse the value.
         out.set(1, data.get(1));
         signal(0);
@@ -64,7 +66,7 @@ pub fn reverse(out: Disjoint<u32>, slots: Shared<u32, 256>, barrier: bool) {
 ///
 /// `to` must be valid at `index`.
 #[kernel(block = 1)]
-pub unsafe fn poke(to: *mut u32, index: usize) {
+pub unsafe fn stray_store(to: *mut u32, index: usize) {
     // SAFETY: the caller's promise.
     unsafe { to.add(index).write(1) };
 }

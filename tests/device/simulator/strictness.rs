@@ -11,14 +11,14 @@ fn a_store_just_past_an_allocation_is_a_fault_that_says_where() -> Result<()> {
         let (machine, gpu) = open(Gpu::new(processor))?;
         let (hip, mut memory) = (machine.api(), std::ptr::null_mut());
         // SAFETY: the pointer is valid for a write, and the stray store goes no further than the simulator.
-        let poke = unsafe {
+        let stray_store = unsafe {
             assert_eq!((hip.hipMalloc)(&mut memory, 12), 0);
-            |index| kernels::poke(hipr::DevicePtr::new(memory.cast()), index).blocks(1).launch(&gpu)
+            |index| kernels::stray_store(hipr::DevicePtr::new(memory.cast()), index).blocks(1).launch(&gpu)
         };
-        poke(2).and_then(|()| gpu.synchronize())?;
-        let error = poke(3).and_then(|()| gpu.synchronize()).unwrap_err();
+        stray_store(2).and_then(|()| gpu.synchronize())?;
+        let error = stray_store(3).and_then(|()| gpu.synchronize()).unwrap_err();
         let [fault] = &machine.faults()[..] else { panic!("{:?}", machine.faults()) };
-        assert!(fault.starts_with("kernel poke, block [0, 0, 0], wave 0: `"), "{fault}");
+        assert!(fault.starts_with("kernel stray_store, block [0, 0, 0], wave 0: `"), "{fault}");
         assert!(fault.ends_with(&format!("reaches 4 bytes at offset 12 of the 12 bytes at {memory:p}")), "{fault}");
         assert!(
             matches!(&error, Error::Driver { code: 700, description, .. } if description.ends_with(fault)),
@@ -35,7 +35,7 @@ fn an_unknown_instruction_is_an_error_that_names_it() -> Result<()> {
         return Ok(());
     }
     let has_kernel =
-        |object: &CodeObject| object.processor() == "gfx942" && object.functions().any(|name| name == "poke");
+        |object: &CodeObject| object.processor() == "gfx942" && object.functions().any(|name| name == "stray_store");
     let (bytes, object) = objects::embedded().iter().find(|(_, object)| has_kernel(object)).unwrap();
     // Swapping every `s_endpgm` spares the test from mapping addresses to offsets in the file.
     let swap =
@@ -48,7 +48,7 @@ fn an_unknown_instruction_is_an_error_that_names_it() -> Result<()> {
     // SAFETY: the kernel takes two hidden words that it does not use, a pointer and an index.
     unsafe {
         gpu.load(&patched)?
-            .kernel("poke")?
+            .kernel("stray_store")?
             .grid(1, 1)
             .value(0u64)
             .value(1u64)

@@ -7,11 +7,11 @@ macro_rules! on_device {
     };
 }
 
-/// Does the same for a wait, which is made even if the device cannot be made current. The caller may free the work's
-/// memory afterwards, and a handle names its own device.
-macro_rules! wait_on_device {
+/// Does the same for a wait or a release, which is made even if two tries cannot make the device current. Skipping the
+/// one would let memory be freed while in use, and skipping the other would leak. A handle names its own device.
+macro_rules! insist_on_device {
     ($device:expr, $($call:tt)*) => {
-        $device.enter().and(call!($device.api, $($call)*))
+        $device.enter().inspect_err(|_| _ = $device.enter()).and(call!($device.api, $($call)*))
     };
 }
 

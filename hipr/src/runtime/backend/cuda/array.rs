@@ -123,8 +123,8 @@ impl Arrays for Device {
     unsafe fn destroy(&self, DriverArray { array, surface, .. }: DriverArray) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
         unsafe {
-            let destroyed = on_device!(self, cuSurfObjectDestroy(surface.0 as u64));
-            destroyed.and(on_device!(self, cuArrayDestroy(array.pointer())))
+            let destroyed = insist_on_device!(self, cuSurfObjectDestroy(surface.0 as u64));
+            destroyed.and(insist_on_device!(self, cuArrayDestroy(array.pointer())))
         }
     }
 }

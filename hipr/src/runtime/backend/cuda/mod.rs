@@ -156,8 +156,8 @@ impl Backend for Device {
         // SAFETY: the caller keeps the rules of `Backend`.
         unsafe {
             match place {
-                Place::Device => on_device!(self, cuMemFree_v2(pointer(address))),
-                Place::Pinned => on_device!(self, cuMemFreeHost(pointer(address))),
+                Place::Device => insist_on_device!(self, cuMemFree_v2(pointer(address))),
+                Place::Pinned => insist_on_device!(self, cuMemFreeHost(pointer(address))),
             }
         }
     }
@@ -169,12 +169,12 @@ impl Backend for Device {
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, cuStreamDestroy_v2(stream.pointer())) }
+        unsafe { insist_on_device!(self, cuStreamDestroy_v2(stream.pointer())) }
     }
 
     unsafe fn synchronize_stream(&self, stream: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { wait_on_device!(self, cuStreamSynchronize(stream.pointer())) }
+        unsafe { insist_on_device!(self, cuStreamSynchronize(stream.pointer())) }
     }
 
     unsafe fn follow(&self, stream: Handle, event: Handle) -> Result<()> {
@@ -193,7 +193,7 @@ impl Backend for Device {
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, cuEventDestroy_v2(event.pointer())) }
+        unsafe { insist_on_device!(self, cuEventDestroy_v2(event.pointer())) }
     }
 
     unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
@@ -203,7 +203,7 @@ impl Backend for Device {
 
     unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { wait_on_device!(self, cuEventSynchronize(event.pointer())) }
+        unsafe { insist_on_device!(self, cuEventSynchronize(event.pointer())) }
     }
 
     unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
@@ -239,7 +239,7 @@ impl Backend for Device {
 
     unsafe fn unload(&self, module: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, cuModuleUnload(module.pointer())) }
+        unsafe { insist_on_device!(self, cuModuleUnload(module.pointer())) }
     }
 
     unsafe fn function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)> {
@@ -351,6 +351,6 @@ impl Graphs for Device {
 
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, cuGraphExecDestroy(graph.pointer())) }
+        unsafe { insist_on_device!(self, cuGraphExecDestroy(graph.pointer())) }
     }
 }

@@ -74,8 +74,8 @@ impl Arrays for Device {
     unsafe fn destroy(&self, DriverArray { array, surface, .. }: DriverArray) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
         unsafe {
-            let destroyed = on_device!(self, hipDestroySurfaceObject(surface.pointer()));
-            destroyed.and(on_device!(self, hipFreeArray(array.pointer())))
+            let destroyed = insist_on_device!(self, hipDestroySurfaceObject(surface.pointer()));
+            destroyed.and(insist_on_device!(self, hipFreeArray(array.pointer())))
         }
     }
 }

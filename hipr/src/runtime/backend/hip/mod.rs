@@ -151,8 +151,8 @@ impl Backend for Device {
         // SAFETY: the caller keeps the rules of `Backend`.
         unsafe {
             match place {
-                Place::Device => on_device!(self, hipFree(pointer(address))),
-                Place::Pinned => on_device!(self, hipHostFree(pointer(address))),
+                Place::Device => insist_on_device!(self, hipFree(pointer(address))),
+                Place::Pinned => insist_on_device!(self, hipHostFree(pointer(address))),
             }
         }
     }
@@ -165,12 +165,12 @@ impl Backend for Device {
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, hipStreamDestroy(stream.pointer())) }
+        unsafe { insist_on_device!(self, hipStreamDestroy(stream.pointer())) }
     }
 
     unsafe fn synchronize_stream(&self, stream: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { wait_on_device!(self, hipStreamSynchronize(stream.pointer())) }
+        unsafe { insist_on_device!(self, hipStreamSynchronize(stream.pointer())) }
     }
 
     unsafe fn follow(&self, stream: Handle, event: Handle) -> Result<()> {
@@ -189,7 +189,7 @@ impl Backend for Device {
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, hipEventDestroy(event.pointer())) }
+        unsafe { insist_on_device!(self, hipEventDestroy(event.pointer())) }
     }
 
     unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
@@ -199,7 +199,7 @@ impl Backend for Device {
 
     unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { wait_on_device!(self, hipEventSynchronize(event.pointer())) }
+        unsafe { insist_on_device!(self, hipEventSynchronize(event.pointer())) }
     }
 
     unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
@@ -224,7 +224,7 @@ impl Backend for Device {
 
     unsafe fn unload(&self, module: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, hipModuleUnload(module.pointer())) }
+        unsafe { insist_on_device!(self, hipModuleUnload(module.pointer())) }
     }
 
     unsafe fn function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)> {
@@ -338,6 +338,6 @@ impl Graphs for Device {
 
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
         // SAFETY: the caller keeps the rules of `Backend`.
-        unsafe { on_device!(self, hipGraphExecDestroy(graph.pointer())) }
+        unsafe { insist_on_device!(self, hipGraphExecDestroy(graph.pointer())) }
     }
 }
