@@ -1,7 +1,7 @@
 //! `npp/*`: hipr's image filters on arrays, against NVIDIA's on rows of memory.
 
 use hipr::prelude::*;
-use hipr_algorithms::image::{self, Interpolation, Sobel};
+use hipr_algorithms::image::{self, Sobel};
 use hipr_suite::Random;
 
 use crate::harness::{Bench, Case, Result, Timing, agree};
@@ -31,17 +31,19 @@ pub const CASES: &[Case] = &[
     }),
     npp("npp/resize-bilinear", |bench| {
         let peer = Peer { to_side: SIDE * 3 / 4, forms: 1, ..Peer::filter("npp_resize", 0, 1) };
-        peer.race(bench, |gpu, from, to| image::resize(gpu, from, to, Interpolation::Bilinear))
+        // `resize` runs this same kernel, but lines up the pictures' corners, and NPP their first pixels' centres.
+        let shrink = [[0.75, 0.0, 0.0], [0.0, 0.75, 0.0]];
+        peer.race(bench, |gpu, from, to| image::warp_affine(gpu, from, to, shrink, Boundary::Clamp))
     }),
 ];
 
 fn gaussian(bench: &Bench<'_>, taps: usize) -> Result {
-    // The curve that NPP's documentation gives for each size.
     let weights = image::gaussian(0.4 + 0.6 * (taps / 2) as f32, taps)?;
     let blur = |gpu: &Stream, from: &_, to: &mut _| {
         image::convolve_separable(gpu, from, to, &weights, &weights, Boundary::Clamp)
     };
-    Peer::filter("npp_gaussian", taps, 1).race(bench, blur)
+    // NPP's built-in masks are not Gaussians to the last level, so a third form takes our weights.
+    Peer { forms: 3, weights: weights.clone(), ..Peer::filter("npp_gaussian", taps, 1) }.race(bench, blur)
 }
 
 /// One of NPP's functions.
@@ -49,15 +51,16 @@ struct Peer {
     name: &'static str,
     taps: usize,
     to_side: usize,
-    /// 2 if it has a second form that handles the border itself. The faster one counts.
+    /// 2 if it has a second form that handles the border itself. The fastest counts, and the last is checked.
     forms: u64,
+    weights: Vec<f32>,
     /// The levels by which the two results may differ. NPP rounds down.
     tolerance: u8,
 }
 
 impl Peer {
     fn filter(name: &'static str, taps: usize, tolerance: u8) -> Self {
-        Self { name, taps, to_side: SIDE, forms: 2, tolerance }
+        Self { name, taps, to_side: SIDE, forms: 2, weights: Vec::new(), tolerance }
     }
 
     fn race(
@@ -71,29 +74,17 @@ impl Peer {
         let padded: Vec<_> = (0..pitch * pitch).map(|i| pixels[inside(i / pitch) * SIDE + inside(i % pitch)]).collect();
         let (from, mut ours) = (gpu.array_2d(SIDE, SIDE, &pixels)?, gpu.zeros_2d(self.to_side, self.to_side)?);
         let (padded, mut theirs) = (gpu.upload(&padded)?, gpu.zeros::<Rgba>(self.to_side * self.to_side)?);
-        let first = padded.slice(MARGIN * pitch + MARGIN..)?;
+        let (first, weights) = (padded.slice(MARGIN * pitch + MARGIN..)?, gpu.upload(&self.weights)?);
         let [pitch, from_side, to_side, taps] = [4 * pitch, SIDE, self.to_side, self.taps].map(|size| size as u64);
 
         let mut timings = Vec::new();
-        for border in 0..self.forms {
-            let words = |(from, to)| [from as u64, pitch, to as u64, from_side, to_side, taps, border];
-            timings.push(bench.time(|| Ok(filter(gpu, &from, &mut ours)?), || peer.call((first, &mut theirs), words))?);
+        for form in 0..self.forms {
+            let words =
+                |(from, to, weights)| [from as u64, pitch, to as u64, from_side, to_side, taps, form, weights as u64];
+            let call = || peer.call((first, &mut theirs, &weights), words);
+            timings.push(bench.time(|| Ok(filter(gpu, &from, &mut ours)?), call)?);
         }
         let is_close = |a: &u8, b: &u8| a.abs_diff(*b) <= self.tolerance;
-        let (a, b) = (ours.to_vec()?, theirs.to_vec()?); // TEMP
-        for t in &timings {
-            eprintln!("{} {:.4} {:.4}", self.name, t.hipr_ms, t.peer_ms);
-        } // TEMP
-        let w = self.to_side;
-        eprintln!(
-            "max diff {:?} first {:?} / {:?} src {:?} {:?} {:?}",
-            a.as_flattened().iter().zip(b.as_flattened()).map(|(a, b)| a.abs_diff(*b)).max(),
-            a[w..w + 6].iter().map(|p| p[0]).collect::<Vec<_>>(),
-            b[w..w + 6].iter().map(|p| p[0]).collect::<Vec<_>>(),
-            pixels[..9].iter().map(|p| p[0]).collect::<Vec<_>>(),
-            pixels[SIDE..SIDE + 9].iter().map(|p| p[0]).collect::<Vec<_>>(),
-            pixels[2 * SIDE..2 * SIDE + 9].iter().map(|p| p[0]).collect::<Vec<_>>()
-        ); // TEMP
         agree(ours.to_vec()?.as_flattened(), theirs.to_vec()?.as_flattened(), is_close)?;
         Ok(timings.into_iter().min_by(|a: &Timing, b| a.peer_ms.total_cmp(&b.peer_ms)).ok_or("nothing was timed")?)
     }

@@ -1,8 +1,8 @@
 // NVIDIA's image filters, on RGBA pictures of 8 bits a channel.
 // nvcc: -lnppif -lnppig -lnppc
 //
-// Each takes the source's first pixel and pitch, the destination, the sides of both, and a mask's size. The source has a
-// margin of repeated pixels, so that a filter can be called with or without NPP's own handling of the border.
+// Each takes the source's first pixel and pitch, the destination, the sides of both, a mask's size and a form. The source has
+// a margin of repeated pixels, so that a filter can be called with or without NPP's own handling of the border.
 #include <npp.h>
 
 #include "peer.h"
@@ -34,7 +34,7 @@ struct Job {
     bool border;
 
     explicit Job(const Word* args)
-        : from(args[0]), from_pitch(args[1]), to(args[2]), from_side(args[3]), to_side(args[4]), taps(args[5]), border(args[6]) {}
+        : from(args[0]), from_pitch(args[1]), to(args[2]), from_side(args[3]), to_side(args[4]), taps(args[5]), border(args[6].bits == 1) {}
 };
 
 // Calls a filter in either form. The arguments after its name are those that come before the border's type.
@@ -46,6 +46,9 @@ struct Job {
 PEER(npp_gaussian) {
     Job job(args);
     NppiSize size{job.to_side, job.to_side};
+    if (args[6].bits == 2)
+        return nppiFilterGaussAdvanced_8u_C4R_Ctx(job.from, job.from_pitch, job.to, 4 * job.to_side, size, job.taps,
+                                                  args[7], context(stream));
     return FILTER(Gauss, job.taps == 5 ? NPP_MASK_SIZE_5_X_5 : NPP_MASK_SIZE_15_X_15);
 }
 

@@ -18,8 +18,15 @@ pub struct Csr<'a> {
 impl Csr<'_> {
     fn row_times(&self, row: usize, vector: Cells<f64>) -> f64 {
         let entries = self.starts[row] as usize..self.starts[row + 1] as usize;
-        let products = self.columns[entries.clone()].iter().zip(&self.values[entries]);
-        products.fold(0.0, |sum, (&column, value)| value.mul_add(vector.get(column as usize), sum))
+        let (columns, last_columns) = self.columns[entries.clone()].as_chunks::<4>();
+        let (values, last_values) = self.values[entries].as_chunks::<4>();
+        let element = |column: u32| vector.get(column as usize);
+        let add = |sum, (value, element): (&f64, f64)| value.mul_add(element, sum);
+        // Four elements are fetched before any is used, so that their trips to memory overlap.
+        let add_four =
+            |sum, (values, columns): (&[f64; 4], &[u32; 4])| values.iter().zip(columns.map(element)).fold(sum, add);
+        let sum = values.iter().zip(columns).fold(0.0, add_four);
+        last_values.iter().zip(last_columns.iter().copied().map(element)).fold(sum, add)
     }
 }
 
@@ -34,7 +41,7 @@ pub enum Outcome {
 /// Solves `a x = b`, until the residual's length is at most `tolerance` of that of `b`. `work` is three times as long.
 ///
 /// Every thread gets the same bits from a reduction, so they all leave the loop at the same step.
-#[kernel(block = BLOCK)]
+#[kernel(block = BLOCK, min_blocks = 4)]
 #[allow(clippy::too_many_arguments)]
 pub fn solve(
     grid: Grid,

@@ -41,12 +41,13 @@ pub fn transpose(from: &[f32], mut to: Disjoint2d<f32, 1, 4>, staged: Shared<f32
     let block = this_block();
     let [tx, ty, _] = block.thread_index();
     let (rows, columns) = (to.width(), to.height());
+    let from = Slice2d::new(from, columns, rows);
     let Some(mut tile) = to.tiles().next() else { return };
     let (first_row, first_column) = tile.origin();
     // All four loads are under way before the first is needed.
     let values = [0, 8, 16, 24].map(|down| {
         let (row, column) = (first_row + ty + down, first_column + tx);
-        if row < rows && column < columns { from[row * columns + column] } else { 0.0 }
+        from.get(column, row).copied().unwrap_or(0.0)
     });
     for (j, value) in values.into_iter().enumerate() {
         // A row of 33 puts each column's elements in different banks.
@@ -77,14 +78,14 @@ pub fn histogram(bytes: &[Vector4<u32>], bins: Cells<u32>, local: Shared<u32, 25
 #[kernel(block = (32, 8))]
 pub fn stencil(rate: f32, from: &[Quad], mut to: Disjoint2d<Quad>) {
     let (width, height) = (to.width(), to.height());
+    let from = Slice2d::new(from, width, height);
     let Some(mut tile) = to.tiles().next() else { return };
     tile.for_each(|_, (x, y), to| {
-        let i = y * width + x;
-        let centre = from[i];
-        let above = from[if y > 0 { i - width } else { i }];
-        let below = from[if y + 1 < height { i + width } else { i }];
-        let left = if x > 0 { from[i - 1].w } else { centre.x };
-        let right = if x + 1 < width { from[i + 1].x } else { centre.w };
+        let centre = from[(x, y)];
+        let above = from[(x, y.saturating_sub(1))];
+        let below = from[(x, (y + 1).min(height - 1))];
+        let left = if x > 0 { from[(x - 1, y)].w } else { centre.x };
+        let right = if x + 1 < width { from[(x + 1, y)].x } else { centre.w };
         let beside = Quad::new(left + centre.y, centre.x + centre.z, centre.y + centre.w, centre.z + right);
         *to = centre
             .zip_map(beside + (above + below), |centre, around| rate.mul_add(centre.mul_add(-4.0, around), centre));
@@ -104,12 +105,15 @@ pub fn nbody(bodies: &[Quad], mut pulls: Disjoint<Quad>, staged: Shared<Quad, 25
     for tile in 0..bodies.len().div_ceil(256) {
         staged.set(block.rank(), body(tile * 256 + block.rank()));
         block.sync();
-        for j in 0..256 {
-            let other = staged.get(j);
-            let (dx, dy, dz) = (other.x - me.x, other.y - me.y, other.z - me.z);
-            let inverse = hipr::fast::rsqrt(dx.mul_add(dx, dy.mul_add(dy, dz.mul_add(dz, SOFTENING))));
-            let scale = (other.w * inverse) * (inverse * inverse);
-            pull = Quad::new(dx.mul_add(scale, pull.x), dy.mul_add(scale, pull.y), dz.mul_add(scale, pull.z), 0.0);
+        // The inner loop is written out, as with `#pragma unroll 16`.
+        for first in (0..256).step_by(16) {
+            for j in 0..16 {
+                let other = staged.get(first + j);
+                let (dx, dy, dz) = (other.x - me.x, other.y - me.y, other.z - me.z);
+                let inverse = hipr::fast::rsqrt(dx.mul_add(dx, dy.mul_add(dy, dz.mul_add(dz, SOFTENING))));
+                let scale = (other.w * inverse) * (inverse * inverse);
+                pull = Quad::new(dx.mul_add(scale, pull.x), dy.mul_add(scale, pull.y), dz.mul_add(scale, pull.z), 0.0);
+            }
         }
         block.sync();
     }

@@ -67,7 +67,17 @@ fn assert_needs_no_stack(kernel: &str) {
 #[test]
 fn a_barrier_is_never_copied_into_both_sides_of_a_branch() {
     AMD.iter().for_each(|target| assert_count(code(target, "branch_around_barrier"), "s_barrier", 1));
-    assert_count(code(PTX, "branch_around_barrier"), "barrier.sync", 1);
+    assert_count(code(PTX, "branch_around_barrier"), "bar.sync", 1);
+}
+
+#[test]
+fn a_barrier_is_aligned_only_if_threads_cannot_part_at_one() {
+    for (kernel, is_aligned) in
+        [("barriers_in_step", true), ("barrier_for_some", false), ("barriers_by_a_count", false)]
+    {
+        let has = ["bar.sync", "barrier.sync"].map(|form| code(PTX, kernel).contains(form));
+        assert_eq!(has, [is_aligned, !is_aligned], "`{kernel}`:{}", code(PTX, kernel));
+    }
 }
 
 #[test]
@@ -89,12 +99,12 @@ fn a_uniform_load_stays_before_the_barrier() {
         let code = code(target, "load_before_barrier");
         assert_in_order(&code[first_data_load(code)..], &["s_waitcnt", "s_barrier"]);
     }
-    assert_in_order(code(PTX, "load_before_barrier"), &["ld.global.b32", "barrier.sync"]);
+    assert_in_order(code(PTX, "load_before_barrier"), &["ld.global.b32", "bar.sync"]);
 }
 
 #[test]
 fn cells_are_read_again_after_a_barrier() {
-    assert_in_order(code(PTX, "load_on_both_sides"), &["ld.global.b32", "barrier.sync", "ld.global.b32"]);
+    assert_in_order(code(PTX, "load_on_both_sides"), &["ld.global.b32", "bar.sync", "ld.global.b32"]);
     // The scalar cache does not see other waves' stores.
     AMD.iter().for_each(|target| assert_in_order(code(target, "load_on_both_sides"), &["s_barrier", "global_load"]));
 }

@@ -229,8 +229,8 @@ mod simulated {
     #[test]
     fn the_barrier_of_a_grid_as_large_as_a_real_one_holds() -> hipr::Result<()> {
         for processor in ["gfx942", "gfx1100"] {
-            let gpu = open(Gpu { multiprocessors: 64, ..Gpu::new(processor) });
-            assert_eq!(relay(&gpu, Between::Barrier, 300, 4)?, 0, "{processor}");
+            let gpu = open(Gpu { multiprocessors: 132, ..Gpu::new(processor) });
+            assert_eq!(relay(&gpu, Between::Barrier, 650, 3)?, 0, "{processor}");
         }
         Ok(())
     }

@@ -76,9 +76,6 @@ fn load<T: Copy>(from: &[T], count: usize, run: usize, fill: T) -> Items<T> {
 /// Asks for the tile that a later block will load, so that memory stays busy while blocks wait for each other.
 #[inline(always)]
 pub fn prefetch_ahead<T>(items: &[T], tile: usize, tile_len: usize) {
-    if AHEAD_BYTES == 0 {
-        return;
-    }
     let (block, step) = (this_block(), AHEAD_STEP.div_ceil(size_of::<T>()));
     if let Some(ahead) = after(items, tile * tile_len + AHEAD_BYTES / size_of::<T>()).get(..tile_len) {
         for i in 0..tile_len.div_ceil(step * block.size()) {

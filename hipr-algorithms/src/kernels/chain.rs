@@ -104,13 +104,8 @@ impl<'a, O: Operator> Link<'a, O> {
         let combine = |left, right| self.operator.combine(left, right);
         let (mut distance, mut total) = (wave_size(), identity);
         let (mut known, mut value);
-        let mut next = self.glance(distance, initial);
         loop {
-            let nearer = next;
-            if super::tuning::PEEK {
-                next = self.glance(distance + wave_size(), initial);
-            }
-            (known, value) = self.settle(nearer, distance, initial);
+            (known, value) = self.settle(distance, initial);
             if O::EXACT {
                 total = combine(wave.reduce(value, combine), total);
             }
@@ -118,9 +113,6 @@ impl<'a, O: Operator> Link<'a, O> {
                 break;
             }
             distance += wave_size();
-            if !super::tuning::PEEK {
-                next = self.glance(distance, initial);
-            }
         }
         if O::EXACT {
             return total;
@@ -136,7 +128,7 @@ impl<'a, O: Operator> Link<'a, O> {
             if distance == 0 {
                 return total;
             }
-            (known, value) = self.settle(self.glance(distance, initial), distance, initial);
+            (known, value) = self.settle(distance, initial);
         }
     }
 
@@ -156,8 +148,8 @@ impl<'a, O: Operator> Link<'a, O> {
     /// Waits until each lane has a whole total, and says whether any is a running one. If so, the lanes below the
     /// last such get the identity.
     #[inline(always)]
-    fn settle(self, mut glance: Glance<O::Value>, distance: usize, initial: O::Value) -> (bool, O::Value) {
-        let wave = this_wave();
+    fn settle(self, distance: usize, initial: O::Value) -> (bool, O::Value) {
+        let (wave, mut glance) = (this_wave(), self.glance(distance, initial));
         while glance.least < glance.most {
             let word = self.word(self.tile + wave.lane() - distance, glance.slowest);
             let word = word.wait_until(|word| word.to_le_bytes()[PIECE] >= glance.most);

@@ -95,11 +95,6 @@ impl Pass<'_> {
         (0..count).for_each(|i| _ = counters.fetch_add(digit(codes[i]), 1));
         block.sync();
         let (total, slot) = self.assign_slots(tile);
-        let mut lower_digits = 0;
-        if tile == 0 {
-            let count = self.counts.get(block.rank() * size_of::<K>() + self.number as usize).copied().unwrap_or(0);
-            lower_digits = block.exclusive_scan(count, 0, u64::wrapping_add);
-        }
 
         let (staged, digit) = (self.staged.cast::<K>(), self.digit());
         let mut slots: Items<u32> = [0; MOST_ITEMS];
@@ -115,7 +110,7 @@ impl Pass<'_> {
         let moved =
             PAIRS.then(|| (load_striped(after(values.0, start), count, V::zeroed()), values.1.slice(..keys.1.len())));
         if block.rank() < DIGITS {
-            let index = if tile == 0 { lower_digits } else { self.look_back(tile) };
+            let index = if tile == 0 { self.keys_below::<K>() } else { self.look_back(tile) };
             self.publish(tile, self.own_state() + 1, index + total);
             self.offsets.set(block.rank(), index.wrapping_sub(slot));
         }
@@ -175,6 +170,15 @@ impl Pass<'_> {
         }
         block.sync();
         (total.into(), first.into())
+    }
+
+    /// How many of all the keys have a lower digit than this thread's.
+    #[inline(always)]
+    fn keys_below<K>(&self) -> u64 {
+        let (wave, digit) = (this_wave(), this_block().rank());
+        let count = |digit: usize| self.counts[digit * size_of::<K>() + self.number as usize];
+        let earlier = (0..wave.id()).map(|other| count(other * wave_size() + wave.lane())).fold(0, u64::wrapping_add);
+        wave.exclusive_scan(count(digit), wave.reduce(earlier, u64::wrapping_add), u64::wrapping_add)
     }
 
     /// The index in the output of the tile's first key with this thread's digit.

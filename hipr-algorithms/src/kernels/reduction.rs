@@ -56,15 +56,6 @@ pub fn segments<O: Operator>(operator: O, input: &[O::Value], segments: &Segment
 fn lane_part<O: Operator>(operator: O, items: &[O::Value], turn: Turn) -> O::Value {
     let (wave, identity) = (this_wave(), operator.identity());
     let combine = |left, right| operator.combine(left, right);
-    if O::COMMUTATIVE && !super::tuning::TURNS {
-        return fold_rows(
-            &items[share(items.len(), turn)],
-            Turn::ALONE,
-            identity,
-            |total, _, item| combine(total, item),
-            |total| total,
-        );
-    }
     if O::COMMUTATIVE {
         return fold_rows(items, turn, identity, |total, _, item| combine(total, item), |total| total);
     }

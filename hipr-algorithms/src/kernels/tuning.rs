@@ -1,6 +1,6 @@
 //! How much each thread and block takes on. Results are right with any values that keep the rules given here.
 //!
-//! They were chosen on an H100. A block's threads are a multiple of 64, so that it has whole waves everywhere.
+//! They were chosen on an H200. A block's threads are a multiple of 64, so that it has whole waves everywhere.
 //! `_BLOCKS` is how many must fit on a multiprocessor, which limits registers. `_BYTES` is a thread's share of a tile.
 
 /// The narrowest wave, which decides how many waves a block can have.
@@ -23,10 +23,10 @@ pub const REDUCE_RESIDENT: u32 = 8;
 /// The loads that a thread of a reduction or a histogram has in flight.
 pub const STREAM_LOADS: usize = 4;
 
+/// How far ahead of its own tile a block of a scan, selection or sort prefetches, and the bytes between its requests.
 pub const AHEAD_BYTES: usize = 4 << 20;
-pub const AHEAD_STEP: usize = 64;
-pub const PEEK: bool = true;
-pub const TURNS: bool = true;
+pub const AHEAD_STEP: usize = 128;
+
 pub const SCAN_THREADS: usize = 512;
 pub const SCAN_BLOCKS: u32 = 2;
 /// A multiple of 16. A look-back passes one wave of tiles in each trip to memory, so large tiles keep it short.

@@ -2,6 +2,7 @@
 
 mod address;
 mod api;
+mod barrier;
 mod check;
 mod entry;
 pub mod half;
@@ -167,6 +168,8 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     if target.vendor == Vendor::Amd {
         // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
         module.run("amdgpu-attributor", Some(machine));
+    } else {
+        barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }
     name_symbols(module, kernels);
     module.verify()?;

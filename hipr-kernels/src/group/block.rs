@@ -81,6 +81,19 @@ impl Block {
         self.combine_waves(is_last.then_some(inclusive), threads.div_ceil(wave_size()), combine).1
     }
 
+    /// Combines all the values for the first thread alone. The caller must sync the block before its next collective.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn reduce_for_leader<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Option<T> {
+        let (totals, wave) = (Scratch::of_waves(), this_wave());
+        let total = wave.reduce(value, &combine);
+        if wave.lane() == 0 {
+            totals.set(wave.id(), total);
+        }
+        self.sync();
+        if self.rank() == 0 { Some(totals.fold(0, wave.count(), combine).1) } else { None }
+    }
+
     /// Given the total of each of the first `waves` by one of its lanes, combines those of the waves before this
     /// thread's, and all of them.
     #[inline(always)]

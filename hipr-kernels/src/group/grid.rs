@@ -88,7 +88,7 @@ impl Group for Grid<'_> {
     #[inline(always)]
     fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let block = this_block();
-        let totals = self.gather((block.rank() == 0).then_some(block.reduce(value, &combine)));
+        let totals = self.gather(block.reduce_for_leader(value, &combine));
         reduce_slots(totals, block.count(), combine)
     }
 

@@ -14,6 +14,37 @@ pub mod traps {
         }
     }
 
+    /// Threads part and join again, leave and panic, but all that stay meet the same barriers.
+    #[kernel]
+    pub fn barriers_in_step(rounds: u32, cells: Cells<u32>) {
+        for _ in 0..rounds {
+            block_stride(cells.get(0) as usize).for_each(|i| cells.set(i, 1));
+            this_block().sync();
+            if cells.get(1) == 0 {
+                return;
+            }
+        }
+    }
+
+    #[kernel]
+    pub fn barrier_for_some(cells: Cells<u32>) {
+        if cells.get(0) == 0 {
+            this_block().sync();
+        }
+        this_block().sync();
+    }
+
+    /// The count is worked out from constants alone, but in a loop that threads leave at different steps.
+    #[kernel]
+    pub fn barriers_by_a_count(cells: Cells<u32>) {
+        let mut count = 1u32;
+        while cells.atomic(0).load(Ordering::Relaxed) == 0 {
+            count = count.wrapping_mul(3);
+        }
+        (0..count).for_each(|_| this_block().sync());
+        this_block().sync();
+    }
+
     /// The load's one use is after the barrier and under a branch, where LLVM would like to move it.
     #[kernel]
     pub fn load_before_barrier(cells: Cells<u32>, out: Disjoint<u32>) {

@@ -1,6 +1,7 @@
 //! What only a simulated machine can show: which calls reach the driver, and what happens when they fail.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 
@@ -164,7 +165,8 @@ fn a_wait_is_made_even_if_the_device_cannot_be_made_current() -> Result<()> {
 
 #[test]
 fn random_work_agrees_with_the_model_while_calls_fail() -> Result<()> {
-    for (seed, peer_access) in [(3, true), (4, false)] {
+    // Two failed waits in a row mean a lost device, so one run fails waits for events, and the other one for a stream.
+    for (seed, peer_access, stream_wait_fails) in [(3, true, false), (4, false, true)] {
         on_machine(
             |gpu| Gpu { peer_access, ..gpu },
             |machine, devices| {
@@ -175,12 +177,17 @@ fn random_work_agrees_with_the_model_while_calls_fail() -> Result<()> {
                     "hipMemsetD32Async",
                     "hipModuleLaunchKernel",
                     "hipStreamWaitEvent",
-                    "hipStreamSynchronize",
                     "hipEventCreateWithFlags",
                     "hipEventRecord",
-                    "hipEventSynchronize",
+                    if stream_wait_fails { "hipEventQuery" } else { "hipEventSynchronize" },
                 ];
-                let sabotage = |random: &mut Random| machine.fail_next(calls[random.below(calls.len())], 999);
+                let chances = AtomicUsize::new(0);
+                let sabotage = |random: &mut Random| {
+                    machine.fail_next(calls[random.below(calls.len())], 999);
+                    if stream_wait_fails && chances.fetch_add(1, Relaxed) == 50 {
+                        machine.fail_next("hipStreamSynchronize", 999);
+                    }
+                };
                 model::run(&devices, seed, 1000, Some(&sabotage))
             },
         )?;

@@ -7,7 +7,7 @@ use crate::platform::{load, sleep, store, sync_block, thread_rank};
 use crate::{Ordering, Scope};
 
 /// Up to this many blocks poll the counter that they arrive at. More would hold up those still to arrive.
-const SMALL_GRID: u32 = 256;
+const SMALL_GRID: u32 = 640;
 
 /// How many polls, and how many barriers, go by between looks for a panic, each of which is a trip to memory.
 const PATIENCE: u32 = 32;
@@ -93,16 +93,17 @@ unsafe fn meet_blocks(header: *mut GridHeader, barrier: u32) {
     // SAFETY: the header outlives the launch, and is only reached atomically.
     unsafe {
         let (arrivals, opened) = (&raw mut (*header).arrivals.0, &raw mut (*header).opened.0);
-        if blocks <= SMALL_GRID {
-            atomic_update(Update::Add, arrivals, 1, Ordering::Release, Scope::Device);
-            wait_for(arrivals, everyone);
-        } else if atomic_update(Update::Add, arrivals, 1, Ordering::Release, Scope::Device).wrapping_add(1) == everyone
-        {
+        let is_last =
+            atomic_update(Update::Add, arrivals, 1, Ordering::Release, Scope::Device) == everyone.wrapping_sub(1);
+        let (counter, goal) = if blocks <= SMALL_GRID { (arrivals, everyone) } else { (opened, barrier) };
+        if !is_last {
+            wait_for(counter, goal);
+        } else if blocks > SMALL_GRID {
             fence(Ordering::AcqRel, Scope::Device);
-            atomic_store(opened, barrier, Ordering::Relaxed, Scope::Device);
-        } else {
-            wait_for(opened, barrier);
+            return atomic_store(opened, barrier, Ordering::Relaxed, Scope::Device);
         }
+        // One load that acquires costs less than a fence, or than acquiring in every poll.
+        atomic_load(counter, Ordering::Acquire, Scope::Device);
     }
 }
 
@@ -111,7 +112,7 @@ unsafe fn meet_blocks(header: *mut GridHeader, barrier: u32) {
 unsafe fn wait_for(counter: *mut u32, goal: u32) {
     let mut polls = 0u32;
     // SAFETY: the caller's counter is valid.
-    while unsafe { atomic_load(counter, Ordering::Acquire, Scope::Device) }.wrapping_sub(goal).cast_signed() < 0 {
+    while unsafe { atomic_load(counter, Ordering::Relaxed, Scope::Device) }.wrapping_sub(goal).cast_signed() < 0 {
         polls = polls.wrapping_add(1);
         if polls.is_multiple_of(PATIENCE) {
             pause();
