@@ -54,7 +54,7 @@ fn check_in_c(claims: &[String]) -> Option<Result<(), String>> {
     let mut compiler = Command::new("cc");
     compiler.args(["-fsyntax-only", "-w", "-D__HIP_PLATFORM_AMD__", "-xc", "-", "-I"]).arg(include);
     let mut compiler = compiler.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("there is a C compiler");
-    compiler.stdin.take()?.write_all(source.as_bytes()).unwrap();
+    compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let output = compiler.wait_with_output().unwrap();
     Some(if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) })
 }

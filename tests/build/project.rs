@@ -139,8 +139,8 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     let found = env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file());
     if found.is_none() {
         use std::io::Write;
-        // The test harness would swallow `eprintln!`.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
+        #[allow(clippy::explicit_write, reason = "the test harness would swallow `eprintln!`")]
         writeln!(std::io::stderr(), "skipped {test}: {name} is not on the PATH").unwrap();
     }
     found

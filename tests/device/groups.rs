@@ -72,7 +72,7 @@ mod kernels {
         lanes: Cells<u64>,
     ) {
         for (i, answers) in answers {
-            if values[i][1] % 3 != 0 {
+            if !values[i][1].is_multiple_of(3) {
                 let active = coalesced();
                 lanes.set(i, active.lanes().to_bits());
                 *answers = ask(active, values[i]);

@@ -225,7 +225,8 @@ fn reads_outside_follow_the_boundary() -> hipr::Result<()> {
     let mut places: Vec<[i32; 3]> =
         (0..200).map(|_| [25, 15, 8].map(|n| random.below(n) as i32 - n as i32 * 2 / 5)).collect();
     places.extend([[i32::MIN / 2, 0, 0], [0, i32::MAX, 1], [1, 65_536, 0], [1, 1, i32::MIN]]);
-    let modes: [(Boundary, fn(i64, i64) -> i64); 4] = [
+    type Fold = fn(i64, i64) -> i64;
+    let modes: [(Boundary, Fold); 4] = [
         (Boundary::Zero, |i, len| if (0..len).contains(&i) { i } else { 1000 }),
         (Boundary::Clamp, |i, len| i.clamp(0, len - 1)),
         (Boundary::Wrap, i64::rem_euclid),

@@ -18,13 +18,15 @@ task=$1
 shift
 case $task in
 test | sanitize)
+    echo "skipped: the tests of simulated GPUs, which need the toolchain that built them"
+    skip="--skip simulat"
     status=0
     for tests in "$here"/tests/*; do
         if [ "$task" = test ]; then
-            "$tests" "$@" || status=1
+            "$tests" $skip "$@" || status=1
         else
             # Some tests make the driver refuse a call on purpose.
-            compute-sanitizer --error-exitcode 1 --report-api-errors no "$tests" "$@" || status=1
+            compute-sanitizer --error-exitcode 1 --report-api-errors no "$tests" $skip "$@" || status=1
         fi
     done
     exit $status

@@ -11,7 +11,7 @@ pub trait Bits: Pod + DeviceCopy + Ord + Into<u64> + BitAnd<Output = Self> + Bit
     /// The top bit, copied to all the others.
     fn sign_mask(self) -> Self;
     /// The 32 bits from `shift` up.
-    fn from_bit(self, shift: u32) -> u32;
+    fn bits_from(self, shift: u32) -> u32;
     /// The difference, modulo the type's range.
     fn minus(self, other: Self) -> Self;
 }
@@ -30,7 +30,7 @@ macro_rules! bits {
             }
 
             #[inline(always)]
-            fn from_bit(self, shift: u32) -> u32 {
+            fn bits_from(self, shift: u32) -> u32 {
                 self.wrapping_shr(shift) as u32
             }
 

@@ -78,7 +78,8 @@ even! {
         (offset <= even.high.wrapping_sub(even.low).into()).then_some(bin as u32)
     };
     f32, f64: f64 = |even, sample| {
-        let bin = (f64::from(sample) - f64::from(even.low)) * even.scale;
+        let [place, low] = [sample, even.low].map(f64::from);
+        let bin = (place - low) * even.scale;
         (even.low <= sample && sample <= even.high).then_some((bin as u32).min(even.bins.wrapping_sub(1)))
     };
 }

@@ -153,7 +153,7 @@ pub(crate) fn count_digits<K: Bits>(
     let bin = |key: K, i| {
         let pass = (first + i) % passes;
         let (shift, mask) = digits.field(pass);
-        (codec.encode(key).from_bit(shift) & mask) * passes + pass
+        (codec.encode(key).bits_from(shift) & mask) * passes + pass
     };
     counting::count(keys, (passes * each, passes), bin, counts, *counters);
 }

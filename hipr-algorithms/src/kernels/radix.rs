@@ -144,7 +144,7 @@ impl Pass<'_> {
     fn digit<K: Bits>(&self) -> impl Fn(K) -> usize + use<K> {
         let (shift, mask) = self.digits.field(self.number);
         let shift = this_wave().shuffle(shift, 0);
-        move |code| (code.from_bit(shift) & mask) as usize
+        move |code| (code.bits_from(shift) & mask) as usize
     }
 
     /// Turns the counts into slots. Gives each digit's thread the tile's keys with that digit, and their first slot.

@@ -16,7 +16,7 @@ use super::tracker::{Access, Accesses, Admission, MAX_IN_FLIGHT, Mark, Obstacle,
 use super::{Error, Result, lock, log_failure, output};
 
 /// A full queue waits for this many operations, so the device still has the rest to get on with.
-const MARKER_PERIOD: Ticket = MAX_IN_FLIGHT / 4;
+const MARKER_PERIOD: Ticket = MAX_IN_FLIGHT / 2;
 
 /// A driver's event.
 pub(super) struct Signal {

@@ -107,7 +107,7 @@ fn erf(x: f64) -> Big {
     let square = term.sqr();
     for odd in (3u32..).step_by(2).take(30 + (25.0 * x.abs()) as usize) {
         sum += &term;
-        term = (term * &square << 1) / odd;
+        term = ((term * &square) << 1) / odd;
     }
     (sum << 1) * (-square).exp() / Big::pi(96).sqrt()
 }

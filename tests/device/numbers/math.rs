@@ -344,7 +344,8 @@ fn sin_cos_is_sin_and_cos() -> Result<()> {
 fn compound_fast_functions_are_close() -> Result<()> {
     let gpu = Device::best()?;
     let operands: Vec<_> = Random::new(9).floats(1000).chunks(2).map(|v| [0.75 + v[0] / 2.0, 4.0 * v[1]]).collect();
-    let cases: [(_, fn(f64, f64) -> f64, _); 3] =
+    type Reference = fn(f64, f64) -> f64;
+    let cases: [(_, Reference, _); 3] =
         [(FastTan, |x, _| x.tan(), 1e-5), (FastPowf, f64::powf, 3e-6), (FastDiv, |x, y| x / y, 2e-7)];
     for (function, exact, tolerance) in cases {
         for (&[x, y], got) in operands.iter().zip(f32::evaluate(&gpu, function, &operands)?) {

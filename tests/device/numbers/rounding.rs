@@ -149,10 +149,14 @@ fn close_calls<F: Sample>(count: usize) -> Vec<[F; 3]> {
     let mut row = |index: usize| {
         let [a, b, c]: [F; 3] = std::array::from_fn(|_| draw(&mut random));
         let shift = random.below(6 * F::DIGITS as usize) as i32 - 3 * F::DIGITS;
-        let b = if index % 2 == 0 { b } else { F::near(libm::ldexp(b.widen() / a.widen(), F::MIN_EXPONENT + shift)) };
+        let b = if index.is_multiple_of(2) {
+            b
+        } else {
+            F::near(libm::ldexp(b.widen() / a.widen(), F::MIN_EXPONENT + shift))
+        };
         let near_product = F::with_bits((a * b).bits().wrapping_add(random.bits() % 3));
         let beside_product = libm::ldexp(libm::frexp(c.widen()).0, libm::frexp((a * b).widen()).1 + shift);
-        [a, b, if index % 3 == 0 { -near_product } else { F::near(beside_product) }]
+        [a, b, if index.is_multiple_of(3) { -near_product } else { F::near(beside_product) }]
     };
     (0..count).map(&mut row).collect()
 }

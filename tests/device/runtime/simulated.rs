@@ -41,7 +41,7 @@ fn one_stream_needs_no_waits_and_hardly_an_event() -> Result<()> {
         drop(held);
         let waits = ["hipStreamWaitEvent", "hipStreamSynchronize"].map(|call| machine.calls_to(call));
         assert_eq!((waits, gpu.memory_usage()?.cached), ([0; 2], 512));
-        assert!(machine.calls_to("hipEventRecord") <= 1, "a stream marks only every 256th operation");
+        assert!(machine.calls_to("hipEventRecord") <= 1, "a stream marks only every 512th operation");
         assert_eq!(total.to_vec()?, [(0..100).fold(0u32, |total, _| total.wrapping_mul(3).wrapping_add(1))]);
         Ok(())
     })

@@ -32,7 +32,7 @@ fn wave_instructions_a_second() -> Result<()> {
             Ok(())
         };
         time("saxpy", &mut || twins::saxpy(2.0, &quads, &mut y).launch(&gpu))?;
-        time("nbody", &mut || twins::nbody(&quads.slice(..4096)?, &mut pulls).launch(&gpu))?;
+        time("nbody", &mut || twins::nbody(quads.slice(..4096)?, &mut pulls).launch(&gpu))?;
         time("sgemm", &mut || twins::sgemm(SIDE, &quads, &quads, c.rows_mut(SIDE / 4)?).launch(&gpu))?;
     }
     Ok(())
