@@ -135,7 +135,7 @@ pixels! {
     [f32; 4]: Vector4<f32>, [u32; 4];
 }
 
-/// One permute both picks a byte and gives it the exponent of [`SHIFT`].
+/// One permute both picks a byte and gives it the exponent of `SHIFT`.
 impl Pixel for [u8; 4] {
     type Sum = Vector4<f32>;
     type Keys = [u32; 4];

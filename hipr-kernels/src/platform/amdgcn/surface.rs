@@ -74,6 +74,7 @@ macro_rules! store_ir {
 ///
 /// The surface holds `P` in the shape `S`. The run is inside it, and starts at a multiple of `N`, a power of two.
 #[inline(always)]
+#[allow(clippy::extra_unused_type_parameters, reason = "every platform has this signature")]
 pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSurface, place: [u32; 3]) -> [P; N] {
     if !has_images() {
         // SAFETY: the caller's promise, and on this processor the handle is an address.
