@@ -20,6 +20,8 @@ impl Csr<'_> {
         let entries = self.starts[row] as usize..self.starts[row + 1] as usize;
         let (columns, last_columns) = self.columns[entries.clone()].as_chunks::<4>();
         let (values, last_values) = self.values[entries].as_chunks::<4>();
+        // Their loads have to wait for the bounds checks of the elements, and a hint does not.
+        values.first().into_iter().for_each(hipr::prefetch);
         let element = |column: u32| vector.get(column as usize);
         let add = |sum, (value, element): (&f64, f64)| value.mul_add(element, sum);
         // Four elements are fetched before any is used, so that their trips to memory overlap.
@@ -79,6 +81,7 @@ pub fn solve(
         }
         let mut mine = 0.0;
         for i in grid_stride(len) {
+            a.starts.get(i + grid_size()).into_iter().for_each(hipr::prefetch);
             let product = a.row_times(i, direction);
             mine += product * direction.get(i);
             image.set(i, product);
