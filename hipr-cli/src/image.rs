@@ -187,7 +187,8 @@ struct Rows(Vec<Vec<f64>>);
 
 fn rows(text: &str) -> Result<Rows, String> {
     let number = |word: &str| {
-        word.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or(format!("{word:?} is not a number"))
+        let number = word.trim().parse().ok().filter(|number: &f64| number.is_finite());
+        number.ok_or_else(|| format!("{word:?} is not a number: put `,` between numbers and `;` between rows"))
     };
     let rows: Vec<Vec<_>> =
         text.split(';').map(|row| row.split(',').map(number).collect()).collect::<Result<_, _>>()?;
@@ -208,7 +209,12 @@ fn mask(text: &str) -> Result<Rows, String> {
 }
 
 fn matrix(text: &str) -> Result<[[f64; 3]; 2], String> {
-    match rows(text)?.0.concat()[..] {
+    let Rows(rows) = rows(text)?;
+    match rows.concat()[..] {
+        // Three rows of two are the transpose, which would be read as another map.
+        [_, _, _, _, _, _] if rows.len() == 3 => {
+            Err("there must be 2 rows of 3 numbers, and there are 3 rows of 2".into())
+        }
         [a, b, _, d, e, _] if a * e == b * d => Err("the map flattens the picture, so it has no inverse".into()),
         [a, b, c, d, e, f] => Ok([[a, b, c], [d, e, f]]),
         ref numbers => Err(format!("there must be 6 numbers, and there are {}", numbers.len())),

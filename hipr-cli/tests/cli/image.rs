@@ -176,3 +176,10 @@ fn a_failure_leaves_the_old_result_and_nothing_else() {
         (vec!["in.png".into(), "out.jpg".into()], b"old".into())
     );
 }
+
+#[test]
+fn a_transposed_matrix_is_refused() {
+    let refused = image("warp --matrix 1,0;0,1;5,5", Path::new("in.png"), Path::new("out.png")).output().unwrap();
+    assert_eq!(refused.status.code(), Some(2));
+    assert_has(&String::from_utf8_lossy(&refused.stderr), "2 rows of 3 numbers");
+}
