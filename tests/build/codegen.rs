@@ -78,6 +78,7 @@ fn a_barrier_is_aligned_only_if_threads_cannot_part_at_one() {
         let has = ["bar.sync", "barrier.sync"].map(|form| code(PTX, kernel).contains(form));
         assert_eq!(has, [is_aligned, !is_aligned], "`{kernel}`:{}", code(PTX, kernel));
     }
+    assert_in_order(code(PTX, "barriers_left_early"), &["barrier.sync", "bar.sync"]);
 }
 
 #[test]

@@ -5,7 +5,8 @@
 //! of a tiled matrix product.
 //!
 //! A branch is *divergent* if threads of one block may disagree on it. It does no harm if its sides join before either
-//! meets a barrier. A side that can never meet one, such as a panic, does not count: barriers wait for no thread that ends.
+//! meets a barrier. A side that panics or returns at once does not count: barriers wait for no thread that ends. If a side
+//! works on but meets no more barriers, the others' next barrier stays as it is. Once that has opened, the side has ended.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -23,12 +24,15 @@ pub fn align(module: Module, entries: impl Iterator<Item = Value>) {
     let Some(plain) = module.function(PLAIN) else { return };
     let aligned = module.declare(ALIGNED, plain.signature());
     for entry in entries {
-        let barriers: Vec<_> = entry.instructions().filter(|call| call.callee() == Some(plain)).collect();
         // A function that stays out of line may hold barriers that this cannot see.
         let is_real_call = |callee: Value| api::IsAInlineAsm(callee).is_none() && !callee.is_intrinsic();
-        if !entry.instructions().filter_map(Value::callee).any(is_real_call) && Flow::new(entry, &barriers).is_uniform()
-        {
-            barriers.into_iter().for_each(|call| api::SetOperand(call, call.arguments().len() as u32, aligned));
+        if entry.instructions().filter_map(Value::callee).any(is_real_call) {
+            continue;
+        }
+        let barriers: Vec<_> = entry.instructions().filter(|call| call.callee() == Some(plain)).collect();
+        let Some(mut doubtful) = Flow::new(entry, &barriers).doubtful_blocks() else { continue };
+        for call in barriers.into_iter().filter(|call| !doubtful.remove(&api::GetInstructionParent(*call))) {
+            api::SetOperand(call, call.arguments().len() as u32, aligned);
         }
     }
 }
@@ -38,6 +42,8 @@ struct Flow {
     function: Value,
     with_barrier: HashSet<Block>,
     successors: HashMap<Block, HashSet<Block>>,
+    /// The blocks from which a thread can go on to more work, and meet no more barriers.
+    with_way_out: HashSet<Block>,
 }
 
 impl Flow {
@@ -46,52 +52,63 @@ impl Flow {
         for block in function.blocks() {
             block.successors().into_iter().for_each(|next| predecessors.entry(next).or_default().push(block));
         }
+        let before = |block: Block| predecessors.get(&block).into_iter().flatten().copied();
         let with_barrier: HashSet<_> = barriers.iter().map(|call| api::GetInstructionParent(*call)).collect();
-        let live = reach(with_barrier.iter().copied(), |block| predecessors.remove(&block).unwrap_or_default());
+        let live = reach(with_barrier.iter().copied(), before);
         let live_successors =
             |block: Block| block.successors().into_iter().filter(|next| live.contains(next)).collect();
-        Self { function, with_barrier, successors: live.iter().map(|&block| (block, live_successors(block))).collect() }
+
+        let is_return = |instruction: Value| instruction.opcode() == opcode::RETURN;
+        let returning = reach(function.blocks().filter(|block| is_return(block.terminator())), before);
+        let working = returning.difference(&live).filter(|block| !block.instructions().all(is_return));
+        let with_way_out = working.copied().flat_map(before).collect();
+        let successors = live.iter().map(|&block| (block, live_successors(block))).collect();
+        Self { function, with_barrier, successors, with_way_out }
     }
 
-    /// Spreads divergence from its sources, and says whether every branch that it reaches is harmless.
-    fn is_uniform(&self) -> bool {
+    /// Spreads divergence from its sources. Gives the blocks whose first barrier some threads may have gone round for
+    /// good, or `None` if threads may wait at different barriers.
+    fn doubtful_blocks(&self) -> Option<HashSet<Block>> {
         let mut pending: Vec<_> =
             self.function.instructions().filter(|value| is_source_of_divergence(*value)).collect();
-        let mut divergent = HashSet::new();
+        let (mut divergent, mut doubtful) = (HashSet::new(), HashSet::new());
         while let Some(value) = pending.pop() {
             if !divergent.insert(value) {
                 continue;
             }
             pending.extend(value.users());
-            let block = api::GetInstructionParent(value);
-            if value == block.terminator() && self.successors.get(&block).is_some_and(|sides| sides.len() > 1) {
-                let Some(region) = self.up_to_join(block) else { return false };
+            let branch = api::GetInstructionParent(value);
+            let Some(sides) = self.successors.get(&branch).filter(|_| value == branch.terminator()) else { continue };
+            let mut apart = HashSet::new();
+            if sides.len() > 1 {
+                let join = self.join(branch)?;
+                apart = self.onwards(branch, Some(join));
                 // There a value depends on the way that a thread came, and on how often it went round a loop.
-                pending
-                    .extend(region.into_iter().flat_map(Block::instructions).filter(|phi| phi.opcode() == opcode::PHI));
+                let instructions = apart.iter().copied().flat_map(Block::instructions);
+                pending.extend(instructions.filter(|phi| phi.opcode() == opcode::PHI));
+                apart.remove(&join);
+            }
+            if self.with_way_out.contains(&branch) || !apart.is_disjoint(&self.with_way_out) {
+                doubtful.extend(self.onwards(branch, None));
             }
         }
-        true
+        Some(doubtful)
     }
 
-    /// The blocks from a branch up to where its sides join, that one included, or `None` if a barrier can come first.
-    fn up_to_join(&self, branch: Block) -> Option<HashSet<Block>> {
-        let region = |join: Block| {
-            let onwards = |block: Block| {
-                let goes_on = block != join && !self.with_barrier.contains(&block);
-                self.successors[&block].iter().copied().filter(move |_| goes_on)
-            };
-            reach(self.successors[&branch].iter().copied(), onwards)
-        };
-        let has_no_barrier = |(join, region): &(Block, HashSet<Block>)| {
-            region.iter().all(|block| block == join || !self.with_barrier.contains(block))
-        };
-        // A join lies on every way to a barrier, so it is enough to try the blocks of one.
+    /// The blocks after `branch`, up to and including `end` and those that have a barrier.
+    fn onwards(&self, branch: Block, end: Option<Block>) -> HashSet<Block> {
+        reach(self.successors[&branch].iter().copied(), |block| {
+            let goes_on = Some(block) != end && !self.with_barrier.contains(&block);
+            self.successors[&block].iter().copied().filter(move |_| goes_on)
+        })
+    }
+
+    /// Where the sides of a branch join, unless a barrier can come first.
+    fn join(&self, branch: Block) -> Option<Block> {
+        // It lies on every way to a barrier, so it is enough to try the blocks of one.
         self.way_to_barrier(branch)
             .into_iter()
-            .map(|join| (join, region(join)))
-            .find(has_no_barrier)
-            .map(|found| found.1)
+            .find(|&join| self.onwards(branch, Some(join)).intersection(&self.with_barrier).all(|&block| block == join))
     }
 
     /// The blocks of a shortest way from the end of `start` to a barrier.

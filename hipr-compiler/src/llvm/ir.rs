@@ -14,6 +14,7 @@ const RESULT: c_uint = 0;
 
 /// LLVM's numbers for some instructions.
 pub mod opcode {
+    pub const RETURN: i32 = 1;
     pub const FREM: i32 = 19;
     pub const LOCAL: i32 = 26;
     pub const LOAD: i32 = 27;

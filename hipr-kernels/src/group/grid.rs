@@ -12,7 +12,7 @@ use crate::{grid_rank, grid_size, platform};
 /// A kernel parameter that makes the launch cooperative, and the [`Group`] of all its threads.
 ///
 /// The host passes nothing for it. All the blocks of such a launch are resident at once, so they can wait for each
-/// other. If a thread panics, the others end at one of their next few barriers.
+/// other. If a thread panics, the others end within their next 32 barriers.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;

@@ -34,6 +34,17 @@ pub mod traps {
         this_block().sync();
     }
 
+    /// Some threads go on working while the others are at the first barrier, but have ended before the second.
+    #[kernel]
+    pub fn barriers_left_early(cells: Cells<u32>) {
+        if this_block().rank() < 16 {
+            this_block().sync();
+            cells.fetch_add(0, 1);
+            this_block().sync();
+        }
+        cells.set(this_block().rank(), 1);
+    }
+
     /// The count is worked out from constants alone, but in a loop that threads leave at different steps.
     #[kernel]
     pub fn barriers_by_a_count(cells: Cells<u32>) {
