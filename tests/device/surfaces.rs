@@ -88,6 +88,13 @@ mod kernels {
         out.set(0, from.sample(x, Boundary::Clamp));
     }
 
+    /// On AMD these stores name one channel, and leave the rest to the hardware.
+    #[kernel(block = 1)]
+    pub fn write_plain(to: hipr::surface::SurfaceMut1d<[u32; 4]>, value: u32) {
+        to.write(0, [value, 0, 0, 0]);
+        to.write(1, [value; 4]);
+    }
+
     /// Reverses each whole run of `N`.
     #[kernel(block = (8, 4), instances(<u8, 2>, <u8, 16>, <[u8; 4], 4>, <[u16; 4], 4>))]
     pub fn reverse_runs<P: Texel, const N: usize>(from: Surface2d<P>, to: SurfaceMut2d<P>) {
@@ -271,6 +278,15 @@ fn a_sample_at_the_centre_of_an_infinite_texel_is_infinite() -> hipr::Result<()>
     let (from, mut out) = (gpu.array(hipr::surface::D1 { width: 2 }, &[f32::INFINITY, 1.0])?, gpu.zeros(1)?);
     kernels::sample_line(&from, 0.5, &mut out).blocks(1).launch(&gpu)?;
     assert_eq!(out.to_vec()?, [f32::INFINITY]);
+    Ok(())
+}
+
+#[test]
+fn channels_that_are_zero_or_repeat_the_first_are_written() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut to = gpu.array(hipr::surface::D1 { width: 2 }, &[[1, 2, 3, 4]; 2])?;
+    kernels::write_plain(&mut to, 7).blocks(1).launch(&gpu)?;
+    assert_eq!(to.to_vec()?, [[7, 0, 0, 0], [7; 4]]);
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use super::syntax::Syntax;
 use super::wave::{Flow, each};
 use crate::error::{Fault, Faulty};
 use crate::gpu::{Image, Number, Shape};
+use crate::processor::Generation;
 
 /// The value of a register, from the `bytes` of one channel.
 fn widen(number: Number, bytes: &[u8]) -> u32 {
@@ -60,8 +61,8 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         let image = Image::decode(generation, words).filter(|image| shapes.contains(&image.shape));
         let image = image.ok_or_else(|| Fault::instruction(format!("does not fit the descriptor {words:08x?}")))?;
         let (texel, size) = (image.texel, image.texel.channel_bytes);
-        if !loads && channels.trailing_ones() < texel.channels as u32 {
-            return Err(Fault::instruction(format!("stores only some of a texel's {} channels", texel.channels)));
+        if !loads && !(channels + 1).is_power_of_two() {
+            return Err(Fault::instruction(format!("stores channels {channels:#b}, which have a gap")));
         }
         for lane in each(wave.exec()) {
             let address = image.address(|axis| match is_packed {
@@ -78,8 +79,11 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
                 }
             } else {
                 let bytes = &mut [0; 16][..texel.bytes()];
-                for (register, channel) in (data..).zip(bytes.chunks_mut(size)) {
-                    narrow(texel.number, wave.vectors[register][lane], channel)?;
+                // LLVM counts on what the hardware gives the channels that a store leaves out.
+                let missing = if generation >= Generation::Rdna4 { wave.vectors[data][lane] } else { 0 };
+                for (index, channel) in bytes.chunks_mut(size).enumerate() {
+                    let value = if channels >> index & 1 == 1 { wave.vectors[data + index][lane] } else { missing };
+                    narrow(texel.number, value, channel)?;
                 }
                 context.cache.write(context.memory, address, bytes, coherent)?;
             }
