@@ -1,9 +1,10 @@
 //! The ways that a crate can come by hipr, and the kinds of crate that can hold kernels.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::project::{Project, ROOT, Run, hipr, package, printing, storing, tool};
+use crate::project::{Project, ROOT, Run, hipr, package, printing, tool};
 
 #[test]
 fn the_first_programs_run_unchanged_and_hold_every_default_target() {
@@ -47,41 +48,33 @@ fn tests_examples_benches_and_doctests_can_hold_kernels_with_hipr_as_a_dev_depen
     assert!(project.cargo("test --doc").succeeds().contains("1 passed"));
 }
 
-/// One build stands for three routes, since each builds hipr anew: packaged crates, a git URL and `[patch]`.
+/// `cargo xtask release` gets hipr itself from packages and from git.
 #[test]
-fn packaged_crates_work_from_a_git_url() {
+fn a_device_dependency_can_come_from_a_git_url_and_use_a_patched_hipr() {
     let Some(git) = tool("git") else { return };
-    let crates = ["hipr", "hipr-compiler", "hipr-hip-sys", "hipr-kernels", "hipr-macros", "hipr-sim"];
     // Cargo keeps a clone of every URL it has seen, so this one is the same each time.
-    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).join("packaged");
-    let repository = scratch.join("repository");
-    let _ = std::fs::remove_dir_all(&scratch);
-    std::fs::create_dir_all(repository.join("gravity/src")).unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(ROOT).args(["package", "--offline", "--allow-dirty", "--no-verify", "--exclude-lockfile"]);
-    cargo.args(crates.map(|name| format!("--package={name}"))).arg("--target-dir").arg(&scratch).succeeds();
-    for name in crates {
-        let archive = scratch.join(format!("package/{name}-{}.crate", env!("CARGO_PKG_VERSION")));
-        Command::new("tar").current_dir(&repository).arg("xf").arg(archive).succeeds();
-    }
-    std::fs::write(repository.join("gravity/Cargo.toml"), package("gravity") + "[dependencies]\nhipr = \"*\"").unwrap();
-    let gravity = "#![no_std] pub fn pull() -> u32 { 0x5eed_0000 + hipr::wave_size() as u32 }";
-    std::fs::write(repository.join("gravity/src/lib.rs"), gravity).unwrap();
-    for arguments in ["init", "add .", "-c user.name=test -c user.email= -c commit.gpgsign=false commit -m hipr"] {
+    let repository = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gravity");
+    let _ = fs::remove_dir_all(&repository);
+    fs::create_dir_all(repository.join("src")).unwrap();
+    fs::write(repository.join("Cargo.toml"), package("gravity") + "[dependencies]\nhipr = \"*\"").unwrap();
+    let gravity = "#![no_std] pub fn pull() -> u32 { 1000 + hipr::wave_size() as u32 }";
+    fs::write(repository.join("src/lib.rs"), gravity).unwrap();
+    for arguments in ["init", "add .", "-c user.name=test -c user.email= -c commit.gpgsign=false commit -m gravity"] {
         let dates = ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-01-01T00:00:00Z"));
         Command::new(&git).current_dir(&repository).args(arguments.split(' ')).envs(dates).succeeds();
     }
 
-    let source = format!("{{ git = {:?} }}", format!("file://{}", repository.display()));
-    let patches: String = crates.iter().map(|name| format!("{name} = {source}\n")).collect();
-    let project = Project::with_manifest(&format!(
-        "{}[dependencies]\nhipr = \"*\"\ngravity = {source}
-        [package.metadata.hipr]\ndevice-dependencies = [\"gravity\"]
-        [patch.crates-io]\n{patches}",
-        package("from-git")
-    ));
-    project.write("src/lib.rs", &storing("gravity::pull()"));
+    let project = Project::new(
+        "from-git",
+        &format!(
+            "gravity = {{ git = {:?} }}
+            [package.metadata.hipr]\ndevice-dependencies = [\"gravity\"]
+            [patch.crates-io]\nhipr = {{ path = {:?} }}",
+            format!("file://{}", repository.display()),
+            Path::new(ROOT).join("hipr"),
+        ),
+    );
+    project.write("src/main.rs", &printing("gravity::pull()"));
     // Offline, Cargo will not even clone a local repository.
-    let images = project.cargo("build").env_remove("CARGO_NET_OFFLINE").env("HIPR_TARGETS", "sm_75").images();
-    assert!(String::from_utf8_lossy(&images["sm_75"]).contains(&0x5eed_0020.to_string()));
+    assert_eq!(project.cargo("run").env_remove("CARGO_NET_OFFLINE").succeeds(), "1032");
 }
