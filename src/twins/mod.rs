@@ -83,7 +83,7 @@ pub fn stencil(rate: f32, from: &[Quad], mut to: Disjoint2d<Quad>) {
     tile.for_each(|_, (x, y), to| {
         let centre = from[(x, y)];
         let above = from[(x, y.saturating_sub(1))];
-        let below = from[(x, (y + 1).min(height - 1))];
+        let below = from[(x, if y + 1 < height { y + 1 } else { y })];
         let left = if x > 0 { from[(x - 1, y)].w } else { centre.x };
         let right = if x + 1 < width { from[(x + 1, y)].x } else { centre.w };
         let beside = Quad::new(left + centre.y, centre.x + centre.z, centre.y + centre.w, centre.z + right);

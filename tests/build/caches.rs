@@ -43,10 +43,7 @@ fn a_module_in_its_own_files_is_never_stale_and_panics_with_their_paths() {
     assert_eq!(project.cargo("run").succeeds(), "1");
     project.edit("src/gpu/child.rs", "1", "None.expect(\"no value\")");
     let error = project.cargo("run").fails();
-    assert!(
-        error.contains("\"src/gpu/child.rs\"") && error.contains("line: 2") && error.contains("no value"),
-        "{error}"
-    );
+    assert!(error.contains("panicked at src/gpu/child.rs:2,") && error.contains("no value"), "{error}");
 }
 
 #[test]

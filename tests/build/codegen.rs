@@ -156,7 +156,9 @@ fn shared_memory_is_reached_through_its_own_address_space() {
 #[test]
 fn short_inner_loops_are_unrolled() {
     assert_needs_no_stack("outer_product");
-    assert_count(code(PTX, "outer_product"), "fma.rn.f32", 64);
+    // The loop around them may be unrolled too.
+    let products = code(PTX, "outer_product").matches("fma.rn.f32").count();
+    assert!(products > 0 && products.is_multiple_of(64), "{products}");
 }
 
 #[test]

@@ -25,7 +25,10 @@ fn intrinsics(ir: &str, kernel: &str) -> Vec<String> {
 fn instructions(assembly: &str, kernel: &str) -> Vec<String> {
     let lines = section(assembly, &format!("\n{kernel}:"), ".Lfunc_end").lines();
     let parts = lines.filter_map(|line| Some((line.trim().strip_prefix("image_")?.split_once(' ')?.0, line)));
-    parts.map(|(name, line)| format!("{name} {}", section(line, "dmask:", "\n"))).collect()
+    let mut all: Vec<_> = parts.map(|(name, line)| format!("{name} {}", section(line, "dmask:", "\n"))).collect();
+    // The back end may copy the end of a kernel.
+    all.dedup();
+    all
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn a_vector_is_one_load_and_one_store() {
     for target in TARGETS {
         let accesses =
             if target.starts_with("sm") { ["ld.global", "st.global"] } else { ["global_load", "global_store"] };
-        for kernel in ["four_floats", "four_bytes", "four_halves", "two_doubles"] {
+        for kernel in ["four_floats", "four_bytes", "four_halves", "four_roots", "two_doubles"] {
             let code = code(target, kernel);
             assert_eq!(accesses.map(|access| code.matches(access).count()), [1, 1], "`{kernel}` on {target}:{code}");
         }

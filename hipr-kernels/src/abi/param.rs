@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use super::{HIDDEN_WORDS, Layout, Shape, Word};
+use crate::memory::view_len;
 use crate::platform::Share;
 use crate::{DeviceCopy, Grid, Shared};
 
@@ -155,7 +156,7 @@ unsafe impl<T: DeviceCopy> Param<&'static [T]> for fn(&[T]) {
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> &'launch [T] {
         // SAFETY: the host borrowed these elements for reading until the launch ends.
-        unsafe { core::slice::from_raw_parts(words.take(), words.take()) }
+        unsafe { core::slice::from_raw_parts(words.take(), view_len::<T>(words.take())) }
     }
 }
 

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use crate::DeviceCopy;
-use crate::abi::{GridKnown, Layout, Param, Shape, Word, Words};
+use crate::abi::{GridKnown, Layout, MAX_SIDE, Param, Shape, Word, Words};
 use crate::stride::{Plane, Stride, Stride2d};
 
 /// A kernel parameter that deals a matrix out to the blocks in tiles, and gives each thread `W` × `H`
@@ -161,6 +161,8 @@ unsafe impl<T: DeviceCopy, const W: usize, const H: usize> Param<Disjoint2d<'sta
         // SAFETY: the host borrowed these rows exclusively until the launch ends, and they do not overlap.
         unsafe {
             let (start, [width, height, pitch]) = (words.take(), words.take::<[usize; 3]>().map(|side| side as u32));
+            // A step past an edge then fits in 32 bits too.
+            core::hint::assert_unchecked(width as usize <= MAX_SIDE && height as usize <= MAX_SIDE);
             Disjoint2d { start, width, height, pitch, launch: PhantomData }
         }
     }

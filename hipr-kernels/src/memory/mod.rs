@@ -34,7 +34,7 @@ pub(crate) fn bounds(len: usize) -> &'static [()] {
 ///
 /// `len` elements must fit in one allocation.
 #[inline(always)]
-unsafe fn view_len<T>(len: usize) -> usize {
+pub(crate) unsafe fn view_len<T>(len: usize) -> usize {
     // SAFETY: no allocation exceeds `isize::MAX` bytes.
     unsafe { core::hint::assert_unchecked(size_of::<T>() == 0 || len <= isize::MAX as usize) };
     len

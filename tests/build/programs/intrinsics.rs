@@ -81,7 +81,8 @@ pub mod intrinsics {
 
         four_floats(x: Vector4<f32>) -> Vector4<f32> = x * 3.0;
         four_bytes(x: Vector4<u8>) -> Vector4<u8> = x.map(|byte| byte / 3);
-        four_halves(x: Vector4<f16>) -> Vector4<f16> = x + x.sqrt();
+        four_halves(x: Vector4<f16>) -> Vector4<f16> = x + x * x;
+        four_roots(x: Vector4<f16>) -> Vector4<f16> = x.sqrt();
         two_doubles(x: Vector2<f64>) -> Vector2<f64> = x * 3.0;
     }
 }
