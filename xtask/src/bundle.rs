@@ -30,7 +30,11 @@ pub fn write(Options { dir }: &Options) -> Result<()> {
     for (artifact, path) in tests.iter().filter(|(artifact, _)| artifact.target.is_test()) {
         let package =
             artifact.manifest_path.parent().filter(|folder| *folder != root()).and_then(|folder| folder.file_name());
-        written.push(strip(path, dir.join("tests").join(package.unwrap_or("hipr")))?);
+        let program = dir.join("tests").join(package.unwrap_or("hipr"));
+        strip(path, program.clone())?;
+        // Left as they are, the two programs alone would pass the limit.
+        Command::new("gzip").args(["--force", "--"]).arg(&program).run()?;
+        written.push(program.with_extension("gz").metadata()?.len());
     }
     for (artifact, path) in benchmarks.iter().filter(|(artifact, _)| !artifact.target.is_bin()) {
         written.push(strip(path, dir.join(&artifact.target.name))?);

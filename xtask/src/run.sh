@@ -21,7 +21,11 @@ test | sanitize)
     echo "skipped: the tests of simulated GPUs, which need the toolchain that built them"
     skip="--skip simulat"
     status=0
-    for tests in "$here"/tests/*; do
+    tests=$(mktemp "$here/tests/running.XXXXXX")
+    trap 'rm -f "$tests"' EXIT
+    chmod +x "$tests"
+    for packed in "$here"/tests/*.gz; do
+        gzip -dc "$packed" >"$tests"
         if [ "$task" = test ]; then
             "$tests" $skip "$@" || status=1
         else

@@ -21,7 +21,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
-    cargo(["test", "--workspace"]).args(mpi::feature()).env("HIPR_DEVICE", "cpu").run()?;
+    cargo(["test", "--workspace", "--no-fail-fast"]).args(mpi::feature()).env("HIPR_DEVICE", "cpu").run()?;
     for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
         Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu:checked").run()?;
     }
