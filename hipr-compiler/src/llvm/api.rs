@@ -164,6 +164,8 @@ functions! {
     fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
     fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;
     fn ValueAsMetadata(value: Value) -> Metadata;
+    fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;
+    fn MDStringInContext2(context: Context, text: Text, len: usize) -> Metadata;
     fn GetTypeContext(kind: Type) -> Context;
 
     fn GetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;

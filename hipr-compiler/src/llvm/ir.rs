@@ -22,6 +22,7 @@ pub mod opcode {
     pub const ELEMENT_ADDRESS: i32 = 29;
     pub const UNSIGNED_TO_FLOAT: i32 = 35;
     pub const SIGNED_TO_FLOAT: i32 = 36;
+    pub const NARROW_FLOAT: i32 = 37;
     pub const POINTER_TO_INTEGER: i32 = 39;
     pub const COMPARE: i32 = 42;
     pub const PHI: i32 = 44;

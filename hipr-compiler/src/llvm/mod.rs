@@ -168,6 +168,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     if target.vendor == Vendor::Amd {
         // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
         module.run("amdgpu-attributor", Some(machine));
+        half::keep_conversions_apart(module);
     } else {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }

@@ -42,6 +42,14 @@ pub mod kernels {
         };
     }
 
+    #[kernel]
+    pub fn narrowed_products(factors: &[[f32; 2]], results: Disjoint<f16>) {
+        for (i, result) in results {
+            let [x, y] = factors[i];
+            *result = f16::from_f32(x * y);
+        }
+    }
+
     fn class<H: Float>(is_nan: bool, is_infinite: bool) -> H {
         H::from_f32(f32::from(u8::from(is_nan) + 2 * u8::from(is_infinite)))
     }
@@ -183,4 +191,15 @@ fn f16_arithmetic_rounds_once() -> Result<()> {
 #[test]
 fn bf16_arithmetic_rounds_once() -> Result<()> {
     check_arithmetic::<bf16>()
+}
+
+#[test]
+fn a_product_keeps_the_sign_of_zero_when_narrowed() -> Result<()> {
+    let gpu = Device::best()?;
+    let factors = [[-1.0f32, 0.0], [1.0, -0.0], [-1.0, -0.0], [1.5, -3.0]];
+    let mut results = gpu.zeros::<f16>(factors.len())?;
+    kernels::narrowed_products(&gpu.upload(&factors)?, &mut results).launch(&gpu)?;
+    let bits: Vec<_> = results.to_vec()?.into_iter().map(f16::to_bits).collect();
+    assert_eq!(bits, factors.map(|[x, y]| f16::from_f32(x * y).to_bits()), "on {gpu}");
+    Ok(())
 }
