@@ -2,6 +2,7 @@
 
 use hipr::Error;
 use hipr::prelude::*;
+use hipr_suite::is_hardware;
 
 #[hipr::module]
 mod kernels {
@@ -96,11 +97,6 @@ mod kernels {
 
 use kernels::Between;
 
-/// A real GPU is fast enough for the full size of a test.
-fn is_real(gpu: &Device) -> bool {
-    ["hip", "cuda"].iter().any(|driver| gpu.properties().id.starts_with(driver))
-}
-
 /// Runs the relay, and gives how many stale or early numbers it saw.
 fn relay(gpu: &Device, between: Between, blocks: usize, rounds: u32) -> hipr::Result<u32> {
     let (mut numbers, mut counters) = (gpu.zeros(2 * blocks)?, gpu.zeros(2)?);
@@ -147,7 +143,7 @@ fn the_barrier_carries_plain_writes_round_after_round() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let most =
         kernels::relay(Between::Barrier, 0, &mut gpu.zeros(0)?, &mut gpu.zeros(0)?).occupancy(&gpu)?.resident_blocks;
-    let rounds = if is_real(&gpu) { 1_000_000 } else { 40 };
+    let rounds = if is_hardware(&gpu) { 1_000_000 } else { 40 };
     for blocks in [gpu.properties().multiprocessors.min(most), most] {
         assert_eq!(relay(&gpu, Between::Barrier, blocks as usize, rounds)?, 0, "{blocks} blocks");
     }
@@ -171,7 +167,7 @@ fn one_block_more_than_is_resident_is_refused_before_anything_runs() -> hipr::Re
 fn a_panic_in_any_thread_ends_the_grid_and_spares_the_next_launch() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let most = kernels::roll_call(&gpu.zeros(0)?, &mut gpu.zeros(0)?).occupancy(&gpu)?.resident_blocks as usize;
-    for blocks in [3, if is_real(&gpu) { most } else { 1 }] {
+    for blocks in [3, if is_hardware(&gpu) { most } else { 1 }] {
         for culprit in [0, 1, 128 * (blocks - 1), 128 * blocks - 1] {
             let mut present = gpu.zeros(1)?;
             kernels::roll_call(&gpu.upload(&[culprit])?, &mut present).blocks(blocks).launch(&gpu)?;
