@@ -87,13 +87,8 @@ pub trait Run {
     /// Runs a command that must fail, and returns its errors.
     fn fails(&mut self) -> String;
 
-    /// Runs a Cargo command, and returns what it says of each crate that it built or found fresh.
-    fn artifacts(&mut self) -> Vec<Value> {
-        let messages = self.messages().lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
-        messages.into_iter().filter(|message| message["reason"] == "compiler-artifact").collect()
-    }
-
-    fn messages(&mut self) -> String;
+    /// Runs a Cargo command, and returns what it says of each crate that it built or found fresh, the project's own last.
+    fn artifacts(&mut self) -> Vec<Value>;
 
     /// Runs a Cargo command, and returns the code embedded in the last crate that it built, by target.
     fn images(&mut self) -> BTreeMap<String, Vec<u8>> {
@@ -119,8 +114,14 @@ impl Run for Command {
     }
 
     #[track_caller]
-    fn messages(&mut self) -> String {
-        self.arg("--message-format=json-render-diagnostics").succeeds()
+    fn artifacts(&mut self) -> Vec<Value> {
+        let output = self.arg("--message-format=json-render-diagnostics").succeeds();
+        let messages = output.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let mut artifacts: Vec<_> = messages.filter(|message| message["reason"] == "compiler-artifact").collect();
+        // A library needs only its dependencies' metadata, and so may be done before they are.
+        let own = self.get_current_dir().unwrap().join("Cargo.toml");
+        artifacts.sort_by_key(|artifact| Path::new(artifact["manifest_path"].as_str().unwrap()) == own);
+        artifacts
     }
 }
 

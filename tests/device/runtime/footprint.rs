@@ -69,9 +69,18 @@ fn churn(device: &Device, rounds: usize) -> Result<usize> {
 
 #[test]
 fn rounds_of_allocating_launching_and_dropping_hold_memory_flat() -> Result<()> {
-    let rounds = if cfg!(debug_assertions) { 20_000 } else { 1_000_000 };
-    // No other test uses this device, so the figures are exact.
-    let cpu = Device::open("cpu:8")?;
+    holds_memory_flat(20_000, "cpu:8")
+}
+
+#[test]
+#[ignore = "it takes a minute in a debug build"]
+fn a_million_rounds_hold_memory_flat() -> Result<()> {
+    holds_memory_flat(1_000_000, "cpu:7")
+}
+
+/// No other test may use `own_cpu`, so that its figures are exact.
+fn holds_memory_flat(rounds: usize, own_cpu: &str) -> Result<()> {
+    let cpu = Device::open(own_cpu)?;
     churn(&cpu, 1500)?;
     let (_, warm) = HEAP.get();
     assert_eq!((churn(&cpu, rounds)?, HEAP.get().1), (4, warm));
