@@ -75,7 +75,7 @@ fn rounds_of_allocating_launching_and_dropping_hold_memory_flat() -> Result<()> 
 #[test]
 #[ignore = "it takes a minute in a debug build"]
 fn a_million_rounds_hold_memory_flat() -> Result<()> {
-    holds_memory_flat(1_000_000, "cpu:7")
+    holds_memory_flat(1_000_000, "cpu:6")
 }
 
 /// No other test may use `own_cpu`, so that its figures are exact.
