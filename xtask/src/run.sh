@@ -8,6 +8,7 @@ usage() {
 usage: $0 test [FILTER..]        run the device tests
        $0 sanitize [FILTER..]    run them under NVIDIA's compute-sanitizer
        $0 bench OUT [FILTER..]   compare with the peers, and write a line of JSON for each to OUT
+       $0 all OUT                run every test and then every benchmark
        $0 demo [PHOTO]           find the edges in a photograph
 END
     exit 2
@@ -38,6 +39,13 @@ test | sanitize)
 bench)
     [ $# -ge 1 ] || usage
     exec "$here/gpu" --peers "$here/peers" --out "$@"
+    ;;
+all)
+    [ $# -eq 1 ] || usage
+    status=0
+    "$0" test || status=1
+    "$0" bench "$1" || status=1
+    exit $status
     ;;
 demo) exec "$here/edges" --out edges.png "$@" ;;
 *) usage ;;
