@@ -55,7 +55,7 @@ pub fn draw(Options { results: path }: &Options) -> Result<()> {
         chart.caption(algorithm, ("sans-serif", 20)).margin(12).x_label_area_size(36).y_label_area_size(52);
         let mut chart = chart.build_cartesian_2d(10..28, 0.0..1.15 * ceiling)?;
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).x_desc("log2 of items").y_desc("GB/s");
+        mesh.light_line_style(TRANSPARENT).bold_line_style(BLACK.mix(0.1)).x_desc("log2 of items").y_desc("GB/s");
         mesh.y_label_formatter(&|speed| format!("{speed:.0}")).draw()?;
         for (label, colour, points) in [
             ("copy", BLACK, vec![(10, ceiling), (28, ceiling)]),
