@@ -128,7 +128,8 @@ fn printed(print: impl FnOnce(&Device) -> Result<()>) -> (String, String) {
         std::process::exit(0);
     }
     let mut command = Command::new(env::current_exe().unwrap());
-    let child = command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(CHILD, "");
+    // compute-sanitizer drops a variable that is empty, and the child would then start a child of its own.
+    let child = command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(CHILD, "1");
     let output = child.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{stderr}");
