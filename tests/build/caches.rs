@@ -46,6 +46,21 @@ fn a_module_in_its_own_files_is_never_stale_and_panics_with_their_paths() {
     assert!(error.contains("panicked at src/gpu/child.rs:2,") && error.contains("no value"), "{error}");
 }
 
+/// rustc knows the files of such a crate, as of any that is downloaded, by absolute paths.
+#[test]
+fn a_module_file_outside_the_workspace_builds_and_is_never_stale() {
+    let library = Project::new("far-library", "");
+    library
+        .write("src/lib.rs", "pub mod gpu;")
+        .write("src/gpu.rs", &format!("hipr::module_file!();\n{}", storing("41")));
+    let project = Project::new("far-user", &format!("far-library = {{ path = {:?} }}", library.path("")));
+    let main = printing("0").replace("#[kernel]\npub fn store", "#[allow(unused)] fn unused");
+    project.write("src/main.rs", &(main + "use far_library::gpu::store;"));
+    assert_eq!(project.cargo("run").succeeds(), "41");
+    library.edit("src/gpu.rs", "41", "42");
+    assert_eq!(project.cargo("run").succeeds(), "42");
+}
+
 #[test]
 fn editing_host_code_does_no_device_build_and_editing_nothing_does_no_build() {
     let project = Project::new("host-edits", "");

@@ -66,8 +66,9 @@ impl Unit {
             }
         };
         let file = self.span.unwrap().file();
-        let request =
-            Request { name: self.name.clone(), source, path: PathBuf::from(&file), helper: env!("HIPR_HELPER").into() };
+        // Under the name of the file that it leads to, a root would seem to include itself.
+        let path = PathBuf::from(if printed.is_some() { file.clone() } else { format!("{file}.root") });
+        let request = Request { name: self.name.clone(), source, path, helper: env!("HIPR_HELPER").into() };
         match hipr_compiler::build(&request) {
             Ok(build) => items(&build, &file, printed.map_or(0, |printed| printed.line_offset))
                 .map_err(|error| error.into_compile_error()),
