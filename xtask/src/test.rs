@@ -27,7 +27,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     for device in DEVICES.into_iter().chain(options.devices.iter().map(String::as_str)) {
         for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
-            Command::new(tests).current_dir(root()).arg("--quiet").env("HIPR_DEVICE", device).run()?;
+            // The simulator's own tests make their own machines, and so have run already.
+            let mut tests = Command::new(tests);
+            tests.current_dir(root()).args(["--quiet", "--skip=simulator::"]).env("HIPR_DEVICE", device).run()?;
         }
     }
     let suite = built.iter().find(|(artifact, _)| artifact.target.src_path == root().join("tests/device/main.rs"));
