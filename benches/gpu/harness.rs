@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use hipr::{Device, DeviceKind};
+use hipr::Device;
 use serde_json::json;
 
 use crate::peer::{Peer, Peers};
@@ -109,7 +109,7 @@ pub fn run(topics: &[&[Case]]) -> ExitCode {
 
 fn run_all(options: &Options, topics: &[&[Case]]) -> Result<()> {
     let gpu = Device::best()?;
-    if gpu.properties().kind == DeviceKind::Cpu || gpu.properties().id.starts_with("sim") {
+    if !hipr_suite::is_hardware(&gpu) {
         let reason = format!("these benchmarks need a real GPU, and the device is {gpu}");
         if !options.bench {
             return Err(reason.into());

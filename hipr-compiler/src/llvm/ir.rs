@@ -254,7 +254,12 @@ impl Value {
 
     /// The path that Rust source would use.
     pub fn rust_name(self) -> String {
-        format!("{:#}", rustc_demangle::demangle(&self.name()))
+        // Linking numbers each further private copy of a function, after a dot on AMD and with none on NVIDIA.
+        let symbol = self.name();
+        let mut stems =
+            successors(symbol.split('.').next(), |stem| stem.strip_suffix(|last: char| last.is_ascii_digit()));
+        let path = stems.find_map(|stem| rustc_demangle::try_demangle(stem).ok());
+        path.map_or_else(|| symbol.clone(), |path| format!("{path:#}"))
     }
 
     pub fn rename(self, name: &str) {

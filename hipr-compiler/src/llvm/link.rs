@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::iter::successors;
 use std::path::PathBuf;
 
 use object::read::archive::ArchiveFile;
@@ -105,13 +104,8 @@ fn routine(operation: Value) -> Option<String> {
 pub fn redirect(module: Module, marker: &str, table: &[(&str, &str)]) {
     let candidates = module.functions().filter(|function| function.name().contains(marker));
     for function in candidates.collect::<Vec<_>>() {
-        // Linking numbers each further private copy of a function, after a dot on AMD and with none on NVIDIA.
-        let symbol = function.name();
-        let mut stems =
-            successors(symbol.split('.').next(), |stem| stem.strip_suffix(|last: char| last.is_ascii_digit()));
-        let name = stems.find_map(|stem| rustc_demangle::try_demangle(stem).ok()).map(|name| format!("{name:#}"));
-        let name = name.as_deref();
-        if let Some((_, replacement)) = table.iter().find(|(original, _)| Some(*original) == name) {
+        let name = function.rust_name();
+        if let Some((_, replacement)) = table.iter().find(|(original, _)| *original == name) {
             api::ReplaceAllUsesWith(function, module.declare(replacement, function.signature()));
         }
     }
