@@ -1,3 +1,6 @@
+use std::fs;
+use std::process::Command;
+
 use crate::{assert_has, failure, hipr, output};
 
 /// The words in the row of the device that programs would choose.
@@ -33,4 +36,38 @@ fn a_simulated_gpu_is_listed_when_chosen() {
     let row = chosen("sim:gfx942");
     assert!(row.contains(&"gfx942".to_owned()) && row.iter().rev().nth(3).unwrap() == "64", "{row:?}");
     assert_eq!(chosen(&row[0]), row);
+}
+
+/// Runs `check` on `hipr devices` over the library in `data/hip.c`, whose GPU reports waves of this size.
+fn over_a_mock_of_hip(wave_size: u32, check: impl FnOnce(&mut Command)) {
+    macro_rules! names {
+        ($(fn $name:ident $arguments:tt -> $result:ty;)*) => { [$(stringify!($name)),*] };
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let [rest, library] = ["rest.c", "libamdhip64.so"].map(|name| folder.path().join(name));
+    // Listing devices calls no other function, but a library must have them all.
+    let stubs =
+        hip_sys::with_functions!(names).map(|name| format!("__attribute__((weak)) int {name}() {{ return 1; }}\n"));
+    fs::write(&rest, stubs.concat()).unwrap();
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", &format!("-DWAVE_SIZE={wave_size}"), "-o"]).args([&library, &rest]);
+    output(cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/data/hip.c")));
+    check(hipr(["devices"]).env("HIPR_HIP_LIBRARY", &library));
+}
+
+#[test]
+fn of_hips_two_layouts_of_properties_the_newer_is_read() {
+    over_a_mock_of_hip(64, |devices| {
+        let list = output(devices);
+        let row: Vec<_> = list.lines().find(|line| line.contains("hip:0")).unwrap().split_whitespace().collect();
+        assert_eq!(row[..8], ["hip:0", "Mock", "discrete", "gfx90a", "64.0", "GiB", "0", "64"]);
+    });
+}
+
+#[test]
+fn a_gpu_whose_waves_are_not_those_of_its_code_is_refused() {
+    over_a_mock_of_hip(32, |devices| {
+        let printed = failure(devices.env("HIPR_DEVICE", "hip"));
+        assert_has(&printed, "it reports waves of 32, and code for gfx90a has waves of 64");
+    });
 }

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use hipr::sim::CodeObject;
+use hipr::sim::{CodeObject, Gpu};
 use hipr_suite::Random;
 use libloading::Library;
 use object::{Object, ObjectSection};
@@ -35,6 +35,17 @@ fn every_kernel_takes_its_arguments_as_consecutive_words() {
             assert_eq!((argument.offset, argument.size), (8 * index, 8), "{}", kernel.name);
         }
     }
+}
+
+#[test]
+fn every_kernel_is_built_for_the_waves_that_its_gpu_reports() -> hipr::Result<()> {
+    for (_, object) in embedded() {
+        let (_machine, gpu) = super::open(Gpu::new(object.processor()))?;
+        for kernel in object.kernels() {
+            assert_eq!(kernel.wave_size, gpu.properties().wave_size, "{} on {}", kernel.name, object.processor());
+        }
+    }
+    Ok(())
 }
 
 #[test]
