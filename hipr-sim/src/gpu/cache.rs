@@ -4,9 +4,10 @@
 //! line. On CDNA 3, whose chiplets each have their own L2, a plain store also stays here until a release at device
 //! scope. So code that lacks a fence reads old values.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use super::memory::{Kind, Memory};
+use super::memory::{Allocation, Kind, Memory};
 use crate::error::{Fault, Faulty};
 
 const LINE: usize = 64;
@@ -42,7 +43,13 @@ impl Line {
         !matches!(self.kind, Kind::FineGrained | Kind::Host)
     }
 
+    #[inline]
     fn write_back(&mut self) {
+        if self.dirty == u64::MAX {
+            // SAFETY: as below.
+            unsafe { self.home.cast::<[u8; LINE]>().write(self.data) };
+            self.dirty = 0;
+        }
         while self.dirty != 0 {
             let start = self.dirty.trailing_zeros() as usize;
             let len = (self.dirty >> start).trailing_ones() as usize;
@@ -59,6 +66,20 @@ impl Line {
     }
 }
 
+/// An allocation that the block may reach.
+struct Region {
+    addresses: Range<u64>,
+    home: *mut u8,
+    kind: Kind,
+}
+
+impl Region {
+    fn of(allocation: &Allocation) -> Self {
+        let &Allocation { address, kind, .. } = allocation;
+        Self { addresses: address..allocation.end(), home: allocation.at(address), kind }
+    }
+}
+
 pub(crate) struct Cache {
     gpu: usize,
     holds_stores: bool,
@@ -68,22 +89,14 @@ pub(crate) struct Cache {
     /// The lines that go home at the end of the current instruction.
     urgent: Vec<usize>,
     frees: u64,
+    /// That of the last line fetched, which is usually that of the next.
+    region: Option<Region>,
     /// For a value that straddles two lines.
     joined: [u8; 16],
 }
 
 // SAFETY: the pointers are into the machine's memory, which is behind the same lock as the cache.
 unsafe impl Send for Cache {}
-
-/// A copy whose usual lengths need no call.
-#[inline(always)]
-pub(crate) fn copy_few(to: &mut [u8], from: &[u8]) {
-    match (&mut *to, from) {
-        ([to], [from]) => *to = *from,
-        ([_, _, _, _], [_, _, _, _]) => to[..4].copy_from_slice(&from[..4]),
-        _ => to.copy_from_slice(from),
-    }
-}
 
 impl Cache {
     pub fn new(gpu: usize, holds_stores: bool) -> Self {
@@ -96,6 +109,7 @@ impl Cache {
             lines,
             urgent: Vec::new(),
             frees: 0,
+            region: None,
             joined: [0; 16],
         }
     }
@@ -107,6 +121,7 @@ impl Cache {
     /// Drops the lines of allocations that have been freed. It must be called before each turn of a block.
     pub fn forget_freed(&mut self, memory: &Memory) {
         if std::mem::replace(&mut self.frees, memory.frees) != memory.frees {
+            self.region = None;
             for (tag, line) in self.tags.iter_mut().zip(&mut self.lines).filter(|(tag, _)| **tag != NO_LINE) {
                 let address = *tag * LINE as u64;
                 if memory.find(address).is_none_or(|allocation| allocation.at(address) != line.home) {
@@ -144,12 +159,24 @@ impl Cache {
 
     #[inline(never)]
     fn fetch(&mut self, memory: &Memory, index: usize, address: u64, len: usize) -> Faulty<()> {
-        let (allocation, start) = (memory.reach(self.gpu, address, len)?, address & !(LINE as u64 - 1));
+        let is_inside =
+            |region: &Region| region.addresses.contains(&address) && len as u64 <= region.addresses.end - address;
+        let region = match self.region.take().filter(is_inside) {
+            Some(region) => region,
+            None => Region::of(memory.reach(self.gpu, address, len)?),
+        };
+        let (Region { addresses, home, kind }, start) = (self.region.insert(region), address & !(LINE as u64 - 1));
         let line = &mut self.lines[index];
         line.write_back();
-        (line.home, line.kind) = (allocation.at(start), allocation.kind);
-        line.len = (allocation.end() - start).min(LINE as u64) as usize;
+        (line.home, line.kind) = (home.wrapping_add((start - addresses.start) as usize), *kind);
+        line.len = (addresses.end - start).min(LINE as u64) as usize;
         line.refresh();
+        // Blocks start in a shuffled order, which leaves the host's own prefetcher behind.
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch of any address does nothing that a program can see.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(line.home.wrapping_add(16 * LINE).cast(), std::arch::x86_64::_MM_HINT_T0);
+        }
         self.tags[index] = start / LINE as u64;
         Ok(())
     }
@@ -170,26 +197,45 @@ impl Cache {
 
     #[inline(never)]
     fn read_straddling(&mut self, memory: &Memory, address: u64, len: usize, coherent: bool) -> Faulty<&[u8]> {
-        let (mut joined, first) = ([0; 16], LINE - address as usize % LINE);
-        joined[..first].copy_from_slice(self.read(memory, address, first, coherent)?);
-        joined[first..len].copy_from_slice(self.read(memory, address + first as u64, len - first, coherent)?);
+        let mut joined = [0; 16];
+        self.read_run(memory, address, &mut joined[..len], coherent)?;
         self.joined = joined;
         Ok(&self.joined[..len])
+    }
+
+    /// Reads any number of bytes, a line at a time.
+    #[inline(never)]
+    pub fn read_run(&mut self, memory: &Memory, mut address: u64, mut bytes: &mut [u8], coherent: bool) -> Faulty<()> {
+        while let Some(part) =
+            bytes.split_off_mut(..bytes.len().min(rest_of_line(address))).filter(|part| !part.is_empty())
+        {
+            match (self.read(memory, address, part.len(), coherent)?, part.first_chunk_mut::<LINE>()) {
+                (line, Some(whole)) => whole.copy_from_slice(line),
+                (piece, None) => part.copy_from_slice(piece),
+            }
+            address = address.wrapping_add(part.len() as u64);
+        }
+        Ok(())
     }
 
     /// One lane's part of a store, which ends with [`Self::finish_store`].
     #[inline(always)]
     pub fn write(&mut self, memory: &mut Memory, address: u64, bytes: &[u8], coherent: bool) -> Faulty<()> {
-        let offset = address as usize % LINE;
-        if offset + bytes.len() > LINE {
-            return self.write_straddling(memory, address, bytes, coherent);
+        if bytes.len() > rest_of_line(address) {
+            return self.write_run(memory, address, bytes, coherent);
         }
+        self.write_within_line(memory, address, bytes, coherent)
+    }
+
+    #[inline(always)]
+    fn write_within_line(&mut self, memory: &mut Memory, address: u64, bytes: &[u8], coherent: bool) -> Faulty<()> {
+        let offset = address as usize % LINE;
         let index = self.line(memory, address, bytes.len())?;
         let line = &mut self.lines[index];
         if line.kind.is_read_only() {
             return Err(read_only(address));
         }
-        copy_few(&mut line.data[offset..offset + bytes.len()], bytes);
+        line.data[offset..offset + bytes.len()].copy_from_slice(bytes);
         line.dirty |= u64::MAX >> (LINE - bytes.len()) << offset;
         if (coherent || !self.holds_stores || !line.is_cached()) && self.urgent.last() != Some(&index) {
             self.urgent.push(index);
@@ -198,11 +244,19 @@ impl Cache {
         Ok(())
     }
 
+    /// Writes any number of bytes, a line at a time.
     #[inline(never)]
-    fn write_straddling(&mut self, memory: &mut Memory, address: u64, bytes: &[u8], coherent: bool) -> Faulty<()> {
-        let (first, second) = bytes.split_at(LINE - address as usize % LINE);
-        self.write(memory, address, first, coherent)?;
-        self.write(memory, address + first.len() as u64, second, coherent)
+    pub fn write_run(&mut self, memory: &mut Memory, mut address: u64, mut bytes: &[u8], coherent: bool) -> Faulty<()> {
+        while let Some(part) = bytes.split_off(..bytes.len().min(rest_of_line(address))).filter(|part| !part.is_empty())
+        {
+            // A whole line is copied without a call.
+            match <&[u8; LINE]>::try_from(part) {
+                Ok(line) => self.write_within_line(memory, address, line, coherent)?,
+                Err(_) => self.write_within_line(memory, address, part, coherent)?,
+            }
+            address = address.wrapping_add(part.len() as u64);
+        }
+        Ok(())
     }
 
     pub fn finish_store(&mut self) {
@@ -249,6 +303,10 @@ impl Cache {
         memory.progress += u64::from(line.data[address as usize % LINE..][..len] != old.to_le_bytes()[..len]);
         Ok(old)
     }
+}
+
+fn rest_of_line(address: u64) -> usize {
+    LINE - address as usize % LINE
 }
 
 #[cold]

@@ -103,6 +103,9 @@ impl Launch {
             (descriptor.resources[1] as usize >> 1 & 31, descriptor.resources[1] as usize >> 11 & 3);
         let registers = if kernel.accumulators > 0 { 512 } else { kernel.vector_registers.max(3) as usize };
 
+        let [width, height, depth] = self.block;
+        let mut thread_indices =
+            (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])));
         let start = |first: u32| {
             let lanes = (threads - first).min(kernel.wave_size);
             let mut wave = Wave::new(kernel.wave_size as usize, lanes as usize, registers, self.stack as usize);
@@ -118,9 +121,8 @@ impl Launch {
                     index[0],
                 ]);
             }
-            for (lane, rank) in (first..first + lanes).enumerate() {
-                let [x, y, _] = self.block;
-                let ids = &[rank % x, rank / x % y, rank / x / y][..=axes.min(2)];
+            for (lane, ids) in thread_indices.by_ref().take(lanes as usize).enumerate() {
+                let ids = &ids[..=axes.min(2)];
                 if generation == Generation::Rdna2 {
                     ids.iter().zip(&mut wave.vectors).for_each(|(id, row)| row[lane] = *id);
                 } else {

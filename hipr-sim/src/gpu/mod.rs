@@ -6,7 +6,7 @@ mod image;
 mod launch;
 mod memory;
 
-pub(crate) use cache::{Atomic, Cache, copy_few};
+pub(crate) use cache::{Atomic, Cache};
 pub(crate) use grid::{Grid, Hardware};
 pub(crate) use image::{Image, Number, Shape, Texel};
 pub(crate) use launch::Launch;

@@ -15,7 +15,7 @@ pub(super) const PRIVATE_APERTURE: u32 = 0x2_0000;
 pub(crate) const SCRATCH_RESOURCE: [u32; 4] = [0, 0x8000_0000 | PRIVATE_APERTURE, u32::MAX, 0];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Space {
+pub(super) enum Space {
     Global,
     Flat,
     Shared,
@@ -27,7 +27,7 @@ enum Space {
 /// How an instruction works out each lane's address.
 #[derive(Clone, Copy)]
 pub(super) struct Address {
-    space: Space,
+    pub space: Space,
     vector: Source,
     scalar: Source,
     offset: i64,
@@ -59,41 +59,42 @@ impl Address {
         })
     }
 
-    /// Works out a flat address for each active lane.
+    /// Works out each active lane's address in the space.
     pub fn read(&self, wave: &Wave, addresses: &mut Lanes) -> Faulty<()> {
         let addresses = &mut addresses[..64 - wave.exec().leading_zeros() as usize];
         self.vector.read(wave, addresses);
         let mut base = self.scalar.uniform(wave);
-        let (aperture, kept) = match self.space {
-            Space::Global | Space::Flat => (0, u64::MAX),
-            Space::Shared => (SHARED_APERTURE, u32::MAX.into()),
-            Space::Stack => (PRIVATE_APERTURE, u32::MAX.into()),
-            Space::Buffer(resource) if wave.scalars[resource..][..2] == SCRATCH_RESOURCE[..2] => {
-                // The stack pointer counts the bytes of all lanes.
-                base /= wave.size as u64;
-                (PRIVATE_APERTURE, u32::MAX.into())
+        if let Space::Buffer(resource) = self.space {
+            if wave.scalars[resource..][..2] != SCRATCH_RESOURCE[..2] {
+                return Err(Fault::instruction("uses a buffer resource other than the stack's"));
             }
-            Space::Buffer(_) => return Err(Fault::instruction("uses a buffer resource other than the stack's")),
-        };
+            // The stack pointer counts the bytes of all lanes.
+            base /= wave.size as u64;
+        }
         let base = base.wrapping_add_signed(self.offset);
-        addresses
-            .iter_mut()
-            .for_each(|address| *address = address.wrapping_add(base) & kept | u64::from(aperture) << 32);
+        addresses.iter_mut().for_each(|address| *address = address.wrapping_add(base));
         Ok(())
     }
+}
 
+impl Space {
+    /// Finds `len` bytes at `address`, of which shared memory and stacks take the low half.  `stacks` are those of a whole wave, with its number of lanes.
     #[inline(always)]
     pub fn locate<'a>(
-        &self,
+        self,
         address: u64,
         len: usize,
-        stack: &'a mut [u8],
+        lane: usize,
+        (stacks, lanes): (&'a mut [u8], usize),
         shared: &'a mut [u8],
     ) -> Faulty<Location<'a>> {
-        let (bytes, name) = match (address >> 32) as u32 {
-            SHARED_APERTURE if self.space != Space::Global => (shared, "the block's shared memory"),
-            PRIVATE_APERTURE if self.space != Space::Global => (stack, "the thread's stack"),
-            _ => return Ok(Location::Global(address)),
+        let (bytes, name) = match (self, (address >> 32) as u32) {
+            (Self::Shared, _) | (Self::Flat, SHARED_APERTURE) => (shared, "the block's shared memory"),
+            (Self::Stack | Self::Buffer(_), _) | (Self::Flat, PRIVATE_APERTURE) => {
+                let each = stacks.len() >> lanes.trailing_zeros();
+                (&mut stacks[lane * each..][..each], "the thread's stack")
+            }
+            (Self::Global | Self::Flat, _) => return Ok(Location::Global(address)),
         };
         let (start, size) = (address as u32 as usize, bytes.len());
         bytes.get_mut(start..start + len).map(Location::Local).ok_or_else(|| outside(start, len, size, name))
@@ -103,13 +104,6 @@ impl Address {
 #[cold]
 fn outside(start: usize, len: usize, size: usize, name: &str) -> Box<Fault> {
     Fault::address(format!("reaches {len} bytes at offset {start} of {name}, which has {size}"))
-}
-
-/// The stack of `lane`, out of those of a whole wave of `size` lanes.
-#[inline(always)]
-pub(super) fn stack(scratch: &mut [u8], size: usize, lane: usize) -> &mut [u8] {
-    let len = scratch.len() >> size.trailing_zeros();
-    &mut scratch[lane * len..][..len]
 }
 
 /// The registers of one load or store, and how many bytes they take.
@@ -151,56 +145,100 @@ impl Data {
         }
     }
 
-    fn load(
-        self,
-        address: &Address,
-        coherent: bool,
-        wave: &mut Wave,
-        context: &mut Context,
-        part: usize,
-    ) -> Faulty<()> {
-        for lane in each(wave.exec()) {
-            let stack = stack(&mut wave.scratch, wave.size, lane);
-            let bytes = match address.locate(context.workspace.sources[part][lane], self.len, stack, context.shared)? {
-                Location::Local(bytes) => bytes,
-                Location::Global(address) => context.cache.read(context.memory, address, self.len, coherent)?,
-            };
-            if let Ok(word) = bytes.try_into() {
-                wave.vectors[self.register][lane] = u32::from_le_bytes(word);
-            } else if self.len > 4 {
-                for (row, word) in wave.vectors[self.register..][..self.len / 4].iter_mut().zip(bytes.as_chunks().0) {
-                    row[lane] = u32::from_le_bytes(*word);
+    /// Loads or stores for every active lane, at the addresses in the workspace's source `part`.
+    fn run(self, access: Access, part: usize, wave: &mut Wave, context: &mut Context) -> Faulty<()> {
+        // Each usual space and length gets a loop of its own, from which the tests of them have gone.
+        macro_rules! loops {
+            ($($space:ident $len:literal),*) => {
+                match (access.space, self.len, access.loads) {
+                    $((Space::$space, $len, true) => Self { len: $len, ..self }.load(Space::$space, access.coherent, part, wave, context),
+                    (Space::$space, $len, false) => Self { len: $len, ..self }.store(Space::$space, access.coherent, part, wave, context),)*
+                    (space, _, true) => self.load(space, access.coherent, part, wave, context),
+                    (space, _, false) => self.store(space, access.coherent, part, wave, context),
                 }
+            };
+        }
+        loops!(Global 4, Global 8, Global 16, Shared 4, Shared 8, Shared 16)
+    }
+
+    /// The number of active lanes, if they are the first ones and their words follow one another in global memory.
+    #[inline(always)]
+    fn neighbours(self, space: Space, active: u64, addresses: &Lanes) -> Option<usize> {
+        let lanes = active.trailing_ones() as usize;
+        let gap = |pair: &[u64]| pair[1].wrapping_sub(pair[0]) ^ self.len as u64;
+        let is_run = space == Space::Global
+            && self.len >= 4
+            && lanes == 64 - active.leading_zeros() as usize
+            && addresses[..lanes].windows(2).map(gap).fold(0, |all, gap| all | gap) == 0;
+        is_run.then_some(lanes)
+    }
+
+    #[inline(always)]
+    fn load(self, space: Space, coherent: bool, part: usize, wave: &mut Wave, context: &mut Context) -> Faulty<()> {
+        let Context { memory, cache, shared, workspace } = context;
+        let (active, addresses) = (wave.exec(), &workspace.sources[part]);
+        let rows = &mut wave.vectors[self.register..][..self.len.div_ceil(4)];
+        // A fault is left to the other loop, which names the lane's own bytes.
+        if let Some(lanes) = self.neighbours(space, active, addresses)
+            && let words = &mut workspace.run[..lanes * rows.len()]
+            && cache.read_run(memory, addresses[0], words.as_flattened_mut(), coherent).is_ok()
+        {
+            for (lane, words) in words.chunks_exact(rows.len()).enumerate().take(64) {
+                rows.iter_mut().zip(words).for_each(|(row, word)| row[lane] = u32::from_le_bytes(*word));
+            }
+            return Ok(());
+        }
+        for lane in each(active) {
+            let bytes = match space.locate(addresses[lane], self.len, lane, (&mut wave.scratch, wave.size), shared)? {
+                Location::Local(bytes) => bytes,
+                Location::Global(address) => cache.read(memory, address, self.len, coherent)?,
+            };
+            if self.len >= 4 {
+                let words = bytes[..self.len].as_chunks().0;
+                rows.iter_mut().zip(words).for_each(|(row, word)| row[lane] = u32::from_le_bytes(*word));
             } else {
-                let (old, new) = (&mut wave.vectors[self.register][lane], self.extend(bytes));
+                let (old, new) = (&mut rows[0][lane], self.extend(bytes));
                 *old = self.half.map_or(new, |half| *old & !half.mask() | new << half.offset & half.mask());
             }
         }
         Ok(())
     }
 
-    fn store(
-        self,
-        address: &Address,
-        coherent: bool,
-        wave: &mut Wave,
-        context: &mut Context,
-        part: usize,
-    ) -> Faulty<()> {
-        let (rows, shift) =
-            (&wave.vectors[self.register..][..self.len.div_ceil(4)], self.half.map_or(0, |half| half.offset));
+    #[inline(always)]
+    fn store(self, space: Space, coherent: bool, part: usize, wave: &mut Wave, context: &mut Context) -> Faulty<()> {
+        let Context { memory, cache, shared, workspace } = context;
+        let (addresses, shift) = (&workspace.sources[part], self.half.map_or(0, |half| half.offset));
+        let rows = &wave.vectors[self.register..][..self.len.div_ceil(4)];
+        if let Some(lanes) = self.neighbours(space, wave.exec(), addresses) {
+            let words = &mut workspace.run[..lanes * rows.len()];
+            for (lane, words) in words.chunks_exact_mut(rows.len()).enumerate().take(64) {
+                words.iter_mut().zip(rows).for_each(|(word, row)| *word = row[lane].to_le_bytes());
+            }
+            if cache.write_run(memory, addresses[0], words.as_flattened(), coherent).is_ok() {
+                cache.finish_store();
+                return Ok(());
+            }
+        }
         for lane in each(wave.exec()) {
             let mut words = [[0; 4]; 4];
             words.iter_mut().zip(rows).for_each(|(word, row)| *word = (row[lane] >> shift).to_le_bytes());
-            let (bytes, stack) = (&words.as_flattened()[..self.len], stack(&mut wave.scratch, wave.size, lane));
-            match address.locate(context.workspace.sources[part][lane], self.len, stack, context.shared)? {
-                Location::Local(place) => crate::gpu::copy_few(place, bytes),
-                Location::Global(address) => context.cache.write(context.memory, address, bytes, coherent)?,
+            let bytes = &words.as_flattened()[..self.len];
+            match space.locate(addresses[lane], self.len, lane, (&mut wave.scratch, wave.size), shared)? {
+                Location::Local(place) => place.copy_from_slice(bytes),
+                Location::Global(address) => cache.write(memory, address, bytes, coherent)?,
             }
         }
-        context.cache.finish_store();
+        cache.finish_store();
         Ok(())
     }
+}
+
+/// What a load or a store does with its [`Data`].
+#[derive(Clone, Copy)]
+struct Access {
+    space: Space,
+    loads: bool,
+    coherent: bool,
 }
 
 fn scalar_load(syntax: &Syntax, words: &[&str]) -> Option<Action> {
@@ -249,14 +287,14 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         let second = Data { register: second.register + if loads { len / 4 } else { 0 }, ..second };
         parts = vec![(at("offset0"), parts[0].1), (at("offset1"), second)];
     }
-    let coherent = syntax.is_coherent();
+    let access = Access { space: address.space, loads, coherent: syntax.is_coherent() };
     Some(Box::new(move |wave, context| {
         // A load may overwrite its own address.
         for ((address, _), addresses) in parts.iter().zip(&mut context.workspace.sources) {
             address.read(wave, addresses)?;
         }
-        for (part, (address, data)) in parts.iter().enumerate() {
-            (if loads { Data::load } else { Data::store })(*data, address, coherent, wave, context, part)?;
+        for (part, (_, data)) in parts.iter().enumerate() {
+            data.run(access, part, wave, context)?;
         }
         Ok(Flow::Next)
     }))

@@ -1,13 +1,13 @@
 //! Read-modify-write instructions, on global and on shared memory.
 
 use super::Action;
-use super::access::{Address, Location, stack};
+use super::access::{Address, Location, Space};
 use super::operand::{Source, Target};
 use super::operation::Operation;
 use super::rounding::Mode;
 use super::syntax::{Operand, Place, Syntax};
 use super::value::Type;
-use super::wave::{Flow, each};
+use super::wave::{Context, Flow, Workspace, each};
 use crate::gpu::Atomic;
 use crate::processor::Generation;
 
@@ -81,7 +81,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         _ => (Operand::from(Place::Null), rest),
     };
     let address = Address::new(family, syntax, *vector, rest)?;
-    let [first, second] = [*data, second].map(|operand| Source::new(operand, bits));
+    let sources = [*data, second].map(|operand| Source::new(operand, bits));
     let class = match stem {
         _ if matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) && stem != "add" => Atomic::Emulated,
         "add" if kind.format().is_some() && matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) => {
@@ -91,28 +91,52 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         "add" | "swap" | "cmpswap" => Atomic::Basic,
         _ => Atomic::Integer,
     };
-    Some(Box::new(move |wave, context| {
-        let (active, addresses, [olds, _]) =
-            (wave.exec(), &mut context.workspace.sources[0], &mut context.workspace.results);
-        address.read(wave, addresses)?;
-        for lane in each(active) {
-            let operands = (first.bits(wave, lane), second.bits(wave, lane));
-            let update = |old| update(old, operands.0, operands.1);
-            olds[lane] = match address.locate(
-                addresses[lane],
-                len,
-                stack(&mut wave.scratch, wave.size, lane),
-                context.shared,
-            )? {
-                Location::Global(address) => context.cache.update(context.memory, address, len, class, &update)?,
-                Location::Local(bytes) => {
-                    let old = bytes.iter().rev().fold(0, |old, byte| old << 8 | u64::from(*byte));
-                    bytes.copy_from_slice(&update(old).to_le_bytes()[..len]);
-                    old
-                }
-            };
-        }
-        target.write(wave, active, &olds[..64 - active.leading_zeros() as usize]);
-        Ok(Flow::Next)
-    }))
+    let operands = Operands { address, sources, target, class };
+    Some(match (address.space, stem, kind) {
+        // Counting in shared memory is so common that it has a loop of its own.
+        (Space::Shared, "add", Type::U32) => operands.action::<4>(|| Space::Shared, |old, operand, _| old + operand),
+        (space, ..) if len == 4 => operands.action::<4>(move || space, update),
+        (space, ..) => operands.action::<8>(move || space, update),
+    })
+}
+
+struct Operands {
+    address: Address,
+    sources: [Source; 2],
+    target: Target,
+    class: Atomic,
+}
+
+impl Operands {
+    /// Applies `update` to `LEN` bytes for each active lane in turn.
+    fn action<const LEN: usize>(
+        self,
+        space: impl Fn() -> Space + Send + Sync + 'static,
+        update: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static,
+    ) -> Action {
+        Box::new(move |wave, Context { memory, cache, shared, workspace }| {
+            let Workspace { sources: [addresses, first, second, _], results: [olds, _], .. } = &mut **workspace;
+            let (active, lanes) = (wave.exec(), 64 - wave.exec().leading_zeros() as usize);
+            self.address.read(wave, addresses)?;
+            self.sources[0].read(wave, &mut first[..lanes]);
+            self.sources[1].read(wave, &mut second[..lanes]);
+            for lane in each(active) {
+                let (first, second, stacks) = (first[lane], second[lane], (&mut wave.scratch[..], wave.size));
+                olds[lane] = match space().locate(addresses[lane], LEN, lane, stacks, shared)? {
+                    Location::Global(address) => {
+                        cache.update(memory, address, LEN, self.class, &|old| update(old, first, second))?
+                    }
+                    Location::Local(bytes) => {
+                        let mut old = [0; 8];
+                        old[..LEN].copy_from_slice(bytes);
+                        let old = u64::from_le_bytes(old);
+                        bytes.copy_from_slice(&update(old, first, second).to_le_bytes()[..LEN]);
+                        old
+                    }
+                };
+            }
+            self.target.write(wave, active, &olds[..lanes]);
+            Ok(Flow::Next)
+        })
+    }
 }

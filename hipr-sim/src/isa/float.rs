@@ -15,16 +15,24 @@ fn real(bits: u64) -> f64 {
     f64::from_bits(bits)
 }
 
-fn rounded(function: impl Fn([f64; 4], Rounder) -> f64 + Send + Sync + 'static) -> Operation {
-    Operation::new(move |[a, b, c, d], rounder| function([real(a), real(b), real(c), real(d)], rounder).to_bits())
+fn rounded(function: impl Fn([f64; 4], Rounder) -> f64 + Copy + Send + Sync + 'static) -> Operation {
+    Operation::usually(
+        || [F32, F32],
+        move |[a, b, c, d], rounder| function([real(a), real(b), real(c), real(d)], rounder).to_bits(),
+    )
 }
 
-fn float(function: impl Fn([f64; 4]) -> f64 + Send + Sync + 'static) -> Operation {
+fn float(function: impl Fn([f64; 4]) -> f64 + Copy + Send + Sync + 'static) -> Operation {
     rounded(move |sources, _| function(sources))
 }
 
-fn to_integer(function: impl Fn([f64; 4]) -> i64 + Send + Sync + 'static) -> Operation {
-    Operation::new(move |[a, b, c, d], _| function([real(a), real(b), real(c), real(d)]) as u64)
+fn to_integer(function: impl Fn([f64; 4]) -> i64 + Copy + Send + Sync + 'static) -> Operation {
+    Operation::usually(|| [F32, U32], move |[a, b, c, d], _| function([real(a), real(b), real(c), real(d)]) as u64)
+}
+
+/// The approximate instructions flush f32 subnormals whatever the MODE register says.
+fn approximate(function: impl Fn(f64) -> f64 + Copy + Send + Sync + 'static) -> Operation {
+    rounded(move |[a, ..], r| if r.format == SINGLE { SINGLE.flush(function(SINGLE.flush(a))) } else { function(a) })
 }
 
 /// True when the sources compare as one of `outcomes`: less (1), equal (2), greater (4) or unordered (8).
@@ -143,10 +151,6 @@ fn dot(format: Format, to: Type) -> Operation {
 
 /// `format` is that of the result, or of the sources if the result is an integer.
 pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<Operation> {
-    // The approximate instructions flush f32 subnormals whatever the MODE register says.
-    let approximate = |function: fn(f64) -> f64| {
-        float(move |[a, ..]| if format == SINGLE { format.flush(function(format.flush(a))) } else { function(a) })
-    };
     let unfused = |a: f64, b: f64, c: f64, rounder: Rounder| {
         let (format, flush) = (rounder.format, |value| rounder.format.flush(value));
         let product = format.decode(format.encode(rounder.mul(flush(a), flush(b)), rounder.mode));

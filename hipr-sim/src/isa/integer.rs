@@ -5,11 +5,11 @@ use super::syntax::Place;
 use super::value::Type::{self, I32, Mask, U32, U64};
 use super::wave::VCC;
 
-fn int(function: impl Fn([i64; 4]) -> i64 + Send + Sync + 'static) -> Operation {
-    Operation::new(move |[a, b, c, d], _| function([a as i64, b as i64, c as i64, d as i64]) as u64)
+fn int(function: impl Fn([i64; 4]) -> i64 + Copy + Send + Sync + 'static) -> Operation {
+    Operation::usually(|| [U32, U32], move |[a, b, c, d], _| function([a as i64, b as i64, c as i64, d as i64]) as u64)
 }
 
-fn test(function: impl Fn([i64; 4]) -> bool + Send + Sync + 'static) -> Operation {
+fn test(function: impl Fn([i64; 4]) -> bool + Copy + Send + Sync + 'static) -> Operation {
     int(move |sources| function(sources).into()).result(Mask)
 }
 

@@ -19,6 +19,7 @@ mod syntax;
 mod value;
 mod vector;
 mod wave;
+mod words;
 
 use std::sync::OnceLock;
 

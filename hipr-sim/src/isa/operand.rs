@@ -3,7 +3,7 @@
 use super::rounding::{DOUBLE, Mode, SINGLE};
 use super::syntax::{Operand, Place};
 use super::value::Type;
-use super::wave::{Wave, each};
+use super::wave::{Row, Wave, each, gather, vectorised};
 
 /// Some consecutive bits of a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub(super) struct Source {
     pub place: Place,
     pub kind: Type,
     pub field: Option<Field>,
-    sign_extend: bool,
+    pub sign_extend: bool,
     /// The bits to clear and then to flip, which is how `abs` and `neg` work.
     pub clear: u64,
     pub flip: u64,
@@ -95,10 +95,48 @@ impl Source {
         self.kind.widen(self.modify(self.bits(wave, 0)))
     }
 
+    /// A word, an unsigned part of one or a mask's bit, for every lane: its own register if that will do, or `staged`.
+    #[inline(always)]
+    pub fn row<'a>(&self, wave: &'a Wave, staged: &'a mut Row) -> &'a Row {
+        if let (Place::Vector(register), None, 0) = (self.place, self.field, self.clear | self.flip)
+            && self.kind != Type::U24
+        {
+            return &wave.vectors[register];
+        }
+        let Field { offset, width } = self.field.unwrap_or(Field { offset: 0, width: 32 });
+        let width = if self.kind == Type::U24 { width.min(24) } else { width };
+        let (keep, flip) = (u32::MAX >> (32 - width) & !self.clear as u32, self.flip as u32);
+        let modify = |bits: u32| bits >> offset & keep ^ flip;
+        match (self.place, self.kind) {
+            (Place::Vector(register), _) => {
+                staged.iter_mut().zip(&wave.vectors[register]).for_each(|(to, bits)| *to = modify(*bits));
+            }
+            (Place::Lane, _) => staged.iter_mut().zip(0..).for_each(|(to, lane)| *to = lane),
+            (_, Type::Mask) => {
+                let mask = self.mask(wave);
+                staged.iter_mut().zip(0..).for_each(|(to, lane)| *to = (mask >> lane & 1) as u32);
+            }
+            _ => staged.fill(modify(self.bits(wave, 0) as u32)),
+        }
+        staged
+    }
+
+    fn mask(&self, wave: &Wave) -> u64 {
+        if let Place::Scalar(register) = self.place { wave.mask(register) } else { self.bits(wave, 0) }
+    }
+
     /// Reads as many lanes as `values` holds.
     pub fn read(&self, wave: &Wave, values: &mut [u64]) {
+        vectorised(
+            #[inline(always)]
+            || self.read_lanes(wave, values),
+        );
+    }
+
+    #[inline(always)]
+    fn read_lanes(&self, wave: &Wave, values: &mut [u64]) {
         #[inline(always)]
-        fn convert(values: &mut [u64], row: &[u32; 64], kind: Type, clear: u64, flip: u64) {
+        fn convert(values: &mut [u64], row: &Row, kind: Type, clear: u64, flip: u64) {
             let (keep, flip) = (!clear as u32, flip as u32);
             values.iter_mut().zip(row).for_each(|(value, bits)| *value = kind.widen((bits & keep ^ flip).into()));
         }
@@ -126,12 +164,9 @@ impl Source {
                 }
             }
             (Place::Lane, ..) => values.iter_mut().zip(0..).for_each(|(value, lane)| *value = lane),
-            (place, Type::Mask, _) => {
-                let mut mask =
-                    if let Place::Scalar(register) = place { wave.mask(register) } else { self.bits(wave, 0) };
-                for value in values.iter_mut() {
-                    (*value, mask) = (mask & 1, mask >> 1);
-                }
+            (_, Type::Mask, _) => {
+                let mask = self.mask(wave);
+                values.iter_mut().zip(0..).for_each(|(value, lane)| *value = mask >> lane & 1);
             }
             _ => values.fill(self.uniform(wave)),
         }
@@ -210,9 +245,17 @@ impl Target {
 
     /// Writes the `active` lanes of `values`, which ends with the last of them.
     pub fn write(&self, wave: &mut Wave, active: u64, values: &[u64]) {
+        vectorised(
+            #[inline(always)]
+            || self.write_lanes(wave, active, values),
+        );
+    }
+
+    #[inline(always)]
+    fn write_lanes(&self, wave: &mut Wave, active: u64, values: &[u64]) {
         match (self.place, self.field) {
             (Place::Scalar(register), _) => {
-                wave.set_mask(register, values.iter().rev().fold(0, |mask, value| mask << 1 | value) & active);
+                wave.set_mask(register, gather(values.iter().copied()) & active);
             }
             (Place::Vector(register), Some((field, rest))) => {
                 let (row, mask) = (&mut wave.vectors[register], field.mask());

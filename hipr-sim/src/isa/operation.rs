@@ -4,7 +4,13 @@ use super::rounding::Rounder;
 use super::syntax::Place;
 use super::value::Type;
 use super::wave::Lanes;
+use super::words::{self, RowFunction};
 use super::{float, integer};
+
+/// A line of the tables, from its sources' wide values to its result's.
+pub(super) trait Formula: Fn([u64; 4], Rounder) -> u64 + Copy + Send + Sync + 'static {}
+
+impl<F: Fn([u64; 4], Rounder) -> u64 + Copy + Send + Sync + 'static> Formula for F {}
 
 pub(super) trait Function: Send + Sync {
     fn one(&self, sources: [u64; 4], rounder: Rounder) -> u64;
@@ -40,6 +46,8 @@ pub(super) enum Implicit {
 
 pub(super) struct Operation {
     pub function: Box<dyn Function>,
+    /// The same function for rows of registers, and the types of the sources and the result that it is made for.
+    pub rows: Option<([Type; 2], Box<RowFunction>)>,
     pub flag: Option<Flag>,
     /// Those that differ from the mnemonic's: the sources', then the result's.
     types: [Option<Type>; 5],
@@ -60,12 +68,17 @@ impl Operation {
         Some((operation, sources.map(|given| given.unwrap_or(from)), result.unwrap_or(to)))
     }
 
-    pub fn new(function: impl Fn([u64; 4], Rounder) -> u64 + Send + Sync + 'static) -> Self {
+    pub fn new(function: impl Formula) -> Self {
         Self::boxed(Box::new(function))
     }
 
+    /// An operation that is also compiled for its usual `types`: that of its sources, then that of its result.
+    pub fn usually(types: impl Fn() -> [Type; 2] + Send + Sync + 'static, function: impl Formula) -> Self {
+        Self { rows: Some((types(), words::compile(function, types))), ..Self::new(function) }
+    }
+
     fn boxed(function: Box<dyn Function>) -> Self {
-        Self { function, flag: None, types: [None; 5], implicit: None, saturates: false }
+        Self { function, rows: None, flag: None, types: [None; 5], implicit: None, saturates: false }
     }
 
     pub fn source(mut self, index: usize, given: Type) -> Self {

@@ -126,13 +126,16 @@ impl Rounder {
         if self.mode == Mode::Nearest { a * b } else { self.scaled_fma(a, b, 0f64.copysign(a * b), 0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fma(self, a: f64, b: f64, c: f64) -> f64 {
         if self.mode != Mode::Nearest {
             return self.scaled_fma(a, b, c, 0);
         }
         if self.format == DOUBLE {
             return a.mul_add(b, c);
+        }
+        if self.format == SINGLE {
+            return (a as f32).mul_add(b as f32, c as f32).into();
         }
         // The product is exact. An inexact sum is made odd, so that it cannot pass for a tie.
         let product = a * b;

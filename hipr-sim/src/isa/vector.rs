@@ -5,7 +5,8 @@ use super::operand::{Field, Rest, Source, Target};
 use super::operation::{Flag, Implicit, Operation};
 use super::syntax::{Operand, Place, Syntax};
 use super::value::Type;
-use super::wave::{EXEC, Lanes, M0, Wave};
+use super::wave::{EXEC, Lanes, M0, Wave, Workspace, gather, vectorised};
+use super::words::Words;
 use super::{Action, simple};
 
 /// The bit of [`Wave::indexing`] for the result.
@@ -186,6 +187,18 @@ impl Computation {
         Some(this)
     }
 
+    /// Whether [`Self::words`] does all that this does.
+    fn is_on_words(&self) -> bool {
+        let is_plain = self.shuffle.is_none() && self.indexing == 0 && self.flag.place == Place::Null;
+        is_plain && Words::suit(&self.operation, &self.sources, &self.target)
+    }
+
+    #[inline]
+    fn words(&self) -> Words<'_> {
+        let (_, function) = self.operation.rows.as_ref().expect("it is on words");
+        Words { function, sources: &self.sources, target: self.target.place }
+    }
+
     #[inline]
     fn compute(&self, wave: &Wave, sources: &mut [Lanes; 4], results: &mut Lanes) -> Pending {
         let mut active = wave.exec();
@@ -211,11 +224,11 @@ impl Computation {
         let flag = self.operation.flag.as_ref().filter(|_| self.flag.place != Place::Null);
         if let Some(Flag::Other(function)) = flag {
             function.each(sources, rounder, results);
-            flags = results.iter().rev().fold(0, |mask, value| mask << 1 | value);
+            flags = gather(results.iter().copied());
         }
         self.operation.function.each(sources, rounder, results);
         if let Some(Flag::Overflow) = flag {
-            flags = results.iter().rev().fold(0, |mask, value| mask << 1 | value >> 32 & 1);
+            flags = gather(results.iter().map(|value| value >> 32 & 1));
         }
         self.target.narrow(wave.mode, results);
         Pending { active, flags }
@@ -232,9 +245,6 @@ impl Computation {
         if let Place::Scalar(register) = self.flag.place {
             wave.set_mask(register, flags & active);
         }
-        if let (true, Place::Scalar(register)) = (self.sets_exec, self.target.place) {
-            wave.set_mask(EXEC, wave.mask(register));
-        }
     }
 }
 
@@ -246,26 +256,43 @@ fn indexed(place: Place, wave: &Wave) -> Option<Place> {
     (register < wave.vectors.len()).then_some(Place::Vector(register))
 }
 
-/// Two computations that both read before either writes.
-fn pair(first: Computation, second: Computation) -> Action {
+/// One computation, or two that both read before either writes.
+fn together<const N: usize>(computations: [Computation; N]) -> Action {
+    let are_words = computations.iter().all(Computation::is_on_words);
     simple(move |wave, context| {
-        let (sources, [first_results, second_results]) =
-            (&mut context.workspace.sources, &mut context.workspace.results);
-        let pending = (first.compute(wave, sources, first_results), second.compute(wave, sources, second_results));
-        first.commit(wave, first_results, pending.0);
-        second.commit(wave, second_results, pending.1);
+        let Workspace { sources, results, source_rows, result_rows, .. } = context.workspace;
+        if are_words && Words::can_run(wave) {
+            let active = wave.exec();
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (computation, results) in computations.iter().zip(&mut *result_rows) {
+                        computation.words().compute(wave, source_rows, results);
+                    }
+                    for (computation, results) in computations.iter().zip(&*result_rows) {
+                        computation.words().commit(wave, active, results);
+                    }
+                },
+            );
+        } else {
+            let pending: [_; N] = std::array::from_fn(|i| computations[i].compute(wave, sources, &mut results[i]));
+            (0..N).zip(pending).for_each(|(i, pending)| computations[i].commit(wave, &results[i], pending));
+        }
+        if let (true, Place::Scalar(register)) = (computations[0].sets_exec, computations[0].target.place) {
+            wave.set_mask(EXEC, wave.mask(register));
+        }
     })
 }
 
 pub(super) fn dual(first: &Syntax, second: &Syntax) -> Option<Action> {
     let half = |syntax: &Syntax| Computation::plain(syntax.mnemonic.strip_prefix("v_dual_")?, syntax);
-    Some(pair(half(first)?, half(second)?))
+    Some(together([half(first)?, half(second)?]))
 }
 
 pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     let name = syntax.mnemonic.strip_prefix("v_")?;
     if let Some(name) = name.strip_prefix("pk_") {
-        return Some(pair(Computation::packed(name, syntax, false)?, Computation::packed(name, syntax, true)?));
+        return Some(together([Computation::packed(name, syntax, false)?, Computation::packed(name, syntax, true)?]));
     }
     if let ("swap_b32" | "swap_b16", &[a, b]) = (name, &syntax.operands[..]) {
         let moving = |operands: [Operand; 2]| {
@@ -273,12 +300,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
             syntax.operands = operands.into();
             Computation::plain(&name.replace("swap", "mov"), &syntax)
         };
-        return Some(pair(moving([a, b])?, moving([b, a])?));
+        return Some(together([moving([a, b])?, moving([b, a])?]));
     }
-    let computation = Computation::plain(name, syntax)?;
-    Some(simple(move |wave, context| {
-        let (sources, [results, _]) = (&mut context.workspace.sources, &mut context.workspace.results);
-        let pending = computation.compute(wave, sources, results);
-        computation.commit(wave, results, pending);
-    }))
+    Some(together([Computation::plain(name, syntax)?]))
 }

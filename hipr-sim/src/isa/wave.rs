@@ -19,11 +19,14 @@ const JUNK: u32 = 0xcdcd_cdcd;
 /// One value for each lane, of any type.
 pub(super) type Lanes = [u64; 64];
 
+/// A vector register.
+pub(super) type Row = [u32; 64];
+
 pub(crate) struct Wave {
     pub pc: u64,
     pub size: usize,
     pub scalars: [u32; 256],
-    pub vectors: Vec<[u32; 64]>,
+    pub vectors: Vec<Row>,
     /// The MODE register: two bits each for the rounding of f32, that of f16 and f64, and then their subnormals.
     pub mode: u32,
     /// The operands to whose register M0 is added: bits 0 to 2 for the sources, and 3 for the result.
@@ -75,6 +78,27 @@ pub(super) fn each(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The mask of one bit from each lane in turn.
+#[inline(always)]
+pub(super) fn gather(bits: impl Iterator<Item = u64>) -> u64 {
+    bits.zip(0..).fold(0, |mask, (bit, lane): (u64, u64)| mask | bit << lane)
+}
+
+/// Runs loops over lanes with the host's wider vectors and its fused multiply-add, where it has them.
+#[inline(always)]
+pub(super) fn vectorised(work: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        #[target_feature(enable = "avx2,fma")]
+        fn widely(work: impl FnOnce()) {
+            work();
+        }
+        // SAFETY: the processor has both.
+        return unsafe { widely(work) };
+    }
+    work();
+}
+
 /// What a wave does after an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flow {
@@ -107,11 +131,23 @@ pub(crate) struct Workspace {
     // Kept here so that no instruction has to clear its own.
     pub(super) sources: [Lanes; 4],
     pub(super) results: [Lanes; 2],
+    pub(super) source_rows: [Row; 3],
+    pub(super) result_rows: [Row; 2],
+    /// The words of a load or a store, as they lie in memory.
+    pub(super) run: [[u8; 4]; 4 * 64],
 }
 
 impl Workspace {
     pub fn new() -> Box<Self> {
-        Box::new(Self { executed: 0, slept: 0, sources: [[0; 64]; 4], results: [[0; 64]; 2] })
+        Box::new(Self {
+            executed: 0,
+            slept: 0,
+            sources: [[0; 64]; 4],
+            results: [[0; 64]; 2],
+            source_rows: [[0; 64]; 3],
+            result_rows: [[0; 64]; 2],
+            run: [[0; 4]; 4 * 64],
+        })
     }
 
     /// Simulated time.

@@ -3,7 +3,6 @@
 mod drivers;
 mod kernels;
 mod objects;
-mod speed;
 mod strictness;
 
 use hipr::prelude::*;

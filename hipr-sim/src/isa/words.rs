@@ -1,0 +1,91 @@
+//! A shorter way through the commonest vector instructions: those from plain 32-bit words to a word or a bit.
+//!
+//! The general way widens every lane to 64 bits, in a pass of its own for each operand. Here the same line of the
+//! tables is compiled once more, with its types and its rounding fixed, and the host's compiler reduces all those
+//! passes to one loop over the registers themselves.
+
+use super::operand::{Source, Target};
+use super::operation::{Formula, Operation};
+use super::syntax::Place;
+use super::value::Type;
+use super::wave::{Row, Wave, each, gather, vectorised};
+
+/// The bits of the MODE register that concern `f32`, and their value for rounding to nearest with subnormals kept.
+const SINGLE_MODE: (u32, u32) = (0x33, 0x30);
+
+/// Works out as many lanes as the results hold.
+pub(super) type RowFunction = dyn Fn([&Row; 3], &mut [u32]) + Send + Sync;
+
+/// Compiles an operation for rows of registers. `types` gives that of its sources, then that of its result.
+pub(super) fn compile(
+    function: impl Formula,
+    types: impl Fn() -> [Type; 2] + Send + Sync + 'static,
+) -> Box<RowFunction> {
+    Box::new(move |[a, b, c], results| {
+        vectorised(
+            #[inline(always)]
+            || {
+                let [from, to] = types();
+                let rounder = to.rounder(0);
+                for (((result, a), b), c) in results.iter_mut().zip(a).zip(b).zip(c) {
+                    let sources = [from.widen((*a).into()), from.widen((*b).into()), from.widen((*c).into()), 0];
+                    *result = to.narrow(function(sources, rounder), rounder.mode) as u32;
+                }
+            },
+        );
+    })
+}
+
+/// An operation and its operands, none of which is wider than a word.
+pub(super) struct Words<'a> {
+    pub function: &'a RowFunction,
+    pub sources: &'a [Source],
+    pub target: Place,
+}
+
+impl Words<'_> {
+    /// Whether the operands have the types that `operation` was compiled for, with nothing done to the result.
+    pub fn suit(operation: &Operation, sources: &[Source], target: &Target) -> bool {
+        let Some(([from, to], _)) = operation.rows else { return false };
+        let is_integer = |kind| kind == Type::U32;
+        let suits = |source: &Source| {
+            let is_narrower = is_integer(from) && matches!(source.kind, Type::U24 | Type::Mask);
+            !source.sign_extend && (source.kind == from || is_narrower)
+        };
+        let is_plain = !target.clamp && target.scale.is_none() && target.field.is_none();
+        let fits = target.kind == to || is_integer(to) && target.kind == Type::Mask;
+        sources.len() <= 3 && sources.iter().all(suits) && is_plain && fits
+    }
+
+    /// Whether `wave` is in the state that a kernel starts in, which is all that this way knows.
+    #[inline]
+    pub fn can_run(wave: &Wave) -> bool {
+        wave.mode & SINGLE_MODE.0 == SINGLE_MODE.1 && wave.indexing == 0
+    }
+
+    /// Works out every lane, active or not. Sources that are not simply a register are written out in `staged`.
+    #[inline(always)]
+    pub fn compute(&self, wave: &Wave, staged: &mut [Row; 3], results: &mut Row) {
+        let mut rows = [&[0; 64]; 3];
+        for ((row, source), staged) in rows.iter_mut().zip(self.sources).zip(staged) {
+            *row = source.row(wave, staged);
+        }
+        (self.function)(rows, &mut results[..wave.size]);
+    }
+
+    /// Writes the `active` lanes.
+    #[inline(always)]
+    pub fn commit(&self, wave: &mut Wave, active: u64, results: &Row) {
+        match self.target {
+            Place::Vector(register) if active == u64::MAX => wave.vectors[register] = *results,
+            Place::Vector(register) if active == u32::MAX.into() => {
+                wave.vectors[register][..32].copy_from_slice(&results[..32]);
+            }
+            Place::Vector(register) => each(active).for_each(|lane| wave.vectors[register][lane] = results[lane]),
+            Place::Scalar(register) => {
+                wave.set_mask(register, gather(results.iter().map(|bit| u64::from(bit & 1))) & active);
+            }
+            _ => {}
+        }
+    }
+}
