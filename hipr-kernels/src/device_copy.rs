@@ -20,6 +20,11 @@ use crate::abi::Layout;
 pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const LAYOUT: Layout = Layout::of::<Self>();
+
+    /// Whether a write that stops halfway can leave an invalid value. Without the derive's knowledge of the fields, that
+    /// is assumed of any type that has several bytes and a bit pattern to spare.
+    #[doc(hidden)]
+    const CAN_TEAR: bool = size_of::<Self>() > 1 && size_of::<Option<Self>>() == size_of::<Self>();
 }
 
 // `NoUninit` is bytemuck's name for `Pod` plus `bool`, `char` and `NonZero`. A blanket over `Pod`

@@ -1,7 +1,7 @@
 //! `#[derive(DeviceCopy)]`. Naming each field's layout is also what demands that the field be `DeviceCopy`.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, GenericArgument, Index, PathArguments, Type, parse_quote};
 
@@ -12,19 +12,19 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
         let message = "a type that borrows cannot be `DeviceCopy`; to pass several views together, derive `KernelArgs`";
         return Err(Error::new_spanned(lifetime, message));
     }
-    let parts: TokenStream = match &item.data {
-        Data::Struct(data) => (data.fields.members().zip(&data.fields))
-            .map(|(member, field)| {
-                let layout = layout(&field.ty);
-                quote!(.field(::core::mem::offset_of!(Self, #member), #layout))
-            })
-            .collect(),
-        Data::Enum(data) => (data.variants.iter().flat_map(|variant| &variant.fields))
-            .map(|field| {
-                let (ty, layout) = (&field.ty, layout(&field.ty));
-                quote!(.payload::<#ty>(#layout))
-            })
-            .collect(),
+    // A struct whose fields are each old or new is valid. A tag with another variant's payload is not.
+    let (parts, can_tear) = match &item.data {
+        Data::Struct(data) => {
+            let (members, layouts) = (data.fields.members(), data.fields.iter().map(|field| layout(&field.ty)));
+            let parts = quote!(#(.field(::core::mem::offset_of!(Self, #members), #layouts))*);
+            (parts, any_can_tear(data.fields.iter().map(|field| &field.ty).collect()))
+        }
+        Data::Enum(data) => {
+            let fields = data.variants.iter().flat_map(|variant| &variant.fields);
+            let types: Vec<_> = fields.map(|field| &field.ty).collect();
+            let layouts = types.iter().map(|ty| layout(ty));
+            (quote!(#(.payload::<#types>(#layouts))*), (!types.is_empty()).to_token_stream())
+        }
         Data::Union(data) => return Err(Error::new_spanned(data.union_token, "a union cannot derive `DeviceCopy`")),
     };
     let mut generics = item.generics.clone();
@@ -34,6 +34,7 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
         #[automatically_derived]
         unsafe impl #params ::hipr::DeviceCopy for #name #arguments #bounds {
             const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::of::<Self>() #parts;
+            const CAN_TEAR: bool = #can_tear;
         }
     })
 }
@@ -56,6 +57,16 @@ fn layout(ty: &Type) -> TokenStream {
         }
         _ => quote_spanned!(generated_at(ty.span())=> <#ty as ::hipr::DeviceCopy>::LAYOUT),
     }
+}
+
+fn any_can_tear(types: Vec<&Type>) -> TokenStream {
+    let each = types.into_iter().map(|ty| match peel(ty) {
+        Type::Array(array) => any_can_tear(vec![&*array.elem]),
+        Type::Tuple(tuple) => any_can_tear(tuple.elems.iter().collect()),
+        _ if option_payload(ty).is_some() => quote!(true),
+        _ => quote_spanned!(generated_at(ty.span())=> <#ty as ::hipr::DeviceCopy>::CAN_TEAR),
+    });
+    quote!(false #(|| #each)*)
 }
 
 fn option_payload(ty: &Type) -> Option<&Type> {

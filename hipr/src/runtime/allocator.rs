@@ -128,7 +128,7 @@ impl Context {
         drop(cache);
         for ((place, bytes), blocks) in blocks {
             for (Block { address, array, memory, .. }, _) in blocks {
-                queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite });
+                queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite, can_tear: false });
                 tracker().remove_memory(memory);
                 // SAFETY: no buffer holds the block, and all work on it has ended.
                 log_failure(unsafe {

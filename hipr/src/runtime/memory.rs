@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use hipr_kernels::DeviceCopy;
+
 use super::allocator::Block;
 use super::backend::{ALIGNMENT, Address, DriverArray, Format, Place};
 use super::context::Context;
@@ -15,6 +17,8 @@ pub(super) struct Allocation {
     /// `None` for no bytes, which some drivers refuse to allocate.
     block: Option<Block>,
     pub place: Place,
+    /// Whether work that fails can leave an element invalid.
+    can_tear: bool,
     /// The stream for copies to and from the host, which name none.
     pub home: Stream,
     /// Whether its buffer has been dropped, which leaves it to the graphs that use it.
@@ -25,14 +29,14 @@ pub(super) struct Allocation {
 
 impl Allocation {
     /// Allocates room for `len` elements, which holds anything until it is overwritten.
-    pub fn new<T>(stream: &Stream, place: Place, len: usize) -> Result<Arc<Self>> {
+    pub fn new<T: DeviceCopy>(stream: &Stream, place: Place, len: usize) -> Result<Arc<Self>> {
         const { assert!(align_of::<T>() <= ALIGNMENT, "a buffer's elements can be aligned to at most 256 bytes") };
-        Self::with_format(stream, place, len, size_of::<T>(), None)
+        Self::with_format(stream, place, len, size_of::<T>(), None, T::CAN_TEAR)
     }
 
     /// Allocates room for an array's rows: a driver's array of this `format`, or else plain memory.
     pub fn of_rows(stream: &Stream, rows: usize, pitch: usize, format: Option<Format>) -> Result<Arc<Self>> {
-        Self::with_format(stream, Place::Device, rows, pitch, format)
+        Self::with_format(stream, Place::Device, rows, pitch, format, false)
     }
 
     /// The driver's array, if that is what this is.
@@ -46,13 +50,14 @@ impl Allocation {
         len: usize,
         size: usize,
         format: Option<Format>,
+        can_tear: bool,
     ) -> Result<Arc<Self>> {
         let bytes = len.checked_mul(size).filter(|&bytes| bytes <= isize::MAX as usize);
         let bytes = bytes.ok_or(Error::SizeOverflow { len, size })?;
         let block =
             (bytes > 0).then(|| stream.context().allocate(place, bytes, format, stream.queue().id)).transpose()?;
         let home = stream.direct();
-        Ok(Arc::new(Self { block, place, home, orphaned: false.into(), recorded_uses: Default::default() }))
+        Ok(Arc::new(Self { block, place, can_tear, home, orphaned: false.into(), recorded_uses: Default::default() }))
     }
 }
 
@@ -99,7 +104,7 @@ impl<'a> Span<'a> {
     #[inline]
     pub fn access(self, mode: Mode) -> Option<Access> {
         let block = self.allocation.block.filter(|_| self.bytes > 0)?;
-        Some(Access { memory: block.memory, bytes: self.range(), mode })
+        Some(Access { memory: block.memory, bytes: self.range(), mode, can_tear: self.allocation.can_tear })
     }
 
     #[inline]

@@ -99,3 +99,29 @@ pub unsafe fn double(from: *const u32, to: *mut u32) {
     // SAFETY: the caller's promise.
     unsafe { *to = 2 * *from };
 }
+
+/// A tag and a payload, which must be written together.
+#[derive(Clone, Copy, Debug, PartialEq, DeviceCopy)]
+pub enum Reading {
+    Flag(bool),
+    Count(u8),
+}
+
+/// Turns each reading into one of the other kind, and panics at the one with index `forbidden`.
+#[kernel(block = 64)]
+pub fn convert(readings: Disjoint<Reading>, forbidden: usize) {
+    for (i, reading) in readings {
+        *reading = match *reading {
+            Reading::Flag(flag) => Reading::Count(200 + u8::from(flag)),
+            Reading::Count(count) => Reading::Flag(count % 2 == 1),
+        };
+        assert!(i != forbidden);
+    }
+}
+
+#[kernel(block = 64)]
+pub fn are_flags(readings: &[Reading], flags: Disjoint<bool>) {
+    for (i, flag) in flags {
+        *flag = matches!(readings[i], Reading::Flag(_));
+    }
+}

@@ -55,6 +55,23 @@ fn poison_follows_work_that_was_queued_before_anyone_knew() -> Result<()> {
 }
 
 #[test]
+fn poison_passes_through_a_kernel_that_is_kept_from_half_written_enums() -> Result<()> {
+    let gpu = Device::best()?;
+    let start = [kernels::Reading::Flag(true), kernels::Reading::Count(4)];
+    let (mut readings, mut flags) = (gpu.upload(&start)?, gpu.zeros(2)?);
+    kernels::convert(&mut readings, 1).launch(&gpu)?;
+    kernels::are_flags(&readings, &mut flags).launch(&gpu)?;
+    assert!(is_panic(gpu.synchronize()) && is_poisoned(flags.to_vec()));
+
+    readings.copy_from(&start)?;
+    gpu.fill(&mut flags, false)?;
+    kernels::convert(&mut readings, usize::MAX).launch(&gpu)?;
+    kernels::are_flags(&readings, &mut flags).launch(&gpu)?;
+    assert_eq!(flags.to_vec()?, [false, true]);
+    Ok(())
+}
+
+#[test]
 fn only_the_bytes_a_launch_could_write_are_poisoned_and_only_overwriting_cleans_them() -> Result<()> {
     let gpu = Device::best()?;
     let mut data = gpu.zeros::<u32>(8)?;

@@ -31,6 +31,30 @@ fn plain(gpu: Gpu) -> Gpu {
 }
 
 #[test]
+fn no_kernel_runs_on_enums_that_a_panic_may_have_left_half_written() -> Result<()> {
+    on_machine(plain, |machine, [gpu, _]| {
+        for recorded in [false, true] {
+            let (mut readings, mut flags) = (gpu.upload(&[kernels::Reading::Count(7); 64])?, gpu.zeros(64)?);
+            let mut copy = gpu.duplicate(&readings)?;
+            let mut work = |stream: &Stream| {
+                kernels::convert(&mut readings, 9).launch(stream)?;
+                stream.copy(&readings, &mut copy)?;
+                kernels::are_flags(&copy, &mut flags).launch(stream)
+            };
+            let before = machine.calls_to("hipModuleLaunchKernel");
+            if recorded {
+                gpu.record(work)?.replay(&gpu, (&mut readings, &mut copy, &mut flags))?;
+            } else {
+                work(&gpu)?;
+            }
+            assert!(gpu.synchronize().is_err() && is_poisoned(flags.to_vec()));
+            assert_eq!(machine.calls_to("hipModuleLaunchKernel") - before, 1);
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn one_stream_needs_no_waits_and_hardly_an_event() -> Result<()> {
     on_machine(plain, |machine, [gpu, _]| {
         let mut total = gpu.zeros::<u32>(1)?;

@@ -45,7 +45,9 @@ impl Captured {
         }
         // HIP runs a cooperative launch instead of capturing it.
         let is_cooperative = |step: &Step| matches!(step.work, Work::Launch(Dispatch { cooperative: true, .. }));
-        let suitable = steps.len() > 1 && kernels.len() <= PANIC_RECORDS && !steps.iter().any(is_cooperative);
+        let needs_host =
+            |step: &Step| is_cooperative(step) || step.work.must_await_input(step.accesses.iter().cloned());
+        let suitable = steps.len() > 1 && kernels.len() <= PANIC_RECORDS && !steps.iter().any(needs_host);
         let Some(graphs) = home.context().backend.graphs().filter(|_| suitable) else { return Ok(None) };
         let instances = (0..INSTANCES).map(|_| Instance::new(home, graphs, steps, &kernels));
         Ok(Some(Self(instances.collect::<Result<_>>()?)))

@@ -67,6 +67,8 @@ pub(super) struct Access {
     pub memory: MemoryId,
     pub bytes: Range<usize>,
     pub mode: Mode,
+    /// Whether poison here may be an invalid value, and not just a wrong one.
+    pub can_tear: bool,
 }
 
 impl Access {
@@ -365,6 +367,11 @@ impl Tracker {
         self.poisoned -= poison.ranges();
         poison.set(&access.bytes, cause);
         self.poisoned += poison.ranges();
+    }
+
+    /// Whether any of these bytes is poisoned. All their writers must have been retired.
+    pub fn is_poisoned(&self, access: &Access) -> bool {
+        self.cause(access).is_some()
     }
 
     fn cause(&self, access: &Access) -> Option<&Fault> {
