@@ -30,6 +30,8 @@ pub(super) fn compile(
                 for (((result, a), b), c) in results.iter_mut().zip(a).zip(b).zip(c) {
                     let sources = [from.widen((*a).into()), from.widen((*b).into()), from.widen((*c).into()), 0];
                     *result = to.narrow(function(sources, rounder), rounder.mode) as u32;
+                    // Widening quiets a NaN, but the host's compiler may cancel that against the narrowing.
+                    *result |= u32::from(to == Type::F32 && f32::from_bits(*result).is_nan()) << 22;
                 }
             },
         );
@@ -86,6 +88,53 @@ impl Words<'_> {
                 wave.set_mask(register, gather(results.iter().map(|bit| u64::from(bit & 1))) & active);
             }
             _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::array;
+    use std::hint::black_box;
+
+    use super::*;
+
+    /// Zeros, ones, subnormals, the ends of each range, infinities, and a NaN of each kind.
+    const EDGES: [u32; 12] = [
+        0,
+        1,
+        33,
+        0x007f_ffff,
+        0x3f80_0000,
+        0x7f7f_ffff,
+        0x7f80_0000,
+        0x7f80_0001,
+        0x8000_0000,
+        0xbfc0_0001,
+        0xff80_0000,
+        u32::MAX,
+    ];
+
+    #[test]
+    fn rows_give_what_single_lanes_do() {
+        let names = "add_f32 mul_f32 fma_f32 min_f32 max_f32 med3_f32 floor_f32 rcp_f32 sqrt_f32 cmp_nlt_f32 add_u32 \
+                     sub_u32 mul_lo_u32 mul_hi_u32 lshlrev_b32 lshl_add_u32 bfe_u32 min_u32 xor_b32 cmp_lt_u32";
+        for name in names.split(' ') {
+            let (operation, ..) = Operation::find(name).unwrap();
+            let ([from, to], function) = operation.rows.unwrap();
+            for first in (0..EDGES.len().pow(3)).step_by(64) {
+                let row = |digit| array::from_fn(|lane| EDGES[(first + lane) / EDGES.len().pow(digit) % EDGES.len()]);
+                let (rows, mut results) = ([0, 1, 2].map(row), [0; 64]);
+                function(rows.each_ref(), &mut results);
+                for (lane, result) in results.into_iter().enumerate() {
+                    let ([a, b, c], rounder) = (rows.each_ref().map(|row: &Row| row[lane]), to.rounder(0));
+                    let sources = black_box([a, b, c, 0].map(|word| from.widen(word.into())));
+                    let expected = to.narrow(operation.function.one(sources, rounder), rounder.mode) as u32;
+                    // Which of several NaNs comes through is the host's choice.
+                    let are_quiet_nans = to == Type::F32 && result & expected & 0x7fc0_0000 == 0x7fc0_0000;
+                    assert!(result == expected || are_quiet_nans, "{name} {a:#x} {b:#x} {c:#x} gave {result:#x}");
+                }
+            }
         }
     }
 }
