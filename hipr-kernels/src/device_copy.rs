@@ -21,10 +21,9 @@ pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const LAYOUT: Layout = Layout::of::<Self>();
 
-    /// Whether a write that stops halfway can leave an invalid value. Without the derive's knowledge of the fields, that
-    /// is assumed of any type that has several bytes and a bit pattern to spare.
+    /// Whether a write that stops halfway can leave an invalid value.
     #[doc(hidden)]
-    const CAN_TEAR: bool = size_of::<Self>() > 1 && size_of::<Option<Self>>() == size_of::<Self>();
+    const CAN_TEAR: bool = size_of::<Self>() > 1;
 }
 
 // `NoUninit` is bytemuck's name for `Pod` plus `bool`, `char` and `NonZero`. A blanket over `Pod`
@@ -32,4 +31,7 @@ pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
 // SAFETY: `NoUninit` rules out pointers, interior mutability and padding, and demands a fixed `repr`,
 // so two targets that agree on the size agree on every offset.
 #[diagnostic::do_not_recommend]
-unsafe impl<T: bytemuck::NoUninit + Send + Sync> DeviceCopy for T {}
+unsafe impl<T: bytemuck::NoUninit + Send + Sync> DeviceCopy for T {
+    // With no padding, a type that has an invalid bit pattern has one to spare for `None`.
+    const CAN_TEAR: bool = size_of::<T>() > 1 && size_of::<Option<T>>() == size_of::<T>();
+}

@@ -1,9 +1,9 @@
 //! `#[derive(DeviceCopy)]`. Naming each field's layout is also what demands that the field be `DeviceCopy`.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, GenericArgument, Index, PathArguments, Type, parse_quote};
+use syn::{Data, DataEnum, DeriveInput, Error, Fields, GenericArgument, Index, PathArguments, Type, parse_quote};
 
 use crate::param::{generated_at, peel};
 
@@ -12,7 +12,6 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
         let message = "a type that borrows cannot be `DeviceCopy`; to pass several views together, derive `KernelArgs`";
         return Err(Error::new_spanned(lifetime, message));
     }
-    // A struct whose fields are each old or new is valid. A tag with another variant's payload is not.
     let (parts, can_tear) = match &item.data {
         Data::Struct(data) => {
             let (members, layouts) = (data.fields.members(), data.fields.iter().map(|field| layout(&field.ty)));
@@ -23,7 +22,7 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
             let fields = data.variants.iter().flat_map(|variant| &variant.fields);
             let types: Vec<_> = fields.map(|field| &field.ty).collect();
             let layouts = types.iter().map(|ty| layout(ty));
-            (quote!(#(.payload::<#types>(#layouts))*), (!types.is_empty()).to_token_stream())
+            (quote!(#(.payload::<#types>(#layouts))*), enum_can_tear(data))
         }
         Data::Union(data) => return Err(Error::new_spanned(data.union_token, "a union cannot derive `DeviceCopy`")),
     };
@@ -59,6 +58,16 @@ fn layout(ty: &Type) -> TokenStream {
     }
 }
 
+/// A tag with another variant's payload is invalid, and so is a mix of two tags that differ in more than one byte.
+fn enum_can_tear(data: &DataEnum) -> TokenStream {
+    if !data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit)) {
+        return quote!(true);
+    }
+    let names = data.variants.iter().map(|variant| &variant.ident);
+    quote!(::core::mem::size_of::<Self>() > 1 && (0 #(| Self::#names as u128)*) > 0xff)
+}
+
+/// A struct whose fields are each valid is valid too, whether they are old or new.
 fn any_can_tear(types: Vec<&Type>) -> TokenStream {
     let each = types.into_iter().map(|ty| match peel(ty) {
         Type::Array(array) => any_can_tear(vec![&*array.elem]),

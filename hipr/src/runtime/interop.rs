@@ -7,8 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use super::argument::Arguments;
 use super::backend::{Address, Handle, pointer};
 use super::memory::Use;
-use super::tracker::Operation;
-use super::{Borrows, Result, Stream, log_failure};
+use super::tracker::{Mode, Operation};
+use super::{Borrows, Result, Stream, log_failure, transfer};
 
 /// An address on a device, for a `*const T` or `*mut T` parameter. It borrows nothing and is not tracked.
 #[doc(alias = "hipDeviceptr_t")]
@@ -71,7 +71,7 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// If some of the memory is another device's.
+    /// If some of the memory is another device's, or is poisoned and of a type that has invalid values, such as an enum.
     pub fn with_raw<'a, B: Borrows<'a>, R>(
         &self,
         memory: B,
@@ -81,6 +81,8 @@ impl Stream {
         let mut list = Arguments::new();
         let pointers = memory.lend(&mut list);
         list.uses.iter().try_for_each(|usage| usage.span.require_reachable(self.context()))?;
+        let mut fragile = list.uses.iter().filter(|usage| usage.span.allocation.can_tear);
+        fragile.try_for_each(|usage| transfer::acquire(usage.span, Mode::Read))?;
         // The first submission queues the waits and the second stands for the work, so no lock is held in between.
         let (queue, accesses) = (self.queue(), list.uses.iter().filter_map(Use::access));
         let submit = || queue.submit(Operation::Plain, accesses.clone(), false, |_| Ok(()));

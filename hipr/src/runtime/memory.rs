@@ -18,7 +18,7 @@ pub(super) struct Allocation {
     block: Option<Block>,
     pub place: Place,
     /// Whether work that fails can leave an element invalid.
-    can_tear: bool,
+    pub can_tear: bool,
     /// The stream for copies to and from the host, which name none.
     pub home: Stream,
     /// Whether its buffer has been dropped, which leaves it to the graphs that use it.

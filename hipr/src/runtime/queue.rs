@@ -128,7 +128,7 @@ impl Queue {
     /// Orders an operation after all that conflicts with its `accesses`, and has `send` give it to the driver.
     ///
     /// `awaited` says that the host will probably wait for this operation alone. If `send` fails, what the operation
-    /// writes is poisoned, since part of it may have been queued.
+    /// writes is poisoned, since part of it may have been queued. It is not called for code whose input is torn.
     pub fn submit(
         &self,
         operation: Operation,
@@ -136,11 +136,11 @@ impl Queue {
         awaited: bool,
         send: impl FnOnce(Ticket) -> Result<()>,
     ) -> Result<()> {
-        let (mut state, ticket, contended) = loop {
+        let (mut state, Admission { ticket, contended, has_torn_input }) = loop {
             let state = lock(&self.state);
             let verdict = tracker().admit(self.id, &operation, accesses.clone());
             match verdict {
-                Ok(Admission { ticket, contended }) => break (state, ticket, contended),
+                Ok(admission) => break (state, admission),
                 Err(obstacle) => {
                     drop(state);
                     self.overcome(obstacle)?;
@@ -149,7 +149,8 @@ impl Queue {
         };
         state.issued = ticket;
         let reset = if ticket.is_multiple_of(TICKET_PERIOD) { self.reset_records() } else { Ok(()) };
-        let result = reset.and_then(|()| send(ticket)).or_else(|error| self.fail(error));
+        let result =
+            reset.and_then(|()| if has_torn_input { Ok(()) } else { send(ticket) }).or_else(|error| self.fail(error));
         if awaited || contended || ticket.is_multiple_of(MARKER_PERIOD) {
             log_failure(self.add_marker(&mut state).map(drop));
         }
@@ -160,6 +161,7 @@ impl Queue {
     fn overcome(&self, obstacle: Obstacle) -> Result<()> {
         match obstacle {
             Obstacle::Full(ticket) => self.wait(ticket),
+            Obstacle::Writer(queue, ticket) => queue.wait(ticket),
             Obstacle::Conflict(other, ticket) => {
                 let (ticket, signal) = other.marker(ticket)?;
                 self.follow(&other, ticket, &signal)
@@ -233,11 +235,19 @@ impl Queue {
         let result = signal.map_or_else(drain, |signal| unsafe { self.backend().synchronize_event(signal.raw) });
         // The caller may now free memory that the work uses, so one failure is not taken for a device that has stopped.
         match &result {
-            Err(error) if drain().is_err() => tracker().abandon(self.mark(ticket), error),
+            Err(error) if drain().is_err() => self.abandon(ticket, error),
             _ => tracker().retire(self.mark(ticket)),
         }
         output::flush();
         result
+    }
+
+    /// Gives up on the work up to `ticket`. That no longer shows that what it followed has ended, so the host waits.
+    #[cold]
+    fn abandon(&self, ticket: Ticket, error: &Error) {
+        let followed = tracker().followed(self.mark(ticket));
+        followed.iter().for_each(|(other, ticket)| log_failure(other.wait_for(*ticket, None)));
+        tracker().abandon(self.mark(ticket), error);
     }
 }
 

@@ -207,7 +207,12 @@ pub(super) fn to_vec<T: DeviceCopy>(from: View<'_, T>) -> Result<Vec<T>> {
 }
 
 pub(super) fn copy_to<T: DeviceCopy>(from: View<'_, T>, to: &mut [T]) -> Result<()> {
-    // SAFETY: the layout is the same, and only valid elements are written.
+    if T::CAN_TEAR {
+        // A driver's copy can fail inside an element, which must not be one of the caller's.
+        equal_lengths(from.len(), to.len())?;
+        return to_vec(from).map(|elements| to.copy_from_slice(&elements));
+    }
+    // SAFETY: the layout is the same, and the elements stay valid however much of the copy arrives.
     read_into(from, unsafe { &mut *(ptr::from_mut(to) as *mut [MaybeUninit<T>]) })
 }
 

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::Result;
 use super::backend::{Backend, Dispatch, Handle, Hidden, Source, Transfer};
 use super::kernel::Kernel;
-use super::queue::{self, Queue};
-use super::tracker::{Access, Accesses, Mode, Operation, tracker};
+use super::queue::Queue;
+use super::tracker::{Accesses, Operation};
 
 pub(super) enum Work<'a> {
     /// `awaited` says that the host will probably wait for these alone.
@@ -27,7 +27,6 @@ impl Work<'_> {
     }
 
     /// Whether this is a kernel that would meet invalid values if earlier work had stopped halfway through writing them.
-    #[inline]
     pub fn must_await_input(&self, mut accesses: impl Accesses) -> bool {
         matches!(self, Self::Launch(_)) && accesses.any(|access| access.can_tear)
     }
@@ -38,11 +37,10 @@ impl Work<'_> {
     ///
     /// The work must be valid for the queue's device, and touch nothing but its `accesses`.
     pub unsafe fn submit(&self, queue: &Queue, accesses: impl Accesses) -> Result<()> {
-        if self.must_await_input(accesses.clone()) && has_torn_input(accesses.clone())? {
-            // The poison reaches the output all the same.
-            return queue.submit(Operation::Plain, accesses, false, |_| Ok(()));
-        }
-        let operation = self.kernel().map_or(Operation::Plain, Operation::Launch);
+        let operation = match self {
+            Self::Transfers { .. } => Operation::Plain,
+            Self::Launch(_) => self.kernel().map_or(Operation::Foreign, Operation::Launch),
+        };
         let awaited = matches!(self, Self::Transfers { awaited: true, .. });
         // SAFETY: the tracker orders the accesses and keeps their memory, and the caller vouches for the rest.
         let send = |ticket| unsafe { self.send(queue.backend(), queue.channel.raw, &queue.records.hidden(ticket)) };
@@ -80,16 +78,4 @@ impl Work<'_> {
             }
         }
     }
-}
-
-/// Waits for the writers of all that can tear, and says whether one of them failed.
-#[cold]
-fn has_torn_input(accesses: impl Accesses) -> Result<bool> {
-    let mut is_torn = false;
-    for access in accesses.filter(|access| access.can_tear) {
-        let read = Access { mode: Mode::Read, ..access };
-        queue::settle(&read)?;
-        is_torn |= tracker().is_poisoned(&read);
-    }
-    Ok(is_torn)
 }

@@ -62,6 +62,7 @@ fn poison_passes_through_a_kernel_that_is_kept_from_half_written_enums() -> Resu
     kernels::convert(&mut readings, 1).launch(&gpu)?;
     kernels::are_flags(&readings, &mut flags).launch(&gpu)?;
     assert!(is_panic(gpu.synchronize()) && is_poisoned(flags.to_vec()));
+    assert!(is_poisoned(gpu.with_raw(&readings, |_, _| ())));
 
     readings.copy_from(&start)?;
     gpu.fill(&mut flags, false)?;
@@ -69,6 +70,29 @@ fn poison_passes_through_a_kernel_that_is_kept_from_half_written_enums() -> Resu
     kernels::are_flags(&readings, &mut flags).launch(&gpu)?;
     assert_eq!(flags.to_vec()?, [false, true]);
     Ok(())
+}
+
+#[test]
+fn a_type_can_tear_if_a_mix_of_two_values_can_be_invalid() {
+    #[derive(Clone, Copy, DeviceCopy)]
+    #[repr(u32)]
+    enum Narrow {
+        _First,
+        _Last = 0xff,
+    }
+
+    #[derive(Clone, Copy, DeviceCopy)]
+    #[repr(u16)]
+    enum Wide {
+        _Low = 0xff,
+        _High = 0x100,
+    }
+
+    #[derive(Clone, Copy, DeviceCopy)]
+    struct Holder<T>(u64, [(bool, T); 2]);
+
+    assert_eq!([u64::CAN_TEAR, bool::CAN_TEAR, Narrow::CAN_TEAR, Holder::<Narrow>::CAN_TEAR], [false; 4]);
+    assert_eq!([char::CAN_TEAR, kernels::Reading::CAN_TEAR, Wide::CAN_TEAR, Holder::<Wide>::CAN_TEAR], [true; 4]);
 }
 
 #[test]

@@ -173,14 +173,41 @@ fn what_a_lost_device_was_writing_never_reads_as_good() -> Result<()> {
 }
 
 #[test]
+fn earlier_work_on_a_device_that_lives_does_not_clean_what_a_lost_one_was_writing() -> Result<()> {
+    on_machine(plain, |machine, [lives, lost]| {
+        let mut host = lives.pinned(&[1u32; 4])?;
+        lives.copy(&lives.filled(4, 2u32)?, &mut host)?;
+        lost.copy(&lost.filled(4, 3u32)?, &mut host)?;
+        (0..4).for_each(|_| machine.fail_next("hipSetDevice", 999));
+        assert!(matches!(lost.synchronize(), Err(Error::Driver { call: "hipSetDevice", .. })));
+        lives.synchronize()?;
+        assert!(matches!(host.to_vec(), Err(Error::Poisoned { .. })));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_copy_that_fails_leaves_the_callers_enums_alone() -> Result<()> {
+    on_machine(plain, |machine, [gpu, _]| {
+        let (readings, mut host) = (gpu.upload(&[kernels::Reading::Count(7)])?, [kernels::Reading::Flag(true)]);
+        machine.fail_next("hipStreamSynchronize", 999);
+        assert!(readings.copy_to(&mut host).is_err());
+        assert_eq!(host, [kernels::Reading::Flag(true)]);
+        readings.copy_to(&mut host)?;
+        assert_eq!(host, [kernels::Reading::Count(7)]);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_wait_is_made_even_if_the_device_cannot_be_made_current() -> Result<()> {
     on_machine(plain, |machine, [gpu, _]| {
         let mut host = gpu.pinned(&[1u32; 4])?;
         gpu.copy(&gpu.filled(4, 2u32)?, &mut host)?;
         let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");
         let before = waits();
-        // After two failures the copy counts as lost, and its memory may be freed.
-        (0..2).for_each(|_| machine.fail_next("hipSetDevice", 999));
+        // After two waits that each fail twice the copy counts as lost, and its memory may be freed.
+        (0..4).for_each(|_| machine.fail_next("hipSetDevice", 999));
         assert!(matches!(host.as_slice(), Err(Error::Driver { call: "hipSetDevice", .. })));
         assert!(waits() > before);
         Ok(())

@@ -87,6 +87,8 @@ impl<T: Iterator<Item = Access> + Clone> Accesses for T {}
 pub(super) enum Operation {
     /// Nothing: it cannot panic.
     Plain,
+    /// Nothing either, but it is another compiler's code, which takes its input to be valid as a kernel does.
+    Foreign,
     /// Reading its panic record.
     Launch(&'static Kernel),
     /// Reading a graph's panic records.
@@ -102,6 +104,8 @@ pub(super) struct Admission {
     pub ticket: Ticket,
     /// Whether another stream will probably wait for it.
     pub contended: bool,
+    /// Whether it is code that must be left out, since its input may hold invalid values. Poison spreads all the same.
+    pub has_torn_input: bool,
 }
 
 /// What keeps an operation from being queued.
@@ -110,6 +114,8 @@ pub(super) enum Obstacle {
     Conflict(Arc<Queue>, Ticket),
     /// This ticket of its own stream must be retired.
     Full(Ticket),
+    /// This ticket must be retired, to learn whether it left invalid values in the input.
+    Writer(Arc<Queue>, Ticket),
 }
 
 #[derive(Default)]
@@ -147,7 +153,7 @@ impl Timeline {
         let (mut operations, mut accesses) = (0, 0);
         for ((operation, count), ticket) in self.journal.iter().zip(self.retired + 1..ticket + 1) {
             match operation {
-                Operation::Plain => {}
+                Operation::Plain | Operation::Foreign => {}
                 // SAFETY: the launch has ended, and its record is not given to another until it is retired.
                 Operation::Launch(_) if unsafe { panics::is_empty(records.record(ticket)) } => {}
                 _ => break,
@@ -233,7 +239,11 @@ impl Tracker {
             return Err(Obstacle::Full(timeline.retired + 1));
         }
         let mark = Mark { queue, ticket: timeline.issued() + 1 };
+        let mut has_torn_input = false;
         for access in accesses.clone() {
+            if access.can_tear && matches!(operation, Operation::Launch(_) | Operation::Foreign) {
+                has_torn_input |= self.is_torn(&access)?;
+            }
             if self.memory(access.memory).history.involves_other_than(queue)
                 && let Some((other, ticket)) = self.conflict(&access, Some(queue))
             {
@@ -255,7 +265,16 @@ impl Tracker {
             timeline.follow(earlier);
         }
         timeline.journal.push_back((operation.clone(), count));
-        Ok(Admission { ticket: mark.ticket, contended })
+        Ok(Admission { ticket: mark.ticket, contended, has_torn_input })
+    }
+
+    /// Whether work that failed was writing these bytes, which is known only once all their writers are retired.
+    #[cold]
+    fn is_torn(&self, access: &Access) -> Result<bool, Obstacle> {
+        match self.conflict(&Access { mode: Mode::Read, ..access.clone() }, None) {
+            Some((queue, ticket)) => Err(Obstacle::Writer(queue, ticket)),
+            None => Ok(self.cause(access).is_some()),
+        }
     }
 
     /// Some work in flight that conflicts with an access by the host, or by a stream that does not follow it yet.
@@ -276,7 +295,21 @@ impl Tracker {
         }
     }
 
-    /// Retires the work of a device that was lost, as having failed.
+    /// The work in flight on other streams that a stream follows, up to `mark`.
+    pub fn followed(&self, mark: Mark) -> Vec<(Arc<Queue>, Ticket)> {
+        let timeline = &self.timelines[mark.queue.0 as usize];
+        let operations = timeline.journal.iter().take(mark.ticket.saturating_sub(timeline.retired) as usize);
+        let pending = operations.filter_map(|(operation, _)| match *operation {
+            Operation::Follow(Mark { queue, ticket }) if ticket > self.retired(queue) => {
+                Some((self.timelines[queue.0 as usize].owner.as_ref()?.0.clone(), ticket))
+            }
+            _ => None,
+        });
+        pending.collect()
+    }
+
+    /// Retires the work of a device that was lost, as having failed. All that it [`followed`](Self::followed) must have
+    /// been retired.
     pub fn abandon(&mut self, mark: Mark, error: &Error) {
         let (timeline, fault) = (self.timeline(mark.queue), Arc::new(error.clone()));
         for (operation, _) in timeline.journal.iter_mut().take(mark.ticket.saturating_sub(timeline.retired) as usize) {
@@ -302,7 +335,7 @@ impl Tracker {
             let ticket = timeline.retired;
             let unreported = |panic| (Arc::new(panic), false);
             let failure = match operation {
-                Operation::Plain => None,
+                Operation::Plain | Operation::Foreign => None,
                 // SAFETY: the launch has ended, and its record is not given to another until this lock is released.
                 Operation::Launch(kernel) => unsafe { panics::take(records.record(ticket), &[kernel]) }.map(unreported),
                 // SAFETY: likewise.
@@ -367,11 +400,6 @@ impl Tracker {
         self.poisoned -= poison.ranges();
         poison.set(&access.bytes, cause);
         self.poisoned += poison.ranges();
-    }
-
-    /// Whether any of these bytes is poisoned. All their writers must have been retired.
-    pub fn is_poisoned(&self, access: &Access) -> bool {
-        self.cause(access).is_some()
     }
 
     fn cause(&self, access: &Access) -> Option<&Fault> {
