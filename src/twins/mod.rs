@@ -105,10 +105,10 @@ pub fn nbody(bodies: &[Quad], mut pulls: Disjoint<Quad>, staged: Shared<Quad, 25
     for tile in 0..bodies.len().div_ceil(256) {
         staged.set(block.rank(), body(tile * 256 + block.rank()));
         block.sync();
-        // The inner loop is written out, as with `#pragma unroll 16`.
-        for first in (0..256).step_by(16) {
+        // The inner loop is written out, as with `#pragma unroll 16`. A `usize` would take two registers.
+        for first in (0..256u32).step_by(16) {
             for j in 0..16 {
-                let other = staged.get(first + j);
+                let other = staged.get((first + j) as usize);
                 let (dx, dy, dz) = (other.x - me.x, other.y - me.y, other.z - me.z);
                 let inverse = hipr::fast::rsqrt(dx.mul_add(dx, dy.mul_add(dy, dz.mul_add(dz, SOFTENING))));
                 let scale = (other.w * inverse) * (inverse * inverse);
