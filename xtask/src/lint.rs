@@ -1,20 +1,24 @@
 //! Everything that reads the code without running it.
 
 use std::path::Path;
+use std::thread;
 
 use anyhow::Result;
 use hipr_compiler::{Vendor, device_cargo};
 
 use crate::mpi;
-use crate::shell::{Run, cargo, metadata, root};
+use crate::shell::{Run, cargo, join, metadata, root};
 
 pub fn run() -> Result<()> {
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["clippy", "--workspace", "--all-targets"]).args(mpi::feature()).args(["--", "--deny=warnings"]).run()?;
-    let folder = Path::new(&metadata()?.target_directory).join("device-clippy");
-    for vendor in Vendor::ALL {
-        let mut clippy = device_cargo(vendor, "clippy", &folder)?;
-        clippy.current_dir(root()).args(["--package=hipr-kernels", "--", "--deny=warnings"]).run()?;
+    let folder = &Path::new(&metadata()?.target_directory).join("device-clippy");
+    // Making each command builds that vendor's `core`, on one thread.
+    let commands = thread::scope(|scope| {
+        Vendor::ALL.map(|vendor| scope.spawn(move || device_cargo(vendor, "clippy", folder))).map(join)
+    });
+    for clippy in commands {
+        clippy?.current_dir(root()).args(["--package=hipr-kernels", "--", "--deny=warnings"]).run()?;
     }
     cargo(["doc", "--workspace", "--no-deps"]).args(mpi::feature()).env("RUSTDOCFLAGS", "--deny=warnings").run()
 }

@@ -1,9 +1,10 @@
 //! Running other programs.
 
 use std::env;
-use std::io::BufReader;
+use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::thread::ScopedJoinHandle;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -37,9 +38,17 @@ pub fn published(metadata: &Metadata) -> impl Iterator<Item = &Package> {
     metadata.packages.iter().filter(|package| package.publish.is_none())
 }
 
+/// A thread's result. If it panicked, so does this one.
+pub fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 pub trait Run {
     /// Shows the command, runs it, and fails if it does.
     fn run(&mut self) -> Result<()>;
+
+    /// Runs a command beside others: it is shown with all that it printed, in one piece, once it has ended.
+    fn run_aside(&mut self) -> Result<()>;
 
     /// Runs a cargo command, and gives each executable that it built.
     fn executables(&mut self) -> Result<Vec<(Artifact, PathBuf)>>;
@@ -53,6 +62,14 @@ impl Run for Command {
         if start.elapsed().as_secs() >= 10 {
             eprintln!("({:.0?})", start.elapsed());
         }
+        Ok(())
+    }
+
+    fn run_aside(&mut self) -> Result<()> {
+        let text = describe(self);
+        let Output { status, stdout, stderr } = self.output().with_context(|| format!("cannot run `{text}`"))?;
+        io::stderr().write_all(&[format!("$ {text}\n").into_bytes(), stdout, stderr].concat())?;
+        ensure!(status.success(), "`{text}` failed with {status}");
         Ok(())
     }
 
@@ -74,11 +91,15 @@ impl Run for Command {
 }
 
 fn announce(command: &Command) -> String {
+    let text = describe(command);
+    eprintln!("$ {text}");
+    text
+}
+
+fn describe(command: &Command) -> String {
     let variables =
         command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
     let program = Path::new(command.get_program()).file_name().unwrap_or_default();
     let words = std::iter::once(program).chain(command.get_args()).map(|word| word.display().to_string());
-    let text = variables.chain(words).collect::<Vec<_>>().join(" ");
-    eprintln!("$ {text}");
-    text
+    variables.chain(words).collect::<Vec<_>>().join(" ")
 }

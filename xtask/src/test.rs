@@ -1,11 +1,14 @@
-//! Runs everything once on the CPU device, then the device tests on each other device.
+//! Runs everything once on the CPU device, and the device tests on each other device.
 
+use std::path::PathBuf;
 use std::process::Command;
+use std::thread;
 
 use anyhow::Result;
+use cargo_metadata::Artifact;
 
 use crate::mpi;
-use crate::shell::{Run, cargo, root};
+use crate::shell::{Run, cargo, join, root};
 
 const DEVICES: [&str; 3] = ["cpu:wave64:checked", "sim:gfx942", "sim:gfx1100"];
 
@@ -21,15 +24,24 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
-    cargo(["test", "--workspace", "--no-fail-fast"]).args(mpi::feature()).env("HIPR_DEVICE", "cpu").run()?;
+    // The tests that build other crates leave cores idle while they wait for Cargo's lock.
+    thread::scope(|scope| {
+        let again = scope.spawn(|| run_again(&built, options));
+        let mut all = cargo(["test", "--workspace", "--no-fail-fast"]);
+        all.args(mpi::feature()).env("HIPR_DEVICE", "cpu").run().and(join(again))
+    })
+}
+
+/// Runs programs that are already built under the checker, on other devices and under valgrind.
+fn run_again(built: &[(Artifact, PathBuf)], options: &Options) -> Result<()> {
     for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
-        Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu:checked").run()?;
+        Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu:checked").run_aside()?;
     }
     for device in DEVICES.into_iter().chain(options.devices.iter().map(String::as_str)) {
         for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
-            // The simulator's own tests make their own machines, and so have run already.
+            // The simulator's own tests make their own machines, so once is enough.
             let mut tests = Command::new(tests);
-            tests.current_dir(root()).args(["--quiet", "--skip=simulator::"]).env("HIPR_DEVICE", device).run()?;
+            tests.current_dir(root()).args(["--quiet", "--skip=simulator::"]).env("HIPR_DEVICE", device).run_aside()?;
         }
     }
     let suite = built.iter().find(|(artifact, _)| artifact.target.src_path == root().join("tests/device/main.rs"));
@@ -38,7 +50,7 @@ pub fn run(options: &Options) -> Result<()> {
         valgrind.args(["--quiet", "--error-exitcode=1", "--leak-check=full"]);
         valgrind.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
         valgrind.arg(tests).args(["--quiet", "runtime::", "views::", "--skip=footprint"]);
-        valgrind.current_dir(root()).env("HIPR_DEVICE", "cpu").run()?;
+        valgrind.current_dir(root()).env("HIPR_DEVICE", "cpu").run_aside()?;
     }
     Ok(())
 }
