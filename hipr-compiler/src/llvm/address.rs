@@ -5,10 +5,8 @@
 //! left in keeps a local on the stack.
 
 use super::api::{self, Module, Value};
+use super::ir::predicate::{EQUAL, NOT_EQUAL};
 use super::ir::{UNNAMED, opcode};
-
-const EQUAL: i32 = 32;
-const NOT_EQUAL: i32 = 33;
 
 /// Folds comparisons of objects with null, and marks the low bits of locals' addresses as zero.
 ///

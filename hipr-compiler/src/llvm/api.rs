@@ -163,6 +163,8 @@ functions! {
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
     fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
     fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;
+    fn ConstNull(kind: Type) -> Value;
+    fn ConstAllOnes(kind: Type) -> Value;
     fn ValueAsMetadata(value: Value) -> Metadata;
     fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;
     fn MDStringInContext2(context: Context, text: Text, len: usize) -> Metadata;
@@ -194,6 +196,11 @@ functions! {
     fn MoveBasicBlockBefore(block: Block, next: Block);
     fn BuildLoad2(builder: Builder, kind: Type, address: Value, name: Text) -> Value;
     fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;
+    fn BuildAdd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn BuildSub(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn BuildICmp(builder: Builder, predicate: c_int, left: Value, right: Value, name: Text) -> Value;
+    fn BuildSelect(builder: Builder, condition: Value, yes: Value, no: Value, name: Text) -> Value;
+    fn BuildInsertValue(builder: Builder, whole: Value, part: Value, index: c_uint, name: Text) -> Value;
     fn BuildAnd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;
     fn InsertIntoBuilder(builder: Builder, instruction: Value);

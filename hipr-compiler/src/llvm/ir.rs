@@ -15,11 +15,15 @@ const RESULT: c_uint = 0;
 /// LLVM's numbers for some instructions.
 pub mod opcode {
     pub const RETURN: i32 = 1;
+    pub const ADD: i32 = 8;
+    pub const SUBTRACT: i32 = 10;
     pub const FREM: i32 = 19;
     pub const LOCAL: i32 = 26;
     pub const LOAD: i32 = 27;
     pub const STORE: i32 = 28;
     pub const ELEMENT_ADDRESS: i32 = 29;
+    pub const ZERO_EXTEND: i32 = 31;
+    pub const SIGN_EXTEND: i32 = 32;
     pub const UNSIGNED_TO_FLOAT: i32 = 35;
     pub const SIGNED_TO_FLOAT: i32 = 36;
     pub const NARROW_FLOAT: i32 = 37;
@@ -31,6 +35,16 @@ pub mod opcode {
     pub const COMPARE_EXCHANGE: i32 = 56;
     pub const ATOMIC_UPDATE: i32 = 57;
     pub const ADDRESS_SPACE_CAST: i32 = 60;
+}
+
+/// LLVM's numbers for comparisons of unsigned integers.
+pub mod predicate {
+    pub const EQUAL: i32 = 32;
+    pub const NOT_EQUAL: i32 = 33;
+    pub const ABOVE: i32 = 34;
+    pub const AT_LEAST: i32 = 35;
+    pub const BELOW: i32 = 36;
+    pub const AT_MOST: i32 = 37;
 }
 
 /// Who can refer to a definition.

@@ -3,6 +3,7 @@
 mod address;
 mod api;
 mod barrier;
+mod carry;
 mod check;
 mod entry;
 pub mod half;
@@ -169,6 +170,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
         // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
         module.run("amdgpu-attributor", Some(machine));
         half::keep_conversions_apart(module);
+        carry::avoid(module);
     } else {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }

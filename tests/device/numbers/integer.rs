@@ -32,6 +32,42 @@ pub mod kernels {
         unsigned_64: u64, u64;
     }
 
+    /// Each way to ask whether a sum or a difference wrapped, where the operand's upper word is itself one.
+    pub fn overflows(way: usize, [a, b, c]: [u64; 3]) -> u64 {
+        let (small, product) = (u64::from(c as u32), a.wrapping_mul(b));
+        let shifted = u64::from((a as u32).wrapping_sub(b as u32)) << 32;
+        match way {
+            0 => product.saturating_add(small),
+            1 => product.checked_add(small).unwrap_or(c),
+            2 => product.checked_add(1).unwrap_or(c),
+            3 => product.checked_add(77).unwrap_or(c),
+            4 => product.wrapping_add(small).min(product),
+            5 => product.wrapping_add(small).max(product),
+            6 => {
+                let (sum, carry) = product.overflowing_add(small);
+                sum ^ u64::from(carry)
+            }
+            7 => shifted.saturating_sub(small),
+            8 => shifted.checked_sub(small).unwrap_or(c),
+            9 => shifted.wrapping_sub(small).min(shifted),
+            10 => {
+                let (difference, borrow) = shifted.overflowing_sub(small);
+                difference ^ u64::from(borrow)
+            }
+            11 => ((u128::from(a) * u128::from(b) + u128::from(small)) >> 64) as u64,
+            _ => ((u128::from(product) + u128::from(small)) >> 64) as u64,
+        }
+    }
+
+    /// Apart, so that no way's instructions can stand in for another's.
+    #[kernel(block = 2, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>, <9>, <10>, <11>, <12>))]
+    pub fn overflow<const WAY: usize>(operands: &[[u64; 3]], results: Disjoint<[u64; 2]>) {
+        for (i, result) in results {
+            // The second is the same throughout a block, which makes it the scalar unit's work.
+            *result = [overflows(WAY, operands[i]), overflows(WAY, operands[this_block().index()[0]])];
+        }
+    }
+
     #[kernel]
     pub fn bytes(operands: &[[u32; 3]], results: Disjoint<[u32; 7]>) {
         for (i, result) in results {
@@ -121,6 +157,23 @@ fn integer_operations_are_exact() -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+#[test]
+fn overflow_is_seen_only_where_it_happens() -> Result<()> {
+    let (gpu, operands) = (Device::best()?, operands());
+    let (uploaded, mut results) = (gpu.upload(&operands)?, gpu.zeros(operands.len())?);
+    macro_rules! check {
+        ($($way:literal)*) => {$(
+            kernels::overflow::<$way>(&uploaded, &mut results).launch(&gpu)?;
+            for (i, got) in results.to_vec()?.into_iter().enumerate() {
+                let rows = [operands[i], operands[i / 2]];
+                assert_eq!(got, rows.map(|row| kernels::overflows($way, row)), "way {} of {rows:#x?} on {gpu}", $way);
+            }
+        )*};
+    }
+    check!(0 1 2 3 4 5 6 7 8 9 10 11 12);
     Ok(())
 }
 

@@ -1,0 +1,90 @@
+//! Keeps the AMD back end from testing a 64-bit sum for overflow by its carry.
+//!
+//! When one operand's upper word is zero and the other's is itself a sum, as a product's is, LLVM 22 merges the two
+//! additions and keeps the wrong carry. `a.wrapping_mul(b).checked_add(1)` is then `None` for about half of all inputs,
+//! and differences go wrong likewise (llvm-project pull request 204362). So each such test is made on the operands:
+//! `a + b` overflows if `!b < a`, and `a - b` if `a < b`.
+
+use super::api::{self, Builder, Module, Value};
+use super::ir::{UNNAMED, opcode, predicate};
+
+/// Rewrites every test that could go wrong. The optimiser would undo this, so it must come last.
+pub fn avoid(module: Module) {
+    let builder = module.context().builder();
+    for instruction in module.instructions().collect::<Vec<_>>() {
+        let new = match instruction.opcode() {
+            opcode::COMPARE => comparison(builder, instruction),
+            opcode::CALL => intrinsic(builder, instruction),
+            _ => None,
+        };
+        if let Some(new) = new {
+            instruction.replace(new);
+        }
+    }
+}
+
+/// Whether this has 64 bits, and the back end may see a sum or a difference in the upper 32.
+fn is_at_risk(value: Value) -> bool {
+    let is_plain = matches!(value.opcode(), 0 | opcode::PHI | opcode::LOAD | opcode::ZERO_EXTEND | opcode::SIGN_EXTEND);
+    !is_plain && value.kind().text().trim_end_matches('>').ends_with("i64")
+}
+
+fn comparison(builder: Builder, comparison: Value) -> Option<Value> {
+    let [left, right] = [0, 1].map(|index| api::GetOperand(comparison, index));
+    let (builder, not) = (builder.before(comparison), |value| api::BuildNot(builder, value, UNNAMED));
+    match api::GetICmpPredicate(comparison) {
+        predicate::BELOW => wrapped(builder, left, right),
+        predicate::ABOVE => wrapped(builder, right, left),
+        predicate::AT_LEAST => wrapped(builder, left, right).map(not),
+        predicate::AT_MOST => wrapped(builder, right, left).map(not),
+        // The back end takes this for the overflow of `left + 1`.
+        predicate::EQUAL if is_at_risk(left) && right == api::ConstAllOnes(right.kind()) => {
+            Some(api::BuildICmp(builder, predicate::AT_LEAST, left, right, UNNAMED))
+        }
+        _ => None,
+    }
+}
+
+fn intrinsic(builder: Builder, call: Value) -> Option<Value> {
+    let [a, b] = call.arguments()[..] else { return None };
+    let name = (is_at_risk(a) || is_at_risk(b)).then(|| call.callee())??.name();
+    let builder = builder.before(call);
+    let select = |condition, yes, no| api::BuildSelect(builder, condition, yes, no, UNNAMED);
+    let (sum, difference) = (|| api::BuildAdd(builder, a, b, UNNAMED), || api::BuildSub(builder, a, b, UNNAMED));
+    let pair = |value, overflow| {
+        let pair = api::BuildInsertValue(builder, api::ConstNull(call.kind()), value, 0, UNNAMED);
+        api::BuildInsertValue(builder, pair, overflow, 1, UNNAMED)
+    };
+    let ordered =
+        || wrapped(builder, a, b).map(|is| (is, a, b)).or_else(|| wrapped(builder, b, a).map(|is| (is, b, a)));
+    match name.rsplit_once('.')?.0 {
+        "llvm.uadd.with.overflow" => Some(pair(sum(), carries(builder, a, b))),
+        "llvm.usub.with.overflow" => Some(pair(difference(), is_below(builder, a, b))),
+        "llvm.uadd.sat" => Some(select(carries(builder, a, b), api::ConstAllOnes(a.kind()), sum())),
+        "llvm.usub.sat" => Some(select(is_below(builder, a, b), api::ConstNull(a.kind()), difference())),
+        "llvm.umin" => ordered().map(|(is_less, first, second)| select(is_less, first, second)),
+        "llvm.umax" => ordered().map(|(is_less, first, second)| select(is_less, second, first)),
+        _ => None,
+    }
+}
+
+/// `low < high` in terms of the operands, if that says that a sum or a difference at risk has wrapped round.
+fn wrapped(builder: Builder, low: Value, high: Value) -> Option<Value> {
+    let operands = |value: Value, opcode| {
+        let pair = (value.opcode() == opcode).then(|| [0, 1].map(|index| api::GetOperand(value, index)));
+        pair.filter(|pair| pair.iter().copied().any(is_at_risk))
+    };
+    match (operands(low, opcode::ADD), operands(high, opcode::SUBTRACT)) {
+        (Some([a, b]), _) if a == high || b == high => Some(carries(builder, a, b)),
+        (_, Some([a, b])) if a == low => Some(is_below(builder, a, b)),
+        _ => None,
+    }
+}
+
+fn carries(builder: Builder, a: Value, b: Value) -> Value {
+    is_below(builder, api::BuildNot(builder, b, UNNAMED), a)
+}
+
+fn is_below(builder: Builder, a: Value, b: Value) -> Value {
+    api::BuildICmp(builder, predicate::BELOW, a, b, UNNAMED)
+}
