@@ -160,6 +160,7 @@ functions! {
     fn PrintTypeToString(kind: Type) -> Text;
     fn VectorType(element: Type, len: c_uint) -> Type;
     fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
+    fn PointerTypeInContext(context: Context, address_space: c_uint) -> Type;
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
     fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
     fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;

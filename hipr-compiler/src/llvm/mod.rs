@@ -9,6 +9,7 @@ mod entry;
 pub mod half;
 mod ir;
 mod link;
+mod merge;
 mod panic;
 mod platform;
 mod wave_exit;
@@ -171,6 +172,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
         module.run("amdgpu-attributor", Some(machine));
         half::keep_conversions_apart(module);
         carry::avoid(module);
+        merge::protect(module);
     } else {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }

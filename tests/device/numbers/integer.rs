@@ -68,6 +68,27 @@ pub mod kernels {
         }
     }
 
+    /// A signed byte that is widened to 16 bits and then, as unsigned, to more.
+    pub fn widened([a, b, _]: [u64; 3]) -> u64 {
+        let byte = (a as i8).saturating_add(b as i8);
+        u64::from((byte as u16).checked_rem((b >> 8) as u16).unwrap_or(1))
+    }
+
+    /// A cast that only some of three paths take.
+    pub fn merged(words: &[[u64; 3]], [a, b, c]: [u64; 3]) -> u64 {
+        let word = |i: u64| words[i as usize % words.len()][0];
+        let narrow = (a as u16).swap_bytes();
+        let chosen = if a > b && (narrow > c as u16 || word(c) > b) { u32::from(narrow) } else { 182 };
+        u64::from(chosen.wrapping_mul(c as u32))
+    }
+
+    #[kernel]
+    pub fn casts(operands: &[[u64; 3]], results: Disjoint<[u64; 2]>) {
+        for (i, result) in results {
+            *result = [widened(operands[i]), merged(operands, operands[i])];
+        }
+    }
+
     #[kernel]
     pub fn bytes(operands: &[[u32; 3]], results: Disjoint<[u32; 7]>) {
         for (i, result) in results {
@@ -174,6 +195,17 @@ fn overflow_is_seen_only_where_it_happens() -> Result<()> {
         )*};
     }
     check!(0 1 2 3 4 5 6 7 8 9 10 11 12);
+    Ok(())
+}
+
+#[test]
+fn casts_keep_their_width_and_their_branch() -> Result<()> {
+    let (gpu, operands) = (Device::best()?, operands());
+    let mut results = gpu.zeros(operands.len())?;
+    kernels::casts(&gpu.upload(&operands)?, &mut results).launch(&gpu)?;
+    for (&row, got) in operands.iter().zip(results.to_vec()?) {
+        assert_eq!(got, [kernels::widened(row), kernels::merged(&operands, row)], "{row:#x?} on {gpu}");
+    }
     Ok(())
 }
 
