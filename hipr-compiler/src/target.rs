@@ -54,8 +54,7 @@ impl Vendor {
                 kernel_convention: "amdgpu_kernel",
                 stack_address_space: 5,
                 thread_index: "llvm.amdgcn.workitem.id",
-                // LLVM 22 folds a signed 16-bit shift into its user's operand, and so extends its sign to 32 bits.
-                options: &[c"-amdgpu-sdwa-peephole=false"],
+                options: &[],
             },
             Self::Nvidia => &Dialect {
                 triple: "nvptx64-nvidia-cuda",

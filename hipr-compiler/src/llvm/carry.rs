@@ -26,7 +26,7 @@ pub fn avoid(module: Module) {
 /// Whether this has 64 bits, and the back end may see a sum or a difference in the upper 32.
 fn is_at_risk(value: Value) -> bool {
     let is_plain = matches!(value.opcode(), 0 | opcode::PHI | opcode::LOAD | opcode::ZERO_EXTEND | opcode::SIGN_EXTEND);
-    !is_plain && value.kind().text().trim_end_matches('>').ends_with("i64")
+    !is_plain && value.kind().is_made_of("i64")
 }
 
 fn comparison(builder: Builder, comparison: Value) -> Option<Value> {

@@ -17,7 +17,9 @@ pub mod opcode {
     pub const RETURN: i32 = 1;
     pub const ADD: i32 = 8;
     pub const SUBTRACT: i32 = 10;
+    pub const SIGNED_DIVIDE: i32 = 15;
     pub const FREM: i32 = 19;
+    pub const SIGNED_SHIFT: i32 = 22;
     pub const LOCAL: i32 = 26;
     pub const LOAD: i32 = 27;
     pub const STORE: i32 = 28;
@@ -237,6 +239,11 @@ impl Machine {
 }
 
 impl Type {
+    /// Whether this is the scalar of that name, or a vector of it.
+    pub fn is_made_of(self, scalar: &str) -> bool {
+        self.text().trim_end_matches('>').ends_with(scalar)
+    }
+
     pub fn text(self) -> String {
         string(api::PrintTypeToString(self))
     }

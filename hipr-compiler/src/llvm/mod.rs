@@ -12,6 +12,7 @@ mod link;
 mod merge;
 mod panic;
 mod platform;
+mod sdwa;
 mod wave_exit;
 mod wide_copy;
 
@@ -31,7 +32,6 @@ use ir::Linkage;
 use link::Libraries;
 
 const OPTIONS: &[&CStr] = &[
-    c"hipr",
     // The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
     c"-unroll-threshold=2000",
     // A local array would take shared memory that the kernel did not ask for, and read the dispatch packet.
@@ -69,8 +69,7 @@ pub(crate) struct Job {
 pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     api::open(&job.toolchain.llvm()?, job.vendor)?;
     api::InstallFatalErrorHandler(ir::fail);
-    let options: Vec<_> = OPTIONS.iter().chain(job.vendor.dialect().options).map(|option| option.as_ptr()).collect();
-    api::ParseCommandLineOptions(options.len() as i32, options.as_ptr(), ptr::null());
+    set_options(OPTIONS.iter().chain(job.vendor.dialect().options).copied());
 
     let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
         let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
@@ -96,6 +95,12 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     let layouts =
         |kernel: Kernel| Layouts { symbol: kernel.symbol, vendor: vendor.to_owned(), parameters: kernel.layouts };
     Ok(kernels.into_iter().map(layouts).collect())
+}
+
+/// Options hold for the whole process, so no other thread may be using LLVM.
+fn set_options(options: impl IntoIterator<Item = &'static CStr>) {
+    let words: Vec<_> = [c"hipr"].into_iter().chain(options).map(CStr::as_ptr).collect();
+    api::ParseCommandLineOptions(words.len() as i32, words.as_ptr(), ptr::null());
 }
 
 /// Runs LLVM on a large stack, on a thread whose name its fatal errors show.
@@ -142,6 +147,9 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     module.run("thinlto-pre-link<O2>", None);
     entry::supply_to_entries(module, kernels, job.vendor);
     address::restore_facts(module);
+    if job.vendor == Vendor::Amd {
+        set_options(sdwa::option(module));
+    }
     Ok(module.bitcode())
 }
 
