@@ -174,6 +174,7 @@ functions! {
     fn GetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;
     fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
     fn CreateConstantRangeAttribute(context: Context, kind: c_uint, bits: c_uint, start: &u64, end: &u64) -> Attribute;
+    fn AddTargetDependentFunctionAttr(function: Value, key: Text, value: Text);
     fn GetAttributeCountAtIndex(function: Value, index: c_uint) -> c_uint;
     fn GetAttributesAtIndex(function: Value, index: c_uint, attributes: *mut Option<Attribute>);
     fn GetCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint) -> Option<Attribute>;

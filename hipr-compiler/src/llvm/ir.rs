@@ -397,6 +397,11 @@ impl Value {
         }
     }
 
+    /// Gives a function other features than its machine's.
+    pub fn set_features(self, features: &str) {
+        api::AddTargetDependentFunctionAttr(self, c"target-features".as_ptr(), c_string(features).as_ptr());
+    }
+
     /// Gives a function the attributes of another.
     pub fn copy_attributes(self, model: Self) {
         let mut attributes = vec![None; api::GetAttributeCountAtIndex(model, FUNCTION) as usize];

@@ -2,8 +2,9 @@
 //!
 //! As it gives code its structured control flow, LLVM 22 lifts an instruction that costs nothing, such as a cast, out of
 //! an `else` block, and takes the value to be there already. That holds for a plain `if` and `else`. With a condition
-//! like `a && (b || c)`, some lanes get the other side's value. So each such value goes through a `select`, which is not
-//! lifted, on a `true` that stays hidden until instructions are chosen, when both vanish.
+//! like `a && (b || c)`, some lanes get the other side's value (llvm-project pull request 183792).
+//! So each such value goes through a `select`, which is not lifted, on a `true` that stays hidden until instructions are
+//! chosen, when both vanish.
 
 use super::api::{self, Module, Value};
 use super::ir::{UNNAMED, opcode};

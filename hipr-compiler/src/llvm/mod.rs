@@ -5,6 +5,7 @@ mod api;
 mod barrier;
 mod carry;
 mod check;
+mod dot;
 mod entry;
 pub mod half;
 mod ir;
@@ -181,6 +182,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
         half::keep_conversions_apart(module);
         carry::avoid(module);
         merge::protect(module);
+        dot::forbid_guessing(module);
     } else {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }

@@ -82,10 +82,16 @@ pub mod kernels {
         u64::from(chosen.wrapping_mul(c as u32))
     }
 
+    /// Two products of bytes that are not simply added.
+    pub fn products([a, b, c]: [u64; 3]) -> u64 {
+        let ([p, q, ..], [r, s, ..]) = (a.to_le_bytes(), b.to_le_bytes());
+        u64::from(p.wrapping_mul(r).wrapping_add(q.wrapping_mul(s).rotate_left(c as u32)))
+    }
+
     #[kernel]
-    pub fn casts(operands: &[[u64; 3]], results: Disjoint<[u64; 2]>) {
+    pub fn casts(operands: &[[u64; 3]], results: Disjoint<[u64; 3]>) {
         for (i, result) in results {
-            *result = [widened(operands[i]), merged(operands, operands[i])];
+            *result = [widened(operands[i]), merged(operands, operands[i]), products(operands[i])];
         }
     }
 
@@ -199,12 +205,13 @@ fn overflow_is_seen_only_where_it_happens() -> Result<()> {
 }
 
 #[test]
-fn casts_keep_their_width_and_their_branch() -> Result<()> {
+fn narrow_numbers_keep_their_width_their_branch_and_their_operator() -> Result<()> {
     let (gpu, operands) = (Device::best()?, operands());
     let mut results = gpu.zeros(operands.len())?;
     kernels::casts(&gpu.upload(&operands)?, &mut results).launch(&gpu)?;
     for (&row, got) in operands.iter().zip(results.to_vec()?) {
-        assert_eq!(got, [kernels::widened(row), kernels::merged(&operands, row)], "{row:#x?} on {gpu}");
+        let expected = [kernels::widened(row), kernels::merged(&operands, row), kernels::products(row)];
+        assert_eq!(got, expected, "{row:#x?} on {gpu}");
     }
     Ok(())
 }
