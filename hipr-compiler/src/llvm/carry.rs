@@ -37,12 +37,22 @@ fn comparison(builder: Builder, comparison: Value) -> Option<Value> {
         predicate::ABOVE => wrapped(builder, right, left),
         predicate::AT_LEAST => wrapped(builder, left, right).map(not),
         predicate::AT_MOST => wrapped(builder, right, left).map(not),
-        // The back end takes this for the overflow of `left + 1`.
-        predicate::EQUAL if is_at_risk(left) && right == api::ConstAllOnes(right.kind()) => {
-            Some(api::BuildICmp(builder, predicate::AT_LEAST, left, right, UNNAMED))
-        }
+        predicate::EQUAL => is_greatest(builder, left, right),
+        predicate::NOT_EQUAL => is_greatest(builder, left, right).map(not),
         _ => None,
     }
+}
+
+/// `left == right` as `x >= MAX`, if it is `x == MAX` or `x + 1 == 0`. The back end takes both for an increment's overflow.
+fn is_greatest(builder: Builder, left: Value, right: Value) -> Option<Value> {
+    let greatest = is_at_risk(left).then(|| api::ConstAllOnes(left.kind()))?;
+    let is_increment = left.opcode() == opcode::ADD && api::GetOperand(left, 1) == left.context().constant(64, 1);
+    let x = if is_increment && api::IsNull(right) != 0 {
+        api::GetOperand(left, 0)
+    } else {
+        (right == greatest).then_some(left)?
+    };
+    is_at_risk(x).then(|| api::BuildICmp(builder, predicate::AT_LEAST, x, greatest, UNNAMED))
 }
 
 fn intrinsic(builder: Builder, call: Value) -> Option<Value> {

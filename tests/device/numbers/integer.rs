@@ -54,13 +54,17 @@ pub mod kernels {
                 let (difference, borrow) = shifted.overflowing_sub(small);
                 difference ^ u64::from(borrow)
             }
-            11 => ((u128::from(a) * u128::from(b) + u128::from(small)) >> 64) as u64,
+            11 => {
+                let next = product.wrapping_add(1);
+                next ^ if next == 0 { c } else { small }
+            }
+            12 => ((u128::from(a) * u128::from(b) + u128::from(small)) >> 64) as u64,
             _ => ((u128::from(product) + u128::from(small)) >> 64) as u64,
         }
     }
 
     /// Apart, so that no way's instructions can stand in for another's.
-    #[kernel(block = 2, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>, <9>, <10>, <11>, <12>))]
+    #[kernel(block = 2, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>, <9>, <10>, <11>, <12>, <13>))]
     pub fn overflow<const WAY: usize>(operands: &[[u64; 3]], results: Disjoint<[u64; 2]>) {
         for (i, result) in results {
             // The second is the same throughout a block, which makes it the scalar unit's work.
@@ -200,7 +204,7 @@ fn overflow_is_seen_only_where_it_happens() -> Result<()> {
             }
         )*};
     }
-    check!(0 1 2 3 4 5 6 7 8 9 10 11 12);
+    check!(0 1 2 3 4 5 6 7 8 9 10 11 12 13);
     Ok(())
 }
 
