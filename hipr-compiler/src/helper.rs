@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode, Output, Stdio};
 
 use crate::Layouts;
 use crate::error::{Context, Error, Result};
-use crate::llvm::{self, Job};
+use crate::pipeline::{self, Job};
 
 /// The folder of the host's macro library. In the flags it would stop projects from sharing their builds.
 pub(crate) const SEARCH_VARIABLE: &str = "HIPR_MACROS_FOLDER";
@@ -21,7 +21,7 @@ pub fn helper_main() -> io::Result<ExitCode> {
     let first = arguments.next().unwrap_or_default();
     if first == LLVM_FLAG {
         let job = serde_json::from_reader(io::stdin().lock())?;
-        serde_json::to_writer(io::stdout().lock(), &llvm::compile(&job))?;
+        serde_json::to_writer(io::stdout().lock(), &pipeline::compile(&job))?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut search = OsString::from("-Ldependency=");

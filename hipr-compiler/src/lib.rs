@@ -4,6 +4,7 @@
 //! toolchain turns `core`, the device dependencies and the kernels into unoptimised bitcode. A helper
 //! process then opens the toolchain's libLLVM, links that, and optimises it once for each target.
 
+mod backend;
 mod cache;
 mod dep_info;
 mod dependencies;
@@ -12,6 +13,8 @@ mod helper;
 mod host;
 mod llvm;
 mod module;
+mod passes;
+mod pipeline;
 mod root;
 mod sysroot;
 mod target;

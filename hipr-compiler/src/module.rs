@@ -6,12 +6,13 @@ use std::{env, fs, thread};
 
 use serde::{Deserialize, Serialize};
 
+use crate::backend::workaround;
 use crate::cache::{Cache, Kind, publish, touch};
 use crate::dep_info::Inputs;
 use crate::dependencies::Dependencies;
 use crate::error::{Context, Result};
 use crate::host::{Host, path_variable};
-use crate::llvm::Job;
+use crate::pipeline::Job;
 use crate::sysroot::Sysroot;
 use crate::target::TARGETS_VARIABLE;
 use crate::toolchain::SOURCE_VARIABLE;
@@ -54,7 +55,7 @@ pub fn build(request: &Request) -> Result<Build> {
             inputs.extend(record.inputs);
         }
     }
-    let variables = [TARGETS_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE]
+    let variables = [TARGETS_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE, workaround::OFF_VARIABLE]
         .map(str::to_owned)
         .into_iter()
         .chain(inputs.variables.into_keys());
@@ -74,7 +75,9 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
     let (sysroot, dependencies) = shared.as_ref().map_err(Clone::clone)?;
 
     let flags = root::host_flags(Host::current(), request);
-    let key = (dependencies.fingerprint, targets, flags, env::current_dir().ok(), &request.path, &request.source);
+    let workarounds_off = workaround::switched_off()?;
+    let settings = (targets, flags, &workarounds_off);
+    let key = (dependencies.fingerprint, settings, env::current_dir().ok(), &request.path, &request.source);
     let dump = path_variable(DUMP_VARIABLE);
     if let Some(folder) = &dump {
         fs::create_dir_all(folder).context("make the folder in HIPR_DUMP,", folder)?;
@@ -95,6 +98,7 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
             folder: scratch.path().to_owned(),
             dump: dump.as_ref().map(|folder| folder.join(&request.name)),
             only: None,
+            workarounds_off: workarounds_off.clone(),
         };
         let inputs = root::compile(toolchain, sysroot, dependencies, request, &job.bitcode)?;
         let layouts = helper::compile(&request.helper, &job)?;

@@ -236,7 +236,7 @@ fn profile(host: &Host, macros: &Path, all: &BTreeSet<Package>, users: &BTreeSet
             flags.push(format!("--extern=hipr_macros={}", macros.display()));
             flags.push(format!("-Cmetadata={:x}", stamp(macros).unwrap_or_default()));
         } else if package.name == "half" {
-            flags.extend(crate::llvm::half::FLAGS.map(str::to_owned));
+            flags.extend(crate::passes::half::FLAGS.map(str::to_owned));
         } else if users.contains(package) {
             settings.insert("debug-assertions".into(), checks.debug_assertions.into());
             settings.insert("overflow-checks".into(), checks.overflow.into());

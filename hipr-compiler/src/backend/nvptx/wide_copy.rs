@@ -3,8 +3,8 @@
 //! A value that is moved whole, as in `y[i] = x[i]`, stays a `memcpy`, which NVPTX does in 8-byte pieces
 //! and not through the read-only cache.
 
-use super::api::{self, Module};
-use super::ir::UNNAMED;
+use crate::llvm::api::{self, Module};
+use crate::llvm::ir::UNNAMED;
 
 /// The largest copy that is worth holding in registers.
 const MAX_BYTES: u64 = 128;

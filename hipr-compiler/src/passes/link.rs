@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use object::read::archive::ArchiveFile;
 
-use super::api::{self, Module, Value};
-use super::ir::{Linkage, opcode};
 use crate::error::{Context, Result};
+use crate::llvm::api::{self, Module, Value};
+use crate::llvm::ir::{Linkage, opcode};
 
 /// The bitcode of some rlibs.
 pub struct Libraries(Vec<Library>);

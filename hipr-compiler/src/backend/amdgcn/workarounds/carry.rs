@@ -5,11 +5,14 @@
 //! and differences go wrong likewise (llvm-project pull request 204362). So each such test is made on the operands:
 //! `a + b` overflows if `!b < a`, and `a - b` if `a < b`.
 
-use super::api::{self, Builder, Module, Value};
-use super::ir::{UNNAMED, opcode, predicate};
+use crate::backend::workaround::Workaround;
+use crate::llvm::api::{self, Builder, Module, Value};
+use crate::llvm::ir::{UNNAMED, opcode, predicate};
+
+pub const WORKAROUND: Workaround = Workaround::rewrite("carry", |module, _| Ok(avoid(module)));
 
 /// Rewrites every test that could go wrong. The optimiser would undo this, so it must come last.
-pub fn avoid(module: Module) {
+fn avoid(module: Module) {
     let builder = module.context().builder();
     for instruction in module.instructions().collect::<Vec<_>>() {
         let new = match instruction.opcode() {

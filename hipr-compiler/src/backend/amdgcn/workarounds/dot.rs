@@ -4,10 +4,13 @@
 //! where it has both the signed and the unsigned instruction, so each function is denied a kind that it does not call.
 //! One that calls both kinds stays at risk.
 
-use super::api::{Module, Value};
+use crate::backend::workaround::Workaround;
+use crate::llvm::api::{Module, Value};
+
+pub const WORKAROUND: Workaround = Workaround::rewrite("dot", |module, _| Ok(forbid_guessing(module)));
 
 /// Switches that search off in every function that allows it.
-pub fn forbid_guessing(module: Module) {
+fn forbid_guessing(module: Module) {
     for function in module.functions().filter(|function| function.is_defined()) {
         let callees: Vec<_> = function.instructions().filter_map(Value::callee).map(Value::name).collect();
         let calls = |kinds: &[&str]| {

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use super::api::{self, Module, Value};
-use super::ir::{Linkage, UNNAMED};
 use crate::Vendor;
 use crate::error::{Error, Result};
+use crate::llvm::api::{self, Module, Value};
+use crate::llvm::ir::{Linkage, UNNAMED};
 
 pub const RUN_PREFIX: &str = "hipr_run_";
 const DESCRIPTOR_PREFIX: &str = "hipr_descriptor_";

@@ -18,11 +18,11 @@ use std::fmt::Write;
 
 use object::{Object, ObjectSymbol};
 
-use super::api::{self, Block, Builder, Module, Value};
-use super::ir::{Linkage, UNNAMED, opcode};
-use super::panic::RECORDER;
 use crate::Target;
 use crate::error::{Context, Error, Result};
+use crate::llvm::api::{self, Block, Builder, Module, Value};
+use crate::llvm::ir::{Linkage, UNNAMED, opcode};
+use crate::passes::panic::RECORDER;
 
 /// The most instructions between a check and its panic that are copied for each way of getting there.
 const MAX_COPIED: usize = 200;

@@ -10,8 +10,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::api::{self, Block, Module, Value};
-use super::ir::opcode;
+use crate::llvm::api::{self, Block, Module, Value};
+use crate::llvm::ir::opcode;
 
 const PLAIN: &str = "llvm.nvvm.barrier.cta.sync.all";
 const ALIGNED: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";

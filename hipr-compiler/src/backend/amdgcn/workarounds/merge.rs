@@ -6,11 +6,14 @@
 //! So each such value goes through a `select`, which is not lifted, on a `true` that stays hidden until instructions are
 //! chosen, when both vanish.
 
-use super::api::{self, Module, Value};
-use super::ir::{UNNAMED, opcode};
+use crate::backend::workaround::Workaround;
+use crate::llvm::api::{self, Module, Value};
+use crate::llvm::ir::{UNNAMED, opcode};
+
+pub const WORKAROUND: Workaround = Workaround::rewrite("merge", |module, _| Ok(protect(module)));
 
 /// Protects every value at risk. The optimiser would be hindered by this, so it must come last.
-pub fn protect(module: Module) {
+fn protect(module: Module) {
     let context = module.context();
     let (builder, null) = (context.builder(), api::ConstNull(api::PointerTypeInContext(context, 0)));
     let arguments = [context.constant(1, 1), null, null, context.constant(32, 0)];

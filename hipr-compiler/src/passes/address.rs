@@ -4,9 +4,9 @@
 //! address is aligned or that it is not null, which is how Rust tells `Some(&x)` from `None`. A test that is
 //! left in keeps a local on the stack.
 
-use super::api::{self, Module, Value};
-use super::ir::predicate::{EQUAL, NOT_EQUAL};
-use super::ir::{UNNAMED, opcode};
+use crate::llvm::api::{self, Module, Value};
+use crate::llvm::ir::predicate::{EQUAL, NOT_EQUAL};
+use crate::llvm::ir::{UNNAMED, opcode};
 
 /// Folds comparisons of objects with null, and marks the low bits of locals' addresses as zero.
 ///

@@ -2,10 +2,10 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use super::api::{self, Module, Value};
 use super::entry::{ENTRY_PREFIX, Kernel, RUN_PREFIX};
-use super::ir::opcode;
 use crate::error::{Error, Result};
+use crate::llvm::api::{self, Module, Value};
+use crate::llvm::ir::opcode;
 
 /// Refuses state that safe Rust could share among threads, which would differ from device to device.
 ///

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::api::{self, Module, Value};
-use super::ir::{Linkage, UNNAMED};
 use crate::Vendor;
 use crate::error::Result;
+use crate::llvm::api::{self, Module, Value};
+use crate::llvm::ir::{Linkage, UNNAMED};
 
 /// The function that every panic ends in. It calls the recorder with the launch's and the thread's own values.
 const REPORT: &str = "hipr_panic";

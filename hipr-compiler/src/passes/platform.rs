@@ -1,9 +1,9 @@
 //! Defines the functions that `hipr-kernels` writes in LLVM IR, and readies all functions for a GPU.
 
-use super::api::{self, Module};
 use super::entry::LAUNCH_VALUES;
 use crate::Target;
 use crate::error::{Error, Result};
+use crate::llvm::api::{self, Module};
 
 /// What the name of a function starts with if the rest of it is the function's definition.
 const PREFIX: &str = "hipr.ir ";

@@ -1,0 +1,5 @@
+//! The last steps of a device build, which differ by vendor.
+
+pub mod amdgcn;
+pub mod nvptx;
+pub mod workaround;

@@ -1,0 +1,6 @@
+//! Workarounds for the faults of LLVM's NVIDIA back end, and of NVIDIA's assembler.
+
+use crate::backend::workaround::Workaround;
+
+/// All of them, in the order that they apply.
+pub const ALL: &[Workaround] = &[];

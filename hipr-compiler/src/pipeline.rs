@@ -1,0 +1,211 @@
+//! The helper's work: from one vendor's unoptimised bitcode to an image for each target.
+
+use std::ffi::CStr;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::{fs, ptr, thread};
+
+use serde::{Deserialize, Serialize};
+
+use crate::backend::amdgcn::{self, wave_exit};
+use crate::backend::nvptx::{barrier, wide_copy};
+use crate::backend::workaround::{self, Workaround};
+use crate::error::{Context as _, Result};
+use crate::llvm::api::{self, Context, Machine, Module};
+use crate::llvm::ir::{self, Linkage};
+use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
+use crate::passes::link::{self, Libraries};
+use crate::passes::{address, check, half, panic, platform};
+use crate::{Layouts, Target, Toolchain, Vendor};
+
+const OPTIONS: &[&CStr] = &[
+    // The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
+    c"-unroll-threshold=2000",
+    // A local array would take shared memory that the kernel did not ask for, and read the dispatch packet.
+    c"-disable-promote-alloca-to-lds",
+    // What only a panic needs must not be worked out before every loop.
+    c"-disable-hoisting-to-hotter-blocks=all",
+    // Entries say what does not alias. Copying each helper's own claims at every level takes most of the inliner's time.
+    c"-enable-noalias-to-md-conversion=false",
+];
+
+/// By default this pass fails unless one round was enough, which is meant for LLVM's own tests.
+const INSTCOMBINE: &str = "instcombine<no-verify-fixpoint>";
+
+/// LLVM recurses deeply on large functions.
+const STACK_BYTES: usize = 64 << 20;
+
+/// What the helper is asked to do.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub toolchain: Toolchain,
+    pub vendor: Vendor,
+    /// With none, the helper only lists the kernels.
+    pub targets: Vec<String>,
+    /// The kernels' crate.
+    pub bitcode: PathBuf,
+    pub libraries: Vec<PathBuf>,
+    /// Where each image goes, under its target's name.
+    pub folder: PathBuf,
+    /// Where to write each target's optimised IR and assembly, less the target's name and the extension.
+    pub dump: Option<PathBuf>,
+    /// The one kernel to build, in the search for the one that LLVM fails on.
+    pub only: Option<String>,
+    /// The names of the workarounds to leave out.
+    pub workarounds_off: Vec<String>,
+}
+
+impl Job {
+    fn workarounds(&self) -> impl Iterator<Item = &'static Workaround> {
+        workaround::active(self.vendor, &self.workarounds_off)
+    }
+
+    /// Every option that LLVM is given for this job.
+    pub fn options(&self) -> impl Iterator<Item = &'static CStr> {
+        let workarounds = self.workarounds().flat_map(|workaround| workaround.options);
+        OPTIONS.iter().chain(self.vendor.dialect().options).chain(workarounds).copied()
+    }
+}
+
+pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
+    api::open(&job.toolchain.llvm()?, job.vendor)?;
+    api::InstallFatalErrorHandler(ir::fail);
+    set_options(job.options());
+
+    let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
+        let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
+        let mut kernels = Kernel::all(module)?;
+        kernels.retain(|kernel| job.only.as_ref().is_none_or(|only| *only == kernel.symbol));
+        let bitcode = if job.targets.is_empty() { Vec::new() } else { for_vendor(job, module, &kernels)? };
+        Ok((kernels, bitcode))
+    })?;
+
+    let queue = Mutex::new(job.targets.iter());
+    let work = || {
+        let next = || queue.lock().expect("no worker panics with the lock").next();
+        std::iter::from_fn(next)
+            .try_for_each(|name| on_thread(name, || for_target(job, &bitcode, &kernels, Target::named(name)?)))
+    };
+    let workers = thread::available_parallelism().map_or(1, usize::from).min(job.targets.len());
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+    })?;
+
+    let vendor = job.vendor.name();
+    let layouts =
+        |kernel: Kernel| Layouts { symbol: kernel.symbol, vendor: vendor.to_owned(), parameters: kernel.layouts };
+    Ok(kernels.into_iter().map(layouts).collect())
+}
+
+/// Options hold for the whole process, so no other thread may be using LLVM.
+fn set_options(options: impl IntoIterator<Item = &'static CStr>) {
+    let words: Vec<_> = [c"hipr"].into_iter().chain(options).map(CStr::as_ptr).collect();
+    api::ParseCommandLineOptions(words.len() as i32, words.as_ptr(), ptr::null());
+}
+
+/// Runs LLVM on a large stack, on a thread whose name its fatal errors show.
+fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.context("start a thread for", name)?.join().expect("a worker panicked")
+    })
+}
+
+/// All that a vendor's targets have in common: linking, checking, and inlining everything into the entries.
+fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> {
+    let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
+    let mut libraries = Libraries::read(&job.libraries)?;
+    link::strip(module, is_run);
+    libraries.link_into(module);
+    panic::redirect(module);
+    link::call_missing_operations(module);
+    libraries.link_into(module);
+    // What was linked for the first time just now may panic too.
+    panic::redirect(module);
+    half::redirect(module);
+    libraries.link_into(module);
+    link::strip(module, |name| is_run(name) || name == panic::exit(job.vendor));
+    check::shared_state(module)?;
+
+    platform::define(module)?;
+    platform::prepare(module);
+    entry::define(module, kernels, job.vendor)?;
+    link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || name == panic::exit(job.vendor));
+    panic::keep_apart(module, job.vendor);
+    if job.vendor == Vendor::Amd {
+        // LLVM's own default is newer than many HIP runtimes can load.
+        module.add_flag("amdhsa_code_object_version", 500);
+    }
+    module.verify()?;
+
+    // `for` gets each item through an `Option`. Unless that test is threaded before anything makes it a `select`, the
+    // loop has no trip count and is not unrolled. Given a GPU the pass does nothing, so it is given no machine. It
+    // copies no convergent call.
+    module.run("cgscc(inline<only-mandatory>,function(sroa,early-cse,jump-threading)),globaldce", None);
+    entry::supply_to_entries(module, kernels, job.vendor);
+    // Some tests can be threaded only once their iterator has left memory. O3 would copy loops for their conditions.
+    module.run("thinlto-pre-link<O2>", None);
+    entry::supply_to_entries(module, kernels, job.vendor);
+    address::restore_facts(module);
+    Ok(module.bitcode())
+}
+
+fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> Result<()> {
+    let module = Context::new().parse(bitcode)?;
+    let machine = Machine::new(target.vendor.dialect().triple, target.name, target.features)?;
+    platform::specialise(module, target);
+    module.run("default<O3>", Some(machine));
+    if address::restore_facts(module) {
+        module.run(&format!("function({INSTCOMBINE},simplifycfg,sroa,{INSTCOMBINE})"), Some(machine));
+    }
+    check::definitions(module)?;
+    check::stack(module, kernels)?;
+
+    if target.vendor == Vendor::Nvidia {
+        wide_copy::widen(module);
+        panic::merge(module)?;
+        module.run("always-inline,function(simplifycfg)", Some(machine));
+    }
+    entry::supply_to_entries(module, kernels, target.vendor);
+    entry::supply_to_callees(module, kernels)?;
+    if target.vendor == Vendor::Amd {
+        wave_exit::rewrite(module, target)?;
+    }
+    module.run(&format!("always-inline,function(lower-expect,sccp,{INSTCOMBINE}),globaldce"), Some(machine));
+    if target.vendor == Vendor::Amd {
+        // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
+        module.run("amdgpu-attributor", Some(machine));
+    } else {
+        barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
+    }
+    job.workarounds().try_for_each(|workaround| (workaround.rewrite)(module, target))?;
+    name_symbols(module, kernels);
+    module.verify()?;
+    if let Some(stem) = &job.dump {
+        // Generating code changes a module, so the assembly comes from a copy.
+        let assembly = machine.emit(Context::new().parse(&module.bitcode())?, false)?;
+        for (extension, text) in [("ll", module.text().into_bytes()), ("s", assembly)] {
+            let path = stem.with_extension(format!("{}.{extension}", target.name));
+            fs::write(&path, text).context("write", &path)?;
+        }
+    }
+
+    let image = job.folder.join(target.name);
+    match target.vendor {
+        Vendor::Amd => amdgcn::write_image(module, machine, target, &job.toolchain, &image),
+        Vendor::Nvidia => fs::write(&image, machine.emit(module, false)?).context("write", &image),
+    }
+}
+
+/// Gives entries their symbols, and all else a number, since rustc's names vary with where the sources lie.
+fn name_symbols(module: Module, kernels: &[Kernel]) {
+    let is_private =
+        |global: &api::Value| global.is_defined() && !global.has_linkage(Linkage::External) && !global.is_intrinsic();
+    for (index, global) in module.globals().filter(is_private).enumerate() {
+        global.rename(&format!("hipr${index}"));
+    }
+    for kernel in kernels {
+        kernel.entry(module).rename(&kernel.symbol);
+    }
+}
