@@ -7,7 +7,7 @@ use std::{fs, ptr, thread};
 
 use serde::{Deserialize, Serialize};
 
-use crate::backend::amdgcn::{self, wave_exit};
+use crate::backend::amdgcn::{self, fences, wave_exit};
 use crate::backend::nvptx::{barrier, wide_copy};
 use crate::backend::workaround::{self, Workaround};
 use crate::error::{Context as _, Result};
@@ -176,6 +176,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     if target.vendor == Vendor::Amd {
         // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
         module.run("amdgpu-attributor", Some(machine));
+        fences::mark(module)?;
     } else {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }

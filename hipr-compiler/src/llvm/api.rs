@@ -131,6 +131,10 @@ functions! {
     fn InstructionEraseFromParent(instruction: Value);
     fn GetInstructionOpcode(instruction: Value) -> c_int;
     fn GetOrdering(instruction: Value) -> c_int;
+    fn SetOrdering(instruction: Value, ordering: c_int);
+    fn GetCmpXchgSuccessOrdering(instruction: Value) -> c_int;
+    fn GetAtomicSyncScopeID(instruction: Value) -> c_uint;
+    fn GetSyncScopeID(context: Context, name: Text, len: usize) -> c_uint;
     fn GetNumOperands(value: Value) -> c_int;
     fn GetOperand(value: Value, index: c_uint) -> Value;
     fn SetOperand(value: Value, index: c_uint, operand: Value);
@@ -138,6 +142,10 @@ functions! {
     fn GetCondition(branch: Value) -> Value;
     fn InstructionClone(instruction: Value) -> Value;
     fn GetCalledValue(call: Value) -> Value;
+    fn GetInlineAsm(
+        signature: Type, text: Text, text_len: usize, constraints: Text, constraints_len: usize, has_side_effects: c_int,
+        aligns_stack: c_int, dialect: c_int, can_unwind: c_int
+    ) -> Value;
     fn GetInlineAsmHasSideEffects(assembly: Value) -> c_int;
     fn GetAsString(constant: Value, len: &mut usize) -> Text;
     fn GetICmpPredicate(comparison: Value) -> c_int;
@@ -159,6 +167,7 @@ functions! {
     fn TypeOf(value: Value) -> Type;
     fn PrintTypeToString(kind: Type) -> Text;
     fn VectorType(element: Type, len: c_uint) -> Type;
+    fn VoidTypeInContext(context: Context) -> Type;
     fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
     fn PointerTypeInContext(context: Context, address_space: c_uint) -> Type;
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
@@ -191,6 +200,8 @@ functions! {
     fn PositionBuilderBefore(builder: Builder, instruction: Value);
     fn PositionBuilderAtEnd(builder: Builder, block: Block);
     fn BuildCall2(builder: Builder, kind: Type, callee: Value, arguments: *const Value, count: c_uint, name: Text) -> Value;
+    fn GetBuilderContext(builder: Builder) -> Context;
+    fn BuildFenceSyncScope(builder: Builder, ordering: c_int, scope: c_uint, name: Text) -> Value;
     fn BuildPhi(builder: Builder, kind: Type, name: Text) -> Value;
     fn AddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: c_uint);
     fn BuildBr(builder: Builder, to: Block) -> Value;

@@ -49,6 +49,13 @@ pub mod predicate {
     pub const AT_MOST: i32 = 37;
 }
 
+/// LLVM's numbers for some atomic orderings. Those above these both acquire and release.
+pub mod ordering {
+    pub const RELAXED: i32 = 2;
+    pub const ACQUIRE: i32 = 4;
+    pub const RELEASE: i32 = 5;
+}
+
 /// Who can refer to a definition.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
@@ -340,6 +347,15 @@ impl Value {
         api::GetInstructionOpcode(self)
     }
 
+    /// The ordering of a fence or an atomic access, or 0 for any other value.
+    pub fn ordering(self) -> i32 {
+        match self.opcode() {
+            opcode::LOAD | opcode::STORE | opcode::FENCE | opcode::ATOMIC_UPDATE => api::GetOrdering(self),
+            opcode::COMPARE_EXCHANGE => api::GetCmpXchgSuccessOrdering(self),
+            _ => 0,
+        }
+    }
+
     /// What this calls, if it is a call.
     pub fn callee(self) -> Option<Self> {
         (self.opcode() == opcode::CALL).then(|| api::GetCalledValue(self))
@@ -434,9 +450,21 @@ impl Block {
     /// Makes the phis of this block's successors speak of an empty block instead.
     pub fn give_successors_to(self, empty: Self) {
         // The C interface can only do that along with moving the branches to this block, so those are moved back.
-        let [this, empty] = [self, empty].map(api::BasicBlockAsValue);
-        api::ReplaceAllUsesWith(this, empty);
-        api::ReplaceAllUsesWith(empty, this);
+        let [this, stand_in] = [self, empty].map(api::BasicBlockAsValue);
+        api::ReplaceAllUsesWith(this, stand_in);
+        api::ReplaceAllUsesWith(stand_in, this);
+        // While the branches were away this block was not its own successor, so its own phis were missed.
+        if self.successors().contains(&self) {
+            let builder = this.context().builder();
+            for old in self.instructions().take_while(|value| value.opcode() == opcode::PHI).collect::<Vec<_>>() {
+                let new = api::BuildPhi(builder.before(old), old.kind(), UNNAMED);
+                for (value, index) in old.operands().zip(0..) {
+                    let from = api::GetIncomingBlock(old, index);
+                    api::AddIncoming(new, &value, if from == self { &empty } else { &from }, 1);
+                }
+                old.replace(new);
+            }
+        }
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Value> {
@@ -456,6 +484,19 @@ impl Builder {
     pub fn at_end(self, block: Block) -> Self {
         api::PositionBuilderAtEnd(self, block);
         self
+    }
+
+    /// Adds inline assembly with no operands, which no access to memory moves across.
+    pub fn assembly(self, text: &str) {
+        self.assembly_with_clobbers(text, "~{memory}");
+    }
+
+    /// Adds inline assembly with no operands, which LLVM takes to overwrite what `clobbers` lists.
+    pub fn assembly_with_clobbers(self, text: &str, clobbers: &str) {
+        let signature = api::VoidTypeInContext(api::GetBuilderContext(self)).function(&[]);
+        let [start, list] = [text, clobbers].map(|text| text.as_ptr().cast());
+        let assembly = api::GetInlineAsm(signature, start, text.len(), list, clobbers.len(), 1, 0, 0, 0);
+        api::BuildCall2(self, signature, assembly, ptr::null(), 0, UNNAMED);
     }
 
     pub fn call(self, function: Value, arguments: &[Value]) -> Value {

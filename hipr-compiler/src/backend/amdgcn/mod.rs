@@ -1,5 +1,6 @@
 //! From an optimised module to a code object.
 
+pub mod fences;
 pub mod wave_exit;
 pub mod workarounds;
 

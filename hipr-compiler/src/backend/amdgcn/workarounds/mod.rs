@@ -5,9 +5,16 @@ mod dot;
 mod merge;
 mod narrow_product;
 mod sdwa;
+mod waits;
 
 use crate::backend::workaround::Workaround;
 
 /// All of them, in the order that they apply.
-pub const ALL: &[Workaround] =
-    &[narrow_product::WORKAROUND, carry::WORKAROUND, merge::WORKAROUND, dot::WORKAROUND, sdwa::WORKAROUND];
+pub const ALL: &[Workaround] = &[
+    narrow_product::WORKAROUND,
+    carry::WORKAROUND,
+    merge::WORKAROUND,
+    dot::WORKAROUND,
+    sdwa::WORKAROUND,
+    waits::WORKAROUND,
+];
