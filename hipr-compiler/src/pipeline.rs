@@ -62,7 +62,7 @@ impl Job {
 
     /// Every option that LLVM is given for this job.
     pub fn options(&self) -> impl Iterator<Item = &'static CStr> {
-        let workarounds = self.workarounds().flat_map(|workaround| workaround.options);
+        let workarounds = self.workarounds().flat_map(Workaround::llvm_options);
         OPTIONS.iter().chain(self.vendor.dialect().options).chain(workarounds).copied()
     }
 }
@@ -180,7 +180,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     } else {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }
-    job.workarounds().try_for_each(|workaround| (workaround.rewrite)(module, target))?;
+    workaround::apply(job.workarounds(), module, target)?;
     name_symbols(module, kernels);
     module.verify()?;
     if let Some(stem) = &job.dump {

@@ -2,4 +2,5 @@
 
 pub mod amdgcn;
 pub mod nvptx;
+pub mod opaque;
 pub mod workaround;

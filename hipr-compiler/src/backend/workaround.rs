@@ -6,34 +6,74 @@
 use std::env;
 use std::ffi::CStr;
 
+use super::opaque::Opaque;
 use super::{amdgcn, nvptx};
 use crate::error::{Error, Result};
-use crate::llvm::api::Module;
+use crate::llvm::api::{Module, Value};
 use crate::{Target, Vendor};
 
 /// The variable that switches workarounds off, to show that a test needs them: `all`, or names separated by commas.
 pub const OFF_VARIABLE: &str = "HIPR_WORKAROUNDS_OFF";
 
-/// The remedies for one family of faults.
+/// The remedy for one family of faults.
 pub struct Workaround {
     /// Its name in [`OFF_VARIABLE`], which is also its file's.
-    pub name: &'static str,
-    /// Options for LLVM. They hold for all of a vendor's targets.
-    pub options: &'static [&'static CStr],
-    /// Changes a target's module after the optimiser has finished, and just before code is generated.
-    pub rewrite: fn(Module, Target) -> Result<()>,
+    name: &'static str,
+    remedy: Remedy,
+}
+
+enum Remedy {
+    Options(&'static [&'static CStr]),
+    Features(&'static str),
+    Visit(fn(&Opaque, Value)),
+    Rewrite(fn(Module, Target) -> Result<()>),
 }
 
 impl Workaround {
-    /// A workaround that changes the module.
-    pub const fn rewrite(name: &'static str, rewrite: fn(Module, Target) -> Result<()>) -> Self {
-        Self { name, options: &[], rewrite }
+    /// A workaround that gives LLVM options. They hold for all of a vendor's targets.
+    pub const fn options(name: &'static str, options: &'static [&'static CStr]) -> Self {
+        Self { name, remedy: Remedy::Options(options) }
     }
 
-    /// A workaround that only sets options.
-    pub const fn options(name: &'static str, options: &'static [&'static CStr]) -> Self {
-        Self { name, options, rewrite: |_, _| Ok(()) }
+    /// A workaround that takes processor features from every function, with a list such as `-dot7-insts`.
+    pub const fn features(name: &'static str, changes: &'static str) -> Self {
+        Self { name, remedy: Remedy::Features(changes) }
     }
+
+    /// A workaround that is shown each instruction in turn. It may replace that instruction, but remove no other.
+    pub const fn visit(name: &'static str, visit: fn(&Opaque, Value)) -> Self {
+        Self { name, remedy: Remedy::Visit(visit) }
+    }
+
+    /// A workaround that changes the module as a whole.
+    pub const fn rewrite(name: &'static str, rewrite: fn(Module, Target) -> Result<()>) -> Self {
+        Self { name, remedy: Remedy::Rewrite(rewrite) }
+    }
+
+    /// The options that LLVM must be given before it starts.
+    pub fn llvm_options(&self) -> &'static [&'static CStr] {
+        if let Remedy::Options(options) = self.remedy { options } else { &[] }
+    }
+}
+
+/// Applies workarounds to a module. The optimiser would undo many of them, so only code generation may follow.
+pub fn apply(workarounds: impl Iterator<Item = &'static Workaround>, module: Module, target: Target) -> Result<()> {
+    let opaque = Opaque::new(module, target);
+    for workaround in workarounds {
+        match workaround.remedy {
+            Remedy::Options(_) => {}
+            Remedy::Features(changes) => {
+                let functions = module.functions().filter(|function| function.is_defined());
+                functions.for_each(|function| function.change_features(target.features, changes));
+            }
+            Remedy::Visit(visit) => {
+                let instructions: Vec<_> = module.instructions().collect();
+                instructions.into_iter().for_each(|instruction| visit(&opaque, instruction));
+            }
+            Remedy::Rewrite(rewrite) => rewrite(module, target)?,
+        }
+    }
+    Ok(())
 }
 
 fn all(vendor: Vendor) -> &'static [Workaround] {

@@ -98,6 +98,8 @@ functions! {
     fn GetNextFunction(function: Value) -> Option<Value>;
     fn GetFirstGlobal(module: Module) -> Option<Value>;
     fn GetNextGlobal(variable: Value) -> Option<Value>;
+    fn LookupIntrinsicID(name: Text, len: usize) -> c_uint;
+    fn GetIntrinsicDeclaration(module: Module, id: c_uint, overloads: *const Type, count: usize) -> Value;
     fn GetNamedFunction(module: Module, name: Text) -> Option<Value>;
     fn AddFunction(module: Module, name: Text, signature: Type) -> Value;
     fn GetFirstBasicBlock(function: Value) -> Option<Block>;
@@ -150,6 +152,12 @@ functions! {
     fn GetAsString(constant: Value, len: &mut usize) -> Text;
     fn GetICmpPredicate(comparison: Value) -> c_int;
     fn SetAlignment(access: Value, bytes: c_uint);
+    fn IsConstant(value: Value) -> c_int;
+    fn IsAConstantFP(value: Value) -> Option<Value>;
+    fn GetAggregateElement(constant: Value, index: c_uint) -> Option<Value>;
+    fn ConstIntGetSExtValue(constant: Value) -> i64;
+    fn ConstRealGetDouble(constant: Value, is_inexact: &mut c_int) -> f64;
+    fn SetNSW(arithmetic: Value, has_no_signed_wrap: c_int);
     fn IsAConstantInt(value: Value) -> Option<Value>;
     fn ConstIntGetZExtValue(constant: Value) -> u64;
     fn GetAlignment(local: Value) -> c_uint;
@@ -165,6 +173,11 @@ functions! {
     fn IsAConstantDataSequential(value: Value) -> Option<Value>;
 
     fn TypeOf(value: Value) -> Type;
+    fn GetTypeKind(kind: Type) -> c_int;
+    fn GetVectorSize(vector: Type) -> c_uint;
+    fn GetElementType(vector: Type) -> Type;
+    fn GetIntTypeWidth(integer: Type) -> c_uint;
+    fn SizeOfTypeInBits(layout: Layout, kind: Type) -> u64;
     fn PrintTypeToString(kind: Type) -> Text;
     fn VectorType(element: Type, len: c_uint) -> Type;
     fn VoidTypeInContext(context: Context) -> Type;
@@ -173,6 +186,9 @@ functions! {
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
     fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
     fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;
+    fn ConstVector(elements: *const Value, len: c_uint) -> Value;
+    fn ConstTrunc(constant: Value, kind: Type) -> Value;
+    fn GetPoison(kind: Type) -> Value;
     fn ConstNull(kind: Type) -> Value;
     fn ConstAllOnes(kind: Type) -> Value;
     fn ValueAsMetadata(value: Value) -> Metadata;
@@ -184,6 +200,8 @@ functions! {
     fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
     fn CreateConstantRangeAttribute(context: Context, kind: c_uint, bits: c_uint, start: &u64, end: &u64) -> Attribute;
     fn AddTargetDependentFunctionAttr(function: Value, key: Text, value: Text);
+    fn GetStringAttributeAtIndex(function: Value, index: c_uint, key: Text, len: c_uint) -> Option<Attribute>;
+    fn GetStringAttributeValue(attribute: Attribute, len: &mut c_uint) -> Text;
     fn GetAttributeCountAtIndex(function: Value, index: c_uint) -> c_uint;
     fn GetAttributesAtIndex(function: Value, index: c_uint, attributes: *mut Option<Attribute>);
     fn GetCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint) -> Option<Attribute>;
@@ -215,6 +233,10 @@ functions! {
     fn BuildSelect(builder: Builder, condition: Value, yes: Value, no: Value, name: Text) -> Value;
     fn BuildInsertValue(builder: Builder, whole: Value, part: Value, index: c_uint, name: Text) -> Value;
     fn BuildAnd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn BuildXor(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn BuildBitCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+    fn BuildInsertElement(builder: Builder, vector: Value, element: Value, index: Value, name: Text) -> Value;
+    fn BuildGEP2(builder: Builder, element: Type, base: Value, indices: *const Value, count: c_uint, name: Text) -> Value;
     fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;
     fn InsertIntoBuilder(builder: Builder, instruction: Value);
     fn BuildUnreachable(builder: Builder) -> Value;

@@ -16,27 +16,46 @@ const RESULT: c_uint = 0;
 pub mod opcode {
     pub const RETURN: i32 = 1;
     pub const ADD: i32 = 8;
+    pub const FLOAT_ADD: i32 = 9;
     pub const SUBTRACT: i32 = 10;
+    pub const FLOAT_SUBTRACT: i32 = 11;
+    pub const MULTIPLY: i32 = 12;
+    pub const FLOAT_MULTIPLY: i32 = 13;
+    pub const UNSIGNED_DIVIDE: i32 = 14;
     pub const SIGNED_DIVIDE: i32 = 15;
+    pub const UNSIGNED_REMAINDER: i32 = 17;
+    pub const SIGNED_REMAINDER: i32 = 18;
     pub const FREM: i32 = 19;
+    pub const SHIFT_LEFT: i32 = 20;
+    pub const UNSIGNED_SHIFT: i32 = 21;
     pub const SIGNED_SHIFT: i32 = 22;
+    pub const AND: i32 = 23;
+    pub const OR: i32 = 24;
     pub const LOCAL: i32 = 26;
     pub const LOAD: i32 = 27;
     pub const STORE: i32 = 28;
     pub const ELEMENT_ADDRESS: i32 = 29;
+    pub const TRUNCATE: i32 = 30;
     pub const ZERO_EXTEND: i32 = 31;
     pub const SIGN_EXTEND: i32 = 32;
     pub const UNSIGNED_TO_FLOAT: i32 = 35;
     pub const SIGNED_TO_FLOAT: i32 = 36;
     pub const NARROW_FLOAT: i32 = 37;
     pub const POINTER_TO_INTEGER: i32 = 39;
+    pub const BIT_CAST: i32 = 41;
     pub const COMPARE: i32 = 42;
     pub const PHI: i32 = 44;
     pub const CALL: i32 = 45;
+    pub const SELECT: i32 = 46;
+    pub const EXTRACT_ELEMENT: i32 = 50;
+    pub const INSERT_ELEMENT: i32 = 51;
+    pub const SHUFFLE: i32 = 52;
     pub const FENCE: i32 = 55;
     pub const COMPARE_EXCHANGE: i32 = 56;
     pub const ATOMIC_UPDATE: i32 = 57;
     pub const ADDRESS_SPACE_CAST: i32 = 60;
+    pub const FLOAT_NEGATE: i32 = 66;
+    pub const FREEZE: i32 = 68;
 }
 
 /// LLVM's numbers for comparisons of unsigned integers.
@@ -188,6 +207,13 @@ impl Module {
         self.function(name).unwrap_or_else(|| api::AddFunction(self, c_string(name).as_ptr(), signature))
     }
 
+    /// The intrinsic of this name, for the types that it is overloaded on.
+    pub fn intrinsic(self, name: &str, overloads: &[Type]) -> Value {
+        let id = api::LookupIntrinsicID(name.as_ptr().cast(), name.len());
+        assert_ne!(id, 0, "LLVM has no intrinsic `{name}`");
+        api::GetIntrinsicDeclaration(self, id, overloads.as_ptr(), overloads.len())
+    }
+
     /// The calls of the function of this name, if there is one.
     pub fn calls_of(self, name: &str) -> Vec<Value> {
         let Some(function) = self.function(name) else { return Vec::new() };
@@ -246,11 +272,6 @@ impl Machine {
 }
 
 impl Type {
-    /// Whether this is the scalar of that name, or a vector of it.
-    pub fn is_made_of(self, scalar: &str) -> bool {
-        self.text().trim_end_matches('>').ends_with(scalar)
-    }
-
     pub fn text(self) -> String {
         string(api::PrintTypeToString(self))
     }
@@ -342,6 +363,17 @@ impl Value {
         (0..api::GetNumOperands(self) as c_uint).map(move |index| api::GetOperand(self, index))
     }
 
+    pub fn operand(self, index: u32) -> Self {
+        api::GetOperand(self, index)
+    }
+
+    /// Whether this is a call of one of the named intrinsics. A name has no `llvm.` before it and no types after it.
+    pub fn calls_intrinsic(self, names: &[&str]) -> bool {
+        let Some(callee) = self.callee().map(Self::name) else { return false };
+        let after = |name: &str| callee.strip_prefix("llvm.")?.strip_prefix(name);
+        names.iter().filter_map(|name| after(name)).any(|types| types.is_empty() || types.starts_with('.'))
+    }
+
     /// An instruction's opcode, or 0 for any other value.
     pub fn opcode(self) -> i32 {
         api::GetInstructionOpcode(self)
@@ -413,9 +445,18 @@ impl Value {
         }
     }
 
-    /// Gives a function other features than its machine's.
-    pub fn set_features(self, features: &str) {
-        api::AddTargetDependentFunctionAttr(self, c"target-features".as_ptr(), c_string(features).as_ptr());
+    /// Changes a function's processor features, with a list such as `-dot7-insts,+xnack`. A function that has no list yet
+    /// starts from `machine`, which is its machine's.
+    pub fn change_features(self, machine: &str, changes: &str) {
+        let key = c"target-features";
+        let own =
+            api::GetStringAttributeAtIndex(self, FUNCTION, key.as_ptr(), key.count_bytes() as c_uint).map(|own| {
+                let mut len = 0;
+                let start = api::GetStringAttributeValue(own, &mut len);
+                String::from_utf8_lossy(&bytes(start, len as usize)).into_owned()
+            });
+        let features = format!("{},{changes}", own.as_deref().unwrap_or(machine));
+        api::AddTargetDependentFunctionAttr(self, key.as_ptr(), c_string(features.trim_start_matches(',')).as_ptr());
     }
 
     /// Gives a function the attributes of another.
@@ -497,6 +538,17 @@ impl Builder {
         let [start, list] = [text, clobbers].map(|text| text.as_ptr().cast());
         let assembly = api::GetInlineAsm(signature, start, text.len(), list, clobbers.len(), 1, 0, 0, 0);
         api::BuildCall2(self, signature, assembly, ptr::null(), 0, UNNAMED);
+    }
+
+    /// Adds inline assembly that gives a 32-bit number, and has no inputs and no effects.
+    pub fn pure_assembly(self, text: &str, constraint: &str) -> Value {
+        let signature = api::IntTypeInContext(api::GetBuilderContext(self), 32).function(&[]);
+        let [start, output] = [text, constraint].map(|text| text.as_ptr().cast());
+        let assembly = api::GetInlineAsm(signature, start, text.len(), output, constraint.len(), 0, 0, 0, 0);
+        let call = api::BuildCall2(self, signature, assembly, ptr::null(), 0, UNNAMED);
+        // With no value, `memory` means `memory(none)`.
+        ["memory", "nounwind", "willreturn"].into_iter().for_each(|attribute| call.add_attribute(attribute));
+        call
     }
 
     pub fn call(self, function: Value, arguments: &[Value]) -> Value {

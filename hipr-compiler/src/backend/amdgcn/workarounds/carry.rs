@@ -1,35 +1,47 @@
 //! Keeps the AMD back end from testing a 64-bit sum for overflow by its carry.
 //!
-//! When one operand's upper word is zero and the other's is itself a sum, as a product's is, LLVM 22 merges the two
+//! When one operand's upper word is zero and the other's is itself a sum, as a product's is, LLVM merges the two
 //! additions and keeps the wrong carry. `a.wrapping_mul(b).checked_add(1)` is then `None` for about half of all inputs,
-//! and differences go wrong likewise (llvm-project pull request 204362). So each such test is made on the operands:
+//! and differences go wrong likewise (llvm-project 204362). So each such test is made on the operands:
 //! `a + b` overflows if `!b < a`, and `a - b` if `a < b`.
+//!
+//! A 128-bit sum is a chain of such carries, so its operands are hidden.
+//!
+//! Needed by: LLVM 22.
+//! Price: a comparison in place of a carry, and up to eight instructions for a 128-bit sum.
 
+use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
-use crate::llvm::api::{self, Builder, Module, Value};
+use crate::llvm::api::{self, Builder, Value};
 use crate::llvm::ir::{UNNAMED, opcode, predicate};
 
-pub const WORKAROUND: Workaround = Workaround::rewrite("carry", |module, _| Ok(avoid(module)));
+pub const WORKAROUND: Workaround = Workaround::visit("carry", avoid_carry);
 
-/// Rewrites every test that could go wrong. The optimiser would undo this, so it must come last.
-fn avoid(module: Module) {
-    let builder = module.context().builder();
-    for instruction in module.instructions().collect::<Vec<_>>() {
-        let new = match instruction.opcode() {
-            opcode::COMPARE => comparison(builder, instruction),
-            opcode::CALL => intrinsic(builder, instruction),
-            _ => None,
-        };
-        if let Some(new) = new {
-            instruction.replace(new);
-        }
+fn avoid_carry(opaque: &Opaque, instruction: Value) {
+    let is_sum = matches!(instruction.opcode(), opcode::ADD | opcode::SUBTRACT)
+        || instruction.calls_intrinsic(&["uadd", "usub", "sadd", "ssub"]);
+    if is_sum && instruction.operand(0).kind().integer_bits() > Some(64) {
+        return opaque.hide_operands(instruction, |operand| !is_plain(operand));
     }
+    let new = match instruction.opcode() {
+        opcode::COMPARE => comparison(opaque.builder, instruction),
+        opcode::CALL => intrinsic(opaque.builder, instruction),
+        _ => None,
+    };
+    if let Some(new) = new {
+        instruction.replace(new);
+    }
+}
+
+/// Whether the back end can see no sum or difference in any word of this value.
+fn is_plain(value: Value) -> bool {
+    matches!(value.opcode(), 0 | opcode::PHI | opcode::LOAD)
 }
 
 /// Whether this has 64 bits, and the back end may see a sum or a difference in the upper 32.
 fn is_at_risk(value: Value) -> bool {
-    let is_plain = matches!(value.opcode(), 0 | opcode::PHI | opcode::LOAD | opcode::ZERO_EXTEND | opcode::SIGN_EXTEND);
-    !is_plain && value.kind().is_made_of("i64")
+    let is_widened = matches!(value.opcode(), opcode::ZERO_EXTEND | opcode::SIGN_EXTEND);
+    !is_plain(value) && !is_widened && value.kind().integer_bits() == Some(64)
 }
 
 fn comparison(builder: Builder, comparison: Value) -> Option<Value> {
@@ -49,7 +61,7 @@ fn comparison(builder: Builder, comparison: Value) -> Option<Value> {
 /// `left == right` as `x >= MAX`, if it is `x == MAX` or `x + 1 == 0`. The back end takes both for an increment's overflow.
 fn is_greatest(builder: Builder, left: Value, right: Value) -> Option<Value> {
     let greatest = is_at_risk(left).then(|| api::ConstAllOnes(left.kind()))?;
-    let is_increment = left.opcode() == opcode::ADD && api::GetOperand(left, 1) == left.context().constant(64, 1);
+    let is_increment = left.opcode() == opcode::ADD && left.operand(1) == left.kind().constant(1);
     let x = if is_increment && api::IsNull(right) != 0 {
         api::GetOperand(left, 0)
     } else {

@@ -1,25 +1,47 @@
 //! Keeps the AMD back end from finding dot products that are not there.
 //!
-//! LLVM 22 takes `a * b + (c * d).rotate_left(e)` on bytes for a dot product, and loses the rotation. It looks for them only
+//! LLVM takes `a * b + (c * d).rotate_left(e)` on bytes for a dot product, and loses the rotation. It looks for them only
 //! where it has both the signed and the unsigned instruction, so each function is denied a kind that it does not call.
-//! One that calls both kinds stays at risk.
+//! In a function that calls both kinds, the products are hidden instead. LLVM 23 also makes a saturating 16-bit dot
+//! product out of a sum that wraps, so that instruction is denied in the same way.
+//!
+//! Needed by: LLVM 22 and 23.
+//! Price: only the `Dot` trait gives dot instructions. Where products are hidden, one instruction for each.
 
+use crate::Target;
+use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
+use crate::error::Result;
 use crate::llvm::api::{Module, Value};
+use crate::llvm::ir::opcode;
 
-pub const WORKAROUND: Workaround = Workaround::rewrite("dot", |module, _| Ok(forbid_guessing(module)));
+pub const WORKAROUND: Workaround = Workaround::rewrite("dot", deny_dot_products);
 
-/// Switches that search off in every function that allows it.
-fn forbid_guessing(module: Module) {
+fn deny_dot_products(module: Module, target: Target) -> Result<()> {
+    let opaque = Opaque::new(module, target);
     for function in module.functions().filter(|function| function.is_defined()) {
-        let callees: Vec<_> = function.instructions().filter_map(Value::callee).map(Value::name).collect();
-        let calls = |kinds: &[&str]| {
-            callees.iter().filter_map(|name| name.strip_prefix("llvm.amdgcn.")).any(|name| kinds.contains(&name))
-        };
-        if !calls(&["udot4", "udot8"]) {
-            function.set_features("-dot7-insts");
-        } else if !calls(&["sdot4", "sdot8", "sudot4", "sudot8"]) {
-            function.set_features("-dot1-insts,-dot8-insts");
+        let calls = |names: &[&str]| function.instructions().any(|call| call.calls_intrinsic(names));
+        let mut is_exposed = false;
+        if !calls(&["amdgcn.udot4", "amdgcn.udot8"]) {
+            function.change_features(target.features, "-dot7-insts");
+        } else if !calls(&["amdgcn.sdot4", "amdgcn.sdot8", "amdgcn.sudot4", "amdgcn.sudot8"]) {
+            function.change_features(target.features, "-dot1-insts,-dot8-insts");
+        } else {
+            is_exposed = true;
+        }
+        if calls(&["amdgcn.udot2", "amdgcn.sdot2"]) {
+            is_exposed = true;
+        } else {
+            function.change_features(target.features, "-dot2-insts");
+        }
+        if is_exposed {
+            let products: Vec<_> = function.instructions().filter(|value| is_product_of_variables(*value)).collect();
+            products.into_iter().for_each(|product| opaque.hide_result(product));
         }
     }
+    Ok(())
+}
+
+fn is_product_of_variables(value: Value) -> bool {
+    value.opcode() == opcode::MULTIPLY && !value.operand(1).is_constant()
 }

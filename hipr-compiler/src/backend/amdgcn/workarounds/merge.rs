@@ -1,38 +1,85 @@
-//! Keeps the AMD back end from losing a value where three or more paths meet.
+//! Keeps the AMD back end from losing a value where paths meet.
 //!
-//! As it gives code its structured control flow, LLVM 22 lifts an instruction that costs nothing, such as a cast, out of
-//! an `else` block, and takes the value to be there already. That holds for a plain `if` and `else`. With a condition
-//! like `a && (b || c)`, some lanes get the other side's value (llvm-project pull request 183792).
-//! So each such value goes through a `select`, which is not lifted, on a `true` that stays hidden until instructions are
-//! chosen, when both vanish.
+//! As it gives code its structured control flow, LLVM lifts an instruction that costs nothing, such as a cast, out of an
+//! `else` block, and takes the value to be there already. That holds for a plain `if` and `else`. With a condition like
+//! `a && (b || c)`, or an early return, some lanes get another value (llvm-project 183792).
+//!
+//! Before that step the back end still moves, simplifies and splits instructions, so any of them may come to be a free
+//! one in an `else` block. Every computed value that enters a phi therefore goes through a `select`, which is never
+//! lifted. Its condition is a `true` that stays hidden until instructions are selected, when both vanish. The phis at the
+//! head of a loop are not at risk, and are left for the loop optimisations to see.
+//!
+//! Needed by: LLVM 22.
+//! Price: at most a move.
 
+use std::collections::HashSet;
+
+use crate::Target;
 use crate::backend::workaround::Workaround;
-use crate::llvm::api::{self, Module, Value};
+use crate::error::Result;
+use crate::llvm::api::{self, Block, Module, Value};
 use crate::llvm::ir::{UNNAMED, opcode};
 
-pub const WORKAROUND: Workaround = Workaround::rewrite("merge", |module, _| Ok(protect(module)));
+pub const WORKAROUND: Workaround = Workaround::rewrite("merge", protect_phis);
 
-/// Protects every value at risk. The optimiser would be hindered by this, so it must come last.
-fn protect(module: Module) {
+fn protect_phis(module: Module, _: Target) -> Result<()> {
+    // Afterwards each loop has one way in, so paths from outside it meet before its head.
+    module.run("function(fix-irreducible,loop-simplify)", None);
     let context = module.context();
-    let (builder, null) = (context.builder(), api::ConstNull(api::PointerTypeInContext(context, 0)));
+    let builder = context.builder();
+    let null = api::ConstNull(api::PointerTypeInContext(context, 0));
     let arguments = [context.constant(1, 1), null, null, context.constant(32, 0)];
-    let signature = arguments[0].kind().function(&arguments.map(Value::kind));
-    let merges = module.instructions().filter(|value| value.opcode() == opcode::PHI && value.operands().count() > 2);
-    for merge in merges.collect::<Vec<_>>() {
-        for (value, index) in merge.operands().zip(0..) {
-            let from = api::GetIncomingBlock(merge, index);
-            if may_be_free(value) && from.successors().len() == 1 {
-                let hide = module.declare("llvm.annotation.i1.p0", signature);
-                let always = builder.before(from.terminator()).call(hide, &arguments);
-                let same = api::BuildSelect(builder, always, value, api::ConstNull(value.kind()), UNNAMED);
-                api::SetOperand(merge, index, same);
+    let annotation = module.intrinsic("llvm.annotation", &[arguments[0].kind(), null.kind()]);
+    for function in module.functions().filter(|function| function.is_defined()) {
+        let heads = loop_heads(function);
+        for block in function.blocks().filter(|block| !heads.contains(block)) {
+            for phi in block.instructions().take_while(|phi| phi.opcode() == opcode::PHI) {
+                for (value, index) in phi.operands().zip(0..).filter(|(value, _)| may_become_free(*value)) {
+                    let from = api::GetIncomingBlock(phi, index);
+                    // A phi that lists one block twice must have the same value for both.
+                    let first = phi.incoming(from);
+                    let is_repeat = (0..index).any(|earlier| api::GetIncomingBlock(phi, earlier) == from);
+                    let protected = if is_repeat {
+                        first
+                    } else {
+                        let always = builder.before(from.terminator()).call(annotation, &arguments);
+                        api::BuildSelect(builder, always, value, api::ConstNull(value.kind()), UNNAMED)
+                    };
+                    api::SetOperand(phi, index, protected);
+                }
             }
         }
     }
+    Ok(())
 }
 
-/// Whether this is an instruction, and not one of those that always cost something: arithmetic, a load or a comparison.
-fn may_be_free(value: Value) -> bool {
-    !matches!(value.opcode(), 0 | opcode::ADD..=opcode::LOAD | opcode::COMPARE | opcode::PHI)
+/// Whether this is an instruction, or a vector whose phi may be split into elements.
+fn may_become_free(value: Value) -> bool {
+    value.opcode() != 0 || value.kind().lanes().is_some() && !value.is_constant()
+}
+
+/// The blocks that a back edge leads to, found by a depth-first search.
+fn loop_heads(function: Value) -> HashSet<Block> {
+    let entry = function.blocks().next().expect("a definition has a block");
+    let mut path = vec![(entry, entry.successors())];
+    let mut on_path = HashSet::from([entry]);
+    let mut seen = on_path.clone();
+    let mut heads = HashSet::new();
+    while let Some((block, successors)) = path.last_mut() {
+        match successors.pop() {
+            Some(next) if on_path.contains(&next) => {
+                heads.insert(next);
+            }
+            Some(next) if seen.insert(next) => {
+                on_path.insert(next);
+                path.push((next, next.successors()));
+            }
+            Some(_) => {}
+            None => {
+                on_path.remove(block);
+                path.pop();
+            }
+        }
+    }
+    heads
 }

@@ -1,20 +1,50 @@
 //! Workarounds for the faults of LLVM's AMD back end, and of AMD's hardware.
 
+mod bit_operations;
+mod byte_permute;
 mod carry;
+mod carry_in;
+mod division;
 mod dot;
+mod dpp;
+mod float_atomic;
+mod float_bounds;
+mod float_to_i16;
+mod float_zero;
+mod half_registers;
+mod leading_zeros;
+mod machine_cse;
 mod merge;
+mod multiply_24;
 mod narrow_product;
+mod packed_floats;
 mod sdwa;
 mod waits;
+mod wide_or;
 
 use crate::backend::workaround::Workaround;
 
 /// All of them, in the order that they apply.
 pub const ALL: &[Workaround] = &[
-    narrow_product::WORKAROUND,
-    carry::WORKAROUND,
-    merge::WORKAROUND,
-    dot::WORKAROUND,
+    bit_operations::WORKAROUND,
+    half_registers::WORKAROUND,
+    dpp::WORKAROUND,
+    machine_cse::WORKAROUND,
+    multiply_24::WORKAROUND,
     sdwa::WORKAROUND,
+    dot::WORKAROUND,
+    carry::WORKAROUND,
+    carry_in::WORKAROUND,
+    wide_or::WORKAROUND,
+    byte_permute::WORKAROUND,
+    division::WORKAROUND,
+    leading_zeros::WORKAROUND,
+    float_to_i16::WORKAROUND,
+    float_zero::WORKAROUND,
+    float_bounds::WORKAROUND,
+    packed_floats::WORKAROUND,
+    narrow_product::WORKAROUND,
+    float_atomic::WORKAROUND,
+    merge::WORKAROUND,
     waits::WORKAROUND,
 ];

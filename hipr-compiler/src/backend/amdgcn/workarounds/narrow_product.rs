@@ -1,30 +1,28 @@
 //! Keeps the AMD back end from merging a product with its conversion to `f16`.
+//!
+//! LLVM makes the two `v_fma_mixlo_f16 a, b, 0`, which turns -0 into +0. A conversion that states its rounding mode is
+//! merged with nothing.
+//!
+//! Needed by: LLVM 22.
+//! Price: the conversion is an instruction of its own.
 
+use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
-use crate::llvm::api::{self, Module};
+use crate::llvm::api::{self, Value};
 use crate::llvm::ir::opcode;
 
-pub const WORKAROUND: Workaround =
-    Workaround::rewrite("narrow_product", |module, _| Ok(keep_conversions_apart(module)));
+pub const WORKAROUND: Workaround = Workaround::visit("narrow_product", state_rounding);
 
-/// States the rounding.
-fn keep_conversions_apart(module: Module) {
-    let (context, mode) = (module.context(), "round.tonearest");
-    let mode = api::MetadataAsValue(context, api::MDStringInContext2(context, mode.as_ptr().cast(), mode.len()));
-    let builder = context.builder();
-    let conversions: Vec<_> = module.instructions().filter(|value| value.opcode() == opcode::NARROW_FLOAT).collect();
-    for conversion in conversions {
-        let wide = api::GetOperand(conversion, 0);
-        let lanes = match conversion.kind().text().as_str() {
-            _ if !wide.kind().text().contains("float") => continue,
-            "half" => String::new(),
-            other => match other.strip_suffix(" x half>") {
-                Some(count) => count.replace('<', "v"),
-                None => continue,
-            },
-        };
-        let signature = conversion.kind().function(&[wide.kind(), mode.kind()]);
-        let round = module.declare(&format!("llvm.fptrunc.round.{lanes}f16.{lanes}f32"), signature);
-        conversion.replace(builder.before(conversion).call(round, &[wide, mode]));
+fn state_rounding(opaque: &Opaque, conversion: Value) {
+    if conversion.opcode() != opcode::NARROW_FLOAT {
+        return;
+    }
+    let wide = conversion.operand(0);
+    if wide.kind().float_bits() == Some(32) && conversion.kind().text().contains("half") {
+        let context = conversion.context();
+        let mode = "round.tonearest";
+        let mode = api::MetadataAsValue(context, api::MDStringInContext2(context, mode.as_ptr().cast(), mode.len()));
+        let round = opaque.module.intrinsic("llvm.fptrunc.round", &[conversion.kind(), wide.kind()]);
+        conversion.replace(opaque.builder.before(conversion).call(round, &[wide, mode]));
     }
 }

@@ -1,0 +1,42 @@
+//! Keeps the AMD back end from forming a byte permutation out of signed values.
+//!
+//! To make `v_perm_b32`, LLVM traces each byte of a word back to its source. It takes the sign bytes of an arithmetic
+//! shift for zeros, or for the data bytes next to them (llvm-project 198708). Such shifts also come from extending,
+//! dividing and saturating signed numbers. So each of these results is hidden from whatever moves its bytes about, and
+//! the trace ends there.
+//!
+//! Needed by: LLVM 22.
+//! Price: one instruction for each signed value that is packed, masked or shifted. Arithmetic on it pays nothing.
+
+use crate::backend::opaque::Opaque;
+use crate::backend::workaround::Workaround;
+use crate::llvm::api::Value;
+use crate::llvm::ir::opcode;
+
+pub const WORKAROUND: Workaround = Workaround::visit("byte_permute", hide_sign_bytes);
+
+fn hide_sign_bytes(opaque: &Opaque, value: Value) {
+    if may_have_sign_bytes(value) && value.users().any(moves_bytes) {
+        opaque.hide_result(value);
+    }
+}
+
+/// Whether the back end may compute this by an arithmetic shift of whole bytes.
+fn may_have_sign_bytes(value: Value) -> bool {
+    match value.opcode() {
+        opcode::SIGNED_SHIFT => value.operand(1).constant_integers().any(|amount| amount % 8 == 0),
+        opcode::SIGNED_DIVIDE => value.operand(1).is_constant(),
+        opcode::SIGN_EXTEND => matches!(value.operand(0).kind().integer_bits(), Some(8..32)),
+        _ => value.calls_intrinsic(&["sadd.sat", "ssub.sat"]) && value.kind().integer_bits() == Some(8),
+    }
+}
+
+/// Whether the trace can pass through this instruction.
+fn moves_bytes(user: Value) -> bool {
+    match user.opcode() {
+        opcode::OR | opcode::TRUNCATE | opcode::ZERO_EXTEND | opcode::BIT_CAST | opcode::FREEZE => true,
+        opcode::EXTRACT_ELEMENT | opcode::INSERT_ELEMENT | opcode::SHUFFLE => true,
+        opcode::AND | opcode::SHIFT_LEFT | opcode::UNSIGNED_SHIFT => user.operand(1).is_constant(),
+        _ => user.calls_intrinsic(&["fshl", "fshr", "bswap", "amdgcn.perm"]),
+    }
+}

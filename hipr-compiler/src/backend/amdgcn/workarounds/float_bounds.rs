@@ -1,0 +1,24 @@
+//! Keeps the AMD back end from fusing a floating-point `min` or `max` with its neighbours.
+//!
+//! LLVM has three such fusions, which each start from a constant bound:
+//!
+//! - A clamp to 0..1 becomes a modifier, which then swallows the `abs` of `x.max(x.abs())` (llvm-project 224517).
+//! - Any other clamp becomes `v_med3_f32`, whose negative takes the other bound for a NaN (203827).
+//! - `(x - x.floor()).min(0.99999994)` becomes `v_fract_f32`, which gives NaN for an infinity.
+//!
+//! So every bound other than zero is hidden.
+//!
+//! Needed by: LLVM 22 and 23.
+//! Price: one or two instructions for each clamp.
+
+use crate::backend::opaque::Opaque;
+use crate::backend::workaround::Workaround;
+use crate::llvm::api::Value;
+
+pub const WORKAROUND: Workaround = Workaround::visit("float_bounds", hide_bounds);
+
+fn hide_bounds(opaque: &Opaque, call: Value) {
+    if call.calls_intrinsic(&["minnum", "maxnum", "minimumnum", "maximumnum", "minimum", "maximum"]) {
+        opaque.hide_operands(call, |operand| operand.constant_floats().any(|bound| bound != 0.0));
+    }
+}

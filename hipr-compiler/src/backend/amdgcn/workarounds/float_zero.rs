@@ -1,0 +1,25 @@
+//! Keeps the AMD back end from taking one floating-point zero for the other.
+//!
+//! LLVM selects `0.0 - x` as `-x`, which is -0 where the difference is +0. It first brings `-x + 0.0` and
+//! `x.mul_add(-1.0, 0.0)` to that form too. And it builds a pair of `f16` whose second element is -0 with +0 there. So
+//! a zero is hidden wherever it is added, subtracted from or put in a vector.
+//!
+//! Needed by: LLVM 22 and 23.
+//! Price: a scalar register in place of a constant.
+
+use crate::backend::opaque::Opaque;
+use crate::backend::workaround::Workaround;
+use crate::llvm::api::Value;
+use crate::llvm::ir::opcode;
+
+pub const WORKAROUND: Workaround = Workaround::visit("float_zero", hide_zeros);
+
+fn hide_zeros(opaque: &Opaque, instruction: Value) {
+    let is_at_risk = match instruction.opcode() {
+        opcode::FLOAT_ADD | opcode::FLOAT_SUBTRACT | opcode::INSERT_ELEMENT | opcode::SHUFFLE => true,
+        _ => instruction.calls_intrinsic(&["fma", "fmuladd"]),
+    };
+    if is_at_risk {
+        opaque.hide_operands(instruction, |operand| operand.constant_floats().any(|number| number == 0.0));
+    }
+}

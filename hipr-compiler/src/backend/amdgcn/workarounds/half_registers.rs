@@ -1,0 +1,11 @@
+//! Keeps the AMD back end from allotting the two halves of a register separately, on gfx11 and gfx12.
+//!
+//! LLVM 23 does that by default, and its pattern for `u32::from(x) << 16 | z` ORs the low half of `z` into the high half
+//! (llvm-project 211102, 220843).
+//!
+//! Needed by: LLVM 23.
+//! Price: a 16-bit value takes a whole register.
+
+use crate::backend::workaround::Workaround;
+
+pub const WORKAROUND: Workaround = Workaround::features("half_registers", "-real-true16");

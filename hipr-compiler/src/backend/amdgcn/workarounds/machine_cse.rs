@@ -1,0 +1,11 @@
+//! Keeps the AMD back end from merging equal machine instructions.
+//!
+//! A carry or a comparison gives a lane mask, with zeros for the lanes that are idle. LLVM reuses one from inside a loop
+//! after the loop, where the lanes that left early have lost their bits (llvm-project 195270).
+//!
+//! Needed by: LLVM 22.
+//! Price: about 1% more instructions.
+
+use crate::backend::workaround::Workaround;
+
+pub const WORKAROUND: Workaround = Workaround::options("machine_cse", &[c"-disable-machine-cse"]);
