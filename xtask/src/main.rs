@@ -2,6 +2,7 @@
 
 mod api;
 mod bundle;
+mod fuzz;
 mod lint;
 mod mpi;
 mod plot;
@@ -29,6 +30,8 @@ enum Task {
     },
     /// Runs every test. It needs no GPU.
     Test(test::Options),
+    /// Compares random kernels on devices with the host, and reduces those that fail.
+    Fuzz(fuzz::Options),
     /// Runs rustfmt, clippy on host and device code, and rustdoc, all with warnings denied.
     Lint,
     /// Checks the HIP bindings and the code objects against the ROCm in ROCM_PATH, or one that it installs.
@@ -55,6 +58,7 @@ fn run(task: Task) -> Result<()> {
             cargo(["run", "--release", "--example", "edges", "--"]).args(photo).run()
         }
         Task::Test(options) => test::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Lint => lint::run(),
         Task::Rocm => rocm::run(),
         Task::Mpi => mpi::run(),

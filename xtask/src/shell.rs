@@ -50,6 +50,9 @@ pub trait Run {
     /// Runs a command beside others: it is shown with all that it printed, in one piece, once it has ended.
     fn run_aside(&mut self) -> Result<()>;
 
+    /// Runs a cargo command, and gives all that it built.
+    fn artifacts(&mut self) -> Result<Vec<Artifact>>;
+
     /// Runs a cargo command, and gives each executable that it built.
     fn executables(&mut self) -> Result<Vec<(Artifact, PathBuf)>>;
 }
@@ -74,14 +77,17 @@ impl Run for Command {
     }
 
     fn executables(&mut self) -> Result<Vec<(Artifact, PathBuf)>> {
+        let with_path = |artifact: Artifact| artifact.executable.clone().map(|path| (artifact, path.into()));
+        Ok(self.artifacts()?.into_iter().filter_map(with_path).collect())
+    }
+
+    fn artifacts(&mut self) -> Result<Vec<Artifact>> {
         let text = announce(self);
         let mut child = self.arg("--message-format=json-render-diagnostics").stdout(Stdio::piped()).spawn()?;
         let mut built = Vec::new();
         for message in Message::parse_stream(BufReader::new(child.stdout.take().context("cargo has no output")?)) {
-            if let Message::CompilerArtifact(artifact) = message?
-                && let Some(path) = artifact.executable.clone()
-            {
-                built.push((artifact, path.into()));
+            if let Message::CompilerArtifact(artifact) = message? {
+                built.push(artifact);
             }
         }
         let status = child.wait()?;

@@ -1,0 +1,218 @@
+//! Expressions, which have no effects but to panic.
+
+use super::Generator;
+use super::forms::{self, Forms};
+use crate::inputs::SLOTS;
+use crate::program::Node;
+use crate::types::Type;
+
+/// A sort of operation.
+#[derive(Clone, Copy)]
+enum Family {
+    Table(Forms),
+    Division,
+    Packed,
+    Bytes,
+    Extremes,
+    Cast,
+    Select,
+    Guard,
+}
+
+use Family::{Bytes, Cast, Division, Extremes, Guard, Packed, Select, Table};
+
+const INTEGER_FAMILIES: &[Family] = &[
+    Table(forms::ARITHMETIC),
+    Table(forms::ARITHMETIC),
+    Table(forms::BITWISE),
+    Table(forms::SHIFTS),
+    Table(forms::COUNTS),
+    Table(forms::ORDER),
+    Table(forms::CARRIES),
+    Division,
+    Packed,
+    Bytes,
+    Cast,
+    Select,
+    Guard,
+];
+
+const FLOAT_FAMILIES: &[Family] = &[
+    Table(forms::FLOAT_ARITHMETIC),
+    Table(forms::FLOAT_ARITHMETIC),
+    Table(forms::FLOAT_FUNCTIONS),
+    Extremes,
+    Cast,
+    Select,
+];
+
+const HALF_FAMILIES: &[Family] =
+    &[Table(forms::FLOAT_ARITHMETIC), Table(forms::FLOAT_ARITHMETIC), Extremes, Cast, Select];
+
+const RELATIONS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
+
+impl Generator {
+    /// An expression with at most `depth` operations above each operand.
+    pub(super) fn expression(&mut self, ty: Type, depth: u32) -> Node {
+        if ty == Type::Bool {
+            return self.condition(depth);
+        }
+        let Some(depth) = depth.checked_sub(1) else { return self.operand(ty) };
+        let families = match ty {
+            Type::Float(16) => HALF_FAMILIES,
+            Type::Float(_) => FLOAT_FAMILIES,
+            _ => INTEGER_FAMILIES,
+        };
+        let favourite = self.style.families[self.rng.usize(..2)];
+        let family = if self.chance(60) { families[favourite % families.len()] } else { self.pick(families) };
+        let node = match family {
+            Table(forms) => self.fill(ty, forms, depth),
+            // A wide division is hundreds of instructions, and so is kept rare.
+            Division if ty.bits() <= 32 || ty.bits() == 64 && self.chance(40) => self.fill(ty, forms::DIVISION, depth),
+            Division => self.fill(ty, forms::ARITHMETIC, depth),
+            Packed if ty.bits() == 32 => self.fill(Type::Unsigned(32), forms::PACKED, depth).convert(ty),
+            Bytes if ty.bits() > 8 => self.bytes(ty, depth),
+            Extremes => self.extremes(ty, depth),
+            Cast | Packed | Bytes => {
+                let from = self.any_type();
+                self.expression(from, depth.max(1)).convert(ty)
+            }
+            Select => {
+                let children = vec![self.condition(depth), self.child(ty, depth), self.child(ty, depth)];
+                Node::value(ty, "(if @ { @ } else { @ })", children)
+            }
+            Guard => self.guard(ty, depth),
+        };
+        if node.walk().count() < 8 {
+            self.known.push(node.clone());
+        }
+        node
+    }
+
+    /// An operand of an operation, which is often simpler than `depth` allows.
+    pub(super) fn child(&mut self, ty: Type, depth: u32) -> Node {
+        let depth = if self.chance(45) { 0 } else { depth };
+        self.expression(ty, depth)
+    }
+
+    /// One of `forms`, with its holes filled as [`forms`] describes.
+    pub(super) fn fill(&mut self, ty: Type, forms: Forms, depth: u32) -> Node {
+        let mut rest = self.pick(forms);
+        let mut node = Node::leaf(ty, "");
+        while let Some((before, after)) = rest.split_once(['$', '#']) {
+            let name;
+            (name, rest) = after.split_at(after.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(after.len()));
+            node.form += before;
+            node.form += &match name {
+                "T" => ty.to_string(),
+                "U" => Type::Unsigned(ty.bits()).to_string(),
+                "S" => Type::Signed(ty.bits()).to_string(),
+                "BITS" => ty.bits().to_string(),
+                "SHIFT" => self.shift(ty).to_string(),
+                "DIVISOR" => self.pick(&[2, 3, 4, 7, 10, 16, 60, 127]).to_string(),
+                "INDEX" => self.rng.usize(..SLOTS).to_string(),
+                _ => {
+                    let child = match name {
+                        "x" => ty,
+                        "int" => self.integer_type(),
+                        "any" => self.stored_type(),
+                        _ => Type::named(name).expect("each hole in a form names a type"),
+                    };
+                    node.children.push(self.child(child, depth));
+                    "@".to_owned()
+                }
+            };
+        }
+        node.form += rest;
+        node
+    }
+
+    fn shift(&mut self, ty: Type) -> u32 {
+        match self.rng.u8(..8) {
+            0 | 1 => ty.bits() - 1,
+            2 => 1,
+            3..6 if ty.bits() > 8 => 8 * self.rng.u32(1..ty.bits() / 8),
+            _ => self.rng.u32(1..ty.bits()),
+        }
+    }
+
+    pub(super) fn condition(&mut self, depth: u32) -> Node {
+        match self.rng.u8(..10) {
+            0..3 if depth > 0 || self.chance(60) => self.fill(Type::Bool, forms::LOGIC, depth.saturating_sub(1)),
+            3 | 4 => self.fill(Type::Bool, forms::TESTS, 0),
+            _ => {
+                let ty = self.any_type();
+                let left = if depth > 0 { self.child(ty, depth - 1) } else { self.variable(ty) };
+                let right = if self.chance(30) { self.constant(ty) } else { self.operand(ty) };
+                Node::value(Type::Bool, format!("(@ {} @)", self.pick(&RELATIONS)), vec![left, right])
+            }
+        }
+    }
+
+    /// An integer put together from the bytes of two others, and constant bytes.
+    fn bytes(&mut self, ty: Type, depth: u32) -> Node {
+        let sources = [(); 2].map(|()| if self.chance(70) { ty } else { self.integer_type() });
+        let byte = |_| match self.rng.usize(..10) {
+            8 => "0".to_owned(),
+            9 => "255".to_owned(),
+            n => format!("{}[{}]", ["a", "b"][n % 2], self.rng.u32(..sources[n % 2].bits() / 8)),
+        };
+        let bytes = (0..ty.bits() / 8).map(byte).collect::<Vec<_>>().join(", ");
+        let form = format!("({{ let a = @.to_le_bytes(); let b = @.to_le_bytes(); {ty}::from_le_bytes([{bytes}]) }})");
+        Node::value(ty, form, sources.map(|source| self.child(source, depth)).into())
+    }
+
+    /// A chain of `min` and `max` of floats. Either zero may be the lesser, so its last step hides the sign of a zero.
+    fn extremes(&mut self, ty: Type, depth: u32) -> Node {
+        let [zero, one] = [0.0, 1.0].map(|number| ty.literal(ty.bits_of(number)));
+        let mut children = vec![self.child(ty, depth.max(1))];
+        let mut chain = "x".to_owned();
+        for _ in 0..self.rng.u8(1..3) {
+            let method = self.pick(&["min", "max"]);
+            chain += &match self.rng.u8(..8) {
+                0 => format!(".max({zero}).min({one})"),
+                1 => format!(".min({one}).max({zero})"),
+                2 | 3 => format!(".{method}({})", self.pick(&["x.abs()", "-x", "-x.abs()"])),
+                4 => {
+                    children.extend([self.constant(ty), self.constant(ty)]);
+                    self.pick(&[".max(@).min(@)", ".min(@).max(@)"]).to_owned()
+                }
+                _ => {
+                    children.push(self.child(ty, depth));
+                    format!(".{method}(@)")
+                }
+            };
+        }
+        let last = self.pick(&[format!(" + {zero}"), format!(" + {one}"), ".abs()".to_owned()]);
+        Node::value(ty, format!("({{ let x = @; {chain}{last} }})"), children)
+    }
+
+    /// A test that tells the compiler the range of an integer, which then becomes the focus.
+    pub(super) fn range_test(&mut self, ty: Type) -> Node {
+        let tested = self.variable(ty);
+        let low = if matches!(ty, Type::Signed(_)) { self.pick(&[-1, -1, -2, -128, 0]) } else { self.pick(&[0, 0, 1]) };
+        let width = self.pick(&[5, 6, 7, 8, 15, 16, 23, 24, 31, 32]).min(ty.bits() - 2);
+        let high: i128 = if self.rng.bool() { low + self.pick(&[1, 1, 3]) } else { (1 << width) - 1 };
+        let [low, high] = [low, high].map(|bound| ty.literal(bound.cast_unsigned()));
+        let form = match self.rng.u8(..4) {
+            0 => format!("matches!(@, {low} | {high})"),
+            _ => format!("({{ let x = @; {low} <= x && x <= {high} }})"),
+        };
+        self.focus = Some(tested.clone());
+        Node::value(Type::Bool, form, vec![tested])
+    }
+
+    /// An expression that is worked out only where one of its operands is in a known range.
+    fn guard(&mut self, ty: Type, depth: u32) -> Node {
+        let bits = if self.rng.bool() { ty.bits() } else { (ty.bits() / 2).max(8) };
+        let tested = Type::integer(bits, &mut self.rng);
+        let [test, inside] = self.scope(|this| {
+            let test = this.range_test(tested);
+            let forms = this.pick(&[forms::SHIFTS, forms::SHIFTS, forms::ARITHMETIC]);
+            let inside =
+                if this.rng.bool() { this.fill(tested, forms, 0) } else { this.expression(tested, depth.max(1)) };
+            [test, inside.convert(ty)]
+        });
+        Node::value(ty, "(if @ { @ } else { @ })", vec![test, inside, self.operand(ty)])
+    }
+}

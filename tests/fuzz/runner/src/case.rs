@@ -1,0 +1,107 @@
+//! One kernel of a batch, as its generated code describes it.
+
+use bytemuck::Pod;
+use hipr::{Buffer, Device, Launch, Result};
+use hipr_fuzz::{Finding, Inputs, ROW_WORDS};
+
+use crate::{compare, panics};
+
+/// A random kernel. `R` is the `Row` of its module.
+pub struct Case<R> {
+    /// The seed that gave the kernel, and that gives its inputs.
+    pub seed: u64,
+    /// The threads in a block.
+    pub block: usize,
+    /// Where the right results come from.
+    pub reference: Reference<R>,
+    /// The kernel's launcher, which takes the rows, the scalar parameter, the results and the totals.
+    pub launch: for<'a> fn(&'a Buffer<R>, [u64; 2], &'a mut Buffer<R>, &'a mut Buffer<u64>) -> Launch<'a>,
+}
+
+/// What a device's results are compared with.
+pub enum Reference<R> {
+    /// A plain call of the kernel's body for each thread, with its row, the first row, the scalar parameter, its rank and
+    /// its results.
+    Host(fn(&R, &R, [u64; 2], usize, &mut R)),
+    /// The checked CPU device at the same wave size, for a kernel whose threads work together. It gets only whole blocks.
+    CpuDevice,
+}
+
+/// What the host says a launch should do.
+pub(crate) struct Expected {
+    /// A row of results for each thread, and then the row of totals.
+    pub words: Vec<u64>,
+    /// For each thread, the line at which it panics, if it does.
+    pub panics: Vec<Option<u32>>,
+}
+
+/// A [`Case`] without its type of row, so that the code that compares is built once and not with every batch.
+pub(crate) trait Subject {
+    fn seed(&self) -> u64;
+
+    fn block(&self) -> usize;
+
+    /// The threads in a block, if the kernel needs whole blocks.
+    fn whole_block(&self) -> Option<usize>;
+
+    /// Has the device load the kernel, and runs nothing.
+    fn load(&self, device: &Device) -> Result<()>;
+
+    /// A row of results for each thread, and then the row of totals.
+    fn run(&self, device: &Device, inputs: &Inputs) -> Result<Vec<u64>>;
+
+    fn expected(&self, wave_size: u32, inputs: &Inputs) -> Result<Expected>;
+}
+
+impl<R: Pod + Send + Sync> Case<R> {
+    /// Launches the kernel on many inputs, and gives the first way in which `device` differs from the reference.
+    ///
+    /// # Errors
+    ///
+    /// If the reference itself fails, which is a fault of the generator or of the CPU device.
+    pub fn check(&self, device: &Device) -> Result<Option<Finding>> {
+        compare::check(self, device)
+    }
+}
+
+impl<R: Pod + Send + Sync> Subject for Case<R> {
+    fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    fn block(&self) -> usize {
+        self.block
+    }
+
+    fn whole_block(&self) -> Option<usize> {
+        matches!(self.reference, Reference::CpuDevice).then_some(self.block)
+    }
+
+    fn load(&self, device: &Device) -> Result<()> {
+        (self.launch)(&device.zeros(1)?, [0; 2], &mut device.zeros(1)?, &mut device.zeros(1)?)
+            .occupancy(device)
+            .map(drop)
+    }
+
+    fn run(&self, device: &Device, inputs: &Inputs) -> Result<Vec<u64>> {
+        let rows: &[R] = bytemuck::cast_slice(&inputs.rows);
+        let mut results = device.upload(rows)?;
+        let mut totals = device.upload(&inputs.rows[..ROW_WORDS])?;
+        (self.launch)(&device.upload(rows)?, inputs.args, &mut results, &mut totals).launch(device)?;
+        Ok([bytemuck::cast_slice(&results.to_vec()?), &totals.to_vec()?[..]].concat())
+    }
+
+    fn expected(&self, wave_size: u32, inputs: &Inputs) -> Result<Expected> {
+        let Reference::Host(body) = self.reference else {
+            let cpu = Device::open(if wave_size == 64 { "cpu:wave64:checked" } else { "cpu:checked" })?;
+            return Ok(Expected { words: self.run(&cpu, inputs)?, panics: vec![None; inputs.threads()] });
+        };
+        let rows: &[R] = bytemuck::cast_slice(&inputs.rows);
+        let mut words = [&inputs.rows[..], &inputs.rows[..ROW_WORDS]].concat();
+        let results: &mut [R] = bytemuck::cast_slice_mut(&mut words);
+        let call =
+            |thread| panics::line_of(&mut || body(&rows[thread], &rows[0], inputs.args, thread, &mut results[thread]));
+        let panics = (0..rows.len()).map(call).collect();
+        Ok(Expected { words, panics })
+    }
+}

@@ -1,0 +1,11 @@
+//! Runs the random kernels of `hipr-fuzz` on a device, and compares them with the host.
+
+#![forbid(unsafe_code)]
+
+mod case;
+mod compare;
+mod panics;
+mod supervise;
+
+pub use case::{Case, Reference};
+pub use supervise::main;
