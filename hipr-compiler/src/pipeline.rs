@@ -134,8 +134,7 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || name == panic::exit(job.vendor));
     panic::keep_apart(module, job.vendor);
     if job.vendor == Vendor::Amd {
-        // LLVM's own default is newer than many HIP runtimes can load.
-        module.add_flag("amdhsa_code_object_version", 500);
+        module.add_flag("amdhsa_code_object_version", amdgcn::CODE_OBJECT_VERSION);
     }
     module.verify()?;
 
@@ -194,7 +193,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
 
     let image = job.folder.join(target.name);
     match target.vendor {
-        Vendor::Amd => amdgcn::write_image(module, machine, target, &job.toolchain, &image),
+        Vendor::Amd => amdgcn::write_image(module, machine, target, job, &image),
         Vendor::Nvidia => fs::write(&image, machine.emit(module, false)?).context("write", &image),
     }
 }

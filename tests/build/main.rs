@@ -13,3 +13,4 @@ mod porting;
 mod project;
 mod twins;
 mod users;
+mod waits;

@@ -16,4 +16,5 @@ mod solvers;
 mod surfaces;
 mod twins;
 mod views;
+mod waits;
 mod waves;

@@ -24,7 +24,7 @@ macro_rules! handles {
 }
 
 handles!(Attribute, Block, Buffer, Builder, Context, Diagnostic, Failure, Layout, Machine, Metadata, Module);
-handles!(PassOptions, BackEnd, Type, Use, Value);
+handles!(PassOptions, BackEnd, Disassembler, Type, Use, Value);
 
 /// A C string, or bytes whose length is passed beside them.
 pub type Text = *const c_char;
@@ -57,13 +57,13 @@ pub fn open(path: &Path, vendor: Vendor) -> error::Result<()> {
     let library = &*Box::leak(Box::new(unsafe { Library::new(path) }.context("open", path)?));
     let api = Api::new(library).context("use", path)?;
     API.get_or_init(|| api);
-    for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
+    for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser", "Disassembler"] {
         let name = format!("LLVMInitialize{}{part}", vendor.dialect().back_end);
         // SAFETY: every initialiser takes and returns nothing.
         match unsafe { library.get::<extern "C" fn()>(name.as_bytes()) } {
             Ok(initialise) => initialise(),
-            // PTX is text, so its back end assembles nothing.
-            Err(_) if part == "AsmParser" => {}
+            // PTX is text, so its back end neither assembles nor disassembles.
+            Err(_) if vendor == Vendor::Nvidia && matches!(part, "AsmParser" | "Disassembler") => {}
             Err(cause) => return Err(cause).context(&format!("build for {} GPUs with", vendor.name()), path),
         }
     }
@@ -85,6 +85,8 @@ functions! {
     fn ParseIRInContext(context: Context, buffer: Buffer, module: &mut Option<Module>, message: &mut Text) -> c_int;
     fn GetBitcodeModuleInContext2(context: Context, buffer: Buffer, module: &mut Option<Module>) -> c_int;
     fn WriteBitcodeToMemoryBuffer(module: Module) -> Buffer;
+    fn CloneModule(module: Module) -> Module;
+    fn SetModuleInlineAsm2(module: Module, text: Text, len: usize);
     fn PrintModuleToString(module: Module) -> Text;
     fn LinkModules2(into: Module, from: Module) -> c_int;
     fn VerifyModule(module: Module, action: c_int, message: &mut Text) -> c_int;
@@ -148,6 +150,7 @@ functions! {
         signature: Type, text: Text, text_len: usize, constraints: Text, constraints_len: usize, has_side_effects: c_int,
         aligns_stack: c_int, dialect: c_int, can_unwind: c_int
     ) -> Value;
+    fn GetInlineAsmAsmString(assembly: Value, len: &mut usize) -> Text;
     fn GetInlineAsmHasSideEffects(assembly: Value) -> c_int;
     fn GetAsString(constant: Value, len: &mut usize) -> Text;
     fn GetICmpPredicate(comparison: Value) -> c_int;
@@ -242,6 +245,13 @@ functions! {
     fn BuildUnreachable(builder: Builder) -> Value;
     fn BuildTrunc(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
     fn BuildAddrSpaceCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+
+    fn CreateDisasmCPU(
+        triple: Text, processor: Text, data: usize, tag: c_int, operand_callback: usize, symbol_callback: usize
+    ) -> Option<Disassembler>;
+    fn DisasmInstruction(
+        disassembler: Disassembler, bytes: *const u8, len: u64, address: u64, text: *mut u8, room: usize
+    ) -> usize;
 
     fn GetTargetFromTriple(triple: Text, back_end: &mut Option<BackEnd>, message: &mut Text) -> c_int;
     fn CreateTargetMachine(

@@ -393,6 +393,13 @@ impl Value {
         (self.opcode() == opcode::CALL).then(|| api::GetCalledValue(self))
     }
 
+    /// The text of the inline assembly that this calls, if it does.
+    pub fn assembly(self) -> Option<String> {
+        let mut len = 0;
+        let start = api::GetInlineAsmAsmString(api::IsAInlineAsm(self.callee()?)?, &mut len);
+        Some(String::from_utf8_lossy(&bytes(start, len)).into_owned())
+    }
+
     /// A call's arguments.
     pub fn arguments(self) -> Vec<Self> {
         let mut operands: Vec<_> = self.operands().collect();
@@ -527,13 +534,13 @@ impl Builder {
         self
     }
 
-    /// Adds inline assembly with no operands, which no access to memory moves across.
-    pub fn assembly(self, text: &str) {
-        self.assembly_with_clobbers(text, "~{memory}");
+    pub fn after(self, instruction: Value) -> Self {
+        self.before(api::GetNextInstruction(instruction).expect("nothing goes after the end of a block"))
     }
 
-    /// Adds inline assembly with no operands, which LLVM takes to overwrite what `clobbers` lists.
-    pub fn assembly_with_clobbers(self, text: &str, clobbers: &str) {
+    /// Adds inline assembly with no operands, which no access to memory moves across.
+    pub fn assembly(self, text: &str) {
+        let clobbers = "~{memory}";
         let signature = api::VoidTypeInContext(api::GetBuilderContext(self)).function(&[]);
         let [start, list] = [text, clobbers].map(|text| text.as_ptr().cast());
         let assembly = api::GetInlineAsm(signature, start, text.len(), list, clobbers.len(), 1, 0, 0, 0);

@@ -19,8 +19,10 @@ pub enum Scope {
 }
 
 impl Scope {
+    pub const ALL: [Self; 2] = [Self::Block, Self::Device];
+
     /// The scope of a fence or an atomic access, unless it is within one wave.
-    pub fn of(instruction: Value) -> Option<Self> {
+    fn of(instruction: Value) -> Option<Self> {
         let is = |name: &str| {
             api::GetAtomicSyncScopeID(instruction)
                 == api::GetSyncScopeID(instruction.context(), name.as_ptr().cast(), name.len())
@@ -41,37 +43,78 @@ impl Scope {
     }
 }
 
-/// Leaves only fences that either release or acquire, and loads that acquire, and labels the fences.
+/// Leaves only fences that either release or acquire, and loads that acquire. Labels the fences that must wait.
 pub fn mark(module: Module) -> Result<()> {
+    split(module)?;
+    let builder = module.context().builder();
+    for (fence, scope) in that_wait(module) {
+        // LLVM writes a number in place of `${:uid}`, which grows from each label that it emits to the next.
+        builder.before(fence).assembly(&format!("{START_LABEL}${{:uid}}:"));
+        builder.after(fence).assembly(&format!("{}${{:uid}}:", scope.end_label()));
+    }
+    Ok(())
+}
+
+fn split(module: Module) -> Result<()> {
     let builder = module.context().builder();
     let is_ordered = |instruction: &Value| instruction.ordering() > ordering::RELAXED;
     for instruction in module.instructions().filter(is_ordered).collect::<Vec<_>>() {
-        let Some(scope) = Scope::of(instruction) else { continue };
-        let fence = |order: i32| {
-            // LLVM writes a number in place of `${:uid}`, and a different one in each copy that it makes.
-            let label = |stem: &str| builder.before(instruction).assembly(&format!("{stem}${{:uid}}:"));
-            label(START_LABEL);
-            api::BuildFenceSyncScope(builder, order, api::GetAtomicSyncScopeID(instruction), UNNAMED);
-            label(scope.end_label());
+        let release_before = || {
+            let scope = api::GetAtomicSyncScopeID(instruction);
+            api::BuildFenceSyncScope(builder.before(instruction), ordering::RELEASE, scope, UNNAMED);
         };
         match (instruction.opcode(), instruction.ordering()) {
-            (opcode::LOAD, ordering::ACQUIRE) => {}
+            (opcode::LOAD | opcode::FENCE, ordering::ACQUIRE) | (opcode::FENCE, ordering::RELEASE) => {}
             (opcode::STORE, ordering::RELEASE) => {
-                fence(ordering::RELEASE);
+                release_before();
                 api::SetOrdering(instruction, ordering::RELAXED);
             }
-            (opcode::FENCE, order) => {
-                // On AMD a sequentially consistent fence is the same code as these two.
-                if order != ordering::ACQUIRE {
-                    fence(ordering::RELEASE);
-                }
-                if order != ordering::RELEASE {
-                    fence(ordering::ACQUIRE);
-                }
-                api::InstructionEraseFromParent(instruction);
+            // On AMD a sequentially consistent fence is the same code as one that releases and acquires.
+            (opcode::FENCE, _) => {
+                release_before();
+                api::SetOrdering(instruction, ordering::ACQUIRE);
             }
             _ => return Err(Error::new("an atomic access has its own ordering, not a fence's: please report this")),
         }
     }
     Ok(())
+}
+
+/// The fences that may have something to wait for. That leaves out one that directly follows another as wide.
+pub fn that_wait(module: Module) -> Vec<(Value, Scope)> {
+    let mut fences = Vec::new();
+    for block in module.functions().flat_map(Value::blocks) {
+        let mut settled = None;
+        for instruction in block.instructions() {
+            if instruction.opcode() != opcode::FENCE {
+                settled = settled.filter(|_| is_label_or_barrier(instruction));
+            } else if let Some(scope) = Scope::of(instruction)
+                && (settled < Some(scope) || may_write_back(instruction))
+            {
+                fences.push((instruction, scope));
+                settled = Some(scope);
+            }
+        }
+    }
+    fences
+}
+
+/// Whether a fence may start by writing back a cache, which it must then wait for too.
+pub fn may_write_back(fence: Value) -> bool {
+    Scope::of(fence) == Some(Scope::Device) && fence.ordering() == ordering::RELEASE
+}
+
+/// Whether this is a barrier or assembly with no operands, neither of which accesses memory.
+fn is_label_or_barrier(instruction: Value) -> bool {
+    is_barrier(instruction) || (instruction.assembly().is_some() && instruction.arguments().is_empty())
+}
+
+/// Whether this calls a block's barrier, or either half of one.
+pub fn is_barrier(instruction: Value) -> bool {
+    instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.amdgcn.s.barrier"))
+}
+
+/// Whether this is the label before a fence.
+pub fn is_start(instruction: Value) -> bool {
+    instruction.assembly().is_some_and(|text| text.starts_with(START_LABEL))
 }

@@ -16,10 +16,9 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use object::{Object, ObjectSymbol};
-
+use super::listing::{self, Function};
 use crate::Target;
-use crate::error::{Context, Error, Result};
+use crate::error::Result;
 use crate::llvm::api::{self, Block, Builder, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
 use crate::passes::panic::RECORDER;
@@ -28,8 +27,14 @@ use crate::passes::panic::RECORDER;
 const MAX_COPIED: usize = 200;
 
 // What the recorder may use. Naming the last of each as clobbered makes every kernel reserve as many.
-const VECTOR_REGISTERS: u64 = 28;
-const SCALAR_REGISTERS: u64 = 34;
+const VECTOR_REGISTERS: u32 = 28;
+const SCALAR_REGISTERS: u32 = 34;
+
+/// The scalar register that holds the stack pointer.
+const STACK_POINTER: u32 = 32;
+
+/// What the label of each jump starts with, which tells it from other jumps in the machine code.
+pub const JUMP_LABEL: &str = "hipr.panic.";
 
 /// Rewrites every call of the recorder, which is left as a function of its own.
 pub fn rewrite(module: Module, target: Target) -> Result<()> {
@@ -58,18 +63,18 @@ pub fn rewrite(module: Module, target: Target) -> Result<()> {
     Ok(())
 }
 
-/// Checks that the recorder in an object file needs no more than kernels reserve for it.
-pub fn verify(object: &[u8]) -> Result<()> {
-    let object = object::File::parse(object).context("read", "a code object")?;
-    for (resource, most) in
-        [("num_vgpr", VECTOR_REGISTERS), ("numbered_sgpr", SCALAR_REGISTERS), ("private_seg_size", 0)]
-    {
-        let used = object.symbol_by_name(&format!("{RECORDER}.{resource}")).map_or(0, |symbol| symbol.address());
-        if used > most {
-            return Err(Error::new(format!(
-                "hipr's panic handler has a {resource} of {used}, over {most}: please report this"
-            )));
-        }
+/// Checks that the recorder's machine code needs no more than kernels reserve for it.
+pub fn verify(recorder: &Function) -> Result<(), String> {
+    for instruction in &recorder.instructions {
+        let count = |file: char| listing::registers_needed(&instruction.text, file);
+        let fault = match () {
+            _ if count('v') > VECTOR_REGISTERS || count('a') > 0 => "more vector registers than kernels reserve",
+            _ if count('s') > SCALAR_REGISTERS => "more scalar registers than kernels reserve",
+            // A function reaches its stack only through the stack pointer, or the frame pointer that follows it.
+            _ if count('s') > STACK_POINTER || instruction.is_call() => "a stack",
+            _ => continue,
+        };
+        return Err(format!("{instruction} of the panic handler needs {fault}"));
     }
     Ok(())
 }
@@ -100,6 +105,7 @@ fn helpers(recorder: Value, target: Target) -> String {
             call void asm sideeffect "s_waitcnt 0
             {settle}
             {moves}{settle}
+            {JUMP_LABEL}${{:uid}}:
             s_setpc_b64 ${count}", "{constraints}s,~{{v{last_vector}}},~{{s{last_scalar}}}"({operands}ptr @{RECORDER})
                 convergent cold nounwind memory(inaccessiblemem: readwrite)
             ret void
@@ -199,5 +205,27 @@ impl Rewriter {
             api::SetSuccessor(copy.terminator(), index, self.copy(next, block, &inner, join));
         }
         copy
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recorder_that_needs_more_than_is_reserved_is_refused() {
+        let verdict = |text: &str| verify(&Function::from_text(false, &format!("s_nop 0; {text}; s_endpgm")));
+        assert_eq!(verdict("global_store_dwordx4 v0, v[24:27], s[30:31] offset:64"), Ok(()));
+        for (text, fault) in [
+            ("v_mov_b32_e32 v28, 0", "more vector registers"),
+            ("global_load_dwordx4 v[26:29], v0, s[0:1]", "more vector registers"),
+            ("v_accvgpr_write_b32 a0, v1", "more vector registers"),
+            ("s_mov_b64 s[34:35], exec", "more scalar registers"),
+            ("scratch_store_dword off, v1, s32", "a stack"),
+            ("s_swappc_b64 s[30:31], s[4:5]", "a stack"),
+        ] {
+            let error = verdict(text).unwrap_err();
+            assert!(error.contains(text) && error.contains(fault), "{error}");
+        }
     }
 }

@@ -19,6 +19,7 @@ mod multiply_24;
 mod narrow_product;
 mod packed_floats;
 mod sdwa;
+pub mod shift_amount;
 mod waits;
 mod wide_or;
 
@@ -47,4 +48,5 @@ pub const ALL: &[Workaround] = &[
     float_atomic::WORKAROUND,
     merge::WORKAROUND,
     waits::WORKAROUND,
+    shift_amount::WORKAROUND,
 ];

@@ -12,42 +12,21 @@
 //! is an instruction or two at a fence that has nothing to wait for.
 
 use crate::Target;
-use crate::backend::amdgcn::fences::Scope;
+use crate::backend::amdgcn::fences::{self, Scope};
 use crate::backend::workaround::Workaround;
-use crate::llvm::api::{self, Builder, Module, Value};
-use crate::llvm::ir::{opcode, ordering};
+use crate::error::Result;
+use crate::llvm::api::{self, Builder, Module};
 
-pub const WORKAROUND: Workaround = Workaround::rewrite("waits", |module, target| Ok(make_explicit(module, target)));
+pub const WORKAROUND: Workaround = Workaround::rewrite("waits", make_explicit);
 
-/// Adds waits to each fence, unless the fence before it has left nothing in flight.
-fn make_explicit(module: Module, target: Target) {
+fn make_explicit(module: Module, target: Target) -> Result<()> {
     let builder = module.context().builder();
-    for block in module.functions().flat_map(Value::blocks) {
-        let mut settled = None;
-        for instruction in block.instructions().collect::<Vec<_>>() {
-            if instruction.opcode() != opcode::FENCE {
-                settled = settled.filter(|_| is_label_or_barrier(instruction));
-                continue;
-            }
-            let Some(scope) = Scope::of(instruction) else { continue };
-            // A write-back is the first of a fence's instructions, and an invalidation is the last.
-            if scope == Scope::Device && instruction.ordering() == ordering::RELEASE {
-                let next = api::GetNextInstruction(instruction).expect("a fence does not end a block");
-                wait(module, builder.before(next), target, scope);
-            } else if settled < Some(scope) {
-                wait(module, builder.before(instruction), target, scope);
-            }
-            settled = settled.max(Some(scope));
-        }
+    for (fence, scope) in fences::that_wait(module) {
+        // A write-back is the first of a fence's instructions, and an invalidation is the last.
+        let place = if fences::may_write_back(fence) { builder.after(fence) } else { builder.before(fence) };
+        wait(module, place, target, scope);
     }
-}
-
-/// Whether this is a barrier or assembly with no operands, neither of which accesses memory.
-fn is_label_or_barrier(instruction: Value) -> bool {
-    instruction.callee().is_some_and(|callee| match api::IsAInlineAsm(callee) {
-        Some(_) => instruction.arguments().is_empty(),
-        None => callee.name() == "llvm.amdgcn.s.barrier",
-    })
+    Ok(())
 }
 
 /// Waits for all that a fence of this scope must. LLVM merges an intrinsic with its own wait, if that is next to it.

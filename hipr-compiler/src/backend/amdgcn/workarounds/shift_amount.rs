@@ -1,0 +1,178 @@
+//! Keeps the amount of a 64-bit shift out of a wave's last vector register.
+//!
+//! gfx90a, gfx942 and gfx950 misread the amount if its register is the last of the allocation, which comes in blocks of
+//! eight. LLVM 22 guards only gfx90a (llvm-project 183839), and LLVM 23 all three.
+//!
+//! The back end makes many such shifts itself, and no IR can choose their registers. So when the check of the machine code
+//! finds one, the module is generated again as assembly, mended, and assembled. That is the price: twice the time for that
+//! module, and one move for that shift, or a wait and four swaps if it overwrites its own operand.
+
+use std::mem::offset_of;
+
+use object::elf::{NoteHeader32, SectionHeader64};
+use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection};
+
+use crate::Target;
+use crate::backend::amdgcn::CODE_OBJECT_VERSION;
+use crate::backend::amdgcn::listing::{self, Function};
+use crate::backend::workaround::Workaround;
+use crate::error::{Context, Error, Result};
+use crate::llvm::api::{self, Machine, Module};
+
+pub const NAME: &str = "shift_amount";
+
+/// It acts only once there is machine code, through [`emit_mended`].
+pub const WORKAROUND: Workaround = Workaround::options(NAME, &[]);
+
+/// How many registers are allocated at a time.
+const GRANULE: u32 = 8;
+
+/// Whether a target's hardware has the fault.
+pub fn affects(target: Target) -> bool {
+    matches!(target.processor(), 0x90a | 0x942 | 0x950)
+}
+
+/// Fails on a shift whose amount may be in the last register.
+pub fn verify(function: &Function) -> Result<(), String> {
+    let lines: Vec<_> = function.instructions.iter().map(|instruction| instruction.text.as_str()).collect();
+    at_risk(&lines).first().map_or(Ok(()), |(index, _)| {
+        Err(format!("{} has its amount in the last vector register", function.instructions[*index]))
+    })
+}
+
+/// Generates an object file in which no shift is at risk.
+pub fn emit_mended(module: Module, machine: Machine) -> Result<Vec<u8>> {
+    let assembly = String::from_utf8(machine.emit(module, false)?).context("read", "LLVM's assembly")?;
+    let mended = assembly.split_inclusive("\n.Lfunc_end").map(mend).collect::<Result<String>>()?;
+    // LLVM's C interface reaches the assembler only through a module's inline assembly.
+    let holder = module.sibling("")?;
+    holder.add_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
+    api::SetModuleInlineAsm2(holder, mended.as_ptr().cast(), mended.len());
+    let mut code = machine.emit(holder, true)?;
+    keep_first_note(&mut code).context("find the kernels' metadata in", "a code object")?;
+    Ok(code)
+}
+
+/// Cuts off the note that LLVM adds for the module that held the assembly, which says that there are no kernels.
+fn keep_first_note(code: &mut [u8]) -> Result<(), Box<dyn std::error::Error>> {
+    type Header = SectionHeader64<LittleEndian>;
+    let file = ElfFile64::<LittleEndian>::parse(&*code)?;
+    let section = file.section_by_name(".note").ok_or("it has no such section")?;
+    let mut notes = section.elf_section_header().notes(LittleEndian, &*code)?.ok_or("it holds no notes")?;
+    let note = notes.next()?.ok_or("it is empty")?;
+    let parts = [note.n_namesz(LittleEndian), note.n_descsz(LittleEndian)];
+    let size =
+        size_of::<NoteHeader32<LittleEndian>>() as u32 + parts.map(|len| len.next_multiple_of(4)).iter().sum::<u32>();
+    let header = file.elf_header().e_shoff(LittleEndian) as usize + section.index().0 * size_of::<Header>();
+    code[header + offset_of!(Header, sh_size)..][..8].copy_from_slice(&u64::from(size).to_le_bytes());
+    Ok(())
+}
+
+/// A 64-bit shift whose amount is in a vector register.
+struct Shift<'a> {
+    mnemonic: &'a str,
+    result: &'a str,
+    amount: u32,
+    value: &'a str,
+}
+
+impl<'a> Shift<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (mnemonic, operands) = line.split_once(' ')?;
+        if !matches!(mnemonic, "v_lshlrev_b64" | "v_lshrrev_b64" | "v_ashrrev_i64") {
+            return None;
+        }
+        let (result, rest) = operands.split_once(", v")?;
+        let (amount, value) = rest.split_once(", ")?;
+        Some(Self { mnemonic, result, amount: amount.parse().ok()?, value })
+    }
+
+    /// The same shift, with its amount in another register.
+    fn mended(&self) -> Result<String> {
+        let Self { mnemonic, result, amount, value } = *self;
+        if result != value {
+            let low = result.strip_prefix("v[").and_then(|pair| pair.split_once(':'));
+            let (low, _) = low.ok_or_else(|| Error::new(format!("`{result}` is not a pair of vector registers")))?;
+            return Ok(format!("v_mov_b32 v{low}, v{amount}\n{mnemonic} {result}, v{low}, {value}"));
+        }
+        // The amount's whole pair changes places with another, since it may also be the pair that is shifted.
+        let pair = |low: u32| format!("v[{low}:{}]", low + 1);
+        let other = if result == pair(0) { 2 } else { 0 };
+        let shifted = if result == pair(amount - 1) { pair(other) } else { result.to_owned() };
+        let swap = format!("v_swap_b32 v{other}, v{}\nv_swap_b32 v{}, v{amount}", amount - 1, other + 1);
+        // LLVM allowed for no use of those registers here, so loads into them and their longest hazards must pass first.
+        let (before, after) = ("s_waitcnt 0\ns_nop 7\ns_nop 7\ns_nop 7", "s_nop 4");
+        Ok(format!("{before}\n{swap}\n{mnemonic} {shifted}, v{}, {shifted}\n{swap}\n{after}", other + 1))
+    }
+}
+
+/// The shifts among a function's lines whose amount ends a block of registers, if the function names none beyond it.
+fn at_risk<'a>(lines: &[&'a str]) -> Vec<(usize, Shift<'a>)> {
+    let shifts = lines.iter().enumerate().filter_map(|(index, line)| Some((index, Shift::parse(line)?)));
+    let mut shifts: Vec<_> = shifts.filter(|(_, shift)| (shift.amount + 1).is_multiple_of(GRANULE)).collect();
+    if !shifts.is_empty() {
+        let needed = lines.iter().map(|line| listing::registers_needed(line, 'v')).max();
+        shifts.retain(|(_, shift)| Some(shift.amount + 1) == needed);
+    }
+    shifts
+}
+
+/// Mends the assembly of one function.
+fn mend(assembly: &str) -> Result<String> {
+    // Only instructions count, since a symbol or a comment may look like a register.
+    let instruction = |line| {
+        let code = str::split(line, ';').next().unwrap_or_default().trim_ascii();
+        if code.starts_with('.') || code.ends_with(':') || code.contains('@') { "" } else { code }
+    };
+    let mut lines: Vec<_> = assembly.split('\n').map(str::to_owned).collect();
+    for (index, shift) in at_risk(&assembly.split('\n').map(instruction).collect::<Vec<_>>()) {
+        lines[index] = shift.mended()?;
+    }
+    Ok(lines.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_last_register_of_the_last_block_is_at_risk() {
+        let passes = |text| verify(&Function::from_text(true, text)).is_ok();
+        assert!(!passes("v_lshrrev_b64 v[0:1], v7, s[2:3]"));
+        assert!(!passes("v_ashrrev_i64 v[0:1], v15, v[14:15]"));
+        assert!(passes("v_lshrrev_b64 v[0:1], v7, v[2:3]; v_mov_b32_e32 v8, 0"));
+        assert!(passes("v_lshrrev_b64 v[0:1], v6, v[2:3]; v_lshlrev_b64 v[0:1], 7, v[6:7]"));
+    }
+
+    /// What one lane's registers hold after some moves, swaps and right shifts.
+    fn run(assembly: &str) -> [u32; 8] {
+        let mut registers = [3, 1, 4, 15, 9, 26, 0xdead_beef, 5];
+        for line in assembly.lines().filter(|line| line.starts_with("v_")) {
+            let (mnemonic, operands) = line.split_once(' ').unwrap();
+            let last: Vec<_> =
+                operands.split(", ").map(|operand| listing::registers_needed(operand, 'v') as usize - 1).collect();
+            match (mnemonic, &last[..]) {
+                ("v_mov_b32", &[to, from]) => registers[to] = registers[from],
+                ("v_swap_b32", &[one, other]) => registers.swap(one, other),
+                ("v_lshrrev_b64", &[to, amount, from]) => {
+                    let result =
+                        (u64::from(registers[from]) << 32 | u64::from(registers[from - 1])) >> registers[amount];
+                    registers[to - 1..=to].copy_from_slice(&[result as u32, (result >> 32) as u32]);
+                }
+                _ => panic!("{line}"),
+            }
+        }
+        registers
+    }
+
+    #[test]
+    fn a_mended_shift_does_the_same_whichever_registers_overlap() {
+        let pairs = ["v[0:1]", "v[2:3]", "v[4:5]", "v[6:7]"];
+        for shift in pairs.iter().flat_map(|to| pairs.map(|from| format!("v_lshrrev_b64 {to}, v7, {from}"))) {
+            let mended = mend(&format!("\t{shift} ; not v8")).unwrap();
+            assert_eq!(run(&mended), run(&shift), "{mended}");
+            assert!(at_risk(&mended.lines().collect::<Vec<_>>()).is_empty(), "{mended}");
+        }
+    }
+}
