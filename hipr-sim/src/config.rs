@@ -5,7 +5,7 @@
 pub struct Config {
     /// The GPUs, in the order that the driver lists them.
     pub gpus: Vec<Gpu>,
-    /// Decides the order of streams, blocks and waves.
+    /// Decides the order of streams, blocks and waves, and the errors of the approximate instructions.
     pub seed: u64,
     /// The wave instructions after which a machine counts as hung, if no wave has ended or written to memory.
     pub patience: u64,

@@ -81,7 +81,12 @@ impl State {
             Ok(Device { processor: Processor::named(&gpu.processor)?, gpu, stack_limit: 1024, used_bytes: 0 })
         };
         Ok(Self {
-            hardware: Hardware { memory, workspace: Workspace::new(), rng: fastrand::Rng::with_seed(seed) },
+            hardware: Hardware {
+                memory,
+                workspace: Workspace::new(),
+                rng: fastrand::Rng::with_seed(seed),
+                error_seed: (seed ^ seed >> 32) as u32,
+            },
             calls: BTreeMap::new(),
             failures: Vec::new(),
             faults: Vec::new(),

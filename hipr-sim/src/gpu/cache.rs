@@ -2,13 +2,15 @@
 //!
 //! A plain load keeps returning what its line held when it was fetched, until an acquire at device scope drops the
 //! line. On CDNA 3, whose chiplets each have their own L2, a plain store also stays here until a release at device
-//! scope. So code that lacks a fence reads old values.
+//! scope. On RDNA it stays for a random time, or until a wave waits for its stores. So code that lacks a fence reads
+//! old values.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use super::memory::{Allocation, Kind, Memory};
 use crate::error::{Fault, Faulty};
+use crate::processor::Generation;
 
 const LINE: usize = 64;
 const LINES: usize = 256;
@@ -82,12 +84,14 @@ impl Region {
 
 pub(crate) struct Cache {
     gpu: usize,
-    holds_stores: bool,
+    generation: Generation,
     /// The address of each line, over `LINE`.
     tags: Box<[u64; LINES]>,
     lines: Vec<Line>,
     /// The lines that go home at the end of the current instruction.
     urgent: Vec<usize>,
+    /// A bit for each line with a store that is still in flight, on RDNA.
+    in_flight: [u64; LINES / 64],
     frees: u64,
     /// That of the last line fetched, which is usually that of the next.
     region: Option<Region>,
@@ -99,15 +103,16 @@ pub(crate) struct Cache {
 unsafe impl Send for Cache {}
 
 impl Cache {
-    pub fn new(gpu: usize, holds_stores: bool) -> Self {
+    pub fn new(gpu: usize, generation: Generation) -> Self {
         let empty = |_| Line { home: std::ptr::null_mut(), len: 0, kind: Kind::Constant, dirty: 0, data: [0; LINE] };
         let lines = (0..LINES).map(empty).collect();
         Self {
             gpu,
-            holds_stores,
+            generation,
             tags: Box::new([NO_LINE; LINES]),
             lines,
             urgent: Vec::new(),
+            in_flight: [0; LINES / 64],
             frees: 0,
             region: None,
             joined: [0; 16],
@@ -132,8 +137,21 @@ impl Cache {
     }
 
     pub fn write_back(&mut self) {
-        if self.holds_stores {
-            self.lines.iter_mut().for_each(Line::write_back);
+        match self.generation {
+            Generation::Cdna3 => self.lines.iter_mut().for_each(Line::write_back),
+            _ => self.complete_stores(|| u64::MAX),
+        }
+    }
+
+    /// Lets other blocks see stores that are in flight. `choose` gives a bit for each of 64 lines that is to go home.
+    pub fn complete_stores(&mut self, mut choose: impl FnMut() -> u64) {
+        for (waiting, lines) in self.in_flight.iter_mut().zip(self.lines.chunks_mut(64)) {
+            let mut chosen = if *waiting == 0 { 0 } else { *waiting & choose() };
+            *waiting &= !chosen;
+            while chosen != 0 {
+                lines[chosen.trailing_zeros() as usize].write_back();
+                chosen &= chosen - 1;
+            }
         }
     }
 
@@ -237,8 +255,12 @@ impl Cache {
         }
         line.data[offset..offset + bytes.len()].copy_from_slice(bytes);
         line.dirty |= u64::MAX >> (LINE - bytes.len()) << offset;
-        if (coherent || !self.holds_stores || !line.is_cached()) && self.urgent.last() != Some(&index) {
-            self.urgent.push(index);
+        if coherent || self.generation == Generation::Cdna2 || !line.is_cached() {
+            if self.urgent.last() != Some(&index) {
+                self.urgent.push(index);
+            }
+        } else if !self.generation.is_cdna() {
+            self.in_flight[index / 64] |= 1 << (index % 64);
         }
         memory.progress += 1;
         Ok(())

@@ -8,7 +8,6 @@ use fastrand::Rng;
 use super::{Cache, Kind, Launch, Memory};
 use crate::error::{Fault, Faulty};
 use crate::isa::{Context, Flow, Wave, Workspace};
-use crate::processor::Generation;
 
 /// The most instructions in a wave's turn.
 const TURN: u32 = 400;
@@ -18,6 +17,8 @@ pub(crate) struct Hardware {
     pub memory: Memory,
     pub workspace: Box<Workspace>,
     pub rng: Rng,
+    /// Decides the errors of the approximate instructions.
+    pub error_seed: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +40,7 @@ struct Block {
 
 impl Block {
     /// Gives one wave a turn, and says whether the block has ended.
-    fn turn(&mut self, launch: &Launch, Hardware { memory, workspace, rng }: &mut Hardware) -> Faulty<bool> {
+    fn turn(&mut self, launch: &Launch, Hardware { memory, workspace, rng, .. }: &mut Hardware) -> Faulty<bool> {
         let (count, first) = (self.waves.len(), rng.usize(..self.waves.len()));
         let can_run = |&wave: &usize| matches!(self.states[wave], State::Running | State::Arrived);
         let chosen = (first..count).chain(0..first).find(can_run).expect("a barrier opens when the last wave arrives");
@@ -58,6 +59,7 @@ impl Block {
                 fault
             },
         )?;
+        self.cache.complete_stores(|| rng.u64(..));
         self.states[chosen] = match (flow, self.states[chosen]) {
             (Flow::Next | Flow::Sleep, _) | (Flow::Wait, State::Running) => return Ok(false),
             (Flow::Arrive, _) => State::Arrived,
@@ -110,7 +112,7 @@ impl Grid {
             // Short blocks stay few at a time, which suits the host's caches. Long ones fill the GPU.
             let has_room = self.unstarted > 0 && self.running.len() < self.launch.resident;
             if has_room && hardware.rng.usize(..=4 * self.running.len()) == 0 {
-                self.start_block();
+                self.start_block(hardware.error_seed);
             }
             let chosen = hardware.rng.usize(..self.running.len());
             if self.running[chosen].turn(&self.launch, hardware)? {
@@ -126,13 +128,13 @@ impl Grid {
         Ok(false)
     }
 
-    fn start_block(&mut self) {
+    fn start_block(&mut self, error_seed: u32) {
         let (launch, rank) = (&*self.launch, self.next);
         let [x, y, _] = launch.grid.map(u128::from);
         let index = [rank % x, rank / x % y, rank / x / y].map(|index| index as u32);
         (self.next, self.unstarted) = ((rank + self.stride) % launch.blocks(), self.unstarted - 1);
-        let waves = launch.waves(index, self.constants);
-        let new_cache = || Cache::new(launch.gpu, launch.processor.generation == Generation::Cdna3);
+        let waves = launch.waves(index, self.constants, error_seed);
+        let new_cache = || Cache::new(launch.gpu, launch.processor.generation);
         self.running.push(Block {
             index,
             states: vec![State::Running; waves.len()],

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Kernel;
-use crate::isa::{Program, SCRATCH_RESOURCE, TTMP, Wave};
+use crate::isa::{Program, SCRATCH_RESOURCE, SEED, TTMP, Wave};
 use crate::processor::{Generation, Processor};
 
 /// The bytes of an HSA dispatch packet, which is put before the arguments.
@@ -77,7 +77,7 @@ impl Launch {
     }
 
     /// The waves of the block at `index`. `constants` is where [`Self::write_constants`] wrote.
-    pub(super) fn waves(&self, index: [u32; 3], constants: u64) -> Vec<Wave> {
+    pub(super) fn waves(&self, index: [u32; 3], constants: u64, seed: u32) -> Vec<Wave> {
         let (kernel, generation) = (self.kernel(), self.processor.generation);
         let (descriptor, threads) = (kernel.descriptor, self.block.iter().product::<u32>());
         let pointer = |address: u64| [address as u32, (address >> 32) as u32];
@@ -110,6 +110,10 @@ impl Launch {
             let lanes = (threads - first).min(kernel.wave_size);
             let mut wave = Wave::new(kernel.wave_size as usize, lanes as usize, registers, self.stack as usize);
             wave.pc = self.program.address.wrapping_add(descriptor.entry);
+            wave.scalars[SEED] = seed;
+            if generation.is_cdna() {
+                wave.allocation = 8 * ((descriptor.resources[0] as usize & 63) + 1);
+            }
             wave.mode = descriptor.resources[0] >> 12 & 0xff;
             wave.scalars.iter_mut().zip(user.clone()).for_each(|(register, word)| *register = *word);
             wave.scalars[user_count..].iter_mut().zip(system.clone()).for_each(|(register, word)| *register = *word);

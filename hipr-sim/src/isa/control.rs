@@ -39,7 +39,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     let immediate = syntax.immediate;
     let (register, offset, width) = (immediate & 63, u32::from(immediate >> 6 & 31), u32::from(immediate >> 11) + 1);
     Some(match syntax.mnemonic {
-        // Every instruction is complete before the next begins, so counters and hints have nothing to do.
+        // Every instruction is carried out before the next begins. Waits matter only to the checks in `waits`.
         name if name.starts_with("s_wait") || name.starts_with("s_prefetch") => flow(Flow::Next),
         "s_nop"
         | "v_nop"

@@ -1,10 +1,6 @@
 //! The table of floating-point arithmetic.
-//!
-//! The approximate instructions (reciprocal, roots, exponential, logarithm, sine and cosine) give the nearest float,
-//! where hardware may be off by one unit in the last place.
 
-use std::f64::consts::TAU;
-
+use super::approximate;
 use super::operation::{Implicit, Operation};
 use super::rounding::{BRAIN, DOUBLE, Format, HALF, Mode, Rounder, SINGLE, magnitude, two_to};
 use super::syntax::Place;
@@ -28,11 +24,6 @@ fn float(function: impl Fn([f64; 4]) -> f64 + Copy + Send + Sync + 'static) -> O
 
 fn to_integer(function: impl Fn([f64; 4]) -> i64 + Copy + Send + Sync + 'static) -> Operation {
     Operation::usually(|| [F32, U32], move |[a, b, c, d], _| function([real(a), real(b), real(c), real(d)]) as u64)
-}
-
-/// The approximate instructions flush f32 subnormals whatever the MODE register says.
-fn approximate(function: impl Fn(f64) -> f64 + Copy + Send + Sync + 'static) -> Operation {
-    rounded(move |[a, ..], r| if r.format == SINGLE { SINGLE.flush(function(SINGLE.flush(a))) } else { function(a) })
 }
 
 /// True when the sources compare as one of `outcomes`: less (1), equal (2), greater (4) or unordered (8).
@@ -66,14 +57,6 @@ fn maximum(a: f64, b: f64) -> f64 {
 
 fn median([a, b, c, _]: [f64; 4]) -> f64 {
     if a.is_nan() || b.is_nan() || c.is_nan() { min(min(a, b), c) } else { max(min(a, b), min(max(a, b), c)) }
-}
-
-/// The sine of `turns` whole turns plus `quarters` quarter turns, exact at every quarter.
-fn sine(turns: f64, quarters: f64) -> f64 {
-    let turns = turns - turns.round() + quarters / 4.0;
-    let halves = (2.0 * turns).round();
-    let value = ((turns - halves / 2.0) * TAU).sin();
-    if halves == 0.0 { value } else { 0.0 - value }
 }
 
 /// The bit that `v_cmp_class` tests for a float.
@@ -171,6 +154,7 @@ pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<O
         }
         "fmac" => find("fma", to, from, format)?.implicit(2, Implicit::Result),
         "mad" | "madak" | "madmk" => rounded(move |[a, b, c, _], r| unfused(a, b, c, r)),
+        "mad_legacy" if format == HALF => find("mad", to, from, format)?,
         "mac" => find("mad", to, from, format)?.implicit(2, Implicit::Result),
         // The sources' types come from the modifiers. A half-precision result is rounded to f32 first.
         "fma_mix" | "fma_mixlo" | "fma_mixhi" => rounded(|[a, b, c, _], r| {
@@ -208,13 +192,6 @@ pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<O
             Operation::new(move |[a, b, ..], _| b >> class(format, a) & 1).source(0, bits).source(1, U16).result(Mask)
         }
 
-        "rcp" | "rcp_iflag" => approximate(f64::recip),
-        "sqrt" => approximate(f64::sqrt),
-        "rsq" => approximate(|a| a.sqrt().recip()),
-        "exp" => approximate(f64::exp2),
-        "log" => approximate(f64::log2),
-        "sin" => float(|[a, ..]| if a == 0.0 { a } else { sine(a, 0.0) }),
-        "cos" => float(|[a, ..]| sine(a, 1.0)),
         "div_scale" => float(move |sources| division_scale(format, sources).0)
             .flag(to_integer(move |sources| division_scale(format, sources).1.into())),
         "div_fmas" => Operation::new(division_step).source(3, Mask).implicit(3, Implicit::Place(Place::Scalar(VCC))),
@@ -243,6 +220,6 @@ pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<O
         .source(0, F32)
         .result(U32),
         "pack" => pack(HALF, Mode::Nearest),
-        _ => return None,
+        _ => approximate::find(stem, format)?,
     })
 }

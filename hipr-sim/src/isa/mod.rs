@@ -5,8 +5,10 @@
 //! the scalar and the vector unit.
 
 mod access;
+mod approximate;
 mod atomic;
 mod control;
+mod errata;
 mod float;
 mod image;
 mod integer;
@@ -16,8 +18,11 @@ mod operation;
 mod rounding;
 mod scalar;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod value;
 mod vector;
+mod waits;
 mod wave;
 mod words;
 
@@ -25,7 +30,8 @@ use std::sync::OnceLock;
 
 pub(crate) use access::SCRATCH_RESOURCE;
 use syntax::Syntax;
-pub(crate) use wave::{Context, Flow, TTMP, Wave, Workspace};
+use waits::Effects;
+pub(crate) use wave::{Context, Flow, SEED, TTMP, Wave, Workspace};
 
 use crate::error::{Fault, Faulty};
 use crate::object::Disassembler;
@@ -42,19 +48,19 @@ fn simple(action: impl Fn(&mut Wave, &mut Context) + Send + Sync + 'static) -> A
     })
 }
 
-fn decode(text: &str, word: u32, generation: Generation, wave_size: u32) -> Option<Action> {
-    let parse = |text| Syntax::parse(text, word, generation, wave_size);
-    if let Some((first, second)) = text.split_once(" :: ") {
-        return vector::dual(&parse(first)?, &parse(second)?);
+fn decode(parts: &[Syntax]) -> Option<Action> {
+    let families =
+        [control::decode, lanes::decode, access::decode, atomic::decode, image::decode, vector::decode, scalar::decode];
+    match parts {
+        [syntax] => families.into_iter().find_map(|family| family(syntax)).map(|action| errata::guard(syntax, action)),
+        [first, second] => vector::dual(first, second),
+        _ => None,
     }
-    let syntax = parse(text)?;
-    [control::decode, lanes::decode, access::decode, atomic::decode, image::decode, vector::decode, scalar::decode]
-        .into_iter()
-        .find_map(|family| family(&syntax))
 }
 
 struct Instruction {
     action: Action,
+    effects: Effects,
     len: u64,
 }
 
@@ -65,7 +71,7 @@ pub(crate) struct Program {
     generation: Generation,
     disassembler: Disassembler,
     /// One for each word of code.
-    instructions: Vec<OnceLock<Instruction>>,
+    instructions: Vec<OnceLock<Box<Instruction>>>,
 }
 
 impl Program {
@@ -94,16 +100,27 @@ impl Program {
             let instruction = slot.get_or_init(|| self.instruction(address));
             wave.pc += instruction.len;
             context.workspace.executed += 1;
+            if let Err(missing) = wave.in_flight.step(&instruction.effects, wave.exec(), address) {
+                let message = missing.describe(&self.text(missing.address).0, self.generation);
+                return Err(self.blame(address, Fault::instruction(message)));
+            }
+            if instruction.effects.waits_for_stores() {
+                context.cache.complete_stores(|| u64::MAX);
+            }
             match (instruction.action)(wave, context) {
                 Ok(Flow::Next) => {}
                 Ok(flow) => return Ok(flow),
-                Err(mut fault) => {
-                    fault.message = format!("`{}` at {address:#x} {}", self.text(address).0, fault.message);
-                    return Err(fault);
-                }
+                Err(fault) => return Err(self.blame(address, fault)),
             }
         }
         Ok(Flow::Next)
+    }
+
+    /// Makes the instruction at `address` the subject of the fault's message.
+    #[cold]
+    fn blame(&self, address: usize, mut fault: Box<Fault>) -> Box<Fault> {
+        fault.message = format!("`{}` at {address:#x} {}", self.text(address).0, fault.message);
+        fault
     }
 
     fn text(&self, address: usize) -> (String, usize) {
@@ -112,13 +129,15 @@ impl Program {
     }
 
     #[cold]
-    fn instruction(&self, address: usize) -> Instruction {
+    fn instruction(&self, address: usize) -> Box<Instruction> {
         let (text, len) = self.text(address);
         let word = self.object.image[address..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
-        let action = decode(&text, word, self.generation, self.object.wave_size()).unwrap_or_else(|| {
+        let parts = Syntax::parts(&text, word, self.generation, self.object.wave_size());
+        let parts = parts.as_deref().unwrap_or_default();
+        let action = decode(parts).unwrap_or_else(|| {
             Box::new(|_, _| Err(Fault::instruction("is not an instruction that the simulator knows")))
         });
-        Instruction { action, len: len as u64 }
+        Box::new(Instruction { action, effects: Effects::of(parts), len: len as u64 })
     }
 }
 
@@ -134,7 +153,10 @@ impl CodeObject {
         for function in self.functions() {
             for line in self.disassemble(function)? {
                 let word = self.image[line.address..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
-                if decode(&line.text, word, generation, self.wave_size()).is_none() {
+                if Syntax::parts(&line.text, word, generation, self.wave_size())
+                    .and_then(|parts| decode(&parts))
+                    .is_none()
+                {
                     unknown.push(line.text);
                 }
             }

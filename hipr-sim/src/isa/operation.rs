@@ -81,6 +81,13 @@ impl Operation {
         Self { function, rows: None, flag: None, types: [None; 5], implicit: None, saturates: false }
     }
 
+    /// Makes the sources pass through `change` first.
+    pub fn prepare(&mut self, change: impl Fn([u64; 4]) -> [u64; 4] + Send + Sync + 'static) {
+        let function = std::mem::replace(&mut self.function, Box::new(|_, _| 0));
+        self.function = Box::new(move |sources, rounder| function.one(change(sources), rounder));
+        self.rows = None;
+    }
+
     pub fn source(mut self, index: usize, given: Type) -> Self {
         self.types[index] = Some(given);
         self

@@ -40,16 +40,17 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     let [scc, exec] = [SCC, EXEC].map(|register| Operand::from(Place::Scalar(register)));
 
     // Each special form is rewritten as an operation of the tables, with all its operands spelled out.
-    if let Some(k) = ["movk", "addk", "mulk", "cmpk"].iter().find(|prefix| stem.starts_with(**prefix)) {
+    if let Some(k) = ["movk", "cmovk", "addk", "mulk", "cmpk"].iter().find(|prefix| stem.starts_with(**prefix)) {
         let value = if from == Type::I32 { i64::from(syntax.immediate as i16) } else { syntax.immediate.into() };
         *operands.last_mut()? = Place::Integer(value).into();
         if matches!(*k, "addk" | "mulk") {
             operands.insert(0, operands[0]);
         }
-        stem.remove(3);
+        stem.remove(k.len() - 1);
     }
-    let mut saved = None;
-    if let Some(logic) = stem.strip_suffix("_saveexec") {
+    // The forms that set EXEC also save its old value, or a copy of its new one.
+    let (mut saved, saves_result) = (None, stem.ends_with("_wrexec"));
+    if let Some(logic) = stem.strip_suffix("_saveexec").or(stem.strip_suffix("_wrexec")) {
         saved = Some(operands[0].place);
         (operands, stem) = (vec![exec, syntax.operand(1)?, exec], logic.into());
     }
@@ -63,7 +64,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
             "cndmask"
         }
         "cmov" => {
-            operands = vec![operands[0], operands[0], syntax.operand(1)?, scc];
+            operands = vec![operands[0], operands[0], *operands.get(1)?, scc];
             "cndmask"
         }
         "addc" | "add_ci" | "subb" | "sub_ci" => {
@@ -77,8 +78,10 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     let (operation, kinds, result) = Operation::find(&format!("{stem}{suffix}"))?;
     let target =
         Target { clamp: operation.saturates || syntax.has("clamp"), ..Target::new(operands.first()?.place, result) };
-    if let Some((_, Implicit::Result)) = operation.implicit {
-        operands.push(operands[0]);
+    match operation.implicit {
+        Some((_, Implicit::Result)) => operands.push(operands[0]),
+        Some((index, Implicit::Place(place))) if index == operands.len() - 1 => operands.push(place.into()),
+        _ => {}
     }
     let sources: Vec<_> = operands[1..].iter().zip(kinds).map(|(&operand, kind)| Source::new(operand, kind)).collect();
     let (condition, saved) = (condition(stem, from), saved.map(|place| Target::new(place, result)));
@@ -98,7 +101,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         }
         target.write_uniform(wave, value[0]);
         if let Some(saved) = saved {
-            saved.write_uniform(wave, values[1]);
+            saved.write_uniform(wave, if saves_result { value[0] } else { values[1] });
         }
     }))
 }

@@ -133,7 +133,12 @@ pub(super) struct Syntax<'a> {
 }
 
 impl<'a> Syntax<'a> {
-    pub fn parse(text: &'a str, word: u32, generation: Generation, wave_size: u32) -> Option<Self> {
+    /// The one operation of an instruction, or the two of a dual one. `word` is the first of its encoding.
+    pub fn parts(text: &'a str, word: u32, generation: Generation, wave_size: u32) -> Option<Vec<Self>> {
+        text.split(" :: ").map(|part| Self::parse(part, word, generation, wave_size)).collect()
+    }
+
+    fn parse(text: &'a str, word: u32, generation: Generation, wave_size: u32) -> Option<Self> {
         let (mut mnemonic, rest) = text.split_once(' ').unwrap_or((text, ""));
         for encoding in ["_dpp", "_sdwa", "_e32", "_e64"] {
             mnemonic = mnemonic.strip_suffix(encoding).unwrap_or(mnemonic);

@@ -145,10 +145,16 @@ impl Computation {
             let half = Source::new(syntax.operand(index + 1)?, Type::split(name).2);
             source.place = half.place;
             (source.clear, source.flip) = (half.clear * 0x1_0001, half.flip * 0x1_0001);
-            source.flip ^= set("neg_lo", index) << 15 | set("neg_hi", index) << 31;
-            if set("op_sel", index) == 1 || syntax.flag("op_sel_hi", index) == Some(false) {
-                return None;
-            }
+        }
+        // The forms with a 16-bit result take their pairs as they stand.
+        if self.target.kind.bits() == 32 {
+            let [first, second] = [0, 1].map(|index| {
+                let low = 16 * set("op_sel", index);
+                let high = 16 * u64::from(syntax.flag("op_sel_hi", index) != Some(false));
+                let signs = set("neg_lo", index) << 15 | set("neg_hi", index) << 31;
+                move |pair: u64| (pair >> low & 0xffff | (pair >> high & 0xffff) << 16) ^ signs
+            });
+            self.operation.prepare(move |[a, b, c, d]| [first(a), second(b), c, d]);
         }
         self.sources[2].flip ^= set("neg_lo", 2) << 31;
         Some(())

@@ -1,5 +1,6 @@
 //! The state that an instruction works on.
 
+use super::waits::InFlight;
 use crate::gpu::{Cache, Memory};
 
 // The special scalar registers, numbered as in the encodings.
@@ -9,6 +10,8 @@ pub(crate) const TTMP: usize = 108;
 pub(super) const M0: usize = 124;
 pub(super) const EXEC: usize = 126;
 pub(super) const SCC: usize = 253;
+/// A scalar register that hardware lacks. It holds the seed of the approximate instructions' errors.
+pub(crate) const SEED: usize = 254;
 
 /// The first of the accumulator registers, which follow the vector registers.
 pub(super) const ACCUMULATORS: usize = 256;
@@ -33,12 +36,24 @@ pub(crate) struct Wave {
     pub indexing: u32,
     /// The stack of each lane in turn.
     pub scratch: Vec<u8>,
+    /// On CDNA, the vector registers that hardware would set aside for it, accumulators included.
+    pub allocation: usize,
+    pub(super) in_flight: InFlight,
 }
 
 impl Wave {
     pub fn new(size: usize, threads: usize, registers: usize, stack: usize) -> Self {
-        let (scalars, vectors) = ([JUNK; 256], vec![[JUNK; 64]; registers]);
-        let mut wave = Self { pc: 0, size, scalars, vectors, mode: 0, indexing: 0, scratch: vec![0xcd; size * stack] };
+        let mut wave = Self {
+            pc: 0,
+            size,
+            scalars: [JUNK; 256],
+            vectors: vec![[JUNK; 64]; registers],
+            mode: 0,
+            indexing: 0,
+            scratch: vec![0xcd; size * stack],
+            allocation: registers,
+            in_flight: InFlight::default(),
+        };
         wave.set_pair(EXEC, u64::MAX >> (64 - threads));
         // Code for 32 lanes may use the upper half for anything, but starts with it clear.
         wave.set_pair(VCC, 0);

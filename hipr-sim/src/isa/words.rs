@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn rows_give_what_single_lanes_do() {
-        let names = "add_f32 mul_f32 fma_f32 min_f32 max_f32 med3_f32 floor_f32 rcp_f32 sqrt_f32 cmp_nlt_f32 add_u32 \
+        let names = "add_f32 mul_f32 fma_f32 min_f32 max_f32 med3_f32 floor_f32 cmp_nlt_f32 add_u32 \
                      sub_u32 mul_lo_u32 mul_hi_u32 lshlrev_b32 lshl_add_u32 bfe_u32 min_u32 xor_b32 cmp_lt_u32";
         for name in names.split(' ') {
             let (operation, ..) = Operation::find(name).unwrap();

@@ -171,9 +171,7 @@ impl CodeObject {
             };
             pointers.push((within(place, 8)?.start, base.wrapping_add_signed(relocation.addend())));
         }
-        let target = target.split_once("--").map_or(&*target, |(_, id)| id);
-        let processor = target.split(':').next().unwrap_or_default().to_owned();
-        Ok(Self { processor, kernels, image, code, pointers, functions })
+        Ok(Self { processor: processor(&target)?.to_owned(), kernels, image, code, pointers, functions })
     }
 
     /// The length of the ELF file that starts with `header`, worked out as HIP does, from its section table.
@@ -249,6 +247,12 @@ impl Kernel {
     }
 }
 
+/// The processor in a target's name, which has a triple of four parts before it and may have features after it.
+fn processor(target: &str) -> Result<&str, Error> {
+    let id = target.splitn(5, '-').nth(4).ok_or_else(|| invalid(format!("`{target}` names no processor")))?;
+    Ok(id.split_once(':').map_or(id, |(processor, _features)| processor))
+}
+
 fn image(elf: &Elf) -> Result<Vec<u8>, Error> {
     let mut image = Vec::new();
     for segment in elf.segments() {
@@ -273,4 +277,17 @@ fn metadata(elf: &Elf) -> Result<Metadata, Error> {
         }
     }
     Err(invalid("it has no metadata"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::processor;
+
+    #[test]
+    fn the_processor_is_found_in_the_targets_of_llvm_22_and_23() {
+        assert_eq!(processor("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-"), Ok("gfx90a"));
+        assert_eq!(processor("amdgcn-amd-amdhsa-unknown-gfx942"), Ok("gfx942"));
+        assert_eq!(processor("amdgcn-amd-amdhsa--gfx10-3-generic"), Ok("gfx10-3-generic"));
+        assert!(processor("amdgcn-amd-amdhsa").is_err());
+    }
 }
