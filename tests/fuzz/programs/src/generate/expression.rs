@@ -8,7 +8,7 @@ use crate::types::Type;
 
 /// A sort of operation.
 #[derive(Clone, Copy)]
-enum Family {
+pub(super) enum Family {
     Table(Forms),
     Division,
     Packed,
@@ -21,34 +21,6 @@ enum Family {
 
 use Family::{Bytes, Cast, Division, Extremes, Guard, Packed, Select, Table};
 
-const INTEGER_FAMILIES: &[Family] = &[
-    Table(forms::ARITHMETIC),
-    Table(forms::ARITHMETIC),
-    Table(forms::BITWISE),
-    Table(forms::SHIFTS),
-    Table(forms::COUNTS),
-    Table(forms::ORDER),
-    Table(forms::CARRIES),
-    Division,
-    Packed,
-    Bytes,
-    Cast,
-    Select,
-    Guard,
-];
-
-const FLOAT_FAMILIES: &[Family] = &[
-    Table(forms::FLOAT_ARITHMETIC),
-    Table(forms::FLOAT_ARITHMETIC),
-    Table(forms::FLOAT_FUNCTIONS),
-    Extremes,
-    Cast,
-    Select,
-];
-
-const HALF_FAMILIES: &[Family] =
-    &[Table(forms::FLOAT_ARITHMETIC), Table(forms::FLOAT_ARITHMETIC), Extremes, Cast, Select];
-
 const RELATIONS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
 
 impl Generator {
@@ -58,14 +30,10 @@ impl Generator {
             return self.condition(depth);
         }
         let Some(depth) = depth.checked_sub(1) else { return self.operand(ty) };
-        let families = match ty {
-            Type::Float(16) => HALF_FAMILIES,
-            Type::Float(_) => FLOAT_FAMILIES,
-            _ => INTEGER_FAMILIES,
-        };
-        let favourite = self.style.families[self.rng.usize(..2)];
-        let family = if self.chance(60) { families[favourite % families.len()] } else { self.pick(families) };
+        let families = if ty.is_integer() { &self.style.integer_families } else { &self.style.float_families };
+        let family = families[self.rng.usize(..families.len())];
         let node = match family {
+            Table(_) if ty == Type::Float(16) => self.fill(ty, forms::FLOAT_ARITHMETIC, depth),
             Table(forms) => self.fill(ty, forms, depth),
             // A wide division is hundreds of instructions, and so is kept rare.
             Division if ty.bits() <= 32 || ty.bits() == 64 && self.chance(40) => self.fill(ty, forms::DIVISION, depth),
@@ -75,7 +43,8 @@ impl Generator {
             Extremes => self.extremes(ty, depth),
             Cast | Packed | Bytes => {
                 let from = self.any_type();
-                self.expression(from, depth.max(1)).convert(ty)
+                let depth = if self.rng.bool() { depth.max(1) } else { depth };
+                self.expression(from, depth).convert(ty)
             }
             Select => {
                 let children = vec![self.condition(depth), self.child(ty, depth), self.child(ty, depth)];
@@ -137,16 +106,27 @@ impl Generator {
     }
 
     pub(super) fn condition(&mut self, depth: u32) -> Node {
-        match self.rng.u8(..10) {
-            0..3 if depth > 0 || self.chance(60) => self.fill(Type::Bool, forms::LOGIC, depth.saturating_sub(1)),
-            3 | 4 => self.fill(Type::Bool, forms::TESTS, 0),
-            _ => {
-                let ty = self.any_type();
-                let left = if depth > 0 { self.child(ty, depth - 1) } else { self.variable(ty) };
-                let right = if self.chance(30) { self.constant(ty) } else { self.operand(ty) };
-                Node::value(Type::Bool, format!("(@ {} @)", self.pick(&RELATIONS)), vec![left, right])
-            }
+        if self.chance(self.style.logic + 15 * u8::from(depth > 0)) {
+            let logic = std::mem::replace(&mut self.style.logic, 8);
+            let both = self.fill(Type::Bool, forms::LOGIC, depth.saturating_sub(1));
+            self.style.logic = logic;
+            return both;
         }
+        if self.chance(20) {
+            return self.fill_test();
+        }
+        let ty = self.any_type();
+        let left = if depth > 0 { self.child(ty, depth - 1) } else { self.variable(ty) };
+        let right = if self.chance(30) { self.constant(ty) } else { self.operand(ty) };
+        Node::value(Type::Bool, format!("(@ {} @)", self.pick(&RELATIONS)), vec![left, right])
+    }
+
+    /// A test of one value's bits or class. The value is no constant, or the test would be folded away.
+    fn fill_test(&mut self) -> Node {
+        let constant = std::mem::take(&mut self.style.constant);
+        let test = self.fill(Type::Bool, forms::TESTS, 0);
+        self.style.constant = constant;
+        test
     }
 
     /// An integer put together from the bytes of two others, and constant bytes.
@@ -167,21 +147,16 @@ impl Generator {
         let [zero, one] = [0.0, 1.0].map(|number| ty.literal(ty.bits_of(number)));
         let mut children = vec![self.child(ty, depth.max(1))];
         let mut chain = "x".to_owned();
-        for _ in 0..self.rng.u8(1..3) {
-            let method = self.pick(&["min", "max"]);
-            chain += &match self.rng.u8(..8) {
-                0 => format!(".max({zero}).min({one})"),
-                1 => format!(".min({one}).max({zero})"),
-                2 | 3 => format!(".{method}({})", self.pick(&["x.abs()", "-x", "-x.abs()"])),
-                4 => {
-                    children.extend([self.constant(ty), self.constant(ty)]);
-                    self.pick(&[".max(@).min(@)", ".min(@).max(@)"]).to_owned()
-                }
-                _ => {
-                    children.push(self.child(ty, depth));
-                    format!(".{method}(@)")
-                }
-            };
+        let is_clamped = self.chance(65);
+        for _ in 0..self.rng.u8(1..3) - u8::from(is_clamped && self.rng.bool()) {
+            let other = self.pick(&["x.abs()", "x.abs()", "-x", "-x.abs()", "@", "@", "@"]);
+            children.extend((other == "@").then(|| self.child(ty, depth)));
+            chain += &format!(".{}({other})", self.pick(&["min", "max"]));
+        }
+        if is_clamped {
+            let (low, high) = if self.chance(70) { (zero.as_str(), one.as_str()) } else { ("@", "@") };
+            children.extend((0..if low == "@" { 2 } else { 0 }).map(|_| self.constant(ty)));
+            chain += &self.pick(&[format!(".max({low}).min({high})"), format!(".min({high}).max({low})")]);
         }
         let last = self.pick(&[format!(" + {zero}"), format!(" + {one}"), ".abs()".to_owned()]);
         Node::value(ty, format!("({{ let x = @; {chain}{last} }})"), children)
@@ -206,13 +181,15 @@ impl Generator {
     fn guard(&mut self, ty: Type, depth: u32) -> Node {
         let bits = if self.rng.bool() { ty.bits() } else { (ty.bits() / 2).max(8) };
         let tested = Type::integer(bits, &mut self.rng);
+        let families = std::mem::replace(&mut self.style.integer_families, vec![Division, Bytes, Cast]);
         let [test, inside] = self.scope(|this| {
             let test = this.range_test(tested);
-            let forms = this.pick(&[forms::SHIFTS, forms::SHIFTS, forms::ARITHMETIC]);
+            let forms = this.pick(&[forms::SHIFTS, &forms::SHIFTS[..2], forms::ARITHMETIC]);
             let inside =
-                if this.rng.bool() { this.fill(tested, forms, 0) } else { this.expression(tested, depth.max(1)) };
+                if this.chance(75) { this.fill(tested, forms, 0) } else { this.expression(tested, depth.max(1)) };
             [test, inside.convert(ty)]
         });
+        self.style.integer_families = families;
         Node::value(ty, "(if @ { @ } else { @ })", vec![test, inside, self.operand(ty)])
     }
 }

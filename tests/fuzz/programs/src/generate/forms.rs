@@ -42,6 +42,7 @@ pub const BITWISE: Forms = &[
     "($x | $x)",
     "($x ^ $x)",
     "($x | !$x)",
+    "(!$x | $x)",
     "($x & !$x)",
     "(!($x ^ $x))",
     "($x & $x | $x)",
@@ -49,6 +50,7 @@ pub const BITWISE: Forms = &[
     "({ let mask = $x; $x & mask | $x & !mask })",
 ];
 
+/// The first two are single shifts by a constant.
 pub const SHIFTS: Forms = &[
     "($x << #SHIFT)",
     "($x >> #SHIFT)",
@@ -90,6 +92,7 @@ pub const ORDER: Forms = &[
     "#T::try_from($int).unwrap_or($x)",
 ];
 
+/// The first four take a condition as a number.
 pub const CARRIES: Forms = &[
     "$x.wrapping_add($bool as #T)",
     "$x.wrapping_sub($bool as #T)",
@@ -153,6 +156,7 @@ pub const FLOAT_FUNCTIONS: Forms = &[
 
 pub const LOGIC: Forms = &[
     "($bool ^ $bool)",
+    "($bool != $bool)",
     "($bool & $bool)",
     "($bool | $bool)",
     "($bool && $bool)",
@@ -186,5 +190,5 @@ pub const CHECKS: Forms = &[
     "(row.#T[#INDEX..][$u8 as usize % 4])",
 ];
 
-/// Operators on `a` and `b` that are associative, as a reduction or a scan needs.
+/// Operators on `a` and `b` that are associative, as a reduction or a scan needs. The first four are methods.
 pub const ASSOCIATIVE: Forms = &["a.wrapping_add(b)", "a.wrapping_mul(b)", "a.min(b)", "a.max(b)", "a ^ b", "a | b"];

@@ -1,13 +1,11 @@
 //! Writes the kernel of a seed.
-//!
-//! A compiler's faults need several particular things to meet, which even odds would seldom bring about. So each
-//! top-level statement first draws a [`Style`] that makes a few things common, as in swarm testing.
 
 mod collective;
 mod expression;
 mod forms;
 mod operand;
 mod statement;
+mod style;
 
 use std::collections::HashMap;
 
@@ -15,26 +13,10 @@ use fastrand::Rng;
 
 use crate::program::{Entry, Node, Program};
 use crate::types::Type;
+use style::Style;
 
 /// A kernel gets statements until it has this many nodes. The time to build it grows in step.
 const NODES: usize = 130;
-
-/// The odds in one top-level statement. Each chance is a percentage.
-#[derive(Default)]
-struct Style {
-    /// The chance that an input is the same in every thread, which gives AMD's scalar unit the work.
-    uniform: u8,
-    /// The chance that an integer operand is known to be narrower than its type.
-    narrow: u8,
-    /// The width of most such operands.
-    width: u32,
-    /// Whether most such operands are signed.
-    signed: bool,
-    /// The chance that an operand is a constant.
-    constant: u8,
-    /// The families of operations that come up most, as numbers to take modulo the count of families.
-    families: [usize; 2],
-}
 
 struct Generator {
     rng: Rng,
@@ -106,12 +88,16 @@ impl Generator {
                 self.check()
             } else if self.chance(control) {
                 self.control(2)
-            } else if self.chance(8) {
+            } else if self.chance(5) {
                 // The loop is unrolled.
                 nodes += 20;
                 self.array_loop()
-            } else if self.chance(10 + control / 2) {
+            } else if self.chance(4 + control / 2) {
                 self.declaration()
+            } else if self.chance(70) {
+                let (ty, depth) = self.specialise();
+                let value = self.expression(ty, depth);
+                self.observe(value)
             } else {
                 self.store(3)
             };
@@ -122,17 +108,6 @@ impl Generator {
             statements.push(self.observe(variable));
         }
         Node::block(statements)
-    }
-
-    fn restyle(&mut self) {
-        self.style = Style {
-            uniform: self.pick(&[0, 0, 10, 40, 40, 100]),
-            narrow: self.pick(&[0, 30, 70, 95]),
-            width: self.pick(&[8, 16, 16, 24, 24, 32]),
-            signed: self.rng.bool(),
-            constant: self.pick(&[5, 15, 35]),
-            families: [(); 2].map(|()| self.rng.u16(..).into()),
-        };
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -171,7 +146,7 @@ impl Generator {
     }
 
     fn any_type(&mut self) -> Type {
-        match self.rng.u8(..40) {
+        match self.rng.u8(..60) {
             0 => Type::integer(128, &mut self.rng),
             1 | 2 => Type::Float(16),
             _ => self.stored_type(),

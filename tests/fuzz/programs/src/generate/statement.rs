@@ -28,6 +28,13 @@ impl Generator {
 
     pub(super) fn observe(&mut self, value: Node) -> Node {
         let (ty, value) = match value.ty().expect("only an expression is stored") {
+            Type::Unsigned(bits) | Type::Signed(bits) if bits <= 64 => {
+                // Either array of this width shows every bit, so the emptier is used once one is half full.
+                let used = |ty: &Type| self.stored.get(ty).copied().unwrap_or(0).max(SLOTS / 2);
+                let arrays = value.ty().into_iter().chain([Type::Unsigned(bits), Type::Signed(bits)]);
+                let ty = arrays.min_by_key(used).expect("there are arrays to choose from");
+                (ty, value.convert(ty))
+            }
             ty if ty.is_stored() => (ty, value),
             Type::Float(_) => (Type::Float(32), value.convert(Type::Float(32))),
             _ => {
@@ -154,8 +161,17 @@ impl Generator {
         }
     }
 
+    /// A condition that often splits a wave evenly, so that every path through nested branches has some lanes.
+    fn branch_condition(&mut self) -> Node {
+        if self.chance(40) {
+            return self.condition(0);
+        }
+        let byte = Node::leaf(Type::Unsigned(8), format!("row.u8[{}]", self.rng.usize(..SLOTS)));
+        Node::value(Type::Bool, format!("(@ & {} == 0)", self.pick(&[1, 2, 4])), vec![byte])
+    }
+
     fn jump(&mut self) -> Node {
-        let condition = if self.rng.bool() { self.fill(Type::Bool, &forms::TESTS[..3], 0) } else { self.condition(0) };
+        let condition = self.branch_condition();
         match self.exits[self.rng.usize(..self.exits.len())].clone() {
             Exit::Loop { label, may_continue } => {
                 let jump = if may_continue && self.rng.bool() { "continue" } else { "break" };
@@ -209,18 +225,22 @@ impl Generator {
                 vec![("Shape::One", vec![a]), ("Shape::Two", vec![b, a]), ("Shape::Empty", vec![])],
             ),
         };
-        let label = self.name();
-        let mut children = self.scope(|this| {
+        let [label, wide] = [self.name(), self.name()];
+        // The exits give parts of a wide value that lives on after them.
+        let mut children = vec![self.expression(Type::Unsigned(64), 1)];
+        children.extend(self.scope(|this| {
+            this.focus = Some(Node::leaf(Type::Unsigned(64), format!("v{wide}")));
             this.exits.push(Exit::Block { label, variants: variants.clone() });
             let statement = |_| match this.rng.u8(..4) {
                 0 => this.jump(),
                 1 => this.repeat(0),
-                _ => Node::statement("if @ {\n@} else {\n@}", vec![this.condition(0), this.jump(), this.jump()]),
+                _ => Node::statement("if @ {\n@} else {\n@}", vec![this.branch_condition(), this.jump(), this.jump()]),
             };
-            vec![Node::block((0..2).map(statement).collect()), this.variant(&variants)]
-        });
-        let mut form = format!("let found: {name} = 'v{label}: {{\n@@\n}};\nmatch found {{\n");
-        let mut declared = vec![label];
+            [Node::block((0..2).map(statement).collect()), this.variant(&variants)]
+        }));
+        let mut form = format!("let v{wide} = @;\nout.u64[{}] = v{wide};\n", self.claim(Type::Unsigned(64), 1));
+        form += &format!("let found: {name} = 'v{label}: {{\n@@\n}};\nmatch found {{\n");
+        let mut declared = vec![label, wide];
         for (variant, payload) in variants {
             let names: Vec<_> = payload.iter().map(|_| self.name()).collect();
             let fields: Vec<_> = names.iter().map(|name| format!("v{name}")).collect();
@@ -243,8 +263,8 @@ impl Generator {
         let (variant, payload) = if self.rng.bool() { variants[0].clone() } else { self.pick(variants) };
         let form = construct(variant, &vec!["@".to_owned(); payload.len()]);
         let field = |ty| {
-            let from = if self.rng.bool() { ty } else { self.stored_type() };
-            self.child(from, 1).convert(ty)
+            let depth = self.pick(&[0, 0, 1]);
+            self.expression(ty, depth)
         };
         Node::new(Kind::Fixed, form, payload.into_iter().map(field).collect())
     }
