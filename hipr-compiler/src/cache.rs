@@ -35,9 +35,11 @@ pub(crate) enum Kind {
     Module,
     /// Images, under a key made from their own bytes.
     Images,
+    /// That one toolchain's LLVM has what one vendor's builds need.
+    Checks,
 }
 
-const FOLDERS: [&str; 5] = ["sysroots", "cargo", "dependencies", "modules", "images"];
+const FOLDERS: [&str; 6] = ["sysroots", "cargo", "dependencies", "modules", "images", "checks"];
 
 /// A 64-bit digest. Its algorithm may change with the toolchain, which is part of every key anyway.
 pub(crate) fn digest(value: impl Hash) -> u64 {

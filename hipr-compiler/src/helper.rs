@@ -1,19 +1,20 @@
 //! The helper process, which runs LLVM and stands between the nested Cargo and rustc.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{CStr, CString, OsString};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode, Output, Stdio};
 
-use crate::Layouts;
 use crate::error::{Context, Error, Result};
 use crate::pipeline::{self, Job};
+use crate::{Layouts, Toolchain};
 
 /// The folder of the host's macro library. In the flags it would stop projects from sharing their builds.
 pub(crate) const SEARCH_VARIABLE: &str = "HIPR_MACROS_FOLDER";
 
 const LLVM_FLAG: &str = "--llvm";
+const OPTIONS_FLAG: &str = "--llvm-options";
 
 /// The helper's `main`.
 pub fn helper_main() -> io::Result<ExitCode> {
@@ -22,6 +23,12 @@ pub fn helper_main() -> io::Result<ExitCode> {
     if first == LLVM_FLAG {
         let job = serde_json::from_reader(io::stdin().lock())?;
         serde_json::to_writer(io::stdout().lock(), &pipeline::compile(&job))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if first == OPTIONS_FLAG {
+        let library = arguments.next().unwrap_or_default();
+        let options = arguments.map(|option| CString::new(option.into_encoded_bytes())).collect::<Result<Vec<_>, _>>()?;
+        pipeline::try_options(library.as_ref(), &options).map_err(io::Error::other)?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut search = OsString::from("-Ldependency=");
@@ -41,6 +48,26 @@ pub(crate) fn feed(command: &mut Command, input: &[u8]) -> Result<Output> {
     // Both rustc and the helper read all their input first, and say why if they end before that.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
     child.wait_with_output().context("run", command.get_program())
+}
+
+/// Fails unless LLVM knows all of some options. It would ignore the others in silence, and a workaround would be lost.
+pub(crate) fn check_options(helper: &Path, toolchain: &Toolchain, options: &[&CStr]) -> Result<()> {
+    // LLVM does complain of a bad value for an option that it knows. No help text lists every option.
+    let names = options.iter().map(|option| option.to_string_lossy().split('=').take(1).collect::<String>());
+    let mut probe = Command::new(helper);
+    probe.arg(OPTIONS_FLAG).arg(toolchain.llvm()?).args(names.clone().map(|name| name + "=?"));
+    let output = feed(&mut probe, &[])?;
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() {
+        return Err(Error::new(format!("cannot try LLVM's options: {}", complaints.trim())));
+    }
+    match names.into_iter().find(|name| !complaints.contains(&format!("{name} option"))) {
+        None => Ok(()),
+        Some(name) => Err(Error::new(format!(
+            "the LLVM of Rust {} has no option `{name}`, which hipr needs: update hipr, or use an earlier Rust",
+            toolchain.version()?
+        ))),
+    }
 }
 
 /// Has the helper do a job. If LLVM fails, finds the kernel that it fails on.

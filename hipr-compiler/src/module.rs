@@ -7,12 +7,12 @@ use std::{env, fs, thread};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::workaround;
-use crate::cache::{Cache, Kind, publish, touch};
+use crate::cache::{Cache, Kind, publish, stamp, touch};
 use crate::dep_info::Inputs;
 use crate::dependencies::Dependencies;
 use crate::error::{Context, Result};
 use crate::host::{Host, path_variable};
-use crate::pipeline::Job;
+use crate::pipeline::{self, Job};
 use crate::sysroot::Sysroot;
 use crate::target::TARGETS_VARIABLE;
 use crate::toolchain::SOURCE_VARIABLE;
@@ -68,7 +68,9 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
     static SHARED: [OnceLock<Result<(Sysroot, Dependencies)>>; Vendor::ALL.len()] = [OnceLock::new(), OnceLock::new()];
     let vendor = targets[0].vendor;
     let shared = SHARED[vendor as usize].get_or_init(|| {
-        toolchain.llvm()?;
+        let options: Vec<_> = pipeline::possible_options(vendor).collect();
+        let key = (stamp(&toolchain.llvm()?), &options);
+        cache.get(Kind::Checks, key, |()| true, |_| helper::check_options(&request.helper, toolchain, &options))?;
         let sysroot = Sysroot::get(cache, toolchain, vendor)?;
         Dependencies::get(cache, toolchain, &sysroot, &request.helper).map(|dependencies| (sysroot, dependencies))
     });

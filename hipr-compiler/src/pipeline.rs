@@ -1,7 +1,7 @@
 //! The helper's work: from one vendor's unoptimised bitcode to an image for each target.
 
-use std::ffi::CStr;
-use std::path::PathBuf;
+use std::ffi::{CStr, CString};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, ptr, thread};
 
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::amdgcn::{self, fences, wave_exit};
 use crate::backend::nvptx::{barrier, wide_copy};
+use crate::backend::opaque::Opaque;
 use crate::backend::workaround::{self, Workaround};
 use crate::error::{Context as _, Result};
 use crate::llvm::api::{self, Context, Machine, Module};
@@ -56,27 +57,42 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    fn workarounds(&self) -> impl Iterator<Item = &'static Workaround> {
+    /// The workarounds of this job, in the order that they apply.
+    pub fn workarounds(&self) -> impl Iterator<Item = &'static Workaround> {
         workaround::active(self.vendor, &self.workarounds_off)
     }
 
-    /// Every option that LLVM is given for this job.
-    pub fn options(&self) -> impl Iterator<Item = &'static CStr> {
-        let workarounds = self.workarounds().flat_map(Workaround::llvm_options);
-        OPTIONS.iter().chain(self.vendor.dialect().options).chain(workarounds).copied()
+    /// Generates a module's assembly, with the workarounds that change it.
+    pub fn assembly(&self, module: Module, machine: Machine, target: Target) -> Result<String> {
+        let text = String::from_utf8(machine.emit(module, false)?).context("read", "LLVM's assembly")?;
+        self.workarounds().filter_map(|workaround| workaround.mend_for(target)).try_fold(text, |text, mend| mend(&text))
     }
+}
+
+/// Every option that LLVM may be given for a vendor.
+pub(crate) fn possible_options(vendor: Vendor) -> impl Iterator<Item = &'static CStr> {
+    let workarounds = workaround::active(vendor, &[]).flat_map(Workaround::possible_options);
+    OPTIONS.iter().chain(vendor.dialect().options).chain(workarounds).copied()
+}
+
+/// Gives LLVM options and no work. The library has both back ends' options, whichever is started.
+pub(crate) fn try_options(library: &Path, options: &[CString]) -> Result<()> {
+    api::open(library, Vendor::Amd)?;
+    set_options(options.iter().map(CString::as_c_str));
+    Ok(())
 }
 
 pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     api::open(&job.toolchain.llvm()?, job.vendor)?;
     api::InstallFatalErrorHandler(ir::fail);
-    set_options(job.options());
+    set_options(OPTIONS.iter().chain(job.vendor.dialect().options).copied());
 
     let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
         let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
         let mut kernels = Kernel::all(module)?;
         kernels.retain(|kernel| job.only.as_ref().is_none_or(|only| *only == kernel.symbol));
         let bitcode = if job.targets.is_empty() { Vec::new() } else { for_vendor(job, module, &kernels)? };
+        set_options(job.workarounds().flat_map(|workaround| workaround.options_for(module)).copied());
         Ok((kernels, bitcode))
     })?;
 
@@ -99,7 +115,7 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
 }
 
 /// Options hold for the whole process, so no other thread may be using LLVM.
-fn set_options(options: impl IntoIterator<Item = &'static CStr>) {
+fn set_options<'a>(options: impl IntoIterator<Item = &'a CStr>) {
     let words: Vec<_> = [c"hipr"].into_iter().chain(options).map(CStr::as_ptr).collect();
     api::ParseCommandLineOptions(words.len() as i32, words.as_ptr(), ptr::null());
 }
@@ -141,7 +157,9 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     // `for` gets each item through an `Option`. Unless that test is threaded before anything makes it a `select`, the
     // loop has no trip count and is not unrolled. Given a GPU the pass does nothing, so it is given no machine. It
     // copies no convergent call.
-    module.run("cgscc(inline<only-mandatory>,function(sroa,early-cse,jump-threading)),globaldce", None);
+    // Left in place, its analysis would be updated for every value that the inliner deletes later.
+    let thread = "sroa,early-cse,jump-threading,invalidate<lazy-value-info>";
+    module.run(&format!("cgscc(inline<only-mandatory>,function({thread})),globaldce"), None);
     entry::supply_to_entries(module, kernels, job.vendor);
     // Some tests can be threaded only once their iterator has left memory. O3 would copy loops for their conditions.
     module.run("thinlto-pre-link<O2>", None);
@@ -179,13 +197,14 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     } else {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
     }
-    workaround::apply(job.workarounds(), module, target)?;
+    let opaque = Opaque::new(module, target, machine);
+    job.workarounds().try_for_each(|workaround| workaround.apply(&opaque))?;
     name_symbols(module, kernels);
     module.verify()?;
     if let Some(stem) = &job.dump {
         // Generating code changes a module, so the assembly comes from a copy.
-        let assembly = machine.emit(Context::new().parse(&module.bitcode())?, false)?;
-        for (extension, text) in [("ll", module.text().into_bytes()), ("s", assembly)] {
+        let assembly = job.assembly(Context::new().parse(&module.bitcode())?, machine, target)?;
+        for (extension, text) in [("ll", module.text()), ("s", assembly)] {
             let path = stem.with_extension(format!("{}.{extension}", target.name));
             fs::write(&path, text).context("write", &path)?;
         }
@@ -194,7 +213,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     let image = job.folder.join(target.name);
     match target.vendor {
         Vendor::Amd => amdgcn::write_image(module, machine, target, job, &image),
-        Vendor::Nvidia => fs::write(&image, machine.emit(module, false)?).context("write", &image),
+        Vendor::Nvidia => fs::write(&image, job.assembly(module, machine, target)?).context("write", &image),
     }
 }
 

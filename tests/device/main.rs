@@ -6,6 +6,7 @@ mod diagnostics;
 mod differential;
 mod groups;
 mod language;
+mod miscompiles;
 mod multi_grid;
 mod numbers;
 mod parameters;

@@ -6,11 +6,14 @@
 //! On AMD the zero is in a scalar register, so a value that is the same in all lanes stays so. Hiding a variable costs
 //! one instruction for each 32 bits, and hiding a constant costs a scalar register. On NVIDIA both are free, because
 //! NVIDIA's assembler sees through the zero. For the same reason this is no help against that assembler's own faults.
+//!
+//! A pinned value is hidden only from the passes that work on IR. The pin vanishes when instructions are selected, so
+//! it costs nothing.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use crate::llvm::api::{self, Builder, Module, Value};
+use crate::llvm::api::{self, Builder, Machine, Module, Value};
 use crate::llvm::ir::UNNAMED;
 use crate::{Target, Vendor};
 
@@ -18,14 +21,15 @@ use crate::{Target, Vendor};
 pub struct Opaque {
     pub module: Module,
     pub target: Target,
+    pub machine: Machine,
     pub builder: Builder,
     /// The 32-bit zero at the start of each function that has needed one.
     zeros: RefCell<HashMap<Value, Value>>,
 }
 
 impl Opaque {
-    pub fn new(module: Module, target: Target) -> Self {
-        Self { module, target, builder: module.context().builder(), zeros: RefCell::default() }
+    pub fn new(module: Module, target: Target, machine: Machine) -> Self {
+        Self { module, target, machine, builder: module.context().builder(), zeros: RefCell::default() }
     }
 
     /// A hidden copy of a number or a vector of numbers. It is made just before `user`, where the builder is left.
@@ -56,6 +60,28 @@ impl Opaque {
         let copy = api::InstructionClone(instruction);
         api::InsertIntoBuilder(self.builder.before(instruction), copy);
         instruction.replace(self.hide(copy, instruction));
+    }
+
+    /// A pinned copy of an integer, made just before `user`. Scalar evolution still knows it to equal the original.
+    pub fn pin_integer(&self, value: Value, user: Value) -> Value {
+        let pin = self.annotate(value, user);
+        // With no value, `memory` means `memory(none)`, which lets equal pins merge and unused ones go.
+        pin.add_attribute("memory");
+        pin
+    }
+
+    /// A pinned copy of a value that is not zero, made just before `user`. No pass moves it out of that block.
+    pub fn pin_in_place(&self, value: Value, user: Value) -> Value {
+        let always = self.annotate(self.module.context().constant(1, 1), user);
+        api::BuildSelect(self.builder, always, value, api::ConstNull(value.kind()), UNNAMED)
+    }
+
+    /// A call of `llvm.annotation`, which returns its integer argument.
+    fn annotate(&self, value: Value, user: Value) -> Value {
+        let context = self.module.context();
+        let null = api::ConstNull(api::PointerTypeInContext(context, 0));
+        let annotation = self.module.intrinsic("llvm.annotation", &[value.kind(), null.kind()]);
+        self.builder.before(user).call(annotation, &[value, null, null, context.constant(32, 0)])
     }
 
     /// A hidden integer zero of any width, made just before `user`.

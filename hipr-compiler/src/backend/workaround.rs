@@ -1,13 +1,14 @@
 //! What a workaround for a miscompilation is, and which ones a build has.
 //!
-//! Each vendor has a `workarounds` folder with one file for each family of faults. The file's header says what goes
-//! wrong, in which versions of LLVM, and what the remedy costs. Every workaround is applied with every version.
+//! There is one file for each family of faults: in `common` if both vendors have it, or else in the vendor's
+//! `workarounds` folder. The file's header says what goes wrong, in which versions of LLVM, and what the remedy costs.
+//! Unless it says otherwise, a workaround is applied with every version.
 
 use std::env;
 use std::ffi::CStr;
 
 use super::opaque::Opaque;
-use super::{amdgcn, nvptx};
+use super::{amdgcn, common, nvptx};
 use crate::error::{Error, Result};
 use crate::llvm::api::{Module, Value};
 use crate::{Target, Vendor};
@@ -19,73 +20,112 @@ pub const OFF_VARIABLE: &str = "HIPR_WORKAROUNDS_OFF";
 pub struct Workaround {
     /// Its name in [`OFF_VARIABLE`], which is also its file's.
     name: &'static str,
+    /// Options for LLVM. They hold for all of a vendor's targets, from the first step that is particular to a target.
+    options: &'static [&'static CStr],
+    /// Whether a module needs the options, if not all do.
+    condition: Option<fn(Module) -> bool>,
     remedy: Remedy,
 }
 
 enum Remedy {
-    Options(&'static [&'static CStr]),
+    OnlyOptions,
     Features(&'static str),
     Visit(fn(&Opaque, Value)),
-    Rewrite(fn(Module, Target) -> Result<()>),
+    Rewrite(fn(&Opaque) -> Result<()>),
+    Assembly { affects: fn(Target) -> bool, mend: Mend },
 }
 
+/// Changes the assembly text of a whole module.
+pub type Mend = fn(&str) -> Result<String>;
+
 impl Workaround {
-    /// A workaround that gives LLVM options. They hold for all of a vendor's targets.
+    const fn new(name: &'static str, remedy: Remedy) -> Self {
+        Self { name, options: &[], condition: None, remedy }
+    }
+
+    /// A workaround that gives LLVM options.
     pub const fn options(name: &'static str, options: &'static [&'static CStr]) -> Self {
-        Self { name, remedy: Remedy::Options(options) }
+        Self::new(name, Remedy::OnlyOptions).with_options(options)
     }
 
     /// A workaround that takes processor features from every function, with a list such as `-dot7-insts`.
     pub const fn features(name: &'static str, changes: &'static str) -> Self {
-        Self { name, remedy: Remedy::Features(changes) }
+        Self::new(name, Remedy::Features(changes))
     }
 
     /// A workaround that is shown each instruction in turn. It may replace that instruction, but remove no other.
     pub const fn visit(name: &'static str, visit: fn(&Opaque, Value)) -> Self {
-        Self { name, remedy: Remedy::Visit(visit) }
+        Self::new(name, Remedy::Visit(visit))
     }
 
     /// A workaround that changes the module as a whole.
-    pub const fn rewrite(name: &'static str, rewrite: fn(Module, Target) -> Result<()>) -> Self {
-        Self { name, remedy: Remedy::Rewrite(rewrite) }
+    pub const fn rewrite(name: &'static str, rewrite: fn(&Opaque) -> Result<()>) -> Self {
+        Self::new(name, Remedy::Rewrite(rewrite))
     }
 
-    /// The options that LLVM must be given before it starts.
-    pub fn llvm_options(&self) -> &'static [&'static CStr] {
-        if let Remedy::Options(options) = self.remedy { options } else { &[] }
+    /// A workaround that changes the assembly that LLVM generates for the targets that `affects` picks.
+    pub const fn assembly(name: &'static str, affects: fn(Target) -> bool, mend: Mend) -> Self {
+        Self::new(name, Remedy::Assembly { affects, mend })
     }
-}
 
-/// Applies workarounds to a module. The optimiser would undo many of them, so only code generation may follow.
-pub fn apply(workarounds: impl Iterator<Item = &'static Workaround>, module: Module, target: Target) -> Result<()> {
-    let opaque = Opaque::new(module, target);
-    for workaround in workarounds {
-        match workaround.remedy {
-            Remedy::Options(_) => {}
+    /// Adds options for LLVM to a workaround of any kind.
+    pub const fn with_options(self, options: &'static [&'static CStr]) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Gives the options only for a module that meets a condition once it is inlined.
+    pub const fn only_if(self, condition: fn(Module) -> bool) -> Self {
+        Self { condition: Some(condition), ..self }
+    }
+
+    /// Every option that this may give LLVM.
+    pub fn possible_options(&self) -> &'static [&'static CStr] {
+        self.options
+    }
+
+    /// The options that LLVM must have for an inlined module.
+    pub fn options_for(&self, module: Module) -> &'static [&'static CStr] {
+        if self.condition.is_none_or(|condition| condition(module)) { self.options } else { &[] }
+    }
+
+    /// The processor features that this takes from every function.
+    pub fn feature_changes(&self) -> Option<&'static str> {
+        if let Remedy::Features(changes) = self.remedy { Some(changes) } else { None }
+    }
+
+    /// How this changes a target's assembly, if it does.
+    pub fn mend_for(&self, target: Target) -> Option<Mend> {
+        if let Remedy::Assembly { affects, mend } = self.remedy { affects(target).then_some(mend) } else { None }
+    }
+
+    /// Changes a module's IR. The optimiser would undo many such changes, so only code generation may follow.
+    pub fn apply(&self, opaque: &Opaque) -> Result<()> {
+        match self.remedy {
+            Remedy::OnlyOptions | Remedy::Assembly { .. } => {}
             Remedy::Features(changes) => {
-                let functions = module.functions().filter(|function| function.is_defined());
-                functions.for_each(|function| function.change_features(target.features, changes));
+                let functions = opaque.module.functions().filter(|function| function.is_defined());
+                functions.for_each(|function| function.change_features(opaque.target.features, changes));
             }
             Remedy::Visit(visit) => {
-                let instructions: Vec<_> = module.instructions().collect();
-                instructions.into_iter().for_each(|instruction| visit(&opaque, instruction));
+                let instructions: Vec<_> = opaque.module.instructions().collect();
+                instructions.into_iter().for_each(|instruction| visit(opaque, instruction));
             }
-            Remedy::Rewrite(rewrite) => rewrite(module, target)?,
+            Remedy::Rewrite(rewrite) => rewrite(opaque)?,
         }
+        Ok(())
     }
-    Ok(())
 }
 
-fn all(vendor: Vendor) -> &'static [Workaround] {
-    match vendor {
+fn all(vendor: Vendor) -> impl Iterator<Item = &'static Workaround> {
+    common::ALL.iter().chain(match vendor {
         Vendor::Amd => amdgcn::workarounds::ALL,
         Vendor::Nvidia => nvptx::workarounds::ALL,
-    }
+    })
 }
 
 /// A vendor's workarounds in the order that they apply, less those that `off` names.
 pub fn active(vendor: Vendor, off: &[String]) -> impl Iterator<Item = &'static Workaround> {
-    all(vendor).iter().filter(move |workaround| !off.iter().any(|name| name == workaround.name))
+    all(vendor).filter(move |workaround| !off.iter().any(|name| name == workaround.name))
 }
 
 /// The names of the workarounds that [`OFF_VARIABLE`] switches off.
@@ -94,7 +134,9 @@ pub fn switched_off() -> Result<Vec<String>> {
 }
 
 fn parse_list(list: &str) -> Result<Vec<String>> {
-    let known: Vec<_> = Vendor::ALL.into_iter().flat_map(all).map(|workaround| workaround.name).collect();
+    let mut known: Vec<_> = Vendor::ALL.into_iter().flat_map(all).map(|workaround| workaround.name).collect();
+    known.sort_unstable();
+    known.dedup();
     let mut names = Vec::new();
     for name in list.split(',').map(str::trim).filter(|name| !name.is_empty()) {
         match name {
@@ -118,7 +160,7 @@ mod tests {
     #[test]
     fn only_the_named_workarounds_are_switched_off() {
         let count = |list| active(Vendor::Amd, &parse_list(list).unwrap()).count();
-        let every = all(Vendor::Amd).len();
+        let every = all(Vendor::Amd).count();
         assert_eq!(["", " carry, dot,", "all"].map(count), [every, every - 2, 0]);
         assert!(parse_list("cary").unwrap_err().message.starts_with("`cary` in HIPR_WORKAROUNDS_OFF is not"));
     }

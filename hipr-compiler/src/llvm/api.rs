@@ -1,7 +1,7 @@
 //! The part of LLVM's C interface that the helper uses, looked up in the toolchain's library.
 //!
 //! A handle is not tied to its owner's lifetime, so misuse here could crash. That is one reason why
-//! none of this leaves the `llvm` module, which runs only in the helper process.
+//! all of this runs only in the helper process.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "these are LLVM's names and signatures")]
 
@@ -51,6 +51,13 @@ macro_rules! functions {
 
 static API: OnceLock<Api> = OnceLock::new();
 
+/// The major version of the open library, such as 22.
+pub fn version() -> u32 {
+    let mut major = 0;
+    GetVersion(&mut major, &mut 0, &mut 0);
+    major
+}
+
 /// Opens the library and starts one vendor's back end.
 pub fn open(path: &Path, vendor: Vendor) -> error::Result<()> {
     // SAFETY: this is the library that the toolchain's own rustc loads.
@@ -72,6 +79,7 @@ pub fn open(path: &Path, vendor: Vendor) -> error::Result<()> {
 
 functions! {
     fn ParseCommandLineOptions(count: c_int, options: *const Text, overview: Text);
+    fn GetVersion(major: &mut c_uint, minor: &mut c_uint, patch: &mut c_uint);
     fn InstallFatalErrorHandler(handler: extern "C" fn(Text));
     fn ContextCreate() -> Context;
     fn ContextSetDiagnosticHandler(context: Context, handler: extern "C" fn(Diagnostic, usize), data: usize);
@@ -85,7 +93,6 @@ functions! {
     fn ParseIRInContext(context: Context, buffer: Buffer, module: &mut Option<Module>, message: &mut Text) -> c_int;
     fn GetBitcodeModuleInContext2(context: Context, buffer: Buffer, module: &mut Option<Module>) -> c_int;
     fn WriteBitcodeToMemoryBuffer(module: Module) -> Buffer;
-    fn CloneModule(module: Module) -> Module;
     fn SetModuleInlineAsm2(module: Module, text: Text, len: usize);
     fn PrintModuleToString(module: Module) -> Text;
     fn LinkModules2(into: Module, from: Module) -> c_int;
@@ -104,6 +111,9 @@ functions! {
     fn GetIntrinsicDeclaration(module: Module, id: c_uint, overloads: *const Type, count: usize) -> Value;
     fn GetNamedFunction(module: Module, name: Text) -> Option<Value>;
     fn AddFunction(module: Module, name: Text, signature: Type) -> Value;
+    fn AddGlobalInAddressSpace(module: Module, kind: Type, name: Text, address_space: c_uint) -> Value;
+    fn SetInitializer(variable: Value, value: Value);
+    fn SetExternallyInitialized(variable: Value, is_external: c_int);
     fn GetFirstBasicBlock(function: Value) -> Option<Block>;
     fn GetNextBasicBlock(block: Block) -> Option<Block>;
     fn GetFirstInstruction(block: Block) -> Option<Value>;
@@ -154,6 +164,7 @@ functions! {
     fn GetInlineAsmHasSideEffects(assembly: Value) -> c_int;
     fn GetAsString(constant: Value, len: &mut usize) -> Text;
     fn GetICmpPredicate(comparison: Value) -> c_int;
+    fn GetFCmpPredicate(comparison: Value) -> c_int;
     fn SetAlignment(access: Value, bytes: c_uint);
     fn IsConstant(value: Value) -> c_int;
     fn IsAConstantFP(value: Value) -> Option<Value>;

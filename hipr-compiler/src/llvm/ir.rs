@@ -1,5 +1,6 @@
 //! Modules and values, in Rust's terms. The helper is short-lived, so nothing here is ever freed.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_int, c_uint};
 use std::iter::successors;
 use std::{process, ptr, slice, thread};
@@ -23,6 +24,7 @@ pub mod opcode {
     pub const FLOAT_MULTIPLY: i32 = 13;
     pub const UNSIGNED_DIVIDE: i32 = 14;
     pub const SIGNED_DIVIDE: i32 = 15;
+    pub const FLOAT_DIVIDE: i32 = 16;
     pub const UNSIGNED_REMAINDER: i32 = 17;
     pub const SIGNED_REMAINDER: i32 = 18;
     pub const FREM: i32 = 19;
@@ -31,6 +33,7 @@ pub mod opcode {
     pub const SIGNED_SHIFT: i32 = 22;
     pub const AND: i32 = 23;
     pub const OR: i32 = 24;
+    pub const XOR: i32 = 25;
     pub const LOCAL: i32 = 26;
     pub const LOAD: i32 = 27;
     pub const STORE: i32 = 28;
@@ -38,12 +41,16 @@ pub mod opcode {
     pub const TRUNCATE: i32 = 30;
     pub const ZERO_EXTEND: i32 = 31;
     pub const SIGN_EXTEND: i32 = 32;
+    pub const FLOAT_TO_UNSIGNED: i32 = 33;
+    pub const FLOAT_TO_SIGNED: i32 = 34;
     pub const UNSIGNED_TO_FLOAT: i32 = 35;
     pub const SIGNED_TO_FLOAT: i32 = 36;
     pub const NARROW_FLOAT: i32 = 37;
+    pub const WIDEN_FLOAT: i32 = 38;
     pub const POINTER_TO_INTEGER: i32 = 39;
     pub const BIT_CAST: i32 = 41;
     pub const COMPARE: i32 = 42;
+    pub const FLOAT_COMPARE: i32 = 43;
     pub const PHI: i32 = 44;
     pub const CALL: i32 = 45;
     pub const SELECT: i32 = 46;
@@ -58,8 +65,9 @@ pub mod opcode {
     pub const FREEZE: i32 = 68;
 }
 
-/// LLVM's numbers for comparisons of unsigned integers.
+/// LLVM's numbers for some comparisons. Those whose names do not say otherwise are of unsigned integers.
 pub mod predicate {
+    pub const FLOAT_GREATER: i32 = 2;
     pub const EQUAL: i32 = 32;
     pub const NOT_EQUAL: i32 = 33;
     pub const ABOVE: i32 = 34;
@@ -413,6 +421,16 @@ impl Value {
         values.find(|(_, index)| api::GetIncomingBlock(self, *index) == from).expect("a phi lists every way in").0
     }
 
+    /// Gives a phi a new value for each block that leads to it. `change` is shown the old value and that block.
+    pub fn change_incoming(self, mut change: impl FnMut(Self, Block) -> Self) {
+        // A phi that lists one block twice must have the same value for both.
+        let mut changed = HashMap::new();
+        for (value, index) in self.operands().zip(0..) {
+            let from = api::GetIncomingBlock(self, index);
+            api::SetOperand(self, index, *changed.entry(from).or_insert_with(|| change(value, from)));
+        }
+    }
+
     /// The function that this is in, if it is an instruction.
     pub fn function(self) -> Option<Self> {
         api::IsAInstruction(self).map(|instruction| api::GetBasicBlockParent(api::GetInstructionParent(instruction)))
@@ -504,7 +522,7 @@ impl Block {
         // While the branches were away this block was not its own successor, so its own phis were missed.
         if self.successors().contains(&self) {
             let builder = this.context().builder();
-            for old in self.instructions().take_while(|value| value.opcode() == opcode::PHI).collect::<Vec<_>>() {
+            for old in self.phis().collect::<Vec<_>>() {
                 let new = api::BuildPhi(builder.before(old), old.kind(), UNNAMED);
                 for (value, index) in old.operands().zip(0..) {
                     let from = api::GetIncomingBlock(old, index);
@@ -513,6 +531,10 @@ impl Block {
                 old.replace(new);
             }
         }
+    }
+
+    pub fn phis(self) -> impl Iterator<Item = Value> {
+        self.instructions().take_while(|value| value.opcode() == opcode::PHI)
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Value> {

@@ -70,3 +70,42 @@ pub unsafe fn stray_store(to: *mut u32, index: usize) {
     // SAFETY: the caller's promise.
     unsafe { to.add(index).write(1) };
 }
+
+/// Flips the lowest bit of each thread's word.
+///
+/// # Safety
+///
+/// `words` must have one for each thread of the only block.
+#[kernel(block = 128)]
+pub unsafe fn bare_toggle(words: *mut u32) {
+    // SAFETY: the caller's promise.
+    unsafe { *words.add(this_block().rank()) ^= 1 };
+}
+
+/// Passes each thread's rank to another wave through shared memory.
+///
+/// # Safety
+///
+/// `words` must have one for each thread of the only block.
+#[kernel(block = 128)]
+pub unsafe fn bare_exchange(words: *mut u32, slots: Shared<u32, 128>) {
+    let me = this_block().rank() % 128;
+    slots.set(me, me as u32);
+    this_block().sync();
+    // SAFETY: the caller's promise.
+    unsafe { words.add(me).write(slots.get(127 - me)) };
+}
+
+/// Writes each thread's word before and after a release.
+///
+/// # Safety
+///
+/// `words` must have one for each thread of the only block.
+#[kernel(block = 128)]
+pub unsafe fn bare_release(words: *mut u32) {
+    // SAFETY: the caller's promise.
+    let write = |value: u32| unsafe { words.add(this_block().rank()).write(value) };
+    write(1);
+    fence(Ordering::Release, Scope::System);
+    write(2);
+}

@@ -3,11 +3,15 @@
 mod drivers;
 mod kernels;
 mod objects;
+mod patched;
 mod strictness;
 
 use hipr::prelude::*;
 use hipr::sim::{self, Config, Gpu, Machine};
 use hipr::{Driver, Result};
+
+/// The AMD processors that are built by default.
+const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
 
 /// Whether the kernels were built for `processor`, as they are unless `HIPR_TARGETS` left it out.
 fn is_built(processor: &str) -> bool {

@@ -3,7 +3,7 @@
 use hipr::sim::{CodeObject, Config, Gpu};
 use hipr::{Error, Result};
 
-use super::{is_built, kernels, objects, open, processors, start};
+use super::{PROCESSORS, is_built, kernels, objects, open, processors, start};
 
 #[test]
 fn a_store_just_past_an_allocation_is_a_fault_that_says_where() -> Result<()> {
@@ -66,9 +66,7 @@ fn an_unknown_instruction_is_an_error_that_names_it() -> Result<()> {
 
 #[test]
 fn a_store_is_seen_in_another_block_only_through_fences() -> Result<()> {
-    for processor in
-        ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"].into_iter().filter(|name| is_built(name))
-    {
+    for processor in PROCESSORS.into_iter().filter(|name| is_built(name)) {
         let (_machine, gpu) = open(Gpu::new(processor))?;
         let seen = |release, acquire| -> Result<u32> {
             let (mut data, mut flags, mut out) = (gpu.zeros(2)?, gpu.zeros(3)?, gpu.zeros(2)?);
@@ -76,10 +74,16 @@ fn a_store_is_seen_in_another_block_only_through_fences() -> Result<()> {
             Ok(out.to_vec()?[0])
         };
         assert_eq!((seen(true, true)?, seen(true, false)?), (42, 0), "{processor}");
-        // The others write through to a cache that all blocks share.
-        if matches!(processor, "gfx942" | "gfx950") {
-            assert_eq!(seen(false, true)?, 0, "{processor}");
-        }
+        // Without a release, the flag overtakes the data: always on some processors, and now and then on others.
+        let overtaken = (0..100).map(|_| seen(false, true)).collect::<Result<Vec<_>>>()?;
+        let overtaken = overtaken.into_iter().filter(|&seen| seen == 0).count();
+        let expected = match processor {
+            "gfx90a" => 0..=0,
+            "gfx942" | "gfx950" => 100..=100,
+            _ => 1..=99,
+        };
+        assert!(expected.contains(&overtaken), "{overtaken} on {processor}");
+        assert!((0..100).all(|_| seen(true, true).is_ok_and(|seen| seen == 42)), "{processor}");
     }
     Ok(())
 }

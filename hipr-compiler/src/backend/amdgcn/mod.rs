@@ -1,5 +1,6 @@
 //! From an optimised module to a code object.
 
+mod assembly;
 pub mod fences;
 mod flow;
 mod listing;
@@ -15,8 +16,9 @@ use std::process::Command;
 use self::listing::Object;
 use self::workarounds::shift_amount;
 use crate::Target;
+use crate::backend::workaround::Workaround;
 use crate::error::{Context, Error, Result, run};
-use crate::llvm::api::{self, Machine, Module, Value};
+use crate::llvm::api::{Machine, Module, Value};
 use crate::passes::panic::RECORDER;
 use crate::pipeline::Job;
 
@@ -25,18 +27,16 @@ pub const CODE_OBJECT_VERSION: u32 = 500;
 
 /// Generates code, checks it, and links it into the code object `image`.
 pub fn write_image(module: Module, machine: Machine, target: Target, job: &Job, image: &Path) -> Result<()> {
-    let may_mend = shift_amount::affects(target) && !job.workarounds_off.iter().any(|name| name == shift_amount::NAME);
-    // Generating code changes a module, so a second attempt needs a copy.
-    let spare = may_mend.then(|| api::CloneModule(module));
-    let mut code = machine.emit(module, true)?;
-    match (verify(module, &code, target)?, spare) {
-        (None, _) => {}
-        (Some(shift), None) => return Err(shift),
-        (Some(_), Some(spare)) => {
-            code = shift_amount::emit_mended(spare, machine)?;
-            verify(spare, &code, target)?.map_or(Ok(()), Err)?;
-        }
-    }
+    let code = if job.workarounds().any(|workaround| workaround.mend_for(target).is_some()) {
+        // The assembler takes its processor features from the machine, not from each function.
+        let changes = job.workarounds().filter_map(Workaround::feature_changes);
+        let features: Vec<_> = [target.features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
+        let assembler = Machine::new(target.vendor.dialect().triple, target.name, &features.join(","))?;
+        assembly::assemble(&job.assembly(module, machine, target)?, module, assembler)?
+    } else {
+        machine.emit(module, true)?
+    };
+    verify(module, &code, target)?;
 
     let object = image.with_extension("o");
     fs::write(&object, code).context("write", &object)?;
@@ -45,11 +45,9 @@ pub fn write_image(module: Module, machine: Machine, target: Target, job: &Job, 
     run(&mut linker, &format!("link the kernels for {}", target.name)).map(drop)
 }
 
-/// Checks the machine code that `module` has just become. A shift that the hardware would misread can still be mended, so
-/// its error is returned as a value.
-fn verify(module: Module, code: &[u8], target: Target) -> Result<Option<Error>> {
+/// Checks the machine code that `module` has just become.
+fn verify(module: Module, code: &[u8], target: Target) -> Result<()> {
     let object = Object::parse(code, target)?;
-    let mut bad_shift = None;
     for function in module.functions().filter(|function| function.is_defined()) {
         let (name, expected) = (function.name(), wait_check::Expected::of(function));
         if name != RECORDER && expected.is_nothing() && !shift_amount::affects(target) {
@@ -67,11 +65,11 @@ fn verify(module: Module, code: &[u8], target: Target) -> Result<Option<Error>> 
         if name == RECORDER {
             wave_exit::verify(&listing).map_err(blame)?;
         }
-        if shift_amount::affects(target) && bad_shift.is_none() {
-            bad_shift = shift_amount::verify(&listing).map_err(blame).err();
+        if shift_amount::affects(target) {
+            shift_amount::verify(&listing).map_err(blame)?;
         }
     }
-    Ok(bad_shift)
+    Ok(())
 }
 
 /// The symbol of this function if it is a kernel, or else of the kernel that is closest to using it.

@@ -8,18 +8,17 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: only the `Dot` trait gives dot instructions. Where products are hidden, one instruction for each.
 
-use crate::Target;
 use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::error::Result;
-use crate::llvm::api::{Module, Value};
+use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
 
 pub const WORKAROUND: Workaround = Workaround::rewrite("dot", deny_dot_products);
 
-fn deny_dot_products(module: Module, target: Target) -> Result<()> {
-    let opaque = Opaque::new(module, target);
-    for function in module.functions().filter(|function| function.is_defined()) {
+fn deny_dot_products(opaque: &Opaque) -> Result<()> {
+    let target = opaque.target;
+    for function in opaque.module.functions().filter(|function| function.is_defined()) {
         let calls = |names: &[&str]| function.instructions().any(|call| call.calls_intrinsic(names));
         let mut is_exposed = false;
         if !calls(&["amdgcn.udot4", "amdgcn.udot8"]) {

@@ -14,40 +14,22 @@
 
 use std::collections::HashSet;
 
-use crate::Target;
+use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::error::Result;
-use crate::llvm::api::{self, Block, Module, Value};
-use crate::llvm::ir::{UNNAMED, opcode};
+use crate::llvm::api::{Block, Value};
 
 pub const WORKAROUND: Workaround = Workaround::rewrite("merge", protect_phis);
 
-fn protect_phis(module: Module, _: Target) -> Result<()> {
+fn protect_phis(opaque: &Opaque) -> Result<()> {
     // Afterwards each loop has one way in, so paths from outside it meet before its head.
-    module.run("function(fix-irreducible,loop-simplify)", None);
-    let context = module.context();
-    let builder = context.builder();
-    let null = api::ConstNull(api::PointerTypeInContext(context, 0));
-    let arguments = [context.constant(1, 1), null, null, context.constant(32, 0)];
-    let annotation = module.intrinsic("llvm.annotation", &[arguments[0].kind(), null.kind()]);
-    for function in module.functions().filter(|function| function.is_defined()) {
+    opaque.module.run("function(fix-irreducible,loop-simplify)", None);
+    for function in opaque.module.functions().filter(|function| function.is_defined()) {
         let heads = loop_heads(function);
-        for block in function.blocks().filter(|block| !heads.contains(block)) {
-            for phi in block.instructions().take_while(|phi| phi.opcode() == opcode::PHI) {
-                for (value, index) in phi.operands().zip(0..).filter(|(value, _)| may_become_free(*value)) {
-                    let from = api::GetIncomingBlock(phi, index);
-                    // A phi that lists one block twice must have the same value for both.
-                    let first = phi.incoming(from);
-                    let is_repeat = (0..index).any(|earlier| api::GetIncomingBlock(phi, earlier) == from);
-                    let protected = if is_repeat {
-                        first
-                    } else {
-                        let always = builder.before(from.terminator()).call(annotation, &arguments);
-                        api::BuildSelect(builder, always, value, api::ConstNull(value.kind()), UNNAMED)
-                    };
-                    api::SetOperand(phi, index, protected);
-                }
-            }
+        for phi in function.blocks().filter(|block| !heads.contains(block)).flat_map(Block::phis) {
+            phi.change_incoming(|value, from| {
+                if may_become_free(value) { opaque.pin_in_place(value, from.terminator()) } else { value }
+            });
         }
     }
     Ok(())

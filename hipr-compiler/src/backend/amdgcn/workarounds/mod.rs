@@ -1,5 +1,6 @@
 //! Workarounds for the faults of LLVM's AMD back end, and of AMD's hardware.
 
+mod alias_scopes;
 mod bit_operations;
 mod byte_permute;
 mod carry;
@@ -7,16 +8,20 @@ mod carry_in;
 mod division;
 mod dot;
 mod dpp;
+mod dual_issue;
 mod float_atomic;
 mod float_bounds;
 mod float_to_i16;
 mod float_zero;
+mod half_bits;
 mod half_registers;
 mod leading_zeros;
+mod loop_exit;
 mod machine_cse;
 mod merge;
 mod multiply_24;
 mod narrow_product;
+mod packed_clamp;
 mod packed_floats;
 mod sdwa;
 pub mod shift_amount;
@@ -27,6 +32,7 @@ use crate::backend::workaround::Workaround;
 
 /// All of them, in the order that they apply.
 pub const ALL: &[Workaround] = &[
+    alias_scopes::WORKAROUND,
     bit_operations::WORKAROUND,
     half_registers::WORKAROUND,
     dpp::WORKAROUND,
@@ -38,15 +44,19 @@ pub const ALL: &[Workaround] = &[
     carry_in::WORKAROUND,
     wide_or::WORKAROUND,
     byte_permute::WORKAROUND,
+    packed_clamp::WORKAROUND,
     division::WORKAROUND,
     leading_zeros::WORKAROUND,
     float_to_i16::WORKAROUND,
     float_zero::WORKAROUND,
     float_bounds::WORKAROUND,
+    half_bits::WORKAROUND,
     packed_floats::WORKAROUND,
     narrow_product::WORKAROUND,
     float_atomic::WORKAROUND,
     merge::WORKAROUND,
+    loop_exit::WORKAROUND,
     waits::WORKAROUND,
     shift_amount::WORKAROUND,
+    dual_issue::WORKAROUND,
 ];

@@ -2,11 +2,29 @@
 //!
 //! On gfx9 a 16-bit instruction clears the upper half of its register, and LLVM counts on that. Yet it folds a signed
 //! 16-bit shift by 8 into an operand that extends the sign to all 32 bits, so an `i8` that is cast to `u16` and then
-//! widened keeps its sign.
+//! widened keeps its sign. The other folds save much in kernels that unpack bytes, so they are given up only in a module
+//! where such a shift can arise.
 //!
 //! Needed by: LLVM 22.
-//! Price: before gfx11, one instruction for each byte that is unpacked.
+//! Price: before gfx11, one instruction for each byte that such a module unpacks.
 
 use crate::backend::workaround::Workaround;
+use crate::llvm::api::Value;
+use crate::llvm::ir::opcode;
 
-pub const WORKAROUND: Workaround = Workaround::options("sdwa", &[c"-amdgpu-sdwa-peephole=false"]);
+pub const WORKAROUND: Workaround = Workaround::options("sdwa", &[c"-amdgpu-sdwa-peephole=false"])
+    .only_if(|module| module.instructions().any(may_extend_a_byte));
+
+/// Whether the back end may compute this by a signed 16-bit shift.
+fn may_extend_a_byte(value: Value) -> bool {
+    let bits = || value.operand(0).kind().integer_bits();
+    match value.opcode() {
+        opcode::SIGN_EXTEND => matches!(bits(), Some(2..16)),
+        opcode::SIGNED_DIVIDE => bits() <= Some(16),
+        // A wider shift may be narrowed.
+        opcode::SIGNED_SHIFT => {
+            bits() <= Some(16) || value.operand(1).constant_integers().any(|amount| amount % 16 == 8)
+        }
+        _ => false,
+    }
+}

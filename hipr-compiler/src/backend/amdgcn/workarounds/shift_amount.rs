@@ -1,29 +1,20 @@
 //! Keeps the amount of a 64-bit shift out of a wave's last vector register.
 //!
 //! gfx90a, gfx942 and gfx950 misread the amount if its register is the last of the allocation, which comes in blocks of
-//! eight. LLVM 22 guards only gfx90a (llvm-project 183839), and LLVM 23 all three.
+//! eight. LLVM 22 guards only gfx90a (llvm-project 183839). The back end makes many such shifts itself, and no IR can choose
+//! their registers, so they are found in the assembly.
 //!
-//! The back end makes many such shifts itself, and no IR can choose their registers. So when the check of the machine code
-//! finds one, the module is generated again as assembly, mended, and assembled. That is the price: twice the time for that
-//! module, and one move for that shift, or a wait and four swaps if it overwrites its own operand.
-
-use std::mem::offset_of;
-
-use object::elf::{NoteHeader32, SectionHeader64};
-use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection};
+//! Needed by: LLVM 22.
+//! Price: one move for that shift, or a wait and four swaps if it overwrites its own operand.
 
 use crate::Target;
-use crate::backend::amdgcn::CODE_OBJECT_VERSION;
+use crate::backend::amdgcn::assembly;
 use crate::backend::amdgcn::listing::{self, Function};
 use crate::backend::workaround::Workaround;
-use crate::error::{Context, Error, Result};
-use crate::llvm::api::{self, Machine, Module};
+use crate::error::{Error, Result};
 
-pub const NAME: &str = "shift_amount";
-
-/// It acts only once there is machine code, through [`emit_mended`].
-pub const WORKAROUND: Workaround = Workaround::options(NAME, &[]);
+pub const WORKAROUND: Workaround =
+    Workaround::assembly("shift_amount", affects, |text| text.split_inclusive("\n.Lfunc_end").map(mend).collect());
 
 /// How many registers are allocated at a time.
 const GRANULE: u32 = 8;
@@ -39,34 +30,6 @@ pub fn verify(function: &Function) -> Result<(), String> {
     at_risk(&lines).first().map_or(Ok(()), |(index, _)| {
         Err(format!("{} has its amount in the last vector register", function.instructions[*index]))
     })
-}
-
-/// Generates an object file in which no shift is at risk.
-pub fn emit_mended(module: Module, machine: Machine) -> Result<Vec<u8>> {
-    let assembly = String::from_utf8(machine.emit(module, false)?).context("read", "LLVM's assembly")?;
-    let mended = assembly.split_inclusive("\n.Lfunc_end").map(mend).collect::<Result<String>>()?;
-    // LLVM's C interface reaches the assembler only through a module's inline assembly.
-    let holder = module.sibling("")?;
-    holder.add_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
-    api::SetModuleInlineAsm2(holder, mended.as_ptr().cast(), mended.len());
-    let mut code = machine.emit(holder, true)?;
-    keep_first_note(&mut code).context("find the kernels' metadata in", "a code object")?;
-    Ok(code)
-}
-
-/// Cuts off the note that LLVM adds for the module that held the assembly, which says that there are no kernels.
-fn keep_first_note(code: &mut [u8]) -> Result<(), Box<dyn std::error::Error>> {
-    type Header = SectionHeader64<LittleEndian>;
-    let file = ElfFile64::<LittleEndian>::parse(&*code)?;
-    let section = file.section_by_name(".note").ok_or("it has no such section")?;
-    let mut notes = section.elf_section_header().notes(LittleEndian, &*code)?.ok_or("it holds no notes")?;
-    let note = notes.next()?.ok_or("it is empty")?;
-    let parts = [note.n_namesz(LittleEndian), note.n_descsz(LittleEndian)];
-    let size =
-        size_of::<NoteHeader32<LittleEndian>>() as u32 + parts.map(|len| len.next_multiple_of(4)).iter().sum::<u32>();
-    let header = file.elf_header().e_shoff(LittleEndian) as usize + section.index().0 * size_of::<Header>();
-    code[header + offset_of!(Header, sh_size)..][..8].copy_from_slice(&u64::from(size).to_le_bytes());
-    Ok(())
 }
 
 /// A 64-bit shift whose amount is in a vector register.
@@ -119,14 +82,9 @@ fn at_risk<'a>(lines: &[&'a str]) -> Vec<(usize, Shift<'a>)> {
 }
 
 /// Mends the assembly of one function.
-fn mend(assembly: &str) -> Result<String> {
-    // Only instructions count, since a symbol or a comment may look like a register.
-    let instruction = |line| {
-        let code = str::split(line, ';').next().unwrap_or_default().trim_ascii();
-        if code.starts_with('.') || code.ends_with(':') || code.contains('@') { "" } else { code }
-    };
-    let mut lines: Vec<_> = assembly.split('\n').map(str::to_owned).collect();
-    for (index, shift) in at_risk(&assembly.split('\n').map(instruction).collect::<Vec<_>>()) {
+fn mend(text: &str) -> Result<String> {
+    let mut lines: Vec<_> = text.split('\n').map(str::to_owned).collect();
+    for (index, shift) in at_risk(&text.split('\n').map(assembly::code).collect::<Vec<_>>()) {
         lines[index] = shift.mended()?;
     }
     Ok(lines.join("\n"))

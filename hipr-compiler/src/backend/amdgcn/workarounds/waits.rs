@@ -3,24 +3,27 @@
 //! LLVM deletes a fence's wait if it sees nothing in flight, and it can be wrong about that in two ways.
 //!
 //! - It decides on its first visit, before it has followed any loop's back edge. A fence in or after a loop then does not
-//!   wait for the accesses of the round before (llvm-project 220357, in LLVM 22 and 23). That goes for every scope, and
+//!   wait for the accesses of the round before (llvm-project 220357). That goes for every scope, and
 //!   for fences that acquire as for those that release. A load that acquires is safe, as its wait follows it at once.
 //! - It does not count `buffer_wbl2`, so on gfx90a, gfx942 and gfx950 a release can overtake its own write-back of the
-//!   cache (178316, in LLVM 22).
+//!   cache (178316).
 //!
-//! So each fence gets explicit waits, which LLVM never deletes, for just the counters that its own would name. The price
-//! is an instruction or two at a fence that has nothing to wait for.
+//! So each fence gets explicit waits, which LLVM never deletes, for just the counters that its own would name.
+//!
+//! Needed by: LLVM 22, and LLVM 23 for the first.
+//! Price: an instruction or two at a fence that has nothing to wait for.
 
 use crate::Target;
 use crate::backend::amdgcn::fences::{self, Scope};
+use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::error::Result;
 use crate::llvm::api::{self, Builder, Module};
 
 pub const WORKAROUND: Workaround = Workaround::rewrite("waits", make_explicit);
 
-fn make_explicit(module: Module, target: Target) -> Result<()> {
-    let builder = module.context().builder();
+fn make_explicit(opaque: &Opaque) -> Result<()> {
+    let &Opaque { module, target, builder, .. } = opaque;
     for (fence, scope) in fences::that_wait(module) {
         // A write-back is the first of a fence's instructions, and an invalidation is the last.
         let place = if fences::may_write_back(fence) { builder.after(fence) } else { builder.before(fence) };

@@ -1,9 +1,12 @@
 //! Workarounds for the faults of LLVM's NVIDIA back end, and of NVIDIA's assembler.
 
 mod guarded_shift;
+mod negation;
+mod saturation;
 mod widened_shift;
 
 use crate::backend::workaround::Workaround;
 
 /// All of them, in the order that they apply.
-pub const ALL: &[Workaround] = &[guarded_shift::WORKAROUND, widened_shift::WORKAROUND];
+pub const ALL: &[Workaround] =
+    &[guarded_shift::WORKAROUND, widened_shift::WORKAROUND, saturation::WORKAROUND, negation::WORKAROUND];

@@ -1,0 +1,61 @@
+//! AMD assembly as text, for the workarounds that depend on which registers LLVM chose.
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use object::elf::{NoteHeader32, SectionHeader64};
+use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection};
+
+use super::CODE_OBJECT_VERSION;
+use crate::error::{Context, Result};
+use crate::llvm::api::{self, Machine, Module};
+
+fn without_comment(line: &str) -> &str {
+    line.split(';').next().unwrap_or_default().trim_ascii()
+}
+
+/// Whether a line of LLVM's assembly defines a label.
+pub fn is_label(line: &str) -> bool {
+    without_comment(line).ends_with(':')
+}
+
+/// The instruction on a line, or nothing. One that names a symbol counts as none, since a symbol may look like a register.
+pub fn code(line: &str) -> &str {
+    let code = without_comment(line);
+    if code.starts_with('.') || code.ends_with(':') || code.contains('@') { "" } else { code }
+}
+
+/// The vector registers of an operand such as `v3`, `v3.h` or `v[4:5]`. Any other operand gives an empty range.
+pub fn vector_registers(operand: &str) -> Range<u32> {
+    let numbers = operand.strip_prefix('v').unwrap_or_default().trim_start_matches('[');
+    let numbers = numbers.split(|letter: char| !letter.is_ascii_digit() && letter != ':').next().unwrap_or_default();
+    let (first, last) = numbers.split_once(':').unwrap_or((numbers, numbers));
+    first.parse().ok().zip(last.parse::<u32>().ok()).map_or(0..0, |(first, last)| first..last + 1)
+}
+
+/// Makes an object file of the assembly that came from `module`.
+pub fn assemble(text: &str, module: Module, machine: Machine) -> Result<Vec<u8>> {
+    // LLVM's C interface reaches the assembler only through a module's inline assembly.
+    let holder = module.sibling("")?;
+    holder.add_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
+    api::SetModuleInlineAsm2(holder, text.as_ptr().cast(), text.len());
+    let mut code = machine.emit(holder, true)?;
+    keep_first_note(&mut code).context("find the kernels' metadata in", "a code object")?;
+    Ok(code)
+}
+
+/// Cuts off the note that LLVM adds for the module that held the assembly, which says that there are no kernels.
+fn keep_first_note(code: &mut [u8]) -> Result<(), Box<dyn std::error::Error>> {
+    type Header = SectionHeader64<LittleEndian>;
+    let file = ElfFile64::<LittleEndian>::parse(&*code)?;
+    let section = file.section_by_name(".note").ok_or("it has no such section")?;
+    let mut notes = section.elf_section_header().notes(LittleEndian, &*code)?.ok_or("it holds no notes")?;
+    let note = notes.next()?.ok_or("it is empty")?;
+    let parts = [note.n_namesz(LittleEndian), note.n_descsz(LittleEndian)];
+    let size =
+        size_of::<NoteHeader32<LittleEndian>>() as u32 + parts.map(|len| len.next_multiple_of(4)).iter().sum::<u32>();
+    let header = file.elf_header().e_shoff(LittleEndian) as usize + section.index().0 * size_of::<Header>();
+    code[header + offset_of!(Header, sh_size)..][..8].copy_from_slice(&u64::from(size).to_le_bytes());
+    Ok(())
+}

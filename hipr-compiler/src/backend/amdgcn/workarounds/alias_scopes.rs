@@ -1,0 +1,14 @@
+//! Keeps the AMD back end from restating which of a kernel's parameters do not alias.
+//!
+//! As it turns parameters into loads, LLVM 23 marks each access with the parameters that it cannot touch. Where it loses
+//! track of a pointer, it concludes that the access touches none of them, and so may reorder a load and a store of one
+//! element. That pass is switched off, and parameters are loaded as instructions are selected.
+//!
+//! Needed by: LLVM 23, and applied only from that version.
+//! Price: the loads of parameters are not merged as well.
+
+use crate::backend::workaround::Workaround;
+use crate::llvm::api;
+
+pub const WORKAROUND: Workaround = Workaround::options("alias_scopes", &[c"-amdgpu-ir-lower-kernel-arguments=false"])
+    .only_if(|_| api::version() >= 23);

@@ -1,0 +1,30 @@
+//! Keeps integer negations and 16-bit magnitudes from NVIDIA's assembler.
+//!
+//! The assembler takes `neg.s16` and `abs.s16` of -32768 to give +32768 when the result is widened. And from sm_90 on, it can
+//! lose a `neg.s32` as it merges two minimums or maximums into one instruction. LLVM makes these instructions out of many
+//! others, so they are replaced in the PTX: a negation by a complement and an increment, and a magnitude by a 32-bit one.
+//!
+//! Needed by: NVIDIA's assembler, with any LLVM.
+//! Price: at most one instruction for each.
+
+use crate::backend::workaround::Workaround;
+
+pub const WORKAROUND: Workaround =
+    Workaround::assembly("negation", |_| true, |ptx| Ok(ptx.split_inclusive('\n').map(replace).collect()));
+
+fn replace(line: &str) -> String {
+    let parts = || {
+        let (mnemonic, operands) = line.trim_ascii().strip_suffix(';')?.split_once(char::is_whitespace)?;
+        Some((mnemonic, operands.trim_ascii().split_once(", ")?))
+    };
+    match parts() {
+        Some((mnemonic @ ("neg.s16" | "neg.s32"), (result, value))) => {
+            let bits = mnemonic.trim_start_matches("neg.s");
+            format!("\tnot.b{bits} {result}, {value};\n\tadd.s{bits} {result}, {result}, 1;\n")
+        }
+        Some(("abs.s16", (result, value))) => format!(
+            "\t{{ .reg .s32 %wide; cvt.s32.s16 %wide, {value}; abs.s32 %wide, %wide; cvt.u16.u32 {result}, %wide; }}\n"
+        ),
+        _ => line.to_owned(),
+    }
+}

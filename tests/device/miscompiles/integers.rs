@@ -1,0 +1,199 @@
+//! Integer arithmetic. The overflow tests in `numbers/integer.rs` cover the `carry` workaround.
+
+use hipr::prelude::*;
+
+cases! {
+    mod integer_cases {}
+
+    /// `division`
+    fn a_division_of_24_bits_does_not_overshoot([a, b, _]) for [[16_744_448, 3, 0], [16_777_214, 3, 0]] => {
+        let (n, d) = (a as u32 & 0xff_ffff, (b as u32 & 0xffff).max(1));
+        u64::from(n / d) << 32 | u64::from(n % d)
+    }
+
+    /// `division`
+    fn a_wide_division_of_24_bits_does_not_overshoot([a, b, _]) for [[16_744_448, 3, 0], [16_777_214, 3, 0]] => {
+        (a & 0xff_ffff) % (b & 0xffff).max(1)
+    }
+
+    /// `division`
+    fn the_least_i16_over_minus_one_stays_widened([a, b, _]) for [[0x8000, 0xffff, 0]] => {
+        let (n, d) = (a as i16, b as i16);
+        if d == 0 { 0 } else { (i32::from(n) / i32::from(d)) as u64 }
+    }
+
+    /// `division`
+    fn the_least_i32_over_minus_one_stays_widened([a, b, _]) for [[0x8000_0000, 0xffff_ffff, 0]] => {
+        let (n, d) = (a as i32, b as i32);
+        if d == 0 { 0 } else { (i64::from(n) / i64::from(d)) as u64 }
+    }
+
+    /// `multiply_24`
+    fn a_product_of_fields_keeps_its_masks([row, pitch, base]) for [[0x0100_0003, 5, 1]] => {
+        ((row & 0xff_ffff) * (pitch & 0xffff)).wrapping_add(base)
+    }
+
+    /// `byte_permute`
+    fn sign_bytes_are_packed_as_such([a, b, _]) for [[0x8000_0000, 0x1122_3344, 0]] => {
+        let (s, t) = ((a as i32 >> 16).to_le_bytes(), (b as u32).to_le_bytes());
+        u32::from_le_bytes([t[0], s[2], t[2], s[3]]).into()
+    }
+
+    /// `bit_operations`
+    fn a_bitwise_expression_may_share_a_part([a, b, c]) for [] => {
+        let (a, b, c) = (a as u32, b as u32, c as u32);
+        u64::from(((a | b) & c) | (a ^ (a | b)))
+    }
+
+    /// `packed_clamp`
+    fn two_clamped_bytes_leave_the_upper_half_clear([a, b, c]) for [[0x7654_3210, 0x0123_4567, 20]] => {
+        let byte = |x: u64| (x as i32 >> (c & 31)).clamp(0, 255) as u32;
+        u64::from((byte(a) | byte(b) << 8).wrapping_mul(a as u32))
+    }
+
+    /// `half_registers`
+    fn a_narrow_number_is_shifted_over_a_whole_word([a, b, c]) for [] => {
+        u64::from(u32::from((a as u16).wrapping_add(c as u16)) << 16 | b as u32)
+    }
+
+    /// `leading_zeros`
+    fn leading_zeros_are_counted_in_the_width_of_their_type([a, b, _]) for [[1, 1, 0], [0, 0, 0]] => {
+        let byte = if a as u8 == 0 { u8::MAX } else { (a as u8).leading_zeros() as u8 };
+        let short = if b as u16 == 0 { u16::MAX } else { (b as u16).leading_zeros() as u16 };
+        u64::from(byte) << 32 | u64::from(short)
+    }
+
+    /// `dot`
+    fn products_are_no_dot_product_beside_real_ones([a, b, c]) for [] => {
+        let ([p, q, ..], [r, s, ..]) = (a.to_le_bytes(), b.to_le_bytes());
+        let plain = p.wrapping_mul(r).wrapping_add(q.wrapping_mul(s).rotate_left(c as u32));
+        let [x, y] = [a, b].map(|bits| Vector::from(((bits >> 32) as u32).to_le_bytes()));
+        let [v, w] = [x, y].map(|bytes| bytes.map(u8::cast_signed));
+        u64::from(plain) << 32 | u64::from(x.dot_add(y, 0) ^ v.dot_add(w, 0) as u32)
+    }
+
+    /// `guarded_shift`
+    fn a_shift_keeps_the_guard_of_its_64_bit_amount([a, _, _]) for [[5, 0, 0], [64, 0, 0], [(1 << 32) + 5, 0, 0]] => {
+        if a < 64 { 1 << a } else { 0 }
+    }
+
+    /// `negation`
+    fn the_magnitude_of_the_least_i16_wraps([a, b, _]) for [[0x8000, 1, 0]] => {
+        i64::from(i32::from((a as i16).wrapping_abs()).wrapping_add(b as i32)) as u64
+    }
+
+    /// `negation`
+    fn the_negative_of_the_least_i16_wraps([a, b, _]) for [[0x8000, 1, 0]] => {
+        i64::from(i32::from((a as i16).wrapping_neg()).wrapping_add(b as i32)) as u64
+    }
+
+    /// `negation`
+    fn a_negative_keeps_its_sign_among_minimums_and_maximums([a, b, c]) for [] => {
+        let x = [a, a >> 32, b, b >> 32, c, c >> 32].map(|bits| bits as i32);
+        let mut mixed = 0u64;
+        for i in 0..6 {
+            let [p, q, r] = [0, 1, 3].map(|step| x[(i + step) % 6]);
+            let n = p.wrapping_neg();
+            for bound in [n.max(q).max(r), n.min(q).min(r), q.max(r).max(n), n.max(p).max(r), n.min(r).max(q)] {
+                mixed = mixed.rotate_left(7) ^ u64::from(bound as u32);
+            }
+        }
+        mixed
+    }
+}
+
+#[hipr::module]
+mod whole_kernels {
+    use hipr::prelude::*;
+
+    /// The optimiser knows that the remainder is below 256, and drops the bounds check.
+    #[kernel(block = 64)]
+    pub fn count_buckets(hashes: &[u32], buckets: u8, counts: Cells<u32>) {
+        assert!(buckets > 0 && counts.len() >= 256);
+        for i in grid_stride(hashes.len()) {
+            counts.fetch_add(((hashes[i] >> 8) % u32::from(buckets)) as usize, 1);
+        }
+    }
+
+    #[kernel(block = 64)]
+    pub fn set_other_bits(mask: u32, values: Disjoint<u64>) {
+        for (_, value) in values {
+            *value |= !u64::from(mask);
+        }
+    }
+
+    #[kernel(block = 64)]
+    pub fn subtract_flag(a: &[i64], out: Disjoint<u32>) {
+        for (_, out) in out {
+            *out = (a[1] as u32).wrapping_sub(u32::from((a[0] < 0) ^ (a[0] != a[1])));
+        }
+    }
+
+    #[kernel]
+    pub fn widen_top_bit(flags: &[i32], values: Disjoint<i64>) {
+        for (i, value) in values {
+            let (flag, old) = (flags[i], *value);
+            *value = if flag == 0 || flag == -1 { i64::from(flag << 31) } else { old };
+        }
+    }
+
+    #[kernel(block = 64)]
+    pub fn subtract_neighbour(values: Disjoint<u32>) {
+        let tile = this_tile::<4>();
+        for (_, value) in values {
+            *value = value.wrapping_sub(tile.shuffle_xor(value.wrapping_mul(*value), 1));
+        }
+    }
+}
+
+/// `division`
+#[test]
+fn a_remainder_that_indexes_a_buffer_stays_within_it() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let hashes: Vec<u32> = (0..4096u32).map(|i| i.wrapping_mul(2_654_435_761)).collect();
+    let (mut counts, mut expected) = (gpu.zeros::<u32>(256)?, vec![0; 256]);
+    hashes.iter().for_each(|hash| expected[(hash >> 8) as usize % 3] += 1);
+    whole_kernels::count_buckets(&gpu.upload(&hashes)?, 3, &mut counts).blocks(1).launch(&gpu)?;
+    assert_eq!(counts.to_vec()?, expected);
+    Ok(())
+}
+
+/// `wide_or`
+#[test]
+fn an_or_with_a_word_of_ones_sets_them() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut values = gpu.upload(&[0u64, 1 << 40 | 1])?;
+    whole_kernels::set_other_bits(0xff, &mut values).launch(&gpu)?;
+    assert_eq!(values.to_vec()?, [!0xff, !0xfe]);
+    Ok(())
+}
+
+/// `carry_in`
+#[test]
+fn a_false_flag_is_zero_in_a_wave_that_is_not_full() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut out = gpu.zeros::<u32>(3)?;
+    whole_kernels::subtract_flag(&gpu.upload(&[-5i64, 100])?, &mut out).launch(&gpu)?;
+    assert_eq!(out.to_vec()?, [100; 3]);
+    Ok(())
+}
+
+/// `widened_shift`
+#[test]
+fn a_shift_into_the_sign_bit_is_widened_as_negative() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut values = gpu.upload(&[7i64; 3])?;
+    whole_kernels::widen_top_bit(&gpu.upload(&[0, -1, 2])?, &mut values).launch(&gpu)?;
+    assert_eq!(values.to_vec()?, [0, i32::MIN.into(), 7]);
+    Ok(())
+}
+
+/// `dpp`
+#[test]
+fn a_neighbours_value_is_subtracted_the_right_way_round() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut values = gpu.upload(&(0..64).collect::<Vec<u32>>())?;
+    whole_kernels::subtract_neighbour(&mut values).launch(&gpu)?;
+    assert_eq!(values.to_vec()?, (0..64u32).map(|i| i.wrapping_sub((i ^ 1) * (i ^ 1))).collect::<Vec<_>>());
+    Ok(())
+}

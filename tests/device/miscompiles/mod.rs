@@ -1,0 +1,79 @@
+//! Ordinary Rust that LLVM or NVIDIA's assembler compiles wrongly unless the compiler steps in.
+//!
+//! Each test names its workaround in `hipr-compiler/src/backend`. Built with that name in `HIPR_WORKAROUNDS_OFF`, the
+//! test fails on the devices that the workaround's file lists.
+
+/// Defines a module of functions, with a kernel and a test for each.
+///
+/// A function takes a [`Row`] and gives a `u64`. After `for` come the rows that are known to show its fault.
+macro_rules! cases {
+    (
+        mod $module:ident { $($helper:item)* }
+        $($(#[$doc:meta])* fn $name:ident($($row:tt)*) for $witnesses:expr => $body:block)*
+    ) => {
+        #[hipr::module]
+        mod $module {
+            use hipr::prelude::*;
+
+            $($helper)*
+
+            #[allow(clippy::manual_clamp, reason = "`clamp` treats a NaN differently")]
+            pub mod plain {
+                #[allow(unused_imports, reason = "not every module has helpers")]
+                use super::*;
+
+                $(pub fn $name($($row)*: [u64; 3]) -> u64 $body)*
+            }
+
+            $(
+                /// The second result is the same throughout a block, which makes it the work of AMD's scalar unit.
+                #[kernel(block = 3)]
+                pub fn $name(rows: &[[u64; 3]], results: Disjoint<[u64; 2]>) {
+                    for (i, result) in results {
+                        *result = [plain::$name(rows[i]), plain::$name(rows[this_block().index()[0]])];
+                    }
+                }
+            )*
+        }
+
+        $(
+            $(#[$doc])*
+            #[test]
+            fn $name() -> hipr::Result<()> {
+                super::compare(&$witnesses, $module::plain::$name, |gpu, rows, results| {
+                    $module::$name(rows, results).launch(gpu).map(drop)
+                })
+            }
+        )*
+    };
+}
+
+mod addresses;
+mod control;
+mod floats;
+mod integers;
+
+use hipr::Result;
+use hipr::prelude::*;
+use hipr_suite::Random;
+
+/// The operands of one thread.
+type Row = [u64; 3];
+
+/// Compares a kernel of [`cases`] with its function on the host, for the witnesses and for some random rows.
+fn compare(
+    witnesses: &[Row],
+    function: fn(Row) -> u64,
+    launch: impl FnOnce(&Device, &Buffer<Row>, &mut Buffer<[u64; 2]>) -> Result<()>,
+) -> Result<()> {
+    let gpu = Device::best()?;
+    let rows = [witnesses, &Random::new(1).values(100)].concat();
+    let mut results = gpu.zeros(rows.len())?;
+    launch(&gpu, &gpu.upload(&rows)?, &mut results)?;
+    for (i, got) in results.to_vec()?.into_iter().enumerate() {
+        let rows = [rows[i], rows[i / 3]];
+        let expected = rows.map(function);
+        assert!(got == expected, "{rows:x?} give {got:x?} on {gpu}, not {expected:x?}");
+    }
+    Ok(())
+}
