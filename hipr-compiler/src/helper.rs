@@ -27,7 +27,8 @@ pub fn helper_main() -> io::Result<ExitCode> {
     }
     if first == OPTIONS_FLAG {
         let library = arguments.next().unwrap_or_default();
-        let options = arguments.map(|option| CString::new(option.into_encoded_bytes())).collect::<Result<Vec<_>, _>>()?;
+        let options =
+            arguments.map(|option| CString::new(option.into_encoded_bytes())).collect::<Result<Vec<_>, _>>()?;
         pipeline::try_options(library.as_ref(), &options).map_err(io::Error::other)?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -95,4 +96,15 @@ fn attempt(helper: &Path, job: &Job) -> Result<Result<Vec<Layouts>, String>> {
     let log = String::from_utf8_lossy(&output.stderr);
     let log: String = log.trim().chars().take(2000).collect();
     Ok(Err(if log.is_empty() { format!("LLVM crashed ({})", output.status) } else { log }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_option_whose_bad_value_draws_no_complaint_is_missing() {
+        let error = check_options(Path::new("true"), &Toolchain::find().unwrap(), &[c"-gone=false"]).unwrap_err();
+        assert!(error.message.contains("has no option `-gone`"), "{}", error.message);
+    }
 }

@@ -39,7 +39,7 @@ mod paths {
 
     /// The same carry is worked out in a loop and again after it.
     pub fn last_carry(table: &[u32; 64], i: usize, out: &mut [u64; 3]) {
-        let step = table[i].wrapping_mul(0x9e37_79b9);
+        let step = table[i % 64].wrapping_mul(0x9e37_79b9);
         let (mut value, mut j) = (step, i);
         loop {
             value = value.wrapping_mul(0x85eb_ca6b).wrapping_add(table[j % 64]);
@@ -57,23 +57,23 @@ mod paths {
             #[kernel(block = 64)]
             pub fn $kernel(table: &[[u32; 64]], out: Disjoint<[u64; 3]>) {
                 for (i, out) in out {
-                    $function(&table[0], i % 64, out);
+                    $function(&table[0], i, out);
                 }
             }
         )*};
     }
     kernels!(search_each: search, last_carry_of_each: last_carry);
 
-    /// Which of two exits a thread leaves by. All threads that are still in the loop agree about the second.
+    /// Which of two exits a thread leaves by. All threads that are still in the loop agree about the first.
     pub fn exit_taken(table: &[u32; 64], key: u32, limit: u32) -> u32 {
-        let mut round = 0;
+        let mut round = 0u32;
         loop {
+            if round.wrapping_mul(round) == limit {
+                return 1000;
+            }
+            round = round.wrapping_add(1);
             if table[round as usize % 64] & 63 == key {
                 return 1;
-            }
-            round += 1;
-            if round == limit {
-                return 1000;
             }
         }
     }
@@ -119,9 +119,9 @@ tests! {
 #[test]
 fn lanes_that_leave_a_loop_by_different_exits_keep_their_own_constants() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let exits: Vec<_> = (0..64).map(|key| paths::exit_taken(&table(), key, 20)).collect();
+    let exits: Vec<_> = (0..64).map(|key| paths::exit_taken(&table(), key, 400)).collect();
     let mut totals = gpu.zeros::<u32>(2)?;
-    paths::total_exits(&gpu.upload(&[table()])?, 20, &mut totals).blocks(1).launch(&gpu)?;
+    paths::total_exits(&gpu.upload(&[table()])?, 400, &mut totals).blocks(1).launch(&gpu)?;
     assert_eq!(totals.to_vec()?, [exits.iter().sum(), 1 ^ 1000]);
     Ok(())
 }

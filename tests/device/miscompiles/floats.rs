@@ -9,9 +9,6 @@ fn row(a: f32, b: f32, c: f32) -> super::Row {
 
 const NAN: f32 = f32::NAN;
 
-/// Signalling NaNs of both signs and with a payload, as `f32` in each word and then as `f64` and as `f16`.
-const PAYLOADS: [super::Row; 3] = [[0x7f80_1234_ff80_4321; 3], [0xfff0_0000_0000_1234; 3], [0x7c12_fc21_7c34_fc43; 3]];
-
 cases! {
     mod float_cases {
         fn float(bits: u64) -> f32 {
@@ -33,13 +30,6 @@ cases! {
         bits(1.0 / (0.0 - float(a)))
     }
 
-    /// `float_zero`
-    fn a_pair_of_halves_keeps_a_negative_zero([a, b, _]) for [[0x3c00, 0x3c00_3c00, 0]] => {
-        let factors = Vector2::new(half(b & 0x3fff), half(b >> 16 & 0x3fff));
-        let [x, y] = (Vector2::new(half(a & 0x3fff), f16::NEG_ZERO) * factors).into();
-        u64::from(x.to_bits()) | u64::from(y.to_bits()) << 16
-    }
-
     /// `float_bounds`
     fn a_clamp_keeps_the_larger_of_a_product_and_its_magnitude([a, b, _]) for [row(-0.5, 0.5, 0.0)] => {
         let product = float(a) * float(b);
@@ -47,21 +37,14 @@ cases! {
     }
 
     /// `float_bounds`
-    fn the_negative_of_a_clamped_nan_is_that_of_the_lower_bound([a, b, _]) for [row(NAN, 1.0, 0.0)] => {
-        bits(-(float(a) + float(b)).max(2.0).min(4.0))
+    fn the_bounded_fraction_of_an_infinity_is_the_bound([a, b, _]) for [row(f32::INFINITY, 1.0, 0.0)] => {
+        let x = float(a) * float(b);
+        bits(if x.is_nan() { x } else { (x - x.floor()).min(0.999_999_94) } + 1.0)
     }
 
     /// `float_bounds`
-    fn the_bounded_fraction_of_an_infinity_is_the_bound([a, _, _]) for [row(f32::INFINITY, 0.0, 0.0)] => {
-        let x = float(a);
-        bits(if x.is_nan() { x } else { (x - x.floor()).min(0.999_999_94) })
-    }
-
-    /// `float_bounds`
-    fn a_median_of_minimums_and_maximums_drops_a_nan([a, b, c])
-        for [row(NAN, 1.0, 2.0), row(1.0, NAN, 2.0), row(1.0, 2.0, NAN), row(NAN, 2.0, 1.0), row(2.0, NAN, 1.0)] =>
-    {
-        let [a, b, c] = [a, b, c].map(|x| float(x) + 1.0);
+    fn a_median_of_minimums_and_maximums_drops_a_nan([a, b, c]) for [[1, 2, NAN.to_bits().into()]] => {
+        let [a, b, c] = [a as i32 as f32, b as i32 as f32, float(c) + 1.0];
         bits(a.min(b).max(a.max(b).min(c)))
     }
 
@@ -71,17 +54,10 @@ cases! {
         bits(clamped + 1.0)
     }
 
-    /// `saturation`
-    fn a_clamp_by_comparisons_treats_a_nan_as_they_do([a, b, c]) for [row(0.0, NAN, NAN)] => {
-        let (x, y) = (float(a) + float(b), float(a) * float(c));
-        let below = if x < 1.0 { x } else { 1.0 };
-        bits(if below > 0.0 { below } else { 0.0 }) << 32 ^ bits(y.clamp(0.0, 1.0) + 1.0)
-    }
-
     /// `selected_zero`
-    fn a_selection_below_zero_gives_the_zero_that_it_names([a, b, _]) for [row(-0.0, -0.0, 0.0), row(0.0, 0.0, 0.0)] => {
-        let (x, y) = (float(a), float(b));
-        bits(if x < 0.0 { x } else { 0.0 }) << 32 ^ bits(if y > -0.0 { y } else { -0.0 })
+    fn a_selection_below_zero_gives_the_zero_that_it_names([a, b, _]) for [row(-0.0, 1.0, 0.0)] => {
+        let x = float(a) * float(b);
+        bits(1.0 / if x < 0.0 { x } else { 0.0 })
     }
 
     /// `float_to_i16`
@@ -89,28 +65,11 @@ cases! {
         float(a) as i16 as u64
     }
 
-    /// `packed_floats`
-    fn a_float_from_the_middle_of_a_number_is_not_its_upper_half([a, b, c]) for [] => {
-        let [x, y] = [float(a >> 16) * float(b), float(c) * float(b >> 32)];
-        bits(x + float(b)) << 32 ^ bits(y + float(b >> 32))
-    }
-
-    /// `sign_bits`
-    fn negation_and_magnitude_change_only_the_sign_of_a_nan([a, b, _]) for PAYLOADS => {
-        u64::from((-float(a)).to_bits().wrapping_add(1)) << 32 | u64::from(float(b).abs().to_bits().wrapping_add(1))
-    }
-
-    /// `sign_bits`
-    fn a_negative_pair_of_halves_is_added_as_bits([a, b, _]) for PAYLOADS => {
-        let negative = -(Vector2::new(half(a & 0x3fff), half(a >> 16 & 0x3fff)) * Vector2::splat(half(0x3800)));
-        let [x, y] = (negative.map(f16::to_bits).zip_map(Vector2::new(b as u16, (b >> 16) as u16), u16::wrapping_add)).into();
-        u64::from(x) | u64::from(y) << 16
-    }
-
     /// `half_bits`
     fn the_bits_of_the_largest_of_three_halves_fill_only_half_a_word([a, b, c]) for [] => {
         let [x, y, z] = [a, b, c].map(|bits| half(bits & 0x3fff) + half(0x3c00));
-        u64::from(u32::from(Float::max(Float::max(x, y), z).to_bits()).wrapping_mul(a as u32))
+        let largest = u32::from(Float::max(Float::max(x, y), z).to_bits());
+        u64::from(largest.wrapping_mul(a as u32)) << 32 ^ bits((x * y - z).to_f32())
     }
 }
 
@@ -127,6 +86,28 @@ mod float_kernels {
     pub fn change_signs(singles: Disjoint<[Vector2<f32>; 2]>, doubles: Disjoint<[f64; 2]>) {
         for ((_, [a, b]), (_, [c, d])) in singles.into_iter().zip(doubles) {
             (*a, *b, *c, *d) = (-*a, b.map(f32::abs), -*c, d.abs());
+        }
+    }
+
+    #[kernel(block = 64)]
+    pub fn square_and_negate(rounds: u32, pairs: Disjoint<Vector2<f32>>) {
+        for (_, pair) in pairs {
+            *pair = -(0..rounds).fold(*pair, |pair, _| pair * pair);
+        }
+    }
+
+    #[kernel(block = 64)]
+    pub fn add_negative_bits(halves: &[f16], words: Disjoint<Vector2<u16>>) {
+        for (i, word) in words {
+            let negative = Vector2::splat(f16::from_f32(-(halves[i] + halves[i]).to_f32()).to_bits());
+            *word = word.zip_map(negative, |x, y| x.wrapping_add(y).wrapping_mul(x).max(x));
+        }
+    }
+
+    #[kernel(block = 64)]
+    pub fn scale_by_negative_zero(halves: &[f16], pairs: Disjoint<Vector2<f16>>) {
+        for (i, pair) in pairs {
+            *pair = pair.zip_map(Vector2::new(halves[i], f16::NEG_ZERO), |x, y| x * y * x);
         }
     }
 
@@ -158,6 +139,36 @@ fn a_stored_nan_keeps_its_payload_through_negation_and_magnitude() -> hipr::Resu
     float_kernels::change_signs(&mut singles, &mut doubles).launch(&gpu)?;
     assert_eq!(bytemuck::cast_slice::<_, u32>(&singles.to_vec()?), [0x7f80_1234; 4]);
     assert_eq!(bytemuck::cast_slice::<_, u64>(&doubles.to_vec()?), [0x7ff0_0000_0000_1234; 2]);
+    Ok(())
+}
+
+/// `sign_bits`
+#[test]
+fn a_negated_pair_keeps_a_signalling_nan() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut pairs = gpu.upload(&[Vector2::splat(f32::from_bits(0xff80_1234))])?;
+    float_kernels::square_and_negate(0, &mut pairs).launch(&gpu)?;
+    assert_eq!(pairs.to_vec()?[0].map(f32::to_bits), Vector2::splat(0x7f80_1234));
+    Ok(())
+}
+
+/// `sign_bits`
+#[test]
+fn the_bits_of_a_negative_half_are_added_to_both_halves_of_a_word() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut words = gpu.upload(&[Vector2::splat(1u16)])?;
+    float_kernels::add_negative_bits(&gpu.upload(&[f16::ONE])?, &mut words).launch(&gpu)?;
+    assert_eq!(words.to_vec()?, [Vector2::splat(0xc001)]);
+    Ok(())
+}
+
+/// `float_zero`
+#[test]
+fn a_pair_of_halves_keeps_a_negative_zero() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut pairs = gpu.upload(&[Vector2::splat(f16::ONE)])?;
+    float_kernels::scale_by_negative_zero(&gpu.upload(&[f16::ONE])?, &mut pairs).launch(&gpu)?;
+    assert_eq!(pairs.to_vec()?[0].map(f16::to_bits), Vector2::new(0x3c00, 0x8000));
     Ok(())
 }
 

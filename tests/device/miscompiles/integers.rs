@@ -2,17 +2,22 @@
 
 use hipr::prelude::*;
 
+/// Small divisors, each with a dividend of 24 bits that is one less than a multiple of it.
+fn just_below_multiples() -> Vec<super::Row> {
+    (3..100).map(|divisor| [0xff_ffff / divisor * divisor - 1, divisor, 0]).collect()
+}
+
 cases! {
     mod integer_cases {}
 
     /// `division`
-    fn a_division_of_24_bits_does_not_overshoot([a, b, _]) for [[16_744_448, 3, 0], [16_777_214, 3, 0]] => {
+    fn a_division_of_24_bits_does_not_overshoot([a, b, _]) for just_below_multiples() => {
         let (n, d) = (a as u32 & 0xff_ffff, (b as u32 & 0xffff).max(1));
         u64::from(n / d) << 32 | u64::from(n % d)
     }
 
     /// `division`
-    fn a_wide_division_of_24_bits_does_not_overshoot([a, b, _]) for [[16_744_448, 3, 0], [16_777_214, 3, 0]] => {
+    fn a_wide_division_of_24_bits_does_not_overshoot([a, b, _]) for just_below_multiples() => {
         (a & 0xff_ffff) % (b & 0xffff).max(1)
     }
 
@@ -52,8 +57,9 @@ cases! {
     }
 
     /// `half_registers`
-    fn a_narrow_number_is_shifted_over_a_whole_word([a, b, c]) for [] => {
-        u64::from(u32::from((a as u16).wrapping_add(c as u16)) << 16 | b as u32)
+    fn a_constant_fills_only_the_half_below_a_shifted_number([a, _, c]) for [] => {
+        let short = (a as u16).max(c as u16) >> (c >> 20 & 7);
+        u64::from(u32::from(short) << 16 | 0x3c00)
     }
 
     /// `leading_zeros`
@@ -72,19 +78,9 @@ cases! {
         u64::from(plain) << 32 | u64::from(x.dot_add(y, 0) ^ v.dot_add(w, 0) as u32)
     }
 
-    /// `guarded_shift`
-    fn a_shift_keeps_the_guard_of_its_64_bit_amount([a, _, _]) for [[5, 0, 0], [64, 0, 0], [(1 << 32) + 5, 0, 0]] => {
-        if a < 64 { 1 << a } else { 0 }
-    }
-
     /// `negation`
     fn the_magnitude_of_the_least_i16_wraps([a, b, _]) for [[0x8000, 1, 0]] => {
         i64::from(i32::from((a as i16).wrapping_abs()).wrapping_add(b as i32)) as u64
-    }
-
-    /// `negation`
-    fn the_negative_of_the_least_i16_wraps([a, b, _]) for [[0x8000, 1, 0]] => {
-        i64::from(i32::from((a as i16).wrapping_neg()).wrapping_add(b as i32)) as u64
     }
 
     /// `negation`
@@ -130,6 +126,13 @@ mod whole_kernels {
     }
 
     #[kernel]
+    pub fn bit_or_zero(values: Disjoint<u64>) {
+        for (_, value) in values {
+            *value = if *value < 64 { 1 << *value } else { 0 };
+        }
+    }
+
+    #[kernel]
     pub fn widen_top_bit(flags: &[i32], values: Disjoint<i64>) {
         for (i, value) in values {
             let (flag, old) = (flags[i], *value);
@@ -139,9 +142,8 @@ mod whole_kernels {
 
     #[kernel(block = 64)]
     pub fn subtract_neighbour(values: Disjoint<u32>) {
-        let tile = this_tile::<4>();
         for (_, value) in values {
-            *value = value.wrapping_sub(tile.shuffle_xor(value.wrapping_mul(*value), 1));
+            *value = this_tile::<2>().reduce(*value, |a, b| a.wrapping_sub(b).wrapping_pow(2));
         }
     }
 }
@@ -150,11 +152,14 @@ mod whole_kernels {
 #[test]
 fn a_remainder_that_indexes_a_buffer_stays_within_it() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let hashes: Vec<u32> = (0..4096u32).map(|i| i.wrapping_mul(2_654_435_761)).collect();
-    let (mut counts, mut expected) = (gpu.zeros::<u32>(256)?, vec![0; 256]);
-    hashes.iter().for_each(|hash| expected[(hash >> 8) as usize % 3] += 1);
-    whole_kernels::count_buckets(&gpu.upload(&hashes)?, 3, &mut counts).blocks(1).launch(&gpu)?;
-    assert_eq!(counts.to_vec()?, expected);
+    let hashes: Vec<u32> = (0..1024u32).map(|i| i.wrapping_mul(2_654_435_761)).collect();
+    // Which divisors go wrong depends on how the reciprocal errs.
+    for buckets in [3, 5, 7, 11, 13] {
+        let (mut counts, mut expected) = (gpu.zeros::<u32>(256)?, vec![0; 256]);
+        hashes.iter().for_each(|hash| expected[(hash >> 8) as usize % usize::from(buckets)] += 1);
+        whole_kernels::count_buckets(&gpu.upload(&hashes)?, buckets, &mut counts).blocks(1).launch(&gpu)?;
+        assert_eq!(counts.to_vec()?, expected);
+    }
     Ok(())
 }
 
@@ -178,6 +183,16 @@ fn a_false_flag_is_zero_in_a_wave_that_is_not_full() -> hipr::Result<()> {
     Ok(())
 }
 
+/// `guarded_shift`
+#[test]
+fn a_shift_keeps_the_guard_of_its_64_bit_amount() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut values = gpu.upload(&[5u64, 64, (1 << 32) + 5])?;
+    whole_kernels::bit_or_zero(&mut values).launch(&gpu)?;
+    assert_eq!(values.to_vec()?, [32, 0, 0]);
+    Ok(())
+}
+
 /// `widened_shift`
 #[test]
 fn a_shift_into_the_sign_bit_is_widened_as_negative() -> hipr::Result<()> {
@@ -190,10 +205,10 @@ fn a_shift_into_the_sign_bit_is_widened_as_negative() -> hipr::Result<()> {
 
 /// `dpp`
 #[test]
-fn a_neighbours_value_is_subtracted_the_right_way_round() -> hipr::Result<()> {
+fn a_reduction_may_subtract_a_neighbours_value() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let mut values = gpu.upload(&(0..64).collect::<Vec<u32>>())?;
+    let mut values = gpu.upload(&[3u32, 10].repeat(32))?;
     whole_kernels::subtract_neighbour(&mut values).launch(&gpu)?;
-    assert_eq!(values.to_vec()?, (0..64u32).map(|i| i.wrapping_sub((i ^ 1) * (i ^ 1))).collect::<Vec<_>>());
+    assert_eq!(values.to_vec()?, [49; 64]);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Ordinary Rust that LLVM or NVIDIA's assembler compiles wrongly unless the compiler steps in.
 //!
 //! Each test names its workaround in `hipr-compiler/src/backend`. Built with that name in `HIPR_WORKAROUNDS_OFF`, the
-//! test fails on the devices that the workaround's file lists.
+//! test fails on some devices, under a version of LLVM that the workaround's file lists.
 
 /// Defines a module of functions, with a kernel and a test for each.
 ///

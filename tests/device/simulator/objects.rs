@@ -48,6 +48,33 @@ fn every_kernel_is_built_for_the_waves_that_its_gpu_reports() -> hipr::Result<()
     Ok(())
 }
 
+/// The `dual_issue` workaround. The simulator has no pipeline in which to get this wrong, so the code is read.
+#[test]
+fn no_dual_instruction_on_gfx11_reads_a_fresh_result_beside_a_register_of_the_same_parity() {
+    let registers = |text: &str| -> Vec<Option<u32>> {
+        text.split([' ', ','])
+            .filter(|word| !word.is_empty())
+            .skip(1)
+            .map(|word| word.strip_prefix('v')?.parse().ok())
+            .collect()
+    };
+    for (_, object) in embedded().iter().filter(|(_, object)| object.processor().starts_with("gfx11")) {
+        for name in object.functions() {
+            let lines = object.disassemble(name).unwrap();
+            let vector: Vec<_> = lines.iter().map(|line| &*line.text).filter(|text| text.starts_with("v_")).collect();
+            for &[before, text] in vector.array_windows() {
+                let Some((x, y)) = text.split_once(" :: ") else { continue };
+                let written: Vec<_> = before.split(" :: ").filter_map(|half| *registers(half).first()?).collect();
+                let sources = registers(x).into_iter().zip(registers(y)).skip(1).take(2);
+                for (x, y) in sources.filter_map(|(x, y)| x.zip(y)) {
+                    let is_fresh = written.contains(&x) || written.contains(&y);
+                    assert!(!is_fresh || x % 2 != y % 2, "`{text}` after `{before}` in {name}");
+                }
+            }
+        }
+    }
+}
+
 #[test]
 fn a_damaged_object_is_an_error_and_never_a_panic() {
     let Some((bytes, _)) = embedded().iter().min_by_key(|(bytes, _)| bytes.len()) else {

@@ -1,8 +1,8 @@
 //! Makes `-x` and `x.abs()` change nothing but the sign bit, wherever the bits can be seen.
 //!
 //! Rust promises that, for a NaN too. But NVIDIA's instructions for both are arithmetic and give a NaN of their own, and on
-//! AMD LLVM negates a pair of `f32` by adding it to zero, which quiets a signalling NaN. LLVM also folds the negation of a
-//! pair of `f16` into an integer instruction that reads its bits, where the hardware may ignore it. So each such use gets
+//! AMD LLVM negates a pair of `f32` by adding it to zero, which quiets a signalling NaN. LLVM also folds the negation of an
+//! `f16` into a packed integer instruction that reads its bits, where the hardware may ignore it. So each such use gets
 //! an XOR or an AND with a hidden mask. Arithmetic keeps the float instruction, which costs it nothing.
 //!
 //! Needed by: LLVM 22 and 23.
@@ -22,8 +22,8 @@ fn use_integer_instruction(opaque: &Opaque, float: Value) {
     let is_negation = float.opcode() == opcode::FLOAT_NEGATE;
     let kind = float.kind();
     let Some(bits) = kind.float_bits().filter(|_| is_negation || float.calls_intrinsic(&["fabs"])) else { return };
-    // AMD's instructions for one float are exact.
-    if opaque.target.vendor == Vendor::Amd && kind.lanes().is_none() {
+    // AMD's instructions for one `f32` or `f64` are exact.
+    if opaque.target.vendor == Vendor::Amd && kind.lanes().is_none() && bits > 16 {
         return;
     }
     let observers: Vec<_> = float.users().filter(|user| shows_bits(*user)).collect();

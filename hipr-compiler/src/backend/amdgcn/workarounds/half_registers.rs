@@ -1,6 +1,6 @@
 //! Keeps the AMD back end from allotting the two halves of a register separately, on gfx11 and gfx12.
 //!
-//! LLVM 23 does that by default, and its pattern for `u32::from(x) << 16 | z` ORs the low half of `z` into the high half
+//! LLVM does that by default, and LLVM 23's pattern for `u32::from(x) << 16 | z` ORs the low half of `z` into the high half
 //! (llvm-project 211102, 220843).
 //!
 //! Needed by: LLVM 23.
