@@ -247,6 +247,8 @@ functions! {
     fn BuildSelect(builder: Builder, condition: Value, yes: Value, no: Value, name: Text) -> Value;
     fn BuildInsertValue(builder: Builder, whole: Value, part: Value, index: c_uint, name: Text) -> Value;
     fn BuildAnd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn BuildLShr(builder: Builder, value: Value, amount: Value, name: Text) -> Value;
+    fn BuildZExt(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
     fn BuildXor(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildBitCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
     fn BuildInsertElement(builder: Builder, vector: Value, element: Value, index: Value, name: Text) -> Value;

@@ -60,6 +60,12 @@ cases! {
         bits(1.0 / if x < 0.0 { x } else { 0.0 })
     }
 
+    /// `wide_literal`
+    fn a_bound_of_64_bits_keeps_its_upper_half([a, b, _]) for [[1e300f64.to_bits(), 0, 0], [(-1e300f64).to_bits(), 0, 0]] => {
+        let x = (f64::from_bits(a) - 0.25) * 0.5;
+        (b as i16 as i64).checked_ilog2().unwrap_or((x as i32 >> 16) as u32).into()
+    }
+
     /// `float_to_i16`
     fn a_cast_to_i16_saturates_at_both_ends([a, _, _]) for [row(-1e9, 0.0, 0.0), row(-5.5, 0.0, 0.0), row(1e9, 0.0, 0.0)] => {
         float(a) as i16 as u64

@@ -125,6 +125,21 @@ mod whole_kernels {
         }
     }
 
+    /// Each result is of a number whose lower half is the same in all threads.
+    pub fn wide_results(upper: u64, lower: u64) -> [u64; 5] {
+        let x = i128::from(upper as i64) << 64 | i128::from(lower);
+        let results =
+            [x.wrapping_add(1), 5i128.wrapping_sub(x), x.wrapping_abs(), x.wrapping_mul(-4), x.saturating_add(77)];
+        results.map(|result| (result >> 64) as u64 ^ (result as u64).rotate_left(9))
+    }
+
+    #[kernel(block = 64)]
+    pub fn carry_into_own_half(lower: u64, uppers: &[u64], out: Disjoint<[u64; 5]>) {
+        for (i, out) in out {
+            *out = wide_results(uppers[i], lower);
+        }
+    }
+
     #[kernel]
     pub fn bit_or_zero(values: Disjoint<u64>) {
         for (_, value) in values {
@@ -180,6 +195,19 @@ fn a_false_flag_is_zero_in_a_wave_that_is_not_full() -> hipr::Result<()> {
     let mut out = gpu.zeros::<u32>(3)?;
     whole_kernels::subtract_flag(&gpu.upload(&[-5i64, 100])?, &mut out).launch(&gpu)?;
     assert_eq!(out.to_vec()?, [100; 3]);
+    Ok(())
+}
+
+/// `wide_sum`
+#[test]
+fn a_carry_passes_from_a_half_that_all_threads_share_to_their_own() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let uppers = [0, 1, u64::MAX, 1 << 63, 12345];
+    let mut out = gpu.zeros(uppers.len())?;
+    for lower in [0, 7, u64::MAX] {
+        whole_kernels::carry_into_own_half(lower, &gpu.upload(&uppers)?, &mut out).launch(&gpu)?;
+        assert_eq!(out.to_vec()?, uppers.map(|upper| whole_kernels::wide_results(upper, lower)));
+    }
     Ok(())
 }
 

@@ -1,4 +1,7 @@
-//! AMD assembly as text, for the workarounds that depend on which registers LLVM chose.
+//! AMD assembly as text.
+//!
+//! Every code object is made by way of its assembly. Some workarounds can act only there, and the assembler refuses an
+//! operand that cannot be encoded, where the back end alone would write some other number.
 
 use std::mem::offset_of;
 use std::ops::Range;

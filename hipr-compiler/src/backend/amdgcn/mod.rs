@@ -27,15 +27,11 @@ pub const CODE_OBJECT_VERSION: u32 = 500;
 
 /// Generates code, checks it, and links it into the code object `image`.
 pub fn write_image(module: Module, machine: Machine, target: Target, job: &Job, image: &Path) -> Result<()> {
-    let code = if job.workarounds().any(|workaround| workaround.mend_for(target).is_some()) {
-        // The assembler takes its processor features from the machine, not from each function.
-        let changes = job.workarounds().filter_map(Workaround::feature_changes);
-        let features: Vec<_> = [target.features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
-        let assembler = Machine::new(target.vendor.dialect().triple, target.name, &features.join(","))?;
-        assembly::assemble(&job.assembly(module, machine, target)?, module, assembler)?
-    } else {
-        machine.emit(module, true)?
-    };
+    // The assembler takes its processor features from the machine, not from each function.
+    let changes = job.workarounds().filter_map(Workaround::feature_changes);
+    let features: Vec<_> = [target.features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
+    let assembler = Machine::new(target.vendor.dialect().triple, target.name, &features.join(","))?;
+    let code = assembly::assemble(&job.assembly(module, machine, target)?, module, assembler)?;
     verify(module, &code, target)?;
 
     let object = image.with_extension("o");

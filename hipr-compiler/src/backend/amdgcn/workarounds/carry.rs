@@ -5,10 +5,8 @@
 //! and differences go wrong likewise (llvm-project 204362). So each such test is made on the operands:
 //! `a + b` overflows if `!b < a`, and `a - b` if `a < b`.
 //!
-//! A 128-bit sum is a chain of such carries, so its operands are hidden.
-//!
 //! Needed by: LLVM 22.
-//! Price: a comparison in place of a carry, and up to eight instructions for a 128-bit sum.
+//! Price: a comparison in place of a carry.
 
 use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
@@ -18,11 +16,6 @@ use crate::llvm::ir::{UNNAMED, opcode, predicate};
 pub const WORKAROUND: Workaround = Workaround::visit("carry", avoid_carry);
 
 fn avoid_carry(opaque: &Opaque, instruction: Value) {
-    let is_sum = matches!(instruction.opcode(), opcode::ADD | opcode::SUBTRACT)
-        || instruction.calls_intrinsic(&["uadd", "usub", "sadd", "ssub"]);
-    if is_sum && instruction.operand(0).kind().integer_bits() > Some(64) {
-        return opaque.hide_operands(instruction, |operand| !is_plain(operand));
-    }
     let new = match instruction.opcode() {
         opcode::COMPARE => comparison(opaque.builder, instruction),
         opcode::CALL => intrinsic(opaque.builder, instruction),
@@ -34,7 +27,7 @@ fn avoid_carry(opaque: &Opaque, instruction: Value) {
 }
 
 /// Whether the back end can see no sum or difference in any word of this value.
-fn is_plain(value: Value) -> bool {
+pub fn is_plain(value: Value) -> bool {
     matches!(value.opcode(), 0 | opcode::PHI | opcode::LOAD)
 }
 

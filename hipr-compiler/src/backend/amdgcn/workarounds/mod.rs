@@ -26,7 +26,9 @@ mod packed_floats;
 mod sdwa;
 pub mod shift_amount;
 mod waits;
+mod wide_literal;
 mod wide_or;
+mod wide_sum;
 
 use crate::backend::workaround::Workaround;
 
@@ -41,6 +43,7 @@ pub const ALL: &[Workaround] = &[
     sdwa::WORKAROUND,
     dot::WORKAROUND,
     carry::WORKAROUND,
+    wide_sum::WORKAROUND,
     carry_in::WORKAROUND,
     wide_or::WORKAROUND,
     byte_permute::WORKAROUND,
@@ -57,6 +60,7 @@ pub const ALL: &[Workaround] = &[
     merge::WORKAROUND,
     loop_exit::WORKAROUND,
     waits::WORKAROUND,
+    wide_literal::WORKAROUND,
     shift_amount::WORKAROUND,
     dual_issue::WORKAROUND,
 ];
