@@ -161,6 +161,7 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     let thread = "sroa,early-cse,jump-threading,invalidate<lazy-value-info>";
     module.run(&format!("cgscc(inline<only-mandatory>,function({thread})),globaldce"), None);
     entry::supply_to_entries(module, kernels, job.vendor);
+    job.workarounds().for_each(|workaround| workaround.prepare(module));
     // Some tests can be threaded only once their iterator has left memory. O3 would copy loops for their conditions.
     module.run("thinlto-pre-link<O2>", None);
     entry::supply_to_entries(module, kernels, job.vendor);

@@ -24,6 +24,8 @@ pub struct Workaround {
     options: &'static [&'static CStr],
     /// Whether a module needs the options, if not all do.
     condition: Option<fn(Module) -> bool>,
+    /// A change to the inlined module that all of a vendor's targets start from.
+    preparation: Option<fn(Module)>,
     remedy: Remedy,
 }
 
@@ -40,7 +42,7 @@ pub type Mend = fn(&str) -> Result<String>;
 
 impl Workaround {
     const fn new(name: &'static str, remedy: Remedy) -> Self {
-        Self { name, options: &[], condition: None, remedy }
+        Self { name, options: &[], condition: None, preparation: None, remedy }
     }
 
     /// A workaround that gives LLVM options.
@@ -76,6 +78,18 @@ impl Workaround {
     /// Gives the options only for a module that meets a condition once it is inlined.
     pub const fn only_if(self, condition: fn(Module) -> bool) -> Self {
         Self { condition: Some(condition), ..self }
+    }
+
+    /// Adds a step that changes a module once it is inlined, before the optimiser sees it.
+    pub const fn before_optimising(self, preparation: fn(Module)) -> Self {
+        Self { preparation: Some(preparation), ..self }
+    }
+
+    /// Readies an inlined module for the optimiser.
+    pub fn prepare(&self, module: Module) {
+        if let Some(preparation) = self.preparation {
+            preparation(module);
+        }
     }
 
     /// Every option that this may give LLVM.

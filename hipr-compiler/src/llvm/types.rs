@@ -1,6 +1,7 @@
 //! What a type is made of, and what a constant holds.
 
 use super::api::{self, Type, Value};
+use super::ir::opcode;
 
 // LLVM's numbers for some kinds of type.
 const HALF: i32 = 1;
@@ -51,6 +52,11 @@ impl Type {
 }
 
 impl Value {
+    /// Whether this converts a wider float, or a vector of them, to `f16`.
+    pub fn narrows_to_half(self) -> bool {
+        self.opcode() == opcode::NARROW_FLOAT && self.kind().text().contains("half")
+    }
+
     pub fn is_constant(self) -> bool {
         api::IsConstant(self) != 0
     }

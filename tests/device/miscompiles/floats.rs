@@ -60,10 +60,11 @@ cases! {
         bits(1.0 / if x < 0.0 { x } else { 0.0 })
     }
 
-    /// `wide_literal`
-    fn a_bound_of_64_bits_keeps_its_upper_half([a, b, _]) for [[1e300f64.to_bits(), 0, 0], [(-1e300f64).to_bits(), 0, 0]] => {
-        let x = (f64::from_bits(a) - 0.25) * 0.5;
-        (b as i16 as i64).checked_ilog2().unwrap_or((x as i32 >> 16) as u32).into()
+    /// `half_overflow`
+    fn a_large_integer_with_few_bits_overflows_a_half([a, b, _]) for [[32, 0x80, 0]] => {
+        let unsigned = f16::from_f32((u32::from(a as u8) << 24) as f32).to_f32();
+        let signed = f16::from_f32((i64::from(b as i8) << 16) as f32).to_f32();
+        bits(unsigned) << 32 | bits(signed)
     }
 
     /// `float_to_i16`
@@ -114,6 +115,22 @@ mod float_kernels {
     pub fn scale_by_negative_zero(halves: &[f16], pairs: Disjoint<Vector2<f16>>) {
         for (i, pair) in pairs {
             *pair = pair.zip_map(Vector2::new(halves[i], f16::NEG_ZERO), |x, y| x * y * x);
+        }
+    }
+
+    /// All threads agree on the number and on the count of rounds, but some stop early.
+    #[kernel(block = 64)]
+    pub fn clamp_in_rounds(start: u64, stops: &[u8], out: Disjoint<f64>) {
+        'threads: for (i, out) in out {
+            let (mut value, mut rounds) = (start as f64, start as u32);
+            while rounds != 0 {
+                rounds &= rounds - 1;
+                if stops[i] & 1 == 0 {
+                    continue 'threads;
+                }
+                value = value.clamp(-2.0, 8.5);
+            }
+            *out = value;
         }
     }
 
@@ -175,6 +192,16 @@ fn a_pair_of_halves_keeps_a_negative_zero() -> hipr::Result<()> {
     let mut pairs = gpu.upload(&[Vector2::splat(f16::ONE)])?;
     float_kernels::scale_by_negative_zero(&gpu.upload(&[f16::ONE])?, &mut pairs).launch(&gpu)?;
     assert_eq!(pairs.to_vec()?[0].map(f16::to_bits), Vector2::new(0x3c00, 0x8000));
+    Ok(())
+}
+
+/// `wide_literal`
+#[test]
+fn a_bound_of_64_bits_keeps_its_upper_half() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut clamped = gpu.zeros(2)?;
+    float_kernels::clamp_in_rounds(100, &gpu.upload(&[1, 0])?, &mut clamped).launch(&gpu)?;
+    assert_eq!(clamped.to_vec()?, [8.5, 0.0]);
     Ok(())
 }
 

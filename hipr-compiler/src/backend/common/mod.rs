@@ -1,5 +1,6 @@
-//! Workarounds for faults that both of LLVM's GPU back ends have.
+//! Workarounds for faults of LLVM's optimiser, and those that both of its GPU back ends have.
 
+mod half_overflow;
 mod narrow_index;
 mod selected_zero;
 mod sign_bits;
@@ -7,4 +8,5 @@ mod sign_bits;
 use crate::backend::workaround::Workaround;
 
 /// All of them, in the order that they apply. A vendor's own come afterwards.
-pub const ALL: &[Workaround] = &[narrow_index::WORKAROUND, selected_zero::WORKAROUND, sign_bits::WORKAROUND];
+pub const ALL: &[Workaround] =
+    &[half_overflow::WORKAROUND, narrow_index::WORKAROUND, selected_zero::WORKAROUND, sign_bits::WORKAROUND];

@@ -9,16 +9,15 @@
 use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::llvm::api::{self, Value};
-use crate::llvm::ir::opcode;
 
 pub const WORKAROUND: Workaround = Workaround::visit("narrow_product", state_rounding);
 
 fn state_rounding(opaque: &Opaque, conversion: Value) {
-    if conversion.opcode() != opcode::NARROW_FLOAT {
+    if !conversion.narrows_to_half() {
         return;
     }
     let wide = conversion.operand(0);
-    if wide.kind().float_bits() == Some(32) && conversion.kind().text().contains("half") {
+    if wide.kind().float_bits() == Some(32) {
         let context = conversion.context();
         let mode = "round.tonearest";
         let mode = api::MetadataAsValue(context, api::MDStringInContext2(context, mode.as_ptr().cast(), mode.len()));
