@@ -60,6 +60,12 @@ cases! {
         bits(1.0 / if x < 0.0 { x } else { 0.0 })
     }
 
+    /// `ordered_comparison`
+    fn a_nan_is_outside_the_range_of_every_function([a, b, c]) for [row(NAN, NAN, NAN)] => {
+        let tests = [(float(a) + float(b)).abs() > -1.0, fast::exp2(float(b)) >= 0.0, fast::sin(float(c) % 2.0) < 2.0];
+        tests.into_iter().fold(0, |bits, is_true| bits << 1 | u64::from(is_true))
+    }
+
     /// `half_overflow`
     fn a_large_integer_with_few_bits_overflows_a_half([a, b, _]) for [[32, 0x80, 0]] => {
         let unsigned = f16::from_f32((u32::from(a as u8) << 24) as f32).to_f32();

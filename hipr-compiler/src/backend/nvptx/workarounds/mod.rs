@@ -2,11 +2,17 @@
 
 mod guarded_shift;
 mod negation;
+mod ordered_comparison;
 mod saturation;
 mod widened_shift;
 
 use crate::backend::workaround::Workaround;
 
 /// All of them, in the order that they apply.
-pub const ALL: &[Workaround] =
-    &[guarded_shift::WORKAROUND, widened_shift::WORKAROUND, saturation::WORKAROUND, negation::WORKAROUND];
+pub const ALL: &[Workaround] = &[
+    guarded_shift::WORKAROUND,
+    widened_shift::WORKAROUND,
+    saturation::WORKAROUND,
+    negation::WORKAROUND,
+    ordered_comparison::WORKAROUND,
+];

@@ -7,24 +7,21 @@
 //! Needed by: NVIDIA's assembler, with any LLVM.
 //! Price: at most one instruction for each.
 
+use crate::backend::nvptx::text;
 use crate::backend::workaround::Workaround;
 
 pub const WORKAROUND: Workaround =
-    Workaround::assembly("negation", |_| true, |ptx| Ok(ptx.split_inclusive('\n').map(replace).collect()));
+    Workaround::assembly("negation", |_| true, |ptx| Ok(text::replace_instructions(ptx, replace)));
 
-fn replace(line: &str) -> String {
-    let parts = || {
-        let (mnemonic, operands) = line.trim_ascii().strip_suffix(';')?.split_once(char::is_whitespace)?;
-        Some((mnemonic, operands.trim_ascii().split_once(", ")?))
-    };
-    match parts() {
-        Some((mnemonic @ ("neg.s16" | "neg.s32"), (result, value))) => {
+fn replace(mnemonic: &str, result: &str, value: &str) -> Option<String> {
+    match mnemonic {
+        "neg.s16" | "neg.s32" => {
             let bits = mnemonic.trim_start_matches("neg.s");
-            format!("\tnot.b{bits} {result}, {value};\n\tadd.s{bits} {result}, {result}, 1;\n")
+            Some(format!("not.b{bits} {result}, {value}; add.s{bits} {result}, {result}, 1;"))
         }
-        Some(("abs.s16", (result, value))) => format!(
-            "\t{{ .reg .s32 %wide; cvt.s32.s16 %wide, {value}; abs.s32 %wide, %wide; cvt.u16.u32 {result}, %wide; }}\n"
-        ),
-        _ => line.to_owned(),
+        "abs.s16" => Some(format!(
+            "{{ .reg .s32 %wide; cvt.s32.s16 %wide, {value}; abs.s32 %wide, %wide; cvt.u16.u32 {result}, %wide; }}"
+        )),
+        _ => None,
     }
 }
