@@ -54,6 +54,11 @@ cases! {
         bits(clamped + 1.0)
     }
 
+    /// `saturation`
+    fn a_nan_is_clamped_to_the_lower_of_two_upper_bounds([a, b, _]) for [row(0.0, NAN, 0.0)] => {
+        bits((float(a) - float(b)).min(14.75).max(0.0).min(1.0) + 1.0)
+    }
+
     /// `selected_zero`
     fn a_selection_below_zero_gives_the_zero_that_it_names([a, b, _]) for [row(-0.0, 1.0, 0.0)] => {
         let x = float(a) * float(b);

@@ -111,6 +111,15 @@ mod whole_kernels {
         }
     }
 
+    /// NVIDIA's assembler finds out late that the shuffle gives zero.
+    #[kernel(block = 64)]
+    pub fn subtract_shuffled_zero(bytes: &[i8], overflows: Disjoint<u8>) {
+        let zero = this_wave().shuffle_down(0i8, 3);
+        for (i, overflow) in overflows {
+            *overflow = bytes[i].overflowing_sub(zero).1.into();
+        }
+    }
+
     #[kernel(block = 64)]
     pub fn set_other_bits(mask: u32, values: Disjoint<u64>) {
         for (_, value) in values {
@@ -228,6 +237,16 @@ fn a_shift_into_the_sign_bit_is_widened_as_negative() -> hipr::Result<()> {
     let mut values = gpu.upload(&[7i64; 3])?;
     whole_kernels::widen_top_bit(&gpu.upload(&[0, -1, 2])?, &mut values).launch(&gpu)?;
     assert_eq!(values.to_vec()?, [0, i32::MIN.into(), 7]);
+    Ok(())
+}
+
+/// `signed_byte`
+#[test]
+fn a_negative_byte_less_zero_does_not_overflow() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut overflows = gpu.upload(&[7; 3])?;
+    whole_kernels::subtract_shuffled_zero(&gpu.upload(&[-128, -1, 5])?, &mut overflows).launch(&gpu)?;
+    assert_eq!(overflows.to_vec()?, [0; 3]);
     Ok(())
 }
 

@@ -4,6 +4,7 @@ mod guarded_shift;
 mod negation;
 mod ordered_comparison;
 mod saturation;
+mod signed_byte;
 mod widened_shift;
 
 use crate::backend::workaround::Workaround;
@@ -14,5 +15,6 @@ pub const ALL: &[Workaround] = &[
     widened_shift::WORKAROUND,
     saturation::WORKAROUND,
     negation::WORKAROUND,
+    signed_byte::WORKAROUND,
     ordered_comparison::WORKAROUND,
 ];

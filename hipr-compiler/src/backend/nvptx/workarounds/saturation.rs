@@ -1,7 +1,8 @@
 //! Keeps NVIDIA's assembler from turning a clamp between 0 and 1 into saturating arithmetic.
 //!
 //! Saturation gives 0 for a NaN, and the assembler uses it for `x.min(1.0).max(0.0)` too, which must give 1. So an upper bound
-//! of 1 is read from constant memory, which the host could change. `x.max(0.0).min(1.0)` does give 0, and is left alone.
+//! of 1 is read from constant memory, which the host could change. `(a * b).max(0.0).min(1.0)` does give 0, and is left
+//! alone if it starts from arithmetic. After an earlier `min`, the assembler would merge the two upper bounds first.
 //!
 //! Needed by: NVIDIA's assembler, with any LLVM.
 //! Price: two instructions for each such clamp.
@@ -39,9 +40,16 @@ fn load_upper_bound(opaque: &Opaque, instruction: Value) {
     }
 }
 
-/// Whether this is `x.max(0.0)`, which is never NaN.
+/// Whether this is `x.max(0.0)` of an `x` that is a sum, a product or a converted integer.
 fn is_positive_part(value: Value) -> bool {
-    value.calls_intrinsic(&["maxnum", "maximumnum"]) && api::IsNull(value.operand(1)) != 0
+    use opcode::{FLOAT_ADD, FLOAT_MULTIPLY, FLOAT_SUBTRACT, SIGNED_TO_FLOAT, UNSIGNED_TO_FLOAT};
+    let is_arithmetic = |x: Value| {
+        matches!(x.opcode(), FLOAT_ADD | FLOAT_SUBTRACT | FLOAT_MULTIPLY | SIGNED_TO_FLOAT | UNSIGNED_TO_FLOAT)
+            || x.calls_intrinsic(&["fma"])
+    };
+    value.calls_intrinsic(&["maxnum", "maximumnum"])
+        && api::IsNull(value.operand(1)) != 0
+        && is_arithmetic(value.operand(0))
 }
 
 /// A variable in constant memory that starts as `value`.
