@@ -57,6 +57,7 @@ pub mod opcode {
     pub const EXTRACT_ELEMENT: i32 = 50;
     pub const INSERT_ELEMENT: i32 = 51;
     pub const SHUFFLE: i32 = 52;
+    pub const EXTRACT_VALUE: i32 = 53;
     pub const FENCE: i32 = 55;
     pub const COMPARE_EXCHANGE: i32 = 56;
     pub const ATOMIC_UPDATE: i32 = 57;

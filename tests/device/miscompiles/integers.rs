@@ -120,6 +120,13 @@ mod whole_kernels {
         }
     }
 
+    /// All threads agree on both operands, but AMD loads the byte that decides the first into a vector register.
+    #[kernel(block = 64)]
+    pub fn distance(switches: &[u8], a: i32, b: i32, mut results: Disjoint<u32>) {
+        let Some(result) = results.first_mut() else { return };
+        *result = (if switches[0] != 0 { 0 } else { a >> 24 }).abs_diff((b as i16).into());
+    }
+
     #[kernel(block = 64)]
     pub fn set_other_bits(mask: u32, values: Disjoint<u64>) {
         for (_, value) in values {
@@ -247,6 +254,16 @@ fn a_negative_byte_less_zero_does_not_overflow() -> hipr::Result<()> {
     let mut overflows = gpu.upload(&[7; 3])?;
     whole_kernels::subtract_shuffled_zero(&gpu.upload(&[-128, -1, 5])?, &mut overflows).launch(&gpu)?;
     assert_eq!(overflows.to_vec()?, [0; 3]);
+    Ok(())
+}
+
+/// `scalar_difference`
+#[test]
+fn a_distance_may_depend_on_a_byte_that_all_threads_load() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut results = gpu.zeros(1)?;
+    whole_kernels::distance(&gpu.upload(&[0])?, 3 << 24, 100, &mut results).launch(&gpu)?;
+    assert_eq!(results.to_vec()?, [97]);
     Ok(())
 }
 

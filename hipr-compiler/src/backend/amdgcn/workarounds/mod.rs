@@ -23,6 +23,7 @@ mod multiply_24;
 mod narrow_product;
 mod packed_clamp;
 mod packed_floats;
+mod scalar_difference;
 mod sdwa;
 pub mod shift_amount;
 mod waits;
@@ -49,6 +50,7 @@ pub const ALL: &[Workaround] = &[
     byte_permute::WORKAROUND,
     packed_clamp::WORKAROUND,
     division::WORKAROUND,
+    scalar_difference::WORKAROUND,
     leading_zeros::WORKAROUND,
     float_to_i16::WORKAROUND,
     float_zero::WORKAROUND,
