@@ -30,7 +30,7 @@ fn an_empty_grid_does_nothing() -> Result<()> {
     let (from, mut to) = (gpu.upload::<u32>(&[])?, gpu.zeros::<u32>(0)?);
     kernels::mix(&from, &mut to).launch(&gpu)?;
     kernels::mix(&from, &mut to).blocks(2).launch(&gpu)?;
-    assert_eq!(to.to_vec()?, []);
+    assert!(to.to_vec()?.is_empty());
     gpu.synchronize()
 }
 

@@ -75,8 +75,8 @@ fn overstated_occupancy_does_not_lead_to_a_hang() -> Result<()> {
 fn nothing_of_size_zero_reaches_the_driver() -> Result<()> {
     for processor in processors() {
         let (machine, gpu) = open(Gpu::new(processor))?;
-        assert_eq!(tripled(&gpu, &[])?, []);
-        assert_eq!(gpu.zeros::<u32>(0)?.to_vec()?, []);
+        assert!(tripled(&gpu, &[])?.is_empty());
+        assert!(gpu.zeros::<u32>(0)?.to_vec()?.is_empty());
         drop(gpu);
         assert_clean(&machine, processor);
     }

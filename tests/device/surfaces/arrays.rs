@@ -15,7 +15,7 @@ fn a_region_is_a_box_of_its_array() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let mut volume = gpu.array_3d(10, 10, 3, &counting(300))?;
     assert_eq!(volume.region(2..4, 7..=8, 1..)?.to_vec()?, [172, 173, 182, 183, 272, 273, 282, 283]);
-    assert_eq!(volume.region(3..3, .., ..)?.to_vec()?, []);
+    assert!(volume.region(3..3, .., ..)?.to_vec()?.is_empty());
 
     volume.region_mut(9.., 4..6, ..2)?.copy_from(&[1, 2, 3, 4])?;
     gpu.fill_texels(volume.region_mut(..2, 9.., 1..)?, 7)?;
