@@ -14,9 +14,12 @@ pub struct Case<R> {
     pub block: usize,
     /// Where the right results come from.
     pub reference: Reference<R>,
-    /// The kernel's launcher, which takes the rows, the scalar parameter, the results and the totals.
-    pub launch: for<'a> fn(&'a Buffer<R>, [u64; 2], &'a mut Buffer<R>, &'a mut Buffer<u64>) -> Launch<'a>,
+    /// The function that `#[kernel]` made for the host.
+    pub launch: Launcher<R>,
 }
+
+/// A kernel's launcher, which takes the rows, the scalar parameter, the results and the totals.
+pub type Launcher<R> = for<'a> fn(&'a Buffer<R>, [u64; 2], &'a mut Buffer<R>, &'a mut Buffer<u64>) -> Launch<'a>;
 
 /// What a device's results are compared with.
 pub enum Reference<R> {

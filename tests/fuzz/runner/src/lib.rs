@@ -7,5 +7,5 @@ mod compare;
 mod panics;
 mod supervise;
 
-pub use case::{Case, Reference};
+pub use case::{Case, Launcher, Reference};
 pub use supervise::main;

@@ -36,7 +36,10 @@ fn run(subjects: &[&dyn Subject]) -> ExitCode {
     let dispatch = || match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [device] => supervise(subjects, device),
         [device, "--from", first] => work(subjects.get(first.parse()?..).context("no such kernel")?, device),
-        [device, "--target"] => Ok(println!("{}", Device::open(device)?.properties().target)),
+        [device, "--target"] => {
+            println!("{}", Device::open(device)?.properties().target);
+            Ok(())
+        }
         _ => bail!("give the name of a device, such as `cuda` or `sim:gfx942`"),
     };
     dispatch().map_or_else(
