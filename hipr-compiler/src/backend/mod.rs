@@ -1,6 +1,7 @@
 //! The last steps of a device build, which differ by vendor.
 
 pub mod amdgcn;
+mod clamp;
 mod common;
 pub mod nvptx;
 pub mod opaque;

@@ -30,7 +30,7 @@ cases! {
         bits(1.0 / (0.0 - float(a)))
     }
 
-    /// `float_bounds`
+    /// `float_bounds`, with `sdwa` off too, since the faulty fold runs only after the SDWA pass
     fn a_clamp_keeps_the_larger_of_a_product_and_its_magnitude([a, b, _]) for [row(-0.5, 0.5, 0.0)] => {
         let product = float(a) * float(b);
         bits(product.max(product.abs()).max(0.0).min(1.0) + 1.0)

@@ -9,9 +9,13 @@
 //! So every bound other than zero is hidden. The median of three variables, written with `min` and `max`, becomes
 //! `v_med3_f32` too, which treats a NaN differently. Where both operands are a `min` or a `max`, one is therefore hidden.
 //!
+//! `x.max(0.0).min(1.0)` on an `f32`, which is also `fast::saturate`, keeps its bounds and becomes the modifier. There `x` is
+//! hidden instead, unless it is a sum, a product or a converted integer, which has no `abs` to lose.
+//!
 //! Needed by: LLVM 22 and 23.
-//! Price: one or two instructions for each clamp.
+//! Price: one or two instructions for each clamp, and none where arithmetic takes the modifier.
 
+use crate::backend::clamp::{is_arithmetic, is_bound, is_minimum, is_positive_part};
 use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::llvm::api::Value;
@@ -22,6 +26,13 @@ fn hide_bounds(opaque: &Opaque, call: Value) {
     if !is_bound(call) {
         return;
     }
+    if is_saturation(call) {
+        let positive_part = call.operand(0);
+        if !is_arithmetic(positive_part.operand(0)) {
+            opaque.hide_operand(positive_part, 0);
+        }
+        return;
+    }
     let callees = [0, 1].map(|index| call.operand(index).callee());
     // A tree of only minimums, or of only maximums, is no median.
     if [0, 1].into_iter().all(|index| is_bound(call.operand(index))) && callees != [call.callee(); 2] {
@@ -30,7 +41,10 @@ fn hide_bounds(opaque: &Opaque, call: Value) {
     opaque.hide_operands(call, |operand| operand.constant_floats().any(|bound| bound != 0.0));
 }
 
-/// Whether this is the minimum or the maximum of two floats.
-pub fn is_bound(value: Value) -> bool {
-    value.calls_intrinsic(&["minnum", "maxnum", "minimumnum", "maximumnum", "minimum", "maximum"])
+/// Whether this bound is `x.max(0.0).min(1.0)` for an `f32`.
+fn is_saturation(bound: Value) -> bool {
+    is_minimum(bound)
+        && bound.kind().text() == "float"
+        && is_positive_part(bound.operand(0))
+        && bound.operand(1).constant_floats().eq([1.0])
 }

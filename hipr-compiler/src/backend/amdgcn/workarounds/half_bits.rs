@@ -6,7 +6,7 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: one or two instructions for each such result that is read as bits.
 
-use super::float_bounds::is_bound;
+use crate::backend::clamp::is_bound;
 use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::llvm::api::Value;

@@ -7,6 +7,7 @@
 //! Needed by: NVIDIA's assembler, with any LLVM.
 //! Price: two instructions for each such clamp.
 
+use crate::backend::clamp::{is_arithmetic, is_minimum, is_positive_part};
 use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::llvm::api::{self, Module, Value};
@@ -26,10 +27,11 @@ fn load_upper_bound(opaque: &Opaque, instruction: Value) {
             let condition = instruction.operand(0);
             condition.opcode() == opcode::FLOAT_COMPARE && condition.operands().any(is_one)
         }
-        _ => {
-            instruction.calls_intrinsic(&["minnum", "minimumnum", "minimum"])
-                && !is_positive_part(instruction.operand(0))
+        _ if is_minimum(instruction) => {
+            let inner = instruction.operand(0);
+            !(is_positive_part(inner) && is_arithmetic(inner.operand(0)))
         }
+        _ => false,
     };
     if is_at_risk {
         for (one, index) in instruction.operands().zip(0..).filter(|(operand, _)| is_one(*operand)) {
@@ -38,18 +40,6 @@ fn load_upper_bound(opaque: &Opaque, instruction: Value) {
             api::SetOperand(instruction, index, loaded);
         }
     }
-}
-
-/// Whether this is `x.max(0.0)` of an `x` that is a sum, a product or a converted integer.
-fn is_positive_part(value: Value) -> bool {
-    use opcode::{FLOAT_ADD, FLOAT_MULTIPLY, FLOAT_SUBTRACT, SIGNED_TO_FLOAT, UNSIGNED_TO_FLOAT};
-    let is_arithmetic = |x: Value| {
-        matches!(x.opcode(), FLOAT_ADD | FLOAT_SUBTRACT | FLOAT_MULTIPLY | SIGNED_TO_FLOAT | UNSIGNED_TO_FLOAT)
-            || x.calls_intrinsic(&["fma"])
-    };
-    value.calls_intrinsic(&["maxnum", "maximumnum"])
-        && api::IsNull(value.operand(1)) != 0
-        && is_arithmetic(value.operand(0))
 }
 
 /// A variable in constant memory that starts as `value`.
