@@ -170,6 +170,7 @@ functions! {
     fn IsAConstantFP(value: Value) -> Option<Value>;
     fn GetAggregateElement(constant: Value, index: c_uint) -> Option<Value>;
     fn ConstIntGetSExtValue(constant: Value) -> i64;
+    fn ConstReal(kind: Type, value: f64) -> Value;
     fn ConstRealGetDouble(constant: Value, is_inexact: &mut c_int) -> f64;
     fn SetNSW(arithmetic: Value, has_no_signed_wrap: c_int);
     fn IsAConstantInt(value: Value) -> Option<Value>;
@@ -195,6 +196,7 @@ functions! {
     fn PrintTypeToString(kind: Type) -> Text;
     fn VectorType(element: Type, len: c_uint) -> Type;
     fn VoidTypeInContext(context: Context) -> Type;
+    fn FloatTypeInContext(context: Context) -> Type;
     fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
     fn PointerTypeInContext(context: Context, address_space: c_uint) -> Type;
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
@@ -241,6 +243,8 @@ functions! {
     fn MoveBasicBlockBefore(block: Block, next: Block);
     fn BuildLoad2(builder: Builder, kind: Type, address: Value, name: Text) -> Value;
     fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;
+    fn BuildBinOp(builder: Builder, opcode: c_int, left: Value, right: Value, name: Text) -> Value;
+    fn BuildCast(builder: Builder, opcode: c_int, value: Value, kind: Type, name: Text) -> Value;
     fn BuildAdd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildSub(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildICmp(builder: Builder, predicate: c_int, left: Value, right: Value, name: Text) -> Value;
@@ -251,6 +255,7 @@ functions! {
     fn BuildZExt(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
     fn BuildXor(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildBitCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+    fn BuildExtractElement(builder: Builder, vector: Value, index: Value, name: Text) -> Value;
     fn BuildInsertElement(builder: Builder, vector: Value, element: Value, index: Value, name: Text) -> Value;
     fn BuildGEP2(builder: Builder, element: Type, base: Value, indices: *const Value, count: c_uint, name: Text) -> Value;
     fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;

@@ -7,6 +7,12 @@ fn just_below_multiples() -> Vec<super::Row> {
     (3..100).map(|divisor| [0xff_ffff / divisor * divisor - 1, divisor, 0]).collect()
 }
 
+/// Divisors for which LLVM's estimate of the inverse is too large if the reciprocal is rounded up.
+fn with_little_margin() -> Vec<super::Row> {
+    let divisors = [24_683_721, 24_826_401, 24_970_741, 25_873_297, 26_030_105, 26_188_825, 33_294_321, 46_182_445];
+    divisors.map(|divisor| [0x71c9_faaf, divisor, 0]).into()
+}
+
 cases! {
     mod integer_cases {}
 
@@ -19,6 +25,14 @@ cases! {
     /// `division`
     fn a_wide_division_of_24_bits_does_not_overshoot([a, b, _]) for just_below_multiples() => {
         (a & 0xff_ffff) % (b & 0xffff).max(1)
+    }
+
+    /// `division_estimate`
+    fn a_division_allows_for_a_high_reciprocal([a, b, _]) for with_little_margin() => {
+        let (n, d) = (a as u32, (b as u32).max(1));
+        let (signed_n, signed_d) = (n as i32, (d as i32).wrapping_neg());
+        let signed = signed_n.wrapping_div(signed_d) ^ signed_n.wrapping_rem(signed_d) << 8;
+        u64::from((n / d) ^ (n % d) << 8) << 32 | u64::from(signed as u32)
     }
 
     /// `division`

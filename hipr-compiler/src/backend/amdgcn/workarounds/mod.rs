@@ -6,6 +6,7 @@ mod byte_permute;
 mod carry;
 mod carry_in;
 mod division;
+mod division_estimate;
 mod dot;
 mod dpp;
 mod dual_issue;
@@ -59,6 +60,7 @@ pub const ALL: &[Workaround] = &[
     packed_floats::WORKAROUND,
     narrow_product::WORKAROUND,
     float_atomic::WORKAROUND,
+    division_estimate::WORKAROUND,
     merge::WORKAROUND,
     loop_exit::WORKAROUND,
     waits::WORKAROUND,
