@@ -72,7 +72,11 @@ impl Machine {
     }
 
     /// The calls so far to one function, such as `hipMalloc`.
+    ///
+    /// # Panics
+    /// If the driver has no such function.
     pub fn calls_to(&self, function: &str) -> u64 {
+        self.expect_function(function);
         self.driver.lock().calls.get(function).copied().unwrap_or(0)
     }
 
@@ -104,8 +108,17 @@ impl Machine {
     }
 
     /// As [`Self::fail_call`], for the next call to `function`.
+    ///
+    /// # Panics
+    /// If the driver has no such function, or `status` is `hipSuccess`.
     pub fn fail_next(&self, function: &str, status: hipError_t) {
+        self.expect_function(function);
         self.inject(Trigger::Function(function.into()), status);
+    }
+
+    /// A misspelt name would otherwise make a test pass without checking anything.
+    fn expect_function(&self, function: &str) {
+        assert!(self.driver.has_function(function), "the simulated driver has no function `{function}`");
     }
 
     fn inject(&self, trigger: Trigger, status: hipError_t) {

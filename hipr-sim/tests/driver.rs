@@ -237,6 +237,12 @@ fn a_call_cannot_be_made_to_do_nothing_and_succeed() {
 }
 
 #[test]
+#[should_panic = "no function `hipMaloc`"]
+fn a_misspelt_function_is_not_counted_as_never_called() {
+    start("gfx942", 0).0.calls_to("hipMaloc");
+}
+
+#[test]
 fn a_machine_without_gpus_answers_as_hip_does() {
     let (hip, mut count) = (Machine::new(Config::new([])).unwrap().api(), -1);
     assert_eq!([call!(hip.hipInit(0)), call!(hip.hipGetDeviceCount(&mut count))], [hipErrorNoDevice; 2]);

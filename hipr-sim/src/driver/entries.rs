@@ -51,6 +51,10 @@ impl Driver {
         unsafe { Api::from_lookup(self.clone(), |driver, name| LOOKUPS[driver.slot](name)) }
             .expect("the simulator has every function")
     }
+
+    pub fn has_function(&self, name: &str) -> bool {
+        !LOOKUPS[self.slot](name).is_null()
+    }
 }
 
 /// What a C function returns for a method's `Status<T>`.

@@ -20,24 +20,32 @@ pub struct Device {
 impl Device {
     /// `target` is the one that the user chose for a real GPU.
     pub fn new(name: String, target: Option<&str>) -> Result<Self> {
-        let mut parts = name.split(':');
-        let (target, vendor) = match parts.next() {
-            Some("cpu") => (None, Vendor::Amd),
-            Some("sim") => (Some(parts.next().context("`sim` needs a processor, as in `sim:gfx942`")?), Vendor::Amd),
-            Some("hip") => (target, Vendor::Amd),
-            Some("cuda") => (target.or(Some(NVIDIA_TARGET)), Vendor::Nvidia),
+        let (driver, rest) = name.split_once(':').map_or((name.as_str(), None), |(driver, rest)| (driver, Some(rest)));
+        let target = match driver {
+            "cpu" => None,
+            "sim" => {
+                let processor = rest.and_then(|rest| rest.split(':').next()).filter(|processor| !processor.is_empty());
+                Some(processor.context("`sim` needs a processor, as in `sim:gfx942`")?)
+            }
+            "hip" | "cuda" => {
+                // A bundle's GPU is not opened here, so its name is checked here.
+                ensure!(rest.is_none_or(|index| index.parse::<u32>().is_ok()), "`{name}` must end in a GPU's number");
+                let vendor = if driver == "hip" { Vendor::Amd } else { Vendor::Nvidia };
+                let target = target.or((vendor == Vendor::Nvidia).then_some(NVIDIA_TARGET));
+                let known: Vec<_> =
+                    Target::ALL.iter().filter(|known| known.vendor == vendor).map(|known| known.name).collect();
+                if let Some(unknown) = target.filter(|target| !known.contains(target)) {
+                    bail!("`{unknown}` is not a target for `{name}`: choose from {}", known.join(", "));
+                }
+                target
+            }
             _ => bail!("`{name}` is not a device: give `cuda`, `hip`, `cpu`, or `sim:gfx942` and the like"),
         };
-        if let Some(target) = target {
-            let known: Vec<_> =
-                Target::ALL.iter().filter(|known| known.vendor == vendor).map(|known| known.name).collect();
-            ensure!(
-                known.contains(&target),
-                "`{target}` is not a target for `{name}`: choose from {}",
-                known.join(", ")
-            );
-        }
         Ok(Self { target: target.unwrap_or("").to_owned(), name })
+    }
+
+    pub fn is_real_gpu(&self) -> bool {
+        self.name.starts_with("hip") || self.name.starts_with("cuda")
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -33,10 +33,15 @@ pub fn reduce_and_write(builder: &Builder, device: &Device, seed: u64, finding: 
 /// Writes the program of each finding in a file that a bundle's script left.
 pub fn write_reported(report: &Path) -> Result<()> {
     let text = fs::read_to_string(report).with_context(|| format!("cannot read {}", report.display()))?;
+    let mut count = 0;
     for outcome in serde_json::Deserializer::from_str(&text).into_iter() {
         let Outcome { seed, finding } = outcome.with_context(|| format!("{} is not a report", report.display()))?;
-        finding.map(|finding| write(&Program::generate(seed), &finding, "gpu")).transpose()?;
+        if let Some(finding) = finding {
+            write(&Program::generate(seed), &finding, "gpu")?;
+            count += 1;
+        }
     }
+    println!("findings in {}: {count}", report.display());
     Ok(())
 }
 

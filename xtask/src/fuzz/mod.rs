@@ -64,11 +64,15 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(options.bundle.is_none() || names.len() == 1, "a bundle is for one `--device`");
     let devices = names.into_iter().map(|name| Device::new(name, options.target.as_deref()));
     let mut devices = devices.collect::<Result<Vec<_>>>()?;
+    ensure!(
+        options.target.is_none() || devices.iter().any(Device::is_real_gpu),
+        "`--target` is for `--device cuda` or `hip`: name a simulated GPU as in `--device sim:gfx942`"
+    );
     let jobs = options.jobs.map_or_else(thread::available_parallelism, Ok)?.get();
 
     let builder = Builder::new(devices.iter().any(Device::is_simulated))?;
     for device in &mut devices {
-        device.prepare(&builder, options.bundle.is_none())?;
+        device.prepare(&builder, options.bundle.is_none() || !device.is_real_gpu())?;
     }
     let start = Instant::now();
     let deadline = options.time.map(|seconds| start + Duration::from_secs(seconds.into()));

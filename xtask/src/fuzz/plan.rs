@@ -18,7 +18,8 @@ pub fn has_checks(seed: u64) -> bool {
 pub fn parse_seeds(text: &str) -> Result<Range<u64>> {
     let (start, end) = text.split_once("..").context("give a range such as `100..200`")?;
     let number = |text: &str| text.parse().with_context(|| format!("`{text}` is not a whole number"));
-    let seeds = number(start)?..if end.is_empty() { u64::MAX } else { number(end)? };
+    let bound = |text: &str, default| if text.is_empty() { Ok(default) } else { number(text) };
+    let seeds = bound(start, 0)?..bound(end, u64::MAX)?;
     ensure!(!seeds.is_empty(), "the range is empty: its end is the first seed that is not run");
     Ok(seeds)
 }

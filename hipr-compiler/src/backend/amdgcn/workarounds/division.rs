@@ -1,9 +1,9 @@
 //! Keeps the AMD back end from narrowing a division.
 //!
 //! Where both operands are known to be small, LLVM divides in fewer bits. With 24 bits it divides in `f32` and can
-//! overshoot, so `(hash >> 8) % 3` gives 0xffffff, after the optimiser has dropped a bounds check on it (llvm-project
-//! 201186, 202753, 209711). And the least signed number over -1 wraps, although it was widened first (203436). With its
-//! dividend hidden, a division keeps its width.
+//! overshoot, so `(hash >> 8) % n` with a `u8` of 3 for `n` gives 0xffffff, after the optimiser has dropped a bounds check
+//! on it (llvm-project 201186, 202753, 209711). And the least signed number over -1 wraps, although it was widened first
+//! (203436). With its dividend hidden, a division keeps its width.
 //!
 //! Needed by: LLVM 22. LLVM 23 still has the 24-bit fault in a second copy of that code.
 //! Price: small numbers in a wide type take the full division, which is about 8 instructions longer at 32 bits.
