@@ -13,8 +13,9 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: none that has been measured.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use crate::Vendor;
 use crate::backend::opaque::Opaque;
 use crate::backend::workaround::Workaround;
 use crate::error::Result;
@@ -25,17 +26,26 @@ pub const WORKAROUND: Workaround = Workaround::rewrite("narrow_index", pin_narro
 
 fn pin_narrow_indexes(opaque: &Opaque) -> Result<()> {
     let addresses = || opaque.module.instructions().filter(|value| value.opcode() == opcode::ELEMENT_ADDRESS);
-    let pin_operand = |user: Value, index| api::SetOperand(user, index, opaque.pin_integer(user.operand(index), user));
 
     for truncation in extended_truncations(addresses().flat_map(|address| address.operands().skip(1))) {
-        pin_operand(truncation, 0);
+        api::SetOperand(truncation, 0, opaque.pin_integer(truncation.operand(0), truncation));
     }
     if addresses().any(|address| address.operands().any(is_extension)) {
-        opaque.module.run("function(separate-const-offset-from-gep,early-cse)", Some(opaque.machine));
+        // These are the passes that each back end would use to share an address between blocks, but for the pins.
+        let passes = match opaque.target.vendor {
+            Vendor::Amd => "function(separate-const-offset-from-gep,early-cse)",
+            Vendor::Nvidia => "function(separate-const-offset-from-gep,speculative-execution,early-cse)",
+        };
+        opaque.module.run(passes, Some(opaque.machine));
     }
+    // No pass hoists a pin, so one beside each address would keep equal addresses in sibling blocks from merging.
+    let mut pins = HashMap::new();
     for address in addresses() {
-        let extensions = address.operands().zip(0..).filter(|(index, _)| is_extension(*index));
-        extensions.for_each(|(_, index)| pin_operand(address, index));
+        for (extension, index) in address.operands().zip(0..).filter(|(index, _)| is_extension(*index)) {
+            let next = api::GetNextInstruction(extension).expect("a block ends in a terminator");
+            let pin = *pins.entry(extension).or_insert_with(|| opaque.pin_integer(extension, next));
+            api::SetOperand(address, index, pin);
+        }
     }
     Ok(())
 }
