@@ -125,3 +125,38 @@ fn lanes_that_leave_a_loop_by_different_exits_keep_their_own_constants() -> hipr
     assert_eq!(totals.to_vec()?, [exits.iter().sum(), 1 ^ 1000]);
     Ok(())
 }
+
+#[hipr::module]
+mod rounds {
+    use hipr::prelude::*;
+
+    /// The last number that a loop stored in a local array, which is the same in all lanes until they leave the loop.
+    pub fn last_stored(count: u32, [written, read]: [u32; 2]) -> [f32; 2] {
+        let (mut slots, mut is_clear) = ([610.0, 0.0, 7.0], 1.0);
+        for round in 0..count % 37 {
+            slots[written as usize % 3] = round as f32;
+            if slots[read as usize % 3] == 0.0 {
+                is_clear = 0.0;
+            }
+        }
+        [slots[written as usize % 3], is_clear]
+    }
+
+    #[kernel(block = 128)]
+    pub fn last_stored_each(counts: &[u32], places: [u32; 2], out: Disjoint<[f32; 2]>) {
+        for (i, out) in out {
+            *out = last_stored(counts[i], places);
+        }
+    }
+}
+
+/// `exit_copy`
+#[test]
+fn lanes_that_leave_a_loop_in_different_rounds_keep_their_own_last_values() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let (counts, places) = (Vec::from_iter(0..40), [1, 2]);
+    let mut out = gpu.zeros(counts.len())?;
+    rounds::last_stored_each(&gpu.upload(&counts)?, places, &mut out).launch(&gpu)?;
+    assert_eq!(out.to_vec()?, counts.iter().map(|&count| rounds::last_stored(count, places)).collect::<Vec<_>>());
+    Ok(())
+}

@@ -10,6 +10,7 @@ mod division_estimate;
 mod dot;
 mod dpp;
 mod dual_issue;
+mod exit_copy;
 mod float_atomic;
 mod float_bounds;
 mod float_to_i16;
@@ -63,6 +64,7 @@ pub const ALL: &[Workaround] = &[
     division_estimate::WORKAROUND,
     merge::WORKAROUND,
     loop_exit::WORKAROUND,
+    exit_copy::WORKAROUND,
     waits::WORKAROUND,
     wide_literal::WORKAROUND,
     shift_amount::WORKAROUND,
