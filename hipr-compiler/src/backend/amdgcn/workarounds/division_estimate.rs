@@ -5,7 +5,7 @@
 //! Whether any GPU's reciprocal errs so for those numbers is not known. So each division by a variable is written out here,
 //! by LLVM's method (Rodeheffer, "Software Integer Division", 2008) with a larger margin.
 //!
-//! Needed by: LLVM 22 and 23.
+//! Needed by: LLVM 22. LLVM 23 has not been tried.
 //! Price: none, since only a constant differs.
 
 use crate::backend::opaque::Opaque;
