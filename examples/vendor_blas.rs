@@ -55,7 +55,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         Some("cuda") => NVIDIA,
         Some("hip") => AMD,
         _ => {
-            println!("skipped: {gpu} has no vendor's BLAS");
+            hipr_suite::skip(format!("{gpu} has no vendor's BLAS"));
             return Ok(());
         }
     };

@@ -4,6 +4,7 @@ pub mod mock_cuda;
 mod random;
 pub mod twins;
 
+pub use hipr_skip::{skip, skip_part};
 pub use random::Random;
 
 /// Whether `device` is a real GPU, on which large tests are quick and work takes time while the host goes on.

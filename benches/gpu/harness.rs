@@ -114,7 +114,7 @@ fn run_all(options: &Options, topics: &[&[Case]]) -> Result<()> {
         if !options.bench {
             return Err(reason.into());
         }
-        println!("skipped: {reason}");
+        hipr_suite::skip(reason);
         return Ok(());
     }
     let wanted = |case: &&Case| {

@@ -11,7 +11,7 @@ use hip_sys::*;
 fn rocm() -> Option<PathBuf> {
     let path = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
     if path.is_none() {
-        eprintln!("skipped: ROCM_PATH is not set");
+        hipr_skip::skip("ROCM_PATH is not set");
     }
     path.map(PathBuf::from)
 }

@@ -137,12 +137,11 @@ pub fn images_in(file: &[u8]) -> BTreeMap<String, Vec<u8>> {
 
 /// A program on the `PATH`. Without it, the test that wants it says that it was skipped.
 pub fn tool(name: &str) -> Option<PathBuf> {
-    let found = env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file());
+    let found = env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file());
     if found.is_none() {
-        use std::io::Write;
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        #[allow(clippy::explicit_write, reason = "the test harness would swallow `eprintln!`")]
-        writeln!(std::io::stderr(), "skipped {test}: {name} is not on the PATH").unwrap();
+        hipr_suite::skip(format!("{name} is not on the PATH"));
     }
     found
 }

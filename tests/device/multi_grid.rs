@@ -45,7 +45,7 @@ fn devices() -> hipr::Result<Vec<Device>> {
         name.rsplit_once(':').filter(|(_, index)| index.parse::<u32>().is_ok()).map_or(&*name, |(driver, _)| driver);
     let devices: Vec<_> = (0..3).map_while(|index| Device::open(&format!("{driver}:{index}")).ok()).collect();
     if devices.len() == 1 {
-        eprintln!("skipped in part: {best} is its driver's only device, so the multi-grid has one grid");
+        hipr_suite::skip_part(format!("{best} is its driver's only device, so the multi-grid has one grid"));
     }
     assert!(!devices.is_empty());
     Ok(devices)
@@ -109,7 +109,7 @@ fn no_grid_runs_ahead_in_host_memory_or_in_a_peers() -> hipr::Result<()> {
     if devices.iter().all(|device| device.can_access(&devices[0]) == Ok(true)) {
         return assert_relays(&devices, CommonView::new(&mut devices[0].upload(&tens(&devices))?));
     }
-    eprintln!("skipped in part: the devices cannot reach each other's memory");
+    hipr_suite::skip_part("the devices cannot reach each other's memory");
     Ok(())
 }
 

@@ -347,7 +347,7 @@ fn a_block_sees_its_writes_after_a_barrier() -> hipr::Result<()> {
 fn a_grid_sees_its_writes_after_a_barrier() -> hipr::Result<()> {
     let gpu = Device::best()?;
     if !gpu.properties().cooperative {
-        eprintln!("skipped: {gpu} has no cooperative launches");
+        hipr_suite::skip(format!("{gpu} has no cooperative launches"));
         return Ok(());
     }
     let mut rows = gpu.array_2d(64, 2, &(0..128).map(|i| 100 * i).collect::<Vec<u32>>())?;

@@ -19,14 +19,18 @@ task=$1
 shift
 case $task in
 test | sanitize)
-    echo "skipped: the tests of simulated GPUs, which need the toolchain that built them"
     skip="--skip simulat"
     status=0
     tests=$(mktemp "$here/tests/running.XXXXXX")
-    trap 'rm -f "$tests"' EXIT
+    HIPR_SKIP_LOG=$tests.skips
+    export HIPR_SKIP_LOG
+    trap 'rm -f "$tests" "$HIPR_SKIP_LOG"' EXIT
+    : >"$HIPR_SKIP_LOG"
     chmod +x "$tests"
     for packed in "$here"/tests/*.gz; do
         gzip -dc "$packed" >"$tests"
+        "$tests" --list "$@" |
+            sed -n 's/^\(.*simulat.*\): test$/skipped \1: simulated GPUs need the toolchain that built the tests/p' >>"$HIPR_SKIP_LOG"
         if [ "$task" = test ]; then
             "$tests" $skip "$@" || status=1
         else
@@ -34,6 +38,8 @@ test | sanitize)
             compute-sanitizer --error-exitcode 1 --report-api-errors no "$tests" $skip "$@" || status=1
         fi
     done
+    echo "skips: $(($(sort -u "$HIPR_SKIP_LOG" | wc -l)))"
+    sort -u "$HIPR_SKIP_LOG" | sed 's/^/  /'
     exit $status
     ;;
 bench)

@@ -1,8 +1,9 @@
 //! Runs everything once on the CPU device, and the device tests on each other device.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
+use std::{fs, thread};
 
 use anyhow::Result;
 use cargo_metadata::Artifact;
@@ -24,24 +25,36 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
+    let skips = tempfile::NamedTempFile::new()?;
     // The tests that build other crates leave cores idle while they wait for Cargo's lock.
-    thread::scope(|scope| {
-        let again = scope.spawn(|| run_again(&built, options));
+    let outcome = thread::scope(|scope| {
+        let again = scope.spawn(|| run_again(&built, options, skips.path()));
         let mut all = cargo(["test", "--workspace", "--no-fail-fast"]);
-        all.args(mpi::feature()).env("HIPR_DEVICE", "cpu").run().and(join(again))
-    })
+        all.args(mpi::feature()).envs(variables("cpu", skips.path())).run().and(join(again))
+    });
+    eprint!("{}", hipr_skip::summary(&fs::read_to_string(&skips)?));
+    outcome
+}
+
+/// The environment of a test program that runs on `device` and appends its skips to the file `skips`.
+fn variables<'a>(device: &'a str, skips: &'a Path) -> [(&'static str, &'a OsStr); 2] {
+    [("HIPR_DEVICE", device.as_ref()), (hipr_skip::LOG_VARIABLE, skips.as_ref())]
 }
 
 /// Runs programs that are already built under the checker, on other devices and under valgrind.
-fn run_again(built: &[(Artifact, PathBuf)], options: &Options) -> Result<()> {
+fn run_again(built: &[(Artifact, PathBuf)], options: &Options, skips: &Path) -> Result<()> {
     for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
-        Command::new(example).current_dir(root()).env("HIPR_DEVICE", "cpu:checked").run_aside()?;
+        Command::new(example).current_dir(root()).envs(variables("cpu:checked", skips)).run_aside()?;
     }
     for device in DEVICES.into_iter().chain(options.devices.iter().map(String::as_str)) {
         for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
             // The simulator's own tests make their own machines, so once is enough.
             let mut tests = Command::new(tests);
-            tests.current_dir(root()).args(["--quiet", "--skip=simulator::"]).env("HIPR_DEVICE", device).run_aside()?;
+            tests
+                .current_dir(root())
+                .args(["--quiet", "--skip=simulator::"])
+                .envs(variables(device, skips))
+                .run_aside()?;
         }
     }
     let suite = built.iter().find(|(artifact, _)| artifact.target.src_path == root().join("tests/device/main.rs"));
@@ -50,7 +63,7 @@ fn run_again(built: &[(Artifact, PathBuf)], options: &Options) -> Result<()> {
         valgrind.args(["--quiet", "--error-exitcode=1", "--leak-check=full"]);
         valgrind.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
         valgrind.arg(tests).args(["--quiet", "runtime::", "views::", "--skip=footprint"]);
-        valgrind.current_dir(root()).env("HIPR_DEVICE", "cpu").run_aside()?;
+        valgrind.current_dir(root()).envs(variables("cpu", skips)).run_aside()?;
     }
     Ok(())
 }

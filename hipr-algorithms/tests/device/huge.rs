@@ -45,7 +45,7 @@ mod series {
 fn every_algorithm_passes_four_billion_items() -> Result<()> {
     let gpu = Device::best()?;
     if !is_hardware(&gpu) || gpu.properties().memory < 60 << 30 {
-        eprintln!("skipped: this needs a real GPU with 60 GiB");
+        hipr_suite::skip("this needs a real GPU with 60 GiB");
         return Ok(());
     }
     let steps = |first, hold, period| series::Steps { first, hold, period };

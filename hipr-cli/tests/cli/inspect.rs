@@ -20,7 +20,7 @@ fn inspect(file: impl AsRef<Path>) -> Command {
 fn targets() -> Vec<Target> {
     let targets = Target::selected().unwrap();
     if targets.is_empty() {
-        eprintln!("skipped: HIPR_TARGETS is empty");
+        hipr_skip::skip_part("HIPR_TARGETS is empty");
     }
     targets
 }

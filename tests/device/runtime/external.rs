@@ -44,6 +44,7 @@ fn code_from_elsewhere_is_launched_checked_and_tracked() -> Result<()> {
     if gpu.properties().kind == DeviceKind::Cpu {
         // SAFETY: it is whole.
         assert!(matches!(unsafe { gpu.load(PTX.as_bytes()) }, Err(Error::Unsupported { .. })));
+        hipr_suite::skip_part("the CPU device loads no GPU code");
         return Ok(());
     }
     let (sevens, mut from, mut to) = (gpu.filled(2, 7)?, gpu.zeros(2)?, gpu.zeros::<u32>(2)?);

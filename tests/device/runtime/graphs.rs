@@ -123,7 +123,7 @@ fn a_panic_spoils_one_replay_and_names_its_kernel() -> Result<()> {
 fn a_cooperative_launch_can_be_recorded() -> Result<()> {
     let gpu = Device::best()?;
     if !gpu.properties().cooperative {
-        eprintln!("skipped: {gpu} has no cooperative launches");
+        hipr_suite::skip(format!("{gpu} has no cooperative launches"));
         return Ok(());
     }
     let mut count = gpu.zeros::<u32>(1)?;

@@ -69,7 +69,7 @@ fn the_default_grid_has_a_thread_for_each_element_and_any_grid_covers_them() -> 
 fn every_byte_is_marked_around_four_billion_threads() -> Result<()> {
     let gpu = Device::best()?;
     if !is_hardware(&gpu) || gpu.properties().memory < 12 << 30 {
-        eprintln!("skipped: this needs a real GPU with 12 GiB");
+        hipr_suite::skip("this needs a real GPU with 12 GiB");
         return Ok(());
     }
     let (ones, mut host) = (vec![1u8; 1 << 26], gpu.pinned_zeros::<u8>(1 << 26)?);
@@ -118,6 +118,7 @@ fn a_cooperative_grid_runs_up_to_the_resident_blocks_and_no_further() -> Result<
     let mut count = gpu.zeros::<u32>(1)?;
     if !gpu.properties().cooperative {
         assert!(matches!(kernels::count_blocks(&mut count).launch(&gpu), Err(Error::Unsupported { .. })));
+        hipr_suite::skip_part(format!("{gpu} has no cooperative launches"));
         return Ok(());
     }
     let occupancy = kernels::count_blocks(&mut count).occupancy(&gpu)?;

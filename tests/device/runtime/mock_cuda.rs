@@ -8,7 +8,7 @@ use super::increment;
 /// Says whether a launch on a new NVIDIA GPU found code, which it does unless `HIPR_TARGETS` left that out.
 pub fn has_ptx(launched: Result<()>) -> Result<bool> {
     if let Err(Error::NoImage { .. }) = launched {
-        eprintln!("skipped: the tests were built without PTX");
+        hipr_suite::skip("the tests were built without PTX");
         return Ok(false);
     }
     launched.map(|()| true)

@@ -165,7 +165,7 @@ fn an_event_reports_only_the_panics_before_it() -> Result<()> {
 fn a_multi_grid_fails_even_if_another_thread_hears_of_the_panic_first() -> Result<()> {
     let gpu = Device::best()?;
     if !gpu.properties().cooperative {
-        eprintln!("skipped: {gpu} has no cooperative launches");
+        hipr_suite::skip(format!("{gpu} has no cooperative launches"));
         return Ok(());
     }
     let round = |_| -> Result<()> {

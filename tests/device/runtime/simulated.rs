@@ -16,7 +16,7 @@ use super::{increment, is_hardware, is_poisoned, kernels, model};
 fn on_machine(change: impl Fn(Gpu) -> Gpu, test: impl FnOnce(&Machine, [Device; 2]) -> Result<()>) -> Result<()> {
     let named = Device::best()?;
     if is_hardware(&named) || named.properties().kind == DeviceKind::Cpu {
-        eprintln!("skipped: this needs HIPR_DEVICE to name a simulated GPU");
+        hipr_suite::skip("this needs HIPR_DEVICE to name a simulated GPU");
         return Ok(());
     }
     let machine = Machine::new(Config::new([(); 2].map(|()| change(Gpu::new(&named.properties().target))))).unwrap();

@@ -40,6 +40,8 @@ fn a_discrete_gpu_is_preferred_to_an_integrated_one_listed_first() -> Result<()>
             matches!(&error, Error::NoImage { target, built, .. } if target == "gfx1036" && built.contains(&"gfx1100".into())),
             "{error}"
         );
+    } else {
+        hipr_suite::skip_part("its launches need a build with gfx1100 and without gfx1036");
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ fn is_built(processor: &str) -> bool {
     let is_built =
         option_env!("HIPR_TARGETS").is_none_or(|targets| targets.split(',').any(|target| target == processor));
     if !is_built {
-        eprintln!("skipped: the tests were built without {processor}");
+        hipr_suite::skip_part(format!("the tests were built without {processor}"));
     }
     is_built
 }

@@ -23,6 +23,9 @@ pub fn embedded() -> &'static [(Vec<u8>, CodeObject)] {
         codes.map(|code| (code.to_vec(), CodeObject::parse(code).unwrap())).collect()
     });
     assert!(!OBJECTS.is_empty() || option_env!("HIPR_TARGETS").is_some());
+    if OBJECTS.is_empty() {
+        hipr_suite::skip("the tests were built for no AMD GPU");
+    }
     &OBJECTS
 }
 
@@ -58,6 +61,9 @@ fn no_dual_instruction_on_gfx11_reads_a_fresh_result_beside_a_register_of_the_sa
             .map(|word| word.strip_prefix('v')?.parse().ok())
             .collect()
     };
+    if !embedded().iter().any(|(_, object)| object.processor().starts_with("gfx11")) {
+        return hipr_suite::skip("the tests were built for no gfx11 GPU");
+    }
     for (_, object) in embedded().iter().filter(|(_, object)| object.processor().starts_with("gfx11")) {
         for name in object.functions() {
             let lines = object.disassemble(name).unwrap();
@@ -78,7 +84,7 @@ fn no_dual_instruction_on_gfx11_reads_a_fresh_result_beside_a_register_of_the_sa
 #[test]
 fn a_damaged_object_is_an_error_and_never_a_panic() {
     let Some((bytes, _)) = embedded().iter().min_by_key(|(bytes, _)| bytes.len()) else {
-        return eprintln!("skipped: the tests were built for no AMD GPU");
+        return hipr_suite::skip("the tests were built for no AMD GPU");
     };
     let mut random = Random::new(1);
     for _ in 0..300 {
@@ -150,7 +156,7 @@ fn address<T>(pointer: *mut T) -> usize {
 fn comgr_reads_the_same_kernels_and_arguments() {
     const EXECUTABLE: usize = 8;
     let Some(rocm) = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) else {
-        return eprintln!("skipped: ROCM_PATH is not set");
+        return hipr_suite::skip("ROCM_PATH is not set");
     };
     // SAFETY: this is AMD's library.
     let comgr = Comgr(unsafe { Library::new(Path::new(&rocm).join("lib/libamd_comgr.so")) }.unwrap());
