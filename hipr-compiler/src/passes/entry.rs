@@ -28,6 +28,9 @@ pub struct Kernel {
     pub block: [u32; 3],
     min_blocks: u32,
     pub stack: u32,
+    /// Whether the kernel opted out of the zero fill of its shared memory.
+    #[allow(dead_code)]
+    pub uninit_shared: bool,
     /// Each word's kind, alignment and bytes.
     words: Vec<[u32; 3]>,
     pub layouts: Vec<u64>,
@@ -53,7 +56,8 @@ impl Kernel {
 
     fn decode(symbol: &str, bytes: &[u8]) -> Option<Self> {
         let numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let (&[x, y, z, min_blocks, stack, word_count, parameter_count], rest) = numbers.split_first_chunk()?;
+        let (&[x, y, z, min_blocks, stack, uninit_shared, word_count, parameter_count], rest) =
+            numbers.split_first_chunk()?;
         // Both arrays have the same length, with three numbers in a word and two in a layout.
         let (words, layouts) = rest.split_at(rest.len() / 5 * 3);
         let layouts = layouts.as_chunks().0.get(..parameter_count as usize)?;
@@ -62,6 +66,7 @@ impl Kernel {
             block: [x, y, z],
             min_blocks,
             stack,
+            uninit_shared: uninit_shared != 0,
             words: words.as_chunks().0.get(..word_count as usize)?.to_vec(),
             layouts: layouts.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect(),
         })

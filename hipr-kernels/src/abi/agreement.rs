@@ -107,7 +107,7 @@ mod tests {
         let view = |address| Shape::Words(std::vec![address, Word::Bits].leak());
         let signatures = [Shape::Bits(2), view(Word::Read { align: 8 }), view(Word::Racy { align: 8 })].map(|shape| {
             let parameters = std::vec![Parameter { name: "x", shape, layout: Layout::of::<u64>() }].leak();
-            Signature { name: "k", block: [1; 3], min_blocks: 0, stack: 0, parameters }
+            Signature { name: "k", block: [1; 3], min_blocks: 0, stack: 0, uninit_shared: false, parameters }
         });
         for (on_device, device) in signatures.iter().enumerate() {
             let layouts = std::vec![device.layout(0).0, device.layout(1).0].leak();

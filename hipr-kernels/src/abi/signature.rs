@@ -42,6 +42,8 @@ pub struct Signature {
     pub min_blocks: u32,
     /// The bytes of stack declared with `unsafe(stack = ..)`, or 0.
     pub stack: u32,
+    /// Whether the kernel opted out of the zero fill of its shared memory, with `uninit_shared`.
+    pub uninit_shared: bool,
     /// The parameters, in order.
     pub parameters: &'static [Parameter],
 }
@@ -142,6 +144,8 @@ pub struct Descriptor {
     pub min_blocks: u32,
     /// [`Signature::stack`].
     pub stack: u32,
+    /// [`Signature::uninit_shared`], as 0 or 1.
+    pub uninit_shared: u32,
     /// The entries of `words` in use, hidden ones included.
     pub word_count: u32,
     /// The entries of `layouts` in use.
@@ -250,6 +254,7 @@ impl Signature {
             block: self.block,
             min_blocks: self.min_blocks,
             stack: self.stack,
+            uninit_shared: self.uninit_shared as u32,
             word_count: self.word_count() as u32,
             layout_count: index as u32,
             words,

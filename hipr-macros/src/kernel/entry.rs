@@ -67,6 +67,7 @@ impl Kernel {
         let (text, block) = (name.unraw().to_string(), self.options.block());
         let [min_blocks, stack] = [&self.options.min_blocks, &self.options.stack]
             .map(|option| option.as_ref().map_or(quote!(0), ToTokens::to_token_stream));
+        let uninit_shared = self.options.uninit_shared;
         let described = self.params.iter().map(|(name, param)| param.describe(&name.unraw().to_string()));
         let decoders = self.params.iter().map(|(_, param)| param.item("decode"));
         quote! {
@@ -77,6 +78,7 @@ impl Kernel {
                         block: #block,
                         min_blocks: #min_blocks,
                         stack: #stack,
+                        uninit_shared: #uninit_shared,
                         parameters: &[#(#described),*],
                     };
 

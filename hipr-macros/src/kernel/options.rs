@@ -14,6 +14,7 @@ pub struct Options {
     block: Option<Vec<Expr>>,
     pub min_blocks: Option<Expr>,
     pub stack: Option<Expr>,
+    pub uninit_shared: bool,
     pub instances: Vec<AngleBracketedGenericArguments>,
     pub module: Option<String>,
 }
@@ -28,6 +29,11 @@ impl Options {
                 }
             } else if option.path.is_ident("min_blocks") {
                 options.min_blocks = Some(option.value()?.parse()?);
+            } else if option.path.is_ident("uninit_shared") {
+                if !option.input.is_empty() && !option.input.peek(Token![,]) {
+                    return Err(option.error("`uninit_shared` takes no value"));
+                }
+                options.uninit_shared = true;
             } else if option.path.is_ident("instances") {
                 let list;
                 parenthesized!(list in option.input);
@@ -48,7 +54,7 @@ impl Options {
                 options.module.get_or_insert(prefix);
             } else {
                 return Err(
-                    option.error("expected `block = ..`, `min_blocks = ..`, `instances(..)` or `unsafe(stack = ..)`")
+                    option.error("expected `block = ..`, `min_blocks = ..`, `instances(..)`, `uninit_shared` or `unsafe(stack = ..)`")
                 );
             }
             Ok(())

@@ -268,8 +268,14 @@ mod tests {
 
     // SAFETY: it reads no words.
     unsafe impl Entry for Probe {
-        const SIGNATURE: Signature =
-            Signature { name: "probe", block: [4, 1, 1], min_blocks: 0, stack: 0, parameters: &[] };
+        const SIGNATURE: Signature = Signature {
+            name: "probe",
+            block: [4, 1, 1],
+            min_blocks: 0,
+            stack: 0,
+            uninit_shared: false,
+            parameters: &[],
+        };
 
         unsafe fn run(_: *const u64) {
             BODY.get()();
