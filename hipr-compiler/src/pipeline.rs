@@ -16,7 +16,7 @@ use crate::llvm::api::{self, Context, Machine, Module};
 use crate::llvm::ir::{self, Linkage};
 use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
-use crate::passes::{address, check, half, panic, platform};
+use crate::passes::{address, check, guard, half, panic, platform};
 use crate::{Layouts, Target, Toolchain, Vendor};
 
 const OPTIONS: &[&CStr] = &[
@@ -131,8 +131,10 @@ fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Re
 /// All that a vendor's targets have in common: linking, checking, and inlining everything into the entries.
 fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> {
     let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
+    let is_called_later = |name: &str| name == panic::exit(job.vendor) || name == guard::GUARD;
     let mut libraries = Libraries::read(&job.libraries)?;
     link::strip(module, is_run);
+    guard::declare(module);
     libraries.link_into(module);
     panic::redirect(module);
     link::call_missing_operations(module);
@@ -141,13 +143,13 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     panic::redirect(module);
     half::redirect(module);
     libraries.link_into(module);
-    link::strip(module, |name| is_run(name) || name == panic::exit(job.vendor));
+    link::strip(module, |name| is_run(name) || is_called_later(name));
     check::shared_state(module)?;
 
     platform::define(module)?;
     platform::prepare(module);
     entry::define(module, kernels, job.vendor)?;
-    link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || name == panic::exit(job.vendor));
+    link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || is_called_later(name));
     panic::keep_apart(module, job.vendor);
     if job.vendor == Vendor::Amd {
         module.add_flag("amdhsa_code_object_version", amdgcn::CODE_OBJECT_VERSION);
@@ -179,6 +181,7 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     }
     check::definitions(module)?;
     check::stack(module, kernels)?;
+    guard::insert(module, kernels)?;
 
     if target.vendor == Vendor::Nvidia {
         wide_copy::widen(module);

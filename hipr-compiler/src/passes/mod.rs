@@ -3,6 +3,7 @@
 pub mod address;
 pub mod check;
 pub mod entry;
+pub mod guard;
 pub mod half;
 pub mod link;
 pub mod panic;

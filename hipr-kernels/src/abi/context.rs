@@ -2,10 +2,14 @@
 
 use super::Output;
 
-/// Words before the first parameter: the stream's [`Context`] pointer, then the launch's ticket.
+/// Words before the first parameter: the stream's [`Context`] pointer, then the launch's ticket and its reach.
 ///
-/// A ticket is a `u32` that is never 0 and differs among the launches a stream has in flight.
+/// A ticket is the word's low `u32`. It is never 0, and differs among the launches a stream has in flight. The reach is
+/// the high `u32`: how many tickets back the launch's [`Ancestors`] may lie, or [`ANY_EARLIER`].
 pub const HIDDEN_WORDS: usize = 2;
+
+/// The reach of a launch in a graph, which has no [`Ancestors`] and takes any panic in its [`Context`] for theirs.
+pub const ANY_EARLIER: u32 = u32::MAX;
 
 /// Records in a stream's ring, and so the most launches it can have in flight.
 pub const PANIC_RECORDS: usize = 1024;
@@ -19,8 +23,44 @@ pub struct Context {
     /// The ticket of the latest launch that panicked. The thread that swaps its ticket in first
     /// writes the record, and threads that wait give up once they see their own ticket here.
     pub panicked: u32,
-    /// [`PANIC_RECORDS`] records in mapped host memory, indexed by ticket modulo their number.
+    /// [`PANIC_RECORDS`] records in mapped host memory, indexed by ticket modulo their number. A stream
+    /// has as many [`Ancestors`] straight after them.
     pub records: *mut PanicRecord,
+    /// For each launch that panicked, what `panicked` was before, indexed as the records are. It links the panics in a list.
+    pub earlier_panics: [u32; PANIC_RECORDS],
+}
+
+/// The launches in flight on a stream from which an operation's input comes, directly or through other work.
+///
+/// It has one bit for each ticket, and the bits of a ticket that is a multiple of 64 start a word.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Ancestors {
+    /// The bit of the operation itself. The ticket before it has the bit before.
+    pub own_bit: u32,
+    /// The bits, from the lowest of the first word.
+    pub words: [u64; PANIC_RECORDS / 64 + 1],
+}
+
+impl Ancestors {
+    /// The empty set for the operation `ticket`, with room for those from `oldest`, which is less than [`PANIC_RECORDS`] before it.
+    #[inline]
+    pub fn none(ticket: u64, oldest: u64) -> Self {
+        Self { own_bit: (ticket - oldest / 64 * 64) as u32, words: [0; _] }
+    }
+
+    /// Adds the operation itself, for those that depend on it.
+    #[inline]
+    pub fn include_own(&mut self) {
+        self.words[self.own_bit as usize / 64] |= 1 << (self.own_bit % 64);
+    }
+
+    /// Adds the set of an operation in flight that is `age` tickets older.
+    #[inline]
+    pub fn include(&mut self, older: &Self, age: u32) {
+        let retired_words = (older.own_bit + age - self.own_bit) as usize / 64;
+        self.words.iter_mut().zip(&older.words[retired_words..]).for_each(|(word, older)| *word |= older);
+    }
 }
 
 /// The first panic of one launch, and where it prints. The host reads it only once the launch has ended.

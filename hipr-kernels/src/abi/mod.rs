@@ -13,7 +13,7 @@ mod signature;
 mod surface;
 
 pub use agreement::{Built, Verdict};
-pub use context::{Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
+pub use context::{ANY_EARLIER, Ancestors, Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
 pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES, Membership, Post};
 pub use output::{Format, LineHeader, OUTPUT_WORDS, Output, OutputCounters, Tag};
 pub use param::{GridKnown, GridState, GridUnknown, Implicit, Kind, Param, Returns, Words};

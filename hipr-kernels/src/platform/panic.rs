@@ -127,8 +127,10 @@ unsafe extern "C" fn record(
     let context = as_global(context.cast()).cast::<Context>();
     // SAFETY: the context and its records outlive the launch, and only the thread that wins the swap writes the record.
     unsafe {
-        if atomic_update(Update::Swap, &raw mut (*context).panicked, ticket, Ordering::Relaxed, Scope::Device) != ticket
-        {
+        let earlier =
+            atomic_update(Update::Swap, &raw mut (*context).panicked, ticket, Ordering::Relaxed, Scope::Device);
+        if earlier != ticket {
+            (*context).earlier_panics[ticket as usize % PANIC_RECORDS] = earlier;
             let record =
                 &mut *as_global((*context).records.add(ticket as usize % PANIC_RECORDS).cast()).cast::<PanicRecord>();
             (record.kind, record.line) = (kind as u32, location.line());
@@ -153,7 +155,7 @@ unsafe extern "C" fn record(
 
 llvm! {
     /// Tells LLVM that an address is not of shared memory or the stack.
-    safe fn as_global(address: *mut u8) -> *mut u8 = "ptr (ptr %address) {
+    pub(super) safe fn as_global(address: *mut u8) -> *mut u8 = "ptr (ptr %address) {
         %bits = ptrtoint ptr %address to i64
         %global = inttoptr i64 %bits to ptr addrspace(1)
         %generic = addrspacecast ptr addrspace(1) %global to ptr

@@ -1,6 +1,7 @@
 //! What is written once for both vendors.
 
 mod atomic;
+mod guard;
 pub mod half_types;
 mod index;
 mod memory;
