@@ -31,9 +31,9 @@ pub fn reduce<'a, T: Pod + DeviceCopy, O: IntoOperator<T>>(
 where
     (): kernels::reduce::Instance<O::Operator>,
 {
-    let (operator, no_offsets) = (operator.into_operator(), stream.scratch::<usize>(0)?);
+    let (operator, no_offsets) = (operator.into_operator(), stream.uninit_scratch::<usize>(0)?);
     let round = |input: View<T>, (blocks, len)| {
-        let mut totals = stream.scratch::<T>(blocks)?;
+        let mut totals = stream.uninit_scratch::<T>(blocks)?;
         let segments = SegmentsArgs { offsets: &no_offsets, len, short: false };
         let launch = kernels::reduce::<O::Operator>(operator, input.cast()?, segments, totals.view_mut().cast()?);
         launch.blocks(blocks).launch(stream).map(|()| totals)
@@ -126,7 +126,7 @@ fn find<T: Number>(stream: &Stream, input: View<T>, codec: Codec, best: T) -> Re
     require(!input.is_empty(), "find the index of an extreme", || "the input is empty".into())?;
     let ranking = Ranking { codec, best: codec.code(best) };
     let round = if is_narrow::<T>() { find_round::<T, u32> } else { find_round::<T, u64> };
-    let mut found = round(stream, ranking, input, &stream.scratch(0)?, first_round::<T>(input.len()))?;
+    let mut found = round(stream, ranking, input, &stream.uninit_scratch(0)?, first_round::<T>(input.len()))?;
     if found.key.len() > 1 {
         found = round(stream, ranking, found.value.view(), &found.key, (1, found.key.len()))?;
     }
@@ -143,7 +143,7 @@ fn find_round<T: Number, B: Bits>(
 where
     (): find_best::Instance<B>,
 {
-    let (mut key, mut value) = (stream.scratch(blocks)?, stream.scratch::<T>(blocks)?);
+    let (mut key, mut value) = (stream.uninit_scratch(blocks)?, stream.uninit_scratch::<T>(blocks)?);
     let launch = find_best::<B>(ranking, input.cast()?, indices, len, value.view_mut().cast()?, &mut key);
     launch.blocks(blocks).launch(stream)?;
     Ok(KeyValue { key, value })

@@ -151,7 +151,7 @@ pub fn run_length_encode<'a, T: Pod + DeviceCopy>(
 ) -> Result<DeviceValue<usize>> {
     let (input, values, lengths) = (input.into(), values.into(), lengths.into());
     require_room("encode runs", input.len(), values.len().min(lengths.len()))?;
-    let mut starts = stream.scratch::<usize>(input.len())?;
+    let mut starts = stream.uninit_scratch::<usize>(input.len())?;
     let runs = count(stream, input, |tally, tiles| {
         let launch = match is_narrow::<T>() {
             true => kernels::find_runs::<u32>(input.cast()?, values.cast()?, &mut starts, tally),
@@ -225,7 +225,7 @@ fn count<T: DeviceCopy>(
 ) -> Result<DeviceValue<usize>> {
     // Even an empty input gets a block, which writes the count.
     let tiles = input.len().div_ceil(tile_len::<T>()).max(1);
-    let (mut chain, mut count) = (stream.zeros(chain::words(tiles, COUNT_BYTES))?, stream.scratch(1)?);
+    let (mut chain, mut count) = (stream.zeros(chain::words(tiles, COUNT_BYTES))?, stream.uninit_scratch(1)?);
     launch(TallyArgs { chain: &mut chain, count: &mut count }, tiles)?;
     Ok(DeviceValue(count))
 }

@@ -31,7 +31,7 @@ pub enum Order {
 #[doc(alias = "DeviceRadixSort", alias = "radix_sort_keys")]
 pub fn sort<'a, K: Number>(stream: &Stream, keys: impl Into<ViewMut<'a, K>>, order: Order) -> Result<()> {
     let keys = keys.into();
-    let mut none = stream.scratch::<()>(keys.len())?;
+    let mut none = stream.uninit_scratch::<()>(keys.len())?;
     sort_pairs(stream, keys, &mut none, order)
 }
 
@@ -48,7 +48,7 @@ pub fn sort_pairs<'a, 'b, K: Number, V: Pod + DeviceCopy>(
     order: Order,
 ) -> Result<()> {
     let (mut keys, mut values) = (keys.into(), values.into());
-    let (mut spare_keys, mut spare_values) = (stream.scratch(keys.len())?, stream.scratch(values.len())?);
+    let (mut spare_keys, mut spare_values) = (stream.uninit_scratch(keys.len())?, stream.uninit_scratch(values.len())?);
     let keys = Route { source: None, ends: [keys.view_mut(), spare_keys.view_mut()] };
     let values = Route { source: None, ends: [values.view_mut(), spare_values.view_mut()] };
     run(stream, keys, values, all_bits::<K>(), order)
@@ -61,7 +61,7 @@ pub fn sort_pairs<'a, 'b, K: Number, V: Pod + DeviceCopy>(
 /// If there is no memory for it and the scratch.
 pub fn sorted<'a, K: Number>(stream: &Stream, keys: impl Into<View<'a, K>>, order: Order) -> Result<Buffer<K>> {
     let keys = keys.into();
-    Ok(sorted_pairs(stream, keys, &stream.scratch::<()>(keys.len())?, order)?.key)
+    Ok(sorted_pairs(stream, keys, &stream.uninit_scratch::<()>(keys.len())?, order)?.key)
 }
 
 /// As [`sort_pairs`], into new buffers.
@@ -76,8 +76,8 @@ pub fn sorted_pairs<'a, 'b, K: Number, V: Pod + DeviceCopy>(
     order: Order,
 ) -> Result<KeyValue<Buffer<K>, Buffer<V>>> {
     let (keys, values) = (keys.into(), values.into());
-    let (mut key, mut spare_keys) = (stream.scratch(keys.len())?, stream.scratch(keys.len())?);
-    let (mut value, mut spare_values) = (stream.scratch(values.len())?, stream.scratch(values.len())?);
+    let (mut key, mut spare_keys) = (stream.uninit_scratch(keys.len())?, stream.uninit_scratch(keys.len())?);
+    let (mut value, mut spare_values) = (stream.uninit_scratch(values.len())?, stream.uninit_scratch(values.len())?);
     let keys = Route { source: Some(keys), ends: [key.view_mut(), spare_keys.view_mut()] };
     let values = Route { source: Some(values), ends: [value.view_mut(), spare_values.view_mut()] };
     run(stream, keys, values, all_bits::<K>(), order)?;
@@ -172,7 +172,7 @@ where
     let blocks = counting::blocks::<K>(len, stream.device().properties().multiprocessors);
     count_digits::<KeyBits>(codec, digits, keys.leg(0)?.0, &mut counts).blocks(blocks).launch(stream)?;
 
-    let mut none = stream.scratch::<ValueBits>(0)?;
+    let mut none = stream.uninit_scratch::<ValueBits>(0)?;
     for number in 0..passes {
         let only_if = |is_needed| if is_needed { codec } else { Codec::NONE };
         let (encode, decode) = (only_if(number == 0), only_if(number + 1 == passes).inverse());

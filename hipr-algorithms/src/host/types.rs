@@ -86,7 +86,7 @@ pub struct DoubleBuffer<T: DeviceCopy> {
 }
 
 impl<T: DeviceCopy + Pod> DoubleBuffer<T> {
-    /// Gives `current` a twin on its device, which holds arbitrary values.
+    /// Gives `current` a twin on its device, which holds zeros.
     ///
     /// # Errors
     ///

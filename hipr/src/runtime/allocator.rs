@@ -4,14 +4,14 @@
 //! kept, and the tracker keeps its history: the next buffer's first write then follows the last one's work like any
 //! other conflict, and nobody waits on the host.
 
-use std::collections::BTreeMap;
 use std::mem;
 
 use super::backend::{Address, DriverArray, Format, Place};
+use super::cache::Class;
 use super::context::Context;
 use super::queue;
 use super::tracker::{Access, MemoryId, Mode, QueueId, tracker};
-use super::{Error, MemoryUsage, Result, lock, log_failure};
+use super::{Error, MemoryUsage, Result, fork, lock, log_failure};
 
 const SMALLEST: usize = 512;
 
@@ -29,30 +29,7 @@ pub(super) struct Block {
     pub address: Address,
     pub array: Option<DriverArray>,
     pub memory: MemoryId,
-    bytes: usize,
-}
-
-/// The blocks that no buffer holds, each with the stream of the buffer that last did.
-#[derive(Default)]
-pub(super) struct Cache {
-    blocks: BTreeMap<(Place, usize), Vec<(Block, QueueId)>>,
-    /// Bytes in `blocks`, for each place.
-    cached: [usize; 2],
-    /// Bytes that buffers hold, for each place.
-    allocated: [usize; 2],
-}
-
-impl Cache {
-    fn take(&mut self, place: Place, bytes: usize, format: Option<Format>, queue: QueueId) -> Option<Block> {
-        let blocks = self.blocks.get_mut(&(place, bytes))?;
-        let suits = |block: &Block| block.array.map(|array| array.format) == format;
-        // The same stream's block needs no wait. Of the others, and for the host, the oldest is likeliest to be idle.
-        let own = blocks.iter().rposition(|(block, last)| *last == queue && place == Place::Device && suits(block));
-        let (block, _) = blocks.remove(own.or_else(|| blocks.iter().position(|(block, _)| suits(block)))?);
-        self.cached[place as usize] -= bytes;
-        self.allocated[place as usize] += bytes;
-        Some(block)
-    }
+    pub bytes: usize,
 }
 
 /// Rounds a size up, by at most an eighth, so that buffers of similar sizes can share blocks.
@@ -66,13 +43,16 @@ impl Context {
     /// the tracker knows.
     pub fn allocate(&self, place: Place, bytes: usize, format: Option<Format>, queue: QueueId) -> Result<Block> {
         let class = size_class(bytes);
-        let mut cache = lock(&self.cache);
-        if let Some(block) = cache.take(place, class, format, queue) {
+        let mut caches = lock(&self.caches);
+        let cache = &mut caches[place as usize];
+        let reused = cache.take(Class::new(class, format), (place == Place::Device).then_some(queue));
+        let excess = cache.take_excess(if reused.is_some() { 0 } else { class });
+        let overfull = caches.iter().map(|cache| cache.cached).sum::<usize>() > self.properties.memory / CACHE_SHARE;
+        drop(caches);
+        excess.into_iter().for_each(|block| self.free(place, block));
+        if let Some(block) = reused {
             return Ok(block);
-        }
-        let overfull = cache.cached.iter().sum::<usize>() > self.properties.memory / CACHE_SHARE;
-        drop(cache);
-        if overfull {
+        } else if overfull {
             self.trim();
         }
         let made = match format.zip(self.backend.arrays()) {
@@ -85,7 +65,7 @@ impl Context {
             }
             error
         })?;
-        lock(&self.cache).allocated[place as usize] += class;
+        lock(&self.caches)[place as usize].add_new(class);
         Ok(Block { address, array, memory: tracker().add_memory(), bytes: class })
     }
 
@@ -114,37 +94,43 @@ impl Context {
 
     /// Keeps a block for the next buffer.
     pub fn recycle(&self, place: Place, block: Block, queue: QueueId) {
-        let mut cache = lock(&self.cache);
-        cache.allocated[place as usize] -= block.bytes;
-        cache.cached[place as usize] += block.bytes;
-        cache.blocks.entry((place, block.bytes)).or_default().push((block, queue));
+        // The host is the first to write most pinned memory, so its stream does not matter.
+        let queue = if place == Place::Device { queue } else { QueueId::FIRST };
+        lock(&self.caches)[place as usize].put(block, queue);
     }
 
-    /// Frees every cached block.
+    /// Frees every cached block, and the records that dropped streams left.
     pub fn trim(&self) {
-        let mut cache = lock(&self.cache);
-        cache.cached = [0; 2];
-        let blocks = mem::take(&mut cache.blocks);
-        drop(cache);
-        for ((place, bytes), blocks) in blocks {
-            for (Block { address, array, memory, .. }, _) in blocks {
-                queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite, can_tear: false });
-                tracker().remove_memory(memory);
-                // SAFETY: no buffer holds the block, and all work on it has ended.
-                log_failure(unsafe {
-                    match array.zip(self.backend.arrays()) {
-                        Some((array, arrays)) => arrays.destroy(array),
-                        None => self.backend.free(place, address, bytes),
-                    }
-                });
-            }
+        if fork::is_child() {
+            return;
         }
+        for place in [Place::Device, Place::Pinned] {
+            let blocks = lock(&self.caches)[place as usize].take_all();
+            blocks.for_each(|block| self.free(place, block));
+        }
+        let spare = mem::take(&mut *lock(&self.spare_records));
+        // SAFETY: a stream leaves its records only once its work has ended.
+        spare.into_iter().for_each(|records| unsafe { records.free(&*self.backend) });
+    }
+
+    /// Gives the driver a block that has left the cache, once the work on it has ended.
+    fn free(&self, place: Place, Block { address, array, memory, bytes }: Block) {
+        queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite, can_tear: false });
+        tracker().remove_memory(memory);
+        // SAFETY: no buffer holds the block, and all work on it has ended.
+        log_failure(unsafe {
+            match array.zip(self.backend.arrays()) {
+                Some((array, arrays)) => arrays.destroy(array),
+                None => self.backend.free(place, address, bytes),
+            }
+        });
     }
 
     pub fn memory_usage(&self) -> Result<MemoryUsage> {
-        let (free, cache) = (self.backend.free_memory()?, lock(&self.cache));
-        let device = Place::Device as usize;
-        Ok(MemoryUsage { allocated: cache.allocated[device], cached: cache.cached[device], free })
+        fork::check()?;
+        let free = self.backend.free_memory()?;
+        let cache = &lock(&self.caches)[Place::Device as usize];
+        Ok(MemoryUsage { allocated: cache.allocated, cached: cache.cached, free })
     }
 }
 

@@ -78,11 +78,16 @@ impl Stream {
         unsafe { self.initialized(len, |stream, buffer| stream.fill_bytes(buffer.view().span, &[0])) }
     }
 
-    /// Makes a buffer of `len` arbitrary values, for work that writes before it reads. Unlike
-    /// [`zeros`](Self::zeros), it costs a GPU no time.
-    ///
-    /// The values may be those of a buffer that this process has dropped.
+    /// Makes a buffer of `len` elements for work that writes before it reads. They start as zeros.
     pub fn scratch<T: DeviceCopy + Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.zeros(len)
+    }
+
+    /// Does what [`scratch`](Self::scratch) does, but spares a GPU the fill, so the elements hold arbitrary values.
+    ///
+    /// They may be those of a buffer that this process has dropped, or whatever the driver left there. Use it only where every
+    /// element that anyone sees is written first.
+    pub fn uninit_scratch<T: DeviceCopy + Pod>(&self, len: usize) -> Result<Buffer<T>> {
         // Rust may not read host memory that nothing wrote, but a GPU's memory always holds some bytes.
         if self.device().properties().kind == DeviceKind::Cpu {
             return self.zeros(len);
@@ -123,7 +128,7 @@ impl Stream {
         let mut buffer = unsafe { Buffer::uninit(self, Place::Device, len) }?;
         if self.is_recording() {
             // The buffer may be read before the graph is ever replayed.
-            initialize(&self.direct(), &mut buffer)?;
+            initialize(&self.preview(), &mut buffer)?;
         }
         initialize(self, &mut buffer).map(|()| buffer)
     }

@@ -1,13 +1,13 @@
 //! What every handle to one device shares.
 
+use std::ptr;
 use std::sync::{Arc, Mutex, Weak};
-use std::{mem, ptr};
 
-use super::allocator::Cache;
 use super::backend::{Backend, GridLimits};
+use super::cache::Cache;
 use super::kernel::Library;
 use super::panics::Records;
-use super::{Driver, Error, Properties, Result, lock};
+use super::{Driver, Error, Properties, Result, fork, lock};
 
 /// An open device. Everything made on it keeps it alive, so it is dropped only when it has no work.
 pub(super) struct Context {
@@ -15,7 +15,8 @@ pub(super) struct Context {
     pub properties: Properties,
     pub grid_limits: GridLimits,
     pub driver: Driver,
-    pub cache: Mutex<Cache>,
+    /// For each [`Place`](super::backend::Place).
+    pub caches: Mutex<[Cache; 2]>,
     pub library: Library,
     /// Left by dropped streams, since freeing pinned memory would wait for the whole device.
     pub spare_records: Mutex<Vec<Records>>,
@@ -31,7 +32,7 @@ impl Context {
             backend,
             properties,
             driver,
-            cache: Mutex::default(),
+            caches: Mutex::default(),
             library: Library::default(),
             spare_records: Mutex::default(),
             peers: Mutex::default(),
@@ -52,6 +53,7 @@ impl Context {
         if ptr::eq(self, &**other) {
             return Ok(true);
         }
+        fork::check()?;
         let mut peers = lock(&self.peers);
         if let Some(&(_, reached)) = peers.iter().find(|(peer, _)| peer.as_ptr() == Arc::as_ptr(other)) {
             return Ok(reached);
@@ -67,9 +69,6 @@ impl Drop for Context {
     fn drop(&mut self) {
         self.trim();
         // SAFETY: the device has no stream left, and so no work.
-        unsafe {
-            mem::take(&mut *lock(&self.spare_records)).into_iter().for_each(|records| records.free(&*self.backend));
-            self.library.unload(&*self.backend);
-        }
+        unsafe { self.library.unload(&*self.backend) };
     }
 }

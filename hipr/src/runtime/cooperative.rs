@@ -4,7 +4,7 @@ use hipr_kernels::abi::GridHeader;
 use smallvec::SmallVec;
 
 use super::argument::Arguments;
-use super::backend::{Dispatch, Place, Word};
+use super::backend::{Dispatch, Word};
 use super::memory::Use;
 use super::tracker::Mode;
 use super::work::Work;
@@ -14,12 +14,10 @@ use super::{Buffer, Error, Result, Stream, transfer};
 pub(super) struct GridMemory(Buffer<u8>);
 
 impl GridMemory {
-    /// Allocates it for a checked launch, and queues the clearing of its header.
+    /// Allocates it for a checked launch, and queues its clearing.
     pub fn new(stream: &Stream, dispatch: &Dispatch<'_>) -> Result<Self> {
         let blocks = dispatch.blocks.iter().map(|&side| side as usize).product();
-        // SAFETY: the header is cleared next, and a kernel takes any bytes for a slot's.
-        let buffer = unsafe { Buffer::uninit(stream, Place::Device, GridHeader::bytes_for(blocks)) }?;
-        stream.fill_bytes(buffer.view().span.part(0..size_of::<GridHeader>()), &[0]).map(|()| Self(buffer))
+        stream.zeros(GridHeader::bytes_for(blocks)).map(Self)
     }
 
     /// Queues the launch that this was made for.
@@ -38,7 +36,6 @@ impl GridMemory {
         for &index in &arguments.grid_words {
             dispatch.words.to_mut()[usize::from(index)] = Word::new(span.address() as u64);
         }
-        // Nothing that an earlier launch left in the slots is read, and so neither is its poison.
         let uses: SmallVec<[_; 12]> = uses.iter().copied().chain([Use { span, mode: Mode::Overwrite }]).collect();
         // SAFETY: the caller's promise, and the one address that was added is among the uses.
         unsafe { stream.enqueue(&Work::Launch(dispatch), &uses) }

@@ -129,7 +129,7 @@ impl Device {
     /// If one cannot be opened.
     #[doc(alias = "hipGetDeviceCount")]
     pub fn gpus() -> Result<Vec<Self>> {
-        let drivers = driver::installed();
+        let drivers = driver::installed()?;
         drivers.iter().flat_map(|driver| (0..driver.devices().len()).map(|index| driver.open(index))).collect()
     }
 
@@ -173,7 +173,7 @@ impl Device {
         self.context().memory_usage()
     }
 
-    /// Gives the cached memory back to the driver, once the work that last used it has ended.
+    /// Gives the memory that dropped buffers and streams left back to the driver, once the work that last used it has ended.
     ///
     /// This happens anyway when an allocation would fail, so it is only for the sake of other libraries and processes.
     pub fn trim(&self) {

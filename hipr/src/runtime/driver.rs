@@ -12,7 +12,7 @@ use super::backend::cpu::{self, Cpu};
 use super::backend::cuda::{self, Cuda};
 use super::backend::hip::Hip;
 use super::context::Context;
-use super::{Device, DeviceKind, Error, Properties, Result, lock};
+use super::{Device, DeviceKind, Error, Properties, Result, fork, lock, unreported};
 
 /// One vendor's driver, and the devices it offers.
 ///
@@ -44,6 +44,7 @@ impl Driver {
     /// If it is missing, too old or will not start. Having no device is not an error.
     pub fn hip() -> Result<Self> {
         static HIP: OnceCell<Driver> = OnceCell::new();
+        fork::watch()?;
         let open = || hip_sys::Api::open().map_err(|error| no_device("hip", error));
         HIP.get_or_try_init(|| Self::from_hip("hip", Arc::new(open()?))).cloned()
     }
@@ -55,6 +56,7 @@ impl Driver {
     /// If it is missing, too old or will not start. Having no device is not an error.
     pub fn cuda() -> Result<Self> {
         static CUDA: OnceCell<Driver> = OnceCell::new();
+        fork::watch()?;
         let open = || cuda::Api::open().map_err(|error| no_device("cuda", error));
         CUDA.get_or_try_init(|| Self::new(Cuda(Arc::new(open()?)))).cloned()
     }
@@ -63,6 +65,7 @@ impl Driver {
         static CPUS: LazyLock<[[Result<Driver>; 2]; 2]> = LazyLock::new(|| {
             [32, 64].map(|wave_size| [false, true].map(|checked| Driver::new(Cpu { wave_size, checked })))
         });
+        fork::watch()?;
         CPUS[usize::from(wave_size == 64)][usize::from(checked)].clone()
     }
 
@@ -84,7 +87,9 @@ impl Driver {
     }
 
     fn new(platform: impl Platform + 'static) -> Result<Self> {
+        fork::watch()?;
         let devices = platform.devices()?;
+        unreported::print_at_exit();
         let contexts = devices.iter().map(|_| Mutex::default()).collect();
         Ok(Self(Arc::new(Inner { platform: Box::new(platform), devices, contexts })))
     }
@@ -100,6 +105,7 @@ impl Driver {
     ///
     /// If there is no such device, or the driver refuses.
     pub fn open(&self, index: usize) -> Result<Device> {
+        fork::check()?;
         let Inner { platform, devices, contexts } = &*self.0;
         let Some(properties) = devices.get(index) else {
             let reason = match devices.len() {
@@ -173,7 +179,7 @@ pub(super) fn chosen() -> Result<Choice> {
     if cpu::checks_all()? {
         return named("cpu");
     }
-    let drivers = installed();
+    let drivers = installed()?;
     let offering = |kind| drivers.iter().find(|driver| driver.first(kind).is_some());
     let gpus = offering(DeviceKind::Discrete).or_else(|| offering(DeviceKind::Integrated));
     gpus.map_or_else(|| named("cpu"), |driver| Ok((driver.clone(), None)))
@@ -201,8 +207,9 @@ fn named(name: &str) -> Result<Choice> {
 }
 
 /// The drivers of this machine's GPUs. A GPU that is there but that no driver offers gets one warning a process.
-pub(super) fn installed() -> Vec<Driver> {
+pub(super) fn installed() -> Result<Vec<Driver>> {
     static WARN: Once = Once::new();
+    fork::watch()?;
     let hip_was_named = std::env::var_os("HIPR_HIP_LIBRARY").is_some_and(|path| !path.is_empty());
     let found = [
         ("an AMD", hip_was_named || Path::new("/dev/kfd").exists(), Driver::hip()),
@@ -218,5 +225,5 @@ pub(super) fn installed() -> Vec<Driver> {
             eprintln!("hipr: passing over {vendor} GPU: {reason}. Run `hipr doctor`, or choose with HIPR_DEVICE.");
         }
     });
-    found.into_iter().filter_map(|(_, _, driver)| driver.ok()).collect()
+    Ok(found.into_iter().filter_map(|(_, _, driver)| driver.ok()).collect())
 }

@@ -113,6 +113,12 @@ pub enum Error {
     #[error("cannot open `{name}`: {reason}")]
     NoDevice { name: String, reason: String },
 
+    /// The process is a child of `fork`, which has its parent's devices but none of the threads that serve them.
+    #[error(
+        "hipr cannot be used after a `fork` of a process that had used it: fork before opening a device, or `exec` in the child"
+    )]
+    Forked,
+
     /// The driver refused a call.
     #[error("{call} failed with {code}, {description}")]
     Driver { call: &'static str, code: u32, description: String },
@@ -129,6 +135,22 @@ impl Error {
     /// Whether a GPU would report this only at a later wait.
     pub(super) fn is_raised_by_kernel(&self) -> bool {
         matches!(self, Self::KernelPanic { .. } | Self::KernelMisuse { .. })
+    }
+
+    /// Makes a launch's failure stand for `count` others too, of which `example` is one.
+    pub(super) fn with_others(mut self, count: u64, example: &Self) -> Self {
+        let note = match count {
+            0 => return self,
+            1 => format!(" (1 other launch failed too: {example})"),
+            _ => format!(" ({count} other launches failed too, among them: {example})"),
+        };
+        match &mut self {
+            Self::KernelPanic { message, .. } | Self::KernelMisuse { message, .. } => *message += &note,
+            Self::Driver { description, .. } => *description += &note,
+            Self::Poisoned { cause } => **cause = cause.clone().with_others(count, example),
+            _ => {}
+        }
+        self
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::backend::Purpose;
 use super::queue::Signal;
-use super::tracker::{Ticket, tracker};
-use super::{Result, Stream};
+use super::tracker::{Mark, Ticket, tracker};
+use super::{Result, Stream, fork};
 
 /// The moment when a stream has finished all that was queued before [`Stream::event`].
 ///
@@ -22,9 +22,21 @@ use super::{Result, Stream};
 #[derive(Clone)]
 #[doc(alias = "hipEvent_t")]
 pub struct Event {
+    /// It comes first, so that it is dropped while its stream is still open.
+    place: Arc<Place>,
     pub(super) stream: Stream,
-    pub(super) ticket: Ticket,
     pub(super) signal: Arc<Signal>,
+}
+
+/// The last operation before an event. While this lives, the tracker keeps the failures up to there apart from later ones.
+struct Place(Mark);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if !fork::is_child() {
+            tracker().remove_event(self.0);
+        }
+    }
 }
 
 impl Stream {
@@ -35,9 +47,9 @@ impl Stream {
     /// If the driver refuses.
     #[doc(alias = "hipEventRecord", alias = "hipEventCreate")]
     pub fn event(&self) -> Result<Event> {
-        self.refuse_while_recording("an event")?;
+        self.require_running("an event")?;
         let signal = Arc::new(Signal::new(self.context(), Purpose::Time)?);
-        Ok(Event { ticket: self.queue().record(&signal)?, stream: self.direct(), signal })
+        Ok(Event { place: Arc::new(Place(self.queue().add_event(&signal)?)), stream: self.direct(), signal })
     }
 
     /// Holds back later work on this stream until `event`. The host does not wait, unless the event is another
@@ -50,8 +62,8 @@ impl Stream {
     /// If the driver refuses.
     #[doc(alias = "hipStreamWaitEvent")]
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        self.refuse_while_recording("a wait")?;
-        self.queue().follow(event.stream.queue(), event.ticket, &event.signal)
+        self.require_running("a wait")?;
+        self.queue().follow(event.stream.queue(), event.ticket(), &event.signal)
     }
 }
 
@@ -60,10 +72,12 @@ impl Event {
     ///
     /// # Errors
     ///
-    /// As for [`Stream::synchronize`], for the launches before the event.
+    /// As for [`Stream::synchronize`], for the launches before the event. Those since the last live event come first,
+    /// so that each event answers for its own launches.
     #[doc(alias = "hipEventSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
-        self.stream.queue().wait_for(self.ticket, Some(&self.signal))?;
+        fork::check()?;
+        self.stream.queue().wait_for(self.ticket(), Some(&self.signal))?;
         self.finish()
     }
 
@@ -74,6 +88,7 @@ impl Event {
     /// Once it has, as for [`synchronize`](Self::synchronize).
     #[doc(alias = "hipEventQuery", alias = "hipStreamQuery")]
     pub fn is_complete(&self) -> Result<bool> {
+        fork::check()?;
         // SAFETY: the event is live and of that device.
         if unsafe { self.stream.queue().backend().has_happened(self.signal.raw) }? {
             return self.finish().map(|()| true);
@@ -98,11 +113,16 @@ impl Event {
         unsafe { context.backend.elapsed(earlier.signal.raw, self.signal.raw) }
     }
 
+    /// The last ticket before the event.
+    pub(super) fn ticket(&self) -> Ticket {
+        self.place.0.ticket
+    }
+
     /// Reports on the work before the event, which has happened.
     pub(super) fn finish(&self) -> Result<()> {
-        let (mark, mut tracker) = (self.stream.queue().mark(self.ticket), tracker());
+        let (mark, mut tracker) = (self.place.0, tracker());
         tracker.retire(mark);
-        let report = tracker.report(mark);
+        let report = tracker.report_to_event(mark);
         drop(tracker);
         super::output::flush();
         report

@@ -12,7 +12,7 @@ use super::grid::{self, Extent};
 use super::kernel::Function;
 use super::tracker::Mode;
 use super::work::Work;
-use super::{Device, Error, Result, Stream, View, ViewMut};
+use super::{Device, Error, Result, Stream, View, ViewMut, fork};
 
 /// A code object, PTX or a cubin, loaded on one device. It stays loaded for as long as the device is open.
 #[derive(Clone, Debug)]
@@ -54,6 +54,7 @@ impl Device {
     /// Drivers trust the sizes inside a binary file, so it must be whole and well formed.
     #[doc(alias = "hipModuleLoadData")]
     pub unsafe fn load(&self, code: &[u8]) -> Result<ExternalModule> {
+        fork::check()?;
         // SAFETY: the caller vouches for the code.
         Ok(ExternalModule { handle: unsafe { self.context().load(code) }?, device: self.clone() })
     }
@@ -67,6 +68,7 @@ impl ExternalModule {
     /// If there is none.
     #[doc(alias = "hipModuleGetFunction")]
     pub fn kernel(&self, name: &str) -> Result<ExternalKernel> {
+        fork::check()?;
         let missing = |reason: &dyn fmt::Display| Error::NoKernel { name: name.to_owned(), reason: reason.to_string() };
         let symbol = CString::new(name).map_err(|error| missing(&error))?;
         // SAFETY: the module is loaded on that device.
@@ -75,7 +77,7 @@ impl ExternalModule {
         Ok(ExternalKernel {
             device: self.device.clone(),
             name: name.to_owned(),
-            function: Function { handle, resources },
+            function: Function { handle, resources, guarded: false },
         })
     }
 }

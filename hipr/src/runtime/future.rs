@@ -14,7 +14,7 @@ use once_cell::sync::OnceCell;
 
 use super::queue::{Queue, Signal};
 use super::tracker::Ticket;
-use super::{Event, Pinned, Result, Stream, View, lock};
+use super::{Event, Pinned, Result, Stream, View, fork, lock};
 
 /// The way to a stream's waiting thread, which ends when this is dropped.
 #[derive(Default)]
@@ -45,6 +45,15 @@ impl Request {
     }
 }
 
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        // Closing the channel takes a lock that the parent's thread may have held.
+        if fork::is_child() {
+            std::mem::forget(self.0.take());
+        }
+    }
+}
+
 impl Waiter {
     /// Says whether the thread took the request.
     fn send(&self, request: Request) -> bool {
@@ -68,6 +77,7 @@ impl Future for Completion {
     type Output = Result<()>;
 
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<()>> {
+        fork::check()?;
         let Self { event, reply } = self.get_mut();
         let event = event.as_ref().map_err(Clone::clone)?;
         if let Some(reply) = reply {
@@ -84,7 +94,7 @@ impl Future for Completion {
         }
         let reply = reply.insert(Arc::new(Mutex::new(Reply::Pending(task.waker().clone())))).clone();
         let (queue, signal) = (event.stream.queue().clone(), event.signal.clone());
-        if event.stream.waiter().send(Request { queue, ticket: event.ticket, signal, reply }) {
+        if event.stream.waiter().send(Request { queue, ticket: event.ticket(), signal, reply }) {
             Poll::Pending
         } else {
             Poll::Ready(event.synchronize())
@@ -156,7 +166,7 @@ impl Stream {
     /// If there is no pinned memory for them, or they are another device's.
     #[doc(alias = "hipMemcpyDtoHAsync")]
     pub fn download<'a, T: DeviceCopy>(&self, from: impl Into<View<'a, T>>) -> Result<Download<T>> {
-        self.refuse_while_recording("a download")?;
+        self.require_running("a download")?;
         let from = from.into();
         // SAFETY: the copy overwrites it, and it is dropped unread if that fails.
         let mut staging = unsafe { Pinned::uninit(self, from.len()) }?;

@@ -77,10 +77,11 @@ impl Stream {
         memory: B,
         work: impl FnOnce(RawStream, B::Pointers) -> R,
     ) -> Result<R> {
-        self.refuse_while_recording("another library's work")?;
+        self.require_running("another library's work")?;
         let mut list = Arguments::new();
         let pointers = memory.lend(&mut list);
         list.uses.iter().try_for_each(|usage| usage.span.require_reachable(self.context()))?;
+        list.uses.iter().try_for_each(|usage| usage.refuse_if_recorded(None))?;
         let mut fragile = list.uses.iter().filter(|usage| usage.span.allocation.can_tear);
         fragile.try_for_each(|usage| transfer::acquire(usage.span, Mode::Read))?;
         // The first submission queues the waits and the second stands for the work, so no lock is held in between.

@@ -1,6 +1,6 @@
 //! Kernels as the macros embed them, and as a device has loaded them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -96,6 +96,25 @@ impl Kernel {
 pub(super) struct Function {
     pub handle: Handle,
     pub resources: Resources,
+    /// Whether it must not run on poison, on which one of its loops might never end.
+    pub guarded: bool,
+}
+
+/// A [`Module`] on one GPU.
+struct LoadedModule {
+    handle: Handle,
+    /// The symbols of the kernels that start with a guard.
+    guarded: HashSet<&'static [u8]>,
+}
+
+/// The symbols of the kernels in `code` that the compiler gave a guard, and marked with a constant `hipr$guarded$SYMBOL$`.
+fn guarded_symbols(code: &[u8]) -> HashSet<&[u8]> {
+    const PREFIX: &[u8] = b"hipr$guarded$";
+    let name = |start: usize| {
+        let mut names = code[start + PREFIX.len()..].split(|byte| b"\0 ;=[\n".contains(byte));
+        names.next()?.strip_suffix(b"$")
+    };
+    memchr::memmem::find_iter(code, PREFIX).filter_map(name).collect()
 }
 
 /// What one device has loaded.
@@ -104,7 +123,7 @@ pub(super) struct Library {
     /// Each row is twice as long as the last, so the table grows without moving and a launch takes no lock.
     functions: [OnceLock<Box<[OnceLock<Function>]>>; 32],
     /// By the address of the [`Module`]. Each has its own lock, since loading can take seconds.
-    embedded: Mutex<HashMap<usize, Arc<Mutex<Option<Handle>>>>>,
+    embedded: Mutex<HashMap<usize, Arc<Mutex<Option<LoadedModule>>>>>,
     /// Every module, with the code that HIP goes on reading.
     loaded: Mutex<Vec<(Handle, Vec<u64>)>>,
 }
@@ -134,7 +153,8 @@ impl Context {
     fn add_function(&self, kernel: &Kernel) -> Result<&Function> {
         let Signature { name, stack, .. } = kernel.signature;
         let is_cpu = self.properties.kind == DeviceKind::Cpu;
-        let module = if is_cpu { Handle::default() } else { self.module(kernel.module)? };
+        // Nothing has looked at the loops of the CPU's code, so it is all kept from poison.
+        let (module, guarded) = if is_cpu { (Handle::default(), true) } else { self.module_of(kernel)? };
         // SAFETY: the module is loaded on this device.
         let (handle, mut resources) = unsafe { self.backend.function(module, kernel.symbol) }?;
         resources.static_shared = resources.static_shared.max(kernel.static_shared);
@@ -144,15 +164,21 @@ impl Context {
         }
         let (row, column) = kernel.slot();
         let row = self.library.functions[row].get_or_init(|| vec![OnceLock::new(); 1 << row].into());
-        Ok(row[column].get_or_init(|| Function { handle, resources }))
+        Ok(row[column].get_or_init(|| Function { handle, resources, guarded }))
     }
 
-    fn module(&self, module: &'static Module) -> Result<Handle> {
-        let slot = lock(&self.library.embedded).entry(ptr::from_ref(module).addr()).or_default().clone();
+    /// Loads a kernel's module unless that has been done, and says whether the kernel has a guard.
+    fn module_of(&self, kernel: &Kernel) -> Result<(Handle, bool)> {
+        let slot = lock(&self.library.embedded).entry(ptr::from_ref(kernel.module).addr()).or_default().clone();
         let mut slot = lock(&slot);
-        if let Some(handle) = *slot {
-            return Ok(handle);
-        }
+        let module = match &*slot {
+            Some(module) => module,
+            None => slot.insert(self.load_module(kernel.module)?),
+        };
+        Ok((module.handle, module.guarded.contains(kernel.symbol.to_bytes())))
+    }
+
+    fn load_module(&self, module: &Module) -> Result<LoadedModule> {
         let suitable = module.images().filter_map(|(target, code)| Some((self.backend.suitability(target)?, code)));
         let (_, code) = suitable.max_by_key(|&(suitability, _)| suitability).ok_or_else(|| Error::NoImage {
             device: format!("{} ({})", self.id(), self.properties.name),
@@ -160,7 +186,7 @@ impl Context {
             built: module.images().map(|(target, _)| target.to_owned()).collect(),
         })?;
         // SAFETY: hipr's compiler made the code.
-        Ok(*slot.insert(unsafe { self.load(code) }?))
+        Ok(LoadedModule { handle: unsafe { self.load(code) }?, guarded: guarded_symbols(code) })
     }
 
     /// Loads code for as long as the context lasts.

@@ -13,7 +13,7 @@ use super::cooperative::GridMemory;
 use super::grid::{self, Extent};
 use super::kernel::{Function, Kernel};
 use super::work::Work;
-use super::{Error, Result, Stream};
+use super::{Error, Result, Stream, fork};
 
 /// A kernel and its arguments, ready to [`launch`](Self::launch). Calling a kernel on the host gives one.
 ///
@@ -111,6 +111,7 @@ impl<'a, G> Launch<'a, G> {
     /// If the device cannot run even one block.
     #[doc(alias = "hipOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn occupancy(&self, device: &Stream) -> Result<Occupancy> {
+        fork::check()?;
         let (context, shared) = (device.context(), self.arguments.dynamic_shared);
         occupancy(context, self.kernel, prepare(context, self.kernel, shared)?.0, shared)
     }
@@ -187,6 +188,7 @@ fn check<'a>(
     size: Size,
     stream: &Stream,
 ) -> Result<Option<Dispatch<'a>>> {
+    fork::check()?;
     let (context, Signature { name, block, .. }) = (stream.context(), kernel.signature);
     if !arguments.uses.iter().all(|usage| usage.span.is_on(context)) {
         check_foreign_memory(context, arguments)?;
@@ -202,7 +204,8 @@ fn check<'a>(
         context.check_grid(name, blocks, block)?
     };
     let Some(blocks) = blocks else { return Ok(None) };
-    let (source, cooperative, words) = (Source::Rust(kernel), kernel.cooperative, arguments.words[..].into());
+    let source = Source::Rust { kernel, guarded: function.guarded };
+    let (cooperative, words) = (kernel.cooperative, arguments.words[..].into());
     Ok(Some(Dispatch { function: function.handle, source, blocks, block, dynamic_shared, cooperative, words }))
 }
 

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 
 use hipr_kernels::DeviceCopy;
 
 use super::allocator::Block;
 use super::backend::{ALIGNMENT, Address, DriverArray, Format, Place};
 use super::context::Context;
+use super::graph::{Claims, Recorder};
 use super::tracker::{Access, Mode};
-use super::{Error, Result, Stream};
+use super::{Error, Result, Stream, fork};
 
 /// A block that is out of the cache.
 pub(super) struct Allocation {
@@ -23,8 +24,8 @@ pub(super) struct Allocation {
     pub home: Stream,
     /// Whether its buffer has been dropped, which leaves it to the graphs that use it.
     pub orphaned: AtomicBool,
-    /// How many reads of it, and how many writes, are in graphs that are still being recorded.
-    pub recorded_uses: [AtomicUsize; 2],
+    /// What the graphs that are still being recorded do with it.
+    pub claims: Claims,
 }
 
 impl Allocation {
@@ -52,18 +53,19 @@ impl Allocation {
         format: Option<Format>,
         can_tear: bool,
     ) -> Result<Arc<Self>> {
+        fork::check()?;
         let bytes = len.checked_mul(size).filter(|&bytes| bytes <= isize::MAX as usize);
         let bytes = bytes.ok_or(Error::SizeOverflow { len, size })?;
         let block =
             (bytes > 0).then(|| stream.context().allocate(place, bytes, format, stream.queue().id)).transpose()?;
         let home = stream.direct();
-        Ok(Arc::new(Self { block, place, can_tear, home, orphaned: false.into(), recorded_uses: Default::default() }))
+        Ok(Arc::new(Self { block, place, can_tear, home, orphaned: false.into(), claims: Claims::default() }))
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Some(block) = self.block {
+        if let Some(block) = self.block.filter(|_| !fork::is_child()) {
             self.home.context().recycle(self.place, block, self.home.queue().id);
         }
     }
@@ -144,5 +146,11 @@ impl Use<'_> {
     #[inline]
     pub fn access(&self) -> Option<Access> {
         self.span.access(self.mode)
+    }
+
+    /// Fails if this conflicts with work that is only being recorded, other than that of the recorder `by`.
+    #[inline]
+    pub fn refuse_if_recorded(&self, by: Option<&Recorder>) -> Result<()> {
+        self.span.allocation.claims.check(&self.span.range(), self.mode, by)
     }
 }

@@ -8,7 +8,7 @@ use mpi::topology::{Communicator, Process, SimpleCommunicator};
 use mpi::traits::{Destination, Source};
 use mpi::{Count, Rank};
 
-use super::{Device, Download, Error, Result, Stream, View, ViewMut, driver};
+use super::{Device, Download, Error, Result, Stream, View, ViewMut, driver, unreported};
 
 impl Device {
     /// Opens a device for this rank, so that the ranks on one machine share out its GPUs. All ranks must call it.
@@ -28,6 +28,8 @@ impl Device {
         driver.open(named.or_else(|| equals.nth(turn)).unwrap_or(0))
     }
 }
+
+const _: () = assert!(cfg!(target_endian = "little"), "ranks exchange elements as bytes, so all must be little-endian");
 
 /// Trades parts of buffers with other MPI ranks while the device goes on computing, as a stencil does its halos.
 ///
@@ -134,6 +136,17 @@ impl<T: DeviceCopy + Pod> Exchange<T> {
 
 fn refusal(reason: String) -> Error {
     Error::InvalidArgument { action: "exchange elements", reason }
+}
+
+impl<T> Drop for Exchange<T> {
+    /// Sending now could wait for ever for a rank that has given up too, so what was not passed on is only reported.
+    fn drop(&mut self) {
+        for (to, _) in &self.outgoing {
+            unreported::print(&refusal(format!(
+                "an `Exchange` was dropped before `receive` passed on a message to rank {to}"
+            )));
+        }
+    }
 }
 
 impl<T> fmt::Debug for Exchange<T> {

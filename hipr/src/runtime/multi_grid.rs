@@ -123,7 +123,7 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
     });
     let Some(error) = failure.into_inner() else { return Ok(()) };
     let written = uses().filter(|usage| usage.mode != Mode::Read).filter_map(|usage| usage.access());
-    written.for_each(|access| tracker().set_poison(&access, Some(error.clone().into())));
+    written.for_each(|access| tracker().set_poison(&access, Some(&error)));
     Err(error)
 }
 
@@ -147,7 +147,7 @@ fn refusal(reason: String) -> Error {
 fn check<'a, 'memory>(launches: &'a [(Launch<'memory>, &Device)]) -> Result<Vec<Member<'a, 'memory>>> {
     let mut members = Vec::<Member<'_, '_>>::new();
     for (id, &(ref launch, device)) in launches.iter().enumerate() {
-        device.refuse_while_recording("a multi-grid launch")?;
+        device.require_running("a multi-grid launch")?;
         let arguments = launch.arguments();
         if arguments.membership_words.is_empty() {
             return Err(refusal(format!("the kernel of entry {id} has no `MultiGrid` parameter")));

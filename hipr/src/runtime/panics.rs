@@ -3,18 +3,22 @@
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use hipr_kernels::abi::{self, Output, OutputCounters, PANIC_RECORDS, PanicKind, PanicRecord};
+use hipr_kernels::abi::{self, Ancestors, Output, OutputCounters, PANIC_RECORDS, PanicKind, PanicRecord};
 
 use super::backend::{Address, Backend, Hidden, Pattern, Place, Transfer, pointer};
 use super::context::Context;
 use super::kernel::Kernel;
-use super::tracker::Ticket;
+use super::tracker::{Admission, Ticket};
 use super::{Error, Result, lock, log_failure, output};
 
 const RING_BYTES: usize = PANIC_RECORDS * size_of::<PanicRecord>();
 const STATE_BYTES: usize = size_of::<abi::Context>();
-const PINNED_BYTES: usize = RING_BYTES + size_of::<Output>();
+const ANCESTORS_BYTES: usize = PANIC_RECORDS * size_of::<Ancestors>();
+const PINNED_BYTES: usize = RING_BYTES + ANCESTORS_BYTES + size_of::<Output>();
 const DEVICE_BYTES: usize = STATE_BYTES + size_of::<OutputCounters>();
+
+/// The most records of dropped streams that a device keeps for new ones, since freeing them waits for the whole device.
+const SPARE_RECORDS: usize = 8;
 
 /// Kernels see a ticket in 32 bits, so the numbers come round again. A stream clears its flag this often, or a launch
 /// could take a panic of long ago for its own.
@@ -22,7 +26,7 @@ pub(super) const TICKET_PERIOD: Ticket = 1 << 31;
 
 /// A ring of records in pinned memory, and the [`abi::Context`] in device memory that points at it.
 ///
-/// The stream's [`Output`] follows the ring, and its counters follow the state.
+/// The operations' [`Ancestors`] follow the ring, and then the stream's [`Output`], whose counters follow the state.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Records {
     ring: Address,
@@ -52,6 +56,21 @@ impl Records {
         Ok(Self { ring, state })
     }
 
+    /// Keeps the records for the device's next stream, or frees them if it has enough.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may use the records any more.
+    pub unsafe fn recycle(self, context: &Context) {
+        let mut spare = lock(&context.spare_records);
+        if spare.len() < SPARE_RECORDS {
+            return spare.push(self);
+        }
+        drop(spare);
+        // SAFETY: the caller's promise.
+        unsafe { self.free(&*context.backend) }
+    }
+
     /// # Safety
     ///
     /// Nothing may use the records any more.
@@ -78,7 +97,7 @@ impl Records {
     }
 
     fn output(self) -> *mut Output {
-        pointer(self.ring + RING_BYTES)
+        pointer(self.ring + RING_BYTES + ANCESTORS_BYTES)
     }
 
     /// Has the launches of the `count` records at `address` print to this stream.
@@ -91,15 +110,25 @@ impl Records {
         (0..count).for_each(|index| unsafe { (*pointer::<PanicRecord>(address).add(index)).output = self.output() });
     }
 
-    /// The hidden words of the launch with this ticket.
-    pub fn hidden(self, ticket: Ticket) -> Hidden {
-        [self.state as u64, TICKET_PERIOD + ticket % TICKET_PERIOD]
+    /// The hidden words of a launch.
+    pub fn hidden(self, &Admission { ticket, reach, .. }: &Admission) -> Hidden {
+        hidden(self.state, (TICKET_PERIOD + ticket % TICKET_PERIOD) as u32, reach)
+    }
+
+    /// The place for an operation's ancestors.
+    pub fn ancestors(self, ticket: Ticket) -> *mut Ancestors {
+        pointer::<Ancestors>(self.ring + RING_BYTES).wrapping_add(ticket as usize % PANIC_RECORDS)
     }
 
     /// The address of a launch's record.
     pub fn record(self, ticket: Ticket) -> Address {
         self.ring + ticket as usize % PANIC_RECORDS * size_of::<PanicRecord>()
     }
+}
+
+/// The hidden words of a launch that has the [`abi::Context`] at `state`.
+pub(super) fn hidden(state: Address, ticket: u32, reach: u32) -> Hidden {
+    [state as u64, u64::from(reach) << 32 | u64::from(ticket)]
 }
 
 /// Whether a launch left the record at `address` alone.
@@ -114,7 +143,8 @@ pub(super) unsafe fn is_empty(address: Address) -> bool {
     record.kind | record.printed | record.dropped == 0
 }
 
-/// Empties the records at `address`, one for each of `kernels`, and gives the first panic among them.
+/// Empties the records at `address`, one for each of `kernels`, and gives the first panic among them, which
+/// counts the others.
 ///
 /// # Safety
 ///
@@ -124,10 +154,32 @@ pub(super) unsafe fn take(address: Address, kernels: &[&Kernel]) -> Option<Error
     let records = unsafe { std::slice::from_raw_parts_mut(pointer::<PanicRecord>(address), kernels.len()) };
     // SAFETY: a stream's operations are retired in order.
     unsafe { output::collect(records, kernels) };
-    let (record, kernel) = records.iter().zip(kernels).find(|(record, _)| record.kind != 0)?;
-    let panic = describe(record, kernel);
+    let mut panicked = records.iter().zip(kernels).filter(|(record, _)| record.kind != 0);
+    let mut panic = panicked.next().map(|(record, kernel)| describe(record, kernel))?;
+    if let Some((record, kernel)) = panicked.next() {
+        panic = panic.with_others(1 + panicked.count() as u64, &describe(record, kernel));
+    }
     records.iter_mut().for_each(|record| record.kind = 0);
     Some(panic)
+}
+
+/// Gives the first panic so far in the records at `address`, one for each of `kernels`, whose launches may still be running.
+///
+/// # Safety
+///
+/// The records must be live.
+pub(super) unsafe fn peek(address: Address, kernels: &[&Kernel]) -> Option<Error> {
+    kernels.iter().enumerate().find_map(|(index, kernel)| {
+        // SAFETY: any bytes make a valid record, so one that a device has half written only gives a poor message.
+        let record = unsafe { pointer::<PanicRecord>(address).add(index).read_volatile() };
+        (record.kind != 0).then(|| describe(&record, kernel))
+    })
+}
+
+/// The copy that gives the [`abi::Context`] at `to` the flag of the one at `from`.
+pub(super) fn copy_flag(from: Address, to: Address) -> Transfer {
+    let at = offset_of!(abi::Context, panicked);
+    Transfer::Copy { to: to + at, from: from + at, bytes: size_of::<u32>() }
 }
 
 /// The fills that zero the [`abi::Context`] at `state` and point it at `records`. A copy would need a source that lasts.
@@ -141,8 +193,8 @@ pub(super) fn reset(state: Address, records: Address) -> [Transfer; 3] {
 pub(super) struct GraphRecords {
     pub address: Address,
     pub kernels: Vec<&'static Kernel>,
-    /// Whether the last replay is known to have ended without a panic, and so left its context as it found it.
-    pub clean: AtomicBool,
+    /// Whether a replay has been retired with a panic, which left its context's flag set.
+    pub has_panicked: AtomicBool,
 }
 
 impl GraphRecords {
@@ -152,7 +204,7 @@ impl GraphRecords {
     pub unsafe fn take(&self) -> Option<Error> {
         // SAFETY: the caller's promise.
         let panic = unsafe { take(self.address, &self.kernels) };
-        self.clean.store(panic.is_none(), Relaxed);
+        self.has_panicked.fetch_or(panic.is_some(), Relaxed);
         panic
     }
 }

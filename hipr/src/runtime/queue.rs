@@ -13,7 +13,7 @@ use super::backend::{Backend, Handle, Purpose};
 use super::context::Context;
 use super::panics::{Records, TICKET_PERIOD};
 use super::tracker::{Access, Accesses, Admission, MAX_IN_FLIGHT, Mark, Obstacle, Operation, QueueId, Ticket, tracker};
-use super::{Error, Result, lock, log_failure, output};
+use super::{Error, Result, fork, lock, log_failure, output, unreported};
 
 /// A full queue waits for this many operations, so the device still has the rest to get on with.
 const MARKER_PERIOD: Ticket = MAX_IN_FLIGHT / 2;
@@ -32,8 +32,10 @@ impl Signal {
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        // SAFETY: the event is ours, and drivers put off destroying one that work still waits for.
-        log_failure(unsafe { self.context.backend.destroy_event(self.raw) });
+        if !fork::is_child() {
+            // SAFETY: the event is ours, and drivers put off destroying one that work still waits for.
+            log_failure(unsafe { self.context.backend.destroy_event(self.raw) });
+        }
     }
 }
 
@@ -90,16 +92,15 @@ impl Queue {
         reset.inspect_err(|_| queue.close()).map(|()| queue)
     }
 
-    /// Waits for all the work, and leaves the tracker.
+    /// Waits for all the work, leaves the tracker, and prints the failures that nothing has reported.
     pub fn close(self: &Arc<Self>) {
-        let last = self.last();
-        log_failure(self.wait(last.ticket));
-        let mut tracker = tracker();
-        let unheard = tracker.report(last);
-        tracker.remove_queue(self);
-        drop(tracker);
-        log_failure(unheard);
-        lock(&self.context().spare_records).push(self.records);
+        let last = self.last().ticket;
+        let had_work = tracker().retired(self.id) < last;
+        let waited = self.wait(last);
+        let unreported = tracker().remove_queue(self);
+        unreported.iter().chain(&waited.err().filter(|_| had_work)).for_each(unreported::print);
+        // SAFETY: the work has ended, and the tracker has forgotten the records.
+        unsafe { self.records.recycle(self.context()) };
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -128,15 +129,15 @@ impl Queue {
     /// Orders an operation after all that conflicts with its `accesses`, and has `send` give it to the driver.
     ///
     /// `awaited` says that the host will probably wait for this operation alone. If `send` fails, what the operation
-    /// writes is poisoned, since part of it may have been queued. It is not called for code whose input is torn.
+    /// writes is poisoned, since part of it may have been queued. It is not called for code that is left out.
     pub fn submit(
         &self,
         operation: Operation,
         accesses: impl Accesses,
         awaited: bool,
-        send: impl FnOnce(Ticket) -> Result<()>,
+        send: impl FnOnce(&Admission) -> Result<()>,
     ) -> Result<()> {
-        let (mut state, Admission { ticket, contended, has_torn_input }) = loop {
+        let (mut state, admission) = loop {
             let state = lock(&self.state);
             let verdict = tracker().admit(self.id, &operation, accesses.clone());
             match verdict {
@@ -147,10 +148,11 @@ impl Queue {
                 }
             }
         };
+        let Admission { ticket, contended, is_left_out, .. } = admission;
         state.issued = ticket;
         let reset = if ticket.is_multiple_of(TICKET_PERIOD) { self.reset_records() } else { Ok(()) };
         let result =
-            reset.and_then(|()| if has_torn_input { Ok(()) } else { send(ticket) }).or_else(|error| self.fail(error));
+            reset.and_then(|()| if is_left_out { Ok(()) } else { send(&admission) }).or_else(|error| self.fail(error));
         if awaited || contended || ticket.is_multiple_of(MARKER_PERIOD) {
             log_failure(self.add_marker(&mut state).map(drop));
         }
@@ -161,11 +163,11 @@ impl Queue {
     fn overcome(&self, obstacle: Obstacle) -> Result<()> {
         match obstacle {
             Obstacle::Full(ticket) => self.wait(ticket),
-            Obstacle::Writer(queue, ticket) => queue.wait(ticket),
-            Obstacle::Conflict(other, ticket) => {
-                let (ticket, signal) = other.marker(ticket)?;
-                self.follow(&other, ticket, &signal)
-            }
+            Obstacle::Retire(writers) => writers.iter().try_for_each(|(queue, ticket)| queue.wait(*ticket)),
+            Obstacle::Follow(conflicts) => conflicts.iter().try_for_each(|(other, ticket)| {
+                let (ticket, signal) = other.marker(*ticket)?;
+                self.follow(other, ticket, &signal)
+            }),
         }
     }
 
@@ -173,7 +175,7 @@ impl Queue {
     #[cold]
     fn fail(&self, error: Error) -> Result<()> {
         let deferred = error.is_raised_by_kernel();
-        tracker().fail(self.id, error.clone(), !deferred);
+        tracker().fail(self.id, error.clone(), deferred);
         if deferred { Ok(()) } else { Err(error) }
     }
 
@@ -188,11 +190,15 @@ impl Queue {
         self.submit(Operation::Follow(other.mark(ticket)), iter::empty(), false, |_| Ok(()))
     }
 
-    /// Records `signal`, and gives the last ticket before it.
-    pub fn record(&self, signal: &Signal) -> Result<Ticket> {
+    /// Records the `signal` of an event, and gives the last operation before it. The caller must remove the event from
+    /// the tracker again.
+    pub fn add_event(&self, signal: &Signal) -> Result<Mark> {
         let state = lock(&self.state);
         // SAFETY: both handles are live and of this device.
-        unsafe { self.backend().record(signal.raw, self.channel.raw) }.map(|()| state.issued)
+        unsafe { self.backend().record(signal.raw, self.channel.raw) }?;
+        let mark = self.mark(state.issued);
+        tracker().add_event(mark);
+        Ok(mark)
     }
 
     /// The first marker that covers `ticket`, recorded now if need be.
@@ -260,15 +266,17 @@ impl State {
 /// Blocks until the host can make `access`.
 pub(super) fn settle(access: &Access) -> Result<()> {
     loop {
-        let conflict = tracker().conflict(access, None);
-        let Some((queue, ticket)) = conflict else { return Ok(()) };
-        queue.wait(ticket)?;
+        let conflicts = tracker().conflicts(access);
+        if conflicts.is_empty() {
+            return Ok(());
+        }
+        conflicts.iter().try_for_each(|(queue, ticket)| queue.wait(*ticket))?;
     }
 }
 
-/// Does the same where there is nobody to tell of a failure. A wait that fails still retires its work, so this ends.
+/// Does the same where no call can return a failure, which is printed. A wait that fails still retires its work, so this ends.
 pub(super) fn outlast(access: &Access) {
     while let Err(error) = settle(access) {
-        log_failure(Err(error));
+        unreported::print(&error);
     }
 }

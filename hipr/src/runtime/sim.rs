@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex};
 pub use hipr_sim::{CodeObject, Config, Error, Gpu, Hold, Live, Machine};
 
 use super::driver::no_device;
-use super::{Driver, Result, lock};
+use super::{Driver, Result, fork, lock};
 
 /// The GPUs in the machine that `HIPR_DEVICE` names.
 const GPUS: usize = 4;
@@ -37,6 +37,7 @@ pub fn driver(machine: &Machine) -> Result<Driver> {
 /// The driver of the process's one machine with this processor.
 pub(super) fn shared(processor: &str) -> Result<Driver> {
     static DRIVERS: Mutex<BTreeMap<String, Driver>> = Mutex::new(BTreeMap::new());
+    fork::watch()?;
     let mut drivers = lock(&DRIVERS);
     if let Some(driver) = drivers.get(processor) {
         return Ok(driver.clone());

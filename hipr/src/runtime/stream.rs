@@ -10,7 +10,7 @@ use super::memory::Use;
 use super::queue::Queue;
 use super::tracker::tracker;
 use super::work::Work;
-use super::{Error, Result};
+use super::{Error, Result, fork};
 
 /// A sequence of launches and copies on one device.
 ///
@@ -36,8 +36,17 @@ use super::{Error, Result};
 #[doc(alias = "hipStream_t")]
 pub struct Stream {
     owner: Arc<Owner>,
-    /// Where work goes instead, while this is the stream that [`Stream::record`] lent.
-    recorder: Option<Arc<Recorder>>,
+    route: Route,
+}
+
+/// Where a handle's work goes.
+#[derive(Clone)]
+enum Route {
+    Queue,
+    /// To the recording that lent the handle, until that ends.
+    Recorder(Arc<Recorder>),
+    /// To the queue, whatever is being recorded. It gives a buffer made in a recording valid contents before any replay.
+    Preview,
 }
 
 /// Closes the queue, which the tracker and other streams hold for a little longer.
@@ -48,24 +57,28 @@ struct Owner {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.queue.close();
+        if !fork::is_child() {
+            self.queue.close();
+        }
     }
 }
 
 impl Stream {
     pub(super) fn new(context: Arc<Context>) -> Result<Self> {
+        fork::check()?;
         let owner = Owner { queue: Queue::open(&context)?, waiter: Waiter::default() };
-        Ok(Self { owner: Arc::new(owner), recorder: None })
+        Ok(Self { owner: Arc::new(owner), route: Route::Queue })
     }
 
     /// Blocks until all the work queued so far has ended.
     ///
     /// # Errors
     ///
-    /// [`Error::KernelPanic`] for the first launch on this stream that panicked since the last such error.
+    /// [`Error::KernelPanic`] for the first launch on this stream whose panic has not been reported. Its message counts
+    /// the later ones up to the next [`Event`](super::Event) that is alive, and those beyond are left for later waits.
     #[doc(alias = "hipStreamSynchronize", alias = "hipDeviceSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
-        self.refuse_while_recording("a wait")?;
+        self.require_running("a wait")?;
         let last = self.queue().last();
         self.queue().wait(last.ticket)?;
         tracker().report(last)
@@ -85,18 +98,26 @@ impl Stream {
 
     /// The same stream, but with its work run and not recorded.
     pub(super) fn direct(&self) -> Self {
-        self.with_recorder(None)
+        Self { owner: self.owner.clone(), route: Route::Queue }
     }
 
-    pub(super) fn with_recorder(&self, recorder: Option<Arc<Recorder>>) -> Self {
-        Self { owner: self.owner.clone(), recorder }
+    /// The same stream, with its work run even if it reads what a recording has yet to write.
+    pub(super) fn preview(&self) -> Self {
+        Self { owner: self.owner.clone(), route: Route::Preview }
+    }
+
+    /// The same stream, with its work recorded.
+    pub(super) fn with_recorder(&self, recorder: Arc<Recorder>) -> Self {
+        Self { owner: self.owner.clone(), route: Route::Recorder(recorder) }
     }
 
     pub(super) fn is_recording(&self) -> bool {
-        self.recorder.as_ref().is_some_and(|recorder| recorder.is_open())
+        matches!(&self.route, Route::Recorder(recorder) if recorder.is_open())
     }
 
-    pub(super) fn refuse_while_recording(&self, what: &str) -> Result<()> {
+    /// Fails unless work on this handle runs now, as `what` needs: not while it records, nor after a `fork`.
+    pub(super) fn require_running(&self, what: &str) -> Result<()> {
+        fork::check()?;
         if self.is_recording() {
             return Err(Error::Graph { reason: format!("{what} cannot be recorded in a graph") });
         }
@@ -109,8 +130,11 @@ impl Stream {
     ///
     /// The work must be valid for this device and touch nothing but its `uses`, which the device must reach.
     pub(super) unsafe fn enqueue(&self, work: &Work<'_>, uses: &[Use<'_>]) -> Result<()> {
-        if self.recorder.as_ref().is_some_and(|recorder| recorder.add(work, uses)) {
-            return Ok(());
+        fork::check()?;
+        match &self.route {
+            Route::Recorder(recorder) if recorder.add(work, uses)? => return Ok(()),
+            Route::Preview => {}
+            _ => uses.iter().try_for_each(|usage| usage.refuse_if_recorded(None))?,
         }
         // SAFETY: the caller vouches for the work.
         unsafe { work.submit(self.queue(), uses.iter().filter_map(Use::access)) }

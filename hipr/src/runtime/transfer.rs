@@ -2,7 +2,6 @@
 
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{NoUninit, pod_read_unaligned};
 use hipr_kernels::DeviceCopy;
@@ -12,7 +11,7 @@ use super::backend::{Address, Pattern, Place, Transfer, pointer};
 use super::memory::{Span, Use};
 use super::tracker::{Mode, tracker};
 use super::work::Work;
-use super::{Error, Result, Stream, View, ViewMut, queue};
+use super::{Error, Result, Stream, View, ViewMut, fork, queue};
 
 /// The most bytes that the host holds of a copy between devices that cannot reach each other.
 const RELAY_BYTES: usize = 32 << 20;
@@ -54,7 +53,7 @@ impl Stream {
         if to.bytes == 0 {
             return Ok(());
         } else if !direct {
-            self.refuse_while_recording("a copy through the host")?;
+            self.require_running("a copy through the host")?;
             return relay(from, to);
         }
         let copy = [Transfer::Copy { to: to.address(), from: from.address(), bytes: to.bytes }];
@@ -103,7 +102,8 @@ pub(super) fn equal_lengths(from: usize, to: usize) -> Result<()> {
 
 /// Waits until the host can use `span` in place, and fails if that would read poison.
 pub(super) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
-    refuse_if_recorded(span, mode)?;
+    fork::check()?;
+    Use { span, mode }.refuse_if_recorded(None)?;
     let Some(access) = span.access(mode) else { return Ok(()) };
     queue::settle(&access)?;
     if mode == Mode::Overwrite {
@@ -113,21 +113,14 @@ pub(super) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
     tracker().check(&access)
 }
 
-/// Code that is being recorded would otherwise go on with results that have not been computed.
-pub(super) fn refuse_if_recorded(span: Span<'_>, mode: Mode) -> Result<()> {
-    let [reads, writes] = &span.allocation.recorded_uses;
-    if writes.load(Relaxed) == 0 && (mode == Mode::Read || reads.load(Relaxed) == 0) {
-        return Ok(());
-    }
-    Err(Error::Graph { reason: "the host cannot use memory while a graph that uses it is being recorded".to_owned() })
-}
-
 /// Copies between a span and the host's ordinary memory, on the span's own stream, and waits for it.
 ///
 /// # Safety
 ///
 /// One side of the copy must be `usage`'s span, and the other valid until this returns.
 pub(super) unsafe fn exchange(usage: Use<'_>, copy: Transfer) -> Result<()> {
+    fork::check()?;
+    usage.refuse_if_recorded(None)?;
     let (home, copy) = (usage.span.home(), [copy]);
     // SAFETY: the host's side stays borrowed until the wait has returned, whether or not the copy was queued.
     let queued = unsafe { home.enqueue(&Work::Transfers { transfers: copy[..].into(), awaited: false }, &[usage]) };
@@ -164,7 +157,6 @@ unsafe fn write(to: Span<'_>, from: *const u8) -> Result<()> {
             ptr::copy_nonoverlapping(from, pointer(to.address()), to.bytes);
             return Ok(());
         }
-        refuse_if_recorded(to, Mode::Overwrite)?;
         let copy = Transfer::Copy { to: to.address(), from: from.expose_provenance(), bytes: to.bytes };
         exchange(Use { span: to, mode: Mode::Overwrite }, copy)
     }
@@ -173,6 +165,7 @@ unsafe fn write(to: Span<'_>, from: *const u8) -> Result<()> {
 /// Copies through the host. `to` is borrowed mutably, and is as long as `from`.
 fn relay(from: Span<'_>, to: Span<'_>) -> Result<()> {
     acquire(from, Mode::Read)?;
+    Use { span: to, mode: Mode::Overwrite }.refuse_if_recorded(None)?;
     let mut staging = Box::<[u8]>::new_uninit_slice(to.bytes.min(RELAY_BYTES));
     let staging = staging.as_mut_ptr().cast::<u8>();
     let mut parts = (0..to.bytes).step_by(RELAY_BYTES).map(|start| start..to.bytes.min(start + RELAY_BYTES));
@@ -184,7 +177,7 @@ fn relay(from: Span<'_>, to: Span<'_>) -> Result<()> {
     // Some parts may have arrived, and a part can end inside an element.
     if let (Err(error), Some(access)) = (&copied, to.access(Mode::Modify)) {
         queue::outlast(&access);
-        tracker().set_poison(&access, Some(error.clone().into()));
+        tracker().set_poison(&access, Some(error));
     }
     copied
 }

@@ -21,9 +21,14 @@ impl Work<'_> {
     /// The kernel, if this is one that can panic.
     pub fn kernel(&self) -> Option<&'static Kernel> {
         match self {
-            Self::Launch(Dispatch { source: Source::Rust(kernel), .. }) => Some(kernel),
+            Self::Launch(Dispatch { source: Source::Rust { kernel, .. }, .. }) => Some(kernel),
             _ => None,
         }
+    }
+
+    /// Whether this is a kernel that must not run on poison, since its loops depend on its data.
+    pub fn is_guarded(&self) -> bool {
+        matches!(self, Self::Launch(Dispatch { source: Source::Rust { guarded: true, .. }, .. }))
     }
 
     /// Whether this is a kernel that would meet invalid values if earlier work had stopped halfway through writing them.
@@ -39,12 +44,16 @@ impl Work<'_> {
     pub unsafe fn submit(&self, queue: &Queue, accesses: impl Accesses) -> Result<()> {
         let operation = match self {
             Self::Transfers { .. } => Operation::Plain,
-            Self::Launch(_) => self.kernel().map_or(Operation::Foreign, Operation::Launch),
+            &Self::Launch(Dispatch { source: Source::Rust { kernel, guarded }, .. }) => {
+                Operation::Launch { kernel, guarded }
+            }
+            Self::Launch(_) => Operation::Foreign,
         };
         let awaited = matches!(self, Self::Transfers { awaited: true, .. });
         // SAFETY: the tracker orders the accesses and keeps their memory, and the caller vouches for the rest.
-        let send = |ticket| unsafe { self.send(queue.backend(), queue.channel.raw, &queue.records.hidden(ticket)) };
-        queue.submit(operation, accesses, awaited, send)
+        queue.submit(operation, accesses, awaited, |admission| unsafe {
+            self.send(queue.backend(), queue.channel.raw, &queue.records.hidden(admission))
+        })
     }
 
     /// Hands the work straight to the driver.
@@ -70,7 +79,7 @@ impl Work<'_> {
             }
             Self::Launch(Dispatch { function, ref source, blocks, block, dynamic_shared, cooperative, ref words }) => {
                 let source = match source {
-                    Source::Rust(kernel) => Source::Rust(kernel),
+                    &Source::Rust { kernel, guarded } => Source::Rust { kernel, guarded },
                     Source::External(starts) => Source::External(starts.to_vec().into()),
                 };
                 let words = words.to_vec().into();

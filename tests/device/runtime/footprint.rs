@@ -90,3 +90,30 @@ fn holds_memory_flat(rounds: usize, own_cpu: &str) -> Result<()> {
     assert!(!is_hardware(&gpu) || churn(&gpu, rounds)? < 3000);
     Ok(())
 }
+
+#[test]
+fn the_cache_stays_in_proportion_to_recent_use() -> Result<()> {
+    const MIB: usize = 1 << 20;
+    // This driver's fills touch no memory, and nothing else uses its cache.
+    let gpu = mock_cuda::driver(90)?.best()?;
+    for mebibytes in (16..=100).step_by(2) {
+        drop(gpu.zeros::<u8>(mebibytes * MIB)?);
+        let cached = gpu.memory_usage()?.cached;
+        assert!((mebibytes * MIB..=(3 * mebibytes).max(64) * MIB).contains(&cached), "{cached} after {mebibytes} MiB");
+    }
+    (0..10_000).try_for_each(|_| gpu.zeros::<u8>(1).map(drop))?;
+    assert_eq!(gpu.memory_usage()?.cached, 512);
+    Ok(())
+}
+
+#[test]
+fn dropped_streams_leave_little_memory_and_none_after_a_trim() -> Result<()> {
+    const STREAM_BYTES: isize = 2 << 20;
+    let cpu = Device::open("cpu:9")?;
+    let (_, before) = HEAP.get();
+    drop((0..30).map(|_| cpu.stream()).collect::<Result<Vec<_>>>()?);
+    assert!(HEAP.get().1 - before < 8 * STREAM_BYTES);
+    cpu.trim();
+    assert!(HEAP.get().1 - before < STREAM_BYTES / 4);
+    Ok(())
+}

@@ -133,3 +133,26 @@ fn a_cooperative_launch_can_be_recorded() -> Result<()> {
     assert_eq!(count.to_vec()?, [6]);
     Ok(())
 }
+
+#[test]
+fn no_other_handle_can_use_what_a_recording_has_yet_to_compute() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut input, mut data, mut spare) = (gpu.filled(2, 3u32)?, gpu.zeros::<u32>(4)?, gpu.zeros::<u32>(2)?);
+    let mut earlier = gpu.record(|stream| increment(stream, &mut input))?;
+    let mut graph = gpu.record(|stream| {
+        let (mut recorded, mut rest) = data.split_at_mut(2)?;
+        kernels::mix(&input, &mut recorded).launch(stream)?;
+        assert!(is_refused(gpu.download(&recorded)) && is_refused(gpu.duplicate(&recorded)));
+        assert!(is_refused(gpu.copy(&recorded, &mut spare)) && is_refused(gpu.fill(&mut input, 0)));
+        assert!(is_refused(kernels::mix(&recorded, &mut spare).launch(&gpu)));
+        assert!(is_refused(gpu.with_raw(&recorded, |_, _| ())) && is_refused(earlier.replay(&gpu, &mut input)));
+        assert!(is_refused(gpu.record(|inner| inner.copy(&recorded, &mut spare))));
+        // What the graph only reads can be read, and the rest of its buffer can be written.
+        gpu.copy(&input, &mut rest)?;
+        assert_eq!(rest.to_vec()?, [3; 2]);
+        stream.copy(&stream.duplicate(&recorded)?, &mut spare)
+    })?;
+    graph.replay(&gpu, (&input, &mut data, &mut spare))?;
+    assert_eq!((data.to_vec()?, spare.to_vec()?), (vec![3; 4], vec![3; 2]));
+    Ok(())
+}

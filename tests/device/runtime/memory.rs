@@ -184,3 +184,11 @@ fn everything_can_be_shared_between_threads() {
     shareable::<(Device, Stream, Event, Error, hipr::Driver, hipr::Graph, hipr::Launch<'_>, hipr::ExternalKernel)>();
     shareable::<(Buffer<u8>, Pinned<u8>, View<'_, u8>, ViewMut<'_, u8>, hipr::Download<u8>, hipr::DevicePtr<u8>)>();
 }
+
+#[test]
+fn scratch_shows_nothing_of_a_dropped_buffer() -> Result<()> {
+    let gpu = Device::best()?;
+    drop(gpu.filled(7777, 0x5ec2e7u32)?);
+    assert_eq!(gpu.scratch::<u32>(7777)?.to_vec()?, [0; 7777]);
+    Ok(())
+}

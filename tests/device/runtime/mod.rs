@@ -3,7 +3,10 @@
 mod asynchronous;
 mod external;
 mod footprint;
+#[cfg(unix)]
+mod fork;
 mod graphs;
+mod guards;
 mod kernels;
 mod launches;
 mod memory;
@@ -11,6 +14,7 @@ mod mock_cuda;
 mod model;
 mod peers;
 mod poison;
+mod reports;
 #[cfg(feature = "sim")]
 mod simulated;
 mod streams;

@@ -13,7 +13,7 @@ use hipr_suite::Random;
 use super::{increment, is_hardware, is_poisoned, kernels, model};
 
 /// Runs `test` on a new machine with two GPUs like the one that `HIPR_DEVICE` names, and checks that it leaks nothing.
-fn on_machine(change: impl Fn(Gpu) -> Gpu, test: impl FnOnce(&Machine, [Device; 2]) -> Result<()>) -> Result<()> {
+pub fn on_machine(change: impl Fn(Gpu) -> Gpu, test: impl FnOnce(&Machine, [Device; 2]) -> Result<()>) -> Result<()> {
     let named = Device::best()?;
     if is_hardware(&named) || named.properties().kind == DeviceKind::Cpu {
         hipr_suite::skip("this needs HIPR_DEVICE to name a simulated GPU");

@@ -6,7 +6,7 @@ use super::region::{Region, RegionMut, hull, pitch_bytes};
 use crate::runtime::backend::{Address, BoxCopy, Corner, Place, Transfer};
 use crate::runtime::memory::Use;
 use crate::runtime::tracker::{Mode, tracker};
-use crate::runtime::transfer::{acquire, equal_lengths, exchange, refuse_if_recorded};
+use crate::runtime::transfer::{acquire, equal_lengths, exchange};
 use crate::runtime::work::Work;
 use crate::runtime::{Error, Result, Stream, View, ViewMut};
 
@@ -88,7 +88,6 @@ impl<P: Texel> RegionMut<'_, P> {
     #[doc(alias = "hipMemcpy2DToArray")]
     pub fn copy_from_pitched(&mut self, from: &[P], pitch: usize) -> Result<()> {
         let rows = host_rows::<P>(from.as_ptr().expose_provenance(), from.len(), self.extent(), pitch)?;
-        refuse_if_recorded(self.0.span, Mode::Overwrite)?;
         if self.0.len() == 0 {
             return Ok(());
         }

@@ -22,7 +22,7 @@ use super::borrows::{Borrows, Sealed};
 use super::grid::Cover;
 use super::memory::{Allocation, Span, Use};
 use super::tracker::Mode;
-use super::{Device, Error, Result, Stream};
+use super::{Device, Error, Result, Stream, fork};
 
 /// Rows of plain memory start at multiples of this many bytes, which is a cache line on GPUs.
 const ROW_ALIGNMENT: usize = 128;
@@ -56,6 +56,7 @@ impl<P: Texel, S: Shape> Array<P, S> {
     ///
     /// The texels must be overwritten before anything reads them.
     unsafe fn uninit(stream: &Stream, shape: S) -> Result<Self> {
+        fork::check()?;
         let (context, extent) = (stream.context(), shape.extent());
         let arrays = context.backend.arrays();
         let limits = arrays.map_or(Ok([usize::MAX; 3]), |arrays| arrays.limits(S::GEOMETRY))?;

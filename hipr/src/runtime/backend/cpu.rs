@@ -245,7 +245,7 @@ impl Backend for Device {
     }
 
     unsafe fn launch(&self, _: Handle, dispatch: &Dispatch<'_>, _: &Hidden) -> Result<()> {
-        let Source::Rust(kernel) = dispatch.source else {
+        let Source::Rust { kernel, .. } = dispatch.source else {
             unreachable!("`load` refuses kernels that were built elsewhere");
         };
         let blocks = volume(dispatch.blocks);

@@ -108,8 +108,9 @@ pub(super) struct Dispatch<'a> {
 
 /// Where a kernel comes from, which decides how its words make at most [`MAX_WORDS`] parameters.
 pub(super) enum Source<'a> {
-    /// Each word is a parameter, and the first are only room for the [`Hidden`] ones.
-    Rust(&'static Kernel),
+    /// Each word is a parameter, and the first are only room for the [`Hidden`] ones. A `guarded` kernel must not
+    /// run on poison.
+    Rust { kernel: &'static Kernel, guarded: bool },
     /// A parameter starts at each of these words.
     External(Cow<'a, [usize]>),
 }
@@ -120,7 +121,7 @@ impl Dispatch<'_> {
     fn with_parameters<R>(&self, hidden: &Hidden, launch: impl FnOnce(*mut *mut c_void) -> R) -> R {
         let mut table = [const { MaybeUninit::<*const Word>::uninit() }; MAX_WORDS];
         match &self.source {
-            Source::Rust(_) => {
+            Source::Rust { .. } => {
                 let hidden = hidden.iter().map(|word| ptr::from_ref(word).cast());
                 table.iter_mut().zip(&*self.words).for_each(|(slot, word)| _ = slot.write(word));
                 table.iter_mut().zip(hidden).for_each(|(slot, word)| _ = slot.write(word));

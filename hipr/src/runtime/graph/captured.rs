@@ -3,27 +3,34 @@
 //! Its launches' hidden words are fixed, so they cannot use a stream's panic records, and two replays in flight could
 //! not tell their panics apart. Changing where the records lie before each replay costs a tenth of a hundred small
 //! kernels. So the graph is captured a few times over, each with records of its own, and the instances take turns.
+//!
+//! A panic may poison all that a replay writes, so a guarded kernel is left out after any panic in its replay. A replay that
+//! goes on from the last one's output starts with a copy of that one's flag.
 
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hipr_kernels::abi::{self, PANIC_RECORDS, PanicRecord};
+use hipr_kernels::abi::{self, ANY_EARLIER, PANIC_RECORDS, PanicRecord};
 
 use super::Step;
-use crate::runtime::backend::{Dispatch, Graphs, Handle, Place};
+use crate::runtime::backend::{Address, Dispatch, Graphs, Handle, Place};
 use crate::runtime::kernel::Kernel;
 use crate::runtime::panics::{self, GraphRecords};
 use crate::runtime::queue::{self, Channel};
 use crate::runtime::tracker::{Access, Accesses, Mode, Operation};
 use crate::runtime::work::Work;
-use crate::runtime::{Buffer, Pinned, Result, Stream, log_failure};
+use crate::runtime::{Buffer, Pinned, Result, Stream, fork, log_failure};
 
 /// The most replays of one graph that are in flight: enough to keep the device busy.
 const INSTANCES: usize = 3;
 
-/// The instances, starting with the one whose turn is next.
-pub(super) struct Captured(Vec<Instance>);
+pub(super) struct Captured {
+    /// The first is the one whose turn is next.
+    instances: Vec<Instance>,
+    /// Whether a kernel among the steps must not run on poison.
+    is_guarded: bool,
+}
 
 struct Instance {
     executable: Handle,
@@ -32,6 +39,10 @@ struct Instance {
     /// The memory of `records`.
     ring: Pinned<u8>,
     records: Arc<GraphRecords>,
+    /// Whether `state` has ever been reset, and so points at the records.
+    is_set_up: bool,
+    /// Whether the flag in `state` may be set.
+    is_flagged: bool,
 }
 
 impl Captured {
@@ -50,7 +61,8 @@ impl Captured {
         let suitable = steps.len() > 1 && kernels.len() <= PANIC_RECORDS && !steps.iter().any(needs_host);
         let Some(graphs) = home.context().backend.graphs().filter(|_| suitable) else { return Ok(None) };
         let instances = (0..INSTANCES).map(|_| Instance::new(home, graphs, steps, &kernels));
-        Ok(Some(Self(instances.collect::<Result<_>>()?)))
+        let is_guarded = steps.iter().any(|step| step.work.is_guarded());
+        Ok(Some(Self { instances: instances.collect::<Result<_>>()?, is_guarded }))
     }
 
     /// Queues the next instance, once its last replay has ended.
@@ -59,22 +71,38 @@ impl Captured {
     ///
     /// `stream` must be of the graph's device, and `accesses` must cover all that its steps touch.
     pub unsafe fn replay(&mut self, stream: &Stream, accesses: impl Accesses) -> Result<()> {
-        self.0.rotate_left(1);
-        let instance = &self.0[INSTANCES - 1];
+        self.instances.rotate_left(1);
+        let [.., previous, instance] = &mut self.instances[..] else { unreachable!("there are several instances") };
         instance.own_accesses().try_for_each(|access| queue::settle(&access))?;
-        let clean = instance.records.clean.swap(false, Relaxed);
+        instance.is_flagged |= instance.records.has_panicked.swap(false, Relaxed);
         let (queue, backend) = (stream.queue(), stream.queue().backend());
         // SAFETY: the records are pinned, and the replay that last used them has ended.
         unsafe { queue.records.attach(instance.records.address, instance.records.kernels.len()) };
-        let operation = Operation::Replay(instance.records.clone());
-        // SAFETY: the tracker orders the accesses, which cover the instance's own memory too.
-        queue.submit(operation, accesses.chain(instance.own_accesses()), true, |_| unsafe {
-            if !clean {
-                let reset = panics::reset(instance.state.view().span.address(), instance.records.address);
-                reset.into_iter().try_for_each(|fill| backend.transfer(queue.channel.raw, fill))?;
+        let operation = Operation::Replay {
+            records: instance.records.clone(),
+            previous: self.is_guarded.then(|| previous.records.clone()),
+        };
+        // SAFETY: the tracker orders the accesses, which cover the instance's own memory too. The previous instance's flag is
+        // read only by a replay that follows it, and next written by one that conflicts with this.
+        queue.submit(operation, accesses.chain(instance.own_accesses()), true, |admission| unsafe {
+            let transfer = |transfer| backend.transfer(queue.channel.raw, transfer);
+            if !instance.is_set_up || instance.is_flagged && !admission.continues_replay {
+                instance.is_set_up = false;
+                panics::reset(instance.state(), instance.records.address).into_iter().try_for_each(transfer)?;
+            }
+            (instance.is_set_up, instance.is_flagged) = (true, admission.continues_replay);
+            if admission.continues_replay {
+                transfer(panics::copy_flag(previous.state(), instance.state()))?;
             }
             backend.graphs().map_or(Ok(()), |graphs| graphs.launch_graph(queue.channel.raw, instance.executable))
         })
+    }
+}
+
+impl Drop for Captured {
+    /// Waits for every replay before any instance is dropped, since one may still read the flag of another.
+    fn drop(&mut self) {
+        self.instances.iter().for_each(Instance::outlast_replay);
     }
 }
 
@@ -88,12 +116,12 @@ impl Instance {
         let state = unsafe { Buffer::uninit(home, Place::Device, size_of::<abi::Context>()) }?;
         let ring = home.pinned_zeros(kernels.len() * size_of::<PanicRecord>())?;
         let address = ring.view().span.address();
-        let records = Arc::new(GraphRecords { address, kernels: kernels.to_vec(), clean: false.into() });
+        let records = Arc::new(GraphRecords { address, kernels: kernels.to_vec(), has_panicked: false.into() });
         let (backend, channel) = (&*home.context().backend, Channel::new(home.context())?);
         // A ticket is not 0, and picks a record by its remainder.
         let hidden = |step: &Step| {
             let record = step.work.kernel().and_then(|kernel| position(kernels, kernel)).unwrap_or(0);
-            [state.view().span.address() as u64, (PANIC_RECORDS + record) as u64]
+            panics::hidden(state.view().span.address(), (PANIC_RECORDS + record) as u32, ANY_EARLIER)
         };
         // SAFETY: the stream is new, nothing runs during a capture, and the steps were checked for this device.
         let executable = unsafe {
@@ -105,19 +133,28 @@ impl Instance {
             }
             sent.and(executable)?
         };
-        Ok(Self { executable, state, ring, records })
+        Ok(Self { executable, state, ring, records, is_set_up: false, is_flagged: false })
     }
 
-    fn own_accesses(&self) -> impl Iterator<Item = Access> + Clone {
-        [self.state.view(), self.ring.view()].into_iter().filter_map(|view| view.span.access(Mode::Overwrite))
+    fn state(&self) -> Address {
+        self.state.view().span.address()
+    }
+
+    fn outlast_replay(&self) {
+        if !fork::is_child() {
+            self.own_accesses().for_each(|access| queue::outlast(&access));
+        }
+    }
+
+    fn own_accesses(&self) -> impl Iterator<Item = Access> + Clone + use<> {
+        [self.state.view(), self.ring.view()].map(|view| view.span.access(Mode::Overwrite)).into_iter().flatten()
     }
 }
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        self.own_accesses().for_each(|access| queue::outlast(&access));
-        if let Some(graphs) = self.state.device().context().backend.graphs() {
-            // SAFETY: the graph is ours, and its replays have ended.
+        if let Some(graphs) = self.state.device().context().backend.graphs().filter(|_| !fork::is_child()) {
+            // SAFETY: the graph is ours. It was never replayed, or else `Captured` has waited for its replays.
             log_failure(unsafe { graphs.destroy_graph(self.executable) });
         }
     }

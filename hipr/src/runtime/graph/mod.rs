@@ -4,20 +4,22 @@
 //! single operation to the tracker. Otherwise a replay queues each step again.
 
 mod captured;
+mod claims;
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::{Arc, Mutex};
+use std::{fmt, ptr};
 
 use captured::Captured;
+pub(super) use claims::Claims;
 
 use super::argument::Arguments;
 use super::memory::{Allocation, Use};
-use super::tracker::{Access, MemoryId, Mode, contains};
+use super::ranges::RangeSet;
+use super::tracker::{Access, MemoryId, Mode};
 use super::work::Work;
-use super::{Borrows, Error, Result, Stream, lock};
+use super::{Borrows, Error, Result, Stream, fork, lock};
 
 /// Launches, copies and fills, ready to be queued again at less cost than one by one.
 ///
@@ -67,19 +69,26 @@ impl Recorder {
         lock(&self.0).is_some()
     }
 
-    /// Adds a step, unless the recording has ended.
-    pub fn add(&self, work: &Work<'_>, uses: &[Use<'_>]) -> bool {
-        let Some((steps, held)) = &mut *lock(&self.0) else { return false };
+    /// What tells this apart from the other recorders that are open.
+    fn id(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
+    /// Adds a step and says so, unless the recording has ended. Fails if the step conflicts with another recording.
+    pub fn add(&self, work: &Work<'_>, uses: &[Use<'_>]) -> Result<bool> {
+        let Some((steps, held)) = &mut *lock(&self.0) else { return Ok(false) };
+        uses.iter().try_for_each(|usage| usage.refuse_if_recorded(Some(self)))?;
         steps.push(Step { work: work.to_owned(), accesses: uses.iter().filter_map(Use::access).collect() });
-        for (usage, access) in uses.iter().filter_map(|usage| Some((usage, usage.access()?))) {
-            held.push_mut(Held { allocation: usage.span.allocation.clone(), access }).counter().fetch_add(1, Relaxed);
+        for (allocation, access) in uses.iter().filter_map(|usage| Some((usage.span.allocation, usage.access()?))) {
+            allocation.claims.add(self, &access.bytes, access.mode);
+            held.push(Held { allocation: allocation.clone(), access });
         }
-        true
+        Ok(true)
     }
 
     fn close(&self) -> (Vec<Step>, Vec<Held>) {
         let (steps, held) = lock(&self.0).take().unwrap_or_default();
-        held.iter().for_each(|held| _ = held.counter().fetch_sub(1, Relaxed));
+        held.iter().for_each(|held| held.allocation.claims.release(self));
         (steps, held)
     }
 }
@@ -89,7 +98,9 @@ struct Recording(Arc<Recorder>);
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.0.close();
+        if !fork::is_child() {
+            self.0.close();
+        }
     }
 }
 
@@ -97,15 +108,17 @@ impl Stream {
     /// Makes a graph of what `work` queues on the stream that it is given. None of that runs until it is replayed.
     ///
     /// A buffer that `work` makes is set to its first contents again by each replay. Until `work` returns, the host
-    /// cannot wait on that stream, read memory that the graph writes, or write memory that it uses.
+    /// cannot wait on that stream, and nothing else can read memory that the graph writes, or write memory that it uses.
     ///
     /// # Errors
     ///
     /// Those of `work`, and if the driver refuses.
     #[doc(alias = "hipStreamBeginCapture", alias = "hipGraphInstantiate")]
     pub fn record(&self, work: impl FnOnce(&Self) -> Result<()>) -> Result<Graph> {
+        fork::check()?;
         let recording = Recording(Arc::new(Recorder(Mutex::new(Some(Default::default())))));
-        work(&self.with_recorder(Some(recording.0.clone())))?;
+        work(&self.with_recorder(recording.0.clone()))?;
+        fork::check()?;
         let (steps, held) = recording.0.close();
         let (home, summary) = (self.direct(), summarize(held));
         let captured = Captured::new(&home, &steps)?;
@@ -113,17 +126,49 @@ impl Stream {
     }
 }
 
-/// Drops the accesses that add nothing to earlier ones. Reading what the graph itself has overwritten is no input.
+/// Drops the parts of accesses that add nothing to earlier ones. Reading what the graph itself has overwritten is no input.
 fn summarize(held: Vec<Held>) -> Vec<Held> {
-    let mut kept = BTreeMap::<MemoryId, Vec<Held>>::new();
-    for next in held {
-        let earlier = kept.entry(next.access.memory).or_default();
-        let Access { bytes, mode, .. } = &next.access;
-        if !earlier.iter().any(|Held { access, .. }| access.mode >= *mode && contains(&access.bytes, bytes)) {
-            earlier.push(next);
-        }
+    // For each mode, the bytes that have been used in that mode or a stronger one.
+    let mut seen = BTreeMap::<MemoryId, [RangeSet; 3]>::new();
+    let mut summary = Vec::new();
+    for Held { allocation, access } in held {
+        let (seen, mode) = (seen.entry(access.memory).or_default(), access.mode as usize);
+        let new = seen[mode].gaps(&access.bytes).map(|bytes| Access { bytes, ..access });
+        summary.extend(new.map(|access| Held { allocation: allocation.clone(), access }));
+        seen[..=mode].iter_mut().for_each(|set| set.insert(&access.bytes));
     }
-    kept.into_values().flatten().collect()
+    summary
+}
+
+/// The bytes of each block that a replay was lent, to read and to write.
+struct Lent(BTreeMap<(MemoryId, bool), RangeSet>);
+
+impl Lent {
+    fn new(uses: &[Use<'_>]) -> Self {
+        let mut sets = BTreeMap::<_, RangeSet>::new();
+        for Access { memory, bytes, mode, .. } in uses.iter().filter_map(Use::access) {
+            sets.entry((memory, false)).or_default().insert(&bytes);
+            if mode != Mode::Read {
+                sets.entry((memory, true)).or_default().insert(&bytes);
+            }
+        }
+        Self(sets)
+    }
+
+    /// Fails unless a replay may make this access now.
+    fn require(&self, Held { allocation, access }: &Held) -> Result<()> {
+        let (bytes, writes) = (&access.bytes, access.mode != Mode::Read);
+        allocation.claims.check(bytes, access.mode, None)?;
+        if self.0.get(&(access.memory, writes)).is_some_and(|lent| lent.covers(bytes))
+            || allocation.orphaned.load(Acquire)
+        {
+            return Ok(());
+        }
+        let (verb, borrow) = if writes { ("writes", "&mut") } else { ("reads", "&") };
+        let reason =
+            format!("the graph {verb} bytes {bytes:?} of a buffer, which `replay` must be given by `{borrow}`");
+        Err(Error::Graph { reason })
+    }
 }
 
 impl Graph {
@@ -139,13 +184,14 @@ impl Graph {
     #[doc(alias = "hipGraphLaunch")]
     pub fn replay<'a>(&mut self, stream: &Stream, memory: impl Borrows<'a>) -> Result<()> {
         let _span = tracing::trace_span!("replay", steps = self.steps.len()).entered();
-        stream.refuse_while_recording("a replay")?;
+        stream.require_running("a replay")?;
         if stream.device() != self.home.device() {
             return Err(stream.context().unsupported(format!("a graph of {}", self.home.context().id())));
         }
-        let mut lent = Arguments::new();
-        memory.lend(&mut lent);
-        self.summary.iter().try_for_each(|held| held.require(&lent.uses))?;
+        let mut borrows = Arguments::new();
+        memory.lend(&mut borrows);
+        let lent = Lent::new(&borrows.uses);
+        self.summary.iter().try_for_each(|held| lent.require(held))?;
         // SAFETY: each step was checked for this device when it was recorded, and its memory is held and borrowed.
         unsafe {
             match &mut self.captured {
@@ -156,28 +202,6 @@ impl Graph {
                     .try_for_each(|step| step.work.submit(stream.queue(), step.accesses.iter().cloned())),
             }
         }
-    }
-}
-
-impl Held {
-    fn counter(&self) -> &AtomicUsize {
-        &self.allocation.recorded_uses[usize::from(self.access.mode != Mode::Read)]
-    }
-
-    fn require(&self, lent: &[Use<'_>]) -> Result<()> {
-        let (Access { bytes, mode, .. }, writes) = (&self.access, self.access.mode != Mode::Read);
-        let lends = |usage: &Use<'_>| {
-            Arc::ptr_eq(usage.span.allocation, &self.allocation)
-                && contains(&usage.span.range(), bytes)
-                && usage.mode >= Mode::Modify.min(*mode)
-        };
-        if lent.iter().any(lends) || self.allocation.orphaned.load(Acquire) {
-            return Ok(());
-        }
-        let (verb, borrow) = if writes { ("writes", "&mut") } else { ("reads", "&") };
-        let reason =
-            format!("the graph {verb} bytes {bytes:?} of a buffer, which `replay` must be given by `{borrow}`");
-        Err(Error::Graph { reason })
     }
 }
 

@@ -11,20 +11,25 @@
 //! There is one tracker for the process, since peer views and events join devices. Its lock is never held over a call
 //! to a driver.
 
+mod admission;
 mod history;
-mod poison;
+mod reports;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::{iter, mem};
 
+use admission::Risk;
+pub(super) use admission::{Admission, Obstacle};
 use hipr_kernels::abi::PANIC_RECORDS;
 use history::History;
-use poison::Poison;
+use reports::{Failure, Reports};
 
 use super::kernel::Kernel;
 use super::panics::{self, GraphRecords, Records};
 use super::queue::Queue;
+use super::ranges::RangeMap;
 use super::{Error, Result, lock};
 
 /// The most operations that a stream has in flight: each launch among them needs a panic record of its own.
@@ -33,12 +38,14 @@ pub(super) const MAX_IN_FLIGHT: Ticket = PANIC_RECORDS as Ticket;
 /// An operation's number in its stream, from 1.
 pub(super) type Ticket = u64;
 
-/// One failure, shared by all that it poisoned.
-type Fault = Arc<Error>;
-
 /// A stream. A new one may take over the number of a dropped one, and then carries on from its last ticket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct QueueId(u32);
+
+impl QueueId {
+    /// The least of all.
+    pub const FIRST: Self = Self(0);
+}
 
 /// A block of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,35 +94,30 @@ impl<T: Iterator<Item = Access> + Clone> Accesses for T {}
 pub(super) enum Operation {
     /// Nothing: it cannot panic.
     Plain,
-    /// Nothing either, but it is another compiler's code, which takes its input to be valid as a kernel does.
+    /// Nothing: it is another compiler's code, which has no panic record but takes its input to be valid.
     Foreign,
-    /// Reading its panic record.
-    Launch(&'static Kernel),
-    /// Reading a graph's panic records.
-    Replay(Arc<GraphRecords>),
+    /// Reading its panic record. A `guarded` kernel has loops that depend on its data, and must not run on poison.
+    Launch { kernel: &'static Kernel, guarded: bool },
+    /// Reading a graph's panic records. A graph that has a guarded kernel gives those of its `previous` replay too.
+    Replay { records: Arc<GraphRecords>, previous: Option<Arc<GraphRecords>> },
     /// Retiring what it waited for.
     Follow(Mark),
-    /// Spreading its failure, and then reporting it unless that has been done.
-    Failed { fault: Fault, reported: bool },
+    /// Spreading its failure, and then reporting it if that was deferred.
+    Failed(Arc<Failure>),
 }
 
-/// An operation has its ticket, and must now be queued.
-pub(super) struct Admission {
-    pub ticket: Ticket,
-    /// Whether another stream will probably wait for it.
-    pub contended: bool,
-    /// Whether it is code that must be left out, since its input may hold invalid values. Poison spreads all the same.
-    pub has_torn_input: bool,
+impl Operation {
+    fn is_guarded(&self) -> bool {
+        matches!(self, Self::Launch { guarded: true, .. } | Self::Replay { previous: Some(_), .. })
+    }
 }
 
-/// What keeps an operation from being queued.
-pub(super) enum Obstacle {
-    /// Its stream must follow this ticket of another.
-    Conflict(Arc<Queue>, Ticket),
-    /// This ticket of its own stream must be retired.
-    Full(Ticket),
-    /// This ticket must be retired, to learn whether it left invalid values in the input.
-    Writer(Arc<Queue>, Ticket),
+/// An operation in flight.
+struct Entry {
+    operation: Operation,
+    /// How many of its timeline's accesses are its own.
+    accesses: usize,
+    risk: Risk,
 }
 
 #[derive(Default)]
@@ -123,13 +125,14 @@ struct Timeline {
     /// The stream and its records, unless it has been dropped.
     owner: Option<(Arc<Queue>, Records)>,
     retired: Ticket,
-    /// The operations after `retired`, each with the number of its `accesses`.
-    journal: VecDeque<(Operation, usize)>,
+    /// The operations after `retired`.
+    journal: VecDeque<Entry>,
     accesses: VecDeque<Access>,
     /// For each other stream, the last ticket that this one follows.
-    followed: Vec<Ticket>,
-    /// The first failure that no wait has reported, and the latest.
-    unreported: Vec<(Ticket, Fault)>,
+    followed: BTreeMap<QueueId, Ticket>,
+    /// Operations up to this ticket may depend on a failure that has been retired, which their ancestors no longer pass on.
+    untraced_up_to: Ticket,
+    reports: Reports,
 }
 
 impl Timeline {
@@ -138,53 +141,80 @@ impl Timeline {
     }
 
     fn follows(&self, mark: Mark) -> bool {
-        self.followed.get(mark.queue.0 as usize).is_some_and(|&last| last >= mark.ticket)
+        self.followed.get(&mark.queue).is_some_and(|&last| last >= mark.ticket)
     }
 
     fn follow(&mut self, mark: Mark) {
-        let other = mark.queue.0 as usize;
-        self.followed.resize(self.followed.len().max(other + 1), 0);
-        self.followed[other] = self.followed[other].max(mark.ticket);
+        let last = self.followed.entry(mark.queue).or_default();
+        *last = mark.ticket.max(*last);
     }
 
     /// Retires operations up to `ticket` for as long as they succeed and wait for nothing, and drops their accesses.
     fn retire_uneventful(&mut self, ticket: Ticket) {
         let Some((_, records)) = self.owner else { return };
         let (mut operations, mut accesses) = (0, 0);
-        for ((operation, count), ticket) in self.journal.iter().zip(self.retired + 1..ticket + 1) {
-            match operation {
+        for (entry, ticket) in self.journal.iter().zip(self.retired + 1..ticket + 1) {
+            match entry.operation {
                 Operation::Plain | Operation::Foreign => {}
                 // SAFETY: the launch has ended, and its record is not given to another until it is retired.
-                Operation::Launch(_) if unsafe { panics::is_empty(records.record(ticket)) } => {}
+                Operation::Launch { .. } if unsafe { panics::is_empty(records.record(ticket)) } => {}
                 _ => break,
             }
-            (operations, accesses) = (operations + 1, accesses + count);
+            (operations, accesses) = (operations + 1, accesses + entry.accesses);
         }
         self.retired += operations as Ticket;
         self.journal.drain(..operations);
         self.accesses.drain(..accesses);
+    }
+
+    /// Takes every failure that is still to be reported, with those that work in flight has had so far.
+    fn take_unreported(&mut self) -> Vec<Error> {
+        let Some((_, records)) = self.owner else { return Vec::new() };
+        for (entry, ticket) in self.journal.iter().zip(self.retired + 1..) {
+            let error = match &entry.operation {
+                // SAFETY: the records last as long as their operations are in flight.
+                Operation::Launch { kernel, .. } => unsafe { panics::peek(records.record(ticket), &[kernel]) },
+                // SAFETY: likewise.
+                Operation::Replay { records, .. } => unsafe { panics::peek(records.address, &records.kernels) },
+                Operation::Failed(failure) if failure.deferred.is_some() => Some(failure.error.clone()),
+                _ => None,
+            };
+            if let Some(error) = error {
+                self.reports.add(ticket, Failure::returned(&error));
+            }
+        }
+        iter::from_fn(|| self.reports.take_first(Ticket::MAX)).collect()
     }
 }
 
 #[derive(Default)]
 struct Memory {
     history: History,
-    poison: Poison,
+    /// The bytes that hold the results of failed work.
+    poison: RangeMap<Arc<Failure>>,
 }
 
 pub(super) struct Tracker {
     timelines: Vec<Timeline>,
+    unused_timelines: Vec<QueueId>,
     memories: Vec<Memory>,
     unused_memories: Vec<MemoryId>,
     /// How many ranges are poisoned. While there are none, retiring need not look at accesses.
     poisoned: usize,
+    has_reported_at_exit: bool,
 }
 
-/// Locks the tracker. Dropping a stream, a buffer or an `Arc<Queue>` may take this lock too.
+/// Locks the tracker. Dropping a stream, a buffer, an event or an `Arc<Queue>` may take this lock too.
 #[inline]
 pub(super) fn tracker() -> MutexGuard<'static, Tracker> {
-    static TRACKER: Mutex<Tracker> =
-        Mutex::new(Tracker { timelines: Vec::new(), memories: Vec::new(), unused_memories: Vec::new(), poisoned: 0 });
+    static TRACKER: Mutex<Tracker> = Mutex::new(Tracker {
+        timelines: Vec::new(),
+        unused_timelines: Vec::new(),
+        memories: Vec::new(),
+        unused_memories: Vec::new(),
+        poisoned: 0,
+        has_reported_at_exit: false,
+    });
     lock(&TRACKER)
 }
 
@@ -198,217 +228,227 @@ impl Tracker {
 
     /// Forgets a block, all of whose work has been retired.
     pub fn remove_memory(&mut self, memory: MemoryId) {
-        self.poisoned -= std::mem::take(self.memory(memory)).poison.ranges();
+        self.poisoned -= mem::take(self.memory(memory)).poison.len();
         self.unused_memories.push(memory);
     }
 
     /// Adds the queue that `make` builds from its number and the ticket before its first.
     pub fn add_queue(&mut self, records: Records, make: impl FnOnce(Mark) -> Queue) -> Arc<Queue> {
-        let index = self.timelines.iter().position(|timeline| timeline.owner.is_none()).unwrap_or_else(|| {
+        let id = self.unused_timelines.pop().unwrap_or_else(|| {
             self.timelines.push(Timeline::default());
-            self.timelines.len() - 1
+            QueueId(self.timelines.len() as u32 - 1)
         });
-        let timeline = &mut self.timelines[index];
-        let queue = Arc::new(make(Mark { queue: QueueId(index as u32), ticket: timeline.retired }));
+        let timeline = self.timeline(id);
+        let queue = Arc::new(make(Mark { queue: id, ticket: timeline.retired }));
         timeline.owner = Some((queue.clone(), records));
         timeline.journal.reserve(PANIC_RECORDS);
         timeline.accesses.reserve(4 * PANIC_RECORDS);
         queue
     }
 
-    /// Forgets a queue, all of whose work has been retired. The caller holds it too, so it is not dropped here.
-    pub fn remove_queue(&mut self, queue: &Arc<Queue>) {
+    /// Forgets a queue, all of whose work has been retired, and gives the failures that nothing has reported. The caller
+    /// holds the queue too, so it is not dropped here.
+    pub fn remove_queue(&mut self, queue: &Arc<Queue>) -> Vec<Error> {
+        self.unused_timelines.push(queue.id);
         let timeline = self.timeline(queue.id);
+        let unreported = timeline.take_unreported();
         *timeline = Timeline { retired: timeline.retired, ..Timeline::default() };
+        unreported
+    }
+
+    /// Gives the failures of every stream that nothing has reported. It gives them once, and waits for no work.
+    pub fn take_at_exit(&mut self) -> Vec<Error> {
+        if mem::replace(&mut self.has_reported_at_exit, true) {
+            return Vec::new();
+        }
+        self.timelines.iter_mut().flat_map(Timeline::take_unreported).collect()
+    }
+
+    /// Notes an event at a stream's last ticket. While it lives, the failures before it are kept apart from later ones.
+    pub fn add_event(&mut self, mark: Mark) {
+        self.timeline(mark.queue).reports.add_event(mark.ticket);
+    }
+
+    pub fn remove_event(&mut self, mark: Mark) {
+        self.timeline(mark.queue).reports.remove_event(mark.ticket);
     }
 
     pub fn retired(&self, queue: QueueId) -> Ticket {
         self.timelines[queue.0 as usize].retired
     }
 
-    /// Gives an operation its ticket, or says what must happen first.
-    #[inline]
-    pub fn admit(
-        &mut self,
-        queue: QueueId,
-        operation: &Operation,
-        accesses: impl Accesses,
-    ) -> Result<Admission, Obstacle> {
+    fn is_in_flight(&self, mark: Mark) -> bool {
+        mark.ticket > self.retired(mark.queue)
+    }
+
+    /// The work in flight that conflicts with an access by the host.
+    pub fn conflicts(&self, access: &Access) -> Vec<(Arc<Queue>, Ticket)> {
+        let history = &self.memories[access.memory.0 as usize].history;
+        let readers = access.writes().then(|| history.readers(&access.bytes)).into_iter().flatten();
+        let marks = history.writers(&access.bytes).chain(readers);
+        self.latest_of_each_stream(marks.filter(|&mark| self.is_in_flight(mark)).collect())
+    }
+
+    /// Of some operations in flight, the last on each stream.
+    fn latest_of_each_stream(&self, mut marks: Vec<Mark>) -> Vec<(Arc<Queue>, Ticket)> {
+        marks.sort_unstable_by_key(|mark| (mark.queue, Ticket::MAX - mark.ticket));
+        marks.dedup_by_key(|mark| mark.queue);
+        let queue = |mark: &Mark| Some(self.timelines[mark.queue.0 as usize].owner.as_ref()?.0.clone());
+        marks.iter().filter_map(|mark| Some((queue(mark)?, mark.ticket))).collect()
+    }
+
+    /// Notes that the operation just admitted failed. If the error is `deferred`, a wait will report it.
+    pub fn fail(&mut self, queue: QueueId, error: Error, deferred: bool) {
         let timeline = self.timeline(queue);
-        if timeline.journal.len() == PANIC_RECORDS {
-            return Err(Obstacle::Full(timeline.retired + 1));
-        }
-        let mark = Mark { queue, ticket: timeline.issued() + 1 };
-        let mut has_torn_input = false;
-        for access in accesses.clone() {
-            if access.can_tear && matches!(operation, Operation::Launch(_) | Operation::Foreign) {
-                has_torn_input |= self.is_torn(&access)?;
-            }
-            if self.memory(access.memory).history.involves_other_than(queue)
-                && let Some((other, ticket)) = self.conflict(&access, Some(queue))
-            {
-                self.memory(access.memory).history.note_crossing();
-                return Err(Obstacle::Conflict(other, ticket));
-            }
-        }
-
-        let (mut count, mut contended) = (0, false);
-        for access in accesses {
-            let has_ended = |mark: Mark| mark.ticket <= self.timelines[mark.queue.0 as usize].retired;
-            let history = &mut self.memories[access.memory.0 as usize].history;
-            contended |= history.add(&access.bytes, access.writes(), mark, has_ended);
-            self.timeline(queue).accesses.push_back(access);
-            count += 1;
-        }
-        let timeline = self.timeline(queue);
-        if let &Operation::Follow(earlier) = operation {
-            timeline.follow(earlier);
-        }
-        timeline.journal.push_back((operation.clone(), count));
-        Ok(Admission { ticket: mark.ticket, contended, has_torn_input })
-    }
-
-    /// Whether work that failed was writing these bytes, which is known only once all their writers are retired.
-    #[cold]
-    fn is_torn(&self, access: &Access) -> Result<bool, Obstacle> {
-        match self.conflict(&Access { mode: Mode::Read, ..access.clone() }, None) {
-            Some((queue, ticket)) => Err(Obstacle::Writer(queue, ticket)),
-            None => Ok(self.cause(access).is_some()),
-        }
-    }
-
-    /// Some work in flight that conflicts with an access by the host, or by a stream that does not follow it yet.
-    pub fn conflict(&self, access: &Access, by: Option<QueueId>) -> Option<(Arc<Queue>, Ticket)> {
-        let is_followed =
-            |mark: Mark| by.is_some_and(|queue| queue == mark.queue || self.timelines[queue.0 as usize].follows(mark));
-        let conflicts = self.memories[access.memory.0 as usize].history.conflicts(&access.bytes, access.writes());
-        let pending = conflicts.filter(|&mark| !is_followed(mark) && mark.ticket > self.retired(mark.queue));
-        let latest = pending.max_by_key(|mark| mark.ticket)?;
-        let (queue, _) = self.timelines[latest.queue.0 as usize].owner.as_ref()?;
-        Some((queue.clone(), latest.ticket))
-    }
-
-    /// Notes that the operation just admitted failed. If that has not been `reported`, a wait will.
-    pub fn fail(&mut self, queue: QueueId, error: Error, reported: bool) {
-        if let Some((operation, _)) = self.timeline(queue).journal.back_mut() {
-            *operation = Operation::Failed { fault: Arc::new(error), reported };
+        let deferred = deferred.then_some(Mark { queue, ticket: timeline.issued() });
+        if let Some(entry) = timeline.journal.back_mut() {
+            (entry.operation, entry.risk) = (Operation::Failed(Arc::new(Failure { error, deferred })), Risk::Untraced);
         }
     }
 
     /// The work in flight on other streams that a stream follows, up to `mark`.
     pub fn followed(&self, mark: Mark) -> Vec<(Arc<Queue>, Ticket)> {
         let timeline = &self.timelines[mark.queue.0 as usize];
-        let operations = timeline.journal.iter().take(mark.ticket.saturating_sub(timeline.retired) as usize);
-        let pending = operations.filter_map(|(operation, _)| match *operation {
-            Operation::Follow(Mark { queue, ticket }) if ticket > self.retired(queue) => {
-                Some((self.timelines[queue.0 as usize].owner.as_ref()?.0.clone(), ticket))
-            }
+        let entries = timeline.journal.iter().take(mark.ticket.saturating_sub(timeline.retired) as usize);
+        let pending = entries.filter_map(|entry| match entry.operation {
+            Operation::Follow(earlier) if self.is_in_flight(earlier) => Some(earlier),
             _ => None,
         });
-        pending.collect()
+        self.latest_of_each_stream(pending.collect())
     }
 
     /// Retires the work of a device that was lost, as having failed. All that it [`followed`](Self::followed) must have
     /// been retired.
     pub fn abandon(&mut self, mark: Mark, error: &Error) {
-        let (timeline, fault) = (self.timeline(mark.queue), Arc::new(error.clone()));
-        for (operation, _) in timeline.journal.iter_mut().take(mark.ticket.saturating_sub(timeline.retired) as usize) {
-            *operation = Operation::Failed { fault: fault.clone(), reported: true };
+        let (timeline, failure) = (self.timeline(mark.queue), Failure::returned(error));
+        for entry in timeline.journal.iter_mut().take(mark.ticket.saturating_sub(timeline.retired) as usize) {
+            entry.operation = Operation::Failed(failure.clone());
         }
+        // Later work that was taken to leave no poison may have read what this wrote.
+        timeline.journal.iter_mut().for_each(|entry| entry.risk = Risk::Untraced);
         self.retire(mark);
     }
 
     /// Retires a stream's work up to `mark`, which must have ended.
-    pub fn retire(&mut self, mark: Mark) {
+    pub fn retire(&mut self, mut mark: Mark) {
+        // The streams that are to go on once the work that they waited for has been retired.
+        let mut waiting = Vec::new();
+        loop {
+            match self.retire_to_next_wait(mark) {
+                Some(earlier) => waiting.push(mem::replace(&mut mark, earlier)),
+                None => match waiting.pop() {
+                    Some(later) => mark = later,
+                    None => return,
+                },
+            }
+        }
+    }
+
+    /// Retires up to `mark`, or up to a wait for another stream's work in flight, which it then gives.
+    fn retire_to_next_wait(&mut self, mark: Mark) -> Option<Mark> {
         loop {
             let timeline = &mut self.timelines[mark.queue.0 as usize];
             if self.poisoned == 0 {
                 timeline.retire_uneventful(mark.ticket);
             }
             if timeline.retired >= mark.ticket {
-                return;
+                return None;
             }
-            let (Some((operation, count)), Some((_, records))) = (timeline.journal.pop_front(), &timeline.owner) else {
-                return;
-            };
+            let (entry, (_, records)) = (timeline.journal.pop_front()?, timeline.owner.as_ref()?);
             timeline.retired += 1;
-            let ticket = timeline.retired;
-            let unreported = |panic| (Arc::new(panic), false);
-            let failure = match operation {
+            let this = Mark { queue: mark.queue, ticket: timeline.retired };
+            let deferred = |error| Arc::new(Failure { error, deferred: Some(this) });
+            let own = match &entry.operation {
                 Operation::Plain | Operation::Foreign => None,
-                // SAFETY: the launch has ended, and its record is not given to another until this lock is released.
-                Operation::Launch(kernel) => unsafe { panics::take(records.record(ticket), &[kernel]) }.map(unreported),
-                // SAFETY: likewise.
-                Operation::Replay(records) => unsafe { records.take() }.map(unreported),
-                Operation::Failed { fault, reported } => Some((fault, reported)),
-                Operation::Follow(earlier) => {
-                    self.retire(earlier);
-                    continue;
+                Operation::Launch { kernel, .. } => {
+                    // SAFETY: the launch has ended, and its record is not given to another until this lock is released.
+                    unsafe { panics::take(records.record(this.ticket), &[kernel]) }.map(deferred)
                 }
+                // SAFETY: likewise.
+                Operation::Replay { records, .. } => unsafe { records.take() }.map(deferred),
+                Operation::Failed(failure) => Some(failure.clone()),
+                &Operation::Follow(earlier) if self.is_in_flight(earlier) => return Some(earlier),
+                Operation::Follow(_) => continue,
             };
-            if let Some((fault, false)) = &failure {
-                timeline.unreported.truncate(1);
-                timeline.unreported.push((ticket, fault.clone()));
-            }
-            self.spread(mark.queue, count, failure.map(|(fault, _)| fault));
+            self.spread(this, &entry, own);
         }
     }
 
-    /// Takes an operation's accesses off its timeline, and poisons or cleans what it wrote.
-    fn spread(&mut self, queue: QueueId, count: usize, own: Option<Fault>) {
-        let accesses = self.timelines[queue.0 as usize].accesses.iter().take(count);
-        let mut inputs = accesses.filter(|access| access.mode != Mode::Overwrite);
+    /// Takes a retired operation's accesses off its timeline, poisons or cleans what it wrote, and keeps its `own` failure.
+    fn spread(&mut self, mark: Mark, entry: &Entry, mut own: Option<Arc<Failure>>) {
+        let mut accesses = self.timelines[mark.queue.0 as usize].accesses.iter().take(entry.accesses);
+        let mut inputs = accesses.clone().filter(|access| access.mode != Mode::Overwrite);
         let inherited = inputs.find_map(|access| self.cause(access)).cloned();
+        // A kernel that only checks its input has no output to poison, and must not seem to have passed.
+        if let (Some(cause), None) = (&inherited, &own)
+            && matches!(entry.operation, Operation::Launch { .. } | Operation::Replay { .. })
+            && !accesses.any(Access::writes)
+        {
+            let error = Error::Poisoned { cause: Box::new(cause.error.clone()) };
+            own = Some(Arc::new(Failure { error, deferred: Some(mark) }));
+        }
+        if let Some(failure) = &own {
+            let timeline = self.timeline(mark.queue);
+            timeline.untraced_up_to = timeline.issued();
+            if failure.deferred.is_some() {
+                timeline.reports.add(mark.ticket, failure.clone());
+            }
+        }
         // Bad input is the likely reason for a panic, so it is named first unless the user has already heard of it.
         let cause = match inherited {
-            Some(fault) if own.is_none() || self.owner_of_unreported(&fault).is_some() => Some(fault),
+            Some(failure) if own.is_none() || self.unreported(&failure).is_some() => Some(failure),
             _ => own,
         };
-        for _ in 0..count {
-            match (self.timeline(queue).accesses.pop_front(), &cause) {
-                (Some(access), Some(_)) if access.writes() => self.set_poison(&access, cause.clone()),
-                (Some(access), None) if access.mode == Mode::Overwrite => self.set_poison(&access, None),
+        for _ in 0..entry.accesses {
+            match self.timeline(mark.queue).accesses.pop_front() {
+                Some(access) if access.mode == Mode::Overwrite || access.writes() && cause.is_some() => {
+                    self.set_cause(&access, cause.clone());
+                }
                 _ => {}
             }
         }
     }
 
-    /// Reports the first failure up to `mark` that has not been reported, and lets that stand for the others.
+    /// Reports the first failure up to `mark` that has not been reported, with those up to the next live event.
     pub fn report(&mut self, mark: Mark) -> Result<()> {
-        let mut failures = self.timeline(mark.queue).unreported.extract_if(.., |(ticket, _)| *ticket <= mark.ticket);
-        let first = failures.next();
-        failures.for_each(drop);
-        first.map_or(Ok(()), |(_, fault)| Err((*fault).clone()))
+        self.timeline(mark.queue).reports.take_first(mark.ticket).map_or(Ok(()), Err)
+    }
+
+    /// Reports the failures that are nearest before the event at `mark`, and leaves those before earlier events to them.
+    pub fn report_to_event(&mut self, mark: Mark) -> Result<()> {
+        self.timeline(mark.queue).reports.take_nearest(mark.ticket, false).map_or(Ok(()), Err)
     }
 
     /// Fails if the host may not trust these bytes, all of whose writers have been retired.
     pub fn check(&mut self, access: &Access) -> Result<()> {
-        let Some(fault) = self.cause(access) else { return Ok(()) };
-        let cause = (**fault).clone();
-        match self.owner_of_unreported(fault) {
-            Some(index) => {
-                self.timelines[index].unreported.clear();
-                Err(cause)
-            }
-            None => Err(Error::Poisoned { cause: Box::new(cause) }),
-        }
+        let Some(failure) = self.cause(access).cloned() else { return Ok(()) };
+        let report =
+            self.unreported(&failure).and_then(|at| self.timeline(at.queue).reports.take_nearest(at.ticket, true));
+        Err(report.unwrap_or_else(|| Error::Poisoned { cause: Box::new(failure.error.clone()) }))
     }
 
-    /// Poisons some bytes, or cleans them. The host may do so once all their users have been retired.
-    pub fn set_poison(&mut self, access: &Access, cause: Option<Fault>) {
+    /// Poisons some bytes with an error that the caller returns, or cleans them. All their users must have been retired.
+    pub fn set_poison(&mut self, access: &Access, cause: Option<&Error>) {
+        self.set_cause(access, cause.map(Failure::returned));
+    }
+
+    fn set_cause(&mut self, access: &Access, cause: Option<Arc<Failure>>) {
         let poison = &mut self.memories[access.memory.0 as usize].poison;
-        self.poisoned -= poison.ranges();
-        poison.set(&access.bytes, cause);
-        self.poisoned += poison.ranges();
+        self.poisoned -= poison.len();
+        match cause {
+            Some(cause) => poison.insert(&access.bytes, cause),
+            None => poison.remove(&access.bytes),
+        }
+        self.poisoned += poison.len();
     }
 
-    fn cause(&self, access: &Access) -> Option<&Fault> {
-        self.memories[access.memory.0 as usize].poison.cause(&access.bytes)
+    fn cause(&self, access: &Access) -> Option<&Arc<Failure>> {
+        self.memories[access.memory.0 as usize].poison.overlapping(&access.bytes).next().map(|(_, cause)| cause)
     }
 
-    fn owner_of_unreported(&self, fault: &Fault) -> Option<usize> {
-        let holds = |timeline: &Timeline| timeline.unreported.iter().any(|(_, other)| Arc::ptr_eq(fault, other));
-        self.timelines.iter().position(holds)
+    /// The operation that had this failure, if no call has reported it yet.
+    fn unreported(&self, failure: &Failure) -> Option<Mark> {
+        failure.deferred.filter(|mark| self.timelines[mark.queue.0 as usize].reports.holds(mark.ticket))
     }
 
     fn timeline(&mut self, queue: QueueId) -> &mut Timeline {
@@ -418,12 +458,4 @@ impl Tracker {
     fn memory(&mut self, memory: MemoryId) -> &mut Memory {
         &mut self.memories[memory.0 as usize]
     }
-}
-
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
-pub(super) fn contains(outer: &Range<usize>, inner: &Range<usize>) -> bool {
-    outer.start <= inner.start && inner.end <= outer.end
 }

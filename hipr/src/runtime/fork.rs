@@ -1,0 +1,43 @@
+//! Refuses all work in a child of `fork`, if its parent had used hipr.
+//!
+//! The child has none of the threads of the CPU device, the simulator or a GPU's driver, and a lock that another thread held
+//! stays locked. So every call checks here before it takes a lock or calls a driver, and every `Drop` leaves things as they are.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::error::refuse;
+use super::{Error, Result};
+
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process inherited hipr's state from another.
+#[inline]
+pub(super) fn is_child() -> bool {
+    IS_CHILD.load(Relaxed)
+}
+
+/// Fails if this process inherited hipr's state from another.
+#[inline]
+pub(super) fn check() -> Result<()> {
+    if is_child() { refuse(|| Error::Forked) } else { Ok(()) }
+}
+
+/// Does the same, and has later forks noticed. This comes before anything that starts a driver.
+pub(super) fn watch() -> Result<()> {
+    #[cfg(unix)]
+    {
+        type Handler = Option<extern "C" fn()>;
+        unsafe extern "C" {
+            safe fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> std::ffi::c_int;
+        }
+        extern "C" fn note_fork() {
+            IS_CHILD.store(true, Relaxed);
+        }
+        // A child could inherit a `Once` that is running. Two threads that both add the handler do no harm.
+        static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+        if !IS_WATCHING.load(Relaxed) && pthread_atfork(None, None, Some(note_fork)) == 0 {
+            IS_WATCHING.store(true, Relaxed);
+        }
+    }
+    check()
+}

@@ -1,0 +1,149 @@
+//! Maps and sets of byte ranges. Each operation takes logarithmic time, plus that of the ranges it visits or removes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// Disjoint ranges, none of them empty, each with a value.
+pub(super) struct RangeMap<V> {
+    /// Each range's start and value, by its end.
+    by_end: BTreeMap<usize, (usize, V)>,
+}
+
+impl<V> Default for RangeMap<V> {
+    fn default() -> Self {
+        Self { by_end: BTreeMap::new() }
+    }
+}
+
+impl<V: Clone> RangeMap<V> {
+    /// The number of ranges.
+    pub fn len(&self) -> usize {
+        self.by_end.len()
+    }
+
+    /// The ranges that share a byte with `bytes`, in order.
+    #[inline]
+    pub fn overlapping(&self, bytes: &Range<usize>) -> impl Iterator<Item = (Range<usize>, &V)> + use<'_, V> {
+        let (end, later) = (bytes.end, self.by_end.range(bytes.start + 1..));
+        later.map(|(&end, (start, value))| (*start..end, value)).take_while(move |(range, _)| range.start < end)
+    }
+
+    /// Gives `bytes` a value in place of what they had.
+    #[inline]
+    pub fn insert(&mut self, bytes: &Range<usize>, value: V) {
+        match self.by_end.get_mut(&bytes.end) {
+            Some((start, old)) if *start == bytes.start => *old = value,
+            _ => {
+                self.remove(bytes);
+                self.by_end.insert(bytes.end, (bytes.start, value));
+            }
+        }
+    }
+
+    /// Leaves `bytes` without a value.
+    pub fn remove(&mut self, bytes: &Range<usize>) {
+        loop {
+            let Some((old, value)) = self.overlapping(bytes).next().map(|(old, value)| (old, value.clone())) else {
+                return;
+            };
+            self.by_end.remove(&old.end);
+            for rest in [old.start..bytes.start, bytes.end..old.end].into_iter().filter(|rest| !rest.is_empty()) {
+                self.by_end.insert(rest.end, (rest.start, value.clone()));
+            }
+        }
+    }
+
+    /// Keeps the ranges whose values `keep` accepts.
+    pub fn retain(&mut self, keep: impl Fn(&V) -> bool) {
+        self.by_end.retain(|_, (_, value)| keep(value));
+    }
+}
+
+/// A set of bytes, as the fewest ranges.
+#[derive(Default)]
+pub(super) struct RangeSet(RangeMap<()>);
+
+impl RangeSet {
+    /// Adds `bytes`, which are not empty.
+    pub fn insert(&mut self, bytes: &Range<usize>) {
+        let touching = self.0.overlapping(&(bytes.start.saturating_sub(1)..bytes.end + 1));
+        let union = touching.fold(bytes.clone(), |union, (old, ())| union.start.min(old.start)..union.end.max(old.end));
+        self.0.insert(&union, ());
+    }
+
+    /// Whether the set has any of `bytes`.
+    pub fn intersects(&self, bytes: &Range<usize>) -> bool {
+        self.0.overlapping(bytes).next().is_some()
+    }
+
+    /// Whether the set has all of `bytes`.
+    pub fn covers(&self, bytes: &Range<usize>) -> bool {
+        self.0.overlapping(bytes).next().is_some_and(|(range, ())| contains(&range, bytes))
+    }
+
+    /// The parts of `bytes` that the set lacks, in order.
+    pub fn gaps(&self, bytes: &Range<usize>) -> impl Iterator<Item = Range<usize>> + use<'_> {
+        let present = self.0.overlapping(bytes).map(|(range, ())| range).chain(std::iter::once(bytes.end..bytes.end));
+        let gaps = present.scan(bytes.start, |start, next| Some(std::mem::replace(start, next.end)..next.start));
+        gaps.filter(|gap| !gap.is_empty())
+    }
+}
+
+/// Whether two ranges, neither of them empty, share a byte.
+pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// Whether `inner` lies within `outer`.
+pub(super) fn contains(outer: &Range<usize>, inner: &Range<usize>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LEN: usize = 6;
+
+    fn all_ranges() -> impl Iterator<Item = Range<usize>> + Clone {
+        (0..LEN).flat_map(|start| (start + 1..=LEN).map(move |end| start..end))
+    }
+
+    fn all_pairs() -> impl Iterator<Item = [Range<usize>; 2]> {
+        all_ranges().flat_map(|first| all_ranges().map(move |second| [first.clone(), second]))
+    }
+
+    #[test]
+    fn a_map_agrees_with_an_array_of_bytes() {
+        for ([first, second], removed) in all_pairs().flat_map(|pair| all_ranges().map(move |r| (pair.clone(), r))) {
+            let (mut map, mut model) = (RangeMap::default(), [None; LEN]);
+            for (bytes, value) in [(first, 1), (second, 2)] {
+                map.insert(&bytes, value);
+                model[bytes].fill(Some(value));
+            }
+            map.remove(&removed);
+            model[removed].fill(None);
+            let value_of = |byte| map.overlapping(&(byte..byte + 1)).next().map(|(_, value)| *value);
+            assert_eq!(std::array::from_fn(value_of), model);
+        }
+    }
+
+    #[test]
+    fn a_set_agrees_with_an_array_of_bytes() {
+        for pair in all_pairs() {
+            let (mut set, mut model) = (RangeSet::default(), [false; LEN]);
+            for bytes in pair {
+                set.insert(&bytes);
+                model[bytes].fill(true);
+            }
+            for bytes in all_ranges() {
+                let missing: Vec<_> = bytes.clone().filter(|&byte| !model[byte]).collect();
+                assert_eq!(set.gaps(&bytes).flatten().collect::<Vec<_>>(), missing);
+                assert_eq!(
+                    (set.covers(&bytes), set.intersects(&bytes)),
+                    (missing.is_empty(), missing.len() < bytes.len())
+                );
+            }
+        }
+    }
+}

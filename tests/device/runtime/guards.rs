@@ -1,0 +1,196 @@
+//! A kernel whose loops depend on its data does not run on poison, and every other launch does run.
+
+use hipr::prelude::*;
+use hipr::{Error, Result};
+use hipr_suite::Random;
+
+use super::{is_panic, is_poisoned, second_device};
+
+#[hipr::module]
+mod sequences {
+    use hipr::prelude::*;
+
+    /// Copies an element of `table`, or panics and leaves `out` as it was.
+    #[kernel(block = 1)]
+    pub fn look_up(table: &[u32], key: usize, out: Disjoint<u32>) {
+        for (_, out) in out {
+            *out = table[key];
+        }
+    }
+
+    /// Counts the steps of the Collatz sequence, which never ends if it starts at 0. A panic stands for that hang.
+    #[kernel(block = 1)]
+    pub fn collatz(starts: &[u32], steps: Disjoint<u32>) {
+        for (i, steps) in steps {
+            let (mut n, mut count) = (starts[i], 0);
+            while n != 1 {
+                assert!(count < 200, "it ran on poison");
+                n = if n % 2 == 0 { n / 2 } else { 3 * n + 1 };
+                count += 1;
+            }
+            *steps = count;
+        }
+    }
+}
+
+use sequences::{collatz, look_up};
+
+/// The sequence from 27 has 111 steps (OEIS A006577).
+const TABLE: [u32; 1] = [27];
+const STEPS: [u32; 1] = [111];
+const BAD_KEY: usize = 5;
+
+/// Fails unless `look_up` panicked, and no `collatz` did.
+#[track_caller]
+fn assert_only_the_look_up_failed(result: Result<()>) {
+    let Err(Error::KernelPanic { kernel, message, .. }) = &result else { panic!("{result:?}") };
+    assert_eq!((&**kernel, &**message), ("look_up", "index out of bounds: the len is 1 but the index is 5"));
+}
+
+#[test]
+fn a_loop_does_not_run_on_what_a_panic_left_and_does_on_all_else() -> Result<()> {
+    let gpu = Device::best()?;
+    let table = gpu.upload(&TABLE)?;
+    let (mut starts, mut copy, mut passed_on) = (gpu.zeros(2)?, gpu.zeros(1)?, gpu.zeros(1)?);
+    let mut steps = [gpu.zeros(1)?, gpu.zeros(1)?, gpu.zeros(1)?, gpu.zeros(1)?];
+    look_up(&table, BAD_KEY, &mut starts).launch(&gpu)?;
+    let failure = gpu.event()?;
+    collatz(&starts, &mut steps[0]).launch(&gpu)?;
+    gpu.copy(starts.slice(..1)?, &mut copy)?;
+    look_up(&copy, 0, &mut passed_on).launch(&gpu)?;
+    gpu.fill(starts.slice_mut(1..)?, 27)?;
+    collatz(&passed_on, &mut steps[1]).launch(&gpu)?;
+    collatz(starts.slice(1..)?, &mut steps[2]).launch(&gpu)?;
+    collatz(&table, &mut steps[3]).launch(&gpu)?;
+    assert_only_the_look_up_failed(failure.synchronize());
+    gpu.synchronize()?;
+    assert!(is_poisoned(steps[0].to_vec()) && is_poisoned(steps[1].to_vec()));
+    assert_eq!([steps[2].to_vec()?, steps[3].to_vec()?], [STEPS; 2]);
+
+    // By now the host knows of the poison.
+    collatz(&passed_on, &mut steps[3]).launch(&gpu)?;
+    gpu.synchronize()?;
+    assert!(is_poisoned(steps[3].to_vec()));
+    Ok(())
+}
+
+#[test]
+fn a_loop_does_not_run_on_poison_from_another_stream_or_device() -> Result<()> {
+    let gpu = Device::best()?;
+    for other in [Device::best()?, second_device(&gpu)?] {
+        for key in [0, BAD_KEY] {
+            let (table, mut starts) = (gpu.upload(&TABLE)?, gpu.zeros(1)?);
+            let (mut copy, mut steps) = (other.zeros(1)?, other.zeros(1)?);
+            look_up(&table, key, &mut starts).launch(&gpu)?;
+            // A copy through the host gives the panic itself.
+            if other.copy(starts.view().peer(), &mut copy).is_ok() {
+                collatz(&copy, &mut steps).launch(&other)?;
+                other.synchronize()?;
+                assert_eq!(gpu.synchronize().is_ok(), key == 0);
+                assert_eq!(steps.to_vec().ok(), (key == 0).then_some(STEPS.to_vec()));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_loop_in_a_graph_does_not_run_on_poison_from_its_own_replay_or_an_earlier_one() -> Result<()> {
+    let gpu = Device::best()?;
+    let table = gpu.upload(&TABLE)?;
+    let (mut starts, mut steps) = (gpu.upload(&TABLE)?, gpu.zeros(1)?);
+    let mut graph = gpu.record(|stream| {
+        collatz(&starts, &mut steps).launch(stream)?;
+        stream.fill(&mut starts, 0)?;
+        look_up(&table, BAD_KEY, &mut starts).launch(stream)?;
+        collatz(&starts, &mut steps).launch(stream)
+    })?;
+    for _ in 0..2 {
+        gpu.fill(&mut starts, 27).and(gpu.fill(&mut steps, 0))?;
+        (0..5).try_for_each(|_| graph.replay(&gpu, (&table, &mut starts, &mut steps)))?;
+        collatz(&starts, &mut gpu.zeros(1)?).launch(&gpu)?;
+        let error = gpu.synchronize().unwrap_err().to_string();
+        assert!(error.starts_with("kernel `look_up`") && !error.contains("collatz"), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_graph_runs_again_once_its_input_is_clean() -> Result<()> {
+    let gpu = Device::best()?;
+    let table = gpu.upload(&TABLE)?;
+    let (mut starts, mut steps) = (gpu.zeros(1)?, gpu.zeros(1)?);
+    let mut graph = gpu.record(|stream| stream.fill(&mut steps, 0).and(collatz(&starts, &mut steps).launch(stream)))?;
+    look_up(&table, BAD_KEY, &mut starts).launch(&gpu)?;
+    let failure = gpu.event()?;
+    graph.replay(&gpu, (&starts, &mut steps))?;
+    gpu.fill(&mut starts, 27)?;
+    graph.replay(&gpu, (&starts, &mut steps))?;
+    assert_only_the_look_up_failed(failure.synchronize());
+    assert_eq!(steps.to_vec()?, STEPS);
+    Ok(())
+}
+
+#[test]
+fn random_launches_are_left_out_exactly_where_a_sequential_model_has_poison() -> Result<()> {
+    let (gpu, mut random) = (Device::best()?, Random::new(12));
+    let (other, table) = (gpu.stream()?, gpu.upload(&TABLE)?);
+    // Each element is 27, or else 0 and poisoned. There are more steps than a stream has in flight.
+    let (mut data, mut is_clean) = (gpu.filled(16, 27u32)?, [true; 16]);
+    let (mut steps, mut expected, mut failures) = (gpu.zeros::<u32>(1500)?, Vec::new(), Vec::new());
+    while expected.len() < 600 {
+        let stream = if expected.len() > 500 && random.below(8) == 0 { &other } else { &*gpu };
+        let (low, high) = (random.below(8), 8 + random.below(8));
+        let (mut left, mut right) = data.split_at_mut(8)?;
+        let mut pair = [(low, left.slice_mut(low..=low)?), (high, right.slice_mut(high - 8..=high - 8)?)];
+        pair.rotate_left(random.below(2));
+        let [(source, from), (target, mut to)] = pair;
+        match random.below(16) {
+            0 => {
+                stream.fill(&mut to, 0)?;
+                look_up(&table, BAD_KEY, to).launch(stream)?;
+                is_clean[target] = false;
+                failures.push(stream.event()?);
+            }
+            1..4 => stream.fill(to, 27).map(|()| is_clean[target] = true)?,
+            4..7 => stream.copy(&from, to).map(|()| is_clean[target] = is_clean[source])?,
+            7..10 => look_up(&from, 0, to).launch(stream).map(|()| is_clean[target] &= is_clean[source])?,
+            _ => {
+                collatz(&from, steps.slice_mut(expected.len()..=expected.len())?).launch(stream)?;
+                expected.push(is_clean[source].then_some(STEPS.to_vec()));
+            }
+        }
+    }
+    failures.iter().for_each(|failure| assert_only_the_look_up_failed(failure.synchronize()));
+    assert!(!is_panic(gpu.synchronize()) && !is_panic(other.synchronize()));
+    assert!(expected.contains(&None) && expected.iter().any(Option::is_some));
+    for (index, expected) in expected.into_iter().enumerate() {
+        assert_eq!(steps.slice(index..=index)?.to_vec().ok(), expected, "launch {index}");
+    }
+    Ok(())
+}
+
+#[cfg(feature = "sim")]
+#[test]
+fn the_host_waits_for_no_launch_on_its_own_stream_nor_for_an_upload_or_the_last_replay() -> Result<()> {
+    super::simulated::on_machine(
+        |gpu| gpu,
+        |machine, [gpu, _]| {
+            let (other, host, table) = (gpu.stream()?, gpu.pinned(&TABLE)?, gpu.upload(&TABLE)?);
+            let (mut uploaded, mut starts, mut steps) = (gpu.zeros(1)?, gpu.zeros(1)?, gpu.zeros(1)?);
+            let (mut copy, mut replayed) = (gpu.zeros(1)?, gpu.zeros(1)?);
+            let mut graph =
+                gpu.record(|stream| (0..2).try_for_each(|_| collatz(&table, &mut replayed).launch(stream)))?;
+            let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");
+            let before = waits();
+            other.copy(&host, &mut uploaded)?;
+            look_up(&uploaded, 0, &mut starts).launch(&gpu)?;
+            collatz(&starts, &mut steps).launch(&gpu)?;
+            look_up(&steps, 0, &mut copy).launch(&other)?;
+            (0..3).try_for_each(|_| graph.replay(&gpu, (&table, &mut replayed)))?;
+            assert_eq!(waits(), before);
+            assert_eq!([copy.to_vec()?, replayed.to_vec()?], [STEPS; 2]);
+            Ok(())
+        },
+    )
+}
