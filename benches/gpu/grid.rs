@@ -8,6 +8,7 @@ mod matrix;
 
 use hipr::prelude::*;
 
+use crate::barrier::{barriers, check};
 use crate::harness::{Bench, Case, Result, agree};
 use kernel::{BLOCK, CsrArgs, Outcome};
 use matrix::Matrix;
@@ -29,30 +30,23 @@ pub const CASES: &[Case] = &[
 const ROUNDS: u32 = 1000;
 const STEPS: u32 = 100;
 
-#[kernel]
-fn barriers(grid: Grid, numbers: Cells<u32>, rounds: u32) {
-    let block = this_block();
-    if block.rank() == 0 {
-        numbers.set(block.id(), block.id() as u32);
-    }
-    for _ in 0..rounds {
-        grid.sync();
-    }
-    if block.rank() == 0 {
-        numbers.set(block.count() + block.id(), numbers.get((block.id() + 1) % block.count()));
-    }
-}
-
 fn barrier(bench: &Bench<'_>, blocks_per_multiprocessor: u32) -> Result {
     let (gpu, peer) = (bench.gpu, bench.peer("grid_barriers")?);
-    let resident = barriers(&mut gpu.zeros(0)?, 0).occupancy(gpu)?.resident_blocks;
+    let resident = barriers(&mut gpu.zeros(0)?, 0, 0).occupancy(gpu)?.resident_blocks;
     let blocks = resident.min(blocks_per_multiprocessor * gpu.properties().multiprocessors) as usize;
     let (mut ours, mut theirs) = (gpu.zeros(2 * blocks)?, gpu.zeros::<u32>(2 * blocks)?);
     let timing = bench.time(
-        || Ok(barriers(&mut ours, ROUNDS).blocks(blocks).launch(gpu)?),
-        || peer.call(&mut theirs, |numbers| [numbers as u64, ROUNDS.into(), blocks as u64]),
+        || Ok(barriers(&mut ours, ROUNDS, 0).blocks(blocks).launch(gpu)?),
+        || peer.call(&mut theirs, |numbers| [numbers as u64, ROUNDS.into(), 0, blocks as u64]),
     )?;
-    agree(&ours.to_vec()?, &theirs.to_vec()?, PartialEq::eq).map(|()| timing)
+    for rounds in [1, ROUNDS] {
+        check(gpu, blocks, |numbers, delay| Ok(barriers(numbers, rounds, delay).blocks(blocks).launch(gpu)?))
+            .map_err(|error| format!("in hipr, {error}"))?;
+        let words = |delay: u32| move |numbers| [numbers as u64, rounds.into(), delay.into(), blocks as u64];
+        check(gpu, blocks, |numbers, delay| peer.call(numbers, words(delay)))
+            .map_err(|error| format!("in the peer, {error}"))?;
+    }
+    Ok(timing)
 }
 
 /// Poisson's equation on a square of `side`, which neither solver finishes within the steps.

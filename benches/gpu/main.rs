@@ -1,8 +1,9 @@
 //! hipr against C++ and vendors' libraries, on the GPU that `HIPR_DEVICE` names or else the best one.
 //!
-//! `cargo bench --bench gpu -- [FILTER] [--out FILE]`. Each case checks that both sides give the same
-//! result, then times them in turns.
+//! `cargo bench --bench gpu -- [FILTER] [--out FILE]`. Each case times the two sides in turns, and then
+//! checks their results.
 
+mod barrier;
 mod grid;
 mod harness;
 mod math;

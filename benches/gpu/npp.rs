@@ -79,6 +79,8 @@ impl Peer {
 
         let mut timings = Vec::new();
         for form in 0..self.forms {
+            // Otherwise one form's pixels could pass for those of the next.
+            gpu.fill(&mut theirs, [0; 4])?;
             let words =
                 |(from, to, weights)| [from as u64, pitch, to as u64, from_side, to_side, taps, form, weights as u64];
             let call = || peer.call((first, &mut theirs, &weights), words);

@@ -46,6 +46,22 @@ fn random<T: Pod + DeviceCopy>(bench: &Bench<'_>, len: usize) -> Result<Buffer<T
     Ok(bench.gpu.upload(&Random::new(1).values(len))?)
 }
 
+/// Times both sides on the items that `make` draws, and then runs each once on other items, for the caller to check.
+///
+/// These algorithms take their scratch and some results from the allocator, which hands back the last run's memory. With
+/// the same items, a run that read too early or wrote too little would find the right values already there.
+fn time_then_renew<T: DeviceCopy>(
+    bench: &Bench<'_>,
+    make: impl Fn(&mut Random) -> Vec<T>,
+    mut hipr: impl FnMut(&Buffer<T>) -> Result<()>,
+    mut peer: impl FnMut(&Buffer<T>) -> Result<()>,
+) -> Result {
+    let mut items = bench.gpu.upload(&make(&mut Random::new(1)))?;
+    let timing = bench.time(|| hipr(&items), || peer(&items))?;
+    items.copy_from(&make(&mut Random::new(2)))?;
+    hipr(&items).and_then(|()| peer(&items)).map(|()| timing)
+}
+
 /// Enough for any of CUB's algorithms on `len` items, and its size.
 fn scratch(bench: &Bench<'_>, len: usize) -> Result<(Buffer<u8>, u64)> {
     let bytes = 9 * len + (16 << 20);
@@ -69,11 +85,13 @@ fn copy(bench: &Bench<'_>) -> Result {
 
 fn sum(bench: &Bench<'_>, len: usize) -> Result {
     let (gpu, peer, (mut scratch, bytes)) = (bench.gpu, bench.peer("cub_sum")?, scratch(bench, 0)?);
-    let (items, mut ours, mut theirs) = (gpu.upload(&Random::new(1).floats(len))?, None, gpu.zeros::<f32>(1)?);
+    let (mut ours, mut theirs) = (None, gpu.zeros::<f32>(1)?);
     let words = |(items, total, scratch)| [items as u64, total as u64, len as u64, scratch as u64, bytes];
-    let timing = bench.time(
-        || Ok(algorithms::sum(gpu, &items).map(|total| ours = Some(total))?),
-        || peer.call((&items, &mut theirs, &mut scratch), words),
+    let timing = time_then_renew(
+        bench,
+        |random| random.floats(len),
+        |items| Ok(algorithms::sum(gpu, items).map(|total| ours = Some(total))?),
+        |items| peer.call((items, &mut theirs, &mut scratch), words),
     )?;
     // The two group the items differently, and the sum of so many is about this large.
     let is_close = |a: &f32, b: &f32| (a - b).abs() <= 1e-4 * (len as f32).sqrt();
@@ -82,11 +100,13 @@ fn sum(bench: &Bench<'_>, len: usize) -> Result {
 
 fn scan(bench: &Bench<'_>, len: usize) -> Result {
     let (gpu, peer, (mut scratch, bytes)) = (bench.gpu, bench.peer("cub_scan")?, scratch(bench, 0)?);
-    let (items, mut ours, mut theirs) = (random::<u32>(bench, len)?, gpu.zeros(len)?, gpu.zeros(len)?);
+    let (mut ours, mut theirs) = (gpu.zeros(len)?, gpu.zeros(len)?);
     let words = |(items, sums, scratch)| [items as u64, sums as u64, len as u64, scratch as u64, bytes];
-    let timing = bench.time(
-        || Ok(algorithms::inclusive_scan(gpu, &items, &mut ours, Sum)?),
-        || peer.call((&items, &mut theirs, &mut scratch), words),
+    let timing = time_then_renew(
+        bench,
+        |random| random.values::<u32>(len),
+        |items| Ok(algorithms::inclusive_scan(gpu, items, &mut ours, Sum)?),
+        |items| peer.call((items, &mut theirs, &mut scratch), words),
     )?;
     same(&ours, &theirs).map(|()| timing)
 }
@@ -94,14 +114,16 @@ fn scan(bench: &Bench<'_>, len: usize) -> Result {
 fn select(bench: &Bench<'_>, len: usize) -> Result {
     const HALF: u32 = 1 << 31;
     let (gpu, peer, (mut scratch, bytes)) = (bench.gpu, bench.peer("cub_select")?, scratch(bench, 0)?);
-    let (items, mut ours, mut theirs) = (random::<u32>(bench, len)?, gpu.zeros(len)?, gpu.zeros(len)?);
+    let (mut ours, mut theirs) = (gpu.zeros(len)?, gpu.zeros(len)?);
     let (mut our_count, mut their_count) = (None, gpu.zeros::<u32>(1)?);
     let words = |(items, kept, count, scratch)| {
         [items as u64, kept as u64, count as u64, len as u64, HALF.into(), scratch as u64, bytes]
     };
-    let timing = bench.time(
-        || Ok(algorithms::select(gpu, &items, &mut ours, ..HALF).map(|count| our_count = Some(count))?),
-        || peer.call((&items, &mut theirs, &mut their_count, &mut scratch), words),
+    let timing = time_then_renew(
+        bench,
+        |random| random.values::<u32>(len),
+        |items| Ok(algorithms::select(gpu, items, &mut ours, ..HALF).map(|count| our_count = Some(count))?),
+        |items| peer.call((items, &mut theirs, &mut their_count, &mut scratch), words),
     )?;
     let (our_count, their_count) = (our_count.ok_or("nothing was timed")?.get()?, their_count.to_vec()?[0]);
     same(ours.slice(..our_count)?, theirs.slice(..their_count as usize)?).map(|()| timing)
@@ -121,25 +143,29 @@ fn histogram(bench: &Bench<'_>, samples: &Buffer<u8>) -> Result {
 
 fn sort(bench: &Bench<'_>, len: usize) -> Result {
     let (gpu, peer, (mut scratch, bytes)) = (bench.gpu, bench.peer("cub_sort")?, scratch(bench, len)?);
-    let (keys, mut ours, mut theirs) = (random::<u32>(bench, len)?, None, gpu.zeros(len)?);
+    let (mut ours, mut theirs) = (None, gpu.zeros(len)?);
     let words = |(keys, sorted, scratch)| [keys as u64, sorted as u64, len as u64, scratch as u64, bytes];
-    let timing = bench.time(
-        || Ok(algorithms::sorted(gpu, &keys, Order::Ascending).map(|keys| ours = Some(keys))?),
-        || peer.call((&keys, &mut theirs, &mut scratch), words),
+    let timing = time_then_renew(
+        bench,
+        |random| random.values::<u32>(len),
+        |keys| Ok(algorithms::sorted(gpu, keys, Order::Ascending).map(|keys| ours = Some(keys))?),
+        |keys| peer.call((keys, &mut theirs, &mut scratch), words),
     )?;
     same(&ours.ok_or("nothing was timed")?, &theirs).map(|()| timing)
 }
 
 fn sort_pairs(bench: &Bench<'_>, len: usize) -> Result {
     let (gpu, peer, (mut scratch, bytes)) = (bench.gpu, bench.peer("cub_sort_pairs")?, scratch(bench, len)?);
-    let (keys, values) = (random::<u32>(bench, len)?, gpu.upload(&Vec::from_iter(0..len as u32))?);
+    let values = gpu.upload(&Vec::from_iter(0..len as u32))?;
     let (mut ours, mut their_keys, mut their_values) = (None, gpu.zeros(len)?, gpu.zeros(len)?);
     let words = |(keys, to_keys, values, to_values, scratch)| {
         [keys as u64, to_keys as u64, values as u64, to_values as u64, len as u64, scratch as u64, bytes]
     };
-    let timing = bench.time(
-        || Ok(algorithms::sorted_pairs(gpu, &keys, &values, Order::Ascending).map(|pairs| ours = Some(pairs))?),
-        || peer.call((&keys, &mut their_keys, &values, &mut their_values, &mut scratch), words),
+    let timing = time_then_renew(
+        bench,
+        |random| random.values::<u32>(len),
+        |keys| Ok(algorithms::sorted_pairs(gpu, keys, &values, Order::Ascending).map(|pairs| ours = Some(pairs))?),
+        |keys| peer.call((keys, &mut their_keys, &values, &mut their_values, &mut scratch), words),
     )?;
     let ours = ours.ok_or("nothing was timed")?;
     same(&ours.key, &their_keys).and(same(&ours.value, &their_values)).map(|()| timing)

@@ -15,9 +15,14 @@ namespace cg = cooperative_groups;
 
 constexpr int BLOCK = 256;
 
-__global__ __launch_bounds__(BLOCK) void barriers(unsigned* numbers, unsigned rounds) {
+// The kernel of benches/gpu/barrier.rs.
+__global__ __launch_bounds__(BLOCK) void barriers(unsigned* numbers, unsigned rounds, unsigned delay) {
     cg::grid_group grid = cg::this_grid();
-    if (threadIdx.x == 0) numbers[blockIdx.x] = blockIdx.x;
+    if (threadIdx.x == 0) {
+        if (blockIdx.x % 2 == 1)
+            for (unsigned i = 0, seen = 0; i < delay; i++) seen = atomicAdd(numbers + gridDim.x + blockIdx.x, (seen & 2) | 1);
+        numbers[blockIdx.x] = blockIdx.x + 1;
+    }
     for (unsigned round = 0; round < rounds; round++) grid.sync();
     if (threadIdx.x == 0) numbers[gridDim.x + blockIdx.x] = numbers[(blockIdx.x + 1) % gridDim.x];
 }
@@ -99,7 +104,7 @@ template <int N> int launch(const void* kernel, unsigned blocks, const Word* arg
     return LAUNCH_COOPERATIVE(kernel, dim3(blocks), dim3(BLOCK), pointers, 0, stream);
 }
 
-PEER(grid_barriers) { return launch<2>((const void*)barriers, args[2], args, stream); }
+PEER(grid_barriers) { return launch<3>((const void*)barriers, args[3], args, stream); }
 
 // As many blocks as are resident and have work, by this kernel's own use of registers.
 PEER(grid_solve) {

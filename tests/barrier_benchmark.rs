@@ -1,0 +1,27 @@
+//! The result check of the barrier benchmarks, on whichever device `HIPR_DEVICE` names.
+
+#[path = "../benches/gpu/barrier.rs"]
+mod barrier;
+
+use hipr::prelude::*;
+
+#[test]
+fn the_check_passes_with_a_barrier_and_fails_without() -> hipr::Result<()> {
+    const BLOCKS: usize = 2;
+    let gpu = Device::best()?;
+    if !gpu.properties().cooperative {
+        hipr_suite::skip(format!("{gpu} has no cooperative launches"));
+        return Ok(());
+    }
+    let check = |rounds| {
+        let checked = barrier::check(&gpu, BLOCKS, |numbers, delay| {
+            Ok(barrier::barriers(numbers, rounds, delay).blocks(BLOCKS).launch(&gpu)?)
+        });
+        checked.map_err(|error| error.to_string())
+    };
+    assert_eq!(check(1), Ok(()));
+    // On the CPU device the system may now and then hold up the early block for longer than the late one.
+    let error = (0..20).find_map(|_| check(0).err()).expect("the check passes with no barrier");
+    assert!(error.contains("did not wait") || error.contains("race"), "{error}");
+    Ok(())
+}
