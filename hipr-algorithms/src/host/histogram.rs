@@ -14,8 +14,9 @@ const ACTION: &str = "make a histogram";
 
 /// What can sort samples of type `T` into bins: any [`Binning`], or a range to cut into bins of equal width.
 ///
-/// Ranges of floats and of integers up to 32 bits are built in. An integer `x` goes to bin
-/// `(x - start) * bins / len` exactly. A float's bin is worked out in `f64`.
+/// Ranges of floats and of integers up to 32 bits are built in. A sample `x` goes to bin
+/// `(x - start) * bins / len`, rounded down with no other rounding, so one on an edge is in the upper bin. For integers
+/// `len` is the number of values in the range, and for floats it is `end - start`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot sort samples of type `{T}` into bins",
     note = "pass `Bytes`, or `a..b` or `a..=b` of floats or of integers up to 32 bits, or implement `Binning`"
@@ -68,8 +69,8 @@ ranges! {
     u8, i8 as u8, [u64; 2]: |end| end - 1, integer_scale;
     u16, i16 as u16, [u64; 2]: |end| end - 1, integer_scale;
     u32, i32 as u32, [u64; 2]: |end| end - 1, integer_scale;
-    f32 as f32, f64: |end| end.next_down(), float_scale;
-    f64 as f64, f64: |end| end.next_down(), float_scale;
+    f32 as f32, [f64; 2]: |end| end.next_down(), float_scale;
+    f64 as f64, [f64; 2]: |end| end.next_down(), float_scale;
 }
 
 fn integer_scale(start: i64, end: i64, inclusive: bool, bins: u32) -> Result<[u64; 2]> {
@@ -79,12 +80,12 @@ fn integer_scale(start: i64, end: i64, inclusive: bool, bins: u32) -> Result<[u6
     Ok([(scale >> 64) as u64, scale as u64])
 }
 
-fn float_scale(start: f64, end: f64, _inclusive: bool, bins: u32) -> Result<f64> {
+fn float_scale(start: f64, end: f64, _inclusive: bool, bins: u32) -> Result<[f64; 2]> {
     let scale = f64::from(bins) / (end - start);
     require(start < end && (end - start).is_finite() && scale.is_finite(), ACTION, || {
         format!("the range from {start} to {end} cannot be cut into {bins} bins")
     })?;
-    Ok(scale)
+    Ok([scale, end])
 }
 
 /// Sets each of `counts` to the number of samples in that bin. Samples that are in no bin are left out.

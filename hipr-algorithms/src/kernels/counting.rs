@@ -3,6 +3,7 @@
 use hipr::prelude::*;
 
 use super::access::{Turn, fold_rows};
+use super::bin_edge;
 use super::tuning::grid::{HISTOGRAM_BLOCK_BYTES, HISTOGRAM_BLOCKS_PER_MULTIPROCESSOR};
 use super::tuning::{FEWEST_LANES, HISTOGRAM_COUNTERS};
 
@@ -46,7 +47,7 @@ pub struct Even<T, Scale> {
     /// The last one.
     pub high: T,
     /// Bins for each unit. For integers it is a whole part and a 64-bit fraction that was rounded up, which gives
-    /// the exact quotient for any sample of 32 bits.
+    /// the exact quotient for any sample of 32 bits. For floats it is a rounded quotient, and then the range's end.
     pub scale: Scale,
     /// The number of bins.
     pub bins: u32,
@@ -77,10 +78,10 @@ even! {
         let bin = offset.wrapping_mul(even.scale[0]).wrapping_add(offset.mul_high(even.scale[1]));
         (offset <= even.high.wrapping_sub(even.low).into()).then_some(bin as u32)
     };
-    f32, f64: f64 = |even, sample| {
-        let [place, low] = [sample, even.low].map(f64::from);
-        let bin = (place - low) * even.scale;
-        (even.low <= sample && sample <= even.high).then_some((bin as u32).min(even.bins.wrapping_sub(1)))
+    f32, f64: [f64; 2] = |even, sample| {
+        let [scale, end] = even.scale;
+        let is_inside = even.low <= sample && sample <= even.high;
+        is_inside.then(|| bin_edge::bin(sample.into(), even.low.into(), end, scale, even.bins))
     };
 }
 

@@ -12,6 +12,7 @@
 hipr::module_file!();
 
 mod access;
+mod bin_edge;
 pub(crate) mod chain;
 pub(crate) mod codec;
 pub(crate) mod compaction;
@@ -126,7 +127,8 @@ pub(crate) fn measure_runs(runs: &[usize], starts: &[usize], end: usize, lengths
 /// Adds the samples in each bin to `counts`.
 #[cfg(feature = "histogram")]
 #[kernel(block = HISTOGRAM_THREADS, instances(
-    <Bytes>, <Even<u8, [u64; 2]>>, <Even<u16, [u64; 2]>>, <Even<u32, [u64; 2]>>, <Even<f32, f64>>, <Even<f64, f64>>,
+    <Bytes>, <Even<u8, [u64; 2]>>, <Even<u16, [u64; 2]>>, <Even<u32, [u64; 2]>>,
+    <Even<f32, [f64; 2]>>, <Even<f64, [f64; 2]>>,
 ))]
 pub fn histogram<B: Binning>(
     binning: B,

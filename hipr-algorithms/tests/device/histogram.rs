@@ -1,3 +1,4 @@
+use dashu_float::FBig;
 use hipr::Result;
 use hipr::prelude::*;
 use hipr_algorithms::{Bytes, histogram};
@@ -49,6 +50,73 @@ fn integers_fall_in_exactly_their_bins() -> Result<()> {
         u32: 0u32, u32::MAX, 10_007;
         i32: -2_000_000_011, 1_999_999_999, 257;
     }
+    Ok(())
+}
+
+#[test]
+fn a_float_on_an_edge_belongs_to_the_upper_bin() -> Result<()> {
+    let gpu = Device::best()?;
+    let (samples, mut counts) = (Vec::from_iter((0..98u8).map(f32::from)), gpu.zeros(2)?);
+    histogram(&gpu, &gpu.upload(&samples)?, &mut counts, 0.0..98.0)?;
+    assert_eq!(counts.to_vec()?, [49, 49]);
+    Ok(())
+}
+
+/// The last bin whose lower edge is not above `sample`, by arithmetic of unlimited precision.
+fn exact_bin(sample: f64, start: f64, end: f64, bins: usize) -> usize {
+    let exact = |value: f64| -> FBig { FBig::try_from(value).unwrap().with_precision(0).value() };
+    let (scaled, width) = ((exact(sample) - exact(start)) * exact(bins as f64), exact(end) - exact(start));
+    let (mut low, mut high) = (0, bins);
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        *(if exact(middle as f64) * &width <= scaled { &mut low } else { &mut high }) = middle;
+    }
+    low
+}
+
+#[test]
+fn floats_fall_in_exactly_their_bins() -> Result<()> {
+    let mut case = Case::new(&Device::best()?, 4, 0);
+    macro_rules! check {
+        ($type:ident: $($ranges:expr),*) => {{
+            let tiny = $type::from_bits(1);
+            let mut ranges: Vec<($type, $type, usize)> = vec![
+                (0.0, 1.0, 10),
+                (0.0, 49.0, 49),
+                (-0.3, 0.7, 1000),
+                (-7.0, 7.0, 98),
+                (tiny, 3.0, 3),
+                (-tiny, 3.0, 3),
+                (-3.0, tiny, 3),
+                (1.0, 1.0 + 5.0 * $type::EPSILON, 13),
+                ($type::MIN / 2.0, $type::MAX / 2.0, 6),
+                (-1e30, 1e-30, 100_003),
+                $($ranges),*
+            ];
+            for _ in 0..10 {
+                let mut number = || (case.random.bits() as i64 >> case.random.below(60)) as $type / 1e9;
+                let ends = [number(), number()];
+                ranges.push((ends[0].min(ends[1]), ends[0].max(ends[1]), 1 + case.random.below(9000)));
+            }
+            for (start, end, bins) in ranges {
+                // The floats at and around the ends, 0 and some edges.
+                let edge = |k: usize| f64::from(start) + (f64::from(end) - f64::from(start)) / bins as f64 * k as f64;
+                let edges = (0..40).map(|_| edge(case.random.below(bins)) as $type).chain([start, end, 0.0]);
+                let samples: Vec<_> = edges.flat_map(|x| [x.next_down(), x, x.next_up()]).collect();
+                let (input, mut counts) = (case.place(&samples)?, case.output(bins)?);
+                let expected = |has_end: bool| {
+                    let counted = samples.iter().filter(|&&x| start <= x && (x < end || has_end && x == end));
+                    tally(bins, counted.map(|&x| exact_bin(x.into(), start.into(), end.into(), bins)))
+                };
+                histogram(&case.gpu, input.view(), counts.view_mut(), start..end)?;
+                assert!(counts.read()? == expected(false), "{bins} bins of {:?}", start..end);
+                histogram(&case.gpu, input.view(), counts.view_mut(), start..=end)?;
+                assert!(counts.read()? == expected(true), "{bins} bins of {:?}", start..=end);
+            }
+        }};
+    }
+    check!(f32: (0.0, 98.0 * f32::from_bits(1), 14));
+    check!(f64: (-f64::MIN_POSITIVE, 97.0 * f64::MIN_POSITIVE, 14), (0.0, f64::MAX, 7));
     Ok(())
 }
 

@@ -1,0 +1,76 @@
+//! The exact bin of a float.
+//!
+//! A sample `x` is in bin `floor((x - start) * bins / (end - start))`. Rounding puts an estimate of that quotient on
+//! the wrong side of a whole number only when it is very near one, so only those samples are compared exactly.
+
+/// Adding this to an estimate, which is below 2^32, leaves it in the low bits with [`FRACTION_BITS`] after the point.
+/// The estimate's own error is below 2^-18, which is half of what this rounding may add.
+const FIXED_POINT: f64 = (1u64 << (52 - FRACTION_BITS)) as f64;
+const FRACTION_BITS: u32 = 16;
+
+/// The bin of a sample from `start` to `end`. `scale` is `bins / (end - start)`, and `end` is in the last bin.
+#[inline(always)]
+pub fn bin(sample: f64, start: f64, end: f64, scale: f64, bins: u32) -> u32 {
+    let estimate = ((sample - start) * scale + FIXED_POINT).to_bits();
+    let (whole, fraction) = ((estimate >> FRACTION_BITS) as u32, estimate % (1 << FRACTION_BITS));
+    let is_below = fraction == 0 && whole > 0 && !reaches(sample, start, end, whole, bins);
+    whole.wrapping_sub(is_below.into()).min(bins.wrapping_sub(1))
+}
+
+/// Whether `(sample - start) * bins >= edge * (end - start)`, with no rounding.
+///
+/// It is kept out of line because the counting loop is unrolled many times.
+#[inline(never)]
+fn reaches(sample: f64, start: f64, end: f64, edge: u32, bins: u32) -> bool {
+    let (offset, width) = (sample - start, end - start);
+    let product = f64::from(edge) * width;
+    // Round numbers, which are what usually lies on an edge, lose nothing in those three steps.
+    let is_exact = is_difference(offset, sample, start)
+        & is_difference(width, end, start)
+        & (f64::from(edge).mul_add(width, -product) == 0.0);
+    if is_exact {
+        return offset.mul_add(bins.into(), -product) >= 0.0;
+    }
+    is_sum_at_least_zero(Term::new(sample, bins), Term::new(-start, bins.wrapping_sub(edge)), Term::new(-end, edge))
+}
+
+/// Whether `rounded`, the computed `a - b`, is exact. Whichever test starts from the larger operand does not round.
+#[inline(always)]
+fn is_difference(rounded: f64, a: f64, b: f64) -> bool {
+    (a - rounded == b) & (rounded + b == a)
+}
+
+/// The product of a finite float and an integer, as `significand * 2^(exponent - 1075)`.
+#[derive(Clone, Copy)]
+struct Term {
+    significand: i128,
+    exponent: u32,
+}
+
+impl Term {
+    #[inline(always)]
+    fn new(value: f64, factor: u32) -> Self {
+        const STORED_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+        let exponent = (value.abs().to_bits() >> STORED_BITS) as u32;
+        let magnitude = (value.to_bits() % (1 << STORED_BITS) | u64::from(exponent > 0) << STORED_BITS).cast_signed();
+        let signed = if value < 0.0 { magnitude.wrapping_neg() } else { magnitude };
+        Self { significand: i128::from(signed).wrapping_mul(factor.into()), exponent: exponent.max(1) }
+    }
+
+    /// The sum with a term whose exponent is no smaller, rounded down to that exponent.
+    #[inline(always)]
+    fn add_to(self, coarser: Self) -> Self {
+        let shift = coarser.exponent.wrapping_sub(self.exponent).min(i128::BITS - 1);
+        Self { significand: coarser.significand.wrapping_add(self.significand >> shift), ..coarser }
+    }
+}
+
+/// Adds from the smallest exponent up. Rounding down never takes a sum across zero, so the sign is exact.
+#[inline(always)]
+fn is_sum_at_least_zero(a: Term, b: Term, c: Term) -> bool {
+    let ordered = |a: Term, b: Term| if a.exponent <= b.exponent { (a, b) } else { (b, a) };
+    let (a, b) = ordered(a, b);
+    let (b, c) = ordered(b, c);
+    let (a, b) = ordered(a, b);
+    a.add_to(b).add_to(c).significand >= 0
+}
