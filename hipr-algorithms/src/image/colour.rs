@@ -2,7 +2,7 @@
 
 use hipr::prelude::*;
 
-use super::{Conversion, Pixel, Result, countable, destination, is, kernels, require, same_size, source};
+use super::{Conversion, Pixel, Result, Source, countable, destination, is, kernels, require, same_size, source};
 
 /// The type that every other has a kernel to and from.
 type Hub = [f32; 4];
@@ -38,26 +38,32 @@ pub fn convert_colour<P: Pixel>(
 ) -> Result<()> {
     require(P::CHANNELS == 4, "the number of channels", "4", P::CHANNELS)?;
     let [width, height] = same_size(from, to)?;
-    let launch = for_pixel!(P, [[u8; 4], [u16; 4], [f32; 4]], |Q| {
-        kernels::convert_colour::<Q>(source(from), destination(to), conversion)
-    });
+    let launch = for_pixel!(P, colour, |Q| kernels::convert_colour::<Q>(source(from), destination(to), conversion));
     Ok(launch.threads((width, height)).launch(stream)?)
 }
 
 /// Equalises the histogram: spreads the levels from black to white so that each is used about equally.
 ///
 /// In a colour picture those are the levels of luma, and chroma and alpha stay. Floats count as 65536 levels from 0 to
-/// 1. A picture of one level stays as it is.
+/// 1, or over the picture's own range where that is wider. A picture of one level stays as it is. With
+/// [straight alpha](super::Alpha::Straight), transparent pixels are not counted.
 #[doc(alias = "equalise")]
-pub fn equalize<P: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<P>) -> Result<()> {
+pub fn equalize<P: Pixel>(stream: &Stream, from: &impl Source<P>, to: &mut Array2d<P>) -> Result<()> {
     /// Each thread counts a square of this side, so that a block has many pixels for each counter that it clears.
     const SHARE: usize = 8;
+    let (from, alpha) = from.parts();
     let ([width, height], levels) = (countable(from).and(same_size(from, to))?, kernels::colour::levels::<P>());
     let (mut counts, mut table) = (stream.zeros(levels)?, stream.zeros(levels)?);
-    for_pixel!(P, |Q| kernels::count_levels::<Q>(source(from), &mut counts))
-        .threads((width.div_ceil(SHARE), height.div_ceil(SHARE)))
+    let (mut reach, squares) = (stream.zeros(2)?, (width.div_ceil(SHARE), height.div_ceil(SHARE)));
+    if kernels::pixel::is_float::<P>() {
+        for_pixel!(P, [f32, [f32; 4]], |Q| kernels::find_reach::<Q>(source(from), alpha, &mut reach))
+            .threads(squares)
+            .launch(stream)?;
+    }
+    for_pixel!(P, |Q| kernels::count_levels::<Q>(source(from), alpha, &reach, &mut counts))
+        .threads(squares)
         .launch(stream)?;
     kernels::spread_levels(&counts, &mut table).blocks(1).launch(stream)?;
-    let launch = for_pixel!(P, |Q| kernels::replace_levels::<Q>(source(from), destination(to), &table));
+    let launch = for_pixel!(P, |Q| kernels::replace_levels::<Q>(source(from), destination(to), &reach, &table));
     Ok(launch.threads((width, height)).launch(stream)?)
 }

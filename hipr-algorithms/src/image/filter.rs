@@ -3,8 +3,10 @@
 use hipr::prelude::*;
 
 use super::kernels::separable::{self, Combine, MAX_SHORT};
-use super::kernels::window::MEDIAN_PATCH;
-use super::{Pixel, Result, countable, destination, is, kernels, require, require_boundary, same_size, source, table};
+use super::kernels::window::{Backdrop, MEDIAN_PATCH};
+use super::{
+    Pixel, Result, Source, countable, destination, is, kernels, require, require_boundary, same_size, source, table,
+};
 
 /// The widest window of a separable filter, and of any other. The work for each pixel grows with the size, and these keep
 /// a launch from running for hours.
@@ -51,7 +53,7 @@ pub fn gaussian(sigma: f32, size: usize) -> Result<Vec<f32>> {
 /// Blurs with a Gaussian curve that is cut off at four times `sigma`, which is above 0 and at most 500.
 pub fn gaussian_blur<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     sigma: f32,
     boundary: Boundary,
@@ -64,7 +66,7 @@ pub fn gaussian_blur<P: Pixel>(
 /// Takes the mean of a square of `size` by `size`, which is odd and at most 4095.
 pub fn box_blur<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     size: usize,
     boundary: Boundary,
@@ -75,9 +77,11 @@ pub fn box_blur<P: Pixel>(
 }
 
 /// Convolves each row with `across` and each column with `down`, which have odd lengths of at most 4095.
+///
+/// [Straight alpha](super::Alpha::Straight) is convolved too, so for that each set of weights should sum to 1.
 pub fn convolve_separable<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     across: &[f32],
     down: &[f32],
@@ -85,11 +89,12 @@ pub fn convolve_separable<P: Pixel>(
 ) -> Result<()> {
     [across, down].iter().try_for_each(|weights| require_separable(weights.len()).and(require_finite(weights)))?;
     let weights = [&*flipped(across), &*flipped(down)];
+    let (array, alpha) = from.parts();
     macro_rules! try_short {
         ($($taps:expr),*) => {$(
-            if is::<P, [u8; 4]>() && across.len().max(down.len()) <= $taps {
-                let blocks = tiles(from, to, $taps, boundary)?;
-                let (from, to, weights) = (source(from), destination(to), weights.map(centred::<$taps>));
+            if is::<P, [u8; 4]>() && !alpha.weighs::<P>() && across.len().max(down.len()) <= $taps {
+                let blocks = tiles(array, to, $taps, boundary)?;
+                let (from, to, weights) = (source(array), destination(to), weights.map(centred::<$taps>));
                 let launch = kernels::separable_short::<[u8; 4], $taps>(from, to, weights, boundary);
                 return Ok(launch.blocks(blocks).launch(stream)?);
             }
@@ -114,23 +119,28 @@ fn tiles<P: Pixel>(from: &Array2d<P>, to: &Array2d<P>, taps: usize, boundary: Bo
 
 fn long<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     weights: [&[f32]; 2],
     combine: Combine,
     boundary: Boundary,
 ) -> Result<()> {
+    let (from, alpha) = from.parts();
     let (blocks, both) = (tiles(from, to, weights[0].len(), boundary)?, table(stream, &weights.concat())?);
     let (across, down) = (both.slice(..weights[0].len())?, both.slice(weights[0].len()..)?);
-    let launch =
-        for_pixel!(P, |Q| kernels::separable_long::<Q>(source(from), destination(to), across, down, combine, boundary));
+    let launch = for_pixel!(P, |Q| {
+        kernels::separable_long::<Q>(source(from), destination(to), across, down, combine, boundary, alpha)
+    });
     Ok(launch.blocks(blocks).launch(stream)?)
 }
 
 /// Convolves with rows of `width` weights. Both sides of that mask are odd, and at most 255.
+///
+/// [Straight alpha](super::Alpha::Straight) stays as it is. A neighbour that is more transparent than the window's centre
+/// fades to the centre's colour.
 pub fn convolve<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     weights: &[f32],
     width: usize,
@@ -139,42 +149,58 @@ pub fn convolve<P: Pixel>(
     require_window(width)?;
     require(weights.len().is_multiple_of(width), "the number of weights", "a multiple of the width", weights.len())?;
     require_window(weights.len() / width).and(require_finite(weights))?;
-    correlate(stream, from, to, &flipped(weights), [width, weights.len() / width, 1], boundary)
+    correlate(stream, from, to, &flipped(weights), [width, weights.len() / width, 1], boundary, Backdrop::Centre)
 }
 
 /// `size` is the width and the height of a mask, and the number of masks.
 fn correlate<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     weights: &[f32],
     size: [usize; 3],
     boundary: Boundary,
+    backdrop: Backdrop,
 ) -> Result<()> {
+    let (from, alpha) = from.parts();
     let [width, height] = require_boundary(boundary).and(same_size(from, to))?;
     let (weights, size) = (table(stream, weights)?, size.map(|side| side as i32));
-    let launch = for_pixel!(P, |Q| kernels::correlate::<Q>(source(from), destination(to), &weights, size, boundary));
+    let launch = if alpha.weighs::<P>() {
+        for_pixel!(P, colour, |Q| {
+            kernels::correlate_straight::<Q>(source(from), destination(to), &weights, size, boundary, backdrop)
+        })
+    } else {
+        for_pixel!(P, |Q| kernels::correlate::<Q>(source(from), destination(to), &weights, size, boundary))
+    };
     Ok(launch.threads((width, height)).launch(stream)?)
 }
 
 /// Takes the 3×3 Sobel slope, unscaled. Integer channels cannot hold a negative one, and get 0 there.
+///
+/// [Straight alpha](super::Alpha::Straight) stays as it is. A neighbour that is more transparent than the window's centre
+/// fades to black, so the outline of a shape has a slope.
 pub fn sobel<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     which: Sobel,
     boundary: Boundary,
 ) -> Result<()> {
     const SLOPE: [f32; 3] = [1.0, 0.0, -1.0];
     const SMOOTH: [f32; 3] = [1.0, 2.0, 1.0];
-    match which {
-        Sobel::X => convolve_separable(stream, from, to, &SLOPE, &SMOOTH, boundary),
-        Sobel::Y => convolve_separable(stream, from, to, &SMOOTH, &SLOPE, boundary),
-        Sobel::Magnitude => {
-            let masks = [(SLOPE, SMOOTH), (SMOOTH, SLOPE)].map(|(across, down)| down.map(|y| across.map(|x| x * y)));
-            correlate(stream, from, to, masks.as_flattened().as_flattened(), [3, 3, 2], boundary)
-        }
+    let axes: &[([f32; 3], [f32; 3])] = match which {
+        Sobel::X => &[(SLOPE, SMOOTH)],
+        Sobel::Y => &[(SMOOTH, SLOPE)],
+        Sobel::Magnitude => &[(SLOPE, SMOOTH), (SMOOTH, SLOPE)],
+    };
+    if let [(across, down)] = axes
+        && !from.parts().1.weighs::<P>()
+    {
+        return convolve_separable(stream, from, to, across, down, boundary);
     }
+    let mask = |&(across, down): &([f32; 3], [f32; 3])| flipped(down.map(|y| across.map(|x| x * y)).as_flattened());
+    let masks: Vec<f32> = axes.iter().flat_map(mask).collect();
+    correlate(stream, from, to, &masks, [3, 3, axes.len()], boundary, Backdrop::Black)
 }
 
 /// Takes each channel's median over a square of `size` by `size`, which is odd and at most 255.
@@ -182,17 +208,21 @@ pub fn sobel<P: Pixel>(
 /// Floats are ordered as by [`f32::total_cmp`].
 pub fn median<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     size: usize,
     boundary: Boundary,
 ) -> Result<()> {
+    let (from, alpha) = from.parts();
     let [width, height] = require_window(size).and(require_boundary(boundary)).and(same_size(from, to))?;
-    let launch = if size == 3 {
-        for_pixel!(P, |Q| kernels::median_3x3::<Q>(source(from), destination(to), boundary))
-            .threads((width.div_ceil(MEDIAN_PATCH[0]), height.div_ceil(MEDIAN_PATCH[1])))
+    let patches = (width.div_ceil(MEDIAN_PATCH[0]), height.div_ceil(MEDIAN_PATCH[1]));
+    let launch = if size == 3 && alpha.weighs::<P>() {
+        for_pixel!(P, colour, |Q| kernels::median_3x3_straight::<Q>(source(from), destination(to), boundary))
+            .threads(patches)
+    } else if size == 3 {
+        for_pixel!(P, |Q| kernels::median_3x3::<Q>(source(from), destination(to), boundary)).threads(patches)
     } else {
-        for_pixel!(P, |Q| kernels::median::<Q>(source(from), destination(to), size as i32, boundary))
+        for_pixel!(P, |Q| kernels::median::<Q>(source(from), destination(to), size as i32, boundary, alpha))
             .threads((width, height))
     };
     Ok(launch.launch(stream)?)
@@ -201,7 +231,7 @@ pub fn median<P: Pixel>(
 /// Takes each channel's least value in a square of `size` by `size`, which is odd and at most 4095. NaNs are passed over.
 pub fn erode<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     size: usize,
     boundary: Boundary,
@@ -213,7 +243,7 @@ pub fn erode<P: Pixel>(
 /// As [`erode`], with the greatest value.
 pub fn dilate<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     size: usize,
     boundary: Boundary,
@@ -226,13 +256,21 @@ pub fn dilate<P: Pixel>(
 ///
 /// An edge is a ridge of the [Sobel magnitude](Sobel::Magnitude) that stays above `low` and somewhere rises above `high`.
 /// The thresholds are in the channels' own units, with `0 <= low <= high`. In a colour picture each pixel counts by the
-/// steepest of red, green and blue.
-pub fn canny<P: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<u8>, low: f32, high: f32) -> Result<()> {
+/// steepest of red, green and blue. With [straight alpha](super::Alpha::Straight) the picture is laid on black, and the slope
+/// of alpha counts too.
+pub fn canny<P: Pixel>(
+    stream: &Stream,
+    from: &impl Source<P>,
+    to: &mut Array2d<u8>,
+    low: f32,
+    high: f32,
+) -> Result<()> {
     require(0.0 <= low && low <= high, "the pair of thresholds", "in order from 0", (low, high))?;
+    let (from, alpha) = from.parts();
     let [width, height] = same_size(from, to)?;
     let (mut slopes, size) = (stream.zeros_2d(width, height)?, (width, height));
     let mut parents = stream.zeros(countable(from)? + 1)?;
-    for_pixel!(P, |Q| kernels::steepest_slopes::<Q>(source(from), &mut slopes)).threads(size).launch(stream)?;
+    for_pixel!(P, |Q| kernels::steepest_slopes::<Q>(source(from), alpha, &mut slopes)).threads(size).launch(stream)?;
     kernels::mark_ridges(&slopes, low * low, high * high, &mut parents).threads(size).launch(stream)?;
     kernels::join_ridges(width, height, &mut parents).threads(size).launch(stream)?;
     Ok(kernels::draw_edges(to, &mut parents).threads(size).launch(stream)?)

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use hipr::prelude::*;
 
 use super::kernels::resample::{ROWS, Step};
-use super::{Pixel, Result, destination, is, kernels, require, require_boundary, source, table};
+use super::{Pixel, Result, Source, destination, is, kernels, require, require_boundary, source, table};
 
 /// The lobes on each side of the Lanczos curve.
 const LOBES: f64 = 4.0;
@@ -23,11 +23,12 @@ pub enum Interpolation {
 /// Scales `from` to the size of `to`, so that their outer edges meet. Pixels beyond the edge repeat those on it.
 pub fn resize<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     interpolation: Interpolation,
 ) -> Result<()> {
-    let [across, down] = [(from.width(), to.width()), (from.height(), to.height())].map(Scale::new);
+    let (array, alpha) = from.parts();
+    let [across, down] = [(array.width(), to.width()), (array.height(), to.height())].map(Scale::new);
     if interpolation == Interpolation::Bilinear {
         let map = [[across.step, 0.0, across.source(0)], [0.0, down.step, down.source(0)]];
         return sample(stream, from, to, map, Boundary::Clamp);
@@ -35,8 +36,14 @@ pub fn resize<P: Pixel>(
     let (starts, weights): (Vec<_>, Vec<_>) = across.lanczos().chain(down.lanczos()).unzip();
     let (starts, weights) = (table(stream, &starts)?, table(stream, &weights.concat())?);
     let (taps, threads) = ([across.taps(), down.taps()], threads(to));
-    let launch =
-        for_pixel!(P, |Q| kernels::resample_by_tables::<Q>(source(from), destination(to), &starts, &weights, taps));
+    let launch = for_pixel!(P, |Q| kernels::resample_by_tables::<Q>(
+        source(array),
+        destination(to),
+        &starts,
+        &weights,
+        taps,
+        alpha
+    ));
     Ok(launch.threads(threads).launch(stream)?)
 }
 
@@ -82,7 +89,7 @@ impl Scale {
 /// The matrix must have an inverse, which takes no pixel of `to` further than 2^30 pixels from the source.
 pub fn warp_affine<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     matrix: [[f64; 3]; 2],
     boundary: Boundary,
@@ -99,14 +106,19 @@ pub fn warp_affine<P: Pixel>(
 /// `map` takes the destination's coordinates to the source's.
 fn sample<P: Pixel>(
     stream: &Stream,
-    from: &Array2d<P>,
+    from: &impl Source<P>,
     to: &mut Array2d<P>,
     map: [[f64; 3]; 2],
     boundary: Boundary,
 ) -> Result<()> {
     let fixed = |row: [f64; 3]| row.map(|cell| (cell * Step::ONE).round() as i64);
     let ([u, v], threads) = (map.map(fixed).map(|[across, down, origin]| Step { across, down, origin }), threads(to));
-    let launch = for_pixel!(P, |Q| kernels::warp::<Q>(source(from), destination(to), u, v, boundary));
+    let (from, alpha) = from.parts();
+    let launch = if alpha.weighs::<P>() {
+        for_pixel!(P, colour, |Q| kernels::warp_straight::<Q>(source(from), destination(to), u, v, boundary))
+    } else {
+        for_pixel!(P, |Q| kernels::warp::<Q>(source(from), destination(to), u, v, boundary))
+    };
     Ok(launch.threads(threads).launch(stream)?)
 }
 

@@ -1,7 +1,11 @@
 //! The kernels, and the pixel types that each is built for. Their bodies are in the child modules.
+//!
+//! A kernel whose name ends in `_straight` is for [`Alpha::Straight`]. It is apart from its plain form, so that the plain
+//! form's inner loop has no test of alpha.
 
 hipr::module_file!();
 
+pub mod alpha;
 pub mod colour;
 pub mod edges;
 pub mod pixel;
@@ -11,10 +15,12 @@ pub mod window;
 
 use hipr::prelude::*;
 
+use self::alpha::Alpha;
 use self::colour::Conversion;
 use self::pixel::{Level, Pixel};
 use self::resample::{Axis, Step};
 use self::separable::{COLUMNS, Combine, MAX_SHORT, RUN, TILE};
+use self::window::Backdrop;
 
 /// A separable filter of any size.
 #[kernel(block = COLUMNS, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
@@ -25,9 +31,10 @@ pub fn separable_long<P: Pixel>(
     down: &[f32],
     combine: Combine,
     boundary: Boundary,
+    alpha: Alpha,
     tile: Shared<P::Sum, TILE>,
 ) {
-    separable::long(from, to, [across, down], combine, boundary, tile);
+    separable::long(from, to, [across, down], combine, boundary, alpha, tile);
 }
 
 /// A separable filter of `TAPS` by `TAPS`, fully unrolled.
@@ -54,19 +61,41 @@ pub fn correlate<P: Pixel>(
     window::correlate(from, to, weights, size, boundary);
 }
 
-#[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
-pub fn median_3x3<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, boundary: Boundary) {
-    window::median_3x3(from, to, boundary);
+#[kernel(block = (32, 4), instances(<[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn correlate_straight<P: Pixel>(
+    from: Surface2d<P>,
+    to: SurfaceMut2d<P>,
+    weights: &[f32],
+    size: [i32; 3],
+    boundary: Boundary,
+    backdrop: Backdrop,
+) {
+    window::correlate_straight(from, to, weights, size, boundary, backdrop);
 }
 
 #[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
-pub fn median<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, size: i32, boundary: Boundary) {
-    window::median(from, to, size, boundary);
+pub fn median_3x3<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, boundary: Boundary) {
+    window::median_3x3(from, to, boundary, Alpha::Independent);
+}
+
+#[kernel(block = (32, 4), instances(<[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn median_3x3_straight<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, boundary: Boundary) {
+    window::median_3x3(from, to, boundary, Alpha::Straight);
+}
+
+#[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn median<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, size: i32, boundary: Boundary, alpha: Alpha) {
+    window::median(from, to, size, boundary, alpha);
 }
 
 #[kernel(block = (32, 4), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, u: Step, v: Step, boundary: Boundary) {
-    resample::warp(from, to, [u, v], boundary);
+    resample::warp(from, to, [u, v], boundary, Alpha::Independent);
+}
+
+#[kernel(block = (32, 4), instances(<[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+pub fn warp_straight<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, u: Step, v: Step, boundary: Boundary) {
+    resample::warp(from, to, [u, v], boundary, Alpha::Straight);
 }
 
 #[kernel(block = resample::COLUMNS, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
@@ -76,12 +105,13 @@ pub fn resample_by_tables<P: Pixel>(
     starts: &[i32],
     weights: &[f32],
     taps: [i32; 2],
+    alpha: Alpha,
     line: Shared<P::Sum, { resample::COLUMNS }>,
 ) {
     let (starts, weights) = (starts.split_at(to.width()), weights.split_at(to.width() * taps[0] as usize));
     let across = Axis { starts: starts.0, weights: weights.0, taps: taps[0] };
     let down = Axis { starts: starts.1, weights: weights.1, taps: taps[1] };
-    resample::by_tables(from, to, across, down, line);
+    resample::by_tables(from, to, across, down, alpha, line);
 }
 
 /// Every type goes to and from `[f32; 4]`, and the commonest two go straight to each other.
@@ -107,9 +137,20 @@ pub fn convert_colour<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, convers
     }
 }
 
+#[kernel(block = (32, 8), instances(<f32>, <[f32; 4]>))]
+pub fn find_reach<P: Pixel>(from: Surface2d<P>, alpha: Alpha, reach: Cells<u32>) {
+    colour::find_reach(from, alpha, reach);
+}
+
 #[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
-pub fn count_levels<P: Pixel>(from: Surface2d<P>, counts: Cells<u32>, local: Shared<u32, 256>) {
-    colour::count_levels(from, counts, local);
+pub fn count_levels<P: Pixel>(
+    from: Surface2d<P>,
+    alpha: Alpha,
+    reach: &[u32],
+    counts: Cells<u32>,
+    local: Shared<u32, 256>,
+) {
+    colour::count_levels(from, alpha, reach, counts, local);
 }
 
 #[kernel(block = 256)]
@@ -118,16 +159,16 @@ pub fn spread_levels(counts: &[u32], table: Cells<f32>, sums: Shared<[u32; 2], 2
 }
 
 #[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
-pub fn replace_levels<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, table: &[f32]) {
+pub fn replace_levels<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, reach: &[u32], table: &[f32]) {
     if let Some((x, y)) = pixel::own(to) {
-        to.write(x, y, colour::replace_level(from.read(x, y), table));
+        to.write(x, y, colour::replace_level(from.read(x, y), reach, table));
     }
 }
 
 #[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
-pub fn steepest_slopes<P: Pixel>(from: Surface2d<P>, slopes: SurfaceMut2d<[f32; 2]>) {
+pub fn steepest_slopes<P: Pixel>(from: Surface2d<P>, alpha: Alpha, slopes: SurfaceMut2d<[f32; 2]>) {
     if let Some((x, y)) = pixel::own(slopes) {
-        slopes.write(x, y, edges::steepest_slope(from, x as i32, y as i32));
+        slopes.write(x, y, edges::steepest_slope(from, x as i32, y as i32, alpha));
     }
 }
 

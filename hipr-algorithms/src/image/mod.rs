@@ -1,7 +1,8 @@
 //! Image processing on 2D arrays of grey or RGBA pixels, with 8 bits, 16 bits or a float to a channel.
 //!
-//! Each function queues work on a stream that reads one array and writes another, and returns. Filters treat the four
-//! channels alike, compute in `f32`, and round once, to the nearest, with saturation.
+//! Each function queues work on a stream that reads one array and writes another, and returns. Filters compute in `f32`,
+//! and round once, to the nearest, with saturation. They treat an array's four channels alike, unless [`WithAlpha`] says
+//! that the fourth is an opacity.
 //!
 //! ```
 //! use hipr::prelude::*;
@@ -19,7 +20,12 @@
 #![allow(clippy::missing_errors_doc, reason = "the variants of `Error` say when each is returned")]
 
 /// The launch of a kernel's instance for the pixel type `$pixel`, whose arrays go through `source` and `destination`.
+///
+/// With `colour` in place of a list of types, the pixel has four channels.
 macro_rules! for_pixel {
+    ($pixel:ty, colour, |$alias:ident| $launch:expr) => {
+        for_pixel!($pixel, [[u8; 4], [u16; 4], [f32; 4]], |$alias| $launch)
+    };
     ($pixel:ty, |$alias:ident| $launch:expr) => {
         for_pixel!($pixel, [u8, u16, f32, [u8; 4], [u16; 4], [f32; 4]], |$alias| $launch)
     };
@@ -40,6 +46,7 @@ mod geometry;
 mod interop;
 #[allow(clippy::needless_range_loop, reason = "loops over constant ranges unroll more cheaply than iterators")]
 mod kernels;
+mod source;
 
 use std::any::{Any, TypeId};
 
@@ -51,8 +58,10 @@ pub use geometry::{Interpolation, resize, warp_affine};
 use hipr::prelude::*;
 #[cfg(feature = "image-crate")]
 pub use interop::{download, upload};
+pub use kernels::alpha::Alpha;
 pub use kernels::colour::Conversion;
 pub use kernels::pixel::Pixel;
+pub use source::{Source, WithAlpha};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -2,7 +2,7 @@
 
 use hipr::prelude::*;
 use hipr::surface::Channel;
-use hipr_algorithms::image::{self, Conversion, Error, Interpolation, Pixel, Result, Sobel};
+use hipr_algorithms::image::{self, Alpha, Conversion, Error, Interpolation, Pixel, Result, Sobel, WithAlpha};
 use hipr_suite::Random;
 
 /// A picture that `tests/data/image/make.py` wrote.
@@ -170,6 +170,97 @@ fn equalizing_keeps_chroma_alpha_and_flat_pictures() -> Result<()> {
     assert_eq!(to.to_vec()?, [[0, 0, 0, 1], [142, 122, 122, 2], [255, 255, 255, 3]]);
     image::equalize(&gpu, &gpu.array_2d(3, 1, &[pixels[0]; 3])?, &mut to)?;
     assert_eq!(to.to_vec()?, [pixels[0]; 3]);
+    Ok(())
+}
+
+#[test]
+fn equalizing_tells_floats_apart_beyond_0_and_1() -> Result<()> {
+    let gpu = Device::best()?;
+    let mut to = gpu.zeros_2d(5, 1)?;
+    image::equalize(&gpu, &gpu.array_2d(5, 1, &[-8.0f32, -7.0, 2.0, 3.0, 248.0])?, &mut to)?;
+    assert_eq!(to.to_vec()?, [-8.0, 56.0, 120.0, 184.0, 248.0]);
+    image::equalize(&gpu, &gpu.array_2d(5, 1, &[200.0; 5])?, &mut to)?;
+    assert_eq!(to.to_vec()?, [200.0; 5]);
+    let grey = |level: f32| [level, level, level, 0.5];
+    let (from, mut to) = (gpu.array_2d(3, 1, &[2.0, 3.0, 8.0].map(grey))?, gpu.zeros_2d(3, 1)?);
+    image::equalize(&gpu, &from, &mut to)?;
+    assert_eq!(to.to_vec()?, [0.0, 4.0, 8.0].map(grey));
+    Ok(())
+}
+
+/// A filter from one array to another of its size, and its name.
+type Filter<P> = (&'static str, fn(&Device, &WithAlpha<'_, P>, &mut Array2d<P>) -> Result<()>);
+
+/// The filters that treat straight alpha as premultiplying would.
+fn premultiplying_filters<P: Pixel>() -> [Filter<P>; 7] {
+    [
+        ("blur", |gpu, from, to| image::gaussian_blur(gpu, from, to, 0.8, Boundary::Mirror)),
+        ("erode", |gpu, from, to| image::erode(gpu, from, to, 3, Boundary::Clamp)),
+        ("dilate", |gpu, from, to| image::dilate(gpu, from, to, 3, Boundary::Zero)),
+        ("median 3", |gpu, from, to| image::median(gpu, from, to, 3, Boundary::Clamp)),
+        ("median 5", |gpu, from, to| image::median(gpu, from, to, 5, Boundary::Wrap)),
+        ("warp", |gpu, from, to| image::warp_affine(gpu, from, to, WARP, Boundary::Clamp)),
+        ("resize", |gpu, from, to| {
+            let mut larger = gpu.zeros_2d(to.width() + 3, to.height())?;
+            image::resize(gpu, from, &mut larger, Interpolation::Lanczos)?;
+            Ok(gpu.copy_texels(larger.region(3.., ..)?, to)?)
+        }),
+    ]
+}
+
+#[test]
+fn straight_alpha_gives_what_premultiplied_floats_do() -> Result<()> {
+    fn check<P: Pixel>(gpu: &Device, picture: &Picture) -> Result<()> {
+        let Picture { width, height, .. } = *picture;
+        let premultiply = |pixel: [f32; 4]| [pixel[0] * pixel[3], pixel[1] * pixel[3], pixel[2] * pixel[3], pixel[3]];
+        let products: Vec<_> = picture.pixels.iter().map(|pixel| premultiply(pixel.normalize())).collect();
+        let (products, mut expected) = (gpu.array_2d(width, height, &products)?, gpu.zeros_2d(width, height)?);
+        let (from, mut to) = (picture.upload::<P>(gpu)?, gpu.zeros_2d(width, height)?);
+        for ((name, filter), (_, float_filter)) in premultiplying_filters().into_iter().zip(premultiplying_filters()) {
+            filter(gpu, &WithAlpha(&from, Alpha::Straight), &mut to)?;
+            float_filter(gpu, &WithAlpha(&products, Alpha::Independent), &mut expected)?;
+            for (got, [r, g, b, alpha]) in to.to_vec()?.into_iter().zip(expected.to_vec()?) {
+                let expected = [r / alpha, g / alpha, b / alpha, alpha].map(u8::from_normalized);
+                let is_close = |c: usize| u8::from_normalized(got.normalize().channel(c)).abs_diff(expected[c]) <= 1;
+                let is_right = if alpha > 1e-3 { (0..4).all(is_close) } else { is_close(3) };
+                assert!(is_right, "{name} gave {got:?} for {expected:?}");
+            }
+        }
+        Ok(())
+    }
+    let (gpu, mut pixels) = (Device::best()?, Random::new(7).values::<[u8; 4]>(9 * 6));
+    pixels.iter_mut().step_by(11).for_each(|pixel| pixel[3] = 0);
+    let picture = Picture { width: 9, height: 6, pixels };
+    check::<[u8; 4]>(&gpu, &picture)?;
+    check::<[u16; 4]>(&gpu, &picture)?;
+    check::<[f32; 4]>(&gpu, &picture)
+}
+
+#[test]
+fn masks_keep_straight_alpha_and_see_no_hidden_colour() -> Result<()> {
+    let gpu = Device::best()?;
+    let from = gpu.array_2d(4, 1, &[[9u8, 255, 9, 0], [30, 0, 0, 200], [90, 0, 60, 100], [90, 0, 60, 100]])?;
+    let (from, mut to) = (WithAlpha(&from, Alpha::Straight), gpu.zeros_2d(4, 1)?);
+    // The second pixel sees itself on its left, and on its right half of itself and half of its neighbour.
+    image::convolve(&gpu, &from, &mut to, &[1.0 / 3.0; 3], 3, Boundary::Zero)?;
+    assert_eq!(to.to_vec()?, [[0; 4], [40, 0, 10, 200], [70, 0, 40, 100], [60, 0, 40, 100]]);
+    // Here it sees black on its left, and half of its neighbour on its right.
+    image::sobel(&gpu, &from, &mut to, Sobel::X, Boundary::Clamp)?;
+    assert_eq!(to.to_vec()?, [[0; 4], [180, 0, 120, 200], [240, 0, 240, 100], [0, 0, 0, 100]]);
+    Ok(())
+}
+
+#[test]
+fn canny_and_equalizing_see_no_hidden_colour() -> Result<()> {
+    let gpu = Device::best()?;
+    let pixels =
+        [[255u8, 255, 255, 0], [0; 4], [0; 4], [0; 4], [10, 10, 10, 255], [20, 20, 20, 255], [30, 30, 30, 255]];
+    let from = gpu.array_2d(7, 1, &pixels)?;
+    let (from, mut edges, mut to) = (WithAlpha(&from, Alpha::Straight), gpu.zeros_2d(7, 1)?, gpu.zeros_2d(7, 1)?);
+    image::canny(&gpu, &from, &mut edges, 100.0, 200.0)?;
+    assert_eq!(edges.to_vec()?, [0, 0, 0, 255, 0, 0, 0]);
+    image::equalize(&gpu, &from, &mut to)?;
+    assert_eq!(to.to_vec()?[4..], [[0, 0, 0, 255], [128, 128, 128, 255], [255; 4]]);
     Ok(())
 }
 

@@ -2,7 +2,8 @@
 
 use hipr::prelude::*;
 
-use super::pixel::Pixel;
+use super::alpha::Alpha;
+use super::pixel::{Pixel, is_float};
 
 /// The shares of red and blue in luma, from ITU-R BT.601.
 const RED: f32 = 0.299;
@@ -114,14 +115,71 @@ fn level<P: Pixel>(rgba: [f32; 4]) -> usize {
     fast::saturate(luma(rgba)).mul_add((levels::<P>() - 1) as f32, 0.5) as u32 as usize
 }
 
+/// Records how far the colours of a picture of floats reach beyond 0 and 1.
+///
+/// `reach` starts as two zeros. It gets the bits of minus the least value and of the greatest, which order as the floats do
+/// since neither is negative.
+#[inline(always)]
+pub fn find_reach<P: Pixel>(from: Surface2d<P>, alpha: Alpha, reach: Cells<u32>) {
+    let (mut below, mut above) = (0f32, 1f32);
+    for (x, y) in grid_stride_2d(from.width(), from.height()) {
+        let rgba = to_rgba(from.read(x, y));
+        for c in 0..3 {
+            if rgba[c].is_finite() && !is_hidden::<P>(rgba, alpha) {
+                (below, above) = (below.max(-rgba[c]), above.max(rgba[c]));
+            }
+        }
+    }
+    if below > 0.0 {
+        reach.fetch_max(0, below.to_bits());
+    }
+    if above > 1.0 {
+        reach.fetch_max(1, above.to_bits());
+    }
+}
+
+/// The values that count as black and as white, given the result of [`find_reach`].
+#[inline(always)]
+fn black_and_white(reach: &[u32]) -> (f32, f32) {
+    (-f32::from_bits(reach[0]), f32::from_bits(reach[1]).max(1.0))
+}
+
+/// A pixel with its colours from 0 for black to 1 for white.
+#[inline(always)]
+fn to_unit_range<P: Pixel>(pixel: P, reach: &[u32]) -> [f32; 4] {
+    let rgba @ [r, g, b, alpha] = to_rgba(pixel);
+    if !is_float::<P>() {
+        return rgba;
+    }
+    // Halving keeps the differences finite.
+    let (black, white) = black_and_white(reach);
+    let scaled = |colour: f32| (0.5 * colour - 0.5 * black) / (0.5 * white - 0.5 * black);
+    [scaled(r), scaled(g), scaled(b), alpha]
+}
+
+#[inline(always)]
+fn is_hidden<P: Pixel>(rgba: [f32; 4], alpha: Alpha) -> bool {
+    alpha.weighs::<P>() && rgba[3] <= 0.0
+}
+
 /// With 8 bits, so many pixels meet in each counter that a block counts in its own memory first.
 #[inline(always)]
-pub fn count_levels<P: Pixel>(from: Surface2d<P>, counts: Cells<u32>, local: Shared<u32, 256>) {
+pub fn count_levels<P: Pixel>(
+    from: Surface2d<P>,
+    alpha: Alpha,
+    reach: &[u32],
+    counts: Cells<u32>,
+    local: Shared<u32, 256>,
+) {
     let (block, is_local) = (this_block(), levels::<P>() == local.len());
     local.set(block.rank(), 0);
     block.sync();
     for (x, y) in grid_stride_2d(from.width(), from.height()) {
-        let level = level::<P>(to_rgba(from.read(x, y)));
+        let rgba = to_unit_range(from.read(x, y), reach);
+        if is_hidden::<P>(rgba, alpha) {
+            continue;
+        }
+        let level = level::<P>(rgba);
         _ = if is_local { local.fetch_add(level, 1) } else { counts.fetch_add(level, 1) };
     }
     block.sync();
@@ -158,9 +216,13 @@ pub fn spread_levels(counts: &[u32], table: Cells<f32>, sums: Shared<[u32; 2], 2
 
 /// Moves every colour channel by the same amount, which keeps the chroma.
 #[inline(always)]
-pub fn replace_level<P: Pixel>(pixel: P, table: &[f32]) -> P {
-    let rgba @ [r, g, b, alpha] = to_rgba(pixel);
+pub fn replace_level<P: Pixel>(pixel: P, reach: &[u32], table: &[f32]) -> P {
+    let rgba @ [r, g, b, alpha] = to_unit_range(pixel, reach);
+    let (black, white) = if is_float::<P>() { black_and_white(reach) } else { (0.0, 1.0) };
     let (old, new) = (luma(rgba), table[level::<P>(rgba)]);
-    let moved = |channel: f32| fast::saturate(channel - old + new);
+    let moved = |channel: f32| {
+        let share = fast::saturate(channel - old + new);
+        share * white + (1.0 - share) * black
+    };
     from_rgba([moved(r), moved(g), moved(b), alpha])
 }

@@ -5,8 +5,10 @@
 //! node 0. A parent is never larger than its child.
 
 use hipr::prelude::*;
+use hipr::surface::Channel;
 
-use super::pixel::{Pixel, own, splat, weigh};
+use super::alpha::{Alpha, alpha_of};
+use super::pixel::{Level, Pixel, own, splat, weigh};
 
 const STRONG: u32 = 0;
 const NO_RIDGE: u32 = u32::MAX;
@@ -18,15 +20,21 @@ fn squared([dx, dy]: [f32; 2]) -> f32 {
     dx * dx + dy * dy
 }
 
-/// The Sobel slopes of whichever colour channel is steepest.
+/// The Sobel slopes of whichever colour channel is steepest. Straight alpha scales the colours, and counts as a fourth.
 #[inline(always)]
-pub fn steepest_slope<P: Pixel>(from: Surface2d<P>, x: i32, y: i32) -> [f32; 2] {
+pub fn steepest_slope<P: Pixel>(from: Surface2d<P>, x: i32, y: i32, alpha: Alpha) -> [f32; 2] {
+    let full = P::Channel::FULL.to_level();
     let (mut dx, mut dy) = (splat::<P::Sum>(0.0), splat::<P::Sum>(0.0));
     for (i, j) in [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)] {
-        let pixel = from.read_with(x.wrapping_add(i), y.wrapping_add(j), Boundary::Clamp).to_sum();
+        let pixel = from.read_with(x.wrapping_add(i), y.wrapping_add(j), Boundary::Clamp);
+        let mut pixel = alpha.load(pixel);
+        if alpha.weighs::<P>() {
+            pixel = Texel::from_fn(|c| if c == 3 { alpha_of(pixel) } else { pixel.channel(c) / full });
+        }
         (dx, dy) = (weigh(dx, (i * (2 - j * j)) as f32, pixel), weigh(dy, (j * (2 - i * i)) as f32, pixel));
     }
-    let slopes = (0..P::CHANNELS.min(3)).map(|c| [dx.channel(c), dy.channel(c)]);
+    let slopes =
+        (0..P::CHANNELS).map(|c| if c < 3 || alpha.weighs::<P>() { [dx.channel(c), dy.channel(c)] } else { [0.0; 2] });
     slopes.fold([0.0; 2], |steepest, slope| if squared(slope) > squared(steepest) { slope } else { steepest })
 }
 

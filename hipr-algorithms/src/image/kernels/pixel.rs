@@ -157,6 +157,10 @@ impl Pixel for [u8; 4] {
     }
 }
 
+pub const fn is_float<P: Pixel>() -> bool {
+    size_of::<P::Channel>() == size_of::<f32>()
+}
+
 #[inline(always)]
 pub fn splat<T: Texel>(value: T::Channel) -> T {
     T::from_fn(|_| value)

@@ -2,6 +2,7 @@
 
 use hipr::prelude::*;
 
+use super::alpha::Alpha;
 use super::pixel::{Pixel, fold, folded, splat, weigh};
 
 /// The rows that one thread makes, in both kernels.
@@ -32,14 +33,14 @@ impl Step {
 
 /// Blends the top left, top right, bottom left and bottom right.
 #[inline(always)]
-fn blend<P: Pixel>([a, b, c, d]: [P; 4], right: f32, down: f32) -> P {
+fn blend<P: Pixel>([a, b, c, d]: [P; 4], right: f32, down: f32, alpha: Alpha) -> P {
     let (left, up) = (1.0 - right, 1.0 - down);
-    let top = weigh(weigh(splat(0.0), up * left, a.to_sum()), up * right, b.to_sum());
-    P::from_sum(weigh(weigh(top, down * left, c.to_sum()), down * right, d.to_sum()))
+    let top = weigh(weigh(splat(0.0), up * left, alpha.load(a)), up * right, alpha.load(b));
+    alpha.store(weigh(weigh(top, down * left, alpha.load(c)), down * right, alpha.load(d)))
 }
 
 #[inline(always)]
-pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2], boundary: Boundary) {
+pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2], boundary: Boundary, alpha: Alpha) {
     let [x, y, _] = grid_index();
     let top = y.wrapping_mul(ROWS);
     if x >= to.width() || top >= to.height() {
@@ -53,7 +54,7 @@ pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2]
         for row in 0..ROWS {
             let ((x, right), (y, down)) = (u.at(x, top + row), v.at(x, top + row));
             let read = |i, j| from.read_with(x.wrapping_add(i), y.wrapping_add(j), Boundary::Clamp);
-            pixels[row] = blend([read(0, 0), read(1, 0), read(0, 1), read(1, 1)], right, down);
+            pixels[row] = blend([read(0, 0), read(1, 0), read(0, 1), read(1, 1)], right, down, alpha);
         }
         return (0..ROWS).for_each(|row| to.write(x, top | row, pixels[row]));
     }
@@ -62,7 +63,7 @@ pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2]
         let both = |first: i32, len| [fold(boundary, first, len), fold(boundary, first.wrapping_add(1), len)];
         let (columns, rows) = (both(left, from.width()), both(upper, from.height()));
         let read = |i: usize, j: usize| folded(from, columns[i], rows[j]);
-        to.write(x, row, blend([read(0, 0), read(1, 0), read(0, 1), read(1, 1)], right, down));
+        to.write(x, row, blend([read(0, 0), read(1, 0), read(0, 1), read(1, 1)], right, down, alpha));
     }
 }
 
@@ -92,6 +93,7 @@ pub fn by_tables<P: Pixel>(
     to: SurfaceMut2d<P>,
     across: Axis,
     down: Axis,
+    alpha: Alpha,
     line: Shared<P::Sum, COLUMNS>,
 ) {
     let (block, [x, y, _]) = (this_block(), grid_index());
@@ -102,7 +104,7 @@ pub fn by_tables<P: Pixel>(
         while left < end {
             let (column, right) = (left.wrapping_add(block.rank() as i32), left.wrapping_add(COLUMNS as i32));
             if column < end {
-                let input = |y| from.read_with(column, y, Boundary::Clamp).to_sum();
+                let input = |y| alpha.load(from.read_with(column, y, Boundary::Clamp));
                 line.set(block.rank(), down.gather(y, [i32::MIN, i32::MAX], splat(0.0), input));
             }
             block.sync();
@@ -113,7 +115,7 @@ pub fn by_tables<P: Pixel>(
             left = right;
         }
         if x < to.width() {
-            to.write(x, y, P::from_sum(sum));
+            to.write(x, y, alpha.store(sum));
         }
     }
 }

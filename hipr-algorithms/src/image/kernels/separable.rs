@@ -6,6 +6,7 @@
 
 use hipr::prelude::*;
 
+use super::alpha::Alpha;
 use super::pixel::{Pixel, fold, folded, splat, weigh};
 
 /// The threads in a block, and the columns that its first pass filters.
@@ -64,10 +65,10 @@ impl Part {
     }
 
     #[inline(always)]
-    fn write<P: Pixel>(self, to: SurfaceMut2d<P>, (row, first): (usize, usize), sums: [P::Sum; RUN]) {
+    fn write<P: Pixel>(self, to: SurfaceMut2d<P>, (row, first): (usize, usize), sums: [P::Sum; RUN], alpha: Alpha) {
         let (x, y, mut pixels) = (self.left + first, self.top + row, [P::zeroed(); RUN]);
         for i in 0..RUN {
-            pixels[i] = P::from_sum(sums[i]);
+            pixels[i] = alpha.store(sums[i]);
         }
         if y >= to.height() {
         } else if x | (RUN - 1) < to.width() {
@@ -123,7 +124,7 @@ pub fn short<P: Pixel, const TAPS: usize>(
     this_block().sync();
     part.share(tile, filter_unrolled(down, |i| folded(from, x, rows.get(i)).to_sum()));
     if let Some(run @ (row, first)) = part.run {
-        part.write(to, run, filter_unrolled(across, |i| tile.get(row * PITCH + first + i)));
+        part.write(to, run, filter_unrolled(across, |i| tile.get(row * PITCH + first + i)), Alpha::Independent);
     }
 }
 
@@ -155,6 +156,7 @@ pub fn long<P: Pixel>(
     [across, down]: [&[f32]; 2],
     combine: Combine,
     boundary: Boundary,
+    alpha: Alpha,
     tile: Shared<P::Sum, TILE>,
 ) {
     let part = Part::new(across.len());
@@ -163,7 +165,7 @@ pub fn long<P: Pixel>(
     let (mut x, top, mut sums) = (before(part.left + part.column, across), before(part.top, down), nothing);
     for span in across.chunks(MAX_SPAN) {
         let column = fold(boundary, x, from.width());
-        let input = |i| folded(from, column, fold(boundary, top.wrapping_add(i as i32), from.height())).to_sum();
+        let input = |i| alpha.load(folded(from, column, fold(boundary, top.wrapping_add(i as i32), from.height())));
         part.share(tile, filter_rolled(nothing, down, combine, input));
         if let Some((row, first)) = part.run {
             sums = filter_rolled(sums, span, combine, |i| tile.get(i.wrapping_add(row * PITCH + first)));
@@ -174,6 +176,6 @@ pub fn long<P: Pixel>(
     if let Some(run) = part.run {
         let sign = if let Combine::MinusLargest = combine { -1.0 } else { 1.0 };
         (0..RUN).for_each(|i| sums[i] = Texel::from_fn(|c| sign * sums[i].channel(c)));
-        part.write(to, run, sums);
+        part.write(to, run, sums, alpha);
     }
 }
