@@ -1,14 +1,21 @@
 //! `hipr image`: applies an image function to a file, or to each file in a folder.
 
 mod batch;
-mod file;
+mod destination;
+mod format;
+mod memory;
+mod metadata;
 mod operation;
+mod pixels;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand, ValueEnum};
-use hipr::Device;
+use destination::Job;
+use format::Format;
+use hipr::{Device, Stream};
+use metadata::Losses;
 
 #[derive(Args)]
 pub struct Options {
@@ -18,7 +25,7 @@ pub struct Options {
 
 #[derive(Args)]
 struct Files {
-    /// A PNG or JPEG file, or a folder of them.
+    /// A PNG, JPEG, TIFF, WebP or BMP file, or a folder of them.
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The file to write, in the format that its extension names. For a folder, the folder to fill.
@@ -27,6 +34,12 @@ struct Files {
     /// Refuse pictures of more megapixels than this, going in or coming out.
     #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=4000))]
     max_megapixels: u32,
+    /// Allow a result to replace the file that it was made from.
+    #[arg(long)]
+    overwrite_input: bool,
+    /// Leave out any metadata that a result cannot hold, instead of failing.
+    #[arg(long)]
+    drop_metadata: bool,
 }
 
 /// The options of the filters that look at a square around each pixel.
@@ -230,14 +243,30 @@ fn sigma(text: &str) -> Result<f32, &'static str> {
 }
 
 pub fn run(Options { operation }: Options) -> Result<()> {
-    let Files { input, output, .. } = operation.files();
+    let Files { input, output, overwrite_input, .. } = operation.files();
     if input.is_dir() {
         return batch::run(&operation);
     }
-    let output = if output.is_dir() { &output.join(input.file_name().unwrap_or_default()) } else { output };
-    let format = file::format_of(output)?;
-    let picture = file::read(input, operation.files().max_megapixels)?;
-    let result =
-        operation.apply(&*Device::best()?, picture).with_context(|| format!("cannot process {}", input.display()))?;
-    file::write(result, output, format)
+    let output = if output.is_dir() { output.join(input.file_name().unwrap_or_default()) } else { output.clone() };
+    let jobs = destination::plan(vec![(input.clone(), output)], *overwrite_input)?;
+    let gpu = Device::best().with_context(|| format!("cannot process {}", input.display()))?;
+    if let Some(warning) = process(&operation, &gpu, &jobs[0])? {
+        eprintln!("warning: {warning}");
+    }
+    Ok(())
+}
+
+/// Takes one picture from its file to its result's. Gives a warning if the result lacks something that the input has.
+fn process(operation: &Operation, stream: &Stream, Job { input, output }: &Job) -> Result<Option<String>> {
+    let Files { max_megapixels, drop_metadata, .. } = *operation.files();
+    let (format, mut losses) = (Format::of_name(&output.name)?, Losses::default());
+    let (from, to) = (input.display(), output.name.display());
+    let picture = format::read(input, max_megapixels, &mut losses).with_context(|| format!("cannot read {from}"))?;
+    let result = operation.apply(stream, picture, &mut losses).with_context(|| format!("cannot process {from}"))?;
+    let written = output.write(|file| {
+        format::write(result, format, file, &mut losses)?;
+        if drop_metadata { Ok(()) } else { losses.refuse(output.is_input) }
+    });
+    written.with_context(|| format!("cannot write {to} from {from}"))?;
+    Ok(losses.describe().map(|losses| format!("{from} is written to {to} without {losses}")))
 }

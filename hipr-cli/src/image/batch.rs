@@ -11,58 +11,81 @@ use anyhow::{Context, Result, ensure};
 use hipr::{Device, Stream};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Files, Operation, file};
+use super::destination::{self, Job};
+use super::format::{EXTENSIONS, Format};
+use super::{Files, Operation, memory, process};
 
 /// Each holds a picture several times over, so their number is bounded however many cores there are.
 const MAX_WORKERS: usize = 8;
 
-/// The PNG and JPEG files directly in the folder, by name. Hidden files are left out, such as the `._` ones of macOS.
-fn pictures(Files { input, .. }: &Files) -> Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(input).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = paths.with_context(|| format!("cannot read {}", input.display()))?;
+/// The pictures directly in the folder, by name. Hidden files are left out, such as the `._` ones of macOS.
+fn pictures(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = paths.with_context(|| format!("cannot read {}", folder.display()))?;
     let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    paths.retain(|path| file::format_of(path).is_ok() && !is_hidden(path) && !path.is_dir());
+    paths.retain(|path| Format::of_name(path).is_ok() && !is_hidden(path) && !path.is_dir());
     paths.sort();
-    ensure!(!paths.is_empty(), "{} holds no .png, .jpg or .jpeg files", input.display());
+    ensure!(!paths.is_empty(), "{} holds no {EXTENSIONS} files", folder.display());
     Ok(paths)
 }
 
-fn process(operation: &Operation, stream: &Stream, input: &Path) -> Result<()> {
-    let Files { output, max_megapixels, .. } = operation.files();
-    let picture = file::read(input, *max_megapixels)?;
-    let result = operation.apply(stream, picture).with_context(|| format!("cannot process {}", input.display()))?;
-    file::write(result, &output.join(input.file_name().unwrap_or_default()), file::format_of(input)?)
-}
-
 pub fn run(operation: &Operation) -> Result<()> {
-    let files @ Files { input, output, .. } = operation.files();
-    let (paths, gpu) = (pictures(files)?, Device::best()?);
+    let Files { input, output, overwrite_input, .. } = operation.files();
+    let (paths, gpu) = (pictures(input)?, Device::best()?);
     fs::create_dir_all(output).with_context(|| format!("cannot make the folder {}", output.display()))?;
     ensure!(
-        fs::canonicalize(input)? != fs::canonicalize(output)?,
-        "the results would replace every picture in {}: give another folder for them",
+        *overwrite_input || fs::canonicalize(input)? != fs::canonicalize(output)?,
+        "the results would replace every picture in {}: give another folder for them, or pass --overwrite-input",
         input.display()
     );
-    let workers = (thread::available_parallelism().map_or(1, usize::from) + 1).min(MAX_WORKERS).min(paths.len());
-    let streams = (0..workers).map(|_| gpu.stream()).collect::<hipr::Result<Vec<_>>>()?;
+    let pairs = paths.iter().map(|path| (path.clone(), output.join(path.file_name().unwrap_or_default())));
+    let jobs = destination::plan(pairs.collect(), *overwrite_input)?;
 
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} pictures, {eta} left")?;
-    let (bar, queue) = (ProgressBar::new(paths.len() as u64).with_style(style), Mutex::new(paths.iter()));
-    let work = |stream: &Stream| {
-        let results = std::iter::from_fn(|| queue.lock().ok()?.next()).map(|path| process(operation, stream, path));
-        let failures = results.inspect(|_| bar.inc(1)).filter_map(Result::err);
-        failures.inspect(|error| bar.suspend(|| eprintln!("error: {error:#}"))).count()
-    };
-    let failures: usize = thread::scope(|scope| {
-        let workers: Vec<_> = streams.iter().map(|stream| scope.spawn(|| work(stream))).collect();
-        workers.into_iter().map(|worker| worker.join().expect("a worker panicked")).sum()
-    });
+    let bar = ProgressBar::new(jobs.len() as u64).with_style(style);
+    let failures = run_jobs(operation, &gpu, &jobs, &bar);
     bar.finish_and_clear();
-    ensure!(failures == 0, "{failures} of {} pictures failed", paths.len());
+    let failures = failures?;
+    ensure!(failures == 0, "{failures} of {} pictures failed", jobs.len());
     eprintln!(
         "wrote {} to {}",
-        if paths.len() == 1 { "1 picture".into() } else { format!("{} pictures", paths.len()) },
+        if jobs.len() == 1 { "1 picture".into() } else { format!("{} pictures", jobs.len()) },
         output.display()
     );
     Ok(())
+}
+
+/// Names each job that fails, and counts them.
+fn run_jobs(operation: &Operation, gpu: &Device, jobs: &[Job], bar: &ProgressBar) -> Result<usize> {
+    let workers = (thread::available_parallelism().map_or(1, usize::from) + 1).min(MAX_WORKERS).min(jobs.len());
+    let streams = (0..workers).map(|_| gpu.stream()).collect::<hipr::Result<Vec<_>>>()?;
+    let report = |outcome: Result<Option<String>>| -> usize {
+        bar.inc(1);
+        match &outcome {
+            Ok(None) => {}
+            Ok(Some(warning)) => bar.suspend(|| eprintln!("warning: {warning}")),
+            Err(error) => bar.suspend(|| eprintln!("error: {error:#}")),
+        }
+        outcome.is_err().into()
+    };
+    // A picture that does not fit in memory beside others gets another turn alone.
+    let (queue, postponed) = (Mutex::new(jobs.iter()), Mutex::new(Vec::new()));
+    let work = |stream: &Stream| -> usize {
+        let attempt = |job| match process(operation, stream, job) {
+            Err(error) if memory::caused(&error) => {
+                postponed.lock().expect("no worker panics with the lock").push(job);
+                0
+            }
+            outcome => report(outcome),
+        };
+        std::iter::from_fn(|| queue.lock().ok()?.next()).map(attempt).sum()
+    };
+    let failures: usize = thread::scope(|scope| {
+        // This thread works too, so the jobs are done even if there is no memory for another.
+        let start = |stream| thread::Builder::new().spawn_scoped(scope, move || work(stream)).ok();
+        let others: Vec<_> = streams[1..].iter().filter_map(start).collect();
+        work(&streams[0]) + others.into_iter().map(|worker| worker.join().expect("a worker panicked")).sum::<usize>()
+    });
+    let postponed = postponed.into_inner().expect("no worker panics with the lock");
+    Ok(failures + postponed.into_iter().map(|job| report(process(operation, gpu, job))).sum::<usize>())
 }

@@ -4,21 +4,12 @@ use ::image::{DynamicImage, GenericImageView};
 use anyhow::Result;
 use hipr::prelude::*;
 use hipr::surface::Channel;
-use hipr_algorithms::image::{self, Conversion, Interpolation, Pixel, Sobel};
+use hipr_algorithms::image::{self, Alpha, Conversion, Interpolation, Pixel, Sobel, WithAlpha};
 
-use super::file::{self, Picture};
-use super::{Direction, Edge, Edges, Filter, Operation, Space, Window};
-
-/// What an operation does about a picture's alpha channel.
-#[derive(PartialEq)]
-enum Alpha {
-    /// Treats it as it does the others.
-    Filters,
-    /// The same, with colours weighed by it so that those of transparent pixels do not show.
-    Weighs,
-    /// Leaves it as it was.
-    Keeps,
-}
+use super::format::{self, Picture};
+use super::metadata::Losses;
+use super::pixels::{self, Layout};
+use super::{Direction, Edge, Edges, Filter, Operation, Space, Window, memory};
 
 impl From<Edge> for Boundary {
     fn from(edge: Edge) -> Self {
@@ -39,39 +30,45 @@ impl Edges {
 
 impl Operation {
     /// The result has the channels and the depth of `picture`, unless the operation is to change them.
-    pub(super) fn apply(&self, stream: &Stream, Picture { pixels, profile }: Picture) -> Result<Picture> {
-        file::require_size(self.size(pixels.dimensions()), self.files().max_megapixels)?;
-        let colour = pixels.color();
-        let is_deep = colour.bytes_per_pixel() > colour.channel_count();
-        let is_plain_grey = colour.channel_count() == 1 && !matches!(self, Self::Colour { .. });
-        let mut result = if self.alpha() == Alpha::Weighs && colour.has_alpha() {
-            self.weighed(stream, &pixels)?
-        } else {
-            match (is_plain_grey, is_deep) {
-                (true, false) => self.direct::<u8, u8>(stream, &pixels),
-                (true, true) => self.direct::<u16, u16>(stream, &pixels),
-                (false, false) => self.direct::<[u8; 4], u8>(stream, &pixels),
-                (false, true) => self.direct::<[u16; 4], u16>(stream, &pixels),
-            }?
-        };
-        if self.alpha() == Alpha::Keeps && colour.has_alpha() {
-            result = with_alpha_of(result, &pixels);
+    pub(super) fn apply(&self, stream: &Stream, picture: Picture, losses: &mut Losses) -> Result<Picture> {
+        let Picture { pixels, mut metadata } = picture;
+        format::require_size(self.size(pixels.dimensions()), self.files().max_megapixels)?;
+        if matches!(self, Self::Colour { .. }) && !metadata.colour.is_empty() {
+            losses.minor("its colour profile, which does not describe the new channels");
         }
-        let (has_colour, profile) = match self {
-            Self::Canny { .. } => return Ok(Picture { pixels: result, profile: None }),
-            Self::Colour { .. } => (true, None),
-            Self::Grey { .. } => (false, profile),
-            _ => (colour.has_color(), profile),
+        match self {
+            Self::Canny { .. } | Self::Colour { .. } => metadata.remove_colour(),
+            Self::Resize { .. } | Self::Warp { .. } => metadata.remove_positions(),
+            _ => {}
+        }
+        let layout = Layout::of(pixels.color());
+        let is_plain_grey = !layout.has_colour && !layout.has_alpha && !matches!(self, Self::Colour { .. });
+        let pixels = match (is_plain_grey, layout.channel_bytes) {
+            _ if !layout.has_colour && matches!(self, Self::Grey { .. }) => Ok(pixels),
+            (true, 1) => self.run::<u8, u8>(stream, pixels),
+            (true, _) => self.run::<u16, u16>(stream, pixels),
+            (false, 1) => self.run::<[u8; 4], u8>(stream, pixels),
+            (false, 2) => self.run::<[u16; 4], u16>(stream, pixels),
+            (false, _) => self.run::<[f32; 4], f32>(stream, pixels),
         };
-        Ok(Picture { pixels: converted(result, has_colour, colour.has_alpha(), is_deep), profile })
+        stream.device().trim();
+        Ok(Picture { pixels: pixels?, metadata })
     }
 
-    fn alpha(&self) -> Alpha {
-        match self {
-            Self::Blur { .. } | Self::Box { .. } | Self::Resize { .. } | Self::Warp { .. } => Alpha::Weighs,
-            Self::Convolve { .. } | Self::Sobel { .. } | Self::Grey { .. } => Alpha::Keeps,
-            _ => Alpha::Filters,
-        }
+    /// The most memory that [`run`](Self::run) takes for a picture of this size, beside the picture itself.
+    fn peak_bytes<P: Pixel>(&self, size: (u32, u32)) -> u64 {
+        /// A pixel's slopes, its place in the sets of edges, and its result.
+        const CANNY_BYTES: u64 = 13;
+        /// The Lanczos weights for a row or a column, in the several copies that take them to the device.
+        const TABLE_BYTES: u64 = 256;
+        let sizes = [size, self.size(size)].map(|(width, height)| [width, height].map(u64::from));
+        let pixels = sizes.iter().map(|[width, height]| width * height).max().unwrap_or(0);
+        let scratch = match self {
+            Self::Canny { .. } => CANNY_BYTES * pixels,
+            Self::Resize { .. } => TABLE_BYTES * sizes.as_flattened().iter().sum::<u64>(),
+            _ => 0,
+        };
+        2 * size_of::<P>() as u64 * pixels + scratch
     }
 
     /// The size of the result.
@@ -87,28 +84,39 @@ impl Operation {
     }
 
     /// Works on pixels of `P`, whose channels are `C`.
-    fn direct<P: Pixel, C: Pixel + Channel + Into<f32>>(
+    ///
+    /// Each copy of the picture is freed as soon as the next exists, since the CPU device's arrays are host memory too.
+    fn run<P: Pixel, C: Pixel + Channel + Into<f32>>(
         &self,
         stream: &Stream,
-        pixels: &DynamicImage,
+        pixels: DynamicImage,
     ) -> Result<DynamicImage> {
-        let from = image::upload::<P>(stream, pixels)?;
+        let _room = memory::reserve(self.peak_bytes::<P>(pixels.dimensions()))?;
+        let layout = Layout::of(pixels.color());
+        let alpha = if layout.has_alpha { Alpha::Straight } else { Alpha::Independent };
+        let from = image::upload::<P>(stream, &pixels)?;
         let (width, height) = (from.width(), from.height());
-        Ok(match *self {
-            Self::Grey { .. } => {
-                let mut grey = stream.zeros_2d::<C>(width, height)?;
-                image::convert(stream, &from, &mut grey)?;
-                image::download(&grey)?
-            }
+        if let Self::Grey { .. } = self {
+            let mut grey = stream.zeros_2d::<C>(width, height)?;
+            image::convert(stream, &from, &mut grey)?;
+            free(from);
+            let mut grey = download(grey, Layout { has_colour: false, ..layout })?;
+            pixels::copy_alpha(&pixels, &mut grey);
+            return Ok(grey);
+        }
+        drop(pixels);
+        match *self {
             Self::Canny { low, high, sigma, .. } => {
                 let (mut from, mut edges) = (from, stream.zeros_2d(width, height)?);
                 if let Some(sigma) = sigma {
                     let sharp = std::mem::replace(&mut from, stream.zeros_2d(width, height)?);
-                    image::gaussian_blur(stream, &sharp, &mut from, sigma, Boundary::Clamp)?;
+                    image::gaussian_blur(stream, &WithAlpha(&sharp, alpha), &mut from, sigma, Boundary::Clamp)?;
+                    free(sharp);
                 }
                 let scale = C::FULL.into() / 255.0;
-                image::canny(stream, &from, &mut edges, low * scale, high * scale)?;
-                image::download(&edges)?
+                image::canny(stream, &WithAlpha(&from, alpha), &mut edges, low * scale, high * scale)?;
+                free(from);
+                Ok(image::download(&edges)?)
             }
             Self::Colour { space, inverse, .. } => {
                 let conversions = match space {
@@ -119,25 +127,20 @@ impl Operation {
                 };
                 let mut to = stream.zeros_2d(width, height)?;
                 image::convert_colour(stream, &from, &mut to, conversions[usize::from(inverse)])?;
-                image::download(&to)?
+                free(from);
+                download(to, Layout { has_colour: true, ..layout })
             }
-            _ => image::download(&self.filter(stream, &from)?)?,
-        })
-    }
-
-    /// Works in floats, since 8 bits of a faint pixel's weighed colour would not give it back.
-    fn weighed(&self, stream: &Stream, pixels: &DynamicImage) -> Result<DynamicImage> {
-        let convert = |from: Array2d<[f32; 4]>, conversion| {
-            let mut to = stream.zeros_2d(from.width(), from.height())?;
-            image::convert_colour(stream, &from, &mut to, conversion).map(|()| to)
-        };
-        let weighed = convert(image::upload(stream, pixels)?, Conversion::Premultiply)?;
-        Ok(image::download(&convert(self.filter(stream, &weighed)?, Conversion::Unpremultiply)?)?)
+            _ => {
+                let to = self.filter(stream, &WithAlpha(&from, alpha))?;
+                free(from);
+                download(to, layout)
+            }
+        }
     }
 
     /// Runs an operation whose result has the pixels of its source.
-    fn filter<P: Pixel>(&self, stream: &Stream, from: &Array2d<P>) -> Result<Array2d<P>> {
-        let (width, height) = self.size((from.width() as u32, from.height() as u32));
+    fn filter<P: Pixel>(&self, stream: &Stream, from: &WithAlpha<'_, P>) -> Result<Array2d<P>> {
+        let (width, height) = self.size((from.0.width() as u32, from.0.height() as u32));
         let mut result = stream.zeros_2d(width as usize, height as usize)?;
         let to = &mut result;
         match self {
@@ -170,27 +173,21 @@ impl Operation {
             Self::Resize { filter: Filter::Lanczos, .. } => image::resize(stream, from, to, Interpolation::Lanczos),
             Self::Warp { matrix, edges, .. } => image::warp_affine(stream, from, to, *matrix, (*edges).into()),
             Self::Equalize { .. } => image::equalize(stream, from, to),
-            Self::Grey { .. } | Self::Canny { .. } | Self::Colour { .. } => unreachable!("`direct` runs these"),
+            Self::Grey { .. } | Self::Canny { .. } | Self::Colour { .. } => unreachable!("`run` has these"),
         }?;
         Ok(result)
     }
 }
 
-fn with_alpha_of(pixels: DynamicImage, other: &DynamicImage) -> DynamicImage {
-    let mut pixels = pixels.into_rgba16();
-    pixels.pixels_mut().zip(other.to_rgba16().pixels()).for_each(|(pixel, other)| pixel[3] = other[3]);
-    pixels.into()
+/// Gives an array's memory back to the system, where a drop would leave it in the device's cache.
+fn free<P: Pixel>(array: Array2d<P>) {
+    let device = array.device().clone();
+    drop(array);
+    device.trim();
 }
 
-fn converted(pixels: DynamicImage, has_colour: bool, has_alpha: bool, is_deep: bool) -> DynamicImage {
-    match (has_colour, has_alpha, is_deep) {
-        (false, false, false) => pixels.into_luma8().into(),
-        (false, false, true) => pixels.into_luma16().into(),
-        (false, true, false) => pixels.into_luma_alpha8().into(),
-        (false, true, true) => pixels.into_luma_alpha16().into(),
-        (true, false, false) => pixels.into_rgb8().into(),
-        (true, false, true) => pixels.into_rgb16().into(),
-        (true, true, false) => pixels.into_rgba8().into(),
-        (true, true, true) => pixels.into_rgba16().into(),
-    }
+fn download<P: Pixel>(array: Array2d<P>, layout: Layout) -> Result<DynamicImage> {
+    let pixels = image::download(&array)?;
+    free(array);
+    Ok(pixels::select_channels(pixels, layout))
 }

@@ -1,11 +1,17 @@
 //! `hipr image`, on the kinds of file that people have.
 
+mod destinations;
+mod memory;
+mod metadata;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use image::codecs::jpeg::JpegEncoder;
-use image::{ColorType, DynamicImage, GrayImage, ImageBuffer, ImageEncoder, LumaA, Rgb, RgbImage, Rgba, RgbaImage};
+use image::{
+    ColorType, DynamicImage, GrayImage, ImageBuffer, ImageEncoder, ImageFormat, LumaA, Rgb, RgbImage, Rgba, RgbaImage,
+};
 use tempfile::tempdir;
 
 use super::{assert_has, failure, hipr, output};
@@ -60,12 +66,12 @@ fn each_operation_gives_known_levels() {
     }
 }
 
-#[test]
-fn every_kind_of_pixel_comes_back_as_it_went_in() {
+/// A picture with each set of channels, in 8 and in 16 bits.
+fn every_kind_of_pixel() -> [DynamicImage; 8] {
     let deep = DynamicImage::from(ImageBuffer::from_fn(16, 16, |x, y| {
         Rgba([x * 4099 + y, 1234, 65_535 - y, 40_001].map(|c| c as u16))
     }));
-    let pictures: [DynamicImage; 8] = [
+    [
         deep.to_luma8().into(),
         deep.to_luma16().into(),
         deep.to_luma_alpha8().into(),
@@ -74,8 +80,12 @@ fn every_kind_of_pixel_comes_back_as_it_went_in() {
         deep.to_rgb16().into(),
         deep.to_rgba8().into(),
         deep,
-    ];
-    for picture in pictures {
+    ]
+}
+
+#[test]
+fn every_kind_of_pixel_comes_back_as_it_went_in() {
+    for picture in every_kind_of_pixel() {
         for operation in ["median --size 1", "box --size 1", "convolve --mask 1"] {
             assert!(processed(operation, picture.clone()) == picture, "{operation} on {:?}", picture.color());
         }
@@ -83,10 +93,74 @@ fn every_kind_of_pixel_comes_back_as_it_went_in() {
 }
 
 #[test]
+fn tiff_webp_and_bmp_hold_every_kind_of_pixel() {
+    let folder = tempdir().unwrap();
+    let [input, back] = ["in.png", "back.png"].map(|name| folder.path().join(name));
+    for picture in every_kind_of_pixel() {
+        picture.save(&input).unwrap();
+        for (name, format) in
+            [("a.tiff", ImageFormat::Tiff), ("a.webp", ImageFormat::WebP), ("a.bmp", ImageFormat::Bmp)]
+        {
+            let middle = folder.path().join(name);
+            output(&mut image("median --size 1", &input, &middle));
+            assert_eq!(image::guess_format(&fs::read(&middle).unwrap()).unwrap(), format);
+            output(&mut image("median --size 1", &middle, &back));
+            let expected = if format == ImageFormat::Tiff { picture.clone() } else { picture.to_rgba8().into() };
+            assert!(image::open(&back).unwrap().to_rgba16() == expected.to_rgba16(), "{:?} in {name}", picture.color());
+        }
+    }
+}
+
+#[test]
+fn floats_keep_their_range_and_go_only_into_a_tiff() {
+    let folder = tempdir().unwrap();
+    let [input, out, png] = ["in.tif", "out.tif", "out.png"].map(|name| folder.path().join(name));
+    ImageBuffer::from_pixel(1, 1, Rgb([-0.5f32, 0.1, 70.0])).save(&input).unwrap();
+    output(&mut image("convolve --mask 2", &input, &out));
+    assert_eq!(image::open(out).unwrap().as_rgb32f().unwrap().as_raw(), &[-1.0, 0.2, 140.0]);
+    assert_has(&failure(&mut image("median", &input, &png)), "only a TIFF can hold");
+}
+
+#[test]
+fn no_operation_shows_the_colour_of_a_transparent_pixel() {
+    let hiding = |hidden: [u8; 3]| {
+        RgbaImage::from_fn(8, 6, |x, y| match (x as u8, y as u8) {
+            (0, 0) | (5.., _) => Rgba([hidden[0], hidden[1] / (y as u8 + 1), hidden[2], 0]),
+            (x, y) => Rgba([40 * x, 30 * y, 100, 255 - 40 * (y % 2)]),
+        })
+    };
+    let seen = |operation: &str, hidden: [u8; 3]| -> Vec<Rgba<u8>> {
+        let result = processed(operation, hiding(hidden)).into_rgba8();
+        result.pixels().map(|&pixel| if pixel[3] == 0 { Rgba([0; 4]) } else { pixel }).collect()
+    };
+    let operations = [
+        "blur",
+        "box",
+        "median",
+        "median --size 5",
+        "erode",
+        "dilate",
+        "convolve --mask 0,-1,0;-1,5,-1;0,-1,0",
+        "sobel",
+        "sobel --direction x",
+        "canny",
+        "canny --sigma 0.5",
+        "resize --width 5",
+        "resize --width 11 --filter bilinear",
+        "warp --matrix 1,0,0.5;0,1,0.5",
+        "grey",
+        "colour --space hsv",
+        "equalize",
+    ];
+    let showing = operations.into_iter().filter(|operation| seen(operation, [0; 3]) != seen(operation, [255; 3]));
+    assert_eq!(Vec::from_iter(showing), [""; 0]);
+}
+
+#[test]
 fn transparent_pixels_lend_no_colour_and_edges_stay_visible() {
     let picture = RgbaImage::from_vec(2, 1, vec![200, 0, 0, 255, 0, 255, 0, 0]).unwrap();
     assert_eq!(processed("box", picture.clone()).as_bytes(), [200, 0, 0, 170, 200, 0, 0, 85]);
-    assert_eq!(processed("sobel", picture.clone()).as_bytes(), [255, 255, 0, 255, 255, 255, 0, 0]);
+    assert_eq!(processed("sobel", picture.clone()).as_bytes(), [255, 0, 0, 255, 0, 0, 0, 0]);
     assert_eq!(
         processed("grey", picture.clone()),
         ImageBuffer::<LumaA<u8>, _>::from_vec(2, 1, vec![60, 255, 150, 0]).unwrap().into()
@@ -98,9 +172,9 @@ fn transparent_pixels_lend_no_colour_and_edges_stay_visible() {
 fn a_palette_is_looked_up_with_its_transparency() {
     let folder = tempdir().unwrap();
     let [input, out] = ["in.png", "out.png"].map(|name| folder.path().join(name));
-    fs::write(&input, include_bytes!("data/palette.png")).unwrap();
-    output(&mut image("median --size 1", &input, &out));
-    assert_eq!(image::open(out).unwrap().as_bytes(), [9, 8, 7, 255, 250, 0, 0, 0, 0, 0, 250, 128]);
+    fs::write(&input, include_bytes!("../data/palette.png")).unwrap();
+    output(&mut image("colour --space bgr", &input, &out));
+    assert_eq!(image::open(out).unwrap().as_bytes(), [7, 8, 9, 255, 0, 0, 250, 0, 250, 0, 0, 128]);
 }
 
 /// A JPEG of 32×16 that is white on the left, with an EXIF orientation.
@@ -119,8 +193,7 @@ fn a_photograph_is_turned_upright_whatever_its_name() {
     let [input, out] = ["really a jpeg.png", "out.JPG"].map(|name| folder.path().join(name));
     fs::write(&input, jpeg(6)).unwrap();
     output(&mut image("median", &input, &out));
-    let upright =
-        image::load_from_memory_with_format(&fs::read(out).unwrap(), image::ImageFormat::Jpeg).unwrap().into_luma8();
+    let upright = image::load_from_memory_with_format(&fs::read(out).unwrap(), ImageFormat::Jpeg).unwrap().into_luma8();
     assert_eq!((upright.dimensions(), upright[(8, 4)][0] > 250, upright[(8, 28)][0] < 5), ((16, 32), true, true));
 }
 
@@ -144,7 +217,7 @@ fn bad_files_are_named_and_the_rest_of_a_folder_is_done() {
         ("cut.png", &png[..45]),
         ("cut.jpg", &jpeg[..jpeg.len() - 8]),
         ("empty.jpeg", b""),
-        ("huge.png", include_bytes!("data/huge.png")),
+        ("huge.png", include_bytes!("../data/huge.png")),
         ("notes.txt", b"not a picture"),
         ("._good1.png", b"not a picture"),
     ] {

@@ -1,0 +1,150 @@
+//! JPEG's segments.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use exif::{Context, In, Tag, Value};
+use image::DynamicImage;
+use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
+use img_parts::Bytes;
+use img_parts::jpeg::markers::{APP0, APP1, APP2, APP13, APP14, APP15, COM};
+use img_parts::jpeg::{Jpeg, JpegSegment};
+use memchr::memmem;
+
+use crate::image::metadata::{Losses, Metadata, Resolution, Xmp};
+
+const QUALITY: u8 = 95;
+
+/// The most bytes in a segment, after its length.
+const MAX_SEGMENT: usize = 65_533;
+
+const JFIF_HEADER: &[u8] = b"JFIF\0";
+const EXIF_HEADER: &[u8] = b"Exif\0\0";
+const XMP_HEADER: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
+const PROFILE_HEADER: &[u8] = b"ICC_PROFILE\0";
+const MULTI_PICTURE_HEADER: &[u8] = b"MPF\0";
+const GAIN_MAP_HEADER: &[u8] = b"urn:iso:std:iso:ts:21496";
+
+pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
+    let scans = whole_scans(&file)?;
+    for segment in Jpeg::from_bytes(file.clone())?.segments() {
+        let contents = &segment.contents()[..];
+        match segment.marker() {
+            APP0 if let Some(header) = contents.strip_prefix(JFIF_HEADER) => metadata.resolution = resolution(header),
+            APP1 if contents.starts_with(EXIF_HEADER) && metadata.exif.is_none() => metadata.set_exif(contents, losses),
+            APP1 if let Some(xmp) = contents.strip_prefix(XMP_HEADER) => {
+                if [&b"MotionPhoto"[..], b"MicroVideo"].iter().any(|name| memmem::find(xmp, name).is_some()) {
+                    losses.minor("the video that is attached to it");
+                }
+                metadata.xmp = Some(Xmp::new(xmp.to_vec()));
+            }
+            APP2 if contents.starts_with(PROFILE_HEADER) => {
+                if metadata.colour.profile.is_none() {
+                    losses.major("its colour profile, which is damaged");
+                }
+            }
+            APP2 if let Some(index) = contents.strip_prefix(MULTI_PICTURE_HEADER) => {
+                check_pictures(index, scans, losses)?
+            }
+            APP13 => losses.minor("its IPTC and Photoshop data"),
+            // These describe the old pixels only: a thumbnail, and Adobe's note of their coding.
+            APP0 | APP14 => {}
+            marker @ APP1..=APP15 => losses.minor(format!("its APP{} segment", marker - APP0)),
+            COM => metadata.jpeg_comments.push(contents.to_vec()),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The file from its first scan on, unless it is cut short.
+///
+/// The decoder fills in grey for whatever is missing. The bytes of a scan never look like these markers, so a file is
+/// whole if every scan but a thumbnail's is followed by the end of the picture.
+fn whole_scans(bytes: &[u8]) -> Result<&[u8]> {
+    const START_OF_SCAN: &[u8] = b"\xff\xda";
+    const END_OF_PICTURE: &[u8] = b"\xff\xd9";
+    // Segments before the first scan give their lengths, which steps over any thumbnail.
+    let mut rest = bytes.get(2..).unwrap_or_default();
+    while let [0xff, marker, high, low, ..] = *rest
+        && !rest.starts_with(START_OF_SCAN)
+    {
+        let step = if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
+        rest = rest.get(step..).unwrap_or_default();
+    }
+    ensure!(memmem::find(rest, END_OF_PICTURE).is_some(), "the JPEG is cut short");
+    Ok(rest)
+}
+
+fn resolution(header: &[u8]) -> Option<Resolution> {
+    let &[_, _, unit, x_high, x_low, y_high, y_low, ..] = header else { return None };
+    let unit = match unit {
+        1 => Some(Resolution::INCH),
+        2 => Some(Resolution::CENTIMETRE),
+        _ => None,
+    };
+    Resolution::new([[x_high, x_low], [y_high, y_low]].map(|side| u16::from_be_bytes(side).into()), unit)
+}
+
+/// Refuses a file of several frames, given its index in CIPA's Multi-Picture Format.
+///
+/// Cameras also use that index for previews, and phones for gain maps and depth maps, which have no kind of their own
+/// there but say what they are in their segments.
+fn check_pictures(index: &[u8], scans: &[u8], losses: &mut Losses) -> Result<()> {
+    const ENTRIES: Tag = Tag(Context::Tiff, 0xb002);
+    const ENTRY_BYTES: usize = 16;
+    const PREVIEW: u8 = 1;
+    const FRAME: u8 = 2;
+    let Ok(index) = exif::Reader::new().read_raw(index.to_vec()) else { return Ok(()) };
+    let Some(Value::Undefined(entries, _)) = index.get_field(ENTRIES, In::PRIMARY).map(|field| &field.value) else {
+        return Ok(());
+    };
+    // Editors keep the index of a file whose other pictures they drop.
+    let Some(others) = memmem::find(scans, b"\xff\xd8\xff").map(|start| &scans[start..]) else { return Ok(()) };
+    let is_described = [XMP_HEADER, GAIN_MAP_HEADER].iter().any(|header| memmem::find(others, header).is_some());
+    let entries = entries.as_chunks::<ENTRY_BYTES>().0;
+    for kind in entries.iter().skip(1).map(|entry| entry[if index.little_endian() { 2 } else { 1 }]) {
+        if kind != PREVIEW {
+            ensure!(kind != FRAME && is_described, "it holds {} pictures, and only one can be filtered", entries.len());
+            losses.minor("its gain map or depth map");
+        }
+    }
+    Ok(())
+}
+
+/// The resolution in JFIF's whole numbers, if those come within a part in a thousand.
+fn density(resolution: Resolution) -> Option<PixelDensity> {
+    let units = [(Resolution::INCH, PixelDensityUnit::Inches), (Resolution::CENTIMETRE, PixelDensityUnit::Centimeters)];
+    units.into_iter().find_map(|(length, unit)| {
+        let exact = resolution.per(length);
+        let rounded = exact.map(|side| side.round() as u16);
+        let is_close = (0..2).all(|axis| (f64::from(rounded[axis]) / exact[axis] - 1.0).abs() < 1e-3);
+        let unit = if resolution.is_absolute() { unit } else { PixelDensityUnit::PixelAspectRatio };
+        is_close.then_some(PixelDensity { density: rounded.into(), unit })
+    })
+}
+
+pub fn write(pixels: &DynamicImage, mut metadata: Metadata, out: &mut impl Write, losses: &mut Losses) -> Result<()> {
+    let mut file = Vec::new();
+    let mut encoder = JpegEncoder::new_with_quality(&mut file, QUALITY);
+    match metadata.resolution.or_else(|| metadata.exif.as_ref()?.resolution()).and_then(density) {
+        Some(density) => encoder.set_pixel_density(density),
+        None => metadata.move_resolution_to_exif(losses)?,
+    }
+    if metadata.exif.take_if(|exif| EXIF_HEADER.len() + exif.bytes().len() > MAX_SEGMENT).is_some() {
+        losses.major("its EXIF data, of which a JPEG holds only 64 KiB");
+    }
+    if metadata.xmp.take_if(|xmp| XMP_HEADER.len() + xmp.bytes().len() > MAX_SEGMENT).is_some() {
+        losses.minor("its XMP data, of which a JPEG holds only 64 KiB");
+    }
+    super::encode(pixels, &metadata, encoder)?;
+
+    let xmp = metadata.xmp.map(|xmp| (APP1, [XMP_HEADER, xmp.bytes()].concat()));
+    let added = xmp.into_iter().chain(metadata.jpeg_comments.into_iter().map(|comment| (COM, comment)));
+    let mut jpeg = Jpeg::from_bytes(file.into())?;
+    let place = jpeg.segments().iter().take_while(|segment| matches!(segment.marker(), APP0 | APP1)).count();
+    let segments = added.map(|(marker, contents)| JpegSegment::new_with_contents(marker, contents.into()));
+    jpeg.segments_mut().splice(place..place, segments);
+    jpeg.encoder().write_to(out)?;
+    Ok(())
+}
