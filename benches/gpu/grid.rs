@@ -6,8 +6,6 @@ mod kernel;
 #[path = "../../examples/conjugate_gradient/matrix.rs"]
 mod matrix;
 
-use hipr::prelude::*;
-
 use crate::barrier::{barriers, check};
 use crate::harness::{Bench, Case, Result, agree};
 use kernel::{BLOCK, CsrArgs, Outcome};

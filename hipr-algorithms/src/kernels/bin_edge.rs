@@ -52,7 +52,8 @@ impl Term {
     fn new(value: f64, factor: u32) -> Self {
         const STORED_BITS: u32 = f64::MANTISSA_DIGITS - 1;
         let exponent = (value.abs().to_bits() >> STORED_BITS) as u32;
-        let magnitude = (value.to_bits() % (1 << STORED_BITS) | u64::from(exponent > 0) << STORED_BITS).cast_signed();
+        let leading_bit = u64::from(exponent > 0) << STORED_BITS;
+        let magnitude = ((value.to_bits() % (1 << STORED_BITS)) | leading_bit).cast_signed();
         let signed = if value < 0.0 { magnitude.wrapping_neg() } else { magnitude };
         Self { significand: i128::from(signed).wrapping_mul(factor.into()), exponent: exponent.max(1) }
     }

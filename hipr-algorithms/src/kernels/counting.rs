@@ -81,7 +81,8 @@ even! {
     f32, f64: [f64; 2] = |even, sample| {
         let [scale, end] = even.scale;
         let is_inside = even.low <= sample && sample <= even.high;
-        is_inside.then(|| bin_edge::bin(sample.into(), even.low.into(), end, scale, even.bins))
+        let [sample, start] = [sample, even.low].map(f64::from);
+        is_inside.then(|| bin_edge::bin(sample, start, end, scale, even.bins))
     };
 }
 

@@ -38,11 +38,8 @@ pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result
                 }
                 metadata.xmp = Some(Xmp::new(xmp.to_vec()));
             }
-            APP2 if contents.starts_with(PROFILE_HEADER) => {
-                if metadata.colour.profile.is_none() {
-                    losses.major("its colour profile, which is damaged");
-                }
-            }
+            APP2 if contents.starts_with(PROFILE_HEADER) && metadata.colour.profile.is_some() => {}
+            APP2 if contents.starts_with(PROFILE_HEADER) => losses.major("its colour profile, which is damaged"),
             APP2 if let Some(index) = contents.strip_prefix(MULTI_PICTURE_HEADER) => {
                 check_pictures(index, scans, losses)?
             }

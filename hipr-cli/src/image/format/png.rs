@@ -32,6 +32,7 @@ pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadat
             b"iTXt" if contents.starts_with(XMP_KEYWORD) && metadata.xmp.is_some() => {}
             b"tEXt" | b"zTXt" | b"iTXt" if contents.starts_with(RAW_PROFILE) => losses.minor("its raw profiles"),
             b"tEXt" | b"zTXt" | b"iTXt" => metadata.png_text.push(copy()),
+            b"sCAL" | b"pCAL" => losses.minor("its calibration"),
             // A capital in the last place marks a chunk that describes the old pixels only.
             [.., last] if last.is_ascii_lowercase() => losses.minor(format!("its {} chunk", kind.escape_ascii())),
             _ => {}
