@@ -43,10 +43,11 @@ pub struct Ancestors {
 }
 
 impl Ancestors {
-    /// The empty set for the operation `ticket`, with room for those from `oldest`, which is less than [`PANIC_RECORDS`] before it.
+    /// Empties the set for the operation `ticket`, with room for those from `oldest`, which is fewer than [`PANIC_RECORDS`] before it.
     #[inline]
-    pub fn none(ticket: u64, oldest: u64) -> Self {
-        Self { own_bit: (ticket - oldest / 64 * 64) as u32, words: [0; _] }
+    pub fn clear(&mut self, ticket: u64, oldest: u64) {
+        self.own_bit = (ticket - oldest / 64 * 64) as u32;
+        self.words = [0; _];
     }
 
     /// Adds the operation itself, for those that depend on it.

@@ -19,12 +19,14 @@ const PERIOD: usize = 4096;
 /// The blocks of one place, on one device.
 #[derive(Default)]
 pub(super) struct Cache {
-    /// Each block, under the stream of the buffer that last held it, and the number of its return to the cache.
+    /// The block that came back last. A loop takes it again at once, so it joins the others only when it must.
+    newest: Option<(Class, QueueId, Block)>,
+    /// Each other block, under the stream of the buffer that last held it, and the number of its return to the cache.
     blocks: BTreeMap<(Class, QueueId, u64), Block>,
     /// The keys of `blocks`, from the oldest.
     by_age: BTreeMap<u64, (Class, QueueId)>,
     returns: u64,
-    /// Bytes in `blocks`.
+    /// Bytes in the cache.
     pub cached: usize,
     /// Bytes that buffers hold.
     pub allocated: usize,
@@ -57,14 +59,29 @@ impl Class {
 impl Cache {
     /// Takes the newest block of the stream `preferred`, which needs no wait, or else an old one, which is likely to be idle.
     pub fn take(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Block> {
+        let newest = self.newest.take_if(|(found, queue, _)| *found == class && Some(*queue) == preferred);
+        let block = newest.map(|(.., block)| block).or_else(|| self.search(class, preferred))?;
+        self.cached -= class.bytes;
+        self.allocated += class.bytes;
+        Some(block)
+    }
+
+    fn search(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Block> {
+        self.file_newest();
         let own =
             preferred.and_then(|queue| self.blocks.range((class, queue, 0)..=(class, queue, u64::MAX)).next_back());
         let any = || self.blocks.range((class, QueueId::FIRST, 0)..).next().filter(|((found, ..), _)| *found == class);
         let (&key, _) = own.or_else(any)?;
         self.by_age.remove(&key.2);
-        self.cached -= class.bytes;
-        self.allocated += class.bytes;
         self.blocks.remove(&key)
+    }
+
+    fn file_newest(&mut self) {
+        if let Some((class, queue, block)) = self.newest.take() {
+            self.returns += 1;
+            self.blocks.insert((class, queue, self.returns), block);
+            self.by_age.insert(self.returns, (class, queue));
+        }
     }
 
     /// Counts a block that the driver has just given a buffer.
@@ -79,9 +96,8 @@ impl Cache {
         let class = Class::new(block.bytes, block.array.map(|array| array.format));
         self.allocated -= block.bytes;
         self.cached += block.bytes;
-        self.returns += 1;
-        self.blocks.insert((class, queue, self.returns), block);
-        self.by_age.insert(self.returns, (class, queue));
+        self.file_newest();
+        self.newest = Some((class, queue, block));
     }
 
     /// Counts an allocation, for which the driver is to give `coming` bytes. Gives the oldest blocks beyond the limit, to free.
@@ -96,6 +112,9 @@ impl Cache {
         let used = self.allocated.saturating_add(coming);
         let room = used.max(self.peaks[0]).max(self.peaks[1]).saturating_mul(SLACK).max(ALLOWANCE) - used;
         let mut excess = Vec::new();
+        if self.cached > room {
+            self.file_newest();
+        }
         while self.cached > room
             && let Some((number, (class, queue))) = self.by_age.pop_first()
         {
@@ -108,6 +127,7 @@ impl Cache {
 
     /// Gives every block, to free.
     pub fn take_all(&mut self) -> impl Iterator<Item = Block> + use<> {
+        self.file_newest();
         self.by_age.clear();
         self.cached = 0;
         self.held -= self.blocks.len();

@@ -137,32 +137,46 @@ impl Queue {
         awaited: bool,
         send: impl FnOnce(&Admission) -> Result<()>,
     ) -> Result<()> {
-        let (mut state, admission) = loop {
-            let state = lock(&self.state);
+        loop {
+            let mut state = lock(&self.state);
             let verdict = tracker().admit(self.id, &operation, accesses.clone());
-            match verdict {
-                Ok(admission) => break (state, admission),
+            match &verdict {
+                Ok(admission) => return self.issue(&mut state, admission, awaited, send),
                 Err(obstacle) => {
                     drop(state);
                     self.overcome(obstacle)?;
                 }
             }
-        };
-        let Admission { ticket, contended, is_left_out, .. } = admission;
-        state.issued = ticket;
-        let reset = if ticket.is_multiple_of(TICKET_PERIOD) { self.reset_records() } else { Ok(()) };
-        let result =
-            reset.and_then(|()| if is_left_out { Ok(()) } else { send(&admission) }).or_else(|error| self.fail(error));
-        if awaited || contended || ticket.is_multiple_of(MARKER_PERIOD) {
-            log_failure(self.add_marker(&mut state).map(drop));
         }
-        result
+    }
+
+    /// Does the rest of [`submit`](Self::submit), for an operation that has been admitted.
+    #[inline]
+    fn issue(
+        &self,
+        state: &mut State,
+        admission: &Admission,
+        awaited: bool,
+        send: impl FnOnce(&Admission) -> Result<()>,
+    ) -> Result<()> {
+        let ticket = admission.ticket;
+        state.issued = ticket;
+        if ticket.is_multiple_of(TICKET_PERIOD) {
+            self.reset_records().or_else(|error| self.fail(error))?;
+        }
+        if !admission.is_left_out {
+            send(admission).or_else(|error| self.fail(error))?;
+        }
+        if awaited || admission.contended || ticket.is_multiple_of(MARKER_PERIOD) {
+            log_failure(self.add_marker(state).map(drop));
+        }
+        Ok(())
     }
 
     #[cold]
-    fn overcome(&self, obstacle: Obstacle) -> Result<()> {
+    fn overcome(&self, obstacle: &Obstacle) -> Result<()> {
         match obstacle {
-            Obstacle::Full(ticket) => self.wait(ticket),
+            Obstacle::Full(ticket) => self.wait(*ticket),
             Obstacle::Retire(writers) => writers.iter().try_for_each(|(queue, ticket)| queue.wait(*ticket)),
             Obstacle::Follow(conflicts) => conflicts.iter().try_for_each(|(other, ticket)| {
                 let (ticket, signal) = other.marker(*ticket)?;

@@ -1,51 +1,65 @@
-//! Maps and sets of byte ranges. Each operation takes logarithmic time, plus that of the ranges it visits or removes.
+//! Maps and sets of byte ranges. An operation takes logarithmic time for each range that it visits or removes.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::ops::Range;
 
 /// Disjoint ranges, none of them empty, each with a value.
 pub(super) struct RangeMap<V> {
-    /// Each range's start and value, by its end.
+    /// The range, if it is the only one. Most buffers are used whole, and this spares each launch the tree.
+    only: Option<(Range<usize>, V)>,
+    /// Otherwise each range's start and value, by its end.
     by_end: BTreeMap<usize, (usize, V)>,
 }
 
 impl<V> Default for RangeMap<V> {
     fn default() -> Self {
-        Self { by_end: BTreeMap::new() }
+        Self { only: None, by_end: BTreeMap::new() }
     }
 }
 
 impl<V: Clone> RangeMap<V> {
     /// The number of ranges.
     pub fn len(&self) -> usize {
-        self.by_end.len()
+        usize::from(self.only.is_some()) + self.by_end.len()
     }
 
     /// The ranges that share a byte with `bytes`, in order.
     #[inline]
     pub fn overlapping(&self, bytes: &Range<usize>) -> impl Iterator<Item = (Range<usize>, &V)> + use<'_, V> {
-        let (end, later) = (bytes.end, self.by_end.range(bytes.start + 1..));
-        later.map(|(&end, (start, value))| (*start..end, value)).take_while(move |(range, _)| range.start < end)
+        let mut only = self.only.as_ref().filter(|(range, _)| overlap(range, bytes));
+        let (mut later, limit) = ((!self.by_end.is_empty()).then(|| self.by_end.range(bytes.start + 1..)), bytes.end);
+        iter::from_fn(move || match &mut later {
+            None => only.take().map(|(range, value)| (range.clone(), value)),
+            Some(later) => {
+                later.next().map(|(&end, (start, value))| (*start..end, value)).filter(|(range, _)| range.start < limit)
+            }
+        })
+    }
+
+    /// The first of those ranges.
+    pub fn first_in(&self, bytes: &Range<usize>) -> Option<(Range<usize>, &V)> {
+        self.overlapping(bytes).next()
     }
 
     /// Gives `bytes` a value in place of what they had.
     #[inline]
     pub fn insert(&mut self, bytes: &Range<usize>, value: V) {
-        match self.by_end.get_mut(&bytes.end) {
-            Some((start, old)) if *start == bytes.start => *old = value,
-            _ => {
-                self.remove(bytes);
-                self.by_end.insert(bytes.end, (bytes.start, value));
-            }
+        if !self.only.as_ref().is_some_and(|(old, _)| contains(bytes, old)) {
+            self.remove(bytes);
+        }
+        if self.by_end.is_empty() {
+            self.only = Some((bytes.clone(), value));
+        } else {
+            self.by_end.insert(bytes.end, (bytes.start, value));
         }
     }
 
-    /// Leaves `bytes` without a value.
+    /// Leaves `bytes` without a value, and all that remains in the tree.
+    #[inline(never)]
     pub fn remove(&mut self, bytes: &Range<usize>) {
-        loop {
-            let Some((old, value)) = self.overlapping(bytes).next().map(|(old, value)| (old, value.clone())) else {
-                return;
-            };
+        self.by_end.extend(self.only.take().map(|(range, value)| (range.end, (range.start, value))));
+        while let Some((old, value)) = self.first_in(bytes).map(|(old, value)| (old, value.clone())) {
             self.by_end.remove(&old.end);
             for rest in [old.start..bytes.start, bytes.end..old.end].into_iter().filter(|rest| !rest.is_empty()) {
                 self.by_end.insert(rest.end, (rest.start, value.clone()));
@@ -55,6 +69,7 @@ impl<V: Clone> RangeMap<V> {
 
     /// Keeps the ranges whose values `keep` accepts.
     pub fn retain(&mut self, keep: impl Fn(&V) -> bool) {
+        self.only.take_if(|(_, value)| !keep(value));
         self.by_end.retain(|_, (_, value)| keep(value));
     }
 }
@@ -73,17 +88,17 @@ impl RangeSet {
 
     /// Whether the set has any of `bytes`.
     pub fn intersects(&self, bytes: &Range<usize>) -> bool {
-        self.0.overlapping(bytes).next().is_some()
+        self.0.first_in(bytes).is_some()
     }
 
     /// Whether the set has all of `bytes`.
     pub fn covers(&self, bytes: &Range<usize>) -> bool {
-        self.0.overlapping(bytes).next().is_some_and(|(range, ())| contains(&range, bytes))
+        self.0.first_in(bytes).is_some_and(|(range, ())| contains(&range, bytes))
     }
 
     /// The parts of `bytes` that the set lacks, in order.
     pub fn gaps(&self, bytes: &Range<usize>) -> impl Iterator<Item = Range<usize>> + use<'_> {
-        let present = self.0.overlapping(bytes).map(|(range, ())| range).chain(std::iter::once(bytes.end..bytes.end));
+        let present = self.0.overlapping(bytes).map(|(range, ())| range).chain(iter::once(bytes.end..bytes.end));
         let gaps = present.scan(bytes.start, |start, next| Some(std::mem::replace(start, next.end)..next.start));
         gaps.filter(|gap| !gap.is_empty())
     }

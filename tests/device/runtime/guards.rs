@@ -31,6 +31,29 @@ mod sequences {
             *steps = count;
         }
     }
+
+    /// Each `SHAPE` is another way for a loop to meet a loaded value. The last three leave its length to `rounds`.
+    #[kernel(block = 1, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>))]
+    pub fn stir<const SHAPE: u32>(input: &[u32], rounds: u32, out: Cells<u32>) {
+        let step = |round: u32| _ = out.fetch_add(0, round);
+        match SHAPE {
+            0 => (0..input[0]).for_each(step),
+            1 if input[0] == 0 => (0..rounds).for_each(step),
+            2 => (0..rounds).take_while(|round| input[0] != *round).for_each(step),
+            3 => {
+                let mut count = rounds;
+                if input[0] == 0 {
+                    step(1);
+                    count /= 2;
+                }
+                (0..count).for_each(step);
+            }
+            4 => (0..rounds).filter(|round| input[0] != *round).for_each(step),
+            5 => (0..rounds).for_each(|round| step(input[input[round as usize] as usize])),
+            6 => (0..rounds).for_each(|round| step(this_wave().shuffle_xor(input[0] ^ round, 0))),
+            _ => {}
+        }
+    }
 }
 
 use sequences::{collatz, look_up};
@@ -191,6 +214,30 @@ fn the_host_waits_for_no_launch_on_its_own_stream_nor_for_an_upload_or_the_last_
             assert_eq!(waits(), before);
             assert_eq!([copy.to_vec()?, replayed.to_vec()?], [STEPS; 2]);
             Ok(())
+        },
+    )
+}
+
+#[cfg(feature = "sim")]
+#[test]
+fn only_a_kernel_whose_loop_depends_on_data_waits_for_another_streams_launch() -> Result<()> {
+    use sequences::stir;
+
+    super::simulated::on_machine(
+        |gpu| gpu,
+        |machine, [gpu, _]| {
+            let (other, table, mut input) = (gpu.stream()?, gpu.zeros(1)?, gpu.zeros(1)?);
+            let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");
+            macro_rules! has_waited {
+                ($($shape:literal)*) => {[$({
+                    look_up(&table, 0, &mut input).launch(&other)?;
+                    let before = waits();
+                    stir::<$shape>(&input, 1, &mut gpu.zeros(1)?).blocks(1).launch(&gpu)?;
+                    waits() > before
+                }),*]};
+            }
+            assert_eq!(has_waited!(0 1 2 3 4 5 6), [true, true, true, true, false, false, false]);
+            gpu.synchronize()
         },
     )
 }

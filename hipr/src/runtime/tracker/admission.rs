@@ -29,9 +29,9 @@ pub(in crate::runtime) struct Admission {
 
 /// What keeps an operation from being queued.
 pub(in crate::runtime) enum Obstacle {
-    /// Its stream must follow these tickets of others.
+    /// Its stream must follow this work of others.
     Follow(Vec<(Arc<Queue>, Ticket)>),
-    /// These tickets must be retired, to learn whether they leave poison in its input.
+    /// This work must be retired, to learn whether it leaves poison in the input.
     Retire(Vec<(Arc<Queue>, Ticket)>),
     /// This ticket of its own stream must be retired, to make room.
     Full(Ticket),
@@ -51,10 +51,10 @@ pub(super) enum Risk {
 }
 
 /// What the search of an operation's accesses has found.
-struct Findings {
+struct Findings<'a> {
     to_follow: Vec<Mark>,
     to_retire: Vec<Mark>,
-    ancestors: Ancestors,
+    ancestors: &'a mut Ancestors,
     has_ancestors: bool,
     continues_replay: bool,
     is_untraced: bool,
@@ -80,10 +80,14 @@ impl Tracker {
             // The stream's context is about to forget its panics.
             timeline.untraced_up_to = timeline.issued();
         }
+        let (_, records) = timeline.owner.as_ref().expect("a queue that is given work is open");
+        // SAFETY: the journal has room, so the operation that last had this place has ended, and any bytes are valid there.
+        let ancestors = unsafe { &mut *records.ancestors(mark.ticket) };
+        ancestors.clear(mark.ticket, timeline.retired + 1);
         let mut findings = Findings {
             to_follow: Vec::new(),
             to_retire: Vec::new(),
-            ancestors: Ancestors::none(mark.ticket, timeline.retired + 1),
+            ancestors,
             has_ancestors: false,
             continues_replay: false,
             is_untraced: false,
@@ -104,13 +108,7 @@ impl Tracker {
             _ if findings.has_ancestors => Risk::Traced,
             _ => Risk::None,
         };
-        if risk == Risk::Traced
-            && let Some((_, records)) = self.timeline(queue).owner
-        {
-            findings.ancestors.include_own();
-            // SAFETY: the journal has room, so the operation that last had this place has ended.
-            unsafe { records.ancestors(mark.ticket).write(findings.ancestors) };
-        }
+        findings.ancestors.include_own();
         let (mut count, mut contended) = (0, false);
         for access in accesses {
             let has_ended = |mark: Mark| mark.ticket <= self.timelines[mark.queue.0 as usize].retired;
@@ -131,7 +129,7 @@ impl Tracker {
 
     /// Adds what one access of the operation at `mark` conflicts with, and where its bytes come from.
     #[inline]
-    fn examine(&mut self, mark: Mark, operation: &Operation, access: &Access, findings: &mut Findings) {
+    fn examine(&mut self, mark: Mark, operation: &Operation, access: &Access, findings: &mut Findings<'_>) {
         let (own, history) = (&self.timelines[mark.queue.0 as usize], &self.memories[access.memory.0 as usize].history);
         let is_input = access.mode != Mode::Overwrite;
         // An element that failed work left half written may not be a value of its type, and no code may meet that.
@@ -164,7 +162,7 @@ impl Tracker {
 
     /// Adds a writer of the input to the findings, and says whether a guard can tell if it leaves poison.
     #[inline]
-    fn trace(&self, mark: Mark, operation: &Operation, writer: Mark, findings: &mut Findings) -> bool {
+    fn trace(&self, mark: Mark, operation: &Operation, writer: Mark, findings: &mut Findings<'_>) -> bool {
         let timeline = &self.timelines[writer.queue.0 as usize];
         let entry = &timeline.journal[(writer.ticket - timeline.retired - 1) as usize];
         match (entry.risk, &entry.operation, operation, &timeline.owner) {

@@ -443,7 +443,7 @@ impl Tracker {
     }
 
     fn cause(&self, access: &Access) -> Option<&Arc<Failure>> {
-        self.memories[access.memory.0 as usize].poison.overlapping(&access.bytes).next().map(|(_, cause)| cause)
+        self.memories[access.memory.0 as usize].poison.first_in(&access.bytes).map(|(_, cause)| cause)
     }
 
     /// The operation that had this failure, if no call has reported it yet.
