@@ -26,16 +26,13 @@ pub(super) fn check() -> Result<()> {
 pub(super) fn watch() -> Result<()> {
     #[cfg(unix)]
     {
-        type Handler = Option<extern "C" fn()>;
-        unsafe extern "C" {
-            safe fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> std::ffi::c_int;
-        }
         extern "C" fn note_fork() {
             IS_CHILD.store(true, Relaxed);
         }
         // A child could inherit a `Once` that is running. Two threads that both add the handler do no harm.
         static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-        if !IS_WATCHING.load(Relaxed) && pthread_atfork(None, None, Some(note_fork)) == 0 {
+        // SAFETY: the handler only stores to an atomic, which a child of any process may do.
+        if !IS_WATCHING.load(Relaxed) && unsafe { libc::pthread_atfork(None, None, Some(note_fork)) } == 0 {
             IS_WATCHING.store(true, Relaxed);
         }
     }

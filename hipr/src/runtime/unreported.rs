@@ -1,6 +1,5 @@
 //! Prints the failures that no call is left to return: those of a stream that is dropped, or that is alive at exit.
 
-use std::ffi::c_int;
 use std::panic::catch_unwind;
 
 use super::tracker::tracker;
@@ -16,16 +15,14 @@ pub(super) fn print(error: &Error) {
 ///
 /// Handlers run in reverse order. So this is called after each driver has started, to run before that driver unmaps the records.
 pub(super) fn print_at_exit() {
-    unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> c_int;
-    }
     extern "C" fn print_all() {
         if !fork::is_child() {
             let errors = tracker().take_at_exit();
             errors.iter().for_each(print);
         }
     }
-    if atexit(print_all) != 0 {
+    // SAFETY: the handler does not unwind, and uses only statics that are never dropped.
+    if unsafe { libc::atexit(print_all) } != 0 {
         tracing::warn!("failures that are unreported at exit will not be printed");
     }
 }

@@ -8,7 +8,7 @@ use hipr::Result;
 use hipr::prelude::*;
 use hipr_suite::mock_cuda;
 
-use super::{increment, is_hardware, kernels};
+use super::{increment, is_hardware, kernels, standard_error_of};
 
 thread_local! {
     /// This thread's allocations, and the bytes it has allocated less those it has freed.
@@ -106,14 +106,44 @@ fn the_cache_stays_in_proportion_to_recent_use() -> Result<()> {
     Ok(())
 }
 
+/// The memory of this process, which a test must have to itself.
+#[cfg(target_os = "linux")]
+fn resident_mebibytes() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() / 1024
+}
+
+#[cfg(target_os = "linux")]
 #[test]
 fn dropped_streams_leave_little_memory_and_none_after_a_trim() -> Result<()> {
-    const STREAM_BYTES: isize = 2 << 20;
-    let cpu = Device::open("cpu:9")?;
-    let (_, before) = HEAP.get();
-    drop((0..30).map(|_| cpu.stream()).collect::<Result<Vec<_>>>()?);
-    assert!(HEAP.get().1 - before < 8 * STREAM_BYTES);
-    cpu.trim();
-    assert!(HEAP.get().1 - before < STREAM_BYTES / 4);
-    Ok(())
+    let program = || {
+        let (cpu, before) = (Device::cpu()?, resident_mebibytes());
+        // Each has nearly 2 MiB, and a device keeps that of 8.
+        drop((0..40).map(|_| cpu.stream()).collect::<Result<Vec<_>>>()?);
+        let kept = resident_mebibytes();
+        cpu.trim();
+        let left = resident_mebibytes();
+        assert!(kept < before + 24 && left < before + 8, "{before} MiB became {kept}, and then {left}");
+        Ok(())
+    };
+    standard_error_of(program).map(drop)
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_process_shrinks_when_the_cpu_device_frees_large_buffers() -> Result<()> {
+    const MIB: usize = 1 << 20;
+    let program = || {
+        let (cpu, before) = (Device::cpu()?, resident_mebibytes());
+        // Once glibc has freed a mapping of this size, it takes smaller blocks from its heap.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(30 * MIB)));
+        let large = (0..4).map(|_| cpu.filled(4 * MIB, 1u32)).collect::<Result<Vec<_>>>()?;
+        let _small = cpu.zeros::<u8>(MIB / 2)?;
+        drop(large);
+        cpu.trim();
+        assert!(resident_mebibytes() < before + 16, "{before} MiB became {}", resident_mebibytes());
+        Ok(())
+    };
+    standard_error_of(program).map(drop)
 }

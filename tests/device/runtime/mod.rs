@@ -19,6 +19,9 @@ mod reports;
 mod simulated;
 mod streams;
 
+use std::process::Command;
+use std::{env, thread};
+
 use hipr::prelude::*;
 use hipr::{Error, Result};
 use hipr_suite::is_hardware;
@@ -42,6 +45,19 @@ fn increment<'a>(stream: &Stream, data: impl Into<ViewMut<'a, u32>>) -> Result<(
 fn second_device(first: &Device) -> Result<Device> {
     let driver = first.properties().id.trim_end_matches(":0");
     Device::open(&format!("{driver}:1")).or_else(|_| Device::open("cpu:2"))
+}
+
+/// Runs the calling test again in a process of its own, in which this calls `program`. Gives that one's standard error.
+fn standard_error_of(program: fn() -> Result<()>) -> Result<Option<String>> {
+    const ROLE: &str = "HIPR_TEST_CHILD";
+    if env::var_os(ROLE).is_some() {
+        return program().map(|()| None);
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    let output = child.args(["--exact", "--nocapture", thread::current().name().unwrap()]).env(ROLE, "1").output();
+    let output = output.unwrap();
+    assert!(output.status.success(), "{output:?}");
+    Ok(Some(String::from_utf8(output.stderr).unwrap()))
 }
 
 fn is_panic<T>(result: Result<T>) -> bool {

@@ -1,13 +1,11 @@
 //! Every kernel's panic reaches the user.
 
-use std::process::Command;
 use std::sync::OnceLock;
-use std::{env, thread};
 
 use hipr::prelude::*;
 use hipr::{Error, Result};
 
-use super::{is_panic, is_poisoned, kernels};
+use super::{is_panic, is_poisoned, kernels, standard_error_of};
 
 /// Queues a launch that shares no memory with any other, and panics in this thread.
 fn crash_in(stream: &Stream, thread: u32) -> Result<()> {
@@ -16,19 +14,6 @@ fn crash_in(stream: &Stream, thread: u32) -> Result<()> {
 
 fn panicking_thread(result: Result<()>) -> Option<u32> {
     if let Err(Error::KernelPanic { thread: [thread, ..], .. }) = result { Some(thread) } else { None }
-}
-
-/// Runs the calling test again in a process of its own, in which this calls `program`. Gives that one's standard error.
-fn standard_error_of(program: fn() -> Result<()>) -> Result<Option<String>> {
-    const ROLE: &str = "HIPR_TEST_CHILD";
-    if env::var_os(ROLE).is_some() {
-        return program().map(|()| None);
-    }
-    let mut child = Command::new(env::current_exe().unwrap());
-    let output = child.args(["--exact", "--nocapture", thread::current().name().unwrap()]).env(ROLE, "1").output();
-    let output = output.unwrap();
-    assert!(output.status.success(), "{output:?}");
-    Ok(Some(String::from_utf8(output.stderr).unwrap()))
 }
 
 #[test]

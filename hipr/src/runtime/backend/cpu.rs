@@ -1,6 +1,5 @@
 //! The host's own cores as a device. Work runs as it is queued, so streams are empty and events are just times.
 
-use std::alloc::{self, Layout};
 use std::ffi::CStr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -13,8 +12,8 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{
-    ALIGNMENT, Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
-    Purpose, Resources, Source, Transfer, pointer,
+    Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
+    Resources, Source, Transfer, host_memory, pointer,
 };
 use crate::runtime::grid::volume;
 use crate::runtime::{DeviceKind, Error, Properties, Result, lock};
@@ -152,21 +151,14 @@ impl Backend for Device {
 
     fn allocate(&self, _: Place, bytes: usize) -> Result<Option<Address>> {
         let room = self.properties.memory.saturating_sub(self.allocated.load(Relaxed));
-        let Some(layout) = Layout::from_size_align(bytes, ALIGNMENT).ok().filter(|_| bytes <= room) else {
-            return Ok(None);
-        };
-        // SAFETY: the size is not 0.
-        let address = unsafe { alloc::alloc(layout) }.expose_provenance();
-        Ok((address != 0).then(|| {
-            self.allocated.fetch_add(bytes, Relaxed);
-            address
-        }))
+        let address = if bytes <= room { host_memory::allocate(bytes) } else { None };
+        Ok(address.inspect(|_| _ = self.allocated.fetch_add(bytes, Relaxed)))
     }
 
     unsafe fn free(&self, _: Place, address: Address, bytes: usize) -> Result<()> {
         self.allocated.fetch_sub(bytes, Relaxed);
-        // SAFETY: `allocate` gave the address for this layout.
-        unsafe { alloc::dealloc(pointer(address), Layout::from_size_align_unchecked(bytes, ALIGNMENT)) };
+        // SAFETY: `allocate` gave the address for these bytes, and by the rules of `Backend` they are idle.
+        unsafe { host_memory::free(address, bytes) };
         Ok(())
     }
 

@@ -19,6 +19,7 @@ mod array;
 pub(super) mod cpu;
 pub(super) mod cuda;
 pub(super) mod hip;
+mod host_memory;
 
 use std::any::Any;
 use std::borrow::Cow;
