@@ -1,12 +1,13 @@
 //! Keeps a kernel whose loops depend on its data from running on poison.
 //!
-//! A launch is queued before the host knows whether the launches that write its input will panic. A loop that ends for all
-//! real input may never end on what those left behind. So such a kernel starts with the guard of
+//! A launch is queued before the host knows whether the launches that write its input will panic. A loop that ends for
+//! all real input may never end on what those left behind. So such a kernel starts with the guard of
 //! `platform/gpu/guard.rs` in `hipr-kernels`, which ends every thread if one of them did panic.
 //!
-//! Other kernels take the same number of steps whatever memory holds, and get no guard. A value is *loaded* here if it may
-//! depend on memory, through arithmetic or through the branches that led to it. A kernel needs the guard if a branch on a
-//! loaded value has a loop between it and the place where its sides join. A side that only panics does not count.
+//! Other kernels take the same number of steps whatever memory holds, and get no guard. A value is *loaded* here if it
+//! may depend on memory, through arithmetic or through the branches that led to it. A kernel needs the guard if a
+//! branch on a loaded value has a loop between it and the place where its sides join. A side that only panics does not
+//! count.
 
 use std::collections::{HashMap, HashSet};
 
@@ -18,7 +19,8 @@ use crate::llvm::ir::{Linkage, UNNAMED, opcode};
 /// The guard. It takes the two hidden words.
 pub const GUARD: &str = "hipr_guard";
 
-/// An image holds a constant named `hipr$guarded$SYMBOL$` for each kernel that has the guard, and the runtime looks for those.
+/// An image holds a constant named `hipr$guarded$SYMBOL$` for each kernel that has the guard, and the runtime looks for
+/// those.
 const MARK_PREFIX: &str = "hipr$guarded$";
 
 /// Declares the guard, for the libraries to define.
@@ -87,7 +89,8 @@ fn has_loop_on_data(function: Value) -> bool {
     false
 }
 
-/// Whether an instruction's result can differ between two launches that have the same arguments and the same operands for it.
+/// Whether an instruction's result can differ between two launches that have the same arguments and the same operands
+/// for it.
 fn reads_memory(instruction: Value) -> bool {
     match instruction.opcode() {
         // Both vendors keep constants in this address space, and AMD the size of the grid.

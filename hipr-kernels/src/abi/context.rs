@@ -26,7 +26,8 @@ pub struct Context {
     /// [`PANIC_RECORDS`] records in mapped host memory, indexed by ticket modulo their number. A stream
     /// has as many [`Ancestors`] straight after them.
     pub records: *mut PanicRecord,
-    /// For each launch that panicked, what `panicked` was before, indexed as the records are. It links the panics in a list.
+    /// For each launch that panicked, what `panicked` was before, indexed as the records are. It links the panics in a
+    /// list.
     pub earlier_panics: [u32; PANIC_RECORDS],
 }
 
@@ -43,7 +44,8 @@ pub struct Ancestors {
 }
 
 impl Ancestors {
-    /// Empties the set for the operation `ticket`, with room for those from `oldest`, which is fewer than [`PANIC_RECORDS`] before it.
+    /// Empties the set for the operation `ticket`, with room for those from `oldest`, which is fewer than
+    /// [`PANIC_RECORDS`] before it.
     #[inline]
     pub fn clear(&mut self, ticket: u64, oldest: u64) {
         self.own_bit = (ticket - oldest / 64 * 64) as u32;

@@ -39,8 +39,8 @@ fn size_class(bytes: usize) -> usize {
 }
 
 impl Context {
-    /// Finds a block for 1 to `isize::MAX` bytes, which is an array if it has a `format`. Work may still be using it, as
-    /// the tracker knows.
+    /// Finds a block for 1 to `isize::MAX` bytes, which is an array if it has a `format`. Work may still be using it,
+    /// as the tracker knows.
     pub fn allocate(&self, place: Place, bytes: usize, format: Option<Format>, queue: QueueId) -> Result<Block> {
         let class = size_class(bytes);
         let mut caches = lock(&self.caches);

@@ -85,8 +85,8 @@ impl Stream {
 
     /// Does what [`scratch`](Self::scratch) does, but spares a GPU the fill, so the elements hold arbitrary values.
     ///
-    /// They may be those of a buffer that this process has dropped, or whatever the driver left there. Use it only where every
-    /// element that anyone sees is written first.
+    /// They may be those of a buffer that this process has dropped, or whatever the driver left there. Use it only
+    /// where every element that anyone sees is written first.
     pub fn uninit_scratch<T: DeviceCopy + Pod>(&self, len: usize) -> Result<Buffer<T>> {
         // Rust may not read host memory that nothing wrote, but a GPU's memory always holds some bytes.
         if self.device().properties().kind == DeviceKind::Cpu {

@@ -57,7 +57,8 @@ impl Class {
 }
 
 impl Cache {
-    /// Takes the newest block of the stream `preferred`, which needs no wait, or else an old one, which is likely to be idle.
+    /// Takes the newest block of the stream `preferred`, which needs no wait, or else an old one, which is likely to be
+    /// idle.
     pub fn take(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Block> {
         let newest = self.newest.take_if(|(found, queue, _)| *found == class && Some(*queue) == preferred);
         let block = newest.map(|(.., block)| block).or_else(|| self.search(class, preferred))?;
@@ -100,7 +101,8 @@ impl Cache {
         self.newest = Some((class, queue, block));
     }
 
-    /// Counts an allocation, for which the driver is to give `coming` bytes. Gives the oldest blocks beyond the limit, to free.
+    /// Counts an allocation, for which the driver is to give `coming` bytes. Gives the oldest blocks beyond the limit,
+    /// to free.
     pub fn take_excess(&mut self, coming: usize) -> Vec<Block> {
         // A program that goes through all its blocks in each round must not lose them halfway through one.
         self.allocations += 1;

@@ -43,7 +43,8 @@ impl GridMemory {
 
     /// Waits for the launch, and gives its failure.
     ///
-    /// This goes by the poison on its own memory, since any thread that waits on the stream can take the stream's report.
+    /// This goes by the poison on its own memory, since any thread that waits on the stream can take the stream's
+    /// report.
     pub fn outcome(&self) -> Result<()> {
         transfer::acquire(self.0.view().span, Mode::Read).map_err(|error| match error {
             Error::Poisoned { cause } => *cause,

@@ -108,8 +108,8 @@ impl Device {
         Self::open("cpu")
     }
 
-    /// Opens the CPU device with its checker on, as `HIPR_CHECK=1` would. Its names are `cpu:checked` and, with waves of
-    /// 64, `cpu:wave64:checked`.
+    /// Opens the CPU device with its checker on, as `HIPR_CHECK=1` would. Its names are `cpu:checked` and, with waves
+    /// of 64, `cpu:wave64:checked`.
     ///
     /// A launch there fails with [`Error::KernelMisuse`](super::Error::KernelMisuse) if it has a race, reads shared
     /// memory that nothing wrote or shuffles from an absent lane.
@@ -173,7 +173,8 @@ impl Device {
         self.context().memory_usage()
     }
 
-    /// Gives the memory that dropped buffers and streams left back to the driver, once the work that last used it has ended.
+    /// Gives the memory that dropped buffers and streams left back to the driver, once the work that last used it has
+    /// ended.
     ///
     /// This happens anyway when an allocation would fail, so it is only for the sake of other libraries and processes.
     pub fn trim(&self) {

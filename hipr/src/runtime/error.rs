@@ -114,9 +114,7 @@ pub enum Error {
     NoDevice { name: String, reason: String },
 
     /// The process is a child of `fork`, which has its parent's devices but none of the threads that serve them.
-    #[error(
-        "hipr cannot be used after a `fork` of a process that had used it: fork before opening a device, or `exec` in the child"
-    )]
+    #[error("hipr cannot be used after a `fork` of a process that had used it: fork first, or `exec` in the child")]
     Forked,
 
     /// The driver refused a call.

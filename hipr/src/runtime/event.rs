@@ -28,7 +28,8 @@ pub struct Event {
     pub(super) signal: Arc<Signal>,
 }
 
-/// The last operation before an event. While this lives, the tracker keeps the failures up to there apart from later ones.
+/// The last operation before an event. While this lives, the tracker keeps the failures up to there apart from later
+/// ones.
 struct Place(Mark);
 
 impl Drop for Place {

@@ -1,7 +1,8 @@
 //! Refuses all work in a child of `fork`, if its parent had used hipr.
 //!
-//! The child has none of the threads of the CPU device, the simulator or a GPU's driver, and a lock that another thread held
-//! stays locked. So every call checks here before it takes a lock or calls a driver, and every `Drop` leaves things as they are.
+//! The child has none of the threads of the CPU device, the simulator or a GPU's driver, and a lock that another thread
+//! held stays locked. So every call checks here before it takes a lock or calls a driver, and every `Drop` leaves
+//! things as they are.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

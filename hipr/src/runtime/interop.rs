@@ -71,7 +71,8 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// If some of the memory is another device's, or is poisoned and of a type that has invalid values, such as an enum.
+    /// If some of the memory is another device's, or is poisoned and of a type that has invalid values, such as an
+    /// enum.
     pub fn with_raw<'a, B: Borrows<'a>, R>(
         &self,
         memory: B,

@@ -28,7 +28,8 @@ impl Module {
         Self { images, file: "", line_offset: 0 }
     }
 
-    /// Says where the source lies. The code counts its lines from its own start, so that edits above it rebuild nothing.
+    /// Says where the source lies. The code counts its lines from its own start, so that edits above it rebuild
+    /// nothing.
     #[must_use]
     pub const fn at(self, file: &'static str, line_offset: u32) -> Self {
         Self { file, line_offset, ..self }
@@ -107,7 +108,8 @@ struct LoadedModule {
     guarded: HashSet<&'static [u8]>,
 }
 
-/// The symbols of the kernels in `code` that the compiler gave a guard, and marked with a constant `hipr$guarded$SYMBOL$`.
+/// The symbols of the kernels in `code` that the compiler gave a guard, and marked with a constant
+/// `hipr$guarded$SYMBOL$`.
 fn guarded_symbols(code: &[u8]) -> HashSet<&[u8]> {
     const PREFIX: &[u8] = b"hipr$guarded$";
     let name = |start: usize| {

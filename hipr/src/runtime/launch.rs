@@ -18,7 +18,8 @@ use super::{Error, Result, Stream, fork};
 /// A kernel and its arguments, ready to [`launch`](Self::launch). Calling a kernel on the host gives one.
 ///
 /// `G` says whether the size of the grid is known. It is if the kernel has a parameter to cover (the first
-/// `Disjoint`, `Disjoint2d` or `SurfaceMut`) or a `Grid`, and after [`blocks`](Self::blocks) or [`threads`](Self::threads).
+/// `Disjoint`, `Disjoint2d` or `SurfaceMut`) or a `Grid`, and after [`blocks`](Self::blocks) or
+/// [`threads`](Self::threads).
 #[must_use = "a kernel does not run until `.launch(&device)` is called"]
 pub struct Launch<'a, G = GridKnown> {
     kernel: &'static Kernel,
@@ -63,7 +64,8 @@ pub struct Occupancy {
 impl<'a, G> Launch<'a, G> {
     /// # Safety
     ///
-    /// The kernel's module must hold hipr's own build of it, and `arguments` must be bound for its parameters, in order.
+    /// The kernel's module must hold hipr's own build of it, and `arguments` must be bound for its parameters, in
+    /// order.
     #[doc(hidden)]
     #[inline]
     pub unsafe fn new(kernel: &'static Kernel, arguments: Arguments<'a>) -> Self {

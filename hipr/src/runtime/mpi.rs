@@ -97,8 +97,8 @@ impl<T: DeviceCopy + Pod> Exchange<T> {
     ///
     /// # Errors
     ///
-    /// If there is no such rank, a message is not as long as its view, or sent elements come from a launch that panicked.
-    /// Those go out as an empty message, so that their receiver fails too and does not wait for ever.
+    /// If there is no such rank, a message is not as long as its view, or sent elements come from a launch that
+    /// panicked. Those go out as an empty message, so that their receiver fails too and does not wait for ever.
     pub fn receive<'a>(&mut self, incoming: impl IntoIterator<Item = (Rank, ViewMut<'a, T>)>) -> Result<()> {
         let outgoing = mem::take(&mut self.outgoing).into_iter().map(|(to, download)| (to, download.wait()));
         let outgoing: Vec<_> = outgoing.collect();

@@ -108,7 +108,8 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
             // The failure is noted first, so that it comes before those which the news causes.
             let end = move |outcome: Result<()>| {
                 outcome.unwrap_or_else(|error| _ = failure.set(error));
-                // SAFETY: the post is this grid's, the roster outlives the scope, and the field is only reached atomically.
+                // SAFETY: the post is this grid's, the roster outlives the scope, and the field is only reached
+                // atomically.
                 unsafe { AtomicU32::from_ptr(&raw mut (*pointer::<Post>(posts).add(id)).ended) }.store(1, Release);
             };
             let run = move || {

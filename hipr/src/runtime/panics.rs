@@ -163,7 +163,8 @@ pub(super) unsafe fn take(address: Address, kernels: &[&Kernel]) -> Option<Error
     Some(panic)
 }
 
-/// Gives the first panic so far in the records at `address`, one for each of `kernels`, whose launches may still be running.
+/// Gives the first panic so far in the records at `address`, one for each of `kernels`, whose launches may still be
+/// running.
 ///
 /// # Safety
 ///
@@ -182,7 +183,8 @@ pub(super) fn copy_flag(from: Address, to: Address) -> Transfer {
     Transfer::Copy { to: to + at, from: from + at, bytes: size_of::<u32>() }
 }
 
-/// The fills that zero the [`abi::Context`] at `state` and point it at `records`. A copy would need a source that lasts.
+/// The fills that zero the [`abi::Context`] at `state` and point it at `records`. A copy would need a source that
+/// lasts.
 pub(super) fn reset(state: Address, records: Address) -> [Transfer; 3] {
     let fill = |offset, word, count| Transfer::Fill { to: state + offset, pattern: Pattern::U32(word), count };
     let (at, records) = (offset_of!(abi::Context, records), records as u64);

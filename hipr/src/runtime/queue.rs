@@ -288,7 +288,8 @@ pub(super) fn settle(access: &Access) -> Result<()> {
     }
 }
 
-/// Does the same where no call can return a failure, which is printed. A wait that fails still retires its work, so this ends.
+/// Does the same where no call can return a failure, which is printed. A wait that fails still retires its work, so
+/// this ends.
 pub(super) fn outlast(access: &Access) {
     while let Err(error) = settle(access) {
         unreported::print(&error);

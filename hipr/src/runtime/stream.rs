@@ -45,7 +45,8 @@ enum Route {
     Queue,
     /// To the recording that lent the handle, until that ends.
     Recorder(Arc<Recorder>),
-    /// To the queue, whatever is being recorded. It gives a buffer made in a recording valid contents before any replay.
+    /// To the queue, whatever is being recorded. It gives a buffer made in a recording valid contents before any
+    /// replay.
     Preview,
 }
 

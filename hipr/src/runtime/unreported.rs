@@ -13,7 +13,8 @@ pub(super) fn print(error: &Error) {
 
 /// Has the failures of streams that are never dropped, such as one in a `static`, printed when the process exits.
 ///
-/// Handlers run in reverse order. So this is called after each driver has started, to run before that driver unmaps the records.
+/// Handlers run in reverse order. So this is called after each driver has started, to run before that driver unmaps the
+/// records.
 pub(super) fn print_at_exit() {
     extern "C" fn print_all() {
         if !fork::is_child() {

@@ -31,7 +31,8 @@ impl Work<'_> {
         matches!(self, Self::Launch(Dispatch { source: Source::Rust { guarded: true, .. }, .. }))
     }
 
-    /// Whether this is a kernel that would meet invalid values if earlier work had stopped halfway through writing them.
+    /// Whether this is a kernel that would meet invalid values if earlier work had stopped halfway through writing
+    /// them.
     pub fn must_await_input(&self, mut accesses: impl Accesses) -> bool {
         matches!(self, Self::Launch(_)) && accesses.any(|access| access.can_tear)
     }

@@ -1,7 +1,8 @@
 //! Ends a launch before it starts, if its input comes from one that panicked.
 //!
-//! The compiler calls this first in each kernel whose loops depend on its data, since such a loop may never end on poison.
-//! A launch that is left out writes no record: the host finds by itself that it read poison, and poisons its output.
+//! The compiler calls this first in each kernel whose loops depend on its data, since such a loop may never end on
+//! poison. A launch that is left out writes no record: the host finds by itself that it read poison, and poisons its
+//! output.
 
 use super::{atomic_load, load};
 use crate::abi::{ANY_EARLIER, Ancestors, Context, PANIC_RECORDS};
@@ -18,8 +19,8 @@ unsafe extern "C" fn guard(context: *mut Context, word: u64) {
     if reach == 0 {
         return;
     }
-    // SAFETY: the context and the ancestors outlive the launch, and the host set the ancestors unless any panic counts. The
-    // loads race only with a panic of this launch, after which it does not matter which threads run.
+    // SAFETY: the context and the ancestors outlive the launch, and the host set the ancestors unless any panic counts.
+    // The loads race only with a panic of this launch, after which it does not matter which threads run.
     unsafe {
         let mut failed = load(&raw const (*context).panicked);
         if failed == 0 {

@@ -29,8 +29,8 @@ const ROW_ALIGNMENT: usize = 128;
 
 /// Texels of type `P` in the [`Shape`] `S`, on a device. It is usually written as an alias, such as [`Array2d`].
 ///
-/// A kernel takes `&array` as a `Surface` and `&mut array` as a `SurfaceMut`. Work on an array is ordered across streams,
-/// poisoned by a panic and outlives a drop, just as for a [`Buffer`](super::Buffer).
+/// A kernel takes `&array` as a `Surface` and `&mut array` as a `SurfaceMut`. Work on an array is ordered across
+/// streams, poisoned by a panic and outlives a drop, just as for a [`Buffer`](super::Buffer).
 ///
 /// ```
 /// use hipr::surface::Layered2d;

@@ -1,7 +1,7 @@
 //! The memory of the CPU device.
 //!
-//! A heap keeps much of what is freed in it, so freeing a large buffer there would not shrink the process. Large blocks are
-//! therefore mapped straight from the system.
+//! A heap keeps much of what is freed in it, so freeing a large buffer there would not shrink the process. Large blocks
+//! are therefore mapped straight from the system.
 
 use std::alloc::{self, Layout};
 

@@ -4,8 +4,8 @@
 //! not tell their panics apart. Changing where the records lie before each replay costs a tenth of a hundred small
 //! kernels. So the graph is captured a few times over, each with records of its own, and the instances take turns.
 //!
-//! A panic may poison all that a replay writes, so a guarded kernel is left out after any panic in its replay. A replay that
-//! goes on from the last one's output starts with a copy of that one's flag.
+//! A panic may poison all that a replay writes, so a guarded kernel is left out after any panic in its replay. A replay
+//! that goes on from the last one's output starts with a copy of that one's flag.
 
 use std::ptr;
 use std::sync::Arc;
@@ -82,8 +82,8 @@ impl Captured {
             records: instance.records.clone(),
             previous: self.is_guarded.then(|| previous.records.clone()),
         };
-        // SAFETY: the tracker orders the accesses, which cover the instance's own memory too. The previous instance's flag is
-        // read only by a replay that follows it, and next written by one that conflicts with this.
+        // SAFETY: the tracker orders the accesses, which cover the instance's own memory too. The previous instance's
+        // flag is read only by a replay that follows it, and next written by one that conflicts with this.
         queue.submit(operation, accesses.chain(instance.own_accesses()), true, |admission| unsafe {
             let transfer = |transfer| backend.transfer(queue.channel.raw, transfer);
             if !instance.is_set_up || instance.is_flagged && !admission.continues_replay {

@@ -1,7 +1,7 @@
 //! The bytes of one allocation that open recordings use.
 //!
-//! Recorded work has not run. Other work that read what it writes, or wrote what it uses, would see or change data out of
-//! the program's order, so that is an error until the recording ends.
+//! Recorded work has not run. Other work that read what it writes, or wrote what it uses, would see or change data out
+//! of the program's order, so that is an error until the recording ends.
 
 use std::ops::Range;
 use std::sync::Mutex;

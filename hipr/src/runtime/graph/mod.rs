@@ -108,7 +108,8 @@ impl Stream {
     /// Makes a graph of what `work` queues on the stream that it is given. None of that runs until it is replayed.
     ///
     /// A buffer that `work` makes is set to its first contents again by each replay. Until `work` returns, the host
-    /// cannot wait on that stream, and nothing else can read memory that the graph writes, or write memory that it uses.
+    /// cannot wait on that stream, and nothing else can read memory that the graph writes, or write memory that it
+    /// uses.
     ///
     /// # Errors
     ///
@@ -126,7 +127,8 @@ impl Stream {
     }
 }
 
-/// Drops the parts of accesses that add nothing to earlier ones. Reading what the graph itself has overwritten is no input.
+/// Drops the parts of accesses that add nothing to earlier ones. Reading what the graph itself has overwritten is no
+/// input.
 fn summarize(held: Vec<Held>) -> Vec<Held> {
     // For each mode, the bytes that have been used in that mode or a stronger one.
     let mut seen = BTreeMap::<MemoryId, [RangeSet; 3]>::new();

@@ -1,9 +1,10 @@
 //! What must happen before an operation is queued, and what it must be told.
 //!
-//! Besides ordering, this keeps a *guarded* kernel, whose loops depend on its data, from running on poison, where it might never
-//! end. The host cannot wait to learn whether earlier launches panic. So each operation notes its [`Ancestors`], the launches in
-//! flight on its stream from which its input comes, and the kernel's guard looks whether one of those has panicked. Where poison
-//! could arrive by a way that the guard cannot see, the host does wait for the input's writers.
+//! Besides ordering, this keeps a *guarded* kernel, whose loops depend on its data, from running on poison, where it
+//! might never end. The host cannot wait to learn whether earlier launches panic. So each operation notes its
+//! [`Ancestors`], the launches in flight on its stream from which its input comes, and the kernel's guard looks whether
+//! one of those has panicked. Where poison could arrive by a way that the guard cannot see, the host does wait for the
+//! input's writers.
 
 use std::sync::Arc;
 
@@ -81,7 +82,8 @@ impl Tracker {
             timeline.untraced_up_to = timeline.issued();
         }
         let (_, records) = timeline.owner.as_ref().expect("a queue that is given work is open");
-        // SAFETY: the journal has room, so the operation that last had this place has ended, and any bytes are valid there.
+        // SAFETY: the journal has room, so the operation that last had this place has ended, and any bytes are valid
+        // there.
         let ancestors = unsafe { &mut *records.ancestors(mark.ticket) };
         ancestors.clear(mark.ticket, timeline.retired + 1);
         let mut findings = Findings {

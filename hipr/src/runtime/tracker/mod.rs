@@ -130,7 +130,8 @@ struct Timeline {
     accesses: VecDeque<Access>,
     /// For each other stream, the last ticket that this one follows.
     followed: BTreeMap<QueueId, Ticket>,
-    /// Operations up to this ticket may depend on a failure that has been retired, which their ancestors no longer pass on.
+    /// Operations up to this ticket may depend on a failure that has been retired, which their ancestors no longer pass
+    /// on.
     untraced_up_to: Ticket,
     reports: Reports,
 }
@@ -246,8 +247,8 @@ impl Tracker {
         queue
     }
 
-    /// Forgets a queue, all of whose work has been retired, and gives the failures that nothing has reported. The caller
-    /// holds the queue too, so it is not dropped here.
+    /// Forgets a queue, all of whose work has been retired, and gives the failures that nothing has reported. The
+    /// caller holds the queue too, so it is not dropped here.
     pub fn remove_queue(&mut self, queue: &Arc<Queue>) -> Vec<Error> {
         self.unused_timelines.push(queue.id);
         let timeline = self.timeline(queue.id);
@@ -374,7 +375,8 @@ impl Tracker {
         }
     }
 
-    /// Takes a retired operation's accesses off its timeline, poisons or cleans what it wrote, and keeps its `own` failure.
+    /// Takes a retired operation's accesses off its timeline, poisons or cleans what it wrote, and keeps its `own`
+    /// failure.
     fn spread(&mut self, mark: Mark, entry: &Entry, mut own: Option<Arc<Failure>>) {
         let mut accesses = self.timelines[mark.queue.0 as usize].accesses.iter().take(entry.accesses);
         let mut inputs = accesses.clone().filter(|access| access.mode != Mode::Overwrite);
@@ -414,7 +416,8 @@ impl Tracker {
         self.timeline(mark.queue).reports.take_first(mark.ticket).map_or(Ok(()), Err)
     }
 
-    /// Reports the failures that are nearest before the event at `mark`, and leaves those before earlier events to them.
+    /// Reports the failures that are nearest before the event at `mark`, and leaves those before earlier events to
+    /// them.
     pub fn report_to_event(&mut self, mark: Mark) -> Result<()> {
         self.timeline(mark.queue).reports.take_nearest(mark.ticket, false).map_or(Ok(()), Err)
     }
@@ -427,7 +430,8 @@ impl Tracker {
         Err(report.unwrap_or_else(|| Error::Poisoned { cause: Box::new(failure.error.clone()) }))
     }
 
-    /// Poisons some bytes with an error that the caller returns, or cleans them. All their users must have been retired.
+    /// Poisons some bytes with an error that the caller returns, or cleans them. All their users must have been
+    /// retired.
     pub fn set_poison(&mut self, access: &Access, cause: Option<&Error>) {
         self.set_cause(access, cause.map(Failure::returned));
     }

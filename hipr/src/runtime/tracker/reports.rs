@@ -1,8 +1,8 @@
 //! The failures of one stream that no call has returned yet.
 //!
-//! A program may queue any number of failing launches before it waits, so failures are kept in groups, and one error reports
-//! a whole group: it gives the first, and counts the others. A live event ends a group, so that it answers for its own launches.
-//! There is therefore at most one more group than there are live events.
+//! A program may queue any number of failing launches before it waits, so failures are kept in groups, and one error
+//! reports a whole group: it gives the first, and counts the others. A live event ends a group, so that it answers for
+//! its own launches. There is therefore at most one more group than there are live events.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -97,7 +97,8 @@ impl Reports {
         self.groups.first_entry().filter(|first| *first.key() <= ticket).map(|first| first.remove().into_error())
     }
 
-    /// Reports the last group that starts at or before `ticket`. If that ticket is its last failure, the error leads with it.
+    /// Reports the last group that starts at or before `ticket`. If that ticket is its last failure, the error leads
+    /// with it.
     pub fn take_nearest(&mut self, ticket: Ticket, lead_with_it: bool) -> Option<Error> {
         let mut group = self.groups.remove(&self.start_up_to(ticket)?)?;
         if lead_with_it && group.last_ticket == ticket {
