@@ -2,6 +2,8 @@
 //!
 //! An entry is a folder, `KIND/KEY`. Its record is written last and by renaming, so whoever reads one
 //! finds the entry complete. The folder's time of modification says when it was last used.
+//!
+//! A record starts with its own checksum, and holds those of the entry's files. A damaged entry is made again.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,8 +15,13 @@ use std::{env, io};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::checksum;
 use crate::error::{Context, Error, Result};
 use crate::host::path_variable;
+
+/// Part of every key, so that versions of hipr whose records differ do not replace each other's entries.
+const FORMAT: u32 = 2;
+const RECORD: &str = "record";
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// An entry that nothing has used for this long is removed.
@@ -35,11 +42,13 @@ pub(crate) enum Kind {
     Module,
     /// Images, under a key made from their own bytes.
     Images,
-    /// That one toolchain's LLVM has what one vendor's builds need.
+    /// What a toolchain answered to a question, such as whether its LLVM has what one vendor's builds need.
     Checks,
+    /// The outline of a host crate's source, or the outline with which one module was last compared.
+    Comparisons,
 }
 
-const FOLDERS: [&str; 6] = ["sysroots", "cargo", "dependencies", "modules", "images", "checks"];
+const FOLDERS: [&str; 7] = ["sysroots", "cargo", "dependencies", "modules", "images", "checks", "comparisons"];
 
 /// A 64-bit digest. Its algorithm may change with the toolchain, which is part of every key anyway.
 pub(crate) fn digest(value: impl Hash) -> u64 {
@@ -88,9 +97,14 @@ impl Cache {
 
     /// The folder of an entry, which is marked as used.
     pub fn folder(&self, kind: Kind, key: impl Hash) -> Result<PathBuf> {
-        let folder = self.root.join(FOLDERS[kind as usize]).join(format!("{:016x}", digest(key)));
+        let folder = self.root.join(FOLDERS[kind as usize]).join(format!("{:016x}", digest((FORMAT, key))));
         fs::create_dir_all(&folder).and_then(|()| touch(&folder)).context("create", &folder)?;
         Ok(folder)
+    }
+
+    /// An entry's record if it has one, whether or not its files are intact.
+    pub fn peek<T: DeserializeOwned>(&self, kind: Kind, key: impl Hash) -> Option<T> {
+        read_record(&self.folder(kind, key).ok()?)
     }
 
     /// An entry's record if it is fresh, and otherwise the one that `make` gives after filling the folder.
@@ -104,17 +118,28 @@ impl Cache {
         make: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
         let folder = self.folder(kind, key)?;
-        let lock = File::create(folder.join("lock")).context("write to", &folder)?;
-        lock.lock().context("lock", &folder)?;
-        let path = folder.join("record.json");
-        if let Some(record) = fs::read(&path).ok().and_then(|text| serde_json::from_slice(&text).ok()).filter(is_fresh)
-        {
+        let _lock = lock(&folder)?;
+        if let Some(record) = read_record(&folder).filter(is_fresh) {
             return Ok(record);
         }
         let record = make(&folder)?;
-        publish(&path, &serde_json::to_vec(&record).context("write", &path)?)?;
+        let text = serde_json::to_vec(&record).context("write to", &folder)?;
+        publish(&folder.join(RECORD), &[checksum::of_bytes(&text).as_bytes(), b"\n", &text].concat())?;
         Ok(record)
     }
+}
+
+/// Waits until no other process or thread holds an entry, and holds it until the file is dropped.
+pub(crate) fn lock(folder: &Path) -> Result<File> {
+    let lock = File::create(folder.join("lock")).context("write to", folder)?;
+    lock.lock().context("lock", folder)?;
+    Ok(lock)
+}
+
+fn read_record<T: DeserializeOwned>(folder: &Path) -> Option<T> {
+    let record = fs::read_to_string(folder.join(RECORD)).ok()?;
+    let (_, text) = record.split_once('\n').filter(|(sum, text)| *sum == checksum::of_bytes(text.as_bytes()))?;
+    serde_json::from_str(text).ok()
 }
 
 /// Writes a file so that no reader sees part of it.
@@ -168,7 +193,7 @@ fn sweep(root: &Path, max_bytes: u64) -> io::Result<()> {
             kept += bytes;
         } else {
             // The record goes first, in case this process is killed.
-            fs::write(entry.join("record.json"), [])?;
+            fs::write(entry.join(RECORD), [])?;
             fs::remove_dir_all(entry)?;
         }
     }
@@ -207,6 +232,17 @@ mod tests {
         }
         sweep(root.path(), 0).unwrap();
         assert!(files.iter().all(|file| file.is_file()));
+    }
+
+    #[test]
+    fn a_damaged_record_is_made_again() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::open_at(root.path()).unwrap();
+        let get = |value: u32| cache.get(Kind::Module, "key", |_| true, |_| Ok(value)).unwrap();
+        assert_eq!((get(70), get(80)), (70, 70));
+        let record = cache.folder(Kind::Module, "key").unwrap().join(RECORD);
+        fs::write(&record, fs::read_to_string(&record).unwrap().replace("\n70", "\n71")).unwrap();
+        assert_eq!(get(90), 90);
     }
 
     #[test]

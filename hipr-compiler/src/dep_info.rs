@@ -22,10 +22,14 @@ impl DepInfo {
         Ok(Self::parse(&fs::read_to_string(path).context("read", path)?))
     }
 
-    /// The dep-info that lies beside a library: `libx-1.rlib` has `x-1.d`.
     pub fn of_library(library: &Path) -> Result<Self> {
+        Self::read(&Self::path_of_library(library))
+    }
+
+    /// The dep-info that lies beside a library: `libx-1.rlib` has `x-1.d`.
+    pub fn path_of_library(library: &Path) -> PathBuf {
         let stem = library.file_stem().unwrap_or_default().to_string_lossy();
-        Self::read(&library.with_file_name(format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem))))
+        library.with_file_name(format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem)))
     }
 
     fn parse(text: &str) -> Self {

@@ -1,15 +1,32 @@
 //! What the command line of the process that loaded the macros says about the host crate.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
 
 use crate::Mode;
 
 /// The options that take a value and that a device build cares about.
-const OPTIONS: [&str; 8] =
-    ["--cfg", "--crate-name", "--edition", "--emit", "--extern", "--remap-path-prefix", "-C", "-L"];
+const OPTIONS: [&str; 11] = [
+    "--cfg",
+    "--crate-name",
+    "--edition",
+    "--emit",
+    "--extern",
+    "--remap-path-prefix",
+    "--sysroot",
+    "--target",
+    "-C",
+    "-L",
+    "-Z",
+];
+
+/// The options that say what rustc writes, and where.
+const OUTPUT_OPTIONS: [&str; 7] = ["--cap-lints", "--color", "--emit", "--error-format", "--json", "--out-dir", "-o"];
+
+/// The `-C` options that set a `cfg`, besides those in [`Checks`].
+const TARGET_OPTIONS: [&str; 4] = ["panic", "relocation-model", "target-cpu", "target-feature"];
 
 /// The path in an environment variable. An empty one counts as unset.
 pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
@@ -19,6 +36,7 @@ pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
 /// One run of rustc, or of a tool that loads macros as it does.
 pub(crate) struct Host {
     program: String,
+    arguments: Vec<String>,
     options: Vec<(&'static str, String)>,
 }
 
@@ -27,6 +45,12 @@ pub(crate) struct Host {
 pub(crate) struct Checks {
     pub debug_assertions: bool,
     pub overflow: bool,
+}
+
+impl Checks {
+    pub fn flags(self) -> [String; 2] {
+        [format!("-Cdebug-assertions={}", self.debug_assertions), format!("-Coverflow-checks={}", self.overflow)]
+    }
 }
 
 impl Host {
@@ -40,11 +64,12 @@ impl Host {
     }
 
     fn new(program: &str, arguments: impl Iterator<Item = String>) -> Self {
-        let mut arguments = arguments.flat_map(|argument| match argument.strip_prefix('@') {
+        let arguments = arguments.flat_map(|argument| match argument.strip_prefix('@') {
             Some(file) => fs::read_to_string(file).unwrap_or_default().lines().map(str::to_owned).collect(),
             None => vec![argument],
         });
-        let mut options = Vec::new();
+        let all: Vec<_> = arguments.collect();
+        let (mut arguments, mut options) = (all.iter().cloned(), Vec::new());
         while let Some(argument) = arguments.next() {
             for option in OPTIONS {
                 let value = match argument.strip_prefix(option) {
@@ -58,7 +83,7 @@ impl Host {
                 options.push(("-C", "opt-level=3".to_owned()));
             }
         }
-        Self { program: program.to_owned(), options }
+        Self { program: program.to_owned(), arguments: all, options }
     }
 
     /// The values given to one option, in order.
@@ -90,6 +115,43 @@ impl Host {
     /// The folders in which rustc looks for the dependencies of dependencies.
     pub fn search_path(&self) -> Vec<PathBuf> {
         self.values("-L").filter_map(|value| value.strip_prefix("dependency=")).map(PathBuf::from).collect()
+    }
+
+    /// The arguments that compile the host's crate again, less those that say what to write.
+    ///
+    /// There are none if its source came through standard input, as that of some doctests does.
+    pub fn rerun(&self) -> Option<Vec<&str>> {
+        let mut arguments = self.arguments.iter().map(String::as_str).peekable();
+        // As a wrapper, Clippy is first given the path of rustc.
+        arguments.next_if(|first| Path::new(first).file_name().is_some_and(|name| name == "rustc"));
+        let mut kept = Vec::new();
+        while let Some(argument) = arguments.next() {
+            let name = argument.split('=').next().unwrap_or(argument);
+            if argument == "-" {
+                return None;
+            } else if OUTPUT_OPTIONS.contains(&argument)
+                || argument == "-C" && arguments.peek()?.starts_with("incremental=")
+            {
+                arguments.next();
+            } else if !OUTPUT_OPTIONS.contains(&name) && name != "-Cincremental" {
+                kept.push(argument);
+            }
+        }
+        Some(kept)
+    }
+
+    /// The flags that give another crate the host's target and the `cfg`s that follow from it.
+    pub fn target_flags(&self) -> Vec<String> {
+        let is_kept = |(option, value): &&(&str, String)| match *option {
+            "-C" => TARGET_OPTIONS.iter().any(|name| value.replace('_', "-").starts_with(name)),
+            option => ["--sysroot", "--target", "-Z"].contains(&option),
+        };
+        self.options.iter().filter(is_kept).flat_map(|(option, value)| [(*option).to_owned(), value.clone()]).collect()
+    }
+
+    /// Whether `cfg(test)` is set.
+    pub fn is_test(&self) -> bool {
+        self.arguments.iter().any(|argument| argument == "--test") || self.values("--cfg").any(|cfg| cfg == "test")
     }
 
     pub fn features(&self) -> Vec<&str> {
@@ -130,6 +192,13 @@ mod tests {
         ] {
             assert_eq!(host(program, line).mode(), mode, "{program} {line}");
         }
+    }
+
+    #[test]
+    fn a_rerun_writes_none_of_the_hosts_files() {
+        let line =
+            "a.rs --emit=link -C incremental=i -C opt-level=1 --out-dir d -o x -Cincremental=j --json=artifacts --test";
+        assert_eq!(host("rustc", line).rerun().unwrap(), ["a.rs", "-C", "opt-level=1", "--test"]);
     }
 
     #[test]

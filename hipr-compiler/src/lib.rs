@@ -6,6 +6,8 @@
 
 mod backend;
 mod cache;
+mod checksum;
+mod compare;
 mod dep_info;
 mod dependencies;
 mod error;
@@ -24,6 +26,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use compare::is_comparing;
 pub use dependencies::device_cargo;
 pub use error::Error;
 #[doc(hidden)]
@@ -52,7 +55,7 @@ pub enum Mode {
 impl Mode {
     /// The mode of this process.
     pub fn current() -> Self {
-        host::Host::current().mode()
+        if compare::is_comparing_host() { Self::Check } else { host::Host::current().mode() }
     }
 }
 
@@ -65,8 +68,25 @@ pub struct Request {
     pub source: String,
     /// The user's file as rustc names it, which is what panics and errors must show.
     pub path: PathBuf,
+    /// The module's path in the device crate, which is empty if its items are the root's.
+    pub module: String,
+    /// The name of a constant that the module holds on the host while [`is_comparing`].
+    pub marker: String,
+    /// The crates that `$crate` stood for in the module.
+    pub macro_crates: Vec<MacroCrate>,
     /// The executable that the macro crate's build script left, which it names in `HIPR_HELPER`.
     pub helper: PathBuf,
+}
+
+/// A crate whose macro wrote part of a module.
+#[derive(Clone, Debug, Hash)]
+pub struct MacroCrate {
+    /// What [`Request::source`] calls it.
+    pub name: String,
+    /// The file that defines the macro.
+    pub file: PathBuf,
+    /// The line and column of the name's first use.
+    pub place: (usize, usize),
 }
 
 /// The result of a device build.

@@ -7,16 +7,19 @@ use std::{env, fs, thread};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::workaround;
-use crate::cache::{Cache, Kind, publish, stamp, touch};
+use crate::cache::{Cache, Kind, digest, publish, stamp, touch};
+use crate::checksum::Checksums;
+use crate::compare::{self, cfg::Cfgs};
 use crate::dep_info::Inputs;
 use crate::dependencies::Dependencies;
 use crate::error::{Context, Result};
 use crate::host::{Host, path_variable};
 use crate::pipeline::{self, Job};
+use crate::root::{self, Root};
 use crate::sysroot::Sysroot;
 use crate::target::TARGETS_VARIABLE;
 use crate::toolchain::SOURCE_VARIABLE;
-use crate::{Build, IMAGE_MAGIC, Image, Layouts, Request, Target, Toolchain, Vendor, helper, root};
+use crate::{Build, IMAGE_MAGIC, Image, Layouts, Request, Target, Toolchain, Vendor, helper};
 
 /// The variable that names a folder for each module's optimised IR and assembly.
 const DUMP_VARIABLE: &str = "HIPR_DUMP";
@@ -25,8 +28,12 @@ const DUMP_VARIABLE: &str = "HIPR_DUMP";
 #[derive(Serialize, Deserialize)]
 struct Record {
     images: Vec<Image>,
+    /// Those of the images.
+    checksums: Checksums,
     layouts: Vec<Layouts>,
     inputs: Inputs,
+    /// What [`compare::with_host`] needs to know of the module's code.
+    code: String,
 }
 
 /// Compiles a module for every target.
@@ -64,56 +71,94 @@ pub fn build(request: &Request) -> Result<Build> {
 }
 
 fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request: &Request) -> Result<Record> {
-    // Every module of a crate has the same dependencies, so their sources are read once.
-    static SHARED: [OnceLock<Result<(Sysroot, Dependencies)>>; Vendor::ALL.len()] = [OnceLock::new(), OnceLock::new()];
     let vendor = targets[0].vendor;
-    let shared = SHARED[vendor as usize].get_or_init(|| {
-        let options: Vec<_> = pipeline::possible_options(vendor).collect();
-        let key = (stamp(&toolchain.llvm()?), &options);
-        cache.get(Kind::Checks, key, |()| true, |_| helper::check_options(&request.helper, toolchain, &options))?;
-        let sysroot = Sysroot::get(cache, toolchain, vendor)?;
-        Dependencies::get(cache, toolchain, &sysroot, &request.helper).map(|dependencies| (sysroot, dependencies))
-    });
-    let (sysroot, dependencies) = shared.as_ref().map_err(Clone::clone)?;
-
-    let flags = root::host_flags(Host::current(), request);
-    let workarounds_off = workaround::switched_off()?;
-    let settings = (targets, flags, &workarounds_off);
-    let key = (dependencies.fingerprint, settings, env::current_dir().ok(), &request.path, &request.source);
+    let (cfgs, workarounds_off) = (Cfgs::get(cache, toolchain, vendor)?, workaround::switched_off()?);
+    let host = Host::current();
+    let settings = (targets, root::host_flags(host, request), cfgs, host.is_test(), &workarounds_off);
+    let source = (env::current_dir().ok(), &request.path, &request.source, &request.macro_crates);
+    let own_key = digest((settings, source));
     let dump = path_variable(DUMP_VARIABLE);
     if let Some(folder) = &dump {
         fs::create_dir_all(folder).context("make the folder in HIPR_DUMP,", folder)?;
     }
     let is_fresh = |record: &Record| {
-        let is_kept =
-            |image: &Image| image.path.is_file() && image.path.parent().is_some_and(|entry| touch(entry).is_ok());
-        dump.is_none() && record.inputs.are_unchanged() && record.images.iter().all(is_kept)
+        let is_kept = |image: &Image| image.path.parent().is_some_and(|entry| touch(entry).is_ok());
+        dump.is_none() && record.inputs.are_unchanged() && record.checksums.hold() && record.images.iter().all(is_kept)
     };
-    let mut record = cache.get(Kind::Module, key, is_fresh, |folder| {
-        let scratch = tempfile::tempdir_in(folder).context("write to", folder)?;
-        let job = Job {
-            toolchain: toolchain.clone(),
-            vendor,
-            targets: targets.iter().map(|target| target.name.to_owned()).collect(),
-            bitcode: scratch.path().join("kernels.bc"),
-            libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
-            folder: scratch.path().to_owned(),
-            dump: dump.as_ref().map(|folder| folder.join(&request.name)),
-            only: None,
-            workarounds_off: workarounds_off.clone(),
+
+    // A module that is in the cache needs none of the libraries' files, so they are not read to check them.
+    let cached = unchecked_libraries(cache, toolchain, vendor).and_then(|dependencies| {
+        Some((cache.peek(Kind::Module, (dependencies.fingerprint, own_key)).filter(is_fresh)?, dependencies))
+    });
+    let (mut record, dependencies) = if let Some(cached) = cached {
+        cached
+    } else {
+        let (sysroot, dependencies) = libraries(cache, toolchain, vendor, &request.helper)?;
+        let root = Root { toolchain, sysroot, dependencies, cfgs, request };
+        let make = |folder: &Path| {
+            let scratch = tempfile::tempdir_in(folder).context("write to", folder)?;
+            let job = Job {
+                toolchain: toolchain.clone(),
+                vendor,
+                targets: targets.iter().map(|target| target.name.to_owned()).collect(),
+                bitcode: scratch.path().join("kernels.bc"),
+                libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
+                folder: scratch.path().to_owned(),
+                dump: dump.as_ref().map(|folder| folder.join(&request.name)),
+                only: None,
+                workarounds_off: workarounds_off.clone(),
+            };
+            compile(cache, &root, &job)
         };
-        let inputs = root::compile(toolchain, sysroot, dependencies, request, &job.bitcode)?;
-        let layouts = helper::compile(&request.helper, &job)?;
-        let images = targets.iter().map(|target| {
-            Ok(Image {
-                target: target.name.to_owned(),
-                path: store(cache, target.name, &job.folder.join(target.name))?,
-            })
-        });
-        Ok(Record { images: images.collect::<Result<_>>()?, layouts, inputs })
-    })?;
+        (cache.get(Kind::Module, (dependencies.fingerprint, own_key), is_fresh, make)?, dependencies)
+    };
+    let version = digest((dependencies.fingerprint, own_key, &record.inputs));
+    compare::with_host(cache, toolchain, request, version, &record.code, !record.layouts.is_empty())?;
     record.inputs.extend(dependencies.inputs.clone());
     Ok(record)
+}
+
+/// What the cache says of the device dependencies, if that is up to date. Their files may be damaged.
+fn unchecked_libraries(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> Option<&'static Dependencies> {
+    // Every module of a crate has the same dependencies, so their sources are read once.
+    static SHARED: [OnceLock<Option<Dependencies>>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
+    let find = || Dependencies::unchecked(cache, &Sysroot::unchecked(cache, toolchain, vendor).ok()?);
+    SHARED[vendor as usize].get_or_init(find).as_ref()
+}
+
+/// All that a module is built against, checked for damage and built again if need be.
+fn libraries(
+    cache: &Cache,
+    toolchain: &Toolchain,
+    vendor: Vendor,
+    helper: &Path,
+) -> Result<&'static (Sysroot, Dependencies)> {
+    static SHARED: [OnceLock<Result<(Sysroot, Dependencies)>>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
+    let shared = SHARED[vendor as usize].get_or_init(|| {
+        let options: Vec<_> = pipeline::possible_options(vendor).collect();
+        let key = (stamp(&toolchain.llvm()?), &options);
+        cache.get(Kind::Checks, key, |()| true, |_| helper::check_options(helper, toolchain, &options))?;
+        let sysroot = Sysroot::get(cache, toolchain, vendor)?;
+        Dependencies::get(cache, toolchain, &sysroot, helper).map(|dependencies| (sysroot, dependencies))
+    });
+    shared.as_ref().map_err(Clone::clone)
+}
+
+fn compile(cache: &Cache, root: &Root<'_>, job: &Job) -> Result<Record> {
+    let inputs = root.compile(&job.bitcode)?;
+    let (layouts, code) = thread::scope(|scope| {
+        let code = scope.spawn(|| compare::alone(root, &inputs, &job.folder));
+        let layouts = helper::compile(&root.request.helper, job);
+        (layouts, code.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let (layouts, code) = (layouts?, code?);
+    let images = job
+        .targets
+        .iter()
+        .map(|target| Ok(Image { target: target.clone(), path: store(cache, target, &job.folder.join(target))? }));
+    let images: Vec<_> = images.collect::<Result<_>>()?;
+    let checksums = Checksums::of(images.iter().map(|image| image.path.clone()))?;
+    Ok(Record { images, checksums, layouts, inputs, code })
 }
 
 /// Puts code in the cache behind its header, at a path that no other content ever has.

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::cache::{Cache, Kind, stamp};
+use crate::cache::{Cache, Kind, digest, stamp};
+use crate::checksum::Checksums;
 use crate::error::{Context, Result, run};
 use crate::{Toolchain, Vendor};
 
@@ -29,6 +30,9 @@ const FLAGS: [&str; 12] = [
 /// rustc wants a crate of this name. The real one is compiled to machine code, which cannot be linked here.
 const COMPILER_BUILTINS: &str = "#![no_std] #![feature(compiler_builtins)] #![compiler_builtins]";
 
+/// The crates of a sysroot, in the order that they are built.
+const CRATES: [&str; 3] = ["core", "compiler_builtins", "std"];
+
 const STD: [(&str, &str); 3] = [
     ("std.rs", include_str!("../sysroot/std.rs")),
     ("float.rs", include_str!("../sysroot/float.rs")),
@@ -43,14 +47,28 @@ pub(crate) struct Sysroot {
 }
 
 impl Sysroot {
+    /// The sysroot, which is built if it is missing or damaged.
     pub fn get(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> Result<Self> {
-        let core = toolchain.rust_src()?.join("core/src/lib.rs");
-        let key = (stamp(&toolchain.program("rustc")), stamp(&core), vendor, FLAGS, STD);
-        let build = |folder: &Path| {
-            Self { vendor, folder: folder.to_owned() }.build(toolchain, &core)?;
-            Ok(folder.to_owned())
+        let (key, core) = Self::key(toolchain, vendor)?;
+        let sysroot = Self::unchecked(cache, toolchain, vendor)?;
+        let build = |_: &Path| {
+            sysroot.build(toolchain, &core)?;
+            Checksums::of(CRATES.map(|name| sysroot.library_folder().join(format!("lib{name}.rlib"))))
         };
-        Ok(Self { vendor, folder: cache.get(Kind::Sysroot, key, |folder: &PathBuf| folder.is_dir(), build)? })
+        // A copy of the cache in another place must not vouch for the files of the original.
+        cache.get(Kind::Sysroot, key, |sums: &Checksums| sums.are_in(&sysroot.folder) && sums.hold(), build)?;
+        Ok(sysroot)
+    }
+
+    /// Where the sysroot would be. That is enough to look up what was built against it.
+    pub fn unchecked(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> Result<Self> {
+        Ok(Self { vendor, folder: cache.folder(Kind::Sysroot, Self::key(toolchain, vendor)?.0)? })
+    }
+
+    /// The key of the cache's entry, and the root of `core`'s source.
+    fn key(toolchain: &Toolchain, vendor: Vendor) -> Result<(u64, PathBuf)> {
+        let core = toolchain.rust_src()?.join("core/src/lib.rs");
+        Ok((digest((stamp(&toolchain.program("rustc")), stamp(&core), vendor, FLAGS, STD)), core))
     }
 
     fn build(&self, toolchain: &Toolchain, core: &Path) -> Result<()> {
@@ -58,7 +76,7 @@ impl Sysroot {
             fs::write(self.folder.join(name), text).context("write to", &self.folder)?;
         }
         let core = core.display().to_string();
-        for (name, root) in [("core", &*core), ("compiler_builtins", "compiler_builtins.rs"), ("std", "std.rs")] {
+        for (name, root) in CRATES.into_iter().zip([&*core, "compiler_builtins.rs", "std.rs"]) {
             let mut rustc = toolchain.rustc();
             rustc.current_dir(&self.folder).args([
                 root,

@@ -28,10 +28,12 @@ pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
 
 // `NoUninit` is bytemuck's name for `Pod` plus `bool`, `char` and `NonZero`. A blanket over `Pod`
 // itself would forbid those, as bytemuck might one day make them `Pod`.
-// SAFETY: `NoUninit` rules out pointers, interior mutability and padding, and demands a fixed `repr`,
-// so two targets that agree on the size agree on every offset.
+// SAFETY: `NoUninit` rules out pointers, interior mutability and padding, and demands a fixed `repr`.
+// A `cfg` in a device dependency could still define the type twice, so the device build compares the two definitions.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: bytemuck::NoUninit + Send + Sync> DeviceCopy for T {
+    const LAYOUT: Layout = Layout::without_padding::<T>();
+
     // With no padding, a type that has an invalid bit pattern has one to spare for `None`.
     const CAN_TEAR: bool = size_of::<T>() > 1 && size_of::<Option<T>>() == size_of::<T>();
 }

@@ -94,6 +94,11 @@ pub fn generated_at(place: Span) -> Span {
     Span::call_site().located_at(place)
 }
 
+/// A variable of generated code, which no variable of the user's can hide or use.
+pub fn own_variable(name: &str) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
 /// A type without the parentheses or the invisible group that `macro_rules!` puts around it.
 pub fn peel(ty: &Type) -> &Type {
     match ty {

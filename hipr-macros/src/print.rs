@@ -8,7 +8,16 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Result, Token};
 
+use crate::param::own_variable;
+
 pub fn expand(input: TokenStream) -> Result<TokenStream> {
+    if hipr_compiler::is_comparing() {
+        // A kernel's `println!` is std's on the host, so the two are made to evaluate their arguments alike.
+        let input = if input.is_empty() { quote!("") } else { input };
+        return Ok(quote!({
+            ::hipr::print::print_here(::core::format_args!(#input));
+        }));
+    }
     let mut given = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input)?.into_iter();
     let format = given.next().map_or_else(|| Ok(LitStr::new("", Span::call_site())), literal)?;
     let mut arguments = Arguments { all: given.map(Argument::new).collect(), next: 0, span: format.span() };
@@ -22,13 +31,15 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         let name = argument.name.iter();
         quote_spanned!(argument.value.span()=> #(#name =)* *#binding)
     });
-    let line = line();
+    let (line, here) = (line(), own_variable("here"));
     Ok(quote! {
         match (#(&(#values),)*) {
-            (#(#bindings,)*) => ::hipr::print::print_line(
-                || ::hipr::print::print_here(::core::format_args!(#format #(, #formatted)*)),
-                #[inline(always)] |#line| { #(#sends)* },
-            ),
+            (#(#bindings,)*) => {
+                let #here = || ::hipr::print::print_here(::core::format_args!(#format #(, #formatted)*));
+                // Each call of the closure sends the same whole values, and the user's expressions are outside it.
+                #[allow(unused_unsafe)]
+                unsafe { ::hipr::print::print_line(#here, #[inline(always)] |#line| { #(#sends)* }) }
+            }
         }
     })
 }

@@ -3,7 +3,7 @@
 use crate::project::{Project, Run, package, storing};
 
 #[track_caller]
-fn assert_says(errors: &str, parts: &[&str]) {
+pub fn assert_says(errors: &str, parts: &[&str]) {
     assert!(
         errors.lines().any(|line| parts.iter().all(|part| line.contains(part))),
         "no line has {parts:?}:\n{errors}"

@@ -2,8 +2,10 @@
 //!
 //! All of them share this workspace's target directory, so hipr and its dependencies are built once.
 
+mod agreement;
 mod caches;
 mod codegen;
+mod damage;
 mod dependencies;
 mod errors;
 mod images;

@@ -1,5 +1,7 @@
 //! Ordinary Rust in kernels. Each expected value comes from the same function run on the host, or by hand.
 
+mod macros;
+
 use hipr::prelude::*;
 use hipr_suite::Random;
 

@@ -25,6 +25,8 @@ pub(super) struct Plan {
     pub externs: BTreeMap<String, PathBuf>,
     /// The host's builds of the device dependencies. Cargo redoes those for reasons that only it knows of.
     pub host_libraries: Vec<PathBuf>,
+    /// Each package that `hipr` and the device dependencies are made of on the host, and its library there.
+    pub host_packages: Vec<(Package, PathBuf)>,
     /// The macros that this process has loaded.
     pub macros: PathBuf,
 }
@@ -54,9 +56,10 @@ impl Plan {
             host_libraries.push(library.clone());
         }
         users.retain(|library| !hipr_closure.contains(library));
-        let users = users.iter().map(|library| Package::of(library)).collect::<Result<BTreeSet<_>>>()?;
-        let mut all = hipr_closure.iter().map(|library| Package::of(library)).collect::<Result<BTreeSet<_>>>()?;
-        all.extend(users.iter().cloned());
+        let packages = users.iter().chain(&hipr_closure).map(|library| Ok((Package::of(library)?, library.clone())));
+        let host_packages = packages.collect::<Result<Vec<_>>>()?;
+        let all: BTreeSet<_> = host_packages.iter().map(|(package, _)| package.clone()).collect();
+        let users: BTreeSet<_> = host_packages[..users.len()].iter().map(|(package, _)| package.clone()).collect();
 
         let workspace = PathBuf::from(&metadata.workspace_root);
         let mut manifest = toml! {
@@ -84,7 +87,15 @@ impl Plan {
         manifest.insert("profile".into(), Table::from_iter([(PROFILE.to_owned(), profile.into())]).into());
 
         let externs = direct.into_iter().map(|(name, (package, _))| (name, package.folder)).collect();
-        Ok(Self { manifest: manifest.to_string(), lock: lock.to_string(), workspace, externs, host_libraries, macros })
+        Ok(Self {
+            manifest: manifest.to_string(),
+            lock: lock.to_string(),
+            workspace,
+            externs,
+            host_libraries,
+            host_packages,
+            macros,
+        })
     }
 }
 

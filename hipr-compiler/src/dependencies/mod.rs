@@ -2,9 +2,11 @@
 
 mod graph;
 mod manifest;
+mod products;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -14,7 +16,8 @@ use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, Message};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{Cache, Kind, digest, stamp};
+use crate::cache::{Cache, Kind, digest, lock, stamp};
+use crate::checksum::Checksums;
 use crate::dep_info::{DepInfo, Inputs};
 use crate::error::{Context, Error, Result};
 use crate::helper::SEARCH_VARIABLE;
@@ -38,21 +41,62 @@ pub(crate) struct Dependencies {
     pub inputs: Inputs,
     /// Differs whenever the code in the libraries may.
     pub fingerprint: u64,
+    /// The crates that both sides have.
+    crates: Vec<Crate>,
+    /// Those of the files that a module's build reads.
+    checksums: Checksums,
     /// Build products on both sides, which another build may replace or remove.
     stamps: Vec<(PathBuf, Option<u64>)>,
 }
 
+/// One crate, as each side has built it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Crate {
+    pub host: PathBuf,
+    pub device: PathBuf,
+    /// The folder that the host's paths to its files are relative to.
+    base: PathBuf,
+}
+
 impl Dependencies {
+    /// The record in the cache if it is up to date, without a look at the content of the libraries.
+    pub fn unchecked(cache: &Cache, sysroot: &Sysroot) -> Option<Self> {
+        cache.peek(Kind::Dependencies, Self::key(sysroot)).filter(Self::is_current)
+    }
+
+    fn key(sysroot: &Sysroot) -> impl Hash {
+        let host = Host::current();
+        (sysroot, env::var_os("CARGO_MANIFEST_DIR"), host.externs(), host.features(), host.checks())
+    }
+
+    fn is_current(&self) -> bool {
+        self.stamps.iter().all(|(path, old)| stamp(path) == *old) && self.inputs.are_unchanged()
+    }
+
+    /// Whether kernels can use any crate besides `hipr`.
+    pub fn has_listed_crates(&self) -> bool {
+        self.externs.len() > 1
+    }
+
+    /// The crate that has a file among its sources.
+    pub fn crate_of(&self, file: &Path) -> Option<&Crate> {
+        let file = file.canonicalize().ok()?;
+        self.crates.iter().find(|known| {
+            let sources = DepInfo::of_library(&known.host).unwrap_or_default().files;
+            sources.iter().any(|source| known.base.join(source).canonicalize().is_ok_and(|source| source == file))
+        })
+    }
+
+    /// The dependencies, which are built if they are out of date or damaged.
     pub fn get(cache: &Cache, toolchain: &Toolchain, sysroot: &Sysroot, helper: &Path) -> Result<Self> {
         let host = Host::current();
         let package = env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from);
         let package = package.ok_or_else(|| Error::new("a crate with kernels must be built by Cargo"))?;
         // Both vendors share the host's build scripts and macros.
-        let target_folder = cache.folder(Kind::Cargo, stamp(&toolchain.program("rustc")))?;
-        let key = (sysroot, &package, host.externs(), host.features(), host.checks());
-        let is_fresh =
-            |built: &Self| built.stamps.iter().all(|(path, old)| stamp(path) == *old) && built.inputs.are_unchanged();
-        cache.get(Kind::Dependencies, key, is_fresh, |folder| {
+        let cargo_entry = cache.folder(Kind::Cargo, stamp(&toolchain.program("rustc")))?;
+        let target_folder = cargo_entry.join("target");
+        let is_fresh = |built: &Self| built.is_current() && built.checksums.hold();
+        cache.get(Kind::Dependencies, Self::key(sysroot), is_fresh, |folder| {
             let (start, manifest) = (SystemTime::now(), package.join("Cargo.toml"));
             let plan = Plan::new(toolchain, host, &manifest)?;
             fs::write(folder.join("Cargo.toml"), &plan.manifest).context("write to", folder)?;
@@ -65,6 +109,7 @@ impl Dependencies {
             cargo.current_dir(&package).arg("--manifest-path").arg(folder.join("Cargo.toml"));
             cargo.args(["--profile", PROFILE, "--message-format=json", "-Zchecksum-freshness"]);
             cargo.env("RUSTC_WRAPPER", helper).env(SEARCH_VARIABLE, plan.macros.parent().unwrap_or(folder));
+            let _lock = lock(&cargo_entry)?;
             let mut artifacts = build(&mut cargo, sysroot)?;
             artifacts.retain(|artifact| !artifact.manifest_path.starts_with(folder));
             let mut built = Self::new(&plan, &artifacts, sysroot, manifest)?;
@@ -80,12 +125,18 @@ impl Dependencies {
         inputs.add_file(manifest);
         inputs.add_file(plan.workspace.join("Cargo.toml"));
         let mut products = vec![(plan.macros.clone(), stamp(&plan.macros))];
+        let (mut crates, mut files) = (Vec::new(), Vec::new());
         for artifact in artifacts {
             let Some(library) = library(artifact, sysroot) else { continue };
             let package = artifact.manifest_path.as_std_path().parent().unwrap_or(&plan.workspace);
             for (name, _) in plan.externs.iter().filter(|(_, folder)| *folder == package) {
                 externs.insert(name.clone(), library.clone());
             }
+            if let Some((own, host)) = plan.host_packages.iter().find(|(own, _)| own.folder == package) {
+                let base = own.workspace.clone().unwrap_or_default();
+                crates.push(Crate { host: host.clone(), device: library.clone(), base });
+            }
+            files.extend(artifact.filenames.iter().map(PathBuf::from));
             let info = DepInfo::of_library(&library)?;
             if !graph::is_downloaded(package) {
                 inputs.add_file(artifact.manifest_path.clone().into());
@@ -104,7 +155,8 @@ impl Dependencies {
         search_path.dedup();
         products.sort();
         let stamps = stamped.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
-        Ok(Self { fingerprint: digest((products, &externs)), externs, libraries, search_path, inputs, stamps })
+        let (fingerprint, checksums) = (digest((products, &externs)), Checksums::of(files)?);
+        Ok(Self { externs, libraries, search_path, inputs, fingerprint, crates, checksums, stamps })
     }
 }
 
@@ -148,6 +200,8 @@ fn cargo(toolchain: &Toolchain, sysroot: &Sysroot, subcommand: &str, target_fold
         ("RUSTC_WRAPPER", OsStr::new("")),
         ("RUSTC_WORKSPACE_WRAPPER", OsStr::new("")),
         ("CARGO_INCREMENTAL", OsStr::new("0")),
+        // Cargo would not notice damage to its notes on rustc.
+        ("CARGO_CACHE_RUSTC_INFO", OsStr::new("0")),
         ("CARGO_ENCODED_RUSTFLAGS", OsStr::new(&sysroot.flags().join("\x1f"))),
         // With either left alone, the nested build can wait for a lock that the host build holds.
         ("CARGO_TARGET_DIR", target_folder.as_os_str()),
@@ -157,21 +211,34 @@ fn cargo(toolchain: &Toolchain, sysroot: &Sysroot, subcommand: &str, target_fold
     cargo
 }
 
-/// Runs Cargo, and returns what it built.
+/// Runs Cargo until it has reused no damaged file, and returns what it built.
 fn build(cargo: &mut Command, sysroot: &Sysroot) -> Result<Vec<Artifact>> {
+    // A run that fails on one damaged file does not get as far as the next.
+    let built = (0..16).find_map(|_| attempt(cargo, sysroot).transpose());
+    built.unwrap_or_else(|| {
+        Err(Error::new("files in hipr's cache keep changing after they are written: check its disk"))
+    })
+}
+
+/// Runs Cargo once. There is no result, not even an error, if it reused a damaged file.
+fn attempt(cargo: &mut Command, sysroot: &Sysroot) -> Result<Option<Vec<Artifact>>> {
     let output = cargo.output().context("run", cargo.get_program())?;
-    let (mut artifacts, mut errors) = (Vec::new(), String::new());
+    let (mut artifacts, mut scripts, mut errors) = (Vec::new(), Vec::new(), String::new());
     for message in Message::parse_stream(&output.stdout[..]).flatten() {
         match message {
             Message::CompilerArtifact(artifact) => artifacts.push(artifact),
+            Message::BuildScriptExecuted(script) => scripts.push(script),
             Message::CompilerMessage(message) if message.message.level == DiagnosticLevel::Error => {
                 errors.extend(message.message.rendered.filter(|_| errors.len() < 4000));
             }
             _ => {}
         }
     }
+    if products::remove_damaged(&artifacts, &scripts)? {
+        return Ok(None);
+    }
     if output.status.success() {
-        return Ok(artifacts);
+        return Ok(Some(artifacts));
     }
     let log = String::from_utf8_lossy(&output.stderr);
     Err(Error::new(format!(

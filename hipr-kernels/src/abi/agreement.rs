@@ -1,16 +1,37 @@
 //! The compile-time check that the host and the device mean the same by a kernel's parameters.
 
-use super::Signature;
+use super::{Layout, Signature};
 
-/// What the device build found for one kernel instance and vendor.
-#[derive(Clone, Copy, Debug)]
-pub struct Built {
-    /// The entry's symbol.
-    pub symbol: &'static str,
-    /// The vendor's name.
-    pub vendor: &'static str,
-    /// [`Descriptor::layouts`](super::Descriptor::layouts).
-    pub layouts: &'static [u64],
+/// What the device build found for one kernel instance and vendor: the entry's symbol, the vendor's name, and
+/// [`Descriptor::layouts`](super::Descriptor::layouts).
+type Layouts = (&'static str, &'static str, &'static [u64]);
+
+/// The images of one module, and the layouts that their kernels expect.
+///
+/// They are one value so that no kernel can be checked against one module and launched from another.
+#[derive(Debug)]
+pub struct Built<Images> {
+    images: Images,
+    layouts: Option<&'static [Layouts]>,
+}
+
+impl<Images> Built<Images> {
+    /// # Safety
+    ///
+    /// Both must come from one device build. `layouts` may be `None` only if there are no images.
+    pub const unsafe fn new(images: Images, layouts: Option<&'static [Layouts]>) -> Self {
+        Self { images, layouts }
+    }
+
+    /// The code for each target.
+    pub const fn images(&self) -> &Images {
+        &self.images
+    }
+
+    /// The layouts, if there was a device build.
+    pub const fn layouts(&self) -> Option<&'static [Layouts]> {
+        self.layouts
+    }
 }
 
 /// The message of a compile error, or none. Constants cannot format, so it is pieced together by hand.
@@ -23,22 +44,22 @@ impl Verdict {
     const FINE: Self = Self { text: [0; 512], len: 0 };
 
     /// Checks the kernel by itself, and then against the device build if there was one.
-    pub const fn of(signature: &Signature, symbol: &str, built: Option<&[Built]>) -> Self {
+    pub const fn of(signature: &Signature, symbol: &str, built: Option<&[Layouts]>) -> Self {
         if let Some(fault) = signature.fault() {
             return Self::saying(&[fault]);
         }
         let Some(mut built) = built else { return Self::FINE };
         let mut found = false;
-        while let [entry, rest @ ..] = built {
+        while let [(entry, vendor, layouts), rest @ ..] = built {
             built = rest;
-            if !equal(entry.symbol.as_bytes(), symbol.as_bytes()) {
+            if !equal(entry.as_bytes(), symbol.as_bytes()) {
                 continue;
             }
             found = true;
             let mut index = 0;
             while index <= signature.parameters.len() {
-                if index >= entry.layouts.len() || entry.layouts[index] != signature.layout(index).0 {
-                    return Self::mismatch(signature, index, entry.vendor);
+                if index >= layouts.len() || !signature.layout(index).serves(Layout(layouts[index])) {
+                    return Self::mismatch(signature, index, vendor);
                 }
                 index += 1;
             }
@@ -69,8 +90,8 @@ impl Verdict {
             signature.name,
             "` is laid out differently on ",
             vendor,
-            " GPUs; the usual cause is a 128-bit integer, which AMD aligns to 8: wrap it in a \
-             `#[repr(C, align(16))]` struct",
+            " GPUs, in its size, fields or discriminants; the usual causes are a `cfg` in a device dependency, and a \
+             128-bit integer, which AMD aligns to 8: wrap it in a `#[repr(C, align(16))]` struct",
         ])
     }
 
@@ -99,22 +120,50 @@ const fn equal(mut a: &[u8], mut b: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use core::num::{NonZeroU8, NonZeroU32};
+
     use super::*;
-    use crate::abi::{Layout, Parameter, Shape, Word};
+    use crate::DeviceCopy;
+    use crate::abi::{Parameter, Shape, Word};
+
+    /// Whether a host may launch a kernel of one parameter, given what that is on each side.
+    fn agrees(host: (Shape, Layout), device: (Shape, Layout)) -> bool {
+        let [host, device] = [host, device].map(|(shape, layout)| {
+            let parameters = std::vec![Parameter { name: "x", shape, layout }].leak();
+            Signature { name: "k", block: [1; 3], min_blocks: 0, stack: 0, uninit_shared: false, parameters }
+        });
+        let layouts = std::vec![device.layout(0).0, device.layout(1).0].leak();
+        Verdict::of(&host, "k", Some(&[("k", "AMD", layouts)])).message().is_none()
+    }
+
+    #[track_caller]
+    fn assert_each_agrees_only_with_itself(parameters: &[(Shape, Layout)]) {
+        for (on_device, &device) in parameters.iter().enumerate() {
+            for (on_host, &host) in parameters.iter().enumerate() {
+                assert_eq!(agrees(host, device), on_host == on_device, "{on_host} and {on_device}");
+            }
+        }
+    }
+
+    fn view(address: Word) -> Shape {
+        Shape::Words(std::vec![address, Word::Bits].leak())
+    }
 
     #[test]
     fn a_parameter_of_another_kind_on_the_device_is_a_mismatch() {
-        let view = |address| Shape::Words(std::vec![address, Word::Bits].leak());
-        let signatures = [Shape::Bits(2), view(Word::Read { align: 8 }), view(Word::Racy { align: 8 })].map(|shape| {
-            let parameters = std::vec![Parameter { name: "x", shape, layout: Layout::of::<u64>() }].leak();
-            Signature { name: "k", block: [1; 3], min_blocks: 0, stack: 0, uninit_shared: false, parameters }
-        });
-        for (on_device, device) in signatures.iter().enumerate() {
-            let layouts = std::vec![device.layout(0).0, device.layout(1).0].leak();
-            let built = [Built { symbol: "k", vendor: "AMD", layouts }];
-            for (on_host, host) in signatures.iter().enumerate() {
-                assert_eq!(Verdict::of(host, "k", Some(&built)).message().is_none(), on_host == on_device);
-            }
-        }
+        let shapes = [Shape::Bits(2), view(Word::Read { align: 8 }), view(Word::Racy { align: 8 })];
+        assert_each_agrees_only_with_itself(&shapes.map(|shape| (shape, Layout::of::<u64>())));
+    }
+
+    #[test]
+    fn a_type_with_other_invalid_values_on_the_device_is_a_mismatch() {
+        let layouts = [u8::LAYOUT, bool::LAYOUT, NonZeroU8::LAYOUT, u32::LAYOUT, char::LAYOUT, NonZeroU32::LAYOUT];
+        assert_each_agrees_only_with_itself(&layouts.map(|layout| (Shape::Bits(1), layout)));
+    }
+
+    #[test]
+    fn a_device_may_expect_less_alignment_than_the_host_gives_and_never_more() {
+        let [less, more] = [8, 16].map(|align| (view(Word::Read { align }), Layout::of::<u128>()));
+        assert!(agrees(more, less) && !agrees(less, more));
     }
 }

@@ -1,6 +1,7 @@
 //! What a kernel takes, as constants that both the host build and the device build work out.
 
 use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, transmute_copy};
 
 use super::HIDDEN_WORDS;
 
@@ -110,6 +111,36 @@ impl Layout {
         Self::NONE.and(size_of::<T>() as u64).and(align as u64)
     }
 
+    /// [`of`](Self::of) a type with no padding, and what can be learnt of its invalid values.
+    ///
+    /// rustc gives `None` the first invalid value of `T`, and the `None` of an outer `Option` the second.
+    pub const fn without_padding<T>() -> Self {
+        const fn none<T>() -> u64 {
+            match size_of::<Option<T>>() {
+                // SAFETY: the one byte is the tag, and so is initialised.
+                1 => unsafe { transmute_copy::<_, u8>(&ManuallyDrop::new(None::<T>)) as u64 },
+                size => 0x100 + (size == size_of::<T>()) as u64,
+            }
+        }
+        Self::of::<T>().and(none::<T>()).and(none::<Option<T>>())
+    }
+
+    /// Adds the name of a field or a variant, or the text of a `repr`.
+    #[must_use]
+    pub const fn name(mut self, name: &str) -> Self {
+        let mut bytes = name.as_bytes();
+        while let [first, rest @ ..] = bytes {
+            (self, bytes) = (self.and(*first as u64), rest);
+        }
+        self.and(u64::MAX)
+    }
+
+    /// Adds the discriminant of a variant.
+    #[must_use]
+    pub const fn discriminant(self, value: i128) -> Self {
+        self.and(value as u64).and((value >> 64) as u64)
+    }
+
     /// Adds a field, by its offset and its own layout.
     #[must_use]
     pub const fn field(self, offset: usize, field: Self) -> Self {
@@ -125,6 +156,16 @@ impl Layout {
     /// The layout of an `Option<T>`. The argument shows that the type spelt so is really one.
     pub const fn option<T>(_: PhantomData<Option<T>>, payload: Self) -> Self {
         Self::of::<Option<T>>().payload::<T>(payload)
+    }
+
+    /// Replaces the lowest byte with the logarithm of an alignment, which [`serves`](Self::serves) compares apart.
+    const fn aligned(self, align: u32) -> Self {
+        Self(self.0 & !0xff | align.ilog2() as u64)
+    }
+
+    /// Whether the host's parameter is the device's, at addresses that are at least as well aligned.
+    pub(super) const fn serves(self, device: Self) -> bool {
+        self.0 >> 8 == device.0 >> 8 && self.0 >= device.0
     }
 
     const fn and(self, fact: u64) -> Self {
@@ -225,9 +266,10 @@ impl Signature {
     /// A fingerprint of the layout and the words of the parameter at `index`, or after the last one of the block.
     pub(super) const fn layout(&self, index: usize) -> Layout {
         if index < self.parameters.len() {
-            self.parameters[index].shape.added_to(self.parameters[index].layout)
+            let Parameter { shape, layout, .. } = self.parameters[index];
+            shape.added_to(layout).aligned(shape.align())
         } else {
-            Layout::NONE.and(self.block[0] as u64).and(self.block[1] as u64).and(self.block[2] as u64)
+            Layout::NONE.and(self.block[0] as u64).and(self.block[1] as u64).and(self.block[2] as u64).aligned(1)
         }
     }
 
@@ -287,6 +329,18 @@ impl Shape {
             Self::Fields([first, rest @ ..]) => Self::Fields(rest).added_to(first.shape.added_to(layout)),
             Self::Words([]) | Self::Fields([]) => layout,
         }
+    }
+
+    /// The largest alignment of an address that the host passes.
+    const fn align(self) -> u32 {
+        let (first, rest) = match self {
+            Self::Words([Word::Shared { .. }, rest @ ..]) => (1, Self::Words(rest)),
+            Self::Words([first, rest @ ..]) => (first.numbers()[1], Self::Words(rest)),
+            Self::Fields([first, rest @ ..]) => (first.shape.align(), Self::Fields(rest)),
+            _ => return 1,
+        };
+        let rest = rest.align();
+        if first > rest { first } else { rest }
     }
 
     const fn is_cooperative(self) -> bool {

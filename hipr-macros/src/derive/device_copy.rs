@@ -1,9 +1,13 @@
 //! `#[derive(DeviceCopy)]`. Naming each field's layout is also what demands that the field be `DeviceCopy`.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Data, DataEnum, DeriveInput, Error, Fields, GenericArgument, Index, PathArguments, Type, parse_quote};
+use syn::{
+    Attribute, Data, DataEnum, DeriveInput, Error, Field, Fields, GenericArgument, Index, Meta, PathArguments, Token,
+    Type, parse_quote,
+};
 
 use crate::param::{generated_at, peel};
 
@@ -14,16 +18,13 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
     }
     let (parts, can_tear) = match &item.data {
         Data::Struct(data) => {
-            let (members, layouts) = (data.fields.members(), data.fields.iter().map(|field| layout(&field.ty)));
-            let parts = quote!(#(.field(::core::mem::offset_of!(Self, #members), #layouts))*);
-            (parts, any_can_tear(data.fields.iter().map(|field| &field.ty).collect()))
+            let fields = data.fields.members().zip(&data.fields).map(|(member, field)| {
+                let (name, layout) = (member.to_token_stream().to_string(), layout(&field.ty));
+                quote!(.name(#name).field(::core::mem::offset_of!(Self, #member), #layout))
+            });
+            (fields.collect(), any_can_tear(data.fields.iter().map(|field| &field.ty).collect()))
         }
-        Data::Enum(data) => {
-            let fields = data.variants.iter().flat_map(|variant| &variant.fields);
-            let types: Vec<_> = fields.map(|field| &field.ty).collect();
-            let layouts = types.iter().map(|ty| layout(ty));
-            (quote!(#(.payload::<#types>(#layouts))*), enum_can_tear(data))
-        }
+        Data::Enum(data) => (variants(data, &item.attrs)?, enum_can_tear(data)),
         Data::Union(data) => return Err(Error::new_spanned(data.union_token, "a union cannot derive `DeviceCopy`")),
     };
     let mut generics = item.generics.clone();
@@ -33,9 +34,34 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
         #[automatically_derived]
         unsafe impl #params ::hipr::DeviceCopy for #name #arguments #bounds {
             const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::of::<Self>() #parts;
-            const CAN_TEAR: bool = #can_tear;
+            const CAN_TEAR: ::core::primitive::bool = #can_tear;
         }
     })
+}
+
+/// All from which rustc lays out an enum: its `repr`, and each variant's discriminant and fields.
+fn variants(data: &DataEnum, attributes: &[Attribute]) -> syn::Result<TokenStream> {
+    let mut hints = Vec::new();
+    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        hints.extend(attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?);
+    }
+    let hints: Vec<_> = hints.iter().filter_map(|hint| hint.path().get_ident()).collect();
+    let integer = hints.iter().find(|hint| hint.to_string().starts_with(['i', 'u']));
+    let integer = integer.map_or(quote!(isize), ToTokens::to_token_stream);
+    let repr = quote!(#(#hints),*).to_string();
+    let variants = data.variants.iter().map(|variant| {
+        let name = variant.ident.to_string();
+        // A variant with no discriminant of its own follows the one before it.
+        let discriminant = variant.discriminant.iter().map(
+            |(_, value)| quote!(.discriminant(::core::convert::identity::<::core::primitive::#integer>(#value) as _)),
+        );
+        let fields = variant.fields.members().zip(&variant.fields).map(|(member, Field { ty, .. })| {
+            let (name, layout) = (member.to_token_stream().to_string(), layout(ty));
+            quote!(.name(#name).payload::<#ty>(#layout))
+        });
+        quote!(.name(#name) #(#discriminant)* #(#fields)*)
+    });
+    Ok(quote!(.name(#repr) #(#variants)*))
 }
 
 /// Arrays, tuples and `Option`s are taken apart here, because impls for them would overlap the one for `Pod`.
@@ -64,7 +90,7 @@ fn enum_can_tear(data: &DataEnum) -> TokenStream {
         return quote!(true);
     }
     let names = data.variants.iter().map(|variant| &variant.ident);
-    quote!(::core::mem::size_of::<Self>() > 1 && (0 #(| Self::#names as u128)*) > 0xff)
+    quote!(::core::mem::size_of::<Self>() > 1 && (0 #(| Self::#names as ::core::primitive::u128)*) > 0xff)
 }
 
 /// A struct whose fields are each valid is valid too, whether they are old or new.

@@ -1,12 +1,12 @@
 //! `#[derive(KernelArgs)]`: a struct of kernel parameters, and its twin on the host.
 
 use hipr_compiler::Mode;
-use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Data, DataStruct, DeriveInput, Error, Field, Fields, GenericParam, parse_quote};
 
-use crate::param::{Param, grid_state, without_lifetimes};
+use crate::param::{Param, grid_state, own_variable, without_lifetimes};
 
 pub fn kernel_args(item: &DeriveInput) -> syn::Result<TokenStream> {
     let Data::Struct(DataStruct { fields: Fields::Named(fields), .. }) = &item.data else {
@@ -20,9 +20,28 @@ pub fn kernel_args(item: &DeriveInput) -> syn::Result<TokenStream> {
     if let Some((field, _)) = fields.iter().find(|(_, param)| param.is_pointer()) {
         return Err(Error::new_spanned(&field.ty, "a raw pointer must be a parameter of an `unsafe fn` kernel itself"));
     }
+    if let Some(word) = fields.iter().find_map(|(field, _)| find_word(field.ty.to_token_stream(), "Self")) {
+        return Err(Error::new(
+            word.span(),
+            "write the struct's name here: in its twin on the host `Self` is another type",
+        ));
+    }
     let param = param_impl(item, &fields);
     let twin = matches!(Mode::current(), Mode::Build | Mode::Check).then(|| twin(item, &fields));
     Ok(quote!(#param #twin))
+}
+
+fn find_word(tokens: TokenStream, word: &str) -> Option<Ident> {
+    tokens.into_iter().find_map(|token| match token {
+        TokenTree::Ident(ident) if ident == word => Some(ident),
+        TokenTree::Group(group) => find_word(group.stream(), word),
+        _ => None,
+    })
+}
+
+/// The names of the twin's type parameters, which hide any type of the same name.
+fn twin_parameters(count: usize) -> Vec<Ident> {
+    (0..count).map(|index| format_ident!("__Arg{index}")).collect()
 }
 
 fn param_impl(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
@@ -30,29 +49,36 @@ fn param_impl(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     let (params, _, bounds) = generics.split_for_impl();
     let [erased, elided, launch] = [quote!('static), quote!('_), quote!('launch)].map(|lifetime| at(item, &lifetime));
     let names: Vec<_> = fields.iter().map(|(field, _)| &field.ident).collect();
+    let texts = fields.iter().map(|(field, _)| name_of(field).to_string());
     let [layouts, decoders] = ["LAYOUT", "decode"].map(|item| fields.iter().map(move |(_, param)| param.item(item)));
     let described = fields.iter().map(|(field, param)| param.describe(&name_of(field).to_string()));
     let (name, grid) = (&item.ident, grid_state(fields.iter().map(|(_, param)| param)));
+    let (hidden, words) = (twin_parameters(fields.len()), own_variable("words"));
     quote! {
-        #[automatically_derived]
-        unsafe impl #params ::hipr::__abi::Param<#erased> for fn(#elided) #bounds {
-            type Value<'launch> = #launch;
-            type Grid = #grid;
-            const SHAPE: ::hipr::__abi::Shape = ::hipr::__abi::Shape::Fields(&[#(#described),*]);
-            const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::NONE #(.field(0, #layouts))*;
+        const _: () = {
+            // A field's type must not name what the twin's parameters hide, so here those names are no parameter.
+            #(#[allow(dead_code)] enum #hidden {})*
 
-            #[inline(always)]
-            unsafe fn decode<'launch>(__words: &mut ::hipr::__abi::Words<'launch>) -> #launch {
-                unsafe { #name { #(#names: #decoders(__words)),* } }
+            #[automatically_derived]
+            unsafe impl #params ::hipr::__abi::Param<#erased> for fn(#elided) #bounds {
+                type Value<'launch> = #launch;
+                type Grid = #grid;
+                const SHAPE: ::hipr::__abi::Shape = ::hipr::__abi::Shape::Fields(&[#(#described),*]);
+                const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::NONE #(.name(#texts).field(0, #layouts))*;
+
+                #[inline(always)]
+                unsafe fn decode<'launch>(#words: &mut ::hipr::__abi::Words<'launch>) -> #launch {
+                    #name { #(#names: unsafe { #decoders(#words) }),* }
+                }
             }
-        }
+        };
     }
 }
 
 /// The twin is generic over each field, so that it takes whatever a launcher's parameter would.
 fn twin(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     let passed: Vec<_> = fields.iter().filter(|(_, param)| !param.is_implicit()).collect();
-    let types: Vec<_> = (0..passed.len()).map(|index| format_ident!("Arg{index}")).collect();
+    let (types, arguments) = (twin_parameters(passed.len()), own_variable("arguments"));
     let declarations = passed.iter().zip(&types).map(|((field, _), ty)| {
         let (visibility, name) = (&field.vis, &field.ident);
         let docs = field.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
@@ -60,7 +86,7 @@ fn twin(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     });
     let binds = fields.iter().map(|(field, param)| {
         let name = &field.ident;
-        param.bind(&quote!(self.#name), &quote!(__arguments))
+        param.bind(&quote!(self.#name), &quote!(#arguments))
     });
     let mut generics = without_lifetimes(&item.generics);
     generics.params.insert(0, parse_quote!('launch));
@@ -73,13 +99,13 @@ fn twin(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     let doc = format!("What the host passes for a [`{}`].", item.ident);
     quote! {
         #[doc = #doc]
-        #[derive(Clone, Copy, Debug)]
+        #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
         #visibility struct #twin<#(#types),*> { #(#declarations),* }
 
         #[automatically_derived]
         unsafe impl #params ::hipr::Argument<'launch, #erased> for #twin<#(#types),*> #bounds {
             #[inline]
-            fn bind(self, __arguments: &mut ::hipr::__private::Arguments<'launch>) {
+            fn bind(self, #arguments: &mut ::hipr::__private::Arguments<'launch>) {
                 #(#binds)*
             }
         }

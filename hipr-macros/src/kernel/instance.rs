@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use hipr_compiler::Mode;
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -47,7 +47,10 @@ pub fn instantiate(input: TokenStream) -> syn::Result<TokenStream> {
 pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Span, mode: Mode) -> TokenStream {
     let (entry, symbol) = (quote!(#home::Entry<#arguments>), symbol(name));
     let signature = quote!(<#entry as ::hipr::__abi::Entry>::SIGNATURE);
-    let built = if mode == Mode::Build { quote!(__HIPR_BUILT) } else { quote!(::core::option::Option::None) };
+    let built = match mode {
+        Mode::Build => quote!(::hipr::__abi::Built::layouts(&__HIPR_MODULE)),
+        _ => quote!(::core::option::Option::None),
+    };
     let check = quote_spanned! {generated_at(span)=>
         const _: () = if let ::core::option::Option::Some(message) =
             ::hipr::__abi::Verdict::of(&#signature, #symbol, #built).message()
@@ -55,6 +58,27 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
             ::core::panic!("{}", message)
         };
     };
+    if hipr_compiler::is_comparing() {
+        // No code is generated for the kernel, only for the list of its types.
+        let tag = format_ident!("__hipr_instance_{symbol}");
+        let handle = (mode == Mode::Check).then(|| {
+            quote! {
+                unsafe impl #home::Instance<#arguments> for () {
+                    fn kernel(_: ::core::marker::PhantomData<#entry>) -> &'static ::hipr::__private::Kernel {
+                        ::core::unreachable!()
+                    }
+                }
+            }
+        });
+        return quote! {
+            #handle
+            const _: () = {
+                struct #tag;
+                #[used]
+                static __PARAMETERS: fn() = <#entry>::__parameters::<#tag>;
+            };
+        };
+    }
     match mode {
         Mode::DeviceDependency => TokenStream::new(),
         Mode::DeviceRoot => {
@@ -80,10 +104,10 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
                 #check
                 unsafe impl #home::Instance<#arguments> for () {
                     #[inline]
-                    fn kernel() -> &'static ::hipr::__private::Kernel {
+                    fn kernel(_: ::core::marker::PhantomData<#entry>) -> &'static ::hipr::__private::Kernel {
                         #no_images
                         static __KERNEL: ::hipr::__private::Kernel =
-                            ::hipr::__private::Kernel::new::<#entry>(&__HIPR_MODULE, #symbol);
+                            ::hipr::__private::Kernel::new::<#entry>(::hipr::__abi::Built::images(&__HIPR_MODULE), #symbol);
                         &__KERNEL
                     }
                 }

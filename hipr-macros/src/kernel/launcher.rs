@@ -6,7 +6,7 @@ use quote::quote;
 use syn::parse_quote;
 
 use super::Kernel;
-use crate::param::grid_state;
+use crate::param::{grid_state, own_variable};
 
 impl Kernel {
     pub(super) fn launcher(&self, mode: Mode) -> TokenStream {
@@ -29,17 +29,18 @@ impl Kernel {
             let kind = param.kind();
             quote!(#name: impl ::hipr::Argument<'launch, #kind>)
         });
-        let binds = self.params.iter().map(|(name, param)| param.bind(&quote!(#name), &quote!(&mut __arguments)));
+        let (list, kernel) = (own_variable("arguments"), own_variable("kernel"));
+        let binds = self.params.iter().map(|(name, param)| param.bind(&quote!(#name), &quote!(&mut #list)));
         let grid = grid_state(self.params.iter().map(|(_, param)| param));
         quote! {
             #(#[#attributes])*
             #[inline]
             #[allow(clippy::too_many_arguments)]
             #visibility #unsafety fn #name #params(#(#inputs),*) -> ::hipr::Launch<'launch, #grid> #bounds {
-                let mut __arguments = ::hipr::__private::Arguments::new();
+                let mut #list = ::hipr::__private::Arguments::new();
                 #(#binds)*
-                let __kernel = <() as #home::Instance<#arguments>>::kernel();
-                unsafe { ::hipr::Launch::new(__kernel, __arguments) }
+                let #kernel = <() as #home::Instance<#arguments>>::kernel(::core::marker::PhantomData);
+                unsafe { ::hipr::Launch::new(#kernel, #list) }
             }
         }
     }

@@ -1,9 +1,10 @@
 //! What goes in the parentheses of `#[kernel(..)]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, Error, Expr, LitStr, Token, parenthesized};
 
 /// The option by which a module tells its kernels that they are in one. Its value starts their symbols.
@@ -13,7 +14,8 @@ pub const IN_MODULE: &str = "__in_module";
 pub struct Options {
     block: Option<Vec<Expr>>,
     pub min_blocks: Option<Expr>,
-    pub stack: Option<Expr>,
+    /// The place of the word `unsafe`, and the bytes.
+    pub stack: Option<(Span, Expr)>,
     pub uninit_shared: bool,
     pub instances: Vec<AngleBracketedGenericArguments>,
     pub module: Option<String>,
@@ -43,7 +45,7 @@ impl Options {
                     if !promise.path.is_ident("stack") {
                         return Err(promise.error("expected `stack = BYTES`"));
                     }
-                    options.stack = Some(promise.value()?.parse()?);
+                    options.stack = Some((option.path.span(), promise.value()?.parse()?));
                     Ok(())
                 })?;
             } else if option.path.is_ident("stack") {
@@ -67,7 +69,7 @@ impl Options {
     pub fn block(&self) -> TokenStream {
         let Some(sides) = &self.block else { return quote!([256, 1, 1]) };
         let ones = (sides.len()..3).map(|_| quote!(1));
-        quote!([#(::hipr::__abi::Signature::side((#sides) as i128),)* #(#ones),*])
+        quote!([#(::hipr::__abi::Signature::side((#sides) as ::core::primitive::i128),)* #(#ones),*])
     }
 }
 

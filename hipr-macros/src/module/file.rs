@@ -25,13 +25,17 @@ pub fn file(input: TokenStream) -> syn::Result<TokenStream> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let folder = path.parent().unwrap_or(&path);
     // `#[path]` on the module itself would make rustc look for its children beside it, as for a `mod.rs`.
-    let (name, root) = match syn::parse_str::<syn::Ident>(&format!("r#{stem}")) {
+    let unit = match syn::parse_str::<syn::Ident>(&format!("r#{stem}")) {
         Ok(name) if stem != "mod" => {
-            (stem.to_string(), format!("#[path = {folder:?}] mod parent {{ pub mod {name}; }}"))
+            let root = format!("#[path = {folder:?}] mod parent {{ pub mod {name}; }}");
+            Unit::of_files(&stem, root, format!("parent::{stem}"))
         }
-        _ => (folder.file_name().unwrap_or_default().to_string_lossy().into(), format!("#[path = {path:?}] mod file;")),
+        _ => {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            Unit::of_files(&name, format!("#[path = {path:?}] mod file;"), "file".to_owned())
+        }
     };
-    Ok(Unit::of_files(&name, root).embed(check_tree(&path, 0), true))
+    Ok(unit.embed(check_tree(&path, 0), true))
 }
 
 /// The start of the symbols of kernels in the current file, if that is marked as a module.

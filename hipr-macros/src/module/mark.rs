@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::ext::IdentExt;
 
-use super::{is_ident, is_punct};
+use super::{is_ident, is_punct, refill};
 use crate::kernel::IN_MODULE;
 
 /// The mark, ready to go in front of other options.
@@ -59,10 +59,4 @@ fn attribute(tokens: TokenStream, prefix: &str) -> TokenStream {
         _ => Group::new(Delimiter::Parenthesis, mark).into(),
     });
     list.into_iter().collect()
-}
-
-fn refill(group: &Group, tokens: TokenStream) -> TokenTree {
-    let mut refilled = Group::new(group.delimiter(), tokens);
-    refilled.set_span(group.span());
-    refilled.into()
 }

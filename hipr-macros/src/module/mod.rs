@@ -2,6 +2,7 @@
 
 mod embed;
 mod file;
+mod hygiene;
 mod mark;
 mod print;
 mod rules;
@@ -21,8 +22,12 @@ pub use file::{enclosing_file, file};
 /// It works on tokens and parses nothing, so that a syntax error inside is the compiler's to report, and
 /// an editor keeps working around it.
 pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    if !options.is_empty() {
-        return Err(Error::new_spanned(options, "`#[hipr::module]` takes no options"));
+    let mut words = options.clone().into_iter();
+    match words.next() {
+        Some(word) if is_ident(&word, hygiene::ANSWER) => return Unit::resume(words.collect()),
+        Some(word) if is_ident(&word, hygiene::RESTORE) => return hygiene::restore(words.collect()),
+        Some(_) => return Err(Error::new_spanned(options, "`#[hipr::module]` takes no options")),
+        None => {}
     }
     let mut tokens: Vec<_> = flatten(item).collect();
     let [.., TokenTree::Ident(keyword), TokenTree::Ident(name), TokenTree::Group(body)] = &*tokens else {
@@ -35,7 +40,7 @@ pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     if matches!(Mode::current(), Mode::Build | Mode::Check) {
         let source = quote!(#keyword #name #body);
         let source = quote!(#[::hipr::module] #source);
-        let unit = Unit::of_tokens(&name.unraw().to_string(), source, name.span());
+        let unit = Unit::of_tokens(name, source, false);
         items
             .extend(unit.embed(rules::check(body.stream(), rules::Reach::Module(0)), mark::has_kernels(body.stream())));
     }
@@ -65,7 +70,7 @@ pub fn bare(options: &TokenStream, mut function: ItemFn) -> syn::Result<TokenStr
         #function
     };
     let images = matches!(Mode::current(), Mode::Build | Mode::Check)
-        .then(|| Unit::of_tokens(&name.unraw().to_string(), items.clone(), name.span()).bare().embed(rules, true));
+        .then(|| Unit::of_tokens(&name, items.clone(), true).embed(rules, true));
     let module = format_ident!("__hipr_module_{}", name.unraw(), span = Span::call_site());
     Ok(quote! {
         #[allow(non_snake_case)]
@@ -95,4 +100,11 @@ fn is_ident(token: &TokenTree, name: &str) -> bool {
 
 fn is_punct(token: &TokenTree, character: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
+}
+
+/// A group like `group` that holds `tokens`.
+fn refill(group: &Group, tokens: TokenStream) -> TokenTree {
+    let mut refilled = Group::new(group.delimiter(), tokens);
+    refilled.set_span(group.span());
+    refilled.into()
 }

@@ -3,14 +3,18 @@
 //! Lines count from the module's first, not the file's. Otherwise adding a line of host code would change
 //! the source of every kernel below it, and rebuild them all.
 
+use hipr_compiler::MacroCrate;
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 
+use super::hygiene::Hygiene;
 use super::{is_ident, is_punct};
 
 pub struct Printed {
     pub text: String,
     /// What to add to a line of `text` to get the file's.
     pub line_offset: usize,
+    /// The crates that `$crate` stands for in `text`.
+    pub macro_crates: Vec<MacroCrate>,
     /// Each token's line and column in `text`, and its span.
     places: Vec<((usize, usize), Span)>,
     file: String,
@@ -21,17 +25,21 @@ pub struct Printed {
 
 impl Printed {
     /// Prints `tokens`, the first of which are at or near `start`.
-    pub fn new(tokens: TokenStream, start: Span) -> Self {
+    pub fn new(tokens: TokenStream, start: Span, hygiene: &Hygiene) -> Self {
         let first_line = start.unwrap().line().min(Span::call_site().unwrap().line());
         let mut printed = Self {
             text: String::new(),
             line_offset: first_line.saturating_sub(1),
+            macro_crates: Vec::new(),
             places: Vec::new(),
             file: start.unwrap().file(),
             position: (1, 1),
             joint: false,
         };
-        printed.stream(tokens);
+        let (before, after) = hygiene.wrapper().unwrap_or_default();
+        printed.append(&before);
+        printed.stream(tokens, hygiene);
+        printed.append(after);
         printed
     }
 
@@ -40,7 +48,7 @@ impl Printed {
         self.places.iter().rev().find(|(place, _)| *place <= (line, column)).map(|(_, span)| *span)
     }
 
-    fn stream(&mut self, tokens: TokenStream) {
+    fn stream(&mut self, tokens: TokenStream, hygiene: &Hygiene) {
         let tokens: Vec<_> = tokens.into_iter().collect();
         let mut rest = &*tokens;
         while let [token, after @ ..] = rest {
@@ -63,15 +71,33 @@ impl Printed {
                         Delimiter::Bracket => ("[", "]"),
                     };
                     self.put(open, group.span_open());
-                    self.stream(group.stream());
+                    self.stream(group.stream(), hygiene);
                     self.put(close, group.span_close());
                 }
                 (TokenTree::Punct(punct), _) => {
                     self.put(&punct.to_string(), punct.span());
                     self.joint = punct.spacing() == Spacing::Joint;
                 }
-                _ => self.put(&token.to_string(), token.span()),
+                _ if is_ident(token, "$crate") => self.macro_crate(token.span()),
+                _ => {
+                    self.put(&token.to_string(), token.span());
+                    if let Some(label) = hygiene.label(&tokens, tokens.len() - 1 - after.len()) {
+                        self.append(&format!(" {label} "));
+                    }
+                }
             }
+        }
+    }
+
+    /// Prints a `$crate` as a name that the compiler gives to the crate whose file it is written in.
+    fn macro_crate(&mut self, span: Span) {
+        let file = span.unwrap().local_file().unwrap_or_else(|| span.unwrap().file().into());
+        let known = self.macro_crates.iter().position(|known| known.file == file);
+        let name = format!("__hipr_crate_{}", known.unwrap_or(self.macro_crates.len()));
+        self.put(&name, span);
+        if known.is_none() {
+            let place = self.places.last().expect("a token was just put").0;
+            self.macro_crates.push(MacroCrate { name, file, place });
         }
     }
 
@@ -83,6 +109,10 @@ impl Printed {
             self.move_to(span);
         }
         self.places.push((self.position, span));
+        self.append(text);
+    }
+
+    fn append(&mut self, text: &str) {
         self.text.push_str(text);
         self.position = match text.rsplit_once('\n') {
             Some((earlier, last)) => (self.position.0 + 1 + earlier.matches('\n').count(), 1 + last.chars().count()),

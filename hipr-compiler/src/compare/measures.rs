@@ -1,0 +1,121 @@
+//! Refuses a `size_of`, `align_of` or `offset_of!` that gives the host and a GPU different numbers.
+//!
+//! LLVM aligns 128-bit integers to 8 on AMD GPUs and to 16 elsewhere, and rustc accepts no other layout for the target.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+
+use super::mir::{self, Statement};
+use super::{MIR_FLAGS, VARIABLE};
+use crate::Vendor;
+use crate::error::{Error, Result};
+use crate::helper::feed;
+use crate::root::Root;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Size,
+    Alignment,
+    Offset,
+}
+
+/// What comes before the type in a call that measures it.
+const CALLS: [(&str, Measure); 5] = [
+    ("mem::size_of::<", Measure::Size),
+    ("mem::size_of_val::<", Measure::Size),
+    ("mem::align_of::<", Measure::Alignment),
+    ("mem::align_of_val::<", Measure::Alignment),
+    ("intrinsics::offset_of::<", Measure::Offset),
+];
+
+/// The constants in which `#[derive(DeviceCopy)]` measures a type, in order to compare it if it crosses to a GPU.
+const DERIVED: [&str; 2] = ["impl::LAYOUT", "impl::CAN_TEAR"];
+
+/// What rustc says of each [`Measure`] of some structs and enums, by their paths.
+type Layouts = HashMap<String, [String; 3]>;
+
+/// Checks each measure in a module's MIR whose type is named there.
+pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
+    let (bodies, vendor) = (mir::bodies(code), root.sysroot.vendor);
+    let measuring =
+        bodies.iter().filter(|body| !DERIVED.iter().any(|name| body.path.ends_with(name)) && body.mentions("_of"));
+    let mut sides = None;
+    for (body, statement) in measuring.flat_map(|body| body.statements("").into_iter().map(move |it| (body, it))) {
+        let Some((measured, measure)) = measure(&statement) else { continue };
+        let measured = measured.replace("std::", "core::");
+        // The parts of a tuple are placed by their alignments.
+        let (parts, is_tuple) = (parts(&measured), measured.contains('('));
+        let is_wide = parts.iter().any(|part| ["u128", "i128"].contains(part));
+        let mut differs = vendor == Vendor::Amd && is_wide && (is_tuple || measure == Measure::Alignment);
+        // Only a module that measures a struct or an enum pays for two more runs of rustc.
+        if parts.iter().any(|part| part.contains("::")) {
+            let [host, device] = match &sides {
+                Some(sides) => sides,
+                None => sides.insert([
+                    layouts(root, root.for_host()?, "host", scratch)?,
+                    layouts(root, root.for_gpu()?, "device", scratch)?,
+                ]),
+            };
+            let mut pairs = parts.iter().filter_map(|part| host.get(*part).zip(device.get(*part)));
+            let index = measure as usize;
+            differs |= pairs.any(|(host, device)| if is_tuple { host != device } else { host[index] != device[index] });
+        }
+        if differs {
+            let message = format!(
+                "`{}` can differ between the host and {} GPUs; the usual cause is a 128-bit integer, which AMD aligns \
+                 to 8: wrap it in a `#[repr(C, align(16))]` struct",
+                statement.callee(),
+                vendor.name(),
+            );
+            // `offset_of!` expands to a constant that lies wholly in `core`, so its function stands for it.
+            let function =
+                || bodies.iter().find(|other| other.path == body.path)?.statements("").into_iter().next()?.place;
+            let location = if measure == Measure::Offset { function() } else { statement.place };
+            return Err(Error { location, ..Error::new(message) });
+        }
+    }
+    Ok(())
+}
+
+/// A type taken apart at its tuples and arrays: `(u8, [A<B, C>; 2])` gives `u8`, `A<B, C>` and `2`.
+fn parts(measured: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let parts = measured.split(|character| {
+        depth += i32::from(character == '<') - i32::from(character == '>');
+        depth == 0 && "()[],;".contains(character)
+    });
+    parts.map(str::trim).collect()
+}
+
+/// The type that a statement measures, and how.
+fn measure<'a>(statement: &'a Statement<'_>) -> Option<(&'a str, Measure)> {
+    CALLS.iter().find_map(|(call, measure)| Some((statement.callee().split_once(call)?.1.strip_suffix('>')?, *measure)))
+}
+
+/// The structs and enums that one side lays out for the module.
+fn layouts(root: &Root<'_>, mut rustc: Command, side: &str, scratch: &Path) -> Result<Layouts> {
+    rustc.env(VARIABLE, side).args(MIR_FLAGS).args([
+        "-Zprint-type-sizes",
+        "-Clink-dead-code",
+        "-Cno-prepopulate-passes",
+    ]);
+    rustc.args(["-Ccodegen-units=1", "--emit=llvm-bc", "--out-dir"]).arg(scratch.join(side));
+    let output = feed(&mut rustc, root.request.source.as_bytes())?;
+    let text = String::from_utf8_lossy(&output.stdout).replace("std::", "core::");
+    let types = text.split("print-type-size type: `").filter_map(|entry| {
+        let (heading, fields) = entry.split_once('\n')?;
+        let (name, layout) = heading.rsplit_once("`: ")?;
+        let (size, alignment) = layout.split_once(", ")?;
+        // Each line gives the size of a field or of the padding before one.
+        let fields =
+            fields.lines().filter(|line| !line.contains("end padding")).filter_map(|line| line.split(", ").next());
+        Some((name.to_owned(), [size.to_owned(), alignment.to_owned(), fields.collect()]))
+    });
+    let types: Layouts = types.collect();
+    if !output.status.success() || types.is_empty() {
+        let message = format!("hipr cannot learn the sizes of the module's types on the {side}");
+        return Err(Error { rejected_by_rustc: true, ..Error::new(message) });
+    }
+    Ok(types)
+}

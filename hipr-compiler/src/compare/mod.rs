@@ -1,0 +1,131 @@
+//! Checks that the host and a GPU compile the same program, by asking rustc what it made of each.
+//!
+//! | Module | Compares | When |
+//! |---|---|---|
+//! | [`cfg`] | what each `cfg` in the module's expansion selects | the module is built |
+//! | [`types`] | the definitions of the types that cross to a GPU | the module is built, if it has device dependencies |
+//! | [`measures`] | what `size_of`, `align_of` and `offset_of!` give | the module is built |
+//! | [`resolution`] | what each call and constant resolves to | also when the [outline](outline) of the host crate changes |
+
+pub(crate) mod cfg;
+mod measures;
+mod mir;
+mod outline;
+mod resolution;
+mod types;
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::SystemTime;
+use std::{env, fs};
+
+use cargo_metadata::diagnostic::DiagnosticLevel;
+
+use crate::cache::{Cache, Kind, digest, stamp};
+use crate::dep_info::{DepInfo, Inputs};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::root::{self, Root};
+use crate::{Request, Toolchain};
+use outline::Outline;
+
+/// Set for the runs of rustc that this module starts, to `host` or `device`.
+const VARIABLE: &str = "HIPR_COMPARING";
+
+/// Flags for MIR that is as written, with whole paths.
+const MIR_FLAGS: [&str; 4] = ["-Copt-level=0", "-Zmir-opt-level=0", "-Ztrim-diagnostic-paths=no", "-Zub-checks=no"];
+
+/// Whether this process compiles code only so that the host's and a GPU's can be compared.
+pub fn is_comparing() -> bool {
+    env::var_os(VARIABLE).is_some()
+}
+
+pub(crate) fn is_comparing_host() -> bool {
+    env::var_os(VARIABLE).is_some_and(|side| side == "host")
+}
+
+/// Makes the comparisons that need only the module, and returns the part of its MIR that [`with_host`] needs.
+pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<String> {
+    cfg::check_expansion(root, inputs)?;
+    let read = |name: &str| fs::read_to_string(scratch.join(name)).context("read", scratch.join(name));
+    let describe = |mut rustc: Command, side: &str, kinds: &str| {
+        rustc.env(VARIABLE, side).args(MIR_FLAGS).args([
+            "-Zmir-include-spans=yes",
+            "-Cdebuginfo=2",
+            "-Ccodegen-units=1",
+        ]);
+        let folder = scratch.join(side);
+        root.run(rustc.args(["-Cno-prepopulate-passes", "--emit", kinds, "--out-dir"]).arg(folder))
+    };
+    // Without device dependencies, every type has one definition, in which no `cfg` differs.
+    let compares_types = root.dependencies.has_listed_crates();
+    describe(root.for_gpu()?, "device", if compares_types { "mir,llvm-ir" } else { "mir" })?;
+    if compares_types {
+        describe(root.for_host()?, "host", "llvm-ir")?;
+        types::compare(&read("host/kernels.ll")?, &read("device/kernels.ll")?, root.sysroot.vendor)?;
+    }
+    let code = mir::abridge(&read("device/kernels.mir")?);
+    measures::check(root, &code, scratch)?;
+    Ok(code)
+}
+
+/// Checks a module's `code` against the host's build of it, amid the rest of its crate.
+///
+/// That takes a run of rustc over the whole crate, so it is done again only if the module's `version`, the crate's
+/// outline or one of its libraries has changed.
+pub(crate) fn with_host(
+    cache: &Cache,
+    toolchain: &Toolchain,
+    request: &Request,
+    version: u64,
+    code: &str,
+    has_kernels: bool,
+) -> Result<()> {
+    static OUTLINE: OnceLock<Result<u64>> = OnceLock::new();
+    let host = Host::current();
+    let Some(arguments) = host.rerun() else { return Ok(()) };
+    let key = digest((env::current_dir().ok(), &arguments));
+    let outline = OUTLINE.get_or_init(|| {
+        let make = |_: &Path| Ok(host_crate(toolchain, &arguments)?.1.clone());
+        let outline = cache.get(Kind::Comparisons, key, Outline::is_current, make)?;
+        Ok(digest((outline.digest(), Vec::from_iter(host.externs().values().map(|library| stamp(library))))))
+    });
+    let outline = outline.clone()?;
+    let compare = |_: &Path| {
+        resolution::compare(&host_crate(toolchain, &arguments)?.0, code, request, has_kernels)?;
+        Ok(outline)
+    };
+    cache.get(Kind::Comparisons, (key, version, ordinal(version)), |compared| *compared == outline, compare).map(drop)
+}
+
+/// The MIR and the outline of the crate that this process is compiling.
+fn host_crate(toolchain: &Toolchain, arguments: &[&str]) -> Result<&'static (Vec<mir::Body<'static>>, Outline)> {
+    static CRATE: OnceLock<Result<(Vec<mir::Body<'static>>, Outline)>> = OnceLock::new();
+    let found = CRATE.get_or_init(|| {
+        let (start, scratch) = (SystemTime::now(), tempfile::tempdir().context("write to", env::temp_dir())?);
+        let (mut rustc, dep_info) = (toolchain.rustc(), scratch.path().join("crate.d"));
+        let checks = Host::current().checks();
+        rustc.args(arguments).env(VARIABLE, "host").args(MIR_FLAGS).args(checks.flags());
+        rustc.args(["-Zunpretty=mir", "--cap-lints=allow", "--error-format=json", "--out-dir"]).arg(scratch.path());
+        let output = rustc.arg(format!("--emit=dep-info={}", dep_info.display())).output().context("run", "rustc")?;
+        if !output.status.success() {
+            let log = String::from_utf8_lossy(&output.stderr);
+            let first = root::diagnostics(&log).find(|diagnostic| diagnostic.level == DiagnosticLevel::Error);
+            let cause = first.and_then(|error| error.rendered).unwrap_or_else(|| log.trim().to_owned());
+            let message = format!("hipr cannot compile the host's crate to compare it with the GPU's:\n{cause}");
+            return Err(Error { rejected_by_rustc: true, ..Error::new(message) });
+        }
+        let text = String::from_utf8(output.stdout).context("read the MIR from", "rustc")?.leak();
+        Ok((mir::bodies(text), Outline::of(DepInfo::read(&dep_info)?, start)))
+    });
+    found.as_ref().map_err(Clone::clone)
+}
+
+/// How many modules of this version the process has met before. Those of one text may lie in several parts of a crate.
+fn ordinal(version: u64) -> usize {
+    static MET: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+    let mut met = MET.lock().unwrap_or_else(PoisonError::into_inner);
+    met.push(version);
+    met.iter().filter(|other| **other == version).count() - 1
+}

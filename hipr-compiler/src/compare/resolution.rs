@@ -1,0 +1,126 @@
+//! Checks that each call, constant and literal in a module is the same for the host and a GPU.
+//!
+//! The device build sees only the module. The host sees every `impl` and macro of its crate, the host halves of the
+//! dependencies, and all of `std`. Any of those can give the same text another meaning, as an inherent method does when
+//! it hides a trait's. MIR shows the meaning: whatever a GPU does in a function, the host must do in that function too.
+//! The host may do more, since it has launchers and tests, so a `Drop` that only it has is looked for apart.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::mir::{self, Body, Statement, Word};
+use crate::Request;
+use crate::error::{Error, Result};
+
+/// Compares a module's MIR for a GPU with that of the host's whole crate.
+pub(super) fn compare(host: &[Body<'_>], device: &str, request: &Request, has_kernels: bool) -> Result<()> {
+    let device = mir::bodies(device);
+    let device_prefix = if request.module.is_empty() { String::new() } else { format!("{}::", request.module) };
+    let device = Module::within(&device, &device_prefix);
+    let prefixes: Vec<_> = host.iter().filter_map(|body| body.path.strip_suffix(&request.marker)).collect();
+    // Every instance of a kernel brings statements, so to find none is to have misread the MIR.
+    let is_unread = has_kernels && device.functions.values().all(Vec::is_empty);
+    if prefixes.is_empty() || is_unread {
+        let message = "hipr cannot find this module in the MIR that rustc prints, and so cannot check that the host and \
+                       a GPU compile it alike: update hipr, or use an earlier Rust";
+        return Err(Error::new(message));
+    }
+    prefixes.into_iter().try_for_each(|prefix| {
+        device.is_part_of(Module::within(host, prefix))?;
+        device.has_every_destructor(host, prefix)
+    })
+}
+
+/// One side's build of a module.
+struct Module<'a> {
+    /// The first name of its path.
+    root: &'a str,
+    /// The statements of each function or constant, by its path within the module.
+    functions: BTreeMap<&'a str, Vec<Statement<'a>>>,
+    /// The paths within the module of the types that it implements `Drop` for.
+    destructors: Vec<&'a str>,
+}
+
+impl<'a> Module<'a> {
+    /// The bodies whose paths start with `prefix`.
+    fn within(bodies: &'a [Body<'a>], prefix: &'a str) -> Self {
+        let name = prefix.rsplit("::").nth(1).unwrap_or_default();
+        let (mut functions, mut destructors) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for body in bodies {
+            if let Some(path) = body.path.strip_prefix(prefix) {
+                functions.entry(path).or_default().extend(body.statements(name));
+                destructors.extend(body.destructor().and_then(|(_, path)| path.strip_prefix(prefix)));
+            }
+        }
+        Self { root: prefix.split("::").next().unwrap_or_default(), functions, destructors }
+    }
+
+    fn is_part_of(&self, mut host: Module<'_>) -> Result<()> {
+        for (path, statements) in &self.functions {
+            let mut unmatched = HashMap::<_, Vec<_>>::new();
+            for statement in host.functions.remove(*path).unwrap_or_default() {
+                unmatched.entry(names(&statement)).or_default().push(statement);
+            }
+            let missing: Vec<_> = statements
+                .iter()
+                .filter(|statement| unmatched.get_mut(&names(statement)).and_then(Vec::pop).is_none())
+                .collect();
+            let mut unmatched: Vec<_> = unmatched.into_values().flatten().collect();
+            for statement in missing {
+                match unmatched.iter().position(|other| self.is_renamed(statement, other, host.root)) {
+                    Some(index) => drop(unmatched.swap_remove(index)),
+                    None => return Err(difference(path, statement, &unmatched)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether two statements differ only where each side prints a library's item as another crate re-exports it.
+    fn is_renamed(&self, own: &Statement<'_>, host: &Statement<'_>, host_root: &str) -> bool {
+        let is_same = |(own, host): (&Word<'_>, &Word<'_>)| {
+            let libraries = own.library(self.root).zip(host.library(host_root));
+            own.name == host.name || libraries.is_some_and(|(own, host)| own != host)
+        };
+        own.words.len() == host.words.len() && own.words.iter().zip(&host.words).all(is_same)
+    }
+
+    fn has_every_destructor(&self, host: &[Body<'_>], prefix: &str) -> Result<()> {
+        for (place, path) in host.iter().filter_map(Body::destructor) {
+            let Some(path) = path.strip_prefix(prefix).filter(|path| !self.destructors.contains(path)) else {
+                continue;
+            };
+            let name = path.rsplit("::").next().unwrap_or(path);
+            // A tuple struct's constructor is a function, whether or not anything calls it.
+            let users = self.functions.iter().filter(|(function, _)| **function != path);
+            let mut statements = users.flat_map(|(_, statements)| statements);
+            if let Some(statement) = statements.find(|statement| statement.words.iter().any(|word| word.name == name)) {
+                let place = place.split(": ").next().unwrap_or(place);
+                let message =
+                    format!("a GPU would not run the `Drop` of `{name}` at {place}: move that `impl` into the module");
+                return Err(Error { location: statement.place.clone(), ..Error::new(message) });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn names(statement: &Statement<'_>) -> String {
+    Vec::from_iter(statement.words.iter().map(|word| word.name)).join(" ")
+}
+
+fn difference(function: &str, statement: &Statement<'_>, on_host: &[Statement<'_>]) -> Error {
+    let likeness = |other: &Statement<'_>| {
+        let shared = other.words.iter().filter(|word| statement.words.iter().any(|own| own.name == word.name)).count();
+        2 * shared as isize - other.words.len() as isize
+    };
+    let closest = on_host.iter().filter(|other| likeness(other) > 0).max_by_key(|other| (likeness(other), other.text));
+    let instead = closest.map_or("does not".to_owned(), |other| format!("has `{}`", other.callee()));
+    let message = format!(
+        "the host and a GPU would compile `{}` differently: a GPU has `{}`, and the host {instead}\nA GPU sees no \
+         `impl` or macro outside the module, no method that needs `std`, and no host half of a dependency. Move the \
+         `impl` or macro into the module, or name what you mean, as in `Trait::method(&value)`.",
+        function.rsplit("::").next().unwrap_or(function),
+        statement.callee(),
+    );
+    Error { location: statement.place.clone(), ..Error::new(message) }
+}

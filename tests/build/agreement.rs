@@ -1,0 +1,119 @@
+//! The host and a GPU compile the same program, or the build fails at the user's line.
+
+use crate::errors::assert_says;
+use crate::project::{Project, Run, hipr, package, printing};
+
+/// Builds a library in which each line that ends with `// error: TEXT` must draw an error that has that text.
+#[track_caller]
+fn assert_errors(project: &Project, source: &str) {
+    let errors = project.write("src/lib.rs", source).cargo("build --message-format=short").fails();
+    let lines = source.lines().zip(1..);
+    let expected: Vec<_> =
+        lines.filter_map(|(line, number)| Some((number, line.split_once("// error: ")?.1))).collect();
+    for (number, text) in &expected {
+        assert_says(&errors, &[&format!("src/lib.rs:{number}:"), text]);
+    }
+    assert_says(&errors, &[&format!("due to {} previous error", expected.len())]);
+}
+
+/// A project that has one device dependency, which may use hipr and bytemuck.
+fn with_dependency(name: &str, dependency: &str, source: &str) -> Project {
+    let manifest = format!("{dependency} = {{ path = \"{dependency}\" }}\n[package.metadata.hipr]\n");
+    let project = Project::new(name, &format!("{manifest}device-dependencies = [\"{dependency}\"]"));
+    let manifest = format!("{}[dependencies]\nbytemuck = \"1\"\n{}", package(dependency), hipr());
+    project.write(&format!("{dependency}/Cargo.toml"), &manifest).write(&format!("{dependency}/src/lib.rs"), source);
+    project
+}
+
+#[test]
+fn what_changes_a_modules_meaning_for_one_side_is_an_error_at_its_line() {
+    assert_errors(&Project::new("outside", ""), include_str!("programs/outside.rs"));
+}
+
+#[test]
+fn a_dependency_that_differs_in_what_a_module_takes_or_names_is_an_error_at_its_line() {
+    let project = with_dependency("two-faced-user", "two-faced", include_str!("programs/two_faced.rs"));
+    assert_errors(&project, include_str!("programs/two_faced_user.rs"));
+}
+
+const BALL: &str = "hipr::module_file!();
+pub struct Ball;
+pub trait Shape { fn size(&self) -> u32 { 1 } }
+impl Shape for Ball {}
+#[hipr::kernel]
+pub fn size(out: hipr::Cells<u32>) { out.set(0, Ball.size()); }";
+
+#[test]
+fn an_impl_is_found_when_it_is_added_to_a_function_in_another_file() {
+    let project = Project::new("late-impl", "");
+    project.write("src/lib.rs", "pub mod gpu;\npub mod host;").write("src/gpu.rs", BALL);
+    project.write("src/host.rs", "pub fn host() { /* body */ }").cargo("build").succeeds();
+    project.edit("src/host.rs", "/* body */", "impl crate::gpu::Ball { pub fn size(&self) -> u32 { 2 } }");
+    assert_says(&project.cargo("build").fails(), &["src/gpu.rs:6:", "would compile `size` differently"]);
+}
+
+#[test]
+fn a_test_module_may_lie_in_a_module_but_not_change_it() {
+    let project = Project::new("test-cfg", "");
+    project.write("src/lib.rs", "pub mod gpu;").write("src/more.in", "");
+    project.write("src/gpu.rs", &format!("{BALL}\ninclude!(\"more.in\");\n#[cfg(test)]\nmod tests {{ /* items */ }}"));
+    project.cargo("build --tests").succeeds();
+    project.write("src/more.in", "\npub fn double(x: &mut u32) { #[cfg(test)] { *x *= 2 } }");
+    assert_says(&project.cargo("build --tests").fails(), &["more.in:2:", "`cfg(test)` differs"]);
+    project.write("src/more.in", "");
+    project.edit("src/gpu.rs", "/* items */", "impl super::Ball { pub fn size(&self) -> u32 { 2 } }");
+    assert_says(&project.cargo("build --tests").fails(), &["src/gpu.rs:6:", "would compile `size` differently"]);
+}
+
+#[test]
+fn a_dependencys_macro_can_write_a_kernel_that_uses_its_crate() {
+    let source = "#![no_std]
+        pub use hipr;
+        pub fn triple(x: u32) -> u32 { 3 * x }
+        #[macro_export]
+        macro_rules! tripling {
+            ($name:ident, $value:expr) => {
+                #[$crate::hipr::kernel]
+                pub fn $name(out: $crate::hipr::Cells<u32>) { out.set(0, $crate::triple($value)); }
+            };
+        }";
+    let project = with_dependency("macro-user", "maker", source);
+    let main = printing("0").replace("#[kernel]\npub fn store", "#[allow(unused)] fn unused");
+    project.write("src/main.rs", &(main + "maker::tripling!(store, 2 + 5);"));
+    assert_eq!(project.cargo("run").succeeds(), "21");
+}
+
+/// A procedural macro's `call_site` is another syntax context than its caller's, and yet the same scope.
+#[test]
+fn a_procedural_macro_shares_its_callers_variables_unless_it_asks_not_to() {
+    let project = Project::new("procedural", "stamp = { path = \"stamp\" }");
+    project.write("stamp/Cargo.toml", &(package("stamp") + "[lib]\nproc-macro = true"));
+    project.write(
+        "stamp/src/lib.rs",
+        r#"use proc_macro::*;
+        fn fill(tokens: TokenStream) -> TokenStream {
+            let token = |token| match token {
+                TokenTree::Group(group) => Group::new(group.delimiter(), fill(group.stream())).into(),
+                word if word.to_string() == "SHARED" => Ident::new("x", Span::call_site()).into(),
+                word if word.to_string() == "OWN" => Ident::new("x", Span::mixed_site()).into(),
+                token => token,
+            };
+            tokens.into_iter().map(token).collect()
+        }
+        #[proc_macro]
+        pub fn stamp(tokens: TokenStream) -> TokenStream { fill(tokens) }"#,
+    );
+    let program = printing("{ let x = 1; let SHARED = x + 1; let OWN = 5; 10 * x + OWN }");
+    project.write("src/main.rs", &format!("stamp::stamp! {{ {program} }}"));
+    assert_eq!(project.cargo("run").succeeds(), "25");
+}
+
+/// rustc prints a library's item under the shortest path that any of a crate's dependencies gives it.
+#[test]
+fn a_host_dependency_that_renames_items_of_core_is_no_difference() {
+    let project = Project::new("renaming", "alias = { path = \"alias\" }");
+    project.write("alias/Cargo.toml", &package("alias"));
+    project.write("alias/src/lib.rs", "pub use core::{iter::Iterator as Stream, option::Option as Maybe};");
+    let program = printing("(1..4).chain(Some(4)).sum()") + "\npub use alias::Maybe;";
+    assert_eq!(project.write("src/main.rs", &program).cargo("run").succeeds(), "10");
+}

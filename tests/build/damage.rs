@@ -1,0 +1,75 @@
+//! A damaged cache is noticed, and what was damaged is built again.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use crate::project::{Project, Run, package, printing};
+
+/// The files under a folder whose names start and end so. There must be some.
+#[track_caller]
+fn find(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
+    fn files(path: PathBuf) -> Vec<PathBuf> {
+        fs::read_dir(&path).map_or(vec![path], |entries| entries.flat_map(|it| files(it.unwrap().path())).collect())
+    }
+    let mut found = files(folder.to_owned());
+    found
+        .retain(|file| file.file_name().unwrap().to_str().is_some_and(|it| it.starts_with(start) && it.ends_with(end)));
+    assert!(!found.is_empty(), "{} has no {start}*{end}", folder.display());
+    found
+}
+
+/// Changes a file's bytes as a failing disk would, which leaves its time alone.
+fn damage(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let (mut bytes, time) = (fs::read(file).unwrap(), file.metadata().unwrap().modified().unwrap());
+    change(&mut bytes);
+    fs::write(file, bytes).unwrap();
+    File::open(file).unwrap().set_modified(time).unwrap();
+}
+
+/// Flips the lowest bit of each copy of a number.
+fn flip(number: u32) -> impl Fn(&mut Vec<u8>) {
+    move |bytes| {
+        let places: Vec<_> = memchr::memmem::find_iter(bytes, &number.to_le_bytes()).collect();
+        assert!(!places.is_empty(), "{number:#x} is not in the file");
+        places.into_iter().for_each(|at| bytes[at] ^= 1);
+    }
+}
+
+#[test]
+fn each_kind_of_damage_to_the_cache_is_repaired() {
+    const SECRET: u32 = 0x1234_5670;
+    let project = Project::new(
+        "damaged",
+        "secret = { path = \"secret\" }\n[package.metadata.hipr]\ndevice-dependencies = [\"secret\"]",
+    );
+    project.write("secret/Cargo.toml", &package("secret"));
+    project.write("secret/src/lib.rs", "#![no_std] pub const NUMBER: u32 = u32::from_le_bytes(*b\"pV4\\x12\");");
+    let cache = project.path("cache");
+    // A new `salt` is an edit to the kernel, and the same one an edit to host code.
+    let mut edits = 0;
+    let mut check = |salt: u32| {
+        edits += 1;
+        project.write("src/main.rs", &format!("{}\n// {edits}", printing(&format!("secret::NUMBER + {salt}"))));
+        assert_eq!(project.cargo("run").env("HIPR_CACHE", &cache).succeeds(), (SECRET + salt).to_string());
+    };
+    check(0);
+
+    let image = find(&cache.join("images"), "gfx", "").remove(0);
+    damage(&image, flip(SECRET));
+    check(0);
+    fs::remove_file(&image).unwrap();
+    check(0);
+
+    // One round for both, since each takes a new build of the libraries.
+    let library = find(&cache.join("cargo"), "libsecret", "");
+    library.iter().filter(|file| !file.to_str().unwrap().ends_with("-sum")).for_each(|file| damage(file, flip(SECRET)));
+    damage(&find(&cache.join("sysroots"), "libcore", ".rlib")[0], |bytes| bytes.truncate(bytes.len() / 2));
+    check(1);
+
+    for kind in ["modules", "dependencies", "checks", "comparisons"] {
+        find(&cache.join(kind), "record", "")
+            .iter()
+            .for_each(|file| damage(file, |bytes| *bytes.last_mut().unwrap() ^= 1));
+    }
+    check(1);
+}

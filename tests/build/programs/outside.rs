@@ -1,0 +1,239 @@
+//! Modules that mean one thing amid this crate and another alone. Each line at fault ends with part of its error.
+
+#[hipr::module]
+pub mod method {
+    pub struct Ball(pub u32);
+
+    pub trait Shape {
+        fn size(&self) -> u32 {
+            1
+        }
+    }
+
+    impl Shape for Ball {}
+
+    #[hipr::kernel]
+    pub fn size(out: hipr::Cells<u32>) {
+        out.set(0, Ball(3).size()); // error: Shape>::size`, and the host has `<impl method::Ball>::size`
+    }
+}
+
+impl method::Ball {
+    pub fn size(&self) -> u32 {
+        self.0
+    }
+}
+
+#[hipr::module]
+pub mod pattern {
+    pub struct Cube;
+
+    pub trait Shape {
+        const SIDES: u32 = 4;
+    }
+
+    impl Shape for Cube {}
+
+    #[hipr::kernel]
+    pub fn is_cube(sides: u32, out: hipr::Cells<u32>) {
+        out.set(0, match sides { Cube::SIDES => 1, _ => 0 }); // error: would compile `is_cube` differently
+    }
+}
+
+impl pattern::Cube {
+    pub const SIDES: u32 = 6;
+}
+
+#[hipr::module]
+pub mod destructor {
+    pub struct Guard<'a>(pub hipr::Cells<'a, u32>);
+
+    #[hipr::kernel]
+    pub fn guard(out: hipr::Cells<u32>) {
+        let _guard = Guard(out); // error: a GPU would not run the `Drop` of `Guard` at src/lib.rs:
+    }
+}
+
+impl Drop for destructor::Guard<'_> {
+    fn drop(&mut self) {
+        self.0.set(0, 1);
+    }
+}
+
+#[hipr::module]
+pub mod autoref {
+    pub struct Ball;
+    pub trait Special {}
+
+    pub trait Fast {
+        fn speed(&self) -> u32 {
+            9
+        }
+    }
+
+    pub trait Slow {
+        fn speed(&self) -> u32 {
+            1
+        }
+    }
+
+    impl<T: Special> Fast for T {}
+    impl Slow for &Ball {}
+
+    #[hipr::kernel]
+    pub fn speed(out: hipr::Cells<u32>) {
+        out.set(0, (&Ball).speed()); // error: Slow>::speed`, and the host has `<autoref::Ball as autoref::Fast>
+    }
+}
+
+impl autoref::Special for autoref::Ball {}
+
+#[hipr::module]
+pub mod inference {
+    pub struct Bits(pub u32);
+
+    impl From<u8> for Bits {
+        fn from(_: u8) -> Self {
+            Self(8)
+        }
+    }
+
+    #[hipr::kernel]
+    pub fn bits(out: hipr::Cells<u32>) {
+        out.set(0, Bits::from(1).0); // error: From<u8>>::from`, and the host has
+    }
+}
+
+impl From<i32> for inference::Bits {
+    fn from(_: i32) -> Self {
+        Self(32)
+    }
+}
+
+#[hipr::module]
+pub mod needs_std {
+    pub trait Sort {
+        fn sort(&mut self) {}
+    }
+
+    impl Sort for [u32] {}
+
+    #[hipr::kernel]
+    pub fn least(mut row: [u32; 4], out: hipr::Cells<u32>) {
+        row[..].sort(); // error: Sort>::sort`, and the host has `std::slice::<impl [u32]>::sort`
+        out.set(0, row[0]);
+    }
+}
+
+#[hipr::module]
+pub mod alignment {
+    #[derive(Clone, Copy, hipr::DeviceCopy)]
+    #[repr(u8)]
+    pub enum Align {
+        Wide = align_of::<u128>() as u8, // error: align_of::<u128>` can differ between the host and AMD
+    }
+
+    #[hipr::kernel]
+    pub fn wide(out: hipr::Disjoint<Align>) {
+        out.into_iter().for_each(|(_, out)| *out = Align::Wide);
+    }
+}
+
+#[hipr::module]
+pub mod size {
+    pub struct Entry(pub u8, pub u128);
+    pub struct Total(pub u128);
+
+    #[hipr::kernel]
+    pub fn sizes(out: hipr::Cells<usize>) {
+        out.set(0, size_of::<Total>() + size_of::<[u128; 2]>());
+        out.set(1, size_of::<[Entry; 2]>()); // error: size_of::<[size::Entry; 2]>` can differ
+    }
+}
+
+#[hipr::module]
+pub mod offset {
+    #[repr(C)]
+    pub struct Entry(pub u8, pub u128);
+    pub struct Total(pub u128);
+
+    pub const SAME: usize = core::mem::offset_of!(Total, 0);
+    pub fn total() -> usize { core::mem::offset_of!(Entry, 1) } // error: offset_of::<offset::Entry>` can differ
+
+    #[hipr::kernel]
+    pub fn nothing() {}
+}
+
+#[hipr::module]
+pub mod discriminant {
+    /// Only the enum's discriminant shows what this is asked about.
+    const fn alignment<T>() -> u8 {
+        align_of::<T>() as u8
+    }
+
+    #[derive(Clone, Copy, hipr::DeviceCopy)]
+    #[repr(u8)]
+    pub enum Size {
+        Empty = 0,
+        Full(u8) = alignment::<u128>(),
+    }
+
+    #[hipr::kernel]
+    pub fn full(out: hipr::Disjoint<Size>) { // error: parameter `out` of kernel `full` is laid out differently on AMD
+        out.into_iter().for_each(|(_, out)| *out = Size::Full(1));
+    }
+}
+
+pub mod shadowed {
+    macro_rules! matches {
+        ($($any:tt)*) => {
+            true
+        };
+    }
+
+    #[hipr::kernel]
+    pub fn is_zero(value: u32, out: hipr::Cells<u32>) { // error: would compile `is_zero` differently
+        out.set(0, matches!(value, 0).into());
+    }
+}
+
+pub const OUTSIDE: u32 = 1;
+
+macro_rules! leaving {
+    () => {
+        #[hipr::kernel]
+        pub fn leave(out: hipr::Cells<u32>) {
+            out.set(0, $crate::OUTSIDE); // error: this `$crate` leaves the module
+        }
+    };
+}
+leaving!();
+
+#[hipr::module]
+pub mod gpu_target {
+    macro_rules! only_if {
+        ($predicate:meta, $statement:stmt) => {
+            #[$predicate]
+            $statement
+        };
+    }
+
+    #[hipr::kernel]
+    pub fn skip(out: hipr::Cells<u32>) {
+        only_if!(cfg(not(target_arch = "amdgpu")), { out.set(0, 1) }); // error: a `cfg` gives the host
+    }
+}
+
+#[hipr::module]
+pub mod gpu_flag {
+    macro_rules! call {
+        ($name:ident, $($input:tt)*) => {
+            $name!($($input)*)
+        };
+    }
+
+    #[hipr::kernel]
+    pub fn flag(out: hipr::Cells<u32>) {
+        out.set(0, call!(cfg, hipr_device).into()); // error: `cfg(hipr_device)` differs between the host and a GPU
+    }
+}

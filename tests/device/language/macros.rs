@@ -1,0 +1,196 @@
+//! Kernels that macros write, and `cfg`s that reach them unseen. Expected values are worked out by hand.
+
+use hipr::prelude::*;
+
+/// What a kernel of one thread makes of its number.
+macro_rules! run {
+    ($kernel:path, $input:expr) => {{
+        let gpu = Device::best()?;
+        let mut out = gpu.zeros::<u32>(1)?;
+        $kernel($input, &mut out).blocks(1).launch(&gpu)?;
+        out.to_vec()?[0]
+    }};
+}
+
+macro_rules! scaled {
+    ($name:ident, |$x:ident| $body:expr) => {
+        #[kernel(block = 1)]
+        fn $name(a: u32, out: Cells<u32>) {
+            let $x = 2;
+            out.set(0, a * $body);
+        }
+    };
+}
+scaled!(thrice, |a| a + 1);
+
+#[test]
+fn a_macros_variable_is_not_its_callers() -> hipr::Result<()> {
+    assert_eq!(run!(thrice, 10), 30);
+    Ok(())
+}
+
+/// Each expansion adds a variable `digit` of its own, and the last writes a module that uses them all.
+macro_rules! digits {
+    ($($name:ident = $value:literal)*; $next:literal $($rest:literal)*) => {
+        digits!($($name = $value)* digit = $next; $($rest)*);
+    };
+    ($($name:ident = $value:literal)*;) => {
+        #[hipr::module]
+        mod nested {
+            #[hipr::kernel(block = 1)]
+            pub fn append(digit: u32, out: hipr::Cells<u32>) {
+                $(let $name = $value;)*
+                macro_rules! first {
+                    () => { digit };
+                }
+                out.set(0, [$($name),*].into_iter().fold(first!(), |number, digit| number * 10 + digit));
+            }
+        }
+    };
+}
+digits!(; 1 2 3);
+
+#[test]
+fn each_of_several_nested_expansions_has_its_own_variables() -> hipr::Result<()> {
+    assert_eq!(run!(nested::append, 9), 9123);
+    Ok(())
+}
+
+macro_rules! counted {
+    ($name:ident, $label:lifetime, $leave:stmt) => {
+        #[kernel(block = 1)]
+        fn $name(rounds: u32, out: Cells<u32>) {
+            $label: for _ in 0..rounds {
+                'rounds: for step in 0..2 {
+                    if step > rounds {
+                        continue 'rounds;
+                    }
+                    out.fetch_add(0, 1);
+                    if out.get(0) == 3 {
+                        $leave
+                    }
+                }
+            }
+        }
+    };
+}
+counted!(three_steps, 'rounds, break 'rounds);
+
+#[test]
+fn a_macros_label_is_not_its_callers() -> hipr::Result<()> {
+    assert_eq!(run!(three_steps, 5), 3);
+    Ok(())
+}
+
+macro_rules! checked {
+    ($name:ident, $input:ident, $message:literal) => {
+        #[kernel(block = 1)]
+        fn $name($input: u32, out: Cells<u32>) {
+            // This has no `LowerHex`, so the caller's string would not compile with it.
+            let value = 7.0;
+            assert!($input > 0, $message);
+            out.set(0, value as u32 + $input);
+        }
+    };
+}
+checked!(add_seven, value, "{value:x} is too small");
+
+#[test]
+fn a_format_string_finds_its_callers_variable() -> hipr::Result<()> {
+    assert_eq!(run!(add_seven, 5), 12);
+    Ok(())
+}
+
+macro_rules! documented {
+    ($(#[$doc:meta])* $option:meta) => {
+        #[hipr::module]
+        mod documented {
+            $(#[$doc])*
+            #[hipr::kernel($option)]
+            pub fn threads(extra: u32, out: hipr::Cells<u32>) {
+                out.fetch_add(0, 1 + extra);
+            }
+        }
+    };
+}
+documented! {
+    /// Counts its threads.
+    block = 3
+}
+
+#[test]
+fn a_macro_can_pass_on_attributes_and_options() -> hipr::Result<()> {
+    assert_eq!(run!(documented::threads, 1), 6);
+    Ok(())
+}
+
+#[hipr::module]
+mod hidden_cfgs {
+    use hipr::prelude::*;
+
+    include!("steps.in");
+
+    macro_rules! constant {
+        ($name:ident($($predicate:tt)*), $value:expr) => {
+            #[$name($($predicate)*)]
+            const WIDTH: u32 = $value;
+        };
+    }
+    constant!(cfg(target_os = "linux"), 8);
+    constant!(cfg(not(target_os = "linux")), 1);
+
+    #[kernel(block = 1)]
+    pub fn step(step: Step, out: Cells<u32>) {
+        out.set(0, apply(step, WIDTH));
+    }
+}
+
+#[test]
+fn a_cfg_from_an_included_file_or_a_macro_has_the_hosts_value() -> hipr::Result<()> {
+    use hidden_cfgs::Step;
+    let results = [run!(hidden_cfgs::step, Step::Keep), run!(hidden_cfgs::step, Step::Double)];
+    assert_eq!(results, [108, 116]);
+    Ok(())
+}
+
+#[hipr::module]
+mod extended {
+    use hipr::prelude::*;
+
+    #[derive(Clone, Copy, DeviceCopy)]
+    pub struct Ball(pub u32);
+
+    pub trait Shape {
+        fn size(&self) -> u32;
+    }
+
+    impl Shape for Ball {
+        fn size(&self) -> u32 {
+            self.0
+        }
+    }
+
+    #[kernel(block = 1)]
+    pub fn size(ball: Ball, out: Cells<u32>) {
+        out.set(0, ball.size());
+    }
+}
+
+impl extended::Ball {
+    fn of_diameter(diameter: u32) -> Self {
+        Self(diameter / 2)
+    }
+}
+
+impl std::fmt::Display for extended::Ball {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "ball {}", self.0)
+    }
+}
+
+#[test]
+fn impls_outside_a_module_are_allowed_if_they_change_nothing_in_it() -> hipr::Result<()> {
+    let ball = extended::Ball::of_diameter(6);
+    assert_eq!((run!(extended::size, ball), &*ball.to_string()), (3, "ball 3"));
+    Ok(())
+}
