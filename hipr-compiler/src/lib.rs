@@ -4,6 +4,7 @@
 //! toolchain turns `core`, the device dependencies and the kernels into unoptimised bitcode. A helper
 //! process then opens the toolchain's libLLVM, links that, and optimises it once for each target.
 
+mod analysis;
 mod backend;
 mod cache;
 mod checksum;

@@ -16,7 +16,7 @@ use crate::llvm::api::{self, Context, Machine, Module};
 use crate::llvm::ir::{self, Linkage};
 use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
-use crate::passes::{address, check, guard, half, panic, platform};
+use crate::passes::{address, check, divergence, guard, half, marker, panic, platform, shared_fill};
 use crate::{Layouts, Target, Toolchain, Vendor};
 
 const OPTIONS: &[&CStr] = &[
@@ -131,13 +131,15 @@ fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Re
 /// All that a vendor's targets have in common: linking, checking, and inlining everything into the entries.
 fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> {
     let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
-    let is_called_later = |name: &str| name == panic::exit(job.vendor) || name == guard::GUARD;
+    let is_called_later =
+        |name: &str| name == panic::exit(job.vendor) || name == guard::GUARD || marker::is_routine(name);
     let mut libraries = Libraries::read(&job.libraries)?;
     link::strip(module, is_run);
     guard::declare(module);
     libraries.link_into(module);
     panic::redirect(module);
     link::call_missing_operations(module);
+    marker::declare_routines(module);
     libraries.link_into(module);
     // What was linked for the first time just now may panic too.
     panic::redirect(module);
@@ -175,12 +177,19 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     let module = Context::new().parse(bitcode)?;
     let machine = Machine::new(target.vendor.dialect().triple, target.name, target.features)?;
     platform::specialise(module, target);
+    if !marker::LANES.calls(module).is_empty() {
+        module.run(&format!("function(sccp,{INSTCOMBINE},simplifycfg)"), Some(machine));
+    }
+    divergence::insert_checks(module, kernels, target);
+    module.run("always-inline", Some(machine));
+    entry::supply_to_entries(module, kernels, target.vendor);
     module.run("default<O3>", Some(machine));
     if address::restore_facts(module) {
         module.run(&format!("function({INSTCOMBINE},simplifycfg,sroa,{INSTCOMBINE})"), Some(machine));
     }
     check::definitions(module)?;
     check::stack(module, kernels)?;
+    shared_fill::resolve(module, kernels, target.vendor);
     guard::insert(module, kernels)?;
 
     if target.vendor == Vendor::Nvidia {

@@ -29,6 +29,10 @@ pub(crate) struct Dialect {
     pub stack_address_space: u32,
     /// The intrinsic for a thread's index in its block, less the axis.
     pub thread_index: &'static str,
+    /// The intrinsic for a block's index in the grid, less the axis.
+    pub block_index: &'static str,
+    /// The intrinsic for a block's barrier, as kernels are written with it.
+    pub barrier: &'static str,
     /// Options for LLVM, besides those that both vendors get.
     pub options: &'static [&'static std::ffi::CStr],
 }
@@ -54,6 +58,8 @@ impl Vendor {
                 kernel_convention: "amdgpu_kernel",
                 stack_address_space: 5,
                 thread_index: "llvm.amdgcn.workitem.id",
+                block_index: "llvm.amdgcn.workgroup.id",
+                barrier: "llvm.amdgcn.s.barrier",
                 options: &[],
             },
             Self::Nvidia => &Dialect {
@@ -63,6 +69,8 @@ impl Vendor {
                 kernel_convention: "ptx_kernel",
                 stack_address_space: 0,
                 thread_index: "llvm.nvvm.read.ptx.sreg.tid",
+                block_index: "llvm.nvvm.read.ptx.sreg.ctaid",
+                barrier: "llvm.nvvm.barrier.cta.sync.all",
                 // By default a short loop is unrolled only twice, and then marked so that ptxas leaves it.
                 options: &[c"-unroll-partial-threshold=300"],
             },

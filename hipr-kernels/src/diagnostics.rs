@@ -20,7 +20,7 @@ pub fn clock() -> u64 {
 
 /// Runs `accesses` without the checker's eye on them, for a race that is meant. It changes nothing else.
 ///
-/// They may also read shared memory that nothing wrote, and shuffle from absent lanes. Only one of the two sides of a
+/// In a kernel marked `uninit_shared` they may also read shared memory that nothing wrote. Only one of the two sides of a
 /// race needs the mark.
 ///
 /// ```

@@ -23,8 +23,7 @@ pub trait Dot: Pod + Send + Sync + sealed::Sealed {
 
     /// `sum` plus the products of corresponding elements.
     ///
-    /// An integer sum wraps. A float sum is rounded at most twice, and AMD's instruction may take subnormal
-    /// numbers for zero.
+    /// An integer sum wraps. A float sum is rounded at most twice. On AMD it may also be out by a subnormal `f32`.
     #[doc(alias("__dp4a", "__ockl_fdot2"))]
     fn dot_add(self, other: Self, sum: Self::Sum) -> Self::Sum;
 

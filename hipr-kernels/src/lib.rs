@@ -46,7 +46,7 @@ pub use integer::{Integer, byte_permute};
 pub use math::Float;
 pub use memory::{
     Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, DeviceMemory, Disjoint, Disjoint2d, DisjointIter,
-    DisjointTile, Ordering, Scope, Shared, SharedSlice, Slice2d, Space, fence, prefetch,
+    DisjointTile, Ordering, OutputIter, Scope, Shared, SharedSlice, Slice2d, Space, fence, prefetch,
 };
 #[cfg(not(hipr_device))]
 #[doc(hidden)]

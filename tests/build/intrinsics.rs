@@ -88,7 +88,7 @@ fn half_precision_is_native() {
          mul_add_pairs       gfx=v_pk_fma_f16             sm=fma.rn.f16x2
          pair_polynomial     gfx=v_pk_mul_f16             sm=sub.rn.f16x2
          max_pairs           gfx=v_pk_max                 sm_90=max.f16x2
-         dot_f16             gfx=v_dot2_f32_f16|v_dot2c_f32_f16|v_dot2acc_f32_f16
+         dot_f16             gfx90a=v_fma_mix_f32  gfx94=v_dot2c_f32_f16  gfx95=v_dot2c_f32_f16  gfx1=v_dot2_f32_f16|v_dot2c_f32_f16|v_dot2acc_f32_f16
          to_bf16             gfx950=v_cvt_pk_bf16_f32     sm_90=cvt.rn.bf16.f32
          add_bf16            gfx950=v_cvt_pk_bf16_f32     sm_90=add.rn.bf16
          add_bf16_pairs      gfx950=v_cvt_pk_bf16_f32     sm_90=add.rn.bf16x2

@@ -8,6 +8,7 @@ mod codegen;
 mod damage;
 mod dependencies;
 mod errors;
+mod guards;
 mod images;
 mod intrinsics;
 mod nesting;

@@ -10,7 +10,7 @@ mod kernels {
     use hipr::prelude::*;
 
     /// Two blocks run this. `data` and `flags` start as zeros.
-    #[kernel(block = 128)]
+    #[kernel(block = 128, uninit_shared)]
     pub fn planted(grid: Grid, bug: u32, mended: bool, data: Cells<u32>, flags: Cells<u32>, local: Shared<u32, 128>) {
         match bug {
             ..10 => in_shared_memory(bug, mended, *local),
@@ -281,7 +281,7 @@ const BUGS: [(u32, &str); 33] = [
     (33, "divergent grid barrier"),
     (34, "but thread 5 waits at"),
     (35, "but thread 64 has returned"),
-    (36, "thread 15 reads thread 16 at"),
+    (36, "but thread 16 has returned"),
 ];
 
 fn run(cpu: &Device, bug: u32, mended: bool) -> hipr::Result<()> {
@@ -328,7 +328,7 @@ fn each_mended_twin_passes_in_silence() -> hipr::Result<()> {
 fn divergent_barriers_are_reported_without_the_checker_too() -> hipr::Result<()> {
     let cpu = Device::cpu()?;
     BUGS.iter()
-        .filter(|(bug, _)| (30..36).contains(bug))
+        .filter(|(bug, _)| (30..=36).contains(bug))
         .for_each(|&(bug, expected)| assert_caught(&cpu, bug, expected));
     Ok(())
 }

@@ -2,15 +2,19 @@
 
 mod checker;
 mod cooperative;
+mod cpu_crashes;
 mod diagnostics;
 mod differential;
+mod divergence;
 mod groups;
+mod hangs;
 mod language;
 mod miscompiles;
 mod multi_grid;
 mod numbers;
 mod parameters;
 mod runtime;
+mod shared_fill;
 #[cfg(feature = "sim")]
 mod simulator;
 mod solvers;
@@ -19,3 +23,4 @@ mod twins;
 mod views;
 mod waits;
 mod waves;
+mod zips;

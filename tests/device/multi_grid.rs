@@ -28,6 +28,11 @@ mod kernels {
         out.iter_mut().for_each(|(_, out)| *out = numbers.get(all.rank()));
     }
 
+    #[kernel(block = 32)]
+    pub fn name_own_rank(all: MultiGrid, out: CommonCells<usize>) {
+        out.set(all.rank(), all.broadcast(7, all.grid_id()));
+    }
+
     #[kernel(block = 1024)]
     pub fn idle(_all: MultiGrid) {}
 
@@ -90,6 +95,18 @@ fn ranks_and_collectives_run_on_across_grids_of_unequal_size() -> hipr::Result<(
         [id, devices.len(), rank, size, 5, 2 * (size - 1), (0..size).sum(), (0..me).sum()]
     };
     assert_eq!(out.to_vec()?, places.iter().enumerate().map(row).collect::<Vec<_>>());
+    Ok(())
+}
+
+#[test]
+fn grids_that_name_different_ranks_to_broadcast_from_fail() -> hipr::Result<()> {
+    let devices = devices()?;
+    let mut out = devices[0].pinned_zeros(32 * devices.len())?;
+    let common = CommonView::new(&mut out);
+    match launch_multi_grid(devices.iter().map(|device| (kernels::name_own_rank(common).blocks(1), device))) {
+        Err(error) => assert!(devices.len() > 1 && error.to_string().contains("names another rank"), "{error}"),
+        Ok(()) => assert_eq!(out.to_vec()?, [7; 32]),
+    }
     Ok(())
 }
 

@@ -23,7 +23,7 @@ use self::separable::{COLUMNS, Combine, MAX_SHORT, RUN, TILE};
 use self::window::Backdrop;
 
 /// A separable filter of any size.
-#[kernel(block = COLUMNS, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+#[kernel(block = COLUMNS, uninit_shared, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn separable_long<P: Pixel>(
     from: Surface2d<P>,
     to: SurfaceMut2d<P>,
@@ -38,7 +38,7 @@ pub fn separable_long<P: Pixel>(
 }
 
 /// A separable filter of `TAPS` by `TAPS`, fully unrolled.
-#[kernel(block = COLUMNS, instances(<[u8; 4], 3>, <[u8; 4], 5>, <[u8; 4], 9>, <[u8; 4], 17>))]
+#[kernel(block = COLUMNS, uninit_shared, instances(<[u8; 4], 3>, <[u8; 4], 5>, <[u8; 4], 9>, <[u8; 4], 17>))]
 pub fn separable_short<P: Pixel, const TAPS: usize>(
     from: Surface2d<P>,
     to: SurfaceMut2d<P>,
@@ -98,7 +98,7 @@ pub fn warp_straight<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, u: Step,
     resample::warp(from, to, [u, v], boundary, Alpha::Straight);
 }
 
-#[kernel(block = resample::COLUMNS, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
+#[kernel(block = resample::COLUMNS, uninit_shared, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn resample_by_tables<P: Pixel>(
     from: Surface2d<P>,
     to: SurfaceMut2d<P>,

@@ -60,7 +60,7 @@ pub(crate) fn find_best<B: Bits>(
 
 /// Scans one tile in each block, starting from the first of `stored`, or from `initial` if there is none.
 #[cfg(feature = "scan")]
-#[kernel(block = SCAN_THREADS, min_blocks = SCAN_BLOCKS, instances(
+#[kernel(block = SCAN_THREADS, uninit_shared, min_blocks = SCAN_BLOCKS, instances(
     <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
 ))]
 pub fn scan<O: Operator>(
@@ -80,7 +80,7 @@ pub fn scan<O: Operator>(
 
 /// Packs the items that pass into `selected`, and the others into `rejected` unless that is empty.
 #[cfg(feature = "select")]
-#[kernel(block = SELECT_THREADS, min_blocks = SELECT_BLOCKS, instances(<Within<u32>>, <Within<u64>>))]
+#[kernel(block = SELECT_THREADS, uninit_shared, min_blocks = SELECT_BLOCKS, instances(<Within<u32>>, <Within<u64>>))]
 pub fn select<P: Predicate>(
     predicate: P,
     input: &[P::Value],
@@ -93,7 +93,7 @@ pub fn select<P: Predicate>(
 }
 
 #[cfg(feature = "select")]
-#[kernel(block = SELECT_THREADS, instances(<u32>, <u64>))]
+#[kernel(block = SELECT_THREADS, uninit_shared, instances(<u32>, <u64>))]
 pub(crate) fn select_flagged<B: Bits>(
     flags: &[bool],
     input: &[B],
@@ -109,7 +109,7 @@ pub(crate) fn select_flagged<B: Bits>(
 }
 
 #[cfg(feature = "select")]
-#[kernel(block = SELECT_THREADS, instances(<u32>, <u64>))]
+#[kernel(block = SELECT_THREADS, uninit_shared, instances(<u32>, <u64>))]
 pub(crate) fn find_runs<B: Bits>(input: &[B], values: Cells<B>, starts: Cells<usize>, tally: Tally) {
     compaction::runs(input, values, starts, &tally);
 }
@@ -126,7 +126,7 @@ pub(crate) fn measure_runs(runs: &[usize], starts: &[usize], end: usize, lengths
 
 /// Adds the samples in each bin to `counts`.
 #[cfg(feature = "histogram")]
-#[kernel(block = HISTOGRAM_THREADS, instances(
+#[kernel(block = HISTOGRAM_THREADS, uninit_shared, instances(
     <Bytes>, <Even<u8, [u64; 2]>>, <Even<u16, [u64; 2]>>, <Even<u32, [u64; 2]>>,
     <Even<f32, [f64; 2]>>, <Even<f64, [f64; 2]>>,
 ))]
@@ -141,7 +141,7 @@ pub fn histogram<B: Binning>(
 
 /// Counts the digits of every pass of a sort at once.
 #[cfg(feature = "sort")]
-#[kernel(block = HISTOGRAM_THREADS, instances(<u32>, <u64>))]
+#[kernel(block = HISTOGRAM_THREADS, uninit_shared, instances(<u32>, <u64>))]
 pub(crate) fn count_digits<K: Bits>(
     codec: Codec,
     digits: Digits,
@@ -161,7 +161,7 @@ pub(crate) fn count_digits<K: Bits>(
 }
 
 #[cfg(feature = "sort")]
-#[kernel(block = SORT_THREADS, min_blocks = SORT_BLOCKS, instances(
+#[kernel(block = SORT_THREADS, uninit_shared, min_blocks = SORT_BLOCKS, instances(
     <u32, u32, false>, <u32, u32, true>, <u32, u64, true>, <u64, u32, false>, <u64, u32, true>, <u64, u64, true>,
 ))]
 pub(crate) fn sort_pass<K: Bits, V: Bits, const PAIRS: bool>(
@@ -175,7 +175,7 @@ pub(crate) fn sort_pass<K: Bits, V: Bits, const PAIRS: bool>(
 }
 
 #[cfg(feature = "matmul")]
-#[kernel(block = (MATMUL_THREADS[0], MATMUL_THREADS[1]), min_blocks = MATMUL_BLOCKS)]
+#[kernel(block = (MATMUL_THREADS[0], MATMUL_THREADS[1]), uninit_shared, min_blocks = MATMUL_BLOCKS)]
 pub(crate) fn matmul(
     depth: usize,
     a: &[f32],

@@ -34,20 +34,20 @@ impl Segments<'_> {
 pub fn segments<O: Operator>(operator: O, input: &[O::Value], segments: &Segments, output: Cells<O::Value>) {
     let (block, wave, short) = (this_block(), this_wave(), segments.short);
     let combine = |left, right| operator.combine(left, right);
-    let (mut segment, step) = match short {
-        true => (block.id() * wave.count() + wave.id(), block.count() * wave.count()),
-        false => (block.id(), block.count()),
-    };
-    while segment < output.len() {
-        let items = &input[segments.range(segment, input.len())];
+    // Every wave takes the same steps, so that the block's barriers need no check.
+    let (own, at_once) = if short { (wave.id(), wave.count()) } else { (0, 1) };
+    let mut first = block.id() * at_once;
+    while first < output.len() {
+        let segment = Some(first + own).filter(|&segment| segment < output.len());
+        let items = segment.map_or(&[][..], |segment| &input[segments.range(segment, input.len())]);
         let part =
             lane_part(operator, items, if short { Turn::ALONE } else { Turn { number: wave.id(), of: wave.count() } });
         let (total, rank) =
             if short { (wave.reduce(part, combine), wave.rank()) } else { (block.reduce(part, combine), block.rank()) };
-        if rank == 0 {
+        if let (0, Some(segment)) = (rank, segment) {
             output.set(segment, total);
         }
-        segment += step;
+        first += block.count() * at_once;
     }
 }
 

@@ -141,6 +141,7 @@ functions! {
     fn GlobalGetValueType(global: Value) -> Type;
     fn CountParams(function: Value) -> c_uint;
     fn GetParam(function: Value, index: c_uint) -> Value;
+    fn GetParamParent(parameter: Value) -> Value;
     fn ReplaceAllUsesWith(old: Value, new: Value);
     fn InstructionEraseFromParent(instruction: Value);
     fn GetInstructionOpcode(instruction: Value) -> c_int;
@@ -177,11 +178,13 @@ functions! {
     fn ConstIntGetZExtValue(constant: Value) -> u64;
     fn GetAlignment(local: Value) -> c_uint;
     fn GetConstOpcode(expression: Value) -> c_int;
+    fn GetGEPSourceElementType(address: Value) -> Type;
     fn IsInBounds(address: Value) -> c_int;
     fn IsNull(value: Value) -> c_int;
     fn IsAConstantExpr(value: Value) -> Option<Value>;
     fn IsAGlobalVariable(value: Value) -> Option<Value>;
     fn IsAInstruction(value: Value) -> Option<Value>;
+    fn IsAArgument(value: Value) -> Option<Value>;
     fn IsAFunction(value: Value) -> Option<Value>;
     fn IsAInlineAsm(value: Value) -> Option<Value>;
     fn IsAConstantStruct(value: Value) -> Option<Value>;
@@ -201,6 +204,7 @@ functions! {
     fn PointerTypeInContext(context: Context, address_space: c_uint) -> Type;
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
     fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
+    fn StoreSizeOfType(layout: Layout, kind: Type) -> u64;
     fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;
     fn ConstVector(elements: *const Value, len: c_uint) -> Value;
     fn ConstTrunc(constant: Value, kind: Type) -> Value;

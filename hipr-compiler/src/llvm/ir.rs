@@ -16,6 +16,7 @@ const RESULT: c_uint = 0;
 /// LLVM's numbers for some instructions.
 pub mod opcode {
     pub const RETURN: i32 = 1;
+    pub const BRANCH: i32 = 2;
     pub const ADD: i32 = 8;
     pub const FLOAT_ADD: i32 = 9;
     pub const SUBTRACT: i32 = 10;
@@ -388,6 +389,11 @@ impl Value {
         api::GetInstructionOpcode(self)
     }
 
+    /// The opcode of an instruction or of a constant expression, or 0 for any other value.
+    pub fn operation(self) -> i32 {
+        if api::IsAConstantExpr(self).is_some() { api::GetConstOpcode(self) } else { self.opcode() }
+    }
+
     /// The ordering of a fence or an atomic access, or 0 for any other value.
     pub fn ordering(self) -> i32 {
         match self.opcode() {
@@ -400,6 +406,11 @@ impl Value {
     /// What this calls, if it is a call.
     pub fn callee(self) -> Option<Self> {
         (self.opcode() == opcode::CALL).then(|| api::GetCalledValue(self))
+    }
+
+    /// Sends a call to another function of the same type.
+    pub fn set_callee(self, function: Self) {
+        api::SetOperand(self, self.arguments().len() as c_uint, function);
     }
 
     /// The text of the inline assembly that this calls, if it does.
@@ -446,6 +457,13 @@ impl Value {
     /// Whether a function has an attribute.
     pub fn has_attribute(self, name: &str) -> bool {
         api::GetEnumAttributeAtIndex(self, FUNCTION, attribute_kind(name)).is_some()
+    }
+
+    /// Whether this is a function's parameter that has an attribute.
+    pub fn is_parameter_with(self, name: &str) -> bool {
+        let Some(function) = api::IsAArgument(self).map(api::GetParamParent) else { return false };
+        let index = function.parameters().zip(1..).find(|(parameter, _)| *parameter == self);
+        index.is_some_and(|(_, index)| api::GetEnumAttributeAtIndex(function, index, attribute_kind(name)).is_some())
     }
 
     /// The alignment that a call states for one of its arguments, or 1.

@@ -8,6 +8,7 @@ const HALF: i32 = 1;
 const FLOAT: i32 = 2;
 const DOUBLE: i32 = 3;
 const INTEGER: i32 = 8;
+const ARRAY: i32 = 11;
 const VECTOR: i32 = 13;
 const BFLOAT: i32 = 18;
 
@@ -15,6 +16,11 @@ impl Type {
     /// A vector's length, or `None` for any other type.
     pub fn lanes(self) -> Option<u32> {
         (api::GetTypeKind(self) == VECTOR).then(|| api::GetVectorSize(self))
+    }
+
+    /// The type of an array's elements, or `None` for any other type.
+    pub fn array_element(self) -> Option<Self> {
+        (api::GetTypeKind(self) == ARRAY).then(|| api::GetElementType(self))
     }
 
     /// The type of a vector's elements, or else this type.

@@ -38,13 +38,8 @@ pub fn restore_facts(module: Module) -> bool {
     has_folded
 }
 
-/// The opcode of an instruction or of a constant expression.
-fn operation(value: Value) -> i32 {
-    if api::IsAConstantExpr(value).is_some() { api::GetConstOpcode(value) } else { value.opcode() }
-}
-
 fn uncast(value: Value) -> Value {
-    match operation(value) {
+    match value.operation() {
         opcode::POINTER_TO_INTEGER | opcode::ADDRESS_SPACE_CAST => uncast(api::GetOperand(value, 0)),
         _ => value,
     }
@@ -53,7 +48,7 @@ fn uncast(value: Value) -> Value {
 /// Whether an address is that of a local or a global, or lies within one.
 fn is_object(value: Value) -> bool {
     let value = uncast(value);
-    match operation(value) {
+    match value.operation() {
         opcode::ELEMENT_ADDRESS => api::IsInBounds(value) != 0 && is_object(api::GetOperand(value, 0)),
         operation => operation == opcode::LOCAL || api::IsAGlobalVariable(value).is_some(),
     }

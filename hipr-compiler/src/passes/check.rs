@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use super::entry::{ENTRY_PREFIX, Kernel, RUN_PREFIX};
+use super::panic;
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::opcode;
@@ -40,7 +41,7 @@ pub fn stack(module: Module, kernels: &[Kernel]) -> Result<()> {
     for kernel in kernels.iter().filter(|kernel| kernel.stack == 0) {
         for callee in kernel.entry(module).instructions().filter_map(Value::callee) {
             let fault = match api::IsAFunction(callee) {
-                Some(function) if function.is_defined() && !function.name().starts_with("hipr_panic") => {
+                Some(function) if function.is_defined() && !panic::is_handler(&function.name()) => {
                     format!("calls `{}`, which is recursive", display(function))
                 }
                 None if api::IsAInlineAsm(callee).is_none() => {

@@ -29,7 +29,6 @@ pub struct Kernel {
     min_blocks: u32,
     pub stack: u32,
     /// Whether the kernel opted out of the zero fill of its shared memory.
-    #[allow(dead_code)]
     pub uninit_shared: bool,
     /// Each word's kind, alignment and bytes.
     words: Vec<[u32; 3]>,

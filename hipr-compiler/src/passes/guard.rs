@@ -9,9 +9,10 @@
 //! branch on a loaded value has a loop between it and the place where its sides join. A side that only panics does not
 //! count.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::entry::Kernel;
+use crate::analysis::flow::Flow;
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Block, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
@@ -55,15 +56,10 @@ pub fn insert(module: Module, kernels: &[Kernel]) -> Result<()> {
 
 /// Whether what memory holds can decide if a loop of `function` runs, or for how long.
 fn has_loop_on_data(function: Value) -> bool {
-    let first = function.blocks().next().expect("a function has a block");
-    let (_, loop_headers) = depth_first(first, |block| block.successors());
-    if loop_headers.is_empty() {
-        return false;
-    }
-    let joins = immediate_post_dominators(function);
-    let can_return = |block: &Block| joins.contains_key(block);
-    if !loop_headers.iter().all(can_return) {
-        return true;
+    let flow = Flow::new(function, |_| false);
+    let loops = flow.loops();
+    if loops.is_empty() || loops.iter().any(|cycle| !cycle.has_way_out(&flow)) {
+        return !loops.is_empty();
     }
     let mut pending: Vec<_> = function.instructions().filter(|value| reads_memory(*value)).collect();
     let mut loaded = HashSet::new();
@@ -72,19 +68,14 @@ fn has_loop_on_data(function: Value) -> bool {
             continue;
         }
         pending.extend(value.users());
-        let branch = api::GetInstructionParent(value);
-        if value != branch.terminator() || branch.successors().into_iter().filter(can_return).count() < 2 {
-            continue;
+        let fork = api::GetInstructionParent(value);
+        if value == fork.terminator() && flow.is_fork(fork) {
+            let region = flow.region(fork);
+            if loops.iter().any(|cycle| region.contains(&cycle.header)) {
+                return true;
+            }
+            pending.extend(region.into_iter().chain(flow.join(fork)).flat_map(Block::phis));
         }
-        let join = joins[&branch];
-        let onwards = |block: Block| {
-            block.successors().into_iter().filter(|next| can_return(next) && Some(*next) != join).collect()
-        };
-        let (apart, inner_headers) = depth_first(branch, onwards);
-        if !inner_headers.is_empty() {
-            return true;
-        }
-        pending.extend(apart.into_iter().filter(|block| *block != branch).chain(join).flat_map(Block::phis));
     }
     false
 }
@@ -100,60 +91,4 @@ fn reads_memory(instruction: Value) -> bool {
             instruction.callee().is_some_and(|callee| !(callee.is_intrinsic() && callee.has_attribute("speculatable")))
         }
     }
-}
-
-/// The nodes that `next` leads to from `start`, in post-order, and the targets of the edges that close a cycle.
-fn depth_first<N: Copy + Eq + std::hash::Hash>(start: N, next: impl Fn(N) -> Vec<N>) -> (Vec<N>, HashSet<N>) {
-    let (mut order, mut headers) = (Vec::new(), HashSet::new());
-    let (mut path, mut is_on_path) = (vec![(start, next(start))], HashMap::from([(start, true)]));
-    while let Some((node, unvisited)) = path.last_mut() {
-        match unvisited.pop().map(|successor| (successor, is_on_path.get(&successor))) {
-            Some((successor, None)) => {
-                is_on_path.insert(successor, true);
-                path.push((successor, next(successor)));
-            }
-            Some((successor, Some(true))) => _ = headers.insert(successor),
-            Some((_, Some(false))) => {}
-            None => {
-                is_on_path.insert(*node, false);
-                order.push(*node);
-                path.pop();
-            }
-        }
-    }
-    (order, headers)
-}
-
-/// For each block that can reach a return, the first block that lies on all its ways there, if there is one.
-///
-/// This is the algorithm of Cooper, Harvey and Kennedy on the reversed graph, in which `None` follows every return.
-fn immediate_post_dominators(function: Value) -> HashMap<Block, Option<Block>> {
-    let successors = |block: Block| match block.terminator().opcode() {
-        opcode::RETURN => vec![None],
-        _ => block.successors().into_iter().map(Some).collect(),
-    };
-    let mut predecessors = HashMap::<_, Vec<_>>::new();
-    for block in function.blocks() {
-        successors(block).into_iter().for_each(|next| predecessors.entry(next).or_default().push(Some(block)));
-    }
-    let (order, _) = depth_first(None, |node| predecessors.get(&node).cloned().unwrap_or_default());
-    let numbers: HashMap<_, _> = order.iter().copied().zip(0usize..).collect();
-    let end = order.len() - 1;
-    let mut parents = HashMap::from([(end, end)]);
-    let mut has_changed = true;
-    while std::mem::take(&mut has_changed) {
-        for (number, block) in order.iter().enumerate().rev().filter_map(|(number, node)| Some((number, (*node)?))) {
-            let numbered = successors(block).into_iter().filter_map(|next| numbers.get(&next).copied());
-            let common_ancestor = |mut a: usize, mut b: usize| {
-                while a != b {
-                    (a, b) = (parents[&a.min(b)], a.max(b));
-                }
-                a
-            };
-            let parent = numbered.filter(|next| parents.contains_key(next)).reduce(common_ancestor);
-            let parent = parent.expect("the successor that the search came from is earlier in this order");
-            has_changed |= parents.insert(number, parent) != Some(parent);
-        }
-    }
-    parents.into_iter().filter_map(|(number, parent)| Some((order[number]?, order[parent]))).collect()
 }

@@ -2,9 +2,14 @@
 
 pub mod address;
 pub mod check;
+pub mod collectives;
+pub mod divergence;
 pub mod entry;
 pub mod guard;
 pub mod half;
 pub mod link;
+pub mod marker;
 pub mod panic;
 pub mod platform;
+pub mod polls;
+pub mod shared_fill;

@@ -20,6 +20,11 @@ pub fn exit(vendor: Vendor) -> &'static str {
     }
 }
 
+/// Whether this names one of the functions that handle a panic.
+pub fn is_handler(name: &str) -> bool {
+    name.starts_with(REPORT)
+}
+
 /// Functions of `core` whose arguments would be lost in formatting, and those that take their place.
 const REDIRECTS: [(&str, &str); 6] = [
     ("core::panicking::panic_bounds_check", "hipr_panic_index"),

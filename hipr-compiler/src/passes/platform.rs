@@ -1,6 +1,7 @@
 //! Defines the functions that `hipr-kernels` writes in LLVM IR, and readies all functions for a GPU.
 
 use super::entry::LAUNCH_VALUES;
+use super::marker;
 use crate::Target;
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Module};
@@ -41,7 +42,7 @@ pub fn define(module: Module) -> Result<()> {
     module.link(all);
 
     // rustc's declarations say nothing of what these functions do, and linking keeps the first it sees.
-    let precise = module.sibling(&supplied)?;
+    let precise = module.sibling(&(supplied + &marker::declarations()))?;
     for (name, model) in precise.functions().map(|function| (function.name(), function)) {
         if let Some(function) = module.function(&name) {
             function.copy_attributes(model);

@@ -106,4 +106,6 @@ pub enum PanicKind {
     Index = 2,
     /// `values` holds the start and end of a range, and the length of the slice it did not fit.
     Range = 3,
+    /// Not all the threads of a group came to one barrier or collective.
+    Divergence = 4,
 }

@@ -19,6 +19,8 @@ pub struct GridHeader {
     pub opened: Line,
     /// How many times the grid has met those of other devices.
     pub meetings: Line,
+    /// The call that the last block to come to a barrier was at, in a kernel whose barriers are checked.
+    pub call: u64,
 }
 
 impl GridHeader {
@@ -36,6 +38,8 @@ pub struct Post {
     pub arrived: u32,
     /// The host sets this to 1 once the grid has ended, or has failed to start.
     pub ended: u32,
+    /// What the grid came to its last even and odd meetings for, which must be the same in every grid.
+    pub calls: [u64; 2],
 }
 
 impl Post {

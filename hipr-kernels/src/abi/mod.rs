@@ -12,6 +12,7 @@ mod param;
 mod signature;
 mod surface;
 
+pub use crate::platform::is_abandoned;
 pub use agreement::{Built, Verdict};
 pub use context::{ANY_EARLIER, Ancestors, Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
 pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES, Membership, Post};

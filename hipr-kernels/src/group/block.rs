@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::scratch::Scratch;
-use super::{Group, Lanes, Scan, check_rank, sealed::Sealed, this_wave, wave_size};
-use crate::platform;
+use super::{Group, Scan, check_rank, sealed::Sealed, this_wave, wave_size};
+use crate::platform::{self, NO_RANK, WHOLE_BLOCK};
 
 /// The calling thread's block.
 #[derive(Clone, Copy, Debug)]
@@ -104,10 +104,10 @@ impl Block {
             totals.set(wave, total);
         }
         self.sync();
-        let result = totals.fold(wave, waves, combine);
+        let (before, total) = totals.fold(wave, waves, combine);
         // The next collective uses the same slots.
         self.sync();
-        result
+        (before, platform::uniform(total, WHOLE_BLOCK))
     }
 
     /// Combines one value a wave, which all its lanes hold.
@@ -138,7 +138,7 @@ impl Group for Block {
 
     #[inline(always)]
     fn sync(self) {
-        platform::sync_block();
+        platform::sync_block(NO_RANK);
     }
 
     #[inline(always)]
@@ -148,10 +148,10 @@ impl Group for Block {
         if self.rank() == rank {
             slots.set(0, value);
         }
-        self.sync();
+        platform::sync_block(rank);
         let value = slots.get(0);
         self.sync();
-        value
+        platform::uniform(value, WHOLE_BLOCK)
     }
 
     #[inline(always)]
@@ -163,7 +163,7 @@ impl Group for Block {
     fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let wave = this_wave();
         let inclusive = wave.inclusive_scan(value, &combine);
-        let exclusive = (wave.lane() > 0).then_some(wave.shuffle_up(inclusive, 1));
+        let exclusive = wave.run().previous(inclusive);
         let is_last = wave.lane().wrapping_add(1) == wave.size();
         let (before, total) = self.combine_waves(is_last.then_some(inclusive), wave.count(), &combine);
         Scan { exclusive, inclusive, total }.within(before, total, combine)

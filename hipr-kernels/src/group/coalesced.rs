@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::run::exchange;
+use super::members::Members;
 use super::{Group, LaneMask, Lanes, Scan, check_rank, sealed::Sealed};
 use crate::platform::{self, Shuffle};
 
@@ -45,12 +45,17 @@ impl Coalesced {
         self.lanes
     }
 
+    #[inline(always)]
+    fn members(self) -> Members {
+        Members { lanes: self.lanes.to_bits(), width: platform::wave_size() }
+    }
+
     /// The value of the thread at `rank`, or this thread's if there is none.
     #[inline(always)]
     #[track_caller]
     fn read<T: Pod>(self, value: T, rank: usize) -> T {
         let lane = if rank < self.size() { self.lane_of(rank) } else { platform::lane() };
-        exchange(Shuffle::Index, value, lane, platform::wave_size(), self.lanes.to_bits())
+        self.members().exchange(Shuffle::Index, value, lane, platform::wave_size())
     }
 
     /// Finds by bisection the last lane that has `rank` members below it.
@@ -80,13 +85,13 @@ impl Group for Coalesced {
 
     #[inline(always)]
     fn sync(self) {
-        platform::sync_lanes(self.lanes.to_bits());
+        self.members().sync();
     }
 
     #[inline(always)]
     fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size());
-        exchange(Shuffle::Broadcast, value, self.lane_of(rank), platform::wave_size(), self.lanes.to_bits())
+        self.members().exchange(Shuffle::Broadcast, value, self.lane_of(rank), platform::wave_size())
     }
 
     #[inline(always)]
@@ -116,14 +121,14 @@ impl Group for Coalesced {
 
     #[inline(always)]
     fn any(self, vote: bool) -> bool {
-        platform::ballot(vote, self.lanes.to_bits()) != 0
+        self.members().ballot(vote) != 0
     }
 }
 
 impl Lanes for Coalesced {
     #[inline(always)]
     fn ballot(self, vote: bool) -> LaneMask {
-        let (mut voters, mut ranks) = (platform::ballot(vote, self.lanes.to_bits()), 0);
+        let (mut voters, mut ranks) = (self.members().ballot(vote), 0);
         while voters != 0 {
             ranks |= 1u64.wrapping_shl(self.lanes.count_below(voters.trailing_zeros() as usize) as u32);
             voters &= voters - 1;

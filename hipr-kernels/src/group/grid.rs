@@ -7,7 +7,8 @@ use bytemuck::Pod;
 use super::scratch::Scratch;
 use super::{Group, Scan, check_rank, sealed::Sealed, this_block};
 use crate::abi::{GridHeader, GridKnown, Layout, Param, Shape, Words};
-use crate::{grid_rank, grid_size, platform};
+use crate::platform::{self, NO_RANK, WHOLE_GRID};
+use crate::{grid_rank, grid_size};
 
 /// A kernel parameter that makes the launch cooperative, and the [`Group`] of all its threads.
 ///
@@ -32,18 +33,26 @@ pub struct Grid<'launch> {
 }
 
 impl Grid<'_> {
-    /// Leaves each value that a thread brings in its block's slot, and waits for the grid.
+    /// Leaves each value that a thread brings in its block's slot, and waits for the grid. All must name the same `rank`.
     #[inline(always)]
     #[track_caller]
-    fn gather<T: Pod>(self, value: Option<T>) -> Scratch<T> {
+    fn gather<T: Pod>(self, value: Option<T>, rank: usize) -> Scratch<T> {
         let block = this_block();
         // SAFETY: the slots follow the header.
         let slots = unsafe { Scratch::in_turn(self.header.add(1).cast(), block.count(), platform::grid_barriers()) };
         if let Some(value) = value {
             slots.set(block.id(), value);
         }
-        self.sync();
+        self.sync_naming(rank);
         slots
+    }
+
+    /// A barrier at which all the threads must name the same `rank`.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn sync_naming(self, rank: usize) {
+        // SAFETY: the header is this launch's, which is cooperative.
+        unsafe { platform::sync_grid(self.header, rank) }
     }
 }
 
@@ -75,30 +84,30 @@ impl Group for Grid<'_> {
 
     #[inline(always)]
     fn sync(self) {
-        // SAFETY: the header is this launch's, which is cooperative.
-        unsafe { platform::sync_grid(self.header) }
+        self.sync_naming(NO_RANK);
     }
 
     #[inline(always)]
     fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size());
-        self.gather((self.rank() == rank).then_some(value)).get(rank / this_block().size())
+        let slots = self.gather((self.rank() == rank).then_some(value), rank);
+        platform::uniform(slots.get(rank / this_block().size()), WHOLE_GRID)
     }
 
     #[inline(always)]
     fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let block = this_block();
-        let totals = self.gather(block.reduce_for_leader(value, &combine));
-        reduce_slots(totals, block.count(), combine)
+        let totals = self.gather(block.reduce_for_leader(value, &combine), NO_RANK);
+        platform::uniform(reduce_slots(totals, block.count(), combine), WHOLE_GRID)
     }
 
     #[inline(always)]
     fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let block = this_block();
         let near = block.scan(value, &combine);
-        let totals = self.gather((block.rank() == 0).then_some(near.total));
+        let totals = self.gather((block.rank() == 0).then_some(near.total), NO_RANK);
         let before = if block.id() > 0 { Some(reduce_slots(totals, block.id(), &combine)) } else { None };
-        near.within(before, reduce_slots(totals, block.count(), &combine), &combine)
+        near.within(before, platform::uniform(reduce_slots(totals, block.count(), &combine), WHOLE_GRID), &combine)
     }
 }
 
@@ -112,8 +121,11 @@ unsafe impl Param<Grid<'static>> for fn(Grid<'_>) {
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Grid<'launch> {
-        platform::join_grid();
         // SAFETY: the runtime wrote that address.
-        Grid { header: unsafe { words.take() }, launch: PhantomData }
+        unsafe {
+            let header = words.take();
+            platform::join_grid(header);
+            Grid { header, launch: PhantomData }
+        }
     }
 }

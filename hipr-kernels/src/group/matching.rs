@@ -25,6 +25,7 @@ impl Wave {
     pub fn matching<const BITS: u32>(self, value: u32) -> LaneMask {
         const { assert!(BITS <= u32::BITS, "a value has 32 bits") };
         let mut lanes = LaneMask::below(self.size()).to_bits();
+        platform::expect_lanes(platform::wave_size(), u64::MAX, u64::MAX, platform::NO_RANK);
         for pair in 0..BITS.div_ceil(2) {
             lanes = platform::agreeing(lanes, value, [1 << (2 * pair), 1 << (2 * pair + 1).min(BITS - 1)]);
         }

@@ -5,6 +5,7 @@ mod coalesced;
 mod grid;
 mod lane_mask;
 mod matching;
+mod members;
 mod multi_grid;
 mod run;
 mod scratch;
@@ -24,7 +25,7 @@ pub use wave::{Wave, this_wave, wave_size};
 /// A set of threads, as one of them sees it.
 ///
 /// Every method but `size` and `rank` is *collective*: all the group's threads must reach the same call. If some do
-/// not, a GPU may hang or give arbitrary values, and the CPU device reports it. A collective needs no memory or
+/// not, the launch fails on every device. A collective needs no memory or
 /// barrier from its caller. On a block or a grid it is also a [`sync`](Self::sync), and its values can have at most
 /// 128 bytes.
 ///
@@ -56,7 +57,7 @@ pub trait Group: Copy + sealed::Sealed {
     #[track_caller]
     fn sync(self);
 
-    /// The `value` of the thread at `rank`, which must be the same rank in every thread.
+    /// The `value` of the thread at `rank`, which must be the same rank in every thread or the launch fails.
     ///
     /// # Panics
     ///

@@ -8,7 +8,8 @@ use bytemuck::Pod;
 use super::scratch::Scratch;
 use super::{Grid, Group, Scan, check_rank, sealed::Sealed, this_block};
 use crate::abi::{GridKnown, GridUnknown, Implicit, Layout, Membership, Param, Parameter, Post, Shape, Word, Words};
-use crate::{Cells, DeviceCopy, Ordering, Scope, platform};
+use crate::platform::{self, NO_RANK, WHOLE_GRID};
+use crate::{Cells, DeviceCopy, Ordering, Scope};
 
 /// A kernel parameter that is the [`Group`] of all the threads of `hipr::launch_multi_grid`, on all its devices.
 ///
@@ -60,23 +61,46 @@ impl<'launch> MultiGrid<'launch> {
         unsafe { &raw mut (*self.grid.header).meetings.0 }
     }
 
-    /// Has the grid's first thread wait for those of the others.
+    /// A barrier at which all the threads must name the same `rank`. The grids must also bring the same number of `bytes`.
     #[inline(always)]
     #[track_caller]
-    fn meet(self) {
+    fn sync_naming(self, rank: usize, bytes: usize) {
+        self.grid.sync_naming(rank);
+        if self.grid_count() > 1 {
+            if self.grid.rank() == 0 {
+                self.meet((rank << 8 | bytes) as u64);
+            }
+            self.grid.sync();
+        }
+    }
+
+    /// Has the grid's first thread wait for those of the others, which must have come for the same `call`.
+    #[inline(always)]
+    #[track_caller]
+    fn meet(self, call: u64) {
         // SAFETY: there is a post for each grid, whose fields are only reached atomically, and this thread alone writes
         // the count of meetings, between two barriers of its grid.
         unsafe {
             let meeting = platform::load_scratch(self.meetings()).wrapping_add(1);
             platform::store_scratch(self.meetings(), meeting);
             let own = self.member.posts.add(self.grid_id());
+            let call_of = |post: *mut Post| &raw mut (*post).calls[meeting as usize % 2];
+            platform::atomic_store(call_of(own), call, Ordering::Relaxed, Scope::System);
             platform::atomic_store(&raw mut (*own).arrived, meeting, Ordering::Release, Scope::System);
             for post in (0..self.grid_count()).map(|id| self.member.posts.add(id)) {
                 loop {
                     // In this order, since a grid may arrive and then end between the two.
                     let ended = platform::atomic_load(&raw mut (*post).ended, Ordering::Acquire, Scope::System);
                     let arrived = platform::atomic_load(&raw mut (*post).arrived, Ordering::Acquire, Scope::System);
-                    if arrived.wrapping_sub(meeting).cast_signed() >= 0 || !platform::pause() {
+                    if arrived.wrapping_sub(meeting).cast_signed() >= 0 {
+                        let theirs = platform::atomic_load(call_of(post), Ordering::Relaxed, Scope::System);
+                        assert!(
+                            theirs == call,
+                            "another device's grid is at another collective, or names another rank"
+                        );
+                        break;
+                    }
+                    if !platform::pause() {
                         break;
                     }
                     assert!(ended == 0, "another device's grid ended without reaching this barrier");
@@ -85,10 +109,11 @@ impl<'launch> MultiGrid<'launch> {
         }
     }
 
-    /// Leaves a thread's `entry`, a value and a slot for it, and waits for every grid. There must be several.
+    /// Leaves a thread's `entry`, a value and a slot for it, and waits for every grid. There must be several, and all
+    /// their threads must name the same `rank`.
     #[inline(always)]
     #[track_caller]
-    fn gather<T: Pod>(self, entry: Option<(usize, T)>) -> Scratch<T> {
+    fn gather<T: Pod>(self, entry: Option<(usize, T)>, rank: usize) -> Scratch<T> {
         // SAFETY: the slots follow the posts.
         let slots = unsafe {
             let sets = self.member.posts.add(self.grid_count()).cast();
@@ -97,7 +122,7 @@ impl<'launch> MultiGrid<'launch> {
         if let Some((slot, value)) = entry {
             slots.set(slot, value);
         }
-        self.sync();
+        self.sync_naming(rank, size_of::<T>());
         slots
     }
 
@@ -108,11 +133,13 @@ impl<'launch> MultiGrid<'launch> {
         if self.grid_count() == 1 {
             return (None, total);
         }
-        let (totals, block) = (self.gather((self.grid.rank() == 0).then_some((self.grid_id(), total))), this_block());
+        let totals = self.gather((self.grid.rank() == 0).then_some((self.grid_id(), total)), NO_RANK);
+        let block = this_block();
         // The slots are across the bus, so one thread reads them for its block.
         let (before, all) =
             if block.rank() == 0 { totals.fold(self.grid_id(), self.grid_count(), combine) } else { (None, total) };
-        ((self.grid_id() > 0).then_some(block.broadcast(before.unwrap_or(total), 0)), block.broadcast(all, 0))
+        let before = (self.grid_id() > 0).then_some(block.broadcast(before.unwrap_or(total), 0));
+        (before, platform::uniform(block.broadcast(all, 0), WHOLE_GRID))
     }
 }
 
@@ -131,13 +158,7 @@ impl Group for MultiGrid<'_> {
 
     #[inline(always)]
     fn sync(self) {
-        self.grid.sync();
-        if self.grid_count() > 1 {
-            if self.grid.rank() == 0 {
-                self.meet();
-            }
-            self.grid.sync();
-        }
+        self.sync_naming(NO_RANK, 0);
     }
 
     #[inline(always)]
@@ -146,8 +167,8 @@ impl Group for MultiGrid<'_> {
         if self.grid_count() == 1 {
             return self.grid.broadcast(value, rank);
         }
-        let (slots, block) = (self.gather((self.rank() == rank).then_some((0, value))), this_block());
-        block.broadcast(if block.rank() == 0 { slots.get(0) } else { value }, 0)
+        let (slots, block) = (self.gather((self.rank() == rank).then_some((0, value)), rank), this_block());
+        platform::uniform(block.broadcast(if block.rank() == 0 { slots.get(0) } else { value }, 0), WHOLE_GRID)
     }
 
     #[inline(always)]

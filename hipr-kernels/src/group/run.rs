@@ -5,8 +5,9 @@
 
 use bytemuck::Pod;
 
+use super::members::Members;
 use super::{LaneMask, Scan, check_rank};
-use crate::platform::{self, LaneWord, ROW, Shuffle};
+use crate::platform::{self, ROW, Shuffle};
 
 /// The first `size` of `width` lanes. `width` is a power of two, and the first lane is a multiple of it.
 #[derive(Clone, Copy)]
@@ -27,18 +28,19 @@ impl Run {
     }
 
     #[inline(always)]
-    pub fn members(self) -> u64 {
-        if self.width == platform::wave_size() {
+    pub fn members(self) -> Members {
+        let lanes = if self.width == platform::wave_size() {
             u64::MAX
         } else {
             LaneMask::below(self.width as usize).to_bits().wrapping_shl(self.first_lane())
-        }
+        };
+        Members { lanes, width: self.width }
     }
 
     #[inline(always)]
     #[track_caller]
     pub fn ballot(self, vote: bool) -> LaneMask {
-        LaneMask::from_bits(platform::ballot(vote, self.members()).wrapping_shr(self.first_lane()))
+        LaneMask::from_bits(self.members().ballot(vote).wrapping_shr(self.first_lane()))
     }
 
     /// The value from `amount` lanes away, or the thread's own if that is outside the run.
@@ -46,7 +48,7 @@ impl Run {
     #[track_caller]
     pub fn shuffle<T: Pod>(self, kind: Shuffle, value: T, amount: usize) -> T {
         let amount = if amount < self.width as usize { amount as u32 } else { 0 };
-        let other = exchange(kind, value, amount, self.width, self.members());
+        let other = self.members().exchange(kind, value, amount, self.width);
         if self.size == self.width || kind.source(self.rank(), amount, self.width) < self.size { other } else { value }
     }
 
@@ -54,7 +56,7 @@ impl Run {
     #[track_caller]
     pub fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size as usize);
-        exchange(Shuffle::Broadcast, value, rank as u32, self.width, self.members())
+        platform::uniform(self.members().exchange(Shuffle::Broadcast, value, rank as u32, self.width), self.width)
     }
 
     #[inline(always)]
@@ -65,12 +67,12 @@ impl Run {
         }
         let mut half = 1;
         while half < self.width {
-            let other = exchange(Shuffle::OtherHalf, value, half, self.width, self.members());
+            let other = self.members().exchange(Shuffle::OtherHalf, value, half, self.width);
             // Where the operator commutes, the optimiser sees that both arms are one.
             value = if self.rank() & half == 0 { combine(value, other) } else { combine(other, value) };
             half <<= 1;
         }
-        value
+        platform::uniform(value, self.width)
     }
 
     /// Ranks from `size` up may take part too, if the wave has them. They combine nothing.
@@ -80,9 +82,9 @@ impl Run {
         let (rank, mut step) = (self.rank(), 1);
         while step < self.width {
             let (below, applies) = if step < ROW {
-                (exchange(Shuffle::UpInRow, value, step, self.width.min(ROW), self.members()), rank % ROW >= step)
+                (self.members().exchange(Shuffle::UpInRow, value, step, self.width.min(ROW)), rank % ROW >= step)
             } else {
-                (exchange(Shuffle::LowerHalf, value, step.wrapping_sub(1), step << 1, self.members()), rank & step != 0)
+                (self.members().exchange(Shuffle::LowerHalf, value, step.wrapping_sub(1), step << 1), rank & step != 0)
             };
             if applies && rank < self.size {
                 value = combine(below, value);
@@ -96,22 +98,16 @@ impl Run {
     #[track_caller]
     pub fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let inclusive = self.inclusive_scan(value, combine);
-        let exclusive = (self.rank() > 0).then_some(self.shuffle(Shuffle::Up, inclusive, 1));
+        let exclusive = self.previous(inclusive);
         Scan { exclusive, inclusive, total: self.broadcast(inclusive, self.size.wrapping_sub(1) as usize) }
     }
-}
 
-/// Moves `value` among lanes, a word at a time.
-#[inline(always)]
-#[track_caller]
-pub(super) fn exchange<T: Pod>(kind: Shuffle, mut value: T, amount: u32, width: u32, members: u64) -> T {
-    for bytes in bytemuck::bytes_of_mut(&mut value).chunks_mut(size_of::<LaneWord>()) {
-        let mut word = [0; size_of::<LaneWord>()];
-        word[..bytes.len()].copy_from_slice(bytes);
-        word = platform::shuffle(kind, LaneWord::from_ne_bytes(word), amount, width, members).to_ne_bytes();
-        bytes.copy_from_slice(&word[..bytes.len()]);
+    /// The `value` of the rank below this one, if there is one.
+    #[inline(always)]
+    #[track_caller]
+    pub fn previous<T: Pod>(self, value: T) -> Option<T> {
+        (self.rank() > 0).then_some(self.shuffle(Shuffle::Up, value, 1))
     }
-    value
 }
 
 /// Makes a group of a type whose method `run` gives its lanes.
@@ -121,7 +117,7 @@ macro_rules! group_of_run {
             use bytemuck::Pod;
 
             use $crate::group::{Group, LaneMask, Lanes, Scan, sealed::Sealed};
-            use $crate::platform::{self, Shuffle};
+            use $crate::platform::Shuffle;
 
             impl<$($generics)*> Sealed for $group {}
 
@@ -138,7 +134,7 @@ macro_rules! group_of_run {
 
                 #[inline(always)]
                 fn sync(self) {
-                    platform::sync_lanes(self.run().members());
+                    self.run().members().sync();
                 }
 
                 #[inline(always)]
@@ -161,9 +157,16 @@ macro_rules! group_of_run {
                     self.run().inclusive_scan(value, combine)
                 }
 
+                // Unlike `scan`, this does not read the last lane, which may have returned.
+                #[inline(always)]
+                fn exclusive_scan<T: Pod>(self, value: T, initial: T, combine: impl Fn(T, T) -> T) -> T {
+                    let before = self.run().previous(self.inclusive_scan(value, &combine));
+                    before.map_or(initial, |before| combine(initial, before))
+                }
+
                 #[inline(always)]
                 fn any(self, vote: bool) -> bool {
-                    platform::ballot(vote, self.run().members()) != 0
+                    self.run().members().ballot(vote) != 0
                 }
             }
 

@@ -16,7 +16,7 @@ pub fn wave_size() -> usize {
 
 /// The calling thread's wave: [`wave_size`] threads of consecutive ranks, or those left at a block's end.
 ///
-/// Threads that have returned cast no vote, and a shuffle from one gives an arbitrary value.
+/// Threads that have returned cast no vote. A call that needs the value of one fails the launch.
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "warp", alias = "wavefront")]
 pub struct Wave(PhantomData<*const ()>);

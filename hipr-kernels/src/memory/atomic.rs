@@ -169,8 +169,8 @@ impl<T: AtomicValue> Atomic<'_, T> {
 
     /// Waits until the element satisfies `done`, and returns that value with `Acquire` ordering.
     ///
-    /// This is the only sound way to spin: it ends the thread if another has panicked, and lets the
-    /// others run on the CPU device. The thread it waits for must be running, which is sure only in
+    /// At each turn it ends the thread if another has panicked, and lets the others run on the CPU device. A loop of
+    /// your own does both too, but only after many turns. The thread it waits for must be running, which is sure only in
     /// this block or a cooperative launch, and on AMD it must be in another wave.
     #[inline(always)]
     #[track_caller]
@@ -222,8 +222,7 @@ macro_rules! updates {
 }
 
 updates! {
-    /// Atomically adds `value` to the element, and returns what it was. Integers wrap, and a GPU may
-    /// flush subnormal floats to zero.
+    /// Atomically adds `value` to the element, and returns what it was. Integers wrap.
     #[doc(alias = "atomicAdd")]
     AtomicValue, fetch_add(value) = T::ADD, value;
     /// Atomically subtracts `value` from the element, and returns what it was.

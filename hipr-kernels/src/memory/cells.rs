@@ -147,6 +147,12 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn address(self, index: usize) -> *mut T {
+        #[cfg(not(hipr_device))]
+        if index >= self.len
+            && let Some(spare) = platform::spare_element()
+        {
+            return spare;
+        }
         let () = bounds(self.len)[index];
         // SAFETY: the index is in bounds.
         unsafe { self.start.add(index) }

@@ -1,7 +1,9 @@
 //! Output in which each element belongs to one thread.
 
+use core::iter::{Enumerate, Map};
 use core::marker::PhantomData;
 
+use super::output_iter::{OUTPUT_HINT, OutputIter};
 use super::view_len;
 use crate::abi::{GridKnown, Layout, Param, Shape, Word, Words};
 use crate::platform::Share;
@@ -63,10 +65,11 @@ impl<'launch, T> Disjoint<'launch, T> {
     /// As [`iter_mut`](Self::iter_mut), but every thread of a block takes the same number of steps, so
     /// the loop may hold barriers and shuffles. A thread past the end gets `None`.
     #[inline(always)]
-    pub fn iter_uniform(&mut self) -> impl Iterator<Item = Option<(usize, &mut T)>> {
+    pub fn iter_uniform(&mut self) -> OutputIter<impl Iterator<Item = Option<(usize, &mut T)>>> {
         let start = self.start;
         // SAFETY: these are this thread's indices, in bounds and each given once.
-        grid_stride_uniform(self.len).map(move |index| index.map(|index| (index, unsafe { &mut *start.add(index) })))
+        let element = move |index: usize| (index, unsafe { &mut *start.add(index) });
+        OutputIter::padded(grid_stride_uniform(self.len).map(move |index| index.map(element)), self.len)
     }
 
     /// The same view for a shorter time, to hand to a helper and keep.
@@ -75,14 +78,17 @@ impl<'launch, T> Disjoint<'launch, T> {
         Disjoint { start: self.start, len: self.len, share: self.share, launch: PhantomData }
     }
 
-    /// This thread's elements of two outputs side by side, with their index.
+    /// This thread's elements of two outputs side by side, with their index. [More](OutputIter::zip) can follow.
     ///
     /// # Panics
     ///
     /// If the lengths differ.
     #[inline(always)]
     #[track_caller]
-    pub fn zip<U>(self, other: Disjoint<'launch, U>) -> impl Iterator<Item = (usize, &'launch mut T, &'launch mut U)> {
+    pub fn zip<U>(
+        self,
+        other: Disjoint<'launch, U>,
+    ) -> OutputIter<impl Iterator<Item = (usize, &'launch mut T, &'launch mut U)>> {
         assert!(self.len == other.len, "zipped outputs differ in length");
         // SAFETY: at equal lengths this thread has the same indices in both views.
         self.into_iter().map(move |(index, first)| (index, first, unsafe { &mut *other.start.add(index) }))
@@ -115,6 +121,34 @@ pub struct DisjointIter<'launch, T> {
     indices: Stride,
 }
 
+impl<'launch, T> DisjointIter<'launch, T> {
+    /// As [`OutputIter::zip`].
+    ///
+    /// # Panics
+    ///
+    /// If `other` is an output too, at the step where one of the two runs out before the other.
+    #[inline(always)]
+    #[track_caller]
+    pub fn zip<U: IntoIterator>(
+        self,
+        other: U,
+    ) -> OutputIter<impl Iterator<Item = ((usize, &'launch mut T), U::Item)>> {
+        OutputIter::new(self).zip(other)
+    }
+
+    /// As [`OutputIter::map`].
+    #[inline(always)]
+    pub fn map<R, F: FnMut((usize, &'launch mut T)) -> R>(self, change: F) -> OutputIter<Map<Self, F>> {
+        OutputIter::new(self).map(change)
+    }
+
+    /// As [`OutputIter::enumerate`].
+    #[inline(always)]
+    pub fn enumerate(self) -> OutputIter<Enumerate<Self>> {
+        OutputIter::new(self).enumerate()
+    }
+}
+
 impl<'launch, T> Iterator for DisjointIter<'launch, T> {
     type Item = (usize, &'launch mut T);
 
@@ -124,6 +158,11 @@ impl<'launch, T> Iterator for DisjointIter<'launch, T> {
         // SAFETY: the index is in bounds, comes once, and is no other thread's, since ranks are unique
         // and the view cannot leave its thread.
         Some((index, unsafe { &mut *self.view.start.add(index) }))
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        OUTPUT_HINT
     }
 }
 

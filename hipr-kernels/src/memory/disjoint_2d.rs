@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use super::OutputIter;
 use crate::DeviceCopy;
 use crate::abi::{GridKnown, Layout, MAX_SIDE, Param, Shape, Word, Words};
 use crate::stride::{Plane, Stride, Stride2d};
@@ -45,7 +46,7 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
 
     /// This block's tiles. All its threads get the same ones, so the loop may hold barriers.
     #[inline(always)]
-    pub fn tiles(&mut self) -> impl Iterator<Item = DisjointTile<'_, T, W, H>> {
+    pub fn tiles(&mut self) -> OutputIter<impl Iterator<Item = DisjointTile<'_, T, W, H>>> {
         let Plane { block, blocks, thread, threads } = Plane::current();
         let sides = [threads[0].wrapping_mul(W), threads[1].wrapping_mul(H)].map(|side| side as u32);
         // A side of a tile is at most 2^10 threads of 2^16 elements, and one of the matrix at most 2^31. So every
@@ -58,7 +59,7 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
             )
         };
         let Self { start, width, height, pitch, .. } = *self;
-        Stride2d::new(along(0, width), along(1, height)).map(move |(x, y)| DisjointTile {
+        OutputIter::new(Stride2d::new(along(0, width), along(1, height))).map(move |(x, y)| DisjointTile {
             matrix: Disjoint2d { start, width, height, pitch, launch: PhantomData },
             origin: ((x as u32).wrapping_mul(sides[0]), (y as u32).wrapping_mul(sides[1])),
             thread,

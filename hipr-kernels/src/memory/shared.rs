@@ -5,15 +5,15 @@ use core::ops::Deref;
 use bytemuck::Pod;
 
 use super::{BlockMemory, Cells};
-use crate::DeviceCopy;
 use crate::abi::{GridUnknown, Layout, MAX_STATIC_SHARED, Param, Shape, Word, Words};
+use crate::{DeviceCopy, platform};
 
 /// Shared memory starts at this alignment, so that it can be cast to any vector.
 const ALIGN: usize = 16;
 
 /// A kernel parameter that gives each block `N` elements of shared memory. The host passes nothing for it.
 ///
-/// It has all the methods of [`Cells`]. It starts out holding arbitrary values.
+/// It has all the methods of [`Cells`]. It starts out as zeros, unless the kernel is marked `#[kernel(uninit_shared)]`.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -30,7 +30,7 @@ const ALIGN: usize = 16;
 #[doc(alias = "__shared__", alias = "LDS")]
 pub struct Shared<'launch, T, const N: usize>(SharedSlice<'launch, T>);
 
-/// A kernel parameter that gives each block shared memory whose length the host passes.
+/// A kernel parameter that gives each block shared memory whose length the host passes. It starts as [`Shared`] does.
 #[doc(alias = "HIP_DYNAMIC_SHARED")]
 pub type SharedSlice<'launch, T> = Cells<'launch, T, BlockMemory>;
 
@@ -43,14 +43,19 @@ impl<'launch, T, const N: usize> Deref for Shared<'launch, T, N> {
     }
 }
 
-/// Takes an address in shared memory, and tells the optimiser its alignment so that a cast needs no check.
+/// The view of a parameter's `len` elements at `start`, which then hold zeros.
+///
+/// # Safety
+///
+/// `start` must be from a `Word::Shared` or `Word::SharedOffset` with room for them, and the thread must be starting.
 #[inline(always)]
-unsafe fn take_address<T>(words: &mut Words<'_>) -> *mut T {
-    // SAFETY: the caller's word is a `Word::Shared` or `Word::SharedOffset` with at least this alignment.
+unsafe fn fresh<'launch, T: Pod>(start: *mut T, len: usize) -> SharedSlice<'launch, T> {
+    // SAFETY: the block has this memory until it ends, and such a word has at least this alignment.
     unsafe {
-        let address: *mut T = words.take();
-        core::hint::assert_unchecked(address.addr() & (ALIGN - 1) == 0);
-        address
+        // With this a cast needs no check.
+        core::hint::assert_unchecked(start.addr() & (ALIGN - 1) == 0);
+        platform::fill_shared(start.cast(), len.wrapping_mul(size_of::<T>()));
+        Cells::from_raw_parts(start, len)
     }
 }
 
@@ -68,8 +73,8 @@ unsafe impl<T: Pod + DeviceCopy, const N: usize> Param<Shared<'static, T, N>> fo
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Shared<'launch, T, N> {
-        // SAFETY: the block has this memory until it ends.
-        Shared(unsafe { Cells::from_raw_parts(take_address(words), N) })
+        // SAFETY: the word is the address of `N` elements.
+        Shared(unsafe { fresh(words.take(), N) })
     }
 }
 
@@ -86,7 +91,7 @@ unsafe impl<T: Pod + DeviceCopy> Param<SharedSlice<'static, T>> for fn(SharedSli
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> SharedSlice<'launch, T> {
-        // SAFETY: the block has this memory until it ends.
-        unsafe { Cells::from_raw_parts(take_address(words), words.take()) }
+        // SAFETY: the words are the address of the elements and their number.
+        unsafe { fresh(words.take(), words.take()) }
     }
 }

@@ -1,4 +1,4 @@
-//! Declares LLVM's intrinsics from their Rust signatures.
+//! Writes the IR of LLVM's intrinsics from their Rust signatures, and that of variables in shared memory.
 
 /// The IR type that carries a Rust scalar across a call.
 #[rustfmt::skip]
@@ -36,6 +36,19 @@ macro_rules! intrinsics {
             $(#[$meta])*
             $vis safe fn $function($($name: $type),*) -> $output =
                 call_ir!(($($name: $type),*) -> $output = "@llvm.", $intrinsic);
+        )*}
+    };
+}
+
+/// Declares functions that each give the address of some shared memory. A kernel pays only for those it calls.
+macro_rules! shared_variables {
+    ($($(#[$meta:meta])* fn $name:ident() -> $type:ty = [$bytes:literal, align $align:literal];)*) => {
+        llvm! {$(
+            $(#[$meta])*
+            safe fn $name() -> $type = concat!(
+                "ptr () { ret ptr addrspacecast (ptr addrspace(3) @hipr.", stringify!($name), " to ptr) }
+                @hipr.", stringify!($name), " = internal addrspace(3) global [", $bytes, " x i8] undef, align ", $align
+            );
         )*}
     };
 }

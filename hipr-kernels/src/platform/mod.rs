@@ -48,6 +48,22 @@ use crate::Ordering;
 /// The lanes in a row, which is as far as every AMD GPU can shift a value inside an arithmetic instruction.
 pub const ROW: u32 = 16;
 
+/// Stands for the rank to broadcast from, at a call that is no broadcast.
+pub const NO_RANK: usize = usize::MAX;
+
+/// The sizes of a block and of a grid, as [`uniform`] takes them.
+pub const WHOLE_BLOCK: u32 = 1024;
+pub const WHOLE_GRID: u32 = 2048;
+
+/// The lanes that the calling thread's wave has, which at the end of a block may be too few to fill it.
+#[cfg(hipr_device)]
+#[inline(always)]
+pub fn lanes_of_wave() -> u64 {
+    let left = block_size().wrapping_sub(thread_rank() ^ lane());
+    let count = if block_size().is_multiple_of(wave_size()) { wave_size() } else { left.min(wave_size()) };
+    u64::MAX.wrapping_shr(64u32.wrapping_sub(count))
+}
+
 /// How a shuffle chooses its source lane from an amount. The last four are special cases that AMD does faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shuffle {

@@ -44,7 +44,7 @@ fn hipr_panic_range(start: usize, end: usize, len: usize, location: &Location<'_
 }
 
 #[unsafe(no_mangle)]
-fn hipr_panic_expect(message: &str, location: &Location<'_>) -> ! {
+pub(super) fn hipr_panic_expect(message: &str, location: &Location<'_>) -> ! {
     // SAFETY: the address and the length are those of a string.
     unsafe { report(location, PanicKind::Message, message.as_ptr().expose_provenance(), message.len(), 0) }
 }
@@ -73,6 +73,13 @@ fn hipr_panic_assert(
         // SAFETY: no text is read, and there is a prefix for each kind.
         None => unsafe { report(location, PanicKind::Message, 1, 0, prefix) },
     }
+}
+
+/// Reports that not all the threads of a group came to the barrier or the collective at `location`.
+#[inline(always)]
+pub(super) fn diverge(location: &Location<'_>) -> ! {
+    // SAFETY: this kind has no values.
+    unsafe { report(location, PanicKind::Divergence, 0, 0, 0) }
 }
 
 /// Reports the literal parts of a message. Its values go unused, so the code that would format them is removed.

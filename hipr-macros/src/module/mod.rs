@@ -1,5 +1,6 @@
 //! A module is what gets compiled for the GPUs: an inline `mod`, a file, or the one that wraps a bare kernel.
 
+mod destructors;
 mod embed;
 mod file;
 mod hygiene;
@@ -36,7 +37,7 @@ pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     if keyword != "mod" || body.delimiter() != Delimiter::Brace {
         return Err(not_a_module());
     }
-    let mut items = mark::kernels(body.stream(), "");
+    let mut items = mark::kernels(destructors::guard(body.stream()), "");
     if matches!(Mode::current(), Mode::Build | Mode::Check) {
         let source = quote!(#keyword #name #body);
         let source = quote!(#[::hipr::module] #source);
@@ -69,6 +70,7 @@ pub fn bare(options: &TokenStream, mut function: ItemFn) -> syn::Result<TokenStr
         #[::hipr::kernel(#mark #options)]
         #function
     };
+    let items = destructors::guard(items);
     let images = matches!(Mode::current(), Mode::Build | Mode::Check)
         .then(|| Unit::of_tokens(&name, items.clone(), true).embed(rules, true));
     let module = format_ident!("__hipr_module_{}", name.unraw(), span = Span::call_site());

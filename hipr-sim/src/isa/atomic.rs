@@ -27,6 +27,12 @@ fn arithmetic(stem: &str, kind: Type) -> Option<Update> {
     }))
 }
 
+/// The same update of an `f32`, with subnormal operands and results taken for zeros.
+fn flushing(update: Update) -> Update {
+    let flush = |bits: u64| if f32::from_bits(bits as u32).is_subnormal() { bits & 1 << 31 } else { bits };
+    Box::new(move |old, operand, second| flush(update(flush(old), flush(operand), second)))
+}
+
 fn update(stem: &str, kind: Type) -> Option<Update> {
     Some(match stem {
         "swap" | "wrxchg" | "storexchg" => Box::new(|_, new, _| new),
@@ -70,7 +76,10 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     };
     let name = name.replace("_num", "");
     let (stem, kind) = split(&name);
-    let update = update(stem, kind)?;
+    let mut update = update(stem, kind)?;
+    if (family, stem, kind, syntax.generation) == ("global", "add", Type::F32, Generation::Cdna2) {
+        update = flushing(update);
+    }
     let (bits, len) = if kind.bits() == 64 { (Type::U64, 8) } else { (Type::U32, 4) };
 
     let target = Target::new(if returns { syntax.operand(0)?.place } else { Place::Null }, bits);

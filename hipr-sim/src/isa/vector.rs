@@ -8,6 +8,7 @@ use super::value::Type;
 use super::wave::{EXEC, Lanes, M0, Wave, Workspace, gather, vectorised};
 use super::words::Words;
 use super::{Action, simple};
+use crate::processor::Generation;
 
 /// The bit of [`Wave::indexing`] for the result.
 const INDEXED_RESULT: u32 = 8;
@@ -154,7 +155,11 @@ impl Computation {
                 let signs = set("neg_lo", index) << 15 | set("neg_hi", index) << 31;
                 move |pair: u64| (pair >> low & 0xffff | (pair >> high & 0xffff) << 16) ^ signs
             });
-            self.operation.prepare(move |[a, b, c, d]| [first(a), second(b), c, d]);
+            // CDNA 2 takes a subnormal `f16` for zero here, whatever the MODE register says (llvm-project 205101).
+            let flushes = syntax.generation == Generation::Cdna2 && name.ends_with("_f16");
+            let flush_half = move |half: u64| if flushes && half & 0x7c00 == 0 { half & 0x8000 } else { half & 0xffff };
+            let flush = move |pair: u64| flush_half(pair) | flush_half(pair >> 16) << 16;
+            self.operation.prepare(move |[a, b, c, d]| [flush(first(a)), flush(second(b)), c, d]);
         }
         self.sources[2].flip ^= set("neg_lo", 2) << 31;
         Some(())

@@ -11,7 +11,7 @@ use super::cache::Class;
 use super::context::Context;
 use super::queue;
 use super::tracker::{Access, MemoryId, Mode, QueueId, tracker};
-use super::{Error, MemoryUsage, Result, fork, lock, log_failure};
+use super::{DeviceKind, Error, MemoryUsage, Result, fork, lock, log_failure};
 
 const SMALLEST: usize = 512;
 
@@ -107,6 +107,9 @@ impl Context {
         for place in [Place::Device, Place::Pinned] {
             let blocks = lock(&self.caches)[place as usize].take_all();
             blocks.for_each(|block| self.free(place, block));
+        }
+        if self.properties.kind == DeviceKind::Cpu {
+            hipr_kernels::cpu::free_idle_stacks();
         }
         let spare = mem::take(&mut *lock(&self.spare_records));
         // SAFETY: a stream leaves its records only once its work has ended.

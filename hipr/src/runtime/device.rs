@@ -111,8 +111,8 @@ impl Device {
     /// Opens the CPU device with its checker on, as `HIPR_CHECK=1` would. Its names are `cpu:checked` and, with waves
     /// of 64, `cpu:wave64:checked`.
     ///
-    /// A launch there fails with [`Error::KernelMisuse`](super::Error::KernelMisuse) if it has a race, reads shared
-    /// memory that nothing wrote or shuffles from an absent lane.
+    /// A launch there fails with [`Error::KernelMisuse`](super::Error::KernelMisuse) if it has a race, or if a kernel
+    /// marked `uninit_shared` reads shared memory that nothing wrote.
     ///
     /// # Errors
     ///

@@ -12,7 +12,7 @@ pub enum Error {
     #[error("kernel `{kernel}` panicked at {file}:{line}, in block {block:?}, thread {thread:?}: {message}")]
     KernelPanic { kernel: String, file: String, line: u32, block: [u32; 3], thread: [u32; 3], message: String },
 
-    /// The CPU device saw a kernel do something that would hang a GPU or give a wrong result there.
+    /// Some threads of a group missed a barrier or a collective, or the CPU device's checker found a race.
     #[error("kernel `{kernel}` is faulty: {message}")]
     KernelMisuse { kernel: String, message: String },
 
@@ -24,7 +24,7 @@ pub enum Error {
     #[error("cannot allocate {bytes} bytes {place} {device}, which has {free} of {total} bytes free")]
     OutOfMemory { device: String, place: &'static str, bytes: usize, free: usize, total: usize },
 
-    /// The host has no room for a download.
+    /// The host has no room for a download, or for the stack of a thread of the CPU device.
     #[error("cannot allocate {bytes} bytes on the host")]
     HostOutOfMemory { bytes: usize },
 

@@ -233,5 +233,13 @@ fn describe(record: &PanicRecord, kernel: &Kernel) -> Error {
     let file = text(&record.file, record.file_len);
     let is_whole = (record.file_len as usize) < record.file.len();
     let line = line.saturating_add(kernel.line_offset(&file, is_whole));
-    Error::KernelPanic { kernel: kernel.signature.name.to_owned(), file, line, block, thread, message }
+    let kernel = kernel.signature.name.to_owned();
+    if record.kind == PanicKind::Divergence as u32 {
+        let message = format!(
+            "divergent barrier or collective at {file}:{line}, in block {block:?}, thread {thread:?}; \
+             every thread of a group must reach the same call, and name the same rank to broadcast from"
+        );
+        return Error::KernelMisuse { kernel, message };
+    }
+    Error::KernelPanic { kernel, file, line, block, thread, message }
 }

@@ -6,3 +6,4 @@ mod integer;
 mod math;
 mod rounding;
 mod samples;
+mod subnormals;

@@ -10,10 +10,11 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use crate::Vendor;
+use crate::analysis::flow::reach;
 use crate::llvm::api::{self, Block, Module, Value};
 use crate::llvm::ir::opcode;
 
-const PLAIN: &str = "llvm.nvvm.barrier.cta.sync.all";
 const ALIGNED: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
 
 /// The special registers that are the same throughout a block.
@@ -21,7 +22,7 @@ const UNIFORM_REGISTERS: [&str; 3] = ["ctaid.", "nctaid.", "ntid."];
 
 /// Replaces the barriers of each entry in which no branch can part threads at one.
 pub fn align(module: Module, entries: impl Iterator<Item = Value>) {
-    let Some(plain) = module.function(PLAIN) else { return };
+    let Some(plain) = module.function(Vendor::Nvidia.dialect().barrier) else { return };
     let aligned = module.declare(ALIGNED, plain.signature());
     for entry in entries {
         // A function that stays out of line may hold barriers that this cannot see.
@@ -32,7 +33,7 @@ pub fn align(module: Module, entries: impl Iterator<Item = Value>) {
         let barriers: Vec<_> = entry.instructions().filter(|call| call.callee() == Some(plain)).collect();
         let Some(mut doubtful) = Flow::new(entry, &barriers).doubtful_blocks() else { continue };
         for call in barriers.into_iter().filter(|call| !doubtful.remove(&api::GetInstructionParent(*call))) {
-            api::SetOperand(call, call.arguments().len() as u32, aligned);
+            call.set_callee(aligned);
         }
     }
 }
@@ -123,20 +124,6 @@ impl Flow {
         }
         Vec::new()
     }
-}
-
-/// The blocks that `next` leads to from `starts`, those included.
-fn reach<I: IntoIterator<Item = Block>>(
-    starts: impl Iterator<Item = Block>,
-    mut next: impl FnMut(Block) -> I,
-) -> HashSet<Block> {
-    let (mut pending, mut seen) = (starts.collect::<Vec<_>>(), HashSet::new());
-    while let Some(block) = pending.pop() {
-        if seen.insert(block) {
-            pending.extend(next(block));
-        }
-    }
-    seen
 }
 
 /// Whether threads that give an instruction the same operands can get different results. Any load may be in a race.

@@ -46,7 +46,8 @@ pub fn unary_f16(function: Unary, x: f16) -> Option<f16> {
 
 #[inline]
 pub fn dot_add_f16(a: u32, b: u32, sum: f32) -> Option<f32> {
-    if has_dot_products() { Some(dot2(a, b, sum)) } else { None }
+    // On gfx90a the instruction takes a subnormal `f16` for zero.
+    if has_dot_products() && crate::platform::processor() != 0x90a { Some(dot2(a, b, sum)) } else { None }
 }
 
 #[inline]

@@ -1,6 +1,7 @@
 //! AMD GPUs.
 
 mod atomic;
+mod attendance;
 pub mod clock;
 pub mod half;
 mod index;
@@ -11,7 +12,8 @@ pub mod rounding;
 pub mod surface;
 mod sync;
 
-pub(crate) use atomic::{scope_name, update_ir};
+pub(crate) use atomic::{atomic_add_flushes, scope_name, update_ir};
+pub use attendance::*;
 pub use index::*;
 pub use lanes::*;
 pub use sync::*;

@@ -4,16 +4,16 @@ use crate::platform::fence;
 use crate::{Ordering, Scope};
 
 llvm! {
-    safe fn barrier() = "void () { call void @llvm.amdgcn.s.barrier()  ret void }";
+    safe fn barrier_instruction() = "void () { call void @llvm.amdgcn.s.barrier()  ret void }";
     pub safe fn sleep() = "void () { call void @llvm.amdgcn.s.sleep(i32 1)  ret void }";
     /// Ends the whole wave, not only the calling lane.
     pub safe fn exit() -> ! = "void () { call void @llvm.amdgcn.endpgm()  unreachable }";
 }
 
-/// The instruction alone orders no memory.
+/// A barrier of the block, with no check. The instruction alone orders no memory.
 #[inline(always)]
-pub fn sync_block() {
+pub fn barrier() {
     fence(Ordering::Release, Scope::Block);
-    barrier();
+    barrier_instruction();
     fence(Ordering::Acquire, Scope::Block);
 }

@@ -1,5 +1,6 @@
 //! Atomics. Every scope is the whole process.
 
+use core::cell::Cell;
 use core::sync::atomic::{self, AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
@@ -85,7 +86,9 @@ pub fn fence(order: Ordering, scope: Scope) {
 #[track_caller]
 pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, scope: Scope) -> B {
     // SAFETY: the caller's promise.
-    checker::atomic(address, order, scope, || (unsafe { B::load(address, order) }, Effect::Load))
+    let value = checker::atomic(address, order, scope, || (unsafe { B::load(address, order) }, Effect::Load));
+    count_idle_access();
+    value
 }
 
 #[inline(always)]
@@ -98,18 +101,41 @@ pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, 
 #[inline(always)]
 #[track_caller]
 pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, order: Ordering, scope: Scope) -> B {
-    checker::atomic(address, order, scope, || {
+    let old = checker::atomic(address, order, scope, || {
         // SAFETY: the caller's promise.
         let old = unsafe { B::compare_exchange(address, current, new, order) };
         (old, if old == current { Effect::Update } else { Effect::Load })
-    })
+    });
+    if old != current || old == new {
+        count_idle_access();
+    }
+    old
 }
 
 #[inline(always)]
 #[track_caller]
 pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, scope: Scope) -> B {
     // SAFETY: the caller's promise.
-    checker::atomic(address, order, scope, || (unsafe { B::update(update, address, value, order) }, Effect::Update))
+    let old = checker::atomic(address, order, scope, || {
+        (unsafe { B::update(update, address, value, order) }, Effect::Update)
+    });
+    if !matches!(update, Update::Add | Update::FloatAdd) || value == B::zeroed() {
+        count_idle_access();
+    }
+    old
+}
+
+/// Counts an access that may have changed nothing, and so may be a turn of a spin. After many, the rest of the block
+/// gets to run, and the thread ends if the launch has failed.
+#[inline(always)]
+fn count_idle_access() {
+    std::thread_local! {
+        static COUNT: Cell<u16> = const { Cell::new(0) };
+    }
+    COUNT.set(COUNT.get().wrapping_add(1));
+    if COUNT.get() == 0 {
+        super::pause();
+    }
 }
 
 #[inline(always)]

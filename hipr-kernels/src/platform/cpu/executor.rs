@@ -1,5 +1,6 @@
 //! Runs the blocks of a launch. The host runtime decides on which OS threads.
 
+use core::cell::Cell;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use std::string::{String, ToString};
@@ -12,9 +13,9 @@ use super::index::{BLOCK, BlockPlace, THREAD_RANK};
 use super::rendezvous::Rendezvous;
 use super::scheduler::Scheduler;
 use super::share::{self, Share};
-pub use super::stacks::RESIDENT_THREADS;
-use super::stacks::Reservation;
-use super::unwind;
+pub use super::stacks::{RESIDENT_THREADS, free_idle_stacks};
+use super::stacks::{Reservation, Stacks};
+use super::{crash, unwind};
 use crate::abi::{Entry, Signature, Word};
 
 /// A kernel as native code.
@@ -38,8 +39,10 @@ impl Program {
 pub enum Failure {
     /// A thread panicked.
     Panic { file: String, line: u32, block: [u32; 3], thread: [u32; 3], message: String },
-    /// The kernel did what may hang a GPU or give it a wrong result.
+    /// The kernel broke a rule of its groups, or the checker found a race.
     Misuse { message: String },
+    /// The host had no room for a thread's stack.
+    NoMemory { bytes: usize },
 }
 
 /// The most blocks of `block_size` threads in a cooperative launch.
@@ -165,7 +168,21 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Runs some blocks on a stack of the pool's, so that every thread has the same room whichever OS thread this is.
     unsafe fn run_reserved(&self, blocks: Range<usize>) {
+        let mut stacks = Stacks::default();
+        match stacks.take() {
+            Ok(mut stack) => {
+                // SAFETY: the caller's promise.
+                let run = || unsafe { self.run_here(blocks) };
+                corosensei::on_stack(&mut stack, || crash::as_kernel(self.program.signature.name, run));
+                stacks.put(stack);
+            }
+            Err(failure) => self.fail(failure),
+        }
+    }
+
+    unsafe fn run_here(&self, blocks: Range<usize>) {
         // A kernel may be waiting below this frame, if it called host code that launches or that lets rayon steal.
         let (outer_block, outer_rank) = (BLOCK.get(), THREAD_RANK.get());
         let memory = BlockMemory::new(self);
@@ -181,6 +198,7 @@ impl<'a> Job<'a> {
                 for rank in blocks.take_while(|_| !self.has_failed()) {
                     BLOCK.set(BlockPlace { index: self.index_of(rank), rank, ..self.place });
                     scheduler.tell(Watcher::start_block);
+                    memory.start_block();
                     // SAFETY: the caller's promise, with this OS thread's shared memory put in the words.
                     unsafe {
                         if (rank + 1) * size <= single {
@@ -204,12 +222,14 @@ impl<'a> Job<'a> {
 /// One OS thread's shared memory, and the launch's words with its addresses filled in.
 struct BlockMemory {
     words: Vec<MaybeUninit<u64>>,
-    bytes: Vec<u8>,
+    bytes: Vec<Cell<u8>>,
+    /// What each block finds there.
+    fill: u8,
 }
 
 impl BlockMemory {
-    /// Not zero, so that a kernel that counts on zeros fails here as it would on a GPU.
-    const FILL: u8 = 0xcd;
+    /// Not zero, so that a kernel marked `uninit_shared` that counts on zeros fails here as it would on a GPU.
+    const UNINIT: u8 = 0xcd;
 
     fn new(job: &Job<'_>) -> Self {
         let kinds = || (0..job.words.len()).map(|index| job.program.signature.word(index));
@@ -218,8 +238,8 @@ impl BlockMemory {
             Word::SharedOffset { align } => align as usize,
             _ => 0,
         };
-        let mut bytes = vec![Self::FILL; job.dynamic_shared + kinds().map(room).sum::<usize>()];
-        let mut next = bytes.as_mut_ptr().expose_provenance();
+        let bytes = vec![Cell::new(0); job.dynamic_shared + kinds().map(room).sum::<usize>()];
+        let mut next = bytes.as_ptr().expose_provenance();
         let mut take = |bytes: usize, align: u32| {
             let start = next.next_multiple_of(align as usize);
             next = start + bytes;
@@ -238,13 +258,18 @@ impl BlockMemory {
             };
             word.write(address);
         }
-        Self { words, bytes }
+        Self { words, bytes, fill: if job.program.signature.uninit_shared { Self::UNINIT } else { 0 } }
+    }
+
+    #[inline]
+    fn start_block(&self) {
+        self.bytes.iter().for_each(|byte| byte.set(self.fill));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use core::cell::{Cell, RefCell};
+    use core::cell::RefCell;
 
     use super::*;
     use crate::abi::HIDDEN_WORDS;

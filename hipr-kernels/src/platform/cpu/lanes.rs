@@ -4,8 +4,8 @@ use core::panic::Location;
 
 use super::meeting::ANYONE;
 use super::scheduler::Scheduler;
-use super::{checker, thread_rank, wave_size};
-use crate::platform::Shuffle;
+use super::{thread_rank, wave_size};
+use crate::platform::{NO_RANK, Shuffle};
 
 /// What one shuffle moves. It is wider than a GPU's, since each costs every lane a switch of stacks.
 pub type LaneWord = u128;
@@ -15,19 +15,17 @@ pub fn lane() -> u32 {
     thread_rank() & (wave_size() - 1)
 }
 
+/// Says that the caller's next meeting needs the values of these lanes, and that all at it must name the same `rank`.
+#[inline]
+pub fn expect_lanes(_width: u32, _members: u64, needed: u64, rank: usize) {
+    Scheduler::with(|scheduler| scheduler.expected.set((needed, rank)));
+}
+
 #[track_caller]
 pub fn shuffle(kind: Shuffle, bits: LaneWord, amount: u32, width: u32, members: u64) -> LaneWord {
-    let source = kind.source(lane(), amount, width);
-    let site = Location::caller();
-    let offer = Scheduler::with(|scheduler| {
-        let meeting = scheduler.meet(site, members, bits);
-        // What comes from past the end of a short wave is never used.
-        if let (None, Some(thread)) = (meeting.offer(source), meeting.wave.get(source as usize)) {
-            checker::absent_lane(site, source, thread.state.get());
-        }
-        meeting.offer(source)
-    });
-    offer.flatten().unwrap_or(bits)
+    let (site, source) = (Location::caller(), kind.source(lane(), amount, width));
+    // What comes from past the end of a short wave is never used.
+    Scheduler::with(|scheduler| scheduler.meet(site, members, bits).offer(source)).flatten().unwrap_or(bits)
 }
 
 #[track_caller]
@@ -38,6 +36,7 @@ pub fn ballot(vote: bool, members: u64) -> u64 {
 
 #[track_caller]
 pub fn active_lanes() -> u64 {
+    expect_lanes(wave_size(), ANYONE, 0, NO_RANK);
     ballot(true, ANYONE)
 }
 

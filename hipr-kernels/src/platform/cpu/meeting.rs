@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use super::LaneWord;
-use super::scheduler::{Site, State, Thread, same_site};
+use super::scheduler::{Call, State, Thread};
 
 /// The members of a meeting that takes whichever lanes come.
 pub const ANYONE: u64 = 0;
@@ -57,10 +57,10 @@ pub fn lanes(mut set: u64) -> impl Iterator<Item = usize> + Clone {
 pub fn hold_full(wave: &[Thread], mut held: impl FnMut(u64)) -> bool {
     let (mut any, mut seen) = (false, 0u64);
     for (lane, thread) in wave.iter().enumerate() {
-        if let (State::AtMeeting(site, members), 0) = (thread.state.get(), seen >> lane & 1)
+        if let (State::AtMeeting(call, members), 0) = (thread.state.get(), seen >> lane & 1)
             && members != ANYONE
         {
-            let present = lanes_at(wave, site, members);
+            let present = lanes_at(wave, call, members);
             seen |= present;
             if absent(wave, members & !present).is_none() {
                 hold(wave, present);
@@ -74,17 +74,18 @@ pub fn hold_full(wave: &[Thread], mut held: impl FnMut(u64)) -> bool {
 
 /// Holds one meeting for [`ANYONE`]. It takes the earliest place in the source, since branches mostly join further down.
 pub fn hold_open(wave: &[Thread]) -> bool {
-    let site = |thread: &Thread| match thread.state.get() {
-        State::AtMeeting(site, ANYONE) => Some(site),
+    let call = |thread: &Thread| match thread.state.get() {
+        State::AtMeeting(call, ANYONE) => Some(call),
         _ => None,
     };
-    wave.iter().filter_map(site).min().map(|site| hold(wave, lanes_at(wave, site, ANYONE))).is_some()
+    let earliest = wave.iter().filter_map(call).min_by_key(|call| call.site);
+    earliest.map(|call| hold(wave, lanes_at(wave, call, ANYONE))).is_some()
 }
 
 /// A lane that is at a meeting, and a member that it waits for.
 pub fn stalled(wave: &[Thread]) -> Option<(usize, usize)> {
     wave.iter().enumerate().find_map(|(lane, thread)| match thread.state.get() {
-        State::AtMeeting(site, members) => Some((lane, absent(wave, members & !lanes_at(wave, site, members))?)),
+        State::AtMeeting(call, members) => Some((lane, absent(wave, members & !lanes_at(wave, call, members))?)),
         _ => None,
     })
 }
@@ -94,11 +95,10 @@ fn absent(wave: &[Thread], missing: u64) -> Option<usize> {
     lanes(missing).take_while(|&lane| lane < wave.len()).find(|&lane| wave[lane].state.get() != State::Done)
 }
 
-fn lanes_at(wave: &[Thread], site: Site, members: u64) -> u64 {
+fn lanes_at(wave: &[Thread], call: Call, members: u64) -> u64 {
     let mut present = 0;
     for (lane, thread) in wave.iter().enumerate() {
-        if matches!(thread.state.get(), State::AtMeeting(other, theirs) if theirs == members && same_site(site, other))
-        {
+        if thread.state.get() == State::AtMeeting(call, members) {
             present |= 1 << lane;
         }
     }

@@ -3,6 +3,7 @@
 mod atomic;
 mod checker;
 pub mod clock;
+mod crash;
 pub mod executor;
 pub mod half;
 mod index;
@@ -28,3 +29,4 @@ pub use lanes::*;
 pub use memory::*;
 pub use share::Share;
 pub use sync::*;
+pub use unwind::{is_abandoned, panic_at, spare_element};

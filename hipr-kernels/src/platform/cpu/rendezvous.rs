@@ -1,10 +1,10 @@
 //! The grid barrier, among the OS threads that run a cooperative launch's blocks.
 
 use std::format;
-use std::string::String;
+use std::string::{String, ToString};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::scheduler::{Site, same_site};
+use super::scheduler::Call;
 
 /// A barrier that knows where its blocks wait, and so can tell when it will never open.
 #[derive(Default)]
@@ -22,7 +22,7 @@ struct State {
     latest: u32,
     agreed: u32,
     /// The first block to arrive, and where.
-    first: Option<([u32; 3], Site)>,
+    first: Option<([u32; 3], Call)>,
     /// A block that has ended.
     ended: Option<[u32; 3]>,
 }
@@ -33,17 +33,17 @@ impl Rendezvous {
     /// # Errors
     ///
     /// Why they will never all come.
-    pub fn wait(&self, block: [u32; 3], site: Site, blocks: usize, time: u32) -> Result<u32, String> {
+    pub fn wait(&self, block: [u32; 3], call: Call, blocks: usize, time: u32) -> Result<u32, String> {
         let divergent = |other: [u32; 3], elsewhere: &str| {
             format!(
-                "divergent grid barrier: block {block:?} waits at {site}, but block {other:?} {elsewhere}; \
+                "divergent grid barrier: block {block:?} {call}, but block {other:?} {elsewhere}; \
                  every thread of the grid must reach the same barrier"
             )
         };
         let mut state = self.lock();
-        let (first, expected) = *state.first.get_or_insert((block, site));
-        if !same_site(site, expected) {
-            return Err(divergent(first, &format!("waits at {expected}")));
+        let (first, expected) = *state.first.get_or_insert((block, call));
+        if call != expected {
+            return Err(divergent(first, &expected.to_string()));
         }
         state.arrived += 1;
         state.latest = state.latest.max(time);

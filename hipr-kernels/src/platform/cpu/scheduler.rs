@@ -1,15 +1,16 @@
 //! Lets the threads of one block wait for each other on one OS thread.
 //!
 //! A block starts as a plain loop over its threads, so a kernel that never waits never sees a fiber.
-//! The first thread that does wait becomes the *root*: it stays on the OS stack, starts the later threads
+//! The first thread that does wait becomes the *root*: it stays on its stack, starts the later threads
 //! as fibers, and runs them from inside each of its own waits. Fibers therefore never change OS thread.
 
 use core::cell::{Cell, OnceCell, RefCell};
+use core::fmt::{self, Display, Formatter};
 use core::panic::Location;
 use core::ptr;
 use std::boxed::Box;
 use std::format;
-use std::string::String;
+use std::string::{String, ToString};
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
@@ -20,20 +21,44 @@ use super::meeting::{self, Meeting, Seat};
 use super::stacks::Stacks;
 use super::unwind::{abandon, keeping_rank, misuse};
 use super::{LaneWord, block_count, block_index, block_size, thread_rank, wave_size};
+use crate::platform::NO_RANK;
 
 /// The place in the source where a thread waits.
 pub type Site = &'static Location<'static>;
 
+/// A barrier or a collective, as all the threads of its group must come to it.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub site: Site,
+    /// The rank to broadcast from, or [`NO_RANK`].
+    pub rank: usize,
+}
+
+impl PartialEq for Call {
+    fn eq(&self, other: &Self) -> bool {
+        (ptr::eq(self.site, other.site) || self.site == other.site) && self.rank == other.rank
+    }
+}
+
+impl Display for Call {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.rank {
+            NO_RANK => write!(f, "waits at {}", self.site),
+            rank => write!(f, "waits at {} for a broadcast from rank {rank}", self.site),
+        }
+    }
+}
+
 /// What a thread is doing while another runs.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum State {
     Ready,
     /// Ready, but waiting for something that this block may have no part in.
     Spinning,
-    AtBarrier(Site),
-    AtGridBarrier(Site),
+    AtBarrier(Call),
+    AtGridBarrier(Call),
     /// Waiting for these lanes of its wave.
-    AtMeeting(Site, u64),
+    AtMeeting(Call, u64),
     Done,
 }
 
@@ -42,7 +67,7 @@ impl State {
     pub fn describe(self) -> String {
         match self {
             Self::Ready | Self::Spinning => "runs on".into(),
-            Self::AtBarrier(site) | Self::AtGridBarrier(site) | Self::AtMeeting(site, _) => format!("waits at {site}"),
+            Self::AtBarrier(call) | Self::AtGridBarrier(call) | Self::AtMeeting(call, _) => call.to_string(),
             Self::Done => "has returned".into(),
         }
     }
@@ -68,6 +93,8 @@ pub struct Scheduler<'a> {
     cursor: Cell<u32>,
     stacks: Cell<Stacks>,
     grid_barriers: Cell<u32>,
+    /// The lanes whose values the running thread's next meeting needs, and the rank that it names there.
+    pub expected: Cell<(u64, usize)>,
     /// Whether the OS thread was already unwinding when it launched the kernel.
     launched_in_panic: bool,
     closing: Cell<bool>,
@@ -89,6 +116,7 @@ impl<'a> Scheduler<'a> {
             cursor: Cell::new(0),
             stacks: Cell::default(),
             grid_barriers: Cell::new(0),
+            expected: Cell::new((0, NO_RANK)),
             launched_in_panic: std::thread::panicking(),
             closing: Cell::new(false),
         }
@@ -161,16 +189,23 @@ impl<'a> Scheduler<'a> {
     pub fn meet(&self, site: Site, members: u64, offer: LaneWord) -> Meeting<'_> {
         let (threads, rank, width) = (self.threads(), thread_rank() as usize, wave_size() as usize);
         threads[rank].seat.offer.set(offer);
-        self.wait(State::AtMeeting(site, members));
+        let (needed, named) = self.expected.replace((0, NO_RANK));
+        let state = State::AtMeeting(Call { site, rank: named }, members);
+        self.wait(state);
         let first = rank & !(width - 1);
-        Meeting::of(&threads[first..threads.len().min(first + width)], rank - first)
+        let meeting = Meeting::of(&threads[first..threads.len().min(first + width)], rank - first);
+        if let Some(lane) = meeting::lanes(needed & !meeting.present).next().filter(|&lane| lane < meeting.wave.len()) {
+            threads[rank].state.set(state);
+            self.report_divergence((rank, first + lane));
+        }
+        meeting
     }
 
     /// Waits for the `members` of this thread's wave, as a barrier.
     pub fn sync_lanes(&self, site: Site, members: u64) {
         let is_barrier = &self.threads()[thread_rank() as usize].seat.is_barrier;
         is_barrier.set(true);
-        self.wait(State::AtMeeting(site, members));
+        self.meet(site, members, 0);
         is_barrier.set(false);
     }
 
@@ -255,7 +290,7 @@ impl<'a> Scheduler<'a> {
 
     fn start(&self, thread: &Thread) -> Box<Coroutine<(), (), ()>> {
         let stack = self.with_stacks(Stacks::take);
-        let stack = stack.unwrap_or_else(|error| misuse(format!("no memory for a thread's stack: {error}")));
+        let stack = stack.unwrap_or_else(|failure| abandon(Some(failure)));
         let (run, words, slot) = (self.job.program.thread, self.words, thread.yielder.as_ptr());
         // SAFETY: `enter` ends every fiber before the scheduler or the words go, and each rank starts once.
         Box::new(Coroutine::with_stack(stack, move |yielder: &Yielder<(), ()>, ()| unsafe {
@@ -299,21 +334,16 @@ impl<'a> Scheduler<'a> {
             return false;
         };
         let state = threads[waiting].state.get();
-        let agrees = |thread: &Thread| match (state, thread.state.get()) {
-            (State::AtBarrier(a), State::AtBarrier(b)) | (State::AtGridBarrier(a), State::AtGridBarrier(b)) => {
-                same_site(a, b)
-            }
-            _ => false,
-        };
+        let agrees = |thread: &Thread| thread.state.get() == state && !matches!(state, State::AtMeeting(..));
         if let Some(absent) = threads.iter().position(|thread| !agrees(thread)) {
             let stalled = waves().find_map(|(wave, first)| {
                 meeting::stalled(wave).map(|(waiting, absent)| (first + waiting, first + absent))
             });
             self.report_divergence(stalled.unwrap_or((waiting, absent)));
         }
-        if let State::AtGridBarrier(site) = state {
+        if let State::AtGridBarrier(call) = state {
             let now = self.tell(|watcher| watcher.order.now()).unwrap_or(0);
-            let latest = self.job.rendezvous.wait(block_index(), site, block_count(), now);
+            let latest = self.job.rendezvous.wait(block_index(), call, block_count(), now);
             let latest = latest.unwrap_or_else(|message| misuse(message));
             self.tell(|watcher| watcher.order.sync_grid(latest));
             self.grid_barriers.set(self.grid_barriers.get().wrapping_add(1));
@@ -336,8 +366,4 @@ impl<'a> Scheduler<'a> {
             other.describe(),
         ))
     }
-}
-
-pub fn same_site(a: Site, b: Site) -> bool {
-    ptr::eq(a, b) || a == b
 }

@@ -1,15 +1,18 @@
-//! Stacks for threads that wait, and the cap on how many exist.
+//! The stacks that kernels run on, and the cap on how many exist.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
 
-use corosensei::stack::DefaultStack;
+use corosensei::stack::{DefaultStack, Stack};
+
+use super::executor::Failure;
 
 /// The most threads resident at once in the process. Each stack is two mappings, and Linux allows 65,530.
 pub const RESIDENT_THREADS: usize = 24 * 1024;
 
-/// Address space, of which a thread touches only what it uses. No GPU gives a thread more.
-const STACK_BYTES: usize = 512 * 1024;
+/// Address space, of which a thread touches only what it uses. It is 16 times the most that a GPU gives a thread, since
+/// unoptimised code keeps many copies of its locals.
+const STACK_BYTES: usize = 8 << 20;
 
 struct Pool {
     free: Vec<DefaultStack>,
@@ -21,6 +24,23 @@ static RELEASED: Condvar = Condvar::new();
 
 fn pool() -> MutexGuard<'static, Pool> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives back to the system the stacks that no thread is using.
+pub fn free_idle_stacks() {
+    let idle = core::mem::take(&mut pool().free);
+    drop(idle);
+}
+
+fn new_stack() -> Result<DefaultStack, Failure> {
+    let stack = DefaultStack::new(STACK_BYTES).map_err(|_| Failure::NoMemory { bytes: STACK_BYTES })?;
+    // With huge pages, the first touch of each stack would take 2 MiB.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the range is the stack's own mapping, and the advice changes none of its bytes.
+    unsafe {
+        libc::madvise(stack.limit().get() as *mut _, stack.base().get() - stack.limit().get(), libc::MADV_NOHUGEPAGE)
+    };
+    Ok(stack)
 }
 
 /// The right to a number of stacks. It is taken before a block starts, because a block that had started
@@ -47,8 +67,8 @@ impl Drop for Reservation {
 pub struct Stacks(Vec<DefaultStack>);
 
 impl Stacks {
-    pub fn take(&mut self) -> std::io::Result<DefaultStack> {
-        self.0.pop().or_else(|| pool().free.pop()).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)
+    pub fn take(&mut self) -> Result<DefaultStack, Failure> {
+        self.0.pop().or_else(|| pool().free.pop()).map_or_else(new_stack, Ok)
     }
 
     pub fn put(&mut self, stack: DefaultStack) {

@@ -3,7 +3,9 @@
 use core::cell::UnsafeCell;
 use core::panic::Location;
 
-use super::scheduler::{Scheduler, State};
+use bytemuck::Pod;
+
+use super::scheduler::{Call, Scheduler, State};
 use crate::abi::{GridHeader, MAX_COLLECTIVE_BYTES};
 
 /// Room for one value of each wave of a block.
@@ -15,22 +17,37 @@ std::thread_local! {
 }
 
 #[track_caller]
-pub fn sync_block() {
-    let site = Location::caller();
-    Scheduler::with(|scheduler| scheduler.wait(State::AtBarrier(site)));
+pub fn sync_block(rank: usize) {
+    let call = Call { site: Location::caller(), rank };
+    Scheduler::with(|scheduler| scheduler.wait(State::AtBarrier(call)));
 }
 
 /// # Safety
 ///
 /// As on a GPU. Here blocks meet through their job, and leave the header alone.
 #[track_caller]
-pub unsafe fn sync_grid(_: *mut GridHeader) {
-    let site = Location::caller();
-    Scheduler::with(|scheduler| scheduler.wait(State::AtGridBarrier(site)));
+pub unsafe fn sync_grid(_: *mut GridHeader, rank: usize) {
+    let call = Call { site: Location::caller(), rank };
+    Scheduler::with(|scheduler| scheduler.wait(State::AtGridBarrier(call)));
 }
 
+/// # Safety
+///
+/// As on a GPU.
 #[inline(always)]
-pub fn join_grid() {}
+pub unsafe fn join_grid(_: *mut GridHeader) {}
+
+/// # Safety
+///
+/// As on a GPU. Here the executor fills a block's memory before the block starts.
+#[inline(always)]
+pub unsafe fn fill_shared(_: *mut u8, _bytes: usize) {}
+
+/// The scheduler sees every call, so it has no use for what is known of a value.
+#[inline(always)]
+pub fn uniform<T: Pod>(value: T, _threads: u32) -> T {
+    value
+}
 
 pub fn grid_barriers() -> u32 {
     Scheduler::with(|scheduler| scheduler.grid_barriers()).unwrap_or(0)

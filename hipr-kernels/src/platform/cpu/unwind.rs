@@ -2,18 +2,22 @@
 
 use core::any::Any;
 use core::cell::Cell;
+use core::sync::atomic::AtomicU64;
 use std::borrow::ToOwned;
 use std::boxed::Box;
 use std::panic::{self, AssertUnwindSafe};
 use std::string::String;
 use std::sync::Once;
 
+use bytemuck::Pod;
+
+use super::crash::running_kernel;
 use super::executor::Failure;
 use super::index::THREAD_RANK;
+use super::scheduler::Scheduler;
 use super::{block_index, thread_index};
 
 std::thread_local! {
-    static IN_KERNEL: Cell<bool> = const { Cell::new(false) };
     static FAILURE: Cell<Option<Failure>> = const { Cell::new(None) };
 }
 
@@ -31,13 +35,34 @@ pub fn misuse(message: String) -> ! {
     abandon(Some(Failure::Misuse { message }))
 }
 
+/// Panics as if at `site`.
+#[cold]
+pub fn panic_at(message: &'static str, site: &panic::Location<'_>) -> ! {
+    assert!(running_kernel().is_some() && cfg!(panic = "unwind"), "{message} at {site}");
+    abandon(Some(describe(&message, Some(site))))
+}
+
 /// Runs kernel code, and gives the reason it stopped early, if it has one of its own.
 pub fn catch(kernel: impl FnOnce()) -> Option<Failure> {
     install_hook();
-    let outer = IN_KERNEL.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(kernel));
-    IN_KERNEL.set(outer);
-    reason(outcome.err()?)
+    reason(panic::catch_unwind(AssertUnwindSafe(kernel)).err()?)
+}
+
+/// Whether the caller is a kernel's thread that a failure is unwinding. On a GPU it would have ended there and then, with
+/// no destructors run. Here one that panics too would end the process.
+#[inline]
+pub fn is_abandoned() -> bool {
+    running_kernel().is_some() && Scheduler::with(|_| ()).is_none()
+}
+
+/// An element that stands in for one out of bounds, if the thread [`is_abandoned`] and so must not panic.
+#[cold]
+pub fn spare_element<T: Pod>() -> Option<*mut T> {
+    #[repr(align(128))]
+    struct Spare([AtomicU64; 512]);
+    static SPARE: Spare = Spare([const { AtomicU64::new(0) }; _]);
+    let fits = size_of::<T>() <= size_of::<Spare>() && align_of::<T>() <= align_of::<Spare>();
+    (fits && is_abandoned()).then(|| SPARE.0.as_ptr().cast_mut().cast())
 }
 
 /// Runs `others`, which takes on other threads' ranks. The caller has its own back afterwards, even if they fail: a
@@ -68,10 +93,12 @@ fn install_hook() {
     INSTALLED.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if IN_KERNEL.get() {
-                FAILURE.set(Some(describe(info.payload(), info.location())));
-            } else {
-                previous(info);
+            let Some(kernel) = running_kernel() else { return previous(info) };
+            // An earlier panic that nothing has caught means that the process is about to end.
+            if let Some(Failure::Panic { file, line, message, .. }) =
+                FAILURE.replace(Some(describe(info.payload(), info.location())))
+            {
+                std::eprintln!("hipr: kernel `{kernel}` panicked at {file}:{line}: {message}");
             }
         }));
     });

@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 
 use super::{context, ticket};
-use crate::platform::{Update, acquires, exit, releases, scope_name, sleep, update_ir};
+use crate::platform::{Update, acquires, atomic_add_flushes, exit, releases, scope_name, sleep, update_ir};
 use crate::{Ordering, Scope};
 
 /// Calls a function of the IR that `$ir!(scope, ..)` gives for `$scope`.
@@ -266,8 +266,36 @@ pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, ord
 
 #[inline(always)]
 pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, scope: Scope) -> B {
-    // SAFETY: the caller's promise.
-    fenced(order, scope, || unsafe { B::update(update, address, value, scope) })
+    // SAFETY: the caller's promise, and `B` is `u32` where it is taken for that.
+    fenced(order, scope, || unsafe {
+        match bytemuck::try_cast(value).map(f32::from_bits) {
+            Ok(addend) if update == Update::FloatAdd && atomic_add_flushes() && addend.abs() < LEAST_SAFE_ADDEND => {
+                bytemuck::cast(add_with_subnormals(address.cast(), addend, order, scope))
+            }
+            _ => B::update(update, address, value, scope),
+        }
+    })
+}
+
+/// An addend of at least this size, 2^-100, gives the same sum whether or not subnormals are flushed. Its neighbours are
+/// over twice as far from it as any subnormal is from zero.
+const LEAST_SAFE_ADDEND: f32 = f32::from_bits((127 - 100) << 23);
+
+/// No GPU has an atomic that subtracts floats, so LLVM makes it a loop of compare-and-swap, which flushes nothing.
+#[inline(always)]
+unsafe fn add_with_subnormals(at: *mut u32, addend: f32, order: Ordering, scope: Scope) -> u32 {
+    // SAFETY: the caller's address is valid.
+    unsafe {
+        // Zero is a common addend, and changes nothing but the sign of a zero.
+        if addend == 0.0 && order == Ordering::Relaxed {
+            let old = u32::load(at, false, scope);
+            if old != (-0.0f32).to_bits() {
+                return old;
+            }
+        }
+        let bits = (-addend).to_bits();
+        in_scope!(scope, fn(at: *mut u32, bits: u32) -> u32 = read_modify_write_ir!("i32", "fsub", "float"))
+    }
 }
 
 /// One turn of a spin. Ends the thread if the launch has panicked, and otherwise says to go on.

@@ -2,7 +2,7 @@
 
 use core::fmt::Arguments;
 
-use super::{atomic_load, atomic_store, atomic_update, context, ticket};
+use super::{atomic_load, atomic_store, atomic_update, context, pause, ticket};
 use crate::abi::{LineHeader, OUTPUT_WORDS, Output, PANIC_RECORDS};
 use crate::platform::Update;
 use crate::print::Line;
@@ -25,6 +25,8 @@ impl Sink {
 /// Prints a line, with `here` if the device can format and with `send` if the host must.
 #[inline(always)]
 pub fn print_line(_here: impl FnOnce(), send: impl Fn(&mut Line)) {
+    // After another thread's panic, this one may hold values from memory that nothing wrote.
+    pause();
     let mut line = Line { words: 1, sink: None };
     send(&mut line);
     if let Some(sink) = reserve(line.words) {

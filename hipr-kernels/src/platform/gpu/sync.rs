@@ -1,36 +1,24 @@
 //! The grid barrier, and the shared memory that groups use without being given any.
 
+use super::divergence::{declare_header, expect_grid};
 pub use super::{load as load_scratch, store as store_scratch};
 use crate::abi::GridHeader;
+use crate::platform::{NO_RANK, load, sleep, store, sync_block, thread_rank};
 use crate::platform::{Update, atomic_load, atomic_store, atomic_update, block_count, exit, fence, pause};
-use crate::platform::{load, sleep, store, sync_block, thread_rank};
 use crate::{Ordering, Scope};
 
 /// Up to this many blocks poll the counter that they arrive at. More would hold up those still to arrive.
 const SMALL_GRID: u32 = 640;
 
-/// How many polls, and how many barriers, go by between looks for a panic, each of which is a trip to memory.
+/// How many barriers go by between looks for a panic, each of which is a trip to memory.
 const PATIENCE: u32 = 32;
 
-/// The IR of a function that gives the address of its own shared memory. A kernel pays only for those it calls.
-macro_rules! shared_ir {
-    ($bytes:literal, $align:literal) => {
-        concat!(
-            "ptr () { ret ptr addrspacecast (ptr addrspace(3) @hipr.scratch to ptr) }
-            @hipr.scratch = internal addrspace(3) global [",
-            $bytes,
-            " x i8] undef, align ",
-            $align
-        )
-    };
-}
-
-llvm! {
-    safe fn barrier_count() -> *mut u32 = shared_ir!(4, 4);
-    safe fn scratch_64() -> *mut u8 = shared_ir!(64, 64);
-    safe fn scratch_256() -> *mut u8 = shared_ir!(256, 128);
-    safe fn scratch_1024() -> *mut u8 = shared_ir!(1024, 128);
-    safe fn scratch_4096() -> *mut u8 = shared_ir!(4096, 128);
+shared_variables! {
+    fn barrier_count() -> *mut u32 = [4, align 4];
+    fn scratch_64() -> *mut u8 = [64, align 64];
+    fn scratch_256() -> *mut u8 = [256, align 128];
+    fn scratch_1024() -> *mut u8 = [1024, align 128];
+    fn scratch_4096() -> *mut u8 = [4096, align 128];
 }
 
 /// At least `bytes` of the block's memory, up to 4 KiB. The size is a constant by the time code is generated.
@@ -45,28 +33,38 @@ pub fn block_scratch(bytes: usize) -> *mut u8 {
 }
 
 /// Readies a thread for the grid barrier. Every thread stores the same 0, so none has to wait for another's.
-#[inline(always)]
-pub fn join_grid() {
-    // SAFETY: the count is in the block's own memory.
-    unsafe { store(barrier_count(), 0) }
-}
-
-/// How many grid barriers this block has passed.
-#[inline(always)]
-pub fn grid_barriers() -> u32 {
-    // SAFETY: as in `join_grid`.
-    unsafe { load(barrier_count()) }
-}
-
-/// The block's first thread waits for the other blocks on behalf of the rest.
 ///
 /// # Safety
 ///
 /// `header` must be this launch's.
 #[inline(always)]
-pub unsafe fn sync_grid(header: *mut GridHeader) {
+pub unsafe fn join_grid(header: *mut GridHeader) {
+    // SAFETY: the caller's promise, and the count is in the block's own memory.
+    unsafe {
+        declare_header(header);
+        store(barrier_count(), 0);
+    }
+}
+
+/// How many grid barriers this block has passed.
+#[inline(always)]
+pub fn grid_barriers() -> u32 {
+    // SAFETY: the count is in the block's own memory.
+    unsafe { load(barrier_count()) }
+}
+
+/// The block's first thread waits for the other blocks on behalf of the rest. All must name the same `rank`.
+///
+/// # Safety
+///
+/// `header` must be this launch's.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn sync_grid(header: *mut GridHeader, rank: usize) {
     let barrier = grid_barriers().wrapping_add(1);
-    sync_block();
+    // SAFETY: the caller's promise.
+    unsafe { expect_grid(header, rank) };
+    sync_block(rank);
     if thread_rank() == 0 {
         // SAFETY: the caller's promise, and the count is in the block's own memory.
         unsafe {
@@ -74,7 +72,7 @@ pub unsafe fn sync_grid(header: *mut GridHeader) {
             store(barrier_count(), barrier);
         }
     }
-    sync_block();
+    sync_block(NO_RANK);
     // A barrier does not wait for threads that have ended, so with the first one gone the rest would run on for ever.
     if grid_barriers() != barrier {
         exit();
@@ -107,16 +105,11 @@ unsafe fn meet_blocks(header: *mut GridHeader, barrier: u32) {
     }
 }
 
-/// Waits until a counter that wraps has reached `goal`.
+/// Waits until a counter that wraps has reached `goal`. The compiler has this loop look for a panic, as it does any other.
 #[inline(always)]
 unsafe fn wait_for(counter: *mut u32, goal: u32) {
-    let mut polls = 0u32;
     // SAFETY: the caller's counter is valid.
     while unsafe { atomic_load(counter, Ordering::Relaxed, Scope::Device) }.wrapping_sub(goal).cast_signed() < 0 {
-        polls = polls.wrapping_add(1);
-        if polls.is_multiple_of(PATIENCE) {
-            pause();
-        }
         sleep();
     }
 }

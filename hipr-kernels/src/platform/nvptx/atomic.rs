@@ -53,4 +53,10 @@ macro_rules! register {
     };
 }
 
+/// `atom.add.f32` flushes subnormals in global memory.
+#[inline(always)]
+pub fn atomic_add_flushes() -> bool {
+    true
+}
+
 pub(crate) use {register, scope_name, update_ir};

@@ -2,6 +2,7 @@
 
 mod agreeing;
 mod atomic;
+mod attendance;
 mod cache;
 pub mod clock;
 pub mod half;
@@ -14,7 +15,8 @@ pub mod surface;
 mod sync;
 
 pub use agreeing::*;
-pub(crate) use atomic::{register, scope_name, update_ir};
+pub(crate) use atomic::{atomic_add_flushes, register, scope_name, update_ir};
+pub use attendance::*;
 pub use cache::*;
 pub use index::*;
 pub use lanes::*;

@@ -1,9 +1,9 @@
 //! Waiting, and ending a thread.
 
 llvm! {
-    /// Not the `aligned` form, which is undefined unless a whole block arrives together. The compiler changes to that
-    /// where it can prove so.
-    pub safe fn sync_block() = "void () { call void @llvm.nvvm.barrier.cta.sync.all(i32 0)  ret void }";
+    /// A barrier of the block, with no check. It is not the `aligned` form, which is undefined unless a whole block
+    /// arrives together. The compiler changes to that where it can prove so.
+    pub safe fn barrier() = "void () { call void @llvm.nvvm.barrier.cta.sync.all(i32 0)  ret void }";
     pub safe fn exit() -> ! = "void () { call void @llvm.nvvm.exit()  unreachable }";
 }
 

@@ -266,6 +266,7 @@ impl Backend for Device {
                     Error::KernelPanic { kernel, file, line, block, thread, message }
                 }
                 Failure::Misuse { message } => Error::KernelMisuse { kernel, message },
+                Failure::NoMemory { bytes } => Error::HostOutOfMemory { bytes },
             }
         })
     }

@@ -1,4 +1,4 @@
-//! Finds races, reads of unwritten shared memory and shuffles from absent lanes.
+//! Finds races, and reads of shared memory that nothing wrote in kernels marked `uninit_shared`.
 //!
 //! Every access that may race comes here with its place in the source. It is compared with the element's history in
 //! `shadow`, by what `order` knows to come before it. So a race is found whichever way the threads happened to run,
@@ -23,7 +23,7 @@ use report::Target;
 pub use shadow::Kind;
 use shadow::{Fault, PAGE_BYTES, Page};
 
-use super::scheduler::{Scheduler, Site, State};
+use super::scheduler::{Scheduler, Site};
 use super::{block_rank, block_size, thread_rank};
 use crate::{Ordering, Scope};
 
@@ -137,6 +137,7 @@ fn check_plain(address: usize, bytes: usize, kind: Kind, site: Site) {
     watch(|watcher, scheduler| {
         let (is_allowed, texel) = (watcher.is_allowed(), watcher.texel.take());
         let Watcher { order, memory, .. } = watcher;
+        let needs_value = !kind.writes() && scheduler.job.program.signature.uninit_shared;
         let access = order.access(thread_rank(), kind, site);
         let mut next = address;
         while next < address + bytes {
@@ -149,7 +150,7 @@ fn check_plain(address: usize, bytes: usize, kind: Kind, site: Site) {
                 if is_allowed && is_shared && kind.writes() {
                     page.mark_written(part, site);
                 }
-                if is_allowed { Ok(()) } else { page.record(part, access, is_shared && !kind.writes(), order) }
+                if is_allowed { Ok(()) } else { page.record(part, access, is_shared && needs_value, order) }
             });
             if let Err(fault) = outcome {
                 report::fault(scheduler, texel.unwrap_or(Target::Element { address, bytes }), access, fault);
@@ -207,7 +208,7 @@ fn check_atomic(
             }
             let access = order.access(rank, Kind::atomic(effect != Effect::Load, scope == Scope::Block), site);
             if !is_allowed {
-                let needs_value = is_shared && effect != Effect::Store;
+                let needs_value = is_shared && effect != Effect::Store && scheduler.job.program.signature.uninit_shared;
                 page.record((offset, bytes), access, needs_value, order).map_err(|fault| (access, fault))?;
             }
             if is_shared && (effect == Effect::Store || is_allowed && effect == Effect::Update) {
@@ -230,13 +231,6 @@ fn check_atomic(
 pub fn fence(order: Ordering, scope: Scope) {
     if is_running() {
         watch(|watcher, _| watcher.order.fence(thread_rank(), order, scope));
-    }
-}
-
-/// Reports a shuffle from the lane `source`, which is in this `state` instead.
-pub fn absent_lane(site: Site, source: u32, state: State) {
-    if watch(|watcher, _| !watcher.is_allowed()) == Some(true) {
-        report::absent_lane(site, source, state);
     }
 }
 

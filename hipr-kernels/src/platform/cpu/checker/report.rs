@@ -5,9 +5,9 @@ use std::string::String;
 
 use super::shadow::{Access, Fault};
 use crate::abi::{HIDDEN_WORDS, Word};
-use crate::platform::cpu::scheduler::{Scheduler, Site, State};
+use crate::platform::block_size;
+use crate::platform::cpu::scheduler::Scheduler;
 use crate::platform::cpu::unwind::misuse;
-use crate::platform::{block_index, block_size, lane, thread_rank};
 
 /// What an access reached.
 #[derive(Clone, Copy)]
@@ -47,16 +47,6 @@ pub fn fault(scheduler: &Scheduler<'_>, target: Target, access: Access, fault: F
             format!("nothing has written {target}, in shared memory, yet {}", describe(access, ["reads", "updates"]))
         }
     })
-}
-
-#[cold]
-pub fn absent_lane(site: Site, source: u32, state: State) -> ! {
-    let (reader, absent) = (thread_rank(), thread_rank() - lane() + source);
-    misuse(format!(
-        "shuffle from an absent lane in block {:?}: thread {reader} reads thread {absent} at {site}, but that thread {}",
-        block_index(),
-        state.describe(),
-    ))
 }
 
 /// An address is in the last parameter that starts at or below it.

@@ -1,0 +1,5 @@
+//! What passes learn about a function without changing it.
+
+pub mod evaluate;
+pub mod flow;
+pub mod uniformity;

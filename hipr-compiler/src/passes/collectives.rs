@@ -1,0 +1,94 @@
+//! Checks the barriers and collectives that some threads might miss. A kernel that has none is left as it was.
+//!
+//! The checks are `platform/gpu/divergence.rs` in `hipr-kernels`. They come in three sizes:
+//!
+//! - If the lanes of a group might part at any call, every call of the kernel checks its lanes, since the others may be
+//!   at any of them.
+//! - A barrier at which the waves of a block might part is checked by itself. A wave that comes to it finds any other
+//!   that is missing or elsewhere.
+//! - If the blocks might part at any grid barrier, they compare notes at each, and as they return.
+
+use super::marker::{self, Marker};
+use crate::Target;
+use crate::analysis::uniformity::{self, Span, Uniformity};
+use crate::llvm::api::{self, Module, Value};
+use crate::llvm::ir::opcode;
+
+/// Whether this marks a barrier or a step of a collective.
+pub fn is_site(instruction: Value) -> bool {
+    marker::LANES.is_called_by(instruction)
+}
+
+/// Which of a function's markers become checks.
+pub struct Checks {
+    function: Value,
+    pub lanes: bool,
+    /// Whether waves may come to a checked barrier, here or in a function that this one calls.
+    waves: bool,
+    barriers: Vec<Value>,
+    grid: bool,
+}
+
+impl Checks {
+    /// Only those that the threads of a group might not all come to, or at which they might name different ranks.
+    pub fn where_in_doubt(entry: Value, uniformity: &Uniformity<'_>, target: Target) -> Self {
+        let is_in_doubt =
+            |call: Value, span: Span| uniformity.span_at(call).min(uniformity.span_of(call.operand(1))) < span;
+        let width = |call: Value| call.operand(2).constant_integers().next().unwrap_or(target.wave_size.into());
+        let mut barriers = marker::BLOCK.calls_in(entry);
+        barriers.retain(|&call| is_in_doubt(call, uniformity::BLOCK));
+        Self {
+            function: entry,
+            lanes: marker::LANES.calls_in(entry).into_iter().any(|call| is_in_doubt(call, width(call).ilog2())),
+            waves: !barriers.is_empty(),
+            barriers,
+            grid: marker::GRID.calls_in(entry).into_iter().any(|call| is_in_doubt(call, uniformity::GRID)),
+        }
+    }
+
+    /// All of them, for a function that stays out of line or an entry that calls one.
+    pub fn everywhere(module: Module, function: Value) -> Self {
+        let is_linked = |routine| module.function(routine).is_some();
+        let [lanes, waves, grid] = [marker::CHECK_LANES, marker::CHECK_BLOCK, marker::CHECK_GRID].map(is_linked);
+        Self { function, lanes, waves, barriers: marker::BLOCK.calls_in(function), grid }
+    }
+
+    /// Readies the checks as a kernel starts, and has its blocks say when they return.
+    pub fn enclose_entry(&self, module: Module) {
+        let builder = module.context().builder();
+        let first = self.function.instructions().find(|instruction| instruction.opcode() != opcode::LOCAL);
+        builder.before(first.expect("a block ends in a terminator"));
+        for (is_needed, name) in [(self.lanes, marker::START_LANES), (self.waves, marker::START_BLOCK)] {
+            if is_needed {
+                builder.call(marker::routine(module, name), &[]);
+            }
+        }
+        let site = marker::GRID.calls(module).into_iter().filter(|call| call.operand(0).is_constant());
+        if self.grid
+            && let Some(header) = marker::HEADER.calls_in(self.function).first()
+            && let Some(site) = site.min_by_key(|call| call.function() != Some(self.function))
+        {
+            let arguments = [site.operand(0), header.operand(0)];
+            for end in self.function.instructions().filter(|instruction| instruction.opcode() == opcode::RETURN) {
+                builder.before(end).call(marker::routine(module, marker::CHECK_RETURN), &arguments);
+            }
+        }
+    }
+
+    /// Turns the markers that are to be checked into calls.
+    pub fn apply(self, module: Module) {
+        let all = |marker: Marker, is_checked| if is_checked { marker.calls_in(self.function) } else { Vec::new() };
+        let lists = [all(marker::LANES, self.lanes), self.barriers, all(marker::GRID, self.grid)];
+        for (calls, name) in lists.into_iter().zip([marker::CHECK_LANES, marker::CHECK_BLOCK, marker::CHECK_GRID]) {
+            calls.into_iter().for_each(|call| call.set_callee(marker::routine(module, name)));
+        }
+    }
+}
+
+/// Removes the markers that have not become checks.
+pub fn remove_markers(module: Module) {
+    for marker in [marker::LANES, marker::BLOCK, marker::GRID, marker::HEADER] {
+        marker.calls(module).into_iter().for_each(api::InstructionEraseFromParent);
+    }
+    marker::UNIFORM.calls(module).into_iter().for_each(|call| call.replace(call.operand(0)));
+}

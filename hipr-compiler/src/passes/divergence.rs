@@ -1,0 +1,42 @@
+//! Adds the checks that keep a kernel's threads from hanging or giving garbage when they part: those of
+//! [`collectives`] and those of [`polls`].
+
+use super::collectives::{self, Checks};
+use super::entry::Kernel;
+use super::{guard, marker, panic, polls};
+use crate::Target;
+use crate::analysis::flow::Flow;
+use crate::analysis::uniformity::Uniformity;
+use crate::llvm::api::{Module, Value};
+
+/// The target's constants must have been supplied and folded.
+pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
+    let is_runtime = |name: &str| marker::is_routine(name) || panic::is_handler(name) || name == guard::GUARD;
+    let functions: Vec<_> = module.functions().filter(|it| it.is_defined() && !is_runtime(&it.name())).collect();
+    let kernel_of = |function: Value| kernels.iter().find(|kernel| kernel.entry(module) == function);
+    let has_sites_out_of_line = functions
+        .iter()
+        .any(|&function| kernel_of(function).is_none() && function.instructions().any(collectives::is_site));
+
+    let plan = |function: Value| {
+        let (kernel, flow) = (kernel_of(function), Flow::new(function, collectives::is_site));
+        let uniformity = Uniformity::new(&flow, target, kernel.map(|kernel| kernel.block));
+        let may_call = kernel.is_none_or(|kernel| kernel.stack > 0);
+        let checks = match may_call && has_sites_out_of_line {
+            true => Checks::everywhere(module, function),
+            false => Checks::where_in_doubt(function, &uniformity, target),
+        };
+        let mut loops = polls::loops_at_risk(&flow, &uniformity);
+        // Where lanes are checked, a poll also tells those that wait for this one that it is busy.
+        loops.retain(|cycle| checks.lanes || !polls::polls_itself(&flow, cycle));
+        (kernel.is_some(), checks, loops)
+    };
+    let plans: Vec<_> = functions.iter().copied().map(plan).collect();
+    plans.iter().filter(|(is_entry, ..)| *is_entry).for_each(|(_, checks, _)| checks.enclose_entry(module));
+    for (_, checks, loops) in plans {
+        loops.iter().for_each(|cycle| polls::insert(module, cycle, checks.lanes));
+        checks.apply(module);
+    }
+    collectives::remove_markers(module);
+    marker::release(module, &marker::CHECKS);
+}

@@ -1,0 +1,51 @@
+//! Fills a kernel's shared memory with zeros.
+//!
+//! Kernels only call the marker. The compiler's `passes/shared_fill.rs` removes it where the fill is dead or the kernel
+//! has opted out, and otherwise turns it into a call of [`hipr_fill_shared`].
+
+use super::{block_size, thread_rank};
+use crate::platform::barrier;
+
+unsafe extern "C" {
+    #[link_name = "hipr.marker.fill"]
+    fn mark_fill(start: *mut u8, bytes: u32, rank: u32, threads: u32);
+}
+
+/// What one store clears.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Zeros([u32; 4]);
+
+/// Has `bytes` of shared memory hold zeros before the kernel's body runs.
+///
+/// # Safety
+///
+/// They must be a parameter's, which is aligned to 16, and every thread of the block must call this as it starts.
+#[inline(always)]
+pub unsafe fn fill_shared(start: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { mark_fill(start, bytes as u32, thread_rank(), block_size()) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipr_fill_shared(start: *mut u8, bytes: u32, rank: u32, threads: u32) {
+    // SAFETY: the marker had the memory of a parameter, and each store lies within it.
+    unsafe {
+        let (runs, mut run) = (bytes / 16, rank);
+        while run < runs {
+            start.cast::<Zeros>().add(run as usize).write(Zeros([0; 4]));
+            run = run.unchecked_add(threads);
+        }
+        let mut byte = rank;
+        while byte < bytes % 16 {
+            start.add(((bytes & !15) | byte) as usize).write(0);
+            byte = byte.unchecked_add(threads);
+        }
+    }
+}
+
+/// Runs after a kernel's last fill.
+#[unsafe(no_mangle)]
+extern "C" fn hipr_fill_end() {
+    barrier();
+}

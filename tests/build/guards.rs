@@ -1,0 +1,37 @@
+//! A kernel pays for a check of its groups, a poll for panics or a fill of shared memory only if it may need one.
+
+use std::fs;
+
+use crate::codegen::section;
+use crate::project::{Project, Run};
+
+const TARGETS: [&str; 3] = ["gfx942", "gfx1100", "sm_75"];
+/// What only the checks use: a comparison of lanes, or an atomic in shared memory.
+const CHECKS: [&str; 3] = ["@llvm.nvvm.match.any", "atomicrmw or ptr addrspace(3)", "atomicrmw add ptr addrspace(3)"];
+const PROGRAM: &str = include_str!("programs/guards.rs");
+
+#[test]
+fn only_the_kernels_that_may_need_a_guard_have_it() {
+    let project = Project::new("guards", "");
+    project.write("src/lib.rs", PROGRAM);
+    project.cargo("build").env("HIPR_TARGETS", TARGETS.join(",")).env("HIPR_DUMP", project.path("")).succeeds();
+    for target in TARGETS {
+        let module = fs::read_to_string(project.path(&format!("guards.{target}.ll"))).unwrap();
+        for kernel in PROGRAM.split("pub fn ").skip(1).map(|rest| rest.split('(').next().unwrap()) {
+            let code = section(&module, &format!(" @{kernel}("), "\n}");
+            let is_fill = |line: &str| line.contains("@llvm.memset.") || line.contains("store <4 x i32> zero");
+            let swaps_call = |line: &str| line.contains("atomicrmw xchg") && line.contains(", i64 ");
+            let is_check = |line: &str| CHECKS.iter().any(|sign| line.contains(sign)) || swaps_call(line);
+            let found = [
+                ("check", code.lines().any(is_check)),
+                ("poll", code.lines().any(|line| line.contains("icmp") && line.ends_with(", 1023"))),
+                ("fill", code.lines().any(is_fill)),
+            ];
+            for (guard, is_there) in found {
+                // A grid barrier waits in a loop that depends on other blocks.
+                let is_expected = kernel.starts_with(guard) || (guard, kernel) == ("poll", "check_blocks_that_part");
+                assert_eq!(is_there, is_expected, "the {guard} of {kernel} on {target}:\n{code}");
+            }
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! A barrier or a collective that some threads miss fails the launch. Those that all reach give the right values, whether
+//! or not the compiler can show that they do.
+
+use hipr::prelude::*;
+
+#[hipr::module]
+mod kernels {
+    use hipr::prelude::*;
+
+    #[kernel(block = 128)]
+    pub fn count_block(counts: Disjoint<u32>) {
+        for (_, count) in counts {
+            *count = this_block().reduce(1, |a, b| a + b);
+        }
+    }
+
+    /// Makes one call. Each thread's role says whether it comes to that (0), returns (1), makes the same call at another
+    /// line (2), or goes straight on to the block's barrier (3).
+    #[kernel(block = 96)]
+    pub fn play(call: u32, roles: &[u32], mut results: Disjoint<u32>) {
+        let (block, wave, tile) = (this_block(), this_wave(), this_tile::<8>());
+        let (rank, mut result) = (block.rank() as u32, 0);
+        macro_rules! calls {
+            () => {
+                match call {
+                    0 => block.reduce(rank, |a, b| a + b),
+                    1 => wave.reduce(rank, |a, b| a + b),
+                    2 => tile.reduce(rank, |a, b| a + b),
+                    3 => wave.ballot(true).count() as u32,
+                    4 => wave.exclusive_scan(1, 0, |a, b| a + b),
+                    5 => tile.shuffle_xor(rank, 1),
+                    6 => wave.matching::<1>(rank).count() as u32,
+                    _ => {
+                        block.sync();
+                        7
+                    }
+                }
+            };
+        }
+        match roles[block.rank()] {
+            0 => result = calls!(),
+            1 => return,
+            2 => result = 1000 + calls!(),
+            _ => block.sync(),
+        }
+        results.first_mut().into_iter().for_each(|out| *out = result);
+    }
+
+    /// Broadcasts in a tile, a wave, a block or the grid, from the rank that each thread names.
+    #[kernel(block = 128)]
+    pub fn name_ranks(grid: Grid, group: u32, ranks: &[u32], mut results: Disjoint<[u64; 2]>) {
+        let (value, rank) = ([grid.rank() as u64; 2], ranks[grid.rank()] as usize);
+        *results.first_mut().unwrap() = match group {
+            0 => this_tile::<4>().broadcast(value, rank),
+            1 => this_wave().broadcast(value, rank),
+            2 => this_block().broadcast(value, rank),
+            _ => grid.broadcast(value, rank),
+        };
+    }
+
+    /// Each block adds up the grid's threads as often as it is told, and then perhaps once more at another line.
+    #[kernel(block = 32)]
+    pub fn count_grid(grid: Grid, plans: &[[u32; 2]], mut totals: Disjoint<u32>) {
+        let ([rounds, extra], total) = (plans[this_block().id()], totals.first_mut().unwrap());
+        for _ in 0..rounds {
+            *total += grid.reduce(1, |a, b| a + b);
+        }
+        if extra != 0 {
+            *total += grid.reduce(2, |a, b| a + b);
+        }
+    }
+
+    /// Each tile goes round as often as its own lanes say, so the tiles of a wave are seldom in step.
+    #[kernel(block = 72)]
+    pub fn tiles_out_of_step(rounds: &[u32], mut totals: Disjoint<u32>) {
+        let (tile, mut total) = (this_tile::<8>(), 0);
+        for round in 0..rounds[grid_rank()] {
+            total += tile.reduce(round + tile.rank() as u32, |a, b| a + b);
+            tile.sync();
+        }
+        *totals.first_mut().unwrap() = this_block().exclusive_scan(total, 0, |a, b| a + b);
+    }
+}
+
+const THREADS: usize = 96;
+
+#[track_caller]
+fn assert_diverges<T: std::fmt::Debug>(result: hipr::Result<T>, case: impl std::fmt::Debug) {
+    let Err(hipr::Error::KernelMisuse { message, .. }) = result else { panic!("{case:?} gave {result:?}") };
+    assert!(message.contains("divergent") && message.contains(file!()), "{case:?}: {message}");
+}
+
+fn play(gpu: &Device, call: u32, role: impl Fn(usize) -> u32) -> hipr::Result<Vec<u32>> {
+    let (roles, mut results) = (gpu.upload(&Vec::from_iter((0..THREADS).map(role)))?, gpu.zeros(THREADS)?);
+    kernels::play(call, &roles, &mut results).launch(gpu)?;
+    results.to_vec()
+}
+
+/// What a call of `play` gives a thread, if the first `running` threads come to it.
+fn expected(call: u32, rank: usize, running: usize, wave: usize) -> u32 {
+    let run = |len: usize| rank / len * len..running.min((rank / len + 1) * len);
+    let results = [run(THREADS).sum(), run(wave).sum(), run(8).sum(), run(wave).len(), rank % wave, rank ^ 1];
+    let result = results.into_iter().chain([run(wave).len() / 2, 7]).nth(call as usize).unwrap();
+    if rank < running { result as u32 } else { 0 }
+}
+
+#[test]
+fn a_reduction_in_a_loop_that_some_threads_skip_is_an_error() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let count = |len| {
+        let mut counts = gpu.zeros(len)?;
+        kernels::count_block(&mut counts).launch(&gpu)?;
+        counts.to_vec()
+    };
+    [100, 64, 40, 1, 129].into_iter().for_each(|len| assert_diverges(count(len), len));
+    assert_eq!(count(256)?, [128; 256]);
+    Ok(())
+}
+
+#[test]
+fn calls_that_every_thread_reaches_pass_their_checks() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let wave = gpu.properties().wave_size as usize;
+    for call in 0..8 {
+        let expected = Vec::from_iter((0..THREADS).map(|rank| expected(call, rank, THREADS, wave)));
+        assert_eq!(play(&gpu, call, |_| 0)?, expected, "call {call}");
+    }
+    Ok(())
+}
+
+#[test]
+fn threads_may_return_if_no_other_needs_their_values() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let wave = gpu.properties().wave_size as usize;
+    for (call, running) in [(1, 64), (2, 40), (3, 13), (4, 13), (4, 45), (5, 10), (6, 64)] {
+        let expected = Vec::from_iter((0..THREADS).map(|rank| expected(call, rank, running, wave)));
+        assert_eq!(play(&gpu, call, |rank| u32::from(rank >= running))?, expected, "call {call}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_call_that_needs_a_thread_which_has_returned_is_an_error() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    for call in [0, 1, 2, 4, 5, 6, 7] {
+        for absent in [0, 70] {
+            assert_diverges(play(&gpu, call, |rank| u32::from(rank == absent)), (call, absent));
+        }
+    }
+    for call in [0, 7] {
+        assert_diverges(play(&gpu, call, |rank| u32::from(rank >= 64)), call);
+        assert_diverges(play(&gpu, call, |rank| u32::from(rank < 64)), call);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_call_whose_threads_are_at_other_calls_is_an_error() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    for call in 0..8 {
+        for role in [2, 3] {
+            assert_diverges(play(&gpu, call, |rank| if rank % 8 < 4 { role } else { 0 }), (call, role));
+        }
+    }
+    for (call, role) in [(0, 2), (0, 3), (7, 2), (7, 3)] {
+        assert_diverges(play(&gpu, call, |rank| if rank >= 64 { role } else { 0 }), (call, role));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_broadcast_from_differing_ranks_is_an_error() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let name = |group: u32, rank: &dyn Fn(u32) -> u32| {
+        let (ranks, mut results) = (gpu.upload(&Vec::from_iter((0..256).map(rank)))?, gpu.zeros(256)?);
+        kernels::name_ranks(group, &ranks, &mut results).blocks(2).launch(&gpu)?;
+        results.to_vec()
+    };
+    for (group, size) in (0..).zip([4, gpu.properties().wave_size, 128, 256]) {
+        // Each group names a rank of its own.
+        let expected = (0..256).map(|thread| [u64::from(thread / size * size + thread / size % 4); 2]);
+        assert_eq!(name(group, &|thread| thread / size % 4)?, Vec::from_iter(expected));
+        assert_diverges(name(group, &|thread| (thread + size / 2) % size), group);
+        assert_diverges(name(group, &|thread| thread % size / (size / 2)), group);
+        assert_diverges(name(group, &|thread| u32::from(thread == 255)), group);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_grid_barrier_that_a_block_misses_is_an_error() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let count = |plans: [[u32; 2]; 3]| {
+        let mut totals = gpu.zeros(96)?;
+        kernels::count_grid(&gpu.upload(&plans)?, &mut totals).blocks(3).launch(&gpu)?;
+        totals.to_vec()
+    };
+    for odd in 0..3 {
+        for (usual, other) in [([2, 0], [1, 0]), ([2, 0], [3, 0]), ([1, 0], [0, 0]), ([2, 0], [1, 1])] {
+            let plans = std::array::from_fn(|block| if block == odd { other } else { usual });
+            assert_diverges(count(plans), plans);
+        }
+    }
+    assert_eq!(count([[3, 1]; 3])?, [5 * 96; 96]);
+    assert_eq!(count([[0, 0]; 3])?, [0; 96]);
+    Ok(())
+}
+
+#[test]
+fn the_tiles_of_a_wave_may_go_their_own_ways() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let rounds = Vec::from_iter((0..72).map(|rank| rank / 8 * 5 % 7));
+    let mut totals = gpu.zeros(72)?;
+    kernels::tiles_out_of_step(&gpu.upload(&rounds)?, &mut totals).launch(&gpu)?;
+    let own = |rounds: &u32| (0..*rounds).map(|round| 8 * round + 28).sum::<u32>();
+    assert_eq!(totals.to_vec()?, Vec::from_iter((0..72).map(|rank| rounds[..rank].iter().map(own).sum::<u32>())));
+    Ok(())
+}

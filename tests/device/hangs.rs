@@ -1,0 +1,103 @@
+//! One thread's panic never keeps the rest of its launch from ending.
+
+use hipr::prelude::*;
+
+#[hipr::module]
+mod kernels {
+    use hipr::prelude::*;
+
+    /// Takes work from a queue. Without the first thread, the others see the same ticket for ever.
+    #[kernel(block = 256)]
+    pub fn gather(indices: &[u32], values: &[u32], tickets: Cells<u32>, out: Cells<u32>) {
+        let block = this_block();
+        loop {
+            let ticket = if block.rank() == 0 { tickets.fetch_add(0, 1) } else { 0 };
+            let first = block.broadcast(ticket, 0) as usize * 256;
+            if first >= indices.len() {
+                break;
+            }
+            let i = first + block.rank();
+            out.set(i, values[indices[i] as usize]);
+        }
+    }
+
+    /// Squares another thread's number until it is 1 modulo 35, which a multiple of 5 or 7 never is.
+    #[kernel(block = 128)]
+    pub fn square(indices: &[u32], values: &[u32], mut steps: Disjoint<u32>, starts: Shared<u32, 128>) {
+        let block = this_block();
+        starts.set(block.rank(), values[indices[block.rank()] as usize]);
+        block.sync();
+        let (mut n, steps) = (u64::from(starts.get(127 - block.rank())), steps.first_mut().unwrap());
+        while n != 1 {
+            n = n * n % 35;
+            *steps = steps.wrapping_add(1);
+        }
+    }
+
+    /// The first wave spins, in a loop of its own, until the last thread has stored a value.
+    #[kernel(block = 128)]
+    pub fn spin(indices: &[u32], values: &[u32], flag: Cells<u32>) {
+        let rank = this_block().rank();
+        if rank == 127 {
+            flag.atomic(0).store(values[indices[0] as usize], Ordering::Release);
+        } else if rank < 2 {
+            while flag.atomic(0).load(Ordering::Acquire) == 0 {}
+        }
+    }
+
+    /// Each block's first thread adds a value to a total while it holds a lock.
+    #[kernel(block = 1)]
+    pub fn add_locked(indices: &[u32], values: &[u32], lock_and_total: Cells<u32>) {
+        while lock_and_total.atomic(0).swap(1, Ordering::Acquire) == 1 {}
+        lock_and_total.set(1, lock_and_total.get(1) + values[indices[grid_rank()] as usize]);
+        lock_and_total.atomic(0).store(0, Ordering::Release);
+    }
+}
+
+/// Runs a kernel that looks up `len` values of 6. It must give `expected`, and then fail for a bad index at each of `places`.
+#[track_caller]
+fn assert_ends(
+    (len, places): (usize, &[usize]),
+    expected: &[u32],
+    launch: impl Fn(&Device, &Buffer<u32>, &Buffer<u32>, &mut Buffer<u32>) -> hipr::Result<()>,
+) -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let run = |bad: Option<usize>| {
+        let indices = Vec::from_iter((0..len).map(|i| if Some(i) == bad { 99 } else { 1 }));
+        let mut out = gpu.zeros(expected.len())?;
+        launch(&gpu, &gpu.upload(&indices)?, &gpu.upload(&[5, 6])?, &mut out)?;
+        out.to_vec()
+    };
+    assert_eq!(run(None)?, expected);
+    for &place in places {
+        let error = run(Some(place)).unwrap_err();
+        assert!(matches!(&error, hipr::Error::KernelPanic { message, .. } if message.ends_with("is 99")), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_loop_that_a_broadcast_steers_ends() -> hipr::Result<()> {
+    assert_ends((1024, &[0, 200]), &[6; 1024], |gpu, indices, values, out| {
+        kernels::gather(indices, values, &mut gpu.zeros(1)?, out).blocks(1).launch(gpu)
+    })
+}
+
+#[test]
+fn a_loop_over_what_a_thread_never_wrote_ends() -> hipr::Result<()> {
+    assert_ends((128, &[0, 127]), &[1; 128], |gpu, indices, values, out| {
+        kernels::square(indices, values, out).launch(gpu)
+    })
+}
+
+#[test]
+fn a_spin_without_wait_until_ends() -> hipr::Result<()> {
+    assert_ends((1, &[0]), &[6], |gpu, indices, values, out| kernels::spin(indices, values, out).blocks(1).launch(gpu))
+}
+
+#[test]
+fn a_wait_for_a_lock_whose_holder_panicked_ends() -> hipr::Result<()> {
+    assert_ends((8, &[0, 3]), &[0, 48], |gpu, indices, values, out| {
+        kernels::add_locked(indices, values, out).blocks(8).launch(gpu)
+    })
+}

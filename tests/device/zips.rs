@@ -1,0 +1,98 @@
+//! Outputs that are zipped are either all written, or the launch fails.
+
+use hipr::prelude::*;
+
+#[hipr::module]
+mod kernels {
+    use hipr::prelude::*;
+
+    /// Sets three outputs to 1, by one of several ways of writing that.
+    #[kernel(block = 4)]
+    pub fn three(form: u32, mut a: Disjoint<u32>, mut b: Disjoint<u32>, mut c: Disjoint<u32>) {
+        let set = |outputs: [&mut u32; 3]| outputs.into_iter().for_each(|output| *output = 1);
+        match form {
+            0 => a.zip(b).zip(c).for_each(|((_, a, b), (_, c))| set([a, b, c])),
+            1 => a.into_iter().zip(b).zip(c).for_each(|(((_, a), (_, b)), (_, c))| set([a, b, c])),
+            2 => a.iter_mut().zip(b.zip(c)).for_each(|((_, a), (_, b, c))| set([a, b, c])),
+            3 => {
+                let pairs = a.iter_mut().map(|(_, a)| a).enumerate().zip(&mut b);
+                pairs
+                    .zip(0..)
+                    .zip(c.iter_mut().inspect(|_| ()))
+                    .for_each(|((((_, a), (_, b)), _), (_, c))| set([a, b, c]));
+            }
+            _ => {
+                for step in a.iter_uniform().zip(b.iter_uniform()).zip(c.iter_uniform()) {
+                    if let ((Some((_, a)), Some((_, b))), Some((_, c))) = step {
+                        set([a, b, c]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Only an output must be as long as an output.
+    #[kernel(block = 1)]
+    pub fn from_inputs(short: &[u32], long: &[u32], out: Disjoint<u32>) {
+        out.into_iter().zip(short).zip(long).for_each(|(((_, out), short), long)| *out = short + long);
+    }
+
+    /// Each element of `small` goes with four of `large`.
+    #[kernel(block = (2, 2))]
+    pub fn two_matrices(mut small: Disjoint2d<u32>, mut large: Disjoint2d<u32, 2, 2>) {
+        for (mut small, mut large) in small.tiles().zip(large.tiles()) {
+            small.for_each(|_, _, small| *small = 1);
+            large.for_each(|_, _, large| *large = 1);
+        }
+    }
+}
+
+#[track_caller]
+fn assert_fails(result: hipr::Result<()>, case: impl std::fmt::Debug) {
+    let Err(hipr::Error::KernelPanic { message, file, .. }) = result else { panic!("{case:?} gave {result:?}") };
+    assert_eq!((&*message, &*file), ("zipped outputs differ in length", file!()), "{case:?}");
+}
+
+#[test]
+fn an_output_that_would_run_out_first_is_an_error() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let run = |form: u32, blocks: usize, lens: [usize; 3]| {
+        let (mut a, mut b, mut c) = (gpu.zeros(lens[0])?, gpu.zeros(lens[1])?, gpu.zeros(lens[2])?);
+        kernels::three(form, &mut a, &mut b, &mut c).blocks(blocks).launch(&gpu)?;
+        gpu.synchronize()?;
+        assert_eq!([a.to_vec()?, b.to_vec()?, c.to_vec()?], lens.map(|len| vec![1; len]));
+        Ok(())
+    };
+    for (form, blocks) in (0..5).flat_map(|form| [(form, 1), (form, 3)]) {
+        run(form, blocks, [10; 3])?;
+        for (odd, len) in (0..3).flat_map(|odd| [(odd, 9), (odd, 11), (odd, 0)]) {
+            let lens = std::array::from_fn(|output| if output == odd { len } else { 10 });
+            assert_fails(run(form, blocks, lens), (form, blocks, lens));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_input_may_be_of_any_length() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut out = gpu.zeros(3)?;
+    kernels::from_inputs(&gpu.upload(&[1, 2])?, &gpu.upload(&[10, 20, 30, 40])?, &mut out).blocks(1).launch(&gpu)?;
+    assert_eq!(out.to_vec()?, [11, 22, 0]);
+    Ok(())
+}
+
+#[test]
+fn zipped_matrices_must_have_as_many_tiles() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let run = |(width, height): (usize, usize)| {
+        let (mut small, mut large) = (gpu.zeros(5 * 3)?, gpu.zeros(width * height)?);
+        kernels::two_matrices(small.rows_mut(5)?, large.rows_mut(width)?).launch(&gpu)?;
+        assert_eq!([small.to_vec()?, large.to_vec()?], [vec![1; 5 * 3], vec![1; width * height]]);
+        Ok(())
+    };
+    run((10, 6))?;
+    run((9, 8))?;
+    [(8, 6), (10, 4), (13, 6), (10, 9)].into_iter().for_each(|sides| assert_fails(run(sides), sides));
+    Ok(())
+}
