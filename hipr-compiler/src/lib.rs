@@ -71,7 +71,7 @@ pub struct Request {
     pub path: PathBuf,
     /// The module's path in the device crate, which is empty if its items are the root's.
     pub module: String,
-    /// The name of a constant that the module holds on the host while [`is_comparing`].
+    /// The name of a function that calls itself, which the module holds on the host while [`is_comparing`].
     pub marker: String,
     /// The crates that `$crate` stood for in the module.
     pub macro_crates: Vec<MacroCrate>,

@@ -31,8 +31,8 @@ pub(super) struct Statement<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Word<'a> {
     pub name: &'a str,
-    /// The first name of its path, if there are several.
-    root: Option<&'a str>,
+    /// The crate that its path starts with, unless it is known to be an item of the module.
+    pub library: Option<&'a str>,
 }
 
 /// The MIR without the lines that [`Body::statements`] has no use for.
@@ -66,9 +66,7 @@ pub(super) fn bodies(mir: &str) -> Vec<Body<'_>> {
 }
 
 fn is_allocation(header: &str) -> bool {
-    header
-        .strip_prefix("alloc")
-        .is_some_and(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" ("))
+    header.split_once(" (").is_some_and(|(name, _)| is_numbered(name, "alloc"))
 }
 
 /// The path in a header such as `fn a::<impl at a.rs:1:1: 1:9>::f::{closure#0}(_1: u8) -> u8 {`.
@@ -122,13 +120,6 @@ pub(super) fn parse_place(place: &str) -> Option<(PathBuf, usize, usize)> {
     Some((parts.next()?.into(), line, column))
 }
 
-impl Word<'_> {
-    /// The crate that its path starts with, unless that starts with `own`, as the paths of the module's own items do.
-    pub fn library(&self, own: &str) -> Option<&str> {
-        self.root.filter(|root| *root != own).map(|root| if ["core", "alloc"].contains(&root) { "std" } else { root })
-    }
-}
-
 impl Statement<'_> {
     /// Its text for a message: without the arguments if it is a call.
     pub fn callee(&self) -> &str {
@@ -139,8 +130,10 @@ impl Statement<'_> {
 }
 
 impl<'a> Body<'a> {
-    /// Its statements. `module` is the name of the module that is compared, which the two sides may not share.
+    /// Its statements. `module` is how the paths of the module's own items start, which differs between the two sides.
     pub fn statements(&self, module: &str) -> Vec<Statement<'a>> {
+        // A coroutine starts with a jump on its state, and has one more state if a panic can unwind.
+        let mut is_resuming = self.header.contains("Pin<&mut {");
         let (mut statements, mut own_place) = (Vec::new(), None::<(PathBuf, usize, usize)>);
         // A constant that is only a literal or another constant is printed on one line.
         let short = self.header.ends_with(';').then(|| self.header.rfind("= const ").map(|at| &self.header[at + 2..]));
@@ -148,6 +141,9 @@ impl<'a> Body<'a> {
             let (code, place) = split_place(line.trim_start());
             let place = parse_place(place).filter(|(file, ..)| own_place.as_ref().is_none_or(|(own, ..)| own == file));
             own_place = place.or(own_place);
+            if code.starts_with("switchInt(") && std::mem::take(&mut is_resuming) {
+                continue;
+            }
             if resolves(code) {
                 let text = operation(code);
                 let words = words(text, module);
@@ -165,11 +161,11 @@ impl<'a> Body<'a> {
         self.header.contains(text) || self.text.contains(text)
     }
 
-    /// The place of the `impl` and the type's path, if this is the `drop` of a `Drop`.
-    pub fn destructor(&self) -> Option<(&'a str, &'a str)> {
+    /// The place of the `impl` and the type's path within `module`, if this is the `drop` of a type of that module.
+    pub fn destructor(&self, module: &str) -> Option<(&'a str, &'a str)> {
         let (before, rest) = self.header.split_once(">::drop(_1: &mut ")?;
         let (_, place) = before.rsplit_once("<impl at ")?;
-        Some((place, rest.strip_suffix(") -> () {")?.split(['<', ',']).next()?))
+        Some((place, rest.strip_prefix(module)?.strip_suffix(") -> () {")?.split('<').next()?))
     }
 }
 
@@ -197,7 +193,10 @@ fn is_trivial(text: &str, words: &[Word<'_>]) -> bool {
 fn words<'a>(mut rest: &'a str, module: &str) -> Vec<Word<'a>> {
     let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '#';
     let mut words = Vec::new();
-    while let Some(first) = rest.chars().next() {
+    loop {
+        let within = rest.strip_prefix(module).filter(|_| !module.is_empty());
+        rest = within.unwrap_or(rest);
+        let Some(first) = rest.chars().next() else { return words };
         let len = if first == '"' || rest.starts_with("b\"") {
             // A string may hold a path, or source as a macro has respaced it.
             quoted_len(rest)
@@ -208,7 +207,7 @@ fn words<'a>(mut rest: &'a str, module: &str) -> Vec<Word<'a>> {
             } else {
                 rest[1..].find(|c| !is_name(c)).map_or(rest.len(), |at| at + 1)
             };
-            words.extend(is_char.then(|| Word { name: &rest[..len], root: None }));
+            words.extend(is_char.then(|| Word { name: &rest[..len], library: None }));
             len
         } else if let Some(place) = rest.strip_prefix("move ").or_else(|| rest.strip_prefix("copy ")) {
             5 + place_len(place)
@@ -233,31 +232,30 @@ fn words<'a>(mut rest: &'a str, module: &str) -> Vec<Word<'a>> {
                     _ => break,
                 }
             }
-            let is_type = |name: &str| name.starts_with(char::is_uppercase) && name != module;
             let kept = match *names {
-                // This is the module that holds an `impl`, or a block's label.
+                // This is the module that holds an `impl`.
                 _ if rest[len..].starts_with("::<impl ") => 0,
-                [name]
-                    if name == "impl"
-                        || name.strip_prefix("bb").is_some_and(|number| number.parse::<u32>().is_ok()) =>
-                {
-                    0
-                }
-                [.., owner, _] if is_type(owner) => 2,
+                [name] if name == "impl" || is_numbered(name, "bb") || is_numbered(name, "alloc") => 0,
+                [.., owner, _] if owner.starts_with(char::is_uppercase) => 2,
                 _ => 1,
             };
-            let root = Some(names[0]).filter(|_| names.len() > 1);
-            words.extend(names[names.len() - kept..].iter().map(|name| Word { name, root }));
+            let root = if ["core", "alloc"].contains(&names[0]) { "std" } else { names[0] };
+            let library = Some(root).filter(|_| names.len() > 1 && within.is_none());
+            words.extend(names[names.len() - kept..].iter().map(|name| Word { name, library }));
             len
         } else {
             // With no angle brackets, `<impl Type<T>>::method` is `Type::<T>::method`.
             let len = first.len_utf8();
-            words.extend((!" <>:,".contains(first)).then(|| Word { name: &rest[..len], root: None }));
+            words.extend((!" <>:,".contains(first)).then(|| Word { name: &rest[..len], library: None }));
             len
         };
         rest = &rest[len..];
     }
-    words
+}
+
+/// Whether a name is a word and a number, as rustc names blocks and allocations.
+fn is_numbered(name: &str, word: &str) -> bool {
+    name.strip_prefix(word).is_some_and(|number| number.parse::<u64>().is_ok())
 }
 
 /// The length of the string or character that `text` starts with.

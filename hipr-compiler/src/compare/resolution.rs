@@ -14,9 +14,17 @@ use crate::error::{Error, Result};
 /// Compares a module's MIR for a GPU with that of the host's whole crate.
 pub(super) fn compare(host: &[Body<'_>], device: &str, request: &Request, has_kernels: bool) -> Result<()> {
     let device = mir::bodies(device);
-    let device_prefix = if request.module.is_empty() { String::new() } else { format!("{}::", request.module) };
-    let device = Module::within(&device, &device_prefix);
-    let prefixes: Vec<_> = host.iter().filter_map(|body| body.path.strip_suffix(&request.marker)).collect();
+    let prefix = if request.module.is_empty() { String::new() } else { format!("{}::", request.module) };
+    // A module that is named by a keyword is printed with `r#`.
+    let raw = prefix.strip_suffix(&format!("{}::", request.name)).map(|outer| format!("{outer}r#{}::", request.name));
+    let used = raw.filter(|raw| device.iter().any(|body| body.header.contains(raw))).unwrap_or(prefix.clone());
+    let device = Module::within(&device, &prefix, &used);
+    // Inside an `impl` or a closure, the path that an item is defined under is not the path that others use for it.
+    let prefixes = host.iter().filter_map(|body| {
+        let defined = body.path.strip_suffix(&request.marker)?;
+        Some((defined, body.statements("").iter().find_map(|call| call.text.split_once(&request.marker))?.0))
+    });
+    let prefixes: Vec<_> = prefixes.collect();
     // Every instance of a kernel brings statements, so to find none is to have misread the MIR.
     let is_unread = has_kernels && device.functions.values().all(Vec::is_empty);
     if prefixes.is_empty() || is_unread {
@@ -24,16 +32,14 @@ pub(super) fn compare(host: &[Body<'_>], device: &str, request: &Request, has_ke
                        a GPU compile it alike: update hipr, or use an earlier Rust";
         return Err(Error::new(message));
     }
-    prefixes.into_iter().try_for_each(|prefix| {
-        device.is_part_of(Module::within(host, prefix))?;
-        device.has_every_destructor(host, prefix)
+    prefixes.into_iter().try_for_each(|(defined, used)| {
+        device.is_part_of(Module::within(host, defined, used))?;
+        device.has_every_destructor(host, used)
     })
 }
 
 /// One side's build of a module.
 struct Module<'a> {
-    /// The first name of its path.
-    root: &'a str,
     /// The statements of each function or constant, by its path within the module.
     functions: BTreeMap<&'a str, Vec<Statement<'a>>>,
     /// The paths within the module of the types that it implements `Drop` for.
@@ -41,17 +47,16 @@ struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
-    /// The bodies whose paths start with `prefix`.
-    fn within(bodies: &'a [Body<'a>], prefix: &'a str) -> Self {
-        let name = prefix.rsplit("::").nth(1).unwrap_or_default();
+    /// The bodies whose paths start with `defined`, and which name each other by paths that start with `used`.
+    fn within(bodies: &'a [Body<'a>], defined: &str, used: &str) -> Self {
         let (mut functions, mut destructors) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for body in bodies {
-            if let Some(path) = body.path.strip_prefix(prefix) {
-                functions.entry(path).or_default().extend(body.statements(name));
-                destructors.extend(body.destructor().and_then(|(_, path)| path.strip_prefix(prefix)));
+            if let Some(path) = body.path.strip_prefix(defined) {
+                functions.entry(path).or_default().extend(body.statements(used));
+                destructors.extend(body.destructor(used).map(|(_, path)| path));
             }
         }
-        Self { root: prefix.split("::").next().unwrap_or_default(), functions, destructors }
+        Self { functions, destructors }
     }
 
     fn is_part_of(&self, mut host: Module<'_>) -> Result<()> {
@@ -66,7 +71,7 @@ impl<'a> Module<'a> {
                 .collect();
             let mut unmatched: Vec<_> = unmatched.into_values().flatten().collect();
             for statement in missing {
-                match unmatched.iter().position(|other| self.is_renamed(statement, other, host.root)) {
+                match unmatched.iter().position(|other| is_renamed(statement, other)) {
                     Some(index) => drop(unmatched.swap_remove(index)),
                     None => return Err(difference(path, statement, &unmatched)),
                 }
@@ -75,20 +80,9 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    /// Whether two statements differ only where each side prints a library's item as another crate re-exports it.
-    fn is_renamed(&self, own: &Statement<'_>, host: &Statement<'_>, host_root: &str) -> bool {
-        let is_same = |(own, host): (&Word<'_>, &Word<'_>)| {
-            let libraries = own.library(self.root).zip(host.library(host_root));
-            own.name == host.name || libraries.is_some_and(|(own, host)| own != host)
-        };
-        own.words.len() == host.words.len() && own.words.iter().zip(&host.words).all(is_same)
-    }
-
     fn has_every_destructor(&self, host: &[Body<'_>], prefix: &str) -> Result<()> {
-        for (place, path) in host.iter().filter_map(Body::destructor) {
-            let Some(path) = path.strip_prefix(prefix).filter(|path| !self.destructors.contains(path)) else {
-                continue;
-            };
+        let destructors = host.iter().filter_map(|body| body.destructor(prefix));
+        for (place, path) in destructors.filter(|(_, path)| !self.destructors.contains(path)) {
             let name = path.rsplit("::").next().unwrap_or(path);
             // A tuple struct's constructor is a function, whether or not anything calls it.
             let users = self.functions.iter().filter(|(function, _)| **function != path);
@@ -102,6 +96,14 @@ impl<'a> Module<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether two statements differ only where each side prints a library's item as another crate re-exports it.
+fn is_renamed(own: &Statement<'_>, host: &Statement<'_>) -> bool {
+    let is_same = |(own, host): (&Word<'_>, &Word<'_>)| {
+        own.name == host.name || own.library.zip(host.library).is_some_and(|(own, host)| own != host)
+    };
+    own.words.len() == host.words.len() && own.words.iter().zip(&host.words).all(is_same)
 }
 
 fn names(statement: &Statement<'_>) -> String {

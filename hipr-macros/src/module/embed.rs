@@ -50,7 +50,7 @@ impl Unit {
             Ok(()) if has_kernels && Mode::current() == Mode::Build => self.ask_or_compile(),
             Ok(()) if hipr_compiler::is_comparing() => {
                 let marker = Ident::new(&self.marker(), Span::call_site());
-                Err(quote!(const #marker: () = ();))
+                Err(quote!(fn #marker() { #marker() }))
             }
             Ok(()) => Err(TokenStream::new()),
         };

@@ -194,3 +194,29 @@ fn impls_outside_a_module_are_allowed_if_they_change_nothing_in_it() -> hipr::Re
     assert_eq!((run!(extended::size, ball), &*ball.to_string()), (3, "ball 3"));
     Ok(())
 }
+
+#[test]
+fn a_module_may_lie_in_a_closure_be_named_by_a_keyword_and_hold_async_code() -> hipr::Result<()> {
+    let run = || -> hipr::Result<u32> {
+        #[hipr::module]
+        mod r#type {
+            struct Counted<'a>(hipr::Cells<'a, u32>);
+
+            impl Drop for Counted<'_> {
+                fn drop(&mut self) {
+                    self.0.fetch_add(0, 1);
+                }
+            }
+
+            #[hipr::kernel(block = 1)]
+            pub fn count(start: u32, out: hipr::Cells<u32>) {
+                out.set(0, start * c"x".count_bytes() as u32);
+                let counted = Counted(out);
+                drop(async move { drop(async { counted }.await) });
+            }
+        }
+        Ok(run!(r#type::count, 4))
+    };
+    assert_eq!(run()?, 5);
+    Ok(())
+}
