@@ -37,7 +37,6 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
             (#(#bindings,)*) => {
                 let #here = || ::hipr::print::print_here(::core::format_args!(#format #(, #formatted)*));
                 // Each call of the closure sends the same whole values, and the user's expressions are outside it.
-                #[allow(unused_unsafe)]
                 unsafe { ::hipr::print::print_line(#here, #[inline(always)] |#line| { #(#sends)* }) }
             }
         }

@@ -43,7 +43,12 @@ fn each_kind_of_damage_to_the_cache_is_repaired() {
         "secret = { path = \"secret\" }\n[package.metadata.hipr]\ndevice-dependencies = [\"secret\"]",
     );
     project.write("secret/Cargo.toml", &package("secret"));
-    project.write("secret/src/lib.rs", "#![no_std] pub const NUMBER: u32 = u32::from_le_bytes(*b\"pV4\\x12\");");
+    let script = r#"std::fs::write(std::env::var("OUT_DIR").unwrap() + "/number.bin", NUMBER.to_le_bytes()).unwrap();
+        println!("cargo::rerun-if-changed=build.rs")"#;
+    project.write("secret/build.rs", &format!("const NUMBER: u32 = {SECRET}; fn main() {{ {script} }}"));
+    let library = r#"#![no_std]
+        pub const NUMBER: u32 = u32::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/number.bin")));"#;
+    project.write("secret/src/lib.rs", library);
     let cache = project.path("cache");
     // A new `salt` is an edit to the kernel, and the same one an edit to host code.
     let mut edits = 0;
@@ -66,10 +71,16 @@ fn each_kind_of_damage_to_the_cache_is_repaired() {
     damage(&find(&cache.join("sysroots"), "libcore", ".rlib")[0], |bytes| bytes.truncate(bytes.len() / 2));
     check(1);
 
+    damage(&find(&cache.join("cargo"), "number", ".bin")[0], flip(SECRET));
+    project.edit("secret/src/lib.rs", "#![no_std]", "#![no_std] // An edit.");
+    check(1);
+    fs::remove_file(&find(&cache.join("cargo"), "libsecret", ".rlib")[0]).unwrap();
+    check(2);
+
     for kind in ["modules", "dependencies", "checks", "comparisons"] {
         find(&cache.join(kind), "record", "")
             .iter()
             .for_each(|file| damage(file, |bytes| *bytes.last_mut().unwrap() ^= 1));
     }
-    check(1);
+    check(2);
 }

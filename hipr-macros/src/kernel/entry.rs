@@ -129,10 +129,10 @@ impl Kernel {
         let (home, arguments, (params, _, bounds)) = (self.home(), self.arguments(), self.generics.split_for_impl());
         let variables = self.params.iter().map(|(name, param)| {
             let kind = param.kind();
-            quote!(let #name: *const #kind = ::core::ptr::null();)
+            quote!(let #name: *const #kind = ::core::ptr::null(); let _ = #name;)
         });
         Some(quote! {
-            #[allow(unused, non_snake_case)]
+            #[allow(non_snake_case)]
             impl #params #home::Entry<#arguments> #bounds {
                 #[doc(hidden)]
                 pub fn __parameters<__Instance>() { #(#variables)* }
