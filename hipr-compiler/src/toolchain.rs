@@ -113,7 +113,8 @@ impl Toolchain {
     }
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+/// What a folder holds, or nothing if it cannot be read.
+pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 

@@ -1,5 +1,8 @@
 //! Crates that kernels use.
 
+use std::path::Path;
+
+use crate::errors::assert_says;
 use crate::project::{Project, Run, hipr, package, printing, storing};
 
 const TRIPLE: &str = "#![no_std]\npub fn triple(x: u32) -> u32 { 3 * x }";
@@ -73,4 +76,65 @@ fn a_packages_own_library_can_be_a_device_dependency() {
     project.write("src/lib.rs", &format!("{TRIPLE}\n{}", storing("1")));
     project.write("src/main.rs", &printing("own_library::triple(5)"));
     assert_eq!(project.cargo("run").succeeds(), "15");
+}
+
+const GRAVITY: &str = r#"#![no_std]
+#[cfg(feature = "files")]
+extern crate std;
+#[cfg(feature = "files")]
+pub use std::fs::read;
+pub const G: u32 = if cfg!(feature = "moon") { 162 } else { 981 };"#;
+
+/// A program whose kernel gets gravity from `physics` through `outer`. The host-only `other` turns on a feature of it.
+fn with_feature_from_another_crate(name: &str, feature: &str) -> Project {
+    let dependencies = "outer = { path = \"outer\" }\nother = { path = \"other\" }";
+    let project =
+        Project::new(name, &format!("{dependencies}\n[package.metadata.hipr]\ndevice-dependencies = [\"outer\"]"));
+    project.write("physics/Cargo.toml", &(package("physics") + "[features]\nmoon = []\nfiles = []"));
+    // Cargo leaves this file in each package that it downloads.
+    project.write("physics/src/lib.rs", GRAVITY).write("physics/.cargo-ok", "");
+    for (user, features) in [("outer", ""), ("other", feature)] {
+        let physics = format!("[dependencies]\nphysics = {{ path = \"../physics\", features = [{features}] }}");
+        project.write(&format!("{user}/Cargo.toml"), &(package(user) + &physics));
+        project.write(&format!("{user}/src/lib.rs"), "#![no_std] pub use physics::G;");
+    }
+    project.write("src/main.rs", &printing("outer::G"));
+    project
+}
+
+#[test]
+fn a_feature_that_another_crate_turns_on_reaches_the_gpu_under_both_of_cargos_layouts() {
+    let project = with_feature_from_another_crate("unified", "\"moon\"");
+    assert_eq!(project.cargo("run").succeeds(), "162");
+    let mut cargo = project.cargo("run");
+    cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("new-layout"));
+    assert_eq!(
+        cargo.envs([("RUSTC_BOOTSTRAP", "1"), ("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")]).succeeds(),
+        "162"
+    );
+}
+
+#[test]
+fn a_feature_that_a_gpu_cannot_have_is_an_error_until_it_is_named_as_the_hosts() {
+    let project = with_feature_from_another_crate("host-only", "\"files\", \"moon\"");
+    assert_says(&project.cargo("run").fails(), &[r#"host-only-features = ["physics/files", "physics/moon"]"#]);
+    assert_eq!(project.cargo("run").env("HIPR_HOST_ONLY_FEATURES", "physics/files").succeeds(), "162");
+    project.edit("Cargo.toml", "device-dependencies", "host-only-features = [\"physics/files\"]\ndevice-dependencies");
+    assert_eq!(project.cargo("run").succeeds(), "162");
+}
+
+#[test]
+fn a_feature_that_only_a_gpu_would_have_is_an_error() {
+    let project = with_feature_from_another_crate("gpu-only", "");
+    let table = "[target.'cfg(hipr_device)'.dependencies]\nphysics = { path = \"../physics\", features = [\"moon\"] }";
+    project.edit("outer/Cargo.toml", "[dependencies]", &format!("{table}\n[dependencies]"));
+    assert_says(&project.cargo("build").fails(), &["`physics/moon` would be on for a GPU and is off for the host"]);
+}
+
+#[test]
+fn the_features_of_a_library_with_no_hash_in_its_name_are_found() {
+    let project = with_feature_from_another_crate("unhashed", "\"moon\"");
+    project.edit("physics/Cargo.toml", "[features]", "[lib]\ncrate-type = [\"rlib\", \"dylib\"]\n[features]");
+    project.edit("physics/src/lib.rs", "#![no_std]", "");
+    assert_eq!(project.cargo("run").succeeds(), "162");
 }

@@ -14,6 +14,8 @@ use crate::error::{Context, Error, Result, run};
 pub(super) struct Package {
     pub name: String,
     pub folder: PathBuf,
+    /// The first file of its library.
+    pub root: PathBuf,
     /// The folder that the host's paths to its files are relative to, if they are.
     pub workspace: Option<PathBuf>,
 }
@@ -22,7 +24,8 @@ impl Package {
     /// This package, unless its source has been moved since it was built.
     pub fn compiler() -> Option<Self> {
         let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
-        folder.is_dir().then(|| Self { name: env!("CARGO_PKG_NAME").to_owned(), folder, workspace: None })
+        let (name, root) = (env!("CARGO_PKG_NAME").to_owned(), folder.join("src/lib.rs"));
+        folder.is_dir().then_some(Self { name, folder, root, workspace: None })
     }
 
     /// The package that a library was built from.
@@ -38,7 +41,12 @@ impl Package {
             let manifest = read_toml(&folder.join("Cargo.toml"))?;
             if let Some(name) = manifest.get("package").and_then(|package| package.get("name")?.as_str()) {
                 let workspace = root.is_relative().then(|| base.to_owned());
-                return Ok(Self { name: name.to_owned(), folder: folder.to_owned(), workspace });
+                return Ok(Self {
+                    name: name.to_owned(),
+                    folder: folder.to_owned(),
+                    root: base.join(&root),
+                    workspace,
+                });
             }
         }
         Err(lost())
@@ -59,17 +67,6 @@ pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[Path
 /// Whether Cargo unpacked a package from a registry or a repository, after which it never changes.
 pub(super) fn is_downloaded(folder: &Path) -> bool {
     folder.ancestors().any(|folder| folder.join(".cargo-ok").exists())
-}
-
-/// The features that the host built one of the user's own packages with.
-///
-/// The command line or another member of the workspace can turn those on, and only Cargo's notes on the build tell.
-pub(super) fn local_features(library: &Path) -> Option<Vec<String>> {
-    let package = Package::of(library).ok().filter(|package| !is_downloaded(&package.folder))?;
-    let (name, hash) = library.file_stem()?.to_str()?.strip_prefix("lib")?.split_once('-')?;
-    let notes = library.parent()?.with_file_name(format!(".fingerprint/{}-{hash}/lib-{name}.json", package.name));
-    let notes: serde_json::Value = serde_json::from_slice(&fs::read(notes).ok()?).ok()?;
-    serde_json::from_str(notes["features"].as_str()?).ok()
 }
 
 /// Whether a library's crate has this name.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use cargo_metadata::{Dependency, DependencyKind, MetadataCommand};
 use toml::{Table, Value, toml};
 
+use super::features::{Features, HOST_ONLY, Names};
 use super::graph::{self, Package};
 use crate::Toolchain;
 use crate::cache::stamp;
@@ -15,14 +16,30 @@ use crate::host::Host;
 /// The profile of device builds. No user's configuration is likely to have a say in it.
 pub(super) const PROFILE: &str = "hipr-device";
 
+/// The packages of hipr's kernel side. None has a feature or a check that changes a result, so they keep the features
+/// that manifests ask for, and most projects share one build of them.
+const HIPRS_OWN: [&str; 9] = [
+    "hipr",
+    "hipr-kernels",
+    "hipr-macros",
+    "bytemuck",
+    "bytemuck_derive",
+    "cfg-if",
+    "half",
+    "zerocopy",
+    "zerocopy-derive",
+];
+
 /// What Cargo needs to build the device dependencies of the host crate.
 pub(super) struct Plan {
-    pub manifest: String,
+    /// The manifest, but for its dependencies.
+    manifest: Table,
+    /// The crates in the kernels' extern prelude, and the features that the host crate's manifest asks of them.
+    direct: BTreeMap<String, (Package, Asked)>,
+    pub features: Features,
     pub lock: String,
     /// The root of the host crate's workspace.
     pub workspace: PathBuf,
-    /// The folder of each crate in the kernels' extern prelude.
-    pub externs: BTreeMap<String, PathBuf>,
     /// The host's builds of the device dependencies. Cargo redoes those for reasons that only it knows of.
     pub host_libraries: Vec<PathBuf>,
     /// Each package that `hipr` and the device dependencies are made of on the host, and its library there.
@@ -46,20 +63,22 @@ impl Plan {
         let macros = hipr_closure.iter().find(|library| graph::is_crate(library, "hipr_macros"));
         let macros = macros.ok_or("it is not among its dependencies").context("find the macros of", hipr)?.clone();
 
-        let mut direct = BTreeMap::from([("hipr".to_owned(), (Package::of(hipr)?, Features::default()))]);
+        let mut direct = BTreeMap::from([("hipr".to_owned(), (Package::of(hipr)?, Asked::default()))]);
         let (mut host_libraries, mut users) = (Vec::new(), BTreeSet::new());
-        for name in listed(package)? {
+        for name in listed(package, "device-dependencies")? {
             // One that this build does not have is optional, is for tests, or is the crate being built.
             let Some((extern_name, library, features)) = find(host, &libraries, package, name)? else { continue };
             direct.insert(extern_name.to_owned(), (Package::of(library)?, features));
             users.extend(graph::closure(toolchain, library, &search_path)?);
             host_libraries.push(library.clone());
         }
-        users.retain(|library| !hipr_closure.contains(library));
         let packages = users.iter().chain(&hipr_closure).map(|library| Ok((Package::of(library)?, library.clone())));
         let host_packages = packages.collect::<Result<Vec<_>>>()?;
         let all: BTreeSet<_> = host_packages.iter().map(|(package, _)| package.clone()).collect();
-        let users: BTreeSet<_> = host_packages[..users.len()].iter().map(|(package, _)| package.clone()).collect();
+        let users = host_packages[..users.len()].iter().filter(|(package, _)| !HIPRS_OWN.contains(&&*package.name));
+        let host_only = listed(package, HOST_ONLY)?.into_iter().map(str::to_owned).collect();
+        let features = Features::new(users.clone().cloned().collect(), host_only);
+        let users: BTreeSet<_> = users.map(|(package, _)| package.clone()).collect();
 
         let workspace = PathBuf::from(&metadata.workspace_root);
         let mut manifest = toml! {
@@ -71,13 +90,6 @@ impl Plan {
             path = "lib.rs"
             [workspace]
         };
-        let dependencies = direct.iter().map(|(name, (package, features))| {
-            let mut dependency = source(package);
-            dependency.insert("default-features".into(), features.default.into());
-            dependency.insert("features".into(), Vec::from_iter(features.named.iter().cloned()).into());
-            (name.clone(), dependency.into())
-        });
-        manifest.insert("dependencies".into(), Table::from_iter(dependencies).into());
         let mut lock = graph::read_toml(&workspace.join("Cargo.lock")).unwrap_or_default();
         // Cargo resolves what the macros depend on too, which no library lists and a user may have patched in.
         let patched = all.iter().cloned().chain(Package::compiler()).collect();
@@ -86,28 +98,55 @@ impl Plan {
         let profile = profile(host, &macros, &all, &users);
         manifest.insert("profile".into(), Table::from_iter([(PROFILE.to_owned(), profile.into())]).into());
 
-        let externs = direct.into_iter().map(|(name, (package, _))| (name, package.folder)).collect();
         Ok(Self {
-            manifest: manifest.to_string(),
+            manifest,
+            direct,
+            features,
             lock: lock.to_string(),
             workspace,
-            externs,
             host_libraries,
             host_packages,
             macros,
         })
     }
+
+    /// The name and the package of each crate in the kernels' extern prelude.
+    pub fn externs(&self) -> impl Iterator<Item = (&String, &Package)> {
+        self.direct.iter().map(|(name, (package, _))| (name, package))
+    }
+
+    /// The manifest's text. It depends on each package whose features are wanted, in order to ask for them.
+    pub fn manifest(&self) -> String {
+        let dependency = |package: &Package, default: bool, named: &Names| {
+            let mut dependency = source(package);
+            dependency.insert("default-features".into(), default.into());
+            dependency.insert("features".into(), Vec::from_iter(named.iter().cloned()).into());
+            Value::from(dependency)
+        };
+        let wanted = &self.features.wanted;
+        let direct = self.direct.iter().map(|(name, (package, asked))| match wanted.get(package) {
+            Some(wanted) => (name.clone(), dependency(package, false, wanted)),
+            None => (name.clone(), dependency(package, asked.default, &asked.named)),
+        });
+        let indirect = wanted.iter().filter(|(package, _)| !self.externs().any(|(_, direct)| direct == *package));
+        let indirect = indirect
+            .enumerate()
+            .map(|(index, (package, wanted))| (format!("hipr-indirect-{index}"), dependency(package, false, wanted)));
+        let mut manifest = self.manifest.clone();
+        manifest.insert("dependencies".into(), Table::from_iter(direct.chain(indirect)).into());
+        manifest.to_string()
+    }
 }
 
-/// The names in `[package.metadata.hipr] device-dependencies`.
-fn listed(package: &cargo_metadata::Package) -> Result<Vec<&str>> {
-    let list = &package.metadata["hipr"]["device-dependencies"];
+/// The names in a list of `[package.metadata.hipr]`.
+fn listed<'a>(package: &'a cargo_metadata::Package, key: &str) -> Result<Vec<&'a str>> {
+    let list = &package.metadata["hipr"][key];
     if list.is_null() {
         return Ok(Vec::new());
     }
-    list.as_array().and_then(|names| names.iter().map(|name| name.as_str()).collect()).ok_or_else(|| {
-        Error::new(format!("`device-dependencies` in {} must be a list of names, not {list}", package.manifest_path))
-    })
+    list.as_array()
+        .and_then(|names| names.iter().map(|name| name.as_str()).collect())
+        .ok_or_else(|| Error::new(format!("`{key}` in {} must be a list of names, not {list}", package.manifest_path)))
 }
 
 /// The host dependencies of this name, of which there may be one for tests and one for each platform.
@@ -127,48 +166,46 @@ fn declarations<'a>(package: &'a cargo_metadata::Package, name: &str) -> Result<
     Ok(declarations)
 }
 
-/// A device dependency's name in the extern prelude, the host's build of it, and its features.
+/// A device dependency's name in the extern prelude, the host's build of it, and the features asked of it.
 fn find<'a>(
     host: &Host,
     libraries: &'a BTreeMap<&str, PathBuf>,
     package: &cargo_metadata::Package,
     name: &str,
-) -> Result<Option<(&'a str, &'a PathBuf, Features)>> {
+) -> Result<Option<(&'a str, &'a PathBuf, Asked)>> {
     // A package may give its library a name other than its own.
     let of_package = |name: &str| {
         libraries.iter().find(|(_, library)| Package::of(library).is_ok_and(|package| package.name == name))
     };
     let (found, asked) = if crate_name(name) == crate_name(&package.name) {
-        (of_package(&package.name), Features::exactly(host.features().into_iter().map(str::to_owned)))
+        (
+            of_package(&package.name),
+            Asked { default: false, named: host.features().into_iter().map(str::to_owned).collect() },
+        )
     } else {
         let declarations = declarations(package, name)?;
         let Dependency { name: package_name, rename, .. } = declarations[0];
         let found = libraries.get_key_value(crate_name(name).as_str());
         let found = found.or_else(|| of_package(package_name).filter(|_| rename.is_none()));
         let key = rename.as_ref().unwrap_or(package_name);
-        (found, Features::asked(&declarations, key, &package.features, &host.features()))
+        (found, Asked::by(&declarations, key, &package.features, &host.features()))
     };
-    Ok(found.map(|(name, library)| (*name, library, graph::local_features(library).map_or(asked, Features::exactly))))
+    Ok(found.map(|(name, library)| (*name, library, asked)))
 }
 
 fn crate_name(name: &str) -> String {
     name.replace('-', "_")
 }
 
+/// The features that the host crate itself asks of a dependency.
 #[derive(Default)]
-struct Features {
+struct Asked {
     default: bool,
-    named: BTreeSet<String>,
+    named: Names,
 }
 
-impl Features {
-    fn exactly(named: impl IntoIterator<Item = String>) -> Self {
-        Self { default: false, named: named.into_iter().collect() }
-    }
-
-    /// Those that the host crate itself asks for. Those that only its other dependencies ask for stay off,
-    /// since they often need an operating system.
-    fn asked(declarations: &[&Dependency], key: &str, table: &BTreeMap<String, Vec<String>>, enabled: &[&str]) -> Self {
+impl Asked {
+    fn by(declarations: &[&Dependency], key: &str, table: &BTreeMap<String, Vec<String>>, enabled: &[&str]) -> Self {
         let is_normal = |dependency: &Dependency| dependency.kind == DependencyKind::Normal;
         let has_normal = declarations.iter().any(|dependency| is_normal(dependency));
         let declarations = declarations.iter().filter(|dependency| is_normal(dependency) == has_normal);

@@ -1,5 +1,6 @@
 //! Builds `hipr` and the device dependencies for one vendor, with a nested Cargo.
 
+mod features;
 mod graph;
 mod manifest;
 mod products;
@@ -98,19 +99,28 @@ impl Dependencies {
         let is_fresh = |built: &Self| built.is_current() && built.checksums.hold();
         cache.get(Kind::Dependencies, Self::key(sysroot), is_fresh, |folder| {
             let (start, manifest) = (SystemTime::now(), package.join("Cargo.toml"));
-            let plan = Plan::new(toolchain, host, &manifest)?;
-            fs::write(folder.join("Cargo.toml"), &plan.manifest).context("write to", folder)?;
+            let mut plan = Plan::new(toolchain, host, &manifest)?;
             fs::write(folder.join("lib.rs"), "#![no_std]").context("write to", folder)?;
             // It settles the versions that the host's libraries do not show, such as those of build dependencies.
             fs::write(folder.join("Cargo.lock"), &plan.lock).context("write to", folder)?;
 
-            let mut cargo = cargo(toolchain, sysroot, "build", &target_folder);
-            // The user's configuration says where packages come from, and Cargo finds it from its own folder.
-            cargo.current_dir(&package).arg("--manifest-path").arg(folder.join("Cargo.toml"));
-            cargo.args(["--profile", PROFILE, "--message-format=json", "-Zchecksum-freshness"]);
-            cargo.env("RUSTC_WRAPPER", helper).env(SEARCH_VARIABLE, plan.macros.parent().unwrap_or(folder));
+            let macros_folder = plan.macros.parent().unwrap_or(folder).to_owned();
+            let cargo = || {
+                let mut cargo = cargo(toolchain, sysroot, "build", &target_folder);
+                // The user's configuration says where packages come from, and Cargo finds it from its own folder.
+                cargo.current_dir(&package).arg("--manifest-path").arg(folder.join("Cargo.toml"));
+                cargo.args(["--profile", PROFILE, "--message-format=json", "-Zchecksum-freshness"]);
+                cargo.env("RUSTC_WRAPPER", helper).env(SEARCH_VARIABLE, &macros_folder);
+                cargo
+            };
+            loop {
+                fs::write(folder.join("Cargo.toml"), plan.manifest()).context("write to", folder)?;
+                if plan.features.settle(cargo)? {
+                    break;
+                }
+            }
             let _lock = lock(&cargo_entry)?;
-            let mut artifacts = build(&mut cargo, sysroot)?;
+            let mut artifacts = build(&mut cargo(), sysroot).map_err(|error| plan.features.explain(error))?;
             artifacts.retain(|artifact| !artifact.manifest_path.starts_with(folder));
             let mut built = Self::new(&plan, &artifacts, sysroot, manifest)?;
             built.inputs.distrust_edits_since(start);
@@ -122,6 +132,7 @@ impl Dependencies {
         let (mut externs, mut libraries, mut inputs) = (BTreeMap::new(), Vec::new(), Inputs::default());
         let mut stamped = [&plan.host_libraries[..], std::slice::from_ref(&plan.macros)].concat();
         let mut search_path = Vec::from_iter(plan.macros.parent().map(Path::to_owned));
+        inputs.add_variable(features::HOST_ONLY_VARIABLE.to_owned());
         inputs.add_file(manifest);
         inputs.add_file(plan.workspace.join("Cargo.toml"));
         let mut products = vec![(plan.macros.clone(), stamp(&plan.macros))];
@@ -129,7 +140,7 @@ impl Dependencies {
         for artifact in artifacts {
             let Some(library) = library(artifact, sysroot) else { continue };
             let package = artifact.manifest_path.as_std_path().parent().unwrap_or(&plan.workspace);
-            for (name, _) in plan.externs.iter().filter(|(_, folder)| *folder == package) {
+            for (name, _) in plan.externs().filter(|(_, direct)| direct.folder == package) {
                 externs.insert(name.clone(), library.clone());
             }
             if let Some((own, host)) = plan.host_packages.iter().find(|(own, _)| own.folder == package) {

@@ -11,6 +11,7 @@ use crate::cache::{digest, publish, stamp};
 use crate::checksum;
 use crate::dep_info::DepInfo;
 use crate::error::{Context, Result};
+use crate::toolchain::children;
 
 const EXTENSION: &str = "hipr-sum";
 
@@ -58,7 +59,7 @@ fn check(note: &Path, files: &[PathBuf], run: u64, is_new: bool) -> Result<bool>
 
 /// The files within a folder, in order, but for notes of checksums.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = children(folder);
     let mut files: Vec<_> =
         paths.flat_map(|path| if path.is_dir() && !path.is_symlink() { files_in(&path) } else { vec![path] }).collect();
     files.retain(|file| file.extension().is_none_or(|extension| extension != EXTENSION));
