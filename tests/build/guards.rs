@@ -6,9 +6,15 @@ use crate::codegen::section;
 use crate::project::{Project, Run};
 
 const TARGETS: [&str; 3] = ["gfx942", "gfx1100", "sm_75"];
-/// What only the checks use: a comparison of lanes, or an atomic in shared memory.
-const CHECKS: [&str; 3] = ["@llvm.nvvm.match.any", "atomicrmw or ptr addrspace(3)", "atomicrmw add ptr addrspace(3)"];
 const PROGRAM: &str = include_str!("programs/guards.rs");
+
+/// Whether a line of IR is one that only a check has: an exchange in the grid's header, a comparison of a warp's calls, or
+/// an atomic in shared memory.
+fn is_check(line: &str) -> bool {
+    [["atomicrmw xchg", ", i64 "], ["@llvm.nvvm.match.any", ""], ["atomicrmw", "addrspace(3)"]]
+        .iter()
+        .any(|parts| parts.iter().all(|part| line.contains(part)))
+}
 
 #[test]
 fn only_the_kernels_that_may_need_a_guard_have_it() {
@@ -20,8 +26,6 @@ fn only_the_kernels_that_may_need_a_guard_have_it() {
         for kernel in PROGRAM.split("pub fn ").skip(1).map(|rest| rest.split('(').next().unwrap()) {
             let code = section(&module, &format!(" @{kernel}("), "\n}");
             let is_fill = |line: &str| line.contains("@llvm.memset.") || line.contains("store <4 x i32> zero");
-            let swaps_call = |line: &str| line.contains("atomicrmw xchg") && line.contains(", i64 ");
-            let is_check = |line: &str| CHECKS.iter().any(|sign| line.contains(sign)) || swaps_call(line);
             let found = [
                 ("check", code.lines().any(is_check)),
                 ("poll", code.lines().any(|line| line.contains("icmp") && line.ends_with(", 1023"))),

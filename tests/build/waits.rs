@@ -20,7 +20,7 @@ fn missing_waits_and_a_shift_by_the_last_register_fail_a_build_for_gfx942() {
         "gfx942",
         &[
             ("diffuse", "`s_barrier` at offset"),
-            ("diffuse_by_call", "does not wait for an access to shared memory"),
+            ("publish_by_call", "does not wait for the write-back of the cache"),
             ("publish", "does not wait for the write-back of the cache"),
             ("release_each_round", "does not wait for a store"),
             ("acquire_each_round", "does not wait for a store"),
@@ -35,7 +35,7 @@ fn missing_waits_fail_a_build_for_gfx1100() {
         "gfx1100",
         &[
             ("diffuse", "`s_barrier` at offset"),
-            ("diffuse_by_call", "does not wait for an access to shared memory"),
+            ("diffuse_by_call", "the fence before `s_barrier` at offset"),
             ("release_each_round", "does not wait for a store"),
             ("acquire_each_round", "does not wait for a store"),
         ],

@@ -70,6 +70,54 @@ mod kernels {
         }
     }
 
+    /// Every thread meets as many barriers, but in each round only half of them come to the first.
+    #[kernel(block = 128)]
+    pub fn take_turns(rounds: usize) {
+        let block = this_block();
+        for round in 0..rounds {
+            if block.rank() / 64 == round {
+                block.sync();
+            }
+            block.sync();
+        }
+    }
+
+    fn from_first<T: Pod>(group: impl Group, value: T) -> T {
+        group.broadcast(value, 0)
+    }
+
+    fn wait(group: impl Group) {
+        group.sync();
+    }
+
+    /// The threads part, and come to one line with different types or groups.
+    #[kernel(block = 128)]
+    pub fn share_a_line(grid: Grid, case: u32, out: Cells<u32>) {
+        let (block, wave) = (this_block(), this_wave());
+        match (case, block.rank() < 64, wave.lane() % 2 == 0) {
+            (0, true, _) => out.set(0, from_first(block, [1; 16])[15]),
+            (1, true, _) => out.set(0, from_first(grid, 1)),
+            (0 | 1, false, _) => out.set(1, from_first(block, 1)),
+            (2, _, true) => wait(wave),
+            (2, _, false) => wait(block),
+            (_, _, true) => out.set(grid_rank(), from_first(wave, [1, 2])[1]),
+            (_, _, false) => out.set(grid_rank(), from_first(wave, 1)),
+        }
+    }
+
+    /// Each side of a branch forms a group, and both use theirs after it. With `then_tiles`, only the odd lanes go on.
+    #[kernel(block = 32)]
+    #[expect(clippy::if_same_then_else, reason = "each call has the lanes of its own side")]
+    pub fn sides(then_tiles: bool, mut out: Disjoint<[u32; 4]>) {
+        let rank = this_block().rank() as u32;
+        let side = if rank % 2 == 0 { coalesced() } else { coalesced() };
+        let lanes = side.lanes().to_bits() as u32;
+        *out.first_mut().unwrap() = [lanes, side.broadcast(rank, 0), side.reduce(rank, |a, b| a + b), 0];
+        if then_tiles && side.any(rank % 2 == 1) {
+            out.first_mut().unwrap()[3] = this_tile::<4>().reduce(1, |a, b| a + b);
+        }
+    }
+
     /// Each tile goes round as often as its own lanes say, so the tiles of a wave are seldom in step.
     #[kernel(block = 72)]
     pub fn tiles_out_of_step(rounds: &[u32], mut totals: Disjoint<u32>) {
@@ -214,5 +262,39 @@ fn the_tiles_of_a_wave_may_go_their_own_ways() -> hipr::Result<()> {
     kernels::tiles_out_of_step(&gpu.upload(&rounds)?, &mut totals).launch(&gpu)?;
     let own = |rounds: &u32| (0..*rounds).map(|round| 8 * round + 28).sum::<u32>();
     assert_eq!(totals.to_vec()?, Vec::from_iter((0..72).map(|rank| rounds[..rank].iter().map(own).sum::<u32>())));
+    Ok(())
+}
+
+#[test]
+fn waves_that_miss_a_barrier_by_turns_are_an_error_in_every_run() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    for run in 0..30 {
+        assert_diverges(kernels::take_turns(2).blocks(1).launch(&gpu).and_then(|()| gpu.synchronize()), run);
+    }
+    Ok(())
+}
+
+#[test]
+fn calls_at_one_line_with_different_types_or_groups_are_an_error() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    for case in 0..4 {
+        kernels::share_a_line(case, &mut gpu.zeros(128)?).blocks(1).launch(&gpu)?;
+        assert_diverges(gpu.synchronize(), case);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_groups_of_a_branch_keep_to_themselves_after_it() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let mut out = gpu.zeros(32)?;
+    kernels::sides(false, &mut out).launch(&gpu)?;
+    for (rank, [lanes, first, sum, _]) in out.to_vec()?.into_iter().enumerate() {
+        let members = (0..32).filter(|lane| lanes >> lane & 1 == 1);
+        assert!(lanes >> rank & 1 == 1 && members.clone().all(|lane| lane % 2 == rank as u32 % 2));
+        assert_eq!((Some(first), sum), (members.clone().next(), members.sum()));
+    }
+    kernels::sides(true, &mut out).launch(&gpu)?;
+    assert_diverges(gpu.synchronize(), "a tile after a group's vote");
     Ok(())
 }

@@ -34,6 +34,20 @@ mod kernels {
         }
     }
 
+    /// One thread vouches for a step before the others use it. A refused step is 0, by which they never arrive.
+    #[kernel(block = 128)]
+    pub fn walk(indices: &[u32], values: &[u32], mut steps: Disjoint<u32>) {
+        if this_block().rank() == 0 {
+            assert_ne!(values[indices[0] as usize], 0);
+        }
+        this_block().sync();
+        let (step, steps) = (values.get(indices[0] as usize).copied().unwrap_or(0), steps.first_mut().unwrap());
+        let mut place = 0u32;
+        while place % 7 != 1 {
+            (place, *steps) = (place.wrapping_add(step), steps.wrapping_add(1));
+        }
+    }
+
     /// The first wave spins, in a loop of its own, until the last thread has stored a value.
     #[kernel(block = 128)]
     pub fn spin(indices: &[u32], values: &[u32], flag: Cells<u32>) {
@@ -88,6 +102,11 @@ fn a_loop_over_what_a_thread_never_wrote_ends() -> hipr::Result<()> {
     assert_ends((128, &[0, 127]), &[1; 128], |gpu, indices, values, out| {
         kernels::square(indices, values, out).launch(gpu)
     })
+}
+
+#[test]
+fn a_loop_over_input_that_another_thread_refused_ends() -> hipr::Result<()> {
+    assert_ends((1, &[0]), &[6; 128], |gpu, indices, values, out| kernels::walk(indices, values, out).launch(gpu))
 }
 
 #[test]

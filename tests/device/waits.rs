@@ -94,12 +94,33 @@ mod write_backs {
     }
 }
 
+#[hipr::module]
+mod called_write_backs {
+    use hipr::prelude::*;
+
+    fn publish(data: Cells<u32>, flags: Cells<u32>) {
+        let me = grid_rank();
+        data.set(me, 1);
+        if data.get(me + 64) == 0 {
+            flags.atomic(me).store(4, Ordering::Release);
+        }
+    }
+
+    // SAFETY: there is one call, whose frame holds a few words.
+    #[kernel(block = 64, unsafe(stack = 1024))]
+    pub fn publish_by_call(data: Cells<u32>, flags: Cells<u32>) {
+        core::hint::black_box(publish as fn(Cells<u32>, Cells<u32>))(data, flags);
+    }
+}
+
 #[test]
 fn every_kind_of_release_publishes() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let mut flags = gpu.zeros::<u32>(9 * 64)?;
     write_backs::publish(&mut gpu.zeros::<u32>(128)?, &mut flags).blocks(1).launch(&gpu)?;
     assert_eq!(flags.to_vec()?, (0..9 * 64).map(|i| i / 64 % 3 + 1).collect::<Vec<u32>>());
+    called_write_backs::publish_by_call(&mut gpu.zeros::<u32>(128)?, &mut flags).blocks(1).launch(&gpu)?;
+    assert_eq!(flags.slice(..64)?.to_vec()?, [4; 64]);
     Ok(())
 }
 

@@ -37,6 +37,20 @@ mod kernels {
         out.into_iter().zip(short).zip(long).for_each(|(((_, out), short), long)| *out = short + long);
     }
 
+    /// Steps with no element, and those that an adaptor leaves out, are no difference in length.
+    #[kernel(block = 4)]
+    pub fn adapted(mut a: Disjoint<u32>, mut b: Disjoint<u32>) {
+        a.iter_mut().zip(b.iter_uniform()).for_each(|((_, a), b)| *a = b.map_or(0, |(i, _)| i as u32));
+        a.iter_mut().zip(b.iter_mut().take_while(|(i, _)| *i < 3)).for_each(|((_, a), (_, b))| *b = *a + 1);
+    }
+
+    #[kernel(block = (4, 4))]
+    pub fn like_matrices(mut from: Disjoint2d<u32>, mut to: Disjoint2d<u32>) {
+        for (mut from, mut to) in from.tiles().zip(to.tiles()) {
+            from.for_each(|(i, j), _, from| to.get_mut(i, j).into_iter().for_each(|to| *to = *from + 1));
+        }
+    }
+
     /// Each element of `small` goes with four of `large`.
     #[kernel(block = (2, 2))]
     pub fn two_matrices(mut small: Disjoint2d<u32>, mut large: Disjoint2d<u32, 2, 2>) {
@@ -95,4 +109,26 @@ fn zipped_matrices_must_have_as_many_tiles() -> hipr::Result<()> {
     run((9, 8))?;
     [(8, 6), (10, 4), (13, 6), (10, 9)].into_iter().for_each(|sides| assert_fails(run(sides), sides));
     Ok(())
+}
+
+#[test]
+fn outputs_of_one_length_may_be_zipped_through_any_adaptor() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let (mut a, mut b) = (gpu.zeros(6)?, gpu.zeros(6)?);
+    kernels::adapted(&mut a, &mut b).launch(&gpu)?;
+    assert_eq!([a.to_vec()?, b.to_vec()?], [[0, 1, 2, 3, 4, 5], [1, 2, 3, 0, 0, 0]]);
+    assert_fails(kernels::adapted(&mut a, &mut gpu.zeros(5)?).launch(&gpu).and_then(|()| gpu.synchronize()), 5);
+    Ok(())
+}
+
+#[test]
+fn zipped_matrices_with_like_tiles_must_have_one_size() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    let run = |(width, height): (usize, usize)| {
+        let (mut from, mut to) = (gpu.zeros(5 * 6)?, gpu.zeros(width * height)?);
+        kernels::like_matrices(from.rows_mut(5)?, to.rows_mut(width)?).launch(&gpu)?;
+        to.to_vec().map(|to| assert_eq!(to, [1; 5 * 6]))
+    };
+    [(8, 8), (6, 5), (5, 7)].into_iter().for_each(|sides| assert_fails(run(sides), sides));
+    run((5, 6))
 }

@@ -44,6 +44,13 @@ impl Loop {
         flow.successors(block).any(|next| !self.blocks.contains(&next))
     }
 
+    /// Whether every way from the header back to it has a block that `is_wanted`.
+    pub fn each_step_passes(&self, flow: &Flow, is_wanted: impl Fn(&Block) -> bool) -> bool {
+        let is_other = |block: &Block| self.blocks.contains(block) && !is_wanted(block);
+        let reached = reach(Some(self.header).filter(is_other), |block| flow.successors(block).filter(is_other));
+        !self.latches.iter().any(|latch| reached.contains(latch))
+    }
+
     /// Whether the loop can end other than in a panic.
     pub fn has_way_out(&self, flow: &Flow) -> bool {
         self.blocks.iter().any(|&block| self.is_left_from(flow, block))

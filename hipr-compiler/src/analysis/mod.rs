@@ -1,5 +1,6 @@
 //! What passes learn about a function without changing it.
 
+pub mod counted;
 pub mod evaluate;
 pub mod flow;
 pub mod uniformity;

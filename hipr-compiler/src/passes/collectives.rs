@@ -1,14 +1,10 @@
 //! Checks the barriers and collectives that some threads might miss. A kernel that has none is left as it was.
 //!
-//! The checks are `platform/gpu/divergence.rs` in `hipr-kernels`. They come in three sizes:
-//!
-//! - If the lanes of a group might part at any call, every call of the kernel checks its lanes, since the others may be
-//!   at any of them.
-//! - A barrier at which the waves of a block might part is checked by itself. A wave that comes to it finds any other
-//!   that is missing or elsewhere.
-//! - If the blocks might part at any grid barrier, they compare notes at each, and as they return.
+//! The checks are `platform/gpu/divergence.rs` in `hipr-kernels`. There is one kind for the lanes of a wave, one for the waves of a
+//! block and one for the blocks of a grid. If those might part at any call, they are checked at every call, since the others may
+//! be at any of them. Blocks are also checked as they return.
 
-use super::marker::{self, Marker};
+use super::marker;
 use crate::Target;
 use crate::analysis::uniformity::{self, Span, Uniformity};
 use crate::llvm::api::{self, Module, Value};
@@ -23,25 +19,20 @@ pub fn is_site(instruction: Value) -> bool {
 pub struct Checks {
     function: Value,
     pub lanes: bool,
-    /// Whether waves may come to a checked barrier, here or in a function that this one calls.
     waves: bool,
-    barriers: Vec<Value>,
     grid: bool,
 }
 
 impl Checks {
-    /// Only those that the threads of a group might not all come to, or at which they might name different ranks.
+    /// Only those that the threads of a group might not all come to, or at which they might come for different purposes.
     pub fn where_in_doubt(entry: Value, uniformity: &Uniformity<'_>, target: Target) -> Self {
         let is_in_doubt =
             |call: Value, span: Span| uniformity.span_at(call).min(uniformity.span_of(call.operand(1))) < span;
         let width = |call: Value| call.operand(2).constant_integers().next().unwrap_or(target.wave_size.into());
-        let mut barriers = marker::BLOCK.calls_in(entry);
-        barriers.retain(|&call| is_in_doubt(call, uniformity::BLOCK));
         Self {
             function: entry,
             lanes: marker::LANES.calls_in(entry).into_iter().any(|call| is_in_doubt(call, width(call).ilog2())),
-            waves: !barriers.is_empty(),
-            barriers,
+            waves: marker::BLOCK.calls_in(entry).into_iter().any(|call| is_in_doubt(call, uniformity::BLOCK)),
             grid: marker::GRID.calls_in(entry).into_iter().any(|call| is_in_doubt(call, uniformity::GRID)),
         }
     }
@@ -50,7 +41,7 @@ impl Checks {
     pub fn everywhere(module: Module, function: Value) -> Self {
         let is_linked = |routine| module.function(routine).is_some();
         let [lanes, waves, grid] = [marker::CHECK_LANES, marker::CHECK_BLOCK, marker::CHECK_GRID].map(is_linked);
-        Self { function, lanes, waves, barriers: marker::BLOCK.calls_in(function), grid }
+        Self { function, lanes, waves, grid }
     }
 
     /// Readies the checks as a kernel starts, and has its blocks say when they return.
@@ -77,10 +68,13 @@ impl Checks {
 
     /// Turns the markers that are to be checked into calls.
     pub fn apply(self, module: Module) {
-        let all = |marker: Marker, is_checked| if is_checked { marker.calls_in(self.function) } else { Vec::new() };
-        let lists = [all(marker::LANES, self.lanes), self.barriers, all(marker::GRID, self.grid)];
-        for (calls, name) in lists.into_iter().zip([marker::CHECK_LANES, marker::CHECK_BLOCK, marker::CHECK_GRID]) {
-            calls.into_iter().for_each(|call| call.set_callee(marker::routine(module, name)));
+        let kinds = [
+            (self.lanes, marker::LANES, marker::CHECK_LANES),
+            (self.waves, marker::BLOCK, marker::CHECK_BLOCK),
+            (self.grid, marker::GRID, marker::CHECK_GRID),
+        ];
+        for (_, kind, name) in kinds.into_iter().filter(|&(is_checked, ..)| is_checked) {
+            kind.calls_in(self.function).into_iter().for_each(|call| call.set_callee(marker::routine(module, name)));
         }
     }
 }

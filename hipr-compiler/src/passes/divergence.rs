@@ -26,7 +26,7 @@ pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
             true => Checks::everywhere(module, function),
             false => Checks::where_in_doubt(function, &uniformity, target),
         };
-        let mut loops = polls::loops_at_risk(&flow, &uniformity);
+        let mut loops = polls::loops_at_risk(&flow, &uniformity, kernel.is_some());
         // Where lanes are checked, a poll also tells those that wait for this one that it is busy.
         loops.retain(|cycle| checks.lanes || !polls::polls_itself(&flow, cycle));
         (kernel.is_some(), checks, loops)

@@ -15,19 +15,19 @@ pub struct Marker {
     routines: &'static [&'static str],
 }
 
-/// Before a step of some lanes: its site, the rank to broadcast from, the group's width, its members, and those needed.
+/// Before a step of some lanes: its site, its purpose, the group's width, its members, and those needed.
 pub const LANES: Marker = Marker {
     name: "hipr.marker.lanes",
     declaration: ["void", "ptr, i64, i32, i64, i64", IN_PLACE],
     routines: &[CHECK_LANES, START_LANES],
 };
-/// Before a block's barrier: its site, and the rank to broadcast from.
+/// Before a block's barrier: its site, and its purpose.
 pub const BLOCK: Marker = Marker {
     name: "hipr.marker.block",
     declaration: ["void", "ptr, i64", IN_PLACE],
     routines: &[CHECK_BLOCK, START_BLOCK],
 };
-/// Before a grid's barrier: its site, the rank to broadcast from, and the grid's header.
+/// Before a grid's barrier: its site, its purpose, and the grid's header.
 pub const GRID: Marker = Marker {
     name: "hipr.marker.grid",
     declaration: ["void", "ptr, i64, ptr", IN_PLACE],

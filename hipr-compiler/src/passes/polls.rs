@@ -1,23 +1,29 @@
 //! Ends the loops that another thread's panic could keep from ending.
 //!
 //! A thread that panics leaves its work undone, while the others run on. One of them may then read what was never written
-//! or wait for what will never come. So a loop whose end depends on another thread looks now and then for a panic, in
-//! `hipr_check_step` of `hipr-kernels`. A loop that ends by the kernel's inputs alone costs nothing.
+//! or wait for what will never come, or go on with input that the thread had refused. So a loop looks now and then for a panic, in
+//! `hipr_check_step` of `hipr-kernels`, if its end depends on another thread, or if it comes after word from another thread and
+//! is not sure to end. Other loops cost nothing.
 
-use super::marker;
+use super::{collectives, marker};
+use crate::analysis::counted::is_counted;
 use crate::analysis::flow::{Flow, Loop, reach};
 use crate::analysis::uniformity::Uniformity;
 use crate::llvm::api::{self, Block, Module};
 use crate::llvm::ir::UNNAMED;
 
-/// The loops that need a poll.
-pub fn loops_at_risk(flow: &Flow, uniformity: &Uniformity<'_>) -> Vec<Loop> {
+/// The loops that need a poll. `is_entry` says that nothing has run before the function.
+pub fn loops_at_risk(flow: &Flow, uniformity: &Uniformity<'_>, is_entry: bool) -> Vec<Loop> {
+    let is_foreign_fork = |block: Block| flow.is_fork(block) && uniformity.is_foreign(block.terminator());
+    let hears = |block: &Block| !is_entry || is_foreign_fork(*block) || block.instructions().any(collectives::is_site);
+    let after_word = reach(flow.blocks.iter().copied().filter(hears), |block| flow.successors(block));
     let is_at_risk = |cycle: &Loop| {
         let leaves = |block: Block| cycle.is_left_from(flow, block);
         let decides_end = |fork: Block| leaves(fork) || flow.region(fork).into_iter().any(leaves);
-        let mut forks = cycle.blocks.iter().copied().filter(|&block| flow.is_fork(block));
         // A loop with no other way out ends when a check fails, on whatever that depends.
-        !cycle.has_way_out(flow) || forks.any(|fork| uniformity.is_foreign(fork.terminator()) && decides_end(fork))
+        !cycle.has_way_out(flow)
+            || cycle.blocks.iter().any(|&block| is_foreign_fork(block) && decides_end(block))
+            || after_word.contains(&cycle.header) && !is_counted(flow, cycle)
     };
     flow.loops().into_iter().filter(is_at_risk).collect()
 }
@@ -25,9 +31,7 @@ pub fn loops_at_risk(flow: &Flow, uniformity: &Uniformity<'_>) -> Vec<Loop> {
 /// Whether each step of a loop looks for a panic already, as `wait_until` and the grid barrier do.
 pub fn polls_itself(flow: &Flow, cycle: &Loop) -> bool {
     let ends_thread = |block: Block| block.instructions().any(|it| it.calls_intrinsic(&["amdgcn.endpgm", "nvvm.exit"]));
-    let is_blind = |block: &Block| cycle.blocks.contains(block) && !block.successors().into_iter().any(ends_thread);
-    let blind = reach(Some(cycle.header).filter(is_blind), |block| flow.successors(block).filter(is_blind));
-    !cycle.latches.iter().any(|latch| blind.contains(latch))
+    cycle.each_step_passes(flow, |block| block.successors().into_iter().any(ends_thread))
 }
 
 /// Counts a loop's steps, and passes the count to the poll.

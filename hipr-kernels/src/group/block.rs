@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::scratch::Scratch;
 use super::{Group, Scan, check_rank, sealed::Sealed, this_wave, wave_size};
-use crate::platform::{self, NO_RANK, WHOLE_BLOCK};
+use crate::platform::{self, Purpose, Step, WHOLE_BLOCK};
 
 /// The calling thread's block.
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +90,7 @@ impl Block {
         if wave.lane() == 0 {
             totals.set(wave.id(), total);
         }
-        self.sync();
+        platform::sync_block(Purpose::of::<T>(Step::BlockGather));
         if self.rank() == 0 { Some(totals.fold(0, wave.count(), combine).1) } else { None }
     }
 
@@ -103,7 +103,7 @@ impl Block {
         if let Some(total) = total {
             totals.set(wave, total);
         }
-        self.sync();
+        platform::sync_block(Purpose::of::<T>(Step::BlockShare));
         let (before, total) = totals.fold(wave, waves, combine);
         // The next collective uses the same slots.
         self.sync();
@@ -138,7 +138,7 @@ impl Group for Block {
 
     #[inline(always)]
     fn sync(self) {
-        platform::sync_block(NO_RANK);
+        platform::sync_block(Purpose::of::<()>(Step::BlockSync));
     }
 
     #[inline(always)]
@@ -148,7 +148,7 @@ impl Group for Block {
         if self.rank() == rank {
             slots.set(0, value);
         }
-        platform::sync_block(rank);
+        platform::sync_block(Purpose::of::<T>(Step::BlockShare).with_rank(rank));
         let value = slots.get(0);
         self.sync();
         platform::uniform(value, WHOLE_BLOCK)

@@ -47,7 +47,7 @@ impl Coalesced {
 
     #[inline(always)]
     fn members(self) -> Members {
-        Members { lanes: self.lanes.to_bits(), width: platform::wave_size() }
+        Members { lanes: self.lanes.to_bits(), width: platform::wave_size(), fill_run: false }
     }
 
     /// The value of the thread at `rank`, or this thread's if there is none.

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::scratch::Scratch;
 use super::{Group, Scan, check_rank, sealed::Sealed, this_block};
 use crate::abi::{GridHeader, GridKnown, Layout, Param, Shape, Words};
-use crate::platform::{self, NO_RANK, WHOLE_GRID};
+use crate::platform::{self, Purpose, Step, WHOLE_GRID};
 use crate::{grid_rank, grid_size};
 
 /// A kernel parameter that makes the launch cooperative, and the [`Group`] of all its threads.
@@ -33,26 +33,26 @@ pub struct Grid<'launch> {
 }
 
 impl Grid<'_> {
-    /// Leaves each value that a thread brings in its block's slot, and waits for the grid. All must name the same `rank`.
+    /// Leaves each value that a thread brings in its block's slot, and waits for the grid. All must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
-    fn gather<T: Pod>(self, value: Option<T>, rank: usize) -> Scratch<T> {
+    fn gather<T: Pod>(self, value: Option<T>, purpose: Purpose) -> Scratch<T> {
         let block = this_block();
         // SAFETY: the slots follow the header.
         let slots = unsafe { Scratch::in_turn(self.header.add(1).cast(), block.count(), platform::grid_barriers()) };
         if let Some(value) = value {
             slots.set(block.id(), value);
         }
-        self.sync_naming(rank);
+        self.sync_for(purpose);
         slots
     }
 
-    /// A barrier at which all the threads must name the same `rank`.
+    /// A barrier at which all the threads must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn sync_naming(self, rank: usize) {
+    pub(super) fn sync_for(self, purpose: Purpose) {
         // SAFETY: the header is this launch's, which is cooperative.
-        unsafe { platform::sync_grid(self.header, rank) }
+        unsafe { platform::sync_grid(self.header, purpose) }
     }
 }
 
@@ -84,20 +84,21 @@ impl Group for Grid<'_> {
 
     #[inline(always)]
     fn sync(self) {
-        self.sync_naming(NO_RANK);
+        self.sync_for(Purpose::of::<()>(Step::GridSync));
     }
 
     #[inline(always)]
     fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size());
-        let slots = self.gather((self.rank() == rank).then_some(value), rank);
+        let slots =
+            self.gather((self.rank() == rank).then_some(value), Purpose::of::<T>(Step::GridSync).with_rank(rank));
         platform::uniform(slots.get(rank / this_block().size()), WHOLE_GRID)
     }
 
     #[inline(always)]
     fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let block = this_block();
-        let totals = self.gather(block.reduce_for_leader(value, &combine), NO_RANK);
+        let totals = self.gather(block.reduce_for_leader(value, &combine), Purpose::of::<T>(Step::GridSync));
         platform::uniform(reduce_slots(totals, block.count(), combine), WHOLE_GRID)
     }
 
@@ -105,7 +106,7 @@ impl Group for Grid<'_> {
     fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let block = this_block();
         let near = block.scan(value, &combine);
-        let totals = self.gather((block.rank() == 0).then_some(near.total), NO_RANK);
+        let totals = self.gather((block.rank() == 0).then_some(near.total), Purpose::of::<T>(Step::GridSync));
         let before = if block.id() > 0 { Some(reduce_slots(totals, block.id(), &combine)) } else { None };
         near.within(before, platform::uniform(reduce_slots(totals, block.count(), &combine), WHOLE_GRID), &combine)
     }

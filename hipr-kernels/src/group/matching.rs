@@ -1,7 +1,7 @@
 //! Finding the lanes that hold the same value.
 
 use super::{Group, LaneMask, Wave};
-use crate::platform;
+use crate::platform::{self, Purpose, Step};
 
 impl Wave {
     /// The lanes whose `value` has the same low `BITS` bits as this one's, which includes this lane. It costs one
@@ -25,7 +25,13 @@ impl Wave {
     pub fn matching<const BITS: u32>(self, value: u32) -> LaneMask {
         const { assert!(BITS <= u32::BITS, "a value has 32 bits") };
         let mut lanes = LaneMask::below(self.size()).to_bits();
-        platform::expect_lanes(platform::wave_size(), u64::MAX, u64::MAX, platform::NO_RANK);
+        // The number of votes stands in for a rank, since the lanes must agree on it as well.
+        platform::expect_lanes(
+            platform::wave_size(),
+            u64::MAX,
+            u64::MAX,
+            Purpose::of::<()>(Step::Matching).with_rank(BITS as usize),
+        );
         for pair in 0..BITS.div_ceil(2) {
             lanes = platform::agreeing(lanes, value, [1 << (2 * pair), 1 << (2 * pair + 1).min(BITS - 1)]);
         }

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::scratch::Scratch;
 use super::{Grid, Group, Scan, check_rank, sealed::Sealed, this_block};
 use crate::abi::{GridKnown, GridUnknown, Implicit, Layout, Membership, Param, Parameter, Post, Shape, Word, Words};
-use crate::platform::{self, NO_RANK, WHOLE_GRID};
+use crate::platform::{self, Purpose, Step, WHOLE_GRID};
 use crate::{Cells, DeviceCopy, Ordering, Scope};
 
 /// A kernel parameter that is the [`Group`] of all the threads of `hipr::launch_multi_grid`, on all its devices.
@@ -61,14 +61,14 @@ impl<'launch> MultiGrid<'launch> {
         unsafe { &raw mut (*self.grid.header).meetings.0 }
     }
 
-    /// A barrier at which all the threads must name the same `rank`. The grids must also bring the same number of `bytes`.
+    /// A barrier at which all the threads must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
-    fn sync_naming(self, rank: usize, bytes: usize) {
-        self.grid.sync_naming(rank);
+    fn sync_for(self, purpose: Purpose) {
+        self.grid.sync_for(purpose);
         if self.grid_count() > 1 {
             if self.grid.rank() == 0 {
-                self.meet((rank << 8 | bytes) as u64);
+                self.meet(purpose.0);
             }
             self.grid.sync();
         }
@@ -110,10 +110,10 @@ impl<'launch> MultiGrid<'launch> {
     }
 
     /// Leaves a thread's `entry`, a value and a slot for it, and waits for every grid. There must be several, and all
-    /// their threads must name the same `rank`.
+    /// their threads must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
-    fn gather<T: Pod>(self, entry: Option<(usize, T)>, rank: usize) -> Scratch<T> {
+    fn gather<T: Pod>(self, entry: Option<(usize, T)>, purpose: Purpose) -> Scratch<T> {
         // SAFETY: the slots follow the posts.
         let slots = unsafe {
             let sets = self.member.posts.add(self.grid_count()).cast();
@@ -122,7 +122,7 @@ impl<'launch> MultiGrid<'launch> {
         if let Some((slot, value)) = entry {
             slots.set(slot, value);
         }
-        self.sync_naming(rank, size_of::<T>());
+        self.sync_for(purpose);
         slots
     }
 
@@ -133,7 +133,8 @@ impl<'launch> MultiGrid<'launch> {
         if self.grid_count() == 1 {
             return (None, total);
         }
-        let totals = self.gather((self.grid.rank() == 0).then_some((self.grid_id(), total)), NO_RANK);
+        let totals = self
+            .gather((self.grid.rank() == 0).then_some((self.grid_id(), total)), Purpose::of::<T>(Step::MultiGridSync));
         let block = this_block();
         // The slots are across the bus, so one thread reads them for its block.
         let (before, all) =
@@ -158,7 +159,7 @@ impl Group for MultiGrid<'_> {
 
     #[inline(always)]
     fn sync(self) {
-        self.sync_naming(NO_RANK, 0);
+        self.sync_for(Purpose::of::<()>(Step::MultiGridSync));
     }
 
     #[inline(always)]
@@ -167,7 +168,8 @@ impl Group for MultiGrid<'_> {
         if self.grid_count() == 1 {
             return self.grid.broadcast(value, rank);
         }
-        let (slots, block) = (self.gather((self.rank() == rank).then_some((0, value)), rank), this_block());
+        let purpose = Purpose::of::<T>(Step::MultiGridSync).with_rank(rank);
+        let (slots, block) = (self.gather((self.rank() == rank).then_some((0, value)), purpose), this_block());
         platform::uniform(block.broadcast(if block.rank() == 0 { slots.get(0) } else { value }, 0), WHOLE_GRID)
     }
 

@@ -34,7 +34,7 @@ impl Run {
         } else {
             LaneMask::below(self.width as usize).to_bits().wrapping_shl(self.first_lane())
         };
-        Members { lanes, width: self.width }
+        Members { lanes, width: self.width, fill_run: true }
     }
 
     #[inline(always)]

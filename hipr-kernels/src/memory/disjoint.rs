@@ -3,7 +3,7 @@
 use core::iter::{Enumerate, Map};
 use core::marker::PhantomData;
 
-use super::output_iter::{OUTPUT_HINT, OutputIter};
+use super::output_iter::{Mark, OutputIter};
 use super::view_len;
 use crate::abi::{GridKnown, Layout, Param, Shape, Word, Words};
 use crate::platform::Share;
@@ -69,7 +69,7 @@ impl<'launch, T> Disjoint<'launch, T> {
         let start = self.start;
         // SAFETY: these are this thread's indices, in bounds and each given once.
         let element = move |index: usize| (index, unsafe { &mut *start.add(index) });
-        OutputIter::padded(grid_stride_uniform(self.len).map(move |index| index.map(element)), self.len)
+        OutputIter::new(grid_stride_uniform(self.len).map(move |index| index.map(element)), Mark::elements(self.len))
     }
 
     /// The same view for a shorter time, to hand to a helper and keep.
@@ -122,30 +122,36 @@ pub struct DisjointIter<'launch, T> {
 }
 
 impl<'launch, T> DisjointIter<'launch, T> {
+    #[inline(always)]
+    fn marked(self) -> OutputIter<Self> {
+        let mark = Mark::elements(self.view.len);
+        OutputIter::new(self, mark)
+    }
+
     /// As [`OutputIter::zip`].
     ///
     /// # Panics
     ///
-    /// If `other` is an output too, at the step where one of the two runs out before the other.
+    /// If `other` is an output too, and the two differ in length.
     #[inline(always)]
     #[track_caller]
     pub fn zip<U: IntoIterator>(
         self,
         other: U,
     ) -> OutputIter<impl Iterator<Item = ((usize, &'launch mut T), U::Item)>> {
-        OutputIter::new(self).zip(other)
+        self.marked().zip(other)
     }
 
     /// As [`OutputIter::map`].
     #[inline(always)]
     pub fn map<R, F: FnMut((usize, &'launch mut T)) -> R>(self, change: F) -> OutputIter<Map<Self, F>> {
-        OutputIter::new(self).map(change)
+        self.marked().map(change)
     }
 
     /// As [`OutputIter::enumerate`].
     #[inline(always)]
     pub fn enumerate(self) -> OutputIter<Enumerate<Self>> {
-        OutputIter::new(self).enumerate()
+        self.marked().enumerate()
     }
 }
 
@@ -162,7 +168,7 @@ impl<'launch, T> Iterator for DisjointIter<'launch, T> {
 
     #[inline(always)]
     fn size_hint(&self) -> (usize, Option<usize>) {
-        OUTPUT_HINT
+        Mark::elements(self.view.len).size_hint()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::OutputIter;
+use super::output_iter::{Mark, OutputIter};
 use crate::DeviceCopy;
 use crate::abi::{GridKnown, Layout, MAX_SIDE, Param, Shape, Word, Words};
 use crate::stride::{Plane, Stride, Stride2d};
@@ -59,12 +59,14 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
             )
         };
         let Self { start, width, height, pitch, .. } = *self;
-        OutputIter::new(Stride2d::new(along(0, width), along(1, height))).map(move |(x, y)| DisjointTile {
-            matrix: Disjoint2d { start, width, height, pitch, launch: PhantomData },
-            origin: ((x as u32).wrapping_mul(sides[0]), (y as u32).wrapping_mul(sides[1])),
-            thread,
-            threads,
-        })
+        OutputIter::new(Stride2d::new(along(0, width), along(1, height)), Mark::tiles([W, H], [width, height])).map(
+            move |(x, y)| DisjointTile {
+                matrix: Disjoint2d { start, width, height, pitch, launch: PhantomData },
+                origin: ((x as u32).wrapping_mul(sides[0]), (y as u32).wrapping_mul(sides[1])),
+                thread,
+                threads,
+            },
+        )
     }
 
     /// Calls `visit` with the `(x, y)` of each of this thread's elements, and the element.

@@ -33,6 +33,7 @@ mod gpu;
 mod nvptx;
 #[cfg(hipr_device)]
 mod panic;
+mod purpose;
 
 #[cfg(target_arch = "amdgpu")]
 pub use amdgcn::*;
@@ -43,13 +44,12 @@ pub use gpu::*;
 #[cfg(target_arch = "nvptx64")]
 pub use nvptx::*;
 
+pub use purpose::{Purpose, Step};
+
 use crate::Ordering;
 
 /// The lanes in a row, which is as far as every AMD GPU can shift a value inside an arithmetic instruction.
 pub const ROW: u32 = 16;
-
-/// Stands for the rank to broadcast from, at a call that is no broadcast.
-pub const NO_RANK: usize = usize::MAX;
 
 /// The sizes of a block and of a grid, as [`uniform`] takes them.
 pub const WHOLE_BLOCK: u32 = 1024;

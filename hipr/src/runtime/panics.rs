@@ -195,6 +195,8 @@ pub(super) fn reset(state: Address, records: Address) -> [Transfer; 3] {
 pub(super) struct GraphRecords {
     pub address: Address,
     pub kernels: Vec<&'static Kernel>,
+    /// Whether some launch of the graph has no output, and so only checks its input.
+    pub has_check: bool,
     /// Whether a replay has been retired with a panic, which left its context's flag set.
     pub has_panicked: AtomicBool,
 }

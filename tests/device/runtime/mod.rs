@@ -1,6 +1,7 @@
 //! The host runtime: memory, streams, launches, poison, graphs and several devices.
 
 mod asynchronous;
+mod checks;
 mod external;
 mod footprint;
 #[cfg(unix)]

@@ -25,7 +25,7 @@ pub fn start_attendance() {
 
 /// Those of `members` that are at this call, or `None` if a member that has not returned misses some call.
 #[inline(always)]
-pub fn attendance(_site: u64, members: u64) -> Option<u64> {
+pub fn attendance(_call: u64, members: u64) -> Option<u64> {
     let (present, absent) = (active_lanes() & members, !active_lanes() & members);
     // SAFETY: as in `start_attendance`.
     unsafe {

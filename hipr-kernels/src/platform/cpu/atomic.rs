@@ -76,6 +76,7 @@ pub fn fence(order: Ordering, scope: Scope) {
     if order != Ordering::Relaxed {
         atomic::fence(order);
         checker::fence(order, scope);
+        count_idle_access();
     }
 }
 

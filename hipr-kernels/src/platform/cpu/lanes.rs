@@ -5,7 +5,7 @@ use core::panic::Location;
 use super::meeting::ANYONE;
 use super::scheduler::Scheduler;
 use super::{thread_rank, wave_size};
-use crate::platform::{NO_RANK, Shuffle};
+use crate::platform::{Purpose, Shuffle, Step};
 
 /// What one shuffle moves. It is wider than a GPU's, since each costs every lane a switch of stacks.
 pub type LaneWord = u128;
@@ -15,10 +15,10 @@ pub fn lane() -> u32 {
     thread_rank() & (wave_size() - 1)
 }
 
-/// Says that the caller's next meeting needs the values of these lanes, and that all at it must name the same `rank`.
+/// Says that the caller's next meeting needs the values of these lanes, and that all at it must have the same `purpose`.
 #[inline]
-pub fn expect_lanes(_width: u32, _members: u64, needed: u64, rank: usize) {
-    Scheduler::with(|scheduler| scheduler.expected.set((needed, rank)));
+pub fn expect_lanes(_width: u32, _members: u64, needed: u64, purpose: Purpose) {
+    Scheduler::with(|scheduler| scheduler.expected.set((needed, purpose)));
 }
 
 #[track_caller]
@@ -36,7 +36,7 @@ pub fn ballot(vote: bool, members: u64) -> u64 {
 
 #[track_caller]
 pub fn active_lanes() -> u64 {
-    expect_lanes(wave_size(), ANYONE, 0, NO_RANK);
+    expect_lanes(wave_size(), ANYONE, 0, Purpose::of::<()>(Step::Vote));
     ballot(true, ANYONE)
 }
 

@@ -21,7 +21,7 @@ use super::meeting::{self, Meeting, Seat};
 use super::stacks::Stacks;
 use super::unwind::{abandon, keeping_rank, misuse};
 use super::{LaneWord, block_count, block_index, block_size, thread_rank, wave_size};
-use crate::platform::NO_RANK;
+use crate::platform::{Purpose, Step};
 
 /// The place in the source where a thread waits.
 pub type Site = &'static Location<'static>;
@@ -30,21 +30,20 @@ pub type Site = &'static Location<'static>;
 #[derive(Clone, Copy)]
 pub struct Call {
     pub site: Site,
-    /// The rank to broadcast from, or [`NO_RANK`].
-    pub rank: usize,
+    pub purpose: Purpose,
 }
 
 impl PartialEq for Call {
     fn eq(&self, other: &Self) -> bool {
-        (ptr::eq(self.site, other.site) || self.site == other.site) && self.rank == other.rank
+        (ptr::eq(self.site, other.site) || self.site == other.site) && self.purpose == other.purpose
     }
 }
 
 impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.rank {
-            NO_RANK => write!(f, "waits at {}", self.site),
-            rank => write!(f, "waits at {} for a broadcast from rank {rank}", self.site),
+        match self.purpose.rank() {
+            None => write!(f, "waits at {}", self.site),
+            Some(rank) => write!(f, "waits at {} for a broadcast from rank {rank}", self.site),
         }
     }
 }
@@ -93,8 +92,8 @@ pub struct Scheduler<'a> {
     cursor: Cell<u32>,
     stacks: Cell<Stacks>,
     grid_barriers: Cell<u32>,
-    /// The lanes whose values the running thread's next meeting needs, and the rank that it names there.
-    pub expected: Cell<(u64, usize)>,
+    /// The lanes whose values the running thread's next meeting needs, and what it goes there for.
+    pub expected: Cell<(u64, Purpose)>,
     /// Whether the OS thread was already unwinding when it launched the kernel.
     launched_in_panic: bool,
     closing: Cell<bool>,
@@ -116,7 +115,7 @@ impl<'a> Scheduler<'a> {
             cursor: Cell::new(0),
             stacks: Cell::default(),
             grid_barriers: Cell::new(0),
-            expected: Cell::new((0, NO_RANK)),
+            expected: Cell::new((0, Purpose::of::<()>(Step::Vote))),
             launched_in_panic: std::thread::panicking(),
             closing: Cell::new(false),
         }
@@ -189,8 +188,9 @@ impl<'a> Scheduler<'a> {
     pub fn meet(&self, site: Site, members: u64, offer: LaneWord) -> Meeting<'_> {
         let (threads, rank, width) = (self.threads(), thread_rank() as usize, wave_size() as usize);
         threads[rank].seat.offer.set(offer);
-        let (needed, named) = self.expected.replace((0, NO_RANK));
-        let state = State::AtMeeting(Call { site, rank: named }, members);
+        let (needed, purpose) = self.expected.get();
+        self.expected.set((0, purpose));
+        let state = State::AtMeeting(Call { site, purpose }, members);
         self.wait(state);
         let first = rank & !(width - 1);
         let meeting = Meeting::of(&threads[first..threads.len().min(first + width)], rank - first);
@@ -360,7 +360,7 @@ impl<'a> Scheduler<'a> {
         let what = if let State::AtMeeting(..) = state { "call on a wave or a tile" } else { "barrier" };
         misuse(format!(
             "divergent {what} in block {:?}: thread {waiting} {}, but thread {absent} {}; \
-             every thread of a group must reach the same call",
+             every thread of a group must reach the same call, on the same group and with the same type",
             block_index(),
             state.describe(),
             other.describe(),

@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use super::scheduler::{Call, Scheduler, State};
 use crate::abi::{GridHeader, MAX_COLLECTIVE_BYTES};
+use crate::platform::Purpose;
 
 /// Room for one value of each wave of a block.
 #[repr(align(128))]
@@ -17,8 +18,8 @@ std::thread_local! {
 }
 
 #[track_caller]
-pub fn sync_block(rank: usize) {
-    let call = Call { site: Location::caller(), rank };
+pub fn sync_block(purpose: Purpose) {
+    let call = Call { site: Location::caller(), purpose };
     Scheduler::with(|scheduler| scheduler.wait(State::AtBarrier(call)));
 }
 
@@ -26,8 +27,8 @@ pub fn sync_block(rank: usize) {
 ///
 /// As on a GPU. Here blocks meet through their job, and leave the header alone.
 #[track_caller]
-pub unsafe fn sync_grid(_: *mut GridHeader, rank: usize) {
-    let call = Call { site: Location::caller(), rank };
+pub unsafe fn sync_grid(_: *mut GridHeader, purpose: Purpose) {
+    let call = Call { site: Location::caller(), purpose };
     Scheduler::with(|scheduler| scheduler.wait(State::AtGridBarrier(call)));
 }
 

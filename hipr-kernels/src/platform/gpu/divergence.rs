@@ -10,22 +10,22 @@ use bytemuck::Pod;
 use super::{atomic_load, atomic_store, atomic_update, grid_barriers, pause, thread_rank};
 use crate::abi::GridHeader;
 use crate::platform::panic::diverge;
-use crate::platform::{self, NO_RANK, Shuffle, Update, block_size, lane, lanes_of_wave, wave_size};
+use crate::platform::{self, Purpose, Shuffle, Step, Update, block_size, lane, lanes_of_wave, wave_size};
 use crate::{Ordering::Relaxed, Scope};
 
 /// How many steps of a loop go by between looks for a panic.
 const STEPS_BETWEEN_POLLS: u32 = 1024;
 
-/// Stands for the rank of a block that returns. No thread can broadcast from it.
-const RETURNED: usize = NO_RANK - 1;
+/// Odd factors that spread small numbers over all the bits of a token.
+const SCATTER: [u64; 2] = [0xc2b2_ae3d_27d4_eb4f, 0x9e37_79b9_7f4a_7c15];
 
 unsafe extern "C" {
     #[link_name = "hipr.marker.lanes"]
-    safe fn mark_lanes(site: &Location<'_>, rank: usize, width: u32, members: u64, needed: u64);
+    safe fn mark_lanes(site: &Location<'_>, purpose: Purpose, width: u32, members: u64, needed: u64);
     #[link_name = "hipr.marker.block"]
-    safe fn mark_block(site: &Location<'_>, rank: usize);
+    safe fn mark_block(site: &Location<'_>, purpose: Purpose);
     #[link_name = "hipr.marker.grid"]
-    fn mark_grid(site: &Location<'_>, rank: usize, header: *mut GridHeader);
+    fn mark_grid(site: &Location<'_>, purpose: Purpose, header: *mut GridHeader);
     #[link_name = "hipr.marker.header"]
     fn mark_header(header: *mut GridHeader);
     #[link_name = "hipr.marker.uniform"]
@@ -40,32 +40,32 @@ shared_variables! {
 }
 
 /// Says that the caller's next shuffle, vote or barrier is with `members`, which lie in one aligned run of `width`
-/// lanes. Those that are `needed` may not have returned, and all must name the same `rank`.
+/// lanes. Those that are `needed` may not have returned, and all must have the same `purpose`.
 #[inline(always)]
 #[track_caller]
-pub fn expect_lanes(width: u32, members: u64, needed: u64, rank: usize) {
-    mark_lanes(Location::caller(), rank, width, members, needed);
+pub fn expect_lanes(width: u32, members: u64, needed: u64, purpose: Purpose) {
+    mark_lanes(Location::caller(), purpose, width, members, needed);
 }
 
-/// A barrier of the block, at which all its threads must name the same `rank`.
+/// A barrier of the block, at which all its threads must have the same `purpose`.
 #[inline(always)]
 #[track_caller]
-pub fn sync_block(rank: usize) {
-    expect_lanes(wave_size(), u64::MAX, u64::MAX, rank);
-    mark_block(Location::caller(), rank);
+pub fn sync_block(purpose: Purpose) {
+    expect_lanes(wave_size(), u64::MAX, u64::MAX, purpose);
+    mark_block(Location::caller(), purpose);
     platform::barrier();
 }
 
-/// Says that the caller is about to wait at the grid's barrier, at which all its threads must name the same `rank`.
+/// Says that the caller is about to wait at the grid's barrier, at which all its threads must have the same `purpose`.
 ///
 /// # Safety
 ///
 /// `header` must be this launch's.
 #[inline(always)]
 #[track_caller]
-pub(super) unsafe fn expect_grid(header: *mut GridHeader, rank: usize) {
+pub(super) unsafe fn expect_grid(header: *mut GridHeader, purpose: Purpose) {
     // SAFETY: the caller's promise.
-    unsafe { mark_grid(Location::caller(), rank, header) }
+    unsafe { mark_grid(Location::caller(), purpose, header) }
 }
 
 /// Tells the compiler the launch's header, through which a block says that it has returned.
@@ -109,14 +109,13 @@ extern "C" fn hipr_check_start_block() {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipr_check_lanes(site: &Location<'_>, rank: usize, _width: u32, members: u64, needed: u64) {
-    let Some(present) = platform::attendance(address(site), members & lanes_of_wave()) else { diverge(site) };
-    if rank != NO_RANK {
-        // The ranks of a grid that is resident all at once fit in 32 bits.
-        let first = platform::shuffle(Shuffle::Index, rank as u32, present.trailing_zeros(), wave_size(), present);
-        if first != rank as u32 {
-            diverge(site);
-        }
+extern "C" fn hipr_check_lanes(site: &Location<'_>, purpose: Purpose, _width: u32, members: u64, needed: u64) {
+    let call = address(site).wrapping_add(u64::from(purpose.kind()).wrapping_mul(SCATTER[0]));
+    let Some(present) = platform::attendance(call, members & lanes_of_wave()) else { diverge(site) };
+    if let Some(rank) = purpose.rank()
+        && platform::shuffle(Shuffle::Index, rank, present.trailing_zeros(), wave_size(), present) != rank
+    {
+        diverge(site);
     }
     if needed & lanes_of_wave() & !present != 0 {
         diverge(site);
@@ -128,8 +127,8 @@ extern "C" fn hipr_check_lanes(site: &Location<'_>, rank: usize, _width: u32, me
 ///
 /// The barrier that follows this check keeps the next tokens out until every wave has read the sum.
 #[unsafe(no_mangle)]
-extern "C" fn hipr_check_block(site: &Location<'_>, rank: usize) {
-    let token = token(site, rank) as u32 | 1;
+extern "C" fn hipr_check_block(site: &Location<'_>, purpose: Purpose) {
+    let token = token(site, purpose) as u32 | 1;
     if lane() == 0 {
         // SAFETY: the sum is in the block's own memory.
         unsafe { atomic_update(Update::Add, token_sum(), token, Relaxed, Scope::Block) };
@@ -150,10 +149,10 @@ extern "C" fn hipr_check_block(site: &Location<'_>, rank: usize) {
 
 /// Each block swaps a token for its call into the header, and compares it with that of the block which came before.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hipr_check_grid(site: &Location<'_>, rank: usize, header: *mut GridHeader) {
+unsafe extern "C" fn hipr_check_grid(site: &Location<'_>, purpose: Purpose, header: *mut GridHeader) {
     if thread_rank() == 0 {
         let barrier = grid_barriers().wrapping_add(1) as u8;
-        let own = token(site, rank) | u64::from(barrier);
+        let own = token(site, purpose) | u64::from(barrier);
         // SAFETY: the marker had the launch's header, whose field is only reached atomically.
         let other = unsafe { atomic_update(Update::Swap, &raw mut (*header).call, own, Relaxed, Scope::Device) };
         if other as u8 == barrier && other != own {
@@ -166,7 +165,7 @@ unsafe extern "C" fn hipr_check_grid(site: &Location<'_>, rank: usize, header: *
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipr_check_return(site: &Location<'_>, header: *mut GridHeader) {
     // SAFETY: the marker had the launch's header.
-    unsafe { hipr_check_grid(site, RETURNED, header) }
+    unsafe { hipr_check_grid(site, Purpose::of::<()>(Step::Return), header) }
 }
 
 /// Runs at each step of a loop that another thread's panic could keep from ending. See the compiler's `passes/polls.rs`.
@@ -187,8 +186,9 @@ fn earlier_sum() -> *mut u32 {
 
 /// A number that tells one call from another, with its low 8 bits clear.
 #[inline(always)]
-fn token(site: &Location<'_>, rank: usize) -> u64 {
-    (address(site) >> 3).wrapping_add((rank as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)) << 8
+fn token(site: &Location<'_>, purpose: Purpose) -> u64 {
+    let (kind, rank) = (u64::from(purpose.kind()).wrapping_mul(SCATTER[0]), purpose.0.wrapping_mul(SCATTER[1]));
+    (address(site) >> 3).wrapping_add(kind).wrapping_add(rank) << 8
 }
 
 #[inline(always)]

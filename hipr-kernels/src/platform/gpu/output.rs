@@ -12,13 +12,16 @@ use crate::{Ordering, Scope};
 pub struct Sink {
     output: *mut Output,
     start: u64,
+    words: u64,
 }
 
 impl Sink {
     #[inline]
     pub fn store(&self, index: u64, word: u64) {
-        // SAFETY: the ring outlives the launch, and a line is as long as it was counted to be, so the word is its own.
-        unsafe { (*self.output).words[self.start.wrapping_add(index) as usize % OUTPUT_WORDS] = word }
+        if index < self.words {
+            // SAFETY: the ring outlives the launch, and the word is one of those that the line was granted.
+            unsafe { (*self.output).words[self.start.wrapping_add(index) as usize % OUTPUT_WORDS] = word }
+        }
     }
 }
 
@@ -58,7 +61,7 @@ fn reserve(words: u64) -> Option<Sink> {
             return None;
         }
         atomic_store(&raw mut (*record).printed, 1, Ordering::Relaxed, Scope::System);
-        let sink = Sink { output, start: add(&raw mut (*counters).granted, words) };
+        let sink = Sink { output, start: add(&raw mut (*counters).granted, words), words };
         sink.store(0, LineHeader::new(record.addr(), words).0);
         Some(sink)
     }

@@ -11,10 +11,28 @@ unsafe extern "C" {
     fn mark_fill(start: *mut u8, bytes: u32, rank: u32, threads: u32);
 }
 
-/// What one store clears.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Zeros([u32; 4]);
+/// The IR of a store of zeros. The fill is optimised before it is inlined, so it must name the address space itself.
+macro_rules! clear_ir {
+    ($type:literal, $bytes:literal) => {
+        concat!(
+            "void (ptr %start, i32 %offset) {
+                %shared = addrspacecast ptr %start to ptr addrspace(3)
+                %at = getelementptr inbounds i8, ptr addrspace(3) %shared, i32 %offset
+                store ",
+            $type,
+            " zeroinitializer, ptr addrspace(3) %at, align ",
+            $bytes,
+            "
+                ret void
+            }"
+        )
+    };
+}
+
+llvm! {
+    fn clear_16(start: *mut u8, offset: u32) = clear_ir!("<4 x i32>", 16);
+    fn clear_1(start: *mut u8, offset: u32) = clear_ir!("i8", 1);
+}
 
 /// Has `bytes` of shared memory hold zeros before the kernel's body runs.
 ///
@@ -33,12 +51,12 @@ unsafe extern "C" fn hipr_fill_shared(start: *mut u8, bytes: u32, rank: u32, thr
     unsafe {
         let (runs, mut run) = (bytes / 16, rank);
         while run < runs {
-            start.cast::<Zeros>().add(run as usize).write(Zeros([0; 4]));
+            clear_16(start, run.unchecked_mul(16));
             run = run.unchecked_add(threads);
         }
         let mut byte = rank;
         while byte < bytes % 16 {
-            start.add(((bytes & !15) | byte) as usize).write(0);
+            clear_1(start, (bytes & !15) | byte);
             byte = byte.unchecked_add(threads);
         }
     }

@@ -3,7 +3,7 @@
 use super::divergence::{declare_header, expect_grid};
 pub use super::{load as load_scratch, store as store_scratch};
 use crate::abi::GridHeader;
-use crate::platform::{NO_RANK, load, sleep, store, sync_block, thread_rank};
+use crate::platform::{Purpose, Step, load, sleep, store, sync_block, thread_rank};
 use crate::platform::{Update, atomic_load, atomic_store, atomic_update, block_count, exit, fence, pause};
 use crate::{Ordering, Scope};
 
@@ -53,18 +53,18 @@ pub fn grid_barriers() -> u32 {
     unsafe { load(barrier_count()) }
 }
 
-/// The block's first thread waits for the other blocks on behalf of the rest. All must name the same `rank`.
+/// The block's first thread waits for the other blocks on behalf of the rest. All must have the same `purpose`.
 ///
 /// # Safety
 ///
 /// `header` must be this launch's.
 #[inline(always)]
 #[track_caller]
-pub unsafe fn sync_grid(header: *mut GridHeader, rank: usize) {
+pub unsafe fn sync_grid(header: *mut GridHeader, purpose: Purpose) {
     let barrier = grid_barriers().wrapping_add(1);
     // SAFETY: the caller's promise.
-    unsafe { expect_grid(header, rank) };
-    sync_block(rank);
+    unsafe { expect_grid(header, purpose) };
+    sync_block(purpose);
     if thread_rank() == 0 {
         // SAFETY: the caller's promise, and the count is in the block's own memory.
         unsafe {
@@ -72,7 +72,7 @@ pub unsafe fn sync_grid(header: *mut GridHeader, rank: usize) {
             store(barrier_count(), barrier);
         }
     }
-    sync_block(NO_RANK);
+    sync_block(Purpose::of::<()>(Step::BlockSync));
     // A barrier does not wait for threads that have ended, so with the first one gone the rest would run on for ever.
     if grid_barriers() != barrier {
         exit();

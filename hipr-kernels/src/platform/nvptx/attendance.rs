@@ -20,8 +20,8 @@ pub fn start_attendance() {}
 
 /// Waits for those of `members` that have not returned, and gives them. It is `None` if they will never all come.
 #[inline(always)]
-pub fn attendance(site: u64, members: u64) -> Option<u64> {
-    if active_lanes() & members == members { Some(members) } else { meet_warp(site ^ members << 32, members) }
+pub fn attendance(call: u64, members: u64) -> Option<u64> {
+    if active_lanes() & members == members { Some(members) } else { meet_warp(call ^ members << 32, members) }
 }
 
 /// Lets the lanes that wait in [`attendance`] go on without this one, which may be waiting for them in a loop.

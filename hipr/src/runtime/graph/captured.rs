@@ -116,7 +116,11 @@ impl Instance {
         let state = unsafe { Buffer::uninit(home, Place::Device, size_of::<abi::Context>()) }?;
         let ring = home.pinned_zeros(kernels.len() * size_of::<PanicRecord>())?;
         let address = ring.view().span.address();
-        let records = Arc::new(GraphRecords { address, kernels: kernels.to_vec(), has_panicked: false.into() });
+        let is_check =
+            |step: &Step| step.work.kernel().is_some() && !step.accesses.iter().any(Access::is_kernel_output);
+        let has_check = steps.iter().any(is_check);
+        let records =
+            Arc::new(GraphRecords { address, kernels: kernels.to_vec(), has_check, has_panicked: false.into() });
         let (backend, channel) = (&*home.context().backend, Channel::new(home.context())?);
         // A ticket is not 0, and picks a record by its remainder.
         let hidden = |step: &Step| {

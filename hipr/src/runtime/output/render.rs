@@ -9,13 +9,17 @@ use hipr_kernels::abi::{Format, Tag};
 /// Stands in for a placeholder's fill, which `format_args!` takes only as a literal. It is not a character.
 const FILL: char = '\u{10ffff}';
 
+/// How deeply values can nest, which is rustc's own limit for types. It bounds the host's stack.
+const MAX_DEPTH: u32 = 128;
+
 /// Appends a line, given its words after the header. It fails only if a kernel has overwritten them.
 pub fn render(words: &[u64], out: &mut String) -> fmt::Result {
     let items = Items(RefCell::new(words.iter()));
     while items.0.borrow().len() > 0 {
         match items.next()? {
             (Tag::Field, format) => items.field(Format::from_bits(format).ok_or(fmt::Error)?, out)?,
-            (_, bytes) => out.push_str(&items.text(bytes)?),
+            (Tag::Text, bytes) => out.push_str(&items.text(bytes)?),
+            _ => return Err(fmt::Error),
         }
     }
     out.write_char('\n')
@@ -61,7 +65,7 @@ impl Items<'_> {
         let limit = |count: u64| count.min(u64::from(u16::MAX) - 1) as usize;
         let (width, precision) =
             (limit(self.word()?), Some(self.word()?).filter(|&digits| digits != u64::MAX).map(limit));
-        let value: &dyn Display = &fmt::from_fn(|f| self.value(format.style, f));
+        let value: &dyn Display = &fmt::from_fn(|f| self.value(format.style, MAX_DEPTH, f));
         let mut text = String::new();
         macro_rules! aligned {
             ($align:literal) => {
@@ -78,9 +82,9 @@ impl Items<'_> {
         Ok(())
     }
 
-    fn value(&self, style: u8, f: &mut Formatter<'_>) -> fmt::Result {
-        let (tag, payload) = self.next()?;
-        let elements = (0..payload).take(self.0.borrow().len()).map(|_| fmt::from_fn(|f| self.value(style, f)));
+    fn value(&self, style: u8, depth: u32, f: &mut Formatter<'_>) -> fmt::Result {
+        let ((tag, payload), depth) = (self.next()?, depth.checked_sub(1).ok_or(fmt::Error)?);
+        let elements = (0..payload).take(self.0.borrow().len()).map(|_| fmt::from_fn(|f| self.value(style, depth, f)));
         let number = || Ok(u128::from(self.word()?) | if payload > 8 { u128::from(self.word()?) << 64 } else { 0 });
         match (tag, payload) {
             (Tag::Text, _) => plain(self.text(payload)?, style, f),
@@ -134,5 +138,23 @@ where
         b'o' => Octal::fmt(&value, f),
         b'b' => Binary::fmt(&value, f),
         _ => float(value, style, f),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_that_no_line_has_are_refused() {
+        let format = Format { fill: ' ', align: b' ', sign: false, alternate: false, zeros: false, style: b'?' };
+        let nested = |depth: usize| {
+            let field = [format.to_bits() << 8 | Tag::Field as u64, 0, u64::MAX];
+            [&field[..], &vec![1 << 8 | Tag::List as u64; depth], &[Tag::Bool as u64]].concat()
+        };
+        let mut line = String::new();
+        assert_eq!((render(&nested(2), &mut line), &*line), (Ok(()), "[[false]]\n"));
+        assert!(render(&nested(100_000), &mut line).is_err());
+        assert!(render(&[Tag::Bool as u64], &mut line).is_err());
     }
 }

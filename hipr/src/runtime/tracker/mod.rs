@@ -79,6 +79,11 @@ pub(super) struct Access {
 }
 
 impl Access {
+    /// Whether a launch's access is to an output. It overwrites only the runtime's own memory.
+    pub fn is_kernel_output(&self) -> bool {
+        self.mode == Mode::Modify
+    }
+
     fn writes(&self) -> bool {
         self.mode != Mode::Read
     }
@@ -382,10 +387,12 @@ impl Tracker {
         let mut inputs = accesses.clone().filter(|access| access.mode != Mode::Overwrite);
         let inherited = inputs.find_map(|access| self.cause(access)).cloned();
         // A kernel that only checks its input has no output to poison, and must not seem to have passed.
-        if let (Some(cause), None) = (&inherited, &own)
-            && matches!(entry.operation, Operation::Launch { .. } | Operation::Replay { .. })
-            && !accesses.any(Access::writes)
-        {
+        let only_checks = match &entry.operation {
+            Operation::Launch { .. } => !accesses.any(Access::is_kernel_output),
+            Operation::Replay { records, .. } => records.has_check,
+            _ => false,
+        };
+        if let (Some(cause), None, true) = (&inherited, &own, only_checks) {
             let error = Error::Poisoned { cause: Box::new(cause.error.clone()) };
             own = Some(Arc::new(Failure { error, deferred: Some(mark) }));
         }
