@@ -14,8 +14,12 @@ impl Sink {
 }
 
 /// Prints a line, with `here` if the device can format and with `send` if the host must.
+///
+/// # Safety
+///
+/// Each call of `send` must put the same whole values.
 #[inline]
-pub fn print_line(here: impl FnOnce(), _send: impl Fn(&mut Line)) {
+pub unsafe fn print_line(here: impl FnOnce(), _send: impl Fn(&mut Line)) {
     here();
 }
 

@@ -12,22 +12,23 @@ use crate::{Ordering, Scope};
 pub struct Sink {
     output: *mut Output,
     start: u64,
-    words: u64,
 }
 
 impl Sink {
     #[inline]
     pub fn store(&self, index: u64, word: u64) {
-        if index < self.words {
-            // SAFETY: the ring outlives the launch, and the word is one of those that the line was granted.
-            unsafe { (*self.output).words[self.start.wrapping_add(index) as usize % OUTPUT_WORDS] = word }
-        }
+        // SAFETY: the ring outlives the launch, and a line is as long as it was counted to be, so the word is its own.
+        unsafe { (*self.output).words[self.start.wrapping_add(index) as usize % OUTPUT_WORDS] = word }
     }
 }
 
 /// Prints a line, with `here` if the device can format and with `send` if the host must.
+///
+/// # Safety
+///
+/// Each call of `send` must put the same whole values.
 #[inline(always)]
-pub fn print_line(_here: impl FnOnce(), send: impl Fn(&mut Line)) {
+pub unsafe fn print_line(_here: impl FnOnce(), send: impl Fn(&mut Line)) {
     // After another thread's panic, this one may hold values from memory that nothing wrote.
     pause();
     let mut line = Line { words: 1, sink: None };
@@ -61,7 +62,7 @@ fn reserve(words: u64) -> Option<Sink> {
             return None;
         }
         atomic_store(&raw mut (*record).printed, 1, Ordering::Relaxed, Scope::System);
-        let sink = Sink { output, start: add(&raw mut (*counters).granted, words), words };
+        let sink = Sink { output, start: add(&raw mut (*counters).granted, words) };
         sink.store(0, LineHeader::new(record.addr(), words).0);
         Some(sink)
     }
