@@ -110,7 +110,7 @@ mod kernels {
     #[expect(clippy::if_same_then_else, reason = "each call has the lanes of its own side")]
     pub fn sides(then_tiles: bool, mut out: Disjoint<[u32; 4]>) {
         let rank = this_block().rank() as u32;
-        let side = if rank % 2 == 0 { coalesced() } else { coalesced() };
+        let side = if rank.is_multiple_of(2) { coalesced() } else { coalesced() };
         let lanes = side.lanes().to_bits() as u32;
         *out.first_mut().unwrap() = [lanes, side.broadcast(rank, 0), side.reduce(rank, |a, b| a + b), 0];
         if then_tiles && side.any(rank % 2 == 1) {

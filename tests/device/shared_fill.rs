@@ -21,7 +21,7 @@ mod kernels {
             #[kernel(block = (16, 4))]
             pub fn $name($flag: usize, seen: Cells<u32>, $memory: Shared<u32, 67>) {
                 let $rank = this_block().rank();
-                $write;
+                let () = $write;
                 show(*$memory, seen);
             }
         )*};

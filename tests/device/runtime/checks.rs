@@ -5,7 +5,7 @@ use hipr::{Error, Result};
 
 #[kernel]
 fn spoil(out: Disjoint<u32>) {
-    out.into_iter().for_each(|_| panic!("spoilt"));
+    assert!(out.is_empty(), "spoilt");
 }
 
 #[kernel]

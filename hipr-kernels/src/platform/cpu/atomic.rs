@@ -116,8 +116,8 @@ pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, ord
 #[inline(always)]
 #[track_caller]
 pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, scope: Scope) -> B {
-    // SAFETY: the caller's promise.
     let old = checker::atomic(address, order, scope, || {
+        // SAFETY: the caller's promise.
         (unsafe { B::update(update, address, value, order) }, Effect::Update)
     });
     if !matches!(update, Update::Add | Update::FloatAdd) || value == B::zeroed() {

@@ -19,6 +19,7 @@ const STEPS_BETWEEN_POLLS: u32 = 1024;
 /// Odd factors that spread small numbers over all the bits of a token.
 const SCATTER: [u64; 2] = [0xc2b2_ae3d_27d4_eb4f, 0x9e37_79b9_7f4a_7c15];
 
+#[expect(improper_ctypes, reason = "only Rust reads a site")]
 unsafe extern "C" {
     #[link_name = "hipr.marker.lanes"]
     safe fn mark_lanes(site: &Location<'_>, purpose: Purpose, width: u32, members: u64, needed: u64);
