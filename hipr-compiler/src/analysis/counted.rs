@@ -1,20 +1,30 @@
-//! Tells the loops that count towards a bound, and so end whatever the kernel's input is.
+//! Tells the loops that count towards a bound, and so end whatever memory holds.
 
-use super::flow::{Flow, Loop, origins, reach};
+use super::flow::{Flow, Loop, reach};
+use super::uniformity::{Source, Uniformity};
 use crate::llvm::api::{self, Block, Value};
 use crate::llvm::ir::opcode;
 
 /// Whether each step moves a counter on, and compares it with a value that the loop does not change. The comparison may be
 /// a bounds check.
-pub fn is_counted(flow: &Flow, cycle: &Loop) -> bool {
+pub fn is_counted(flow: &Flow, uniformity: &Uniformity<'_>, cycle: &Loop) -> bool {
+    let advances = |value, counter| advances(uniformity, value, counter, 3);
     let is_invariant = |value: Value| value.opcode() == 0 || !cycle.blocks.contains(&api::GetInstructionParent(value));
-    let is_counter = |phi: &Value| cycle.latches.iter().all(|&latch| advances(phi.incoming(latch), *phi, 3));
+    let is_counter = |phi: &Value| cycle.latches.iter().all(|&latch| advances(phi.incoming(latch), *phi));
     let counters: Vec<_> = cycle.header.phis().filter(is_counter).collect();
-    let counts = |value: Value| counters.iter().any(|&counter| value == counter || advances(value, counter, 3));
+    let counts = |value: Value| counters.iter().any(|&counter| value == counter || advances(value, counter));
     let tests_counter = |test: &Value| {
-        let sides = || [[0, 1], [1, 0]].map(|sides| sides.map(|side| test.operand(side)));
-        test.opcode() == opcode::COMPARE
-            && sides().into_iter().any(|[moved, bound]| counts(moved) && is_invariant(bound))
+        // The counter may be moved or clamped on its way to the comparison, as it is in `slice.get(start..)`.
+        let is_monotonic = |value: Value| {
+            [opcode::ADD, opcode::SUBTRACT].contains(&value.opcode()) || value.calls_intrinsic(&["umin", "usub.sat"])
+        };
+        let is_leaf = |value: Value| is_invariant(value) || counts(value) || !is_monotonic(value);
+        let terms =
+            || reach(test.operands(), |value| (!is_leaf(value)).then(|| value.operands()).into_iter().flatten());
+        test.opcode() == opcode::COMPARE && {
+            let varying: Vec<_> = terms().into_iter().filter(|&term| is_leaf(term) && !is_invariant(term)).collect();
+            matches!(varying[..], [term] if counts(term))
+        }
     };
     let is_bounded = |block: &Block| {
         let is_exit = block.terminator().opcode() == opcode::BRANCH
@@ -29,9 +39,10 @@ pub fn is_counted(flow: &Flow, cycle: &Loop) -> bool {
     cycle.each_step_passes(flow, is_bounded)
 }
 
-/// Whether a value is `counter` moved by a step that the kernel's input cannot make zero.
-fn advances(value: Value, counter: Value, depth: u32) -> bool {
+/// Whether a value is `counter` moved by a step that no data decides.
+fn advances(uniformity: &Uniformity<'_>, value: Value, counter: Value, depth: u32) -> bool {
     let Some(depth) = depth.checked_sub(1) else { return false };
+    let is_fixed = |step: Value| step != counter && uniformity.source_of(step) == Source::Launch;
     let is_moved = || value.operand(0) == counter && is_fixed(value.operand(1));
     match value.opcode() {
         opcode::ADD => is_moved() || value.operand(1) == counter && is_fixed(value.operand(0)),
@@ -41,21 +52,8 @@ fn advances(value: Value, counter: Value, depth: u32) -> bool {
                 value.arguments().into_iter().any(is_fixed)
             }
         }
-        opcode::SELECT => value.operands().skip(1).all(|choice| advances(choice, counter, depth)),
-        opcode::PHI => value != counter && value.operands().all(|choice| advances(choice, counter, depth)),
+        opcode::SELECT => value.operands().skip(1).all(|choice| advances(uniformity, choice, counter, depth)),
+        opcode::PHI => value != counter && value.operands().all(|choice| advances(uniformity, choice, counter, depth)),
         _ => false,
     }
-}
-
-/// Whether a value is made of constants and the sizes of the block and the grid, and of no parameter or data.
-fn is_fixed(step: Value) -> bool {
-    let is_input = |value: &Value| match value.opcode() {
-        0 => api::IsAArgument(*value).is_some(),
-        // AMD keeps the grid's size among the hidden arguments.
-        opcode::LOAD => !origins(value.operand(0)).all(|it| it.calls_intrinsic(&["amdgcn.implicitarg"])),
-        other => [opcode::PHI, opcode::COMPARE_EXCHANGE, opcode::ATOMIC_UPDATE].contains(&other),
-    };
-    let parts =
-        |value: Value| (value.opcode() != 0 && !is_input(&value)).then(|| value.operands()).into_iter().flatten();
-    !reach([step], parts).iter().any(is_input)
 }

@@ -59,25 +59,36 @@ impl Pattern {
     }
 }
 
+/// What a value depends on. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// The launch's parameters, and the thread's place in it.
+    Launch,
+    /// What memory held as the launch started.
+    Input,
+    /// What another thread of the launch did.
+    OtherThread,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Fact {
     pattern: Pattern,
-    /// Whether the value depends on what another thread of the launch did.
-    is_foreign: bool,
+    source: Source,
 }
 
 impl Fact {
-    const UNIFORM: Self = Self { pattern: Same { span: GRID, zeros: u64::BITS }, is_foreign: false };
+    const UNIFORM: Self = Self { pattern: Same { span: GRID, zeros: u64::BITS }, source: Source::Launch };
 
     fn meet(self, other: Self) -> Self {
-        Self { pattern: self.pattern.meet(other.pattern), is_foreign: self.is_foreign || other.is_foreign }
+        Self { pattern: self.pattern.meet(other.pattern), source: self.source.max(other.source) }
     }
 }
 
-/// Who can write what a load reads, from the fewest threads to the most.
+/// Who can have written what a load reads. Only the last two are threads of the launch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Writers {
-    None,
+    Driver,
+    Host,
     Own,
     Any,
 }
@@ -126,9 +137,8 @@ impl<'a> Uniformity<'a> {
         if self.block.is_some() { control.map_or(GRID, |control| control.pattern.span()) } else { 0 }
     }
 
-    /// Whether a value depends on what another thread of the launch did.
-    pub fn is_foreign(&self, value: Value) -> bool {
-        self.fact(value).is_some_and(|fact| fact.is_foreign)
+    pub fn source_of(&self, value: Value) -> Source {
+        self.fact(value).map_or(Source::Launch, |fact| fact.source)
     }
 
     /// Revises every fact once, and says whether any changed. Facts start out unset, and only ever get weaker.
@@ -143,7 +153,7 @@ impl<'a> Uniformity<'a> {
                     continue;
                 }
                 has_changed = true;
-                let is_harmless = new.pattern.span() == GRID && !new.is_foreign;
+                let is_harmless = new.pattern.span() == GRID && new.source == Source::Launch;
                 if instruction == block.terminator() && self.flow.is_fork(block) && !is_harmless {
                     let weaken = |fact: &mut Fact| *fact = fact.meet(new);
                     for inner in self.flow.region(block) {
@@ -161,30 +171,36 @@ impl<'a> Uniformity<'a> {
     /// `is_header` says that the block has one way in from before a loop, and one from its end.
     fn infer(&self, instruction: Value, block: Block, is_header: bool) -> Fact {
         let operands = || instruction.operands().filter_map(|operand| self.fact(operand));
-        let mut is_foreign = operands().any(|fact| fact.is_foreign);
+        let mut source = operands().map(|fact| fact.source).max().unwrap_or(Source::Launch);
         let agreed = operands().map(|fact| fact.pattern.span()).min().unwrap_or(GRID);
         let control = self.controls.get(&block).copied().unwrap_or(Fact::UNIFORM);
         let pattern = match instruction.opcode() {
             opcode::PHI => {
                 let ways = self.merges.get(&block).map_or(control, |merge| merge.meet(control));
                 // A loop's counter counts the same, whatever brought a thread to the loop.
-                is_foreign |= ways.is_foreign && !is_header;
+                if !is_header {
+                    source = source.max(ways.source);
+                }
                 let pattern = operands().map(|fact| fact.pattern).reduce(Pattern::meet).unwrap_or(UNKNOWN);
                 pattern.within(ways.pattern.span())
             }
-            opcode::LOAD if instruction.ordering() == 0 => match self.writers[&instruction] {
-                Writers::None => Pattern::same(agreed),
-                Writers::Own => {
-                    is_foreign |= self.has_foreign_values;
-                    Pattern::same(agreed.min(control.pattern.span()).min(self.target.wave_size.ilog2()))
-                }
-                Writers::Any => {
-                    is_foreign = true;
-                    Pattern::same(agreed.min(control.pattern.span()).min(self.target.wave_size.ilog2()))
-                }
-            },
+            opcode::LOAD if instruction.ordering() == 0 => {
+                let writers = self.writers[&instruction];
+                source = source.max(match writers {
+                    Writers::Driver => Source::Launch,
+                    Writers::Own if self.has_foreign_values => Source::OtherThread,
+                    Writers::Host | Writers::Own => Source::Input,
+                    Writers::Any => Source::OtherThread,
+                });
+                let limit = if writers < Writers::Own {
+                    GRID
+                } else {
+                    control.pattern.span().min(self.target.wave_size.ilog2())
+                };
+                Pattern::same(agreed.min(limit))
+            }
             opcode::LOAD | opcode::COMPARE_EXCHANGE | opcode::ATOMIC_UPDATE => {
-                is_foreign = true;
+                source = Source::OtherThread;
                 UNKNOWN
             }
             opcode::LOCAL => UNKNOWN,
@@ -193,12 +209,15 @@ impl<'a> Uniformity<'a> {
                 Pattern::same(agreed.max(self.widen(Pattern::same(promised)).span().min(control.pattern.span())))
             }
             opcode::CALL => self.place(instruction).unwrap_or_else(|| {
-                is_foreign |= is_opaque_call(instruction);
-                Pattern::same(if is_opaque_call(instruction) { 0 } else { agreed })
+                if !is_opaque_call(instruction) {
+                    return Pattern::same(agreed);
+                }
+                source = Source::OtherThread;
+                UNKNOWN
             }),
             _ => self.arithmetic(instruction).unwrap_or(Pattern::same(agreed)),
         };
-        Fact { pattern: self.widen(pattern), is_foreign }
+        Fact { pattern: self.widen(pattern), source }
     }
 
     /// A run that holds all of a block's threads counts as the block.
@@ -279,10 +298,10 @@ impl<'a> Uniformity<'a> {
             return self.facts.get(&value).copied();
         }
         if self.block.is_none() && api::IsAArgument(value).is_some() {
-            return Some(Fact { pattern: UNKNOWN, is_foreign: true });
+            return Some(Fact { pattern: UNKNOWN, source: Source::OtherThread });
         }
         let zeros = api::IsAConstantInt(value).and_then(|_| value.constant_integers().next());
-        Some(Fact { pattern: Same { span: GRID, zeros: zeros.map_or(0, i64::trailing_zeros) }, is_foreign: false })
+        Some(Fact { pattern: Same { span: GRID, zeros: zeros.map_or(0, i64::trailing_zeros) }, source: Source::Launch })
     }
 }
 
@@ -300,10 +319,11 @@ fn is_opaque_call(instruction: Value) -> bool {
 fn writers(load: Value) -> Writers {
     let of_origin = |origin: Value| match () {
         () if origin.opcode() == opcode::LOCAL => Writers::Own,
-        () if api::IsAGlobalVariable(origin).is_some() && api::IsGlobalConstant(origin) != 0 => Writers::None,
-        () if origin.is_parameter_with("readonly") || origin.calls_intrinsic(&["amdgcn.implicitarg"]) => Writers::None,
+        () if api::IsAGlobalVariable(origin).is_some() && api::IsGlobalConstant(origin) != 0 => Writers::Host,
+        () if origin.calls_intrinsic(&["amdgcn.implicitarg"]) => Writers::Driver,
+        () if origin.is_parameter_with("readonly") => Writers::Host,
         () if origin.is_parameter_with("noalias") => Writers::Own,
         () => Writers::Any,
     };
-    origins(load.operand(0)).map(of_origin).max().unwrap_or(Writers::None)
+    origins(load.operand(0)).map(of_origin).max().unwrap_or(Writers::Host)
 }

@@ -3,27 +3,30 @@
 //! A thread that panics leaves its work undone, while the others run on. One of them may then read what was never written
 //! or wait for what will never come, or go on with input that the thread had refused. So a loop looks now and then for a panic, in
 //! `hipr_check_step` of `hipr-kernels`, if its end depends on another thread, or if it comes after word from another thread and
-//! is not sure to end. Other loops cost nothing.
+//! the input could keep it from ending. Other loops cost nothing.
 
 use super::{collectives, marker};
 use crate::analysis::counted::is_counted;
 use crate::analysis::flow::{Flow, Loop, reach};
-use crate::analysis::uniformity::Uniformity;
+use crate::analysis::uniformity::{Source, Uniformity};
 use crate::llvm::api::{self, Block, Module};
 use crate::llvm::ir::UNNAMED;
 
 /// The loops that need a poll. `is_entry` says that nothing has run before the function.
 pub fn loops_at_risk(flow: &Flow, uniformity: &Uniformity<'_>, is_entry: bool) -> Vec<Loop> {
-    let is_foreign_fork = |block: Block| flow.is_fork(block) && uniformity.is_foreign(block.terminator());
-    let hears = |block: &Block| !is_entry || is_foreign_fork(*block) || block.instructions().any(collectives::is_site);
+    let forks_on = |block: Block, source| flow.is_fork(block) && uniformity.source_of(block.terminator()) >= source;
+    let hears = |block: &Block| {
+        !is_entry || forks_on(*block, Source::OtherThread) || block.instructions().any(collectives::is_site)
+    };
     let after_word = reach(flow.blocks.iter().copied().filter(hears), |block| flow.successors(block));
     let is_at_risk = |cycle: &Loop| {
         let leaves = |block: Block| cycle.is_left_from(flow, block);
         let decides_end = |fork: Block| leaves(fork) || flow.region(fork).into_iter().any(leaves);
+        let ends_by = |source| cycle.blocks.iter().any(|&block| forks_on(block, source) && decides_end(block));
         // A loop with no other way out ends when a check fails, on whatever that depends.
         !cycle.has_way_out(flow)
-            || cycle.blocks.iter().any(|&block| is_foreign_fork(block) && decides_end(block))
-            || after_word.contains(&cycle.header) && !is_counted(flow, cycle)
+            || ends_by(Source::OtherThread)
+            || after_word.contains(&cycle.header) && ends_by(Source::Input) && !is_counted(flow, uniformity, cycle)
     };
     flow.loops().into_iter().filter(is_at_risk).collect()
 }

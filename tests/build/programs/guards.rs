@@ -71,6 +71,27 @@ pub mod guards {
     }
 
     #[kernel]
+    pub fn none_for_a_count_after_a_barrier(starts: &[usize], x: &[f32], step: usize, sums: Cells<f32>) {
+        this_block().sync();
+        let (mut i, end) = (starts[grid_rank()], starts[grid_rank() + 1]);
+        while i < end {
+            sums.set(i, x[i]);
+            i += step;
+        }
+    }
+
+    #[kernel]
+    pub fn poll_a_walk_after_a_barrier(parents: &[usize], roots: Cells<usize>) {
+        let mut node = grid_rank();
+        assert!(parents[node] <= node);
+        this_block().sync();
+        while parents[node] != node {
+            node = parents[node];
+        }
+        roots.set(grid_rank(), node);
+    }
+
+    #[kernel]
     pub fn check_a_thread_that_returns(x: &[f32], sums: Cells<f32>) {
         let Some(&x) = x.get(grid_rank()) else { return };
         sums.set(0, this_wave().reduce(x, add));
