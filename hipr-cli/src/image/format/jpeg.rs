@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use exif::{Context, In, Tag, Value};
 use image::DynamicImage;
 use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
@@ -18,6 +18,7 @@ const QUALITY: u8 = 95;
 /// The most bytes in a segment, after its length.
 const MAX_SEGMENT: usize = 65_533;
 
+const START_OF_PICTURE: &[u8] = b"\xff\xd8\xff";
 const JFIF_HEADER: &[u8] = b"JFIF\0";
 const EXIF_HEADER: &[u8] = b"Exif\0\0";
 const XMP_HEADER: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
@@ -26,7 +27,7 @@ const MULTI_PICTURE_HEADER: &[u8] = b"MPF\0";
 const GAIN_MAP_HEADER: &[u8] = b"urn:iso:std:iso:ts:21496";
 
 pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
-    let scans = whole_scans(&file)?;
+    let (mut trailer, mut has_index) = (after_picture(&file)?, false);
     for segment in Jpeg::from_bytes(file.clone())?.segments() {
         let contents = &segment.contents()[..];
         match segment.marker() {
@@ -41,7 +42,8 @@ pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result
             APP2 if contents.starts_with(PROFILE_HEADER) && metadata.colour.profile.is_some() => {}
             APP2 if contents.starts_with(PROFILE_HEADER) => losses.major("its colour profile, which is damaged"),
             APP2 if let Some(index) = contents.strip_prefix(MULTI_PICTURE_HEADER) => {
-                check_pictures(index, scans, losses)?
+                has_index = true;
+                check_pictures(index, trailer, losses)?;
             }
             APP13 => losses.minor("its IPTC and Photoshop data"),
             // These describe the old pixels only: a thumbnail, and Adobe's note of their coding.
@@ -51,14 +53,23 @@ pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result
             _ => {}
         }
     }
+    while let [0 | 0xff, rest @ ..] = trailer
+        && !trailer.starts_with(START_OF_PICTURE)
+    {
+        trailer = rest;
+    }
+    if !has_index && !trailer.is_empty() {
+        ensure!(!trailer.starts_with(START_OF_PICTURE), "it holds several pictures, and only one can be filtered");
+        losses.minor("the data that follows the picture");
+    }
     Ok(())
 }
 
-/// The file from its first scan on, unless it is cut short.
+/// What follows the first picture in the file, unless that is cut short.
 ///
 /// The decoder fills in grey for whatever is missing. The bytes of a scan never look like these markers, so a file is
 /// whole if every scan but a thumbnail's is followed by the end of the picture.
-fn whole_scans(bytes: &[u8]) -> Result<&[u8]> {
+fn after_picture(bytes: &[u8]) -> Result<&[u8]> {
     const START_OF_SCAN: &[u8] = b"\xff\xda";
     const END_OF_PICTURE: &[u8] = b"\xff\xd9";
     // Segments before the first scan give their lengths, which steps over any thumbnail.
@@ -69,8 +80,8 @@ fn whole_scans(bytes: &[u8]) -> Result<&[u8]> {
         let step = if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
         rest = rest.get(step..).unwrap_or_default();
     }
-    ensure!(memmem::find(rest, END_OF_PICTURE).is_some(), "the JPEG is cut short");
-    Ok(rest)
+    let Some(end) = memmem::find(rest, END_OF_PICTURE) else { bail!("the JPEG is cut short") };
+    Ok(&rest[end + END_OF_PICTURE.len()..])
 }
 
 fn resolution(header: &[u8]) -> Option<Resolution> {
@@ -87,7 +98,7 @@ fn resolution(header: &[u8]) -> Option<Resolution> {
 ///
 /// Cameras also use that index for previews, and phones for gain maps and depth maps, which have no kind of their own
 /// there but say what they are in their segments.
-fn check_pictures(index: &[u8], scans: &[u8], losses: &mut Losses) -> Result<()> {
+fn check_pictures(index: &[u8], trailer: &[u8], losses: &mut Losses) -> Result<()> {
     const ENTRIES: Tag = Tag(Context::Tiff, 0xb002);
     const ENTRY_BYTES: usize = 16;
     const PREVIEW: u8 = 1;
@@ -97,7 +108,7 @@ fn check_pictures(index: &[u8], scans: &[u8], losses: &mut Losses) -> Result<()>
         return Ok(());
     };
     // Editors keep the index of a file whose other pictures they drop.
-    let Some(others) = memmem::find(scans, b"\xff\xd8\xff").map(|start| &scans[start..]) else { return Ok(()) };
+    let Some(others) = memmem::find(trailer, START_OF_PICTURE).map(|start| &trailer[start..]) else { return Ok(()) };
     let is_described = [XMP_HEADER, GAIN_MAP_HEADER].iter().any(|header| memmem::find(others, header).is_some());
     let entries = entries.as_chunks::<ENTRY_BYTES>().0;
     for kind in entries.iter().skip(1).map(|entry| entry[if index.little_endian() { 2 } else { 1 }]) {

@@ -123,7 +123,13 @@ pub fn read(path: &Path, max_megapixels: u32, losses: &mut Losses) -> Result<Pic
 /// Encodes a picture, and adds to `losses` what the format cannot hold.
 pub fn write(picture: Picture, format: Format, out: &mut impl Write, losses: &mut Losses) -> Result<()> {
     let Picture { pixels, mut metadata } = picture;
-    let stored = format.stored(Layout::of(pixels.color()))?;
+    let (own, stored) = (Layout::of(pixels.color()), format.stored(Layout::of(pixels.color()))?);
+    if own.has_alpha && !stored.has_alpha {
+        losses.minor("its alpha");
+    }
+    if own.channel_bytes > stored.channel_bytes {
+        losses.minor("half the bits of each channel");
+    }
     let (width, height) = pixels.dimensions();
     let bytes = |colour: ColorType| u64::from(width) * u64::from(height) * u64::from(colour.bytes_per_pixel());
     let copies = match format {

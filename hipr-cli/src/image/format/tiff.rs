@@ -12,6 +12,7 @@ use img_parts::Bytes;
 use crate::image::metadata::{Exif, Losses, Metadata, Resolution, Xmp, field, parse_fields};
 
 const SUBFILE_TYPE: Tag = Tag(Context::Tiff, 254);
+const SUB_PICTURES: Tag = Tag(Context::Tiff, 330);
 const EXTRA_SAMPLES: Tag = Tag(Context::Tiff, 338);
 const XMP: Tag = Tag(Context::Tiff, 700);
 const PROFILE: Tag = Tag(Context::Tiff, 34675);
@@ -67,6 +68,7 @@ pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadat
             (XMP, Value::Byte(bytes) | Value::Undefined(bytes, _)) => metadata.xmp = Some(Xmp::new(bytes.clone())),
             // The decoder passes over a profile that is larger than the pixels.
             (PROFILE, Value::Byte(bytes) | Value::Undefined(bytes, _)) => metadata.colour.profile = Some(bytes.clone()),
+            (SUB_PICTURES, _) => losses.minor("the pictures in its SubIFDs"),
             (tag, _) if is_storage(tag) || Resolution::TAGS.contains(&tag) => {}
             (tag, value) if is_descriptive(tag) && !matches!(value, Value::Unknown(..)) => kept.push(field.clone()),
             (tag, _) => losses.minor(format!("its TIFF field {}", tag.number())),

@@ -15,8 +15,12 @@ use crate::image::metadata::{Exif, Losses, Metadata, Xmp};
 const HAS_XMP: u8 = 1 << 2;
 
 pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
-    let is_animated = WebPDecoder::new(Cursor::new(file))?.has_animation();
+    let is_animated = WebPDecoder::new(Cursor::new(&file))?.has_animation();
     ensure!(!is_animated, "it is animated, and only still pictures can be filtered");
+    let is_known = |id: &[u8; 4]| matches!(id, b"VP8 " | b"VP8L" | b"VP8X" | b"ALPH" | b"ICCP" | b"EXIF" | b"XMP ");
+    for id in WebP::from_bytes(file)?.chunks().iter().map(RiffChunk::id).filter(|id| !is_known(id)) {
+        losses.minor(format!("its {} chunk", id.escape_ascii()));
+    }
     if let Some(exif) = decoder.exif_metadata()? {
         metadata.set_exif(&exif, losses);
     }

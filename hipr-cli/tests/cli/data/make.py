@@ -17,6 +17,9 @@ picture.save("stereo.jpg", format="MPO", **frames)
 premultiplied = numpy.array([[[40, 20, 10, 51], [9, 8, 7, 255]]], "uint8")
 tifffile.imwrite("premultiplied.tif", premultiplied, photometric="rgb", extrasamples=["assocalpha"], metadata=None)
 tifffile.imwrite("stack.tif", numpy.zeros((5, 2, 2), "uint8"), imagej=True, truncate=True)
+with tifffile.TiffWriter("nested.tif") as nested:
+    for subifds in (1, None):
+        nested.write(numpy.zeros((2, 2), "uint8"), subifds=subifds, metadata=None, software=False)
 
 
 def directory(entries, link=0):

@@ -91,3 +91,37 @@ fn only_regular_files_are_replaced() {
     assert_has(&failure(&mut image("erode", &input.join("a.png"), &out.join("loop.png"))), "loop.png");
     assert!(out.join("loop.png").is_symlink());
 }
+
+#[test]
+fn an_input_is_not_replaced_by_a_file_that_holds_less() {
+    use ::image::ImageFormat::{Jpeg, Png, WebP};
+    use ::image::{ColorType, DynamicImage};
+
+    let encoded = |colour, format| {
+        let mut file = std::io::Cursor::new(Vec::new());
+        DynamicImage::new(4, 4, colour).write_to(&mut file, format).unwrap();
+        file.into_inner()
+    };
+    let jpeg = encoded(ColorType::Rgb8, Jpeg);
+    let mut webp = [&encoded(ColorType::Rgb8, WebP)[..], b"PSAI\x04\0\0\0abcd"].concat();
+    let size = (webp.len() as u32 - 8).to_le_bytes();
+    webp[4..8].copy_from_slice(&size);
+    let cases = [
+        ("video.jpg", [&jpeg[..], b"\0\0\0\x18ftypmp42"].concat(), "the data that follows"),
+        ("frames.jpg", jpeg.repeat(3), "several pictures"),
+        ("chunk.webp", webp, "its PSAI chunk"),
+        ("nested.tif", include_bytes!("../data/nested.tif").to_vec(), "its SubIFDs"),
+        ("alpha.jpg", encoded(ColorType::Rgba8, Png), "its alpha"),
+        ("deep.bmp", encoded(ColorType::Rgb16, Png), "half the bits"),
+    ];
+    let folder = tempdir().unwrap();
+    for (name, bytes, loss) in cases {
+        let path = folder.path().join(name);
+        fs::write(&path, &bytes).unwrap();
+        assert_has(&failure(&mut image("box --overwrite-input", &path, &path)), loss);
+        assert_eq!(fs::read(&path).unwrap(), bytes);
+    }
+    let padded = folder.path().join("padded.jpg");
+    fs::write(&padded, [&jpeg[..], &[0; 9]].concat()).unwrap();
+    output(&mut image("box --overwrite-input", &padded, &padded));
+}
