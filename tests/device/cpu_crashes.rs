@@ -1,6 +1,7 @@
 //! A kernel that a GPU can run does not end the process on the CPU device. What must end it names the kernel.
 
 use std::env;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use hipr::prelude::*;
@@ -137,5 +138,32 @@ fn a_kernel_that_ends_the_process_is_named() -> hipr::Result<()> {
         assert!(output.status.code().is_none(), "{error}");
         assert!(error.contains(&format!("kernel `{kernel}`")) && error.contains(words), "{error}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_handler_that_was_to_run_once_does() -> hipr::Result<()> {
+    const CHILD: &str = "HIPR_TEST_HANDLER";
+    extern "C" fn report(_: std::ffi::c_int) {}
+
+    if env::var_os(CHILD).is_some() {
+        // SAFETY: zeros are a valid action, and the handler does nothing.
+        unsafe {
+            let action = libc::sigaction {
+                sa_sigaction: report as *const () as usize,
+                sa_flags: libc::SA_RESETHAND,
+                ..std::mem::zeroed()
+            };
+            libc::sigaction(libc::SIGSEGV, &raw const action, std::ptr::null_mut());
+        }
+        let cpu = Device::cpu()?;
+        lone(&cpu.zeros(1)?).blocks(1).launch(&cpu)?;
+        // SAFETY: the first signal goes to the handler, and the second ends the process.
+        (0..2).for_each(|_| _ = unsafe { libc::raise(libc::SIGSEGV) });
+        return Ok(());
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    let child = child.arg("a_handler_that_was_to_run_once_does").env(CHILD, "1").current_dir(env::temp_dir());
+    assert_eq!(child.output().unwrap().status.signal(), Some(libc::SIGSEGV));
     Ok(())
 }

@@ -45,7 +45,8 @@ fn install() {
             libc::sigaction(signal, ptr::null(), &raw mut action);
             previous.get_or_init(|| action);
             action.sa_sigaction = handle as *const () as usize;
-            action.sa_flags = action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO | libc::SA_ONSTACK;
+            // The other flags stay, so a handler that was to run once still does.
+            action.sa_flags |= libc::SA_SIGINFO | libc::SA_ONSTACK;
             libc::sigaction(signal, &raw const action, ptr::null_mut());
         }
     }
