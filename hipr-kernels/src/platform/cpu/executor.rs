@@ -13,8 +13,8 @@ use super::index::{BLOCK, BlockPlace, THREAD_RANK};
 use super::rendezvous::Rendezvous;
 use super::scheduler::Scheduler;
 use super::share::{self, Share};
+use super::stacks::{self, Reservation};
 pub use super::stacks::{RESIDENT_THREADS, free_idle_stacks};
-use super::stacks::{Reservation, Stacks};
 use super::{crash, unwind};
 use crate::abi::{Entry, Signature, Word};
 
@@ -170,15 +170,10 @@ impl<'a> Job<'a> {
 
     /// Runs some blocks on a stack of the pool's, so that every thread has the same room whichever OS thread this is.
     unsafe fn run_reserved(&self, blocks: Range<usize>) {
-        let mut stacks = Stacks::default();
-        match stacks.take() {
-            Ok(mut stack) => {
-                // SAFETY: the caller's promise.
-                let run = || unsafe { self.run_here(blocks) };
-                corosensei::on_stack(&mut stack, || crash::as_kernel(self.program.signature.name, run));
-                stacks.put(stack);
-            }
-            Err(failure) => self.fail(failure),
+        // SAFETY: the caller's promise.
+        let run = || unsafe { self.run_here(blocks) };
+        if let Err(failure) = stacks::on_own_stack(|| crash::as_kernel(self.program.signature.name, run)) {
+            self.fail(failure);
         }
     }
 

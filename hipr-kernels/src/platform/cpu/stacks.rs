@@ -1,5 +1,6 @@
 //! The stacks that kernels run on, and the cap on how many exist.
 
+use core::cell::Cell;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
 
@@ -30,6 +31,20 @@ fn pool() -> MutexGuard<'static, Pool> {
 pub fn free_idle_stacks() {
     let idle = core::mem::take(&mut pool().free);
     drop(idle);
+}
+
+/// Runs `blocks`, which must not unwind, on a stack that this OS thread keeps for its next launch too.
+pub fn on_own_stack(blocks: impl FnOnce()) -> Result<(), Failure> {
+    std::thread_local! {
+        static KEPT: Cell<Stacks> = Cell::default();
+    }
+    // A destructor may launch after the thread's own variables have gone.
+    let mut stacks = KEPT.try_with(Cell::take).unwrap_or_default();
+    let mut stack = stacks.take()?;
+    corosensei::on_stack(&mut stack, blocks);
+    stacks.put(stack);
+    _ = KEPT.try_with(|kept| kept.set(stacks));
+    Ok(())
 }
 
 fn new_stack() -> Result<DefaultStack, Failure> {
