@@ -40,7 +40,8 @@ impl Request {
         drop((queue, signal));
         let before = std::mem::replace(&mut *lock(&reply), Reply::Ready(result));
         if let Reply::Pending(waker) = before {
-            waker.wake();
+            // A waker's panic has been printed, and must not end the thread that the stream's other futures wait for.
+            _ = std::panic::catch_unwind(|| waker.wake());
         }
     }
 }

@@ -54,3 +54,23 @@ fn an_await_gives_the_panic_and_then_the_poison() -> Result<()> {
         gpu.completion().await
     })
 }
+
+#[test]
+fn a_waker_that_panics_holds_up_no_other_future() -> Result<()> {
+    struct Faulty;
+    impl std::task::Wake for Faulty {
+        fn wake(self: std::sync::Arc<Self>) {
+            std::panic::resume_unwind(Box::new(()));
+        }
+    }
+    let gpu = Device::best()?;
+    let (from, mut to) = (gpu.filled(100, 7)?, gpu.zeros(100)?);
+    for _ in 0..10 {
+        slow_copy(&gpu, &from, &mut to)?;
+        let (waker, first) = (std::sync::Arc::new(Faulty).into(), std::pin::pin!(gpu.event()?.into_future()));
+        _ = first.poll(&mut std::task::Context::from_waker(&waker));
+        slow_copy(&gpu, &from, &mut to)?;
+        block_on(gpu.event()?.into_future())?;
+    }
+    Ok(())
+}
