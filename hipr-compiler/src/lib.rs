@@ -24,6 +24,7 @@ mod target;
 mod toolchain;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +59,12 @@ impl Mode {
     pub fn current() -> Self {
         if compare::is_comparing_host() { Self::Check } else { host::Host::current().mode() }
     }
+}
+
+/// Whether the crate being compiled has a dependency of this name, other than `hipr`.
+pub fn is_other_crate(name: &str) -> bool {
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| host::Host::current().externs().into_keys().collect());
+    name != "hipr" && NAMES.contains(&name)
 }
 
 /// One module of kernels to compile.

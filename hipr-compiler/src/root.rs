@@ -16,6 +16,9 @@ use crate::host::Host;
 use crate::sysroot::Sysroot;
 use crate::{MacroCrate, Request, Toolchain};
 
+/// The name of the crate that a module is compiled in.
+pub(crate) const CRATE_NAME: &str = "kernels";
+
 /// One module as a crate of its own, for one vendor.
 pub(crate) struct Root<'a> {
     pub toolchain: &'a Toolchain,
@@ -64,7 +67,7 @@ impl Root<'_> {
         let mut rustc = self.toolchain.rustc();
         // This is how rustdoc gives its input a file's name, so that `file!()` and `include!` work as they do there.
         rustc.arg("-").env("UNSTABLE_RUSTDOC_TEST_PATH", &self.request.path).env("UNSTABLE_RUSTDOC_TEST_LINE", "0");
-        rustc.args(["--crate-type=rlib", "--crate-name=kernels", "--cap-lints=allow", "--error-format=json"]);
+        rustc.args(["--crate-type=rlib", "--crate-name", CRATE_NAME, "--cap-lints=allow", "--error-format=json"]);
         for MacroCrate { name, file, place: (line, column) } in &self.request.macro_crates {
             let known = self.dependencies.crate_of(file).ok_or_else(|| Error {
                 location: Some((self.request.path.clone(), *line, *column)),

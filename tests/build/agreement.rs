@@ -113,7 +113,44 @@ fn a_procedural_macro_shares_its_callers_variables_unless_it_asks_not_to() {
 fn a_host_dependency_that_renames_items_of_core_is_no_difference() {
     let project = Project::new("renaming", "alias = { path = \"alias\" }");
     project.write("alias/Cargo.toml", &package("alias"));
-    project.write("alias/src/lib.rs", "pub use core::{iter::Iterator as Stream, option::Option as Maybe};");
-    let program = printing("(1..4).chain(Some(4)).sum()") + "\npub use alias::Maybe;";
-    assert_eq!(project.write("src/main.rs", &program).cargo("run").succeeds(), "10");
+    let names = "pub use core::{cmp::Ordering::*, iter::Iterator as Stream, option::Option as Maybe};";
+    project.write("alias/src/lib.rs", names);
+    let program = printing("(1..4).chain(Some(core::cmp::Ordering::Greater.reverse().is_lt().into())).sum()");
+    assert_eq!(project.write("src/main.rs", &(program + "\npub use alias::Maybe;")).cargo("run").succeeds(), "7");
+}
+
+#[test]
+fn a_module_learns_the_lines_of_its_file() {
+    let source = "#![no_std]
+        #[track_caller]
+        pub fn here() -> u32 { core::panic::Location::caller().line() }";
+    let project = with_dependency("line-user", "places", source);
+    let values = [
+        "core::line!()",
+        "{ macro_rules! here { () => { line!() } }\n here!() - 1 }",
+        "core::panic::Location::caller().line()",
+        "places::here()",
+    ];
+    for value in values {
+        project.write("src/main.rs", &("\n".repeat(10) + &printing(value)));
+        assert_eq!(project.cargo("run").succeeds(), "14", "{value}");
+    }
+}
+
+#[test]
+fn text_that_only_looks_different_is_no_difference() {
+    let value = "{ _ = (module_path!(), file!(), stringify!(a+b , c::d(&e))); assert!(1<2); Some(5).expect(\"five\") }";
+    assert_eq!(Project::new("text", "").write("src/main.rs", &printing(value)).cargo("run").succeeds(), "5");
+}
+
+#[test]
+fn an_impl_is_found_when_a_macro_with_a_common_name_adds_it() {
+    let project = Project::new("late-macro", "");
+    let host =
+        "#[allow(unused)] macro_rules! todo { () => { impl crate::gpu::Ball { pub fn size(&self) -> u32 { 2 } } } }
+        pub fn host() { /* body */ }";
+    project.write("src/lib.rs", "pub mod gpu;\npub mod host;").write("src/gpu.rs", BALL);
+    project.write("src/host.rs", host).cargo("build").succeeds();
+    project.edit("src/host.rs", "/* body */", "todo!();");
+    assert_says(&project.cargo("build").fails(), &["src/gpu.rs:6:", "would compile `size` differently"]);
 }

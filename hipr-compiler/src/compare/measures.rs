@@ -1,4 +1,4 @@
-//! Refuses a `size_of`, `align_of` or `offset_of!` that gives the host and a GPU different numbers.
+//! Refuses a `size_of`, `align_of`, `offset_of!` or `Layout` that gives the host and a GPU different numbers.
 //!
 //! LLVM aligns 128-bit integers to 8 on AMD GPUs and to 16 elsewhere, and rustc accepts no other layout for the target.
 
@@ -21,11 +21,17 @@ enum Measure {
 }
 
 /// What comes before the type in a call that measures it.
-const CALLS: [(&str, Measure); 5] = [
+const CALLS: [(&str, Measure); 11] = [
     ("mem::size_of::<", Measure::Size),
     ("mem::size_of_val::<", Measure::Size),
     ("mem::align_of::<", Measure::Alignment),
     ("mem::align_of_val::<", Measure::Alignment),
+    ("Layout::new::<", Measure::Size),
+    ("Layout::new::<", Measure::Alignment),
+    ("Layout::for_value::<", Measure::Size),
+    ("Layout::for_value::<", Measure::Alignment),
+    ("Layout::array::<", Measure::Size),
+    ("Layout::array::<", Measure::Alignment),
     ("intrinsics::offset_of::<", Measure::Offset),
 ];
 
@@ -38,11 +44,14 @@ type Layouts = HashMap<String, [String; 3]>;
 /// Checks each measure in a module's MIR whose type is named there.
 pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
     let (bodies, vendor) = (mir::bodies(code), root.sysroot.vendor);
-    let measuring =
-        bodies.iter().filter(|body| !DERIVED.iter().any(|name| body.path.ends_with(name)) && body.mentions("_of"));
+    let measuring = bodies.iter().filter(|body| {
+        !DERIVED.iter().any(|name| body.path.ends_with(name)) && CALLS.iter().any(|(call, _)| body.mentions(call))
+    });
+    let statements =
+        Vec::from_iter(measuring.flat_map(|body| body.statements("").into_iter().map(move |it| (body, it))));
+    let measures = statements.iter().flat_map(|(body, it)| measures(it).map(move |measure| (body, it, measure)));
     let mut sides = None;
-    for (body, statement) in measuring.flat_map(|body| body.statements("").into_iter().map(move |it| (body, it))) {
-        let Some((measured, measure)) = measure(&statement) else { continue };
+    for (body, statement, (measured, measure)) in measures {
         let measured = measured.replace("std::", "core::");
         // The parts of a tuple are placed by their alignments.
         let (parts, is_tuple) = (parts(&measured), measured.contains('('));
@@ -71,7 +80,7 @@ pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
             // `offset_of!` expands to a constant that lies wholly in `core`, so its function stands for it.
             let function =
                 || bodies.iter().find(|other| other.path == body.path)?.statements("").into_iter().next()?.place;
-            let location = if measure == Measure::Offset { function() } else { statement.place };
+            let location = if measure == Measure::Offset { function() } else { statement.place.clone() };
             return Err(Error { location, ..Error::new(message) });
         }
     }
@@ -89,8 +98,9 @@ fn parts(measured: &str) -> Vec<&str> {
 }
 
 /// The type that a statement measures, and how.
-fn measure<'a>(statement: &'a Statement<'_>) -> Option<(&'a str, Measure)> {
-    CALLS.iter().find_map(|(call, measure)| Some((statement.callee().split_once(call)?.1.strip_suffix('>')?, *measure)))
+fn measures<'a>(statement: &'a Statement<'_>) -> impl Iterator<Item = (&'a str, Measure)> {
+    let callee = statement.callee();
+    CALLS.iter().filter_map(|(call, measure)| Some((callee.split_once(call)?.1.strip_suffix('>')?, *measure)))
 }
 
 /// The structs and enums that one side lays out for the module.

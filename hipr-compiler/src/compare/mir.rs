@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::root::CRATE_NAME;
+
 /// Statements that resolve no name.
 const PLUMBING: [&str; 9] = ["let ", "debug ", "scope ", "Storage", "assert(", "drop(", "bb", "//", "coroutine"];
 
@@ -33,6 +35,16 @@ pub(super) struct Word<'a> {
     pub name: &'a str,
     /// The crate that its path starts with, unless it is known to be an item of the module.
     pub library: Option<&'a str>,
+    /// The child modules and functions that it lies in, if it is an item of the module.
+    pub own_path: Option<&'a str>,
+    /// Whether it is the type, trait or enum that the next word belongs to.
+    pub is_owner: bool,
+}
+
+impl<'a> Word<'a> {
+    fn mark(name: &'a str) -> Self {
+        Self { name, library: None, own_path: None, is_owner: false }
+    }
 }
 
 /// The MIR without the lines that [`Body::statements`] has no use for.
@@ -146,12 +158,13 @@ impl<'a> Body<'a> {
             }
             if resolves(code) {
                 let text = operation(code);
-                let words = words(text, module);
-                statements.extend((!is_trivial(text, &words)).then(|| Statement {
-                    words,
-                    text,
-                    place: own_place.clone(),
-                }));
+                let (words, strings) = words(text, module);
+                let words = Some(words).filter(|words| !is_trivial(text, words, module));
+                // Each string stands alone, so that one that names a place can be left out.
+                let strings = strings.into_iter().filter(|string| !string.contains(CRATE_NAME));
+                let strings = strings.map(|string| (vec![Word::mark(string)], string));
+                let parts = words.map(|words| (words, text)).into_iter().chain(strings);
+                statements.extend(parts.map(|(words, text)| Statement { words, text, place: own_place.clone() }));
             }
         }
         statements
@@ -183,22 +196,26 @@ fn operation(code: &str) -> &str {
 }
 
 /// Whether an operation only moves values about, or is one that the two sides' `println!` differ in.
-fn is_trivial(text: &str, words: &[Word<'_>]) -> bool {
+fn is_trivial(text: &str, words: &[Word<'_>], module: &str) -> bool {
+    let is_deref = text.contains("::Deref>::deref(") || text.contains("::DerefMut>::deref_mut(");
+    let is_on_own_type = !module.is_empty() && text.strip_prefix('<').is_some_and(|rest| rest.starts_with(module));
     text.starts_with('&') || text.starts_with("discriminant(") || text.starts_with("deref_copy ")
         // Whether a dependency's type has a field itself or through `Deref` shows in nothing else.
-        || text.contains("::Deref>::deref(") || text.contains("::DerefMut>::deref_mut(")
+        || is_deref && !is_on_own_type
         || words.iter().all(|word| ["const", "(", ")"].contains(&word.name))
 }
 
-fn words<'a>(mut rest: &'a str, module: &str) -> Vec<Word<'a>> {
+/// The words of an operation, and apart from them its strings.
+fn words<'a>(mut rest: &'a str, module: &str) -> (Vec<Word<'a>>, Vec<&'a str>) {
     let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '#';
-    let mut words = Vec::new();
+    let (mut words, mut strings) = (Vec::new(), Vec::new());
     loop {
         let within = rest.strip_prefix(module).filter(|_| !module.is_empty());
         rest = within.unwrap_or(rest);
-        let Some(first) = rest.chars().next() else { return words };
+        let Some(first) = rest.chars().next() else { return (words, strings) };
         let len = if first == '"' || rest.starts_with("b\"") {
-            // A string may hold a path, or source as a macro has respaced it.
+            // Format strings become byte strings, and the two sides' `println!` differ in those.
+            strings.extend((first == '"').then(|| &rest[..quoted_len(rest)]));
             quoted_len(rest)
         } else if first == '\'' {
             let is_char = rest[1..].starts_with('\\') || rest.chars().nth(2) == Some('\'');
@@ -207,7 +224,7 @@ fn words<'a>(mut rest: &'a str, module: &str) -> Vec<Word<'a>> {
             } else {
                 rest[1..].find(|c| !is_name(c)).map_or(rest.len(), |at| at + 1)
             };
-            words.extend(is_char.then(|| Word { name: &rest[..len], library: None }));
+            words.extend(is_char.then(|| Word::mark(&rest[..len])));
             len
         } else if let Some(place) = rest.strip_prefix("move ").or_else(|| rest.strip_prefix("copy ")) {
             5 + place_len(place)
@@ -241,12 +258,16 @@ fn words<'a>(mut rest: &'a str, module: &str) -> Vec<Word<'a>> {
             };
             let root = if ["core", "alloc"].contains(&names[0]) { "std" } else { names[0] };
             let library = Some(root).filter(|_| names.len() > 1 && within.is_none());
-            words.extend(names[names.len() - kept..].iter().map(|name| Word { name, library }));
+            let modules = &names[..names.len() - kept];
+            let own_path =
+                within.map(|_| &rest[..rest.match_indices("::").take(modules.len()).last().map_or(0, |it| it.0)]);
+            let kept = names[modules.len()..].iter().rev().enumerate().rev();
+            words.extend(kept.map(|(after, name)| Word { name, library, own_path, is_owner: after > 0 }));
             len
         } else {
             // With no angle brackets, `<impl Type<T>>::method` is `Type::<T>::method`.
             let len = first.len_utf8();
-            words.extend((!" <>:,".contains(first)).then(|| Word { name: &rest[..len], library: None }));
+            words.extend((!" <>:,".contains(first)).then(|| Word::mark(&rest[..len])));
             len
         };
         rest = &rest[len..];

@@ -47,38 +47,52 @@ pub(super) struct Outline {
     sources: BTreeMap<PathBuf, (String, u64)>,
     /// The other files, and the variables.
     others: Inputs,
+    /// Whether the crate gives a macro of its own one of the names in [`PLAIN_MACROS`], so that every body counts.
+    shadows_macros: bool,
 }
 
 impl Outline {
     /// The outline of what a run of rustc read, which began at `start`.
     pub fn of(info: DepInfo, start: SystemTime) -> Self {
-        let (mut sources, mut others) = (BTreeMap::new(), Inputs::default());
+        let (mut texts, mut others) = (Vec::new(), Inputs::default());
         for file in info.files {
             // For a file saved since the start, `others` keeps the outline from being trusted.
             let is_settled =
                 |file: &Path| file.metadata().and_then(|file| file.modified()).is_ok_and(|saved| saved < start);
             match fs::read(&file) {
                 Ok(text) if file.extension().is_some_and(|extension| extension == "rs") && is_settled(&file) => {
-                    sources.insert(file, (checksum::of_bytes(&text), outline(&text)));
+                    texts.push((file, text));
                 }
                 _ => others.add_file(file),
             }
         }
         info.variables.into_iter().for_each(|name| others.add_variable(name));
         others.distrust_edits_since(start);
-        Self { sources, others }
+        let shadows_macros = texts.iter().any(|(_, text)| shadows_macros(text));
+        let sources = texts.into_iter().map(|(file, text)| (file, (checksum::of_bytes(&text), outline(&text))));
+        Self { sources: sources.collect(), others, shadows_macros }
     }
 
     pub fn is_current(&self) -> bool {
         let is_same = |(file, (sum, old)): (&PathBuf, &(String, u64))| {
-            fs::read(file).is_ok_and(|text| checksum::of_bytes(&text) == *sum || outline(&text) == *old)
+            fs::read(file)
+                .is_ok_and(|text| checksum::of_bytes(&text) == *sum || !self.shadows_macros && outline(&text) == *old)
         };
         self.others.are_unchanged() && self.sources.iter().all(is_same)
     }
 
     pub fn digest(&self) -> u64 {
-        digest((Vec::from_iter(self.sources.iter().map(|(file, (_, outline))| (file, outline))), &self.others))
+        let sources =
+            self.sources.iter().map(|(file, (sum, outline))| (file, outline, self.shadows_macros.then_some(sum)));
+        digest((Vec::from_iter(sources), &self.others))
     }
+}
+
+/// Whether a file defines a macro, or renames anything, to one of the names in [`PLAIN_MACROS`].
+fn shadows_macros(text: &[u8]) -> bool {
+    tokens(text).windows(3).any(|tokens| {
+        matches!(*tokens, [b"macro_rules", b"!", name] | [_, b"as", name] if PLAIN_MACROS.iter().any(|plain| plain.as_bytes() == name))
+    })
 }
 
 /// A digest of a file's tokens, less the bodies of functions that can define nothing.
@@ -122,7 +136,7 @@ fn body_of(tokens: &[&[u8]], mut index: usize) -> Option<usize> {
 
 fn is_plain(body: &[&[u8]]) -> bool {
     body.windows(3).all(|tokens| match *tokens {
-        [_, b"impl" | b"mod" | b"#", _] => false,
+        [_, b"impl" | b"mod" | b"use" | b"#", _] | [b":", _, b"!"] => false,
         [name, b"!", next] if is_word(name[0]) && next != b"=" => {
             PLAIN_MACROS.iter().chain(&BEFORE_NOT).any(|plain| plain.as_bytes() == name)
         }
@@ -215,6 +229,8 @@ mod tests {
             ("fn f() { '{'; \"{\" } struct EDIT;", true),
             ("fn f() { impl A { fn EDIT() {} } }", true),
             ("fn f() { define!(EDIT); }", true),
+            ("fn f() { other::vec!(EDIT); }", true),
+            ("fn f() { use define as vec; vec!(EDIT); }", true),
             ("fn f() { #[derive(EDIT)] struct A; }", true),
             ("const fn f() -> usize { EDIT }", true),
             ("fn f() -> A<{ EDIT }> {}", true),

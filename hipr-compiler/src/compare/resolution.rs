@@ -33,7 +33,7 @@ pub(super) fn compare(host: &[Body<'_>], device: &str, request: &Request, has_ke
         return Err(Error::new(message));
     }
     prefixes.into_iter().try_for_each(|(defined, used)| {
-        device.is_part_of(Module::within(host, defined, used))?;
+        device.is_part_of(Module::within(host, defined, used), !prefix.is_empty())?;
         device.has_every_destructor(host, used)
     })
 }
@@ -59,7 +59,9 @@ impl<'a> Module<'a> {
         Self { functions, destructors }
     }
 
-    fn is_part_of(&self, mut host: Module<'_>) -> Result<()> {
+    /// `has_paths` is false for a bare kernel, whose items the device build cannot tell from a library's by their paths.
+    fn is_part_of(&self, mut host: Module<'_>, has_paths: bool) -> Result<()> {
+        let names = |statement: &Statement<'_>| names(statement, has_paths);
         for (path, statements) in &self.functions {
             let mut unmatched = HashMap::<_, Vec<_>>::new();
             for statement in host.functions.remove(*path).unwrap_or_default() {
@@ -71,7 +73,7 @@ impl<'a> Module<'a> {
                 .collect();
             let mut unmatched: Vec<_> = unmatched.into_values().flatten().collect();
             for statement in missing {
-                match unmatched.iter().position(|other| is_renamed(statement, other)) {
+                match unmatched.iter().position(|other| is_renamed(&statement.words, &other.words, has_paths)) {
                     Some(index) => drop(unmatched.swap_remove(index)),
                     None => return Err(difference(path, statement, &unmatched)),
                 }
@@ -99,15 +101,29 @@ impl<'a> Module<'a> {
 }
 
 /// Whether two statements differ only where each side prints a library's item as another crate re-exports it.
-fn is_renamed(own: &Statement<'_>, host: &Statement<'_>) -> bool {
-    let is_same = |(own, host): (&Word<'_>, &Word<'_>)| {
-        own.name == host.name || own.library.zip(host.library).is_some_and(|(own, host)| own != host)
-    };
-    own.words.len() == host.words.len() && own.words.iter().zip(&host.words).all(is_same)
+fn is_renamed(mut own: &[Word<'_>], mut host: &[Word<'_>], has_paths: bool) -> bool {
+    while let ([first, ..], [other, ..]) = (own, host) {
+        if first.library.zip(other.library).is_some_and(|(own, host)| own != host) {
+            // A variant that is re-exported by itself has no enum before it.
+            (own, host) = (&own[1 + usize::from(first.is_owner)..], &host[1 + usize::from(other.is_owner)..]);
+        } else if name(first, has_paths) == name(other, has_paths) {
+            (own, host) = (&own[1..], &host[1..]);
+        } else {
+            return false;
+        }
+    }
+    own.is_empty() && host.is_empty()
 }
 
-fn names(statement: &Statement<'_>) -> String {
-    Vec::from_iter(statement.words.iter().map(|word| word.name)).join(" ")
+/// A word as it is compared. Spaces are dropped, since `stringify!` spaces tokens by the macros that passed them on.
+fn name(word: &Word<'_>, has_paths: bool) -> String {
+    let path = word.own_path.filter(|path| has_paths && !path.is_empty());
+    let name = path.into_iter().chain([word.name]).flat_map(|part| part.split("\\n")).flat_map(str::split_whitespace);
+    name.collect()
+}
+
+fn names(statement: &Statement<'_>, has_paths: bool) -> String {
+    Vec::from_iter(statement.words.iter().map(|word| name(word, has_paths))).join(" ")
 }
 
 fn difference(function: &str, statement: &Statement<'_>, on_host: &[Statement<'_>]) -> Error {

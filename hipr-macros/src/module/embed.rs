@@ -59,6 +59,10 @@ impl Unit {
 
     /// Goes on from [`embed`](Self::embed) with rustc's answer on hygiene.
     pub fn resume(answer: TokenStream) -> syn::Result<TokenStream> {
+        // Only a build asks the question. A comparison that compiled modules would start comparisons without end.
+        if Mode::current() != Mode::Build {
+            return Err(Error::new(Span::call_site(), "`#[hipr::module]` takes no options"));
+        }
         let parser = |input: ParseStream<'_>| {
             let (classes, name, is_bare, tokens): (Group, Ident, LitBool, Group) =
                 (input.parse()?, input.parse()?, input.parse()?, input.parse()?);

@@ -1,7 +1,7 @@
 //! Prints tokens where the user wrote them, so that the device build's panics and errors have their lines.
 //!
 //! Lines count from the module's first, not the file's. Otherwise adding a line of host code would change
-//! the source of every kernel below it, and rebuild them all.
+//! the source of every kernel below it, and rebuild them all. A module that may read its own lines keeps the file's.
 
 use hipr_compiler::MacroCrate;
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
@@ -26,7 +26,8 @@ pub struct Printed {
 impl Printed {
     /// Prints `tokens`, the first of which are at or near `start`.
     pub fn new(tokens: TokenStream, start: Span, hygiene: &Hygiene) -> Self {
-        let first_line = start.unwrap().line().min(Span::call_site().unwrap().line());
+        let module_line = start.unwrap().line().min(Span::call_site().unwrap().line());
+        let first_line = if may_read_lines(tokens.clone()) { 1 } else { module_line };
         let mut printed = Self {
             text: String::new(),
             line_offset: first_line.saturating_sub(1),
@@ -50,20 +51,9 @@ impl Printed {
 
     fn stream(&mut self, tokens: TokenStream, hygiene: &Hygiene) {
         let tokens: Vec<_> = tokens.into_iter().collect();
-        let mut rest = &*tokens;
-        while let [token, after @ ..] = rest {
-            rest = after;
-            match (token, after) {
-                (name, [bang, TokenTree::Group(empty), after @ ..])
-                    if is_ident(name, "line")
-                        && is_punct(bang, '!')
-                        && empty.stream().is_empty()
-                        && !self.text.ends_with("::") =>
-                {
-                    self.put(&format!("{}u32", name.span().unwrap().line()), name.span());
-                    rest = after;
-                }
-                (TokenTree::Group(group), _) => {
+        for (index, token) in tokens.iter().enumerate() {
+            match token {
+                TokenTree::Group(group) => {
                     let (open, close) = match group.delimiter() {
                         Delimiter::None => ("", ""),
                         Delimiter::Parenthesis => ("(", ")"),
@@ -74,14 +64,14 @@ impl Printed {
                     self.stream(group.stream(), hygiene);
                     self.put(close, group.span_close());
                 }
-                (TokenTree::Punct(punct), _) => {
+                TokenTree::Punct(punct) => {
                     self.put(&punct.to_string(), punct.span());
                     self.joint = punct.spacing() == Spacing::Joint;
                 }
                 _ if is_ident(token, "$crate") => self.macro_crate(token.span()),
                 _ => {
                     self.put(&token.to_string(), token.span());
-                    if let Some(label) = hygiene.label(&tokens, tokens.len() - 1 - after.len()) {
+                    if let Some(label) = hygiene.label(&tokens, index) {
                         self.append(&format!(" {label} "));
                     }
                 }
@@ -138,4 +128,21 @@ impl Printed {
         self.text.extend(std::iter::repeat_n(' ', column - self.position.1));
         self.position.1 = column;
     }
+}
+
+/// Whether code may use `line!` or `Location`: by itself, in an included file, or through another crate.
+fn may_read_lines(tokens: TokenStream) -> bool {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    tokens.iter().enumerate().any(|(index, token)| match token {
+        TokenTree::Group(group) => may_read_lines(group.stream()),
+        TokenTree::Ident(name) => match &*name.to_string() {
+            "line" | "include" => {
+                tokens.get(index + 1).is_some_and(|next| is_punct(next, '!'))
+                    || matches!(&tokens[..index], [.., first, second] if is_punct(first, ':') && is_punct(second, ':'))
+            }
+            "Location" | "$crate" => true,
+            name => hipr_compiler::is_other_crate(name),
+        },
+        _ => false,
+    })
 }

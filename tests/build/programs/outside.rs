@@ -237,3 +237,108 @@ pub mod gpu_flag {
         out.set(0, call!(cfg, hipr_device).into()); // error: `cfg(hipr_device)` differs between the host and a GPU
     }
 }
+
+#[hipr::module]
+pub mod indexing {
+    pub struct Row(pub [u32; 2]);
+
+    impl core::ops::Deref for Row {
+        type Target = [u32];
+
+        fn deref(&self) -> &[u32] {
+            &self.0
+        }
+    }
+
+    #[hipr::kernel]
+    pub fn pick(index: usize, out: hipr::Cells<u32>) {
+        let row = Row([1, 2]);
+        out.set(0, row[index]); // error: would compile `pick` differently
+    }
+}
+
+impl std::ops::Index<usize> for indexing::Row {
+    type Output = u32;
+
+    fn index(&self, index: usize) -> &u32 {
+        &self.0[1 - index]
+    }
+}
+
+#[hipr::module]
+pub mod namesakes {
+    pub mod narrow {
+        pub trait Shape {
+            fn size(&self) -> u32 {
+                1
+            }
+        }
+    }
+
+    pub mod wide {
+        pub trait Shape {
+            fn size(self) -> u32
+            where
+                Self: Sized,
+            {
+                2
+            }
+        }
+    }
+
+    use {narrow::Shape as _, wide::Shape as _};
+
+    pub struct Ball;
+    impl narrow::Shape for Ball {}
+
+    #[hipr::kernel]
+    pub fn size(out: hipr::Cells<u32>) {
+        let ball = Ball;
+        out.set(0, ball.size()); // error: narrow::Shape>::size`, and the host has `<namesakes::Ball as namesakes::wide
+    }
+}
+
+impl namesakes::wide::Shape for namesakes::Ball {}
+
+#[hipr::module]
+pub mod text_pattern {
+    pub struct Cube;
+
+    pub trait Shape {
+        const NAME: &str = "shape";
+    }
+
+    impl Shape for Cube {}
+
+    pub fn is_cube(name: &str) -> u32 {
+        match name { Cube::NAME => 1, _ => 0 } // error: would compile `is_cube` differently
+    }
+
+    #[hipr::kernel]
+    pub fn nothing() {}
+}
+
+impl text_pattern::Cube {
+    pub const NAME: &str = "cube";
+}
+
+pub mod text {
+    macro_rules! concat {
+        ($($any:tt)*) => {
+            "other"
+        };
+    }
+
+    #[hipr::kernel]
+    pub fn length(out: hipr::Cells<usize>) {
+        out.set(0, concat!("a", "b").len()); // error: a GPU has `"ab"`
+    }
+}
+
+#[hipr::module]
+pub mod layout {
+    #[hipr::kernel]
+    pub fn wide(out: hipr::Cells<usize>) {
+        out.set(0, core::alloc::Layout::new::<u128>().align()); // error: new::<u128>` can differ
+    }
+}
