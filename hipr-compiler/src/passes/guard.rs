@@ -8,11 +8,14 @@
 //! may depend on memory, through arithmetic or through the branches that led to it. A kernel needs the guard if a
 //! branch on a loaded value has a loop between it and the place where its sides join. A side that only panics does not
 //! count.
+//!
+//! The guard's load delays all of a short kernel. So the runtime is told which parameters *steer* the loops, and turns
+//! the guard off for a launch if nothing in flight writes those.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::entry::Kernel;
-use crate::analysis::flow::Flow;
+use crate::analysis::flow::{Flow, Loop, origins};
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Block, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
@@ -20,9 +23,12 @@ use crate::llvm::ir::{Linkage, UNNAMED, opcode};
 /// The guard. It takes the two hidden words.
 pub const GUARD: &str = "hipr_guard";
 
-/// An image holds a constant named `hipr$guarded$SYMBOL$` for each kernel that has the guard, and the runtime looks for
-/// those.
+/// An image holds a constant named `hipr$guarded$SYMBOL$WORDS$` for each kernel that has the guard, and the runtime looks
+/// for those. `WORDS` is the result of [`steering_words`], in hexadecimal.
 const MARK_PREFIX: &str = "hipr$guarded$";
+
+/// The bit that stands for all of a kernel's memory in a set of its words. The first word is never a buffer's address.
+const ANY_MEMORY: u64 = 1;
 
 /// Declares the guard, for the libraries to define.
 pub fn declare(module: Module) {
@@ -37,8 +43,12 @@ pub fn insert(module: Module, kernels: &[Kernel]) -> Result<()> {
     let guard = guard.ok_or_else(|| Error::new(format!("the device libraries do not define `{GUARD}`")))?;
     guard.set_linkage(Linkage::Internal);
     let (builder, mut marks) = (module.context().builder(), String::new());
-    for kernel in kernels.iter().filter(|kernel| kernel.stack > 0 || has_loop_on_data(kernel.entry(module))) {
+    for kernel in kernels {
         let entry = kernel.entry(module);
+        let words = if kernel.stack > 0 { ANY_MEMORY } else { steering_words(entry) };
+        if words == 0 {
+            continue;
+        }
         // Inlining splits the first block, and the stack's slots must stay in it.
         let first = entry.blocks().next().expect("a function has a block");
         match first.instructions().filter(|instruction| instruction.opcode() == opcode::LOCAL).last() {
@@ -48,20 +58,41 @@ pub fn insert(module: Module, kernels: &[Kernel]) -> Result<()> {
         let generic = api::GetParam(guard, 0).kind();
         let context = api::BuildAddrSpaceCast(builder, api::GetParam(entry, 0), generic, UNNAMED);
         builder.call(guard, &[context, api::GetParam(entry, 1)]);
-        marks += &format!("@\"{MARK_PREFIX}{}$\" = protected addrspace(1) constant i8 1\n", kernel.symbol);
+        marks += &format!("@\"{MARK_PREFIX}{}${words:x}$\" = protected addrspace(1) constant i8 1\n", kernel.symbol);
     }
     module.link(module.sibling(&marks)?);
     Ok(())
 }
 
-/// Whether what memory holds can decide if a loop of `function` runs, or for how long.
-fn has_loop_on_data(function: Value) -> bool {
-    let flow = Flow::new(function, |_| false);
+/// One bit for each word that points at memory which can decide if a loop of `entry` runs, or for how long.
+fn steering_words(entry: Value) -> u64 {
+    let flow = Flow::new(entry, |_| false);
     let loops = flow.loops();
-    if loops.is_empty() || loops.iter().any(|cycle| !cycle.has_way_out(&flow)) {
-        return !loops.is_empty();
+    if loops.is_empty() {
+        return 0;
+    } else if loops.iter().any(|cycle| !cycle.has_way_out(&flow)) {
+        return ANY_MEMORY;
     }
-    let mut pending: Vec<_> = function.instructions().filter(|value| reads_memory(*value)).collect();
+    let mut reads = BTreeMap::<_, Vec<_>>::new();
+    for read in entry.instructions().filter(|value| reads_memory(*value)) {
+        reads.entry(words_read(entry, read)).or_default().push(read);
+    }
+    reads.into_iter().filter_map(|(words, reads)| steers(&flow, &loops, reads).then_some(words)).fold(0, |a, b| a | b)
+}
+
+/// The words that point at what an instruction reads. Memory that the kernel can write may hold values from any other.
+fn words_read(entry: Value, read: Value) -> u64 {
+    let word = |origin: Value| {
+        let is_constant = origin.is_parameter_with("noalias") && origin.is_parameter_with("readonly");
+        let index = entry.parameters().take(u64::BITS as usize).position(|parameter| parameter == origin);
+        index.filter(|_| is_constant).map_or(ANY_MEMORY, |index| 1 << index)
+    };
+    let words = (read.opcode() == opcode::LOAD).then(|| origins(read.operand(0)).map(word).reduce(|a, b| a | b));
+    words.flatten().unwrap_or(ANY_MEMORY)
+}
+
+/// Whether any of the `pending` values can decide if one of the loops runs, or for how long.
+fn steers(flow: &Flow, loops: &[Loop], mut pending: Vec<Value>) -> bool {
     let mut loaded = HashSet::new();
     while let Some(value) = pending.pop() {
         if !loaded.insert(value) {

@@ -118,7 +118,7 @@ impl Context {
 
     /// Gives the driver a block that has left the cache, once the work on it has ended.
     fn free(&self, place: Place, Block { address, array, memory, bytes }: Block) {
-        queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite, can_tear: false });
+        queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite, can_tear: false, may_steer: false });
         tracker().remove_memory(memory);
         // SAFETY: no buffer holds the block, and all work on it has ended.
         log_failure(unsafe {

@@ -14,9 +14,9 @@ use super::{Buffer, Error, Result, Stream, transfer};
 pub(super) struct GridMemory(Buffer<u8>);
 
 impl GridMemory {
-    /// Allocates it for a checked launch, and queues its clearing.
-    pub fn new(stream: &Stream, dispatch: &Dispatch<'_>) -> Result<Self> {
-        let blocks = dispatch.blocks.iter().map(|&side| side as usize).product();
+    /// Allocates it for a grid that has been checked, and queues its clearing.
+    pub fn new(stream: &Stream, blocks: [u32; 3]) -> Result<Self> {
+        let blocks = blocks.iter().map(|&side| side as usize).product();
         stream.zeros(GridHeader::bytes_for(blocks)).map(Self)
     }
 

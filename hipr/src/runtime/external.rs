@@ -9,7 +9,7 @@ use hipr_kernels::abi::MAX_WORDS;
 use super::argument::Arguments;
 use super::backend::{Dispatch, Handle, Source};
 use super::grid::{self, Extent};
-use super::kernel::Function;
+use super::kernel::{Function, Steering};
 use super::tracker::Mode;
 use super::work::Work;
 use super::{Device, Error, Result, Stream, View, ViewMut, fork};
@@ -77,7 +77,7 @@ impl ExternalModule {
         Ok(ExternalKernel {
             device: self.device.clone(),
             name: name.to_owned(),
-            function: Function { handle, resources, guarded: false },
+            function: Function { handle, resources, steering: Steering::NONE },
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Kernels as the macros embed them, and as a device has loaded them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -9,9 +9,10 @@ use std::{mem, ptr};
 use hipr_kernels::abi::{Entry, Signature};
 use hipr_kernels::cpu::Program;
 
-use super::backend::{Backend, Handle, Resources};
+use super::backend::{Backend, Handle, Resources, Word};
 use super::context::Context;
 use super::error::refuse;
+use super::memory::Span;
 use super::{DeviceKind, Error, Result, lock, log_failure};
 
 /// The code of some kernels, once for each target.
@@ -97,24 +98,51 @@ impl Kernel {
 pub(super) struct Function {
     pub handle: Handle,
     pub resources: Resources,
-    /// Whether it must not run on poison, on which one of its loops might never end.
-    pub guarded: bool,
+    pub steering: Steering,
+}
+
+/// The memory that decides whether a kernel's loops run, and for how long. On poison there, one might never end.
+///
+/// It has a bit for each word of the arguments that points into such memory. The lowest bit stands for all memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Steering(u64);
+
+impl Steering {
+    pub const NONE: Self = Self(0);
+    const ALL: Self = Self(1);
+
+    /// Whether the kernel must be kept from running on poison.
+    #[inline]
+    pub fn needs_guard(self) -> bool {
+        self != Self::NONE
+    }
+
+    /// Whether `span` is such memory, in a launch that has these `words`.
+    #[inline(never)]
+    pub fn includes(self, words: &[Word], span: Span<'_>) -> bool {
+        let mut named = words.iter().take(u64::BITS as usize).enumerate().filter(|(index, _)| self.0 >> index & 1 == 1);
+        // SAFETY: the compiler names only words that are addresses, which have no padding.
+        let is_inside =
+            |(_, word): (_, &Word)| (unsafe { word.assume_init() } as usize).wrapping_sub(span.address()) < span.bytes;
+        self.0 & Self::ALL.0 != 0 || named.any(is_inside)
+    }
 }
 
 /// A [`Module`] on one GPU.
 struct LoadedModule {
     handle: Handle,
-    /// The symbols of the kernels that start with a guard.
-    guarded: HashSet<&'static [u8]>,
+    /// The kernels that start with a guard.
+    guarded: HashMap<&'static [u8], Steering>,
 }
 
 /// The symbols of the kernels in `code` that the compiler gave a guard, and marked with a constant
-/// `hipr$guarded$SYMBOL$`.
-fn guarded_symbols(code: &[u8]) -> HashSet<&[u8]> {
+/// `hipr$guarded$SYMBOL$WORDS$`.
+fn guarded_symbols(code: &[u8]) -> HashMap<&[u8], Steering> {
     const PREFIX: &[u8] = b"hipr$guarded$";
     let name = |start: usize| {
         let mut names = code[start + PREFIX.len()..].split(|byte| b"\0 ;=[\n".contains(byte));
-        names.next()?.strip_suffix(b"$")
+        let (symbol, words) = str::from_utf8(names.next()?).ok()?.strip_suffix('$')?.rsplit_once('$')?;
+        Some((symbol.as_bytes(), Steering(u64::from_str_radix(words, 16).ok()?)))
     };
     memchr::memmem::find_iter(code, PREFIX).filter_map(name).collect()
 }
@@ -156,7 +184,7 @@ impl Context {
         let Signature { name, stack, .. } = kernel.signature;
         let is_cpu = self.properties.kind == DeviceKind::Cpu;
         // Nothing has looked at the loops of the CPU's code, so it is all kept from poison.
-        let (module, guarded) = if is_cpu { (Handle::default(), true) } else { self.module_of(kernel)? };
+        let (module, steering) = if is_cpu { (Handle::default(), Steering::ALL) } else { self.module_of(kernel)? };
         // SAFETY: the module is loaded on this device.
         let (handle, mut resources) = unsafe { self.backend.function(module, kernel.symbol) }?;
         resources.static_shared = resources.static_shared.max(kernel.static_shared);
@@ -166,18 +194,18 @@ impl Context {
         }
         let (row, column) = kernel.slot();
         let row = self.library.functions[row].get_or_init(|| vec![OnceLock::new(); 1 << row].into());
-        Ok(row[column].get_or_init(|| Function { handle, resources, guarded }))
+        Ok(row[column].get_or_init(|| Function { handle, resources, steering }))
     }
 
-    /// Loads a kernel's module unless that has been done, and says whether the kernel has a guard.
-    fn module_of(&self, kernel: &Kernel) -> Result<(Handle, bool)> {
+    /// Loads a kernel's module unless that has been done, and says what steers the kernel's loops.
+    fn module_of(&self, kernel: &Kernel) -> Result<(Handle, Steering)> {
         let slot = lock(&self.library.embedded).entry(ptr::from_ref(kernel.module).addr()).or_default().clone();
         let mut slot = lock(&slot);
         let module = match &*slot {
             Some(module) => module,
             None => slot.insert(self.load_module(kernel.module)?),
         };
-        Ok((module.handle, module.guarded.contains(kernel.symbol.to_bytes())))
+        Ok((module.handle, module.guarded.get(kernel.symbol.to_bytes()).copied().unwrap_or(Steering::NONE)))
     }
 
     fn load_module(&self, module: &Module) -> Result<LoadedModule> {

@@ -10,6 +10,7 @@ use super::argument::Arguments;
 use super::backend::{Dispatch, Source};
 use super::context::Context;
 use super::cooperative::GridMemory;
+use super::error::refuse;
 use super::grid::{self, Extent};
 use super::kernel::{Function, Kernel};
 use super::work::Work;
@@ -97,7 +98,7 @@ impl<'a, G> Launch<'a, G> {
 
     /// Makes the checks of [`launch`](Self::launch). Gives `None` if the grid is empty.
     pub(super) fn check(&self, stream: &Stream) -> Result<Option<Dispatch<'_>>> {
-        check(self.kernel, &self.arguments, self.size, stream)
+        check(self.kernel, &self.arguments, self.size, stream, |dispatch| Ok(Some(dispatch)))
     }
 
     /// The GPU targets that the kernel was built for, as `HIPR_TARGETS` spells them.
@@ -162,64 +163,74 @@ fn check_foreign_memory(context: &Arc<Context>, arguments: &Arguments<'_>) -> Re
     Ok(())
 }
 
-/// The grid of a cooperative launch, all of which must be resident. Gives `None` if it is empty.
+/// The most blocks that a cooperative launch may have, since all must be resident.
 #[inline(never)]
-fn resident_grid(context: &Context, kernel: &Kernel, shared: usize, size: Size) -> Result<Option<[u32; 3]>> {
-    let Signature { name, block, .. } = kernel.signature;
+fn resident_limit(context: &Context, kernel: &Kernel, function: &Function, shared: usize) -> Result<u32> {
     if !context.properties.cooperative {
-        return Err(context.unsupported(format!("cooperative launches, which `{name}` needs")));
+        return Err(context.unsupported(format!("cooperative launches, which `{}` needs", kernel.signature.name)));
     }
-    let limit = occupancy(context, kernel, context.function(kernel)?, shared)?.resident_blocks;
-    let blocks = match size {
-        Size::Blocks(blocks) => context.check_grid(name, blocks, block)?,
-        Size::Default => Some([context.properties.multiprocessors.min(limit).max(1), 1, 1]),
-    };
-    match blocks.map(grid::volume) {
-        Some(blocks) if blocks > limit.into() => {
-            Err(Error::NotResident { kernel: name.to_owned(), device: context.id(), blocks, limit })
-        }
-        _ => Ok(blocks),
-    }
+    Ok(occupancy(context, kernel, function, shared)?.resident_blocks)
 }
 
-/// Checks a launch against a device. Gives `None` if the grid is empty.
-#[inline]
-fn check<'a>(
+/// Checks a launch against a device, and passes it to `then` unless its grid is empty.
+///
+/// To return it in a `Result` would copy it twice, which takes a tenth of a launch's time.
+#[inline(always)]
+fn check<'a, R: Default>(
     kernel: &'static Kernel,
     arguments: &'a Arguments<'_>,
     size: Size,
     stream: &Stream,
-) -> Result<Option<Dispatch<'a>>> {
+    then: impl FnOnce(Dispatch<'a>) -> Result<R>,
+) -> Result<R> {
     fork::check()?;
     let (context, Signature { name, block, .. }) = (stream.context(), kernel.signature);
     if !arguments.uses.iter().all(|usage| usage.span.is_on(context)) {
         check_foreign_memory(context, arguments)?;
     }
     let (function, dynamic_shared) = prepare(context, kernel, arguments.dynamic_shared)?;
-    let blocks = if kernel.cooperative {
-        resident_grid(context, kernel, arguments.dynamic_shared, size)?
-    } else {
-        let blocks = match size {
-            Size::Blocks(blocks) => blocks,
-            Size::Default => Some(arguments.cover.map_or([1; 3], |cover| cover.blocks(block, context.grid_limits))),
-        };
-        context.check_grid(name, blocks, block)?
+    let limit = kernel.cooperative.then(|| resident_limit(context, kernel, function, arguments.dynamic_shared));
+    let limit = limit.transpose()?;
+    let blocks = match (size, limit) {
+        (Size::Blocks(blocks), _) => blocks,
+        (Size::Default, Some(limit)) => Some([context.properties.multiprocessors.min(limit).max(1).into(), 1, 1]),
+        (Size::Default, None) => Some(arguments.cover.map_or([1; 3], |cover| cover.blocks(block, context.grid_limits))),
     };
-    let Some(blocks) = blocks else { return Ok(None) };
-    let source = Source::Rust { kernel, guarded: function.guarded };
+    let Some(blocks) = context.check_grid(name, blocks, block)? else { return Ok(R::default()) };
+    if let Some(limit) = limit.filter(|&limit| grid::volume(blocks) > limit.into()) {
+        let blocks = grid::volume(blocks);
+        return refuse(move || Error::NotResident { kernel: name.to_owned(), device: context.id(), blocks, limit });
+    }
+    let source = Source::Rust { kernel, steering: function.steering };
     let (cooperative, words) = (kernel.cooperative, arguments.words[..].into());
-    Ok(Some(Dispatch { function: function.handle, source, blocks, block, dynamic_shared, cooperative, words }))
+    then(Dispatch { function: function.handle, source, blocks, block, dynamic_shared, cooperative, words })
 }
 
 fn launch(kernel: &'static Kernel, arguments: &Arguments<'_>, size: Size, stream: &Stream) -> Result<()> {
-    let Some(dispatch) = check(kernel, arguments, size, stream)? else { return Ok(()) };
-    let _span = tracing::trace_span!("launch", kernel = kernel.signature.name, blocks = ?dispatch.blocks).entered();
-    if dispatch.cooperative {
-        // SAFETY: as below.
-        return unsafe { GridMemory::new(stream, &dispatch)?.launch(stream, dispatch, arguments, &arguments.uses) };
+    if kernel.cooperative {
+        return launch_cooperative(kernel, arguments, size, stream);
     }
-    // SAFETY: the words were bound for this kernel, they lead only to the uses, and all of it has been checked.
-    unsafe { stream.enqueue(&Work::Launch(dispatch), &arguments.uses) }
+    check(kernel, arguments, size, stream, |dispatch| {
+        let blocks = dispatch.blocks;
+        let work = Work::Launch(dispatch);
+        let _span = trace(kernel, blocks);
+        // SAFETY: the words were bound for this kernel, they lead only to the uses, and all of it has been checked.
+        unsafe { stream.enqueue(&work, &arguments.uses) }
+    })
+}
+
+#[inline(never)]
+fn launch_cooperative(kernel: &'static Kernel, arguments: &Arguments<'_>, size: Size, stream: &Stream) -> Result<()> {
+    check(kernel, arguments, size, stream, |dispatch| {
+        let _span = trace(kernel, dispatch.blocks);
+        // SAFETY: the words were bound for this kernel, they lead only to the uses, and all of it has been checked.
+        unsafe { GridMemory::new(stream, dispatch.blocks)?.launch(stream, dispatch, arguments, &arguments.uses) }
+    })
+}
+
+#[inline]
+fn trace(kernel: &Kernel, blocks: [u32; 3]) -> tracing::span::EnteredSpan {
+    tracing::trace_span!("launch", kernel = kernel.signature.name, ?blocks).entered()
 }
 
 impl<G> fmt::Debug for Launch<'_, G> {

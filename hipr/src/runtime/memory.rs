@@ -106,7 +106,13 @@ impl<'a> Span<'a> {
     #[inline]
     pub fn access(self, mode: Mode) -> Option<Access> {
         let block = self.allocation.block.filter(|_| self.bytes > 0)?;
-        Some(Access { memory: block.memory, bytes: self.range(), mode, can_tear: self.allocation.can_tear })
+        Some(Access {
+            memory: block.memory,
+            bytes: self.range(),
+            mode,
+            can_tear: self.allocation.can_tear,
+            may_steer: true,
+        })
     }
 
     #[inline]

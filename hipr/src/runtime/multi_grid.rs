@@ -98,7 +98,7 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
     let uses = || launches.iter().flat_map(|(launch, _)| &launch.arguments().uses);
     members.iter().try_for_each(|member| member.device.synchronize())?;
     uses().try_for_each(|usage| transfer::acquire(usage.span, usage.mode))?;
-    let memories = members.iter().map(|member| GridMemory::new(member.device, &member.dispatch));
+    let memories = members.iter().map(|member| GridMemory::new(member.device, member.dispatch.blocks));
     let memories = memories.collect::<Result<Vec<_>>>()?;
 
     let (_turn, failure) = (lock(&ONE_AT_A_TIME), OnceLock::new());

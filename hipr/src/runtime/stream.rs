@@ -138,7 +138,15 @@ impl Stream {
             _ => uses.iter().try_for_each(|usage| usage.refuse_if_recorded(None))?,
         }
         // SAFETY: the caller vouches for the work.
-        unsafe { work.submit(self.queue(), uses.iter().filter_map(Use::access)) }
+        unsafe {
+            work.submit(
+                self.queue(),
+                uses.iter().filter_map(
+                    #[inline(always)]
+                    |usage| work.access(usage),
+                ),
+            )
+        }
     }
 }
 

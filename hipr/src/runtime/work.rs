@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use super::Result;
 use super::backend::{Backend, Dispatch, Handle, Hidden, Source, Transfer};
 use super::kernel::Kernel;
+use super::memory::Use;
 use super::queue::Queue;
-use super::tracker::{Accesses, Operation};
+use super::tracker::{Access, Accesses, Operation};
 
 pub(super) enum Work<'a> {
     /// `awaited` says that the host will probably wait for these alone.
@@ -28,7 +29,15 @@ impl Work<'_> {
 
     /// Whether this is a kernel that must not run on poison, since its loops depend on its data.
     pub fn is_guarded(&self) -> bool {
-        matches!(self, Self::Launch(Dispatch { source: Source::Rust { guarded: true, .. }, .. }))
+        matches!(self, Self::Launch(Dispatch { source: Source::Rust { steering, .. }, .. }) if steering.needs_guard())
+    }
+
+    /// What the tracker should hear of one of the work's uses, which is nothing if it has no bytes.
+    #[inline(always)]
+    pub fn access(&self, usage: &Use<'_>) -> Option<Access> {
+        let may_steer = matches!(self, Self::Launch(Dispatch { source: Source::Rust { steering, .. }, words, .. })
+            if steering.needs_guard() && steering.includes(words, usage.span));
+        usage.access().map(|access| Access { may_steer, ..access })
     }
 
     /// Whether this is a kernel that would meet invalid values if earlier work had stopped halfway through writing
@@ -45,8 +54,8 @@ impl Work<'_> {
     pub unsafe fn submit(&self, queue: &Queue, accesses: impl Accesses) -> Result<()> {
         let operation = match self {
             Self::Transfers { .. } => Operation::Plain,
-            &Self::Launch(Dispatch { source: Source::Rust { kernel, guarded }, .. }) => {
-                Operation::Launch { kernel, guarded }
+            &Self::Launch(Dispatch { source: Source::Rust { kernel, steering }, .. }) => {
+                Operation::Launch { kernel, steering }
             }
             Self::Launch(_) => Operation::Foreign,
         };
@@ -80,7 +89,7 @@ impl Work<'_> {
             }
             Self::Launch(Dispatch { function, ref source, blocks, block, dynamic_shared, cooperative, ref words }) => {
                 let source = match source {
-                    &Source::Rust { kernel, guarded } => Source::Rust { kernel, guarded },
+                    &Source::Rust { kernel, steering } => Source::Rust { kernel, steering },
                     Source::External(starts) => Source::External(starts.to_vec().into()),
                 };
                 let words = words.to_vec().into();

@@ -54,6 +54,23 @@ mod sequences {
             _ => {}
         }
     }
+
+    /// Each `ROUTE` but the last is another way for `second` to decide how long the loop runs. It panics if that is 0.
+    #[kernel(block = 1, instances(<0>, <1>, <2>, <3>, <4>))]
+    pub fn steer<const ROUTE: u32>(first: &[u32], second: &[u32], zero: usize, out: Cells<u32>) {
+        let rounds = match ROUTE {
+            0 => second[0],
+            1 => first[second[0] as usize],
+            2 => [second, first][zero][0],
+            3 => {
+                out.set(0, second[0]);
+                out.get(zero)
+            }
+            _ => first[0],
+        };
+        (0..rounds).for_each(|round| _ = out.fetch_add(0, round));
+        assert_ne!(second[0], 0, "it ran on poison");
+    }
 }
 
 use sequences::{collatz, look_up};
@@ -94,6 +111,29 @@ fn a_loop_does_not_run_on_what_a_panic_left_and_does_on_all_else() -> Result<()>
     collatz(&passed_on, &mut steps[3]).launch(&gpu)?;
     gpu.synchronize()?;
     assert!(is_poisoned(steps[3].to_vec()));
+    Ok(())
+}
+
+#[test]
+fn a_gpu_leaves_a_kernel_out_only_for_poison_that_steers_its_loops() -> Result<()> {
+    let gpu = Device::best()?;
+    let table = gpu.upload(&TABLE)?;
+    // Memory that is used again would hold known poison, and the host would leave the kernel out.
+    let (mut seconds, mut outs) = (gpu.zeros(5)?, gpu.zeros(5)?);
+    macro_rules! has_run {
+        ($($route:literal)*) => {[$({
+            let (mut second, mut out) = (seconds.slice_mut($route..=$route)?, outs.slice_mut($route..=$route)?);
+            look_up(&table, BAD_KEY, &mut second).launch(&gpu)?;
+            let failure = gpu.event()?;
+            sequences::steer::<$route>(&table, &second, 0, &mut out).blocks(1).launch(&gpu)?;
+            assert_only_the_look_up_failed(failure.synchronize());
+            let outcome = gpu.synchronize();
+            assert!(is_poisoned(out.to_vec()));
+            outcome.is_err()
+        }),*]};
+    }
+    let is_gpu = gpu.properties().kind != hipr::DeviceKind::Cpu;
+    assert_eq!(has_run!(0 1 2 3 4), [false, false, false, false, is_gpu]);
     Ok(())
 }
 

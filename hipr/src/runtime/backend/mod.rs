@@ -31,7 +31,7 @@ use std::time::Duration;
 pub(super) use array::{Arrays, BoxCopy, Corner, DriverArray, Format};
 use hipr_kernels::abi::{HIDDEN_WORDS, MAX_WORDS};
 
-use super::kernel::Kernel;
+use super::kernel::{Kernel, Steering};
 use super::{Error, Properties, Result};
 
 /// Every allocation is aligned to this many bytes.
@@ -109,9 +109,8 @@ pub(super) struct Dispatch<'a> {
 
 /// Where a kernel comes from, which decides how its words make at most [`MAX_WORDS`] parameters.
 pub(super) enum Source<'a> {
-    /// Each word is a parameter, and the first are only room for the [`Hidden`] ones. A `guarded` kernel must not
-    /// run on poison.
-    Rust { kernel: &'static Kernel, guarded: bool },
+    /// Each word is a parameter, and the first are only room for the [`Hidden`] ones.
+    Rust { kernel: &'static Kernel, steering: Steering },
     /// A parameter starts at each of these words.
     External(Cow<'a, [usize]>),
 }

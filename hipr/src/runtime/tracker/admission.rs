@@ -18,7 +18,7 @@ use crate::runtime::queue::Queue;
 #[derive(Clone, Copy)]
 pub(in crate::runtime) struct Admission {
     pub ticket: Ticket,
-    /// How many tickets back its ancestors may lie, or 0 if it has none.
+    /// How many tickets back its ancestors may lie, or 0 if none of them can steer its loops.
     pub reach: u32,
     /// Whether it is a guarded replay whose input comes from the graph's last replay.
     pub continues_replay: bool,
@@ -40,6 +40,7 @@ pub(in crate::runtime) enum Obstacle {
 
 /// How a later operation can tell whether one in flight will leave poison.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(usize)] // An entry is copied in words, which would stall after a store of one byte.
 pub(super) enum Risk {
     /// It will not.
     None,
@@ -57,6 +58,8 @@ struct Findings<'a> {
     to_retire: Vec<Mark>,
     ancestors: &'a mut Ancestors,
     has_ancestors: bool,
+    /// Whether a launch in flight may poison what steers the operation's loops.
+    needs_guard: bool,
     continues_replay: bool,
     is_untraced: bool,
     is_left_out: bool,
@@ -91,6 +94,7 @@ impl Tracker {
             to_retire: Vec::new(),
             ancestors,
             has_ancestors: false,
+            needs_guard: false,
             continues_replay: false,
             is_untraced: false,
             is_left_out: false,
@@ -115,7 +119,8 @@ impl Tracker {
         for access in accesses {
             let has_ended = |mark: Mark| mark.ticket <= self.timelines[mark.queue.0 as usize].retired;
             let history = &mut self.memories[access.memory.0 as usize].history;
-            contended |= history.add(&access.bytes, access.writes(), mark, has_ended);
+            // With its address taken, the access would be stored field by field and read back whole, which stalls.
+            contended |= history.add(&access.bytes.clone(), access.writes(), mark, has_ended);
             self.timeline(queue).accesses.push_back(access);
             count += 1;
         }
@@ -123,9 +128,11 @@ impl Tracker {
         if let &Operation::Follow(earlier) = operation {
             timeline.follow(earlier);
         }
-        timeline.journal.push_back(Entry { operation: operation.clone(), accesses: count, risk });
-        let Findings { has_ancestors, continues_replay, is_left_out, .. } = findings;
-        let reach = if has_ancestors { in_flight as u32 } else { 0 };
+        // The clone is written in place, since moving it there would stall on the stores that made it.
+        timeline.journal.push_back_mut(Entry { operation: Operation::Plain, accesses: count, risk }).operation =
+            operation.clone();
+        let Findings { needs_guard, continues_replay, is_left_out, .. } = findings;
+        let reach = if needs_guard { in_flight as u32 } else { 0 };
         Ok(Admission { ticket: mark.ticket, reach, continues_replay, contended, is_left_out })
     }
 
@@ -144,7 +151,9 @@ impl Tracker {
         for writer in history.writers(&access.bytes).filter(|&writer| self.is_in_flight(writer)) {
             is_being_written = true;
             findings.to_follow.extend(Some(writer).filter(is_unordered));
-            if is_input && (may_be_invalid || had_poison || !self.trace(mark, operation, writer, findings)) {
+            if is_input
+                && (may_be_invalid || had_poison || !self.trace(mark, operation, writer, access.may_steer, findings))
+            {
                 findings.is_untraced = true;
                 findings.to_retire.extend(must_be_clean.then_some(writer));
             }
@@ -164,7 +173,14 @@ impl Tracker {
 
     /// Adds a writer of the input to the findings, and says whether a guard can tell if it leaves poison.
     #[inline]
-    fn trace(&self, mark: Mark, operation: &Operation, writer: Mark, findings: &mut Findings<'_>) -> bool {
+    fn trace(
+        &self,
+        mark: Mark,
+        operation: &Operation,
+        writer: Mark,
+        may_steer: bool,
+        findings: &mut Findings<'_>,
+    ) -> bool {
         let timeline = &self.timelines[writer.queue.0 as usize];
         let entry = &timeline.journal[(writer.ticket - timeline.retired - 1) as usize];
         match (entry.risk, &entry.operation, operation, &timeline.owner) {
@@ -186,6 +202,7 @@ impl Tracker {
                 let inherited = unsafe { &*records.ancestors(writer.ticket) };
                 findings.ancestors.include(inherited, (mark.ticket - writer.ticket) as u32);
                 findings.has_ancestors = true;
+                findings.needs_guard |= may_steer;
                 true
             }
             _ => false,

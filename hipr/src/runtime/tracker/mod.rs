@@ -26,7 +26,7 @@ use hipr_kernels::abi::PANIC_RECORDS;
 use history::History;
 use reports::{Failure, Reports};
 
-use super::kernel::Kernel;
+use super::kernel::{Kernel, Steering};
 use super::panics::{self, GraphRecords, Records};
 use super::queue::Queue;
 use super::ranges::RangeMap;
@@ -76,6 +76,8 @@ pub(super) struct Access {
     pub mode: Mode,
     /// Whether poison here may be an invalid value, and not just a wrong one.
     pub can_tear: bool,
+    /// Whether a guarded kernel's loops may depend on these bytes.
+    pub may_steer: bool,
 }
 
 impl Access {
@@ -96,13 +98,14 @@ impl<T: Iterator<Item = Access> + Clone> Accesses for T {}
 
 /// What retiring an operation involves, besides its accesses.
 #[derive(Clone)]
+#[repr(usize)] // A tag of one byte leaves odd padding, which is slow to copy.
 pub(super) enum Operation {
     /// Nothing: it cannot panic.
     Plain,
     /// Nothing: it is another compiler's code, which has no panic record but takes its input to be valid.
     Foreign,
-    /// Reading its panic record. A `guarded` kernel has loops that depend on its data, and must not run on poison.
-    Launch { kernel: &'static Kernel, guarded: bool },
+    /// Reading its panic record. A *guarded* kernel has loops that its data steers, and must not run on poison.
+    Launch { kernel: &'static Kernel, steering: Steering },
     /// Reading a graph's panic records. A graph that has a guarded kernel gives those of its `previous` replay too.
     Replay { records: Arc<GraphRecords>, previous: Option<Arc<GraphRecords>> },
     /// Retiring what it waited for.
@@ -113,7 +116,10 @@ pub(super) enum Operation {
 
 impl Operation {
     fn is_guarded(&self) -> bool {
-        matches!(self, Self::Launch { guarded: true, .. } | Self::Replay { previous: Some(_), .. })
+        match self {
+            Self::Launch { steering, .. } => steering.needs_guard(),
+            other => matches!(other, Self::Replay { previous: Some(_), .. }),
+        }
     }
 }
 
