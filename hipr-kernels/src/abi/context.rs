@@ -62,7 +62,9 @@ impl Ancestors {
     #[inline]
     pub fn include(&mut self, older: &Self, age: u32) {
         let retired_words = (older.own_bit + age - self.own_bit) as usize / 64;
-        self.words.iter_mut().zip(&older.words[retired_words..]).for_each(|(word, older)| *word |= older);
+        let mut join = |older: &[u64]| self.words.iter_mut().zip(older).for_each(|(word, older)| *word |= older);
+        // The usual case has a known length, and so needs no loop.
+        if retired_words == 0 { join(&older.words) } else { join(&older.words[retired_words..]) }
     }
 }
 

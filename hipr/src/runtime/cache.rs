@@ -1,6 +1,6 @@
 //! The blocks that no buffer holds: which one a new buffer takes, and which are given back to the driver.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
 use super::allocator::Block;
@@ -16,11 +16,15 @@ const ALLOWANCE: usize = 64 << 20;
 /// Use is *recent* for one to two periods, each of at least this many allocations.
 const PERIOD: usize = 4096;
 
+/// This many blocks are kept out of the search trees.
+const NEWEST: usize = 8;
+
 /// The blocks of one place, on one device.
 #[derive(Default)]
 pub(super) struct Cache {
-    /// The block that came back last. A loop takes it again at once, so it joins the others only when it must.
-    newest: Option<(Class, QueueId, Block)>,
+    /// The few blocks that came back last, from the oldest. A loop soon takes them again, so they join the others only
+    /// when they must.
+    newest: VecDeque<(Class, QueueId, Block)>,
     /// Each other block, under the stream of the buffer that last held it, and the number of its return to the cache.
     blocks: BTreeMap<(Class, QueueId, u64), Block>,
     /// The keys of `blocks`, from the oldest.
@@ -60,7 +64,8 @@ impl Cache {
     /// Takes the newest block of the stream `preferred`, which needs no wait, or else an old one, which is likely to be
     /// idle.
     pub fn take(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Block> {
-        let newest = self.newest.take_if(|(found, queue, _)| *found == class && Some(*queue) == preferred);
+        let newest = self.newest.iter().rposition(|(found, queue, _)| *found == class && Some(*queue) == preferred);
+        let newest = newest.and_then(|index| self.newest.remove(index));
         let block = newest.map(|(.., block)| block).or_else(|| self.search(class, preferred))?;
         self.cached -= class.bytes;
         self.allocated += class.bytes;
@@ -68,7 +73,7 @@ impl Cache {
     }
 
     fn search(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Block> {
-        self.file_newest();
+        self.file_newest(0);
         let own =
             preferred.and_then(|queue| self.blocks.range((class, queue, 0)..=(class, queue, u64::MAX)).next_back());
         let any = || self.blocks.range((class, QueueId::FIRST, 0)..).next().filter(|((found, ..), _)| *found == class);
@@ -77,8 +82,11 @@ impl Cache {
         self.blocks.remove(&key)
     }
 
-    fn file_newest(&mut self) {
-        if let Some((class, queue, block)) = self.newest.take() {
+    /// Moves all but `kept` of the newest blocks to the search trees.
+    fn file_newest(&mut self, kept: usize) {
+        while self.newest.len() > kept
+            && let Some((class, queue, block)) = self.newest.pop_front()
+        {
             self.returns += 1;
             self.blocks.insert((class, queue, self.returns), block);
             self.by_age.insert(self.returns, (class, queue));
@@ -97,8 +105,8 @@ impl Cache {
         let class = Class::new(block.bytes, block.array.map(|array| array.format));
         self.allocated -= block.bytes;
         self.cached += block.bytes;
-        self.file_newest();
-        self.newest = Some((class, queue, block));
+        self.file_newest(NEWEST - 1);
+        self.newest.push_back((class, queue, block));
     }
 
     /// Counts an allocation, for which the driver is to give `coming` bytes. Gives the oldest blocks beyond the limit,
@@ -115,7 +123,7 @@ impl Cache {
         let room = used.max(self.peaks[0]).max(self.peaks[1]).saturating_mul(SLACK).max(ALLOWANCE) - used;
         let mut excess = Vec::new();
         if self.cached > room {
-            self.file_newest();
+            self.file_newest(0);
         }
         while self.cached > room
             && let Some((number, (class, queue))) = self.by_age.pop_first()
@@ -129,7 +137,7 @@ impl Cache {
 
     /// Gives every block, to free.
     pub fn take_all(&mut self) -> impl Iterator<Item = Block> + use<> {
-        self.file_newest();
+        self.file_newest(0);
         self.by_age.clear();
         self.cached = 0;
         self.held -= self.blocks.len();

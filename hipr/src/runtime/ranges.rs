@@ -24,6 +24,12 @@ impl<V: Clone> RangeMap<V> {
         usize::from(self.only.is_some()) + self.by_end.len()
     }
 
+    /// The range and its value, if there is one and it has never been split.
+    #[inline]
+    pub fn only(&self) -> Option<&(Range<usize>, V)> {
+        self.only.as_ref()
+    }
+
     /// The ranges that share a byte with `bytes`, in order.
     #[inline]
     pub fn overlapping(&self, bytes: &Range<usize>) -> impl Iterator<Item = (Range<usize>, &V)> + use<'_, V> {

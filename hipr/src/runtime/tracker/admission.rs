@@ -99,7 +99,11 @@ impl Tracker {
             is_untraced: false,
             is_left_out: false,
         };
-        accesses.clone().for_each(|access| self.examine(mark, operation, &access, &mut findings));
+        for access in accesses.clone() {
+            if !self.examine_own(mark, operation, &access, &mut findings) {
+                self.examine(mark, operation, access, &mut findings);
+            }
+        }
         if !findings.to_retire.is_empty() {
             return Err(Obstacle::Retire(self.latest_of_each_stream(findings.to_retire)));
         } else if !findings.to_follow.is_empty() {
@@ -136,15 +140,27 @@ impl Tracker {
         Ok(Admission { ticket: mark.ticket, reach, continues_replay, contended, is_left_out })
     }
 
-    /// Adds what one access of the operation at `mark` conflicts with, and where its bytes come from.
+    /// Does what [`examine`](Self::examine) would, if the access is to clean memory that only this stream uses, and
+    /// says whether it is. Most are, and after a call to a driver each instruction here is a likely cache miss.
     #[inline]
-    fn examine(&mut self, mark: Mark, operation: &Operation, access: &Access, findings: &mut Findings<'_>) {
+    fn examine_own(&self, mark: Mark, operation: &Operation, access: &Access, findings: &mut Findings<'_>) -> bool {
+        let history = &self.memories[access.memory.0 as usize].history;
+        let Some(writer) = history.sole_writer(mark.queue, &access.bytes) else { return false };
+        let needs_trace = access.mode != Mode::Overwrite && self.is_in_flight(writer);
+        self.poisoned == 0
+            && !access.can_tear
+            && (!needs_trace || self.trace(mark, operation, writer, access.may_steer, findings))
+    }
+
+    /// Adds what one access of the operation at `mark` conflicts with, and where its bytes come from.
+    #[inline(never)]
+    fn examine(&mut self, mark: Mark, operation: &Operation, access: Access, findings: &mut Findings<'_>) {
         let (own, history) = (&self.timelines[mark.queue.0 as usize], &self.memories[access.memory.0 as usize].history);
         let is_input = access.mode != Mode::Overwrite;
         // An element that failed work left half written may not be a value of its type, and no code may meet that.
         let may_be_invalid = access.can_tear && matches!(operation, Operation::Launch { .. } | Operation::Foreign);
         let must_be_clean = may_be_invalid || operation.is_guarded();
-        let had_poison = self.poisoned > 0 && is_input && self.cause(access).is_some();
+        let had_poison = self.poisoned > 0 && is_input && self.cause(&access).is_some();
         let is_unordered = |earlier: &Mark| earlier.queue != mark.queue && !own.follows(*earlier);
         let (known_conflicts, mut is_being_written) = (findings.to_follow.len(), false);
 
@@ -172,7 +188,7 @@ impl Tracker {
     }
 
     /// Adds a writer of the input to the findings, and says whether a guard can tell if it leaves poison.
-    #[inline]
+    #[inline(always)]
     fn trace(
         &self,
         mark: Mark,

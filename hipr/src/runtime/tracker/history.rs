@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Mark;
+use super::{Mark, QueueId};
 use crate::runtime::ranges::{RangeMap, contains, overlap};
 
 /// Up to this many reads, or writes, are kept without tidying.
@@ -35,6 +35,14 @@ impl History {
     #[inline]
     pub fn writers(&self, bytes: &Range<usize>) -> impl Iterator<Item = Mark> + use<'_> {
         self.writes.overlapping(bytes).map(|(_, mark)| *mark)
+    }
+
+    /// The operation that last wrote `bytes`, if it is the block's only writer and `queue` has all the block's uses.
+    #[inline]
+    pub fn sole_writer(&self, queue: QueueId, bytes: &Range<usize>) -> Option<Mark> {
+        let (_, writer) =
+            self.writes.only().filter(|(written, writer)| overlap(written, bytes) && writer.queue == queue)?;
+        (self.reads.len() <= FEW && self.reads.iter().all(|read| read.mark.queue == queue)).then_some(*writer)
     }
 
     /// The reads that must end before `bytes` are written.
@@ -112,7 +120,6 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::runtime::tracker::QueueId;
 
     fn mark(queue: u32, ticket: u64) -> Mark {
         Mark { queue: QueueId(queue), ticket }

@@ -65,7 +65,9 @@ impl Reports {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();
-                self.merge_across(ticket);
+                if self.groups.len() > 1 {
+                    self.merge_across(ticket);
+                }
             }
         }
     }
