@@ -48,6 +48,46 @@ mod kernels {
         }
     }
 
+    /// Each `SHAPE` is a loop that seems to count, and never ends on the `step` of 0 that one thread refuses.
+    #[kernel(block = 128, instances(<0>, <1>, <2>, <3>, <4>))]
+    pub fn count<const SHAPE: u32>(step: usize, next: &[usize], out: Cells<usize>) {
+        assert!(this_block().rank() != 0 || step != 0, "the step is 0");
+        this_block().sync();
+        let (mut i, mut node) = (0, 0);
+        let visit = |i| _ = out.fetch_add(0, i);
+        match SHAPE {
+            0 => {
+                while i < next.len() {
+                    visit(i);
+                    i += step;
+                }
+            }
+            1 => {
+                while node != 1 {
+                    (node, i) = (next[node], i + 1);
+                }
+            }
+            2 => {
+                while (i < next.len()) | (node != 1) {
+                    (node, i) = (next[node], i.wrapping_add(1));
+                }
+            }
+            3 => {
+                while i != next[0] + 1 {
+                    visit(i);
+                    i = i.wrapping_add(2);
+                }
+            }
+            _ => {
+                while i % 7 != 1 {
+                    visit(i);
+                    i = (i + step) % 14;
+                }
+            }
+        }
+        visit(i);
+    }
+
     /// The first wave spins, in a loop of its own, until the last thread has stored a value.
     #[kernel(block = 128)]
     pub fn spin(indices: &[u32], values: &[u32], flag: Cells<u32>) {
@@ -107,6 +147,24 @@ fn a_loop_over_what_a_thread_never_wrote_ends() -> hipr::Result<()> {
 #[test]
 fn a_loop_over_input_that_another_thread_refused_ends() -> hipr::Result<()> {
     assert_ends((1, &[0]), &[6; 128], |gpu, indices, values, out| kernels::walk(indices, values, out).launch(gpu))
+}
+
+#[test]
+fn a_loop_that_only_seems_to_count_ends() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    macro_rules! each_shape {
+        ($($shape:literal sums to $sum:literal),*) => {$(
+            let run = |step| {
+                let mut out = gpu.zeros(1)?;
+                kernels::count::<$shape>(step, &gpu.filled(2, step)?, &mut out).blocks(1).launch(&gpu)?;
+                out.to_vec()
+            };
+            assert_eq!(run(1)?, [128 * $sum]);
+            assert!(matches!(run(0), Err(hipr::Error::KernelPanic { message, .. }) if message == "the step is 0"));
+        )*};
+    }
+    each_shape!(0 sums to 3, 1 sums to 1, 2 sums to 2, 3 sums to 2, 4 sums to 1);
+    Ok(())
 }
 
 #[test]

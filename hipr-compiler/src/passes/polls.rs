@@ -3,7 +3,7 @@
 //! A thread that panics leaves its work undone, while the others run on. One of them may then read what was never written
 //! or wait for what will never come, or go on with input that the thread had refused. So a loop looks now and then for a panic, in
 //! `hipr_check_step` of `hipr-kernels`, if its end depends on another thread, or if it comes after word from another thread and
-//! the input could keep it from ending. Other loops cost nothing.
+//! does not count towards a bound. Other loops cost nothing.
 
 use super::{collectives, marker};
 use crate::analysis::counted::is_counted;
@@ -26,7 +26,7 @@ pub fn loops_at_risk(flow: &Flow, uniformity: &Uniformity<'_>, is_entry: bool) -
         // A loop with no other way out ends when a check fails, on whatever that depends.
         !cycle.has_way_out(flow)
             || ends_by(Source::OtherThread)
-            || after_word.contains(&cycle.header) && ends_by(Source::Input) && !is_counted(flow, uniformity, cycle)
+            || after_word.contains(&cycle.header) && !is_counted(flow, uniformity, cycle)
     };
     flow.loops().into_iter().filter(is_at_risk).collect()
 }

@@ -71,12 +71,12 @@ pub mod guards {
     }
 
     #[kernel]
-    pub fn none_for_a_count_after_a_barrier(starts: &[usize], x: &[f32], step: usize, sums: Cells<f32>) {
+    pub fn none_for_a_count_after_a_barrier(starts: &[usize], x: &[f32], sums: Cells<f32>) {
         this_block().sync();
         let (mut i, end) = (starts[grid_rank()], starts[grid_rank() + 1]);
         while i < end {
             sums.set(i, x[i]);
-            i += step;
+            i += grid_size();
         }
     }
 
