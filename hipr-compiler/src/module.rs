@@ -15,6 +15,7 @@ use crate::dependencies::Dependencies;
 use crate::error::{Context, Result};
 use crate::host::{Host, path_variable};
 use crate::pipeline::{self, Job};
+use crate::root::CRATE_NAME;
 use crate::root::{self, Root};
 use crate::sysroot::Sysroot;
 use crate::target::TARGETS_VARIABLE;
@@ -101,7 +102,7 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
                 toolchain: toolchain.clone(),
                 vendor,
                 targets: targets.iter().map(|target| target.name.to_owned()).collect(),
-                bitcode: scratch.path().join("kernels.bc"),
+                bitcode: scratch.path().join(CRATE_NAME).with_extension("bc"),
                 libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
                 folder: scratch.path().to_owned(),
                 dump: dump.as_ref().map(|folder| folder.join(&request.name)),

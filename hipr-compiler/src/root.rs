@@ -16,8 +16,8 @@ use crate::host::Host;
 use crate::sysroot::Sysroot;
 use crate::{MacroCrate, Request, Toolchain};
 
-/// The name of the crate that a module is compiled in.
-pub(crate) const CRATE_NAME: &str = "kernels";
+/// The name of the crate that a module is compiled in. It names rustc's output files too.
+pub(crate) const CRATE_NAME: &str = "hipr_module";
 
 /// One module as a crate of its own, for one vendor.
 pub(crate) struct Root<'a> {

@@ -130,6 +130,8 @@ fn a_module_learns_the_lines_of_its_file() {
         "{ macro_rules! here { () => { line!() } }\n here!() - 1 }",
         "core::panic::Location::caller().line()",
         "places::here()",
+        "(0..1).sum::<u32>() + core::panic::Location::caller().column() - 24",
+        "{ use core::{line as here}; here!() }",
     ];
     for value in values {
         project.write("src/main.rs", &("\n".repeat(10) + &printing(value)));
@@ -138,8 +140,19 @@ fn a_module_learns_the_lines_of_its_file() {
 }
 
 #[test]
+fn a_macro_that_writes_a_kernel_can_be_given_places_and_put_them_in_messages() {
+    let kernel = "macro_rules! make { ($name:ident, $later:expr, $earlier:expr) => {
+        #[kernel]
+        pub fn $name(out: Cells<u32>) { out.set($earlier, Some($later).expect(concat!(file!(), line!()))); }
+    }}\nmake!(\nstore,\n100 * line!() + column!(),\n0);\n";
+    let main = printing("0").replace("#[kernel]\npub fn store", "#[allow(unused)] fn unused");
+    let project = Project::new("macro-places", "");
+    assert_eq!(project.write("src/main.rs", &(kernel.to_owned() + &main)).cargo("run").succeeds(), "717");
+}
+
+#[test]
 fn text_that_only_looks_different_is_no_difference() {
-    let value = "{ _ = (module_path!(), file!(), stringify!(a+b , c::d(&e))); assert!(1<2); Some(5).expect(\"five\") }";
+    let value = "{ static TEXT: &str = \"a; // scope 0 at b\"; _ = (TEXT, module_path!(), file!(), stringify!(a+b , c::d(&e))); assert!(1<2); Some(5).expect(\"five\") }";
     assert_eq!(Project::new("text", "").write("src/main.rs", &printing(value)).cargo("run").succeeds(), "5");
 }
 
@@ -153,4 +166,12 @@ fn an_impl_is_found_when_a_macro_with_a_common_name_adds_it() {
     project.write("src/host.rs", host).cargo("build").succeeds();
     project.edit("src/host.rs", "/* body */", "todo!();");
     assert_says(&project.cargo("build").fails(), &["src/gpu.rs:6:", "would compile `size` differently"]);
+}
+
+#[test]
+fn a_panic_with_a_constant_in_an_old_edition_is_no_difference() {
+    let project = Project::new("old-panic", "");
+    project.edit("Cargo.toml", "2024", "2018");
+    let value = "{ const WHY: &str = \"no\"; if out.len() > 1 { panic!(WHY) } 3 }";
+    assert_eq!(project.write("src/main.rs", &printing(value)).cargo("run").succeeds(), "3");
 }

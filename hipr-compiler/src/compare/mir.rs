@@ -111,7 +111,9 @@ fn impl_len(text: &str) -> usize {
 fn split_place(line: &str) -> (&str, &str) {
     let comment = line.rsplit_once(" // ").and_then(|(code, comment)| Some((code, comment.split_once(" at ")?)));
     match comment {
-        Some((code, (scope, place))) if scope.contains("scope ") && code.trim_end().ends_with(';') => {
+        Some((code, (scope, place)))
+            if scope.contains("scope ") && code.trim_end().ends_with(';') && !place.contains('"') =>
+        {
             (code.trim_end(), place)
         }
         _ => (line, ""),
@@ -156,6 +158,10 @@ impl<'a> Body<'a> {
             if code.starts_with("switchInt(") && std::mem::take(&mut is_resuming) {
                 continue;
             }
+            // Before edition 2021, `std` takes a panic's constant as an operand where `core` has a statement for it.
+            let payload =
+                code.split_once("std::rt::begin_panic::<&str>(").and_then(|(_, rest)| rest.rsplit_once(") -> "));
+            let code = payload.map_or(code, |(operand, _)| operand);
             if resolves(code) {
                 let text = operation(code);
                 let (words, strings) = words(text, module);

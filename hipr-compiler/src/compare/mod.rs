@@ -48,7 +48,10 @@ pub(crate) fn is_comparing_host() -> bool {
 /// Makes the comparisons that need only the module, and returns the part of its MIR that [`with_host`] needs.
 pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<String> {
     cfg::check_expansion(root, inputs)?;
-    let read = |name: &str| fs::read_to_string(scratch.join(name)).context("read", scratch.join(name));
+    let read = |side: &str, extension: &str| {
+        let path = scratch.join(side).join(root::CRATE_NAME).with_extension(extension);
+        fs::read_to_string(&path).context("read", path)
+    };
     let describe = |mut rustc: Command, side: &str, kinds: &str| {
         rustc.env(VARIABLE, side).args(MIR_FLAGS).args([
             "-Zmir-include-spans=yes",
@@ -63,9 +66,9 @@ pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<
     describe(root.for_gpu()?, "device", if compares_types { "mir,llvm-ir" } else { "mir" })?;
     if compares_types {
         describe(root.for_host()?, "host", "llvm-ir")?;
-        types::compare(&read("host/kernels.ll")?, &read("device/kernels.ll")?, root.sysroot.vendor)?;
+        types::compare(&read("host", "ll")?, &read("device", "ll")?, root.sysroot.vendor)?;
     }
-    let code = mir::abridge(&read("device/kernels.mir")?);
+    let code = mir::abridge(&read("device", "mir")?);
     measures::check(root, &code, scratch)?;
     Ok(code)
 }

@@ -32,10 +32,26 @@ pub(super) fn compare(host: &[Body<'_>], device: &str, request: &Request, has_ke
                        a GPU compile it alike: update hipr, or use an earlier Rust";
         return Err(Error::new(message));
     }
+    let ends_in_place = |text: &str| {
+        text.rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+            .find(|word| !word.is_empty() && !word.starts_with("__hipr"))
+            .is_some_and(|word| ["line", "column"].contains(&word))
+    };
+    let reads_places = request.source.split('!').any(ends_in_place);
+    let spelling = Spelling { has_paths: !prefix.is_empty(), has_digits: !reads_places };
     prefixes.into_iter().try_for_each(|(defined, used)| {
-        device.is_part_of(Module::within(host, defined, used), !prefix.is_empty())?;
+        device.is_part_of(Module::within(host, defined, used), spelling)?;
         device.has_every_destructor(host, used)
     })
+}
+
+/// How much of a word is compared.
+#[derive(Clone, Copy)]
+struct Spelling {
+    /// False for a bare kernel, whose items the device build cannot tell from a library's by their paths.
+    has_paths: bool,
+    /// False if the digits in a string may be a line or a column, as in the message of an `expect`.
+    has_digits: bool,
 }
 
 /// One side's build of a module.
@@ -59,9 +75,8 @@ impl<'a> Module<'a> {
         Self { functions, destructors }
     }
 
-    /// `has_paths` is false for a bare kernel, whose items the device build cannot tell from a library's by their paths.
-    fn is_part_of(&self, mut host: Module<'_>, has_paths: bool) -> Result<()> {
-        let names = |statement: &Statement<'_>| names(statement, has_paths);
+    fn is_part_of(&self, mut host: Module<'_>, spelling: Spelling) -> Result<()> {
+        let names = |statement: &Statement<'_>| names(statement, spelling);
         for (path, statements) in &self.functions {
             let mut unmatched = HashMap::<_, Vec<_>>::new();
             for statement in host.functions.remove(*path).unwrap_or_default() {
@@ -73,7 +88,7 @@ impl<'a> Module<'a> {
                 .collect();
             let mut unmatched: Vec<_> = unmatched.into_values().flatten().collect();
             for statement in missing {
-                match unmatched.iter().position(|other| is_renamed(&statement.words, &other.words, has_paths)) {
+                match unmatched.iter().position(|other| is_renamed(&statement.words, &other.words, spelling)) {
                     Some(index) => drop(unmatched.swap_remove(index)),
                     None => return Err(difference(path, statement, &unmatched)),
                 }
@@ -101,12 +116,12 @@ impl<'a> Module<'a> {
 }
 
 /// Whether two statements differ only where each side prints a library's item as another crate re-exports it.
-fn is_renamed(mut own: &[Word<'_>], mut host: &[Word<'_>], has_paths: bool) -> bool {
+fn is_renamed(mut own: &[Word<'_>], mut host: &[Word<'_>], spelling: Spelling) -> bool {
     while let ([first, ..], [other, ..]) = (own, host) {
         if first.library.zip(other.library).is_some_and(|(own, host)| own != host) {
             // A variant that is re-exported by itself has no enum before it.
             (own, host) = (&own[1 + usize::from(first.is_owner)..], &host[1 + usize::from(other.is_owner)..]);
-        } else if name(first, has_paths) == name(other, has_paths) {
+        } else if name(first, spelling) == name(other, spelling) {
             (own, host) = (&own[1..], &host[1..]);
         } else {
             return false;
@@ -116,14 +131,15 @@ fn is_renamed(mut own: &[Word<'_>], mut host: &[Word<'_>], has_paths: bool) -> b
 }
 
 /// A word as it is compared. Spaces are dropped, since `stringify!` spaces tokens by the macros that passed them on.
-fn name(word: &Word<'_>, has_paths: bool) -> String {
-    let path = word.own_path.filter(|path| has_paths && !path.is_empty());
+fn name(word: &Word<'_>, spelling: Spelling) -> String {
+    let path = word.own_path.filter(|path| spelling.has_paths && !path.is_empty());
     let name = path.into_iter().chain([word.name]).flat_map(|part| part.split("\\n")).flat_map(str::split_whitespace);
-    name.collect()
+    let is_place = |c: char| c.is_ascii_digit() && !spelling.has_digits && word.name.starts_with('"');
+    name.flat_map(str::chars).filter(|&c| !is_place(c)).collect()
 }
 
-fn names(statement: &Statement<'_>, has_paths: bool) -> String {
-    Vec::from_iter(statement.words.iter().map(|word| name(word, has_paths))).join(" ")
+fn names(statement: &Statement<'_>, spelling: Spelling) -> String {
+    Vec::from_iter(statement.words.iter().map(|word| name(word, spelling))).join(" ")
 }
 
 fn difference(function: &str, statement: &Statement<'_>, on_host: &[Statement<'_>]) -> Error {
@@ -133,10 +149,12 @@ fn difference(function: &str, statement: &Statement<'_>, on_host: &[Statement<'_
     };
     let closest = on_host.iter().filter(|other| likeness(other) > 0).max_by_key(|other| (likeness(other), other.text));
     let instead = closest.map_or("does not".to_owned(), |other| format!("has `{}`", other.callee()));
+    let has_number = statement.words.iter().any(|word| word.name.ends_with("_u32"));
+    let note = if has_number { " If a macro writes this code, give it any `line!()` as an argument." } else { "" };
     let message = format!(
         "the host and a GPU would compile `{}` differently: a GPU has `{}`, and the host {instead}\nA GPU sees no \
          `impl` or macro outside the module, no method that needs `std`, and no host half of a dependency. Move the \
-         `impl` or macro into the module, or name what you mean, as in `Trait::method(&value)`.",
+         `impl` or macro into the module, or name what you mean, as in `Trait::method(&value)`.{note}",
         function.rsplit("::").next().unwrap_or(function),
         statement.callee(),
     );

@@ -7,6 +7,7 @@ use super::panic;
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::opcode;
+use crate::root::CRATE_NAME;
 
 /// Refuses state that safe Rust could share among threads, which would differ from device to device.
 ///
@@ -78,7 +79,7 @@ pub fn definitions(module: Module) -> Result<()> {
 /// A path as the user knows it, without the crate that the kernels were put in.
 fn display(global: Value) -> String {
     let name = global.rust_name();
-    name.strip_prefix("kernels::").unwrap_or(&name).to_owned()
+    name.strip_prefix(&format!("{CRATE_NAME}::")).unwrap_or(&name).to_owned()
 }
 
 /// An error for the kernel that is closest to using `culprit`.

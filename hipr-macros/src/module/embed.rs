@@ -99,6 +99,7 @@ impl Unit {
             Source::Files { root, path } => (root.clone(), path.clone(), None),
             Source::Tokens(tokens) => {
                 let printed = Printed::new(tokens.clone(), self.span, hygiene);
+                printed.check_places().map_err(Error::into_compile_error)?;
                 (printed.text.clone(), if self.is_bare { String::new() } else { self.name.clone() }, Some(printed))
             }
         };

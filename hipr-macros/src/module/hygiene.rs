@@ -166,7 +166,7 @@ pub fn restore(input: TokenStream) -> syn::Result<TokenStream> {
 }
 
 /// The number of a span's syntax context, from `Debug` output such as `#4 bytes(10..12)`.
-fn context(span: Span) -> Option<u32> {
+pub fn context(span: Span) -> Option<u32> {
     format!("{:?}", span.unwrap()).strip_prefix('#')?.split(' ').next()?.parse().ok()
 }
 

@@ -6,7 +6,7 @@
 use hipr_compiler::MacroCrate;
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 
-use super::hygiene::Hygiene;
+use super::hygiene::{Hygiene, context};
 use super::{is_ident, is_punct};
 
 pub struct Printed {
@@ -21,6 +21,10 @@ pub struct Printed {
     position: (usize, usize),
     /// Whether the last token must touch the next, as in `::` or `'a`.
     joint: bool,
+    /// How many definitions of macros the next token is in.
+    macro_depth: usize,
+    has_moved_line: bool,
+    has_moved_column: bool,
 }
 
 impl Printed {
@@ -36,12 +40,31 @@ impl Printed {
             file: start.unwrap().file(),
             position: (1, 1),
             joint: false,
+            macro_depth: 0,
+            has_moved_line: false,
+            has_moved_column: false,
         };
         let (before, after) = hygiene.wrapper().unwrap_or_default();
         printed.append(&before);
         printed.stream(tokens, hygiene);
         printed.append(after);
         printed
+    }
+
+    /// Fails if the module uses `Location`, and the text would give it other places than the file does.
+    pub fn check_places(&self) -> syn::Result<()> {
+        let find = |name: &str| {
+            self.places.iter().map(|(_, span)| *span).find(|span| span.source_text().as_deref() == Some(name))
+        };
+        if !self.has_moved_column || !self.text.contains("Location") {
+            return Ok(());
+        }
+        let Some(span) = find("Location").filter(|_| self.has_moved_line || find("column").is_some()) else {
+            return Ok(());
+        };
+        let message = "a GPU would give this `Location` other numbers than the host, since a macro has moved the code: \
+                       pass `line!()` and `column!()` as values, or write the module out";
+        Err(syn::Error::new(span, message))
     }
 
     /// The span of the last token that starts at or before a line and column of the text.
@@ -51,8 +74,13 @@ impl Printed {
 
     fn stream(&mut self, tokens: TokenStream, hygiene: &Hygiene) {
         let tokens: Vec<_> = tokens.into_iter().collect();
-        for (index, token) in tokens.iter().enumerate() {
+        let mut rest = tokens.iter().enumerate();
+        while let Some((index, token)) = rest.next() {
             match token {
+                _ if let Some(value) = self.place_value(&tokens[index..]) => {
+                    self.put(&format!("{value}u32"), token.span());
+                    rest.nth(1);
+                }
                 TokenTree::Group(group) => {
                     let (open, close) = match group.delimiter() {
                         Delimiter::None => ("", ""),
@@ -61,7 +89,11 @@ impl Printed {
                         Delimiter::Bracket => ("[", "]"),
                     };
                     self.put(open, group.span_open());
+                    let defines_macro =
+                        matches!(&tokens[..index], [.., keyword, _, _] if is_ident(keyword, "macro_rules"));
+                    self.macro_depth += usize::from(defines_macro);
                     self.stream(group.stream(), hygiene);
+                    self.macro_depth -= usize::from(defines_macro);
                     self.put(close, group.span_close());
                 }
                 TokenTree::Punct(punct) => {
@@ -71,11 +103,37 @@ impl Printed {
                 _ if is_ident(token, "$crate") => self.macro_crate(token.span()),
                 _ => {
                     self.put(&token.to_string(), token.span());
+                    self.note_if_moved(token.span());
                     if let Some(label) = hygiene.label(&tokens, index) {
                         self.append(&format!(" {label} "));
                     }
                 }
             }
+        }
+    }
+
+    /// The value of the `line!()` or `column!()` that `tokens` start with, if that is its own place.
+    ///
+    /// The text cannot go back to an earlier place, as it would have to where a macro has reordered its arguments. In a
+    /// macro's body, the value is the place of the call.
+    fn place_value(&self, tokens: &[TokenTree]) -> Option<usize> {
+        let [TokenTree::Ident(name), bang, TokenTree::Group(input), ..] = tokens else { return None };
+        let is_call = is_punct(bang, '!') && input.stream().is_empty() && !self.text.ends_with("::");
+        match &*name.to_string() {
+            _ if !is_call || self.macro_depth > 0 || context(name.span()) != Some(0) => None,
+            "line" => Some(name.span().unwrap().line()),
+            "column" => Some(name.span().unwrap().column()),
+            _ => None,
+        }
+    }
+
+    /// Notes whether the token just put, unless hipr made it, is away from its own line or column.
+    fn note_if_moved(&mut self, span: Span) {
+        let place = |span: Span| (span.unwrap().line(), span.unwrap().column());
+        let (&((line, column), _), own) = (self.places.last().expect("a token was just put"), place(span));
+        if own != place(Span::call_site()) {
+            self.has_moved_line |= line + self.line_offset != own.0;
+            self.has_moved_column |= (line + self.line_offset, column) != own;
         }
     }
 
@@ -96,7 +154,9 @@ impl Printed {
             return;
         }
         if !std::mem::take(&mut self.joint) {
-            self.move_to(span);
+            // Tokens need no space beside a bracket, whose span may be that of its whole group.
+            let is_bracket = |character| "()[]{}".contains(character);
+            self.move_to(span, text.starts_with(is_bracket) || self.text.ends_with(is_bracket));
         }
         self.places.push((self.position, span));
         self.append(text);
@@ -111,15 +171,13 @@ impl Printed {
     }
 
     /// Pads up to where `span` starts. A token that a macro made, or moved back, just follows the last.
-    fn move_to(&mut self, span: Span) {
+    fn move_to(&mut self, span: Span, may_touch: bool) {
         let source = span.unwrap();
         let (line, column) = (source.line().saturating_sub(self.line_offset), source.column());
         let touches = (line, column) == self.position
             && self.places.last().is_some_and(|(_, last)| last.unwrap().end().column() == column);
         if source.file() != self.file || ((line, column) <= self.position && !touches) {
-            self.text.push(' ');
-            self.position.1 += 1;
-            return;
+            return self.append(if may_touch { "" } else { " " });
         }
         if line > self.position.0 {
             self.text.extend(std::iter::repeat_n('\n', line - self.position.0));
@@ -136,10 +194,10 @@ fn may_read_lines(tokens: TokenStream) -> bool {
     tokens.iter().enumerate().any(|(index, token)| match token {
         TokenTree::Group(group) => may_read_lines(group.stream()),
         TokenTree::Ident(name) => match &*name.to_string() {
-            "line" | "include" => {
-                tokens.get(index + 1).is_some_and(|next| is_punct(next, '!'))
-                    || matches!(&tokens[..index], [.., first, second] if is_punct(first, ':') && is_punct(second, ':'))
-            }
+            "line" | "include" => match &tokens[index + 1..] {
+                [next, ..] => is_punct(next, '!') || is_ident(next, "as"),
+                [] => false,
+            },
             "Location" | "$crate" => true,
             name => hipr_compiler::is_other_crate(name),
         },

@@ -331,7 +331,7 @@ pub mod text {
 
     #[hipr::kernel]
     pub fn length(out: hipr::Cells<usize>) {
-        out.set(0, concat!("a", "b").len()); // error: a GPU has `"ab"`
+        out.set(0, concat!("two ", "kernels").len()); // error: a GPU has `"two kernels"`
     }
 }
 
@@ -342,3 +342,16 @@ pub mod layout {
         out.set(0, core::alloc::Layout::new::<u128>().align()); // error: new::<u128>` can differ
     }
 }
+
+macro_rules! reordering {
+    ($later:expr, $earlier:expr) => {
+        #[hipr::kernel]
+        pub fn place(out: hipr::Cells<u32>) {
+            out.set($earlier, $later);
+        }
+    };
+}
+reordering!(
+    core::panic::Location::caller().line(), // error: a GPU would give this `Location` other numbers
+    0
+);
