@@ -58,6 +58,12 @@ cases! {
         u32::from_le_bytes([t[0], s[2], t[2], s[3]]).into()
     }
 
+    /// `byte_permute`
+    fn a_byte_that_is_packed_twice_brings_no_neighbour([a, _, _]) for [[0x11_2233_4455, 0, 0]] => {
+        let bytes = a.to_le_bytes().map(u32::from);
+        ((bytes[3] << 16) | bytes[4] | (bytes[3] << 8)).into()
+    }
+
     /// `bit_operations`
     fn a_bitwise_expression_may_share_a_part([a, b, c]) for [] => {
         let (a, b, c) = (a as u32, b as u32, c as u32);
