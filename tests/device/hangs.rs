@@ -49,7 +49,7 @@ mod kernels {
     }
 
     /// Each `SHAPE` is a loop that seems to count, and never ends on the `step` of 0 that one thread refuses.
-    #[kernel(block = 128, instances(<0>, <1>, <2>, <3>, <4>))]
+    #[kernel(block = 128, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>))]
     pub fn count<const SHAPE: u32>(step: usize, next: &[usize], out: Cells<usize>) {
         assert!(this_block().rank() != 0 || step != 0, "the step is 0");
         this_block().sync();
@@ -76,6 +76,32 @@ mod kernels {
                 while i != next[0] + 1 {
                     visit(i);
                     i = i.wrapping_add(2);
+                }
+            }
+            5 => {
+                let mut half = 2;
+                while half >= next[0] {
+                    visit(half);
+                    half >>= 1;
+                }
+            }
+            6 => {
+                while i < next.len() {
+                    visit(1);
+                    i = if next[i] == 0 && i == 1 { i - 1 } else { i + 1 };
+                }
+            }
+            7 => {
+                let mut byte = 254u8;
+                while byte <= (255 - next[0]) as u8 {
+                    visit(1);
+                    byte = byte.wrapping_add(1);
+                }
+            }
+            8 => {
+                while i.min(2) < 3 - next[0] {
+                    visit(i);
+                    i = i.wrapping_add(1);
                 }
             }
             _ => {
@@ -163,7 +189,7 @@ fn a_loop_that_only_seems_to_count_ends() -> hipr::Result<()> {
             assert!(matches!(run(0), Err(hipr::Error::KernelPanic { message, .. }) if message == "the step is 0"));
         )*};
     }
-    each_shape!(0 sums to 3, 1 sums to 1, 2 sums to 2, 3 sums to 2, 4 sums to 1);
+    each_shape!(0 sums to 3, 1 sums to 1, 2 sums to 2, 3 sums to 2, 4 sums to 1, 5 sums to 3, 6 sums to 4, 7 sums to 1, 8 sums to 3);
     Ok(())
 }
 

@@ -15,10 +15,15 @@ const DEPTH: u32 = 10;
 /// a bounds check.
 pub fn is_counted(flow: &Flow, uniformity: &Uniformity<'_>, cycle: &Loop) -> bool {
     let is_invariant = |value: Value| value.opcode() == 0 || !cycle.blocks.contains(&api::GetInstructionParent(value));
-    // Whether a value is a counter, or its next value, and `is_step` accepts each of that counter's steps.
+    // Whether a value is a counter, or its next value. Its steps must all go one way, and `is_step` must accept each.
     let counts = |value: Value, is_step: &dyn Fn(Value, Value) -> bool| {
-        cycle.header.phis().any(|counter| {
-            let advances = |value| advances(value, counter, is_step, DEPTH);
+        let goes_down = |sum: Value, step: Value| {
+            (sum.opcode() == opcode::SUBTRACT) != step.constant_integers().any(i64::is_negative)
+        };
+        cycle.header.phis().flat_map(|counter| [(counter, false), (counter, true)]).any(|(counter, is_down)| {
+            let advances = |value| {
+                advances(value, counter, &|sum, step| goes_down(sum, step) == is_down && is_step(sum, step), DEPTH)
+            };
             (value == counter || advances(value))
                 && cycle.latches.iter().all(|&latch| advances(counter.incoming(latch)))
         })
@@ -29,7 +34,7 @@ pub fn is_counted(flow: &Flow, uniformity: &Uniformity<'_>, cycle: &Loop) -> boo
         sum.opcode() == opcode::ELEMENT_ADDRESS && moves(sum, step)
             || step.constant_integers().any(|step| step.unsigned_abs() == 1)
     };
-    // A constant that is shifted at each step, as in a reduction tree, soon passes any bound or runs out of bits.
+    // A constant that is shifted at each step, as in a reduction tree, soon passes a constant bound.
     let is_shifted = |value: Value| {
         cycle.header.phis().any(|counter| {
             let is_shift = |next: Value| {
@@ -57,8 +62,21 @@ pub fn is_counted(flow: &Flow, uniformity: &Uniformity<'_>, cycle: &Loop) -> boo
         let is_for_overflow = is_check && constants.any(|bound| !(0..=LARGEST_CHECKED_BOUND).contains(&bound));
         let has_fixed_bound = test.operands().any(Value::is_constant);
         let &[term] = &varying[..] else { return false };
-        !is_for_overflow && counts(term, if is_exact { &skips_nothing } else { &moves })
-            || !is_check && is_shifted(term) && (has_fixed_bound || !is_exact)
+        // A short counter may wrap before it passes its bound.
+        let may_wrap = !has_fixed_bound && !is_exact && matches!(term.kind().integer_bits(), Some(..32));
+        // A counter that is clamped below its bound never comes to it.
+        let has_other_cap =
+            terms.iter().filter(|clamp| clamp.calls_intrinsic(&["umin"]) && !is_invariant(**clamp)).any(|&clamp| {
+                let is_bound = |cap: Value| {
+                    terms
+                        .iter()
+                        .chain([&test])
+                        .any(|&user| user != clamp && user.opcode() != 0 && user.operands().any(|it| it == cap))
+                };
+                !clamp.arguments().into_iter().filter(|&cap| is_invariant(cap)).any(is_bound)
+            });
+        !(is_for_overflow || may_wrap || has_other_cap) && counts(term, if is_exact { &skips_nothing } else { &moves })
+            || !is_check && has_fixed_bound && is_shifted(term)
     };
     let is_bounded = |block: &Block| {
         let (branch, successors) = (block.terminator(), block.successors());
