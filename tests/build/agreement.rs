@@ -175,3 +175,20 @@ fn a_panic_with_a_constant_in_an_old_edition_is_no_difference() {
     let value = "{ const WHY: &str = \"no\"; if out.len() > 1 { panic!(WHY) } 3 }";
     assert_eq!(project.write("src/main.rs", &printing(value)).cargo("run").succeeds(), "3");
 }
+
+#[test]
+fn a_macro_that_shadows_one_of_cores_from_outside_a_module_is_an_error() {
+    let source =
+        "macro_rules! matches { ($value:expr, $pattern:pat) => { match $value { $pattern => false, _ => true } } }
+        macro_rules! assert { ($holds:expr) => { if !$holds { return } } }
+        #[hipr::kernel]
+        pub fn is_zero(value: u32, out: hipr::Cells<u32>) {
+            out.set(0, matches!(value, 0).into()); // error: `matches` is ambiguous
+        }
+        #[hipr::module]
+        pub mod checks {
+            pub fn check(value: u32) { assert!(value > 0) } // error: `assert` is ambiguous
+            pub fn own(value: u32) -> bool { core::matches!(value, 0) }
+        }";
+    assert_errors(&Project::new("shadowing", ""), source);
+}

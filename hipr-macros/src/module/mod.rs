@@ -7,6 +7,7 @@ mod hygiene;
 mod mark;
 mod print;
 mod rules;
+mod shadowing;
 
 use hipr_compiler::Mode;
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
@@ -44,6 +45,7 @@ pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
         let unit = Unit::of_tokens(name, source, false);
         items
             .extend(unit.embed(rules::check(body.stream(), rules::Reach::Module(0)), mark::has_kernels(body.stream())));
+        items.extend(shadowing::check(body.stream()));
     }
     let mut marked = Group::new(Delimiter::Brace, items);
     marked.set_span(body.span());
@@ -71,8 +73,13 @@ pub fn bare(options: &TokenStream, mut function: ItemFn) -> syn::Result<TokenStr
         #function
     };
     let items = destructors::guard(items);
-    let images = matches!(Mode::current(), Mode::Build | Mode::Check)
-        .then(|| Unit::of_tokens(&name, items.clone(), true).embed(rules, true));
+    let images = matches!(Mode::current(), Mode::Build | Mode::Check).then(|| {
+        Unit::of_tokens(&name, items.clone(), true)
+            .embed(rules, true)
+            .into_iter()
+            .chain(shadowing::check(items.clone()))
+            .collect::<TokenStream>()
+    });
     let module = format_ident!("__hipr_module_{}", name.unraw(), span = Span::call_site());
     Ok(quote! {
         #[allow(non_snake_case)]

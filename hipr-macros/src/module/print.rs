@@ -23,6 +23,8 @@ pub struct Printed {
     joint: bool,
     /// How many definitions of macros the next token is in.
     macro_depth: usize,
+    /// The names of the macros that have been defined so far.
+    defined_macros: Vec<String>,
     has_moved_line: bool,
     has_moved_column: bool,
 }
@@ -41,6 +43,7 @@ impl Printed {
             position: (1, 1),
             joint: false,
             macro_depth: 0,
+            defined_macros: Vec::new(),
             has_moved_line: false,
             has_moved_column: false,
         };
@@ -51,7 +54,7 @@ impl Printed {
         printed
     }
 
-    /// Fails if the module uses `Location`, and the text would give it other places than the file does.
+    /// Fails if the module uses `Location::caller`, and the text would give it other places than the file does.
     pub fn check_places(&self) -> syn::Result<()> {
         let find = |name: &str| {
             self.places.iter().map(|(_, span)| *span).find(|span| span.source_text().as_deref() == Some(name))
@@ -59,9 +62,8 @@ impl Printed {
         if !self.has_moved_column || !self.text.contains("Location") {
             return Ok(());
         }
-        let Some(span) = find("Location").filter(|_| self.has_moved_line || find("column").is_some()) else {
-            return Ok(());
-        };
+        let reads_moved = find("caller").is_some() && (self.has_moved_line || find("column").is_some());
+        let Some(span) = find("Location").filter(|_| reads_moved) else { return Ok(()) };
         let message = "a GPU would give this `Location` other numbers than the host, since a macro has moved the code: \
                        pass `line!()` and `column!()` as values, or write the module out";
         Err(syn::Error::new(span, message))
@@ -91,6 +93,7 @@ impl Printed {
                     self.put(open, group.span_open());
                     let defines_macro =
                         matches!(&tokens[..index], [.., keyword, _, _] if is_ident(keyword, "macro_rules"));
+                    self.defined_macros.extend(defines_macro.then(|| tokens[index - 1].to_string()));
                     self.macro_depth += usize::from(defines_macro);
                     self.stream(group.stream(), hygiene);
                     self.macro_depth -= usize::from(defines_macro);
@@ -103,7 +106,7 @@ impl Printed {
                 _ if is_ident(token, "$crate") => self.macro_crate(token.span()),
                 _ => {
                     self.put(&token.to_string(), token.span());
-                    self.note_if_moved(token.span());
+                    self.note_if_moved(token);
                     if let Some(label) = hygiene.label(&tokens, index) {
                         self.append(&format!(" {label} "));
                     }
@@ -119,6 +122,7 @@ impl Printed {
     fn place_value(&self, tokens: &[TokenTree]) -> Option<usize> {
         let [TokenTree::Ident(name), bang, TokenTree::Group(input), ..] = tokens else { return None };
         let is_call = is_punct(bang, '!') && input.stream().is_empty() && !self.text.ends_with("::");
+        let is_call = is_call && !self.defined_macros.contains(&name.to_string());
         match &*name.to_string() {
             _ if !is_call || self.macro_depth > 0 || context(name.span()) != Some(0) => None,
             "line" => Some(name.span().unwrap().line()),
@@ -127,13 +131,15 @@ impl Printed {
         }
     }
 
-    /// Notes whether the token just put, unless hipr made it, is away from its own line or column.
-    fn note_if_moved(&mut self, span: Span) {
-        let place = |span: Span| (span.unwrap().line(), span.unwrap().column());
-        let (&((line, column), _), own) = (self.places.last().expect("a token was just put"), place(span));
-        if own != place(Span::call_site()) {
-            self.has_moved_line |= line + self.line_offset != own.0;
-            self.has_moved_column |= (line + self.line_offset, column) != own;
+    /// Notes whether the token just put is away from its own line or column. One that hipr or a doc comment made has none.
+    fn note_if_moved(&mut self, token: &TokenTree) {
+        let (span, &((line, column), _)) = (token.span().unwrap(), self.places.last().expect("a token was just put"));
+        let has_own_line = line + self.line_offset == span.line();
+        if !self.has_moved_line
+            && (!has_own_line || column != span.column())
+            && span.source_text() == Some(token.to_string())
+        {
+            (self.has_moved_line, self.has_moved_column) = (!has_own_line, true);
         }
     }
 
@@ -175,7 +181,10 @@ impl Printed {
         let source = span.unwrap();
         let (line, column) = (source.line().saturating_sub(self.line_offset), source.column());
         let touches = (line, column) == self.position
-            && self.places.last().is_some_and(|(_, last)| last.unwrap().end().column() == column);
+            && self.places.last().is_some_and(|(_, last)| {
+                let end = last.unwrap().end();
+                (end.file(), end.line(), end.column()) == (source.file(), source.line(), column)
+            });
         if source.file() != self.file || ((line, column) <= self.position && !touches) {
             return self.append(if may_touch { "" } else { " " });
         }

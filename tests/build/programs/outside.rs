@@ -184,19 +184,6 @@ pub mod discriminant {
     }
 }
 
-pub mod shadowed {
-    macro_rules! matches {
-        ($($any:tt)*) => {
-            true
-        };
-    }
-
-    #[hipr::kernel]
-    pub fn is_zero(value: u32, out: hipr::Cells<u32>) { // error: would compile `is_zero` differently
-        out.set(0, matches!(value, 0).into());
-    }
-}
-
 pub const OUTSIDE: u32 = 1;
 
 macro_rules! leaving {

@@ -220,3 +220,67 @@ fn a_module_may_lie_in_a_closure_be_named_by_a_keyword_and_hold_async_code() -> 
     assert_eq!(run()?, 5);
     Ok(())
 }
+
+macro_rules! fragments {
+    ($name:ident, $type:ty, $low:literal, $range:expr, $size:path) => {
+        #[kernel(block = 1)]
+        fn $name(a: u32, out: Cells<u32>) {
+            fn magnitude<const N: i32>() -> u32 {
+                N.unsigned_abs()
+            }
+            let mut digits = u32::from(a as $type << 1) * 10 + u32::from(matches!(-(a as i32), $low..=0));
+            for digit in $range {
+                digits = digits * 10 + digit;
+            }
+            out.set(0, (digits * 10 + magnitude::<$low>()) * 10 + $size() as u32);
+        }
+    };
+}
+fragments!(spell, u8, -3, core::ops::Range { start: 5, end: 7 }, size_of<u64>);
+
+#[test]
+fn a_fragment_stays_whole_beside_any_token() -> hipr::Result<()> {
+    assert_eq!(run!(spell, 2), 415_638);
+    Ok(())
+}
+
+/// `mut` ends in the column in which the call's second name starts.
+#[rustfmt::skip]
+macro_rules! aligned {
+    ($first:ident, $second:ident) => {
+        #[kernel(block = 1)]
+        #[allow(unused)]
+        fn shadow(a: u32, out: Cells<u32>) {
+            let $first = a;
+                 let mut $second = 2; out.set(0, $second);
+        }
+    };
+}
+#[rustfmt::skip]
+aligned!(x,             x);
+
+#[test]
+fn words_from_different_lines_stay_apart() -> hipr::Result<()> {
+    assert_eq!(run!(shadow, 1), 2);
+    Ok(())
+}
+
+#[hipr::module]
+mod board {
+    /// It has the name of a type of `core` whose values depend on where code lies.
+    pub struct Location {
+        pub column: u32,
+    }
+
+    #[hipr::kernel(block = 1)]
+    pub fn column(column: u32, out: hipr::Cells<u32>) {
+        let caller = Location { column };
+        out.set(0, caller.column);
+    }
+}
+
+#[test]
+fn a_module_may_have_its_own_location() -> hipr::Result<()> {
+    assert_eq!(run!(board::column, 4), 4);
+    Ok(())
+}
