@@ -1,6 +1,8 @@
 //! A child of `fork` has none of the threads that run a device's work.
 
 use std::ffi::c_int;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use hipr::Result;
 use hipr::prelude::*;
@@ -21,7 +23,7 @@ fn after_a_fork_every_call_is_an_error_and_everything_can_be_dropped() -> Result
     let mut graph = gpu.record(|stream| (0..2).try_for_each(|_| increment(stream, &mut data)))?;
     increment(&gpu, &mut data)?;
     let (event, download) = (gpu.event()?, gpu.download(&data)?);
-    // SAFETY: the child calls only hipr and the allocator, and ends without unwinding.
+    // SAFETY: the child calls only hipr, the allocator and `exec`, and ends without unwinding.
     let child = unsafe { fork() };
     if child == 0 {
         // A hang ends in a signal.
@@ -48,7 +50,10 @@ fn after_a_fork_every_call_is_an_error_and_everything_can_be_dropped() -> Result
         gpu.trim();
         drop((event, graph, data, host, gpu));
         let is_refused = |result: &Result<()>| result.as_ref().is_err_and(|error| error.to_string().contains("fork"));
-        _exit(results.iter().position(|result| !is_refused(result)).map_or(0, |index| index as c_int + 1));
+        let status = results.iter().position(|result| !is_refused(result)).map_or(0, |index| index + 1);
+        // The child leaves what it inherited alone until its `exec`. At an exit, a leak checker would blame it for all that.
+        _ = Command::new("/bin/sh").args(["-c", &format!("exit {status}")]).exec();
+        _exit(u8::MAX.into());
     }
     let mut status = -1;
     // SAFETY: the status is valid for a write.
