@@ -57,6 +57,8 @@ fn no_kernel_runs_on_enums_that_a_panic_may_have_left_half_written() -> Result<(
 #[test]
 fn one_stream_needs_no_waits_and_hardly_an_event() -> Result<()> {
     on_machine(plain, |machine, [gpu, _]| {
+        // A new stream carries on from a dropped one's tickets, so the other GPU's may have marked its first operation.
+        let earlier_records = machine.calls_to("hipEventRecord");
         let mut total = gpu.zeros::<u32>(1)?;
         let held = machine.hold();
         for _ in 0..100 {
@@ -65,7 +67,8 @@ fn one_stream_needs_no_waits_and_hardly_an_event() -> Result<()> {
         drop(held);
         let waits = ["hipStreamWaitEvent", "hipStreamSynchronize"].map(|call| machine.calls_to(call));
         assert_eq!((waits, gpu.memory_usage()?.cached), ([0; 2], 512));
-        assert!(machine.calls_to("hipEventRecord") <= 1, "a stream marks only every 512th operation");
+        let records = machine.calls_to("hipEventRecord") - earlier_records;
+        assert!(records <= 1, "a stream marks only every 512th operation");
         assert_eq!(total.to_vec()?, [(0..100).fold(0u32, |total, _| total.wrapping_mul(3).wrapping_add(1))]);
         Ok(())
     })
