@@ -3,4 +3,5 @@
 pub mod counted;
 pub mod evaluate;
 pub mod flow;
+mod step;
 pub mod uniformity;

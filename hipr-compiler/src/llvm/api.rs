@@ -180,6 +180,8 @@ functions! {
     fn GetConstOpcode(expression: Value) -> c_int;
     fn GetGEPSourceElementType(address: Value) -> Type;
     fn IsInBounds(address: Value) -> c_int;
+    fn GetNUW(arithmetic: Value) -> c_int;
+    fn GetNSW(arithmetic: Value) -> c_int;
     fn IsNull(value: Value) -> c_int;
     fn IsAConstantExpr(value: Value) -> Option<Value>;
     fn IsAGlobalVariable(value: Value) -> Option<Value>;

@@ -49,6 +49,7 @@ pub mod opcode {
     pub const NARROW_FLOAT: i32 = 37;
     pub const WIDEN_FLOAT: i32 = 38;
     pub const POINTER_TO_INTEGER: i32 = 39;
+    pub const INTEGER_TO_POINTER: i32 = 40;
     pub const BIT_CAST: i32 = 41;
     pub const COMPARE: i32 = 42;
     pub const FLOAT_COMPARE: i32 = 43;
@@ -76,6 +77,8 @@ pub mod predicate {
     pub const AT_LEAST: i32 = 35;
     pub const BELOW: i32 = 36;
     pub const AT_MOST: i32 = 37;
+    /// The first of the four signed comparisons, which are in the order of the unsigned ones.
+    pub const SIGNED_ABOVE: i32 = 38;
 }
 
 /// LLVM's numbers for some atomic orderings. Those above these both acquire and release.

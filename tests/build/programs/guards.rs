@@ -81,6 +81,20 @@ pub mod guards {
     }
 
     #[kernel]
+    pub fn none_for_ranges_after_a_barrier(start: usize, end: usize, last: i32, sums: Cells<u32>) {
+        let visit = |i: usize| _ = sums.fetch_add(0, i as u32);
+        this_block().sync();
+        (start..end).for_each(visit);
+        (1..end).for_each(visit);
+        (start..end).rev().for_each(visit);
+        (0..end).step_by(4).for_each(visit);
+        (-3..last).for_each(|i| visit(i as usize));
+        for i in start..end {
+            visit(i);
+        }
+    }
+
+    #[kernel]
     pub fn poll_a_walk_after_a_barrier(parents: &[usize], roots: Cells<usize>) {
         let mut node = grid_rank();
         assert!(parents[node] <= node);
