@@ -49,7 +49,7 @@ mod kernels {
     }
 
     /// Each `SHAPE` is a loop that seems to count, and never ends on the `step` of 0 that one thread refuses.
-    #[kernel(block = 128, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>))]
+    #[kernel(block = 128, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>, <9>, <10>, <11>, <12>, <13>, <14>, <15>, <16>, <17>, <18>, <19>, <20>, <21>))]
     pub fn count<const SHAPE: u32>(step: usize, next: &[usize], out: Cells<usize>) {
         assert!(this_block().rank() != 0 || step != 0, "the step is 0");
         this_block().sync();
@@ -104,6 +104,100 @@ mod kernels {
                     i = i.wrapping_add(1);
                 }
             }
+            9 => {
+                let mut place = 0isize;
+                while place < next.len() as isize {
+                    visit(1);
+                    place = place.wrapping_add(if next[place as usize] == 0 && place == 1 { -1 } else { 1 });
+                }
+            }
+            10 => {
+                let (mut place, step) = (0u32, 64 << (26 - 22 * next[0] as u32));
+                while place < 1000 {
+                    visit(1);
+                    place = place.wrapping_add(step);
+                }
+            }
+            11 => {
+                while next.len().saturating_sub(i) >= step {
+                    visit(1);
+                    i = i.wrapping_add(1);
+                }
+            }
+            12 => {
+                let mut left = 2 * next.len() + 1;
+                while left > step {
+                    visit(1);
+                    left = left.wrapping_sub(2);
+                }
+            }
+            13 => {
+                let mut left = next.len();
+                while left >= step {
+                    visit(1);
+                    left = left.wrapping_sub(1);
+                }
+            }
+            14 => {
+                let mut bit = 1u64;
+                while bit < 1 << 63 | 1 && (bit != 4 || next[0] == 0) {
+                    visit(1);
+                    bit <<= 1;
+                }
+            }
+            15 => {
+                i = 2;
+                while i != 3 * step {
+                    visit(1);
+                    i = i.wrapping_add(1);
+                }
+            }
+            16 => {
+                let seed = next[0] + (1 << 62);
+                visit(1);
+                while next[seed.checked_add(i).unwrap() % 2] != 1 {
+                    visit(1);
+                    i = i.wrapping_add(1);
+                }
+            }
+            17 => {
+                let mut byte = (255 - 250 * next[0]) as u8;
+                while byte.wrapping_add(3) < 10 {
+                    visit(1);
+                    byte = byte.saturating_add(1);
+                }
+            }
+            18 => {
+                let (mut place, end) = (0u32, (!0 - 0xfe00_0000 * next[0]) as u32);
+                while place < end {
+                    visit(1);
+                    place = place.wrapping_add(1 << 24);
+                }
+            }
+            19 => {
+                let (mut byte, cap, ahead) = (0u8, (250 - 248 * next[0]) as u8, next[1] as u8 + 16);
+                while byte.min(cap) != byte.wrapping_add(ahead).min(cap) {
+                    visit(1);
+                    byte = byte.wrapping_add(1);
+                }
+            }
+            20 => {
+                let mut place = (next[0] as u32).wrapping_sub(1);
+                while place.cast_signed() < next.len() as i32 {
+                    visit(1);
+                    place = place.saturating_add(1);
+                }
+            }
+            21 => {
+                let (mut byte, end) = (0u8, next[0] as u8);
+                loop {
+                    visit(1 + usize::from(byte));
+                    byte = byte.saturating_add(1);
+                    if byte == end {
+                        break;
+                    }
+                }
+            }
             _ => {
                 while i % 7 != 1 {
                     visit(i);
@@ -122,6 +216,20 @@ mod kernels {
             flag.atomic(0).store(values[indices[0] as usize], Ordering::Release);
         } else if rank < 2 {
             while flag.atomic(0).load(Ordering::Acquire) == 0 {}
+        }
+    }
+
+    /// The first thread takes from a counting semaphore, to which a thread of another wave adds.
+    #[kernel(block = 128)]
+    pub fn semaphore(indices: &[u32], values: &[u32], count: Cells<u32>) {
+        match this_block().rank() {
+            127 => _ = count.fetch_add(0, values[indices[0] as usize]),
+            0 => {
+                while count.fetch_sub(0, 1).cast_signed() <= 0 {
+                    count.fetch_add(0, 1);
+                }
+            }
+            _ => {}
         }
     }
 
@@ -189,13 +297,22 @@ fn a_loop_that_only_seems_to_count_ends() -> hipr::Result<()> {
             assert!(matches!(run(0), Err(hipr::Error::KernelPanic { message, .. }) if message == "the step is 0"));
         )*};
     }
-    each_shape!(0 sums to 3, 1 sums to 1, 2 sums to 2, 3 sums to 2, 4 sums to 1, 5 sums to 3, 6 sums to 4, 7 sums to 1, 8 sums to 3);
+    each_shape!(0 sums to 3, 1 sums to 1, 2 sums to 2, 3 sums to 2, 4 sums to 1, 5 sums to 3, 6 sums to 4, 7 sums to 1);
+    each_shape!(8 sums to 3, 9 sums to 2, 10 sums to 1, 11 sums to 4, 12 sums to 2, 13 sums to 2, 14 sums to 2, 15 sums to 4);
+    each_shape!(16 sums to 1, 17 sums to 2, 18 sums to 2, 19 sums to 2, 20 sums to 2, 21 sums to 1);
     Ok(())
 }
 
 #[test]
 fn a_spin_without_wait_until_ends() -> hipr::Result<()> {
     assert_ends((1, &[0]), &[6], |gpu, indices, values, out| kernels::spin(indices, values, out).blocks(1).launch(gpu))
+}
+
+#[test]
+fn a_spin_that_only_adds_and_subtracts_ends() -> hipr::Result<()> {
+    assert_ends((1, &[0]), &[5], |gpu, indices, values, out| {
+        kernels::semaphore(indices, values, out).blocks(1).launch(gpu)
+    })
 }
 
 #[test]

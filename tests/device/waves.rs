@@ -282,3 +282,22 @@ fn a_panic_ends_the_wait_of_every_other_block() -> hipr::Result<()> {
     assert!(matches!(values.to_vec(), Err(hipr::Error::KernelPanic { message, .. }) if message == "the culprit"));
     Ok(())
 }
+
+#[kernel(block = 1)]
+fn order_zeros(narrow: Cells<f32>, wide: Cells<f64>) {
+    for (index, zero) in [-0.0, 0.0].into_iter().enumerate() {
+        _ = (narrow.fetch_min(index, zero), narrow.fetch_max(2 + index, zero));
+        _ = (wide.fetch_min(index, zero.into()), wide.fetch_max(2 + index, zero.into()));
+    }
+}
+
+#[test]
+fn atomic_minima_and_maxima_put_negative_zero_below_zero() -> hipr::Result<()> {
+    let (gpu, zeros) = (Device::best()?, [0.0, -0.0, 0.0, -0.0f32]);
+    let (mut narrow, mut wide) = (gpu.upload(&zeros)?, gpu.upload(&zeros.map(f64::from))?);
+    order_zeros(&mut narrow, &mut wide).blocks(1).launch(&gpu)?;
+    let expected = [true, true, false, false];
+    assert_eq!(Vec::from_iter(narrow.to_vec()?.into_iter().map(f32::is_sign_negative)), expected);
+    assert_eq!(Vec::from_iter(wide.to_vec()?.into_iter().map(f64::is_sign_negative)), expected);
+    Ok(())
+}

@@ -1,6 +1,7 @@
 //! Atomics. Every scope is the whole process.
 
 use core::cell::Cell;
+use core::cmp::{max_by, min_by};
 use core::sync::atomic::{self, AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
@@ -58,8 +59,9 @@ macro_rules! bits {
                     Update::UnsignedMin => cell.fetch_min(value, order),
                     Update::UnsignedMax => cell.fetch_max(value, order),
                     Update::FloatAdd => float(|a, b| a + b),
-                    Update::FloatMin => float(<$float>::min),
-                    Update::FloatMax => float(<$float>::max),
+                    // Of two zeros, `min` and `max` may give either.
+                    Update::FloatMin => float(|a, b| if a == b { min_by(a, b, <$float>::total_cmp) } else { a.min(b) }),
+                    Update::FloatMax => float(|a, b| if a == b { max_by(a, b, <$float>::total_cmp) } else { a.max(b) }),
                 }
             }
         }
@@ -76,7 +78,7 @@ pub fn fence(order: Ordering, scope: Scope) {
     if order != Ordering::Relaxed {
         atomic::fence(order);
         checker::fence(order, scope);
-        count_idle_access();
+        count_access(true);
     }
 }
 
@@ -88,7 +90,7 @@ pub fn fence(order: Ordering, scope: Scope) {
 pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, scope: Scope) -> B {
     // SAFETY: the caller's promise.
     let value = checker::atomic(address, order, scope, || (unsafe { B::load(address, order) }, Effect::Load));
-    count_idle_access();
+    count_access(true);
     value
 }
 
@@ -107,9 +109,7 @@ pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, ord
         let old = unsafe { B::compare_exchange(address, current, new, order) };
         (old, if old == current { Effect::Update } else { Effect::Load })
     });
-    if old != current || old == new {
-        count_idle_access();
-    }
+    count_access(old != current || old == new);
     old
 }
 
@@ -120,22 +120,27 @@ pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, 
         // SAFETY: the caller's promise.
         (unsafe { B::update(update, address, value, order) }, Effect::Update)
     });
-    if !matches!(update, Update::Add | Update::FloatAdd) || value == B::zeroed() {
-        count_idle_access();
-    }
+    count_access(!matches!(update, Update::Add | Update::FloatAdd) || value == B::zeroed());
     old
 }
 
-/// Counts an access that may have changed nothing, and so may be a turn of a spin. After many, the rest of the block
-/// gets to run, and the thread ends if the launch has failed.
+/// Counts an access that may be a turn of a spin. After many, the rest of the block gets to run, and the thread ends if the
+/// launch has failed.
+///
+/// One that `may_be_idle`, since it may have changed nothing, counts for more. A kernel that only adds up then seldom pays
+/// for the fibers that a pause starts.
 #[inline(always)]
-fn count_idle_access() {
+fn count_access(may_be_idle: bool) {
+    const BETWEEN_PAUSES: u32 = 1 << 20;
     std::thread_local! {
-        static COUNT: Cell<u16> = const { Cell::new(0) };
+        static COUNT: Cell<u32> = const { Cell::new(0) };
     }
-    COUNT.set(COUNT.get().wrapping_add(1));
-    if COUNT.get() == 0 {
-        super::pause();
+    COUNT.set(COUNT.get() + if may_be_idle { 16 } else { 1 });
+    if COUNT.get() >= BETWEEN_PAUSES {
+        COUNT.set(0);
+        if !super::pause() {
+            super::unwind::count_futile_pause();
+        }
     }
 }
 

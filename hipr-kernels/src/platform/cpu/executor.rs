@@ -98,7 +98,7 @@ impl<'a> Job<'a> {
         Self { checker: is_checked.then(Checker::start), ..self }
     }
 
-    /// Runs the blocks with these ranks on this OS thread.
+    /// Runs the blocks with these ranks, one after another.
     ///
     /// # Safety
     ///
@@ -106,7 +106,9 @@ impl<'a> Job<'a> {
     pub unsafe fn run(&self, blocks: Range<u64>) {
         let _stacks = Reservation::new(self.place.size as usize);
         // SAFETY: the caller's promise.
-        unsafe { self.run_reserved(blocks.start as usize..blocks.end as usize) }
+        let run = || unsafe { self.run_reserved(blocks.start as usize..blocks.end as usize) };
+        // On an OS thread that is unwinding already, a kernel could not tell that it had panicked itself.
+        if thread::panicking() { thread::scope(|scope| _ = self.spawn(scope, run)) } else { run() }
     }
 
     /// Runs every block at once, each on an OS thread of its own.
@@ -124,13 +126,19 @@ impl<'a> Job<'a> {
                     unsafe { self.run_reserved(block..block + 1) };
                     leave();
                 };
-                if let Err(error) = thread::Builder::new().name("hipr block".to_string()).spawn_scoped(scope, run) {
-                    self.fail(Failure::Misuse { message: format!("no OS thread for block {block}: {error}") });
+                if !self.spawn(scope, run) {
                     leave();
                     break;
                 }
             }
         });
+    }
+
+    /// Starts an OS thread for some blocks and says so, or else fails the launch.
+    fn spawn<'scope>(&self, scope: &'scope thread::Scope<'scope, '_>, blocks: impl FnOnce() + Send + 'scope) -> bool {
+        let started = thread::Builder::new().name("hipr block".to_string()).spawn_scoped(scope, blocks);
+        let fail = |error| self.fail(Failure::Misuse { message: format!("no OS thread for a block: {error}") });
+        started.map_err(fail).is_ok()
     }
 
     /// The first failure of any block.

@@ -94,8 +94,6 @@ pub struct Scheduler<'a> {
     grid_barriers: Cell<u32>,
     /// The lanes whose values the running thread's next meeting needs, and what it goes there for.
     pub expected: Cell<(u64, Purpose)>,
-    /// Whether the OS thread was already unwinding when it launched the kernel.
-    launched_in_panic: bool,
     closing: Cell<bool>,
 }
 
@@ -116,7 +114,6 @@ impl<'a> Scheduler<'a> {
             stacks: Cell::default(),
             grid_barriers: Cell::new(0),
             expected: Cell::new((0, Purpose::of::<()>(Step::Vote))),
-            launched_in_panic: std::thread::panicking(),
             closing: Cell::new(false),
         }
     }
@@ -141,7 +138,7 @@ impl<'a> Scheduler<'a> {
     pub fn with<R>(f: impl FnOnce(&Scheduler<'_>) -> R) -> Option<R> {
         // SAFETY: `enter` sets the pointer only while it borrows the scheduler.
         let scheduler = unsafe { CURRENT.get().cast::<Scheduler<'_>>().as_ref() }?;
-        let unwinding = scheduler.closing.get() || (std::thread::panicking() && !scheduler.launched_in_panic);
+        let unwinding = scheduler.closing.get() || std::thread::panicking();
         (!unwinding).then(|| f(scheduler))
     }
 

@@ -2,6 +2,7 @@
 
 use core::any::Any;
 use core::cell::Cell;
+use core::mem::ManuallyDrop;
 use core::sync::atomic::AtomicU64;
 use std::borrow::ToOwned;
 use std::boxed::Box;
@@ -18,7 +19,9 @@ use super::scheduler::Scheduler;
 use super::{block_index, thread_index};
 
 std::thread_local! {
-    static FAILURE: Cell<Option<Failure>> = const { Cell::new(None) };
+    /// The panic that is unwinding. With no destructor of its own, this outlasts those that may launch as a thread ends.
+    static FAILURE: ManuallyDrop<Cell<Option<Failure>>> = const { ManuallyDrop::new(Cell::new(None)) };
+    static FUTILE_PAUSES: Cell<u32> = const { Cell::new(0) };
 }
 
 /// The payload that unwinds a block for a reason other than a panic of its own.
@@ -45,6 +48,7 @@ pub fn panic_at(message: &'static str, site: &panic::Location<'_>) -> ! {
 /// Runs kernel code, and gives the reason it stopped early, if it has one of its own.
 pub fn catch(kernel: impl FnOnce()) -> Option<Failure> {
     install_hook();
+    FUTILE_PAUSES.set(0);
     reason(panic::catch_unwind(AssertUnwindSafe(kernel)).err()?)
 }
 
@@ -53,6 +57,22 @@ pub fn catch(kernel: impl FnOnce()) -> Option<Failure> {
 #[inline]
 pub fn is_abandoned() -> bool {
     running_kernel().is_some() && Scheduler::with(|_| ()).is_none()
+}
+
+/// Notes that a spin could not let other threads run. If it goes on for long in a destructor that a failure called, it is
+/// waiting for a thread that has stopped, and only the end of the process can get it out.
+#[cold]
+pub fn count_futile_pause() {
+    const LIMIT: u32 = 256;
+    if let Some(kernel) = running_kernel() {
+        FUTILE_PAUSES.set(FUTILE_PAUSES.get() + 1);
+        if FUTILE_PAUSES.get() > LIMIT {
+            std::eprintln!(
+                "hipr: kernel `{kernel}` has failed, and waits in a destructor for a thread that has stopped"
+            );
+            std::process::abort();
+        }
+    }
 }
 
 /// An element that stands in for one out of bounds, if the thread [`is_abandoned`] and so must not panic.
@@ -79,7 +99,7 @@ pub fn keeping_rank(others: impl FnOnce()) {
 fn reason(payload: Box<dyn Any + Send>) -> Option<Failure> {
     match payload.downcast::<Abandoned>() {
         Ok(abandoned) => abandoned.0,
-        Err(payload) => Some(FAILURE.take().unwrap_or_else(|| describe(&*payload, None))),
+        Err(payload) => Some(FAILURE.with(|failure| failure.take()).unwrap_or_else(|| describe(&*payload, None))),
     }
 }
 
@@ -87,7 +107,7 @@ fn reason(payload: Box<dyn Any + Send>) -> Option<Failure> {
 fn install_hook() {
     static INSTALLED: Once = Once::new();
     // With `panic = "abort"` no error will come back, so the usual message is all there is.
-    if cfg!(panic = "abort") || std::thread::panicking() {
+    if cfg!(panic = "abort") {
         return;
     }
     INSTALLED.call_once(|| {
@@ -96,7 +116,7 @@ fn install_hook() {
             let Some(kernel) = running_kernel() else { return previous(info) };
             // An earlier panic that nothing has caught means that the process is about to end.
             if let Some(Failure::Panic { file, line, message, .. }) =
-                FAILURE.replace(Some(describe(info.payload(), info.location())))
+                FAILURE.with(|failure| failure.replace(Some(describe(info.payload(), info.location()))))
             {
                 std::eprintln!("hipr: kernel `{kernel}` panicked at {file}:{line}: {message}");
             }
