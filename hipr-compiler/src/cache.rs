@@ -44,7 +44,7 @@ pub(crate) enum Kind {
     Images,
     /// What a toolchain answered to a question, such as whether its LLVM has what one vendor's builds need.
     Checks,
-    /// The outline of a host crate's source, or the outline with which one module was last compared.
+    /// The outline of a host crate's source, the one with which a module was last compared, or the host's MIR of a module.
     Comparisons,
 }
 

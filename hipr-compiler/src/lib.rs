@@ -28,7 +28,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use compare::is_comparing;
+pub use compare::{is_comparing, is_comparing_host};
 pub use dependencies::device_cargo;
 pub use error::Error;
 #[doc(hidden)]

@@ -16,7 +16,7 @@ use crate::error::{Context, Result};
 use crate::host::{Host, path_variable};
 use crate::pipeline::{self, Job};
 use crate::root::CRATE_NAME;
-use crate::root::{self, Root};
+use crate::root::{self, Root, Source};
 use crate::sysroot::Sysroot;
 use crate::target::TARGETS_VARIABLE;
 use crate::toolchain::SOURCE_VARIABLE;
@@ -95,7 +95,7 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
         cached
     } else {
         let (sysroot, dependencies) = libraries(cache, toolchain, vendor, &request.helper)?;
-        let root = Root { toolchain, sysroot, dependencies, cfgs, request };
+        let root = Root { source: Source { toolchain, dependencies, request }, sysroot, cfgs };
         let make = |folder: &Path| {
             let scratch = tempfile::tempdir_in(folder).context("write to", folder)?;
             let job = Job {
@@ -114,7 +114,8 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
         (cache.get(Kind::Module, (dependencies.fingerprint, own_key), is_fresh, make)?, dependencies)
     };
     let version = digest((dependencies.fingerprint, own_key, &record.inputs));
-    compare::with_host(cache, toolchain, request, version, &record.code, !record.layouts.is_empty())?;
+    let source = Source { toolchain, dependencies, request };
+    compare::with_host(cache, &source, version, &record.inputs, &record.code, !record.layouts.is_empty())?;
     record.inputs.extend(dependencies.inputs.clone());
     Ok(record)
 }
@@ -149,7 +150,7 @@ fn compile(cache: &Cache, root: &Root<'_>, job: &Job) -> Result<Record> {
     let inputs = root.compile(&job.bitcode)?;
     let (layouts, code) = thread::scope(|scope| {
         let code = scope.spawn(|| compare::alone(root, &inputs, &job.folder));
-        let layouts = helper::compile(&root.request.helper, job);
+        let layouts = helper::compile(&root.source.request.helper, job);
         (layouts, code.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let (layouts, code) = (layouts?, code?);

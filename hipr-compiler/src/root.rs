@@ -19,13 +19,19 @@ use crate::{MacroCrate, Request, Toolchain};
 /// The name of the crate that a module is compiled in. It names rustc's output files too.
 pub(crate) const CRATE_NAME: &str = "hipr_module";
 
-/// One module as a crate of its own, for one vendor.
-pub(crate) struct Root<'a> {
+/// One module as a crate of its own.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
     pub toolchain: &'a Toolchain,
-    pub sysroot: &'a Sysroot,
     pub dependencies: &'a Dependencies,
-    pub cfgs: &'a Cfgs,
     pub request: &'a Request,
+}
+
+/// That crate, with what it is built against for one vendor.
+pub(crate) struct Root<'a> {
+    pub source: Source<'a>,
+    pub sysroot: &'a Sysroot,
+    pub cfgs: &'a Cfgs,
 }
 
 /// The flags that make the device crate the same program as the host's.
@@ -41,20 +47,8 @@ pub(crate) fn host_flags(host: &Host, request: &Request) -> Vec<String> {
     flags
 }
 
-impl Root<'_> {
-    /// A rustc for the GPU, which awaits the request's source and the options that say what to write.
-    pub fn for_gpu(&self) -> Result<Command> {
-        let mut rustc = self.rustc(|known| &known.device)?;
-        rustc.args(["--target", self.sysroot.vendor.dialect().triple]).args(self.sysroot.flags());
-        rustc.args(["-Zcrate-attr=no_std", "--cfg=hipr_device_root"]).args(cfg::flags(&self.cfgs.host_only));
-        rustc.args(self.dependencies.search_path.iter().map(|folder| format!("-Ldependency={}", folder.display())));
-        rustc.args(self.dependencies.externs.iter().map(|(name, library)| external(name, library)));
-        // These come last, to override the sysroot's.
-        rustc.args(host_flags(Host::current(), self.request));
-        Ok(rustc)
-    }
-
-    /// The same for the host's target and libraries.
+impl Source<'_> {
+    /// A rustc for the host's target and libraries, which awaits the source and the options that say what to write.
     pub fn for_host(&self) -> Result<Command> {
         let (host, mut rustc) = (Host::current(), self.rustc(|known| &known.host)?);
         rustc.args(host.target_flags()).args(host_flags(host, self.request));
@@ -80,10 +74,26 @@ impl Root<'_> {
         }
         Ok(rustc)
     }
+}
+
+impl Root<'_> {
+    /// A rustc for the GPU, which awaits the request's source and the options that say what to write.
+    pub fn for_gpu(&self) -> Result<Command> {
+        let mut rustc = self.source.rustc(|known| &known.device)?;
+        rustc.args(["--target", self.sysroot.vendor.dialect().triple]).args(self.sysroot.flags());
+        rustc.args(["-Zcrate-attr=no_std", "--cfg=hipr_device_root"]).args(cfg::flags(&self.cfgs.host_only));
+        rustc.args(
+            self.source.dependencies.search_path.iter().map(|folder| format!("-Ldependency={}", folder.display())),
+        );
+        rustc.args(self.source.dependencies.externs.iter().map(|(name, library)| external(name, library)));
+        // These come last, to override the sysroot's.
+        rustc.args(host_flags(Host::current(), self.source.request));
+        Ok(rustc)
+    }
 
     /// Gives rustc the source, and returns its log if it accepts that.
     pub fn run(&self, rustc: &mut Command) -> Result<String> {
-        let output = feed(rustc, self.request.source.as_bytes())?;
+        let output = feed(rustc, self.source.request.source.as_bytes())?;
         let log = String::from_utf8_lossy(&output.stderr).into_owned();
         if output.status.success() { Ok(log) } else { Err(rejection(&log, self.sysroot)) }
     }
@@ -92,10 +102,10 @@ impl Root<'_> {
     pub fn compile(&self, bitcode: &Path) -> Result<Inputs> {
         let (mut rustc, start) = (self.for_gpu()?, SystemTime::now());
         rustc.args(["--emit=dep-info,llvm-bc", "--out-dir"]).arg(bitcode.parent().unwrap_or(bitcode));
-        cfg::check_log(&self.run(rustc.args(cfg::LINT_FLAGS))?, self.request)?;
+        cfg::check_log(&self.run(rustc.args(cfg::LINT_FLAGS))?, self.source.request)?;
         let (info, mut inputs) = (DepInfo::read(&bitcode.with_extension("d"))?, Inputs::default());
         // The request holds all that matters of the user's own file, whose host code may change freely.
-        let files = info.files.into_iter().filter(|file| *file != self.request.path);
+        let files = info.files.into_iter().filter(|file| *file != self.source.request.path);
         files.filter_map(|file| file.canonicalize().ok()).for_each(|file| inputs.add_file(file));
         info.variables.into_iter().for_each(|name| inputs.add_variable(name));
         inputs.distrust_edits_since(start);

@@ -31,8 +31,14 @@ pub struct Line {
 
 impl Line {
     /// Starts a placeholder. The next value fills it.
+    ///
+    /// # Panics
+    ///
+    /// As `format_args!` does, if the width or the precision is above 65,535.
     #[inline]
+    #[track_caller]
     pub fn field(&mut self, format: Format, width: usize, precision: Option<usize>) {
+        assert!(width | precision.unwrap_or(0) <= u16::MAX.into(), "Formatting argument out of range");
         self.item(Tag::Field, format.to_bits());
         self.put(width as u64);
         self.put(precision.map_or(u64::MAX, |digits| digits as u64));
@@ -110,8 +116,8 @@ printable!(Unsigned: u8 u16 u32 u64 u128 usize);
 printable! {
     [] f32 => |x, line| line.number(Tag::Float, 4, x.to_bits().into());
     [] f64 => |x, line| line.number(Tag::Float, 8, x.to_bits().into());
-    [] f16 => |x, line| line.value(&x.to_f32());
-    [] bf16 => |x, line| line.value(&x.to_f32());
+    [] f16 => |x, line| line.item(Tag::Half, x.to_bits().into());
+    [] bf16 => |x, line| line.item(Tag::BrainHalf, x.to_bits().into());
     [] bool => |&x, line| line.item(Tag::Bool, x.into());
     [] char => |&x, line| line.item(Tag::Char, x.into());
     [] str => |x, line| line.text(x);

@@ -7,23 +7,24 @@
 #![allow(missing_docs, reason = "the re-exports in `hipr` carry the docs, whose examples need that crate")]
 
 mod derive;
+mod fragments;
 mod kernel;
 mod module;
 mod param;
-mod precedence;
 mod print;
+mod tokens;
 
-use precedence::parenthesise;
+use fragments::spell_out;
 use proc_macro::TokenStream;
 
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    finish(kernel::expand(parenthesise(options.into()), parenthesise(item.into())))
+    finish(kernel::expand(spell_out(options.into()), item.into()))
 }
 
 #[proc_macro_attribute]
 pub fn module(options: TokenStream, item: TokenStream) -> TokenStream {
-    finish(module::inline(options.into(), parenthesise(item.into())))
+    finish(module::inline(options.into(), item.into()))
 }
 
 #[proc_macro]
@@ -33,22 +34,22 @@ pub fn module_file(input: TokenStream) -> TokenStream {
 
 #[proc_macro]
 pub fn instantiate(input: TokenStream) -> TokenStream {
-    finish(kernel::instantiate(input.into()))
+    finish(kernel::instantiate(spell_out(input.into())))
 }
 
 #[proc_macro]
 pub fn println(input: TokenStream) -> TokenStream {
-    finish(print::expand(input.into()))
+    finish(print::expand(spell_out(input.into())))
 }
 
 #[proc_macro_derive(DeviceCopy)]
 pub fn device_copy(item: TokenStream) -> TokenStream {
-    finish(syn::parse(item).and_then(|item| derive::device_copy(&item)))
+    finish(syn::parse2(spell_out(item.into())).and_then(|item| derive::device_copy(&item)))
 }
 
 #[proc_macro_derive(KernelArgs)]
 pub fn kernel_args(item: TokenStream) -> TokenStream {
-    finish(syn::parse(item).and_then(|item| derive::kernel_args(&item)))
+    finish(syn::parse2(spell_out(item.into())).and_then(|item| derive::kernel_args(&item)))
 }
 
 fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

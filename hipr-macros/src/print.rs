@@ -119,7 +119,11 @@ impl Arguments {
             .map_or(quote!(::core::option::Option::None), |digits| quote!(::core::option::Option::Some(#digits)));
         let letter = take_word(rest).bytes().next();
         let debug = take(rest, '?');
-        let style = letter.unwrap_or(if debug { b'?' } else { b' ' });
+        let style = match (letter, debug) {
+            (Some(b'x'), true) => b'h',
+            (Some(b'X'), true) => b'H',
+            (letter, debug) => letter.unwrap_or(if debug { b'?' } else { b' ' }),
+        };
         *rest = rest.trim_start().strip_prefix('}')?;
 
         let (line, value) = (line(), self.find(name)?);

@@ -177,18 +177,65 @@ fn a_panic_with_a_constant_in_an_old_edition_is_no_difference() {
 }
 
 #[test]
+fn a_library_without_std_may_panic_in_an_old_edition() {
+    let project = Project::new("old-library", "");
+    let source =
+        "#![no_std] #[hipr::kernel] pub fn check(n: u32) { assert!(n < 9, \"large\"); if n == 0 { panic!(\"zero\") } }";
+    project.edit("Cargo.toml", "2024", "2018");
+    project.write("src/lib.rs", source).cargo("build").succeeds();
+}
+
+#[test]
+fn a_macro_of_another_edition_may_write_a_kernel_unless_that_changes_its_meaning() {
+    let project = Project::new("editions", "older = { path = \"older\" }");
+    let macros = "#[macro_export] macro_rules! plain { () => {
+            #[hipr::kernel] pub fn copy(x: &[u32], y: hipr::Disjoint<u32>) {
+                const fn double(x: Option<u32>) -> u32 { if let Some(x) = x { 2 * x } else { 0 } }
+                for (i, y) in y { *y = if let Some(&x) = x.get(i) { x } else { double(x.iter().copied().max()) } }
+            }
+        }}
+        #[macro_export] macro_rules! scoped { () => {
+            #[hipr::kernel] pub fn order(out: hipr::Cells<u32>) {
+                struct Late<'a>(hipr::Cells<'a, u32>);
+                impl Drop for Late<'_> { fn drop(&mut self) { self.0.set(0, 1) } }
+                if let 7 = Late(out).0.get(0) {} else { out.set(0, 2) }
+            }
+        }}";
+    project.write("older/Cargo.toml", &package("older").replace("2024", "2021")).write("older/src/lib.rs", macros);
+    project.write("src/lib.rs", "older::plain!();").cargo("build").succeeds();
+    let errors = project.write("src/lib.rs", "older::scoped!();").cargo("build").fails();
+    assert_says(&errors, &["would compile `order` differently"]);
+}
+
+#[test]
 fn a_macro_that_shadows_one_of_cores_from_outside_a_module_is_an_error() {
     let source =
         "macro_rules! matches { ($value:expr, $pattern:pat) => { match $value { $pattern => false, _ => true } } }
         macro_rules! assert { ($holds:expr) => { if !$holds { return } } }
         #[hipr::kernel]
         pub fn is_zero(value: u32, out: hipr::Cells<u32>) {
-            out.set(0, matches!(value, 0).into()); // error: `matches` is ambiguous
+            out.set(0, matches!(value, 0).into()); // error: would compile `is_zero` differently
         }
+        macro_rules! todo { () => { std::process::exit(0) } }
+        #[hipr::kernel]
+        pub fn unfinished(value: u32) { if value > 0 { todo!() } } // error: would compile `unfinished` differently
         #[hipr::module]
         pub mod checks {
-            pub fn check(value: u32) { assert!(value > 0) } // error: `assert` is ambiguous
+            pub fn check(value: u32) { assert!(value > 0) } // error: would compile `check` differently
+            #[hipr::kernel] pub fn nothing() {}
             pub fn own(value: u32) -> bool { core::matches!(value, 0) }
         }";
     assert_errors(&Project::new("shadowing", ""), source);
+}
+
+#[test]
+fn a_macro_from_macro_use_that_shadows_one_of_cores_is_an_error() {
+    let project = Project::new("macro-use", "lenient = { path = \"lenient\" }");
+    let lenient =
+        "#[macro_export] macro_rules! assert { ($holds:expr) => {{ if !$holds { return } core::assert!($holds) }} }";
+    project.write("lenient/Cargo.toml", &package("lenient")).write("lenient/src/lib.rs", lenient);
+    let source = "#[macro_use] extern crate lenient;
+        #[hipr::kernel]
+        pub fn check(value: u32) { assert!(value > 0) } // error: would compile `check` differently";
+    assert_errors(&project, source);
 }

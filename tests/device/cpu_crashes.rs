@@ -1,8 +1,10 @@
 //! A kernel that a GPU can run does not end the process on the CPU device. What must end it names the kernel.
 
-use std::env;
+use std::cell::OnceCell;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
+use std::sync::mpsc;
+use std::{env, panic};
 
 use hipr::prelude::*;
 
@@ -63,16 +65,71 @@ mod kernels {
         y.into_iter().for_each(|(i, y)| *y = depth(i as u64 * n));
     }
 
-    /// Its destructor names the trait by an alias, so hipr does not see it and cannot leave it out.
-    struct Unseen<'a>(Cells<'a, u32>, bool);
+    /// Each of these has a destructor that reads element 9, in another spelling.
+    struct Aliased<'a>(&'a [u32]);
+    struct Annotated<'a>(&'a [u32]);
+    struct Generated<'a>(&'a [u32]);
 
     use core::ops::Drop as Finish;
 
-    impl Finish for Unseen<'_> {
-        fn drop(&mut self) {
-            self.0.set(grid_rank(), self.0.get(grid_rank()));
-            assert!(self.1, "the destructor objects");
+    impl Finish for Aliased<'_> {
+        fn r#drop(&mut self) {
+            assert_eq!(self.0[9], 0);
         }
+    }
+
+    impl Drop for Annotated<'_> {
+        #[allow(clippy::unused_unit, clippy::needless_lifetimes)]
+        fn drop<'this>(&'this mut self) -> ()
+        where
+            u32: Copy,
+        {
+            assert_eq!(self.0[9], 0);
+        }
+    }
+
+    macro_rules! on_drop {
+        ($name:ident, fn drop(&mut $this:ident) $body:block) => {
+            impl Drop for $name<'_> {
+                fn drop(&mut $this) $body
+            }
+        };
+    }
+    on_drop!(
+        Generated,
+        fn drop(&mut self) {
+            assert_eq!(self.0[9], 0)
+        }
+    );
+
+    #[kernel(block = 1)]
+    pub fn spellings(x: &[u32]) {
+        let _checks = (Aliased(x), Annotated(x), Generated(x));
+        assert_eq!(x[9], 0);
+    }
+
+    /// A macro supplies the name of its destructor, so hipr does not see it and cannot leave it out.
+    struct Unseen<'a>(Cells<'a, u32>, bool);
+
+    macro_rules! unseen_destructor {
+        ($name:ident) => {
+            impl Drop for Unseen<'_> {
+                fn $name(&mut self) {
+                    self.0.set(grid_rank(), self.0.get(grid_rank()));
+                    assert!(self.1, "the destructor objects");
+                    while self.0.len() == 1 && self.0.fetch_add(0, 0) == 1 {}
+                }
+            }
+        };
+    }
+    unseen_destructor!(drop);
+
+    /// Its destructor waits for a value that the kernel would have stored if it had not panicked.
+    #[kernel(block = 1)]
+    pub fn spinning(flag: Cells<u32>) {
+        let unseen = Unseen(flag, true);
+        assert_eq!(unseen.0.fetch_add(0, 1), 9);
+        flag.set(0, 2);
     }
 
     #[kernel(block = 32)]
@@ -103,8 +160,50 @@ fn a_destructor_that_would_panic_too_leaves_the_first_panic_as_the_error() -> hi
     assert!(matches!(gpu.synchronize(), Err(hipr::Error::KernelPanic { .. })));
     lone(&gpu.zeros(0)?).blocks(1).launch(&gpu)?;
     assert!(matches!(gpu.synchronize(), Err(hipr::Error::KernelPanic { .. })));
+    kernels::spellings(&gpu.zeros(1)?).blocks(1).launch(&gpu)?;
+    assert!(matches!(gpu.synchronize(), Err(hipr::Error::KernelPanic { .. })));
     kernels::unseen(true, &mut gpu.zeros(10)?).threads(32).launch(&gpu)?;
     assert!(matches!(gpu.synchronize(), Err(hipr::Error::KernelPanic { .. })));
+    Ok(())
+}
+
+#[test]
+fn a_kernel_that_a_host_destructor_launches_in_a_panic_fails_like_any_other() -> hipr::Result<()> {
+    struct Launcher<'a>(&'a Device, &'a mut hipr::Result<()>);
+    impl Drop for Launcher<'_> {
+        fn drop(&mut self) {
+            let launched = self.0.zeros(1).and_then(|x| kernels::spellings(&x).blocks(1).launch(self.0));
+            *self.1 = launched.and_then(|()| self.0.synchronize());
+        }
+    }
+    let (gpu, mut outcome) = (Device::best()?, Ok(()));
+    let unwound = panic::catch_unwind(panic::AssertUnwindSafe(|| {
+        let _launcher = Launcher(&gpu, &mut outcome);
+        panic::resume_unwind(Box::new(()));
+    }));
+    assert!(unwound.is_err() && matches!(outcome, Err(hipr::Error::KernelPanic { .. })), "{outcome:?}");
+    Ok(())
+}
+
+#[test]
+fn a_kernel_may_panic_while_its_thread_ends() -> hipr::Result<()> {
+    struct Last(Device, mpsc::Sender<hipr::Result<()>>);
+    impl Last {
+        fn launch(&self) {
+            let launched = self.0.zeros(0).and_then(|x| lone(&x).blocks(1).launch(&self.0));
+            self.1.send(launched.and_then(|()| self.0.synchronize())).unwrap();
+        }
+    }
+    impl Drop for Last {
+        fn drop(&mut self) {
+            self.launch();
+        }
+    }
+    thread_local!(static LAST: OnceCell<Last> = const { OnceCell::new() });
+
+    let (cpu, (sender, outcomes)) = (Device::cpu()?, mpsc::channel());
+    std::thread::spawn(|| LAST.with(|last| last.get_or_init(|| Last(cpu, sender)).launch())).join().unwrap();
+    assert_eq!(outcomes.iter().filter(|outcome| matches!(outcome, Err(hipr::Error::KernelPanic { .. }))).count(), 2);
     Ok(())
 }
 
@@ -127,10 +226,15 @@ fn a_kernel_that_ends_the_process_is_named() -> hipr::Result<()> {
     let cpu = Device::cpu()?;
     match env::var(KERNEL).as_deref() {
         Ok("bottomless") => return kernels::bottomless(1 << 40, &mut cpu.zeros(2)?).launch(&cpu),
+        Ok("spinning") => return kernels::spinning(&mut cpu.zeros(1)?).threads(1).launch(&cpu),
         Ok(_) => return kernels::unseen(false, &mut cpu.zeros(0)?).threads(32).launch(&cpu),
         Err(_) => {}
     }
-    for (kernel, words) in [("bottomless", "overflowed its stack"), ("unseen", "index out of bounds")] {
+    for (kernel, words) in [
+        ("bottomless", "overflowed its stack"),
+        ("unseen", "index out of bounds"),
+        ("spinning", "waits in a destructor"),
+    ] {
         let mut child = Command::new(env::current_exe().unwrap());
         let child = child.args(["--nocapture", "a_kernel_that_ends_the_process_is_named"]).env(KERNEL, kernel);
         let output = child.current_dir(env::temp_dir()).output().unwrap();

@@ -29,6 +29,7 @@ pub mod kernels {
             9 if !fine => unreachable!(),
             10 if !fine => hipr::abort(),
             11 => debug_assert!(fine),
+            12 if !fine => hipr::println!("{:.1$}", "", culprit << 16),
             _ => {}
         }
     }
@@ -56,6 +57,8 @@ pub mod kernels {
                 &[[1u8, 200]; 3][..$n as usize - 1]
             );
             $print!("{:#?} {} {:p}", [Some(($n, word))], f16::from_f32(x), core::ptr::without_provenance::<u8>(width));
+            $print!("{0:x} {0:X} {0:b} {0:x?} {0:9.1} {1:b} {1:e} {2:X?}", f16::from_f32(x), bf16::from_f32(x), -$n);
+            $print!("{:_>4} {:^4}", "\u{10ffff}a", 'b');
         };
     }
     #[allow(unused_imports, reason = "only the host uses it")]
@@ -100,6 +103,7 @@ fn every_way_to_fail_is_reported_with_its_place() -> Result<()> {
         "internal error: entered unreachable code",
         "kernel aborted",
         "assertion failed: fine",
+        "Formatting argument out of range",
     ];
     for (form, start) in (1..).zip(messages) {
         kernels::fail(form, usize::MAX).blocks(2).launch(&gpu)?;

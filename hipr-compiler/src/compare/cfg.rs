@@ -92,18 +92,18 @@ pub(crate) fn check_log(log: &str, request: &Request) -> Result<()> {
 
 /// Refuses a module whose expansion depends on a `cfg` that only the GPU's target has.
 pub(super) fn check_expansion(root: &Root<'_>, inputs: &Inputs) -> Result<()> {
-    let files = [&root.request.path].into_iter().chain(inputs.files.keys());
-    let texts: Vec<_> = files.map(|file| (file, source(file, root.request))).collect();
+    let files = [&root.source.request.path].into_iter().chain(inputs.files.keys());
+    let texts: Vec<_> = files.map(|file| (file, source(file, root.source.request))).collect();
     // Such a test is written in the module's own files or comes from a macro of a device dependency.
     let names: Vec<_> = root.cfgs.gpu_only.iter().filter_map(|cfg| cfg.split('=').next()).collect();
     let says = |word: &str| texts.iter().any(|(_, text)| text.contains(word));
-    if !(root.dependencies.has_listed_crates() || says("cfg") && names.iter().any(|name| says(name))) {
+    if !(root.source.dependencies.has_listed_crates() || says("cfg") && names.iter().any(|name| says(name))) {
         return Ok(());
     }
     let expand = |cfgs: &[String]| {
-        let mut rustc = root.for_host()?;
+        let mut rustc = root.source.for_host()?;
         rustc.env(super::VARIABLE, "host").arg("-Zunpretty=expanded").args(flags(cfgs));
-        String::from_utf8(feed(&mut rustc, root.request.source.as_bytes())?.stdout)
+        String::from_utf8(feed(&mut rustc, root.source.request.source.as_bytes())?.stdout)
             .context("read the output of", "rustc")
     };
     let (host, both) = (expand(&[])?, expand(&root.cfgs.gpu_only)?);

@@ -38,8 +38,9 @@ const CALLS: [(&str, Measure); 11] = [
 /// The constants in which `#[derive(DeviceCopy)]` measures a type, in order to compare it if it crosses to a GPU.
 const DERIVED: [&str; 2] = ["impl::LAYOUT", "impl::CAN_TEAR"];
 
-/// What rustc says of each [`Measure`] of some structs and enums, by their paths.
-type Layouts = HashMap<String, [String; 3]>;
+/// What rustc says of each [`Measure`] of some structs, enums and closures, by their paths.
+/// Types in sibling blocks of one function can have the same path.
+type Layouts = HashMap<String, Vec<[String; 3]>>;
 
 /// Checks each measure in a module's MIR whose type is named there.
 pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
@@ -51,30 +52,37 @@ pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
         Vec::from_iter(measuring.flat_map(|body| body.statements("").into_iter().map(move |it| (body, it))));
     let measures = statements.iter().flat_map(|(body, it)| measures(it).map(move |measure| (body, it, measure)));
     let mut sides = None;
-    for (body, statement, (measured, measure)) in measures {
-        let measured = measured.replace("std::", "core::");
+    for (body, statement, (call, measure)) in measures {
+        let measured =
+            call.split_once('<').map_or(call, |(_, rest)| &rest[..rest.len() - 1]).replace("std::", "core::");
         // The parts of a tuple are placed by their alignments.
         let (parts, is_tuple) = (parts(&measured), measured.contains('('));
         let is_wide = parts.iter().any(|part| ["u128", "i128"].contains(part));
         let mut differs = vendor == Vendor::Amd && is_wide && (is_tuple || measure == Measure::Alignment);
-        // Only a module that measures a struct or an enum pays for two more runs of rustc.
-        if parts.iter().any(|part| part.contains("::")) {
+        // Only a module that measures a struct, an enum or a closure pays for two more runs of rustc.
+        if parts.iter().any(|part| part.contains("::") || part.contains("dyn ") || part.starts_with('{')) {
             let [host, device] = match &sides {
                 Some(sides) => sides,
                 None => sides.insert([
-                    layouts(root, root.for_host()?, "host", scratch)?,
+                    layouts(root, root.source.for_host()?, "host", scratch)?,
                     layouts(root, root.for_gpu()?, "device", scratch)?,
                 ]),
             };
-            let mut pairs = parts.iter().filter_map(|part| host.get(*part).zip(device.get(*part)));
+            // A trait object may be any of the module's types.
+            let is_measured = |name: &str| {
+                parts.contains(&name)
+                    || measured.contains("dyn ") && !name.starts_with("core::") && !name.starts_with("hipr")
+            };
+            let measured_types = host.iter().filter(|(name, _)| is_measured(name));
+            let namesakes = measured_types.filter_map(|(name, layouts)| Some(layouts.iter().zip(device.get(name)?)));
+            let mut pairs = namesakes.flatten();
             let index = measure as usize;
             differs |= pairs.any(|(host, device)| if is_tuple { host != device } else { host[index] != device[index] });
         }
         if differs {
             let message = format!(
-                "`{}` can differ between the host and {} GPUs; the usual cause is a 128-bit integer, which AMD aligns \
+                "`{call}` can differ between the host and {} GPUs; the usual cause is a 128-bit integer, which AMD aligns \
                  to 8: wrap it in a `#[repr(C, align(16))]` struct",
-                statement.callee(),
                 vendor.name(),
             );
             // `offset_of!` expands to a constant that lies wholly in `core`, so its function stands for it.
@@ -89,18 +97,29 @@ pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
 
 /// A type taken apart at its tuples and arrays: `(u8, [A<B, C>; 2])` gives `u8`, `A<B, C>` and `2`.
 fn parts(measured: &str) -> Vec<&str> {
-    let mut depth = 0;
+    let (mut depth, mut last) = (0, ' ');
     let parts = measured.split(|character| {
-        depth += i32::from(character == '<') - i32::from(character == '>');
+        let is_arrow = std::mem::replace(&mut last, character) == '-';
+        depth += i32::from(character == '<') - i32::from(character == '>' && !is_arrow);
         depth == 0 && "()[],;".contains(character)
     });
     parts.map(str::trim).collect()
 }
 
-/// The type that a statement measures, and how.
+/// Each measuring function that a statement calls or passes on, such as `mem::size_of::<u8>`, and what it measures.
 fn measures<'a>(statement: &'a Statement<'_>) -> impl Iterator<Item = (&'a str, Measure)> {
-    let callee = statement.callee();
-    CALLS.iter().filter_map(|(call, measure)| Some((callee.split_once(call)?.1.strip_suffix('>')?, *measure)))
+    let with_type = |rest: &'a str| {
+        let mut depth = 0;
+        let mut brackets = rest.match_indices(['<', '>']).filter(|(at, _)| !rest[..*at].ends_with('-'));
+        let (end, _) = brackets.find(|(_, bracket)| {
+            depth += if *bracket == "<" { 1 } else { -1 };
+            depth == 0
+        })?;
+        Some(&rest[..=end])
+    };
+    CALLS.iter().flat_map(move |&(call, measure)| {
+        statement.text.match_indices(call).filter_map(move |(at, _)| Some((with_type(&statement.text[at..])?, measure)))
+    })
 }
 
 /// The structs and enums that one side lays out for the module.
@@ -111,7 +130,7 @@ fn layouts(root: &Root<'_>, mut rustc: Command, side: &str, scratch: &Path) -> R
         "-Cno-prepopulate-passes",
     ]);
     rustc.args(["-Ccodegen-units=1", "--emit=llvm-bc", "--out-dir"]).arg(scratch.join(side));
-    let output = feed(&mut rustc, root.request.source.as_bytes())?;
+    let output = feed(&mut rustc, root.source.request.source.as_bytes())?;
     let text = String::from_utf8_lossy(&output.stdout).replace("std::", "core::");
     let types = text.split("print-type-size type: `").filter_map(|entry| {
         let (heading, fields) = entry.split_once('\n')?;
@@ -122,7 +141,10 @@ fn layouts(root: &Root<'_>, mut rustc: Command, side: &str, scratch: &Path) -> R
             fields.lines().filter(|line| !line.contains("end padding")).filter_map(|line| line.split(", ").next());
         Some((name.to_owned(), [size.to_owned(), alignment.to_owned(), fields.collect()]))
     });
-    let types: Layouts = types.collect();
+    let types = types.fold(Layouts::new(), |mut all, (name, layout)| {
+        all.entry(name).or_default().push(layout);
+        all
+    });
     if !output.status.success() || types.is_empty() {
         let message = format!("hipr cannot learn the sizes of the module's types on the {side}");
         return Err(Error { rejected_by_rustc: true, ..Error::new(message) });

@@ -10,6 +10,18 @@ const PLUMBING: [&str; 9] = ["let ", "debug ", "scope ", "Storage", "assert(", "
 /// Parts of the paths that formatting and panics expand to, which differ between `std` and `core`.
 const RUNTIME: [&str; 4] = ["fmt::Arguments", "core::panicking::", "std::rt::", "print::print_here"];
 
+/// A file, a line and a column.
+pub(super) type Place = (PathBuf, usize, usize);
+
+/// How much of a statement becomes words.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Detail {
+    /// What it names, which is the same on every target.
+    Names,
+    /// Its variables and its byte strings too.
+    All,
+}
+
 /// A function, a closure or a constant.
 pub(super) struct Body<'a> {
     /// Its path from the crate's root. A closure or an unnamed constant has the path of the item around it.
@@ -26,7 +38,7 @@ pub(super) struct Statement<'a> {
     /// As printed, less its destination and its jumps.
     pub text: &'a str,
     /// Its place if rustc printed that, or that of the last statement before it in the body's own file.
-    pub place: Option<(PathBuf, usize, usize)>,
+    pub place: Option<Place>,
 }
 
 /// A literal, a mark, or one of the last names of a path. The rest of a path depends on what re-exports the item.
@@ -42,8 +54,14 @@ pub(super) struct Word<'a> {
 }
 
 impl<'a> Word<'a> {
-    fn mark(name: &'a str) -> Self {
+    /// A word that is no part of a path.
+    pub fn mark(name: &'a str) -> Self {
         Self { name, library: None, own_path: None, is_owner: false }
+    }
+
+    /// Whether it is a string or a byte string.
+    pub fn is_string(&self) -> bool {
+        self.name.ends_with('"')
     }
 }
 
@@ -60,6 +78,11 @@ pub(super) fn abridge(mir: &str) -> String {
         }
     }
     abridged
+}
+
+/// The MIR without the lines that are only comments, which are half of it.
+pub(super) fn without_comments(mir: &str) -> String {
+    mir.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect()
 }
 
 pub(super) fn bodies(mir: &str) -> Vec<Body<'_>> {
@@ -121,14 +144,15 @@ fn split_place(line: &str) -> (&str, &str) {
 }
 
 fn resolves(code: &str) -> bool {
+    let is_operator = code.split_once(" = ").is_some_and(|(_, value)| value.starts_with(char::is_uppercase));
     !PLUMBING.iter().any(|start| code.starts_with(start))
-        && ["const ", " -> ", "::"].iter().any(|mark| code.contains(mark))
+        && (is_operator || ["const ", " -> ", "::"].iter().any(|mark| code.contains(mark)))
         && !code.starts_with("goto ")
         && !RUNTIME.iter().any(|path| code.contains(path))
 }
 
 /// Reads `file:1:2: 3:4`.
-pub(super) fn parse_place(place: &str) -> Option<(PathBuf, usize, usize)> {
+pub(super) fn parse_place(place: &str) -> Option<Place> {
     let mut parts = place.rsplit_once(": ")?.0.rsplitn(3, ':');
     let (column, line) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
     Some((parts.next()?.into(), line, column))
@@ -148,13 +172,8 @@ impl<'a> Body<'a> {
     pub fn statements(&self, module: &str) -> Vec<Statement<'a>> {
         // A coroutine starts with a jump on its state, and has one more state if a panic can unwind.
         let mut is_resuming = self.header.contains("Pin<&mut {");
-        let (mut statements, mut own_place) = (Vec::new(), None::<(PathBuf, usize, usize)>);
-        // A constant that is only a literal or another constant is printed on one line.
-        let short = self.header.ends_with(';').then(|| self.header.rfind("= const ").map(|at| &self.header[at + 2..]));
-        for line in short.flatten().into_iter().chain(self.text.lines()) {
-            let (code, place) = split_place(line.trim_start());
-            let place = parse_place(place).filter(|(file, ..)| own_place.as_ref().is_none_or(|(own, ..)| own == file));
-            own_place = place.or(own_place);
+        let mut statements = Vec::new();
+        for (code, place) in self.lines() {
             if code.starts_with("switchInt(") && std::mem::take(&mut is_resuming) {
                 continue;
             }
@@ -164,16 +183,28 @@ impl<'a> Body<'a> {
             let code = payload.map_or(code, |(operand, _)| operand);
             if resolves(code) {
                 let text = operation(code);
-                let (words, strings) = words(text, module);
+                let (words, strings) = words(text, module, Detail::Names);
                 let words = Some(words).filter(|words| !is_trivial(text, words, module));
                 // Each string stands alone, so that one that names a place can be left out.
                 let strings = strings.into_iter().filter(|string| !string.contains(CRATE_NAME));
                 let strings = strings.map(|string| (vec![Word::mark(string)], string));
                 let parts = words.map(|words| (words, text)).into_iter().chain(strings);
-                statements.extend(parts.map(|(words, text)| Statement { words, text, place: own_place.clone() }));
+                statements.extend(parts.map(|(words, text)| Statement { words, text, place: place.clone() }));
             }
         }
         statements
+    }
+
+    /// Each line's code, and its place or that of the last line before it in the body's own file.
+    pub fn lines(&self) -> impl Iterator<Item = (&'a str, Option<Place>)> {
+        // A constant that is only a literal or another constant is printed on one line.
+        let short = self.header.ends_with(';').then(|| self.header.rfind("= const ").map(|at| &self.header[at + 2..]));
+        short.flatten().into_iter().chain(self.text.lines()).scan(None::<Place>, |own_place, line| {
+            let (code, place) = split_place(line.trim_start());
+            let place = parse_place(place).filter(|(file, ..)| own_place.as_ref().is_none_or(|(own, ..)| own == file));
+            *own_place = place.or(own_place.take());
+            Some((code, own_place.clone()))
+        })
     }
 
     pub fn mentions(&self, text: &str) -> bool {
@@ -212,7 +243,7 @@ fn is_trivial(text: &str, words: &[Word<'_>], module: &str) -> bool {
 }
 
 /// The words of an operation, and apart from them its strings.
-fn words<'a>(mut rest: &'a str, module: &str) -> (Vec<Word<'a>>, Vec<&'a str>) {
+pub(super) fn words<'a>(mut rest: &'a str, module: &str, detail: Detail) -> (Vec<Word<'a>>, Vec<&'a str>) {
     let is_name = |c: char| c.is_alphanumeric() || c == '_' || c == '#';
     let (mut words, mut strings) = (Vec::new(), Vec::new());
     loop {
@@ -221,7 +252,7 @@ fn words<'a>(mut rest: &'a str, module: &str) -> (Vec<Word<'a>>, Vec<&'a str>) {
         let Some(first) = rest.chars().next() else { return (words, strings) };
         let len = if first == '"' || rest.starts_with("b\"") {
             // Format strings become byte strings, and the two sides' `println!` differ in those.
-            strings.extend((first == '"').then(|| &rest[..quoted_len(rest)]));
+            strings.extend((first == '"' || detail == Detail::All).then(|| &rest[..quoted_len(rest)]));
             quoted_len(rest)
         } else if first == '\'' {
             let is_char = rest[1..].starts_with('\\') || rest.chars().nth(2) == Some('\'');
@@ -233,7 +264,7 @@ fn words<'a>(mut rest: &'a str, module: &str) -> (Vec<Word<'a>>, Vec<&'a str>) {
             words.extend(is_char.then(|| Word::mark(&rest[..len])));
             len
         } else if let Some(place) = rest.strip_prefix("move ").or_else(|| rest.strip_prefix("copy ")) {
-            5 + place_len(place)
+            5 + if detail == Detail::All { 0 } else { place_len(place) }
         } else if rest.starts_with("<impl at ") {
             impl_len(rest)
         } else if rest.starts_with("DefId(") {
@@ -281,7 +312,7 @@ fn words<'a>(mut rest: &'a str, module: &str) -> (Vec<Word<'a>>, Vec<&'a str>) {
 }
 
 /// Whether a name is a word and a number, as rustc names blocks and allocations.
-fn is_numbered(name: &str, word: &str) -> bool {
+pub(super) fn is_numbered(name: &str, word: &str) -> bool {
     name.strip_prefix(word).is_some_and(|number| number.parse::<u64>().is_ok())
 }
 

@@ -6,28 +6,33 @@
 //! | [`types`] | the definitions of the types that cross to a GPU | the module is built, if it has device dependencies |
 //! | [`measures`] | what `size_of`, `align_of` and `offset_of!` give | the module is built |
 //! | [`resolution`] | what each call and constant resolves to | also when the [outline](outline) of the host crate changes |
+//! | [`isolation`] | the host's code for the module, alone and amid its crate | likewise |
 
 pub(crate) mod cfg;
+mod isolation;
 mod measures;
 mod mir;
 mod outline;
 mod resolution;
+mod transcript;
 mod types;
 
+use std::hash::Hash;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use cargo_metadata::diagnostic::DiagnosticLevel;
 
+use crate::Toolchain;
 use crate::cache::{Cache, Kind, digest, stamp};
 use crate::dep_info::{DepInfo, Inputs};
 use crate::error::{Context, Error, Result};
+use crate::helper::feed;
 use crate::host::Host;
-use crate::root::{self, Root};
-use crate::{Request, Toolchain};
+use crate::root::{self, Root, Source};
 use outline::Outline;
 
 /// Set for the runs of rustc that this module starts, to `host` or `device`.
@@ -41,7 +46,8 @@ pub fn is_comparing() -> bool {
     env::var_os(VARIABLE).is_some()
 }
 
-pub(crate) fn is_comparing_host() -> bool {
+/// Whether this process compiles the host's code only so that it can be compared with a GPU's.
+pub fn is_comparing_host() -> bool {
     env::var_os(VARIABLE).is_some_and(|side| side == "host")
 }
 
@@ -62,10 +68,10 @@ pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<
         root.run(rustc.args(["-Cno-prepopulate-passes", "--emit", kinds, "--out-dir"]).arg(folder))
     };
     // Without device dependencies, every type has one definition, in which no `cfg` differs.
-    let compares_types = root.dependencies.has_listed_crates();
+    let compares_types = root.source.dependencies.has_listed_crates();
     describe(root.for_gpu()?, "device", if compares_types { "mir,llvm-ir" } else { "mir" })?;
     if compares_types {
-        describe(root.for_host()?, "host", "llvm-ir")?;
+        describe(root.source.for_host()?, "host", "llvm-ir")?;
         types::compare(&read("host", "ll")?, &read("device", "ll")?, root.sysroot.vendor)?;
     }
     let code = mir::abridge(&read("device", "mir")?);
@@ -79,27 +85,60 @@ pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<
 /// outline or one of its libraries has changed.
 pub(crate) fn with_host(
     cache: &Cache,
-    toolchain: &Toolchain,
-    request: &Request,
+    source: &Source<'_>,
     version: u64,
+    inputs: &Inputs,
     code: &str,
     has_kernels: bool,
 ) -> Result<()> {
     static OUTLINE: OnceLock<Result<u64>> = OnceLock::new();
-    let host = Host::current();
+    let (host, &Source { toolchain, request, .. }) = (Host::current(), source);
     let Some(arguments) = host.rerun() else { return Ok(()) };
     let key = digest((env::current_dir().ok(), &arguments));
     let outline = OUTLINE.get_or_init(|| {
         let make = |_: &Path| Ok(host_crate(toolchain, &arguments)?.1.clone());
         let outline = cache.get(Kind::Comparisons, key, Outline::is_current, make)?;
-        Ok(digest((outline.digest(), Vec::from_iter(host.externs().values().map(|library| stamp(library))))))
+        Ok(digest((outline.digest(), host_libraries())))
     });
     let outline = outline.clone()?;
     let compare = |_: &Path| {
-        resolution::compare(&host_crate(toolchain, &arguments)?.0, code, request, has_kernels)?;
+        let (whole, alone) = thread::scope(|scope| {
+            let alone = scope.spawn(|| host_module(cache, source, (key, inputs)));
+            (host_crate(toolchain, &arguments), alone.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        resolution::compare(&whole?.0, &alone?, code, request, has_kernels)?;
         Ok(outline)
     };
     cache.get(Kind::Comparisons, (key, version, ordinal(version)), |compared| *compared == outline, compare).map(drop)
+}
+
+/// What tells apart the versions of the libraries that the host's crate uses.
+fn host_libraries() -> Vec<Option<u64>> {
+    Host::current().externs().values().map(|library| stamp(library)).collect()
+}
+
+/// The host's MIR of a module alone. `settings` stands for all that this depends on besides the source and the libraries.
+fn host_module(cache: &Cache, source: &Source<'_>, settings: impl Hash) -> Result<String> {
+    let key = (settings, &source.request.path, &source.request.source, host_libraries());
+    let make = |_: &Path| {
+        let mut rustc = source.for_host()?;
+        rustc.env(VARIABLE, "host").args(MIR_FLAGS).args(["-Zmir-include-spans=yes", "-Zunpretty=mir"]);
+        let output = feed(&mut rustc, source.request.source.as_bytes())?;
+        if !output.status.success() {
+            return Err(not_compiled("the module alone", &output.stderr));
+        }
+        Ok(mir::without_comments(&String::from_utf8_lossy(&output.stdout)))
+    };
+    cache.get(Kind::Comparisons, key, |_| true, make)
+}
+
+/// The error for a run of rustc that failed on `what`, and wrote `log`.
+fn not_compiled(what: &str, log: &[u8]) -> Error {
+    let log = String::from_utf8_lossy(log);
+    let first = root::diagnostics(&log).find(|diagnostic| diagnostic.level == DiagnosticLevel::Error);
+    let cause = first.and_then(|error| error.rendered).unwrap_or_else(|| log.trim().to_owned());
+    let message = format!("hipr cannot compile {what} for the host, to compare it with the GPU's code:\n{cause}");
+    Error { rejected_by_rustc: true, ..Error::new(message) }
 }
 
 /// The MIR and the outline of the crate that this process is compiling.
@@ -113,11 +152,7 @@ fn host_crate(toolchain: &Toolchain, arguments: &[&str]) -> Result<&'static (Vec
         rustc.args(["-Zunpretty=mir", "--cap-lints=allow", "--error-format=json", "--out-dir"]).arg(scratch.path());
         let output = rustc.arg(format!("--emit=dep-info={}", dep_info.display())).output().context("run", "rustc")?;
         if !output.status.success() {
-            let log = String::from_utf8_lossy(&output.stderr);
-            let first = root::diagnostics(&log).find(|diagnostic| diagnostic.level == DiagnosticLevel::Error);
-            let cause = first.and_then(|error| error.rendered).unwrap_or_else(|| log.trim().to_owned());
-            let message = format!("hipr cannot compile the host's crate to compare it with the GPU's:\n{cause}");
-            return Err(Error { rejected_by_rustc: true, ..Error::new(message) });
+            return Err(not_compiled("this crate", &output.stderr));
         }
         let text = String::from_utf8(output.stdout).context("read the MIR from", "rustc")?.leak();
         Ok((mir::bodies(text), Outline::of(DepInfo::read(&dep_info)?, start)))

@@ -62,6 +62,10 @@ pub enum Tag {
     Unsigned,
     /// As `Signed`.
     Float,
+    /// The payload is the bits of an `f16`.
+    Half,
+    /// The payload is the bits of a `bf16`.
+    BrainHalf,
     /// The payload is the value.
     Bool,
     /// The payload is the value.
@@ -78,9 +82,9 @@ pub enum Tag {
 
 impl Tag {
     /// Every tag, at the index of its byte.
-    pub const ALL: [Self; 11] = {
+    pub const ALL: [Self; 13] = {
         use Tag::*;
-        [Text, Field, Signed, Unsigned, Float, Bool, Char, Pointer, List, Tuple, Option]
+        [Text, Field, Signed, Unsigned, Float, Half, BrainHalf, Bool, Char, Pointer, List, Tuple, Option]
     };
 }
 
@@ -91,7 +95,7 @@ pub struct Format {
     pub fill: char,
     /// `<`, `^`, `>`, or a space for the type's own choice.
     pub align: u8,
-    /// The letter of the trait, `?` for `Debug`, or a space for `Display`. `x?` counts as `x`.
+    /// The letter of the trait, `?` for `Debug`, or a space for `Display`. `x?` is `h`, and `X?` is `H`.
     pub style: u8,
     /// The `+` flag.
     pub sign: bool,

@@ -6,37 +6,56 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{
     Attribute, Data, DataEnum, DeriveInput, Error, Field, Fields, GenericArgument, Index, Meta, PathArguments, Token,
-    Type, parse_quote,
+    Type, Variant, parse_quote,
 };
 
-use crate::param::{generated_at, peel};
+use crate::param::{generated_at, own_variable, peel};
 
 pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
     if let Some(lifetime) = item.generics.lifetimes().next() {
         let message = "a type that borrows cannot be `DeviceCopy`; to pass several views together, derive `KernelArgs`";
         return Err(Error::new_spanned(lifetime, message));
     }
-    let (parts, can_tear) = match &item.data {
+    let (parts, can_tear, arms): (_, _, Vec<_>) = match &item.data {
         Data::Struct(data) => {
             let fields = data.fields.members().zip(&data.fields).map(|(member, field)| {
                 let (name, layout) = (member.to_token_stream().to_string(), layout(&field.ty));
                 quote!(.name(#name).field(::core::mem::offset_of!(Self, #member), #layout))
             });
-            (fields.collect(), any_can_tear(data.fields.iter().map(|field| &field.ty).collect()))
+            let can_tear = any_can_tear(data.fields.iter().map(|field| &field.ty).collect());
+            (fields.collect(), can_tear, vec![type_check(&quote!(Self), &data.fields)])
         }
-        Data::Enum(data) => (variants(data, &item.attrs)?, enum_can_tear(data)),
+        Data::Enum(data) => {
+            let arms =
+                data.variants.iter().map(|Variant { ident, fields, .. }| type_check(&quote!(Self::#ident), fields));
+            (variants(data, &item.attrs)?, enum_can_tear(data), arms.collect())
+        }
         Data::Union(data) => return Err(Error::new_spanned(data.union_token, "a union cannot derive `DeviceCopy`")),
     };
     let mut generics = item.generics.clone();
     generics.type_params_mut().for_each(|param| param.bounds.push(parse_quote!(::hipr::DeviceCopy)));
     let (name, (params, arguments, bounds)) = (&item.ident, generics.split_for_impl());
+    let value = own_variable("value");
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #params ::hipr::DeviceCopy for #name #arguments #bounds {
-            const LAYOUT: ::hipr::__abi::Layout = ::hipr::__abi::Layout::of::<Self>() #parts;
+            #[allow(deprecated)]
+            const LAYOUT: ::hipr::__abi::Layout = {
+                let _ = |#value: Self| match #value { #(#arms)* };
+                ::hipr::__abi::Layout::of::<Self>() #parts
+            };
             const CAN_TEAR: ::core::primitive::bool = #can_tear;
         }
     })
+}
+
+/// A `match` arm that compiles only if these are all the fields, and their types are those that the other checks name.
+///
+/// The tokens of a type may mean another type where the derive repeats them, if they call a macro.
+fn type_check(path: &TokenStream, fields: &Fields) -> TokenStream {
+    let variables: Vec<_> = (0..fields.len()).map(|index| own_variable(&format!("field{index}"))).collect();
+    let (members, types) = (fields.members(), fields.iter().map(|field| &field.ty));
+    quote!(#path { #(#members: #variables),* } => { #(let _: #types = #variables;)* })
 }
 
 /// All from which rustc lays out an enum: its `repr`, and each variant's discriminant and fields.

@@ -6,7 +6,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{ConstParam, GenericParam, Visibility};
 
-use super::Kernel;
+use super::{Kernel, with_block};
 use crate::param::own_variable;
 
 impl Kernel {
@@ -64,6 +64,7 @@ impl Kernel {
         body.vis = Visibility::Inherited;
         body.attrs
             .retain(|attribute| !["doc", "inline", "deprecated"].iter().any(|name| attribute.path().is_ident(name)));
+        let body = with_block(&body, &self.block);
 
         let (name, home, arguments) = (self.name(), self.home(), self.arguments());
         let (params, _, bounds) = self.generics.split_for_impl();

@@ -9,35 +9,47 @@ use hipr_compiler::Mode;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type};
+use syn::{AttrStyle, Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type};
 
 pub use instance::instantiate;
 pub use options::IN_MODULE;
 use options::Options;
 
+use crate::fragments::spell_out;
 use crate::module;
 use crate::param::{Param, peel, without_lifetimes};
+use crate::tokens::flatten;
 
 pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    let function: ItemFn = syn::parse2(item)
+    let block = module::for_host(flatten(item.clone()).last().into_iter().collect());
+    let function: ItemFn = syn::parse2(spell_out(item))
         .map_err(|error| Error::new(error.span(), format!("`#[kernel]` goes on a function: {error}")))?;
-    let kernel = Kernel::new(Options::parse(options.clone())?, function)?;
+    let kernel = Kernel::new(Options::parse(options.clone())?, function, block)?;
     match kernel.options.module.clone().or_else(module::enclosing_file) {
         Some(prefix) => Ok(kernel.expand(&prefix, Mode::current())),
-        None => module::bare(&options, kernel.function),
+        None => module::bare(&options, kernel.function, &kernel.block),
     }
+}
+
+/// The tokens of a function with another block, which holds any inner attributes itself.
+pub fn with_block(function: &ItemFn, block: &TokenStream) -> TokenStream {
+    let ItemFn { attrs, vis, sig, .. } = function;
+    let outer = attrs.iter().filter(|attribute| matches!(attribute.style, AttrStyle::Outer));
+    quote!(#(#outer)* #vis #sig #block)
 }
 
 struct Kernel {
     options: Options,
     function: ItemFn,
+    /// The function's block as the host is to compile it. Printing the parsed one would rebuild all its groups.
+    block: TokenStream,
     /// The function's type and const parameters.
     generics: Generics,
     params: Vec<(Ident, Param)>,
 }
 
 impl Kernel {
-    fn new(options: Options, function: ItemFn) -> syn::Result<Self> {
+    fn new(options: Options, function: ItemFn, block: TokenStream) -> syn::Result<Self> {
         let signature = &function.sig;
         let refuse = |tokens: &dyn quote::ToTokens, message: &str| Err(Error::new_spanned(tokens, message));
         if let Some(token) = &signature.asyncness {
@@ -83,11 +95,11 @@ impl Kernel {
             }
             let name = match &*input.pat {
                 Pat::Ident(pattern) => pattern.ident.clone(),
-                _ => format_ident!("argument_{index}"),
+                _ => format_ident!("argument_{index}", span = Span::mixed_site()),
             };
             params.push((name, param));
         }
-        Ok(Self { options, function, generics, params })
+        Ok(Self { options, function, block, generics, params })
     }
 
     fn expand(&self, prefix: &str, mode: Mode) -> TokenStream {

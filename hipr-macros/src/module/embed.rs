@@ -13,6 +13,7 @@ use syn::{Error, LitBool};
 use super::hygiene::Hygiene;
 use super::print::Printed;
 use crate::param::generated_at;
+use crate::tokens::is_ident;
 
 /// A module, ready for the compiler.
 pub struct Unit {
@@ -157,9 +158,7 @@ impl Unit {
         fn search(tokens: TokenStream, symbol: &str) -> Option<Span> {
             let tokens: Vec<_> = tokens.into_iter().collect();
             tokens.windows(2).find_map(|pair| match pair {
-                [keyword, name]
-                    if super::is_ident(keyword, "fn") && symbol.split("__").any(|part| super::is_ident(name, part)) =>
-                {
+                [keyword, name] if is_ident(keyword, "fn") && symbol.split("__").any(|part| is_ident(name, part)) => {
                     Some(name.span())
                 }
                 [_, proc_macro2::TokenTree::Group(group)] => search(group.stream(), symbol),

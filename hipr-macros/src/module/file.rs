@@ -12,8 +12,7 @@ use syn::Error;
 
 use super::embed::Unit;
 use super::rules::{self, Reach};
-use super::shadowing::Calls;
-use super::{is_ident, is_punct};
+use crate::tokens::{is_ident, is_punct};
 
 /// `hipr::module_file!()`.
 pub fn file(input: TokenStream) -> syn::Result<TokenStream> {
@@ -36,9 +35,7 @@ pub fn file(input: TokenStream) -> syn::Result<TokenStream> {
             Unit::of_files(&name, format!("#[path = {path:?}] mod file;"), "file".to_owned())
         }
     };
-    let mut calls = Calls::default();
-    let rules = check_tree(&path, 0, &mut calls);
-    Ok(unit.embed(rules, true).into_iter().chain(calls.check()).collect())
+    Ok(unit.embed(check_tree(&path, 0), true))
 }
 
 /// The start of the symbols of kernels in the current file, if that is marked as a module.
@@ -56,17 +53,16 @@ fn tokenise(text: &str) -> Option<TokenStream> {
     text.trim_start_matches('\u{feff}').parse().ok()
 }
 
-/// Holds a file and the files of its child modules to the rules, and adds their `calls`. One that cannot be read is rustc's to report.
-fn check_tree(path: &Path, depth: usize, calls: &mut Calls) -> syn::Result<()> {
+/// Holds a file and the files of its child modules to the rules. One that cannot be read is rustc's to report.
+fn check_tree(path: &Path, depth: usize) -> syn::Result<()> {
     let Some(tokens) = fs::read_to_string(path).ok().and_then(|text| tokenise(&text)) else { return Ok(()) };
     rules::check(tokens.clone(), Reach::Module(depth))
         .map_err(|error| Error::new(Span::call_site(), format!("in {}: {error}", path.display())))?;
-    calls.add(tokens.clone());
     let folder = if path.ends_with("mod.rs") { path.with_file_name("") } else { path.with_extension("") };
-    check_children(tokens, &folder, depth + 1, calls)
+    check_children(tokens, &folder, depth + 1)
 }
 
-fn check_children(tokens: TokenStream, folder: &Path, depth: usize, calls: &mut Calls) -> syn::Result<()> {
+fn check_children(tokens: TokenStream, folder: &Path, depth: usize) -> syn::Result<()> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let mut rest = &*tokens;
     while !rest.is_empty() {
@@ -75,10 +71,10 @@ fn check_children(tokens: TokenStream, folder: &Path, depth: usize, calls: &mut 
         {
             let child = folder.join(syn::ext::IdentExt::unraw(name).to_string());
             match body {
-                TokenTree::Group(body) => check_children(body.stream(), &child, depth + 1, calls)?,
+                TokenTree::Group(body) => check_children(body.stream(), &child, depth + 1)?,
                 _ => [child.with_extension("rs"), child.join("mod.rs")]
                     .iter()
-                    .try_for_each(|path| check_tree(path, depth, calls))?,
+                    .try_for_each(|path| check_tree(path, depth))?,
             }
         }
         rest = rules::after_test_module(rest).unwrap_or(&rest[1..]);

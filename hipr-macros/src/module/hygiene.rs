@@ -16,7 +16,7 @@ use quote::{format_ident, quote};
 use syn::Error;
 use syn::parse::{ParseStream, Parser};
 
-use super::{flatten, is_punct};
+use crate::tokens::{flatten, is_punct, refill};
 
 /// The first option of a `#[hipr::module]` that carries rustc's answer to [`Hygiene::ask`].
 pub const ANSWER: &str = "__hygiene_answer";
@@ -148,7 +148,7 @@ pub fn restore(input: TokenStream) -> syn::Result<TokenStream> {
         for token in tokens {
             let class = |label: &Ident| label.to_string().strip_prefix(LABEL)?.parse::<usize>().ok();
             match &token {
-                TokenTree::Group(group) => restored.push(super::refill(group, apply(group.stream(), contexts))),
+                TokenTree::Group(group) => restored.push(refill(group, apply(group.stream(), contexts))),
                 TokenTree::Ident(label) if let Some(context) = class(label).and_then(|class| contexts.get(class)) => {
                     let is_label = matches!(&*restored, [.., quote, _] if is_punct(quote, '\''));
                     for token in restored.iter_mut().rev().take(1 + usize::from(is_label)) {

@@ -4,8 +4,8 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::ext::IdentExt;
 
-use super::{is_ident, is_punct, refill};
 use crate::kernel::IN_MODULE;
+use crate::tokens::{holds, is_ident, is_punct, refill};
 
 /// The mark, ready to go in front of other options.
 pub fn option(prefix: &str) -> TokenStream {
@@ -13,15 +13,21 @@ pub fn option(prefix: &str) -> TokenStream {
     quote!(#key = #prefix,)
 }
 
-/// Whether there may be anything to compile.
-pub fn has_kernels(tokens: TokenStream) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Group(group) => has_kernels(group.stream()),
-        token => is_ident(&token, "kernel") || is_ident(&token, "instantiate"),
+/// Whether a module's body may hold anything to compile.
+pub fn has_kernels(body: &Group) -> bool {
+    holds(body, |tokens| is_ident(&tokens[0], "kernel") || is_ident(&tokens[0], "instantiate"))
+}
+
+/// Whether [`kernels`] may change a group. It leaves any other as it is.
+pub fn changes(group: &Group) -> bool {
+    holds(group, |tokens| match tokens {
+        [hash, TokenTree::Group(attribute), ..] if is_punct(hash, '#') => has_kernels(attribute),
+        [keyword, _, TokenTree::Group(_), ..] => is_ident(keyword, "mod") || is_ident(keyword, "instantiate"),
+        _ => false,
     })
 }
 
-/// Marks them all, in nested modules and `macro_rules!` too. `prefix` keeps their symbols apart.
+/// Marks each kernel and `instantiate!`, in nested modules and `macro_rules!` too. `prefix` keeps their symbols apart.
 pub fn kernels(tokens: TokenStream, prefix: &str) -> TokenStream {
     let mut marked: Vec<TokenTree> = Vec::new();
     for token in tokens {
@@ -39,7 +45,11 @@ pub fn kernels(tokens: TokenStream, prefix: &str) -> TokenStream {
                 let images = super::embed::inherit();
                 quote!(#items #images)
             }
-            _ => kernels(group.stream(), prefix),
+            _ if changes(&group) => kernels(group.stream(), prefix),
+            _ => {
+                marked.push(group.into());
+                continue;
+            }
         };
         marked.push(refill(&group, inside));
     }

@@ -7,14 +7,16 @@ mod hygiene;
 mod mark;
 mod print;
 mod rules;
-mod shadowing;
 
 use hipr_compiler::Mode;
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Error, ItemFn, parse_quote};
 
+use crate::fragments::{spell_out, spell_out_for_host};
+use crate::kernel::with_block;
+use crate::tokens::{flatten, is_ident, refill};
 use embed::Unit;
 pub use embed::without_images;
 pub use file::{enclosing_file, file};
@@ -38,24 +40,28 @@ pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     if keyword != "mod" || body.delimiter() != Delimiter::Brace {
         return Err(not_a_module());
     }
-    let mut items = mark::kernels(destructors::guard(body.stream()), "");
+    let mut items = for_host(mark::kernels(destructors::guard(body.stream()), ""));
     if matches!(Mode::current(), Mode::Build | Mode::Check) {
-        let source = quote!(#keyword #name #body);
-        let source = quote!(#[::hipr::module] #source);
-        let unit = Unit::of_tokens(name, source, false);
-        items
-            .extend(unit.embed(rules::check(body.stream(), rules::Reach::Module(0)), mark::has_kernels(body.stream())));
-        items.extend(shadowing::check(body.stream()));
+        let source = spell_out(body.stream());
+        let braces = refill(body, source.clone());
+        let unit = Unit::of_tokens(name, quote!(#[::hipr::module] #keyword #name #braces), false);
+        items.extend(unit.embed(rules::check(source, rules::Reach::Module(0)), mark::has_kernels(body)));
     }
-    let mut marked = Group::new(Delimiter::Brace, items);
-    marked.set_span(body.span());
+    let body = refill(body, items);
     tokens.pop();
-    tokens.push(marked.into());
+    tokens.push(body);
     Ok(tokens.into_iter().collect())
 }
 
+/// Spells out the fragments in a module's code for the host, but for those in groups that need not be rebuilt.
+pub fn for_host(tokens: TokenStream) -> TokenStream {
+    spell_out_for_host(tokens, |group| !mark::changes(group) && !destructors::changes(group))
+}
+
 /// A `#[kernel]` outside any module gets one of its own, so that on the host too it sees only the prelude.
-pub fn bare(options: &TokenStream, mut function: ItemFn) -> syn::Result<TokenStream> {
+///
+/// `block` is the function's block as [`for_host`] gives it.
+pub fn bare(options: &TokenStream, mut function: ItemFn, block: &TokenStream) -> syn::Result<TokenStream> {
     let (name, mark) = (function.sig.ident.clone(), mark::option(""));
     // With no file to read, this may as well be a kernel of a file module, whose helpers must stay in sight.
     if proc_macro::Span::call_site().local_file().is_none_or(|path| path.as_os_str().is_empty())
@@ -65,21 +71,16 @@ pub fn bare(options: &TokenStream, mut function: ItemFn) -> syn::Result<TokenStr
     }
     let rules = rules::check(quote!(#options #function), rules::Reach::BareKernel);
     let visibility = std::mem::replace(&mut function.vis, parse_quote!(pub));
-    let items = quote! {
+    let function = with_block(&function, block);
+    let items = destructors::guard(quote! {
         #[allow(unused_imports)]
         use ::hipr::prelude::*;
 
         #[::hipr::kernel(#mark #options)]
         #function
-    };
-    let items = destructors::guard(items);
-    let images = matches!(Mode::current(), Mode::Build | Mode::Check).then(|| {
-        Unit::of_tokens(&name, items.clone(), true)
-            .embed(rules, true)
-            .into_iter()
-            .chain(shadowing::check(items.clone()))
-            .collect::<TokenStream>()
     });
+    let images = matches!(Mode::current(), Mode::Build | Mode::Check)
+        .then(|| Unit::of_tokens(&name, spell_out(items.clone()), true).embed(rules, true));
     let module = format_ident!("__hipr_module_{}", name.unraw(), span = Span::call_site());
     Ok(quote! {
         #[allow(non_snake_case)]
@@ -93,27 +94,4 @@ pub fn bare(options: &TokenStream, mut function: ItemFn) -> syn::Result<TokenStr
 fn not_a_module() -> Error {
     let message = "`#[hipr::module]` goes on `mod name { .. }`; in a module's own file write `hipr::module_file!();`";
     Error::new(Span::call_site(), message)
-}
-
-/// The tokens of a stream, with those that `macro_rules!` put in invisible groups taken out of them.
-fn flatten(tokens: TokenStream) -> impl Iterator<Item = TokenTree> {
-    tokens.into_iter().flat_map(|token| match token {
-        TokenTree::Group(group) if group.delimiter() == Delimiter::None => flatten(group.stream()).collect(),
-        token => vec![token],
-    })
-}
-
-fn is_ident(token: &TokenTree, name: &str) -> bool {
-    matches!(token, TokenTree::Ident(ident) if ident == name)
-}
-
-fn is_punct(token: &TokenTree, character: char) -> bool {
-    matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
-}
-
-/// A group like `group` that holds `tokens`.
-fn refill(group: &Group, tokens: TokenStream) -> TokenTree {
-    let mut refilled = Group::new(group.delimiter(), tokens);
-    refilled.set_span(group.span());
-    refilled.into()
 }

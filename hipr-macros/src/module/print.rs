@@ -7,7 +7,7 @@ use hipr_compiler::MacroCrate;
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 
 use super::hygiene::{Hygiene, context};
-use super::{is_ident, is_punct};
+use crate::tokens::{is_ident, is_punct};
 
 pub struct Printed {
     pub text: String,

@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::Error;
 
-use super::{flatten, is_ident, is_punct};
+use crate::tokens::{flatten, is_ident, is_punct};
 
 /// How far up a path may lead.
 #[derive(Clone, Copy)]

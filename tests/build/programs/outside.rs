@@ -342,3 +342,143 @@ reordering!(
     core::panic::Location::caller().line(), // error: a GPU would give this `Location` other numbers
     0
 );
+
+#[hipr::module]
+pub mod passed_measure {
+    pub struct Entry(pub u8, pub u128);
+
+    #[hipr::kernel]
+    pub fn sizes(out: hipr::Cells<usize>) {
+        out.set(0, [Entry(1, 2)].iter().map(size_of_val).sum()); // error: size_of_val::<passed_measure::Entry>` can differ
+    }
+}
+
+#[hipr::module]
+pub mod measured_closure {
+    #[hipr::kernel]
+    pub fn size(narrow: u8, out: hipr::Cells<usize>) {
+        let pair = (narrow, 2u128);
+        out.set(0, size_of_val(&move || pair)); // error: can differ between the host and AMD
+    }
+}
+
+#[hipr::module]
+pub mod asked_destructor {
+    pub struct Inner;
+    pub struct Outer(pub [Inner; 2]);
+
+    #[hipr::kernel]
+    pub fn needs(out: hipr::Cells<u32>) {
+        out.set(0, core::mem::needs_drop::<Outer>().into()); // error: a GPU would not run the `Drop` of `Inner`
+    }
+}
+
+impl Drop for asked_destructor::Inner {
+    fn drop(&mut self) {}
+}
+
+macro_rules! picking {
+    ($value:expr) => {
+        #[hipr::module]
+        pub mod opaque_fragment {
+            // In plain Rust the first rule never matches a fragment.
+            macro_rules! pick { (0) => { 1 }; ($other:expr) => { 2 } }
+            #[hipr::kernel] pub fn pick(out: hipr::Cells<u32>) { out.set(0, pick!($value)) } // error: would compile `pick` differently
+        }
+    };
+}
+picking!(0);
+
+macro_rules! combining {
+    ($operator:expr, $element:ty) => {
+        #[hipr::module]
+        pub mod fragment_picks_operands {
+            macro_rules! apply { (Sum, $a:expr, $b:expr) => { $a - $b }; ($other:expr, $a:expr, $b:expr) => { $b - $a } }
+            #[hipr::kernel] pub fn apply(a: f32, b: f32, out: hipr::Cells<f32>) { out.set(0, apply!($operator, a, b)) } // error: would compile `apply` differently
+        }
+
+        #[hipr::module]
+        pub mod fragment_picks_item { // error: would compile `SCALE` differently
+            macro_rules! scale { (u8) => { const SCALE: f32 = 255.0; }; ($other:ty) => { const SCALE: f32 = 1.0; } }
+            scale!($element);
+            #[hipr::kernel] pub fn scale(out: hipr::Cells<f32>) { out.set(0, SCALE) }
+        }
+    };
+}
+combining!(Sum, u8);
+
+#[hipr::module]
+pub mod boolean_pattern {
+    pub struct Order;
+    pub trait Direction { const IS_UP: bool = false; }
+    impl Direction for Order {}
+
+    #[hipr::kernel]
+    pub fn choose(a: f32, b: f32, out: hipr::Cells<f32>) {
+        out.set(0, match a > b { Order::IS_UP => a, _ => b }); // error: would compile `choose` differently
+    }
+}
+
+impl boolean_pattern::Order {
+    pub const IS_UP: bool = true;
+}
+
+macro_rules! spelling {
+    ($value:expr) => {
+        #[hipr::module]
+        pub mod fragment_picks_bytes {
+            macro_rules! pick { (1, $other:expr) => { b"AB" }; ($one:expr, $other:expr) => { b"YZ" } } // error: would compile `bytes` differently
+            #[hipr::kernel] pub fn bytes(kernel: usize, out: hipr::Cells<u8>) { out.set(0, pick!($value, drop(kernel))[kernel]) }
+        }
+
+        #[hipr::module]
+        pub mod fragment_picks_marks {
+            macro_rules! pick { (1) => { ":" }; ($other:expr) => { " " } } // error: would compile `marks` differently
+            #[hipr::kernel] pub fn marks(out: hipr::Cells<u8>) { out.set(0, pick!($value).as_bytes()[0]) }
+        }
+
+        #[hipr::module]
+        pub mod fragment_swaps_closures {
+            macro_rules! pick { (1) => { (|x: u8| x + 1, |x: u8| x * 2) }; ($other:expr) => { (|x: u8| x * 2, |x: u8| x + 1) } } // error: would compile `swap` differently
+            #[hipr::kernel] pub fn swap(out: hipr::Cells<u8>) { let pair = pick!($value); out.set(0, pair.0(pair.1(5u8))) }
+        }
+
+        #[hipr::module]
+        pub mod fragment_picks_method { // error: would compile `size` differently
+            pub trait Shape { fn size() -> u8 { 1 } }
+            macro_rules! pick { (1) => {}; ($other:expr) => { fn size() -> u8 { 2 } } }
+            impl Shape for u8 { pick!($value); }
+            #[hipr::kernel] pub fn method(out: hipr::Cells<u8>) { out.set(0, u8::size()) }
+        }
+    };
+}
+spelling!(1);
+
+#[hipr::module]
+pub mod measured_arrow {
+    #[hipr::kernel]
+    pub fn size(out: hipr::Cells<usize>) {
+        out.set(0, size_of::<(fn() -> u8, u128)>()); // error: can differ between the host and AMD
+    }
+}
+
+#[hipr::module]
+pub mod measured_object {
+    pub trait Entry {}
+    pub struct Wide(pub u8, pub u128);
+    impl Entry for Wide {}
+
+    #[hipr::kernel]
+    pub fn size(out: hipr::Cells<usize>) {
+        out.set(0, size_of_val(&Wide(1, 2) as &dyn Entry)); // error: can differ between the host and AMD
+    }
+}
+
+#[hipr::module]
+pub mod measured_namesakes {
+    #[hipr::kernel]
+    pub fn size(out: hipr::Cells<usize>) {
+        { struct Entry(u128, u8); out.set(0, size_of::<Entry>()); } // error: can differ between the host and AMD
+        { struct Entry(u8); out.set(1, size_of::<Entry>()); }
+    }
+}

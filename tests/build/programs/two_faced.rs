@@ -64,3 +64,19 @@ macro_rules! width {
         1
     };
 }
+
+#[cfg(unix)]
+#[macro_export]
+macro_rules! combine {
+    ($a:expr, $b:expr) => {
+        $a + $b
+    };
+}
+
+#[cfg(not(unix))]
+#[macro_export]
+macro_rules! combine {
+    ($a:expr, $b:expr) => {
+        $a - $b
+    };
+}

@@ -19,3 +19,6 @@ pub fn size(out: hipr::Cells<u32>) {
 pub fn width(out: hipr::Cells<u32>) {
     out.set(0, two_faced::width!()); // error: would compile `width` differently
 }
+
+#[hipr::kernel]
+pub fn combine(a: f32, b: f32, out: hipr::Cells<f32>) { out.set(0, two_faced::combine!(a, b)) } // error: a GPU has `Sub(

@@ -244,6 +244,80 @@ fn a_fragment_stays_whole_beside_any_token() -> hipr::Result<()> {
     Ok(())
 }
 
+/// Writes one body twice: as a plain function of the host's, and as a kernel.
+macro_rules! both {
+    ($name:ident($a:ident) $body:tt) => {
+        #[allow(unused, clippy::all)]
+        mod $name {
+            pub fn plain($a: u32) -> u32 $body
+
+            #[hipr::kernel(block = 1)]
+            pub fn kernel(a: u32, out: hipr::Cells<u32>) {
+                fn compute($a: u32) -> u32 $body
+                out.set(0, compute(a));
+            }
+        }
+    };
+}
+
+macro_rules! expressions {
+    ($a:ident, $named:ident; $field:expr, $leave:expr, $holds:expr, $size:path) => {
+        both!(expressions($a) {
+            struct Named<F> { get: F }
+            impl<F> Named<F> {
+                fn get(&self, x: u32) -> u32 { x }
+            }
+            let $named = Named { get: |x: u32| x * 2 };
+            let leave = || -> u32 { $leave as u32 + 1 };
+            let size = $size;
+            if $holds { $field($a) * 100 + leave() * 10 + size() as u32 } else { 0 }
+        });
+    };
+}
+expressions!(a, named; named.get, return 3, Named { get: () }.get(a) > 0, size_of<u16>);
+
+macro_rules! patterns_and_statements {
+    ($a:ident; $rest:pat, $copy:pat, $either:pat, $($statement:stmt);* => $total:expr) => {
+        both!(patterns_and_statements($a) {
+            let [first, $rest] = [($a, 1), (2, 3), (4, 5)][..] else { return 0 };
+            let &$copy = &first.0;
+            let Some(whole @ $either) = Some(Err::<u32, u32>(4)) else { return 1 };
+            $($statement)*
+            if $a == 0 { return 2 }
+            $total + whole.unwrap_err()
+        });
+    };
+}
+patterns_and_statements!(a; .., mut n, Ok(ref m) | Err(ref m), let b = n + m; n += b; n = n.pow(2) => n);
+
+macro_rules! squaring {
+    ($base:expr) => {
+        #[hipr::module]
+        mod squared {
+            macro_rules! define {
+                ($method:ident) => {
+                    const SQUARE: i32 = $base.$method(2);
+
+                    #[hipr::kernel(block = 1)]
+                    pub fn add(a: i32, out: hipr::Cells<u32>) {
+                        out.set(0, (a + SQUARE) as u32);
+                    }
+                };
+            }
+            define!(pow);
+        }
+    };
+}
+squaring!(-3i32);
+
+#[test]
+fn a_fragment_means_what_it_does_in_plain_rust() -> hipr::Result<()> {
+    assert_eq!([expressions::plain(7), run!(expressions::kernel, 7)], [1432; 2]);
+    assert_eq!([patterns_and_statements::plain(7), run!(patterns_and_statements::kernel, 7)], [328; 2]);
+    assert_eq!(run!(squared::add, 10), 19);
+    Ok(())
+}
+
 /// `mut` ends in the column in which the call's second name starts.
 #[rustfmt::skip]
 macro_rules! aligned {

@@ -5,9 +5,7 @@ use std::fmt::{self, Binary, Debug, Display, Formatter, LowerExp, LowerHex, Octa
 use std::{ptr, slice};
 
 use hipr_kernels::abi::{Format, Tag};
-
-/// Stands in for a placeholder's fill, which `format_args!` takes only as a literal. It is not a character.
-const FILL: char = '\u{10ffff}';
+use hipr_kernels::{bf16, f16};
 
 /// How deeply values can nest, which is rustc's own limit for types. It bounds the host's stack.
 const MAX_DEPTH: u32 = 128;
@@ -61,24 +59,28 @@ impl Items<'_> {
     }
 
     fn field(&self, format: Format, out: &mut String) -> fmt::Result {
-        // `format_args!` panics beyond this, which the host must not do for a kernel's sake.
-        let limit = |count: u64| count.min(u64::from(u16::MAX) - 1) as usize;
-        let (width, precision) =
-            (limit(self.word()?), Some(self.word()?).filter(|&digits| digits != u64::MAX).map(limit));
-        let value: &dyn Display = &fmt::from_fn(|f| self.value(format.style, MAX_DEPTH, f));
-        let mut text = String::new();
+        // `format_args!` panics beyond these, which the host must not do for a kernel's sake.
+        let width = self.word()?.min(u16::MAX.into()) as usize;
+        let most_digits = u64::from(u16::MAX) - u64::from(b"eE".contains(&format.style));
+        let precision = Some(self.word()?).filter(|&digits| digits != u64::MAX).map(|it| it.min(most_digits) as usize);
+        let (value, start): (&dyn Display, _) =
+            (&fmt::from_fn(|f| self.value(format.style, MAX_DEPTH, f)), self.0.borrow().clone());
         macro_rules! aligned {
-            ($align:literal) => {
-                write_with!(text, (value, width, precision), [$align], format.sign => "+", format.alternate => "#", format.zeros => "0",)
-            };
+            ($align:expr) => {{
+                *self.0.borrow_mut() = start.clone();
+                let mut text = String::new();
+                write_with!(text, (value, width, precision), [$align], format.sign => "+", format.alternate => "#", format.zeros => "0",)?;
+                text
+            }};
         }
-        match format.align {
-            b'<' => aligned!("\u{10ffff}<"),
-            b'^' => aligned!("\u{10ffff}^"),
-            b'>' => aligned!("\u{10ffff}>"),
-            _ => aligned!(""),
-        }?;
-        out.extend(text.chars().map(|c| if c == FILL && format.align != b' ' { format.fill } else { c }));
+        // `format_args!` takes a fill only as a literal. The padding is where two fills give different characters.
+        let (first, second) = match format.align {
+            b'<' => (aligned!("a<"), aligned!("b<")),
+            b'^' => (aligned!("a^"), aligned!("b^")),
+            b'>' => (aligned!("a>"), aligned!("b>")),
+            _ => return out.write_str(&aligned!("")),
+        };
+        out.extend(first.chars().zip(second.chars()).map(|(a, b)| if a == b { a } else { format.fill }));
         Ok(())
     }
 
@@ -93,9 +95,11 @@ impl Items<'_> {
             (Tag::Pointer, _) => fmt::Pointer::fmt(&ptr::without_provenance::<u8>(self.word()? as usize), f),
             (Tag::Float, 4) => float(f32::from_bits(number()? as u32), style, f),
             (Tag::Float, _) => float(f64::from_bits(number()? as u64), style, f),
+            (Tag::Half, _) => half(f16::from_bits(payload as u16), style, f),
+            (Tag::BrainHalf, _) => half(bf16::from_bits(payload as u16), style, f),
             (Tag::Unsigned, _) => integer(number()?, style, f),
             // In these bases a negative number shows the bits of its own type.
-            (Tag::Signed, 1..=16) if b"xXob".contains(&style) => {
+            (Tag::Signed, 1..=16) if b"xXhHob".contains(&style) => {
                 integer(number()? & u128::MAX >> (128 - 8 * payload), style, f)
             }
             (Tag::Signed, ..=8) => integer(i128::from(number()? as i64), style, f),
@@ -128,13 +132,21 @@ fn float(value: impl Display + Debug + LowerExp + UpperExp, style: u8, f: &mut F
     }
 }
 
+/// A half shows its bits in the bases of an integer, but `Debug` shows its value whatever the base.
+fn half<T>(value: T, style: u8, f: &mut Formatter<'_>) -> fmt::Result
+where
+    T: Display + Debug + LowerExp + UpperExp + LowerHex + UpperHex + Octal + Binary,
+{
+    if b"hH".contains(&style) { Debug::fmt(&value, f) } else { integer(value, style, f) }
+}
+
 fn integer<T>(value: T, style: u8, f: &mut Formatter<'_>) -> fmt::Result
 where
     T: Display + Debug + LowerExp + UpperExp + LowerHex + UpperHex + Octal + Binary,
 {
     match style {
-        b'x' => LowerHex::fmt(&value, f),
-        b'X' => UpperHex::fmt(&value, f),
+        b'x' | b'h' => LowerHex::fmt(&value, f),
+        b'X' | b'H' => UpperHex::fmt(&value, f),
         b'o' => Octal::fmt(&value, f),
         b'b' => Binary::fmt(&value, f),
         _ => float(value, style, f),
