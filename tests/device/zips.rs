@@ -21,6 +21,12 @@ mod kernels {
                     .zip(c.iter_mut().inspect(|_| ()))
                     .for_each(|((((_, a), (_, b)), _), (_, c))| set([a, b, c]));
             }
+            4 => {
+                fn generic<A: Iterator, B: Iterator>(a: A, b: B) -> impl Iterator<Item = (A::Item, B::Item)> {
+                    a.zip(b)
+                }
+                generic(a.into_iter(), b.zip(c)).for_each(|((_, a), (_, b, c))| set([a, b, c]));
+            }
             _ => {
                 for step in a.iter_uniform().zip(b.iter_uniform()).zip(c.iter_uniform()) {
                     if let ((Some((_, a)), Some((_, b))), Some((_, c))) = step {
@@ -42,6 +48,36 @@ mod kernels {
     pub fn adapted(mut a: Disjoint<u32>, mut b: Disjoint<u32>) {
         a.iter_mut().zip(b.iter_uniform()).for_each(|((_, a), b)| *a = b.map_or(0, |(i, _)| i as u32));
         a.iter_mut().zip(b.iter_mut().take_while(|(i, _)| *i < 3)).for_each(|((_, a), (_, b))| *b = *a + 1);
+        a.iter_mut().zip(b.iter_mut().skip(1)).for_each(|((_, a), (_, b))| *b *= u32::from(*a < 9));
+    }
+
+    /// Each thread passes over its first element of `a`, which it reaches by one of two kinds of iterator.
+    #[kernel(block = 4)]
+    pub fn after_the_first(is_mapped: bool, mut a: Disjoint<u32>, b: Disjoint<u32>) {
+        if is_mapped {
+            let mut rest = a.iter_mut().map(|(_, a)| a);
+            rest.next();
+            rest.zip(b).for_each(|(a, (_, b))| (*a, *b) = (1, 1));
+        } else {
+            let mut rest = a.iter_mut();
+            rest.next();
+            rest.zip(b).for_each(|((_, a), (_, b))| (*a, *b) = (1, 1));
+        }
+    }
+
+    /// Each thread takes its first step of both outputs by itself. Those of `a` may have no element.
+    #[kernel(block = 4)]
+    pub fn after_a_uniform_step(mut a: Disjoint<u32>, mut b: Disjoint<u32>) {
+        let (mut a, mut b) = (a.iter_uniform(), b.iter_mut());
+        let set = |(a, (_, b)): (Option<(usize, &mut u32)>, (usize, &mut u32))| (*a.unwrap().1, *b) = (1, 1);
+        a.next().zip(b.next()).map(set).unwrap_or_default();
+        a.zip(b).for_each(set);
+    }
+
+    /// The range has so many items that their number could be taken for the mark of an output.
+    #[kernel(block = 1)]
+    pub fn number(first: u64, out: Disjoint<u64>) {
+        out.into_iter().zip(first..u64::MAX).for_each(|((_, out), number)| *out = number);
     }
 
     #[kernel(block = (4, 4))]
@@ -77,7 +113,7 @@ fn an_output_that_would_run_out_first_is_an_error() -> hipr::Result<()> {
         assert_eq!([a.to_vec()?, b.to_vec()?, c.to_vec()?], lens.map(|len| vec![1; len]));
         Ok(())
     };
-    for (form, blocks) in (0..5).flat_map(|form| [(form, 1), (form, 3)]) {
+    for (form, blocks) in (0..6).flat_map(|form| [(form, 1), (form, 3)]) {
         run(form, blocks, [10; 3])?;
         for (odd, len) in (0..3).flat_map(|odd| [(odd, 9), (odd, 11), (odd, 0)]) {
             let lens = std::array::from_fn(|output| if output == odd { len } else { 10 });
@@ -88,11 +124,46 @@ fn an_output_that_would_run_out_first_is_an_error() -> hipr::Result<()> {
 }
 
 #[test]
+fn an_empty_first_output_does_not_hide_a_difference() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    kernels::adapted(&mut gpu.zeros(0)?, &mut gpu.zeros(0)?).launch(&gpu)?;
+    gpu.synchronize()?;
+    kernels::adapted(&mut gpu.zeros(0)?, &mut gpu.zeros(6)?).launch(&gpu)?;
+    assert_fails(gpu.synchronize(), [0, 6]);
+    Ok(())
+}
+
+#[test]
+fn an_output_that_is_partly_used_must_have_as_many_elements_left() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    for is_mapped in [false, true] {
+        let run = |len: usize| {
+            let mut b = gpu.zeros(len)?;
+            kernels::after_the_first(is_mapped, &mut gpu.zeros(12)?, &mut b).blocks(1).launch(&gpu)?;
+            b.to_vec().map(|b| assert_eq!(b, vec![1; len]))
+        };
+        assert_fails(run(12), is_mapped);
+        run(8)?;
+    }
+    let run = |len: usize| {
+        let mut b = gpu.zeros(len)?;
+        kernels::after_a_uniform_step(&mut gpu.zeros(6)?, &mut b).blocks(1).launch(&gpu)?;
+        b.to_vec().map(|b| assert_eq!(b, vec![1; len]))
+    };
+    run(6)?;
+    assert_fails(run(5), 5);
+    Ok(())
+}
+
+#[test]
 fn an_input_may_be_of_any_length() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let mut out = gpu.zeros(3)?;
     kernels::from_inputs(&gpu.upload(&[1, 2])?, &gpu.upload(&[10, 20, 30, 40])?, &mut out).blocks(1).launch(&gpu)?;
     assert_eq!(out.to_vec()?, [11, 22, 0]);
+    let (first, mut numbers) = (0x4123_4567_89ab_cdef, gpu.zeros(2)?);
+    kernels::number(first, &mut numbers).blocks(1).launch(&gpu)?;
+    assert_eq!(numbers.to_vec()?, [first, first + 1]);
     Ok(())
 }
 
@@ -131,4 +202,16 @@ fn zipped_matrices_with_like_tiles_must_have_one_size() -> hipr::Result<()> {
     };
     [(8, 8), (6, 5), (5, 7)].into_iter().for_each(|sides| assert_fails(run(sides), sides));
     run((5, 6))
+}
+
+#[test]
+fn zipped_matrices_with_long_sides_are_told_apart() -> hipr::Result<()> {
+    const LONG: usize = 1 << 22;
+    let gpu = Device::best()?;
+    for (width, height) in [(LONG + 2, 1), (3, LONG + 1)] {
+        let (mut from, mut to) = (gpu.zeros(2)?, gpu.zeros(width * height)?);
+        kernels::like_matrices(from.rows_mut(2)?, to.rows_mut(width)?).launch(&gpu)?;
+        assert_fails(gpu.synchronize(), (width, height));
+    }
+    Ok(())
 }

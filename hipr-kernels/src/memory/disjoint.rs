@@ -1,6 +1,6 @@
 //! Output in which each element belongs to one thread.
 
-use core::iter::{Enumerate, Map};
+use core::iter::{Enumerate, Map, Zip};
 use core::marker::PhantomData;
 
 use super::output_iter::{Mark, OutputIter};
@@ -101,7 +101,7 @@ impl<'launch, T> IntoIterator for Disjoint<'launch, T> {
 
     #[inline(always)]
     fn into_iter(self) -> Self::IntoIter {
-        DisjointIter { indices: self.share.indices(self.len), view: self }
+        DisjointIter { indices: self.share.indices(self.len), steps: 0, view: self }
     }
 }
 
@@ -119,12 +119,19 @@ impl<'a, T> IntoIterator for &'a mut Disjoint<'_, T> {
 pub struct DisjointIter<'launch, T> {
     view: Disjoint<'launch, T>,
     indices: Stride,
+    /// How many elements have been asked for.
+    steps: usize,
 }
 
 impl<'launch, T> DisjointIter<'launch, T> {
     #[inline(always)]
+    fn mark(&self) -> Mark {
+        Mark::elements(self.view.len).after(self.steps)
+    }
+
+    #[inline(always)]
     fn marked(self) -> OutputIter<Self> {
-        let mark = Mark::elements(self.view.len);
+        let mark = self.mark();
         OutputIter::new(self, mark)
     }
 
@@ -160,6 +167,7 @@ impl<'launch, T> Iterator for DisjointIter<'launch, T> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
+        self.steps = self.steps.wrapping_add(1);
         let index = self.indices.next()?;
         // SAFETY: the index is in bounds, comes once, and is no other thread's, since ranks are unique
         // and the view cannot leave its thread.
@@ -168,7 +176,13 @@ impl<'launch, T> Iterator for DisjointIter<'launch, T> {
 
     #[inline(always)]
     fn size_hint(&self) -> (usize, Option<usize>) {
-        Mark::elements(self.view.len).size_hint()
+        self.mark().size_hint()
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn zip<U: IntoIterator>(self, other: U) -> Zip<Self, U::IntoIter> {
+        self.mark().zip(self, other)
     }
 }
 

@@ -107,6 +107,14 @@ impl<'a> Arguments<'a> {
         self.word(view.len());
     }
 
+    /// Notes an output, which the default grid covers if all before it are empty. An empty grid would leave it unwritten.
+    #[inline]
+    pub(super) fn add_output(&mut self, output: Cover) {
+        if self.cover.is_none_or(Cover::is_empty) {
+            self.cover = Some(output);
+        }
+    }
+
     /// The memory that the kernel may use atomics on.
     pub(super) fn atomic_spans(&self) -> impl Iterator<Item = Span<'a>> {
         let uses = self.uses.iter().enumerate();
@@ -161,7 +169,7 @@ views!(
     [&'a mut Buffer<T>, &'a mut Pinned<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>],
     |arguments, view: ViewMut| {
         arguments.slice(view, Mode::Modify);
-        arguments.cover.get_or_insert(Cover::Elements(view.len()));
+        arguments.add_output(Cover::Elements(view.len()));
     }
 );
 
@@ -197,7 +205,7 @@ unsafe impl<'a, T: DeviceCopy, const W: usize, const H: usize> Argument<'a, Disj
     fn bind(self, arguments: &mut Arguments<'a>) {
         arguments.address(self.hull.0.span, Mode::Modify);
         [self.width(), self.height(), self.pitch()].into_iter().for_each(|word| arguments.word(word));
-        arguments.cover.get_or_insert(Cover::Rectangle(self.width().div_ceil(W), self.height().div_ceil(H)));
+        arguments.add_output(Cover::Rectangle(self.width().div_ceil(W), self.height().div_ceil(H)));
     }
 }
 

@@ -62,6 +62,17 @@ pub(super) enum Cover {
 }
 
 impl Cover {
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        matches!(
+            self,
+            Self::Elements(0)
+                | Self::Rectangle(0, _)
+                | Self::Rectangle(_, 0)
+                | Self::Box([0, ..] | [_, 0, _] | [.., 0])
+        )
+    }
+
     /// The fewest blocks, near enough, that cover it. What one axis cannot hold spills into the next.
     #[inline]
     pub fn blocks(self, block: [u32; 3], limits: GridLimits) -> [u64; 3] {

@@ -18,8 +18,8 @@ use super::{Error, Result, Stream, fork};
 
 /// A kernel and its arguments, ready to [`launch`](Self::launch). Calling a kernel on the host gives one.
 ///
-/// `G` says whether the size of the grid is known. It is if the kernel has a parameter to cover (the first
-/// `Disjoint`, `Disjoint2d` or `SurfaceMut`) or a `Grid`, and after [`blocks`](Self::blocks) or
+/// `G` says whether the size of the grid is known. It is if the kernel has a parameter to cover (a
+/// `Disjoint`, a `Disjoint2d` or a `SurfaceMut`) or a `Grid`, and after [`blocks`](Self::blocks) or
 /// [`threads`](Self::threads).
 #[must_use = "a kernel does not run until `.launch(&device)` is called"]
 pub struct Launch<'a, G = GridKnown> {

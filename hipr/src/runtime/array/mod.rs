@@ -252,7 +252,7 @@ unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadOnly
 unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadWrite>> for &'a mut Array<P, S> {
     fn bind(self, arguments: &mut Arguments<'a>) {
         let [width, height, depth] = self.shape.extent();
-        arguments.cover.get_or_insert(match S::GEOMETRY {
+        arguments.add_output(match S::GEOMETRY {
             Geometry::D1 => Cover::Elements(width),
             Geometry::D2 => Cover::Rectangle(width, height),
             Geometry::Layered1d => Cover::Rectangle(width, depth),
