@@ -14,6 +14,18 @@ mod kernels {
         }
     }
 
+    /// Makes a call that moves no data, which the lanes below `absent` miss on their way to a barrier.
+    #[kernel(block = 32)]
+    pub fn move_nothing(is_matching: bool, absent: usize, _: u8, argument_2: u8) {
+        let wave = this_wave();
+        if wave.lane() >= absent && is_matching {
+            assert_eq!(wave.matching::<0>(wave.lane() as u32).count(), 32 + usize::from(argument_2));
+        } else if wave.lane() >= absent {
+            wave.shuffle((), 0);
+        }
+        wave.sync();
+    }
+
     /// Makes one call. Each thread's role says whether it comes to that (0), returns (1), makes the same call at another
     /// line (2), or goes straight on to the block's barrier (3).
     #[kernel(block = 96)]
@@ -136,6 +148,18 @@ const THREADS: usize = 96;
 fn assert_diverges<T: std::fmt::Debug>(result: hipr::Result<T>, case: impl std::fmt::Debug) {
     let Err(hipr::Error::KernelMisuse { message, .. }) = result else { panic!("{case:?} gave {result:?}") };
     assert!(message.contains("divergent") && message.contains(file!()), "{case:?}: {message}");
+}
+
+#[test]
+fn a_call_that_moves_no_data_is_checked_too() -> hipr::Result<()> {
+    let gpu = Device::best()?;
+    for is_matching in [false, true] {
+        let run =
+            |absent| kernels::move_nothing(is_matching, absent, 0, 0).blocks(1).launch(&gpu).and(gpu.synchronize());
+        run(0)?;
+        assert_diverges(run(3), is_matching);
+    }
+    Ok(())
 }
 
 fn play(gpu: &Device, call: u32, role: impl Fn(usize) -> u32) -> hipr::Result<Vec<u32>> {

@@ -33,6 +33,17 @@ mod kernels {
         out.set(all.rank(), all.broadcast(7, all.grid_id()));
     }
 
+    #[kernel(block = 32)]
+    pub fn reduce_or_scan(all: MultiGrid) {
+        _ = if all.grid_id() == 0 { all.reduce(1u32, u32::max) } else { all.inclusive_scan(1u32, u32::max) };
+    }
+
+    #[kernel(block = 32)]
+    pub fn object(all: MultiGrid) {
+        assert!(all.grid_id() == 0, "a later grid objects");
+        panic!("the first grid objects");
+    }
+
     #[kernel(block = 1024)]
     pub fn idle(_all: MultiGrid) {}
 
@@ -143,6 +154,26 @@ fn a_panic_on_one_device_releases_the_rest_and_poisons_them_all() -> hipr::Resul
         numbers.copy_from(&tens(&devices))?;
         assert_relays(&devices, CommonView::new(&mut numbers))?;
     }
+    Ok(())
+}
+
+#[test]
+fn a_reduction_does_not_meet_a_scan() -> hipr::Result<()> {
+    let devices = devices()?;
+    match launch_multi_grid(devices.iter().map(|device| (kernels::reduce_or_scan().blocks(1), device))) {
+        Err(error) => assert!(error.to_string().contains("is at another collective"), "{error}"),
+        Ok(()) => assert_eq!(devices.len(), 1),
+    }
+    Ok(())
+}
+
+#[test]
+fn the_panics_of_all_devices_come_back() -> hipr::Result<()> {
+    let devices = devices()?;
+    let launches = devices.iter().map(|device| (kernels::object().blocks(1), device));
+    let text = launch_multi_grid(launches).unwrap_err().to_string();
+    let counts = ["the first grid objects", "a later grid objects"].map(|message| text.matches(message).count());
+    assert_eq!(counts, [1, devices.len() - 1], "{text}");
     Ok(())
 }
 

@@ -43,6 +43,9 @@ pub struct Post {
 }
 
 impl Post {
+    /// The message with which a grid panics if one that it waits for has ended.
+    pub const ENDED_EARLY: &str = "another device's grid ended without reaching this barrier";
+
     /// The size of the posts and the slots of a multi-grid.
     pub const fn bytes_for(grids: usize) -> usize {
         grids * (size_of::<Self>() + 2 * MAX_COLLECTIVE_BYTES)

@@ -32,8 +32,10 @@ impl Wave {
             u64::MAX,
             Purpose::of::<()>(Step::Matching).with_rank(BITS as usize),
         );
-        for pair in 0..BITS.div_ceil(2) {
-            lanes = platform::agreeing(lanes, value, [1 << (2 * pair), 1 << (2 * pair + 1).min(BITS - 1)]);
+        // With no bits there is still one vote, at which the CPU device checks the lanes.
+        let (value, bits) = if BITS == 0 { (0, 1) } else { (value, BITS) };
+        for pair in 0..bits.div_ceil(2) {
+            lanes = platform::agreeing(lanes, value, [1 << (2 * pair), 1 << (2 * pair + 1).min(bits - 1)]);
         }
         LaneMask::from_bits(lanes)
     }

@@ -42,6 +42,10 @@ impl Members {
         platform::expect_lanes(self.width, self.lanes, u64::from(is_read).wrapping_shl(source), purpose);
         // A broadcast reads one lane for the whole run.
         let kind = if self.fill_run { kind } else { Shuffle::Index };
+        if size_of::<T>() == 0 {
+            // The lanes must meet all the same, since that is where the CPU device checks them.
+            platform::shuffle(kind, 0, amount, width, self.lanes);
+        }
         for bytes in bytemuck::bytes_of_mut(&mut value).chunks_mut(size_of::<LaneWord>()) {
             let mut word = [0; size_of::<LaneWord>()];
             word[..bytes.len()].copy_from_slice(bytes);

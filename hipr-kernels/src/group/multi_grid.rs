@@ -103,7 +103,9 @@ impl<'launch> MultiGrid<'launch> {
                     if !platform::pause() {
                         break;
                     }
-                    assert!(ended == 0, "another device's grid ended without reaching this barrier");
+                    if ended != 0 {
+                        platform::panic_at(Post::ENDED_EARLY, core::panic::Location::caller());
+                    }
                 }
             }
         }
@@ -129,12 +131,11 @@ impl<'launch> MultiGrid<'launch> {
     /// Combines the `total`s of the grids before this one, and those of all.
     #[inline(always)]
     #[track_caller]
-    fn combine_grids<T: Pod>(self, total: T, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
+    fn combine_grids<T: Pod>(self, step: Step, total: T, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
         if self.grid_count() == 1 {
             return (None, total);
         }
-        let totals = self
-            .gather((self.grid.rank() == 0).then_some((self.grid_id(), total)), Purpose::of::<T>(Step::MultiGridSync));
+        let totals = self.gather((self.grid.rank() == 0).then_some((self.grid_id(), total)), Purpose::of::<T>(step));
         let block = this_block();
         // The slots are across the bus, so one thread reads them for its block.
         let (before, all) =
@@ -175,13 +176,13 @@ impl Group for MultiGrid<'_> {
 
     #[inline(always)]
     fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
-        self.combine_grids(self.grid.reduce(value, &combine), &combine).1
+        self.combine_grids(Step::MultiGridSync, self.grid.reduce(value, &combine), &combine).1
     }
 
     #[inline(always)]
     fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let near = self.grid.scan(value, &combine);
-        let (before, total) = self.combine_grids(near.total, &combine);
+        let (before, total) = self.combine_grids(Step::MultiGridScan, near.total, &combine);
         near.within(before, total, combine)
     }
 }

@@ -20,6 +20,8 @@ pub enum Step {
     GridSync,
     /// A grid's barrier for the sake of a multi-grid.
     MultiGridSync,
+    /// The same, where the grids trade the totals of a scan.
+    MultiGridScan,
     /// What a block of a cooperative launch does when it returns.
     #[cfg_attr(not(hipr_device), expect(dead_code, reason = "the CPU device sees a block return"))]
     Return,
@@ -47,6 +49,7 @@ impl Purpose {
             Step::GridSync => 6,
             Step::MultiGridSync => 7,
             Step::Return => 8,
+            Step::MultiGridScan => 9,
             Step::Shuffle(kind) => 16 | kind as u32,
         };
         Self(u64::from((size_of::<T>() as u32) << 8 | code) << 32 | u64::from(Self::NO_RANK))

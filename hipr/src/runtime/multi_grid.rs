@@ -4,8 +4,8 @@
 //! started, and CUDA no longer has one. Here a thread for each device waits for its grid, and then tells the others
 //! that it has ended, however that came about.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Release};
-use std::sync::{Mutex, OnceLock};
 use std::thread;
 
 use bytemuck::Pod;
@@ -79,7 +79,7 @@ unsafe impl<'a> Argument<'a, MultiGrid<'static>> for () {
 /// # Errors
 ///
 /// Before anything is queued, if [`Launch::launch`] would refuse an entry, a device comes twice, two are of different
-/// drivers, a grid is empty or an argument is poisoned. Afterwards, the first failure on any device: it ends the other
+/// drivers, a grid is empty or an argument is poisoned. Afterwards, the first failure on any device, which names the others. It ends the other
 /// grids at their next barrier, and poisons all that any of them could write.
 #[doc(alias = "hipLaunchCooperativeKernelMultiDevice", alias = "hipModuleLaunchCooperativeKernelMultiDevice")]
 pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>, &'d Device)>) -> Result<()> {
@@ -101,13 +101,13 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
     let memories = members.iter().map(|member| GridMemory::new(member.device, member.dispatch.blocks));
     let memories = memories.collect::<Result<Vec<_>>>()?;
 
-    let (_turn, failure) = (lock(&ONE_AT_A_TIME), OnceLock::new());
+    let (_turn, failures) = (lock(&ONE_AT_A_TIME), Mutex::new(Vec::new()));
     thread::scope(|scope| {
         for (id, (Member { device, arguments, dispatch }, memory)) in members.into_iter().zip(&memories).enumerate() {
-            let (failure, posts) = (&failure, roster.view().span.address());
+            let (failures, posts) = (&failures, roster.view().span.address());
             // The failure is noted first, so that it comes before those which the news causes.
             let end = move |outcome: Result<()>| {
-                outcome.unwrap_or_else(|error| _ = failure.set(error));
+                lock(failures).extend(outcome.err());
                 // SAFETY: the post is this grid's, the roster outlives the scope, and the field is only reached
                 // atomically.
                 unsafe { AtomicU32::from_ptr(&raw mut (*pointer::<Post>(posts).add(id)).ended) }.store(1, Release);
@@ -122,10 +122,17 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
             }
         }
     });
-    let Some(error) = failure.into_inner() else { return Ok(()) };
+    let Some(error) = summarize(&lock(&failures)) else { return Ok(()) };
     let written = uses().filter(|usage| usage.mode != Mode::Read).filter_map(|usage| usage.access());
     written.for_each(|access| tracker().set_poison(&access, Some(&error)));
     Err(error)
+}
+
+/// The first of the grids' failures, which names each other one that is more than its consequence.
+fn summarize(failures: &[Error]) -> Option<Error> {
+    let (first, others) = failures.split_first()?;
+    let is_own = |error: &&Error| !matches!(error, Error::KernelPanic { message, .. } if message == Post::ENDED_EARLY);
+    Some(others.iter().filter(is_own).fold(first.clone(), |all, other| all.with_others(1, other)))
 }
 
 /// One device's part.

@@ -191,7 +191,7 @@ pub(super) fn reset(state: Address, records: Address) -> [Transfer; 3] {
     [fill(0, 0, STATE_BYTES / 4), fill(at, records as u32, 1), fill(at + 4, (records >> 32) as u32, 1)]
 }
 
-/// The records of one copy of a graph, one for each of its kernels.
+/// The records of one copy of a graph, one for each of its launches or, in a long graph, of its kernels.
 pub(super) struct GraphRecords {
     pub address: Address,
     pub kernels: Vec<&'static Kernel>,

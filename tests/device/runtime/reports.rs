@@ -30,6 +30,16 @@ fn each_event_gives_the_panic_of_its_own_launch_in_any_order() -> Result<()> {
 }
 
 #[test]
+fn each_launch_of_one_kernel_in_a_graph_has_its_own_panic() -> Result<()> {
+    let gpu = Device::best()?;
+    gpu.record(|stream| (3..6).try_for_each(|thread| crash_in(stream, thread)))?.replay(&gpu, ())?;
+    let error = gpu.synchronize().unwrap_err();
+    assert!(error.to_string().contains("2 other launches failed too"), "{error}");
+    assert_eq!(panicking_thread(Err(error)), Some(3));
+    Ok(())
+}
+
+#[test]
 fn one_wait_for_many_panics_gives_the_first_and_counts_the_others() -> Result<()> {
     let gpu = Device::best()?;
     for thread in 0..40 {

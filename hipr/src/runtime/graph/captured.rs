@@ -48,19 +48,14 @@ struct Instance {
 impl Captured {
     /// Gives `None` if the steps are better queued one by one.
     pub fn new(home: &Stream, steps: &[Step]) -> Result<Option<Self>> {
-        let mut kernels: Vec<&Kernel> = Vec::new();
-        for kernel in steps.iter().filter_map(|step| step.work.kernel()) {
-            if position(&kernels, kernel).is_none() {
-                kernels.push(kernel);
-            }
-        }
+        let assignment = Assignment::of(steps);
         // HIP runs a cooperative launch instead of capturing it.
         let is_cooperative = |step: &Step| matches!(step.work, Work::Launch(Dispatch { cooperative: true, .. }));
         let needs_host =
             |step: &Step| is_cooperative(step) || step.work.must_await_input(step.accesses.iter().cloned());
-        let suitable = steps.len() > 1 && kernels.len() <= PANIC_RECORDS && !steps.iter().any(needs_host);
+        let suitable = steps.len() > 1 && assignment.kernels.len() <= PANIC_RECORDS && !steps.iter().any(needs_host);
         let Some(graphs) = home.context().backend.graphs().filter(|_| suitable) else { return Ok(None) };
-        let instances = (0..INSTANCES).map(|_| Instance::new(home, graphs, steps, &kernels));
+        let instances = (0..INSTANCES).map(|_| Instance::new(home, graphs, steps, &assignment));
         let is_guarded = steps.iter().any(|step| step.work.is_guarded());
         Ok(Some(Self { instances: instances.collect::<Result<_>>()?, is_guarded }))
     }
@@ -106,12 +101,34 @@ impl Drop for Captured {
     }
 }
 
-fn position(kernels: &[&Kernel], kernel: &Kernel) -> Option<usize> {
-    kernels.iter().position(|&known| ptr::eq(known, kernel))
+/// Which panic record each step of a graph writes.
+struct Assignment {
+    /// The kernel of each record.
+    kernels: Vec<&'static Kernel>,
+    /// The record of each step, or 0 for a step that cannot panic.
+    records: Vec<usize>,
+}
+
+impl Assignment {
+    /// Gives each launch a record of its own, or each kernel if there are too few for that.
+    fn of(steps: &[Step]) -> Self {
+        let must_share = steps.iter().filter_map(|step| step.work.kernel()).count() > PANIC_RECORDS;
+        let mut kernels = Vec::<&Kernel>::new();
+        let mut record = |kernel: &'static Kernel| {
+            let shared = must_share.then(|| kernels.iter().position(|&known| ptr::eq(known, kernel))).flatten();
+            shared.unwrap_or_else(|| {
+                kernels.push(kernel);
+                kernels.len() - 1
+            })
+        };
+        let records = steps.iter().map(|step| step.work.kernel().map_or(0, &mut record)).collect();
+        Self { kernels, records }
+    }
 }
 
 impl Instance {
-    fn new(home: &Stream, graphs: &dyn Graphs, steps: &[Step], kernels: &[&'static Kernel]) -> Result<Self> {
+    fn new(home: &Stream, graphs: &dyn Graphs, steps: &[Step], assignment: &Assignment) -> Result<Self> {
+        let kernels = &assignment.kernels;
         // SAFETY: the first replay resets it, and only kernels read it.
         let state = unsafe { Buffer::uninit(home, Place::Device, size_of::<abi::Context>()) }?;
         let ring = home.pinned_zeros(kernels.len() * size_of::<PanicRecord>())?;
@@ -120,17 +137,15 @@ impl Instance {
             |step: &Step| step.work.kernel().is_some() && !step.accesses.iter().any(Access::is_kernel_output);
         let has_check = steps.iter().any(is_check);
         let records =
-            Arc::new(GraphRecords { address, kernels: kernels.to_vec(), has_check, has_panicked: false.into() });
+            Arc::new(GraphRecords { address, kernels: kernels.clone(), has_check, has_panicked: false.into() });
         let (backend, channel) = (&*home.context().backend, Channel::new(home.context())?);
         // A ticket is not 0, and picks a record by its remainder.
-        let hidden = |step: &Step| {
-            let record = step.work.kernel().and_then(|kernel| position(kernels, kernel)).unwrap_or(0);
-            panics::hidden(state.view().span.address(), (PANIC_RECORDS + record) as u32, ANY_EARLIER)
-        };
+        let hidden = |record| panics::hidden(state.view().span.address(), (PANIC_RECORDS + record) as u32, ANY_EARLIER);
+        let mut assigned = steps.iter().zip(&assignment.records);
         // SAFETY: the stream is new, nothing runs during a capture, and the steps were checked for this device.
         let executable = unsafe {
             graphs.begin_capture(channel.raw)?;
-            let sent = steps.iter().try_for_each(|step| step.work.send(backend, channel.raw, &hidden(step)));
+            let sent = assigned.try_for_each(|(step, record)| step.work.send(backend, channel.raw, &hidden(record)));
             let executable = graphs.end_capture(channel.raw);
             if let (Err(_), Ok(unfinished)) = (&sent, &executable) {
                 log_failure(graphs.destroy_graph(*unfinished));
