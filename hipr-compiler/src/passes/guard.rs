@@ -15,7 +15,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::entry::Kernel;
-use crate::analysis::flow::{Flow, Loop, origins};
+use crate::analysis::flow::{Flow, Loop, origins, reach};
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Block, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
@@ -24,7 +24,8 @@ use crate::llvm::ir::{Linkage, UNNAMED, opcode};
 pub const GUARD: &str = "hipr_guard";
 
 /// An image holds a constant named `hipr$guarded$SYMBOL$WORDS$` for each kernel that has the guard, and the runtime looks
-/// for those. `WORDS` is the result of [`steering_words`], in hexadecimal.
+/// for those. `WORDS` is a set of the kernel's words, in hexadecimal: those that point at memory which steers its loops or,
+/// with [`ANY_MEMORY`], those that point at memory which cannot.
 const MARK_PREFIX: &str = "hipr$guarded$";
 
 /// The bit that stands for all of a kernel's memory in a set of its words. The first word is never a buffer's address.
@@ -45,10 +46,11 @@ pub fn insert(module: Module, kernels: &[Kernel]) -> Result<()> {
     let (builder, mut marks) = (module.context().builder(), String::new());
     for kernel in kernels {
         let entry = kernel.entry(module);
-        let words = if kernel.stack > 0 { ANY_MEMORY } else { steering_words(entry) };
-        if words == 0 {
-            continue;
-        }
+        let words = match if kernel.stack > 0 { ANY_MEMORY } else { steering_words(entry) } {
+            0 => continue,
+            words if words & ANY_MEMORY != 0 => ANY_MEMORY | unread_words(entry),
+            words => words,
+        };
         // Inlining splits the first block, and the stack's slots must stay in it.
         let first = entry.blocks().next().expect("a function has a block");
         match first.instructions().filter(|instruction| instruction.opcode() == opcode::LOCAL).last() {
@@ -89,6 +91,31 @@ fn words_read(entry: Value, read: Value) -> u64 {
     };
     let words = (read.opcode() == opcode::LOAD).then(|| origins(read.operand(0)).map(word).reduce(|a, b| a | b));
     words.flatten().unwrap_or(ANY_MEMORY)
+}
+
+/// One bit for each word that points at memory which `entry` only stores to.
+fn unread_words(entry: Value) -> u64 {
+    let is_derived = |user: &Value| {
+        [opcode::ELEMENT_ADDRESS, opcode::ADDRESS_SPACE_CAST, opcode::FREEZE, opcode::SELECT, opcode::PHI]
+            .contains(&user.opcode())
+    };
+    let makes_pointers = entry.instructions().any(|it| it.opcode() == opcode::INTEGER_TO_POINTER);
+    let cannot_read = |pointer: Value, user: Value| match user.opcode() {
+        opcode::STORE => user.operand(0) != pointer,
+        opcode::COMPARE => true,
+        opcode::POINTER_TO_INTEGER => !makes_pointers,
+        _ => is_derived(&user) || user.calls_intrinsic(&["assume", "memset"]),
+    };
+    let is_unread = |word: Value| {
+        let pointers = reach([word], |pointer| pointer.users().filter(is_derived));
+        word.kind().integer_bits().is_none()
+            && pointers.into_iter().all(|it| it.users().all(|user| cannot_read(it, user)))
+    };
+    entry
+        .parameters()
+        .zip(0..u64::BITS)
+        .filter(|&(word, _)| is_unread(word))
+        .fold(0, |set, (_, index)| set | 1 << index)
 }
 
 /// Whether any of the `pending` values can decide if one of the loops runs, or for how long.

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::{mem, ptr};
+use std::{iter, mem, ptr};
 
-use hipr_kernels::abi::{Entry, Signature};
+use hipr_kernels::abi::{self, Entry, Signature};
 use hipr_kernels::cpu::Program;
 
 use super::backend::{Backend, Handle, Resources, Word};
@@ -111,6 +111,24 @@ impl Steering {
     pub const NONE: Self = Self(0);
     const ALL: Self = Self(1);
 
+    /// Reads the set of words in a kernel's mark. With the lowest bit, the others name the memory that it never reads.
+    fn from_mark(words: u64, signature: &Signature) -> Self {
+        if words & Self::ALL.0 == 0 {
+            return Self(words);
+        }
+        let mut read =
+            (abi::HIDDEN_WORDS..signature.word_count()).filter(|&index| index >= 64 || words >> index & 1 == 0);
+        let named = read.try_fold(0, |set, index| match signature.word(index) {
+            abi::Word::Read { .. } | abi::Word::Exclusive { .. } | abi::Word::Racy { .. } => {
+                Some(set | 1u64.checked_shl(index as u32)?)
+            }
+            // A surface's word is no address, by which its memory could be found.
+            abi::Word::Surface => None,
+            _ => Some(set),
+        });
+        named.filter(|&set| set != 0).map_or(Self::ALL, Self)
+    }
+
     /// Whether the kernel must be kept from running on poison.
     #[inline]
     pub fn needs_guard(self) -> bool {
@@ -118,31 +136,32 @@ impl Steering {
     }
 
     /// Whether `span` is such memory, in a launch that has these `words`.
-    #[inline(never)]
+    #[inline]
     pub fn includes(self, words: &[Word], span: Span<'_>) -> bool {
-        let mut named = words.iter().take(u64::BITS as usize).enumerate().filter(|(index, _)| self.0 >> index & 1 == 1);
+        let without_lowest = |bits: &u64| Some(bits & (bits - 1)).filter(|&rest| rest != 0);
+        let mut named =
+            iter::successors(Some(self.0), without_lowest).map(|bits| words[bits.trailing_zeros() as usize]);
         // SAFETY: the compiler names only words that are addresses, which have no padding.
-        let is_inside =
-            |(_, word): (_, &Word)| (unsafe { word.assume_init() } as usize).wrapping_sub(span.address()) < span.bytes;
-        self.0 & Self::ALL.0 != 0 || named.any(is_inside)
+        let is_inside = |word: Word| (unsafe { word.assume_init() } as usize).wrapping_sub(span.address()) < span.bytes;
+        self.needs_guard() && (self.0 & Self::ALL.0 != 0 || named.any(is_inside))
     }
 }
 
 /// A [`Module`] on one GPU.
 struct LoadedModule {
     handle: Handle,
-    /// The kernels that start with a guard.
-    guarded: HashMap<&'static [u8], Steering>,
+    /// The kernels that start with a guard, and the words that their marks name.
+    guarded: HashMap<&'static [u8], u64>,
 }
 
 /// The symbols of the kernels in `code` that the compiler gave a guard, and marked with a constant
 /// `hipr$guarded$SYMBOL$WORDS$`.
-fn guarded_symbols(code: &[u8]) -> HashMap<&[u8], Steering> {
+fn guarded_symbols(code: &[u8]) -> HashMap<&[u8], u64> {
     const PREFIX: &[u8] = b"hipr$guarded$";
     let name = |start: usize| {
         let mut names = code[start + PREFIX.len()..].split(|byte| b"\0 ;=[\n".contains(byte));
         let (symbol, words) = str::from_utf8(names.next()?).ok()?.strip_suffix('$')?.rsplit_once('$')?;
-        Some((symbol.as_bytes(), Steering(u64::from_str_radix(words, 16).ok()?)))
+        Some((symbol.as_bytes(), u64::from_str_radix(words, 16).ok()?))
     };
     memchr::memmem::find_iter(code, PREFIX).filter_map(name).collect()
 }
@@ -205,7 +224,8 @@ impl Context {
             Some(module) => module,
             None => slot.insert(self.load_module(kernel.module)?),
         };
-        Ok((module.handle, module.guarded.get(kernel.symbol.to_bytes()).copied().unwrap_or(Steering::NONE)))
+        let mark = module.guarded.get(kernel.symbol.to_bytes());
+        Ok((module.handle, mark.map_or(Steering::NONE, |&words| Steering::from_mark(words, &kernel.signature))))
     }
 
     fn load_module(&self, module: &Module) -> Result<LoadedModule> {

@@ -17,6 +17,8 @@ use super::{Error, Result, Stream, fork};
 pub(super) struct Allocation {
     /// `None` for no bytes, which some drivers refuse to allocate.
     block: Option<Block>,
+    /// The bytes that were asked for. The block may have more.
+    pub bytes: usize,
     pub place: Place,
     /// Whether work that fails can leave an element invalid.
     pub can_tear: bool,
@@ -59,7 +61,7 @@ impl Allocation {
         let block =
             (bytes > 0).then(|| stream.context().allocate(place, bytes, format, stream.queue().id)).transpose()?;
         let home = stream.direct();
-        Ok(Arc::new(Self { block, place, can_tear, home, orphaned: false.into(), claims: Claims::default() }))
+        Ok(Arc::new(Self { block, bytes, place, can_tear, home, orphaned: false.into(), claims: Claims::default() }))
     }
 }
 
@@ -106,9 +108,12 @@ impl<'a> Span<'a> {
     #[inline]
     pub fn access(self, mode: Mode) -> Option<Access> {
         let block = self.allocation.block.filter(|_| self.bytes > 0)?;
+        // The block's spare bytes go with the last one. Whole buffers of different sizes then have the same range in a
+        // block that they take in turn, and its history stays in one piece.
+        let end = if self.range().end == self.allocation.bytes { block.bytes } else { self.range().end };
         Some(Access {
             memory: block.memory,
-            bytes: self.range(),
+            bytes: self.offset..end,
             mode,
             can_tear: self.allocation.can_tear,
             may_steer: true,

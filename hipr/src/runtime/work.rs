@@ -36,7 +36,7 @@ impl Work<'_> {
     #[inline(always)]
     pub fn access(&self, usage: &Use<'_>) -> Option<Access> {
         let may_steer = matches!(self, Self::Launch(Dispatch { source: Source::Rust { steering, .. }, words, .. })
-            if steering.needs_guard() && steering.includes(words, usage.span));
+            if steering.includes(words, usage.span));
         usage.access().map(|access| Access { may_steer, ..access })
     }
 

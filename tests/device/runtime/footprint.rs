@@ -50,6 +50,8 @@ fn a_warm_launch_allocates_nothing() -> Result<()> {
     if !super::mock_cuda::has_ptx(kernels::mix(&from, &mut to).launch(&gpu))? {
         return Ok(());
     }
+    // Blocks that another stream was still using get an event after each of their next few uses.
+    (0..20).try_for_each(|_| kernels::mix(&from, &mut to).launch(&gpu))?;
     let (before, _) = HEAP.get();
     (0..5000).try_for_each(|_| kernels::mix(&from, &mut to).launch(&gpu))?;
     assert_eq!(HEAP.get().0 - before, 0);

@@ -71,6 +71,15 @@ mod sequences {
         (0..rounds).for_each(|round| _ = out.fetch_add(0, round));
         assert_ne!(second[0], 0, "it ran on poison");
     }
+
+    /// Its loop depends on `count`, which it may write, and on `out` only if it `READS` that. It panics if it runs.
+    #[kernel(block = 1, instances(<false>, <true>))]
+    pub fn store<const READS: bool>(count: Cells<u32>, out: Cells<u32>) {
+        let rounds = count.get(0) + if READS { out.get(0) } else { 0 };
+        (0..rounds).for_each(|round| _ = count.fetch_add(0, round));
+        out.set(0, 1);
+        assert_eq!(out.len(), 0, "it ran");
+    }
 }
 
 use sequences::{collatz, look_up};
@@ -134,6 +143,24 @@ fn a_gpu_leaves_a_kernel_out_only_for_poison_that_steers_its_loops() -> Result<(
     }
     let is_gpu = gpu.properties().kind != hipr::DeviceKind::Cpu;
     assert_eq!(has_run!(0 1 2 3 4), [false, false, false, false, is_gpu]);
+    Ok(())
+}
+
+#[test]
+fn a_gpu_runs_a_kernel_whose_poisoned_output_it_never_reads() -> Result<()> {
+    let gpu = Device::best()?;
+    let (table, mut counts, mut outs) = (gpu.upload(&TABLE)?, gpu.zeros(2)?, gpu.zeros(2)?);
+    macro_rules! has_run {
+        ($($index:literal $reads:literal),*) => {[$({
+            let (count, mut out) = (counts.slice_mut($index..=$index)?, outs.slice_mut($index..=$index)?);
+            look_up(&table, BAD_KEY, &mut out).launch(&gpu)?;
+            let failure = gpu.event()?;
+            sequences::store::<$reads>(count, &mut out).blocks(1).launch(&gpu)?;
+            assert_only_the_look_up_failed(failure.synchronize());
+            gpu.synchronize().is_err()
+        }),*]};
+    }
+    assert_eq!(has_run!(0 false, 1 true), [gpu.properties().kind != hipr::DeviceKind::Cpu, false]);
     Ok(())
 }
 

@@ -159,7 +159,8 @@ impl Lent {
 
     /// Fails unless a replay may make this access now.
     fn require(&self, Held { allocation, access }: &Held) -> Result<()> {
-        let (bytes, writes) = (&access.bytes, access.mode != Mode::Read);
+        let (bytes, writes) =
+            (&(access.bytes.start..access.bytes.end.min(allocation.bytes)), access.mode != Mode::Read);
         allocation.claims.check(bytes, access.mode, None)?;
         if self.0.get(&(access.memory, writes)).is_some_and(|lent| lent.covers(bytes))
             || allocation.orphaned.load(Acquire)
