@@ -10,7 +10,7 @@
 use hipr_compiler::is_comparing_host;
 use proc_macro2::{Delimiter, Group, Punct, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Expr, Lifetime, Meta, Pat, Path, PathArguments, Stmt, UnOp};
+use syn::{Expr, Lifetime, Meta, Pat, Path, PathArguments, Stmt, Type, UnOp};
 
 use crate::param::generated_at;
 use crate::tokens::{is_ident, is_punct, refill};
@@ -76,7 +76,9 @@ impl Fragment<'_> {
 
     fn needs_parentheses(&self) -> bool {
         let is_type_before_less = self.follows("as") && self.precedes('<');
+        let is_sum_of_bounds = || matches!(syn::parse2(self.group.stream()), Ok(Type::TraitObject(it)) if it.dyn_token.is_some() && it.bounds.len() > 1);
         is_type_before_less
+            || is_sum_of_bounds()
             || match syn::parse2(self.group.stream()) {
                 Ok(expression) => self.may_split(&expression),
                 Err(_) => self.may_split_pattern(),

@@ -9,6 +9,7 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Result, Token};
 
 use crate::param::own_variable;
+use crate::tokens::may_be_in_name;
 
 pub fn expand(input: TokenStream) -> Result<TokenStream> {
     if hipr_compiler::is_comparing() {
@@ -22,8 +23,9 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
     let format = given.next().map_or_else(|| Ok(LitStr::new("", Span::call_site())), literal)?;
     let mut arguments = Arguments { all: given.map(Argument::new).collect(), next: 0, span: format.span() };
     let explicit = arguments.all.len();
-    // rustc checks the string, and says best what is wrong with one that cannot be split.
-    let sends = arguments.split(&format.value()).unwrap_or_default();
+    // rustc checks the string too, and says what is wrong with it.
+    let unread = || vec![Error::new(format.span(), "hipr cannot read this format string").into_compile_error()];
+    let sends = arguments.split(&format.value()).unwrap_or_else(unread);
 
     let values = arguments.all.iter().map(|argument| &argument.value);
     let bindings: Vec<_> = (0..arguments.all.len()).map(|index| arguments.binding(index)).collect();
@@ -187,7 +189,7 @@ fn take_char(rest: &mut &str) -> Option<char> {
 /// Takes a number or an identifier, which may be empty.
 fn take_word<'a>(rest: &mut &'a str) -> &'a str {
     let is_number = rest.starts_with(|c: char| c.is_ascii_digit());
-    let belongs = |c: char| if is_number { c.is_ascii_digit() } else { c.is_alphanumeric() || c == '_' };
+    let belongs = |c: char| if is_number { c.is_ascii_digit() } else { may_be_in_name(c) };
     let word;
     (word, *rest) = rest.split_at(rest.find(|c| !belongs(c)).unwrap_or(rest.len()));
     word

@@ -18,6 +18,11 @@ pub fn is_punct(token: &TokenTree, character: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
 }
 
+/// Whether a character of a format string's placeholder belongs to a name, which may hold marks that are not letters.
+pub fn may_be_in_name(character: char) -> bool {
+    character.is_alphanumeric() || character == '_' || !(character.is_ascii() || character.is_whitespace())
+}
+
 /// Whether some tokens in a group, at any depth, start a sequence that `is_wanted`.
 pub fn holds(group: &Group, is_wanted: fn(&[TokenTree]) -> bool) -> bool {
     let tokens: Vec<_> = flatten(group.stream()).collect();

@@ -58,6 +58,8 @@ pub mod kernels {
             );
             $print!("{:#?} {} {:p}", [Some(($n, word))], f16::from_f32(x), core::ptr::without_provenance::<u8>(width));
             $print!("{0:x} {0:X} {0:b} {0:x?} {0:9.1} {1:b} {1:e} {2:X?}", f16::from_f32(x), bf16::from_f32(x), -$n);
+            let संख्या = $n;
+            $print!("a name with a combining mark: {संख्या}");
             $print!("{:_>4} {:^4}", "\u{10ffff}a", 'b');
         };
     }

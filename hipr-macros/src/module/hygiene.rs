@@ -16,7 +16,7 @@ use quote::{format_ident, quote};
 use syn::Error;
 use syn::parse::{ParseStream, Parser};
 
-use crate::tokens::{flatten, is_punct, refill};
+use crate::tokens::{flatten, is_punct, may_be_in_name, refill};
 
 /// The first option of a `#[hipr::module]` that carries rustc's answer to [`Hygiene::ask`].
 pub const ANSWER: &str = "__hygiene_answer";
@@ -196,7 +196,7 @@ fn names(tokens: &[TokenTree], index: usize) -> Vec<String> {
         (_, TokenTree::Literal(literal), _) => {
             let text = literal.to_string();
             let placeholders = text.split('{').skip(1).filter_map(|rest| rest.split('}').next());
-            let words = placeholders.flat_map(|inside| inside.split(|c: char| !c.is_alphanumeric() && c != '_'));
+            let words = placeholders.flat_map(|inside| inside.split(|c: char| !may_be_in_name(c)));
             // A width may follow a flag directly, as in `{:0width$}`.
             let words = words.map(|word| word.trim_start_matches(|c: char| c.is_ascii_digit()));
             words.filter(|word| !word.is_empty()).map(str::to_owned).collect()

@@ -291,9 +291,11 @@ macro_rules! patterns_and_statements {
 patterns_and_statements!(a; .., mut n, Ok(ref m) | Err(ref m), let b = n + m; n += b; n = n.pow(2) => n);
 
 macro_rules! squaring {
-    ($base:expr) => {
+    ($base:expr, $object:ty) => {
         #[hipr::module]
         mod squared {
+            const _: &$object = &();
+
             macro_rules! define {
                 ($method:ident) => {
                     const SQUARE: i32 = $base.$method(2);
@@ -308,7 +310,7 @@ macro_rules! squaring {
         }
     };
 }
-squaring!(-3i32);
+squaring!(-3i32, dyn Send + Sync);
 
 #[test]
 fn a_fragment_means_what_it_does_in_plain_rust() -> hipr::Result<()> {
