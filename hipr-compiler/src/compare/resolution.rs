@@ -80,7 +80,9 @@ impl<'a> Module<'a> {
     /// The bodies whose paths start with `defined`, and which name each other by paths that start with `used`.
     fn within(bodies: &'a [Body<'a>], defined: &str, used: &str) -> Self {
         let (mut functions, mut destructors) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        for body in bodies {
+        // `#[derive(DeviceCopy)]` checks the types of fields in a closure that never runs. It shows the discriminants,
+        // which matter only in a kernel's parameter and are compared there.
+        for body in bodies.iter().filter(|body| !body.header.contains("::LAYOUT::{closure")) {
             if let Some(path) = body.path.strip_prefix(defined) {
                 functions.entry(path).or_default().extend(body.statements(used));
                 destructors.extend(body.destructor(used).map(|(_, path)| path));
