@@ -71,8 +71,12 @@ impl Run for Command {
     fn run_aside(&mut self) -> Result<()> {
         let text = describe(self);
         let Output { status, stdout, stderr } = self.output().with_context(|| format!("cannot run `{text}`"))?;
-        io::stderr().write_all(&[format!("$ {text}\n").into_bytes(), stdout, stderr].concat())?;
-        ensure!(status.success(), "`{text}` failed with {status}");
+        let printed = [stdout, stderr].concat();
+        io::stderr().write_all(&[format!("$ {text}\n").as_bytes(), &printed].concat())?;
+        // Other commands may print a great deal before this error is shown, so it repeats what went wrong.
+        let printed = String::from_utf8_lossy(&printed);
+        let failures = printed.split_once("\nfailures:\n").map_or(&*printed, |(_, failures)| failures);
+        ensure!(status.success(), "`{text}` failed with {status}:\n{failures}");
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use hipr::Result;
 use hipr::prelude::*;
 use hipr_suite::mock_cuda;
 
-use super::{increment, is_hardware, kernels, standard_error_of};
+use super::{alone, increment, is_hardware, kernels};
 
 thread_local! {
     /// This thread's allocations, and the bytes it has allocated less those it has freed.
@@ -119,7 +119,7 @@ fn resident_mebibytes() -> usize {
 #[cfg(target_os = "linux")]
 #[test]
 fn dropped_streams_leave_little_memory_and_none_after_a_trim() -> Result<()> {
-    let program = || {
+    alone(|| {
         let (cpu, before) = (Device::cpu()?, resident_mebibytes());
         // Each has nearly 2 MiB, and a device keeps that of 8.
         drop((0..40).map(|_| cpu.stream()).collect::<Result<Vec<_>>>()?);
@@ -128,15 +128,14 @@ fn dropped_streams_leave_little_memory_and_none_after_a_trim() -> Result<()> {
         let left = resident_mebibytes();
         assert!(kept < before + 24 && left < before + 8, "{before} MiB became {kept}, and then {left}");
         Ok(())
-    };
-    standard_error_of(program).map(drop)
+    })
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn the_process_shrinks_when_the_cpu_device_frees_large_buffers() -> Result<()> {
     const MIB: usize = 1 << 20;
-    let program = || {
+    alone(|| {
         let (cpu, before) = (Device::cpu()?, resident_mebibytes());
         // Once glibc has freed a mapping of this size, it takes smaller blocks from its heap.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(30 * MIB)));
@@ -146,6 +145,5 @@ fn the_process_shrinks_when_the_cpu_device_frees_large_buffers() -> Result<()> {
         cpu.trim();
         assert!(resident_mebibytes() < before + 16, "{before} MiB became {}", resident_mebibytes());
         Ok(())
-    };
-    standard_error_of(program).map(drop)
+    })
 }

@@ -4,7 +4,7 @@ use hipr::prelude::*;
 use hipr::{Error, Result};
 use hipr_suite::Random;
 
-use super::{is_panic, is_poisoned, second_device};
+use super::{alone, is_panic, is_poisoned, second_device};
 
 #[hipr::module]
 mod sequences {
@@ -123,45 +123,53 @@ fn a_loop_does_not_run_on_what_a_panic_left_and_does_on_all_else() -> Result<()>
     Ok(())
 }
 
+/// The host leaves out any guarded kernel that uses memory which it knows to be poisoned. So this test runs alone: reusing
+/// another test's memory can make the host wait, and learn of the panic before the second launch.
 #[test]
 fn a_gpu_leaves_a_kernel_out_only_for_poison_that_steers_its_loops() -> Result<()> {
-    let gpu = Device::best()?;
-    let table = gpu.upload(&TABLE)?;
-    // Memory that is used again would hold known poison, and the host would leave the kernel out.
-    let (mut seconds, mut outs) = (gpu.zeros(5)?, gpu.zeros(5)?);
-    macro_rules! has_run {
-        ($($route:literal)*) => {[$({
-            let (mut second, mut out) = (seconds.slice_mut($route..=$route)?, outs.slice_mut($route..=$route)?);
-            look_up(&table, BAD_KEY, &mut second).launch(&gpu)?;
-            let failure = gpu.event()?;
-            sequences::steer::<$route>(&table, &second, 0, &mut out).blocks(1).launch(&gpu)?;
-            assert_only_the_look_up_failed(failure.synchronize());
-            let outcome = gpu.synchronize();
-            assert!(is_poisoned(out.to_vec()));
-            outcome.is_err()
-        }),*]};
-    }
-    let is_gpu = gpu.properties().kind != hipr::DeviceKind::Cpu;
-    assert_eq!(has_run!(0 1 2 3 4), [false, false, false, false, is_gpu]);
-    Ok(())
+    alone(|| {
+        let gpu = Device::best()?;
+        let table = gpu.upload(&TABLE)?;
+        // Memory that is used again would hold known poison, and the host would leave the kernel out.
+        let (mut seconds, mut outs) = (gpu.zeros(5)?, gpu.zeros(5)?);
+        macro_rules! has_run {
+            ($($route:literal)*) => {[$({
+                let (mut second, mut out) = (seconds.slice_mut($route..=$route)?, outs.slice_mut($route..=$route)?);
+                look_up(&table, BAD_KEY, &mut second).launch(&gpu)?;
+                let failure = gpu.event()?;
+                sequences::steer::<$route>(&table, &second, 0, &mut out).blocks(1).launch(&gpu)?;
+                assert_only_the_look_up_failed(failure.synchronize());
+                let outcome = gpu.synchronize();
+                assert!(is_poisoned(out.to_vec()));
+                outcome.is_err()
+            }),*]};
+        }
+        let is_gpu = gpu.properties().kind != hipr::DeviceKind::Cpu;
+        assert_eq!(has_run!(0 1 2 3 4), [false, false, false, false, is_gpu]);
+        Ok(())
+    })
 }
 
+/// The host leaves out any guarded kernel that uses memory which it knows to be poisoned. So this test runs alone: reusing
+/// another test's memory can make the host wait, and learn of the panic before the second launch.
 #[test]
 fn a_gpu_runs_a_kernel_whose_poisoned_output_it_never_reads() -> Result<()> {
-    let gpu = Device::best()?;
-    let (table, mut counts, mut outs) = (gpu.upload(&TABLE)?, gpu.zeros(2)?, gpu.zeros(2)?);
-    macro_rules! has_run {
-        ($($index:literal $reads:literal),*) => {[$({
-            let (count, mut out) = (counts.slice_mut($index..=$index)?, outs.slice_mut($index..=$index)?);
-            look_up(&table, BAD_KEY, &mut out).launch(&gpu)?;
-            let failure = gpu.event()?;
-            sequences::store::<$reads>(count, &mut out).blocks(1).launch(&gpu)?;
-            assert_only_the_look_up_failed(failure.synchronize());
-            gpu.synchronize().is_err()
-        }),*]};
-    }
-    assert_eq!(has_run!(0 false, 1 true), [gpu.properties().kind != hipr::DeviceKind::Cpu, false]);
-    Ok(())
+    alone(|| {
+        let gpu = Device::best()?;
+        let (table, mut counts, mut outs) = (gpu.upload(&TABLE)?, gpu.zeros(2)?, gpu.zeros(2)?);
+        macro_rules! has_run {
+            ($($index:literal $reads:literal),*) => {[$({
+                let (count, mut out) = (counts.slice_mut($index..=$index)?, outs.slice_mut($index..=$index)?);
+                look_up(&table, BAD_KEY, &mut out).launch(&gpu)?;
+                let failure = gpu.event()?;
+                sequences::store::<$reads>(count, &mut out).blocks(1).launch(&gpu)?;
+                assert_only_the_look_up_failed(failure.synchronize());
+                gpu.synchronize().is_err()
+            }),*]};
+        }
+        assert_eq!(has_run!(0 false, 1 true), [gpu.properties().kind != hipr::DeviceKind::Cpu, false]);
+        Ok(())
+    })
 }
 
 #[test]

@@ -61,6 +61,11 @@ fn standard_error_of(program: fn() -> Result<()>) -> Result<Option<String>> {
     Ok(Some(String::from_utf8(output.stderr).unwrap()))
 }
 
+/// Runs `test` in a process of its own, where no other test shares the tracker, a device's cache or a driver.
+fn alone(test: fn() -> Result<()>) -> Result<()> {
+    standard_error_of(test).map(drop)
+}
+
 fn is_panic<T>(result: Result<T>) -> bool {
     matches!(result, Err(Error::KernelPanic { .. }))
 }
