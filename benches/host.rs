@@ -6,7 +6,7 @@ use hipr_suite::{mock_cuda, twins};
 
 fn main() -> hipr::Result<()> {
     let mut criterion = Criterion::default().configure_from_args();
-    let gpu = mock_cuda::driver(90)?.best()?;
+    let gpu = mock_cuda::open("sm_90")?;
     let (other, x, mut y) = (gpu.stream()?, gpu.zeros(256)?, gpu.zeros(256)?);
     let mut launch = |stream: &Stream| twins::saxpy(2.0, &x, &mut y).launch(stream);
     launch(&gpu)?;

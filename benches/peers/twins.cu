@@ -1,4 +1,4 @@
-// The kernels of src/twins as one would write them in CUDA or HIP C++.
+// The kernels of tests/support/twins as one would write them in CUDA or HIP C++.
 #include "peer.h"
 
 extern "C" __global__ __launch_bounds__(256) void saxpy(float a, const float4* __restrict__ x, float4* __restrict__ y,

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
 
 use serde::{Deserialize, Serialize};
 
@@ -42,13 +41,4 @@ impl<T, E: Display> Context<T> for Result<T, E> {
     fn context(self, verb: &str, path: impl AsRef<Path>) -> Result<T> {
         self.map_err(|cause| Error::new(format!("cannot {verb} {}: {cause}", path.as_ref().display())))
     }
-}
-
-/// Runs a command that must succeed, and returns what it printed.
-pub(crate) fn run(command: &mut Command, purpose: &str) -> Result<String> {
-    let Output { status, stdout, stderr } = command.output().context("run", command.get_program())?;
-    if !status.success() {
-        return Err(Error::new(format!("cannot {purpose} ({status}):\n{}", String::from_utf8_lossy(&stderr).trim())));
-    }
-    Ok(String::from_utf8_lossy(&stdout).into_owned())
 }

@@ -4,23 +4,27 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, thread};
 
+use hipr_target::{Image, Target, Vendor};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::workaround;
+use crate::backend::selection;
+use crate::cache::checksum::Checksums;
 use crate::cache::{Cache, Kind, digest, publish, stamp, touch};
-use crate::checksum::Checksums;
-use crate::compare::{self, cfg::Cfgs};
-use crate::dep_info::Inputs;
-use crate::dependencies::Dependencies;
 use crate::error::{Context, Result};
-use crate::host::{Host, path_variable};
+use crate::frontend::compare::cfg::Cfgs;
+use crate::frontend::compare::{self};
+use crate::frontend::dep_info::Inputs;
+use crate::frontend::dependencies::Dependencies;
+use crate::frontend::host::Host;
+use crate::frontend::root::{self, Root, Source};
+use crate::helper;
 use crate::pipeline::{self, Job};
-use crate::root::CRATE_NAME;
-use crate::root::{self, Root, Source};
-use crate::sysroot::Sysroot;
-use crate::target::TARGETS_VARIABLE;
-use crate::toolchain::SOURCE_VARIABLE;
-use crate::{Build, IMAGE_MAGIC, Image, Layouts, Request, Target, Toolchain, Vendor, helper};
+use crate::process::path_variable;
+use crate::request::{Build, CRATE_NAME, ImageFile, Layouts, Request};
+use crate::targets::{TARGETS_VARIABLE, selected_targets};
+use crate::toolchain::check::check_options;
+use crate::toolchain::sysroot::Sysroot;
+use crate::toolchain::{SOURCE_VARIABLE, Toolchain};
 
 /// The variable that names a folder for each module's optimised IR and assembly.
 const DUMP_VARIABLE: &str = "HIPR_DUMP";
@@ -28,7 +32,7 @@ const DUMP_VARIABLE: &str = "HIPR_DUMP";
 /// What one vendor's build of a module gave.
 #[derive(Serialize, Deserialize)]
 struct Record {
-    images: Vec<Image>,
+    images: Vec<ImageFile>,
     /// Those of the images.
     checksums: Checksums,
     layouts: Vec<Layouts>,
@@ -39,7 +43,7 @@ struct Record {
 
 /// Compiles a module for every target.
 pub fn build(request: &Request) -> Result<Build> {
-    let targets = Target::selected()?;
+    let targets = selected_targets()?;
     let mut inputs = Inputs::default();
     let (mut images, mut layouts) = (Vec::new(), Vec::new());
     if !targets.is_empty() {
@@ -48,7 +52,7 @@ pub fn build(request: &Request) -> Result<Build> {
         let cache = Cache::open(beside_host)?;
         let (toolchain, cache) = (&toolchain, &cache);
         let records: Vec<_> = thread::scope(|scope| {
-            let builds = targets.chunk_by(|a, b| a.vendor == b.vendor);
+            let builds = targets.chunk_by(|a, b| a.vendor() == b.vendor());
             let builds: Vec<_> =
                 builds.map(|targets| scope.spawn(|| for_vendor(cache, toolchain, targets, request))).collect();
             builds
@@ -63,7 +67,7 @@ pub fn build(request: &Request) -> Result<Build> {
             inputs.extend(record.inputs);
         }
     }
-    let variables = [TARGETS_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE, workaround::OFF_VARIABLE]
+    let variables = [TARGETS_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE, selection::OFF_VARIABLE]
         .map(str::to_owned)
         .into_iter()
         .chain(inputs.variables.into_keys());
@@ -72,8 +76,8 @@ pub fn build(request: &Request) -> Result<Build> {
 }
 
 fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request: &Request) -> Result<Record> {
-    let vendor = targets[0].vendor;
-    let (cfgs, workarounds_off) = (Cfgs::get(cache, toolchain, vendor)?, workaround::switched_off()?);
+    let vendor = targets[0].vendor();
+    let (cfgs, workarounds_off) = (Cfgs::get(cache, toolchain, vendor)?, selection::switched_off()?);
     let host = Host::current();
     let settings = (targets, root::host_flags(host, request), cfgs, host.is_test(), &workarounds_off);
     let source = (env::current_dir().ok(), &request.path, &request.source, &request.macro_crates);
@@ -83,7 +87,7 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
         fs::create_dir_all(folder).context("make the folder in HIPR_DUMP,", folder)?;
     }
     let is_fresh = |record: &Record| {
-        let is_kept = |image: &Image| image.path.parent().is_some_and(|entry| touch(entry).is_ok());
+        let is_kept = |image: &ImageFile| image.path.parent().is_some_and(|entry| touch(entry).is_ok());
         dump.is_none() && record.inputs.are_unchanged() && record.checksums.hold() && record.images.iter().all(is_kept)
     };
 
@@ -109,7 +113,7 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
                 only: None,
                 workarounds_off: workarounds_off.clone(),
             };
-            compile(cache, &root, &job)
+            compile(cache, &root, &job, targets)
         };
         (cache.get(Kind::Module, (dependencies.fingerprint, own_key), is_fresh, make)?, dependencies)
     };
@@ -139,14 +143,14 @@ fn libraries(
     let shared = SHARED[vendor as usize].get_or_init(|| {
         let options: Vec<_> = pipeline::possible_options(vendor).collect();
         let key = (stamp(&toolchain.llvm()?), &options);
-        cache.get(Kind::Checks, key, |()| true, |_| helper::check_options(helper, toolchain, &options))?;
+        cache.get(Kind::Checks, key, |()| true, |_| check_options(helper, toolchain, &options))?;
         let sysroot = Sysroot::get(cache, toolchain, vendor)?;
         Dependencies::get(cache, toolchain, &sysroot, helper).map(|dependencies| (sysroot, dependencies))
     });
     shared.as_ref().map_err(Clone::clone)
 }
 
-fn compile(cache: &Cache, root: &Root<'_>, job: &Job) -> Result<Record> {
+fn compile(cache: &Cache, root: &Root<'_>, job: &Job, targets: &[Target]) -> Result<Record> {
     let inputs = root.compile(&job.bitcode)?;
     let (layouts, code) = thread::scope(|scope| {
         let code = scope.spawn(|| compare::alone(root, &inputs, &job.folder));
@@ -154,21 +158,19 @@ fn compile(cache: &Cache, root: &Root<'_>, job: &Job) -> Result<Record> {
         (layouts, code.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let (layouts, code) = (layouts?, code?);
-    let images = job
-        .targets
-        .iter()
-        .map(|target| Ok(Image { target: target.clone(), path: store(cache, target, &job.folder.join(target))? }));
+    let images = targets.iter().map(|&target| {
+        Ok(ImageFile { target: target.name.to_owned(), path: store(cache, target, &job.folder.join(target.name))? })
+    });
     let images: Vec<_> = images.collect::<Result<_>>()?;
     let checksums = Checksums::of(images.iter().map(|image| image.path.clone()))?;
     Ok(Record { images, checksums, layouts, inputs, code })
 }
 
 /// Puts code in the cache behind its header, at a path that no other content ever has.
-fn store(cache: &Cache, target: &str, code: &Path) -> Result<PathBuf> {
+fn store(cache: &Cache, target: Target, code: &Path) -> Result<PathBuf> {
     let code = fs::read(code).context("read", code)?;
-    let name = format!("{target:\0<16}");
-    let image = [IMAGE_MAGIC, name.as_bytes(), &(code.len() as u64).to_le_bytes(), &code].concat();
-    let path = cache.folder(Kind::Images, &image)?.join(target);
+    let image = [&Image { target, code: &code }.header()[..], &code].concat();
+    let path = cache.folder(Kind::Images, &image)?.join(target.name);
     publish(&path, &image)?;
     Ok(path)
 }

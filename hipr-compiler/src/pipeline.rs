@@ -5,19 +5,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, ptr, thread};
 
+use hipr_target::{Target, Vendor};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::amdgcn::{self, fences, wave_exit};
-use crate::backend::nvptx::{barrier, wide_copy};
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::{self, Workaround};
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
+use crate::backend::{self, Codegen, selection};
 use crate::error::{Context as _, Result};
 use crate::llvm::api::{self, Context, Machine, Module};
 use crate::llvm::ir::{self, Linkage};
 use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
 use crate::passes::{address, check, divergence, guard, half, marker, panic, platform, shared_fill};
-use crate::{Layouts, Target, Toolchain, Vendor};
+use crate::request::Layouts;
+use crate::targets;
+use crate::toolchain::Toolchain;
 
 const OPTIONS: &[&CStr] = &[
     // The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
@@ -40,6 +42,7 @@ const STACK_BYTES: usize = 64 << 20;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub toolchain: Toolchain,
+    #[serde(with = "SerdeVendor")]
     pub vendor: Vendor,
     /// With none, the helper only lists the kernels.
     pub targets: Vec<String>,
@@ -56,23 +59,25 @@ pub(crate) struct Job {
     pub workarounds_off: Vec<String>,
 }
 
+/// Lets serde write a [`Vendor`], whose crate has no dependencies.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Vendor")]
+enum SerdeVendor {
+    Amd,
+    Nvidia,
+}
+
 impl Job {
     /// The workarounds of this job, in the order that they apply.
     pub fn workarounds(&self) -> impl Iterator<Item = &'static Workaround> {
-        workaround::active(self.vendor, &self.workarounds_off)
-    }
-
-    /// Generates a module's assembly, with the workarounds that change it.
-    pub fn assembly(&self, module: Module, machine: Machine, target: Target) -> Result<String> {
-        let text = String::from_utf8(machine.emit(module, false)?).context("read", "LLVM's assembly")?;
-        self.workarounds().filter_map(|workaround| workaround.mend_for(target)).try_fold(text, |text, mend| mend(&text))
+        selection::active(self.vendor, &self.workarounds_off)
     }
 }
 
 /// Every option that LLVM may be given for a vendor.
 pub(crate) fn possible_options(vendor: Vendor) -> impl Iterator<Item = &'static CStr> {
-    let workarounds = workaround::active(vendor, &[]).flat_map(Workaround::possible_options);
-    OPTIONS.iter().chain(vendor.dialect().options).chain(workarounds).copied()
+    let workarounds = selection::active(vendor, &[]).flat_map(Workaround::possible_options);
+    OPTIONS.iter().chain(backend::of(vendor).options()).chain(workarounds).copied()
 }
 
 /// Gives LLVM options and no work. The library has both back ends' options, whichever is started.
@@ -85,7 +90,7 @@ pub(crate) fn try_options(library: &Path, options: &[CString]) -> Result<()> {
 pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     api::open(&job.toolchain.llvm()?, job.vendor)?;
     api::InstallFatalErrorHandler(ir::fail);
-    set_options(OPTIONS.iter().chain(job.vendor.dialect().options).copied());
+    set_options(OPTIONS.iter().chain(backend::of(job.vendor).options()).copied());
 
     let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
         let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
@@ -100,7 +105,7 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     let work = || {
         let next = || queue.lock().expect("no worker panics with the lock").next();
         std::iter::from_fn(next)
-            .try_for_each(|name| on_thread(name, || for_target(job, &bitcode, &kernels, Target::named(name)?)))
+            .try_for_each(|name| on_thread(name, || for_target(job, &bitcode, &kernels, targets::named(name)?)))
     };
     let workers = thread::available_parallelism().map_or(1, usize::from).min(job.targets.len());
     thread::scope(|scope| {
@@ -130,9 +135,9 @@ fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Re
 
 /// All that a vendor's targets have in common: linking, checking, and inlining everything into the entries.
 fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> {
+    let backend = backend::of(job.vendor);
     let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
-    let is_called_later =
-        |name: &str| name == panic::exit(job.vendor) || name == guard::GUARD || marker::is_routine(name);
+    let is_called_later = |name: &str| name == backend.panic_exit() || name == guard::GUARD || marker::is_routine(name);
     let mut libraries = Libraries::read(&job.libraries)?;
     link::strip(module, is_run);
     guard::declare(module);
@@ -152,10 +157,8 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     platform::prepare(module);
     entry::define(module, kernels, job.vendor)?;
     link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || is_called_later(name));
-    panic::keep_apart(module, job.vendor);
-    if job.vendor == Vendor::Amd {
-        module.add_flag("amdhsa_code_object_version", amdgcn::CODE_OBJECT_VERSION);
-    }
+    panic::keep_apart(module, backend.panic_exit());
+    backend.after_linking(module);
     module.verify()?;
 
     // `for` gets each item through an `Option`. Unless that test is threaded before anything makes it a `select`, the
@@ -175,59 +178,44 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
 
 fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> Result<()> {
     let module = Context::new().parse(bitcode)?;
-    let machine = Machine::new(target.vendor.dialect().triple, target.name, target.features)?;
+    let machine = Machine::new(target.vendor().triple(), target.name, target.llvm_features)?;
+    let backend = backend::of(target.vendor());
     platform::specialise(module, target);
     if !marker::LANES.calls(module).is_empty() {
         module.run(&format!("function(sccp,{INSTCOMBINE},simplifycfg)"), Some(machine));
     }
     divergence::insert_checks(module, kernels, target);
     module.run("always-inline", Some(machine));
-    entry::supply_to_entries(module, kernels, target.vendor);
+    entry::supply_to_entries(module, kernels, target.vendor());
     module.run("default<O3>", Some(machine));
     if address::restore_facts(module) {
         module.run(&format!("function({INSTCOMBINE},simplifycfg,sroa,{INSTCOMBINE})"), Some(machine));
     }
     check::definitions(module)?;
     check::stack(module, kernels)?;
-    shared_fill::resolve(module, kernels, target.vendor);
+    shared_fill::resolve(module, kernels, target.vendor());
     guard::insert(module, kernels)?;
 
-    if target.vendor == Vendor::Nvidia {
-        wide_copy::widen(module);
-        panic::merge(module)?;
-        module.run("always-inline,function(simplifycfg)", Some(machine));
-    }
-    entry::supply_to_entries(module, kernels, target.vendor);
+    backend.after_optimising(module, machine)?;
+    entry::supply_to_entries(module, kernels, target.vendor());
     entry::supply_to_callees(module, kernels)?;
-    if target.vendor == Vendor::Amd {
-        wave_exit::rewrite(module, target)?;
-    }
+    backend.before_last_inlining(module, target)?;
     module.run(&format!("always-inline,function(lower-expect,sccp,{INSTCOMBINE}),globaldce"), Some(machine));
-    if target.vendor == Vendor::Amd {
-        // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
-        module.run("amdgpu-attributor", Some(machine));
-        fences::mark(module)?;
-    } else {
-        barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
-    }
+    backend.finish(module, machine, kernels)?;
     let opaque = Opaque::new(module, target, machine);
     job.workarounds().try_for_each(|workaround| workaround.apply(&opaque))?;
     name_symbols(module, kernels);
     module.verify()?;
+    let codegen = Codegen { toolchain: &job.toolchain, target, machine, workarounds: job.workarounds().collect() };
     if let Some(stem) = &job.dump {
         // Generating code changes a module, so the assembly comes from a copy.
-        let assembly = job.assembly(Context::new().parse(&module.bitcode())?, machine, target)?;
+        let assembly = codegen.assembly(Context::new().parse(&module.bitcode())?)?;
         for (extension, text) in [("ll", module.text()), ("s", assembly)] {
             let path = stem.with_extension(format!("{}.{extension}", target.name));
             fs::write(&path, text).context("write", &path)?;
         }
     }
-
-    let image = job.folder.join(target.name);
-    match target.vendor {
-        Vendor::Amd => amdgcn::write_image(module, machine, target, job, &image),
-        Vendor::Nvidia => fs::write(&image, job.assembly(module, machine, target)?).context("write", &image),
-    }
+    backend.write_code(module, &codegen, &job.folder.join(target.name))
 }
 
 /// Gives entries their symbols, and all else a number, since rustc's names vary with where the sources lie.

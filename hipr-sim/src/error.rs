@@ -2,12 +2,14 @@
 
 use hip_sys::{hipError_t, hipErrorIllegalAddress, hipErrorLaunchFailure};
 
+use crate::processor::Processor;
+
 /// Why a machine could not be made or a code object read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The processor is not one of those simulated.
-    #[error("cannot simulate `{0}`: choose gfx90a, gfx942, gfx950, or one of gfx103x, gfx110x, gfx115x and gfx120x")]
+    #[error("cannot simulate `{0}`: choose from {choices}", choices = Processor::choices())]
     UnknownProcessor(String),
     /// The bytes are not a whole AMD code object.
     #[error("not a valid AMD code object: {0}")]

@@ -1,4 +1,6 @@
-//! The table of simulated processors.
+//! A row of the table of processors, as the simulator uses it.
+
+use hipr_target::{Family, Feature, Target, VectorRegisters};
 
 use crate::{Error, Kernel};
 
@@ -13,6 +15,19 @@ pub(crate) enum Generation {
 }
 
 impl Generation {
+    /// The instruction set of a family, if the simulator implements it.
+    fn of(family: Family) -> Option<Self> {
+        match family {
+            Family::Cdna2 => Some(Self::Cdna2),
+            // CDNA 4 only adds instructions.
+            Family::Cdna3 | Family::Cdna4 => Some(Self::Cdna3),
+            Family::Rdna2 => Some(Self::Rdna2),
+            Family::Rdna3 => Some(Self::Rdna3),
+            Family::Rdna4 => Some(Self::Rdna4),
+            _ => None,
+        }
+    }
+
     pub fn is_cdna(self) -> bool {
         self <= Self::Cdna3
     }
@@ -21,9 +36,7 @@ impl Generation {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Processor {
     pub generation: Generation,
-    pub shared_bytes: u32,
-    /// The vector registers of one SIMD, and how many a wave is given at a time.
-    registers: (u32, u32),
+    target: Target,
 }
 
 impl Processor {
@@ -31,25 +44,29 @@ impl Processor {
     const SIMDS: u32 = 4;
 
     pub fn named(name: &str) -> Result<Self, Error> {
-        let (generation, shared_kib, registers) = match name.strip_prefix("gfx").unwrap_or_default() {
-            "90a" => (Generation::Cdna2, 64, (512, 8)),
-            "942" => (Generation::Cdna3, 64, (512, 8)),
-            "950" => (Generation::Cdna3, 160, (512, 8)),
-            "1030" | "1031" | "1032" | "1033" | "1034" | "1035" | "1036" => (Generation::Rdna2, 64, (1024, 16)),
-            "1100" | "1101" | "1151" => (Generation::Rdna3, 64, (1536, 24)),
-            "1102" | "1103" | "1150" | "1152" | "1153" => (Generation::Rdna3, 64, (1024, 16)),
-            "1200" | "1201" => (Generation::Rdna4, 64, (1536, 24)),
-            _ => return Err(Error::UnknownProcessor(name.into())),
-        };
-        Ok(Self { generation, shared_bytes: shared_kib * 1024, registers })
+        Target::named(name).and_then(Self::of).ok_or_else(|| Error::UnknownProcessor(name.into()))
+    }
+
+    fn of(target: Target) -> Option<Self> {
+        Some(Self { generation: Generation::of(target.family)?, target })
+    }
+
+    /// The names of the processors that can be simulated, separated by commas.
+    pub fn choices() -> String {
+        let simulated = Target::ALL.iter().copied().filter_map(Self::of);
+        simulated.map(|processor| processor.target.name).collect::<Vec<_>>().join(", ")
     }
 
     pub fn wave_size(self) -> u32 {
-        if self.generation.is_cdna() { 64 } else { 32 }
+        self.target.wave_size
+    }
+
+    pub fn shared_bytes(self) -> u32 {
+        self.target.shared_memory
     }
 
     pub fn has_images(self) -> bool {
-        self.generation != Generation::Cdna3
+        self.target.has(Feature::Images)
     }
 
     pub fn max_threads(self) -> u32 {
@@ -62,7 +79,7 @@ impl Processor {
 
     /// The waves of `kernel` for which one SIMD has registers.
     pub fn waves_per_simd(self, kernel: &Kernel) -> u32 {
-        let (file, granule) = self.registers;
+        let VectorRegisters { count: file, granule } = self.target.registers;
         let vectors =
             (kernel.vector_registers.max(1) * (kernel.wave_size / self.wave_size()).max(1)).next_multiple_of(granule);
         let by_scalars = if self.generation.is_cdna() { 800 / kernel.scalar_registers.max(1) } else { u32::MAX };
@@ -76,6 +93,6 @@ impl Processor {
         }
         let by_waves = Self::SIMDS * self.waves_per_simd(kernel) / block_size.div_ceil(kernel.wave_size);
         let shared = dynamic_shared.saturating_add(kernel.shared_bytes as usize);
-        by_waves.min((self.shared_bytes as usize / shared.max(1)) as u32)
+        by_waves.min((self.shared_bytes() as usize / shared.max(1)) as u32)
     }
 }

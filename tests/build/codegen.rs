@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::sync::LazyLock;
 
-use hipr_compiler::{Target, Vendor};
+use hipr_target::{Target, Vendor};
 
 use crate::project::{Project, Run};
 
@@ -212,7 +212,7 @@ fn every_target_builds_a_wave_sum_and_scan_for_its_own_width() {
         cargo
     };
     assert_eq!(cargo("build").images().len(), Target::ALL.len());
-    for target in Target::ALL.iter().filter(|target| target.vendor == Vendor::Amd) {
+    for target in Target::ALL.iter().filter(|target| target.vendor() == Vendor::Amd) {
         let code = fs::read_to_string(project.path(&format!("sums.{}.s", target.name))).unwrap();
         assert_in_order(&code, &[&format!(".wavefront_size: {}", target.wave_size)]);
     }

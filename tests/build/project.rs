@@ -127,12 +127,7 @@ impl Run for Command {
 
 /// The images in a file, found by their headers.
 pub fn images_in(file: &[u8]) -> BTreeMap<String, Vec<u8>> {
-    let starts = memchr::memmem::find_iter(file, b"hiprimg1").map(|at| &file[at + 8..]);
-    let images = starts.filter(|rest| rest.starts_with(b"gfx") || rest.starts_with(b"sm_")).map(|rest| {
-        let len = u64::from_le_bytes(rest[16..24].try_into().unwrap()) as usize;
-        (str::from_utf8(&rest[..16]).unwrap().trim_end_matches('\0').to_owned(), rest[24..][..len].to_vec())
-    });
-    images.collect()
+    hipr_suite::embedded_images(file).map(|image| (image.target.name.to_owned(), image.code.to_vec())).collect()
 }
 
 /// A program on the `PATH`. Without it, the test that wants it says that it was skipped.

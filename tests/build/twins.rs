@@ -16,7 +16,7 @@ const KERNELS: [&str; 7] = ["saxpy", "sum", "histogram", "transpose", "stencil",
 fn project(name: &str) -> Project {
     let project =
         Project::new(name, &format!("[profile.dev.package.{name}]\ndebug-assertions = false\noverflow-checks = false"));
-    project.write("src/twins.rs", include_str!("../../src/twins/mod.rs"));
+    project.write("src/twins.rs", include_str!("../support/twins/mod.rs"));
     project.write("src/main.rs", include_str!("programs/count_twins.rs"));
     project
 }

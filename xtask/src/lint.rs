@@ -4,7 +4,8 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::Result;
-use hipr_compiler::{Vendor, device_cargo};
+use hipr_compiler::device_cargo;
+use hipr_target::Vendor;
 
 use crate::mpi;
 use crate::shell::{Run, cargo, join, metadata, root};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use hipr_compiler::{Target, Toolchain};
+use hipr_compiler::Toolchain;
 
 use super::Finding;
 
@@ -14,7 +14,7 @@ pub fn check() -> Vec<Finding> {
         Ok(toolchain) => toolchain,
         Err(error) => return vec![Finding::problem(error, "install Rust with rustup, from https://rustup.rs")],
     };
-    let targets = match Target::selected() {
+    let targets = match hipr_compiler::selected_targets() {
         Ok(targets) if targets.is_empty() => {
             return vec![
                 rustc(&toolchain),

@@ -1,7 +1,7 @@
 //! Finds the images in a file.
 
-use anyhow::{Context, Result, bail, ensure};
-use hipr_compiler::{IMAGE_MAGIC, Target};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use hipr_target::{Image as Embedded, ImageError, Target};
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectSection};
 
@@ -27,24 +27,20 @@ pub fn images(file: &[u8]) -> Result<Vec<Image<'_>>> {
     }
 
     let mut images = Vec::<Image>::new();
-    for start in memchr::memmem::find_iter(file, IMAGE_MAGIC) {
-        // The code that reads images holds the same eight bytes, with no target after them.
-        let Some((target, len, rest)) = header(&file[start + IMAGE_MAGIC.len()..]) else { continue };
-        let place = || format!("the {} image at byte {start} is damaged", target.name);
-        let code = rest.get(..len).with_context(|| format!("it claims {len} bytes, and {} follow", rest.len()));
-        let code = code.with_context(place)?;
+    for start in memchr::memmem::find_iter(file, Embedded::MAGIC) {
+        let place = |target: Target| format!("the {} image at byte {start} is damaged", target.name);
+        let Embedded { target, code } = match Embedded::read(&file[start..]) {
+            Ok(image) => image,
+            Err(ImageError::NoHeader) => continue,
+            Err(ImageError::Truncated { target, claimed, present }) => {
+                return Err(anyhow!("it claims {claimed} bytes, and {present} follow").context(place(target)));
+            }
+        };
         if images.iter().all(|image| image.code != code) {
-            images.push(Image::parse(code).with_context(place)?);
+            images.push(Image::parse(code).with_context(|| place(target))?);
         }
     }
     ensure!(!images.is_empty(), "it has no GPU code: it launches no hipr kernel, or was built with HIPR_TARGETS empty");
     images.sort_by_key(Image::rank);
     Ok(images)
-}
-
-fn header(bytes: &[u8]) -> Option<(Target, usize, &[u8])> {
-    let (name, rest) = bytes.split_first_chunk::<16>()?;
-    let (len, rest) = rest.split_first_chunk()?;
-    let target = Target::named(str::from_utf8(name).ok()?.trim_end_matches('\0')).ok()?;
-    Some((target, u64::from_le_bytes(*len) as usize, rest))
 }

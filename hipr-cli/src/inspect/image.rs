@@ -1,8 +1,8 @@
 //! A code object or PTX, in terms that fit both.
 
 use anyhow::{Context, Result, ensure};
-use hipr_compiler::Target;
 use hipr_sim::CodeObject;
+use hipr_target::Target;
 
 use super::ptx;
 

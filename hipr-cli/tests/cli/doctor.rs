@@ -29,7 +29,7 @@ fn each_wrong_setting_fails_and_says_what_to_do() {
 #[test]
 #[cfg(feature = "sim")]
 fn a_gpu_runs_the_kernel_if_the_command_has_code_for_it() {
-    let has_code = hipr_compiler::Target::selected().unwrap().iter().any(|target| target.name == "gfx1100");
+    let has_code = hipr_compiler::selected_targets().unwrap().iter().any(|target| target.name == "gfx1100");
     let report = run(hipr(["doctor"]).env("HIPR_DEVICE", "sim:gfx1100")).out;
     assert_has(&report, if has_code { "gfx1100) loaded and ran a kernel" } else { "with gfx1100 in HIPR_TARGETS" });
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use hipr_compiler::{IMAGE_MAGIC, Target, Vendor};
+use hipr_target::{Target, Vendor};
 
 use crate::{assert_has, failure, hipr, output};
 
@@ -18,7 +18,7 @@ fn inspect(file: impl AsRef<Path>) -> Command {
 
 /// The targets that the program was built for.
 fn targets() -> Vec<Target> {
-    let targets = Target::selected().unwrap();
+    let targets = hipr_compiler::selected_targets().unwrap();
     if targets.is_empty() {
         hipr_skip::skip_part("HIPR_TARGETS is empty");
     }
@@ -39,7 +39,7 @@ fn each_target_has_a_row_and_assembly() {
         // The kernel has blocks of 256, and shares 256 `u32`s.
         assert_eq!([&row[2], &row[3], &row[6], &row[7]], ["256x1x1", &target.wave_size.to_string(), "1024", "0"]);
         assert_eq!(text.matches("\n// reverse_blocks for ").count(), 1);
-        if target.vendor == Vendor::Amd {
+        if target.vendor() == Vendor::Amd {
             assert!(row[4..6].iter().all(|count| (1..128).contains(&count.parse::<u32>().unwrap())), "{row:?}");
             assert_has(&text, "s_barrier");
             assert_has(&text, "s_endpgm");
@@ -57,7 +57,7 @@ fn extracted_files_hold_the_same_kernels_until_they_are_cut() {
         let list = output(
             command.args(["--kernel", "reverse_blocks", "--target", target.name, "--extract"]).arg(folder.path()),
         );
-        let extension = if target.vendor == Vendor::Amd { "hsaco" } else { "ptx" };
+        let extension = if target.vendor() == Vendor::Amd { "hsaco" } else { "ptx" };
         let file = folder.path().join(format!("reverse_blocks.{}.{extension}", target.name));
         assert_eq!(row(&output(&mut inspect(&file)), &target), row(&list, &target));
 
@@ -80,9 +80,8 @@ fn a_filter_that_matches_nothing_lists_the_choices() {
 fn other_files_get_a_reason() {
     let folder = tempfile::tempdir().unwrap();
     let (program, shell) = (fs::read(PROGRAM).unwrap(), fs::read("/bin/sh").unwrap());
-    let framed = |len: u64, code: &[u8]| {
-        [&shell, &IMAGE_MAGIC[..], b"gfx942\0\0\0\0\0\0\0\0\0\0", &len.to_le_bytes(), code].concat()
-    };
+    let framed =
+        |len: u64, code: &[u8]| [&shell[..], b"hiprimg1gfx942\0\0\0\0\0\0\0\0\0\0", &len.to_le_bytes(), code].concat();
     for (bytes, reason) in [
         (&b""[..], "is not a Linux program"),
         (b"GIF89a", "is not a Linux program"),

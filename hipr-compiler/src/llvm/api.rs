@@ -10,10 +10,11 @@ use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
+use hipr_target::Vendor;
 use libloading::Library;
 
-use crate::Vendor;
 use crate::error::{self, Context as _};
+use crate::llvm::dialect::Dialect;
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -65,7 +66,7 @@ pub fn open(path: &Path, vendor: Vendor) -> error::Result<()> {
     let api = Api::new(library).context("use", path)?;
     API.get_or_init(|| api);
     for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser", "Disassembler"] {
-        let name = format!("LLVMInitialize{}{part}", vendor.dialect().back_end);
+        let name = format!("LLVMInitialize{}{part}", Dialect::of(vendor).back_end);
         // SAFETY: every initialiser takes and returns nothing.
         match unsafe { library.get::<extern "C" fn()>(name.as_bytes()) } {
             Ok(initialise) => initialise(),

@@ -7,7 +7,7 @@ use super::panic;
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::opcode;
-use crate::root::CRATE_NAME;
+use crate::request::CRATE_NAME;
 
 /// Refuses state that safe Rust could share among threads, which would differ from device to device.
 ///

@@ -4,11 +4,12 @@
 //! block and one for the blocks of a grid. If those might part at any call, they are checked at every call, since the others may
 //! be at any of them. Blocks are also checked as they return.
 
+use hipr_target::Target;
+
 use super::marker;
-use crate::Target;
-use crate::analysis::uniformity::{self, Span, Uniformity};
 use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::opcode;
+use crate::passes::analysis::uniformity::{self, Span, Uniformity};
 
 /// Whether this marks a barrier or a step of a collective.
 pub fn is_site(instruction: Value) -> bool {

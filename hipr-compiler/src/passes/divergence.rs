@@ -1,13 +1,14 @@
 //! Adds the checks that keep a kernel's threads from hanging or giving garbage when they part: those of
 //! [`collectives`] and those of [`polls`].
 
+use hipr_target::Target;
+
 use super::collectives::{self, Checks};
 use super::entry::Kernel;
 use super::{guard, marker, panic, polls};
-use crate::Target;
-use crate::analysis::flow::Flow;
-use crate::analysis::uniformity::Uniformity;
 use crate::llvm::api::{Module, Value};
+use crate::passes::analysis::flow::Flow;
+use crate::passes::analysis::uniformity::Uniformity;
 
 /// The target's constants must have been supplied and folded.
 pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use crate::Vendor;
+use hipr_target::Vendor;
+
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Module, Value};
+use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{Linkage, UNNAMED};
 
 pub const RUN_PREFIX: &str = "hipr_run_";
@@ -77,7 +79,7 @@ impl Kernel {
 
     /// An entry that lays its parameters in a row for the run function. Optimisation leaves no trace of the row.
     fn entry_text(&self, vendor: Vendor) -> String {
-        let (symbol, dialect) = (&self.symbol, vendor.dialect());
+        let (symbol, dialect) = (&self.symbol, Dialect::of(vendor));
         let (mut variables, mut parameters, mut body) = (String::new(), Vec::new(), String::new());
         let mut checks = String::new();
         for (index, &[kind, align, bytes]) in self.words.iter().enumerate() {
@@ -135,7 +137,7 @@ impl Kernel {
             }}\n",
             convention = dialect.kernel_convention,
             parameters = parameters.join(", "),
-            attributes = vendor.block_attributes(self.block, self.min_blocks),
+            attributes = (dialect.block_attributes)(self.block, self.min_blocks),
             count = self.words.len(),
         )
     }
@@ -178,7 +180,7 @@ pub fn supply_to_entries(module: Module, kernels: &[Kernel], vendor: Vendor) {
         }
     }
     for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
-        for (call, kernel) in calls(&format!("{}.{letter}", vendor.dialect().thread_index)) {
+        for (call, kernel) in calls(&format!("{}.{letter}", Dialect::of(vendor).thread_index)) {
             match kernel.block[axis] {
                 1 => call.replace(module.context().constant(32, 0)),
                 size => call.set_range(size),

@@ -14,22 +14,18 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use hipr_target::GuardMark;
+
 use super::entry::Kernel;
-use crate::analysis::flow::{Flow, Loop, origins, reach};
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Block, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
+use crate::passes::analysis::flow::{Flow, Loop, origins, reach};
 
 /// The guard. It takes the two hidden words.
 pub const GUARD: &str = "hipr_guard";
 
-/// An image holds a constant named `hipr$guarded$SYMBOL$WORDS$` for each kernel that has the guard, and the runtime looks
-/// for those. `WORDS` is a set of the kernel's words, in hexadecimal: those that point at memory which steers its loops or,
-/// with [`ANY_MEMORY`], those that point at memory which cannot.
-const MARK_PREFIX: &str = "hipr$guarded$";
-
-/// The bit that stands for all of a kernel's memory in a set of its words. The first word is never a buffer's address.
-const ANY_MEMORY: u64 = 1;
+const ANY_MEMORY: u64 = GuardMark::ANY_MEMORY;
 
 /// Declares the guard, for the libraries to define.
 pub fn declare(module: Module) {
@@ -60,7 +56,8 @@ pub fn insert(module: Module, kernels: &[Kernel]) -> Result<()> {
         let generic = api::GetParam(guard, 0).kind();
         let context = api::BuildAddrSpaceCast(builder, api::GetParam(entry, 0), generic, UNNAMED);
         builder.call(guard, &[context, api::GetParam(entry, 1)]);
-        marks += &format!("@\"{MARK_PREFIX}{}${words:x}$\" = protected addrspace(1) constant i8 1\n", kernel.symbol);
+        let mark = GuardMark { symbol: &kernel.symbol, words };
+        marks += &format!("@\"{mark}\" = protected addrspace(1) constant i8 1\n");
     }
     module.link(module.sibling(&marks)?);
     Ok(())

@@ -14,11 +14,6 @@ const REDIRECTS: [(&str, &str); 4] = [
     ("half::bfloat::convert::f32_to_bf16", "hipr_narrow_bf16"),
 ];
 
-/// Flags for that crate which keep rustc from inlining its functions before they can be replaced. rustc never inlines
-/// across a difference in sanitizers, and none is on.
-pub const FLAGS: [&str; 3] =
-    ["-Zinline-mir=no", "-Zcrate-attr=feature(sanitize)", "-Zcrate-attr=sanitize(address = \"off\")"];
-
 /// Sends the calls of [`REDIRECTS`] to declarations of their replacements.
 pub fn redirect(module: Module) {
     super::link::redirect(module, "4half", &REDIRECTS);

@@ -1,6 +1,7 @@
 //! The steps of a device build that both vendors share.
 
 pub mod address;
+pub mod analysis;
 pub mod check;
 pub mod collectives;
 pub mod divergence;

@@ -6,11 +6,11 @@
 //! does not count towards a bound. Other loops cost nothing.
 
 use super::{collectives, marker};
-use crate::analysis::counted::is_counted;
-use crate::analysis::flow::{Flow, Loop, reach};
-use crate::analysis::uniformity::{Source, Uniformity};
 use crate::llvm::api::{self, Block, Module};
 use crate::llvm::ir::UNNAMED;
+use crate::passes::analysis::counted::is_counted;
+use crate::passes::analysis::flow::{Flow, Loop, reach};
+use crate::passes::analysis::uniformity::{Source, Uniformity};
 
 /// The loops that need a poll. `is_entry` says that nothing has run before the function.
 pub fn loops_at_risk(flow: &Flow, uniformity: &Uniformity<'_>, is_entry: bool) -> Vec<Loop> {

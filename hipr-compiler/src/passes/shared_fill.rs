@@ -8,13 +8,15 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use hipr_target::Vendor;
+
 use super::entry::Kernel;
 use super::marker;
-use crate::Vendor;
-use crate::analysis::evaluate::Thread;
-use crate::analysis::flow::{Flow, origins, reach};
 use crate::llvm::api::{self, Block, Module, Value};
+use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::opcode;
+use crate::passes::analysis::evaluate::Thread;
+use crate::passes::analysis::flow::{Flow, origins, reach};
 
 /// The steps that the proof for one variable may take, which is about a tenth of a second's worth.
 const FUEL: u32 = 1 << 20;
@@ -68,7 +70,7 @@ impl Proof {
         let (entry, variable) = (kernel.entry(module), origins(fill.operand(0)).next()?);
         let size = fill.operand(1).constant_integers().next().filter(|_| variable.is_defined())?.cast_unsigned();
         let uses = uses(module, variable)?;
-        let is_barrier = |it: Value| it.callee().is_some_and(|callee| callee.name() == vendor.dialect().barrier);
+        let is_barrier = |it: Value| it.callee().is_some_and(|callee| callee.name() == Dialect::of(vendor).barrier);
         let reads = |it: Value| uses.get(&it).into_iter().flatten().filter(|access| access.reads);
         let flow = Flow::new(entry, |it| is_barrier(it) || reads(it).next().is_some());
         let proof = Self::new(flow, size, &uses, is_barrier);

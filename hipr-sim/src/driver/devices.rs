@@ -94,7 +94,7 @@ impl Call<'_> {
             hipDeviceAttributeMaxThreadsPerMultiProcessor => processor.max_threads(),
             hipDeviceAttributeMultiprocessorCount => gpu.multiprocessors,
             hipDeviceAttributeMaxSharedMemoryPerBlock | hipDeviceAttributeMaxSharedMemoryPerMultiprocessor => {
-                processor.shared_bytes
+                processor.shared_bytes()
             }
             hipDeviceAttributeWarpSize => processor.wave_size(),
             hipDeviceAttributeImageSupport => processor.has_images().into(),

@@ -144,7 +144,7 @@ impl Call<'_> {
             grid.iter().zip(block).all(|(blocks, size)| blocks.checked_mul(size).is_some()),
             hipErrorInvalidConfiguration,
         )?;
-        ensure(threads <= Processor::MAX_BLOCK && shared <= device.processor.shared_bytes, hipErrorInvalidValue)?;
+        ensure(threads <= Processor::MAX_BLOCK && shared <= device.processor.shared_bytes(), hipErrorInvalidValue)?;
         ensure(
             threads <= kernel.max_block_size && kernel.block.is_none_or(|only| only == block),
             hipErrorLaunchFailure,

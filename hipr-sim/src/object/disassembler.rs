@@ -7,6 +7,7 @@ use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
+use hipr_target::{Target, Vendor};
 use libloading::Library;
 use once_cell::sync::OnceCell;
 
@@ -24,16 +25,13 @@ struct Llvm {
 impl Llvm {
     fn get() -> Result<&'static Self, Error> {
         static LLVM: OnceCell<Llvm> = OnceCell::new();
-        let folder = Path::new(env!("HIPR_SIM_SYSROOT")).join("lib");
-        LLVM.get_or_try_init(|| Self::open(&folder))
-            .map_err(|error| Error::Disassembler(format!("{}: {error}", folder.display())))
+        let sysroot = Path::new(env!("HIPR_SIM_SYSROOT"));
+        LLVM.get_or_try_init(|| Self::open(sysroot))
+            .map_err(|error| Error::Disassembler(format!("{}: {error}", sysroot.display())))
     }
 
-    fn open(folder: &Path) -> Result<Self, Box<dyn std::error::Error>> {
-        // A short file of nearly the same name is a linker script.
-        let files =
-            folder.read_dir()?.flatten().filter(|file| file.file_name().to_string_lossy().starts_with("libLLVM"));
-        let path = files.map(|file| file.path()).max_by_key(|path| path.metadata().map_or(0, |data| data.len()));
+    fn open(sysroot: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+        let path = hipr_target::llvm_library(sysroot);
         // SAFETY: this is the library that rustc itself loads, and the signatures are those of LLVM's C interface.
         unsafe {
             let library = Library::new(path.ok_or("it is not there")?)?;
@@ -64,15 +62,17 @@ impl Disassembler {
     pub fn new(processor: &str, wave_size: u32) -> Result<Self, Error> {
         let llvm = Llvm::get()?;
         let unknown = || Error::Disassembler(format!("it does not know `{processor}`"));
+        let is_target = Target::named(processor).is_some_and(|target| target.vendor() == Vendor::Amd);
         // LLVM ends the process when asked for a processor that it has no disassembler for.
-        if !KNOWN.split_whitespace().any(|number| processor.strip_prefix("gfx") == Some(number)) {
+        if !is_target && !Target::DISASSEMBLED_ONLY.contains(&processor) {
             return Err(unknown());
         }
         let name = CString::new(processor).map_err(|_| unknown())?;
         let features = if wave_size == 64 { c"+wavefrontsize64" } else { c"+wavefrontsize32" };
-        let (triple, none) = (c"amdgcn-amd-amdhsa".as_ptr(), null_mut());
+        let triple = CString::new(Vendor::Amd.triple()).expect("a triple holds no NUL");
+        let none = null_mut();
         // SAFETY: the strings end in NUL, and the callbacks are optional.
-        let context = unsafe { (llvm.create)(triple, name.as_ptr(), features.as_ptr(), none, 0, none, none) };
+        let context = unsafe { (llvm.create)(triple.as_ptr(), name.as_ptr(), features.as_ptr(), none, 0, none, none) };
         if context.is_null() { Err(unknown()) } else { Ok(Self { llvm, context: Mutex::new(context) }) }
     }
 
@@ -94,9 +94,6 @@ impl Disassembler {
         (len != 0).then_some((CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?.trim().to_owned(), len))
     }
 }
-
-const KNOWN: &str = "900 902 904 906 908 909 90a 90c 942 950 1010 1011 1012 1013 1030 1031 1032 1033 1034 1035 1036 \
-                     1100 1101 1102 1103 1150 1151 1152 1153 1200 1201 1250 1251";
 
 impl Drop for Disassembler {
     fn drop(&mut self) {

@@ -1,6 +1,5 @@
 //! Drivers, and the choice of a device.
 
-use std::ffi::c_void;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
 use std::{fmt, ptr};
@@ -72,18 +71,6 @@ impl Driver {
     /// A driver over any table of HIP's functions, whose devices are `name:0`, `name:1` and so on.
     pub(super) fn from_hip(name: &'static str, api: Arc<hip_sys::Api>) -> Result<Self> {
         Self::new(Hip { api, name })
-    }
-
-    /// A driver over a stand-in for CUDA's library.
-    ///
-    /// # Safety
-    ///
-    /// `lookup` must give null or the address of a function that behaves as CUDA's of that name, for ever.
-    #[doc(hidden)]
-    pub unsafe fn from_cuda(lookup: impl Fn(&str) -> *const c_void) -> Result<Self> {
-        // SAFETY: the caller vouches for the functions.
-        let api = unsafe { cuda::Api::from_lookup(lookup) };
-        Self::new(Cuda(Arc::new(api.map_err(|name| no_device("cuda", format!("there is no {name}")))?)))
     }
 
     fn new(platform: impl Platform + 'static) -> Result<Self> {

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{iter, mem, ptr};
 
 use hipr_kernels::abi::{self, Entry, Signature};
 use hipr_kernels::cpu::Program;
+use hipr_target::{GuardMark, Image};
 
 use super::backend::{Backend, Handle, Resources, Word};
 use super::context::Context;
@@ -24,7 +26,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// Each image is `hiprimg1`, the target padded with NULs to 16 bytes, the code's length in 8 bytes, and the code.
+    /// Each of `images` is one [`Image`], with its header.
     pub const fn new(images: &'static [&'static [u8]]) -> Self {
         Self { images, file: "", line_offset: 0 }
     }
@@ -38,11 +40,7 @@ impl Module {
 
     /// Each target and its code.
     fn images(&self) -> impl Iterator<Item = (&'static str, &'static [u8])> {
-        self.images.iter().filter_map(|image| {
-            let (target, rest) = image.strip_prefix(b"hiprimg1")?.split_first_chunk::<16>()?;
-            let (len, rest) = rest.split_first_chunk()?;
-            Some((str::from_utf8(target).ok()?.trim_end_matches('\0'), rest.get(..u64::from_le_bytes(*len) as usize)?))
-        })
+        self.images.iter().filter_map(|bytes| Image::read(bytes).ok()).map(|image| (image.target.name, image.code))
     }
 }
 
@@ -109,7 +107,7 @@ pub(super) struct Steering(u64);
 
 impl Steering {
     pub const NONE: Self = Self(0);
-    const ALL: Self = Self(1);
+    const ALL: Self = Self(GuardMark::ANY_MEMORY);
 
     /// Reads the set of words in a kernel's mark. With the lowest bit, the others name the memory that it never reads.
     fn from_mark(words: u64, signature: &Signature) -> Self {
@@ -154,16 +152,10 @@ struct LoadedModule {
     guarded: HashMap<&'static [u8], u64>,
 }
 
-/// The symbols of the kernels in `code` that the compiler gave a guard, and marked with a constant
-/// `hipr$guarded$SYMBOL$WORDS$`.
+/// The [`GuardMark::words`] of each kernel in `code` that has a guard, by its symbol.
 fn guarded_symbols(code: &[u8]) -> HashMap<&[u8], u64> {
-    const PREFIX: &[u8] = b"hipr$guarded$";
-    let name = |start: usize| {
-        let mut names = code[start + PREFIX.len()..].split(|byte| b"\0 ;=[\n".contains(byte));
-        let (symbol, words) = str::from_utf8(names.next()?).ok()?.strip_suffix('$')?.rsplit_once('$')?;
-        Some((symbol.as_bytes(), u64::from_str_radix(words, 16).ok()?))
-    };
-    memchr::memmem::find_iter(code, PREFIX).filter_map(name).collect()
+    let marks = memchr::memmem::find_iter(code, GuardMark::PREFIX).filter_map(|start| GuardMark::read(&code[start..]));
+    marks.map(|mark| (mark.symbol.as_bytes(), mark.words)).collect()
 }
 
 /// What one device has loaded.

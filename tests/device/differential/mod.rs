@@ -1,4 +1,4 @@
-//! A few of the random kernels of `cargo xtask fuzz`, which `generate.rs` writes when the tests are built.
+//! A few of the random kernels of `cargo xtask fuzz`, which the build script writes when the tests are built.
 
 use hipr::{Device, Result};
 

@@ -31,9 +31,8 @@ const PTX: &str = "
 /// The code object of `kernels`, cut out of this program's file.
 fn code_object(target: &str) -> Vec<u8> {
     let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
-    let header = format!("hiprimg1{target:\0<16}");
-    let starts = (0..program.len()).filter(|&at| program[at] == b'h' && program[at..].starts_with(header.as_bytes()));
-    let mut objects = starts.map(|at| &program[at + 32..][..bytemuck::pod_read_unaligned(&program[at + 24..at + 32])]);
+    let images = hipr_suite::embedded_images(&program).filter(|image| image.target.name == target);
+    let mut objects = images.map(|image| image.code);
     objects.find(|code| code.windows(17).any(|name| name == b"through_shared.kd")).expect("it is embedded").to_vec()
 }
 

@@ -41,21 +41,33 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-#[test]
-fn a_warm_launch_allocates_nothing() -> Result<()> {
-    // The simulator and the CPU device allocate to run a kernel, so a driver that runs nothing stands in for them.
-    let gpu = Device::best()?;
-    let gpu = if is_hardware(&gpu) { gpu } else { mock_cuda::driver(90)?.best()? };
+/// Fails if launches on `gpu` allocate, once its stream is warm.
+fn launches_allocate_nothing(gpu: &Device) -> Result<()> {
     let (from, mut to) = (gpu.zeros::<u32>(64)?, gpu.zeros::<u32>(64)?);
-    if !super::mock_cuda::has_ptx(kernels::mix(&from, &mut to).launch(&gpu))? {
-        return Ok(());
-    }
-    // Blocks that another stream was still using get an event after each of their next few uses.
-    (0..20).try_for_each(|_| kernels::mix(&from, &mut to).launch(&gpu))?;
+    (0..20).try_for_each(|_| kernels::mix(&from, &mut to).launch(gpu))?;
     let (before, _) = HEAP.get();
-    (0..5000).try_for_each(|_| kernels::mix(&from, &mut to).launch(&gpu))?;
+    (0..5000).try_for_each(|_| kernels::mix(&from, &mut to).launch(gpu))?;
     assert_eq!(HEAP.get().0 - before, 0);
     Ok(())
+}
+
+#[test]
+fn a_warm_launch_allocates_nothing() -> Result<()> {
+    // The simulator and the CPU device allocate to run a kernel.
+    if !is_hardware(&Device::best()?) {
+        hipr_suite::skip("this needs a real GPU");
+        return Ok(());
+    }
+    alone(|| launches_allocate_nothing(&Device::best()?))
+}
+
+#[test]
+fn a_warm_launch_allocates_nothing_over_a_driver_that_runs_nothing() -> Result<()> {
+    if option_env!("HIPR_TARGETS").is_some_and(|targets| !targets.contains("sm_")) {
+        hipr_suite::skip("the tests were built without PTX");
+        return Ok(());
+    }
+    alone(|| launches_allocate_nothing(&mock_cuda::open("sm_90")?))
 }
 
 /// Allocates, launches and drops, in four size classes. Gives how many different blocks the buffers had.
@@ -95,17 +107,22 @@ fn holds_memory_flat(rounds: usize, own_cpu: &str) -> Result<()> {
 
 #[test]
 fn the_cache_stays_in_proportion_to_recent_use() -> Result<()> {
-    const MIB: usize = 1 << 20;
-    // This driver's fills touch no memory, and nothing else uses its cache.
-    let gpu = mock_cuda::driver(90)?.best()?;
-    for mebibytes in (16..=100).step_by(2) {
-        drop(gpu.zeros::<u8>(mebibytes * MIB)?);
-        let cached = gpu.memory_usage()?.cached;
-        assert!((mebibytes * MIB..=(3 * mebibytes).max(64) * MIB).contains(&cached), "{cached} after {mebibytes} MiB");
-    }
-    (0..10_000).try_for_each(|_| gpu.zeros::<u8>(1).map(drop))?;
-    assert_eq!(gpu.memory_usage()?.cached, 512);
-    Ok(())
+    alone(|| {
+        const MIB: usize = 1 << 20;
+        // This driver's fills touch no memory, and nothing else uses its cache.
+        let gpu = mock_cuda::open("sm_90")?;
+        for mebibytes in (16..=100).step_by(2) {
+            drop(gpu.zeros::<u8>(mebibytes * MIB)?);
+            let cached = gpu.memory_usage()?.cached;
+            assert!(
+                (mebibytes * MIB..=(3 * mebibytes).max(64) * MIB).contains(&cached),
+                "{cached} after {mebibytes} MiB"
+            );
+        }
+        (0..10_000).try_for_each(|_| gpu.zeros::<u8>(1).map(drop))?;
+        assert_eq!(gpu.memory_usage()?.cached, 512);
+        Ok(())
+    })
 }
 
 /// The memory of this process, which a test must have to itself.

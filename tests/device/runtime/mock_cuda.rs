@@ -3,37 +3,32 @@
 use hipr::{Error, Result};
 use hipr_suite::mock_cuda;
 
-use super::increment;
-
-/// Says whether a launch on a new NVIDIA GPU found code, which it does unless `HIPR_TARGETS` left that out.
-pub fn has_ptx(launched: Result<()>) -> Result<bool> {
-    if let Err(Error::NoImage { .. }) = launched {
-        hipr_suite::skip("the tests were built without PTX");
-        return Ok(false);
-    }
-    launched.map(|()| true)
-}
+use super::{alone, increment};
 
 #[test]
 fn a_gpu_older_than_every_image_is_told_what_to_set() -> Result<()> {
-    let gpu = mock_cuda::driver(61)?.best()?;
-    let error = increment(&gpu, &mut gpu.zeros(1)?).unwrap_err();
-    let Error::NoImage { built, .. } = &error else { panic!("{error}") };
-    let expected = format!(
-        "cuda:0 (Mock GPU) is a sm_61, and the kernels were built for {}: add sm_61 to HIPR_TARGETS and build again",
-        built.join(", ")
-    );
-    assert_eq!(error.to_string(), expected);
-    assert!(built.iter().any(|target| target == "sm_75") || option_env!("HIPR_TARGETS").is_some());
-    Ok(())
+    alone(|| {
+        let gpu = mock_cuda::open("sm_61")?;
+        let error = increment(&gpu, &mut gpu.zeros(1)?).unwrap_err();
+        let Error::NoImage { built, .. } = &error else { panic!("{error}") };
+        let expected = format!(
+            "cuda:1 (Mock GPU) is a sm_61, and the kernels were built for {}: add sm_61 to HIPR_TARGETS and build again",
+            built.join(", ")
+        );
+        assert_eq!(error.to_string(), expected);
+        assert!(built.iter().any(|target| target == "sm_75") || option_env!("HIPR_TARGETS").is_some());
+        Ok(())
+    })
 }
 
 #[test]
 fn a_failure_to_load_includes_the_compilers_log() -> Result<()> {
-    let gpu = mock_cuda::driver(90)?.best()?;
-    // SAFETY: this driver reads no further than the NUL that ends the text.
-    let error = unsafe { gpu.load(b"not PTX") }.unwrap_err();
-    assert!(matches!(&error, Error::Driver { call: "cuModuleLoadDataEx", code: 218, .. }), "{error}");
-    assert!(error.to_string().ends_with(mock_cuda::LOG), "{error}");
-    Ok(())
+    alone(|| {
+        let gpu = mock_cuda::open("sm_90")?;
+        // SAFETY: this driver reads no further than the NUL that ends the text.
+        let error = unsafe { gpu.load(b"not PTX") }.unwrap_err();
+        assert!(matches!(&error, Error::Driver { call: "cuModuleLoadDataEx", code: 218, .. }), "{error}");
+        assert!(error.to_string().ends_with("ptxas fatal: missing .version directive"), "{error}");
+        Ok(())
+    })
 }

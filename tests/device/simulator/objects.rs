@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use hipr::sim::{CodeObject, Gpu};
 use hipr_suite::Random;
+use hipr_target::Vendor;
 use libloading::Library;
 use object::{Object, ObjectSection};
 
@@ -14,12 +15,8 @@ pub fn embedded() -> &'static [(Vec<u8>, CodeObject)] {
     static OBJECTS: LazyLock<Vec<(Vec<u8>, CodeObject)>> = LazyLock::new(|| {
         let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
         let program = object::File::parse(&*program).unwrap().section_by_name(".rodata").unwrap().data().unwrap();
-        // An image is a magic number, the name of its target in 16 bytes, its length and its code.
-        let starts = (0..program.len()).filter(|&at| program[at] == b'h' && program[at..].starts_with(b"hiprimg1gfx"));
-        let images = starts.map(|start| program[start + 24..].split_first_chunk().unwrap());
-        let codes = images
-            .filter(|(_, code)| code.starts_with(b"\x7fELF"))
-            .map(|(len, code)| &code[..usize::from_le_bytes(*len)]);
+        let images = hipr_suite::embedded_images(program).filter(|image| image.target.vendor() == Vendor::Amd);
+        let codes = images.map(|image| image.code);
         codes.map(|code| (code.to_vec(), CodeObject::parse(code).unwrap())).collect()
     });
     assert!(!OBJECTS.is_empty() || option_env!("HIPR_TARGETS").is_some());

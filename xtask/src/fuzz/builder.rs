@@ -3,12 +3,11 @@
 //! Cargo builds hipr and the runner once. Each batch is then one call of rustc, so that many can be built at once.
 
 use std::collections::HashSet;
-use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::Instant;
+use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use hipr_compiler::Toolchain;

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use hipr_compiler::{Target, Vendor};
+use hipr_target::{Target, Vendor};
 
 use super::builder::Builder;
 
@@ -33,7 +33,7 @@ impl Device {
                 let vendor = if driver == "hip" { Vendor::Amd } else { Vendor::Nvidia };
                 let target = target.or((vendor == Vendor::Nvidia).then_some(NVIDIA_TARGET));
                 let known: Vec<_> =
-                    Target::ALL.iter().filter(|known| known.vendor == vendor).map(|known| known.name).collect();
+                    Target::ALL.iter().filter(|known| known.vendor() == vendor).map(|known| known.name).collect();
                 if let Some(unknown) = target.filter(|target| !known.contains(target)) {
                     bail!("`{unknown}` is not a target for `{name}`: choose from {}", known.join(", "));
                 }

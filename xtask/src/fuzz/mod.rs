@@ -15,14 +15,19 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use hipr_fuzz::{Outcome, Program};
-
-use crate::shell::join;
 use builder::Builder;
 use device::Device;
+use hipr_fuzz::{Outcome, Program};
+use hipr_target::{Target, Vendor};
 use plan::Plan;
 
-const DEVICES: [&str; 6] = ["sim:gfx90a", "sim:gfx942", "sim:gfx950", "sim:gfx1030", "sim:gfx1100", "sim:gfx1201"];
+use crate::shell::join;
+
+/// The devices that a campaign runs on unless it is given others: a simulated GPU for each default AMD target.
+fn default_devices() -> Vec<String> {
+    let targets = Target::ALL.iter().filter(|target| target.is_default && target.vendor() == Vendor::Amd);
+    targets.map(|target| format!("sim:{}", target.name)).collect()
+}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -60,7 +65,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let seeds = options.seeds.clone().unwrap_or(0..if options.time.is_some() { u64::MAX } else { 600 });
     ensure!(seeds.end < u64::MAX || options.time.is_some(), "a range of seeds with no end needs `--time`");
-    let names = if options.devices.is_empty() { DEVICES.map(str::to_owned).into() } else { options.devices.clone() };
+    let names = if options.devices.is_empty() { default_devices() } else { options.devices.clone() };
     ensure!(options.bundle.is_none() || names.len() == 1, "a bundle is for one `--device`");
     let devices = names.into_iter().map(|name| Device::new(name, options.target.as_deref()));
     let mut devices = devices.collect::<Result<Vec<_>>>()?;

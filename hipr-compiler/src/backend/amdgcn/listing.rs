@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::fmt;
 
+use hipr_target::Target;
 use object::{Object as _, ObjectSection, ObjectSymbol, SectionIndex, SymbolKind};
 
-use crate::Target;
 use crate::error::{Context, Error, Result};
 use crate::llvm::api::{self, Disassembler};
 
@@ -56,7 +56,7 @@ impl<'a> Object<'a> {
         labels.sort_by_key(|(name, _)| label_number(name));
 
         let [triple, processor] =
-            [target.vendor.dialect().triple, target.name].map(|name| CString::new(name).expect("names hold no NUL"));
+            [target.vendor().triple(), target.name].map(|name| CString::new(name).expect("names hold no NUL"));
         let disassembler = api::CreateDisasmCPU(triple.as_ptr(), processor.as_ptr(), 0, 0, 0, 0)
             .ok_or_else(|| Error::new(format!("LLVM has no disassembler for {}", target.name)))?;
         Ok(Self { file, symbols, labels, disassembler })

@@ -1,44 +1,76 @@
 //! From an optimised module to a code object.
 
 mod assembly;
-pub mod fences;
+mod fences;
 mod flow;
 mod listing;
 mod wait_check;
-pub mod wave_exit;
-pub mod workarounds;
+mod wave_exit;
+mod workarounds;
 
 use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use hipr_target::Target;
+
 use self::listing::Object;
 use self::workarounds::shift_amount;
-use crate::Target;
-use crate::backend::workaround::Workaround;
-use crate::error::{Context, Error, Result, run};
+use super::{Backend, Codegen};
+use crate::backend::workarounds::Workaround;
+use crate::error::{Context, Error, Result};
 use crate::llvm::api::{Machine, Module, Value};
+use crate::passes::entry::Kernel;
 use crate::passes::panic::RECORDER;
-use crate::pipeline::Job;
+use crate::process::run;
 
 /// The version of the code objects, times 100. LLVM's own default is newer than many HIP runtimes can load.
-pub const CODE_OBJECT_VERSION: u32 = 500;
+const CODE_OBJECT_VERSION: u32 = 500;
 
-/// Generates code, checks it, and links it into the code object `image`.
-pub fn write_image(module: Module, machine: Machine, target: Target, job: &Job, image: &Path) -> Result<()> {
-    // The assembler takes its processor features from the machine, not from each function.
-    let changes = job.workarounds().filter_map(Workaround::feature_changes);
-    let features: Vec<_> = [target.features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
-    let assembler = Machine::new(target.vendor.dialect().triple, target.name, &features.join(","))?;
-    let code = assembly::assemble(&job.assembly(module, machine, target)?, module, assembler)?;
-    verify(module, &code, target)?;
+/// The back end for AMD's GPUs.
+pub struct Amdgcn;
 
-    let object = image.with_extension("o");
-    fs::write(&object, code).context("write", &object)?;
-    let mut linker = Command::new(job.toolchain.linker()?);
-    linker.args(["-flavor", "gnu", "-shared", "--no-undefined", "--threads=1", "-o"]).args([image, &object]);
-    run(&mut linker, &format!("link the kernels for {}", target.name)).map(drop)
+impl Backend for Amdgcn {
+    fn workarounds(&self) -> &'static [Workaround] {
+        workarounds::ALL
+    }
+
+    fn panic_exit(&self) -> &'static str {
+        RECORDER
+    }
+
+    fn after_linking(&self, module: Module) {
+        module.add_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
+    }
+
+    fn before_last_inlining(&self, module: Module, target: Target) -> Result<()> {
+        wave_exit::rewrite(module, target)
+    }
+
+    fn finish(&self, module: Module, machine: Machine, _: &[Kernel]) -> Result<()> {
+        // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
+        module.run("amdgpu-attributor", Some(machine));
+        fences::mark(module)
+    }
+
+    /// Assembles the code, checks it, and links it into a code object.
+    fn write_code(&self, module: Module, codegen: &Codegen<'_>, code: &Path) -> Result<()> {
+        let target = codegen.target;
+        // The assembler takes its processor features from the machine, not from each function.
+        let changes = codegen.workarounds.iter().filter_map(|workaround| workaround.feature_changes());
+        let features: Vec<_> =
+            [target.llvm_features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
+        let assembler = Machine::new(target.vendor().triple(), target.name, &features.join(","))?;
+        let assembled = assembly::assemble(&codegen.assembly(module)?, module, assembler)?;
+        verify(module, &assembled, target)?;
+
+        let object = code.with_extension("o");
+        fs::write(&object, assembled).context("write", &object)?;
+        let mut linker = Command::new(codegen.toolchain.linker()?);
+        linker.args(["-flavor", "gnu", "-shared", "--no-undefined", "--threads=1", "-o"]).args([code, &object]);
+        run(&mut linker, &format!("link the kernels for {}", target.name)).map(drop)
+    }
 }
 
 /// Checks the machine code that `module` has just become.

@@ -2,10 +2,11 @@
 //!
 //! The rules are those of the memory model in LLVM's AMDGPU guide. Only a wait for a counter to reach 0 counts.
 
+use hipr_target::{Isa, Target};
+
 use super::fences::{self, START_LABEL, Scope};
 use super::flow;
 use super::listing::{self, Function, Instruction};
-use crate::Target;
 use crate::llvm::api::Value;
 
 /// A set of the kinds of access below.
@@ -81,7 +82,7 @@ pub fn verify(function: &Function, expected: Expected, target: Target) -> Result
     }
 
     // On gfx9 one counter serves loads and stores, and a block's waves share the cache that orders them.
-    let is_gfx9 = target.processor() < 0x1000;
+    let is_gfx9 = target.isa() == Isa::Gfx9;
     let mut effects: Vec<_> = instructions.iter().map(|instruction| effect(instruction, is_gfx9)).collect();
     // Loads of constants are all that LLVM can move between a fence's labels, and they need no order.
     for fence in &fences {

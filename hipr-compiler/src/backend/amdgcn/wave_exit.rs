@@ -16,8 +16,9 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use hipr_target::{Isa, Target};
+
 use super::listing::{self, Function};
-use crate::Target;
 use crate::error::Result;
 use crate::llvm::api::{self, Block, Builder, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
@@ -97,7 +98,7 @@ fn helpers(recorder: Value, target: Target) -> String {
         let _ = write!(operands, "{kind} %scalar{index}, ");
     }
     // Loads in flight would overwrite the arguments, and LLVM adds no waits for hazards inside assembly.
-    let settle = if target.processor() < 0x1000 { "s_nop 4" } else { "s_waitcnt_depctr 0" };
+    let settle = if target.isa() == Isa::Gfx9 { "s_nop 4" } else { "s_waitcnt_depctr 0" };
     format!(
         r#"declare {signature}
         define void @hipr.jump({parameters}) alwaysinline convergent {{

@@ -10,10 +10,12 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use crate::Vendor;
-use crate::analysis::flow::reach;
+use hipr_target::Vendor;
+
 use crate::llvm::api::{self, Block, Module, Value};
+use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::opcode;
+use crate::passes::analysis::flow::reach;
 
 const ALIGNED: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
 
@@ -22,7 +24,7 @@ const UNIFORM_REGISTERS: [&str; 3] = ["ctaid.", "nctaid.", "ntid."];
 
 /// Replaces the barriers of each entry in which no branch can part threads at one.
 pub fn align(module: Module, entries: impl Iterator<Item = Value>) {
-    let Some(plain) = module.function(Vendor::Nvidia.dialect().barrier) else { return };
+    let Some(plain) = module.function(Dialect::of(Vendor::Nvidia).barrier) else { return };
     let aligned = module.declare(ALIGNED, plain.signature());
     for entry in entries {
         // A function that stays out of line may hold barriers that this cannot see.

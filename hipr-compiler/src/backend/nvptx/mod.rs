@@ -1,6 +1,52 @@
 //! From an optimised module to PTX.
 
-pub mod barrier;
+mod barrier;
+mod panic;
 mod text;
-pub mod wide_copy;
-pub mod workarounds;
+mod wide_copy;
+mod workarounds;
+
+use std::ffi::CStr;
+use std::fs;
+use std::path::Path;
+
+use super::workarounds::Workaround;
+use super::{Backend, Codegen};
+use crate::error::{Context, Result};
+use crate::llvm::api::{Machine, Module};
+use crate::passes::entry::Kernel;
+use crate::passes::panic::REPORT;
+
+/// The back end for NVIDIA's GPUs.
+pub struct Nvptx;
+
+impl Backend for Nvptx {
+    fn options(&self) -> &'static [&'static CStr] {
+        // By default a short loop is unrolled only twice, and then marked so that ptxas leaves it.
+        &[c"-unroll-partial-threshold=300"]
+    }
+
+    fn workarounds(&self) -> &'static [Workaround] {
+        workarounds::ALL
+    }
+
+    fn panic_exit(&self) -> &'static str {
+        REPORT
+    }
+
+    fn after_optimising(&self, module: Module, machine: Machine) -> Result<()> {
+        wide_copy::widen(module);
+        panic::merge(module)?;
+        module.run("always-inline,function(simplifycfg)", Some(machine));
+        Ok(())
+    }
+
+    fn finish(&self, module: Module, _: Machine, kernels: &[Kernel]) -> Result<()> {
+        barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
+        Ok(())
+    }
+
+    fn write_code(&self, module: Module, codegen: &Codegen<'_>, code: &Path) -> Result<()> {
+        fs::write(code, codegen.assembly(module)?).context("write", code)
+    }
+}

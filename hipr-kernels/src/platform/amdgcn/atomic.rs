@@ -35,7 +35,8 @@ macro_rules! update_ir {
 /// Whether the processor's atomic addition of `f32`s flushes subnormals. Older ones have no such instruction.
 #[inline(always)]
 pub fn atomic_add_flushes() -> bool {
-    matches!(crate::platform::processor(), 0x908 | 0x90a)
+    crate::platform::has(hipr_target::Feature::AtomicAddFlushes)
 }
 
-pub(crate) use {scope_name, update_ir};
+pub(crate) use scope_name;
+pub(crate) use update_ir;

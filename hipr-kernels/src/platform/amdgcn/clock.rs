@@ -8,5 +8,5 @@ intrinsics! {
 /// From gfx11 on, the cycle counter is too short to time much.
 #[inline]
 pub fn now() -> u64 {
-    if crate::platform::processor() < 0x1100 { cycles() } else { steady_ticks() }
+    if crate::platform::has(hipr_target::Feature::CycleCounter) { cycles() } else { steady_ticks() }
 }

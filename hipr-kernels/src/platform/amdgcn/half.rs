@@ -1,10 +1,11 @@
 //! The 16-bit float instructions.
 
 use half::f16;
+use hipr_target::Feature;
 
-use super::integer::has_dot_products;
 use crate::half_precision::Unary;
 pub use crate::platform::half_types::*;
+use crate::platform::has;
 
 macro_rules! unary_ir {
     ($intrinsic:literal) => {
@@ -46,8 +47,7 @@ pub fn unary_f16(function: Unary, x: f16) -> Option<f16> {
 
 #[inline]
 pub fn dot_add_f16(a: u32, b: u32, sum: f32) -> Option<f32> {
-    // On gfx90a the instruction takes a subnormal `f16` for zero.
-    if has_dot_products() && crate::platform::processor() != 0x90a { Some(dot2(a, b, sum)) } else { None }
+    if has(Feature::Dot) && !has(Feature::DotFlushes) { Some(dot2(a, b, sum)) } else { None }
 }
 
 #[inline]

@@ -1,7 +1,9 @@
 //! Integer instructions that LLVM does not find by itself.
 
+use hipr_target::Feature;
+
 use crate::dot::Packing;
-use crate::platform::processor;
+use crate::platform::has;
 
 intrinsics! {
     fn permute(high: u32, low: u32, selector: u32) -> u32 = "amdgcn.perm";
@@ -18,11 +20,6 @@ pub fn byte_permute(low: u32, high: u32, selector: u32) -> u32 {
 inline! {
     pub abs_diff_add_i32(_a: i32, _b: i32, _sum: u32) -> Option<u32> = None;
     pub abs_diff_add_u32(_a: u32, _b: u32, _sum: u32) -> Option<u32> = None;
-}
-
-#[inline]
-pub(super) fn has_dot_products() -> bool {
-    matches!(processor(), 0x906 | 0x908 | 0x90a | 0x940..=0x950 | 0x1011 | 0x1012 | 0x1030..=0x1201)
 }
 
 #[inline(always)]
@@ -46,8 +43,7 @@ pub fn dot_add(Packing { bits, signed }: Packing, a: u32, b: u32, sum: u32, satu
             dot(a, b, sum)
         }};
     }
-    // gfx11 dropped the 16-bit forms.
-    if !has_dot_products() || bits == 16 && processor() >= 0x1100 {
+    if !has(Feature::Dot) || bits == 16 && !has(Feature::DotI16) {
         return None;
     }
     Some(match (bits, signed) {

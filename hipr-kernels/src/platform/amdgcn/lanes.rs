@@ -1,6 +1,8 @@
 //! Shuffles and votes. A wave runs in step, so the lanes that take part are those that are active.
 
-use crate::platform::{Shuffle, processor, thread_rank, wave_size};
+use hipr_target::Feature;
+
+use crate::platform::{Shuffle, has, thread_rank, wave_size};
 
 /// What one shuffle moves.
 pub type LaneWord = u32;
@@ -69,7 +71,7 @@ pub fn lane() -> u32 {
 
 #[inline(always)]
 pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, _members: u64) -> u32 {
-    let is_rdna = processor() >= 0x1000;
+    let has_permlane = has(Feature::PermlaneX16);
     match kind {
         Shuffle::Broadcast if width == wave_size() => read_lane(bits, amount),
         Shuffle::UpInRow => match amount {
@@ -79,7 +81,7 @@ pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, _members: u64)
             _ => row_up_8(bits),
         },
         Shuffle::LowerHalf => match width {
-            32 if is_rdna => rdna_end_of_other_row(bits),
+            32 if has_permlane => rdna_end_of_other_row(bits),
             32 => gfx9_end_of_row_below(bits),
             _ => read_lane(bits, 31),
         },
@@ -89,7 +91,7 @@ pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, _members: u64)
             2 => swap_pairs(bits),
             4 => mirror_half_row(bits),
             8 => mirror_row(bits),
-            16 if is_rdna => rdna_end_of_other_row(bits),
+            16 if has_permlane => rdna_end_of_other_row(bits),
             16 => swap_rows(bits),
             _ => {
                 let (lower, upper) = (read_lane(bits, 0), read_lane(bits, 32));

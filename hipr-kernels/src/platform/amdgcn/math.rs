@@ -1,6 +1,8 @@
 //! The approximating instructions. Those on `f32` take a subnormal number for zero.
 
-use crate::platform::processor;
+use hipr_target::Feature;
+
+use crate::platform::has;
 
 intrinsics! {
     pub fn exp2(x: f32) -> f32 = "amdgcn.exp2.f32";
@@ -31,5 +33,5 @@ pub fn saturate(x: f32) -> f32 {
 #[inline]
 fn turns(radians: f32) -> f32 {
     let turns = radians * (0.5 * core::f32::consts::FRAC_1_PI);
-    if processor() < 0x1000 { fraction(turns) } else { turns }
+    if has(Feature::FullRangeTrig) { turns } else { fraction(turns) }
 }

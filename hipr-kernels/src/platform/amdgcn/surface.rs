@@ -3,15 +3,11 @@
 //! Fences already wait for image stores and invalidate the caches that image loads go through, so a surface that is
 //! written needs nothing more.
 
-use crate::abi::{Geometry, RawSurface};
-use crate::platform::processor;
-use crate::surface::{Access, Channel, Shape, Texel, pitched};
+use hipr_target::Feature;
 
-/// LLVM would emit the instructions for MI300 and MI350 too. The runtime's HIP back end draws the same line.
-#[inline(always)]
-fn has_images() -> bool {
-    processor().wrapping_sub(0x940) > 0x950 - 0x940
-}
+use crate::abi::{Geometry, RawSurface};
+use crate::platform::has;
+use crate::surface::{Access, Channel, Shape, Texel, pitched};
 
 llvm! {
     safe fn global(handle: u64) -> *mut u8 = "ptr (i64 %handle) {
@@ -76,7 +72,7 @@ macro_rules! store_ir {
 #[inline(always)]
 #[allow(clippy::extra_unused_type_parameters, reason = "every platform has this signature")]
 pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSurface, place: [u32; 3]) -> [P; N] {
-    if !has_images() {
+    if !has(Feature::Images) {
         // SAFETY: the caller's promise, and on this processor the handle is an address.
         return unsafe { pitched::load(pitched::address::<P>(global(surface.handle), surface, place)) };
     }
@@ -96,7 +92,7 @@ pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSu
 /// As for [`load`], and the surface may be written.
 #[inline(always)]
 pub unsafe fn store<P: Texel, S: Shape, const N: usize>(surface: RawSurface, place: [u32; 3], run: [P; N]) {
-    if !has_images() {
+    if !has(Feature::Images) {
         // SAFETY: the caller's promise, and on this processor the handle is an address.
         return unsafe { pitched::store(pitched::address(global(surface.handle), surface, place), run) };
     }

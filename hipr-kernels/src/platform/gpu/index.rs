@@ -1,13 +1,13 @@
 //! What the compiler knows of a launch, and the ranks that follow from the vendor's indices.
 
+use hipr_target::{Feature, Features};
+
 use crate::abi::Context;
 use crate::platform::{block_index, grid_dim, thread_index};
 
 unsafe extern "C" {
-    /// The target as a constant: its digits in hexadecimal on AMD (0x90a), in decimal on NVIDIA (75).
-    #[allow(dead_code, reason = "one vendor may have no use for it")]
-    #[link_name = "hipr.processor"]
-    pub safe fn processor() -> u32;
+    #[link_name = "hipr.features"]
+    safe fn features() -> Features;
     #[link_name = "hipr.wave_size"]
     pub safe fn wave_size() -> u32;
     #[link_name = "hipr.context"]
@@ -20,6 +20,12 @@ unsafe extern "C" {
     safe fn block_dim_y() -> u32;
     #[link_name = "hipr.block_dim.z"]
     safe fn block_dim_z() -> u32;
+}
+
+/// Whether the target has an instruction or a fault. The compiler makes this a constant, from the table of processors.
+#[inline(always)]
+pub fn has(feature: Feature) -> bool {
+    features().has(feature)
 }
 
 #[inline(always)]

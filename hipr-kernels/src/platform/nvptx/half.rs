@@ -1,14 +1,15 @@
 //! The 16-bit float instructions.
 
 use half::f16;
+use hipr_target::Feature;
 
 use crate::half_precision::Unary;
 pub use crate::platform::half_types::*;
-use crate::platform::processor;
+use crate::platform::has;
 
 #[inline]
 pub fn can_fuse_bf16() -> bool {
-    processor() >= 80
+    has(Feature::Bf16Fma)
 }
 
 /// The one instruction of this kind, `ex2.approx.f16`, can be off by more than an ulp.

@@ -17,7 +17,7 @@ inline! {
 
 #[inline(always)]
 pub fn dot_add(Packing { bits, signed }: Packing, a: u32, b: u32, sum: u32, saturate: bool) -> Option<u32> {
-    if bits == 16 || crate::platform::processor() < 61 {
+    if bits == 16 || !crate::platform::has(hipr_target::Feature::Dot) {
         return None;
     }
     let dot4 = |a, b, sum| if signed { signed_dot4(a, b, sum) } else { unsigned_dot4(a, b, sum) };

@@ -43,7 +43,7 @@ macro_rules! in_mode {
 
 /// The instruction that does an operation in a mode, or else the expression after `else`.
 macro_rules! natively {
-    (exists bf16) => { $crate::platform::processor() >= 90 };
+    (exists bf16) => { $crate::platform::has(hipr_target::Feature::Bf16Rounding) };
     (exists $other:ident) => { true };
     ($mode:ident, $operation:ident $operands:tt -> $output:ident, else $emulated:expr) => {{
         use $crate::platform::rounding::{in_mode, ptx};
@@ -61,4 +61,6 @@ macro_rules! natively {
         in_mode!($mode, stringify!($operation), ptx!(type $output), $operands -> $output)
     };
 }
-pub(crate) use {in_mode, natively, ptx};
+pub(crate) use in_mode;
+pub(crate) use natively;
+pub(crate) use ptx;

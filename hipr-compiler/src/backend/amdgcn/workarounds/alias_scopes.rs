@@ -7,7 +7,7 @@
 //! Needed by: LLVM 23, and applied only from that version.
 //! Price: the loads of parameters are not merged as well.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 use crate::llvm::api;
 
 pub const WORKAROUND: Workaround = Workaround::options("alias_scopes", &[c"-amdgpu-ir-lower-kernel-arguments=false"])

@@ -6,6 +6,6 @@
 //! Needed by: LLVM 22.
 //! Price: gfx950 gets gfx942's code for bitwise expressions.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround = Workaround::features("bit_operations", "-bitop3-insts");

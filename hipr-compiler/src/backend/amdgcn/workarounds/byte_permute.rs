@@ -13,11 +13,11 @@
 //! Price: one instruction for each signed value that is packed, masked or shifted, and for each byte after the second
 //! that is packed into a word. Arithmetic pays nothing.
 
-use crate::analysis::flow::reach;
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
+use crate::passes::analysis::flow::reach;
 
 pub const WORKAROUND: Workaround = Workaround::visit("byte_permute", end_traces);
 

@@ -8,8 +8,8 @@
 //! Needed by: LLVM 22.
 //! Price: a comparison in place of a carry.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Builder, Value};
 use crate::llvm::ir::{UNNAMED, opcode, predicate};
 

@@ -8,8 +8,8 @@
 //! Needed by: LLVM 22.
 //! Price: one instruction for each `bool` that is added or subtracted.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::{UNNAMED, opcode};
 

@@ -8,8 +8,8 @@
 //! Needed by: LLVM 22. LLVM 23 still has the 24-bit fault in a second copy of that code.
 //! Price: small numbers in a wide type take the full division, which is about 8 instructions longer at 32 bits.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
 

@@ -8,8 +8,8 @@
 //! Needed by: LLVM 22. LLVM 23 has not been tried.
 //! Price: none, since only a constant differs.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::{UNNAMED, opcode, predicate};
 

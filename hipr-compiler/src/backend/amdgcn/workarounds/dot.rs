@@ -8,8 +8,8 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: only the `Dot` trait gives dot instructions. Where products are hidden, one instruction for each.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::error::Result;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
@@ -22,16 +22,16 @@ fn deny_dot_products(opaque: &Opaque) -> Result<()> {
         let calls = |names: &[&str]| function.instructions().any(|call| call.calls_intrinsic(names));
         let mut is_exposed = false;
         if !calls(&["amdgcn.udot4", "amdgcn.udot8"]) {
-            function.change_features(target.features, "-dot7-insts");
+            function.change_features(target.llvm_features, "-dot7-insts");
         } else if !calls(&["amdgcn.sdot4", "amdgcn.sdot8", "amdgcn.sudot4", "amdgcn.sudot8"]) {
-            function.change_features(target.features, "-dot1-insts,-dot8-insts");
+            function.change_features(target.llvm_features, "-dot1-insts,-dot8-insts");
         } else {
             is_exposed = true;
         }
         if calls(&["amdgcn.udot2", "amdgcn.sdot2"]) {
             is_exposed = true;
         } else {
-            function.change_features(target.features, "-dot2-insts");
+            function.change_features(target.llvm_features, "-dot2-insts");
         }
         if is_exposed {
             let products: Vec<_> = function.instructions().filter(|value| is_product_of_variables(*value)).collect();

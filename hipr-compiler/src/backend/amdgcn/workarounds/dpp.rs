@@ -6,6 +6,6 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: one instruction for each step of a wave's reduction or scan.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround = Workaround::options("dpp", &[c"-amdgpu-dpp-combine=false"]);

@@ -10,12 +10,14 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use hipr_target::Feature;
+
 use crate::backend::amdgcn::assembly;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 use crate::error::{Error, Result};
 
 pub const WORKAROUND: Workaround =
-    Workaround::assembly("dual_issue", |target| matches!(target.processor(), 0x1100..0x1200), split_pairs);
+    Workaround::assembly("dual_issue", |target| target.has(Feature::DualIssueFault), split_pairs);
 
 /// For how many vector instructions a result is taken to be in flight. `s_delay_alu`, with which LLVM waits for a result,
 /// reaches back over four, and LLVM guards a transcendental result for five.

@@ -7,6 +7,6 @@
 //! Needed by: LLVM 22. LLVM 23 has not been tried.
 //! Price: some moves between the parts of a wide register may stay.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround = Workaround::options("exit_copy", &[c"-disable-adv-copy-opt"]);

@@ -7,8 +7,8 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: one atomic for each lane, not for each wave, and the arithmetic of the address.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::{UNNAMED, opcode};
 

@@ -15,9 +15,9 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: one or two instructions for each clamp, and none where arithmetic takes the modifier.
 
-use crate::backend::clamp::{is_arithmetic, is_bound, is_minimum, is_positive_part};
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::clamp::{is_arithmetic, is_bound, is_minimum, is_positive_part};
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 
 pub const WORKAROUND: Workaround = Workaround::visit("float_bounds", hide_bounds);

@@ -6,8 +6,8 @@
 //! Needed by: LLVM 23.
 //! Price: one instruction for each conversion.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::UNNAMED;
 

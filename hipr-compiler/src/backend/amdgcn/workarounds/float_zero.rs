@@ -7,8 +7,8 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: a scalar register in place of a constant.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
 

@@ -6,9 +6,9 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: one or two instructions for each such result that is read as bits.
 
-use crate::backend::clamp::is_bound;
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::clamp::is_bound;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
 

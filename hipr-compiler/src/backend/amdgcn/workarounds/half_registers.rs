@@ -6,6 +6,6 @@
 //! Needed by: LLVM 23.
 //! Price: a 16-bit value takes a whole register.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround = Workaround::features("half_registers", "-real-true16");

@@ -6,8 +6,8 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: one instruction for each such count.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 
 pub const WORKAROUND: Workaround = Workaround::visit("leading_zeros", hide_narrow_count);

@@ -10,8 +10,8 @@
 
 use std::collections::HashSet;
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Block, Value};
 use crate::llvm::ir::opcode;
 

@@ -6,6 +6,6 @@
 //! Needed by: LLVM 22.
 //! Price: about 1% more instructions.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround = Workaround::options("machine_cse", &[c"-disable-machine-cse"]);

@@ -14,8 +14,8 @@
 
 use std::collections::HashSet;
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::error::Result;
 use crate::llvm::api::{Block, Value};
 

@@ -33,7 +33,7 @@ mod wide_literal;
 mod wide_or;
 mod wide_sum;
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 /// All of them, in the order that they apply.
 pub const ALL: &[Workaround] = &[

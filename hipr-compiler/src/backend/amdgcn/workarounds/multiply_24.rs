@@ -6,6 +6,6 @@
 //! Needed by: LLVM 22.
 //! Price: a 32-bit multiplication where only another basic block shows that the operands are small.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround = Workaround::options("multiply_24", &[c"-amdgpu-codegenprepare-mul24=false"]);

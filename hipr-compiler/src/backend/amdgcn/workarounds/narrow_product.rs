@@ -6,8 +6,8 @@
 //! Needed by: LLVM 22.
 //! Price: the conversion is an instruction of its own.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 
 pub const WORKAROUND: Workaround = Workaround::visit("narrow_product", state_rounding);

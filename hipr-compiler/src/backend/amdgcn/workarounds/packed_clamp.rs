@@ -6,14 +6,16 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: on gfx950, one instruction for each clamp to a byte.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use hipr_target::Feature;
+
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 
 pub const WORKAROUND: Workaround = Workaround::visit("packed_clamp", hide_upper_bound);
 
 fn hide_upper_bound(opaque: &Opaque, call: Value) {
-    if opaque.target.processor() == 0x950 && call.calls_intrinsic(&["smin", "umin"]) {
+    if opaque.target.has(Feature::PackedClamp) && call.calls_intrinsic(&["smin", "umin"]) {
         opaque.hide_operands(call, |operand| operand.constant_integers().any(|bound| bound == 127 || bound == 255));
     }
 }

@@ -8,8 +8,10 @@
 //! Needed by: LLVM 22 and 23.
 //! Price: a 64-bit shift in place of a 32-bit one, in a kernel that has vectors of `f32`.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use hipr_target::Feature;
+
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::error::Result;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
@@ -17,7 +19,7 @@ use crate::llvm::ir::opcode;
 pub const WORKAROUND: Workaround = Workaround::rewrite("packed_floats", hide_amounts);
 
 fn hide_amounts(opaque: &Opaque) -> Result<()> {
-    if !matches!(opaque.target.processor(), 0x90a | 0x940..=0x950) {
+    if !opaque.target.has(Feature::PackedF32) {
         return Ok(());
     }
     let is_float_vector = |value: Value| value.kind().lanes().is_some() && value.kind().float_bits() == Some(32);

@@ -8,7 +8,7 @@
 //! Needed by: LLVM 22.
 //! Price: before gfx11, one instruction for each byte that such a module unpacks.
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
 

@@ -7,10 +7,11 @@
 //! Needed by: LLVM 22.
 //! Price: one move for that shift, or a wait and four swaps if it overwrites its own operand.
 
-use crate::Target;
+use hipr_target::{Feature, Target};
+
 use crate::backend::amdgcn::assembly;
 use crate::backend::amdgcn::listing::{self, Function};
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 use crate::error::{Error, Result};
 
 pub const WORKAROUND: Workaround =
@@ -21,7 +22,7 @@ const GRANULE: u32 = 8;
 
 /// Whether a target's hardware has the fault.
 pub fn affects(target: Target) -> bool {
-    matches!(target.processor(), 0x90a | 0x942 | 0x950)
+    target.has(Feature::ShiftAmountFault)
 }
 
 /// Fails on a shift whose amount may be in the last register.

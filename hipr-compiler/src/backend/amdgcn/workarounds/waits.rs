@@ -13,10 +13,11 @@
 //! Needed by: LLVM 22, and LLVM 23 for the first.
 //! Price: an instruction or two at a fence that has nothing to wait for.
 
-use crate::Target;
+use hipr_target::{Isa, Target};
+
 use crate::backend::amdgcn::fences::{self, Scope};
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::error::Result;
 use crate::llvm::api::{self, Builder, Module};
 
@@ -41,15 +42,18 @@ fn wait(module: Module, builder: Builder, target: Target, scope: Scope) {
         builder.call(module.declare(&format!("llvm.amdgcn.{name}"), signature), &[counts]);
     };
     // The operand of `s_waitcnt` has a field for each counter. One that is all ones is not waited for.
-    match target.processor() {
+    match target.isa() {
         // On gfx9 a block's waves share the cache that orders their global accesses, so `lgkmcnt(0)` is enough.
-        ..0x1000 if scope == Scope::Block => call("s.waitcnt", 32, 0xc07f),
-        ..0x1000 => call("s.waitcnt", 32, 0x70),
-        processor @ ..0x1200 => {
+        Isa::Gfx9 if scope == Scope::Block => call("s.waitcnt", 32, 0xc07f),
+        Isa::Gfx9 => call("s.waitcnt", 32, 0x70),
+        isa @ (Isa::Gfx10 | Isa::Gfx11) => {
             // This is `vmcnt(0) lgkmcnt(0)`, as above. Stores have their own counter, which has no intrinsic.
-            call("s.waitcnt", 32, if processor < 0x1100 { 0x70 } else { 0x7 });
+            call("s.waitcnt", 32, if isa == Isa::Gfx10 { 0x70 } else { 0x7 });
             builder.assembly("s_waitcnt_vscnt null, 0");
         }
-        _ => ["loadcnt", "storecnt", "dscnt"].into_iter().for_each(|counter| call(&format!("s.wait.{counter}"), 16, 0)),
+        Isa::Ptx => unreachable!("this workaround is AMD's"),
+        Isa::Gfx12 => {
+            ["loadcnt", "storecnt", "dscnt"].into_iter().for_each(|counter| call(&format!("s.wait.{counter}"), 16, 0))
+        }
     }
 }

@@ -7,7 +7,7 @@
 //! Price: one more instruction for each such constant, as LLVM spends elsewhere.
 
 use crate::backend::amdgcn::assembly;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround = Workaround::assembly(
     "wide_literal",

@@ -7,8 +7,8 @@
 //! Needed by: LLVM 22.
 //! Price: one instruction for each word of such an operand.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::opcode;
 

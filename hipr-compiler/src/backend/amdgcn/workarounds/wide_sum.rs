@@ -9,8 +9,8 @@
 //! Price: up to eight instructions for each operand.
 
 use super::carry::is_plain;
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::{UNNAMED, opcode};
 

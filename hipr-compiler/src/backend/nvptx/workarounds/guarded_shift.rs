@@ -7,8 +7,8 @@
 //! Needed by: LLVM 22.
 //! Price: the comparison and the selection stay.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::Value;
 use crate::llvm::ir::opcode;
 

@@ -7,7 +7,7 @@ mod saturation;
 mod signed_byte;
 mod widened_shift;
 
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 /// All of them, in the order that they apply.
 pub const ALL: &[Workaround] = &[

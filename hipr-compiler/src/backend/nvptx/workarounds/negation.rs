@@ -8,7 +8,7 @@
 //! Price: at most one instruction for each.
 
 use crate::backend::nvptx::text;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround =
     Workaround::assembly("negation", |_| true, |ptx| Ok(text::replace_instructions(ptx, replace)));

@@ -8,7 +8,7 @@
 //! Price: none, since an instruction can negate a predicate as it reads it.
 
 use crate::backend::nvptx::text;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround =
     Workaround::assembly("ordered_comparison", |_| true, |ptx| Ok(text::replace_instructions(ptx, negate_opposite)));

@@ -7,9 +7,9 @@
 //! Needed by: NVIDIA's assembler, with any LLVM.
 //! Price: two instructions for each such clamp.
 
-use crate::backend::clamp::{is_arithmetic, is_minimum, is_positive_part};
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::clamp::{is_arithmetic, is_minimum, is_positive_part};
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
 

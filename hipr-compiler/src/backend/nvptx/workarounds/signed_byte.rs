@@ -8,7 +8,7 @@
 //! Price: none, since the assembler takes the same two steps either way.
 
 use crate::backend::nvptx::text;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
 
 pub const WORKAROUND: Workaround =
     Workaround::assembly("signed_byte", |_| true, |ptx| Ok(text::replace_instructions(ptx, extend_to_32_bits)));

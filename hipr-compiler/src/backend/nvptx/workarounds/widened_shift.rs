@@ -6,8 +6,8 @@
 //! Needed by: LLVM 22.
 //! Price: a shift and an extension in place of one multiplication.
 
-use crate::backend::opaque::Opaque;
-use crate::backend::workaround::Workaround;
+use crate::backend::workarounds::Workaround;
+use crate::backend::workarounds::opaque::Opaque;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::opcode;
 

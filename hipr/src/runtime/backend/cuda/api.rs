@@ -60,7 +60,7 @@ macro_rules! api {
             /// # Safety
             ///
             /// Each address must be that of the named function, and stay valid until the process ends.
-            pub unsafe fn from_lookup(lookup: impl Fn(&str) -> *const c_void) -> Result<Self, &'static str> {
+            unsafe fn from_lookup(lookup: impl Fn(&str) -> *const c_void) -> Result<Self, &'static str> {
                 Ok(Self {$($name: {
                     type Function = unsafe extern "system" fn($($type),*) -> Status;
                     let address = lookup(stringify!($name));

@@ -3,6 +3,7 @@
 use hip_sys::*;
 use hipr_kernels::abi::Geometry;
 use hipr_kernels::surface::ChannelKind;
+use hipr_target::{Feature, Target};
 
 use super::{Device, check};
 use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, Format, Handle, output, pointer, unless};
@@ -11,7 +12,7 @@ use crate::runtime::{Result, log_failure};
 impl Device {
     /// This goes by the processor and not by what HIP reports, since it must agree with the code built for it.
     pub(super) fn has_images(&self) -> bool {
-        !["gfx940", "gfx941", "gfx942", "gfx950"].contains(&&*self.target)
+        Target::named(&self.target).is_some_and(|target| target.has(Feature::Images))
     }
 
     /// # Safety

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hip_sys::*;
+use hipr_target::Target;
 
 use super::{
     Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
@@ -82,9 +83,10 @@ impl Platform for Hip {
     }
 
     fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
-        // Kernels are compiled for their family's usual wave, and would miscount lanes on any other.
-        let compiled = if properties.target.starts_with("gfx9") { 64 } else { 32 };
-        if properties.wave_size != compiled {
+        // Kernels are compiled for their target's wave size, and would miscount lanes with any other.
+        if let Some(Target { wave_size: compiled, .. }) = Target::named(&properties.target)
+            && properties.wave_size != compiled
+        {
             let Properties { id, target, wave_size, .. } = properties;
             let reason = format!("it reports waves of {wave_size}, and code for {target} has waves of {compiled}");
             return Err(Error::NoDevice { name: id.clone(), reason });

@@ -1,0 +1,81 @@
+//! The very sources that the host build compiled, found from the libraries that rustc was given.
+//!
+//! A lock file would not do: `cargo install` ignores it, and it holds neither patches nor paths.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::error::{Context, Error, Result};
+use crate::frontend::dep_info::DepInfo;
+use crate::process::run;
+use crate::toolchain::Toolchain;
+
+/// A package that the host build compiled.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Package {
+    pub name: String,
+    pub folder: PathBuf,
+    /// The first file of its library.
+    pub root: PathBuf,
+    /// The folder that the host's paths to its files are relative to, if they are.
+    pub workspace: Option<PathBuf>,
+}
+
+impl Package {
+    /// This package, unless its source has been moved since it was built.
+    pub fn compiler() -> Option<Self> {
+        let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+        let (name, root) = (env!("CARGO_PKG_NAME").to_owned(), folder.join("src/lib.rs"));
+        folder.is_dir().then_some(Self { name, folder, root, workspace: None })
+    }
+
+    /// The package that a library was built from.
+    pub fn of(library: &Path) -> Result<Self> {
+        let lost = || Error::new(format!("cannot find the source of {}: build with Cargo", library.display()));
+        let root = DepInfo::of_library(library)?.files.into_iter().next().ok_or_else(lost)?;
+        // Cargo runs rustc in the workspace's root for members, and the target directory is most often inside it.
+        let starts =
+            [env::current_dir().unwrap_or_default(), library.to_owned(), env::var_os("PWD").unwrap_or_default().into()];
+        let base = starts.iter().flat_map(|start| start.ancestors()).find(|base| base.join(&root).is_file());
+        let base = base.ok_or_else(lost)?;
+        for folder in base.join(&root).ancestors().filter(|folder| folder.join("Cargo.toml").is_file()) {
+            let manifest = read_toml(&folder.join("Cargo.toml"))?;
+            if let Some(name) = manifest.get("package").and_then(|package| package.get("name")?.as_str()) {
+                let workspace = root.is_relative().then(|| base.to_owned());
+                return Ok(Self {
+                    name: name.to_owned(),
+                    folder: folder.to_owned(),
+                    root: base.join(&root),
+                    workspace,
+                });
+            }
+        }
+        Err(lost())
+    }
+}
+
+/// A library and all that it depends on, but for the toolchain's own crates.
+pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let listing = run(toolchain.rustc().arg("-Zls=root").arg(library), "list the dependencies of a crate")?;
+    let lines = listing.lines().skip_while(|line| !line.starts_with("=External Dependencies="));
+    let found = lines.filter_map(|line| line.split(' ').nth(1)).filter_map(|stem| {
+        let names = [env::consts::DLL_EXTENSION, "rmeta", "rlib"].map(|extension| format!("lib{stem}.{extension}"));
+        search_path.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(|path| path.is_file())
+    });
+    Ok(found.chain([library.to_owned()]).collect())
+}
+
+/// Whether Cargo unpacked a package from a registry or a repository, after which it never changes.
+pub(super) fn is_downloaded(folder: &Path) -> bool {
+    folder.ancestors().any(|folder| folder.join(".cargo-ok").exists())
+}
+
+/// Whether a library's crate has this name.
+pub(super) fn is_crate(library: &Path, name: &str) -> bool {
+    let stem = library.file_stem().unwrap_or_default().to_string_lossy();
+    stem.strip_prefix("lib").and_then(|stem| stem.split('-').next()) == Some(name)
+}
+
+pub(super) fn read_toml(path: &Path) -> Result<toml::Table> {
+    fs::read_to_string(path).context("read", path)?.parse().context("read", path)
+}

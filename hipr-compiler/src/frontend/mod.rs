@@ -1,0 +1,38 @@
+//! From Rust source to unoptimised bitcode, with the user's own rustc and Cargo.
+//!
+//! [`host`] reads how the user's crate is being built. [`dependencies`] builds the device dependencies to match, [`root`]
+//! compiles one module against them, and [`compare`] checks that the result is the program that the host has.
+
+pub(crate) mod compare;
+pub(crate) mod dep_info;
+pub(crate) mod dependencies;
+pub(crate) mod host;
+pub(crate) mod root;
+
+use std::sync::LazyLock;
+
+/// What the process that loaded the macros is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Building a host crate, which needs images.
+    Build,
+    /// Checking, linting, documenting or serving an editor, none of which needs images.
+    Check,
+    /// Building a device dependency for a GPU.
+    DeviceDependency,
+    /// Building the crate of a [`Request`](crate::Request) for a GPU.
+    DeviceRoot,
+}
+
+impl Mode {
+    /// The mode of this process.
+    pub fn current() -> Self {
+        if compare::is_comparing_host() { Self::Check } else { host::Host::current().mode() }
+    }
+}
+
+/// Whether the crate being compiled has a dependency of this name, other than `hipr`.
+pub fn is_other_crate(name: &str) -> bool {
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| host::Host::current().externs().into_keys().collect());
+    name != "hipr" && NAMES.contains(&name)
+}

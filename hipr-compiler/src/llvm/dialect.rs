@@ -1,0 +1,62 @@
+//! How LLVM spells, for each vendor, the few things that the shared passes write or look for.
+
+use hipr_target::Vendor;
+
+/// One vendor's names in LLVM.
+pub struct Dialect {
+    /// The back end's name in LLVM's initialisers.
+    pub back_end: &'static str,
+    /// The calling convention of an entry.
+    pub kernel_convention: &'static str,
+    /// The address space of an `alloca`.
+    pub stack_address_space: u32,
+    /// The intrinsic for a thread's index in its block, without the axis at its end.
+    pub thread_index: &'static str,
+    /// The intrinsic for a block's index in the grid, without the axis at its end.
+    pub block_index: &'static str,
+    /// The intrinsic that `hipr-kernels` calls for a block's barrier.
+    pub barrier: &'static str,
+    /// Gives the attributes that fix an entry's block size, and ask for room for some blocks on a multiprocessor.
+    pub block_attributes: fn(block: [u32; 3], min_blocks: u32) -> String,
+}
+
+impl Dialect {
+    pub fn of(vendor: Vendor) -> &'static Self {
+        match vendor {
+            Vendor::Amd => &Self {
+                back_end: "AMDGPU",
+                kernel_convention: "amdgpu_kernel",
+                stack_address_space: 5,
+                thread_index: "llvm.amdgcn.workitem.id",
+                block_index: "llvm.amdgcn.workgroup.id",
+                barrier: "llvm.amdgcn.s.barrier",
+                block_attributes: amd_block_attributes,
+            },
+            Vendor::Nvidia => &Self {
+                back_end: "NVPTX",
+                kernel_convention: "ptx_kernel",
+                stack_address_space: 0,
+                thread_index: "llvm.nvvm.read.ptx.sreg.tid",
+                block_index: "llvm.nvvm.read.ptx.sreg.ctaid",
+                barrier: "llvm.nvvm.barrier.cta.sync.all",
+                block_attributes: nvidia_block_attributes,
+            },
+        }
+    }
+}
+
+fn amd_block_attributes([x, y, z]: [u32; 3], min_blocks: u32) -> String {
+    let size = x * y * z;
+    // AMD counts the waves on each of four SIMDs. This counts waves of 64 lanes, since processors with waves of 32 have
+    // about twice the registers to share.
+    let waves = (min_blocks * size).div_ceil(4 * 64);
+    let occupancy = if min_blocks == 0 { String::new() } else { format!(r#""amdgpu-waves-per-eu"="{waves}""#) };
+    format!(
+        r#"{occupancy} "amdgpu-flat-work-group-size"="{size},{size}" "uniform-work-group-size"="true" !reqd_work_group_size !{{i32 {x}, i32 {y}, i32 {z}}}"#
+    )
+}
+
+fn nvidia_block_attributes([x, y, z]: [u32; 3], min_blocks: u32) -> String {
+    let occupancy = if min_blocks == 0 { String::new() } else { format!(r#""nvvm.minctasm"="{min_blocks}""#) };
+    format!(r#"{occupancy} "nvvm.reqntid"="{x},{y},{z}""#)
+}

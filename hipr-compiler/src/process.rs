@@ -1,0 +1,35 @@
+//! Running other programs, and reading this one's environment.
+
+use std::env;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+use crate::error::{Context, Error, Result};
+
+/// Runs a command that must succeed, and returns what it printed.
+pub(crate) fn run(command: &mut Command, purpose: &str) -> Result<String> {
+    let Output { status, stdout, stderr } = command.output().context("run", command.get_program())?;
+    if !status.success() {
+        return Err(Error::new(format!("cannot {purpose} ({status}):\n{}", String::from_utf8_lossy(&stderr).trim())));
+    }
+    Ok(String::from_utf8_lossy(&stdout).into_owned())
+}
+
+/// Runs a command with some text as its input.
+pub(crate) fn feed(command: &mut Command, input: &[u8]) -> Result<Output> {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .context("run", command.get_program())?;
+    // Both rustc and the helper read all their input first, and say why if they end before that.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    child.wait_with_output().context("run", command.get_program())
+}
+
+/// The path in an environment variable. An empty one counts as unset.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}

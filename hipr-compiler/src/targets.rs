@@ -1,0 +1,66 @@
+//! Which targets a build has.
+
+use std::{env, fs};
+
+use hipr_target::Target;
+
+use crate::error::{Error, Result};
+
+/// The variable that names the targets to build.
+pub(crate) const TARGETS_VARIABLE: &str = "HIPR_TARGETS";
+
+/// The targets that a build has, in the order of the table.
+///
+/// They are those in `HIPR_TARGETS`. If that is unset, they are the defaults and this machine's AMD GPUs. If it is empty
+/// there are none, which leaves only the CPU device.
+pub fn selected_targets() -> Result<Vec<Target>> {
+    let chosen = match env::var_os(TARGETS_VARIABLE) {
+        Some(list) => parse_list(&list.to_string_lossy())?,
+        None => Target::ALL.iter().copied().filter(|target| target.is_default).chain(installed()).collect(),
+    };
+    Ok(Target::ALL.iter().copied().filter(|target| chosen.contains(target)).collect())
+}
+
+/// The target of this name, or an error that lists the choices.
+pub(crate) fn named(name: &str) -> Result<Target> {
+    Target::named(name).ok_or_else(|| {
+        let known: Vec<_> = Target::ALL.iter().map(|target| target.name).collect();
+        Error::new(format!("`{name}` in {TARGETS_VARIABLE} is not a target: choose from {}", known.join(", ")))
+    })
+}
+
+fn parse_list(list: &str) -> Result<Vec<Target>> {
+    list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(named).collect()
+}
+
+/// The AMD GPUs that the kernel driver lists. NVIDIA's need no search, since they compile the default PTX.
+fn installed() -> impl Iterator<Item = Target> {
+    let nodes = fs::read_dir("/sys/class/kfd/kfd/topology/nodes").into_iter().flatten().flatten();
+    nodes.filter_map(|node| of_node(&fs::read_to_string(node.path().join("properties")).ok()?))
+}
+
+/// The target of a node in the kernel driver's topology, given the text of its `properties` file.
+fn of_node(properties: &str) -> Option<Target> {
+    let version: u32 = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?.parse().ok()?;
+    Target::named(&format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn driver_versions_name_processors() {
+        let name =
+            |version: u32| of_node(&format!("simd_count 4\ngfx_target_version {version}\n")).map(|target| target.name);
+        assert_eq!([90_010, 90_402, 110_501].map(name), [Some("gfx90a"), Some("gfx942"), Some("gfx1151")]);
+        assert_eq!(name(0), None, "the CPU's node");
+    }
+
+    #[test]
+    fn lists_may_be_spaced_or_empty() {
+        let targets = parse_list(" gfx90a, sm_75,").unwrap();
+        assert_eq!(targets.iter().map(|target| target.name).collect::<Vec<_>>(), ["gfx90a", "sm_75"]);
+        assert_eq!(parse_list("").unwrap(), []);
+    }
+}

@@ -1,0 +1,128 @@
+//! The parts of the user's Rust toolchain that a device build uses.
+
+pub(crate) mod check;
+pub(crate) mod sysroot;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::process::{path_variable, run};
+
+/// The variable that stands in for the `rust-src` component.
+pub(crate) const SOURCE_VARIABLE: &str = "HIPR_RUST_SRC";
+
+/// Where the `rust-src` component puts the library's source.
+const LIBRARY: &str = "lib/rustlib/src/rust/library";
+
+/// An installed Rust toolchain.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Toolchain {
+    sysroot: PathBuf,
+}
+
+impl Toolchain {
+    /// The toolchain of this process if it is a compiler, and otherwise that of `RUSTC` or `rustc`.
+    pub fn find() -> Result<Self> {
+        let program = env::current_exe().unwrap_or_default();
+        if let Some(sysroot) = program.ancestors().nth(2).filter(|sysroot| sysroot.join("lib/rustlib").is_dir())
+            && program.file_stem().is_some_and(|name| name == "rustc" || name == "clippy-driver")
+        {
+            return Ok(Self { sysroot: sysroot.to_owned() });
+        }
+        let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
+        Ok(Self { sysroot: run(rustc.args(["--print", "sysroot"]), "find the Rust toolchain")?.trim().into() })
+    }
+
+    /// The folder that the toolchain is installed in.
+    pub fn sysroot(&self) -> &Path {
+        &self.sysroot
+    }
+
+    /// Its version, such as `1.95.0`.
+    pub fn version(&self) -> Result<String> {
+        let banner = run(self.rustc().arg("--version"), "ask for Rust's version")?;
+        Ok(banner.split_whitespace().nth(1).unwrap_or_default().to_owned())
+    }
+
+    /// Where to install conda-forge's `rust-src` for builds to find it. In the toolchain's own folder it
+    /// would make rustup refuse the real component later.
+    pub fn rust_src_prefix(&self) -> Result<PathBuf> {
+        let home = env::home_dir().ok_or_else(|| Error::new("there is no home folder to keep rust-src in"))?;
+        Ok(home.join(".local/share/hipr").join(format!("rust-src-{}", self.version()?)))
+    }
+
+    /// The folder that holds `core/src/lib.rs`: `HIPR_RUST_SRC`, the `rust-src` component's, or the one under
+    /// [`rust_src_prefix`](Self::rust_src_prefix).
+    pub fn rust_src(&self) -> Result<PathBuf> {
+        let named = path_variable(SOURCE_VARIABLE);
+        let library = named.clone().unwrap_or_else(|| self.sysroot.join(LIBRARY));
+        let spare = || self.rust_src_prefix().ok().filter(|_| named.is_none()).map(|prefix| prefix.join(LIBRARY));
+        let has_core = |library: &PathBuf| library.join("core/src/lib.rs").is_file();
+        if let Some(library) = Some(library.clone()).filter(has_core).or_else(|| spare().filter(has_core)) {
+            return Ok(std::path::absolute(&library).unwrap_or(library));
+        }
+        let library = library.display();
+        Err(Error::new(match named {
+            Some(_) => format!(
+                "{SOURCE_VARIABLE} is {library}, which has no core/src/lib.rs: \
+                 correct it, or unset it and run `rustup component add rust-src`"
+            ),
+            None => format!(
+                "building kernels takes the source of Rust's `core`, which is not in {library}: \
+                 run `rustup component add rust-src`, or set {SOURCE_VARIABLE} to the folder that holds core/src/lib.rs"
+            ),
+        }))
+    }
+
+    /// The shared LLVM library.
+    pub fn llvm(&self) -> Result<PathBuf> {
+        hipr_target::llvm_library(&self.sysroot).ok_or_else(|| self.lacks("shared libLLVM"))
+    }
+
+    /// The linker of AMD code objects.
+    pub fn linker(&self) -> Result<PathBuf> {
+        let mut linkers = children(&self.sysroot.join("lib/rustlib")).map(|host| host.join("bin/rust-lld"));
+        linkers.find(|linker| linker.is_file()).ok_or_else(|| self.lacks("rust-lld"))
+    }
+
+    fn lacks(&self, part: &str) -> Error {
+        Error::new(format!(
+            "this host cannot build kernels for a GPU: the toolchain in {} has no {part}. \
+             Use one that rustup installs on Linux, or set HIPR_TARGETS to nothing to build for the CPU device alone",
+            self.sysroot.display()
+        ))
+    }
+
+    pub(crate) fn program(&self, name: &str) -> PathBuf {
+        self.sysroot.join("bin").join(name)
+    }
+
+    /// rustc, with unstable features allowed in that process alone.
+    pub(crate) fn rustc(&self) -> Command {
+        let mut rustc = Command::new(self.program("rustc"));
+        // The job server's descriptors do not reach a child of the user's rustc.
+        rustc.env("RUSTC_BOOTSTRAP", "1").env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS");
+        rustc
+    }
+}
+
+/// What a folder holds, or nothing if it cannot be read.
+pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_toolchain_without_llvm_is_an_unsupported_host() {
+        let folder = tempfile::tempdir().unwrap();
+        let message = Toolchain { sysroot: folder.path().to_owned() }.llvm().unwrap_err().message;
+        assert!(message.contains("has no shared libLLVM") && message.contains("rustup"), "{message}");
+    }
+}

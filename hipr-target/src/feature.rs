@@ -1,0 +1,80 @@
+//! The instructions and hardware faults that only some processors have.
+
+/// Something that a processor may have: an instruction, or a fault that hipr avoids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Feature {
+    /// Instructions that load and store the texels of an image. Without them, an array is rows of plain memory.
+    Images,
+    /// Dot products of packed 8-bit integers. AMD's also take 4-bit integers and pairs of `f16`.
+    Dot,
+    /// AMD's dot products of pairs of 16-bit integers.
+    DotI16,
+    /// The matrix unit of CDNA, with the `v_mfma` instructions.
+    Mfma,
+    /// The matrix unit of RDNA, with the `v_wmma` instructions.
+    Wmma,
+    /// NVIDIA's matrix unit, with the `mma` instructions.
+    TensorCores,
+    /// `s_memtime`, AMD's 64-bit cycle counter. Later processors have only a short one.
+    CycleCounter,
+    /// `v_permlanex16`, which reads a lane in the other half of a group of 32.
+    PermlaneX16,
+    /// AMD's sine and cosine instructions take any angle. Without this, they take at most 256 turns.
+    FullRangeTrig,
+    /// AMD's arithmetic on two `f32` values at once, such as `v_pk_add_f32`.
+    PackedF32,
+    /// `v_ashr_pk_i8_i32` and its unsigned form, which shift, clamp and pack two bytes.
+    PackedClamp,
+    /// NVIDIA's fused multiply-add of `bf16`.
+    Bf16Fma,
+    /// NVIDIA's conversions to `bf16` in every rounding mode.
+    Bf16Rounding,
+
+    /// A fault: the atomic addition of `f32` flushes subnormal numbers to zero.
+    AtomicAddFlushes,
+    /// A fault: the dot product of `f16` pairs takes a subnormal number for zero.
+    DotFlushes,
+    /// A fault: a 64-bit shift misreads its amount from the last register of a wave's allocation.
+    ShiftAmountFault,
+    /// A fault: a dual-issue (VOPD) instruction can run before its operands are ready.
+    DualIssueFault,
+}
+
+/// A set of [`Feature`]s. The compiler gives it to device code as one constant, so a test of it costs nothing.
+///
+/// ```
+/// use hipr_target::{Feature, Features};
+///
+/// let set = Features::of(&[Feature::Dot]).with(&[Feature::Images]);
+/// assert!(set.has(Feature::Images) && !set.has(Feature::Mfma));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Features(u32);
+
+impl Features {
+    /// The set of exactly these features.
+    pub const fn of(features: &[Feature]) -> Self {
+        Self(0).with(features)
+    }
+
+    /// This set and some more features.
+    #[must_use]
+    pub const fn with(self, features: &[Feature]) -> Self {
+        match features {
+            [] => self,
+            [first, rest @ ..] => Self(self.0 | 1 << *first as u32).with(rest),
+        }
+    }
+
+    /// Whether `feature` is in the set.
+    #[inline(always)]
+    pub const fn has(self, feature: Feature) -> bool {
+        self.0 & 1u32.wrapping_shl(feature as u32) != 0
+    }
+
+    /// The set as a number, with one bit for each feature.
+    pub const fn to_bits(self) -> u32 {
+        self.0
+    }
+}

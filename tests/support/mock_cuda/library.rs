@@ -1,0 +1,137 @@
+//! The mock CUDA driver's functions. The build script compiles this file alone, to a shared library.
+//!
+//! In the C calling convention a function may ignore its last arguments. The outputs left unwritten are handles.
+
+#![allow(non_snake_case, reason = "these are the names of CUDA's functions")]
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+
+/// The compute capability of each device: 90 for `sm_90`.
+const CAPABILITIES: [c_int; 2] = [90, 61];
+const MEMORY_BYTES: usize = 1 << 30;
+
+/// What the driver's compiler says of code that is not PTX.
+const LOG: &str = "ptxas fatal: missing .version directive";
+
+const SUCCESS: c_uint = 0;
+const OUT_OF_MEMORY: c_uint = 2;
+const INVALID_PTX: c_uint = 218;
+
+/// Exports functions that do nothing and succeed.
+macro_rules! succeed {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> c_uint {
+            SUCCESS
+        }
+    )*};
+}
+
+succeed! {
+    cuInit cuGetErrorName cuGetErrorString cuDeviceCanAccessPeer cuDevicePrimaryCtxRetain cuCtxSetCurrent
+    cuCtxEnablePeerAccess cuCtxGetLimit cuCtxSetLimit cuMemGetInfo_v2 cuMemcpyAsync cuMemsetD8Async cuMemsetD16Async
+    cuMemsetD32Async cuArray3DCreate_v2 cuArrayDestroy cuSurfObjectCreate cuSurfObjectDestroy cuMemcpy3DAsync_v2
+    cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent cuEventCreate cuEventDestroy_v2
+    cuEventRecord cuEventSynchronize cuEventQuery cuEventElapsedTime cuModuleUnload cuModuleGetFunction
+    cuFuncSetAttribute cuOccupancyMaxActiveBlocksPerMultiprocessor cuLaunchKernel cuLaunchCooperativeKernel
+    cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphDestroy cuGraphInstantiateWithFlags cuGraphExecDestroy
+    cuGraphLaunch
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDeviceGetCount(count: &mut c_int) -> c_uint {
+    *count = CAPABILITIES.len() as c_int;
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDeviceGet(device: &mut c_int, index: c_int) -> c_uint {
+    *device = index;
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDeviceGetName(name: &mut [u8; 9]) -> c_uint {
+    *name = *b"Mock GPU\0";
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDeviceGetAttribute(value: &mut c_int, attribute: c_uint, device: c_int) -> c_uint {
+    const WARP_SIZE: c_uint = 10;
+    const MULTIPROCESSOR_COUNT: c_uint = 16;
+    const MAX_THREADS_PER_MULTIPROCESSOR: c_uint = 39;
+    const COMPUTE_CAPABILITY_MAJOR: c_uint = 75;
+    const COMPUTE_CAPABILITY_MINOR: c_uint = 76;
+    const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_uint = 97;
+    *value = match attribute {
+        WARP_SIZE => 32,
+        MULTIPROCESSOR_COUNT => 1,
+        MAX_THREADS_PER_MULTIPROCESSOR => 2048,
+        COMPUTE_CAPABILITY_MAJOR => CAPABILITIES[device as usize] / 10,
+        COMPUTE_CAPABILITY_MINOR => CAPABILITIES[device as usize] % 10,
+        MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => 48 * 1024,
+        _ => 0,
+    };
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetAttribute(value: &mut c_int, attribute: c_uint) -> c_uint {
+    const MAX_THREADS_PER_BLOCK: c_uint = 0;
+    *value = if attribute == MAX_THREADS_PER_BLOCK { 1024 } else { 0 };
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDeviceTotalMem_v2(bytes: &mut usize) -> c_uint {
+    *bytes = MEMORY_BYTES;
+    SUCCESS
+}
+
+unsafe extern "C" {
+    safe fn aligned_alloc(align: usize, bytes: usize) -> *mut c_void;
+    fn free(address: *mut c_void);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemAlloc_v2(address: &mut *mut c_void, bytes: usize) -> c_uint {
+    *address = aligned_alloc(256, bytes.next_multiple_of(256));
+    if address.is_null() { OUT_OF_MEMORY } else { SUCCESS }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemHostAlloc(address: &mut *mut c_void, bytes: usize) -> c_uint {
+    cuMemAlloc_v2(address, bytes)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemFree_v2(address: *mut c_void) -> c_uint {
+    // SAFETY: the caller got the address from `cuMemAlloc_v2`.
+    unsafe { free(address) };
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemFreeHost(address: *mut c_void) -> c_uint {
+    // SAFETY: the caller got the address from `cuMemHostAlloc`, which allocates as `cuMemAlloc_v2` does.
+    unsafe { cuMemFree_v2(address) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleLoadDataEx(
+    _module: *mut c_void,
+    code: *const c_char,
+    _option_count: c_uint,
+    _options: *mut c_uint,
+    log: &*mut u8,
+) -> c_uint {
+    // SAFETY: the code ends in a NUL, and the first option's value is a zeroed log with room for a line.
+    unsafe {
+        if CStr::from_ptr(code).to_string_lossy().contains(".version") {
+            return SUCCESS;
+        }
+        log.copy_from(LOG.as_ptr(), LOG.len());
+    }
+    INVALID_PTX
+}

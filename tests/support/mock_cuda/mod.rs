@@ -1,0 +1,33 @@
+//! A CUDA driver that accepts work and does none of it, so that the host's side can be tested and timed alone.
+//!
+//! It is a shared library with the soname of NVIDIA's. Once a process has loaded it, the dynamic linker gives it to hipr
+//! in place of the real one. So a test that uses it needs a process of its own.
+
+// The build script compiles this file by itself. Naming it here has it formatted and linted.
+#[cfg(clippy)]
+mod library;
+
+use std::{fs, mem};
+
+use hipr::{Device, Driver, Result};
+
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
+
+/// Opens the mock GPU of the architecture `target`, which is `sm_90` or `sm_61`. Copies and fills on it do nothing.
+///
+/// # Errors
+///
+/// If hipr refuses the driver.
+///
+/// # Panics
+///
+/// If the process has already loaded NVIDIA's driver, or there is no such mock GPU.
+pub fn open(target: &str) -> Result<Device> {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file can be made");
+    fs::write(&file, LIBRARY).expect("a temporary file can be written");
+    // SAFETY: the library is the one that the build script made, and runs no code when it is loaded.
+    mem::forget(unsafe { libloading::Library::new(file.path()) }.expect("the mock driver loads"));
+    let driver = Driver::cuda()?;
+    let index = driver.devices().iter().position(|gpu| gpu.name == "Mock GPU" && gpu.target == target);
+    driver.open(index.expect("the mock driver is the one in use, and has this GPU"))
+}
