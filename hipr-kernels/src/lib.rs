@@ -39,8 +39,10 @@ pub use bytemuck::{Pod, Zeroable};
 pub use device_copy::DeviceCopy;
 pub use diagnostics::{abort, allow_races, clock};
 pub use dot::{Dot, I4x8, U4x8};
-pub use group::{Block, Coalesced, CommonCells, Grid, Group, LaneMask, Lanes, MultiGrid, Scan, Tile, Wave};
-pub use group::{coalesced, this_block, this_tile, this_wave, wave_size};
+pub use group::{
+    Block, Coalesced, CommonCells, Grid, Group, LaneMask, Lanes, MultiGrid, Scan, Tile, Wave, coalesced, this_block,
+    this_tile, this_wave, wave_size,
+};
 pub use half::{bf16, f16};
 pub use integer::{Integer, byte_permute};
 pub use math::Float;
@@ -48,9 +50,6 @@ pub use memory::{
     Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, DeviceMemory, Disjoint, Disjoint2d, DisjointIter,
     DisjointTile, Ordering, OutputIter, Scope, Shared, SharedSlice, Slice2d, Space, fence, prefetch,
 };
-#[cfg(not(hipr_device))]
-#[doc(hidden)]
-pub use platform::executor as cpu;
 pub use print::Printable;
 pub use rounding::{Directed, RoundTo, Rounding};
 pub use stride::{
@@ -65,14 +64,10 @@ pub mod prelude {
         SurfaceLayeredCubemap, SurfaceMut1d, SurfaceMut2d, SurfaceMut3d, SurfaceMutCubemap, SurfaceMutLayered1d,
         SurfaceMutLayered2d, SurfaceMutLayeredCubemap, Texel,
     };
-    pub use crate::{Block, Coalesced, CommonCells, Grid, Group, LaneMask, Lanes, MultiGrid, Tile, Wave};
-    pub use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Shared, SharedSlice, Slice2d};
-    pub use crate::{Dot, Float, Integer, Rounding, fast};
-    pub use crate::{Ordering, Pod, Scope, fence};
-    pub use crate::{Scalar, Vector, Vector2, Vector4, bf16, f16};
     pub use crate::{
-        block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_3d,
-        grid_stride_uniform,
+        Block, Cells, Coalesced, CommonCells, DeviceCopy, Disjoint, Disjoint2d, Dot, Float, Grid, Group, Integer,
+        LaneMask, Lanes, MultiGrid, Ordering, Pod, Rounding, Scalar, Scope, Shared, SharedSlice, Slice2d, Tile, Vector,
+        Vector2, Vector4, Wave, bf16, block_stride, coalesced, f16, fast, fence, grid_index, grid_rank, grid_size,
+        grid_stride, grid_stride_2d, grid_stride_3d, grid_stride_uniform, this_block, this_tile, this_wave, wave_size,
     };
-    pub use crate::{coalesced, this_block, this_tile, this_wave, wave_size};
 }

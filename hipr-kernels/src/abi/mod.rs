@@ -7,12 +7,13 @@
 mod agreement;
 mod context;
 mod cooperation;
+#[cfg(not(hipr_device))]
+pub mod executor;
 mod output;
 mod param;
 mod signature;
 mod surface;
 
-pub use crate::platform::is_abandoned;
 pub use agreement::{Built, Verdict};
 pub use context::{ANY_EARLIER, Ancestors, Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
 pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES, Membership, Post};
@@ -22,3 +23,5 @@ pub use signature::{
     Descriptor, Entry, Layout, MAX_SIDE, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word,
 };
 pub use surface::{Geometry, MAX_ARRAY_SIDE, RawSurface};
+
+pub use crate::platform::is_abandoned;

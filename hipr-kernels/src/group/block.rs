@@ -5,7 +5,8 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::scratch::Scratch;
-use super::{Group, Scan, check_rank, sealed::Sealed, this_wave, wave_size};
+use super::sealed::Sealed;
+use super::{Group, Scan, check_rank, this_wave, wave_size};
 use crate::platform::{self, Purpose, Step, WHOLE_BLOCK};
 
 /// The calling thread's block.

@@ -5,7 +5,8 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::members::Members;
-use super::{Group, LaneMask, Lanes, Scan, check_rank, sealed::Sealed};
+use super::sealed::Sealed;
+use super::{Group, LaneMask, Lanes, Scan, check_rank};
 use crate::platform::{self, Shuffle};
 
 /// The lanes of a wave that called [`coalesced`] together, ranked in order of lane.

@@ -5,7 +5,8 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::scratch::Scratch;
-use super::{Group, Scan, check_rank, sealed::Sealed, this_block};
+use super::sealed::Sealed;
+use super::{Group, Scan, check_rank, this_block};
 use crate::abi::{GridHeader, GridKnown, Layout, Param, Shape, Words};
 use crate::platform::{self, Purpose, Step, WHOLE_GRID};
 use crate::{grid_rank, grid_size};

@@ -12,9 +12,8 @@ mod scratch;
 mod tile;
 mod wave;
 
-use bytemuck::Pod;
-
 pub use block::{Block, this_block};
+use bytemuck::Pod;
 pub use coalesced::{Coalesced, coalesced};
 pub use grid::Grid;
 pub use lane_mask::LaneMask;

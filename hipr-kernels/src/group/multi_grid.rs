@@ -6,7 +6,8 @@
 use bytemuck::Pod;
 
 use super::scratch::Scratch;
-use super::{Grid, Group, Scan, check_rank, sealed::Sealed, this_block};
+use super::sealed::Sealed;
+use super::{Grid, Group, Scan, check_rank, this_block};
 use crate::abi::{GridKnown, GridUnknown, Implicit, Layout, Membership, Param, Parameter, Post, Shape, Word, Words};
 use crate::platform::{self, Purpose, Step, WHOLE_GRID};
 use crate::{Cells, DeviceCopy, Ordering, Scope};

@@ -43,7 +43,6 @@ pub use cpu::*;
 pub use gpu::*;
 #[cfg(target_arch = "nvptx64")]
 pub use nvptx::*;
-
 pub use purpose::{Purpose, Step};
 
 use crate::Ordering;
@@ -113,13 +112,15 @@ pub enum Update {
     FloatMax,
 }
 
+/// Whether an atomic or a fence with this ordering acquires.
 #[inline(always)]
-fn acquires(order: Ordering) -> bool {
+pub fn acquires(order: Ordering) -> bool {
     !matches!(order, Ordering::Relaxed | Ordering::Release)
 }
 
+/// Whether an atomic or a fence with this ordering releases.
 #[inline(always)]
-fn releases(order: Ordering) -> bool {
+pub fn releases(order: Ordering) -> bool {
     !matches!(order, Ordering::Relaxed | Ordering::Acquire)
 }
 

@@ -7,9 +7,13 @@ use super::Shuffle;
 /// One of the steps that collectives are made of.
 #[derive(Clone, Copy)]
 pub enum Step {
+    /// The barrier of a wave or a tile.
     LanesSync,
+    /// A ballot, or a query of the active lanes.
     Vote,
+    /// A search for the lanes that hold the same value.
     Matching,
+    /// A move of values between lanes.
     Shuffle(Shuffle),
     /// The barrier of a block's `sync`, or one that ends its collective.
     BlockSync,
@@ -17,13 +21,13 @@ pub enum Step {
     BlockShare,
     /// The barrier at which its first thread alone does, for the grid.
     BlockGather,
+    /// A grid's barrier.
     GridSync,
     /// A grid's barrier for the sake of a multi-grid.
     MultiGridSync,
     /// The same, where the grids trade the totals of a scan.
     MultiGridScan,
     /// What a block of a cooperative launch does when it returns.
-    #[cfg_attr(not(hipr_device), expect(dead_code, reason = "the CPU device sees a block return"))]
     Return,
 }
 

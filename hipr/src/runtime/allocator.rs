@@ -9,9 +9,8 @@ use std::mem;
 use super::backend::{Address, DriverArray, Format, Place};
 use super::cache::Class;
 use super::context::Context;
-use super::queue;
 use super::tracker::{Access, MemoryId, Mode, QueueId, tracker};
-use super::{DeviceKind, Error, MemoryUsage, Result, fork, lock, log_failure};
+use super::{DeviceKind, Error, MemoryUsage, Result, fork, lock, log_failure, queue};
 
 const SMALLEST: usize = 512;
 
@@ -109,7 +108,7 @@ impl Context {
             blocks.for_each(|block| self.free(place, block));
         }
         if self.properties.kind == DeviceKind::Cpu {
-            hipr_kernels::cpu::free_idle_stacks();
+            hipr_cpu::free_idle_stacks();
         }
         let spare = mem::take(&mut *lock(&self.spare_records));
         // SAFETY: a stream leaves its records only once its work has ended.

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{iter, mem, ptr};
 
+use hipr_cpu::Program;
 use hipr_kernels::abi::{self, Entry, Signature};
-use hipr_kernels::cpu::Program;
 use hipr_target::{GuardMark, Image};
 
 use super::backend::{Backend, Handle, Resources, Word};

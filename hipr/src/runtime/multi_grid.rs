@@ -5,12 +5,13 @@
 //! that it has ended, however that came about.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Release};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Release;
 use std::thread;
 
 use bytemuck::Pod;
 use hipr_kernels::abi::{Membership, Post};
-use hipr_kernels::{CommonCells, DeviceCopy, Grid, MultiGrid, cpu};
+use hipr_kernels::{CommonCells, DeviceCopy, Grid, MultiGrid};
 
 use super::argument::{Argument, Arguments};
 use super::backend::{Address, Dispatch, Word, pointer};
@@ -167,10 +168,11 @@ fn check<'a, 'memory>(launches: &'a [(Launch<'memory>, &Device)]) -> Result<Vec<
     }
     let on_cpu = members.iter().filter(|member| member.device.properties().kind == DeviceKind::Cpu);
     match on_cpu.map(Member::threads).sum() {
-        ..=cpu::RESIDENT_THREADS => Ok(members),
-        threads => {
-            Err(refusal(format!("it has {threads} threads, and the CPU devices hold {} in all", cpu::RESIDENT_THREADS)))
-        }
+        ..=hipr_cpu::RESIDENT_THREADS => Ok(members),
+        threads => Err(refusal(format!(
+            "it has {threads} threads, and the CPU devices hold {} in all",
+            hipr_cpu::RESIDENT_THREADS
+        ))),
     }
 }
 

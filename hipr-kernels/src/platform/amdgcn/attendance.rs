@@ -3,8 +3,9 @@
 //! A wave runs one side of a branch after the other, so its lanes cannot wait for each other. Those that are inactive at
 //! a call are taken to have returned, and the wave notes them. If one of them comes to a later call, it had not.
 
+use crate::Ordering::Relaxed;
+use crate::Scope;
 use crate::platform::{Update, active_lanes, atomic_load, atomic_store, atomic_update, lane, thread_rank, wave_size};
-use crate::{Ordering::Relaxed, Scope};
 
 shared_variables! {
     fn absences_of_block() -> *mut u32 = [128, align 4];

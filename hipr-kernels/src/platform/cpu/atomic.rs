@@ -6,7 +6,8 @@ use core::sync::atomic::{self, AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
 
-use super::checker::{self, Effect};
+use super::checker;
+use crate::abi::executor::{self, Effect};
 use crate::platform::Update;
 use crate::{Ordering, Scope};
 
@@ -139,7 +140,7 @@ fn count_access(may_be_idle: bool) {
     if COUNT.get() >= BETWEEN_PAUSES {
         COUNT.set(0);
         if !super::pause() {
-            super::unwind::count_futile_pause();
+            executor::with(|executor| executor.note_futile_spin());
         }
     }
 }

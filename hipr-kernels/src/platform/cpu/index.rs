@@ -1,29 +1,6 @@
 //! Which thread of which block this OS thread is running.
 
-use core::cell::Cell;
-
-/// What all the threads of a block have in common.
-#[derive(Clone, Copy)]
-pub(super) struct BlockPlace {
-    pub index: [u32; 3],
-    pub rank: usize,
-    pub dim: [u32; 3],
-    pub size: u32,
-    pub grid_dim: [u32; 3],
-    pub count: usize,
-    pub wave_size: u32,
-}
-
-impl BlockPlace {
-    /// What code outside a kernel sees.
-    pub const ALONE: Self =
-        Self { index: [0; 3], rank: 0, dim: [1; 3], size: 1, grid_dim: [1; 3], count: 1, wave_size: 32 };
-}
-
-std::thread_local! {
-    pub(super) static BLOCK: Cell<BlockPlace> = const { Cell::new(BlockPlace::ALONE) };
-    pub(super) static THREAD_RANK: Cell<u32> = const { Cell::new(0) };
-}
+use crate::abi::executor::{BLOCK, THREAD_RANK};
 
 #[inline(always)]
 pub fn thread_rank() -> u32 {

@@ -1,11 +1,12 @@
 //! Loads and stores that may race, as relaxed atomics.
 
 use core::mem::MaybeUninit;
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
 
-use super::checker::{self, Kind};
+use super::checker;
 
 /// Evaluates `$step` for each `$piece` of a `T`, with `$atomic` the widest type that its alignment allows.
 macro_rules! by_pieces {
@@ -33,7 +34,7 @@ macro_rules! by_pieces {
 #[inline(always)]
 #[track_caller]
 pub unsafe fn load<T: Pod>(address: *const T) -> T {
-    checker::access(address, Kind::READ);
+    checker::access(address, false);
     // SAFETY: the caller's promise.
     unsafe { load_scratch(address) }
 }
@@ -60,7 +61,7 @@ pub unsafe fn load_scratch<T: Pod>(address: *const T) -> T {
 #[inline(always)]
 #[track_caller]
 pub unsafe fn store<T: Pod>(address: *mut T, value: T) {
-    checker::access(address, Kind::WRITE);
+    checker::access(address, true);
     // SAFETY: the caller's promise.
     unsafe { store_scratch(address, value) }
 }

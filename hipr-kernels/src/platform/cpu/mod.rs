@@ -1,23 +1,18 @@
-//! The CPU device: kernels as native code, a block at a time on each OS thread.
+//! The CPU device: kernels as native code. What a GPU does in hardware goes to the executor in `hipr-cpu`, through
+//! [`abi::executor`](crate::abi::executor).
 
 mod atomic;
 mod checker;
 pub mod clock;
-mod crash;
-pub mod executor;
 pub mod half;
 mod index;
 pub mod integer;
 mod lanes;
 pub mod math;
-mod meeting;
 mod memory;
 pub mod output;
-mod rendezvous;
 pub mod rounding;
-mod scheduler;
 mod share;
-mod stacks;
 pub mod surface;
 mod sync;
 mod unwind;

@@ -5,7 +5,7 @@ use core::panic::Location;
 
 use bytemuck::Pod;
 
-use super::scheduler::{Call, Scheduler, State};
+use crate::abi::executor::{self, Call};
 use crate::abi::{GridHeader, MAX_COLLECTIVE_BYTES};
 use crate::platform::Purpose;
 
@@ -20,7 +20,7 @@ std::thread_local! {
 #[track_caller]
 pub fn sync_block(purpose: Purpose) {
     let call = Call { site: Location::caller(), purpose };
-    Scheduler::with(|scheduler| scheduler.wait(State::AtBarrier(call)));
+    executor::with(|executor| executor.sync_block(call));
 }
 
 /// # Safety
@@ -29,7 +29,7 @@ pub fn sync_block(purpose: Purpose) {
 #[track_caller]
 pub unsafe fn sync_grid(_: *mut GridHeader, purpose: Purpose) {
     let call = Call { site: Location::caller(), purpose };
-    Scheduler::with(|scheduler| scheduler.wait(State::AtGridBarrier(call)));
+    executor::with(|executor| executor.sync_grid(call));
 }
 
 /// # Safety
@@ -51,7 +51,7 @@ pub fn uniform<T: Pod>(value: T, _threads: u32) -> T {
 }
 
 pub fn grid_barriers() -> u32 {
-    Scheduler::with(|scheduler| scheduler.grid_barriers()).unwrap_or(0)
+    executor::with(|executor| executor.grid_barriers()).flatten().unwrap_or(0)
 }
 
 #[inline]
@@ -62,5 +62,5 @@ pub fn block_scratch(_bytes: usize) -> *mut u8 {
 /// One turn of a spin. It says not to go on where no other thread can run: outside a kernel, or in a
 /// destructor that a panic called.
 pub fn pause() -> bool {
-    Scheduler::with(|scheduler| scheduler.wait(State::Spinning)).is_some()
+    executor::with(|executor| executor.pause()).unwrap_or(false)
 }

@@ -1,78 +1,26 @@
-//! Turns a kernel's panic into a [`Failure`].
+//! Panics, which unwind on the CPU device where a GPU's thread would just end.
 
-use core::any::Any;
-use core::cell::Cell;
-use core::mem::ManuallyDrop;
+use core::panic::Location;
 use core::sync::atomic::AtomicU64;
-use std::borrow::ToOwned;
-use std::boxed::Box;
-use std::panic::{self, AssertUnwindSafe};
-use std::string::String;
-use std::sync::Once;
 
 use bytemuck::Pod;
 
-use super::crash::running_kernel;
-use super::executor::Failure;
-use super::index::THREAD_RANK;
-use super::scheduler::Scheduler;
-use super::{block_index, thread_index};
-
-std::thread_local! {
-    /// The panic that is unwinding. With no destructor of its own, this outlasts those that may launch as a thread ends.
-    static FAILURE: ManuallyDrop<Cell<Option<Failure>>> = const { ManuallyDrop::new(Cell::new(None)) };
-    static FUTILE_PAUSES: Cell<u32> = const { Cell::new(0) };
-}
-
-/// The payload that unwinds a block for a reason other than a panic of its own.
-struct Abandoned(Option<Failure>);
-
-/// Stops the running block with `failure`, or with none if another block has failed.
-pub fn abandon(failure: Option<Failure>) -> ! {
-    panic::resume_unwind(Box::new(Abandoned(failure)))
-}
-
-/// Stops the running block, because of what `message` says that it did.
-#[cold]
-pub fn misuse(message: String) -> ! {
-    abandon(Some(Failure::Misuse { message }))
-}
+use crate::abi::executor;
 
 /// Panics as if at `site`.
 #[cold]
-pub fn panic_at(message: &'static str, site: &panic::Location<'_>) -> ! {
-    assert!(running_kernel().is_some() && cfg!(panic = "unwind"), "{message} at {site}");
-    abandon(Some(describe(&message, Some(site))))
-}
-
-/// Runs kernel code, and gives the reason it stopped early, if it has one of its own.
-pub fn catch(kernel: impl FnOnce()) -> Option<Failure> {
-    install_hook();
-    FUTILE_PAUSES.set(0);
-    reason(panic::catch_unwind(AssertUnwindSafe(kernel)).err()?)
+pub fn panic_at(message: &'static str, site: &Location<'_>) -> ! {
+    if cfg!(panic = "unwind") {
+        executor::with(|executor| executor.panic_at(message, site));
+    }
+    panic!("{message} at {site}")
 }
 
 /// Whether the caller is a kernel's thread that a failure is unwinding. On a GPU it would have ended there and then, with
 /// no destructors run. Here one that panics too would end the process.
 #[inline]
 pub fn is_abandoned() -> bool {
-    running_kernel().is_some() && Scheduler::with(|_| ()).is_none()
-}
-
-/// Notes that a spin could not let other threads run. If it goes on for long in a destructor that a failure called, it is
-/// waiting for a thread that has stopped, and only the end of the process can get it out.
-#[cold]
-pub fn count_futile_pause() {
-    const LIMIT: u32 = 256;
-    if let Some(kernel) = running_kernel() {
-        FUTILE_PAUSES.set(FUTILE_PAUSES.get() + 1);
-        if FUTILE_PAUSES.get() > LIMIT {
-            std::eprintln!(
-                "hipr: kernel `{kernel}` has failed, and waits in a destructor for a thread that has stopped"
-            );
-            std::process::abort();
-        }
-    }
+    executor::with(|executor| !executor.can_wait()).unwrap_or(false)
 }
 
 /// An element that stands in for one out of bounds, if the thread [`is_abandoned`] and so must not panic.
@@ -83,54 +31,4 @@ pub fn spare_element<T: Pod>() -> Option<*mut T> {
     static SPARE: Spare = Spare([const { AtomicU64::new(0) }; _]);
     let fits = size_of::<T>() <= size_of::<Spare>() && align_of::<T>() <= align_of::<Spare>();
     (fits && is_abandoned()).then(|| SPARE.0.as_ptr().cast_mut().cast())
-}
-
-/// Runs `others`, which takes on other threads' ranks. The caller has its own back afterwards, even if they fail: a
-/// `Disjoint` that one of its destructors uses would otherwise lend it another thread's elements.
-pub fn keeping_rank(others: impl FnOnce()) {
-    let own = THREAD_RANK.get();
-    let outcome = panic::catch_unwind(AssertUnwindSafe(others)).map_err(reason);
-    THREAD_RANK.set(own);
-    if let Err(failure) = outcome {
-        abandon(failure);
-    }
-}
-
-fn reason(payload: Box<dyn Any + Send>) -> Option<Failure> {
-    match payload.downcast::<Abandoned>() {
-        Ok(abandoned) => abandoned.0,
-        Err(payload) => Some(FAILURE.with(|failure| failure.take()).unwrap_or_else(|| describe(&*payload, None))),
-    }
-}
-
-/// Only a hook sees where a panic was. This one keeps a kernel's quiet, and passes on all others.
-fn install_hook() {
-    static INSTALLED: Once = Once::new();
-    // With `panic = "abort"` no error will come back, so the usual message is all there is.
-    if cfg!(panic = "abort") {
-        return;
-    }
-    INSTALLED.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            let Some(kernel) = running_kernel() else { return previous(info) };
-            // An earlier panic that nothing has caught means that the process is about to end.
-            if let Some(Failure::Panic { file, line, message, .. }) =
-                FAILURE.with(|failure| failure.replace(Some(describe(info.payload(), info.location()))))
-            {
-                std::eprintln!("hipr: kernel `{kernel}` panicked at {file}:{line}: {message}");
-            }
-        }));
-    });
-}
-
-fn describe(payload: &(dyn Any + Send), location: Option<&panic::Location<'_>>) -> Failure {
-    let text = payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(|text| &**text));
-    Failure::Panic {
-        file: location.map_or("", panic::Location::file).to_owned(),
-        line: location.map_or(0, panic::Location::line),
-        block: block_index(),
-        thread: thread_index(),
-        message: text.unwrap_or_default().to_owned(),
-    }
 }

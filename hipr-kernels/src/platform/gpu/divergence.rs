@@ -8,10 +8,11 @@ use core::panic::Location;
 use bytemuck::Pod;
 
 use super::{atomic_load, atomic_store, atomic_update, grid_barriers, pause, thread_rank};
+use crate::Ordering::Relaxed;
+use crate::Scope;
 use crate::abi::GridHeader;
 use crate::platform::panic::diverge;
 use crate::platform::{self, Purpose, Shuffle, Step, Update, block_size, lane, lanes_of_wave, wave_size};
-use crate::{Ordering::Relaxed, Scope};
 
 /// How many steps of a loop go by between looks for a panic.
 const STEPS_BETWEEN_POLLS: u32 = 1024;

@@ -3,8 +3,10 @@
 use super::divergence::{declare_header, expect_grid};
 pub use super::{load as load_scratch, store as store_scratch};
 use crate::abi::GridHeader;
-use crate::platform::{Purpose, Step, load, sleep, store, sync_block, thread_rank};
-use crate::platform::{Update, atomic_load, atomic_store, atomic_update, block_count, exit, fence, pause};
+use crate::platform::{
+    Purpose, Step, Update, atomic_load, atomic_store, atomic_update, block_count, exit, fence, load, pause, sleep,
+    store, sync_block, thread_rank,
+};
 use crate::{Ordering, Scope};
 
 /// Up to this many blocks poll the counter that they arrive at. More would hold up those still to arrive.

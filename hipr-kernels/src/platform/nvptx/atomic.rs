@@ -59,4 +59,6 @@ pub fn atomic_add_flushes() -> bool {
     true
 }
 
-pub(crate) use {register, scope_name, update_ir};
+pub(crate) use register;
+pub(crate) use scope_name;
+pub(crate) use update_ir;

@@ -2,11 +2,12 @@
 
 use std::ffi::CStr;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{env, fs, ptr, slice, thread};
 
-use hipr_kernels::cpu::{self, Failure, Job};
+use hipr_cpu::{Failure, Job};
 use once_cell::sync::OnceCell;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -233,7 +234,7 @@ impl Backend for Device {
     }
 
     unsafe fn occupancy(&self, _: Handle, block_size: u32, _: usize) -> Result<(u32, u32)> {
-        Ok((1, cpu::resident_blocks(block_size)))
+        Ok((1, hipr_cpu::resident_blocks(block_size)))
     }
 
     unsafe fn launch(&self, _: Handle, dispatch: &Dispatch<'_>, _: &Hidden) -> Result<()> {

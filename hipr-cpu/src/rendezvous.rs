@@ -1,10 +1,8 @@
 //! The grid barrier, among the OS threads that run a cooperative launch's blocks.
 
-use std::format;
-use std::string::{String, ToString};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::scheduler::Call;
+use hipr_kernels::abi::executor::Call;
 
 /// A barrier that knows where its blocks wait, and so can tell when it will never open.
 #[derive(Default)]

@@ -4,10 +4,10 @@
 //! during another panic, or from any panic under `panic = "abort"`. Each ends in a signal. The handlers here say which kernel
 //! the thread was running, if any, and pass the signal on.
 
-use core::cell::Cell;
-use core::ffi::{c_int, c_void};
-use core::{mem, ptr};
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
 use std::sync::{Once, OnceLock};
+use std::{mem, ptr};
 
 /// Each signal, and what it says of a kernel.
 const SIGNALS: [(c_int, &str); 2] = [
@@ -17,7 +17,7 @@ const SIGNALS: [(c_int, &str); 2] = [
 
 static PREVIOUS: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; _];
 
-std::thread_local! {
+thread_local! {
     static KERNEL: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
 

@@ -1,12 +1,11 @@
 //! The stacks that kernels run on, and the cap on how many exist.
 
-use core::cell::Cell;
+use std::cell::Cell;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::vec::Vec;
 
 use corosensei::stack::{DefaultStack, Stack};
 
-use super::executor::Failure;
+use crate::job::Failure;
 
 /// The most threads resident at once in the process. Each stack is two mappings, and Linux allows 65,530.
 pub const RESIDENT_THREADS: usize = 24 * 1024;
@@ -29,13 +28,13 @@ fn pool() -> MutexGuard<'static, Pool> {
 
 /// Gives back to the system the stacks that no thread is using.
 pub fn free_idle_stacks() {
-    let idle = core::mem::take(&mut pool().free);
+    let idle = std::mem::take(&mut pool().free);
     drop(idle);
 }
 
 /// Runs `blocks`, which must not unwind, on a stack that this OS thread keeps for its next launch too.
 pub fn on_own_stack(blocks: impl FnOnce()) -> Result<(), Failure> {
-    std::thread_local! {
+    thread_local! {
         static KEPT: Cell<Stacks> = Cell::default();
     }
     // A destructor may launch after the thread's own variables have gone.

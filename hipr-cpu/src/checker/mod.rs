@@ -9,26 +9,21 @@ mod order;
 mod report;
 mod shadow;
 
-use core::cell::RefCell;
-use core::ops::Range;
-use core::panic::Location;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::vec;
-use std::vec::Vec;
 
+use hipr_kernels::abi::executor::{CHECKED_LAUNCHES, Effect, Site};
+use hipr_kernels::{Ordering, Scope};
 use order::Order;
 use report::Target;
 pub use shadow::Kind;
 use shadow::{Fault, PAGE_BYTES, Page};
 
-use super::scheduler::{Scheduler, Site};
-use super::{block_rank, block_size, thread_rank};
-use crate::{Ordering, Scope};
-
-/// The checked launches in the process. While there is none, an access costs one load of this.
-static RUNNING: AtomicUsize = AtomicUsize::new(0);
+use crate::place::{block, thread_rank};
+use crate::scheduler::Scheduler;
 
 /// The pages that an OS thread finds without the launch's table.
 const RECENT_PAGES: usize = 1024;
@@ -42,7 +37,7 @@ pub struct Checker {
 
 impl Checker {
     pub fn start() -> Self {
-        RUNNING.fetch_add(1, Relaxed);
+        CHECKED_LAUNCHES.fetch_add(1, Relaxed);
         Self { pages: Mutex::default() }
     }
 
@@ -54,7 +49,7 @@ impl Checker {
 
 impl Drop for Checker {
     fn drop(&mut self) {
-        RUNNING.fetch_sub(1, Relaxed);
+        CHECKED_LAUNCHES.fetch_sub(1, Relaxed);
     }
 }
 
@@ -84,9 +79,9 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn start_block(&mut self) {
-        self.order = Order::new((block_rank() as u32).wrapping_mul(block_size()), block_size());
+        self.order = Order::new((block().rank as u32).wrapping_mul(block().size), block().size);
         self.memory.shared_pages.iter_mut().for_each(Page::clear);
-        self.allowances.resize(block_size() as usize, 0);
+        self.allowances.resize(block().size as usize, 0);
     }
 
     fn is_allowed(&self) -> bool {
@@ -112,29 +107,17 @@ impl Memory<'_> {
     }
 }
 
+/// Calls `f` if the running thread is checked: its launch has the checker on, and it is not unwinding.
 #[inline(always)]
-pub fn is_running() -> bool {
-    RUNNING.load(Relaxed) != 0
-}
-
-/// Calls `f` if the caller is a thread of a checked launch.
-#[inline(always)]
-fn watch<R>(f: impl FnOnce(&mut Watcher<'_>, &Scheduler<'_>) -> R) -> Option<R> {
-    Scheduler::with(|scheduler| Some(f(&mut scheduler.watcher.as_ref()?.borrow_mut(), scheduler))).flatten()
-}
-
-/// Checks a plain access that is about to be made.
-#[inline(always)]
-#[track_caller]
-pub fn access<T>(address: *const T, kind: Kind) {
-    if is_running() {
-        check_plain(address.addr(), size_of::<T>(), kind, Location::caller());
+fn watch(scheduler: &Scheduler<'_>, f: impl FnOnce(&mut Watcher<'_>)) {
+    if !scheduler.is_unwinding() {
+        scheduler.tell(f);
     }
 }
 
-#[inline(never)]
-fn check_plain(address: usize, bytes: usize, kind: Kind, site: Site) {
-    watch(|watcher, scheduler| {
+/// Checks a plain access that is about to be made.
+pub fn check_plain(scheduler: &Scheduler<'_>, address: usize, bytes: usize, kind: Kind, site: Site) {
+    watch(scheduler, |watcher| {
         let (is_allowed, texel) = (watcher.is_allowed(), watcher.texel.take());
         let Watcher { order, memory, .. } = watcher;
         let needs_value = !kind.writes() && scheduler.job.program.signature.uninit_shared;
@@ -161,43 +144,22 @@ fn check_plain(address: usize, bytes: usize, kind: Kind, site: Site) {
 }
 
 /// Says that the caller's next access is to this texel of the surface with this handle.
-#[inline(always)]
-pub fn name_texel(handle: u64, place: [u32; 3]) {
-    if is_running() {
-        watch(|watcher, _| watcher.texel = Some(Target::Texel(handle, place)));
-    }
-}
-
-/// What an atomic turned out to do.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    Load,
-    Store,
-    Update,
+pub fn name_texel(scheduler: &Scheduler<'_>, handle: u64, place: [u32; 3]) {
+    watch(scheduler, |watcher| watcher.texel = Some(Target::Texel(handle, place)));
 }
 
 /// Makes an atomic access with `operate`, and checks it.
-#[inline(always)]
-#[track_caller]
-pub fn atomic<B, R>(address: *mut B, order: Ordering, scope: Scope, operate: impl Fn() -> (R, Effect)) -> R {
-    let mut result = None;
-    if is_running() {
-        let operate = &mut || result.insert(operate()).1;
-        check_atomic((address.addr(), size_of::<B>()), order, scope, Location::caller(), operate);
-    }
-    result.unwrap_or_else(operate).0
-}
-
+///
 /// The operation runs under the page's lock, so that what it reads and what it acquires belong together.
-#[inline(never)]
-fn check_atomic(
+pub fn check_atomic(
+    scheduler: &Scheduler<'_>,
     (address, bytes): (usize, usize),
     ordering: Ordering,
     scope: Scope,
     site: Site,
     operate: &mut dyn FnMut() -> Effect,
 ) {
-    watch(|watcher, scheduler| {
+    watch(scheduler, |watcher| {
         let (is_allowed, rank, offset) = (watcher.is_allowed(), thread_rank(), address % PAGE_BYTES);
         let Watcher { order, memory, .. } = watcher;
         let outcome: Result<(), (_, Fault)> = memory.with_page(address, |page, is_shared| {
@@ -227,25 +189,15 @@ fn check_atomic(
     });
 }
 
-#[inline(always)]
-pub fn fence(order: Ordering, scope: Scope) {
-    if is_running() {
-        watch(|watcher, _| watcher.order.fence(thread_rank(), order, scope));
-    }
+/// Notes a fence of the running thread.
+pub fn fence(scheduler: &Scheduler<'_>, order: Ordering, scope: Scope) {
+    watch(scheduler, |watcher| watcher.order.fence(thread_rank(), order, scope));
 }
 
-#[inline(always)]
-pub fn allow_races<R>(accesses: impl FnOnce() -> R) -> R {
-    let count = |change: i32| {
-        if is_running() {
-            watch(|watcher, _| {
-                let depth = &mut watcher.allowances[thread_rank() as usize];
-                *depth = depth.wrapping_add_signed(change);
-            });
-        }
-    };
-    count(1);
-    let result = accesses();
-    count(-1);
-    result
+/// Adds `change` to the number of calls of `allow_races` that the running thread is in.
+pub fn allow_races(scheduler: &Scheduler<'_>, change: i32) {
+    watch(scheduler, |watcher| {
+        let depth = &mut watcher.allowances[thread_rank() as usize];
+        *depth = depth.wrapping_add_signed(change);
+    });
 }

@@ -1,35 +1,34 @@
 //! Runs the blocks of a launch. The host runtime decides on which OS threads.
 
-use core::cell::Cell;
-use core::mem::MaybeUninit;
-use core::ops::Range;
-use std::string::{String, ToString};
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::OnceLock;
-use std::vec::Vec;
-use std::{format, thread, vec};
+use std::thread;
 
-use super::checker::{Checker, Watcher};
-use super::index::{BLOCK, BlockPlace, THREAD_RANK};
-use super::rendezvous::Rendezvous;
-use super::scheduler::Scheduler;
-use super::share::{self, Share};
-use super::stacks::{self, Reservation};
-pub use super::stacks::{RESIDENT_THREADS, free_idle_stacks};
-use super::{crash, unwind};
-use crate::abi::{Entry, Signature, Word};
+use hipr_kernels::abi::executor::BlockPlace;
+use hipr_kernels::abi::{Entry, Signature, Word};
+
+use crate::block_loop::{self, STRIDING};
+use crate::checker::{Checker, Watcher};
+use crate::place::{block, set_block, set_thread_rank, thread_rank};
+use crate::rendezvous::Rendezvous;
+use crate::scheduler::Scheduler;
+use crate::stacks::{self, RESIDENT_THREADS, Reservation};
+use crate::{crash, unwind};
 
 /// A kernel as native code.
 #[derive(Clone, Copy, Debug)]
 pub struct Program {
-    pub(super) signature: &'static Signature,
-    pub(super) thread: unsafe fn(*const u64),
+    pub(crate) signature: &'static Signature,
+    pub(crate) thread: unsafe fn(*const u64),
     block: unsafe fn(&mut [MaybeUninit<u64>], &Scheduler<'_>),
 }
 
 impl Program {
     /// The native code of `E`.
     pub const fn of<E: Entry>() -> Self {
-        Self { signature: &E::SIGNATURE, thread: E::run, block: share::run_block::<E> }
+        Self { signature: &E::SIGNATURE, thread: E::run, block: block_loop::run_block::<E> }
     }
 }
 
@@ -55,12 +54,12 @@ pub fn resident_blocks(block_size: u32) -> u32 {
 
 /// One launch.
 pub struct Job<'a> {
-    pub(super) program: Program,
+    pub(crate) program: Program,
     words: &'a [MaybeUninit<u64>],
     dynamic_shared: usize,
     place: BlockPlace,
     failure: OnceLock<Failure>,
-    pub(super) rendezvous: Rendezvous,
+    pub(crate) rendezvous: Rendezvous,
     checker: Option<Checker>,
 }
 
@@ -150,7 +149,7 @@ impl<'a> Job<'a> {
         self.failure.into_inner().map_or(Ok(()), Err)
     }
 
-    pub(super) fn has_failed(&self) -> bool {
+    pub(crate) fn has_failed(&self) -> bool {
         self.failure.get().is_some()
     }
 
@@ -160,7 +159,7 @@ impl<'a> Job<'a> {
 
     /// The x, y and z of the block with this rank.
     #[inline]
-    pub(super) fn index_of(&self, rank: usize) -> [u32; 3] {
+    pub(crate) fn index_of(&self, rank: usize) -> [u32; 3] {
         let [width, height, _] = self.place.grid_dim.map(|side| side as usize);
         let index =
             if rank < width { [rank, 0, 0] } else { [rank % width, rank / width % height, rank / width / height] };
@@ -170,7 +169,7 @@ impl<'a> Job<'a> {
     /// Runs a block's threads one after another, until one has to wait and the scheduler takes over the rest.
     unsafe fn run_striding_block(&self, words: &[MaybeUninit<u64>], scheduler: &Scheduler<'_>) {
         for rank in (0..self.place.size).take_while(|_| !scheduler.has_fibers()) {
-            THREAD_RANK.set(rank);
+            set_thread_rank(rank);
             // SAFETY: the caller has the words.
             unsafe { (self.program.thread)(words.as_ptr().cast()) };
         }
@@ -187,19 +186,20 @@ impl<'a> Job<'a> {
 
     unsafe fn run_here(&self, blocks: Range<usize>) {
         // A kernel may be waiting below this frame, if it called host code that launches or that lets rayon steal.
-        let (outer_block, outer_rank) = (BLOCK.get(), THREAD_RANK.get());
+        let (outer_block, outer_rank) = (block(), thread_rank());
         let memory = BlockMemory::new(self);
         let Range { start, end } = memory.bytes.as_ptr_range();
         let watcher = self.checker.as_ref().map(|checker| Watcher::new(checker, start.addr()..end.addr()));
         let scheduler = Scheduler::new(self, memory.words.as_ptr().cast(), watcher);
         let (mut own_words, size) = (memory.words.clone(), self.place.size as usize);
         // SAFETY: the caller's promise.
-        let single =
-            unsafe { share::threads_with_one_element(self.program.signature, self.words, self.place.count * size) };
+        let single = unsafe {
+            block_loop::threads_with_one_element(self.program.signature, self.words, self.place.count * size)
+        };
         let failure = scheduler.enter(|| {
             unwind::catch(|| {
                 for rank in blocks.take_while(|_| !self.has_failed()) {
-                    BLOCK.set(BlockPlace { index: self.index_of(rank), rank, ..self.place });
+                    set_block(BlockPlace { index: self.index_of(rank), rank, ..self.place });
                     scheduler.tell(Watcher::start_block);
                     memory.start_block();
                     // SAFETY: the caller's promise, with this OS thread's shared memory put in the words.
@@ -217,8 +217,8 @@ impl<'a> Job<'a> {
         if let Some(failure) = failure {
             self.fail(failure);
         }
-        BLOCK.set(outer_block);
-        THREAD_RANK.set(outer_rank);
+        set_block(outer_block);
+        set_thread_rank(outer_rank);
     }
 }
 
@@ -249,7 +249,7 @@ impl BlockMemory {
             start as u64
         };
         let (mut words, mut dynamic) = (job.words.to_vec(), None);
-        words[..Share::STRIDING.len()].copy_from_slice(&Share::STRIDING);
+        words[..STRIDING.len()].copy_from_slice(&STRIDING);
         for (word, kind) in words.iter_mut().zip(kinds()) {
             let address = match kind {
                 Word::Shared { bytes, align } => take(bytes as usize, align),
@@ -272,13 +272,14 @@ impl BlockMemory {
 
 #[cfg(test)]
 mod tests {
-    use core::cell::RefCell;
+    use std::cell::RefCell;
+
+    use hipr_kernels::abi::HIDDEN_WORDS;
+    use hipr_kernels::{Group, grid_rank, this_block};
 
     use super::*;
-    use crate::abi::HIDDEN_WORDS;
-    use crate::{Group, grid_rank, this_block};
 
-    std::thread_local! {
+    thread_local! {
         static BODY: Cell<fn()> = const { Cell::new(|| ()) };
         /// The rank that each [`Witness`] was made with, and the one that its destructor saw.
         static RANKS: RefCell<Vec<(usize, usize)>> = const { RefCell::new(Vec::new()) };

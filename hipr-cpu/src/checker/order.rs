@@ -3,14 +3,12 @@
 //! A block has one counter for its time, which moves on whenever any of its threads synchronises. Most questions are
 //! settled by the time of the last barrier, so only acquires and the barriers of waves and tiles need a [`Clock`].
 
-use std::vec::Vec;
+use hipr_kernels::abi::executor::{Site, acquires, releases};
+use hipr_kernels::{Ordering, Scope};
 
 use super::clock::Clock;
 use super::shadow::{Access, Kind};
-use crate::platform::cpu::scheduler::Site;
-use crate::platform::cpu::unwind::misuse;
-use crate::platform::{acquires, releases};
-use crate::{Ordering, Scope};
+use crate::unwind::misuse;
 
 /// What is passed on or learnt, for each reach that a scope can have.
 #[derive(Clone, Default)]
@@ -95,7 +93,7 @@ impl Order {
     pub fn sync_block(&mut self) {
         self.barrier = self.tick();
         for thread in &mut self.threads {
-            self.known.join(&core::mem::take(&mut thread.known));
+            self.known.join(&std::mem::take(&mut thread.known));
         }
     }
 
@@ -108,7 +106,7 @@ impl Order {
 
     pub fn sync_lanes(&mut self, ranks: impl Iterator<Item = u32> + Clone) {
         let (now, first, mut known) = (self.tick(), self.first, Clock::default());
-        ranks.clone().for_each(|rank| known.join(&core::mem::take(&mut self.thread(rank).known)));
+        ranks.clone().for_each(|rank| known.join(&std::mem::take(&mut self.thread(rank).known)));
         ranks.clone().for_each(|rank| known.raise(thread_key(first.wrapping_add(rank)), now));
         ranks.for_each(|rank| self.thread(rank).known = known.clone());
     }
@@ -116,7 +114,7 @@ impl Order {
     pub fn fence(&mut self, rank: u32, order: Ordering, scope: Scope) {
         if acquires(order) {
             let Thread { known, seen, .. } = self.thread(rank);
-            seen.within(scope).for_each(|clock| known.join(&core::mem::take(clock)));
+            seen.within(scope).for_each(|clock| known.join(&std::mem::take(clock)));
         }
         if releases(order) {
             let past = self.past(rank);

@@ -1,12 +1,10 @@
 //! How the lanes of a wave meet to shuffle, vote and synchronise.
 
-use core::cell::Cell;
+use std::cell::Cell;
 
-use super::LaneWord;
-use super::scheduler::{Call, State, Thread};
+use hipr_kernels::abi::executor::{ANYONE, Call, LaneWord};
 
-/// The members of a meeting that takes whichever lanes come.
-pub const ANYONE: u64 = 0;
+use crate::scheduler::{State, Thread};
 
 /// One thread's part in its meetings.
 #[derive(Default)]
@@ -46,7 +44,7 @@ impl<'a> Meeting<'a> {
 
 /// The lanes in a set, from the lowest.
 pub fn lanes(mut set: u64) -> impl Iterator<Item = usize> + Clone {
-    core::iter::from_fn(move || {
+    std::iter::from_fn(move || {
         let lane = (set != 0).then(|| set.trailing_zeros() as usize)?;
         set &= set - 1;
         Some(lane)

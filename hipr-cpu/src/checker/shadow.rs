@@ -1,11 +1,11 @@
 //! What the checker remembers of each element: its last plain write, and two of the other accesses since.
 
 use std::collections::BTreeMap;
-use std::vec::Vec;
-use std::{iter, vec};
+use std::iter;
+
+use hipr_kernels::abi::executor::Site;
 
 use super::order::{Order, Released};
-use crate::platform::cpu::scheduler::Site;
 
 /// The bytes of memory that one [`Page`] covers.
 pub const PAGE_BYTES: usize = 1024;
@@ -159,7 +159,7 @@ impl Page {
 
     /// The cells that are exactly these bytes.
     #[inline(always)]
-    fn cells(&mut self, offset: usize, bytes: usize) -> core::ops::Range<usize> {
+    fn cells(&mut self, offset: usize, bytes: usize) -> std::ops::Range<usize> {
         let shift = (offset | bytes).trailing_zeros();
         if shift < self.shift {
             self.split(shift);

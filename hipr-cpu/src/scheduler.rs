@@ -4,49 +4,18 @@
 //! The first thread that does wait becomes the *root*: it stays on its stack, starts the later threads
 //! as fibers, and runs them from inside each of its own waits. Fibers therefore never change OS thread.
 
-use core::cell::{Cell, OnceCell, RefCell};
-use core::fmt::{self, Display, Formatter};
-use core::panic::Location;
-use core::ptr;
-use std::boxed::Box;
-use std::format;
-use std::string::{String, ToString};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ptr;
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
+use hipr_kernels::abi::executor::{self, Call, LaneWord, Purpose, Site, Step};
 
-use super::checker::Watcher;
-use super::executor::Job;
-use super::index::THREAD_RANK;
-use super::meeting::{self, Meeting, Seat};
-use super::stacks::Stacks;
-use super::unwind::{abandon, keeping_rank, misuse};
-use super::{LaneWord, block_count, block_index, block_size, thread_rank, wave_size};
-use crate::platform::{Purpose, Step};
-
-/// The place in the source where a thread waits.
-pub type Site = &'static Location<'static>;
-
-/// A barrier or a collective, as all the threads of its group must come to it.
-#[derive(Clone, Copy)]
-pub struct Call {
-    pub site: Site,
-    pub purpose: Purpose,
-}
-
-impl PartialEq for Call {
-    fn eq(&self, other: &Self) -> bool {
-        (ptr::eq(self.site, other.site) || self.site == other.site) && self.purpose == other.purpose
-    }
-}
-
-impl Display for Call {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.purpose.rank() {
-            None => write!(f, "waits at {}", self.site),
-            Some(rank) => write!(f, "waits at {} for a broadcast from rank {rank}", self.site),
-        }
-    }
-}
+use crate::checker::Watcher;
+use crate::job::Job;
+use crate::meeting::{self, Meeting, Seat};
+use crate::place::{block, set_thread_rank, thread_rank};
+use crate::stacks::Stacks;
+use crate::unwind::{abandon, keeping_rank, misuse};
 
 /// What a thread is doing while another runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,14 +60,11 @@ pub struct Scheduler<'a> {
     /// The next rank to look at. Each pass over the ranks runs every ready thread once.
     cursor: Cell<u32>,
     stacks: Cell<Stacks>,
-    grid_barriers: Cell<u32>,
+    /// How many grid barriers this block has passed.
+    pub grid_barriers: Cell<u32>,
     /// The lanes whose values the running thread's next meeting needs, and what it goes there for.
     pub expected: Cell<(u64, Purpose)>,
     closing: Cell<bool>,
-}
-
-std::thread_local! {
-    static CURRENT: Cell<*const ()> = const { Cell::new(ptr::null()) };
 }
 
 impl<'a> Scheduler<'a> {
@@ -121,25 +87,23 @@ impl<'a> Scheduler<'a> {
     /// Runs `blocks`, which must not unwind, as this OS thread's scheduler. Then unwinds any thread that a
     /// failure left waiting.
     pub fn enter<R>(&self, blocks: impl FnOnce() -> R) -> R {
-        let outer = CURRENT.replace(ptr::from_ref(self).cast());
-        let result = blocks();
-        self.closing.set(true);
-        for (thread, rank) in self.threads.get().into_iter().flatten().zip(0..) {
-            THREAD_RANK.set(rank);
-            drop(thread.fiber.take());
-        }
-        CURRENT.set(outer);
-        result
+        let run_and_close = || {
+            let result = blocks();
+            self.closing.set(true);
+            for (thread, rank) in self.threads.get().into_iter().flatten().zip(0..) {
+                set_thread_rank(rank);
+                drop(thread.fiber.take());
+            }
+            result
+        };
+        // SAFETY: `blocks` does not unwind, and every fiber is dropped after it.
+        unsafe { executor::run_with(self, run_and_close) }
     }
 
-    /// Calls `f` with this OS thread's scheduler, unless the caller cannot wait: it is outside a kernel,
-    /// or it is unwinding, which a fiber must not be suspended in.
+    /// Whether the running thread is being unwound. It cannot wait then, since a fiber must not be suspended in that state.
     #[inline(always)]
-    pub fn with<R>(f: impl FnOnce(&Scheduler<'_>) -> R) -> Option<R> {
-        // SAFETY: `enter` sets the pointer only while it borrows the scheduler.
-        let scheduler = unsafe { CURRENT.get().cast::<Scheduler<'_>>().as_ref() }?;
-        let unwinding = scheduler.closing.get() || std::thread::panicking();
-        (!unwinding).then(|| f(scheduler))
+    pub fn is_unwinding(&self) -> bool {
+        self.closing.get() || std::thread::panicking()
     }
 
     /// Whether a thread of this block has waited, so that the later ones now run as fibers.
@@ -183,7 +147,7 @@ impl<'a> Scheduler<'a> {
 
     /// Waits for the `members` of this thread's wave, and trades `offer` with them.
     pub fn meet(&self, site: Site, members: u64, offer: LaneWord) -> Meeting<'_> {
-        let (threads, rank, width) = (self.threads(), thread_rank() as usize, wave_size() as usize);
+        let (threads, rank, width) = (self.threads(), thread_rank() as usize, block().wave_size as usize);
         threads[rank].seat.offer.set(offer);
         let (needed, purpose) = self.expected.get();
         self.expected.set((0, purpose));
@@ -199,7 +163,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Waits for the `members` of this thread's wave, as a barrier.
-    pub fn sync_lanes(&self, site: Site, members: u64) {
+    pub fn meet_as_barrier(&self, site: Site, members: u64) {
         let is_barrier = &self.threads()[thread_rank() as usize].seat.is_barrier;
         is_barrier.set(true);
         self.meet(site, members, 0);
@@ -222,11 +186,6 @@ impl<'a> Scheduler<'a> {
         self.watcher.as_ref().map(|watcher| news(&mut watcher.borrow_mut()))
     }
 
-    /// How many grid barriers this block has passed.
-    pub fn grid_barriers(&self) -> u32 {
-        self.grid_barriers.get()
-    }
-
     fn threads(&self) -> &[Thread] {
         let idle = |_| Thread {
             state: Cell::new(State::Done),
@@ -234,7 +193,7 @@ impl<'a> Scheduler<'a> {
             yielder: Cell::new(ptr::null()),
             seat: Seat::default(),
         };
-        self.threads.get_or_init(|| (0..block_size()).map(idle).collect())
+        self.threads.get_or_init(|| (0..block().size).map(idle).collect())
     }
 
     fn become_root(&self, rank: u32) -> u32 {
@@ -273,7 +232,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn resume(&self, rank: u32, thread: &Thread) {
-        THREAD_RANK.set(rank);
+        set_thread_rank(rank);
         let mut fiber = thread.fiber.take().unwrap_or_else(|| self.start(thread));
         // A panic in the fiber carries on from here, and unwinds the root as well.
         match fiber.resume(()) {
@@ -309,7 +268,7 @@ impl<'a> Scheduler<'a> {
         if self.job.has_failed() {
             abandon(None);
         }
-        let (threads, width) = (self.threads(), wave_size() as usize);
+        let (threads, width) = (self.threads(), block().wave_size as usize);
         let waves = || threads.chunks(width).zip((0..).step_by(width));
         let hold_full = |wave: &[Thread], first: usize| {
             meeting::hold_full(wave, |present| {
@@ -340,7 +299,7 @@ impl<'a> Scheduler<'a> {
         }
         if let State::AtGridBarrier(call) = state {
             let now = self.tell(|watcher| watcher.order.now()).unwrap_or(0);
-            let latest = self.job.rendezvous.wait(block_index(), call, block_count(), now);
+            let latest = self.job.rendezvous.wait(block().index, call, block().count, now);
             let latest = latest.unwrap_or_else(|message| misuse(message));
             self.tell(|watcher| watcher.order.sync_grid(latest));
             self.grid_barriers.set(self.grid_barriers.get().wrapping_add(1));
@@ -358,7 +317,7 @@ impl<'a> Scheduler<'a> {
         misuse(format!(
             "divergent {what} in block {:?}: thread {waiting} {}, but thread {absent} {}; \
              every thread of a group must reach the same call, on the same group and with the same type",
-            block_index(),
+            block().index,
             state.describe(),
             other.describe(),
         ))

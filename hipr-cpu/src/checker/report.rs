@@ -1,13 +1,11 @@
 //! The checker's findings in words.
 
-use std::format;
-use std::string::String;
+use hipr_kernels::abi::{HIDDEN_WORDS, Word};
 
 use super::shadow::{Access, Fault};
-use crate::abi::{HIDDEN_WORDS, Word};
-use crate::platform::block_size;
-use crate::platform::cpu::scheduler::Scheduler;
-use crate::platform::cpu::unwind::misuse;
+use crate::place::block;
+use crate::scheduler::Scheduler;
+use crate::unwind::misuse;
 
 /// What an access reached.
 #[derive(Clone, Copy)]
@@ -24,10 +22,11 @@ pub enum Target {
 pub fn fault(scheduler: &Scheduler<'_>, target: Target, access: Access, fault: Fault) -> ! {
     let target = name(scheduler, target);
     let describe = |access: Access, [reads, writes]: [&str; 2]| {
-        let (kind, block) = (access.kind(), scheduler.job.index_of((access.thread / block_size()) as usize));
+        let kind = access.kind();
+        let index = scheduler.job.index_of((access.thread / block().size) as usize);
         format!(
-            "thread {} of block {block:?} {}{} it at {}",
-            access.thread % block_size(),
+            "thread {} of block {index:?} {}{} it at {}",
+            access.thread % block().size,
             if kind.is_atomic() { "atomically " } else { "" },
             if kind.writes() { writes } else { reads },
             access.site.expect("an access that is reported was made"),
