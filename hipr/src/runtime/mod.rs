@@ -1,74 +1,41 @@
 //! The host half of hipr.
 //!
-//! A launch goes down through these files and never turns back: `argument` collects its words and borrows, `launch`
-//! and `grid` check it, `queue` orders it by what `tracker` knows, and a `backend` hands it to the driver. A copy takes
-//! the same way from `transfer`.
+//! These are its layers, from the top. Each imports only those below it, which `cargo xtask lint` checks.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | `interop` | Other compilers' kernels, and conversions for other crates |
+//! | `launch` | Binds a kernel's arguments, and checks its launch against the device |
+//! | `device` | The handles that programs hold: `Driver`, `Device`, `Stream`, `Event`, `Graph` |
+//! | `memory` | Buffers, views and arrays, their copies, and the bytes that each piece of work uses |
+//! | `context` | What the handles to one device share: its allocator and its loaded kernels |
+//! | `schedule` | Orders work across streams, and learns of its panics and its output |
+//! | `backend` | Calls HIP, CUDA or the CPU device, and checks nothing |
+//! | `kernel` | A kernel as the macros embed it |
+//! | `common` | Errors and small utilities |
 
-mod allocator;
-mod argument;
-mod array;
 mod backend;
-mod borrows;
-mod buffer;
-mod cache;
+mod common;
 mod context;
-mod cooperative;
 mod device;
-mod driver;
-mod error;
-mod event;
-mod external;
-mod fork;
-mod future;
-mod graph;
-mod grid;
-#[cfg(feature = "hip-runtime-sys")]
-mod hip_runtime_sys;
 mod interop;
 mod kernel;
 mod launch;
 mod memory;
-#[cfg(feature = "mpi")]
-mod mpi;
-mod multi_grid;
-#[cfg(feature = "ndarray")]
-mod ndarray;
-mod output;
-mod panics;
-mod pinned;
-mod queue;
-mod ranges;
+mod schedule;
+
+pub use backend::{DeviceKind, Properties};
+pub use common::{Error, Result};
+pub use context::MemoryUsage;
 #[cfg(feature = "sim")]
-pub mod sim;
-mod stream;
-mod tracker;
-mod transfer;
-mod unreported;
-mod view;
-mod work;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use argument::Argument;
-pub use array::*;
-pub use borrows::Borrows;
-pub use buffer::Buffer;
-pub use device::{Device, DeviceKind, MemoryUsage, Properties};
-pub use driver::Driver;
-pub use error::{Error, Result};
-pub use event::Event;
-pub use external::{ExternalKernel, ExternalLaunch, ExternalModule};
-pub use future::{Completion, Download};
-pub use graph::Graph;
-pub use grid::Extent;
-pub use interop::{DevicePtr, RawStream};
-pub use launch::{HasGrid, Launch, Occupancy};
+pub use device::sim;
+pub use device::{Completion, Device, Download, Driver, Event, Graph, RawStream, Stream};
 #[cfg(feature = "mpi")]
-pub use mpi::Exchange;
-pub use multi_grid::{CommonView, launch_multi_grid};
-pub use pinned::Pinned;
-pub use stream::Stream;
-pub use view::{View, ViewMut, ViewMut2d};
+pub use interop::Exchange;
+pub use interop::{ExternalKernel, ExternalLaunch, ExternalModule};
+pub use launch::{Argument, CommonView, Extent, HasGrid, Launch, Occupancy, launch_multi_grid};
+pub use memory::array::*;
+pub use memory::{Borrows, Buffer, DevicePtr, Pinned, View, ViewMut, ViewMut2d};
 
 /// The host's share of the crate's prelude.
 pub(crate) mod prelude {
@@ -78,19 +45,6 @@ pub(crate) mod prelude {
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
-    pub use super::argument::{Argument, Arguments};
     pub use super::kernel::{Kernel, Module};
-    pub use super::launch::Launch;
-}
-
-/// Takes a lock, poisoned or not: no user's code runs under ours, and `Drop` must not panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Logs an error that has nobody to return to. A driver's lasting faults come back from the next call anyway.
-fn log_failure(result: Result<()>) {
-    if let Err(error) = result {
-        tracing::warn!(%error, "ignored");
-    }
+    pub use super::launch::{Argument, Arguments, Launch};
 }

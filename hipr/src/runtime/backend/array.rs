@@ -4,11 +4,11 @@ use hipr_kernels::abi::Geometry;
 use hipr_kernels::surface::ChannelDescriptor;
 
 use super::{Address, Handle, pointer};
-use crate::runtime::Result;
+use crate::runtime::common::Result;
 
 /// What an array holds. The extent is the width, the height, and the depth or layers, and none of them is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::runtime) struct Format {
+pub(crate) struct Format {
     pub channels: ChannelDescriptor,
     pub geometry: Geometry,
     pub extent: [usize; 3],
@@ -16,7 +16,7 @@ pub(in crate::runtime) struct Format {
 
 impl Format {
     /// The extent as both vendors take it, with 0 for an axis that the array lacks, and the flags, which they share.
-    pub(super) fn for_driver(self) -> ([usize; 3], u32) {
+    pub(crate) fn for_driver(self) -> ([usize; 3], u32) {
         const LAYERED: u32 = 1;
         const SURFACE: u32 = 2;
         let [width, height, depth] = self.extent;
@@ -32,14 +32,14 @@ impl Format {
 
 /// A driver's array, and the surface object by which kernels reach it.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::runtime) struct DriverArray {
+pub(crate) struct DriverArray {
     pub format: Format,
     pub array: Handle,
     pub surface: Handle,
 }
 
 /// Arrays in a layout that only the driver and image instructions know. The rules of `Backend` hold.
-pub(in crate::runtime) trait Arrays {
+pub(crate) trait Arrays {
     /// The largest extent.
     fn limits(&self, geometry: Geometry) -> Result<[usize; 3]>;
 
@@ -51,7 +51,7 @@ pub(in crate::runtime) trait Arrays {
 
 /// Where a box of texels starts.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::runtime) enum Corner {
+pub(crate) enum Corner {
     Array {
         array: Handle,
         origin: [usize; 3],
@@ -66,7 +66,7 @@ pub(in crate::runtime) enum Corner {
 
 /// A copy of a box of at least one texel. The two sides do not overlap.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::runtime) struct BoxCopy {
+pub(crate) struct BoxCopy {
     pub to: Corner,
     pub from: Corner,
     pub extent: [usize; 3],
@@ -74,14 +74,14 @@ pub(in crate::runtime) struct BoxCopy {
 }
 
 impl BoxCopy {
-    pub(super) fn row_bytes(&self) -> usize {
+    pub(crate) fn row_bytes(&self) -> usize {
         self.extent[0] * self.texel_size
     }
 
     /// # Safety
     ///
     /// Both sides must be rows that the host can use now.
-    pub(super) unsafe fn run_on_host(&self) {
+    pub(crate) unsafe fn run_on_host(&self) {
         let row = |corner, y, z| match corner {
             Corner::Rows { address, pitch, rows } => pointer::<u8>(address + (z * rows + y) * pitch),
             Corner::Array { .. } => unreachable!("only a driver that has arrays makes them"),

@@ -13,11 +13,10 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{
-    Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
-    Resources, Source, Transfer, host_memory, pointer,
+    Address, Arrays, Backend, DeviceKind, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
+    Properties, Purpose, Resources, Source, Transfer, host_memory, pointer, volume,
 };
-use crate::runtime::grid::volume;
-use crate::runtime::{DeviceKind, Error, Properties, Result, lock};
+use crate::runtime::common::{Error, Result, lock};
 
 /// How many CPU devices there are of each wave size. They share the cores, and exist to test programs for several GPUs.
 const DEVICES: usize = 16;
@@ -29,14 +28,14 @@ const SMALL_GRID: u64 = 1024;
 const RANGES_PER_CORE: u64 = 16;
 
 /// The CPU devices of one wave size.
-pub(in crate::runtime) struct Cpu {
+pub(crate) struct Cpu {
     pub wave_size: u32,
     /// Whether their name asks for the checker.
     pub checked: bool,
 }
 
 /// Whether `HIPR_CHECK` turns the checker on for every CPU device.
-pub(in crate::runtime) fn checks_all() -> Result<bool> {
+pub(crate) fn checks_all() -> Result<bool> {
     match env::var_os("HIPR_CHECK").unwrap_or_default() {
         value if value == "1" => Ok(true),
         value if value == "0" || value.is_empty() => Ok(false),

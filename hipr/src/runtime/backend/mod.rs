@@ -16,36 +16,40 @@ macro_rules! insist_on_device {
 }
 
 mod array;
-pub(super) mod cpu;
-pub(super) mod cuda;
-pub(super) mod hip;
+pub(crate) mod cpu;
+pub(crate) mod cuda;
+pub(crate) mod hip;
 mod host_memory;
+mod properties;
 
 use std::any::Any;
 use std::borrow::Cow;
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub(super) use array::{Arrays, BoxCopy, Corner, DriverArray, Format};
+pub(crate) use array::{Arrays, BoxCopy, Corner, DriverArray, Format};
 use hipr_kernels::abi::{HIDDEN_WORDS, MAX_WORDS};
+pub use properties::{DeviceKind, Properties};
 
-use super::kernel::{Kernel, Steering};
-use super::{Error, Properties, Result};
+use crate::runtime::common::{Error, Result};
+use crate::runtime::kernel::{Kernel, Steering};
 
 /// Every allocation is aligned to this many bytes.
-pub(super) const ALIGNMENT: usize = 256;
+pub(crate) const ALIGNMENT: usize = 256;
 
 /// An address in the one space that the host and a driver's devices share.
-pub(super) type Address = usize;
+pub(crate) type Address = usize;
 
 /// One word of a kernel's arguments. It may hold padding.
-pub(super) type Word = MaybeUninit<u64>;
+pub(crate) type Word = MaybeUninit<u64>;
 
 /// A driver's name for a stream, event, module, function or graph.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Handle(pub usize);
+pub(crate) struct Handle(pub usize);
 
 impl Handle {
     fn of<T>(pointer: *mut T) -> Self {
@@ -57,13 +61,28 @@ impl Handle {
     }
 }
 
-pub(super) fn pointer<T>(address: Address) -> *mut T {
+pub(crate) fn pointer<T>(address: Address) -> *mut T {
     ptr::with_exposed_provenance_mut(address)
+}
+
+/// The devices that share addresses and can wait for each other's events: those of one driver, or all the CPU devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct AddressSpace(usize);
+
+impl AddressSpace {
+    /// That of every CPU device.
+    pub const HOST: Self = Self(0);
+
+    /// One that no other driver has.
+    pub fn unique() -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
 }
 
 /// Where memory lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Place {
+pub(crate) enum Place {
     Device,
     /// In the host's memory, locked there and mapped into the device at the same address.
     Pinned,
@@ -71,7 +90,7 @@ pub(super) enum Place {
 
 /// What an event is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Order,
     /// It has a time, and a thread that waits for it sleeps instead of spinning.
     Time,
@@ -79,25 +98,32 @@ pub(super) enum Purpose {
 
 /// The blocks a grid may have along each axis, and the threads.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct GridLimits {
+pub(crate) struct GridLimits {
     pub blocks: [u32; 3],
     pub threads: u64,
 }
 
 /// What a loaded kernel uses and may use.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Resources {
+pub(crate) struct Resources {
     /// The largest block that its registers allow.
     pub max_block_size: u32,
     pub static_shared: usize,
     pub registers: u32,
 }
 
+/// The blocks in a grid that is within the limits, or the threads in a block.
+#[inline]
+pub(crate) fn volume(extent: [u32; 3]) -> u64 {
+    let [x, y, z] = extent;
+    u64::from(x) * u64::from(y) * u64::from(z)
+}
+
 /// The words that come before a kernel's own.
-pub(super) type Hidden = [u64; HIDDEN_WORDS];
+pub(crate) type Hidden = [u64; HIDDEN_WORDS];
 
 /// A launch that has passed every check.
-pub(super) struct Dispatch<'a> {
+pub(crate) struct Dispatch<'a> {
     pub function: Handle,
     pub source: Source<'a>,
     pub blocks: [u32; 3],
@@ -108,7 +134,7 @@ pub(super) struct Dispatch<'a> {
 }
 
 /// Where a kernel comes from, which decides how its words make at most [`MAX_WORDS`] parameters.
-pub(super) enum Source<'a> {
+pub(crate) enum Source<'a> {
     /// Each word is a parameter, and the first are only room for the [`Hidden`] ones.
     Rust { kernel: &'static Kernel, steering: Steering },
     /// A parameter starts at each of these words.
@@ -136,7 +162,7 @@ impl Dispatch<'_> {
 
 /// What a fill repeats.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Pattern {
+pub(crate) enum Pattern {
     U8(u8),
     U16(u16),
     U32(u32),
@@ -144,7 +170,7 @@ pub(super) enum Pattern {
 
 /// A copy or a fill of at least one byte.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Transfer {
+pub(crate) enum Transfer {
     /// The two sides do not overlap, and either may be any memory the device can reach.
     Copy { to: Address, from: Address, bytes: usize },
     /// `to` is aligned to the pattern's size.
@@ -154,7 +180,7 @@ pub(super) enum Transfer {
 }
 
 /// A driver, which knows its devices.
-pub(super) trait Platform: Send + Sync {
+pub(crate) trait Platform: Send + Sync {
     /// What its devices' identifiers start with.
     fn name(&self) -> &str;
 
@@ -172,7 +198,7 @@ pub(super) trait Platform: Send + Sync {
 /// A handle must come from the matching `create` or `load` of this device and not have been destroyed, but an event to
 /// wait for may be of any device of the same driver. Memory must be live, and free of conflicting use, until the work
 /// queued on it has ended. Nothing is destroyed or freed while queued work needs it.
-pub(super) trait Backend: Any + Send + Sync {
+pub(crate) trait Backend: Any + Send + Sync {
     /// Makes this the thread's current device, as code outside hipr expects. The other methods do it themselves.
     fn enter(&self) -> Result<()>;
 
@@ -244,7 +270,7 @@ pub(super) trait Backend: Any + Send + Sync {
 }
 
 /// Work that is captured once and launched as a whole. The rules of [`Backend`] hold.
-pub(super) trait Graphs {
+pub(crate) trait Graphs {
     /// Turns what is queued on `stream` from now on into a graph, instead of running it.
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()>;
 

@@ -8,7 +8,7 @@ use std::ptr;
 use libloading::Library;
 
 use super::array::{ArrayDescriptor, Copy3d, ResourceDescriptor};
-use crate::runtime::{Error, Result};
+use crate::runtime::common::{Error, Result};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 

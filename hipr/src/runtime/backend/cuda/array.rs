@@ -8,7 +8,7 @@ use hipr_kernels::surface::ChannelKind;
 use super::Device;
 use super::api::{OUT_OF_MEMORY, Object};
 use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, Format, Handle, output, unless};
-use crate::runtime::{Result, log_failure};
+use crate::runtime::common::{Result, log_failure};
 
 const RESOURCE_TYPE_ARRAY: c_uint = 0;
 const MEMORY_TYPE_ARRAY: c_uint = 3;

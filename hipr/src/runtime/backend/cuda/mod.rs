@@ -10,14 +10,14 @@ use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub(in crate::runtime) use api::Api;
+pub(crate) use api::Api;
 use api::*;
 
 use super::{
-    Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
-    Resources, Transfer, from_milliseconds, output, pointer, unless,
+    Address, Arrays, Backend, DeviceKind, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
+    Properties, Purpose, Resources, Transfer, from_milliseconds, output, pointer, unless,
 };
-use crate::runtime::{DeviceKind, Error, Properties, Result, lock, log_failure};
+use crate::runtime::common::{Error, Result, lock, log_failure};
 
 /// A thread's stack cannot be larger than its local memory.
 const MAX_STACK: usize = 512 * 1024;
@@ -33,7 +33,7 @@ macro_rules! call {
 mod array;
 
 /// The CUDA driver.
-pub(in crate::runtime) struct Cuda(pub Arc<Api>);
+pub(crate) struct Cuda(pub Arc<Api>);
 
 impl Cuda {
     fn device(&self, index: usize) -> Result<c_int> {

@@ -7,7 +7,7 @@ use hipr_target::{Feature, Target};
 
 use super::{Device, check};
 use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, Format, Handle, output, pointer, unless};
-use crate::runtime::{Result, log_failure};
+use crate::runtime::common::{Result, log_failure};
 
 impl Device {
     /// This goes by the processor and not by what HIP reports, since it must agree with the code built for it.

@@ -12,10 +12,10 @@ use hip_sys::*;
 use hipr_target::Target;
 
 use super::{
-    Address, Arrays, Backend, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform, Purpose,
-    Resources, Transfer, from_milliseconds, output, pointer, unless,
+    Address, Arrays, Backend, DeviceKind, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
+    Properties, Purpose, Resources, Transfer, from_milliseconds, output, pointer, unless,
 };
-use crate::runtime::{DeviceKind, Error, Properties, Result, lock, log_failure};
+use crate::runtime::common::{Error, Result, lock, log_failure};
 
 /// Calls a function of the library, and names it in the error.
 macro_rules! call {
@@ -38,7 +38,7 @@ fn error(api: &Api, call: &'static str, code: hipError_t) -> Error {
 }
 
 /// A HIP runtime.
-pub(in crate::runtime) struct Hip {
+pub(crate) struct Hip {
     pub api: Arc<Api>,
     pub name: &'static str,
 }

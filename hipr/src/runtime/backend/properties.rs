@@ -1,0 +1,41 @@
+//! What a driver says of a device.
+
+/// What a device is and what it allows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(alias = "hipDeviceProp_t")]
+#[non_exhaustive]
+pub struct Properties {
+    /// The driver and the device's number there, such as `hip:0`.
+    pub id: String,
+    /// The name of the product.
+    pub name: String,
+    /// Whether it is a GPU, and has memory of its own.
+    pub kind: DeviceKind,
+    /// The architecture, as `HIPR_TARGETS` spells it: `gfx942` or `sm_90`.
+    pub target: String,
+    /// Bytes of memory.
+    pub memory: usize,
+    /// Compute units (pairs of them on RDNA), streaming multiprocessors or cores.
+    pub multiprocessors: u32,
+    /// The most threads that one multiprocessor holds at once.
+    pub threads_per_multiprocessor: u32,
+    /// Threads in a wave.
+    #[doc(alias = "warpSize")]
+    pub wave_size: u32,
+    /// The most bytes of shared memory that a block can have.
+    pub shared_memory: usize,
+    /// Whether kernels can take a `Grid`.
+    pub cooperative: bool,
+}
+
+/// The kinds of device, from the most preferred to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with memory of its own.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// The host's cores.
+    Cpu,
+}

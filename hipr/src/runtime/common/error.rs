@@ -1,0 +1,181 @@
+//! What can go wrong on the host.
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The device stays usable after all but [`Error::Driver`], and after most of those.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message says what its fields are")]
+pub enum Error {
+    /// A kernel panicked. Everything its launch could write is now poisoned.
+    #[error("kernel `{kernel}` panicked at {file}:{line}, in block {block:?}, thread {thread:?}: {message}")]
+    KernelPanic { kernel: String, file: String, line: u32, block: [u32; 3], thread: [u32; 3], message: String },
+
+    /// Some threads of a group missed a barrier or a collective, or the CPU device's checker found a race.
+    #[error("kernel `{kernel}` is faulty: {message}")]
+    KernelMisuse { kernel: String, message: String },
+
+    /// The data comes from work that failed. Filling it or copying over it makes it usable again.
+    #[error("the data is poisoned until it is overwritten, because {cause}")]
+    Poisoned { cause: Box<Error> },
+
+    /// There is no room, even with the cache emptied.
+    #[error("cannot allocate {bytes} bytes {place} {device}, which has {free} of {total} bytes free")]
+    OutOfMemory { device: String, place: &'static str, bytes: usize, free: usize, total: usize },
+
+    /// The host has no room for a download, or for the stack of a thread of the CPU device.
+    #[error("cannot allocate {bytes} bytes on the host")]
+    HostOutOfMemory { bytes: usize },
+
+    /// A size in bytes does not fit in an `isize`.
+    #[error("{len} elements of {size} bytes are more than any memory can hold")]
+    SizeOverflow { len: usize, size: usize },
+
+    /// The two sides of a copy differ in length.
+    #[error("cannot copy {from} elements to {to}: the lengths must be equal")]
+    LengthMismatch { from: usize, to: usize },
+
+    /// A library function's arguments do not fit together.
+    #[error("cannot {action}: {reason}")]
+    InvalidArgument { action: &'static str, reason: String },
+
+    /// A range does not lie within a view.
+    #[error("the range {start}..{end} does not fit a length of {len}")]
+    OutOfRange { start: usize, end: usize, len: usize },
+
+    /// Elements do not make whole rows.
+    #[error("{len} elements do not make whole rows of {width}")]
+    RaggedRows { len: usize, width: usize },
+
+    /// An array would be empty, or larger than the device allows.
+    #[error("an array of this shape on {device} can have 1 to {limit} {unit}, and not {size}")]
+    ArraySize { device: String, size: usize, unit: &'static str, limit: usize },
+
+    /// The two sides of a copy of texels differ in width, height or depth.
+    #[error("cannot copy a box of {from:?} texels to one of {to:?}: the extents must be equal")]
+    ExtentMismatch { from: [usize; 3], to: [usize; 3] },
+
+    /// Rows would overlap, or run past the end of their memory.
+    #[error("a box of {extent:?} texels, in rows that start {pitch} apart, does not fit in {len} elements")]
+    Pitch { extent: [usize; 3], pitch: usize, len: usize },
+
+    /// A matrix has more than 2^31 rows or columns.
+    #[error("a matrix of {height} rows of {width} is too large: neither can be more than 2^31")]
+    MatrixTooLarge { width: usize, height: usize },
+
+    /// A view cannot be seen as elements of another type.
+    #[error("{bytes} bytes at offset {offset} are not whole elements of {size} bytes aligned to {align}")]
+    Cast { offset: usize, bytes: usize, size: usize, align: usize },
+
+    /// Memory was used on a device other than its own.
+    #[error("memory of {owner} was used on {device}: copy it there, or pass a view marked with `peer()`")]
+    WrongDevice { owner: String, device: String },
+
+    /// A grid is beyond the device's limit.
+    #[error("kernel `{kernel}` asks for {blocks} blocks {axis}, and {device} allows {limit} with this block size")]
+    GridTooLarge { kernel: String, device: String, axis: &'static str, blocks: u64, limit: u64 },
+
+    /// A grid's size was negative.
+    #[error("kernel `{kernel}` was given a grid of negative size")]
+    NegativeGrid { kernel: String },
+
+    /// A cooperative grid has more blocks than can run at once, so its barrier would never open.
+    #[error(
+        "kernel `{kernel}` asks for {blocks} cooperative blocks, and {device} is sure to hold only {limit} at once"
+    )]
+    NotResident { kernel: String, device: String, blocks: u64, limit: u32 },
+
+    /// One block needs more of something than the device has.
+    #[error("kernel `{kernel}` needs {needed} {resource}, and {device} allows {limit}")]
+    BlockTooLarge { kernel: String, device: String, resource: &'static str, needed: usize, limit: usize },
+
+    /// The program holds no code for this GPU.
+    #[error(
+        "{device} is a {target}, and the kernels were built for {}: add {target} to HIPR_TARGETS and build again",
+        if built.is_empty() { "no GPU".to_owned() } else { built.join(", ") }
+    )]
+    NoImage { device: String, target: String, built: Vec<String> },
+
+    /// A module from another compiler has no such kernel.
+    #[error("cannot find kernel {name:?}: {reason}")]
+    NoKernel { name: String, reason: String },
+
+    /// The device cannot do this.
+    #[error("{device} does not support {feature}")]
+    Unsupported { device: String, feature: String },
+
+    /// A call cannot be part of a graph, or a replay does not borrow what its graph uses.
+    #[error("{reason}")]
+    Graph { reason: String },
+
+    /// There is no such device, or its driver cannot be used.
+    #[error("cannot open `{name}`: {reason}")]
+    NoDevice { name: String, reason: String },
+
+    /// The process is a child of `fork`, which has its parent's devices but none of the threads that serve them.
+    #[error("hipr cannot be used after a `fork` of a process that had used it: fork first, or `exec` in the child")]
+    Forked,
+
+    /// The driver refused a call.
+    #[error("{call} failed with {code}, {description}")]
+    Driver { call: &'static str, code: u32, description: String },
+}
+
+/// `main` and `unwrap` print this form, so it is the message.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
+impl Error {
+    /// Whether a GPU would report this only at a later wait.
+    pub(crate) fn is_raised_by_kernel(&self) -> bool {
+        matches!(self, Self::KernelPanic { .. } | Self::KernelMisuse { .. })
+    }
+
+    /// Makes a launch's failure stand for `count` others too, of which `example` is one.
+    pub(crate) fn with_others(mut self, count: u64, example: &Self) -> Self {
+        let note = match count {
+            0 => return self,
+            1 => format!(" (1 other launch failed too: {example})"),
+            _ => format!(" ({count} other launches failed too, among them: {example})"),
+        };
+        match &mut self {
+            Self::KernelPanic { message, .. } | Self::KernelMisuse { message, .. } => *message += &note,
+            Self::Driver { description, .. } => *description += &note,
+            Self::Poisoned { cause } => **cause = cause.clone().with_others(count, example),
+            _ => {}
+        }
+        self
+    }
+}
+
+/// Fails, with the code that builds the error kept out of the way of every launch.
+#[cold]
+#[inline(never)]
+pub(crate) fn refuse<T>(error: impl FnOnce() -> Error) -> Result<T> {
+    Err(error())
+}
+
+/// Fails if one block of `kernel` needs more of a `resource` than `device` has.
+#[inline]
+pub(crate) fn require_within_limit(
+    device: &str,
+    kernel: &str,
+    resource: &'static str,
+    needed: usize,
+    limit: usize,
+) -> Result<()> {
+    if needed <= limit {
+        return Ok(());
+    }
+    refuse(move || Error::BlockTooLarge {
+        kernel: kernel.to_owned(),
+        device: device.to_owned(),
+        resource,
+        needed,
+        limit,
+    })
+}

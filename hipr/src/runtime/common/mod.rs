@@ -1,0 +1,22 @@
+//! What every layer of the runtime uses: errors, locks, sets of byte ranges, and the check for a `fork`.
+
+mod error;
+pub(crate) mod fork;
+pub(crate) mod ranges;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use error::{Error, Result};
+pub(crate) use error::{refuse, require_within_limit};
+
+/// Takes a lock, poisoned or not: no user's code runs under ours, and `Drop` must not panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Logs an error that has nobody to return to. A driver's lasting faults come back from the next call anyway.
+pub(crate) fn log_failure(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "ignored");
+    }
+}

@@ -1,0 +1,91 @@
+//! What every handle to one device shares.
+
+mod allocator;
+mod cache;
+mod library;
+
+use std::ptr;
+use std::sync::{Arc, Mutex, Weak};
+
+pub(crate) use allocator::Allocator;
+pub use allocator::MemoryUsage;
+pub(crate) use cache::Block;
+pub(crate) use library::{Function, Library};
+
+use crate::runtime::backend::{AddressSpace, Backend, GridLimits, Properties};
+use crate::runtime::common::{Error, Result, fork, lock};
+use crate::runtime::schedule::Queue;
+
+/// An open device. Every stream on it keeps it alive, and every buffer keeps a stream, so it is dropped only when it has
+/// no work. Its allocator then frees the cached memory, and its library unloads the kernels.
+pub(crate) struct Context {
+    pub backend: Arc<dyn Backend>,
+    pub properties: Properties,
+    pub grid_limits: GridLimits,
+    pub address_space: AddressSpace,
+    pub allocator: Allocator,
+    pub library: Library,
+    /// The devices that have been asked about, and whether this one reaches their memory.
+    peers: Mutex<Vec<(Weak<Context>, bool)>>,
+}
+
+impl Context {
+    pub fn new(backend: Arc<dyn Backend>, properties: Properties, address_space: AddressSpace) -> Self {
+        tracing::info!(device = properties.id, name = properties.name, target = properties.target, "opened");
+        Self {
+            grid_limits: backend.grid_limits(),
+            allocator: Allocator::new(backend.clone(), properties.clone()),
+            library: Library::new(backend.clone(), properties.clone()),
+            backend,
+            properties,
+            address_space,
+            peers: Mutex::default(),
+        }
+    }
+
+    /// Makes a new stream's queue, which the caller must give to [`close_queue`](Self::close_queue) in the end.
+    pub fn open_queue(&self) -> Result<Arc<Queue>> {
+        let records = self.allocator.take_records()?;
+        // SAFETY: the records are cleared, and nothing else has them. A queue that fails to open has no work left.
+        unsafe {
+            Queue::open(&self.backend, self.address_space, self.id(), records)
+                .inspect_err(|_| self.allocator.recycle_records(records))
+        }
+    }
+
+    /// Waits for a queue's work, and keeps its panic records for another.
+    ///
+    /// # Safety
+    ///
+    /// The queue must be this device's and still open, and must be given no more work.
+    pub unsafe fn close_queue(&self, queue: &Queue) {
+        queue.close();
+        // SAFETY: the work has ended, and the tracker has forgotten the records.
+        unsafe { self.allocator.recycle_records(queue.records) };
+    }
+
+    /// The device, as errors name it.
+    pub fn id(&self) -> String {
+        self.properties.id.clone()
+    }
+
+    pub fn unsupported(&self, feature: impl Into<String>) -> Error {
+        Error::Unsupported { device: self.id(), feature: feature.into() }
+    }
+
+    /// Whether this device can use `other`'s memory in place. Asking turns that on.
+    pub fn reaches(&self, other: &Arc<Self>) -> Result<bool> {
+        if ptr::eq(self, &**other) {
+            return Ok(true);
+        }
+        fork::check()?;
+        let mut peers = lock(&self.peers);
+        if let Some(&(_, reached)) = peers.iter().find(|(peer, _)| peer.as_ptr() == Arc::as_ptr(other)) {
+            return Ok(reached);
+        }
+        let reached = self.address_space == other.address_space && self.backend.enable_peer(&*other.backend)?;
+        peers.retain(|(peer, _)| peer.strong_count() > 0);
+        peers.push((Arc::downgrade(other), reached));
+        Ok(reached)
+    }
+}

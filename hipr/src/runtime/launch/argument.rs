@@ -1,0 +1,295 @@
+//! What the host passes for each kind of kernel parameter.
+
+use std::cell::Cell;
+use std::mem::{self, MaybeUninit};
+
+use bytemuck::Pod;
+use hipr_kernels::abi::{Geometry, HIDDEN_WORDS};
+use hipr_kernels::surface::{ReadOnly, ReadWrite, Shape, Surface, Texel};
+use hipr_kernels::{Cells, DeviceCopy, Disjoint, Disjoint2d, Grid, Shared, SharedSlice};
+use smallvec::SmallVec;
+
+use super::grid::Cover;
+use crate::runtime::backend::Word;
+use crate::runtime::memory::array::Array;
+use crate::runtime::memory::{Buffer, DevicePtr, Pinned, Span, Use, View, ViewMut, ViewMut2d};
+use crate::runtime::schedule::Mode;
+
+/// What the host can pass for a kernel parameter of type `P`.
+///
+/// | `P` | The host passes |
+/// |---|---|
+/// | a `DeviceCopy` type | a value |
+/// | `&[T]` | `&Buffer<T>`, a [`View`] or `&Pinned<T>` |
+/// | `Disjoint<T>` | `&mut Buffer<T>`, a [`ViewMut`] or `&mut Pinned<T>` |
+/// | `Disjoint2d<T>` | a [`ViewMut2d`] |
+/// | `Cells<T>` | `&mut Buffer<T>` or a [`ViewMut`] |
+/// | `Surface2d<P>`, `SurfaceMut2d<P>` and the like | `&Array2d<P>`, `&mut Array2d<P>` |
+/// | `CommonCells<T>` | a [`CommonView`](crate::CommonView) |
+/// | `SharedSlice<T>` | its length |
+/// | `*const T`, `*mut T` | what `&[T]` and `Disjoint<T>` take, or an untracked [`DevicePtr`] |
+///
+/// # Safety
+///
+/// `bind` must add the words that `P` reads, and borrow all the memory that they lead to.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed for a kernel parameter of type `{P}`",
+    label = "the kernel takes `{P}` here",
+    note = "pass `&buffer` for `&[T]`, `&mut buffer` for `Disjoint<T>` and `Cells<T>`, `buffer.rows_mut(width)?` for \
+            `Disjoint2d<T>`, a length for `SharedSlice<T>`, and a value of the same type for anything else",
+    note = "`device.upload(&elements)?` makes a buffer from the host's data"
+)]
+pub unsafe trait Argument<'a, P> {
+    #[doc(hidden)]
+    fn bind(self, arguments: &mut Arguments<'a>);
+}
+
+thread_local! {
+    /// The empty lists of this thread's last launch. Inline ones would be copied whenever a launch is moved.
+    static SPARE: Cell<(Vec<Word>, Vec<Use<'static>>)> = const { Cell::new((Vec::new(), Vec::new())) };
+}
+
+/// The words of one launch, and what they borrow.
+#[doc(hidden)]
+pub struct Arguments<'a> {
+    pub(crate) words: Vec<Word>,
+    pub(crate) uses: Vec<Use<'a>>,
+    /// Bit `i` says that `uses[i]` has atomics. The last bit stands for all the uses from there on.
+    atomic: u64,
+    pub(crate) dynamic_shared: usize,
+    pub(crate) cover: Option<Cover>,
+    /// The words that are to hold the address of a cooperative launch's own memory.
+    pub(crate) grid_words: SmallVec<[u16; 4]>,
+    /// The words at which a grid's place among those of other devices starts.
+    pub(crate) membership_words: SmallVec<[u16; 4]>,
+}
+
+impl<'a> Arguments<'a> {
+    /// No arguments yet.
+    #[inline]
+    #[allow(clippy::new_without_default, reason = "only the macros call it")]
+    pub fn new() -> Self {
+        let (mut words, uses) = SPARE.try_with(Cell::take).unwrap_or_default();
+        words.extend([MaybeUninit::new(0); HIDDEN_WORDS]);
+        Self {
+            words,
+            uses,
+            atomic: 0,
+            dynamic_shared: 0,
+            cover: None,
+            grid_words: SmallVec::new(),
+            membership_words: SmallVec::new(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn word(&mut self, word: usize) {
+        self.words.push(MaybeUninit::new(word as u64));
+    }
+
+    #[inline]
+    pub(crate) fn value<T: Copy>(&mut self, value: T) {
+        let start = self.words.len();
+        (0..size_of::<T>().div_ceil(8)).for_each(|_| self.word(0));
+        // SAFETY: the words just added have room for it, and may hold its padding.
+        unsafe { self.words[start..].as_mut_ptr().cast::<T>().write_unaligned(value) };
+    }
+
+    /// Adds the address of a span, and borrows it.
+    #[inline]
+    pub(crate) fn address(&mut self, span: Span<'a>, mode: Mode) {
+        self.word(span.address());
+        self.uses.push(Use { span, mode });
+    }
+
+    #[inline]
+    fn slice<T: DeviceCopy>(&mut self, view: View<'a, T>, mode: Mode) {
+        self.address(view.span, mode);
+        self.word(view.len());
+    }
+
+    /// Adds the words of a surface, and borrows its array.
+    fn surface<P: Texel, S: Shape>(&mut self, array: &'a Array<P, S>, mode: Mode) {
+        self.value(array.raw_surface());
+        self.uses.push(Use { span: array.span(), mode });
+    }
+
+    /// Notes an output, which the default grid covers if all before it are empty. An empty grid would leave it unwritten.
+    #[inline]
+    pub(crate) fn add_output(&mut self, output: Cover) {
+        if self.cover.is_none_or(Cover::is_empty) {
+            self.cover = Some(output);
+        }
+    }
+
+    /// The memory that the kernel may use atomics on.
+    pub(crate) fn atomic_spans(&self) -> impl Iterator<Item = Span<'a>> {
+        let uses = self.uses.iter().enumerate();
+        uses.filter(|&(index, _)| self.atomic >> index.min(63) & 1 == 1).map(|(_, usage)| usage.span)
+    }
+}
+
+impl Drop for Arguments<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let (mut words, mut uses) = (mem::take(&mut self.words), mem::take(&mut self.uses));
+        words.clear();
+        uses.clear();
+        // SAFETY: only the lifetime changes, and the list is empty.
+        let uses = unsafe { mem::transmute::<Vec<Use<'_>>, Vec<Use<'static>>>(uses) };
+        _ = SPARE.try_with(|spare| spare.set((words, uses)));
+    }
+}
+
+// SAFETY: a value's words are its bytes, and it leads to no memory.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T: DeviceCopy> Argument<'a, T> for T {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.value(self);
+    }
+}
+
+/// Lets each of some host types be passed for a parameter, by way of the view it converts to.
+macro_rules! views {
+    ($parameter:ty, T: $bound:path, [$($host:ty),*], |$arguments:ident, $view:ident: $type:ident| $bind:block) => {$(
+        // SAFETY: the words are those that the parameter's own docs give, and they borrow the view.
+        #[diagnostic::do_not_recommend]
+        unsafe impl<'a, T: DeviceCopy + $bound> Argument<'a, $parameter> for $host {
+            fn bind(self, $arguments: &mut Arguments<'a>) {
+                let $view = View::from($type::<'a, T>::from(self));
+                $bind
+            }
+        }
+    )*};
+}
+
+views!(
+    &'static [T],
+    T: Copy,
+    [&'a Buffer<T>, &'a mut Buffer<T>, &'a Pinned<T>, View<'a, T>, &'a View<'_, T>, &'a ViewMut<'_, T>],
+    |arguments, view: View| { arguments.slice(view, Mode::Read) }
+);
+
+views!(
+    Disjoint<'static, T>,
+    T: Copy,
+    [&'a mut Buffer<T>, &'a mut Pinned<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>],
+    |arguments, view: ViewMut| {
+        arguments.slice(view, Mode::Modify);
+        arguments.add_output(Cover::Elements(view.len()));
+    }
+);
+
+views!(
+    Cells<'static, T>,
+    T: Pod,
+    [&'a mut Buffer<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>],
+    |arguments, view: ViewMut| {
+        arguments.atomic |= 1 << arguments.uses.len().min(63);
+        arguments.slice(view, Mode::Modify);
+    }
+);
+
+views!(
+    *const T,
+    T: Copy,
+    [&'a Buffer<T>, &'a Pinned<T>, View<'a, T>],
+    |arguments, view: View| { arguments.address(view.span, Mode::Read) }
+);
+
+views!(
+    *mut T,
+    T: Copy,
+    [&'a mut Buffer<T>, &'a mut Pinned<T>, ViewMut<'a, T>],
+    |arguments, view: ViewMut| { arguments.address(view.span, Mode::Modify) }
+);
+
+// SAFETY: the rectangle lies within the hull, which is borrowed, and its rows do not overlap.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T: DeviceCopy, const W: usize, const H: usize> Argument<'a, Disjoint2d<'static, T, W, H>>
+    for ViewMut2d<'a, T>
+{
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.address(self.hull.0.span, Mode::Modify);
+        [self.width(), self.height(), self.pitch()].into_iter().for_each(|word| arguments.word(word));
+        arguments.add_output(Cover::Rectangle(self.width().div_ceil(W), self.height().div_ceil(H)));
+    }
+}
+
+// SAFETY: as for the view itself.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T: DeviceCopy, const W: usize, const H: usize> Argument<'a, Disjoint2d<'static, T, W, H>>
+    for &'a mut ViewMut2d<'_, T>
+{
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        Argument::<Disjoint2d<T, W, H>>::bind(self.reborrow(), arguments);
+    }
+}
+
+// SAFETY: the slices do not overlap, and the launch fails if their sum, which saturates, is more than the device has.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T: Pod> Argument<'a, SharedSlice<'static, T>> for usize {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        const { assert!(align_of::<T>() <= 16, "the elements of a `SharedSlice` can be aligned to at most 16 bytes") };
+        let offset = arguments.dynamic_shared.checked_next_multiple_of(16).unwrap_or(usize::MAX);
+        arguments.dynamic_shared = offset.saturating_add(self.saturating_mul(size_of::<T>()));
+        arguments.word(offset);
+        arguments.word(self);
+    }
+}
+
+// SAFETY: the device puts the address in this word.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T: Pod, const N: usize> Argument<'a, Shared<'static, T, N>> for () {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.word(0);
+    }
+}
+
+// SAFETY: the launch puts the address in this word.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a> Argument<'a, Grid<'static>> for () {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.grid_words.push(arguments.words.len() as u16);
+        arguments.word(0);
+    }
+}
+
+// SAFETY: only an `unsafe` kernel takes a pointer, and whoever launches it vouches for the memory.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T> Argument<'a, *const T> for DevicePtr<T> {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.value(self.as_ptr());
+    }
+}
+
+// SAFETY: as for `*const T`.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T> Argument<'a, *mut T> for DevicePtr<T> {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.value(self.as_ptr());
+    }
+}
+
+// SAFETY: the words are a `RawSurface` of this array, which they borrow.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadOnly>> for &'a Array<P, S> {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.surface(self, Mode::Read);
+    }
+}
+
+// SAFETY: as above, and the borrow is exclusive.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadWrite>> for &'a mut Array<P, S> {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        let [width, height, depth] = self.shape().extent();
+        arguments.add_output(match S::GEOMETRY {
+            Geometry::D1 => Cover::Elements(width),
+            Geometry::D2 => Cover::Rectangle(width, height),
+            Geometry::Layered1d => Cover::Rectangle(width, depth),
+            Geometry::D3 | Geometry::Layered2d => Cover::Box([width, height, depth]),
+        });
+        arguments.surface(self, Mode::Modify);
+    }
+}

@@ -1,0 +1,190 @@
+//! How many blocks a launch has, and whether the device allows its grid and its block.
+
+use crate::runtime::backend::{GridLimits, Properties, Resources, volume};
+use crate::runtime::common::{Error, Result, refuse, require_within_limit};
+use crate::runtime::context::{Context, Function};
+
+/// A size along one, two or three axes: an integer, or a tuple of them.
+#[diagnostic::on_unimplemented(message = "a size is an integer, `(x, y)` or `(x, y, z)`, and not `{Self}`")]
+pub trait Extent: sealed::Axes {}
+
+impl<T: sealed::Axes> Extent for T {}
+
+mod sealed {
+    pub trait Axes {
+        /// Whether it is a bare count, with no axes of its own.
+        const IS_LINEAR: bool = false;
+
+        /// The size along each axis, unless one is negative.
+        fn axes(self) -> Option<[u64; 3]>;
+    }
+
+    pub trait Count: TryInto<u64> {}
+
+    macro_rules! counts {
+        ($($type:ty),*) => {$(
+            impl Count for $type {}
+
+            impl Axes for $type {
+                const IS_LINEAR: bool = true;
+
+                fn axes(self) -> Option<[u64; 3]> {
+                    (self, 1, 1).axes()
+                }
+            }
+        )*};
+    }
+
+    counts!(i32, u32, u64, usize);
+
+    impl<X: Count, Y: Count> Axes for (X, Y) {
+        fn axes(self) -> Option<[u64; 3]> {
+            (self.0, self.1, 1).axes()
+        }
+    }
+
+    impl<X: Count, Y: Count, Z: Count> Axes for (X, Y, Z) {
+        fn axes(self) -> Option<[u64; 3]> {
+            Some([self.0.try_into().ok()?, self.1.try_into().ok()?, self.2.try_into().ok()?])
+        }
+    }
+}
+
+/// What a default grid has a thread for each of.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cover {
+    Elements(usize),
+    /// Columns and rows.
+    Rectangle(usize, usize),
+    /// Columns, rows and slices.
+    Box([usize; 3]),
+}
+
+impl Cover {
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        matches!(
+            self,
+            Self::Elements(0)
+                | Self::Rectangle(0, _)
+                | Self::Rectangle(_, 0)
+                | Self::Box([0, ..] | [_, 0, _] | [.., 0])
+        )
+    }
+
+    /// The fewest blocks, near enough, that cover it. What one axis cannot hold spills into the next.
+    #[inline]
+    pub fn blocks(self, block: [u32; 3], limits: GridLimits) -> [u64; 3] {
+        let ([x, y, z], [max_x, max_y, max_z]) = (widen(block), axis_limits(block, limits));
+        let fold = |count: u64, limit: u64| {
+            if count <= limit { (count, 1) } else { (count.div_ceil(count.div_ceil(limit)), count.div_ceil(limit)) }
+        };
+        let (columns, rows) = match self {
+            Self::Elements(len) => fold((len as u64).div_ceil(x * y * z), max_x),
+            // Tiles stride over the grid, so a narrower one still covers them.
+            Self::Rectangle(w, h) => ((w as u64).div_ceil(x).min(max_x), (h as u64).div_ceil(y * z)),
+            Self::Box([w, h, d]) => {
+                return [(w, x, max_x), (h, y, max_y), (d, z, max_z)]
+                    .map(|(len, by, max)| (len as u64).div_ceil(by).min(max));
+            }
+        };
+        let (rows, layers) = fold(rows, max_y);
+        [columns, rows, layers.min(max_z)]
+    }
+}
+
+/// The blocks that hold at least `threads`, unless that is negative.
+pub(crate) fn blocks_for<E: Extent>(threads: E, block: [u32; 3]) -> Option<[u64; 3]> {
+    let (threads, [x, y, z]) = (threads.axes()?, widen(block));
+    let block = if E::IS_LINEAR { [x * y * z, 1, 1] } else { [x, y, z] };
+    Some([threads[0].div_ceil(block[0]), threads[1].div_ceil(block[1]), threads[2].div_ceil(block[2])])
+}
+
+pub(crate) fn axes(extent: impl Extent) -> Option<[u64; 3]> {
+    extent.axes()
+}
+
+#[inline]
+fn widen([x, y, z]: [u32; 3]) -> [u64; 3] {
+    [x.into(), y.into(), z.into()]
+}
+
+#[inline]
+fn axis_limits(block: [u32; 3], limits: GridLimits) -> [u64; 3] {
+    let limit = |axis: usize| {
+        let (blocks, threads) = (u64::from(limits.blocks[axis]), u64::from(block[axis]));
+        // A division takes as long as the rest of the check, so it is left to the axes that need it.
+        if blocks * threads <= limits.threads { blocks } else { limits.threads / threads }
+    };
+    [limit(0), limit(1), limit(2)]
+}
+
+/// Fails unless the device can run a block of `function`. Gives the bytes of dynamic shared memory.
+#[inline]
+pub(crate) fn check_block(
+    context: &Context,
+    kernel: &str,
+    function: &Function,
+    threads: usize,
+    dynamic_shared: usize,
+) -> Result<u32> {
+    let Properties { id, shared_memory, .. } = &context.properties;
+    let Resources { max_block_size, static_shared, .. } = function.resources;
+    require_within_limit(id, kernel, "threads a block", threads, max_block_size as usize)?;
+    let padded = if dynamic_shared == 0 { static_shared } else { static_shared.next_multiple_of(16) };
+    let shared = padded.saturating_add(dynamic_shared);
+    require_within_limit(id, kernel, "bytes of shared memory", shared, *shared_memory)?;
+    Ok(dynamic_shared as u32)
+}
+
+/// Fails unless the device allows a grid. Gives `None` for an empty one.
+#[inline(always)]
+pub(crate) fn check_grid(
+    context: &Context,
+    kernel: &str,
+    blocks: Option<[u64; 3]>,
+    block: [u32; 3],
+) -> Result<Option<[u32; 3]>> {
+    let Some([x, y, z]) = blocks else { return refuse(move || Error::NegativeGrid { kernel: kernel.to_owned() }) };
+    if x == 0 || y == 0 || z == 0 {
+        return Ok(None);
+    }
+    let [max_x, max_y, max_z] = axis_limits(block, context.grid_limits);
+    let too_large = |axis, blocks, limit| {
+        refuse(move || Error::GridTooLarge { kernel: kernel.to_owned(), device: context.id(), axis, blocks, limit })
+    };
+    if x > max_x {
+        return too_large("along x", x, max_x);
+    } else if y > max_y {
+        return too_large("along y", y, max_y);
+    } else if z > max_z {
+        return too_large("along z", z, max_z);
+    }
+    // Kernels add the grid's size to a rank without checking for overflow.
+    if (x * y * z).checked_mul(volume(block)).is_none_or(|threads| threads > i64::MAX as u64) {
+        return too_large("in all", x * y * z, i64::MAX as u64 / volume(block));
+    }
+    Ok(Some([x as u32, y as u32, z as u32]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HIP: GridLimits = GridLimits { blocks: [i32::MAX as u32, 65_535, 65_535], threads: u32::MAX as u64 };
+
+    #[test]
+    fn a_default_grid_spills_past_the_32_bits_of_an_axis() {
+        let blocks = |len: usize| Cover::Elements(len).blocks([256, 1, 1], HIP);
+        assert_eq!(blocks((1 << 32) - 256), [(1 << 24) - 1, 1, 1]);
+        assert_eq!(blocks(1 << 32), [1 << 23, 2, 1]);
+        assert_eq!(blocks((1 << 32) + 1024), [(1 << 23) + 2, 2, 1]);
+        assert!(blocks(1 << 50).iter().product::<u64>() >= 1 << 42);
+        assert!(blocks(0).contains(&0));
+    }
+
+    #[test]
+    fn a_tall_rectangle_spills_into_z() {
+        assert_eq!(Cover::Rectangle(33, 8 * 70_000).blocks([32, 4, 2], HIP), [2, 35_000, 2]);
+    }
+}

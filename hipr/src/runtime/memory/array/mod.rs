@@ -1,0 +1,209 @@
+//! Arrays: texels in the layout that suits the device, which kernels reach through surfaces.
+//!
+//! To the tracker an array is its rows, one after another, even where the driver keeps it in tiles.
+
+pub(crate) mod copy;
+mod region;
+mod shapes;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
+
+use hipr_kernels::abi::{Geometry, MAX_ARRAY_SIDE, RawSurface};
+use hipr_kernels::surface::{Channel, ChannelDescriptor, Shape, Texel};
+pub use region::{Region, RegionMut};
+pub use shapes::*;
+
+use super::allocation::{Allocation, Span, Use};
+use super::borrows::{Borrows, Loans, Sealed};
+use super::stream_core::StreamCore;
+use crate::runtime::backend::Format;
+use crate::runtime::common::{Error, Result, fork};
+use crate::runtime::schedule::Mode;
+
+/// Rows of plain memory start at multiples of this many bytes, which is a cache line on GPUs.
+const ROW_ALIGNMENT: usize = 128;
+
+/// Texels of type `P` in the [`Shape`] `S`, on a device. It is usually written as an alias, such as [`Array2d`].
+///
+/// A kernel takes `&array` as a `Surface` and `&mut array` as a `SurfaceMut`. Work on an array is ordered across
+/// streams, poisoned by a panic and outlives a drop, just as for a [`Buffer`](crate::Buffer).
+///
+/// ```
+/// use hipr::surface::Layered2d;
+///
+/// # fn main() -> hipr::Result<()> {
+/// let gpu = hipr::Device::best()?;
+/// let mut stack = gpu.zeros_array::<u16, _>(Layered2d { width: 2, height: 2, layers: 2 })?;
+/// stack.region_mut(1.., .., 1..)?.copy_from(&[7, 8])?;
+/// assert_eq!(stack.to_vec()?, [0, 0, 0, 0, 0, 7, 0, 8]);
+/// # Ok(()) }
+/// ```
+#[doc(alias = "hipArray_t")]
+pub struct Array<P, S> {
+    allocation: Arc<Allocation>,
+    shape: S,
+    /// The bytes from one row to the next.
+    pitch: usize,
+    texel: PhantomData<P>,
+}
+
+impl<P: Texel, S: Shape> Array<P, S> {
+    /// # Safety
+    ///
+    /// The texels must be overwritten before anything reads them.
+    unsafe fn uninit(stream: &StreamCore, shape: S) -> Result<Self> {
+        fork::check()?;
+        let (context, extent) = (stream.context(), shape.extent());
+        let arrays = context.backend.arrays();
+        let limits = arrays.map_or(Ok([usize::MAX; 3]), |arrays| arrays.limits(S::GEOMETRY))?;
+        let third = if S::GEOMETRY == Geometry::D3 { "slices" } else { "layers" };
+        for ((size, limit), unit) in extent.into_iter().zip(limits).zip(["columns", "rows", third]) {
+            let limit = limit.min(MAX_ARRAY_SIDE as usize);
+            if !(1..=limit).contains(&size) {
+                return Err(Error::ArraySize { device: context.id(), size, unit, limit });
+            }
+        }
+        let format = arrays.map(|_| Format { channels: ChannelDescriptor::of::<P>(), geometry: S::GEOMETRY, extent });
+        let pitch = (extent[0] * size_of::<P>()).next_multiple_of(if format.is_some() { 1 } else { ROW_ALIGNMENT });
+        let allocation = Allocation::of_rows(stream, extent[1] * extent[2], pitch, format)?;
+        Ok(Self { allocation, shape, pitch, texel: PhantomData })
+    }
+
+    /// The work of [`Stream::array`](crate::Stream::array).
+    pub(crate) fn upload(stream: &StreamCore, shape: S, texels: &[P]) -> Result<Self> {
+        // SAFETY: the next line overwrites it, or drops it.
+        let mut array = unsafe { Self::uninit(stream, shape) }?;
+        array.copy_from(texels)?;
+        if stream.is_recording() {
+            // In a graph, each replay starts from these texels again.
+            copy::copy_texels(stream, &Self::upload(&stream.direct(), shape, texels)?, &mut array)?;
+        }
+        Ok(array)
+    }
+
+    /// The work of [`Stream::zeros_array`](crate::Stream::zeros_array).
+    pub(crate) fn zeros(stream: &StreamCore, shape: S) -> Result<Self> {
+        // SAFETY: it is returned only once a stream that runs its work has been given the fill.
+        let mut array = unsafe { Self::uninit(stream, shape) }?;
+        if stream.is_recording() {
+            copy::fill_texels(&stream.direct(), &mut array, P::zeroed())?;
+        }
+        copy::fill_texels(stream, &mut array, P::zeroed()).map(|()| array)
+    }
+
+    /// The shape, with its size.
+    pub fn shape(&self) -> S {
+        self.shape
+    }
+
+    /// Texels in a row.
+    pub fn width(&self) -> usize {
+        self.shape.extent()[0]
+    }
+
+    /// Rows in a slice or a layer.
+    pub fn height(&self) -> usize {
+        self.shape.extent()[1]
+    }
+
+    /// What the texels' channels hold.
+    #[doc(alias = "hipGetChannelDesc")]
+    pub fn channels(&self) -> ChannelDescriptor {
+        ChannelDescriptor::of::<P>()
+    }
+
+    /// Waits for the work that writes the texels, and copies them to the host.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Region::to_vec`].
+    pub fn to_vec(&self) -> Result<Vec<P>> {
+        Region::from(self).to_vec()
+    }
+
+    /// Does what [`to_vec`](Self::to_vec) does, into a slice.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, and as for `to_vec`.
+    pub fn copy_to(&self, to: &mut [P]) -> Result<()> {
+        Region::from(self).copy_to(to)
+    }
+
+    /// Overwrites the texels from the host, and waits until that is done.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ.
+    pub fn copy_from(&mut self, from: &[P]) -> Result<()> {
+        RegionMut::from(self).copy_from(from)
+    }
+
+    /// All the rows.
+    pub(crate) fn span(&self) -> Span<'_> {
+        let [_, height, depth] = self.shape.extent();
+        Span { allocation: &self.allocation, offset: 0, bytes: height * depth * self.pitch, peer: false }
+    }
+
+    /// The words that a kernel's surface parameter takes.
+    pub(crate) fn raw_surface(&self) -> RawSurface {
+        let handle = self.allocation.array().map_or(self.span().address(), |array| array.surface.0) as u64;
+        RawSurface { handle, extent: self.shape.extent().map(|side| side as u32), pitch: self.pitch as u32 }
+    }
+}
+
+/// No GPU stores three channels, so they travel in four.
+impl<C: Channel, S: Shape> Array<[C; 4], S>
+where
+    [C; 4]: Texel,
+{
+    /// As [`copy_from`](Self::copy_from), with the fourth channel set to [full](Channel::FULL).
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ.
+    pub fn copy_from_rgb(&mut self, from: &[[C; 3]]) -> Result<()> {
+        self.copy_from(&from.iter().map(|&[r, g, b]| [r, g, b, C::FULL]).collect::<Vec<_>>())
+    }
+
+    /// As [`to_vec`](Self::to_vec), without the fourth channel.
+    ///
+    /// # Errors
+    ///
+    /// As for `to_vec`.
+    pub fn to_rgb_vec(&self) -> Result<Vec<[C; 3]>> {
+        Ok(self.to_vec()?.into_iter().map(|[r, g, b, _]| [r, g, b]).collect())
+    }
+}
+
+impl<P, S> Drop for Array<P, S> {
+    #[doc(alias = "hipFreeArray", alias = "hipDestroySurfaceObject")]
+    fn drop(&mut self) {
+        self.allocation.orphaned.store(true, Release);
+    }
+}
+
+impl<P: Texel, S: Shape> fmt::Debug for Array<P, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Array<{}>({:?} on {})", std::any::type_name::<P>(), self.shape, self.allocation.home.context().id())
+    }
+}
+
+/// An array can be lent to a graph. It has no address to lend.
+macro_rules! borrows {
+    ($($host:ty: $mode:ident),*) => {$(
+        impl<'a, P, S> Sealed for $host {}
+
+        impl<'a, P: Texel, S: Shape> Borrows<'a> for $host {
+            type Pointers = ();
+
+            fn lend(self, list: &mut Loans<'a>) {
+                list.uses.push(Use { span: Array::span(self), mode: Mode::$mode });
+            }
+        }
+    )*};
+}
+borrows!(&'a Array<P, S>: Read, &'a mut Array<P, S>: Modify);

@@ -1,0 +1,160 @@
+//! Borrowed boxes of texels, in an array or in rows of a buffer.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use hipr_kernels::surface::{Shape, Texel};
+
+use super::Array;
+use crate::runtime::backend::Corner;
+use crate::runtime::common::{Error, Result};
+use crate::runtime::memory::allocation::{Span, Use};
+use crate::runtime::memory::view::{View, ViewMut, within};
+use crate::runtime::schedule::Mode;
+
+/// A box of texels to copy from: all or part of an [`Array`], or rows of a buffer or of pinned memory.
+///
+/// hipr tracks work by the rows it uses, so a copy of some rows does not wait for work on others.
+#[derive(Clone, Copy)]
+pub struct Region<'a, P> {
+    /// From the start of the first row to the end of the last.
+    pub(crate) span: Span<'a>,
+    /// Where the box lies in its array.
+    origin: [usize; 3],
+    extent: [usize; 3],
+    /// Bytes from one row to the next, and rows from one slice to the next.
+    pitch: usize,
+    rows: usize,
+    /// Whether the span holds nothing of value outside the box.
+    fills_span: bool,
+    texel: PhantomData<&'a [P]>,
+}
+
+/// A box of texels to copy to.
+pub struct RegionMut<'a, P>(pub(crate) Region<'a, P>, PhantomData<&'a mut [P]>);
+
+/// How many texels lie from the first of a box to its last, if its rows start `pitch` texels apart.
+pub(crate) fn hull(extent: [usize; 3], pitch: usize, len: usize) -> Result<usize> {
+    let [width, height, depth] = extent;
+    let last_row = || height.checked_mul(depth)?.saturating_sub(1).checked_mul(pitch)?.checked_add(width);
+    let hull = if extent.contains(&0) { Some(0) } else { last_row() };
+    hull.filter(|&hull| pitch >= width && hull <= len).ok_or(Error::Pitch { extent, pitch, len })
+}
+
+/// The pitch in bytes. Drivers limit it, and that of a single row means nothing.
+pub(crate) fn pitch_bytes<P>([width, height, depth]: [usize; 3], pitch: usize) -> usize {
+    (if height == 1 && depth == 1 { width } else { pitch }).saturating_mul(size_of::<P>())
+}
+
+impl<'a, P: Texel> Region<'a, P> {
+    /// A buffer, a view or pinned memory as a box whose rows start `pitch` elements apart.
+    ///
+    /// # Errors
+    ///
+    /// If the rows would overlap, or run past the end.
+    #[doc(alias = "hipPitchedPtr")]
+    pub fn pitched(elements: impl Into<View<'a, P>>, shape: impl Shape, pitch: usize) -> Result<Self> {
+        let (elements, extent) = (elements.into(), shape.extent());
+        let hull = hull(extent, pitch, elements.len())?;
+        let span = elements.span.part(0..hull * size_of::<P>());
+        let fills_span = pitch == extent[0] || hull == extent[0];
+        let pitch = pitch_bytes::<P>(extent, pitch);
+        Ok(Self { span, origin: [0; 3], extent, pitch, rows: extent[1], fills_span, texel: PhantomData })
+    }
+
+    /// The width, the height, and the depth or number of layers.
+    pub fn extent(&self) -> [usize; 3] {
+        self.extent
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        if self.extent.contains(&0) { 0 } else { self.extent.iter().product() }
+    }
+
+    pub(crate) fn part(
+        self,
+        x: impl RangeBounds<usize>,
+        y: impl RangeBounds<usize>,
+        z: impl RangeBounds<usize>,
+    ) -> Result<Self> {
+        let [width, height, depth] = self.extent;
+        let [x, y, z] = [within(x, width)?, within(y, height)?, within(z, depth)?];
+        let extent = [x.len(), y.len(), z.len()];
+        let row = |y, z| (z * self.rows + y) * self.pitch;
+        let bytes = match extent.contains(&0) {
+            true => 0..0,
+            false => row(y.start, z.start)..self.span.bytes.min(row(y.end, z.end - 1)),
+        };
+        Ok(Self {
+            span: self.span.part(bytes),
+            origin: [self.origin[0] + x.start, self.origin[1] + y.start, self.origin[2] + z.start],
+            extent,
+            fills_span: self.fills_span && x.len() == width && (y.len() == height || z.len() == 1),
+            ..self
+        })
+    }
+
+    pub(crate) fn corner(&self) -> Corner {
+        let (&Self { span, origin, pitch, rows, .. }, skipped) = (self, self.origin[0] * size_of::<P>());
+        match span.allocation.array() {
+            Some(array) => Corner::Array { array: array.array, origin },
+            None => Corner::Rows { address: span.address() + skipped, pitch, rows },
+        }
+    }
+
+    pub(crate) fn read(&self) -> Use<'a> {
+        Use { span: self.span, mode: Mode::Read }
+    }
+}
+
+impl<'a, P: Texel> RegionMut<'a, P> {
+    /// Nothing else may use the region's span for `'a`.
+    pub(crate) fn new(region: Region<'a, P>) -> Self {
+        Self(region, PhantomData)
+    }
+
+    /// As [`Region::pitched`]. A copy leaves the elements between rows as they were.
+    ///
+    /// # Errors
+    ///
+    /// If the rows would overlap, or run past the end.
+    pub fn pitched(elements: impl Into<ViewMut<'a, P>>, shape: impl Shape, pitch: usize) -> Result<Self> {
+        Region::pitched(elements.into(), shape, pitch).map(Self::new)
+    }
+
+    /// The width, the height, and the depth or number of layers.
+    pub fn extent(&self) -> [usize; 3] {
+        self.0.extent
+    }
+
+    /// The use that replacing every texel makes.
+    pub(crate) fn written(&self) -> Use<'a> {
+        Use { span: self.0.span, mode: if self.0.fills_span { Mode::Overwrite } else { Mode::Modify } }
+    }
+}
+
+impl<'a, P: Texel, S: Shape> From<&'a Array<P, S>> for Region<'a, P> {
+    fn from(array: &'a Array<P, S>) -> Self {
+        let (span, extent, pitch) = (array.span(), array.shape.extent(), array.pitch);
+        Self { span, origin: [0; 3], extent, pitch, rows: extent[1], fills_span: true, texel: PhantomData }
+    }
+}
+
+impl<'a, P: Texel, S: Shape> From<&'a mut Array<P, S>> for RegionMut<'a, P> {
+    fn from(array: &'a mut Array<P, S>) -> Self {
+        Self::new(Region::from(&*array))
+    }
+}
+
+impl<P> fmt::Debug for Region<'_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Region<{}>({:?} at {:?})", std::any::type_name::<P>(), self.extent, self.origin)
+    }
+}
+
+impl<P> fmt::Debug for RegionMut<'_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

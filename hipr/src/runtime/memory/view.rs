@@ -1,0 +1,356 @@
+//! Borrowed parts of buffers.
+
+use std::marker::PhantomData;
+use std::ops::{Bound, Range, RangeBounds};
+
+use bytemuck::Pod;
+use hipr_kernels::DeviceCopy;
+
+use super::allocation::Span;
+use crate::runtime::backend::ALIGNMENT;
+use crate::runtime::common::{Error, Result};
+
+/// Some elements of a buffer, to read: the device's `&[T]`.
+///
+/// hipr tracks work by the bytes it uses, so work on separate parts of one buffer can overlap.
+pub struct View<'a, T> {
+    pub(crate) span: Span<'a>,
+    len: usize,
+    element: PhantomData<&'a [T]>,
+}
+
+/// Some elements of a buffer, to write: the device's `&mut [T]`.
+///
+/// ```
+/// # fn main() -> hipr::Result<()> {
+/// let gpu = hipr::Device::best()?;
+/// let mut numbers = gpu.upload(&[1, 2, 0, 0])?;
+/// let (front, back) = numbers.split_at_mut(2)?;
+/// gpu.copy(&front, back)?;
+/// assert_eq!(numbers.to_vec()?, [1, 2, 1, 2]);
+/// # Ok(()) }
+/// ```
+pub struct ViewMut<'a, T>(pub(crate) View<'a, T>, PhantomData<&'a mut [T]>);
+
+/// A rectangle in rows of a buffer, to write. A kernel takes it as a `Disjoint2d`.
+pub struct ViewMut2d<'a, T> {
+    /// From the first element to the last, with the gaps between rows.
+    pub(crate) hull: ViewMut<'a, T>,
+    width: usize,
+    height: usize,
+    pitch: usize,
+}
+
+/// The methods of everything that can be read. `$view` is how long its views last.
+macro_rules! read_methods {
+    ($type:ty, $view:lifetime) => {
+        impl<'a, T: hipr_kernels::DeviceCopy> $type {
+            /// The number of elements.
+            pub fn len(&self) -> usize {
+                self.view().count()
+            }
+
+            /// Whether there are no elements.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// Some of the elements.
+            ///
+            /// # Errors
+            ///
+            /// If the range does not fit.
+            pub fn slice(
+                &self,
+                range: impl std::ops::RangeBounds<usize>,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::View<$view, T>> {
+                self.view().part(range)
+            }
+
+            /// Waits for the work that writes the elements, and copies them to the host.
+            ///
+            /// # Errors
+            ///
+            /// [`KernelPanic`](crate::Error::KernelPanic) for a panic, not yet reported, that affects the elements or
+            /// is on their device's stream. [`Poisoned`](crate::Error::Poisoned) for one that has been reported.
+            #[doc(alias = "hipMemcpyDtoH")]
+            pub fn to_vec(&self) -> $crate::runtime::common::Result<Vec<T>> {
+                $crate::runtime::memory::transfer::to_vec(self.view())
+            }
+
+            /// Does what [`to_vec`](Self::to_vec) does, into a slice.
+            ///
+            /// # Errors
+            ///
+            /// If the lengths differ, and as for `to_vec`.
+            pub fn copy_to(&self, to: &mut [T]) -> $crate::runtime::common::Result<()> {
+                $crate::runtime::memory::transfer::copy_to(self.view(), to)
+            }
+
+            /// The address of the first element. hipr knows nothing of work that uses it: see
+            /// [`Stream::with_raw`](crate::Stream::with_raw).
+            pub fn device_ptr(&self) -> $crate::runtime::memory::DevicePtr<T> {
+                $crate::runtime::memory::DevicePtr::new($crate::runtime::backend::pointer(self.view().span.address()))
+            }
+        }
+
+        impl<'a, 'b, T: hipr_kernels::DeviceCopy> From<&'b $type> for $crate::runtime::memory::View<'b, T> {
+            fn from(elements: &'b $type) -> Self {
+                elements.view()
+            }
+        }
+
+        impl<'a, T: hipr_kernels::DeviceCopy> std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let name = stringify!($type).split('<').next().unwrap_or_default();
+                write!(
+                    f,
+                    "{name}<{}>({} on {})",
+                    std::any::type_name::<T>(),
+                    self.len(),
+                    self.view().span.home().context().id()
+                )
+            }
+        }
+    };
+}
+
+/// The methods of everything that can be written.
+macro_rules! write_methods {
+    ($type:ty) => {
+        impl<'a, T: hipr_kernels::DeviceCopy> $type {
+            /// All the elements, to write.
+            pub fn view_mut(&mut self) -> $crate::runtime::memory::ViewMut<'_, T> {
+                $crate::runtime::memory::ViewMut::new(self.view())
+            }
+
+            /// Some of the elements, to write.
+            ///
+            /// # Errors
+            ///
+            /// If the range does not fit.
+            pub fn slice_mut(
+                &mut self,
+                range: impl std::ops::RangeBounds<usize>,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::ViewMut<'_, T>> {
+                self.slice(range).map($crate::runtime::memory::ViewMut::new)
+            }
+
+            /// The elements before `middle`, and the rest.
+            ///
+            /// # Errors
+            ///
+            /// If `middle` is beyond the end.
+            pub fn split_at_mut(
+                &mut self,
+                middle: usize,
+            ) -> $crate::runtime::common::Result<(
+                $crate::runtime::memory::ViewMut<'_, T>,
+                $crate::runtime::memory::ViewMut<'_, T>,
+            )> {
+                Ok((
+                    $crate::runtime::memory::ViewMut::new(self.slice(..middle)?),
+                    $crate::runtime::memory::ViewMut::new(self.slice(middle..)?),
+                ))
+            }
+
+            /// The elements as rows of `width`, for a `Disjoint2d` parameter.
+            ///
+            /// # Errors
+            ///
+            /// If they do not make whole rows, or make more than 2^31 rows or columns.
+            pub fn rows_mut(
+                &mut self,
+                width: usize,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::ViewMut2d<'_, T>> {
+                $crate::runtime::memory::ViewMut2d::new(self.view_mut(), width)
+            }
+
+            /// Overwrites the elements from the host, and waits until that is done.
+            ///
+            /// # Errors
+            ///
+            /// If the lengths differ.
+            #[doc(alias = "hipMemcpyHtoD")]
+            pub fn copy_from(&mut self, from: &[T]) -> $crate::runtime::common::Result<()> {
+                $crate::runtime::memory::transfer::copy_from(self.view_mut(), from)
+            }
+        }
+
+        impl<'a, 'b, T: hipr_kernels::DeviceCopy> From<&'b mut $type> for $crate::runtime::memory::ViewMut<'b, T> {
+            fn from(elements: &'b mut $type) -> Self {
+                elements.view_mut()
+            }
+        }
+
+        impl<'a, 'b, T: hipr_kernels::DeviceCopy> From<&'b mut $type> for $crate::runtime::memory::View<'b, T> {
+            fn from(elements: &'b mut $type) -> Self {
+                <$type>::view(elements)
+            }
+        }
+    };
+}
+
+pub(crate) use read_methods;
+pub(crate) use write_methods;
+
+read_methods!(View<'a, T>, 'a);
+read_methods!(ViewMut<'a, T>, '_);
+write_methods!(ViewMut<'a, T>);
+
+impl<T> Clone for View<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for View<'_, T> {}
+
+impl<'a, T: DeviceCopy> View<'a, T> {
+    /// `span` must hold `len` valid elements.
+    pub(crate) fn new(span: Span<'a>, len: usize) -> Self {
+        Self { span, len, element: PhantomData }
+    }
+
+    pub(crate) fn view(&self) -> Self {
+        *self
+    }
+
+    pub(crate) fn count(self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let Range { start, end } = within(range, self.len)?;
+        Ok(Self::new(self.span.part(start * size_of::<T>()..end * size_of::<T>()), end - start))
+    }
+
+    /// Lets another device use these elements: in a copy always, and in a kernel where it
+    /// [can access](crate::Device::can_access) them.
+    #[must_use]
+    #[doc(alias = "hipMemcpyPeerAsync", alias = "hipDeviceEnablePeerAccess")]
+    pub fn peer(self) -> Self {
+        Self::new(Span { peer: true, ..self.span }, self.len)
+    }
+
+    /// The same bytes as elements of another type, such as `Vector4<f32>` for wider loads.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are not aligned for `U`, or not a whole number of them.
+    pub fn cast<U: DeviceCopy + Pod>(self) -> Result<View<'a, U>>
+    where
+        T: Pod,
+    {
+        let (Span { offset, bytes, .. }, size, align) = (self.span, size_of::<U>(), align_of::<U>());
+        let fits = size > 0 && bytes.is_multiple_of(size) && align <= ALIGNMENT;
+        if !fits || !offset.is_multiple_of(align) {
+            return Err(Error::Cast { offset, bytes, size, align });
+        }
+        Ok(View::new(self.span, bytes / size))
+    }
+}
+
+impl<'a, T: DeviceCopy> ViewMut<'a, T> {
+    /// Nothing else may use the elements for `'a`.
+    pub(crate) fn new(view: View<'a, T>) -> Self {
+        Self(view, PhantomData)
+    }
+
+    /// All the elements, to read.
+    pub fn view(&self) -> View<'_, T> {
+        self.0
+    }
+
+    /// As [`View::peer`].
+    #[must_use]
+    pub fn peer(self) -> Self {
+        Self::new(self.0.peer())
+    }
+
+    /// As [`View::cast`].
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are not aligned for `U`, or not a whole number of them.
+    pub fn cast<U: DeviceCopy + Pod>(self) -> Result<ViewMut<'a, U>>
+    where
+        T: Pod,
+    {
+        self.0.cast().map(ViewMut::new)
+    }
+}
+
+impl<'a, T: DeviceCopy> From<ViewMut<'a, T>> for View<'a, T> {
+    fn from(view: ViewMut<'a, T>) -> Self {
+        view.0
+    }
+}
+
+impl<'a, T: DeviceCopy> ViewMut2d<'a, T> {
+    pub(crate) fn new(hull: ViewMut<'a, T>, width: usize) -> Result<Self> {
+        let len = hull.len();
+        if !len.is_multiple_of(width) {
+            return Err(Error::RaggedRows { len, width });
+        }
+        let height = len.checked_div(width).unwrap_or(0);
+        if width.max(height) > hipr_kernels::abi::MAX_SIDE {
+            return Err(Error::MatrixTooLarge { width, height });
+        }
+        Ok(Self { hull, width, height, pitch: width })
+    }
+
+    /// Elements in a row.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The number of rows.
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// Elements from the start of one row to the start of the next.
+    pub fn pitch(&self) -> usize {
+        self.pitch
+    }
+
+    /// Narrows the rectangle to some of its columns and rows.
+    ///
+    /// # Errors
+    ///
+    /// If either range does not fit.
+    pub fn region(self, columns: impl RangeBounds<usize>, rows: impl RangeBounds<usize>) -> Result<Self> {
+        let (columns, rows, pitch) = (within(columns, self.width)?, within(rows, self.height)?, self.pitch);
+        let empty = columns.is_empty() || rows.is_empty();
+        let hull = if empty { 0..0 } else { rows.start * pitch + columns.start..(rows.end - 1) * pitch + columns.end };
+        Ok(Self { hull: ViewMut::new(self.hull.0.part(hull)?), width: columns.len(), height: rows.len(), pitch })
+    }
+
+    pub(crate) fn reborrow(&mut self) -> ViewMut2d<'_, T> {
+        ViewMut2d { hull: self.hull.view_mut(), width: self.width, height: self.height, pitch: self.pitch }
+    }
+}
+
+impl<T: DeviceCopy> std::fmt::Debug for ViewMut2d<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} by {} in {:?}", self.width, self.height, self.hull)
+    }
+}
+
+pub(crate) fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => Some(start),
+        Bound::Excluded(&start) => start.checked_add(1),
+        Bound::Unbounded => Some(0),
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&end) => end.checked_add(1),
+        Bound::Excluded(&end) => Some(end),
+        Bound::Unbounded => Some(len),
+    };
+    match (start, end) {
+        (Some(start), Some(end)) if start <= end && end <= len => Ok(start..end),
+        _ => Err(Error::OutOfRange { start: start.unwrap_or(usize::MAX), end: end.unwrap_or(usize::MAX), len }),
+    }
+}
