@@ -13,6 +13,7 @@ mod images;
 mod intrinsics;
 mod nesting;
 mod porting;
+mod processors;
 mod project;
 mod twins;
 mod users;

@@ -1,5 +1,7 @@
 //! The workspace's chores: `cargo xtask --help`.
 
+#![forbid(unsafe_code)]
+
 mod api;
 mod bundle;
 mod fuzz;
@@ -17,7 +19,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-
 use shell::{Run, cargo};
 
 /// Sets up, demonstrates, tests and bundles hipr.
@@ -32,7 +33,7 @@ enum Task {
     Test(test::Options),
     /// Compares random kernels on devices with the host, and reduces those that fail.
     Fuzz(fuzz::Options),
-    /// Runs rustfmt, clippy on host and device code, and rustdoc, all with warnings denied.
+    /// Checks the architecture's invariants, and runs rustfmt, clippy on host and device code, and rustdoc.
     Lint,
     /// Checks the HIP bindings and the code objects against the ROCm in ROCM_PATH, or one that it installs.
     Rocm,

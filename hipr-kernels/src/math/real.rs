@@ -206,7 +206,7 @@ impl Real for f64 {
 }
 
 /// [`Real::scale`] for a processor with no instruction for it.
-#[cfg(not(target_arch = "amdgpu"))]
+#[allow(dead_code, reason = "AMD has an instruction for this")]
 #[inline]
 pub(crate) fn scale_in_two_steps<F: Real>(x: F, k: i32) -> F {
     x * F::power_of_two(k >> 1) * F::power_of_two(k.wrapping_sub(k >> 1))

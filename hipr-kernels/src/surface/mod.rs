@@ -16,7 +16,7 @@
 mod boundary;
 mod descriptor;
 mod methods;
-#[cfg(not(target_arch = "nvptx64"))]
+#[allow(dead_code, reason = "every NVIDIA GPU has image instructions")]
 pub(crate) mod pitched;
 mod pixel_address;
 mod shape;

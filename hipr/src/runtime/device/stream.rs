@@ -323,7 +323,7 @@ impl Stream {
     /// Holds back later work on this stream until `event`. The host does not wait, unless the event is another
     /// driver's.
     ///
-    /// Results never depend on this, since hipr orders all uses of memory itself.0. It is for scheduling and timing.
+    /// Results never depend on this, since hipr orders all uses of memory itself. It is for scheduling and timing.
     ///
     /// # Errors
     ///

@@ -1,5 +1,8 @@
 //! Everything that reads the code without running it.
 
+mod invariants;
+mod source;
+
 use std::path::Path;
 use std::thread;
 
@@ -11,6 +14,7 @@ use crate::mpi;
 use crate::shell::{Run, cargo, join, metadata, root};
 
 pub fn run() -> Result<()> {
+    invariants::check()?;
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["clippy", "--workspace", "--all-targets"]).args(mpi::feature()).args(["--", "--deny=warnings"]).run()?;
     let folder = &Path::new(&metadata()?.target_directory).join("device-clippy");

@@ -1,0 +1,126 @@
+//! The source of the published crates, as tokens, without comments, documentation or unit tests.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+
+/// One file of Rust.
+pub struct Source {
+    /// Its path from the root of the workspace.
+    pub path: String,
+    pub text: String,
+    /// Its tokens. Each bracket and each character of punctuation is one.
+    pub tokens: Vec<String>,
+}
+
+impl Source {
+    pub fn parse(path: &str, text: &str) -> Result<Self> {
+        let stream: TokenStream = text.parse().map_err(|error| anyhow!("cannot read {path}: {error}"))?;
+        let mut tokens = Vec::new();
+        flatten(stream, &mut tokens);
+        Ok(Self { path: path.to_owned(), text: text.to_owned(), tokens })
+    }
+
+    /// Reads every file of Rust under `folder`, which is relative to `root`, but for those named `tests.rs`.
+    pub fn all_in(root: &Path, folder: &Path) -> Result<Vec<Self>> {
+        let mut sources = Vec::new();
+        for entry in fs::read_dir(root.join(folder)).with_context(|| format!("cannot list {}", folder.display()))? {
+            let path = folder.join(entry?.file_name());
+            if root.join(&path).is_dir() {
+                sources.extend(Self::all_in(root, &path)?);
+            } else if path.extension().is_some_and(|extension| extension == "rs") && !path.ends_with("tests.rs") {
+                sources.push(Self::parse(&path.to_string_lossy(), &fs::read_to_string(root.join(&path))?)?);
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Whether these tokens come in a row.
+    pub fn has(&self, run: &[&str]) -> bool {
+        self.tokens.windows(run.len()).any(|window| window == run)
+    }
+
+    /// The text of each string literal, from its first character on.
+    pub fn strings(&self) -> impl Iterator<Item = &str> {
+        self.tokens.iter().filter_map(|token| Some(token.split_once('"')?.1))
+    }
+
+    /// The module that the file holds, as a path from its crate's root.
+    pub fn module(&self) -> Vec<&str> {
+        let within = self.path.split_once("/src/").map_or("", |(_, within)| within).trim_end_matches(".rs");
+        within.split('/').filter(|part| !["lib", "mod"].contains(part)).collect()
+    }
+
+    /// Every path that starts with `crate` or `super`, from the crate's root. A list in braces gives one for each item.
+    pub fn paths(&self) -> Vec<Vec<&str>> {
+        let tokens: Vec<&str> = self.tokens.iter().map(String::as_str).collect();
+        let mut paths = Vec::new();
+        for start in 1..tokens.len() {
+            if let ["crate" | "super", ":", ":", ..] = tokens[start..]
+                && tokens[start - 1] != ":"
+            {
+                expand(self.module(), &mut &tokens[start..], &mut paths);
+            }
+        }
+        paths
+    }
+}
+
+/// Takes the path or the tree of paths that `tokens` starts with, and adds each to `paths`, after `prefix`.
+fn expand<'a>(mut prefix: Vec<&'a str>, tokens: &mut &[&'a str], paths: &mut Vec<Vec<&'a str>>) {
+    while let Some(&token) = tokens.split_off_first() {
+        match token {
+            "crate" => prefix.clear(),
+            "super" => drop(prefix.pop()),
+            "{" => {
+                while !matches!(tokens, [] | ["}", ..]) {
+                    expand(prefix.clone(), tokens, paths);
+                    // What is left of an item is at most a new name and a comma.
+                    while !matches!(tokens, [] | ["}", ..]) && tokens.split_off_first() != Some(&",") {}
+                }
+                tokens.split_off_first();
+                return;
+            }
+            name => prefix.push(name),
+        }
+        let [":", ":", rest @ ..] = *tokens else { break };
+        *tokens = rest;
+    }
+    paths.push(prefix);
+}
+
+fn flatten(stream: TokenStream, tokens: &mut Vec<String>) {
+    let mut trees = stream.into_iter();
+    while let Some(tree) = trees.next() {
+        let TokenTree::Group(group) = &tree else {
+            tokens.push(tree.to_string());
+            continue;
+        };
+        let attribute = (group.delimiter() == Delimiter::Bracket).then(|| group.stream().to_string().replace(' ', ""));
+        match attribute.as_deref() {
+            Some(text) if text.starts_with("doc=") => {}
+            Some("cfg(test)") => drop(trees.find(ends_item)),
+            _ => {
+                let [open, close] = match group.delimiter() {
+                    Delimiter::Brace => ["{", "}"],
+                    Delimiter::Bracket => ["[", "]"],
+                    Delimiter::Parenthesis | Delimiter::None => ["(", ")"],
+                };
+                tokens.push(open.to_owned());
+                flatten(group.stream(), tokens);
+                tokens.push(close.to_owned());
+            }
+        }
+    }
+}
+
+/// Whether this is the last token of an item: its body, or a semicolon.
+fn ends_item(tree: &TokenTree) -> bool {
+    match tree {
+        TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
+        TokenTree::Punct(punct) => punct.as_char() == ';',
+        TokenTree::Ident(_) | TokenTree::Literal(_) => false,
+    }
+}
