@@ -1,10 +1,12 @@
 //! The instructions and hardware faults that only some processors have.
 
 /// Something that a processor may have: an instruction, or a fault that hipr avoids.
+///
+/// The discriminant is the feature's bit in [`Features`]. Bit 0 is unused, so that LLVM gives every test the same form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Feature {
     /// Instructions that load and store the texels of an image. Without them, an array is rows of plain memory.
-    Images,
+    Images = 1,
     /// Dot products of packed 8-bit integers. AMD's also take 4-bit integers and pairs of `f16`.
     Dot,
     /// AMD's dot products of pairs of 16-bit integers.

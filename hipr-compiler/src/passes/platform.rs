@@ -10,12 +10,12 @@ use crate::llvm::api::{self, Module};
 /// What the name of a function starts with if the rest of it is the function's definition.
 const PREFIX: &str = "hipr.ir ";
 
-const FEATURES: &str = "hipr.features";
+const ABSENT_FEATURES: &str = "hipr.absent_features";
 const WAVE_SIZE: &str = "hipr.wave_size";
 
 /// Declarations of the functions that the compiler supplies, which never change within a launch.
 fn supplied() -> String {
-    let all = LAUNCH_VALUES.into_iter().chain([(FEATURES, "i32"), (WAVE_SIZE, "i32")]);
+    let all = LAUNCH_VALUES.into_iter().chain([(ABSENT_FEATURES, "i32"), (WAVE_SIZE, "i32")]);
     let attributes = "memory(none) speculatable nounwind willreturn nosync nocallback nofree";
     all.map(|(name, kind)| format!("declare {kind} @{name}() {attributes}\n")).collect()
 }
@@ -76,7 +76,7 @@ pub fn prepare(module: Module) {
 
 /// Supplies the constants of a target.
 pub fn specialise(module: Module, target: Target) {
-    for (name, value) in [(FEATURES, target.features.to_bits()), (WAVE_SIZE, target.wave_size)] {
+    for (name, value) in [(ABSENT_FEATURES, !target.features.to_bits()), (WAVE_SIZE, target.wave_size)] {
         let value = module.context().constant(32, value.into());
         module.calls_of(name).into_iter().for_each(|call| call.replace(value));
     }

@@ -6,8 +6,9 @@ use crate::abi::Context;
 use crate::platform::{block_index, grid_dim, thread_index};
 
 unsafe extern "C" {
-    #[link_name = "hipr.features"]
-    safe fn features() -> Features;
+    /// The features that the target lacks.
+    #[link_name = "hipr.absent_features"]
+    safe fn absent_features() -> Features;
     #[link_name = "hipr.wave_size"]
     pub safe fn wave_size() -> u32;
     #[link_name = "hipr.context"]
@@ -25,7 +26,7 @@ unsafe extern "C" {
 /// Whether the target has an instruction or a fault. The compiler makes this a constant, from the table of processors.
 #[inline(always)]
 pub fn has(feature: Feature) -> bool {
-    features().has(feature)
+    !absent_features().has(feature)
 }
 
 #[inline(always)]
