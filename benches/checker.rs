@@ -1,4 +1,4 @@
-//! How much the checker slows kernels on the CPU device.
+//! Measures how much the checker slows kernels on the CPU device.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use hipr_suite::twins::{self, Quad};
 const LEN: usize = 1 << 22;
 const RUNS: usize = 7;
 
-/// The worst case: it does nothing but make accesses that must be checked.
+/// The checker's worst case: a kernel that does nothing but make accesses that must be checked.
 #[kernel]
 fn copy_cells(from: Cells<f32>, to: Cells<f32>) {
     for i in grid_stride(from.len()) {
@@ -17,7 +17,7 @@ fn copy_cells(from: Cells<f32>, to: Cells<f32>) {
     }
 }
 
-/// Makes a kernel's data on a device, and gives what launches it there.
+/// Creates a kernel's data on a device, and returns a closure that launches the kernel there.
 type Case = fn(Device) -> hipr::Result<Box<dyn FnMut() -> hipr::Result<()>>>;
 
 fn quads(cpu: &Device, floats: usize) -> hipr::Result<Buffer<Quad>> {
@@ -55,9 +55,10 @@ const CASES: [(&str, Case); 7] = [
     }),
 ];
 
-/// The shortest of several runs, in milliseconds.
+/// Returns the time of the fastest of [`RUNS`] launches, in milliseconds.
 fn time(case: Case, cpu: Device) -> hipr::Result<f64> {
-    let (mut launch, mut best) = (case(cpu.clone())?, Duration::MAX);
+    let mut launch = case(cpu.clone())?;
+    let mut best = Duration::MAX;
     for _ in 0..RUNS {
         let start = Instant::now();
         launch().and_then(|()| cpu.synchronize())?;

@@ -1,4 +1,4 @@
-//! The CPU device against a loop written with rayon.
+//! Compares the speed of the CPU device with that of a loop written with rayon.
 
 use criterion::{Criterion, Throughput};
 use hipr::prelude::*;

@@ -1,6 +1,7 @@
-//! How the host's processor time grows with the number of buffers, views, events and operations, on the CPU device.
+//! Measures how the host's processor time grows with the number of buffers, views, events and operations, on the CPU
+//! device.
 //!
-//! It prints a table of microseconds for each item, which stay level where growth is linear.
+//! It prints a table of microseconds for each item. A row stays level if the total time grows linearly.
 
 use std::ffi::c_long;
 use std::time::Duration;
@@ -10,9 +11,10 @@ use hipr::{Error, Result};
 
 const SIZES: [usize; 3] = [1_000, 10_000, 100_000];
 
-/// Each case is run this many times at each size, and the least time counts.
+/// The runs of each case at each size. The shortest time is reported.
 const RUNS: usize = 3;
 
+/// Adds 1 to each number, or panics if `fails` is set.
 #[kernel(block = 1)]
 fn bump(fails: bool, numbers: Disjoint<u32>) {
     for (_, number) in numbers {
@@ -21,12 +23,13 @@ fn bump(fails: bool, numbers: Disjoint<u32>) {
     }
 }
 
+/// A kernel that borrows `numbers` for reading, and does no work.
 #[kernel(block = 1)]
 fn look_at(numbers: &[u32]) {
     assert!(!numbers.is_empty());
 }
 
-/// Prepares for `n` items, and times the work on them.
+/// Sets up `n` items, and returns the time of the work on them.
 type Case = fn(gpu: &Device, n: usize) -> Result<Duration>;
 
 const CASES: [(&str, Case); 14] = [
@@ -39,7 +42,8 @@ const CASES: [(&str, Case); 14] = [
         time(|| bump_each(&[gpu], &mut all).and(gpu.synchronize()))
     }),
     ("the same, on 8 streams", |gpu, n| {
-        let (streams, mut all) = (many(8, || gpu.stream())?, gpu.zeros(n)?);
+        let streams = many(8, || gpu.stream())?;
+        let mut all = gpu.zeros(n)?;
         time(|| bump_each(&Vec::from_iter(&streams), &mut all).and(all.to_vec()))
     }),
     ("the same, after a panic poisoned it", |gpu, n| {
@@ -99,7 +103,7 @@ fn many<T>(n: usize, make: impl Fn() -> Result<T>) -> Result<Vec<T>> {
     (0..n).map(|_| make()).collect()
 }
 
-/// Queues a launch for each element, on the streams in turn.
+/// Queues one launch for each element of `all`, taking the streams in turn.
 fn bump_each(streams: &[&Stream], all: &mut Buffer<u32>) -> Result<()> {
     (0..all.len()).try_for_each(|i| bump(false, all.slice_mut(i..=i)?).launch(streams[i % streams.len()]))
 }
@@ -110,10 +114,10 @@ fn expect_panic(stream: &Stream) -> Result<()> {
     Ok(())
 }
 
-/// The processor time that `work` takes, with that of dropping its result.
+/// Returns the processor time taken to run `work` and to drop its result.
 fn time<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
     unsafe extern "C" {
-        /// The process's processor time, which POSIX gives in microseconds.
+        /// Returns the process's processor time, which POSIX defines to be in microseconds.
         safe fn clock() -> c_long;
     }
     let start = clock();
@@ -125,7 +129,7 @@ fn main() -> Result<()> {
     for (name, case) in CASES {
         print!("| {name} |");
         for n in SIZES {
-            // Each run has a device of its own, and so an empty cache.
+            // Each run opens a new device, so that it starts with an empty allocator cache.
             let least = many(RUNS, || case(&Device::cpu()?, n))?.into_iter().min().expect("there are runs");
             print!(" {:.2} |", least.as_secs_f64() * 1e6 / n as f64);
         }

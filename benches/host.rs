@@ -1,4 +1,4 @@
-//! What the runtime's checks and tracking cost the host, over a driver that does nothing.
+//! Measures what the runtime's checks and tracking cost the host, over a mock driver that does nothing.
 
 use criterion::Criterion;
 use hipr::prelude::*;
@@ -7,7 +7,8 @@ use hipr_suite::{mock_cuda, twins};
 fn main() -> hipr::Result<()> {
     let mut criterion = Criterion::default().configure_from_args();
     let gpu = mock_cuda::open("sm_90")?;
-    let (other, x, mut y) = (gpu.stream()?, gpu.zeros(256)?, gpu.zeros(256)?);
+    let other = gpu.stream()?;
+    let (x, mut y) = (gpu.zeros(256)?, gpu.zeros(256)?);
     let mut launch = |stream: &Stream| twins::saxpy(2.0, &x, &mut y).launch(stream);
     launch(&gpu)?;
 

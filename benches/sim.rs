@@ -1,4 +1,4 @@
-//! How fast the simulator runs the twins' machine code. An argument such as `gfx942/sum` picks some of them.
+//! Measures how fast the simulator runs the twins' machine code. An argument such as `gfx942/sum` selects some of them.
 
 use std::error::Error;
 use std::time::Instant;
@@ -11,7 +11,7 @@ const QUADS: usize = 1 << 20;
 const BODIES: usize = 4096;
 /// The rows and columns of the matrices that are multiplied.
 const SIDE: usize = 512;
-/// The elements in a row, for the other kernels that take rows.
+/// The elements in a row, for the transpose and the stencil.
 const WIDTH: usize = 1024;
 const RUNS: usize = 5;
 
@@ -27,7 +27,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
             let mut runs = Vec::new();
             for _ in 0..RUNS {
-                let (before, start) = (machine.wave_instructions(), Instant::now());
+                let before = machine.wave_instructions();
+                let start = Instant::now();
                 launch().and_then(|()| gpu.synchronize())?;
                 runs.push((start.elapsed(), machine.wave_instructions() - before));
             }
@@ -40,7 +41,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         let values = Random::new(1).floats(4 * QUADS);
         let (floats, quads) = (gpu.upload(&values)?, gpu.upload::<Quad>(&bytemuck::pod_collect_to_vec(&values))?);
         let (bytes, mut bins) = (gpu.upload(&bytemuck::pod_collect_to_vec(&values))?, gpu.zeros(256)?);
-        let (mut y, mut turned, mut total) = (gpu.zeros(QUADS)?, gpu.zeros(4 * QUADS)?, gpu.zeros(1)?);
+        let mut y = gpu.zeros(QUADS)?;
+        let mut turned = gpu.zeros(4 * QUADS)?;
+        let mut total = gpu.zeros(1)?;
         time("saxpy", &mut || twins::saxpy(2.0, &quads, &mut y).launch(&gpu))?;
         time("sum", &mut || twins::sum(&quads, &mut total).blocks(64).launch(&gpu))?;
         time("histogram", &mut || twins::histogram(&bytes, &mut bins).blocks(64).launch(&gpu))?;

@@ -1,10 +1,11 @@
-//! The kernel of the barrier benchmarks, and the check that its barriers hold.
+//! The kernel of the barrier benchmarks, and a check that its barriers really make blocks wait.
 
 use std::error::Error;
 
 use hipr::prelude::*;
 
-/// The atomic operations by which every other block is late in a check. That is far longer than blocks take to start.
+/// The number of atomic operations that delay each odd block during [`check`]. They take far longer than blocks take to
+/// start.
 const DELAY: u32 = 20_000;
 
 /// Each block writes its number, passes `rounds` barriers, and copies the next block's number to the second half of
@@ -14,7 +15,7 @@ pub fn barriers(grid: Grid, numbers: Cells<u32>, rounds: u32, delay: u32) {
     let block = this_block();
     if block.rank() == 0 {
         if block.id() % 2 == 1 {
-            // Each operation needs the result of the last, so they cannot overlap.
+            // Each operation depends on the result of the previous one, so they cannot overlap.
             (0..delay).fold(0, |seen, _| numbers.fetch_add(block.count() + block.id(), seen & 2 | 1));
         }
         numbers.set(block.id(), block.id() as u32 + 1);
@@ -27,10 +28,11 @@ pub fn barriers(grid: Grid, numbers: Cells<u32>, rounds: u32, delay: u32) {
     }
 }
 
-/// Fails unless every block waits for the next. `launch` gets the `numbers` and the `delay` of [`barriers`].
+/// Fails unless the barriers make every block wait for the next block. `launch` runs a kernel such as [`barriers`],
+/// with the `numbers` and the `delay` that it is passed.
 ///
-/// The numbers start as zeros, which no block writes. So a block that runs ahead of a late one copies a zero, where in
-/// a buffer that had been used it would find the right number from an earlier launch.
+/// The numbers start as zeros, which no block writes, so a block that runs ahead of a late one copies a zero. A reused
+/// buffer would hide that fault, since it would hold the right number from an earlier launch.
 pub fn check(
     gpu: &Device,
     blocks: usize,

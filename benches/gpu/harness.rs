@@ -11,54 +11,57 @@ use clap::Parser;
 use hipr::Device;
 use serde_json::json;
 
-use crate::peer::{Peer, Peers};
+use crate::baseline::{Baseline, Baselines};
 
-/// What a case returns.
+/// The result of a case, or of one of its steps.
 pub type Result<T = Timing> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
+/// The runs of each side that come first and are not counted.
 const WARM_UP: usize = 3;
+/// The timed runs of each side.
 const RUNS: usize = 21;
 
-/// One comparison.
+/// One comparison of hipr with a baseline.
 pub struct Case {
-    /// `topic/name`.
+    /// The case's name, in the form `topic/name`.
     pub name: &'static str,
-    /// What hipr is compared with. "C++" stands for CUDA C++ or HIP C++, whichever the GPU takes.
-    pub peer: &'static str,
-    /// The stem of the file in `benches/peers` that the case calls, if it calls one.
+    /// The name of what hipr is compared with. In the output, "C++" becomes "CUDA C++" or "HIP C++" to match the GPU.
+    pub baseline: &'static str,
+    /// The stem of the file in `benches/baselines` that the case calls, if it calls one.
     pub source: Option<&'static str>,
+    /// Times both sides, and checks that their results agree.
     pub run: fn(&Bench<'_>) -> Result,
 }
 
-/// Medians, in milliseconds.
+/// The median time of each side, in milliseconds.
 pub struct Timing {
     pub hipr_ms: f64,
-    pub peer_ms: f64,
+    pub baseline_ms: f64,
 }
 
-/// What a case works with.
+/// The GPU and the baselines that a running case uses.
 pub struct Bench<'a> {
     pub gpu: &'a Device,
-    peers: &'a Peers,
+    baselines: &'a Baselines,
     source: Option<&'static str>,
 }
 
 impl Bench<'_> {
-    /// The function `PEER(name)` of the case's source.
-    pub fn peer(&self, name: &str) -> Result<Peer<'_>> {
-        self.peers.function(self.source.ok_or("the case names no source")?, name, self.gpu)
+    /// Looks up the function that the case's C++ source defines with `BASELINE(name)`.
+    pub fn baseline(&self, name: &str) -> Result<Baseline<'_>> {
+        self.baselines.function(self.source.ok_or("the case names no source")?, name, self.gpu)
     }
 
     /// Times the work that each closure queues on the device's default stream.
     ///
-    /// They take turns, so that both meet the same clocks and temperature. Nothing waits until the end, so
-    /// the host runs ahead and its own time stays out of the figures.
-    pub fn time(&self, mut hipr: impl FnMut() -> Result<()>, mut peer: impl FnMut() -> Result<()>) -> Result {
+    /// The two sides take turns, so that both run at the same clock speed and temperature. The host waits for nothing
+    /// until the end, so it runs ahead of the GPU and its own time stays out of the figures.
+    pub fn time(&self, mut hipr: impl FnMut() -> Result<()>, mut baseline: impl FnMut() -> Result<()>) -> Result {
         let mut marks = vec![self.gpu.event()?];
         for _ in 0..WARM_UP + RUNS {
             hipr()?;
             marks.push(self.gpu.event()?);
-            peer()?;
+            baseline()?;
             marks.push(self.gpu.event()?);
         }
         let median = |side: usize| -> Result<f64> {
@@ -67,36 +70,37 @@ impl Bench<'_> {
             times.sort_unstable();
             Ok(times[RUNS / 2].as_secs_f64() * 1e3)
         };
-        Ok(Timing { hipr_ms: median(0)?, peer_ms: median(1)? })
+        Ok(Timing { hipr_ms: median(0)?, baseline_ms: median(1)? })
     }
 }
 
-/// Fails at the first place where `same` does not hold of the two results.
-pub fn agree<T: Debug>(hipr: &[T], peer: &[T], same: impl Fn(&T, &T) -> bool) -> Result<()> {
-    if hipr.len() != peer.len() {
-        return Err(format!("hipr gave {} results and the peer {}", hipr.len(), peer.len()).into());
+/// Compares hipr's results with the baseline's, and fails at the first pair for which `same` returns false.
+pub fn agree<T: Debug>(hipr: &[T], baseline: &[T], same: impl Fn(&T, &T) -> bool) -> Result<()> {
+    if hipr.len() != baseline.len() {
+        return Err(format!("hipr gave {} results and the peer {}", hipr.len(), baseline.len()).into());
     }
-    match hipr.iter().zip(peer).position(|(ours, theirs)| !same(ours, theirs)) {
-        Some(i) => Err(format!("result {i} is {:?} from hipr and {:?} from the peer", hipr[i], peer[i]).into()),
+    match hipr.iter().zip(baseline).position(|(ours, theirs)| !same(ours, theirs)) {
+        Some(i) => Err(format!("result {i} is {:?} from hipr and {:?} from the peer", hipr[i], baseline[i]).into()),
         None => Ok(()),
     }
 }
 
 #[derive(Parser)]
 struct Options {
-    /// Runs only the cases whose names hold one of these. A trailing `*` is allowed.
+    /// Runs only the cases whose names contain one of these. A trailing `*` is allowed.
     filters: Vec<String>,
     /// Writes one line of JSON for each case to this file.
     #[arg(long)]
     out: Option<PathBuf>,
-    /// The folder of the peers' sources.
-    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/peers"))]
+    /// The folder of the baselines' C++ sources.
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/baselines"))]
     peers: PathBuf,
-    /// `cargo bench` passes this. With it, having no GPU is no error.
+    /// `cargo bench` passes this flag. With it, a machine with no GPU skips the benchmarks instead of failing.
     #[arg(long, hide = true)]
     bench: bool,
 }
 
+/// Runs the cases that the command line selects from `topics`, and prints a table of their times.
 pub fn run(topics: &[&[Case]]) -> ExitCode {
     run_all(&Options::parse(), topics).map_or_else(
         |error| {
@@ -127,22 +131,27 @@ fn run_all(options: &Options, topics: &[&[Case]]) -> Result<()> {
     let create =
         |path: &PathBuf| File::create(path).map_err(|error| format!("cannot write {}: {error}", path.display()));
     let mut out = options.out.as_ref().map(create).transpose()?;
-    let peers = Peers::build(&options.peers, cases.iter().filter_map(|case| case.source), &gpu)?;
+    let baselines = Baselines::build(&options.peers, cases.iter().filter_map(|case| case.source), &gpu)?;
 
     println!("{gpu}\n{:<28}{:>12}{:>12}{:>8}  peer", "case", "hipr ms", "peer ms", "speed");
     let mut failures = 0;
     for case in cases {
-        if let Some(reason) = case.source.and_then(|source| peers.why_not(source)) {
+        if let Some(reason) = case.source.and_then(|source| baselines.why_not(source)) {
             println!("{:<28}skipped: {reason}", case.name);
             continue;
         }
-        let peer = case.peer.replace("C++", peers.language());
-        match (case.run)(&Bench { gpu: &gpu, peers: &peers, source: case.source }) {
-            Ok(Timing { hipr_ms, peer_ms }) => {
-                println!("{:<28}{hipr_ms:>12.4}{peer_ms:>12.4}{:>8.3}  {peer}", case.name, peer_ms / hipr_ms);
+        let baseline = case.baseline.replace("C++", baselines.language());
+        match (case.run)(&Bench { gpu: &gpu, baselines: &baselines, source: case.source }) {
+            Ok(Timing { hipr_ms, baseline_ms }) => {
+                println!(
+                    "{:<28}{hipr_ms:>12.4}{baseline_ms:>12.4}{:>8.3}  {baseline}",
+                    case.name,
+                    baseline_ms / hipr_ms
+                );
                 let device = &gpu.properties().name;
-                let line =
-                    json!({"name": case.name, "device": device, "hipr_ms": hipr_ms, "peer": peer, "peer_ms": peer_ms});
+                let line = json!({
+                    "name": case.name, "device": device, "hipr_ms": hipr_ms, "peer": baseline, "peer_ms": baseline_ms
+                });
                 out.as_mut().map(|out| writeln!(out, "{line}")).transpose()?;
             }
             Err(error) => {

@@ -1,15 +1,15 @@
-//! hipr against C++ and vendors' libraries, on the GPU that `HIPR_DEVICE` names or else the best one.
+//! Compares hipr with C++ and with vendors' libraries, on the GPU that `HIPR_DEVICE` names or else the best one.
 //!
 //! `cargo bench --bench gpu -- [FILTER] [--out FILE]`. Each case times the two sides in turns, and then
 //! checks their results.
 
 mod barrier;
+mod baseline;
 mod grid;
 mod harness;
 mod math;
 #[cfg(feature = "image")]
 mod npp;
-mod peer;
 #[cfg(feature = "algorithms")]
 mod primitives;
 mod runtime;

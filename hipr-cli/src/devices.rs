@@ -1,4 +1,4 @@
-//! `hipr devices`.
+//! `hipr devices`: lists the devices, and marks the one that programs would choose.
 
 use std::io::{self, Write};
 
@@ -19,17 +19,19 @@ pub fn run() -> Result<()> {
             DeviceKind::Integrated => "integrated",
             _ => "host",
         };
-        let (memory, shared) = (device.memory as f64 / f64::from(1 << 30), device.shared_memory >> 10);
+        let memory = device.memory as f64 / f64::from(1 << 30);
+        let shared = device.shared_memory >> 10;
         let cooperative = if device.cooperative { "yes" } else { "no" };
         write!(table, "{mark} {id}\t{name}\t{kind}\t{target}\t{memory:.1} GiB\t{multiprocessors}\t")?;
         writeln!(table, "{wave_size}\t{shared} KiB\t{cooperative}")?;
     }
     table.flush()?;
-    // The list comes first, since it shows what to put in a `HIPR_DEVICE` that is wrong.
+    // An error in choosing the best device is reported only after the list, which shows how to correct `HIPR_DEVICE`.
     Ok(best.map(drop)?)
 }
 
-/// Every GPU, then the CPU, and then `best` if it is none of those: `HIPR_DEVICE` can name a simulated GPU.
+/// Returns the properties of every GPU and then of the CPU device. `best` is added if it is none of those, which
+/// happens when `HIPR_DEVICE` names a simulated GPU.
 pub fn all(best: Option<&Properties>) -> hipr::Result<Vec<Properties>> {
     let drivers = [Driver::hip(), Driver::cuda()];
     let mut devices: Vec<_> = drivers.iter().flatten().flat_map(Driver::devices).cloned().collect();

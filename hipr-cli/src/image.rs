@@ -31,7 +31,7 @@ struct Files {
     /// The file to write, in the format that its extension names. For a folder, the folder to fill.
     #[arg(value_name = "OUT")]
     output: PathBuf,
-    /// Refuse pictures of more megapixels than this, going in or coming out.
+    /// Refuse any input or result that has more megapixels than this.
     #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=4000))]
     max_megapixels: u32,
     /// Allow a result to replace the file that it was made from.
@@ -45,7 +45,7 @@ struct Files {
 /// The options of the filters that look at a square around each pixel.
 #[derive(Args)]
 struct Window {
-    /// The side of the square, which is odd.
+    /// The side of the square, in pixels. It must be odd.
     #[arg(long, default_value_t = 3, value_parser = odd)]
     size: usize,
     #[command(flatten)]
@@ -54,7 +54,7 @@ struct Window {
 
 #[derive(Args)]
 struct Edges {
-    /// What lies beyond the picture's edges.
+    /// How to read pixels that lie beyond the picture's edges.
     #[arg(long, value_enum, default_value_t = Edge::Clamp)]
     edges: Edge,
 }
@@ -88,7 +88,7 @@ enum Space {
     Linear,
 }
 
-/// Declares the operations, each of which ends with the [`Files`].
+/// Declares the [`Operation`] enum. Each variant gets the fields that it is given, followed by the [`Files`] arguments.
 macro_rules! operations {
     ($($(#[$meta:meta])* $name:ident { $($field:tt)* })*) => {
         #[derive(Subcommand)]
@@ -128,15 +128,16 @@ operations! {
     Dilate { #[command(flatten)] window: Window, }
     /// Convolve with a mask.
     Convolve {
-        /// Rows of weights, such as "0,-1,0; -1,5,-1; 0,-1,0". Both sides are odd.
+        /// Rows of weights, such as "0,-1,0; -1,5,-1; 0,-1,0". The width and the height must be odd.
         #[arg(long, value_parser = mask, allow_hyphen_values = true)]
         mask: Rows,
         #[command(flatten)]
         edges: Edges,
     }
-    /// Take the Sobel slope.
+    /// Take the gradient with the Sobel operator.
     Sobel {
-        /// `both` gives the magnitude. In one direction, slopes below zero become 0.
+        /// The component of the gradient to keep, or `both` for its magnitude. With `x` or `y`, values below zero
+        /// become 0.
         #[arg(long, value_enum, default_value_t = Direction::Both)]
         direction: Direction,
         #[command(flatten)]
@@ -144,17 +145,17 @@ operations! {
     }
     /// Draw edges in white on black, by Canny's method.
     Canny {
-        /// The slope that an edge must stay above, for channels of 0 to 255.
+        /// The lower threshold: the gradient that every pixel of an edge must exceed, for channels of 0 to 255.
         #[arg(long, default_value_t = 50.0)]
         low: f32,
-        /// The slope that an edge must somewhere reach.
+        /// The upper threshold: the gradient that at least one pixel of an edge must reach.
         #[arg(long, default_value_t = 150.0)]
         high: f32,
-        /// Blur first, with this standard deviation.
+        /// Apply a Gaussian blur first, with this standard deviation in pixels.
         #[arg(long, value_parser = sigma)]
         sigma: Option<f32>,
     }
-    /// Change the size. Given one side only, keep the proportions.
+    /// Change the size. If only the width or only the height is given, the aspect ratio is kept.
     #[command(group = clap::ArgGroup::new("size").required(true).multiple(true))]
     Resize {
         /// The new width, in pixels.
@@ -163,16 +164,16 @@ operations! {
         /// The new height, in pixels.
         #[arg(long, group = "size", value_parser = clap::value_parser!(u32).range(1..))]
         height: Option<u32>,
-        /// How to find the values between pixels.
+        /// How to interpolate between pixels.
         #[arg(long, value_enum, default_value_t = Filter::Lanczos)]
         filter: Filter,
     }
     /// Apply an affine map, and keep the size.
     Warp {
-        /// "a,b,c; d,e,f" moves the pixel (x, y) to (ax + by + c, dx + ey + f).
+        /// The map's coefficients: "a,b,c; d,e,f" moves the pixel (x, y) to (ax + by + c, dx + ey + f).
         #[arg(long, value_parser = matrix, allow_hyphen_values = true)]
         matrix: [[f64; 3]; 2],
-        /// What lies beyond the picture's edges.
+        /// How to read pixels that lie beyond the picture's edges.
         #[arg(long, value_enum, default_value_t = Edge::Zero)]
         edges: Edge,
     }
@@ -182,14 +183,14 @@ operations! {
     /// Convert from RGB to another colour space.
     #[command(alias = "color")]
     Colour {
-        /// The space whose three channels take the place of red, green and blue.
+        /// The colour space whose three channels take the place of red, green and blue.
         #[arg(long, value_enum)]
         space: Space,
-        /// Convert from that space to RGB instead.
+        /// Convert from `--space` to RGB instead.
         #[arg(long)]
         inverse: bool,
     }
-    /// Spread the levels of brightness evenly.
+    /// Spread the levels of brightness evenly (histogram equalisation).
     #[command(alias = "equalise")]
     Equalize {}
 }
@@ -198,6 +199,7 @@ operations! {
 #[derive(Clone)]
 struct Rows(Vec<Vec<f64>>);
 
+/// Parses finite numbers that have `,` between them and `;` between rows.
 fn rows(text: &str) -> Result<Rows, String> {
     let number = |word: &str| {
         let number = word.trim().parse().ok().filter(|number: &f64| number.is_finite());
@@ -211,6 +213,7 @@ fn rows(text: &str) -> Result<Rows, String> {
     }
 }
 
+/// Parses a convolution mask, whose width and height must be odd.
 fn mask(text: &str) -> Result<Rows, String> {
     let Rows(rows) = rows(text)?;
     let (width, height) = (rows[0].len(), rows.len());
@@ -221,10 +224,11 @@ fn mask(text: &str) -> Result<Rows, String> {
     }
 }
 
+/// Parses the six coefficients of an affine map, which must be invertible.
 fn matrix(text: &str) -> Result<[[f64; 3]; 2], String> {
     let Rows(rows) = rows(text)?;
     match rows.concat()[..] {
-        // Three rows of two are the transpose, which would be read as another map.
+        // Three rows of two numbers are the matrix's transpose. Read in order, they would describe a different map.
         [_, _, _, _, _, _] if rows.len() == 3 => {
             Err("there must be 2 rows of 3 numbers, and there are 3 rows of 2".into())
         }
@@ -242,6 +246,7 @@ fn sigma(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|&sigma| sigma > 0.0 && sigma <= 500.0).ok_or("it must be above 0 and at most 500")
 }
 
+/// Runs the operation on one file, or on each picture in a folder.
 pub fn run(Options { operation }: Options) -> Result<()> {
     let Files { input, output, overwrite_input, .. } = operation.files();
     if input.is_dir() {
@@ -256,10 +261,13 @@ pub fn run(Options { operation }: Options) -> Result<()> {
     Ok(())
 }
 
-/// Takes one picture from its file to its result's. Gives a warning if the result lacks something that the input has.
+/// Reads one picture, applies `operation` to it and writes the result.
+///
+/// Returns a warning if the result lacks something that the input has.
 fn process(operation: &Operation, stream: &Stream, Job { input, output }: &Job) -> Result<Option<String>> {
     let Files { max_megapixels, drop_metadata, .. } = *operation.files();
-    let (format, mut losses) = (Format::of_name(&output.name)?, Losses::default());
+    let format = Format::of_name(&output.name)?;
+    let mut losses = Losses::default();
     let (from, to) = (input.display(), output.name.display());
     let picture = format::read(input, max_megapixels, &mut losses).with_context(|| format!("cannot read {from}"))?;
     let result = operation.apply(stream, picture, &mut losses).with_context(|| format!("cannot process {from}"))?;

@@ -1,4 +1,4 @@
-//! The `hipr` command. Each subcommand is a module with its `Options` and a `run`.
+//! The `hipr` command. Each subcommand is a module with a `run` function, and with `Options` if it takes any.
 
 #![forbid(unsafe_code)]
 
@@ -23,7 +23,8 @@ enum Command {
     Doctor,
     /// Filter a picture, or a folder of them, on the best device.
     Image(image::Options),
-    /// List the kernels in a program, with the registers, shared memory and scratch that each target needs.
+    /// List the kernels in a program, with the registers, shared memory and stack (scratch) that they need on each
+    /// target.
     Inspect(inspect::Options),
     /// Start a project with a first kernel.
     New(new::Options),
@@ -38,7 +39,7 @@ fn main() -> ExitCode {
         Command::New(options) => new::run(options),
     };
     match outcome {
-        // A reader such as `head` has seen all that it wants.
+        // A broken pipe is not a failure: it means that a reader such as `head` has read all that it wants.
         Err(error) if error.downcast_ref().is_some_and(is_broken_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

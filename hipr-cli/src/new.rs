@@ -1,4 +1,4 @@
-//! `hipr new`.
+//! `hipr new`: creates a Cargo package that depends on hipr and has a first kernel.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use toml::{Value, toml};
 
+/// The path and the text of each file that is written into the new package.
 const FILES: [(&str, &str); 2] = [
     ("src/main.rs", include_str!("../template/main.rs")),
     ("rust-toolchain.toml", include_str!("../template/toolchain.toml")),
@@ -16,20 +17,23 @@ const FILES: [(&str, &str); 2] = [
 
 #[derive(Args)]
 pub struct Options {
-    /// The folder to make. Its last part names the package.
+    /// The folder to create. Its last component is the package's name.
     name: PathBuf,
-    /// Take hipr from this git repository.
+    /// Depend on hipr from this git repository.
     #[arg(long, value_name = "URL")]
     git: Option<String>,
-    /// Take hipr from this checkout. The default is the one that this command was built from, or else crates.io.
+    /// Depend on hipr from this checkout. The default is the checkout that this command was built from, or else
+    /// crates.io.
     #[arg(long, value_name = "DIR", conflicts_with = "git")]
     path: Option<PathBuf>,
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let (folder, dependency) = (&options.name, options.dependency()?);
+    let folder = &options.name;
+    let dependency = options.dependency()?;
     ensure!(!folder.ends_with("hipr"), "a package called `hipr` could not depend on hipr: choose another name");
-    // Cargo knows which names are valid, and whether to make a repository or join a workspace.
+    // `cargo new` does the work, since it knows which names are valid, and whether to make a repository or join a
+    // workspace.
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args(["new", "--quiet", "--edition", "2024", "--"]).arg(folder);
     let status = cargo.status().context("cannot run cargo: install Rust with rustup, from https://rustup.rs")?;
@@ -45,7 +49,7 @@ pub fn run(options: Options) -> Result<()> {
 }
 
 impl Options {
-    /// What the manifest says of hipr.
+    /// Returns the value of the `hipr` entry in the new manifest's `[dependencies]`.
     fn dependency(&self) -> Result<Value> {
         if let Some(url) = self.git.as_deref() {
             return Ok(toml! { git = url }.into());
@@ -62,6 +66,7 @@ impl Options {
     }
 }
 
+/// Returns the absolute path of the `hipr` crate in `checkout`, if the crate is there.
 fn library_in(checkout: &Path) -> Option<PathBuf> {
     checkout.join("hipr").canonicalize().ok().filter(|library| library.join("Cargo.toml").is_file())
 }

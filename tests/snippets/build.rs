@@ -1,4 +1,5 @@
-//! Writes a module for each Rust block in the manual, with the block as its documentation.
+//! Writes a module for each Rust code block in the manual, with the code as its documentation, so that it runs as a
+//! doctest.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -17,12 +18,14 @@ fn main() -> io::Result<()> {
             add_snippets(&page, &fs::read_to_string(&page)?, &mut modules);
         }
     }
-    // Each kernel is a device build. One target shows that it compiles for a GPU, and the CPU runs it.
+    // Each kernel costs a device build for each target. One target is enough to show that the kernel compiles for a
+    // GPU, and the CPU device runs it.
     println!("cargo::rustc-env=HIPR_TARGETS=gfx1100");
     println!("cargo::rustc-env=HIPR_DEVICE=cpu");
     fs::write(PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("snippets.rs"), modules)
 }
 
+/// Lists the Markdown files at `place`, which is a file or a folder to search recursively.
 fn pages(place: PathBuf) -> io::Result<Vec<PathBuf>> {
     if !place.is_dir() {
         return Ok(Vec::from_iter((place.is_file() && place.extension() == Some("md".as_ref())).then_some(place)));
@@ -30,6 +33,7 @@ fn pages(place: PathBuf) -> io::Result<Vec<PathBuf>> {
     Ok(fs::read_dir(place)?.map(|entry| pages(entry?.path())).collect::<io::Result<Vec<_>>>()?.concat())
 }
 
+/// Appends to `modules` one module for each Rust code block in `text`, which is the contents of `page`.
 fn add_snippets(page: &Path, text: &str, modules: &mut String) {
     let page = page.strip_prefix(ROOT).unwrap_or(page).display().to_string();
     let mut events = Parser::new(text).into_offset_iter();
@@ -52,6 +56,7 @@ fn add_snippets(page: &Path, text: &str, modules: &mut String) {
     }
 }
 
+/// Wraps `code` in a `main` that imports the prelude and opens `gpu`, unless it has a `main` of its own.
 fn program(code: String) -> String {
     if code.contains("fn main(") {
         return code;

@@ -9,26 +9,29 @@ use anyhow::{Context, Result, ensure};
 use crate::mpi;
 use crate::shell::{Run, cargo, metadata, published, root};
 
-/// Traits that nearly every type has without saying so. `Send` and `Sync` stay, since soundness rests on them.
+/// The auto traits that nearly every type has, which the snapshots leave out. `Send` and `Sync` are kept, since
+/// soundness depends on them.
 const NOISE: [&str; 5] =
     ["::Freeze for ", "::Unpin for ", "::UnsafeUnpin for ", "::UnwindSafe for ", "::RefUnwindSafe for "];
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Rewrites the snapshots.
+    /// Rewrites the snapshots to match the code.
     #[arg(long)]
     update: bool,
 }
 
+/// Compares each published library's API with its snapshot in `tests/api`, or rewrites the snapshots.
 pub fn run(options: &Options) -> Result<()> {
     mpi::require()?;
-    // The whole workspace is named so that features unify as they do in the other tasks, whose builds this then reuses.
+    // Documenting the whole workspace unifies features as the other tasks do, so this task reuses their builds.
     let mut doc = cargo(["doc", "--workspace", "--no-deps", "--lib", "--features=mpi"]);
     doc.env("RUSTDOC", root().join("xtask/rustdoc-json"))
         .env("RUSTDOCFLAGS", "-Zunstable-options --output-format=json")
         .run()?;
 
-    let (metadata, mut changes) = (metadata()?, 0);
+    let metadata = metadata()?;
+    let mut changes = 0;
     for package in published(&metadata) {
         let Some(library) = package.targets.iter().find(|target| target.is_lib() || target.is_proc_macro()) else {
             continue;
@@ -54,6 +57,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// Reads a crate's public items from its rustdoc JSON, one line of text for each.
 fn items(json: &Path) -> Result<BTreeSet<String>> {
     let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build();
     let api =

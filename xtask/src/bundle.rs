@@ -1,4 +1,4 @@
-//! A folder that tests and times hipr on a machine with a GPU and no Rust toolchain.
+//! Writes a bundle: a folder that tests and times hipr on a machine with a GPU and no Rust toolchain.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -14,15 +14,17 @@ const MAX_BYTES: u64 = 50_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The folder to write. Files of an earlier bundle there are replaced, and no others.
+    /// The folder to write. The files of an earlier bundle there are replaced, and other files are left alone.
     dir: PathBuf,
 }
 
+/// Builds the device tests, the GPU benchmarks and the demo, and copies them to `dir` with the baselines' sources and
+/// `run.sh`.
 pub fn write(Options { dir }: &Options) -> Result<()> {
-    for folder in ["tests", "peers"].map(|name| dir.join(name)) {
+    for folder in ["tests", "baselines"].map(|name| dir.join(name)) {
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
-    // The tests keep their overflow checks and debug assertions, and the benchmarks lose them.
+    // The tests are a debug build, to keep overflow checks and debug assertions. The benchmarks are a release build.
     let tests = cargo(["test", "--workspace", "--no-run", "--test", "device"]).executables()?;
     let benchmarks = cargo(["build", "--release", "--bench", "gpu", "--example", "edges"]).executables()?;
 
@@ -32,16 +34,16 @@ pub fn write(Options { dir }: &Options) -> Result<()> {
             artifact.manifest_path.parent().filter(|folder| *folder != root()).and_then(|folder| folder.file_name());
         let program = dir.join("tests").join(package.unwrap_or("hipr"));
         strip(path, program.clone())?;
-        // Left as they are, the two programs alone would pass the limit.
+        // Uncompressed, the two test programs alone would exceed `MAX_BYTES`.
         Command::new("gzip").args(["--force", "--"]).arg(&program).run()?;
         written.push(program.with_extension("gz").metadata()?.len());
     }
     for (artifact, path) in benchmarks.iter().filter(|(artifact, _)| !artifact.target.is_bin()) {
         written.push(strip(path, dir.join(&artifact.target.name))?);
     }
-    for peer in fs::read_dir(root().join("benches/peers"))? {
-        let peer = peer?;
-        written.push(fs::copy(peer.path(), dir.join("peers").join(peer.file_name()))?);
+    for source in fs::read_dir(root().join("benches/baselines"))? {
+        let source = source?;
+        written.push(fs::copy(source.path(), dir.join("baselines").join(source.file_name()))?);
     }
     let script = dir.join("run.sh");
     fs::write(&script, include_str!("run.sh"))?;
@@ -53,7 +55,7 @@ pub fn write(Options { dir }: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Copies a program without its symbols, and gives its new size.
+/// Copies a program without its symbols, and returns the size of the copy.
 fn strip(from: &Path, to: PathBuf) -> Result<u64> {
     let objcopy = Toolchain::find()?.linker()?.with_file_name("rust-objcopy");
     Command::new(objcopy).arg("--strip-all").args([from, &std::path::absolute(&to)?]).run()?;

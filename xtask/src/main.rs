@@ -1,4 +1,4 @@
-//! The workspace's chores: `cargo xtask --help`.
+//! The workspace's development tasks. `cargo xtask --help` lists them.
 
 #![forbid(unsafe_code)]
 
@@ -35,13 +35,15 @@ enum Task {
     Fuzz(fuzz::Options),
     /// Checks the architecture's invariants, and runs rustfmt, clippy on host and device code, and rustdoc.
     Lint,
-    /// Checks the HIP bindings and the code objects against the ROCm in ROCM_PATH, or one that it installs.
+    /// Checks the HIP bindings and the code objects against the ROCm in ROCM_PATH. If that is unset, installs one in
+    /// target/rocm.
     Rocm,
-    /// Runs the MPI tests and the heat example on 2 and 4 ranks. It needs Open MPI.
+    /// Runs the MPI tests and the heat example on 2 and 4 MPI ranks. It needs Open MPI.
     Mpi,
     /// Compares each library's public API with its snapshot in tests/api. It needs Open MPI.
     Api(api::Options),
-    /// Installs the command and runs new projects outside the checkout, from the packages and from git.
+    /// Installs the `hipr` command and runs new projects outside the checkout, with hipr from its packages and from
+    /// git.
     Release,
     /// Writes the device tests and benchmarks to a folder, for a GPU machine that has no Rust toolchain.
     GpuBundle(bundle::Options),

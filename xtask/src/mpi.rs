@@ -1,4 +1,4 @@
-//! The tests that need several MPI ranks.
+//! Runs the tests that need several MPI ranks.
 
 use std::path::Path;
 use std::process::Command;
@@ -13,12 +13,13 @@ fn is_installed() -> bool {
     Command::new("mpicc").arg("--version").output().is_ok_and(|output| output.status.success())
 }
 
-/// The flag that turns on the `mpi` features, where they can be built. All tasks pass it, and so share one build.
+/// Returns Cargo's flag for the `mpi` features, if MPI is installed. All the tasks pass this flag, so that they share
+/// one build.
 pub fn feature() -> Option<&'static str> {
     is_installed().then_some("--features=mpi")
 }
 
-/// Fails, for a task that cannot do without the `mpi` features.
+/// Fails unless MPI is installed, for a task that needs the `mpi` features.
 pub fn require() -> Result<()> {
     ensure!(is_installed(), "this needs MPI, and there is no mpicc: {INSTALL}");
     Ok(())
@@ -33,7 +34,8 @@ pub fn run() -> Result<()> {
     };
     for (ranks, device) in [(2, "cpu"), (4, "cpu"), (2, "sim:gfx1100"), (4, "sim:gfx942")] {
         mpirun(ranks, device, find("mpi")?).run()?;
-        // The first rank solves the whole plate too, and compares the bits.
+        // In the heat example, the first MPI rank also solves the whole plate, and compares the two results bit for
+        // bit.
         mpirun(ranks, device, find("heat")?).args(["--mpi", "--size=97", "--steps=60"]).run()?;
     }
     Ok(())
@@ -44,7 +46,8 @@ fn mpirun(ranks: u32, device: &str, program: &Path) -> Command {
     mpirun.current_dir(root()).arg("-n").arg(ranks.to_string()).arg(program).envs([
         ("HIPR_DEVICE", device),
         ("MPIEXEC_TIMEOUT", "300"),
-        // Open MPI's defaults refuse a container's root user and more ranks than cores, and probe the network.
+        // By default Open MPI refuses to run as a container's root user or with more MPI ranks than cores, and it
+        // probes the network. These settings turn all that off.
         ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
         ("OMPI_MCA_rmaps_base_oversubscribe", "1"),

@@ -1,4 +1,4 @@
-//! Draws the `size/*` benchmarks: speed against size, under the copy bandwidth.
+//! Plots the `size/*` benchmarks: speed against size, with the bandwidth of a copy as a ceiling.
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,13 +9,13 @@ use serde::Deserialize;
 
 use crate::shell::root;
 
-/// Each algorithm, and the bytes that it must read and write for an item.
+/// The name of each algorithm, and the bytes that it must read and write for each item.
 const ALGORITHMS: [(&str, f64); 6] =
     [("sum", 4.0), ("scan", 8.0), ("select", 6.0), ("histogram", 1.0), ("sort", 36.0), ("sort_pairs", 68.0)];
 const COPY_BYTES: f64 = 8.0;
 
 const HIPR: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
-const PEER: RGBColor = RGBColor(0x00, 0x72, 0xb2);
+const BASELINE: RGBColor = RGBColor(0x00, 0x72, 0xb2);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,14 +23,18 @@ pub struct Options {
     results: PathBuf,
 }
 
+/// One line of the GPU benchmarks' results.
 #[derive(Deserialize)]
 struct Comparison {
     name: String,
     hipr_ms: f64,
-    peer_ms: f64,
+    #[serde(rename = "peer_ms")]
+    baseline_ms: f64,
 }
 
-/// The power of two of each size, and the gigabytes a second that `time` gives for it.
+/// Returns the points of one curve: the base-2 logarithm of each size, and the speed in gigabytes a second.
+///
+/// `bytes` is the bytes moved for each item, and `time` selects hipr's time or the baseline's.
 fn speeds(results: &[Comparison], algorithm: &str, bytes: f64, time: fn(&Comparison) -> f64) -> Vec<(i32, f64)> {
     let prefix = format!("size/{algorithm}/");
     let point = |result: &Comparison| {
@@ -44,7 +48,7 @@ pub fn draw(Options { results: path }: &Options) -> Result<()> {
     let read = || serde_json::Deserializer::from_slice(&fs::read(path)?).into_iter().map(|line| Ok(line?)).collect();
     let results: Result<Vec<Comparison>> = read();
     let results = results.with_context(|| format!("cannot read {}", path.display()))?;
-    let copy = speeds(&results, "copy", COPY_BYTES, |result| result.peer_ms).pop();
+    let copy = speeds(&results, "copy", COPY_BYTES, |result| result.baseline_ms).pop();
     let (_, ceiling) = copy.with_context(|| format!("{} lacks the `size/*` benchmarks", path.display()))?;
 
     let picture = root().join("docs/sizes.svg");
@@ -59,7 +63,7 @@ pub fn draw(Options { results: path }: &Options) -> Result<()> {
         mesh.y_label_formatter(&|speed| format!("{speed:.0}")).draw()?;
         for (label, colour, points) in [
             ("copy", BLACK, vec![(10, ceiling), (28, ceiling)]),
-            ("CUB", PEER, speeds(&results, algorithm, bytes, |result| result.peer_ms)),
+            ("CUB", BASELINE, speeds(&results, algorithm, bytes, |result| result.baseline_ms)),
             ("hipr", HIPR, speeds(&results, algorithm, bytes, |result| result.hipr_ms)),
         ] {
             let style = colour.stroke_width(2);

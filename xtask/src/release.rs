@@ -1,4 +1,4 @@
-//! Gets hipr as a stranger would, outside the checkout, and runs a first program.
+//! Rehearses a release: gets hipr as a new user would, outside the checkout, and runs a first program.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,37 +10,40 @@ use toml::{Table, toml};
 
 use crate::shell::{Run, cargo, metadata, published, root};
 
-/// Each target adds a device build, and one of each vendor shows that the packages hold all that those need.
+/// The targets to build for. Each one adds a device build, and one for each vendor is enough to show that the packages
+/// hold all that device builds need.
 const TARGETS: [&str; 2] = ["gfx942", "sm_75"];
 
 pub fn run() -> Result<()> {
-    let (metadata, folder) = (metadata()?, tempfile::tempdir()?);
-    let stranger = Stranger { home: folder.path(), target: metadata.target_directory.clone().into() };
-    let patches = unpack(&metadata, stranger.home)?;
+    let metadata = metadata()?;
+    let folder = tempfile::tempdir()?;
+    let user = NewUser { home: folder.path(), target: metadata.target_directory.clone().into() };
+    let patches = unpack(&metadata, user.home)?;
 
-    let mut install = stranger.cargo(["install", "--debug", "--offline", "--root", ".", "--config"], "");
+    let mut install = user.cargo(["install", "--debug", "--offline", "--root", ".", "--config"], "");
     let cli = format!("hipr-cli-{}", published(&metadata).next().context("nothing is published")?.version);
     install.arg(&patches).args(["--path", &cli]).env("HIPR_TARGETS", TARGETS[0]).run()?;
-    stranger.hipr(["devices"]).run()?;
+    user.hipr(["devices"]).run()?;
 
-    stranger.start("packaged", [])?;
+    user.start("packaged", [])?;
     let run = || {
-        let mut run = stranger.cargo(["run", "--offline", "--features=hipr/sim", "--config"], "packaged");
+        let mut run = user.cargo(["run", "--offline", "--features=hipr/sim", "--config"], "packaged");
         run.arg(&patches).env("HIPR_DEVICE", format!("sim:{}", TARGETS[0])).run()
     };
     run()?;
-    stranger.write_first_program("packaged")?;
+    user.write_first_program("packaged")?;
     run()?;
-    stranger.check_images("packaged")?;
+    user.check_images("packaged")?;
 
-    let url = format!("file://{}", snapshot(&stranger.home.join("repository"))?.display());
-    stranger.start("cloned", ["--git", &url])?;
-    stranger.write_first_program("cloned")?;
-    stranger.cargo(["run"], "cloned").run()?;
-    stranger.check_images("cloned")
+    let url = format!("file://{}", snapshot(&user.home.join("repository"))?.display());
+    user.start("cloned", ["--git", &url])?;
+    user.write_first_program("cloned")?;
+    user.cargo(["run"], "cloned").run()?;
+    user.check_images("cloned")
 }
 
-/// Packages and unpacks each crate, and gives a Cargo configuration in which those stand in for crates.io.
+/// Packages each published crate, unpacks it in `folder` and checks its metadata. Returns the path of a Cargo
+/// configuration that uses the unpacked crates in place of crates.io's.
 fn unpack(metadata: &Metadata, folder: &Path) -> Result<PathBuf> {
     let packages = published(metadata).map(|package| format!("--package={}", package.name));
     cargo(["package", "--quiet", "--no-verify", "--allow-dirty"]).args(packages).run()?;
@@ -59,7 +62,7 @@ fn unpack(metadata: &Metadata, folder: &Path) -> Result<PathBuf> {
             patches.insert(package.name.to_string(), toml! { path = name }.into());
         }
     }
-    // Its paths start from the folder above its own.
+    // Cargo resolves the paths in a configuration file from the parent of the file's folder.
     let file = folder.join("patches/config.toml");
     fs::create_dir(folder.join("patches"))?;
     fs::write(&file, toml! { [patch] crates-io = patches }.to_string())?;
@@ -80,13 +83,14 @@ fn snapshot(repository: &Path) -> Result<&Path> {
     Ok(repository)
 }
 
-/// Someone with a folder of their own. They share only the target folder, so that other people's crates build once.
-struct Stranger<'a> {
+/// A simulated new user, with a folder of their own. They share only the workspace's target folder, so that third-party
+/// crates are built once.
+struct NewUser<'a> {
     home: &'a Path,
     target: PathBuf,
 }
 
-impl Stranger<'_> {
+impl NewUser<'_> {
     fn cargo<const N: usize>(&self, arguments: [&str; N], project: &str) -> Command {
         let mut cargo = cargo(arguments);
         cargo.current_dir(self.home.join(project)).env("CARGO_TARGET_DIR", &self.target);
@@ -95,25 +99,27 @@ impl Stranger<'_> {
         cargo
     }
 
-    /// The installed command.
+    /// Makes a command that runs the installed `hipr`.
     fn hipr<const N: usize>(&self, arguments: [&str; N]) -> Command {
         let mut hipr = Command::new(self.home.join("bin/hipr"));
         hipr.args(arguments).current_dir(self.home).env("HIPR_DEVICE", "cpu");
         hipr
     }
 
+    /// Creates a project with `hipr new`.
     fn start<const N: usize>(&self, project: &str, options: [&str; N]) -> Result<()> {
         self.hipr(["new", project]).args(options).run()?;
-        // The result should not depend on what the registry gained today.
+        // Use the workspace's lock file, so that the result does not depend on versions that were published since.
         fs::copy(root().join("Cargo.lock"), self.home.join(project).join("Cargo.lock"))?;
         Ok(())
     }
 
-    /// The program that the README starts with, which asserts its own result.
+    /// Replaces the project's `main.rs` with the README's first program, which asserts its own result.
     fn write_first_program(&self, project: &str) -> Result<()> {
         Ok(fs::write(self.home.join(project).join("src/main.rs"), fs::read(root().join("examples/saxpy.rs"))?)?)
     }
 
+    /// Checks that the project's executable holds the `saxpy` kernel for each of [`TARGETS`].
     fn check_images(&self, project: &str) -> Result<()> {
         let program = self.target.join("debug").join(project);
         TARGETS

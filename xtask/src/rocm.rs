@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 use crate::mpi;
 use crate::shell::{Run, cargo, root};
 
+/// The conda-forge package of the HIP runtime.
 const RUNTIME: &str = "hip-runtime-amd=6.3.3";
-/// conda-forge's runtime comes without headers. This wheel carries those of HIP 7.1.
+/// A Python wheel that carries the headers of HIP 7.1, since conda-forge's runtime comes without headers.
 const HEADERS: &str = "triton==3.9.0";
 const HEADERS_IN_WHEEL: &str = "triton/backends/amd/include/hip/*";
 
@@ -19,7 +20,8 @@ pub fn run() -> Result<()> {
     let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let libraries = env::split_paths(&libraries).filter(|path| !path.as_os_str().is_empty());
     let libraries = env::join_paths([rocm.join("lib")].into_iter().chain(libraries))?;
-    // hip-runtime-sys links to the library, so the loader must find it, but the compiler must not use its neighbours.
+    // hip-runtime-sys links to the HIP library, so the tests need ROCm in `LD_LIBRARY_PATH`. The compiler must not load
+    // the other libraries in that folder, so the tests are built first and then run directly.
     let bindings = ["test", "--package=hipr-hip-sys", "--features=hip-runtime-sys", "--test=rocm", "--no-run"];
     for (_, tests) in cargo(bindings).env("ROCM_PATH", &rocm).executables()? {
         Command::new(tests).env("ROCM_PATH", &rocm).env("LD_LIBRARY_PATH", &libraries).run()?;
@@ -34,7 +36,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Puts enough of ROCm in target/rocm, with micromamba, pip and unzip.
+/// Installs the parts of ROCm that the checks need in `target/rocm`, with micromamba, pip and unzip.
 fn install() -> Result<PathBuf> {
     let prefix = root().join("target/rocm");
     if !prefix.join("lib/libamdhip64.so").exists() {

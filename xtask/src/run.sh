@@ -44,7 +44,7 @@ test | sanitize)
     ;;
 bench)
     [ $# -ge 1 ] || usage
-    exec "$here/gpu" --peers "$here/peers" --out "$@"
+    exec "$here/gpu" --peers "$here/baselines" --out "$@"
     ;;
 all)
     [ $# -eq 1 ] || usage

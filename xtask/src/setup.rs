@@ -1,4 +1,4 @@
-//! Gets the one thing that a device build needs beyond a stock toolchain: the source of `core`.
+//! Installs the one thing that a device build needs beyond a stock toolchain: the source of `core`.
 
 use std::process::Command;
 
@@ -7,14 +7,16 @@ use hipr_compiler::Toolchain;
 
 use crate::shell::Run;
 
-/// Uses the toolchain's `rust-src`, else adds it with rustup, else takes conda-forge's of the same version.
+/// Makes sure that `rust-src` is installed. If it is missing, this tries rustup, and then conda-forge's package of the
+/// same version.
 pub fn rust_src() -> Result<()> {
     let toolchain = Toolchain::find()?;
     let Err(missing) = toolchain.rust_src() else { return Ok(()) };
     if std::env::var_os("HIPR_RUST_SRC").is_some() {
         return Err(missing.into());
     }
-    let (prefix, package) = (toolchain.rust_src_prefix()?, format!("rust-src={}", toolchain.version()?));
+    let prefix = toolchain.rust_src_prefix()?;
+    let package = format!("rust-src={}", toolchain.version()?);
     let mut rustup = Command::new("rustup");
     rustup.args(["component", "add", "rust-src"]);
     let conda = ["micromamba", "mamba", "conda"].map(|client| {

@@ -15,10 +15,11 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
 }
 
-/// Cargo, in the workspace's folder.
+/// Makes a Cargo command that runs in the workspace's folder.
 pub fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    // `cargo run` describes xtask in these, and build scripts that watch them would run again.
+    // `cargo run` sets these variables to describe xtask. If they were passed on, the build scripts that watch them
+    // would run again.
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
             cargo.env_remove(name);
@@ -28,38 +29,41 @@ pub fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
     cargo
 }
 
-/// The workspace's own packages and folders.
+/// Returns Cargo's metadata for the workspace's own packages, without their dependencies.
 pub fn metadata() -> Result<Metadata> {
     Ok(MetadataCommand::new().current_dir(root()).no_deps().exec()?)
 }
 
-/// The packages that a release has.
+/// Returns the packages that are published in a release.
 pub fn published(metadata: &Metadata) -> impl Iterator<Item = &Package> {
     metadata.packages.iter().filter(|package| package.publish.is_none())
 }
 
-/// A thread's result. If it panicked, so does this one.
+/// Waits for a thread and returns its result. If the thread panicked, the panic resumes in the caller.
 pub fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
+/// Ways to run a [`Command`] that print it, and that turn its failure into an error.
 pub trait Run {
-    /// Shows the command, runs it, and fails if it does.
+    /// Prints the command and runs it. Fails if the command does.
     fn run(&mut self) -> Result<()>;
 
-    /// Runs a command beside others: it is shown with all that it printed, in one piece, once it has ended.
+    /// Runs a command while others may be running. The command and all its output are printed in one piece once it has
+    /// ended.
     fn run_aside(&mut self) -> Result<()>;
 
-    /// Runs a cargo command, and gives all that it built.
+    /// Runs a Cargo command, and returns every artifact that it built.
     fn artifacts(&mut self) -> Result<Vec<Artifact>>;
 
-    /// Runs a cargo command, and gives each executable that it built.
+    /// Runs a Cargo command, and returns each executable that it built, with its path.
     fn executables(&mut self) -> Result<Vec<(Artifact, PathBuf)>>;
 }
 
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let (text, start) = (announce(self), Instant::now());
+        let text = announce(self);
+        let start = Instant::now();
         let status = self.status().with_context(|| format!("cannot run `{text}`"))?;
         ensure!(status.success(), "`{text}` failed with {status}");
         if start.elapsed().as_secs() >= 10 {
@@ -73,7 +77,7 @@ impl Run for Command {
         let Output { status, stdout, stderr } = self.output().with_context(|| format!("cannot run `{text}`"))?;
         let printed = [stdout, stderr].concat();
         io::stderr().write_all(&[format!("$ {text}\n").as_bytes(), &printed].concat())?;
-        // Other commands may print a great deal before this error is shown, so it repeats what went wrong.
+        // Other commands may print a great deal before this error is shown, so the error repeats the failures.
         let printed = String::from_utf8_lossy(&printed);
         let failures = printed.split_once("\nfailures:\n").map_or(&*printed, |(_, failures)| failures);
         ensure!(status.success(), "`{text}` failed with {status}:\n{failures}");
@@ -100,12 +104,14 @@ impl Run for Command {
     }
 }
 
+/// Prints a command, and returns the text that describes it.
 fn announce(command: &Command) -> String {
     let text = describe(command);
     eprintln!("$ {text}");
     text
 }
 
+/// Formats a command as one line: the variables that it sets, its program's name and its arguments.
 fn describe(command: &Command) -> String {
     let variables =
         command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));

@@ -1,4 +1,4 @@
-//! Runs everything once on the CPU device, and the device tests on each other device.
+//! `cargo xtask test`: runs every test once on the CPU device, and the device tests again on each other device.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -11,11 +11,12 @@ use cargo_metadata::Artifact;
 use crate::mpi;
 use crate::shell::{Run, cargo, join, root};
 
+/// The devices that the device tests always run on, besides the plain CPU device.
 const DEVICES: [&str; 3] = ["cpu:wave64:checked", "sim:gfx942", "sim:gfx1100"];
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Runs the device tests on this device too, as `HIPR_DEVICE` names it. It may be repeated.
+    /// Also runs the device tests on this device, named as in `HIPR_DEVICE`. It may be repeated.
     #[arg(long = "device", value_name = "NAME")]
     devices: Vec<String>,
     /// Also runs the tests of the tracker, the allocator and the views under valgrind, which must be installed.
@@ -26,7 +27,8 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
     let skips = tempfile::NamedTempFile::new()?;
-    // The tests that build other crates leave cores idle while they wait for Cargo's lock.
+    // The tests that build other crates leave cores idle while they wait for Cargo's lock, so the extra runs happen at
+    // the same time.
     let outcome = thread::scope(|scope| {
         let again = scope.spawn(|| run_again(&built, options, skips.path()));
         let mut all = cargo(["test", "--workspace", "--no-fail-fast"]);
@@ -36,19 +38,20 @@ pub fn run(options: &Options) -> Result<()> {
     outcome
 }
 
-/// The environment of a test program that runs on `device` and appends its skips to the file `skips`.
+/// Returns the environment variables that make a test program run on `device` and append its skips to the file `skips`.
 fn variables<'a>(device: &'a str, skips: &'a Path) -> [(&'static str, &'a OsStr); 2] {
     [("HIPR_DEVICE", device.as_ref()), (hipr_skip::LOG_VARIABLE, skips.as_ref())]
 }
 
-/// Runs programs that are already built under the checker, on other devices and under valgrind.
+/// Reruns programs that are already built: the examples under the checker, the device tests on the other devices, and,
+/// if `--valgrind` is given, some of the device tests under valgrind.
 fn run_again(built: &[(Artifact, PathBuf)], options: &Options, skips: &Path) -> Result<()> {
     for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
         Command::new(example).current_dir(root()).envs(variables("cpu:checked", skips)).run_aside()?;
     }
     for device in DEVICES.into_iter().chain(options.devices.iter().map(String::as_str)) {
         for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
-            // The simulator's own tests make their own machines, so once is enough.
+            // The simulator's own tests create their own machines whatever the device, so they are not run again.
             let mut tests = Command::new(tests);
             tests
                 .current_dir(root())

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 use hipr_fuzz::{Failure, Finding, Outcome};
 use tempfile::{TempDir, tempdir};
 
-/// Runs the task, and gives the folder that stands in for `target`.
+/// Runs `xtask fuzz`, and returns its output and the temporary folder that it used as `target`.
 fn fuzz(arguments: &[&str]) -> (Output, TempDir) {
     let target = tempdir().unwrap();
     let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));

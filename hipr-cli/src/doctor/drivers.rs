@@ -1,4 +1,4 @@
-//! Whether each GPU in the machine has a driver, and this user may use it.
+//! Checks that each GPU in the machine has a driver, and that this user may use it.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -9,29 +9,33 @@ use hipr::Driver;
 
 use super::Finding;
 
-/// The layers between a vendor's card and hipr.
-struct Stack {
+/// The layers of software between one vendor's GPU and hipr, with advice for when each layer is missing.
+struct DriverStack {
     vendor: &'static str,
+    /// The vendor's PCI identifier, as sysfs prints it.
     pci_vendor: &'static str,
-    /// The file that the kernel's driver makes.
+    /// The device node that the vendor's kernel driver creates, relative to the root of the file system.
     node: &'static str,
-    /// Whether the library also opens each card's `/dev/dri/renderD*`.
-    renders: bool,
+    /// Whether the vendor's library also opens each GPU's render node, `/dev/dri/renderD*`.
+    has_render_nodes: bool,
     library: &'static str,
-    /// A variable that names the library, and so says that it is expected to work.
+    /// An environment variable that holds the library's path. If it is set, the user expects the library to work.
     variable: Option<&'static str>,
     open: fn() -> hipr::Result<Driver>,
+    /// The advice for a GPU that has no device node.
     fix_node: &'static str,
+    /// The advice for a library that does not load.
     fix_library: &'static str,
+    /// The advice for a library that loads but finds no device.
     fix_no_device: &'static str,
 }
 
-const STACKS: [Stack; 2] = [
-    Stack {
+const DRIVER_STACKS: [DriverStack; 2] = [
+    DriverStack {
         vendor: "AMD",
         pci_vendor: "0x1002",
         node: "dev/kfd",
-        renders: true,
+        has_render_nodes: true,
         library: "HIP",
         variable: Some("HIPR_HIP_LIBRARY"),
         open: Driver::hip,
@@ -39,11 +43,11 @@ const STACKS: [Stack; 2] = [
         fix_library: "install ROCm's HIP runtime, 6.1 or later, or set HIPR_HIP_LIBRARY to its libamdhip64.so",
         fix_no_device: "check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, and that `rocminfo` lists the GPU",
     },
-    Stack {
+    DriverStack {
         vendor: "NVIDIA",
         pci_vendor: "0x10de",
         node: "dev/nvidiactl",
-        renders: false,
+        has_render_nodes: false,
         library: "CUDA",
         variable: None,
         open: Driver::cuda,
@@ -53,21 +57,26 @@ const STACKS: [Stack; 2] = [
     },
 ];
 
+/// Checks each vendor's device nodes and library.
 pub fn check() -> impl Iterator<Item = Finding> {
-    STACKS.iter().flat_map(|stack| {
+    DRIVER_STACKS.iter().flat_map(|stack| {
         let is_named = stack.variable.and_then(env::var_os).is_some_and(|path| !path.is_empty());
         stack.check(Path::new("/"), is_named, (stack.open)().map(|driver| driver.devices().len()))
     })
 }
 
-impl Stack {
-    /// Explains the number of `devices` that the library finds, on the system whose files are under `root`.
+impl DriverStack {
+    /// Diagnoses this vendor's layers on the system whose files are under `root`.
+    ///
+    /// `devices` is the number of devices that the library found, or its error. `is_named` says whether the user has
+    /// set [`variable`](Self::variable).
     fn check(&self, root: &Path, is_named: bool, devices: hipr::Result<usize>) -> Vec<Finding> {
         let Self { vendor, library, .. } = self;
         let node = root.join(self.node);
         let mut findings = Vec::new();
         if node.exists() {
-            let renders = children(&root.join("dev/dri")).filter(|path| self.renders && self.is_its_render(root, path));
+            let renders = children(&root.join("dev/dri"))
+                .filter(|path| self.has_render_nodes && self.is_its_render_node(root, path));
             findings.extend([node].into_iter().chain(renders).map(|node| access(root, &node)));
         } else if !matches!(devices, Ok(1..)) && !is_named {
             return vec![if children(&root.join("sys/bus/pci/devices")).any(|card| self.is_its_gpu(&card)) {
@@ -85,18 +94,21 @@ impl Stack {
         findings
     }
 
-    /// Whether a PCI device is this vendor's, and a display controller or an accelerator.
+    /// Whether the PCI device whose sysfs folder is `card` is this vendor's, and is a display controller or an
+    /// accelerator.
     fn is_its_gpu(&self, card: &Path) -> bool {
         let read = |name| fs::read_to_string(card.join(name)).unwrap_or_default();
         read("vendor").trim() == self.pci_vendor && matches!(read("class").get(..4), Some("0x03" | "0x12"))
     }
 
-    fn is_its_render(&self, root: &Path, node: &Path) -> bool {
+    /// Whether `node` is the render node of one of this vendor's GPUs.
+    fn is_its_render_node(&self, root: &Path, node: &Path) -> bool {
         let name = node.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("renderD") && self.is_its_gpu(&root.join("sys/class/drm").join(&*name).join("device"))
     }
 }
 
+/// Checks that this user can open a device node for reading and writing.
 fn access(root: &Path, node: &Path) -> Finding {
     match File::options().read(true).write(true).open(node) {
         Ok(_) => Finding::Good(format!("{} can be read and written", node.display())),
@@ -104,6 +116,7 @@ fn access(root: &Path, node: &Path) -> Finding {
     }
 }
 
+/// Describes a failure to open `node`. If joining the node's group would help, the advice names that group.
 fn refusal(root: &Path, node: &Path, error: &io::Error) -> Finding {
     let group = node.metadata().ok().filter(|file| file.gid() != 0).map(|file| group_name(root, file.gid()));
     let fix = match group {
@@ -115,13 +128,15 @@ fn refusal(root: &Path, node: &Path, error: &io::Error) -> Finding {
     Finding::problem(format!("cannot open {}: {error}", node.display()), fix)
 }
 
-/// The name of a group, or its number, which `usermod` takes too.
+/// Returns the name of the group `id`, or else its number, which `usermod` also accepts.
 fn group_name(root: &Path, id: u32) -> String {
-    let (groups, id) = (fs::read_to_string(root.join("etc/group")).unwrap_or_default(), id.to_string());
+    let groups = fs::read_to_string(root.join("etc/group")).unwrap_or_default();
+    let id = id.to_string();
     let line = groups.lines().find(|line| line.split(':').nth(2) == Some(&id));
     line.and_then(|line| line.split(':').next()).unwrap_or(&id).to_owned()
 }
 
+/// Lists the paths in `folder`, sorted. A folder that cannot be read counts as empty.
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut children: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     children.sort();
@@ -134,10 +149,11 @@ mod tests {
 
     use super::*;
 
-    const AMD: &Stack = &STACKS[0];
+    const AMD: &DriverStack = &DRIVER_STACKS[0];
     const CARD: [(&str, &str); 2] =
         [("sys/bus/pci/devices/1/vendor", "0x1002\n"), ("sys/bus/pci/devices/1/class", "0x030000\n")];
 
+    /// Makes a temporary root folder that holds these files, each given as its path and its text.
     fn system(files: &[(&str, &str)]) -> TempDir {
         let root = tempfile::tempdir().unwrap();
         for (path, text) in files {
@@ -148,7 +164,7 @@ mod tests {
         root
     }
 
-    fn report(stack: &Stack, root: &TempDir, devices: hipr::Result<usize>) -> String {
+    fn report(stack: &DriverStack, root: &TempDir, devices: hipr::Result<usize>) -> String {
         let lines: Vec<_> = stack.check(root.path(), false, devices).iter().map(Finding::to_string).collect();
         lines.join("\n")
     }
@@ -161,7 +177,7 @@ mod tests {
     fn a_missing_library_is_no_problem_without_a_gpu() {
         let sound_card = system(&[CARD[0], ("sys/bus/pci/devices/1/class", "0x040300\n")]);
         assert_eq!(report(AMD, &sound_card, missing()), "  -     no AMD GPU");
-        assert_eq!(report(&STACKS[1], &system(&CARD), Ok(0)), "  -     no NVIDIA GPU");
+        assert_eq!(report(&DRIVER_STACKS[1], &system(&CARD), Ok(0)), "  -     no NVIDIA GPU");
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Whether each device runs a kernel and gets the right answer.
+//! Checks that each device runs a kernel and gets the right answer.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use crate::devices;
 
 const BLOCK: usize = 256;
 
-/// Reverses each block's elements, which takes arguments, memory, shared memory and a barrier to get right.
+/// Reverses each block's elements. The result is right only if arguments, memory, shared memory and barriers all work.
 #[kernel(block = 256)]
 fn reverse_blocks(from: &[u32], mut to: Disjoint<u32>, scratch: Shared<u32, 256>) {
     let block = this_block();
@@ -22,6 +22,7 @@ fn reverse_blocks(from: &[u32], mut to: Disjoint<u32>, scratch: Shared<u32, 256>
     }
 }
 
+/// Runs the test kernel on each device, and then reports which device programs choose.
 pub fn check() -> hipr::Result<impl Iterator<Item = Finding>> {
     let best = Device::best();
     let devices = devices::all(best.as_ref().ok().map(Device::properties))?;
@@ -37,16 +38,18 @@ pub fn check() -> hipr::Result<impl Iterator<Item = Finding>> {
     Ok(trials.chain([choice]))
 }
 
-/// The time to load and run the kernel, if its result is right.
+/// Runs the test kernel. Returns the time taken to load and run it, or `None` if its result is wrong.
 fn trial(device: &Device) -> hipr::Result<Option<Duration>> {
     let numbers: Vec<u32> = (0..4 * BLOCK as u32).collect();
     let (from, mut to) = (device.upload(&numbers)?, device.zeros(numbers.len())?);
     let start = Instant::now();
     reverse_blocks(&from, &mut to).launch(device)?;
-    let (result, time) = (to.to_vec()?, start.elapsed());
+    let result = to.to_vec()?;
+    let time = start.elapsed();
     Ok(result.iter().eq(numbers.chunks(BLOCK).flat_map(|block| block.iter().rev())).then_some(time))
 }
 
+/// Turns the outcome of [`trial`] on the device called `name` into a finding, with advice for each kind of failure.
 fn judge(name: &str, outcome: hipr::Result<Option<Duration>>) -> Finding {
     const UPDATE: &str = "update the driver, and if that does not help, report a bug in hipr with this output";
     match outcome {

@@ -1,4 +1,4 @@
-//! `hipr doctor`.
+//! `hipr doctor`: checks the toolchain, the drivers and each device, and says how to fix each problem.
 
 mod drivers;
 mod kernel;
@@ -10,8 +10,9 @@ use std::io::{self, Write};
 use anyhow::{Result, bail};
 
 pub fn run() -> Result<()> {
-    let (mut out, mut problems) = (io::stdout(), 0);
-    // Each finding is shown as it is made, so that a driver that hangs or aborts leaves a trail.
+    let mut out = io::stdout();
+    let mut problems = 0;
+    // Each finding is printed as soon as it is made, so that the output shows where a driver hung or aborted.
     let mut section = |title: &str, findings: &mut dyn Iterator<Item = Finding>| -> io::Result<()> {
         writeln!(out, "{title}")?;
         for finding in findings {
@@ -34,7 +35,7 @@ pub fn run() -> Result<()> {
 #[derive(Debug, PartialEq)]
 enum Finding {
     Good(String),
-    /// Something that is not there, and need not be.
+    /// Something that is missing, but is not needed.
     Absent(String),
     Problem {
         what: String,
@@ -47,7 +48,7 @@ impl Finding {
         Self::Problem { what: what.to_string(), fix: Some(fix.to_string()) }
     }
 
-    /// A problem whose own message says what to do.
+    /// Makes a problem with no separate advice, for an error whose own message says what to do.
     fn error(error: impl Display) -> Self {
         Self::Problem { what: error.to_string(), fix: None }
     }

@@ -1,4 +1,4 @@
-//! Whether this machine can build kernels.
+//! Checks that this machine can build kernels.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -7,8 +7,10 @@ use hipr_compiler::Toolchain;
 
 use super::Finding;
 
+/// The oldest version of Rust that hipr supports.
 const MINIMUM: &str = env!("CARGO_PKG_RUST_VERSION");
 
+/// Checks the compiler's version, `rust-src`, LLVM, the linker and `HIPR_TARGETS`.
 pub fn check() -> Vec<Finding> {
     let toolchain = match Toolchain::find() {
         Ok(toolchain) => toolchain,
@@ -47,7 +49,7 @@ fn rustc(toolchain: &Toolchain) -> Finding {
     }
 }
 
-/// Judges a line such as `rustc 1.95.0 (59807616e 2026-04-14)`.
+/// Compares a version line, such as `rustc 1.95.0 (59807616e 2026-04-14)`, with [`MINIMUM`].
 fn judge(version: &str) -> Finding {
     let numbers = |text: &str| -> Vec<u32> { text.split('.').map_while(|number| number.parse().ok()).collect() };
     if numbers(version.trim_start_matches("rustc ")) >= numbers(MINIMUM) {

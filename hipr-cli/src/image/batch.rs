@@ -1,7 +1,7 @@
-//! A folder of pictures.
+//! Applies an operation to each picture in a folder.
 //!
-//! Each worker takes the next file through decoding, the device and encoding, on a stream of its own. So while one waits
-//! for its kernels, others decode and copy.
+//! Each worker thread takes the next file, decodes it, processes it on a stream of its own and encodes it. So while one
+//! worker waits for its kernels, the others decode and copy.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -15,10 +15,10 @@ use super::destination::{self, Job};
 use super::format::{EXTENSIONS, Format};
 use super::{Files, Operation, memory, process};
 
-/// Each holds a picture several times over, so their number is bounded however many cores there are.
+/// The most worker threads, however many cores there are. Each worker holds several copies of a picture in memory.
 const MAX_WORKERS: usize = 8;
 
-/// The pictures directly in the folder, by name. Hidden files are left out, such as the `._` ones of macOS.
+/// Lists the pictures directly in `folder`, sorted by name. Hidden files are left out, such as the `._` ones of macOS.
 fn pictures(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = paths.with_context(|| format!("cannot read {}", folder.display()))?;
@@ -29,9 +29,11 @@ fn pictures(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// Processes each picture in the input folder. A picture that fails does not stop the others.
 pub fn run(operation: &Operation) -> Result<()> {
     let Files { input, output, overwrite_input, .. } = operation.files();
-    let (paths, gpu) = (pictures(input)?, Device::best()?);
+    let paths = pictures(input)?;
+    let gpu = Device::best()?;
     fs::create_dir_all(output).with_context(|| format!("cannot make the folder {}", output.display()))?;
     ensure!(
         *overwrite_input || fs::canonicalize(input)? != fs::canonicalize(output)?,
@@ -55,7 +57,7 @@ pub fn run(operation: &Operation) -> Result<()> {
     Ok(())
 }
 
-/// Names each job that fails, and counts them.
+/// Runs the jobs on worker threads, prints each warning and error, and returns the number of jobs that failed.
 fn run_jobs(operation: &Operation, gpu: &Device, jobs: &[Job], bar: &ProgressBar) -> Result<usize> {
     let workers = (thread::available_parallelism().map_or(1, usize::from) + 1).min(MAX_WORKERS).min(jobs.len());
     let streams = (0..workers).map(|_| gpu.stream()).collect::<hipr::Result<Vec<_>>>()?;
@@ -68,8 +70,9 @@ fn run_jobs(operation: &Operation, gpu: &Device, jobs: &[Job], bar: &ProgressBar
         }
         outcome.is_err().into()
     };
-    // A picture that does not fit in memory beside others gets another turn alone.
-    let (queue, postponed) = (Mutex::new(jobs.iter()), Mutex::new(Vec::new()));
+    // A picture that runs out of memory while others are in progress is postponed, and is tried again on its own.
+    let queue = Mutex::new(jobs.iter());
+    let postponed = Mutex::new(Vec::new());
     let work = |stream: &Stream| -> usize {
         let attempt = |job| match process(operation, stream, job) {
             Err(error) if memory::caused(&error) => {
@@ -81,7 +84,7 @@ fn run_jobs(operation: &Operation, gpu: &Device, jobs: &[Job], bar: &ProgressBar
         std::iter::from_fn(|| queue.lock().ok()?.next()).map(attempt).sum()
     };
     let failures: usize = thread::scope(|scope| {
-        // This thread works too, so the jobs are done even if there is no memory for another.
+        // The calling thread is a worker too, so the jobs get done even if there is no memory to start another thread.
         let start = |stream| thread::Builder::new().spawn_scoped(scope, move || work(stream)).ok();
         let others: Vec<_> = streams[1..].iter().filter_map(start).collect();
         work(&streams[0]) + others.into_iter().map(|worker| worker.join().expect("a worker panicked")).sum::<usize>()

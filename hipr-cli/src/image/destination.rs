@@ -11,37 +11,37 @@ use anyhow::{Context, Result, bail, ensure};
 /// The most symbolic links in a row that Linux follows.
 const MAX_LINKS: usize = 40;
 
-/// The extended attribute that holds a file's access control list.
+/// The extended attribute that holds a file's POSIX access control list (ACL).
 const ACCESS_LIST: &str = "system.posix_acl_access";
 
-/// One picture to read, and the place for its result.
+/// One picture to read, and the file to write its result to.
 pub struct Job {
     pub input: PathBuf,
     pub output: Destination,
 }
 
-/// A file to write.
+/// An output file, which may or may not exist yet.
 pub struct Destination {
     /// The path as the user gave it.
     pub name: PathBuf,
     /// Whether the result takes the place of its own input.
     pub is_input: bool,
-    /// The path with every link followed.
+    /// The absolute path, with every symbolic link followed.
     target: PathBuf,
-    /// The file that is there now.
+    /// The metadata of the file that the result will replace, if there is one.
     old: Option<Metadata>,
 }
 
-/// What all the names of one file share: its device and its inode.
+/// Returns a file's device and inode numbers, which are the same through every link to the file.
 fn identity(file: &Metadata) -> (u64, u64) {
     (file.dev(), file.ino())
 }
 
-/// Checks the pairs of an input and an output together, before anything is written.
+/// Turns pairs of an input path and an output path into jobs, and checks them all before anything is written.
 ///
-/// No output may be another pair's input or output. One may be its own input only with `overwrite_input`.
+/// No output may be another pair's input or output. An output may be its own input only if `overwrite_input` is set.
 pub fn plan(pairs: Vec<(PathBuf, PathBuf)>, overwrite_input: bool) -> Result<Vec<Job>> {
-    // An input that cannot be found is reported when its turn comes.
+    // An input that cannot be found is ignored here. Its job reports the error when it runs.
     let (mut inputs_by_file, mut inputs_by_path) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
     for (input, _) in &pairs {
         inputs_by_file.extend(fs::metadata(input).map(|file| (identity(&file), input)));
@@ -49,7 +49,8 @@ pub fn plan(pairs: Vec<(PathBuf, PathBuf)>, overwrite_input: bool) -> Result<Vec
             inputs_by_path.entry(path).or_default().push(input);
         }
     }
-    let (mut jobs, mut outputs) = (Vec::new(), HashMap::new());
+    let mut jobs = Vec::new();
+    let mut outputs = HashMap::new();
     for (input, name) in &pairs {
         let mut check = || {
             let output = Destination::new(name, input)?;
@@ -86,9 +87,12 @@ impl Destination {
         Ok(Self { name: name.to_owned(), is_input, target: follow_links(name)?, old })
     }
 
-    /// Stores what `fill` writes. The file appears whole or not at all, and an older one survives any failure.
+    /// Creates or replaces the file with what `fill` writes.
+    ///
+    /// The bytes go to a temporary file, which is then renamed. So the file appears whole or not at all, and the old
+    /// file survives any failure.
     pub fn write(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
-        // A new file gets the usual permissions. One that replaces another is private until it has that one's.
+        // A new file gets the usual permissions. A replacement is private until it is given the old file's permissions.
         let mode = if self.old.is_some() { 0o600 } else { 0o666 };
         let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
         let folder = self.target.parent().context("it is in no folder")?;
@@ -98,7 +102,7 @@ impl Destination {
         let file = writer.into_inner().map_err(io::IntoInnerError::into_error)?;
         if let Some(old) = &self.old {
             self.copy_access(old, file).context("cannot keep its permissions")?;
-            // Otherwise a crash could leave an empty file in place of the old one.
+            // Without this sync, a crash after the rename could leave an empty file in place of the old one.
             file.sync_all()?;
             temporary.persist(&self.target).map_err(|error| error.error)?;
         } else {
@@ -108,19 +112,21 @@ impl Destination {
         Ok(())
     }
 
-    /// Gives `new` the old file's owner, group, extended attributes and mode.
+    /// Copies the old file's owner, group, extended attributes and mode to `new`.
     fn copy_access(&self, old: &Metadata, new: &File) -> io::Result<()> {
         use xattr::FileExt;
 
-        // Only root can give a file away. The group must stay, or its permissions would go to other people.
+        // Only root can change a file's owner, so that step may fail. The group must be kept, or the group's
+        // permissions would apply to other people.
         if fchown(new, Some(old.uid()), Some(old.gid())).is_err() && new.metadata()?.gid() != old.gid() {
             fchown(new, None, Some(old.gid()))?;
         }
-        // The folder may have given the new file an access list that the old one lacks.
+        // The new file may have inherited from its folder an access control list that the old file lacks.
         if new.get_xattr(ACCESS_LIST).is_ok_and(|list| list.is_some()) {
             new.remove_xattr(ACCESS_LIST)?;
         }
-        // A file system that has no attributes fails to list them, and those of security modules may be theirs to set.
+        // Two errors are ignored: a file system with no extended attributes fails to list them, and a security module
+        // may refuse to let anything else set its `security.` attributes.
         for name in xattr::list(&self.target).into_iter().flatten() {
             let copied =
                 xattr::get(&self.target, &name).and_then(|value| new.set_xattr(&name, &value.unwrap_or_default()));
@@ -132,7 +138,8 @@ impl Destination {
     }
 }
 
-/// As [`fs::canonicalize`], for a file that need not exist yet.
+/// Returns the absolute path with every symbolic link followed, like [`fs::canonicalize`], but for a file that need not
+/// exist yet.
 fn follow_links(path: &Path) -> Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..=MAX_LINKS {

@@ -1,7 +1,7 @@
 //! Turns a lack of memory into an error.
 //!
-//! The codecs abort the process when an allocation fails, and Linux grants memory that it does not have and kills the
-//! process later. So each stage of the work first asks here for the most that it will take.
+//! The codecs abort the process when an allocation fails, and Linux overcommits: it grants memory that it does not
+//! have, and kills the process later. So each stage of the work first calls [`reserve`] for the most that it will use.
 
 use std::fmt;
 use std::hint::black_box;
@@ -9,16 +9,17 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-/// Room for the small allocations that a stage makes beside its pictures.
+/// The bytes added to each reservation, for the small allocations that a stage makes besides its pictures.
 const SLACK: u64 = 8 << 20;
 
-/// The address space that glibc maps for a thread's own heap, which a thread that has just started may do at any moment.
+/// The address space that glibc maps for a thread's own heap (its arena). A thread that has just started may map this
+/// at any moment, so each check leaves room for it.
 const THREAD_HEAP: u64 = 128 << 20;
 
-/// The bytes that all the stages now running have asked for.
+/// The total size in bytes of all live [`Reservation`]s.
 static RESERVED: AtomicU64 = AtomicU64::new(0);
 
-/// A stage needs more memory than the process can have.
+/// The error when a stage needs more memory than the process can get.
 #[derive(Debug)]
 pub struct OutOfMemory {
     bytes: u64,
@@ -32,7 +33,7 @@ impl fmt::Display for OutOfMemory {
 
 impl std::error::Error for OutOfMemory {}
 
-/// Memory that other threads' stages do not count on until this is dropped.
+/// Memory that is set aside for one stage. Until this is dropped, [`reserve`] treats that memory as taken.
 #[must_use]
 pub struct Reservation {
     bytes: u64,
@@ -44,7 +45,7 @@ impl Drop for Reservation {
     }
 }
 
-/// Checks that `bytes` more can be allocated and written, beside the other reservations.
+/// Sets aside `bytes` of memory, if that much can be allocated and written on top of the other reservations.
 pub fn reserve(bytes: u64) -> Result<Reservation, OutOfMemory> {
     let reservation = Reservation { bytes: bytes + SLACK };
     let total = RESERVED.fetch_add(reservation.bytes, Relaxed) + reservation.bytes;
@@ -55,7 +56,7 @@ pub fn reserve(bytes: u64) -> Result<Reservation, OutOfMemory> {
     }
 }
 
-/// Whether the lack of memory, on the host or on a device, caused `error`.
+/// Whether `error` was caused by a lack of memory, on the host or on a device.
 pub fn caused(error: &anyhow::Error) -> bool {
     use hipr::Error::{HostOutOfMemory, OutOfMemory as DeviceOutOfMemory};
     let wrapped = match error.downcast_ref() {
@@ -65,15 +66,18 @@ pub fn caused(error: &anyhow::Error) -> bool {
     error.is::<OutOfMemory>() || matches!(wrapped, Some(HostOutOfMemory { .. } | DeviceOutOfMemory { .. }))
 }
 
-/// Tries the allocator, which enforces limits such as `ulimit -v`. The block is never touched, so it costs nothing.
+/// Whether the allocator grants `bytes`, which tests limits such as `ulimit -v`. The allocation is never touched, so it
+/// uses no physical memory.
 fn can_allocate(bytes: u64) -> bool {
-    let mut block = Vec::<u8>::new();
-    let is_granted = usize::try_from(bytes).is_ok_and(|bytes| block.try_reserve_exact(bytes).is_ok());
-    black_box(block);
+    let mut allocation = Vec::<u8>::new();
+    let is_granted = usize::try_from(bytes).is_ok_and(|bytes| allocation.try_reserve_exact(bytes).is_ok());
+    black_box(allocation);
     is_granted
 }
 
-/// The memory that is left to the machine, and to the process's control group. Without `/proc` there is no known limit.
+/// Returns the bytes of memory left to the machine or to the process's control group, whichever is less.
+///
+/// Without `/proc` no limit is known, and the result is `u64::MAX`.
 fn available() -> u64 {
     let Ok(mut system) = System::new() else { return u64::MAX };
     system.refresh_memory();
@@ -85,7 +89,8 @@ fn available() -> u64 {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, nothing);
         system.process(pid)?.cgroup_limits()
     });
-    // The group's own count of free memory leaves out the page cache, which the kernel would give up.
+    // The control group's own figure for free memory leaves out the page cache, which Linux would reclaim. So the
+    // figure is worked out from the group's resident memory instead.
     let in_group = group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss) + group.free_swap);
     in_group.min(system.available_memory() + system.free_swap())
 }

@@ -29,7 +29,10 @@ impl Edges {
 }
 
 impl Operation {
-    /// The result has the channels and the depth of `picture`, unless the operation is to change them.
+    /// Applies the operation to `picture`, and updates its metadata to match.
+    ///
+    /// The result has the channels and the bit depth of `picture`, unless changing them is the purpose of the
+    /// operation.
     pub(super) fn apply(&self, stream: &Stream, picture: Picture, losses: &mut Losses) -> Result<Picture> {
         let Picture { pixels, mut metadata } = picture;
         format::require_size(self.size(pixels.dimensions()), self.files().max_megapixels)?;
@@ -55,11 +58,13 @@ impl Operation {
         Ok(Picture { pixels: pixels?, metadata })
     }
 
-    /// The most memory that [`run`](Self::run) takes for a picture of this size, beside the picture itself.
+    /// Returns the most memory that [`run`](Self::run) uses for a picture of this size, not counting the picture
+    /// itself.
     fn peak_bytes<P: Pixel>(&self, size: (u32, u32)) -> u64 {
-        /// A pixel's slopes, its place in the sets of edges, and its result.
+        /// The bytes that Canny needs for each pixel: its gradients, its place in the sets of edges, and its result.
         const CANNY_BYTES: u64 = 13;
-        /// The Lanczos weights for a row or a column, in the several copies that take them to the device.
+        /// The bytes of Lanczos weights for one row or column, counting the several copies made on the way to the
+        /// device.
         const TABLE_BYTES: u64 = 256;
         let sizes = [size, self.size(size)].map(|(width, height)| [width, height].map(u64::from));
         let pixels = sizes.iter().map(|[width, height]| width * height).max().unwrap_or(0);
@@ -71,7 +76,7 @@ impl Operation {
         2 * size_of::<P>() as u64 * pixels + scratch
     }
 
-    /// The size of the result.
+    /// Returns the width and the height of the result, given those of the input.
     fn size(&self, (old_width, old_height): (u32, u32)) -> (u32, u32) {
         let scaled = |side, new, old| (f64::from(side) * f64::from(new) / f64::from(old)).round().max(1.0) as u32;
         match *self {
@@ -83,7 +88,8 @@ impl Operation {
         }
     }
 
-    /// Works on pixels of `P`, whose channels are `C`.
+    /// Uploads the picture as pixels of type `P` with channels of type `C`, runs the operation and downloads the
+    /// result.
     ///
     /// Each copy of the picture is freed as soon as the next exists, since the CPU device's arrays are host memory too.
     fn run<P: Pixel, C: Pixel + Channel + Into<f32>>(
@@ -107,7 +113,8 @@ impl Operation {
         drop(pixels);
         match *self {
             Self::Canny { low, high, sigma, .. } => {
-                let (mut from, mut edges) = (from, stream.zeros_2d(width, height)?);
+                let mut from = from;
+                let mut edges = stream.zeros_2d(width, height)?;
                 if let Some(sigma) = sigma {
                     let sharp = std::mem::replace(&mut from, stream.zeros_2d(width, height)?);
                     image::gaussian_blur(stream, &WithAlpha(&sharp, alpha), &mut from, sigma, Boundary::Clamp)?;
@@ -138,7 +145,7 @@ impl Operation {
         }
     }
 
-    /// Runs an operation whose result has the pixels of its source.
+    /// Runs an operation whose result has the same pixel type as its source.
     fn filter<P: Pixel>(&self, stream: &Stream, from: &WithAlpha<'_, P>) -> Result<Array2d<P>> {
         let (width, height) = self.size((from.0.width() as u32, from.0.height() as u32));
         let mut result = stream.zeros_2d(width as usize, height as usize)?;
@@ -179,13 +186,14 @@ impl Operation {
     }
 }
 
-/// Gives an array's memory back to the system, where a drop would leave it in the device's cache.
+/// Returns an array's memory to the system. Merely dropping the array would leave the memory in the device's cache.
 fn free<P: Pixel>(array: Array2d<P>) {
     let device = array.device().clone();
     drop(array);
     device.trim();
 }
 
+/// Copies an array to the host as a picture with `layout`, and frees the array.
 fn download<P: Pixel>(array: Array2d<P>, layout: Layout) -> Result<DynamicImage> {
     let pixels = image::download(&array)?;
     free(array);

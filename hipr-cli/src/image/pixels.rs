@@ -3,12 +3,12 @@
 use hipr::surface::{Channel, Texel};
 use image::{ColorType, DynamicImage, ImageBuffer, Pixel};
 
-/// The channels of a picture, and their size.
+/// The channels that a picture has, and the size of each.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Layout {
     pub has_colour: bool,
     pub has_alpha: bool,
-    /// 1 or 2 for integers, and 4 for floats.
+    /// The bytes in one channel: 1 or 2 for integers, and 4 for floats.
     pub channel_bytes: u8,
 }
 
@@ -18,7 +18,7 @@ impl Layout {
         Self { has_colour: colour.has_color(), has_alpha: colour.has_alpha(), channel_bytes }
     }
 
-    /// The `image` crate's type for it. That has no grey floats.
+    /// Returns the `image` crate's colour type for this layout. That crate has no grey floats, so those map to RGB.
     pub fn colour_type(self) -> ColorType {
         match (self.has_colour, self.has_alpha, self.channel_bytes) {
             (false, false, 1) => ColorType::L8,
@@ -35,7 +35,7 @@ impl Layout {
     }
 }
 
-/// Applies `$action` to the buffer of a picture that has alpha.
+/// Applies `$action` to the pixel buffer of a picture that has alpha. Does nothing for any other picture.
 macro_rules! with_alpha {
     ($picture:expr, |$buffer:ident| $action:expr) => {
         match $picture {
@@ -49,7 +49,7 @@ macro_rules! with_alpha {
     };
 }
 
-/// Converts to `layout`. A picture that loses its alpha is laid on white.
+/// Converts `pixels` to `layout`. A picture that loses its alpha is first composited over white.
 pub fn convert(mut pixels: DynamicImage, layout: Layout) -> DynamicImage {
     if !layout.has_alpha {
         with_alpha!(&mut pixels, |buffer| map_colours(buffer, |colour, alpha| colour * alpha + (1.0 - alpha)));
@@ -57,7 +57,8 @@ pub fn convert(mut pixels: DynamicImage, layout: Layout) -> DynamicImage {
     select_channels(pixels, layout)
 }
 
-/// Converts to `layout`, whatever an alpha that it lacks may hold.
+/// Converts `pixels` to `layout`. Unlike [`convert`], this discards an alpha channel that `layout` lacks without
+/// applying it.
 pub fn select_channels(pixels: DynamicImage, layout: Layout) -> DynamicImage {
     match layout.colour_type() {
         ColorType::L8 => pixels.into_luma8().into(),
@@ -73,12 +74,12 @@ pub fn select_channels(pixels: DynamicImage, layout: Layout) -> DynamicImage {
     }
 }
 
-/// Divides colours by alpha.
+/// Converts premultiplied alpha to straight alpha, by dividing each colour channel by its pixel's alpha.
 pub fn unpremultiply(pixels: &mut DynamicImage) {
     with_alpha!(pixels, |buffer| map_colours(buffer, |colour, alpha| if alpha > 0.0 { colour / alpha } else { 0.0 }));
 }
 
-/// Gives `to` the alpha of `from`, which has the same size and depth.
+/// Copies the alpha channel of `from` to `to`, if `to` has one. The two pictures must have the same size and bit depth.
 pub fn copy_alpha(from: &DynamicImage, to: &mut DynamicImage) {
     fn copy<P: Pixel<Subpixel: bytemuck::Pod>>(from: &DynamicImage, to: &mut ImageBuffer<P, Vec<P::Subpixel>>) {
         let from = bytemuck::cast_slice(from.as_bytes()).chunks(from.color().channel_count().into());
@@ -89,7 +90,8 @@ pub fn copy_alpha(from: &DynamicImage, to: &mut DynamicImage) {
     with_alpha!(to, |buffer| copy(from, buffer));
 }
 
-/// Gives `change` each colour channel and the alpha of every pixel that is not opaque, on a scale of 0 to 1.
+/// Replaces each colour channel with `change(colour, alpha)`, in every pixel that is not opaque. All the values are on
+/// a scale of 0 to 1.
 fn map_colours<P: Pixel<Subpixel: Channel + Texel<Float = f32>>>(
     buffer: &mut ImageBuffer<P, Vec<P::Subpixel>>,
     change: impl Fn(f32, f32) -> f32,

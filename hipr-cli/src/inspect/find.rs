@@ -1,4 +1,4 @@
-//! Finds the images in a file.
+//! Finds the images of GPU code in a file.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hipr_target::{Image as Embedded, ImageError, Target};
@@ -8,7 +8,8 @@ use object::{FileKind, Object, ObjectSection};
 use super::image::Image;
 use super::ptx;
 
-/// Each distinct image that `file` embeds, or the one that it is.
+/// Returns each distinct image that a program or library embeds. If `file` is itself a code object or PTX, that is the
+/// one image.
 pub fn images(file: &[u8]) -> Result<Vec<Image<'_>>> {
     const DAMAGED: &str = "it is truncated or damaged";
     if file.starts_with(&object::elf::ELFMAG) {
@@ -41,6 +42,6 @@ pub fn images(file: &[u8]) -> Result<Vec<Image<'_>>> {
         }
     }
     ensure!(!images.is_empty(), "it has no GPU code: it launches no hipr kernel, or was built with HIPR_TARGETS empty");
-    images.sort_by_key(Image::rank);
+    images.sort_by_key(Image::target_position);
     Ok(images)
 }

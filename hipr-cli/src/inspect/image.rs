@@ -1,4 +1,4 @@
-//! A code object or PTX, in terms that fit both.
+//! One description of an image, whether it is an AMD code object or PTX.
 
 use anyhow::{Context, Result, ensure};
 use hipr_sim::CodeObject;
@@ -19,20 +19,24 @@ enum Format<'a> {
     Ptx(&'a str),
 }
 
+/// One kernel of an image, and the resources that it needs.
 #[derive(Debug, PartialEq)]
 pub struct Kernel {
     pub name: String,
+    /// The block size that the kernel requires, or `None` if it accepts any.
     pub block: Option<[u32; 3]>,
     pub wave_size: u32,
-    /// Vector and scalar. PTX has none yet: the driver assigns them when it loads the code.
+    /// The numbers of vector and scalar registers. This is `None` for PTX, whose registers the driver allocates when it
+    /// loads the code.
     pub registers: Option<(u32, u32)>,
-    /// Static bytes a block.
+    /// The bytes of static shared memory for each block.
     pub shared: u64,
-    /// Bytes a thread.
-    pub scratch: u64,
+    /// The bytes of stack for each thread (AMD: scratch; CUDA: local memory).
+    pub stack: u64,
 }
 
 impl<'a> Image<'a> {
+    /// Parses an AMD code object or PTX.
     pub fn parse(code: &'a [u8]) -> Result<Self> {
         let image = if code.starts_with(&object::elf::ELFMAG) {
             let object = CodeObject::parse(code)?;
@@ -43,17 +47,18 @@ impl<'a> Image<'a> {
             let target = ptx::target(text).context("it is not PTX")?.to_owned();
             Self { target, code, kernels: ptx::kernels(text)?, format: Format::Ptx(text) }
         };
-        // It becomes part of a file's name.
+        // `--extract` puts the target in a file's name, so the target must not hold characters such as `/`.
         let is_word = image.target.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         ensure!(is_word, "{:?} is not a target", image.target);
         Ok(image)
     }
 
-    /// Its target's place in the table of targets.
-    pub fn rank(&self) -> Option<usize> {
+    /// Returns the position of the image's target in [`Target::ALL`], by which images are sorted.
+    pub fn target_position(&self) -> Option<usize> {
         Target::ALL.iter().position(|target| target.name == self.target)
     }
 
+    /// Returns the file extension for the image's format.
     pub fn extension(&self) -> &'static str {
         match self.format {
             Format::CodeObject(_) => "hsaco",
@@ -61,7 +66,7 @@ impl<'a> Image<'a> {
         }
     }
 
-    /// The instructions of one of its kernels.
+    /// Returns the disassembly or the PTX of the kernel called `kernel`.
     pub fn assembly(&self, kernel: &str) -> Result<String> {
         match &self.format {
             Format::CodeObject(object) => {
@@ -81,7 +86,7 @@ impl From<&hipr_sim::Kernel> for Kernel {
             wave_size: kernel.wave_size,
             registers: Some((kernel.vector_registers, kernel.scalar_registers)),
             shared: kernel.shared_bytes.into(),
-            scratch: kernel.scratch_bytes.into(),
+            stack: kernel.scratch_bytes.into(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `hipr inspect`.
+//! `hipr inspect`: lists, prints and extracts the GPU code in a program.
 
 mod find;
 mod image;
@@ -25,7 +25,7 @@ pub struct Options {
     /// Write each image to this folder, as NAME.TARGET.hsaco or NAME.TARGET.ptx.
     #[arg(long, value_name = "DIR")]
     extract: Option<PathBuf>,
-    /// Show only the kernels whose names contain this.
+    /// Show only the kernels whose names contain this text.
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// Show only this target, such as gfx942 or sm_75.
@@ -56,12 +56,13 @@ pub fn run(options: Options) -> Result<()> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    // A device or a pipe might never end.
+    // Reading a device node or a pipe might never end.
     ensure!(path.metadata()?.is_file(), "it is not a file");
     Ok(fs::read(path)?)
 }
 
 impl Options {
+    /// Keeps the images and kernels that match `--target` and `--kernel`. If none match, the error lists the choices.
     fn select<'a>(&self, mut images: Vec<Image<'a>>) -> Result<Vec<Image<'a>>> {
         let path = self.binary.display();
         if let Some(target) = &self.target {
@@ -79,31 +80,35 @@ impl Options {
     }
 }
 
+/// Joins `names` with commas, leaving out repeats.
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let mut seen = HashSet::new();
     names.filter(|name| seen.insert(*name)).collect::<Vec<_>>().join(", ")
 }
 
-/// Every kernel of every image, by name and then by target.
+/// Returns every kernel of every image, sorted by name and then by target.
 fn kernels<'a>(images: &'a [Image]) -> impl Iterator<Item = (&'a Image<'a>, &'a Kernel)> {
     let all = images.iter().flat_map(|image| image.kernels.iter().map(move |kernel| (image, kernel)));
     let mut all: Vec<_> = all.collect();
-    all.sort_by_key(|&(image, kernel)| (&kernel.name, image.rank()));
+    all.sort_by_key(|&(image, kernel)| (&kernel.name, image.target_position()));
     all.into_iter()
 }
 
+/// Writes a table with a row for each kernel and target.
 fn list(out: impl Write, images: &[Image]) -> io::Result<()> {
     let mut table = TabWriter::new(out);
     writeln!(table, "KERNEL\tTARGET\tBLOCK\tWAVE\tVECTOR REGISTERS\tSCALAR REGISTERS\tSHARED BYTES\tSCRATCH BYTES")?;
-    for (image, Kernel { name, block, wave_size, registers, shared, scratch }) in kernels(images) {
+    for (image, Kernel { name, block, wave_size, registers, shared, stack }) in kernels(images) {
         let block = block.map_or("any".to_owned(), |[x, y, z]| format!("{x}x{y}x{z}"));
         let registers = registers.map_or("-\t-".to_owned(), |(vector, scalar)| format!("{vector}\t{scalar}"));
-        writeln!(table, "{name}\t{}\t{block}\t{wave_size}\t{registers}\t{shared}\t{scratch}", image.target)?;
+        writeln!(table, "{name}\t{}\t{block}\t{wave_size}\t{registers}\t{shared}\t{stack}", image.target)?;
     }
     table.flush()
 }
 
-/// Names each file after its first kernel, with a number if another module's has that name too.
+/// Writes each image to a file in `folder`, and returns the files' paths.
+///
+/// A file is named after its alphabetically first kernel, with a number added if another module's file has that name.
 fn extract(images: &[Image], folder: &Path) -> Result<Vec<PathBuf>> {
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let mut written = Vec::new();

@@ -1,4 +1,4 @@
-//! Reads the declarations in PTX, as LLVM prints them: one to a line.
+//! Reads the declarations in PTX. It relies on LLVM's layout, which has one declaration on each line.
 
 use anyhow::{Context, Result, ensure};
 
@@ -6,19 +6,21 @@ use super::image::Kernel;
 
 const ENTRY: &str = ".visible .entry ";
 
-/// The architecture in the `.target` directive.
+/// Returns the architecture that the `.target` directive names.
 pub fn target(ptx: &str) -> Option<&str> {
     ptx.lines().find_map(|line| line.strip_prefix(".target "))?.split([',', ' ']).next()
 }
 
-/// The text of one kernel.
+/// Returns the text of the kernel called `name`, from its `.entry` directive to its closing brace.
 pub fn source<'a>(ptx: &'a str, name: &str) -> Option<&'a str> {
     let rest = &ptx[ptx.find(&format!("{ENTRY}{name}("))?..];
     Some(&rest[..rest.find("\n}")? + 2])
 }
 
+/// Describes each kernel in `ptx`. Fails if the text is truncated or has no kernel.
 pub fn kernels(ptx: &str) -> Result<Vec<Kernel>> {
-    // An array that one kernel uses is declared inside it, and one that several use is declared at the margin.
+    // A shared array that one kernel uses is declared inside that kernel. One that several kernels use is declared at
+    // module scope, with no indentation.
     let common: Vec<_> = ptx.lines().filter_map(|line| array(line.strip_prefix(".shared ")?)).collect();
     let names = ptx.lines().filter_map(|line| Some(line.strip_prefix(ENTRY)?.split_once('(')?.0));
     let kernels = names.map(|name| {
@@ -35,7 +37,7 @@ pub fn kernels(ptx: &str) -> Result<Vec<Kernel>> {
             wave_size: 32,
             registers: None,
             shared: total(shared),
-            scratch: total(directives(".local ").filter_map(array)),
+            stack: total(directives(".local ").filter_map(array)),
         })
     });
     let kernels = kernels.collect::<Result<Vec<_>>>()?;
@@ -43,6 +45,7 @@ pub fn kernels(ptx: &str) -> Result<Vec<Kernel>> {
     Ok(kernels)
 }
 
+/// The declaration of an array of bytes in shared or local memory.
 #[derive(Clone, Copy)]
 struct Array<'a> {
     name: &'a str,
@@ -50,18 +53,19 @@ struct Array<'a> {
     bytes: u32,
 }
 
-/// Reads `.align 16 .b8 name[1024];`.
+/// Parses the rest of a declaration after its state space, such as `.align 16 .b8 name[1024];`.
 fn array(declaration: &str) -> Option<Array<'_>> {
     let words: Vec<_> = declaration.split([' ', '\t', '[', ']']).filter(|word| !word.is_empty()).collect();
     let [".align", align, ".b8", name, bytes, ..] = words[..] else { return None };
     Some(Array { name, align: align.parse().ok()?, bytes: bytes.parse().ok()? })
 }
 
+/// Returns the bytes that `arrays` take when they are laid out in order, each at its own alignment.
 fn total<'a>(arrays: impl Iterator<Item = Array<'a>>) -> u64 {
     arrays.fold(0, |end: u64, array| end.next_multiple_of(array.align.max(1).into()) + u64::from(array.bytes))
 }
 
-/// Reads `32, 8, 1`.
+/// Parses the operands of a `.reqntid` directive, such as `32, 8, 1`. A missing dimension is 1.
 fn block(sizes: &str) -> Option<[u32; 3]> {
     let mut sizes = sizes.split(',').map(|size| size.trim().parse().ok());
     Some([sizes.next()??, sizes.next().unwrap_or(Some(1))?, sizes.next().unwrap_or(Some(1))?])
@@ -94,7 +98,7 @@ mod tests {
     fn each_kernel_counts_the_memory_that_it_uses() {
         let found = kernels(PTX).unwrap();
         let found: Vec<_> =
-            found.iter().map(|kernel| (&*kernel.name, kernel.block, kernel.shared, kernel.scratch)).collect();
+            found.iter().map(|kernel| (&*kernel.name, kernel.block, kernel.shared, kernel.stack)).collect();
         assert_eq!(found, [("first", Some([32, 8, 1]), 16 + 64, 40), ("second", None, 0, 0)]);
     }
 

@@ -1,9 +1,11 @@
+//! Tests of `hipr devices`.
+
 use std::fs;
 use std::process::Command;
 
 use crate::{assert_has, failure, hipr, output};
 
-/// The words in the row of the device that programs would choose.
+/// Runs `hipr devices` with `HIPR_DEVICE` set to `device`, and returns the words of the row that is marked as chosen.
 fn chosen(device: &str) -> Vec<String> {
     let list = output(hipr(["devices"]).env("HIPR_DEVICE", device));
     let marked: Vec<_> = list.lines().filter_map(|line| line.strip_prefix("* ")).collect();
@@ -38,14 +40,15 @@ fn a_simulated_gpu_is_listed_when_chosen() {
     assert_eq!(chosen(&row[0]), row);
 }
 
-/// Runs `check` on `hipr devices` over the library in `data/hip.c`, whose GPU reports waves of this size.
+/// Builds the mock HIP library in `data/hip.c` with a GPU that reports `wave_size`, and passes `check` a `hipr devices`
+/// command that loads it.
 fn over_a_mock_of_hip(wave_size: u32, check: impl FnOnce(&mut Command)) {
     macro_rules! names {
         ($(fn $name:ident $arguments:tt -> $result:ty;)*) => { [$(stringify!($name)),*] };
     }
     let folder = tempfile::tempdir().unwrap();
     let [rest, library] = ["rest.c", "libamdhip64.so"].map(|name| folder.path().join(name));
-    // Listing devices calls no other function, but a library must have them all.
+    // Listing devices calls only the functions in `hip.c`, but the library must export all the others to be loaded.
     let stubs =
         hip_sys::with_functions!(names).map(|name| format!("__attribute__((weak)) int {name}() {{ return 1; }}\n"));
     fs::write(&rest, stubs.concat()).unwrap();

@@ -1,8 +1,10 @@
+//! Tests of `hipr doctor`.
+
 use crate::{assert_has, failure, hipr, run};
 
 #[test]
 fn the_toolchain_that_built_this_passes_and_the_cpu_runs_a_kernel() {
-    // The machine's own GPUs may have problems, so the exit status is only held to the report.
+    // The machine's own GPUs may have problems, so the test asks only that the exit status agrees with the report.
     let printed = run(hipr(["doctor"]).env("HIPR_TARGETS", "gfx942,sm_75"));
     let sections: Vec<_> = printed.out.split("\n\n").collect();
     assert!(!sections[0].contains("FAIL"), "{}", printed.out);

@@ -1,4 +1,4 @@
-//! The command inspects itself, since it holds the kernel of `hipr doctor`.
+//! Tests of `hipr inspect`. The command inspects its own executable, which holds the kernel of `hipr doctor`.
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +16,7 @@ fn inspect(file: impl AsRef<Path>) -> Command {
     command
 }
 
-/// The targets that the program was built for.
+/// Returns the targets that the `hipr` command was built for, and reports a skip if there are none.
 fn targets() -> Vec<Target> {
     let targets = hipr_compiler::selected_targets().unwrap();
     if targets.is_empty() {
@@ -25,7 +25,7 @@ fn targets() -> Vec<Target> {
     targets
 }
 
-/// The words of the doctor's kernel's row for one target.
+/// Finds the row of `list` for `hipr doctor`'s kernel on `target`, and returns its words.
 fn row(list: &str, target: &Target) -> Vec<String> {
     let mut rows = list.lines().map(|line| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
     rows.find(|row| row.starts_with(&["reverse_blocks", target.name].map(str::to_owned))).expect(list)
@@ -36,7 +36,7 @@ fn each_target_has_a_row_and_assembly() {
     for target in targets() {
         let text = output(inspect(PROGRAM).args(["--asm", "--kernel", "reverse_b", "--target", target.name]));
         let row = row(&text, &target);
-        // The kernel has blocks of 256, and shares 256 `u32`s.
+        // The kernel has blocks of 256 threads, and 256 `u32`s of shared memory.
         assert_eq!([&row[2], &row[3], &row[6], &row[7]], ["256x1x1", &target.wave_size.to_string(), "1024", "0"]);
         assert_eq!(text.matches("\n// reverse_blocks for ").count(), 1);
         if target.vendor() == Vendor::Amd {

@@ -8,20 +8,21 @@ mod new;
 
 use std::process::Command;
 
-/// The command, on the CPU device unless the test says otherwise.
+/// Makes a `hipr` command that uses the CPU device, unless the test sets `HIPR_DEVICE` again.
 fn hipr<const N: usize>(arguments: [&str; N]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hipr"));
     command.args(arguments).env("HIPR_DEVICE", "cpu");
     command
 }
 
-/// What a run printed.
+/// Whether a command succeeded, and what it printed.
 struct Printed {
     succeeded: bool,
     out: String,
     errors: String,
 }
 
+/// Runs a command, and fails the test if its exit status is neither 0 nor 1.
 fn run(command: &mut Command) -> Printed {
     let output = command.output().unwrap();
     let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
@@ -29,7 +30,7 @@ fn run(command: &mut Command) -> Printed {
     Printed { succeeded: output.status.success(), out, errors }
 }
 
-/// The standard output of a run that must succeed.
+/// Runs a command that must succeed, and returns its standard output.
 #[track_caller]
 fn output(command: &mut Command) -> String {
     let Printed { succeeded, out, errors } = run(command);
@@ -37,7 +38,7 @@ fn output(command: &mut Command) -> String {
     out
 }
 
-/// Everything printed by a run that must fail.
+/// Runs a command that must fail, and returns its standard output followed by its standard error.
 #[track_caller]
 fn failure(command: &mut Command) -> String {
     let Printed { succeeded, out, errors } = run(command);

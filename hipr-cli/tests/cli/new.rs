@@ -1,4 +1,5 @@
-//! `cargo xtask release` builds and runs a new project, which takes too long for a test.
+//! Tests of `hipr new`. Building and running the new project takes too long for a test, so `cargo xtask release` does
+//! that.
 
 use std::fs;
 use std::path::Path;
@@ -24,7 +25,8 @@ fn a_project_depends_on_the_checkout_that_built_the_command() {
 
 #[test]
 fn a_url_stays_text() {
-    let (folder, url) = (tempfile::tempdir().unwrap(), "file:///a \"b\"\\c'\n[patch]");
+    let folder = tempfile::tempdir().unwrap();
+    let url = "file:///a \"b\"\\c'\n[patch]";
     output(hipr(["new", "first", "--git", url]).current_dir(&folder));
     assert_eq!(dependency(&folder.path().join("first"))["git"].as_str(), Some(url));
 }

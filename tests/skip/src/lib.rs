@@ -19,7 +19,7 @@ pub const LOG_VARIABLE: &str = "HIPR_SKIP_LOG";
 
 /// Reports that the calling test does not run, and why. The test should then return.
 ///
-/// Call it on the test's own thread, whose name is the test's.
+/// Call it on the test's own thread, since the thread's name is reported as the test's.
 ///
 /// ```no_run
 /// if std::env::var_os("ROCM_PATH").is_none() {
@@ -35,7 +35,8 @@ pub fn skip_part(reason: impl Display) {
     report("skipped part of", &reason);
 }
 
-/// The count and the sorted list of the skips in `log`, which is the text of the file named by [`LOG_VARIABLE`].
+/// Returns the count and the sorted list of the skips in `log`, which is the text of the file named by
+/// [`LOG_VARIABLE`].
 ///
 /// ```
 /// assert_eq!(hipr_skip::summary("skipped b: why\nskipped a: why\n"), "skips: 2\n  skipped a: why\n  skipped b: why\n");
@@ -46,6 +47,7 @@ pub fn summary(log: &str) -> String {
     format!("skips: {}\n{list}", lines.len())
 }
 
+/// Writes a skip to standard error and to the log, unless this process has already reported the same line.
 fn report(verdict: &str, reason: &dyn Display) {
     static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
@@ -54,7 +56,7 @@ fn report(verdict: &str, reason: &dyn Display) {
     if !REPORTED.lock().unwrap().insert(line.clone()) {
         return;
     }
-    // The harness may be in the middle of a line of its own.
+    // Start with a newline, since the harness may be in the middle of a line of its own.
     io::stderr().write_all(format!("\n{line}").as_bytes()).expect("standard error is writable");
     if let Some(log) = env::var_os(LOG_VARIABLE) {
         // One write in append mode keeps the lines of concurrent programs whole.
@@ -64,7 +66,7 @@ fn report(verdict: &str, reason: &dyn Display) {
     }
 }
 
-/// The name of the running test, or of the program if it has no test harness.
+/// Returns the name of the running test, or of the program if it has no test harness.
 fn caller_name() -> String {
     match thread::current().name() {
         Some("main") | None => {

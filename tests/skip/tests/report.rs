@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-/// Set for the copy of this program in which [`wants_a_tool`] skips.
+/// The environment variable that is set for the child copy of this program, in which [`wants_a_tool`] skips.
 const CHILD: &str = "HIPR_SKIP_TEST_CHILD";
 
 const LINES: &str =
@@ -23,7 +23,7 @@ fn wants_a_tool() {
 #[ignore = "the other tests list it"]
 fn on_a_simulator() {}
 
-/// What a program that runs the ignored tests prints on its standard output and error.
+/// Runs a test program's ignored tests, and returns its standard output and standard error.
 fn run(command: &mut Command) -> [String; 2] {
     let output = command.arg("--ignored").env(CHILD, "1").env("HIPR_DEVICE", "cpu").output().unwrap();
     assert!(output.status.success(), "{output:?}");

@@ -1,6 +1,7 @@
 //! Builds and runs batches of kernels.
 //!
-//! Cargo builds hipr and the runner once. Each batch is then one call of rustc, so that many can be built at once.
+//! Cargo builds hipr and the runner once. Each batch then takes one call of rustc, so many batches can be built in
+//! parallel.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -23,38 +24,42 @@ const MAIN: &str = "fn main() -> std::process::ExitCode { hipr_fuzz_runner::main
 /// The exit status of `timeout` when the time has run out.
 const TIMED_OUT: i32 = 124;
 
-/// The folder for findings and for work in progress.
+/// Creates and returns `target/fuzz`, the folder for findings and for work in progress.
 pub fn folder() -> Result<PathBuf> {
     let folder = metadata()?.target_directory.join("fuzz").into_std_path_buf();
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
 }
 
+/// Compiles batches of random kernels against one build of hipr and the runner, and runs them.
 pub struct Builder {
     rustc: PathBuf,
-    /// The flags that lead rustc to hipr and the runner.
+    /// The flags that tell rustc where hipr and the runner are.
     libraries: Vec<String>,
     /// The value of `HIPR_CACHE`.
     cache: PathBuf,
-    scratch: TempDir,
-    /// Each target and setting of the checks for which an empty kernel has been built.
+    /// The temporary folder in which batches are built.
+    temporary: TempDir,
+    /// The pairs of a target and a setting of [`has_checks`] for which [`warm_up`](Self::warm_up) has run.
     ready: Mutex<HashSet<(String, bool)>>,
 }
 
-/// A batch's program, which is deleted with this.
+/// The executable of a batch. The file is deleted when this is dropped.
 pub struct Built {
     pub path: PathBuf,
     _folder: TempDir,
 }
 
 impl Builder {
+    /// Builds hipr and the runner with Cargo.
     pub fn new(needs_simulator: bool) -> Result<Self> {
         let mut build = cargo(["build", "--package=hipr-fuzz-runner"]);
         let artifacts = build.args(needs_simulator.then_some("--features=sim")).artifacts()?;
         let mut libraries = Vec::new();
         for name in ["hipr", "hipr_fuzz_runner"] {
             let files = artifacts.iter().filter(|built| built.target.name == name).flat_map(|built| &built.filenames);
-            // The metadata lies among the dependencies, beside a library with the hash in its name that hipr looks for.
+            // The `.rmeta` file is in Cargo's `deps` folder. The `.rlib` beside it has the hash in its name that hipr
+            // looks for.
             let metadata = files.into_iter().find(|file| file.extension() == Some("rmeta"));
             let metadata = metadata.with_context(|| format!("cargo did not build {name}"))?;
             libraries.push(format!("--extern={name}={}", metadata.with_extension("rlib")));
@@ -64,18 +69,19 @@ impl Builder {
         Ok(Self {
             rustc: Toolchain::find()?.sysroot().join("bin/rustc"),
             libraries,
-            // Images that are never needed again would push useful ones out of the user's own cache.
+            // The fuzzer has its own cache by default, since its images are never needed again and would evict useful
+            // ones from the user's cache.
             cache: env::var_os("HIPR_CACHE")
                 .filter(|path| !path.is_empty())
                 .map_or(folder.join("cache"), PathBuf::from),
-            scratch: tempfile::tempdir_in(folder)?,
+            temporary: tempfile::tempdir_in(folder)?,
             ready: Mutex::default(),
         })
     }
 
-    /// A program with no kernels, which can say whether a device opens.
+    /// Returns the path of a batch with no kernels, which is run to find out whether a device opens.
     pub fn probe(&self) -> Result<PathBuf> {
-        let path = self.scratch.path().join("probe");
+        let path = self.temporary.path().join("probe");
         if !path.exists() {
             let built = self.compile(&hipr_fuzz::batch(&[]), "", false, None)?.map_err(|log| anyhow!(log))?;
             fs::rename(&built.path, &path)?;
@@ -83,9 +89,10 @@ impl Builder {
         Ok(path)
     }
 
-    /// Builds and runs kernels, and gives an outcome for each, in order. Those not reached by `deadline` have no finding.
+    /// Builds and runs kernels, and returns an outcome for each, in order. A kernel that is not reached by `deadline`
+    /// gets an outcome with no finding.
     ///
-    /// If the batch does not build or load as a whole, its halves are tried, down to the kernels at fault.
+    /// If the batch fails to build or load, it is bisected until the kernels at fault are found.
     pub fn test(&self, programs: &[Program], device: &Device, deadline: Option<Instant>) -> Result<Vec<Outcome>> {
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Ok(programs.iter().map(|program| Outcome { seed: program.seed(), finding: None }).collect());
@@ -108,7 +115,9 @@ impl Builder {
         Ok([self.test(first, device, deadline)?, self.test(second, device, deadline)?].concat())
     }
 
-    /// Builds kernels whose seeds agree on the checks. The inner error is the kernels' own, and the outer one is not.
+    /// Builds kernels as one batch. [`has_checks`] must be the same for all their seeds.
+    ///
+    /// The inner error means that the kernels failed to build. The outer error is a failure that is not their fault.
     pub fn build(&self, programs: &[Program], device: &Device) -> Result<Result<Built, Finding>> {
         let checks = has_checks(programs[0].seed());
         self.warm_up(&device.target, checks)?;
@@ -117,8 +126,8 @@ impl Builder {
         Ok(built.map_err(|detail| Finding { failure: Failure::Build, detail, inputs: None }))
     }
 
-    /// Builds an empty kernel, and with it `core` and hipr for the GPU. Neither their time nor their failure is then
-    /// blamed on a random kernel.
+    /// Builds an empty kernel, once for each target and setting of `checks`, which also builds `core` and hipr for the
+    /// GPU. The time that those take, or their failure, is then not blamed on a random kernel.
     fn warm_up(&self, target: &str, checks: bool) -> Result<()> {
         let mut ready = self.ready.lock().expect("no worker panics with the lock");
         if ready.insert((target.to_owned(), checks)) {
@@ -134,7 +143,8 @@ impl Builder {
         Ok(())
     }
 
-    /// The inner error is what rustc said.
+    /// Compiles the source of a batch into an executable, within `seconds` if that is given. The inner error is rustc's
+    /// output, or says that rustc hung.
     fn compile(
         &self,
         batch: &str,
@@ -154,12 +164,14 @@ impl Builder {
         })
     }
 
-    /// A command that builds `source` in a new folder, as Cargo would build a part of the runner's package.
+    /// Writes `source` to a new folder. Returns that folder, and a command that builds the source as if Cargo were
+    /// building a part of the runner's package.
     fn rustc(&self, source: &str, target: &str, checks: bool, seconds: Option<usize>) -> Result<(Command, TempDir)> {
-        let folder = tempfile::tempdir_in(self.scratch.path())?;
+        let folder = tempfile::tempdir_in(self.temporary.path())?;
         let file = folder.path().join("batch.rs");
         fs::write(&file, source)?;
-        // Unlike a kill of rustc alone, `timeout` also ends the helper in which LLVM hangs. 0 is no limit.
+        // Killing rustc alone would leave the helper process running if LLVM hangs in it. `timeout` ends both, and
+        // treats 0 as no limit.
         let mut rustc = Command::new("timeout");
         rustc.arg(seconds.unwrap_or(0).to_string()).arg(&self.rustc).arg(file).arg("--out-dir").arg(folder.path());
         rustc.args([
@@ -176,6 +188,7 @@ impl Builder {
     }
 }
 
+/// Runs the executable of a batch on `device`, and returns the outcomes of its `kernels` kernels.
 fn run(program: &Path, device: &Device, kernels: usize) -> Result<Vec<Outcome>> {
     let output = Command::new(program).arg(&device.name).output()?;
     ensure!(output.status.success(), "a batch failed on {}:\n{}", device.name, String::from_utf8_lossy(&output.stderr));

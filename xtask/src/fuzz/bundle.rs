@@ -1,4 +1,4 @@
-//! A folder of batches for a machine with a GPU and no Rust toolchain.
+//! Writes a fuzz bundle: a folder of built batches for a machine with a GPU and no Rust toolchain.
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
@@ -13,6 +13,8 @@ use super::device::Device;
 use super::in_parallel;
 use super::plan::Plan;
 
+/// Builds the batches of `plan` into `folder`, with a `run.sh` that runs them. Fails at the end if any kernel did not
+/// build.
 pub fn write(folder: &Path, builder: &Builder, device: &Device, plan: Plan, jobs: usize) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let batches = in_parallel(jobs, plan, |batch| {
@@ -32,7 +34,7 @@ pub fn write(folder: &Path, builder: &Builder, device: &Device, plan: Plan, jobs
             Part::Unbuilt { seed } => unbuilt.push(seed),
         }
     }
-    // The script names its batches, so that it runs none that an earlier bundle left in the folder.
+    // The script lists its batches by name, so that it runs none that an earlier bundle left in the folder.
     let settings = format!("device={}\nkernels={kernels}\nbatches='{}'", device.name, names.join(" "));
     let script = folder.join("run.sh");
     fs::write(&script, include_str!("run.sh").replace("# SETTINGS", &settings))?;
@@ -44,17 +46,14 @@ pub fn write(folder: &Path, builder: &Builder, device: &Device, plan: Plan, jobs
 
 /// What became of some of a batch's kernels.
 enum Part {
-    /// They are in the file `NAME.xz`.
-    Packed {
-        name: String,
-        count: u64,
-    },
-    Unbuilt {
-        seed: u64,
-    },
+    /// `count` kernels were built, and are in the file `NAME.xz`.
+    Packed { name: String, count: u64 },
+    /// The kernel of this seed failed to build.
+    Unbuilt { seed: u64 },
 }
 
-/// Writes the kernels as one compressed program, or as several if some of them do not build.
+/// Builds the kernels and writes them as one compressed executable. If the build fails, they are bisected, and written
+/// as several executables without the kernels at fault.
 fn pack(folder: &Path, builder: &Builder, device: &Device, programs: &[Program]) -> Result<Vec<Part>> {
     let seed = programs[0].seed();
     match builder.build(programs, device)? {

@@ -7,18 +7,20 @@ use hipr_target::{Target, Vendor};
 
 use super::builder::Builder;
 
-/// PTX for this runs on every NVIDIA GPU that a default build of hipr does.
+/// The default target for `cuda`. Its PTX runs on every NVIDIA GPU that a default build of hipr supports.
 const NVIDIA_TARGET: &str = "sm_75";
 
 pub struct Device {
-    /// As `HIPR_DEVICE` spells it.
+    /// The device's name, in the syntax of `HIPR_DEVICE`.
     pub name: String,
-    /// The value of `HIPR_TARGETS`. It is empty for the CPU device, and for an AMD GPU that has not been asked yet.
+    /// The value of `HIPR_TARGETS` to build with. It is empty for the CPU device, and for an AMD GPU until
+    /// [`prepare`](Self::prepare) has asked the GPU for its target.
     pub target: String,
 }
 
 impl Device {
-    /// `target` is the one that the user chose for a real GPU.
+    /// Checks a device's name and chooses its target. `target` is the `--target` option, which applies only to a real
+    /// GPU.
     pub fn new(name: String, target: Option<&str>) -> Result<Self> {
         let (driver, rest) = name.split_once(':').map_or((name.as_str(), None), |(driver, rest)| (driver, Some(rest)));
         let target = match driver {
@@ -28,7 +30,7 @@ impl Device {
                 Some(processor.context("`sim` needs a processor, as in `sim:gfx942`")?)
             }
             "hip" | "cuda" => {
-                // A bundle's GPU is not opened here, so its name is checked here.
+                // The GPU of a bundle is never opened on this machine, so a mistake in its name must be caught here.
                 ensure!(rest.is_none_or(|index| index.parse::<u32>().is_ok()), "`{name}` must end in a GPU's number");
                 let vendor = if driver == "hip" { Vendor::Amd } else { Vendor::Nvidia };
                 let target = target.or((vendor == Vendor::Nvidia).then_some(NVIDIA_TARGET));
@@ -52,7 +54,8 @@ impl Device {
         self.name.starts_with("sim")
     }
 
-    /// Makes sure that the device opens, if it `is_here`, and learns an AMD GPU's target.
+    /// Checks that the device opens, and asks an AMD GPU for its target if none was given. `is_here` is false for the
+    /// GPU of a bundle, which is on another machine and is not opened.
     pub fn prepare(&mut self, builder: &Builder, is_here: bool) -> Result<()> {
         let lacks_target = self.name.starts_with("hip") && self.target.is_empty();
         ensure!(is_here || !lacks_target, "a bundle for `hip` needs `--target`, such as `--target gfx942`");

@@ -12,7 +12,7 @@ use super::builder::{self, Builder};
 use super::device::Device;
 use super::plan::has_checks;
 
-/// Reduces a seed's kernel for up to `time`, and writes what is left.
+/// Reduces the failing kernel of `seed` for up to `time`, and writes the smallest version that fails in the same way.
 pub fn reduce_and_write(builder: &Builder, device: &Device, seed: u64, finding: Finding, time: Duration) -> Result<()> {
     let deadline = Instant::now() + time;
     let failure = finding.failure;
@@ -30,7 +30,7 @@ pub fn reduce_and_write(builder: &Builder, device: &Device, seed: u64, finding: 
     write(&small, finding, &device.name)
 }
 
-/// Writes the program of each finding in a file that a bundle's script left.
+/// Writes a standalone program for each finding in the report that a bundle's `run.sh` wrote.
 pub fn write_reported(report: &Path) -> Result<()> {
     let text = fs::read_to_string(report).with_context(|| format!("cannot read {}", report.display()))?;
     let mut count = 0;
@@ -45,6 +45,7 @@ pub fn write_reported(report: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Writes a standalone program that reproduces `finding` to `target/fuzz`, and formats it if rustfmt is installed.
 pub fn write(program: &Program, finding: &Finding, device: &str) -> Result<()> {
     let seed = program.seed();
     let profile = if has_checks(seed) { "with" } else { "without" };

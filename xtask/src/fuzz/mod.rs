@@ -1,4 +1,4 @@
-//! Builds random kernels in batches, and compares each on a device with the host.
+//! Builds random kernels in batches, and compares each kernel's results on a device with the host's.
 
 mod builder;
 mod bundle;
@@ -23,7 +23,7 @@ use plan::Plan;
 
 use crate::shell::join;
 
-/// The devices that a campaign runs on unless it is given others: a simulated GPU for each default AMD target.
+/// Returns the devices to test if no `--device` is given: a simulated GPU for each default AMD target.
 fn default_devices() -> Vec<String> {
     let targets = Target::ALL.iter().filter(|target| target.is_default && target.vendor() == Vendor::Amd);
     targets.map(|target| format!("sim:{}", target.name)).collect()
@@ -35,10 +35,10 @@ pub struct Options {
     /// [default: `0..600`, or `0..` with `--time`]
     #[arg(long, value_name = "A..B", value_parser = plan::parse_seeds)]
     seeds: Option<Range<u64>>,
-    /// Starts no batch after this many seconds.
+    /// Stops starting new batches after this many seconds.
     #[arg(long, value_name = "SECONDS")]
     time: Option<u32>,
-    /// A device as `HIPR_DEVICE` names it. If it is repeated, the devices share the seeds.
+    /// A device to test, in the syntax of `HIPR_DEVICE`. If it is repeated, the seeds are divided among the devices.
     /// [default: the six simulated AMD targets]
     #[arg(long = "device", value_name = "NAME")]
     devices: Vec<String>,
@@ -51,10 +51,11 @@ pub struct Options {
     /// The time to spend on reducing each failing kernel. 0 skips reduction.
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     reduce: u32,
-    /// Runs nothing, and writes programs and a script for the one `--device` on a machine that has no Rust.
+    /// Instead of running the kernels, writes them with a script that runs them on the one `--device`, for a machine
+    /// that has no Rust.
     #[arg(long, value_name = "DIR", requires = "devices", conflicts_with = "reduce")]
     bundle: Option<PathBuf>,
-    /// Runs nothing, and writes a program for each finding in the report of a bundle's run.
+    /// Instead of running kernels, reads the report of a bundle's run and writes a program for each finding in it.
     #[arg(long, value_name = "FILE", exclusive = true)]
     report: Option<PathBuf>,
 }
@@ -126,7 +127,8 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Does `work` for each item on `jobs` threads, and gives the results in no particular order. An error stops the rest.
+/// Calls `work` on each item, using `jobs` threads, and returns the results in no particular order. After an error, no
+/// more items are started.
 fn in_parallel<T, U: Send>(
     jobs: usize,
     items: impl Iterator<Item = T> + Send,

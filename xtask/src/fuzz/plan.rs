@@ -1,20 +1,23 @@
-//! Shares the seeds among batches and devices.
+//! Divides the seeds among batches and devices.
 
 use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-/// A batch lies between two multiples of this. Larger ones save little, as a build's fixed cost is then small.
+/// The most kernels in a batch. No batch's seeds cross a multiple of this. Larger batches would save little time, since
+/// the fixed cost of a build is already a small part of it.
 const BATCH: u64 = 100;
 
-/// Whether a seed's kernel is built with overflow checks and debug assertions. All in a batch agree.
+/// Whether a seed's kernel is built with overflow checks and debug assertions. All the seeds of a batch have the same
+/// answer.
 ///
-/// The period is prime, so that each of several devices gets both kinds of batch.
+/// The pattern repeats every 7 batches. That period is prime, so that each of several devices gets both kinds of batch.
 pub fn has_checks(seed: u64) -> bool {
     matches!(seed / BATCH % 7, 1 | 4)
 }
 
+/// Parses a range such as `100..200`, in which either bound may be left out.
 pub fn parse_seeds(text: &str) -> Result<Range<u64>> {
     let (start, end) = text.split_once("..").context("give a range such as `100..200`")?;
     let number = |text: &str| text.parse().with_context(|| format!("`{text}` is not a whole number"));
@@ -31,12 +34,14 @@ pub struct Batch {
     pub device: usize,
 }
 
-/// The batches that are left. Each goes to the device that has had the fewest kernels.
+/// An iterator over the batches that are left. Each batch goes to the device that has been given the fewest kernels.
 pub struct Plan {
     seeds: Range<u64>,
-    /// The most kernels in a batch, which is lower if full batches would leave a device without any.
+    /// The most kernels in a batch. This is less than [`BATCH`] if full batches would leave a device with none.
     batch: u64,
+    /// The number of kernels that each device has been given.
     given: Vec<u64>,
+    /// The time after which no more batches are handed out.
     deadline: Option<Instant>,
 }
 

@@ -9,7 +9,7 @@ use cargo_metadata::{DependencyKind, Package};
 use super::source::Source;
 use crate::shell::{metadata, published, root};
 
-/// The published crates. Each may depend only on later ones.
+/// The published crates, from the top layer down. Each may depend only on those after it.
 const CRATES: [&str; 10] = [
     "hipr-cli",
     "hipr-algorithms",
@@ -23,12 +23,13 @@ const CRATES: [&str; 10] = [
     "hipr-target",
 ];
 
-/// The child modules of one module, each of which may import only later ones.
+/// The layers of one module: its child modules, each of which may import only those after it in `order`.
 struct Layers {
     /// The folder of the parent module.
     folder: &'static str,
     /// The parent's path from its crate's root.
     parent: &'static [&'static str],
+    /// The names of the child modules, from the top layer down.
     order: &'static [&'static str],
 }
 
@@ -59,14 +60,15 @@ const LAYERS: [Layers; 2] = [
     },
 ];
 
-/// Something that may appear in one place only.
+/// A rule that some construct may appear in only one file or folder.
 struct Home {
-    /// What it is, as a finding names it.
+    /// The construct's name in the error message.
     what: &'static str,
+    /// Whether a file has the construct.
     is_in: fn(&Source) -> bool,
-    /// The start of the paths that are searched.
+    /// The rule applies to the files whose paths start with this prefix.
     within: &'static str,
-    /// The start of the paths that may have it.
+    /// The construct is allowed in the files whose paths start with this prefix.
     home: &'static str,
 }
 
@@ -102,6 +104,7 @@ const HOMES: [Home; 6] = [
 /// The page that has one row for each environment variable.
 const ENVIRONMENT: &str = "docs/environment.md";
 
+/// Checks the source of every published crate, and fails with a list of all the broken invariants.
 pub fn check() -> Result<()> {
     let metadata = metadata()?;
     let mut sources = Vec::new();
@@ -117,15 +120,19 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
+/// Returns a message for each dependency of `package` that comes before it in [`CRATES`]. Development dependencies are
+/// exempt.
 fn upward_dependencies(package: &Package) -> Vec<String> {
-    let rank = |name: &str| CRATES.iter().position(|known| *known == name);
-    let Some(own) = rank(&package.name) else { return vec![format!("{} is not in the order of crates", package.name)] };
+    let position = |name: &str| CRATES.iter().position(|known| *known == name);
+    let Some(own) = position(&package.name) else {
+        return vec![format!("{} is not in the order of crates", package.name)];
+    };
     let dependencies = package.dependencies.iter().filter(|dependency| dependency.kind != DependencyKind::Development);
-    let upward = dependencies.filter(|dependency| rank(&dependency.name).is_some_and(|other| other < own));
+    let upward = dependencies.filter(|dependency| position(&dependency.name).is_some_and(|other| other < own));
     upward.map(|dependency| format!("{} depends on {}, which is above it", package.name, dependency.name)).collect()
 }
 
-/// Each invariant that one file breaks, given the text of [`ENVIRONMENT`].
+/// Returns a message for each invariant that one file breaks. `environment` is the text of [`ENVIRONMENT`].
 fn findings_in(source: &Source, environment: &str) -> BTreeSet<String> {
     let is_stray = |home: &&Home| {
         source.path.starts_with(home.within) && !source.path.starts_with(home.home) && (home.is_in)(source)
@@ -137,31 +144,35 @@ fn findings_in(source: &Source, environment: &str) -> BTreeSet<String> {
     findings.map(|finding| format!("{}: {finding}", source.path)).collect()
 }
 
+/// Returns a message for each `crate` or `super` path in `source` that leads outside its own layer and those below it.
 fn upward_imports(source: &Source, Layers { folder, parent, order }: &Layers) -> Vec<String> {
     let module = source.module();
-    // The parent itself names every layer.
+    // The parent module's own file belongs to no layer, and may name them all.
     let Some(own) = module.get(parent.len()).filter(|_| source.path.starts_with(folder)) else { return Vec::new() };
-    let Some(rank) = order.iter().position(|layer| layer == own) else {
+    let Some(position) = order.iter().position(|layer| layer == own) else {
         return vec![format!("`{own}` is not in the order of layers")];
     };
     let is_allowed = |path: &Vec<&str>| {
-        path.strip_prefix(*parent).and_then(<[_]>::first).is_some_and(|layer| order[rank..].contains(layer))
+        path.strip_prefix(*parent).and_then(<[_]>::first).is_some_and(|layer| order[position..].contains(layer))
     };
     let upward = source.paths().into_iter().filter(|path| !is_allowed(path));
     upward.map(|path| format!("`crate::{}` is not in `{own}` or a layer below it", path.join("::"))).collect()
 }
 
-/// Whether a string starts with a processor's name or the start of one. A message may give one as an example.
+/// Whether a string literal in `source` starts with `gfx` or `sm_` and a digit. A name later in a string is allowed,
+/// since a message may give one as an example.
 fn names_processor(source: &Source) -> bool {
     let rests = source.strings().filter_map(|text| text.strip_prefix("gfx").or_else(|| text.strip_prefix("sm_")));
     rests.filter_map(|rest| rest.chars().next()).any(|next| next.is_ascii_digit())
 }
 
+/// Whether a string literal in `source` holds one of the magic strings of the image format.
 fn knows_image_format(source: &Source) -> bool {
     source.strings().any(|text| text.contains("hiprimg") || text.contains("hipr$guarded"))
 }
 
-/// The variables that a file names and that do not have exactly one row in `environment`.
+/// Returns a message for each `HIPR_` variable that `source` names and that does not have exactly one row in
+/// `environment`.
 fn unlisted_variables(source: &Source, environment: &str) -> Vec<String> {
     let is_variable = |name: &&str| name.starts_with("HIPR_") && !name.contains(|c: char| c.is_lowercase() || c == ' ');
     let names = source.strings().filter_map(|text| text.strip_suffix('"')).filter(is_variable);
@@ -169,6 +180,7 @@ fn unlisted_variables(source: &Source, environment: &str) -> Vec<String> {
     unlisted.map(|name| format!("{name} needs one row in {ENVIRONMENT}")).collect()
 }
 
+/// Returns a message if `source` defines a workaround, and its header has no `Needed by:` line.
 fn undated_workaround(source: &Source) -> Option<String> {
     let is_undated = source.has(&["const", "WORKAROUND"]) && !source.text.contains("\n//! Needed by: ");
     is_undated.then(|| "a workaround's header needs a line that starts `Needed by:`".to_owned())

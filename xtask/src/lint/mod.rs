@@ -1,4 +1,4 @@
-//! Everything that reads the code without running it.
+//! `cargo xtask lint`: every check that reads the code without running it.
 
 mod invariants;
 mod source;
@@ -18,7 +18,8 @@ pub fn run() -> Result<()> {
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["clippy", "--workspace", "--all-targets"]).args(mpi::feature()).args(["--", "--deny=warnings"]).run()?;
     let folder = &Path::new(&metadata()?.target_directory).join("device-clippy");
-    // Making each command builds that vendor's `core`, on one thread.
+    // Creating each vendor's command builds that vendor's `core`, which uses only one thread. So the commands are
+    // created in parallel.
     let commands = thread::scope(|scope| {
         Vendor::ALL.map(|vendor| scope.spawn(move || device_cargo(vendor, "clippy", folder))).map(join)
     });

@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-/// One file of Rust.
+/// One Rust source file.
 pub struct Source {
-    /// Its path from the root of the workspace.
+    /// The file's path, relative to the root of the workspace.
     pub path: String,
     pub text: String,
-    /// Its tokens. Each bracket and each character of punctuation is one.
+    /// The file's tokens. Each bracket and each punctuation character is a token of its own, so `::` is two.
     pub tokens: Vec<String>,
 }
 
@@ -23,7 +23,7 @@ impl Source {
         Ok(Self { path: path.to_owned(), text: text.to_owned(), tokens })
     }
 
-    /// Reads every file of Rust under `folder`, which is relative to `root`, but for those named `tests.rs`.
+    /// Reads every Rust file under `folder`, except those named `tests.rs`. `folder` is relative to `root`.
     pub fn all_in(root: &Path, folder: &Path) -> Result<Vec<Self>> {
         let mut sources = Vec::new();
         for entry in fs::read_dir(root.join(folder)).with_context(|| format!("cannot list {}", folder.display()))? {
@@ -37,23 +37,24 @@ impl Source {
         Ok(sources)
     }
 
-    /// Whether these tokens come in a row.
+    /// Whether the file has the tokens of `run` consecutively.
     pub fn has(&self, run: &[&str]) -> bool {
         self.tokens.windows(run.len()).any(|window| window == run)
     }
 
-    /// The text of each string literal, from its first character on.
+    /// Returns the text of each string literal after its opening quote. The closing quote is included.
     pub fn strings(&self) -> impl Iterator<Item = &str> {
         self.tokens.iter().filter_map(|token| Some(token.split_once('"')?.1))
     }
 
-    /// The module that the file holds, as a path from its crate's root.
+    /// Returns the path of the file's module from its crate's root.
     pub fn module(&self) -> Vec<&str> {
         let within = self.path.split_once("/src/").map_or("", |(_, within)| within).trim_end_matches(".rs");
         within.split('/').filter(|part| !["lib", "mod"].contains(part)).collect()
     }
 
-    /// Every path that starts with `crate` or `super`, from the crate's root. A list in braces gives one for each item.
+    /// Returns every path in the file that starts with `crate` or `super`, resolved to start from the crate's root. A
+    /// list in braces yields one path for each item.
     pub fn paths(&self) -> Vec<Vec<&str>> {
         let tokens: Vec<&str> = self.tokens.iter().map(String::as_str).collect();
         let mut paths = Vec::new();
@@ -68,7 +69,8 @@ impl Source {
     }
 }
 
-/// Takes the path or the tree of paths that `tokens` starts with, and adds each to `paths`, after `prefix`.
+/// Consumes the path or `use` tree at the start of `tokens`. Each path in it is resolved against `prefix` and added to
+/// `paths`.
 fn expand<'a>(mut prefix: Vec<&'a str>, tokens: &mut &[&'a str], paths: &mut Vec<Vec<&'a str>>) {
     while let Some(&token) = tokens.split_off_first() {
         match token {
@@ -77,7 +79,7 @@ fn expand<'a>(mut prefix: Vec<&'a str>, tokens: &mut &[&'a str], paths: &mut Vec
             "{" => {
                 while !matches!(tokens, [] | ["}", ..]) {
                     expand(prefix.clone(), tokens, paths);
-                    // What is left of an item is at most a new name and a comma.
+                    // Skip the rest of the item, which is at most an `as` clause and a comma.
                     while !matches!(tokens, [] | ["}", ..]) && tokens.split_off_first() != Some(&",") {}
                 }
                 tokens.split_off_first();
@@ -91,6 +93,7 @@ fn expand<'a>(mut prefix: Vec<&'a str>, tokens: &mut &[&'a str], paths: &mut Vec
     paths.push(prefix);
 }
 
+/// Appends the tokens of `stream` to `tokens`, leaving out `doc` attributes and items under `#[cfg(test)]`.
 fn flatten(stream: TokenStream, tokens: &mut Vec<String>) {
     let mut trees = stream.into_iter();
     while let Some(tree) = trees.next() {
@@ -116,7 +119,7 @@ fn flatten(stream: TokenStream, tokens: &mut Vec<String>) {
     }
 }
 
-/// Whether this is the last token of an item: its body, or a semicolon.
+/// Whether `tree` is the last token of an item: its body in braces, or a semicolon.
 fn ends_item(tree: &TokenTree) -> bool {
     match tree {
         TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,

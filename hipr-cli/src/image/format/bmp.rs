@@ -1,4 +1,4 @@
-//! The fields of BMP's header that the `image` crate passes over. Offsets are from the start of the file.
+//! The fields of BMP's header that the `image` crate ignores. Offsets are from the start of the file.
 
 use std::io::Write;
 
@@ -8,7 +8,7 @@ use image::codecs::bmp::BmpEncoder;
 
 use crate::image::metadata::{Losses, Metadata, Resolution};
 
-/// The size of the header, which tells its version, and is its first field.
+/// The offset of the DIB header. Its first field is its own size, which identifies its version.
 const HEADER_SIZE: usize = 14;
 const PIXELS_PER_METRE: [usize; 2] = [38, 42];
 const COLOUR_SPACE: usize = 70;
@@ -20,12 +20,14 @@ const CALIBRATED: u32 = 0;
 const EMBEDDED_PROFILE: u32 = u32::from_be_bytes(*b"MBED");
 const LINKED_PROFILE: u32 = u32::from_be_bytes(*b"LINK");
 
-/// A field of the header, if this version has it.
+/// Reads the 32-bit field at `offset`. Returns `None` if this version of the header ends before that field.
 fn field(file: &[u8], offset: usize) -> Option<u32> {
     let word = |offset: usize| Some(u32::from_le_bytes(*file.get(offset..)?.first_chunk()?));
     word(offset).filter(|_| word(HEADER_SIZE).is_some_and(|size| offset < HEADER_SIZE + size as usize))
 }
 
+/// Reads the resolution and any embedded colour profile into `metadata`, and records in `losses` the colour information
+/// that cannot be kept.
 pub fn read(file: &[u8], metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
     let sides = PIXELS_PER_METRE.map(|offset| field(file, offset).unwrap_or(0).cast_signed().into());
     metadata.resolution = Resolution::new(sides, Some(Resolution::METRE));
@@ -46,6 +48,7 @@ pub fn read(file: &[u8], metadata: &mut Metadata, losses: &mut Losses) -> Result
     Ok(())
 }
 
+/// Encodes a BMP with its resolution, and records in `losses` the colour profile, EXIF data and XMP that are left out.
 pub fn write(pixels: &DynamicImage, metadata: Metadata, out: &mut impl Write, losses: &mut Losses) -> Result<()> {
     if !metadata.colour.is_srgb() {
         losses.major("its colour profile");
@@ -57,7 +60,7 @@ pub fn write(pixels: &DynamicImage, metadata: Metadata, out: &mut impl Write, lo
         losses.minor("its XMP data");
     }
     let mut file = Vec::new();
-    // The widest header and a palette come to less than this, and each row is padded to a word.
+    // The largest header and a palette together take less than 2048 bytes, and padding adds up to 3 bytes to a row.
     file.try_reserve_exact(2048 + pixels.as_bytes().len() + 3 * pixels.height() as usize)?;
     pixels.write_with_encoder(BmpEncoder::new(&mut file))?;
     match metadata.resolution.or_else(|| metadata.exif?.resolution()) {

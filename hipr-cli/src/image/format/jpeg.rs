@@ -1,4 +1,4 @@
-//! JPEG's segments.
+//! Reads and writes the metadata in a JPEG's segments.
 
 use std::io::Write;
 
@@ -15,7 +15,7 @@ use crate::image::metadata::{Losses, Metadata, Resolution, Xmp};
 
 const QUALITY: u8 = 95;
 
-/// The most bytes in a segment, after its length.
+/// The most bytes that a segment can hold after its length field.
 const MAX_SEGMENT: usize = 65_533;
 
 const START_OF_PICTURE: &[u8] = b"\xff\xd8\xff";
@@ -26,8 +26,12 @@ const PROFILE_HEADER: &[u8] = b"ICC_PROFILE\0";
 const MULTI_PICTURE_HEADER: &[u8] = b"MPF\0";
 const GAIN_MAP_HEADER: &[u8] = b"urn:iso:std:iso:ts:21496";
 
+/// Reads the metadata in a JPEG's segments, and records in `losses` what cannot be kept.
+///
+/// Fails if the file is truncated or holds several pictures.
 pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
-    let (mut trailer, mut has_index) = (after_picture(&file)?, false);
+    let mut trailer = after_picture(&file)?;
+    let mut has_index = false;
     for segment in Jpeg::from_bytes(file.clone())?.segments() {
         let contents = &segment.contents()[..];
         match segment.marker() {
@@ -46,13 +50,15 @@ pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result
                 check_pictures(index, trailer, losses)?;
             }
             APP13 => losses.minor("its IPTC and Photoshop data"),
-            // These describe the old pixels only: a thumbnail, and Adobe's note of their coding.
+            // These segments apply only to the old pixels, so dropping them loses nothing. Any other `APP0` holds a
+            // thumbnail, and `APP14` is Adobe's note of how the colours are coded.
             APP0 | APP14 => {}
             marker @ APP1..=APP15 => losses.minor(format!("its APP{} segment", marker - APP0)),
             COM => metadata.jpeg_comments.push(contents.to_vec()),
             _ => {}
         }
     }
+    // Skip any padding after the picture.
     while let [0 | 0xff, rest @ ..] = trailer
         && !trailer.starts_with(START_OF_PICTURE)
     {
@@ -65,14 +71,15 @@ pub fn read(file: Bytes, metadata: &mut Metadata, losses: &mut Losses) -> Result
     Ok(())
 }
 
-/// What follows the first picture in the file, unless that is cut short.
+/// Returns the bytes that follow the first picture in the file, or an error if that picture is truncated.
 ///
-/// The decoder fills in grey for whatever is missing. The bytes of a scan never look like these markers, so a file is
-/// whole if every scan but a thumbnail's is followed by the end of the picture.
+/// The decoder does not report truncation: it fills in grey for whatever is missing. The data of a scan never looks
+/// like the markers that are searched for here, so a file is whole if every scan but a thumbnail's is followed by an
+/// end-of-image (EOI) marker.
 fn after_picture(bytes: &[u8]) -> Result<&[u8]> {
     const START_OF_SCAN: &[u8] = b"\xff\xda";
     const END_OF_PICTURE: &[u8] = b"\xff\xd9";
-    // Segments before the first scan give their lengths, which steps over any thumbnail.
+    // Each segment before the first scan states its length. Stepping by those lengths skips any thumbnail.
     let mut rest = bytes.get(2..).unwrap_or_default();
     while let [0xff, marker, high, low, ..] = *rest
         && !rest.starts_with(START_OF_SCAN)
@@ -84,6 +91,7 @@ fn after_picture(bytes: &[u8]) -> Result<&[u8]> {
     Ok(&rest[end + END_OF_PICTURE.len()..])
 }
 
+/// Reads the resolution from a JFIF segment. `header` is what follows the segment's identifier.
 fn resolution(header: &[u8]) -> Option<Resolution> {
     let &[_, _, unit, x_high, x_low, y_high, y_low, ..] = header else { return None };
     let unit = match unit {
@@ -94,10 +102,11 @@ fn resolution(header: &[u8]) -> Option<Resolution> {
     Resolution::new([[x_high, x_low], [y_high, y_low]].map(|side| u16::from_be_bytes(side).into()), unit)
 }
 
-/// Refuses a file of several frames, given its index in CIPA's Multi-Picture Format.
+/// Refuses a file that holds several frames. `index` is its index in CIPA's Multi-Picture Format (MPF), and `trailer`
+/// is the bytes after its first picture.
 ///
-/// Cameras also use that index for previews, and phones for gain maps and depth maps, which have no kind of their own
-/// there but say what they are in their segments.
+/// Cameras also use an MPF index for previews, and phones for gain maps and depth maps, so those are accepted. The
+/// index has no type code for such maps, but their own segments say what they are.
 fn check_pictures(index: &[u8], trailer: &[u8], losses: &mut Losses) -> Result<()> {
     const ENTRIES: Tag = Tag(Context::Tiff, 0xb002);
     const ENTRY_BYTES: usize = 16;
@@ -107,7 +116,7 @@ fn check_pictures(index: &[u8], trailer: &[u8], losses: &mut Losses) -> Result<(
     let Some(Value::Undefined(entries, _)) = index.get_field(ENTRIES, In::PRIMARY).map(|field| &field.value) else {
         return Ok(());
     };
-    // Editors keep the index of a file whose other pictures they drop.
+    // An editor may drop a file's other pictures and keep its index, so the trailer may hold none.
     let Some(others) = memmem::find(trailer, START_OF_PICTURE).map(|start| &trailer[start..]) else { return Ok(()) };
     let is_described = [XMP_HEADER, GAIN_MAP_HEADER].iter().any(|header| memmem::find(others, header).is_some());
     let entries = entries.as_chunks::<ENTRY_BYTES>().0;
@@ -120,7 +129,8 @@ fn check_pictures(index: &[u8], trailer: &[u8], losses: &mut Losses) -> Result<(
     Ok(())
 }
 
-/// The resolution in JFIF's whole numbers, if those come within a part in a thousand.
+/// Converts a resolution to JFIF's whole-number density. Returns `None` if rounding would change it by a part in a
+/// thousand or more.
 fn density(resolution: Resolution) -> Option<PixelDensity> {
     let units = [(Resolution::INCH, PixelDensityUnit::Inches), (Resolution::CENTIMETRE, PixelDensityUnit::Centimeters)];
     units.into_iter().find_map(|(length, unit)| {
@@ -132,6 +142,7 @@ fn density(resolution: Resolution) -> Option<PixelDensity> {
     })
 }
 
+/// Encodes a JPEG with its metadata. EXIF data or XMP that does not fit in one segment is recorded in `losses`.
 pub fn write(pixels: &DynamicImage, mut metadata: Metadata, out: &mut impl Write, losses: &mut Losses) -> Result<()> {
     let mut file = Vec::new();
     let mut encoder = JpegEncoder::new_with_quality(&mut file, QUALITY);

@@ -1,6 +1,6 @@
 //! Reading and writing pictures.
 //!
-//! The `image` crate codes all pixels. Each format's module adds the metadata that it passes over.
+//! The `image` crate decodes and encodes all pixels. Each format's module handles the metadata that the crate ignores.
 
 mod bmp;
 mod jpeg;
@@ -20,18 +20,19 @@ use super::memory;
 use super::metadata::{Losses, Metadata};
 use super::pixels::{self, Layout};
 
-/// The endings of the names of pictures, for messages.
+/// The file extensions of the supported formats, as error messages list them.
 pub const EXTENSIONS: &str = ".png, .jpg, .jpeg, .tif, .tiff, .webp or .bmp";
 
-/// What a decoder may allocate for each pixel: four floats, once as a TIFF stores them and once decoded.
+/// The bytes that a decoder may allocate for each pixel: four floats as a TIFF stores them, and four more once decoded.
 const DECODER_BYTES: u64 = 32;
 
-/// Upright pixels, and all that their file says about them.
+/// A decoded picture: its pixels, rotated to be upright, and its file's metadata.
 pub struct Picture {
     pub pixels: DynamicImage,
     pub metadata: Metadata,
 }
 
+/// A file format that can be both read and written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Png,
@@ -53,13 +54,13 @@ impl Format {
         }
     }
 
-    /// The format that a file's extension names.
+    /// Returns the format that the extension of `path` names.
     pub fn of_name(path: &Path) -> Result<Self> {
         let format = ImageFormat::from_path(path).ok().and_then(Self::new);
         format.with_context(|| format!("cannot write {}: the name must end in {EXTENSIONS}", path.display()))
     }
 
-    /// The nearest to `layout` that the format's encoder takes.
+    /// Returns the layout nearest to `layout` that the format's encoder accepts.
     fn stored(self, mut layout: Layout) -> Result<Layout> {
         ensure!(layout.channel_bytes < 4 || self == Self::Tiff, "only a TIFF can hold its floating-point pixels");
         if matches!(self, Self::Jpeg | Self::WebP | Self::Bmp) {
@@ -74,6 +75,7 @@ impl Format {
     }
 }
 
+/// Fails if a picture of this size has more than `max_megapixels` million pixels.
 pub fn require_size((width, height): (u32, u32), max_megapixels: u32) -> Result<()> {
     ensure!(
         u64::from(width) * u64::from(height) <= u64::from(max_megapixels) * 1_000_000,
@@ -82,9 +84,12 @@ pub fn require_size((width, height): (u32, u32), max_megapixels: u32) -> Result<
     Ok(())
 }
 
-/// Goes by the file's contents, whatever its name. Its size is checked before any pixel is decoded.
+/// Reads and decodes a picture, and records in `losses` the metadata that cannot be kept.
+///
+/// The format is detected from the file's contents, whatever its name. The picture's size is checked against
+/// `max_megapixels` before any pixel is decoded.
 pub fn read(path: &Path, max_megapixels: u32, losses: &mut Losses) -> Result<Picture> {
-    // The file, and the copy that a parser makes of it.
+    // Reserve room for the file's bytes, and for the copy that a metadata parser makes of them.
     let room = memory::reserve(2 * fs::metadata(path)?.len())?;
     let file = Bytes::from(fs::read(path)?);
     let mut reader = ImageReader::new(Cursor::new(file.clone())).with_guessed_format()?;
@@ -108,8 +113,8 @@ pub fn read(path: &Path, max_megapixels: u32, losses: &mut Losses) -> Result<Pic
     }?;
     drop(room);
 
-    // The pixels, and then either the decoder's own buffers or the turned pixels. A progressive JPEG keeps 16 bits for
-    // each sample, and a WebP is decoded as RGBA.
+    // Reserve room for the pixels, and for either the decoder's own buffers or the rotated pixels. Two decoders need
+    // more: a progressive JPEG keeps 16 bits for each sample, and a WebP is decoded as RGBA.
     let copies = if matches!(format, Format::Jpeg | Format::WebP) { 3 } else { 2 };
     let _room = memory::reserve(copies * decoder.total_bytes())?;
     let mut pixels = DynamicImage::from_decoder(decoder)?;
@@ -123,7 +128,8 @@ pub fn read(path: &Path, max_megapixels: u32, losses: &mut Losses) -> Result<Pic
 /// Encodes a picture, and adds to `losses` what the format cannot hold.
 pub fn write(picture: Picture, format: Format, out: &mut impl Write, losses: &mut Losses) -> Result<()> {
     let Picture { pixels, mut metadata } = picture;
-    let (own, stored) = (Layout::of(pixels.color()), format.stored(Layout::of(pixels.color()))?);
+    let own = Layout::of(pixels.color());
+    let stored = format.stored(Layout::of(pixels.color()))?;
     if own.has_alpha && !stored.has_alpha {
         losses.minor("its alpha");
     }
@@ -132,10 +138,11 @@ pub fn write(picture: Picture, format: Format, out: &mut impl Write, losses: &mu
     }
     let (width, height) = pixels.dimensions();
     let bytes = |colour: ColorType| u64::from(width) * u64::from(height) * u64::from(colour.bytes_per_pixel());
+    // The memory that encoding takes, as a multiple of the size of the stored pixels.
     let copies = match format {
-        // Pixels of 16 bits are copied, noise is encoded twice, and each buffer grows by doubling.
+        // The PNG encoder copies pixels of 16 bits, encodes noise twice, and grows each buffer by doubling.
         Format::Png => 3 + u64::from(stored.channel_bytes),
-        // Its encoder copies any pixels to RGBA, and grey ones may take twice their size when encoded.
+        // The WebP encoder copies any pixels to RGBA, and grey ones may take twice their size when encoded.
         Format::WebP if stored.has_colour => 5,
         Format::WebP => 8,
         Format::Tiff => 2,
@@ -162,7 +169,7 @@ pub fn write(picture: Picture, format: Format, out: &mut impl Write, losses: &mu
     }
 }
 
-/// Encodes the pixels, with a colour profile and EXIF data.
+/// Encodes the pixels with `encoder`, along with the colour profile and the EXIF data in `metadata`.
 fn encode(pixels: &DynamicImage, metadata: &Metadata, mut encoder: impl image::ImageEncoder) -> Result<()> {
     metadata.colour.profile.clone().map(|profile| encoder.set_icc_profile(profile)).transpose()?;
     metadata.exif.as_ref().map(|exif| encoder.set_exif_metadata(exif.bytes().to_vec())).transpose()?;

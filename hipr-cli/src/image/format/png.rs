@@ -1,4 +1,4 @@
-//! PNG's chunks.
+//! Reads and writes the metadata in a PNG's chunks.
 
 use std::io::Write;
 
@@ -14,14 +14,16 @@ use crate::image::metadata::{Losses, Metadata, Resolution, Xmp};
 const XMP_HEADER: &[u8] = b"XML:com.adobe.xmp\0\0\0\0\0";
 const XMP_KEYWORD: &[u8] = b"XML:com.adobe.xmp\0";
 
-/// How ImageMagick's keywords for other formats' blocks start. Those may hold an old orientation or thumbnail.
+/// The start of the keywords of text chunks in which ImageMagick stores other formats' metadata. Such chunks are
+/// dropped, since they may hold an old orientation or thumbnail.
 const RAW_PROFILE: &[u8] = b"Raw profile type ";
 
+/// Reads the metadata in a PNG's chunks, and records in `losses` what cannot be kept. Fails if the PNG is animated.
 pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
     metadata.xmp = decoder.xmp_metadata()?.map(Xmp::new);
     for chunk in Png::from_bytes(file)?.chunks() {
         let (kind, contents) = (chunk.kind(), &chunk.contents()[..]);
-        // A copy, so that the file's bytes can be freed.
+        // Kept chunks are copied, so that they do not keep the whole file's bytes allocated.
         let copy = || PngChunk::new(kind, Bytes::copy_from_slice(contents));
         match &kind {
             b"fdAT" => bail!("it is animated, and only still pictures can be filtered"),
@@ -33,7 +35,8 @@ pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadat
             b"tEXt" | b"zTXt" | b"iTXt" if contents.starts_with(RAW_PROFILE) => losses.minor("its raw profiles"),
             b"tEXt" | b"zTXt" | b"iTXt" => metadata.png_text.push(copy()),
             b"sCAL" | b"pCAL" => losses.minor("its calibration"),
-            // A capital in the last place marks a chunk that describes the old pixels only.
+            // A lower-case last letter marks a chunk as safe to copy. A capital marks one that describes only the old
+            // pixels, so dropping that loses nothing.
             [.., last] if last.is_ascii_lowercase() => losses.minor(format!("its {} chunk", kind.escape_ascii())),
             _ => {}
         }
@@ -41,11 +44,13 @@ pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadat
     Ok(())
 }
 
+/// Reads the resolution from the contents of a `pHYs` chunk.
 fn resolution(contents: &[u8]) -> Option<Resolution> {
     let (&[x, y], &[unit]) = contents.as_chunks() else { return None };
     Resolution::new([x, y].map(|side| u32::from_be_bytes(side).into()), (unit == 1).then_some(Resolution::METRE))
 }
 
+/// Encodes a PNG, and inserts chunks for the colour space, the resolution, XMP and text after its header.
 pub fn write(pixels: &DynamicImage, metadata: Metadata, out: &mut impl Write) -> Result<()> {
     let mut file = Vec::new();
     super::encode(pixels, &metadata, PngEncoder::new(&mut file))?;

@@ -1,4 +1,4 @@
-//! TIFF's fields. EXIF data has the same structure, so one library reads and writes both.
+//! Reads and writes the metadata in a TIFF's fields. EXIF data has the same structure, so one library handles both.
 
 use std::io::{Cursor, Write};
 
@@ -23,7 +23,7 @@ const IS_REDUCED: u32 = 1;
 const PREMULTIPLIED_ALPHA: u16 = 1;
 const STRAIGHT_ALPHA: u16 = 2;
 
-/// Whether a field says how the pixels are stored, and so is the encoder's to write.
+/// Whether a field describes how the pixels are stored. The encoder writes such fields itself, so they are not copied.
 fn is_storage(tag: Tag) -> bool {
     matches!(
         tag,
@@ -31,13 +31,15 @@ fn is_storage(tag: Tag) -> bool {
     )
 }
 
-/// Whether a field stays true of any result: the EXIF and GPS directories, and names, dates, ratings and colorimetry.
+/// Whether a field is still true after any operation, and so is copied. Such fields are those in the EXIF and GPS
+/// directories, and names, dates, ratings and colorimetry.
 fn is_descriptive(tag: Tag) -> bool {
     let Tag(Context::Tiff, number) = tag else { return true };
     matches!(number, 269..=272 | 274 | 285 | 301 | 305 | 306 | 315 | 316 | 318 | 319 | 18246 | 18249 | 33432 | 40091..=40095)
 }
 
-/// Whether the file is one of ImageJ's stacks, which may have a directory for its first page alone.
+/// Whether the file is an ImageJ stack of several pages. Counting directories does not show this, since a stack may
+/// have a directory for its first page only.
 fn is_stack(tiff: &exif::Exif) -> bool {
     let Some(Value::Ascii(texts)) = tiff.get_field(Tag::ImageDescription, In::PRIMARY).map(|field| &field.value) else {
         return false;
@@ -47,6 +49,9 @@ fn is_stack(tiff: &exif::Exif) -> bool {
     lines.any(|line| line.starts_with(b"images=") && line != b"images=1")
 }
 
+/// Reads the metadata in a TIFF's fields, and records in `losses` what cannot be kept.
+///
+/// Fails if the file has several full-size pages, or if its first page is only a preview.
 pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
     let tiff = parse_fields(file.to_vec())?;
     let number = |tag, page| tiff.get_field(tag, page).and_then(|field| field.value.get_uint(0));
@@ -66,7 +71,7 @@ pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadat
     for field in tiff.fields().filter(|field| field.ifd_num == In::PRIMARY) {
         match (field.tag, &field.value) {
             (XMP, Value::Byte(bytes) | Value::Undefined(bytes, _)) => metadata.xmp = Some(Xmp::new(bytes.clone())),
-            // The decoder passes over a profile that is larger than the pixels.
+            // The profile is read here because the decoder ignores one that is larger than the pixels.
             (PROFILE, Value::Byte(bytes) | Value::Undefined(bytes, _)) => metadata.colour.profile = Some(bytes.clone()),
             (SUB_PICTURES, _) => losses.minor("the pictures in its SubIFDs"),
             (tag, _) if is_storage(tag) || Resolution::TAGS.contains(&tag) => {}
@@ -81,6 +86,7 @@ pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadat
     Ok(())
 }
 
+/// Encodes a TIFF with its metadata as fields.
 pub fn write(pixels: DynamicImage, metadata: Metadata, out: &mut impl Write, losses: &mut Losses) -> Result<()> {
     let mut fields = metadata.exif.map(|exif| exif.fields(losses)).unwrap_or_default();
     fields.retain(|field| !is_storage(field.tag));
@@ -95,7 +101,7 @@ pub fn write(pixels: DynamicImage, metadata: Metadata, out: &mut impl Write, los
         set(field(EXTRA_SAMPLES, Value::Short(vec![STRAIGHT_ALPHA])));
     }
 
-    // The encoder takes no fields, so its file is written again with them.
+    // The `image` crate's encoder accepts no extra fields, so its output is parsed and written again with them.
     let room = pixels.as_bytes().len() + (1 << 20);
     let mut plain = Cursor::new(Vec::with_capacity(room));
     pixels.write_with_encoder(TiffEncoder::new(&mut plain))?;

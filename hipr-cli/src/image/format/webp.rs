@@ -1,4 +1,4 @@
-//! WebP's chunks. It has no resolution of its own, so that goes in its EXIF data.
+//! Reads and writes the metadata in a WebP's chunks. WebP has no field for a resolution, so that goes in the EXIF data.
 
 use std::io::{Cursor, Write};
 
@@ -11,9 +11,10 @@ use img_parts::webp::{CHUNK_VP8X, CHUNK_XMP, WebP};
 
 use crate::image::metadata::{Exif, Losses, Metadata, Xmp};
 
-/// The bit of the extended header's first byte that announces an XMP chunk.
+/// The flag, in the first byte of the extended header (`VP8X`), that says that the file has an XMP chunk.
 const HAS_XMP: u8 = 1 << 2;
 
+/// Reads a WebP's EXIF data and XMP, and records its unknown chunks in `losses`. Fails if the WebP is animated.
 pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadata, losses: &mut Losses) -> Result<()> {
     let is_animated = WebPDecoder::new(Cursor::new(&file))?.has_animation();
     ensure!(!is_animated, "it is animated, and only still pictures can be filtered");
@@ -28,12 +29,14 @@ pub fn read(file: Bytes, decoder: &mut impl ImageDecoder, metadata: &mut Metadat
     Ok(())
 }
 
+/// Encodes a lossless WebP with its metadata.
 pub fn write(pixels: &DynamicImage, mut metadata: Metadata, out: &mut impl Write, losses: &mut Losses) -> Result<()> {
     metadata.move_resolution_to_exif(losses)?;
     let Some(xmp) = metadata.xmp.take() else {
         return super::encode(pixels, &metadata, WebPEncoder::new_lossless(out));
     };
-    // XMP needs the extended header, which the encoder writes only for metadata that it knows.
+    // XMP needs the extended header, which the encoder writes only when it is given a profile or EXIF data. Minimal
+    // EXIF data makes it write that header.
     if metadata.exif.is_none() {
         metadata.exif = Some(Exif::from_fields(&[], true)?);
     }

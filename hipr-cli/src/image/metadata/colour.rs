@@ -1,6 +1,7 @@
-//! Which colours a picture's numbers stand for.
+//! A picture's colour space: which colours its pixel values represent.
 //!
-//! A PNG can say that in chunks of its own. Every other format has only an ICC profile, so one is made from them.
+//! A PNG can describe its colour space in chunks of its own. The other formats have only an ICC profile, so for them a
+//! profile is made from those chunks.
 
 use img_parts::png::PngChunk;
 use moxcms::{
@@ -10,7 +11,7 @@ use moxcms::{
 
 use super::Losses;
 
-/// PNG stores gamma and chromaticities in units of one over this.
+/// The factor by which PNG multiplies gamma and chromaticities to store them as integers.
 const PNG_SCALE: f64 = 100_000.0;
 
 /// The `gAMA` and `cHRM` values that PNG recommends for sRGB, and sRGB's `cICP`.
@@ -18,9 +19,10 @@ const SRGB_GAMMA: [u32; 1] = [45_455];
 const SRGB_CHROMATICITIES: [u32; 8] = [31_270, 32_900, 64_000, 33_000, 30_000, 60_000, 15_000, 6000];
 const SRGB_CODE_POINTS: [u8; 4] = [1, 13, 0, 1];
 
-/// Where a profile's header names the channels that it is for.
+/// The bytes of an ICC profile's header that name its data colour space, such as `RGB ` or `GRAY`.
 const PROFILE_SPACE: std::ops::Range<usize> = 16..20;
 
+/// What a file says about its colour space.
 #[derive(Default)]
 pub struct Colour {
     /// An ICC profile.
@@ -32,17 +34,20 @@ pub struct Colour {
 }
 
 impl Colour {
-    /// Whether the file says nothing.
+    /// Whether the file has no information about its colour space.
     pub fn is_empty(&self) -> bool {
         self.profile.is_none() && self.png_chunks.is_empty()
     }
 
-    /// Whether, after [`fit`](Self::fit), a file with no profile would mean the same.
+    /// Whether the colour space is sRGB, which is what a file with no profile means. Call [`fit`](Self::fit) first.
     pub fn is_srgb(&self) -> bool {
         self.profile.is_none() || self.is_made_from_srgb
     }
 
-    /// Restates it for a file that has colour or only grey, and that is a PNG or not.
+    /// Converts the colour information to a form that the output file can hold, or records its loss.
+    ///
+    /// `has_colour` says whether the output has RGB rather than grey pixels, and `is_png` whether it can hold PNG
+    /// chunks.
     pub fn fit(&mut self, has_colour: bool, is_png: bool, losses: &mut Losses) {
         if !is_png {
             self.replace_chunks(losses);
@@ -59,7 +64,8 @@ impl Colour {
         }
     }
 
-    /// Turns the PNG chunks into a profile, by PNG's order of precedence.
+    /// Makes an ICC profile from the PNG chunks. It follows PNG's order of precedence: `cICP`, an existing profile,
+    /// `sRGB`, and then `gAMA` with `cHRM`.
     fn replace_chunks(&mut self, losses: &mut Losses) {
         if self.chunk(b"mDCV").or(self.chunk(b"cLLI")).is_some() {
             losses.minor("its HDR light levels");
@@ -89,7 +95,8 @@ impl Colour {
         self.png_chunks.iter().find(|chunk| chunk.kind() == *kind).map(|chunk| &chunk.contents()[..])
     }
 
-    /// The words of a chunk. Decoders pass over one of the wrong length, or of zeros.
+    /// Reads a chunk as `N` big-endian integers. Like PNG decoders, it ignores a chunk of the wrong length or of all
+    /// zeros.
     fn numbers<const N: usize>(&self, kind: &[u8; 4]) -> Option<[u32; N]> {
         let words: [[u8; 4]; N] = self.chunk(kind)?.as_chunks().0.try_into().ok()?;
         Some(words.map(u32::from_be_bytes)).filter(|numbers| *numbers != [0; N])
@@ -102,6 +109,7 @@ fn srgb() -> ColorProfile {
     profile
 }
 
+/// Sets the description of `profile` to `name`.
 fn named(mut profile: ColorProfile, name: &str) -> ColorProfile {
     let text = LocalizableString::new("en".into(), "US".into(), name.into());
     profile.description = Some(ProfileText::Localizable(vec![text]));
@@ -112,7 +120,9 @@ fn set_curves(profile: &mut ColorProfile, curve: ToneReprCurve) {
     [profile.red_trc, profile.green_trc, profile.blue_trc] = [curve.clone(), curve.clone(), curve].map(Some);
 }
 
-/// A profile cannot describe a narrow range of levels.
+/// Makes a profile from the four code points of a `cICP` chunk.
+///
+/// Returns `None` if a profile cannot describe them, as with a narrow range of levels.
 fn from_code_points(code_points: &[u8]) -> Option<ColorProfile> {
     let &[primaries, transfer, 0, 1] = code_points else { return None };
     let mut profile = srgb();
@@ -129,7 +139,7 @@ fn from_code_points(code_points: &[u8]) -> Option<ColorProfile> {
         .then(|| named(profile, &format!("ITU-T H.273 primaries {primaries}, transfer {transfer}")))
 }
 
-/// Whichever of the two is missing is taken from sRGB.
+/// Makes a profile from the values of the `gAMA` and `cHRM` chunks. If one of them is missing, sRGB's values are used.
 fn from_gamma_and_chromaticities(gamma: Option<[u32; 1]>, chromaticities: Option<[u32; 8]>) -> ColorProfile {
     let mut profile = srgb();
     if let Some([gamma]) = gamma {
@@ -144,7 +154,9 @@ fn from_gamma_and_chromaticities(gamma: Option<[u32; 1]>, chromaticities: Option
     named(profile, "PNG gamma and chromaticities")
 }
 
-/// A profile for RGB or for grey, which gives each grey the lightness that `other`, a profile for the other kind, does.
+/// Converts `other` from a grey profile to an RGB one if `has_colour`, or else from an RGB profile to a grey one.
+///
+/// The new profile has the tone curve of `other`, so each grey keeps its lightness.
 fn with_same_curve(other: &[u8], has_colour: bool) -> Option<Vec<u8>> {
     let other = ColorProfile::new_from_slice(other).ok()?;
     let mut profile = if has_colour { srgb() } else { ColorProfile::new_gray_with_gamma(1.0) };

@@ -1,4 +1,4 @@
-//! What a file says about its pixels, in a form that every format's reader and writer shares.
+//! A picture's metadata, in a form that every format's reader and writer shares.
 
 mod colour;
 mod exif;
@@ -16,6 +16,7 @@ pub use xmp::Xmp;
 
 pub use self::exif::{Exif, field, parse_fields};
 
+/// Everything that a file says about its pixels, and that is carried over to the result.
 #[derive(Default)]
 pub struct Metadata {
     pub colour: Colour,
@@ -30,15 +31,16 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// Takes a file's block of EXIF data.
-    pub fn set_exif(&mut self, block: &[u8], losses: &mut Losses) {
-        self.exif = Exif::new(block);
+    /// Stores a file's EXIF data, or records its loss if it is damaged.
+    pub fn set_exif(&mut self, data: &[u8], losses: &mut Losses) {
+        self.exif = Exif::new(data);
         if self.exif.is_none() {
             losses.minor("its EXIF data, which is damaged");
         }
     }
 
-    /// Gives the turn that makes the pixels upright, and describes them as they will be after it.
+    /// Returns the rotation or flip that makes the pixels upright, and updates the metadata to describe the upright
+    /// pixels. The caller must apply it to the pixels.
     pub fn turn_upright(&mut self) -> Orientation {
         use Orientation::{NoTransforms, Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
 
@@ -54,18 +56,18 @@ impl Metadata {
         orientation
     }
 
-    /// Forgets the places of things in the picture, for an operation that moves them.
+    /// Removes the EXIF fields that locate the subject in the picture, for an operation that moves pixels.
     pub fn remove_positions(&mut self) {
         self.exif.iter_mut().for_each(Exif::remove_positions);
     }
 
-    /// Forgets which colours the numbers stand for, for an operation that gives them another meaning.
+    /// Removes the colour space, for an operation after which the pixel values no longer represent the same colours.
     pub fn remove_colour(&mut self) {
         self.colour = Colour::default();
         self.exif.iter_mut().for_each(Exif::remove_colour_space);
     }
 
-    /// Records the size of the result.
+    /// Sets the width and the height in the EXIF data to those of the result.
     pub fn set_size(&mut self, width: u32, height: u32) {
         self.exif.iter_mut().for_each(|exif| exif.set_size(width, height));
     }

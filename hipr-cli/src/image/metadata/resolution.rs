@@ -1,4 +1,4 @@
-//! Pixels for each unit of length.
+//! A picture's resolution: its pixels per unit of length.
 
 use exif::{Field, In, Rational, Tag, Value};
 
@@ -8,7 +8,7 @@ use super::field;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Resolution {
     sides: [f64; 2],
-    /// The unit's length in inches. Without one, the sides give only the shape of a pixel.
+    /// The length of the unit, in inches. With no unit, `sides` is only the aspect ratio of a pixel.
     unit: Option<f64>,
 }
 
@@ -20,12 +20,13 @@ impl Resolution {
     /// The fields that hold a resolution in a TIFF and in EXIF data.
     pub const TAGS: [Tag; 3] = [Tag::XResolution, Tag::YResolution, Tag::ResolutionUnit];
 
-    /// Gives `None` for the ways in which files say nothing: zeros, and square pixels with no unit.
+    /// Returns `None` for the values that files use to mean "no resolution": zeros, and square pixels with no unit.
     pub fn new(sides: [f64; 2], unit: Option<f64>) -> Option<Self> {
         let is_valid = sides.iter().all(|side| side.is_finite() && *side > 0.0);
         (is_valid && (unit.is_some() || sides[0] != sides[1])).then_some(Self { sides, unit })
     }
 
+    /// Reads the resolution from the [`TAGS`](Self::TAGS) of a TIFF or of EXIF data.
     pub fn from_fields(fields: &exif::Exif) -> Option<Self> {
         let value = |tag| fields.get_field(tag, In::PRIMARY).map(|field| &field.value);
         let side = |tag| match value(tag)? {
@@ -40,7 +41,7 @@ impl Resolution {
         Self::new([side(Tag::XResolution)?, side(Tag::YResolution)?], unit)
     }
 
-    /// The values of [`TAGS`](Self::TAGS).
+    /// Returns the resolution as one field for each of [`TAGS`](Self::TAGS).
     pub fn fields(self) -> [Field; 3] {
         let (code, length) = match self.unit {
             None => (1, Self::INCH),
@@ -54,12 +55,13 @@ impl Resolution {
         [field(Tag::XResolution, x), field(Tag::YResolution, y), field(Tag::ResolutionUnit, Value::Short(vec![code]))]
     }
 
-    /// Whether it has a unit.
+    /// Whether the resolution has a unit of length, rather than being only an aspect ratio.
     pub fn is_absolute(self) -> bool {
         self.unit.is_some()
     }
 
-    /// The pixels in `length` inches, or just their ratio if there is no unit.
+    /// Returns the number of pixels in `length` inches along x and y. With no unit, only the ratio of the two has
+    /// meaning.
     pub fn per(self, length: f64) -> [f64; 2] {
         self.sides.map(|side| side * self.unit.map_or(1.0, |unit| length / unit))
     }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use memchr::{memchr, memmem};
 
-/// The properties that describe the old pixels or parts of the old file, by their customary prefixes.
+/// The XMP properties that describe the old pixels or parts of the old file, and so would be wrong in a result. They
+/// are named with their namespaces' customary prefixes.
 const STALE: [&str; 17] = [
     "tiff:Orientation",
     "tiff:ImageWidth",
@@ -43,7 +44,7 @@ impl Xmp {
     }
 }
 
-/// Finds `name="value"`.
+/// Returns the byte range of the first XML attribute `name="value"` in `packet`.
 fn attribute(packet: &[u8], name: &str) -> Option<Range<usize>> {
     let prefix = format!("{name}=");
     let start =
@@ -52,8 +53,9 @@ fn attribute(packet: &[u8], name: &str) -> Option<Range<usize>> {
     Some(start..start + prefix.len() + memchr(quote, value)? + 2)
 }
 
-/// Finds `<name>value</name>`.
+/// Returns the byte range of the first XML element `<name>value</name>` in `packet`.
 fn element(packet: &[u8], name: &str) -> Option<Range<usize>> {
-    let (start, close) = (memmem::find(packet, format!("<{name}>").as_bytes())?, format!("</{name}>"));
+    let start = memmem::find(packet, format!("<{name}>").as_bytes())?;
+    let close = format!("</{name}>");
     Some(start..start + memmem::find(&packet[start..], close.as_bytes())? + close.len())
 }

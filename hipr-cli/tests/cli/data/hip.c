@@ -1,4 +1,4 @@
-/* A HIP library with one gfx90a, which like ROCm 6's exports the device's properties in two layouts. */
+/* A mock HIP library with one gfx90a. Like ROCm 6's library, it exports the device's properties in two layouts. */
 #include <string.h>
 
 enum { WARP_SIZE_ATTRIBUTE = 87 };
@@ -22,6 +22,6 @@ static int describe(char *properties, size_t size, size_t memory_at, size_t wave
     return 0;
 }
 
-/* ROCm 5's layout, which the plain name keeps. */
+/* The unversioned symbol keeps ROCm 5's layout, and the `R0600` symbol has ROCm 6's. */
 int hipGetDeviceProperties(char *properties, int device) { return describe(properties, 792, 256, 276, 396); }
 int hipGetDevicePropertiesR0600(char *properties, int device) { return describe(properties, 1472, 288, 308, 1160); }

@@ -1,4 +1,4 @@
-//! What may be overwritten, and what a replaced file keeps.
+//! Tests of which files `hipr image` may overwrite, and of what a replaced file keeps.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -8,7 +8,7 @@ use tempfile::{TempDir, tempdir};
 
 use super::{assert_has, failure, grey, image, names, output};
 
-/// A folder `in` with the pictures `a.png` and `b.png`, and an empty folder `out`.
+/// Makes a folder `in` that holds the pictures `a.png` and `b.png`, and an empty folder `out`.
 fn folders() -> (TempDir, [PathBuf; 2]) {
     let root = tempdir().unwrap();
     let paths = ["in", "out"].map(|name| root.path().join(name));
@@ -65,7 +65,9 @@ fn a_result_never_replaces_another_input_or_another_result() {
 #[test]
 fn a_replaced_output_keeps_its_permissions_and_its_links() {
     let (root, [input, out]) = folders();
-    let (a, real, link) = (input.join("a.png"), root.path().join("real.png"), out.join("link.png"));
+    let a = input.join("a.png");
+    let real = root.path().join("real.png");
+    let link = out.join("link.png");
     symlink("../real.png", &link).unwrap();
     output(&mut image("erode", &a, &link));
     assert_eq!((levels(&real), mode(&real)), (vec![1, 1], mode(&a)));

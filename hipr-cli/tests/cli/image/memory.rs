@@ -1,4 +1,4 @@
-//! How much memory the command takes, and what it does without enough.
+//! Tests of how much memory `hipr image` uses, and of what it does when there is not enough.
 
 use std::process::Command;
 use std::time::Duration;
@@ -10,16 +10,18 @@ use tempfile::tempdir;
 
 use super::{assert_has, failure, grey, image, names};
 
-/// The most memory that a blur of `picture` has had at once, in bytes.
+/// Returns the peak resident memory, in bytes, of a process that blurs `picture`.
 fn peak_of_blur(picture: &DynamicImage) -> usize {
     let folder = tempdir().unwrap();
     let [input, out] = ["in.png", "out.png"].map(|name| folder.path().join(name));
     picture.save_with_format(&input, ImageFormat::Png).unwrap();
     let mut command = image("blur --sigma 0.2", &input, &out);
-    // Has glibc give these small pictures back to the system when they are freed, as it does large ones.
+    // Make glibc return these small pictures to the system when they are freed, as it does with large ones.
     command.env("MALLOC_MMAP_THRESHOLD_", "65536").env("RAYON_NUM_THREADS", "2");
-    let (mut child, mut peak) = (command.spawn().unwrap(), 0);
-    // The figure is gone once the process has ended, but the peak comes before the result is encoded.
+    let mut child = command.spawn().unwrap();
+    let mut peak = 0;
+    // `VmHWM` cannot be read once the process has ended, so it is polled. The peak comes before the result is encoded,
+    // which leaves time to see it.
     while child.try_wait().unwrap().is_none() {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
         let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
@@ -30,7 +32,7 @@ fn peak_of_blur(picture: &DynamicImage) -> usize {
     peak
 }
 
-/// Grey with alpha grows the most on the device, where it has four channels.
+/// The test uses grey with alpha, the layout that grows the most on the device, where it has four channels.
 #[test]
 fn a_blur_takes_less_than_six_times_the_picture() {
     let [small, large] = [200, 1000].map(|height| DynamicImage::new_luma_a16(500, height));
@@ -39,7 +41,7 @@ fn a_blur_takes_less_than_six_times_the_picture() {
     assert!((picture..6 * picture).contains(&growth), "{picture} more bytes of picture took {growth}");
 }
 
-/// The same command, with 1 GB of address space.
+/// Wraps `command` in a shell that limits its address space to 1 GB.
 fn limited(command: &Command) -> Command {
     let mut shell = Command::new("sh");
     shell.args(["-c", "ulimit -v 1000000 && exec \"$@\"", "sh"]).arg(command.get_program()).args(command.get_args());

@@ -1,4 +1,4 @@
-//! What a result keeps of its source's metadata. `data/make.py` wrote the sources.
+//! Tests of which metadata a result keeps from its source. `data/make.py` wrote the source files.
 
 use std::fs;
 use std::io::Cursor;
@@ -17,7 +17,8 @@ use crate::{Printed, run};
 const CAMERA: &[u8] = include_bytes!("../data/camera.jpg");
 const SRGB: &[u8] = include_bytes!("../data/srgb.icc");
 
-/// Gives what the command printed, and the result if there is one.
+/// Runs `operation` on the file `source`, with an output that has this `extension`. Returns the command's standard
+/// error, and the output file if one was written.
 fn attempt(operation: &str, source: &[u8], extension: &str) -> (String, Option<Vec<u8>>) {
     let folder = tempdir().unwrap();
     let (input, out) = (folder.path().join("source"), folder.path().join("result").with_extension(extension));
@@ -27,7 +28,7 @@ fn attempt(operation: &str, source: &[u8], extension: &str) -> (String, Option<V
     (errors, fs::read(out).ok())
 }
 
-/// The result of a run that must succeed with no warning.
+/// Returns the output file of an [`attempt`] that must succeed with no warning.
 #[track_caller]
 fn result(operation: &str, source: &[u8], extension: &str) -> Vec<u8> {
     let (errors, file) = attempt(operation, source, extension);
@@ -42,7 +43,7 @@ fn assert_refused(operation: &str, source: &[u8], extension: &str, reason: &str)
     assert!(file.is_none());
 }
 
-/// A PNG with these chunks after its header.
+/// Encodes `picture` as a PNG, with these chunks inserted after its header.
 fn png(picture: &DynamicImage, chunks: &[(&[u8; 4], &[u8])]) -> Vec<u8> {
     let mut file = Cursor::new(Vec::new());
     picture.write_to(&mut file, ImageFormat::Png).unwrap();
@@ -66,7 +67,7 @@ fn words(numbers: &[u32]) -> Vec<u8> {
 
 fn profile(file: &[u8]) -> Option<Vec<u8>> {
     let reader = ImageReader::new(Cursor::new(file)).with_guessed_format().unwrap();
-    // The `image` crate passes over a TIFF's profile if that is larger than the pixels.
+    // The `image` crate ignores a TIFF's profile if the profile is larger than the pixels.
     if reader.format() == Some(ImageFormat::Tiff) {
         let value = fields(file).get_field(Tag(exif::Context::Tiff, 34675), In::PRIMARY)?.value.clone();
         return if let Value::Undefined(bytes, _) = value { Some(bytes) } else { None };
@@ -78,7 +79,7 @@ fn parsed_profile(file: &[u8]) -> ColorProfile {
     ColorProfile::new_from_slice(&profile(file).expect("there is a profile")).unwrap()
 }
 
-/// The light that a curve gives for half of full scale.
+/// Returns the linear light that a tone curve maps half of full scale to.
 fn middle(curve: Option<ToneReprCurve>) -> f32 {
     curve.unwrap().make_linear_evaluator().unwrap().evaluate_value(0.5)
 }
@@ -135,9 +136,9 @@ fn a_resolution_goes_through_every_format() {
         let back = result("median", &result("median", &source, extension), "png");
         assert_eq!(chunk(&back, b"pHYs").as_ref(), Some(&per_metre), "{extension}");
     }
-    // JFIF's unit and its two densities, which have turned with the picture.
+    // These bytes are JFIF's unit and its two densities, which were swapped when the picture was rotated.
     assert_eq!(result("median", CAMERA, "jpg")[13..18], [1, 0, 150, 1, 44]);
-    // JFIF has only whole numbers, and this is 2.54 pixels an inch or 1.5 a centimetre.
+    // JFIF holds only whole numbers, and this resolution needs fractions: 2.54 pixels an inch, or 1.5 a centimetre.
     let coarse = [words(&[100, 150]), vec![1]].concat();
     let back = result("median", &result("median", &rgb_png(&[(b"pHYs", &coarse)]), "jpg"), "png");
     assert_eq!(chunk(&back, b"pHYs"), Some(coarse));
@@ -167,7 +168,7 @@ fn a_png_keeps_its_colour_chunks_and_its_text() {
 fn colour_chunks_become_a_profile_in_other_formats() {
     let gamma = rgb_png(&[(b"gAMA", &words(&[50_000])), (b"cHRM", &words(&P3))]);
     let code_points = rgb_png(&[(b"gAMA", &words(&[50_000])), (b"cICP", &[12, 13, 0, 1])]);
-    // The X of red under D50 is 0.515 in Display P3 and 0.436 in sRGB, whose curve gives 0.214 at a half.
+    // The X of red under D50 is 0.515 in Display P3 and 0.436 in sRGB. The sRGB tone curve maps 0.5 to 0.214.
     for (source, extension, red, light) in [
         (&gamma, "jpg", 0.515, 0.25),
         (&code_points, "webp", 0.515, 0.214),
@@ -183,7 +184,7 @@ fn a_profile_follows_the_picture_between_colour_and_grey() {
     let grey = result("grey", CAMERA, "png");
     let profile = parsed_profile(&grey);
     assert!(profile.color_space == DataColorSpace::Gray && (middle(profile.gray_trc) - 0.214).abs() < 1e-3);
-    // A WebP has no grey pixels.
+    // WebP has no grey pixels, so the grey profile must become an RGB one.
     let linear = png(&DynamicImage::new_luma8(2, 2), &[(b"gAMA", &words(&[100_000]))]);
     let profile = parsed_profile(&result("blur", &result("blur", &linear, "jpg"), "webp"));
     assert!(profile.color_space == DataColorSpace::Rgb && (middle(profile.red_trc) - 0.5).abs() < 1e-3);
@@ -265,7 +266,7 @@ fn damaged_exif_data_never_crashes() {
         for byte in [0, 9, 0xff] {
             let mut damaged = CAMERA.to_vec();
             damaged[start + at] = byte;
-            // The name chooses the result's format.
+            // The result has the input's name, so this extension chooses the result's format.
             fs::write(input.join(format!("{at}-{byte}.{}", ["jpg", "tif"][at % 2])), damaged).unwrap();
         }
     }

@@ -1,4 +1,4 @@
-//! `hipr image`, on the kinds of file that people have.
+//! Tests of `hipr image`, on the kinds of file that people have.
 
 mod destinations;
 mod memory;
@@ -16,14 +16,14 @@ use tempfile::tempdir;
 
 use super::{assert_has, failure, hipr, output};
 
-/// `operation` is the words before the two paths.
+/// Makes a `hipr image` command. `operation` is the arguments before the two paths, separated by spaces.
 fn image(operation: &str, input: &Path, out: &Path) -> Command {
     let mut command = hipr(["image"]);
     command.args(operation.split(' ')).args([input, out]);
     command
 }
 
-/// What the operation makes of a picture that is saved as a PNG.
+/// Saves `picture` as a PNG, runs `operation` on it, and returns the decoded result.
 fn processed(operation: &str, picture: impl Into<DynamicImage>) -> DynamicImage {
     let folder = tempdir().unwrap();
     let [input, out] = ["in.png", "out.png"].map(|name| folder.path().join(name));
@@ -32,10 +32,12 @@ fn processed(operation: &str, picture: impl Into<DynamicImage>) -> DynamicImage 
     image::open(out).unwrap()
 }
 
+/// Makes a grey picture from its `levels`, in rows of `width`.
 fn grey(width: u32, levels: &[u8]) -> GrayImage {
     GrayImage::from_vec(width, levels.len() as u32 / width, levels.to_vec()).unwrap()
 }
 
+/// Lists the names of the files in `folder`, sorted.
 fn names(folder: &Path) -> Vec<String> {
     let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let mut names: Vec<_> = names.collect();
@@ -66,7 +68,7 @@ fn each_operation_gives_known_levels() {
     }
 }
 
-/// A picture with each set of channels, in 8 and in 16 bits.
+/// Returns a picture with each set of channels, in 8 and in 16 bits.
 fn every_kind_of_pixel() -> [DynamicImage; 8] {
     let deep = DynamicImage::from(ImageBuffer::from_fn(16, 16, |x, y| {
         Rgba([x * 4099 + y, 1234, 65_535 - y, 40_001].map(|c| c as u16))
@@ -177,9 +179,10 @@ fn a_palette_is_looked_up_with_its_transparency() {
     assert_eq!(image::open(out).unwrap().as_bytes(), [7, 8, 9, 255, 0, 0, 250, 0, 250, 0, 0, 128]);
 }
 
-/// A JPEG of 32×16 that is white on the left, with an EXIF orientation.
+/// Returns a 32×16 JPEG whose left half is white, with this EXIF orientation.
 fn jpeg(orientation: u8) -> Vec<u8> {
-    let (picture, mut bytes) = (RgbImage::from_fn(32, 16, |x, _| Rgb([if x < 16 { 255 } else { 0 }; 3])), Vec::new());
+    let picture = RgbImage::from_fn(32, 16, |x, _| Rgb([if x < 16 { 255 } else { 0 }; 3]));
+    let mut bytes = Vec::new();
     let mut encoder = JpegEncoder::new(&mut bytes);
     let exif = [&b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"[..], &[orientation], &[0; 7]].concat();
     encoder.set_exif_metadata(exif).unwrap();

@@ -1,4 +1,4 @@
-//! What a run says about each kernel.
+//! The outcome of testing each kernel, as a run reports it.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ use crate::Inputs;
 pub enum Failure {
     /// A result differs from the host's.
     Wrong,
-    /// The device panicked where the host did not, or at another line, or missed the host's panic.
+    /// The device panicked where the host did not, panicked at another line, or did not panic where the host did.
     Panic,
     /// The device reported a fault, or the run crashed or hung.
     Fault,
@@ -26,7 +26,7 @@ pub struct Finding {
     pub failure: Failure,
     /// What was seen, and what was expected.
     pub detail: String,
-    /// The inputs of the launch that failed, if the run got as far as naming them.
+    /// The inputs of the launch that failed, if they are known.
     pub inputs: Option<Inputs>,
 }
 
@@ -42,11 +42,11 @@ impl fmt::Display for Finding {
     }
 }
 
-/// One line of a run's report.
+/// The result of testing one kernel, which is one line of a run's report.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     /// The kernel's seed.
     pub seed: u64,
-    /// `None` if the kernel is right.
+    /// The kernel's failure, or `None` if it passed.
     pub finding: Option<Finding>,
 }

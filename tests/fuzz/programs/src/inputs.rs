@@ -1,7 +1,8 @@
-//! The data of a launch.
+//! The input data of a launch.
 //!
 //! Each thread reads one *row* and writes another. A row is a struct with an array of each stored type, which the host
-//! handles as plain words. A thread's results start as a copy of its row, so that a lost or stray store shows.
+//! handles as plain 64-bit words. A thread's results start as a copy of its input row, so that a lost or stray store
+//! shows. The *totals* are one more row, which all threads update with atomic operations.
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -19,11 +20,12 @@ pub const ROW_WORDS: usize = 42;
 pub(crate) struct Slot {
     pub ty: Type,
     pub index: usize,
-    /// Its distance from the start of the row, in bits.
+    /// The element's offset from the start of the row, in bits.
     pub offset: usize,
 }
 
 impl Slot {
+    /// Returns every element of a row, in the order of their addresses.
     pub fn all() -> impl Iterator<Item = Self> {
         let slots = Type::STORED.into_iter().flat_map(|ty| (0..SLOTS).map(move |index| (ty, index)));
         slots.scan(0, |end, (ty, index)| {
@@ -37,12 +39,13 @@ impl Slot {
         u64::MAX >> (64 - self.ty.bits())
     }
 
+    /// Returns the bits of this element in `row`.
     pub fn read(self, row: &[u64]) -> u64 {
         row[self.offset / 64] >> (self.offset % 64) & self.mask()
     }
 }
 
-/// All that one launch reads.
+/// All the data that one launch reads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inputs {
     /// [`ROW_WORDS`] words for each thread.
@@ -52,7 +55,9 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// The inputs of one of a kernel's launches. The number of threads is a multiple of `multiple`, and seldom of a wave.
+    /// Generates the inputs of launch number `launch` of the kernel of `seed`.
+    ///
+    /// The number of threads is a multiple of `multiple`, and is seldom a multiple of the wave size.
     pub fn draw(seed: u64, launch: u64, multiple: usize) -> Self {
         let rng = &mut Rng::with_seed(Rng::with_seed(!seed).u64(..) ^ launch);
         let threads: usize = [1, 3, 20, 31, 33, 63, 64, 65, 100, 150][rng.usize(..10)];
@@ -75,7 +80,8 @@ impl Inputs {
     }
 }
 
-/// Describes the first value in which two rows differ. Every NaN equals every other, and the two zeros differ.
+/// Describes the first element in which two rows differ, if any. All NaNs count as equal, and the two zeros as
+/// different.
 pub fn first_difference(expected: &[u64], found: &[u64]) -> Option<String> {
     if expected == found {
         return None;

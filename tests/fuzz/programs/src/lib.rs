@@ -1,7 +1,7 @@
 //! Random kernels for differential testing: their source, their inputs, and the reduction of those that fail.
 //!
-//! A kernel uses only what Rust and hipr define to the bit, so any difference between a device and the host is a fault.
-//! This crate only writes text. `hipr-fuzz-runner` runs the kernels, and `cargo xtask fuzz` builds them.
+//! A kernel uses only operations whose results Rust and hipr define exactly, so any difference between a device and the
+//! host is a bug. This crate only writes text. `hipr-fuzz-runner` runs the kernels, and `cargo xtask fuzz` builds them.
 
 #![forbid(unsafe_code)]
 

@@ -1,33 +1,35 @@
 //! A random kernel as a tree.
 //!
 //! Each node is a piece of Rust with holes for its children. Whatever keeps a kernel well defined, such as a loop's
-//! bound or the barrier before a read, is in the text of one node and never in a child. So the reducer can replace
-//! any child with another of its kind.
+//! bound or the barrier before a read, is in the text of one node and never in a child. So the reducer can replace any
+//! child with another node of the same kind.
 
 use std::fmt;
 
 use crate::types::Type;
 
-/// What may stand in a node's place.
+/// The kind of a node, which decides what the reducer may replace it with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
-    /// Any expression of this type. Its text can be an operand or a method's receiver with no parentheses added.
+    /// An expression of this type. Its text can be an operand or a method's receiver with no parentheses added.
     Value(Type),
-    /// Any statement or block.
+    /// A statement. Any statement or sequence may replace it.
     Statement,
-    /// Any statements in a row, which are its children.
-    Block,
-    /// Nothing else, as with a variant of an enum.
+    /// A sequence of statements, which are the node's children.
+    Sequence,
+    /// A node that nothing may replace, such as a variant of an enum.
     Fixed,
 }
 
+/// An expression, a statement or a sequence of statements in a random kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Node {
     pub kind: Kind,
-    /// Rust with an `@` for each child, in order.
+    /// The node's Rust source, with an `@` in place of each child, in order.
     pub form: String,
     pub children: Vec<Node>,
-    /// The variables and labels that the form declares. Each is spelt `v` and a number that the program uses only once.
+    /// The numbers of the variables and labels that `form` declares. Each is spelt `v` followed by its number, and no
+    /// two in a program have the same number.
     pub declares: Vec<u32>,
 }
 
@@ -48,32 +50,33 @@ impl Node {
         Self::new(Kind::Statement, form.into() + "\n", children)
     }
 
-    pub fn block(statements: Vec<Self>) -> Self {
-        Self::new(Kind::Block, "@".repeat(statements.len()), statements)
+    pub fn sequence(statements: Vec<Self>) -> Self {
+        Self::new(Kind::Sequence, "@".repeat(statements.len()), statements)
     }
 
+    /// Records that this node declares the variables and labels with these numbers.
     pub fn declaring(self, names: impl IntoIterator<Item = u32>) -> Self {
         Self { declares: names.into_iter().collect(), ..self }
     }
 
-    /// The type of an expression.
+    /// Returns the node's type if it is an expression.
     pub fn ty(&self) -> Option<Type> {
         if let Kind::Value(ty) = self.kind { Some(ty) } else { None }
     }
 
-    /// This expression as another type.
+    /// Wraps this expression in a conversion to `to`, unless it already has that type.
     pub fn convert(self, to: Type) -> Self {
         let from = self.ty().expect("only an expression is converted");
         if from == to { self } else { Self::value(to, from.conversion(to), vec![self]) }
     }
 
-    /// This node and all below it, each before its children.
+    /// Iterates over this node and all its descendants, in pre-order.
     pub fn walk(&self) -> impl Iterator<Item = &Self> {
         let mut stack = vec![self];
         std::iter::from_fn(move || stack.pop().inspect(|node| stack.extend(node.children.iter().rev())))
     }
 
-    /// The variables and labels that this node and those below it use or declare.
+    /// Returns the numbers of the variables and labels that this node and its descendants use or declare.
     pub fn names(&self) -> impl Iterator<Item = u32> {
         let words = self.walk().flat_map(|node| node.form.split(|c: char| !c.is_ascii_alphanumeric()));
         words.filter_map(|word| word.strip_prefix('v')?.parse().ok())
@@ -93,11 +96,12 @@ impl fmt::Display for Node {
 /// How a kernel calls its body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Entry {
-    /// In a loop over the results, with checked indexes.
+    /// The kernel calls its body in a loop over the results, with bounds-checked indexes.
     Loop,
-    /// Once, with nothing that can panic.
+    /// Each thread calls the body at most once, and nothing can panic.
     Once,
-    /// Once in every thread of whole blocks, with shared memory and atomics. The CPU device is then the reference.
+    /// Each thread calls the body once, and the body may use collectives, shared memory and atomics. Such a kernel
+    /// needs whole blocks, and its reference is the CPU device.
     Collective,
 }
 
@@ -112,12 +116,12 @@ pub struct Program {
 }
 
 impl Program {
-    /// The seed that gave the kernel, and that gives its inputs.
+    /// Returns the seed from which the kernel and its inputs are generated.
     pub fn seed(&self) -> u64 {
         self.seed
     }
 
-    /// The number that each launch's threads are a multiple of.
+    /// Returns the number that each launch's thread count must be a multiple of.
     pub(crate) fn thread_multiple(&self) -> usize {
         if self.entry == Entry::Collective { self.block } else { 1 }
     }

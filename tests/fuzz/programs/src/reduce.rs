@@ -1,40 +1,42 @@
-//! Makes a failing kernel small.
+//! Test-case reduction: makes a failing kernel small.
 //!
-//! A build costs far more than one more kernel in it, so each round tries many edits at once, each in a copy of the
-//! kernel. A second build then tries together those edits that kept the failure.
+//! A build costs far more than one more kernel in it, so each round tries many edits at once, each in its own copy of
+//! the kernel. A second build then tries combinations of the edits that kept the failure.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Instant;
 
 use crate::program::{Entry, Kind, Node, Program};
 
-/// The most kernels in one round.
+/// The most candidate kernels that one round tries, except in a round that tries only slices.
 const CANDIDATES: usize = 40;
 
-/// Replaces one node.
+/// The replacement of one node by another.
 struct Edit<'a> {
-    /// The node's place in [`Node::walk`].
+    /// The index of the old node in the order of [`Node::walk`].
     place: usize,
     old: &'a Node,
     new: Node,
 }
 
 impl Edit<'_> {
+    /// Whether one of the two edits replaces a part of what the other replaces.
     fn overlaps(&self, other: &Self) -> bool {
         let end = |edit: &Self| edit.place + edit.old.walk().count();
         self.place < end(other) && other.place < end(self)
     }
 }
 
-/// The smallest kernel found by `deadline` that still fails.
+/// Reduces `program`, and returns the smallest kernel found by `deadline` that still fails.
 ///
-/// `fails` is given several kernels, and says of each whether it fails as `program` does. Its error ends the search.
+/// `fails` is passed several kernels, and returns for each whether it fails as `program` does. If `fails` returns an
+/// error, the search ends with that error.
 pub fn reduce<E>(
     mut program: Program,
     deadline: Instant,
     mut fails: impl FnMut(&[Program]) -> Result<Vec<bool>, E>,
 ) -> Result<Program, E> {
-    // An edit that lost the failure once would most likely lose it again.
+    // An edit that once made the failure disappear would most likely do so again, so it is not retried.
     let mut useless = HashSet::new();
     while Instant::now() < deadline {
         let mut seen = HashSet::new();
@@ -43,7 +45,8 @@ pub fn reduce<E>(
             .filter_map(|edit| Some((apply(&program, &[&edit])?, edit)))
             .filter(|(candidate, _)| size(&candidate.body) < size(&program.body) && seen.insert(candidate.body.clone()))
             .collect();
-        // The parts of the whole come first: most often one of them fails alone, and the rest need never be built again.
+        // Slices of the whole body are tried first. Most often one of them fails alone, and the other statements need
+        // never be built again.
         let slices = trials.iter().filter(|(_, edit)| edit.place == 0).count();
         trials.sort_by_cached_key(|(candidate, edit)| (edit.place != 0, size(&candidate.body)));
         trials.truncate(if slices > 3 { slices } else { CANDIDATES });
@@ -74,12 +77,16 @@ pub fn reduce<E>(
     Ok(program)
 }
 
-/// Every edit lowers this, so the search ends.
+/// Returns the number of nodes other than sequences, and then the length of the text. Only edits that lower this size
+/// are tried, so the search terminates.
 fn size(body: &Node) -> (usize, usize) {
-    (body.walk().filter(|node| node.kind != Kind::Block).count(), body.to_string().len())
+    (body.walk().filter(|node| node.kind != Kind::Sequence).count(), body.to_string().len())
 }
 
-/// The kernel after edits that do not overlap, unless it would use a variable or a label that it no longer declares.
+/// Applies edits that do not overlap. Returns `None` if the kernel would then use a variable or a label that it no
+/// longer declares.
+///
+/// A collective kernel that is left with no communication between threads becomes an [`Entry::Once`] kernel.
 fn apply(program: &Program, edits: &[&Edit<'_>]) -> Option<Program> {
     fn rebuild(node: &Node, next: &mut usize, edits: &BTreeMap<usize, &Node>) -> Node {
         if let Some(&new) = edits.get(next) {
@@ -88,10 +95,10 @@ fn apply(program: &Program, edits: &[&Edit<'_>]) -> Option<Program> {
         }
         *next += 1;
         let children = node.children.iter().map(|child| rebuild(child, next, edits));
-        if node.kind == Kind::Block {
+        if node.kind == Kind::Sequence {
             let statements =
-                children.flat_map(|child| if child.kind == Kind::Block { child.children } else { vec![child] });
-            return Node::block(statements.collect());
+                children.flat_map(|child| if child.kind == Kind::Sequence { child.children } else { vec![child] });
+            return Node::sequence(statements.collect());
         }
         Node { children: children.collect(), form: node.form.clone(), declares: node.declares.clone(), kind: node.kind }
     }
@@ -104,13 +111,15 @@ fn apply(program: &Program, edits: &[&Edit<'_>]) -> Option<Program> {
     is_whole.then_some(Program { body, entry, ..*program })
 }
 
+/// Lists the edits to try: a [`slice()`] for each top-level statement, and the [`replacements`] of every node.
 fn edits(body: &Node) -> Vec<Edit<'_>> {
     let slices = (0..body.children.len()).map(|last| Edit { place: 0, old: body, new: slice(&body.children[..=last]) });
     let replace = |(place, old)| replacements(old).into_iter().map(move |new| Edit { place, old, new });
     slices.chain(body.walk().enumerate().flat_map(replace)).collect()
 }
 
-/// The last of these statements, and those before it that share its variables.
+/// Returns a program slice: the last of `statements`, and the earlier ones that share variables with it, directly or
+/// through each other.
 fn slice(statements: &[Node]) -> Node {
     let mut needed = HashSet::new();
     let mut kept = Vec::new();
@@ -120,21 +129,21 @@ fn slice(statements: &[Node]) -> Node {
             kept.insert(0, statement.clone());
         }
     }
-    Node::block(kept)
+    Node::sequence(kept)
 }
 
-/// What is worth trying in a node's place.
+/// Returns the simpler nodes that are worth trying in place of `node`.
 fn replacements(node: &Node) -> Vec<Node> {
     let below = || node.children.iter().flat_map(|child| std::iter::once(child).chain(&child.children));
     match node.kind {
-        Kind::Block | Kind::Fixed => Vec::new(),
+        Kind::Sequence | Kind::Fixed => Vec::new(),
         Kind::Statement => {
-            let bodies = node.children.iter().filter(|child| matches!(child.kind, Kind::Block | Kind::Statement));
+            let bodies = node.children.iter().filter(|child| matches!(child.kind, Kind::Sequence | Kind::Statement));
             let stores = below().filter(|child| !child.children.is_empty()).filter_map(|child| {
                 let ty = child.ty().filter(|ty| ty.is_stored())?;
                 Some(Node::statement(format!("out.{ty}[0] = @;"), vec![child.clone()]))
             });
-            bodies.cloned().chain(stores).chain([Node::block(Vec::new())]).collect()
+            bodies.cloned().chain(stores).chain([Node::sequence(Vec::new())]).collect()
         }
         Kind::Value(_) if node.children.is_empty() && node.names().next().is_none() => Vec::new(),
         Kind::Value(ty) => {
@@ -154,7 +163,7 @@ mod tests {
 
     use super::*;
 
-    /// Stands in for a fault of the compiler that needs a product, and elsewhere a loop.
+    /// Simulates a compiler bug that needs both a multiplication and a `while` loop.
     fn has_planted_fault(program: &Program) -> bool {
         let text = program.body.to_string();
         text.contains(".wrapping_mul(") && text.contains("while ")

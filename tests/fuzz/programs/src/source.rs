@@ -1,4 +1,4 @@
-//! Whole Rust programs around kernels.
+//! Writes the source of whole Rust programs that contain random kernels.
 
 use std::fmt::Write;
 
@@ -9,9 +9,10 @@ use crate::{Finding, Inputs};
 
 const ALLOW: &str = "#[allow(warnings, arithmetic_overflow, unconditional_panic, clippy::all)]";
 
+/// The definition of an enum that the kernels match on, besides `Option` and `Result`.
 const SHAPE: &str = "enum Shape<A, B> { Empty, One(A), Two(B, A) }\n";
 
-/// The start of a module of kernels, up to the definition of `Row`.
+/// Returns the start of a module of kernels, up to the definition of `Row`, which derives the traits in `derives`.
 fn module_start(derives: &str) -> String {
     let fields = Type::STORED.map(|ty| format!("pub {ty}: [{ty}; {SLOTS}]")).join(", ");
     format!(
@@ -20,7 +21,7 @@ fn module_start(derives: &str) -> String {
     )
 }
 
-/// The function `body` and the kernel `run` that calls it, each with `suffix` after its name.
+/// Returns the source of the function `body` and of the kernel `run` that calls it, each with `suffix` after its name.
 fn kernel(program: &Program, suffix: &str) -> String {
     let Program { entry, block, body, .. } = program;
     let mut body_parameters = "row: &Row, first: &Row, args: [u64; 2], thread: usize, out: &mut Row".to_owned();
@@ -47,7 +48,7 @@ fn kernel(program: &Program, suffix: &str) -> String {
     )
 }
 
-/// A module of these kernels, and a constant `CASES` that lists them for `hipr-fuzz-runner`.
+/// Returns the source of a module of these kernels, and of a constant `CASES` that lists them for `hipr-fuzz-runner`.
 pub fn batch(programs: &[Program]) -> String {
     let mut module = module_start("Clone, Copy")
         + "// SAFETY: a row is numbers with no padding between them.\n\
@@ -69,9 +70,10 @@ pub fn batch(programs: &[Program]) -> String {
     format!("{ALLOW}\n{module}}}\n\n{ALLOW}\nconst CASES: &[hipr_fuzz_runner::Case<kernels::Row>] = &[\n{cases}];\n")
 }
 
-/// A program that needs only hipr, holds the inputs of `finding`, and fails if the best device differs from the host.
+/// Returns the source of a program that reproduces `finding`, and depends only on hipr. The program holds the finding's
+/// inputs, and fails if the best device differs from the host.
 ///
-/// `heading` starts its documentation.
+/// `heading` is the first paragraph of the program's documentation.
 pub fn standalone(program: &Program, finding: &Finding, heading: &str) -> String {
     let drawn = Inputs::draw(program.seed, 0, program.thread_multiple());
     let inputs = finding.inputs.as_ref().unwrap_or(&drawn);
@@ -133,7 +135,8 @@ fn main() -> hipr::Result<()> {{
     )
 }
 
-/// Statements that fill in those elements of `rows` that the text of a kernel may touch.
+/// Returns statements that fill in `rows` from `inputs`. Only the elements that the source `kernel` may access are
+/// filled in.
 fn columns(kernel: &str, inputs: &Inputs) -> String {
     let is_used = |&Slot { ty, index, .. }: &Slot| {
         let array = format!(".{ty}[");

@@ -30,13 +30,13 @@ impl Type {
         Signed(8),
     ];
 
-    /// The type that Rust spells so.
+    /// Returns the type whose name in Rust is `name`.
     pub fn named(name: &str) -> Option<Self> {
         let mut all = Self::STORED.into_iter().chain([Bool, Unsigned(128), Signed(128), Float(16)]);
         all.find(|ty| ty.to_string() == name)
     }
 
-    /// An integer type of this width, signed or not.
+    /// Draws a signed or an unsigned integer type of this width.
     pub fn integer(bits: u32, rng: &mut Rng) -> Self {
         if rng.bool() { Signed(bits) } else { Unsigned(bits) }
     }
@@ -52,11 +52,13 @@ impl Type {
         matches!(self, Unsigned(_) | Signed(_))
     }
 
+    /// Whether a row has an array of this type.
     pub fn is_stored(self) -> bool {
         Self::STORED.contains(&self)
     }
 
-    /// A constant with these low bits, in a form that a method call can follow. An `f16` takes the bits of an `f32`.
+    /// Returns the source of a constant of this type that has the low bits of `bits`, in a form that a method call can
+    /// follow. For an `f16`, `bits` are those of an `f32`.
     pub fn literal(self, bits: u128) -> String {
         let unused = 128 - self.bits();
         match self {
@@ -80,7 +82,7 @@ impl Type {
         }
     }
 
-    /// The text of a stored value. Two values have the same text only if they have the same bits or both are NaN.
+    /// Formats a value of a stored type. Two values have the same text only if they have the same bits or both are NaN.
     pub fn show(self, bits: u64) -> String {
         match self {
             Float(32) => format!("{:?}", f32::from_bits(bits as u32)),
@@ -89,7 +91,7 @@ impl Type {
         }
     }
 
-    /// The bits that [`literal`](Self::literal) takes for a number.
+    /// Converts `number` to the bits that [`literal`](Self::literal) takes for this type.
     pub fn bits_of(self, number: f64) -> u128 {
         match self {
             Float(64) => number.to_bits().into(),
@@ -98,7 +100,7 @@ impl Type {
         }
     }
 
-    /// The form of an expression that converts a value of this type to another.
+    /// Returns the form of an expression that converts a value of this type to `to`, with `@` in place of the value.
     pub fn conversion(self, to: Self) -> String {
         match (self, to) {
             _ if self == to => "@".to_owned(),
@@ -110,7 +112,8 @@ impl Type {
         }
     }
 
-    /// The bits of a value that is far more often at the edge of some range than chance would have it.
+    /// Draws the bits of a random value, with a strong bias toward boundary values such as zero, the extremes and
+    /// powers of two.
     pub fn boundary_value(self, rng: &mut Rng) -> u128 {
         match self {
             Bool => rng.bool().into(),
@@ -119,7 +122,8 @@ impl Type {
         }
     }
 
-    /// Never a signalling NaN, which `min` and `max` may treat in their own way.
+    /// Draws the bits of a float with a bias toward boundary values. It is never a signalling NaN, which `min` and
+    /// `max` may treat in their own way.
     fn boundary_float(self, rng: &mut Rng) -> u128 {
         let (largest, least_normal, exponents) = match self {
             Float(64) => (f64::MAX, f64::MIN_POSITIVE, -1074..1024),
@@ -140,18 +144,21 @@ impl Type {
             _ => power_of_two(rng.i32(-8..34)) * (1.0 + rng.f64()),
         };
         let bits = self.bits_of(if rng.u8(..5) < 2 { -magnitude } else { magnitude });
-        // The neighbour of a round number is where a conversion or a rounding goes wrong.
+        // Sometimes step to an adjacent float, since conversions and roundings go wrong at the neighbours of round
+        // numbers.
         let has_neighbours = magnitude > least_normal && magnitude < largest;
         if has_neighbours && rng.u8(..8) == 0 { bits + 1 - 2 * u128::from(rng.bool()) } else { bits }
     }
 }
 
+/// Returns 2 to the power of `exponent`. It is computed as a product of two normal numbers, so that it can be
+/// subnormal.
 fn power_of_two(exponent: i32) -> f64 {
     let normal = |exponent: i32| f64::from_bits(u64::from((exponent + 1023).cast_unsigned()) << 52);
     normal(exponent / 2) * normal(exponent - exponent / 2)
 }
 
-/// The bits above the lowest `bits` are arbitrary.
+/// Draws an integer of width `bits` with a bias toward boundary values. The result's higher bits are arbitrary.
 fn boundary_integer(bits: u32, rng: &mut Rng) -> u128 {
     let random = rng.u128(..);
     let byte_edge = 8 * rng.u32(1..=bits / 8) - rng.u32(..2);
@@ -168,7 +175,7 @@ fn boundary_integer(bits: u32, rng: &mut Rng) -> u128 {
         9 => edge.wrapping_neg(),
         10 => (1 << rng.u32(..bits)) - random % 2,
         11 => random >> (127 - rng.u32(..bits)),
-        // A mask or a shift of the whole then leaves a boundary value of a narrower type.
+        // Join two narrower boundary values, so that masking or shifting the result leaves a boundary value too.
         12..15 if bits > 8 => {
             let low = 8 * rng.u32(1..bits / 8);
             boundary_integer(bits - low, rng) << low | boundary_integer(low, rng) & ((1 << low) - 1)

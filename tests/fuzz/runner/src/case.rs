@@ -8,13 +8,13 @@ use crate::{compare, panics};
 
 /// A random kernel. `R` is the `Row` of its module.
 pub struct Case<R> {
-    /// The seed that gave the kernel, and that gives its inputs.
+    /// The seed from which the kernel and its inputs are generated.
     pub seed: u64,
     /// The threads in a block.
     pub block: usize,
-    /// Where the right results come from.
+    /// The source of the expected results.
     pub reference: Reference<R>,
-    /// The function that `#[kernel]` made for the host.
+    /// The kernel's launcher, which `#[kernel]` generated.
     pub launch: Launcher<R>,
 }
 
@@ -23,14 +23,15 @@ pub type Launcher<R> = for<'a> fn(&'a Buffer<R>, [u64; 2], &'a mut Buffer<R>, &'
 
 /// What a device's results are compared with.
 pub enum Reference<R> {
-    /// A plain call of the kernel's body for each thread, with its row, the first row, the scalar parameter, its rank and
-    /// its results.
+    /// The kernel's body, called on the host as a plain function for each thread. It takes the thread's row, the first
+    /// row, the scalar parameter, the thread's rank and the thread's results.
     Host(fn(&R, &R, [u64; 2], usize, &mut R)),
-    /// The checked CPU device at the same wave size, for a kernel whose threads work together. It gets only whole blocks.
+    /// The checked CPU device at the same wave size, for a kernel whose threads work together. Such a kernel is
+    /// launched only on whole blocks.
     CpuDevice,
 }
 
-/// What the host says a launch should do.
+/// What a launch should do, according to the kernel's reference.
 pub(crate) struct Expected {
     /// A row of results for each thread, and then the row of totals.
     pub words: Vec<u64>,
@@ -38,30 +39,31 @@ pub(crate) struct Expected {
     pub panics: Vec<Option<u32>>,
 }
 
-/// A [`Case`] without its type of row, so that the code that compares is built once and not with every batch.
+/// A [`Case`] with its row type erased, so that the comparison code is compiled once rather than with every batch.
 pub(crate) trait Subject {
     fn seed(&self) -> u64;
 
     fn block(&self) -> usize;
 
-    /// The threads in a block, if the kernel needs whole blocks.
+    /// Returns the number of threads in a block, if the kernel must be launched on whole blocks.
     fn whole_block(&self) -> Option<usize>;
 
-    /// Has the device load the kernel, and runs nothing.
+    /// Loads the kernel on `device` without running it.
     fn load(&self, device: &Device) -> Result<()>;
 
-    /// A row of results for each thread, and then the row of totals.
+    /// Runs the kernel on `device`. Returns a row of results for each thread, followed by the row of totals.
     fn run(&self, device: &Device, inputs: &Inputs) -> Result<Vec<u64>>;
 
+    /// Runs the kernel's reference, for comparison with a device whose waves have `wave_size` lanes.
     fn expected(&self, wave_size: u32, inputs: &Inputs) -> Result<Expected>;
 }
 
 impl<R: Pod + Send + Sync> Case<R> {
-    /// Launches the kernel on many inputs, and gives the first way in which `device` differs from the reference.
+    /// Launches the kernel on many inputs, and returns the first difference between `device` and the reference, if any.
     ///
     /// # Errors
     ///
-    /// If the reference itself fails, which is a fault of the generator or of the CPU device.
+    /// If the reference itself fails, which is a bug in the generator or in the CPU device.
     pub fn check(&self, device: &Device) -> Result<Option<Finding>> {
         compare::check(self, device)
     }

@@ -5,17 +5,21 @@ use hipr_fuzz::{Failure, Finding, Inputs, ROW_WORDS, first_difference};
 
 use crate::case::{Expected, Subject};
 
-/// A value that is the same in every thread gets only one sample a launch, so there are many small launches.
+/// The launches of each kernel. There are many small ones because each launch tests only one sample of a uniform value.
 const LAUNCHES: u64 = 16;
-/// Kernels whose threads work together get fewer, as their reference is slow.
+/// The launches of a kernel whose threads work together. There are fewer than [`LAUNCHES`], since its reference is
+/// slow.
 const COLLECTIVE_LAUNCHES: u64 = 3;
 
+/// Launches the kernel on many inputs, and returns the first difference between `device` and the reference, with its
+/// inputs shrunk.
 pub(crate) fn check(subject: &dyn Subject, device: &Device) -> Result<Option<Finding>> {
     let wave_size = device.properties().wave_size;
     let block = subject.whole_block();
     for launch in 0..if block.is_some() { COLLECTIVE_LAUNCHES } else { LAUNCHES } {
         let mut inputs = Inputs::draw(subject.seed(), launch, block.unwrap_or(1));
-        // A panic hides every result. So the inputs go again with one thread that panics, and then with none.
+        // A panic hides every result. So if some threads panic, their rows are replaced with those of threads that do
+        // not, and the launch is repeated: first with one panicking thread left, and then with none.
         for spared in [1, 0, 0] {
             let expected = subject.expected(wave_size, &inputs)?;
             if let Some(finding) = compare(subject, device, &inputs, &expected) {
@@ -34,6 +38,7 @@ pub(crate) fn check(subject: &dyn Subject, device: &Device) -> Result<Option<Fin
     Ok(None)
 }
 
+/// Runs one launch on `device`, and returns a finding if its results or its panic differ from `expected`.
 fn compare(subject: &dyn Subject, device: &Device, inputs: &Inputs, expected: &Expected) -> Option<Finding> {
     let first_panic = expected.panics.iter().enumerate().find_map(|(thread, line)| Some((thread, (*line)?)));
     let (failure, detail) = match (subject.run(device, inputs), first_panic) {
@@ -62,9 +67,9 @@ fn compare(subject: &dyn Subject, device: &Device, inputs: &Inputs, expected: &E
     Some(Finding { failure, detail, inputs: Some(inputs.clone()) })
 }
 
-/// Drops threads for as long as the kernel fails in the same way.
+/// Shrinks the inputs of `finding`, by removing threads for as long as the kernel still fails in the same way.
 fn shrink(subject: &dyn Subject, device: &Device, mut inputs: Inputs, mut finding: Finding) -> Result<Finding> {
-    // A fault may have lost the device.
+    // A fault may have left the device unusable, so no more launches are tried.
     if finding.failure == Failure::Fault {
         return Ok(finding);
     }

@@ -11,7 +11,7 @@ thread_local! {
     static LINE: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
-/// Calls `body`, and gives the line at which it panicked, if it did.
+/// Calls `body`, and returns the line at which it panicked, if it did.
 pub(crate) fn line_of(body: &mut dyn FnMut()) -> Option<u32> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {

@@ -1,7 +1,7 @@
 //! The `main` of a batch.
 //!
-//! A kernel that faults can lose the device or end the process. So the kernels run in a child process, and a new child
-//! takes over after each such kernel.
+//! A kernel that faults can leave the device unusable or end the process. So the kernels run in a child process, and a
+//! new child takes over after each such kernel.
 
 use std::env;
 use std::io::{BufRead, BufReader};
@@ -18,13 +18,15 @@ use hipr_fuzz::{Failure, Finding, Outcome};
 use crate::case::{Case, Subject};
 use crate::compare;
 
-/// A child that reports nothing for this long has hung. It allows for a driver that first compiles the whole batch.
+/// How long a child may report nothing before it counts as hung. This allows for a driver that first compiles the whole
+/// batch.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-/// The exit status of a program that could not do its job, as opposed to one that found a faulty kernel.
+/// The exit status that means that the program itself failed, as opposed to finding a faulty kernel.
 const BROKEN: u8 = 2;
 
-/// Runs `PROGRAM DEVICE`, which checks every kernel on that device and prints an [`Outcome`] for each as a line of JSON.
+/// The `main` function of a batch. Run as `PROGRAM DEVICE`, it checks every kernel on that device and prints an
+/// [`Outcome`] for each as a line of JSON.
 ///
 /// `PROGRAM DEVICE --target` prints the device's processor instead.
 pub fn main<R: Pod + Send + Sync>(cases: &[Case<R>]) -> ExitCode {
@@ -56,6 +58,8 @@ fn report(seed: u64, finding: Option<Finding>) -> Result<()> {
     Ok(())
 }
 
+/// Runs the kernels in child processes, and forwards their reports. If a child crashes or hangs, the kernel that it was
+/// running is reported as a fault, and a new child continues from the next kernel.
 fn supervise(subjects: &[&dyn Subject], device: &str) -> Result<()> {
     let mut next = 0;
     while next < subjects.len() {
@@ -87,7 +91,7 @@ fn supervise(subjects: &[&dyn Subject], device: &str) -> Result<()> {
     Ok(())
 }
 
-/// Checks kernels up to the first that faults.
+/// The work of a child process: checks and reports each kernel, and exits after the first one that faults.
 fn work(subjects: &[&dyn Subject], device: &str) -> Result<()> {
     let device = Device::open(device)?;
     for subject in subjects {
@@ -99,7 +103,8 @@ fn work(subjects: &[&dyn Subject], device: &str) -> Result<()> {
         let has_faulted = finding.as_ref().is_some_and(|finding| finding.failure == Failure::Fault);
         report(subject.seed(), finding)?;
         if has_faulted {
-            // Closing a lost device could crash, and that would be blamed on the next kernel.
+            // Exit without closing the device. Closing a faulted device could crash, which would be blamed on the next
+            // kernel.
             std::process::exit(0);
         }
     }

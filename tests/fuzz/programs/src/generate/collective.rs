@@ -1,7 +1,7 @@
-//! The statements in which threads meet: shuffles, votes, reductions, shared memory and atomics.
+//! Generates the statements in which threads communicate: shuffles, votes, reductions, shared memory and atomics.
 //!
-//! Every thread of a block reaches each one, since the only branches around them test a kernel parameter. No result
-//! depends on the order in which threads run.
+//! Every thread of a block reaches each of these statements, since the only branches around them test a kernel
+//! parameter. No result depends on the order in which threads run.
 
 use super::{Generator, forms};
 use crate::inputs::{SLOTS, Slot};
@@ -13,6 +13,8 @@ const COMMUTATIVE: [&str; 7] =
     ["fetch_add", "fetch_sub", "fetch_min", "fetch_max", "fetch_and", "fetch_or", "fetch_xor"];
 
 impl Generator {
+    /// Generates a new variable, and one or two steps that communicate between threads. The steps may be inside a
+    /// branch or a loop that is uniform. `block` is the number of threads in a block.
     pub(super) fn collective(&mut self, block: usize) -> Node {
         let name = self.name();
         let ty = self.integer_type();
@@ -22,7 +24,7 @@ impl Generator {
         let count = self.pick(&[1, 1, 2]);
         let steps = self.scope(|this| {
             this.focus = Some(variable.clone());
-            Node::block((0..count).map(|_| this.meet(ty, &variable.to_string(), block)).collect())
+            Node::sequence((0..count).map(|_| this.collective_step(ty, &variable.to_string(), block)).collect())
         });
         let parameter = format!("args[{}]", self.rng.u8(..2));
         let form = match self.rng.u8(..6) {
@@ -33,8 +35,9 @@ impl Generator {
         Node::statement(format!("let mut v{name} = @;\n{form}"), vec![initial, steps]).declaring([name])
     }
 
-    /// One step, which may assign to `variable`, of type `ty`.
-    fn meet(&mut self, ty: Type, variable: &str, block: usize) -> Node {
+    /// Generates one collective call, use of shared memory or atomic operation. It may assign to `variable`, whose type
+    /// is `ty`.
+    fn collective_step(&mut self, ty: Type, variable: &str, block: usize) -> Node {
         let tile = format!("this_tile::<{}>()", self.pick(&[2, 4, 16]));
         let lanes = self.pick(&["this_wave()", "this_wave()", &tile]);
         let group = self.pick(&[lanes, lanes, lanes, "this_block()"]);
@@ -50,14 +53,15 @@ impl Generator {
             4 => (format!("{variable} ^ {group}.{}(@) as {ty}", self.pick(&["any", "all"])), vec![vote]),
             5 => (format!("{group}.broadcast(@, {})", self.rng.u8(..2)), vec![ty]),
             6 => (format!("{group}.{}(@, {operator})", self.pick(&["reduce", "inclusive_scan"])), vec![ty]),
-            7..11 => return self.share(ty, variable, block),
+            7..11 => return self.shared_memory_step(ty, variable, block),
             _ => return self.atomic(),
         };
         Node::statement(format!("{variable} = {call};"), types.into_iter().map(|ty| self.child(ty, 1)).collect())
     }
 
-    /// A use of shared memory. Each starts with a barrier, and so may follow any other.
-    fn share(&mut self, ty: Type, variable: &str, block: usize) -> Node {
+    /// Generates two accesses to shared memory. A barrier comes before each, so the step cannot race with an earlier
+    /// one.
+    fn shared_memory_step(&mut self, ty: Type, variable: &str, block: usize) -> Node {
         let index = Type::Unsigned(32);
         let cells = format!("shared.cast::<{ty}>()");
         let read = format!("{variable} = {cells}.get(@ as usize % {block});");
@@ -74,7 +78,8 @@ impl Generator {
         Node::statement(form, types.into_iter().map(|ty| self.child(ty, 1)).collect())
     }
 
-    /// An atomic operation on two elements of the totals, which no other statement uses.
+    /// Generates an atomic operation on two elements of the totals that no other statement uses. If no such elements
+    /// are left, it generates a plain store.
     fn atomic(&mut self) -> Node {
         let ty = self.pick(&Type::STORED[..6]);
         let used = self.totals.entry(ty).or_insert(0);
@@ -84,7 +89,8 @@ impl Generator {
         let cells = format!("totals.cast::<{ty}>()");
         let mut children = vec![if self.rng.bool() { self.condition(0) } else { Node::leaf(Type::Bool, "true") }];
         let update = if ty.is_integer() && self.chance(25) {
-            // Whichever thread gets which ticket, the same tickets are given out.
+            // The threads may get their tickets in any order, but the set of tickets is always the same, and so is its
+            // XOR.
             format!("let ticket = {cells}.fetch_add({first}, 3); {cells}.fetch_xor({first} + 1, ticket);")
         } else {
             let is_spread = self.chance(40);
@@ -94,7 +100,8 @@ impl Generator {
                 children.push(self.child(ty, 1));
                 format!("{cells}.{}({index}, @);", self.pick(&COMMUTATIVE))
             } else {
-                // Floats round alike in any order if all threads add the same. No sum with these is subnormal.
+                // If all threads add the same float, the sum rounds the same way in any order. No sum of these amounts
+                // is subnormal.
                 let amount = self.pick(&["1.0".to_owned(), "-0.3".to_owned(), format!("(args[0] as u8 | 1) as {ty}")]);
                 format!("{cells}.fetch_add({index}, {amount});")
             }

@@ -1,4 +1,4 @@
-//! Expressions, which have no effects but to panic.
+//! Generates expressions. An expression has no side effects, except that it may panic.
 
 use super::Generator;
 use super::forms::{self, Forms};
@@ -6,25 +6,33 @@ use crate::inputs::SLOTS;
 use crate::program::Node;
 use crate::types::Type;
 
-/// A sort of operation.
+/// A family of operations, from which an expression's outermost operation is drawn.
 #[derive(Clone, Copy)]
 pub(super) enum Family {
+    /// One of the forms in a table of [`forms`].
     Table(Forms),
+    /// An integer division or remainder.
     Division,
+    /// One of [`forms::PACKED`].
     Packed,
+    /// An integer assembled from the bytes of others.
     Bytes,
+    /// A chain of `min` and `max` of floats.
     Extremes,
+    /// A conversion from another type.
     Cast,
+    /// An `if` that chooses between two values.
     Select,
-    Guard,
+    /// An operation that is evaluated only if a test shows its operand to be in a known range.
+    Bounded,
 }
 
-use Family::{Bytes, Cast, Division, Extremes, Guard, Packed, Select, Table};
+use Family::{Bounded, Bytes, Cast, Division, Extremes, Packed, Select, Table};
 
 const RELATIONS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
 
 impl Generator {
-    /// An expression with at most `depth` operations above each operand.
+    /// Generates an expression of type `ty`, whose operations nest at most `depth` deep.
     pub(super) fn expression(&mut self, ty: Type, depth: u32) -> Node {
         if ty == Type::Bool {
             return self.condition(depth);
@@ -35,7 +43,8 @@ impl Generator {
         let node = match family {
             Table(_) if ty == Type::Float(16) => self.fill(ty, forms::FLOAT_ARITHMETIC, depth),
             Table(forms) => self.fill(ty, forms, depth),
-            // A wide division is hundreds of instructions, and so is kept rare.
+            // A wide division takes hundreds of instructions, so 64-bit ones are kept rare and 128-bit ones are left
+            // out.
             Division if ty.bits() <= 32 || ty.bits() == 64 && self.chance(40) => self.fill(ty, forms::DIVISION, depth),
             Division => self.fill(ty, forms::ARITHMETIC, depth),
             Packed if ty.bits() == 32 => self.fill(Type::Unsigned(32), forms::PACKED, depth).convert(ty),
@@ -50,7 +59,7 @@ impl Generator {
                 let children = vec![self.condition(depth), self.child(ty, depth), self.child(ty, depth)];
                 Node::value(ty, "(if @ { @ } else { @ })", children)
             }
-            Guard => self.guard(ty, depth),
+            Bounded => self.bounded(ty, depth),
         };
         if node.walk().count() < 8 {
             self.known.push(node.clone());
@@ -58,13 +67,13 @@ impl Generator {
         node
     }
 
-    /// An operand of an operation, which is often simpler than `depth` allows.
+    /// Generates an operand for an operation. It is often a leaf, even if `depth` allows more.
     pub(super) fn child(&mut self, ty: Type, depth: u32) -> Node {
         let depth = if self.chance(45) { 0 } else { depth };
         self.expression(ty, depth)
     }
 
-    /// One of `forms`, with its holes filled as [`forms`] describes.
+    /// Picks one of `forms`, and fills its holes as the [`forms`] module describes.
     pub(super) fn fill(&mut self, ty: Type, forms: Forms, depth: u32) -> Node {
         let mut rest = self.pick(forms);
         let mut node = Node::leaf(ty, "");
@@ -96,6 +105,7 @@ impl Generator {
         node
     }
 
+    /// Draws a constant shift amount for `ty`, with a bias toward 1, the largest amount and whole bytes.
     fn shift(&mut self, ty: Type) -> u32 {
         match self.rng.u8(..8) {
             0 | 1 => ty.bits() - 1,
@@ -105,6 +115,7 @@ impl Generator {
         }
     }
 
+    /// Generates a `bool` expression: a logical operation, a test of one value, or a comparison.
     pub(super) fn condition(&mut self, depth: u32) -> Node {
         if self.chance(self.style.logic + 15 * u8::from(depth > 0)) {
             let logic = std::mem::replace(&mut self.style.logic, 8);
@@ -121,7 +132,8 @@ impl Generator {
         Node::value(Type::Bool, format!("(@ {} @)", self.pick(&RELATIONS)), vec![left, right])
     }
 
-    /// A test of one value's bits or class. The value is no constant, or the test would be folded away.
+    /// Generates a test of a value's bits or floating-point class. The value is never a constant, or the test would be
+    /// folded away.
     fn fill_test(&mut self) -> Node {
         let constant = std::mem::take(&mut self.style.constant);
         let test = self.fill(Type::Bool, forms::TESTS, 0);
@@ -129,7 +141,7 @@ impl Generator {
         test
     }
 
-    /// An integer put together from the bytes of two others, and constant bytes.
+    /// Generates an integer that is assembled from the bytes of two others, and from constant bytes.
     fn bytes(&mut self, ty: Type, depth: u32) -> Node {
         let sources = [(); 2].map(|()| if self.chance(70) { ty } else { self.integer_type() });
         let byte = |_| match self.rng.usize(..10) {
@@ -142,7 +154,8 @@ impl Generator {
         Node::value(ty, form, sources.map(|source| self.child(source, depth)).into())
     }
 
-    /// A chain of `min` and `max` of floats. Either zero may be the lesser, so its last step hides the sign of a zero.
+    /// Generates a chain of `min` and `max` of floats. Those may return either zero when given both, so the chain ends
+    /// with a step that hides the sign of a zero.
     fn extremes(&mut self, ty: Type, depth: u32) -> Node {
         let [zero, one] = [0.0, 1.0].map(|number| ty.literal(ty.bits_of(number)));
         let mut children = vec![self.child(ty, depth.max(1))];
@@ -162,7 +175,8 @@ impl Generator {
         Node::value(ty, format!("({{ let x = @; {chain}{last} }})"), children)
     }
 
-    /// A test that tells the compiler the range of an integer, which then becomes the focus.
+    /// Generates a test that tells the compiler the range of an integer, and makes that integer the
+    /// [`focus`](Generator::focus).
     pub(super) fn range_test(&mut self, ty: Type) -> Node {
         let tested = self.variable(ty);
         let low = if matches!(ty, Type::Signed(_)) { self.pick(&[-1, -1, -2, -128, 0]) } else { self.pick(&[0, 0, 1]) };
@@ -177,8 +191,8 @@ impl Generator {
         Node::value(Type::Bool, form, vec![tested])
     }
 
-    /// An expression that is worked out only where one of its operands is in a known range.
-    fn guard(&mut self, ty: Type, depth: u32) -> Node {
+    /// Generates an expression that is evaluated only if one of its operands is in a known range.
+    fn bounded(&mut self, ty: Type, depth: u32) -> Node {
         let bits = if self.rng.bool() { ty.bits() } else { (ty.bits() / 2).max(8) };
         let tested = Type::integer(bits, &mut self.rng);
         let families = std::mem::replace(&mut self.style.integer_families, vec![Division, Bytes, Cast]);

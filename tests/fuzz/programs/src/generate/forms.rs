@@ -1,6 +1,7 @@
-//! The operations that expressions are made of. None can panic but those in [`CHECKS`].
+//! The operations that expressions are made of. Each is a *form*: Rust source with holes for the generator to fill.
+//! Only those in [`CHECKS`] can panic.
 //!
-//! | In a form | Stands for |
+//! | Hole | Is filled with |
 //! |---|---|
 //! | `$x` | An expression of the result's type |
 //! | `$u32`, `$bool` and the like | An expression of that type |
@@ -11,6 +12,7 @@
 //! | `#DIVISOR` | A constant from 2 to 127 |
 //! | `#INDEX` | A constant index into an array of a row |
 
+/// A table of forms, from which one is picked at random.
 pub type Forms = &'static [&'static str];
 
 pub const ARITHMETIC: Forms = &[
@@ -50,7 +52,8 @@ pub const BITWISE: Forms = &[
     "({ let mask = $x; $x & mask | $x & !mask })",
 ];
 
-/// The first two are single shifts by a constant.
+/// Shifts and rotations. The first two must be the single shifts by a constant, since the generator also picks from
+/// just those.
 pub const SHIFTS: Forms = &[
     "($x << #SHIFT)",
     "($x >> #SHIFT)",
@@ -67,6 +70,7 @@ pub const SHIFTS: Forms = &[
     "$x.rotate_right(#SHIFT)",
 ];
 
+/// Counts of bits, and reversals of bits and bytes.
 pub const COUNTS: Forms = &[
     "($int.count_ones() as #T)",
     "($int.leading_zeros() as #T)",
@@ -77,6 +81,7 @@ pub const COUNTS: Forms = &[
     "$x.reverse_bits()",
 ];
 
+/// Operations that depend on the order of integers, such as `min`, saturation and absolute values.
 pub const ORDER: Forms = &[
     "$x.min($x)",
     "$x.max($x)",
@@ -92,7 +97,8 @@ pub const ORDER: Forms = &[
     "#T::try_from($int).unwrap_or($x)",
 ];
 
-/// The first four take a condition as a number.
+/// Operations with a carry or an overflow. The first four must be those that use a `bool` as a number, since the
+/// generator also picks from just those.
 pub const CARRIES: Forms = &[
     "$x.wrapping_add($bool as #T)",
     "$x.wrapping_sub($bool as #T)",
@@ -106,7 +112,7 @@ pub const CARRIES: Forms = &[
     "({ let (rest, borrow) = $x.overflowing_sub($x); rest ^ $x.wrapping_sub(borrow as #T) })",
 ];
 
-/// What gives a `u32` from packed values, or from the bits of a float that is not a NaN.
+/// Operations that make a `u32` from packed values, or from the bits of a float that is not a NaN.
 pub const PACKED: Forms = &[
     "Vector::from($u32.to_le_bytes()).dot_add(Vector::from($u32.to_le_bytes()), $u32)",
     "(Vector4::new($i8, $i8, $i8, $i8).dot_add(Vector4::splat($i8), $i32) as u32)",
@@ -135,7 +141,7 @@ pub const FLOAT_ARITHMETIC: Forms = &[
     "$x.mul_add($x, $x)",
 ];
 
-/// These are for `f32` and `f64`. A NaN's sign is never copied, and a signalling NaN never made.
+/// Functions of `f32` and `f64`. None of them copies the sign of a NaN or makes a signalling NaN.
 pub const FLOAT_FUNCTIONS: Forms = &[
     "$x.sqrt()",
     "$x.recip()",
@@ -164,6 +170,7 @@ pub const LOGIC: Forms = &[
     "($bool == $bool)",
 ];
 
+/// Tests of a value's bits, of its floating-point class, or of overflow.
 pub const TESTS: Forms = &[
     "($int & 1 == 0)",
     "($int & 4 != 0)",
@@ -176,7 +183,7 @@ pub const TESTS: Forms = &[
     "$i32.overflowing_mul($i32).1",
 ];
 
-/// Integer operations that panic at the kernel's own line, some only if overflow checks are on.
+/// Integer operations that can panic, some only if overflow checks are on. Each reports the kernel's own line.
 pub const CHECKS: Forms = &[
     "($x + $x)",
     "($x - $x)",
@@ -190,5 +197,6 @@ pub const CHECKS: Forms = &[
     "(row.#T[#INDEX..][$u8 as usize % 4])",
 ];
 
-/// Operators on `a` and `b` that are associative, as a reduction or a scan needs. The first four are methods.
+/// The associative operators on `a` and `b` that a reduction or a scan can use. The first four must be the method
+/// calls, since the generator also picks from just those.
 pub const ASSOCIATIVE: Forms = &["a.wrapping_add(b)", "a.wrapping_mul(b)", "a.min(b)", "a.max(b)", "a ^ b", "a | b"];

@@ -1,4 +1,4 @@
-//! Writes the kernel of a seed.
+//! Generates the random kernel of a seed.
 
 mod collective;
 mod expression;
@@ -15,34 +15,35 @@ use crate::program::{Entry, Node, Program};
 use crate::types::Type;
 use style::Style;
 
-/// A kernel gets statements until it has this many nodes. The time to build it grows in step.
+/// Statements are added to a kernel until it has this many nodes. The time to build a kernel grows in proportion.
 const NODES: usize = 130;
 
+/// The state of the generation of one kernel.
 struct Generator {
     rng: Rng,
     style: Style,
     /// The variables in scope that can be assigned.
     variables: Vec<Node>,
-    /// The expressions in scope that are worth using again: variables, arrays' elements and earlier results.
+    /// The expressions in scope that are worth using again: variables, elements of arrays and earlier results.
     known: Vec<Node>,
-    /// The expression that most operands come from, such as one whose range a guard has just tested.
+    /// The expression that most operands are taken from, if any. An example is an integer whose range was just tested.
     focus: Option<Node>,
-    /// The places that a `break` or a `continue` can lead to.
+    /// The enclosing loops and labelled blocks, which a `break` or a `continue` can name.
     exits: Vec<statement::Exit>,
-    /// How many more operations that can panic the kernel may have.
+    /// The number of operations that can panic which may still be added to the kernel.
     checks: u32,
-    /// Whether a thread may return early, which it must not before a barrier.
+    /// Whether a thread may return early. It must not in a kernel that has barriers.
     may_return: bool,
-    /// The number of variables and labels so far.
+    /// The number of variables and labels that have been named so far.
     names: u32,
-    /// The elements of each of the results' arrays that have been stored to.
+    /// For each type, the number of elements of the results' array that statements already store to.
     stored: HashMap<Type, usize>,
-    /// The elements of each of the totals' arrays that belong to an atomic operation.
+    /// For each type, the number of elements of the totals' array that already belong to an atomic operation.
     totals: HashMap<Type, usize>,
 }
 
 impl Program {
-    /// The kernel of a seed, which is always the same.
+    /// Generates the kernel of `seed`. The same seed always produces the same kernel.
     pub fn generate(seed: u64) -> Self {
         let mut generator = Generator {
             rng: Rng::with_seed(seed),
@@ -57,7 +58,7 @@ impl Program {
             stored: HashMap::new(),
             totals: HashMap::new(),
         };
-        // The seed's remainder picks the sort of kernel, so that any six in a row have every sort.
+        // The seed modulo 6 picks the kind of kernel, so that any six consecutive seeds include every kind.
         let (entry, checks) = match seed % 6 {
             0 => (Entry::Collective, 0),
             1 | 2 => (Entry::Once, 0),
@@ -71,9 +72,12 @@ impl Program {
 }
 
 impl Generator {
+    /// Generates the statements of a kernel whose blocks have `block` threads. The last statements store every
+    /// variable.
     fn body(&mut self, entry: Entry, block: usize) -> Node {
         let is_collective = entry == Entry::Collective;
-        // The other kernels are straight-line code, where the most operations meet in one basic block.
+        // The chance that a statement is control flow. Half of the kernels have none, since straight-line code puts the
+        // most operations together in one basic block.
         let control = self.pick(&[0, 0, 20, 50]);
         let mut statements = Vec::new();
         let mut nodes = 0;
@@ -81,7 +85,7 @@ impl Generator {
             self.restyle();
             self.may_return = !is_collective && nodes > NODES / 2;
             let statement = if is_collective && self.chance(60) {
-                // The library's code for a collective is far larger than its call.
+                // A collective counts as extra nodes, since the library's code for it is far larger than its call.
                 nodes += 15;
                 self.collective(block)
             } else if self.checks > 0 && self.chance(30) {
@@ -89,7 +93,7 @@ impl Generator {
             } else if self.chance(control) {
                 self.control(2)
             } else if self.chance(5) {
-                // The loop is unrolled.
+                // An array loop counts as extra nodes, since LLVM unrolls it.
                 nodes += 20;
                 self.array_loop()
             } else if self.chance(4 + control / 2) {
@@ -107,7 +111,7 @@ impl Generator {
         for variable in std::mem::take(&mut self.variables) {
             statements.push(self.observe(variable));
         }
-        Node::block(statements)
+        Node::sequence(statements)
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -118,13 +122,14 @@ impl Generator {
         options[self.rng.usize(..options.len())].clone()
     }
 
-    /// The number of a new variable or label.
+    /// Returns the number of a new variable or label.
     fn name(&mut self) -> u32 {
         self.names += 1;
         self.names
     }
 
-    /// Runs `inside`, and then forgets what it brought into scope.
+    /// Runs `inside` in a nested scope. Afterwards its variables, known expressions and exits are forgotten, and the
+    /// focus is restored.
     fn scope<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
         let [variables, known, exits] = [self.variables.len(), self.known.len(), self.exits.len()];
         let focus = self.focus.clone();
@@ -141,10 +146,12 @@ impl Generator {
         Type::integer(bits, &mut self.rng)
     }
 
+    /// Draws a type that a row has an array of.
     fn stored_type(&mut self) -> Type {
         if self.chance(22) { Type::Float(self.pick(&[32, 32, 64])) } else { self.integer_type() }
     }
 
+    /// Draws any numeric type, including on rare occasions `f16` and the 128-bit integers.
     fn any_type(&mut self) -> Type {
         match self.rng.u8(..60) {
             0 => Type::integer(128, &mut self.rng),

@@ -1,4 +1,4 @@
-//! The leaves of expressions.
+//! Generates the leaves of expressions.
 
 use super::Generator;
 use crate::inputs::SLOTS;
@@ -6,6 +6,8 @@ use crate::program::Node;
 use crate::types::Type;
 
 impl Generator {
+    /// Generates a leaf of type `ty`: a constant, the focus, a narrow integer or a variable. It sometimes has a unary
+    /// operator applied.
     pub(super) fn operand(&mut self, ty: Type) -> Node {
         if ty == Type::Bool {
             return self.condition(0);
@@ -37,7 +39,7 @@ impl Generator {
         Node::leaf(ty, ty.literal(bits))
     }
 
-    /// A value that the compiler cannot work out: an input, or something made from inputs earlier.
+    /// Generates a value that the compiler cannot fold: an input, or something that was computed from inputs earlier.
     pub(super) fn variable(&mut self, ty: Type) -> Node {
         if !self.known.is_empty() && self.style.uniform < 100 && self.chance(35) {
             let same: Vec<_> = self.known.iter().filter(|known| known.ty() == Some(ty)).cloned().collect();
@@ -52,6 +54,7 @@ impl Generator {
         self.input(ty)
     }
 
+    /// Generates a read of an input. `row` and `thread` differ between threads, while `first` and `args` are uniform.
     fn input(&mut self, ty: Type) -> Node {
         if ty == Type::Float(16) {
             return self.input(Type::Float(32)).convert(ty);
@@ -75,7 +78,7 @@ impl Generator {
         }
     }
 
-    /// An integer whose upper bits the compiler knows to be zeros, or copies of the sign.
+    /// Generates an integer whose upper bits the compiler knows to be zeros, or copies of the sign bit.
     fn narrow(&mut self, ty: Type) -> Node {
         let bits = ty.bits();
         let mut width = if self.chance(70) { self.style.width } else { self.pick(&[8, 16, 24, 32]) };

@@ -1,24 +1,26 @@
-//! The statements that a thread runs on its own. Every loop has a bound in its own text, so every kernel ends.
+//! Generates the statements that a thread runs on its own. Every loop has a bound in its own text, so every kernel
+//! terminates.
 
 use super::{Generator, forms};
 use crate::inputs::SLOTS;
 use crate::program::{Kind, Node};
 use crate::types::Type;
 
-/// Each variant of an enum: its text before the payload, and the payload's types.
+/// The variants of an enum, each as its path and the types of its fields.
 type Variants = Vec<(&'static str, Vec<Type>)>;
 
-/// A place that control can jump to.
+/// A target of a `break` or a `continue`.
 #[derive(Clone)]
 pub(super) enum Exit {
-    /// A loop with this label. If it tests its bound at the bottom, a `continue` would skip the test.
+    /// A loop with this label. `may_continue` is false if the loop tests its bound at the bottom, since a `continue`
+    /// would skip that test.
     Loop { label: u32, may_continue: bool },
-    /// A labelled block that gives an enum, as the body of an inlined function with early returns does.
+    /// A labelled block whose value is an enum, like the body of an inlined function that has early returns.
     Block { label: u32, variants: Variants },
 }
 
 impl Generator {
-    /// Stores an expression in the next free element of the results.
+    /// Generates an expression, and a statement that stores it in the next free element of the results.
     pub(super) fn store(&mut self, max_depth: u32) -> Node {
         let ty = self.any_type();
         let depth = self.pick(&[1, 1, 2, 2, 3]).min(max_depth);
@@ -26,10 +28,13 @@ impl Generator {
         self.observe(value)
     }
 
+    /// Generates a statement that stores `value` in the results, so that it is compared with the reference. A value of
+    /// a type that rows lack is converted first.
     pub(super) fn observe(&mut self, value: Node) -> Node {
         let (ty, value) = match value.ty().expect("only an expression is stored") {
             Type::Unsigned(bits) | Type::Signed(bits) if bits <= 64 => {
-                // Either array of this width shows every bit, so the emptier is used once one is half full.
+                // The signed and the unsigned array of this width both keep every bit. So once the value's own array is
+                // more than half full, the emptier of the two is used.
                 let used = |ty: &Type| self.stored.get(ty).copied().unwrap_or(0).max(SLOTS / 2);
                 let arrays = value.ty().into_iter().chain([Type::Unsigned(bits), Type::Signed(bits)]);
                 let ty = arrays.min_by_key(used).expect("there are arrays to choose from");
@@ -46,7 +51,8 @@ impl Generator {
         Node::statement(format!("out.{ty}[{slot}] = @;"), vec![value])
     }
 
-    /// The first of `count` elements of the results that no other statement stores to, if there are that many left.
+    /// Reserves `count` consecutive elements of the results' array of `ty`, and returns the index of the first. If too
+    /// few are left, the last elements are reused.
     fn claim(&mut self, ty: Type, count: usize) -> usize {
         let stored = self.stored.entry(ty).or_insert(0);
         let first = (*stored).min(SLOTS - count);
@@ -54,7 +60,7 @@ impl Generator {
         first
     }
 
-    /// A variable, or a small array with indexes that are known only at run time.
+    /// Generates the declaration of a variable, or of a small array whose indexes are known only at run time.
     pub(super) fn declaration(&mut self) -> Node {
         let name = self.name();
         let ty = self.any_type();
@@ -72,12 +78,14 @@ impl Generator {
         Node::statement(format!("let mut v{name} = [{}];", vec!["@"; len].join(", ")), elements).declaring([name])
     }
 
+    /// Makes `variable` available to later statements, both to read and to assign.
     pub(super) fn bring_into_scope(&mut self, variable: Node) {
         self.known.push(variable.clone());
         self.variables.push(variable);
     }
 
-    /// The same work on each element of a few short arrays, which LLVM unrolls and vectorises.
+    /// Generates a loop that does the same work on each element of a few short arrays, which LLVM unrolls and
+    /// vectorises.
     pub(super) fn array_loop(&mut self) -> Node {
         let [index, sum] = [self.name(), self.name()];
         let len = self.pick(&[2, 2, 3, 4, 4, 4, 8]);
@@ -104,14 +112,14 @@ impl Generator {
         Node::statement(form, vec![value]).declaring([index, sum])
     }
 
-    /// A statement that panics for some inputs.
+    /// Generates a statement that panics for some inputs.
     pub(super) fn check(&mut self) -> Node {
         self.checks -= 1;
         match self.rng.u8(..5) {
             0 => Node::statement("assert!(@ || @);", vec![self.condition(1), self.condition(0)]),
             1 => {
                 let condition = self.condition(1);
-                let work = self.scope(|this| if this.rng.bool() { this.repeat(0) } else { this.block(0) });
+                let work = self.scope(|this| if this.rng.bool() { this.repeat(0) } else { this.sequence(0) });
                 Node::statement("if @ {\n@panic!();\n}", vec![condition, work])
             }
             _ => {
@@ -122,19 +130,21 @@ impl Generator {
         }
     }
 
-    /// A branch, a loop or a `match`, with up to `depth` more inside it.
+    /// Generates a branch, a loop or a `match`. Control flow nests up to `depth` levels deep, counting this statement.
     pub(super) fn control(&mut self, depth: u32) -> Node {
         let inner = depth - 1;
         self.scope(|this| match this.rng.u8(..10) {
             0 => {
                 let ty = this.integer_type();
-                Node::statement("if @ {\n@}", vec![this.range_test(ty), this.block(inner)])
+                Node::statement("if @ {\n@}", vec![this.range_test(ty), this.sequence(inner)])
             }
-            1 | 2 => {
-                Node::statement("if @ {\n@} else {\n@}", vec![this.condition(1), this.block(inner), this.block(inner)])
-            }
+            1 | 2 => Node::statement(
+                "if @ {\n@} else {\n@}",
+                vec![this.condition(1), this.sequence(inner), this.sequence(inner)],
+            ),
             3 => {
-                let children = vec![this.child(Type::Unsigned(32), 1), this.block(inner), this.block(0), this.block(0)];
+                let children =
+                    vec![this.child(Type::Unsigned(32), 1), this.sequence(inner), this.sequence(0), this.sequence(0)];
                 Node::statement("match @ % 6 {\n0 => {\n@}\n1 | 4 => {\n@}\n2 => {}\n_ => {\n@}\n}", children)
             }
             4..7 if this.exits.is_empty() => this.match_enum(),
@@ -142,10 +152,12 @@ impl Generator {
         })
     }
 
-    fn block(&mut self, depth: u32) -> Node {
-        self.scope(|this| Node::block((0..this.rng.u8(1..3)).map(|_| this.nested(depth)).collect()))
+    /// Generates one or two statements in a scope of their own, as the body of a branch or a loop.
+    fn sequence(&mut self, depth: u32) -> Node {
+        self.scope(|this| Node::sequence((0..this.rng.u8(1..3)).map(|_| this.nested(depth)).collect()))
     }
 
+    /// Generates one statement inside a branch or a loop.
     fn nested(&mut self, depth: u32) -> Node {
         match self.rng.u8(..10) {
             0..3 if depth > 0 => self.control(depth),
@@ -161,7 +173,8 @@ impl Generator {
         }
     }
 
-    /// A condition that often splits a wave evenly, so that every path through nested branches has some lanes.
+    /// Generates a condition that often splits a wave evenly, so that every path through nested branches has some
+    /// lanes.
     fn branch_condition(&mut self) -> Node {
         if self.chance(40) {
             return self.condition(0);
@@ -170,6 +183,7 @@ impl Generator {
         Node::value(Type::Bool, format!("(@ & {} == 0)", self.pick(&[1, 2, 4])), vec![byte])
     }
 
+    /// Generates a conditional `break` or `continue` to one of the enclosing exits.
     fn jump(&mut self) -> Node {
         let condition = self.branch_condition();
         match self.exits[self.rng.usize(..self.exits.len())].clone() {
@@ -183,7 +197,8 @@ impl Generator {
         }
     }
 
-    /// A loop whose count depends on the data. It carries a value from each step to the next, which is then stored.
+    /// Generates a loop whose trip count depends on the data. It carries a value from each iteration to the next, and
+    /// stores that value at the end.
     fn repeat(&mut self, depth: u32) -> Node {
         let [label, step, carried] = [self.name(), self.name(), self.name()];
         let ty = self.stored_type();
@@ -198,7 +213,7 @@ impl Generator {
             ));
             this.known.push(Node::leaf(Type::Unsigned(32), format!("v{step}")));
             this.focus = Some(Node::leaf(Type::Unsigned(32), format!("v{step}")));
-            children.push(if this.chance(75) { this.block(depth) } else { Node::block(Vec::new()) });
+            children.push(if this.chance(75) { this.sequence(depth) } else { Node::sequence(Vec::new()) });
             this.focus = Some(Node::leaf(ty, format!("v{carried}")));
             children.push(this.expression(ty, 1));
         });
@@ -214,7 +229,7 @@ impl Generator {
         Node::statement(form, children).declaring([label, step, carried])
     }
 
-    /// Gets an enum from a block with several exits, and matches on it.
+    /// Generates a labelled block with several exits whose value is an enum, and a `match` on that enum.
     fn match_enum(&mut self) -> Node {
         let [a, b] = [self.stored_type(), self.stored_type()];
         let (name, variants) = match self.rng.u8(..4) {
@@ -226,7 +241,7 @@ impl Generator {
             ),
         };
         let [label, wide] = [self.name(), self.name()];
-        // The exits give parts of a wide value that lives on after them.
+        // The exits' fields are made from a 64-bit value that is still live after them.
         let mut children = vec![self.expression(Type::Unsigned(64), 1)];
         children.extend(self.scope(|this| {
             this.focus = Some(Node::leaf(Type::Unsigned(64), format!("v{wide}")));
@@ -236,7 +251,7 @@ impl Generator {
                 1 => this.repeat(0),
                 _ => Node::statement("if @ {\n@} else {\n@}", vec![this.branch_condition(), this.jump(), this.jump()]),
             };
-            [Node::block((0..2).map(statement).collect()), this.variant(&variants)]
+            [Node::sequence((0..2).map(statement).collect()), this.variant(&variants)]
         }));
         let mut form = format!("let v{wide} = @;\nout.u64[{}] = v{wide};\n", self.claim(Type::Unsigned(64), 1));
         form += &format!("let found: {name} = 'v{label}: {{\n@@\n}};\nmatch found {{\n");
@@ -253,12 +268,13 @@ impl Generator {
                 });
                 arm.push(self.observe(value));
             }
-            children.push(if arm.is_empty() { self.scope(|this| this.store(1)) } else { Node::block(arm) });
+            children.push(if arm.is_empty() { self.scope(|this| this.store(1)) } else { Node::sequence(arm) });
             declared.extend(names);
         }
         Node::statement(form + "}", children).declaring(declared)
     }
 
+    /// Generates an expression that constructs one of `variants`.
     fn variant(&mut self, variants: &Variants) -> Node {
         let (variant, payload) = if self.rng.bool() { variants[0].clone() } else { self.pick(variants) };
         let form = construct(variant, &vec!["@".to_owned(); payload.len()]);
@@ -270,7 +286,7 @@ impl Generator {
     }
 }
 
-/// A variant with its fields, as an expression or a pattern.
+/// Formats a variant with its fields, as an expression or a pattern.
 fn construct(variant: &str, fields: &[String]) -> String {
     if fields.is_empty() { variant.to_owned() } else { format!("{variant}({})", fields.join(", ")) }
 }

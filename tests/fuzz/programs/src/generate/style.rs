@@ -1,9 +1,9 @@
-//! The odds in one top-level statement.
+//! The style of one top-level statement: the probabilities with which its parts are drawn.
 //!
-//! A compiler's fault needs several particular things to meet, which even odds would seldom bring about. So each
-//! statement first draws a style that makes a few things common, as in swarm testing.
+//! A compiler bug usually needs several particular things to come together, which equal probabilities would seldom
+//! bring about. So each statement first draws a style that makes a few things common, as in swarm testing.
 
-use super::expression::Family::{self, Bytes, Cast, Division, Extremes, Guard, Packed, Select, Table};
+use super::expression::Family::{self, Bounded, Bytes, Cast, Division, Extremes, Packed, Select, Table};
 use super::{Generator, forms};
 use crate::types::Type;
 
@@ -20,7 +20,7 @@ const INTEGER_FAMILIES: &[Family] = &[
     Bytes,
     Cast,
     Select,
-    Guard,
+    Bounded,
 ];
 
 const FLOAT_FAMILIES: &[Family] = &[
@@ -36,20 +36,20 @@ const FLOAT_FAMILIES: &[Family] = &[
 const NARROWED_FAMILIES: &[Family] =
     &[Table(forms::ARITHMETIC), Table(forms::ARITHMETIC), Table(forms::BITWISE), Division, Division, Bytes, Bytes];
 
-/// Each chance is a percentage.
+/// The probabilities that shape one top-level statement. Each chance is a percentage.
 #[derive(Default)]
 pub(super) struct Style {
     /// The chance that an input is the same in every thread, which gives AMD's scalar unit the work.
     pub uniform: u8,
     /// The chance that an integer operand is known to be narrower than its type.
     pub narrow: u8,
-    /// The width of most such operands.
+    /// The width in bits of most narrow operands.
     pub width: u32,
-    /// Whether most such operands are signed.
+    /// Whether most narrow operands are signed.
     pub signed: bool,
     /// The chance that an operand is a constant.
     pub constant: u8,
-    /// The chance that a condition is made of two others.
+    /// The chance that a condition is a logical operation on two other conditions.
     pub logic: u8,
     /// The families that operations on integers are drawn from.
     pub integer_families: Vec<Family>,
@@ -58,7 +58,8 @@ pub(super) struct Style {
 }
 
 impl Generator {
-    /// Draws a style in which anything can happen, and two families of each sort come up most.
+    /// Draws a new style, in which every family of operations is possible, and two integer and two float families are
+    /// the most common.
     pub(super) fn restyle(&mut self) {
         let [integer_families, float_families] = [INTEGER_FAMILIES, FLOAT_FAMILIES]
             .map(|all| [[self.pick(all), self.pick(all)].repeat(all.len() * 3 / 4), all.to_vec()].concat());
@@ -74,8 +75,8 @@ impl Generator {
         };
     }
 
-    /// Bends the style toward one area in which back ends rewrite a great deal. Gives the type and the depth of an
-    /// expression to go with it.
+    /// Biases the style toward one area in which LLVM's back ends do many rewrites. Returns the type and the depth of
+    /// an expression that suits that area.
     pub(super) fn specialise(&mut self) -> (Type, u32) {
         let bits = self.pick(&[32, 32, 64]);
         match self.rng.u8(..10) {
@@ -98,10 +99,10 @@ impl Generator {
                 self.style.integer_families = vec![Table(&forms::CARRIES[..4])];
                 (Type::integer(bits, &mut self.rng), 1)
             }
-            // Guards that bound an operand.
+            // Range tests that bound an operand.
             7 => {
                 self.style.narrow = 0;
-                self.style.integer_families = vec![Guard, Guard, Table(forms::SHIFTS)];
+                self.style.integer_families = vec![Bounded, Bounded, Table(forms::SHIFTS)];
                 (Type::integer(self.pick(&[32, 64, 64]), &mut self.rng), 1)
             }
             // Floats with special constants.

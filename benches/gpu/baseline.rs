@@ -1,4 +1,4 @@
-//! Builds the C++ in `benches/peers` with the vendor's compiler, and calls it on hipr's own stream and memory.
+//! Builds the C++ in `benches/baselines` with the vendor's compiler, and calls it on hipr's own stream and memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
@@ -11,21 +11,23 @@ use libloading::{Library, Symbol};
 
 use crate::harness::Result;
 
-/// A source that has this line needs NVIDIA's libraries. The rest of the line is flags for nvcc.
+/// The start of a line that marks a source as needing NVIDIA's libraries. The rest of that line is flags for nvcc.
 const NVIDIA_ONLY: &str = "// nvcc:";
 
-/// The peers' sources, each built as a shared library.
-pub struct Peers {
+/// The baselines' sources, each built as a shared library.
+pub struct Baselines {
     nvidia: bool,
-    /// `None` for a source that is not for this vendor.
+    /// The outcome of each source's build, or `None` for a source that cannot be built for this vendor's GPU.
     libraries: BTreeMap<&'static str, Option<Result<Library>>>,
 }
 
-impl Peers {
-    /// Builds all the `sources` at once.
+impl Baselines {
+    /// Builds and loads all the `sources` in parallel. Each is the stem of a `.cu` file in `folder`.
     pub fn build(folder: &Path, sources: impl Iterator<Item = &'static str>, gpu: &Device) -> Result<Self> {
-        let (target, out) = (&*gpu.properties().target, tempfile::tempdir()?);
-        let (nvidia, out) = (target.starts_with("sm_"), out.path());
+        let target = &*gpu.properties().target;
+        let out = tempfile::tempdir()?;
+        let nvidia = target.starts_with("sm_");
+        let out = out.path();
         let libraries = thread::scope(|scope| {
             let start = |source| (source, scope.spawn(move || build(folder, source, target, nvidia, out).transpose()));
             let builds: Vec<_> = sources.collect::<BTreeSet<_>>().into_iter().map(start).collect();
@@ -38,17 +40,22 @@ impl Peers {
         if self.nvidia { "CUDA C++" } else { "HIP C++" }
     }
 
+    /// Returns the reason to skip the cases that use `source`, if there is one.
     pub fn why_not(&self, source: &str) -> Option<&'static str> {
         matches!(self.libraries.get(source), Some(None)).then_some("the peer is NVIDIA's own")
     }
 
-    pub fn function<'a>(&'a self, source: &str, name: &str, gpu: &'a Device) -> Result<Peer<'a>> {
+    /// Looks up the function `name` in the library that was built from `source`.
+    pub fn function<'a>(&'a self, source: &str, name: &str, gpu: &'a Device) -> Result<Baseline<'a>> {
         let library = self.libraries.get(source).and_then(Option::as_ref).ok_or("the peer was not built")?;
-        // SAFETY: `PEER` in peer.h gives every such function this type.
-        Ok(Peer { function: unsafe { library.as_ref().map_err(ToString::to_string)?.get(name.as_bytes()) }?, gpu })
+        // SAFETY: the sources define each function that a case names with the `BASELINE` macro of `baseline.h`, which
+        // gives it the type of `Baseline::function`.
+        Ok(Baseline { function: unsafe { library.as_ref().map_err(ToString::to_string)?.get(name.as_bytes()) }?, gpu })
     }
 }
 
+/// Compiles one source into a shared library in `out`, and loads it. Returns `None` if the source needs NVIDIA's
+/// libraries and the GPU is AMD's.
 fn build(folder: &Path, source: &str, target: &str, nvidia: bool, out: &Path) -> Result<Option<Library>> {
     let (path, library) = (folder.join(source).with_extension("cu"), out.join(source).with_extension("so"));
     let text = fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
@@ -67,26 +74,29 @@ fn build(folder: &Path, source: &str, target: &str, nvidia: bool, out: &Path) ->
             format!("{compiler} failed on {}:\n{}", path.display(), String::from_utf8_lossy(&output.stderr)).into()
         );
     }
-    // SAFETY: loading it runs only the vendor's start-up code.
+    // SAFETY: the library was just built from a baseline's source, and loading it runs only the vendor's start-up code.
     Ok(Some(unsafe { Library::new(library) }?))
 }
 
-/// One function of a peer.
-pub struct Peer<'a> {
+/// One function of a baseline, which queues its work on a stream.
+pub struct Baseline<'a> {
     function: Symbol<'a, unsafe extern "C" fn(*mut c_void, *const u64) -> i32>,
     gpu: &'a Device,
 }
 
-impl Peer<'_> {
-    /// Queues the peer's work on `memory`. `arguments` gets its addresses, and gives the peer's words.
+impl Baseline<'_> {
+    /// Queues the baseline's work on `memory`. `arguments` is passed the addresses of `memory`, and returns the
+    /// function's arguments as 64-bit words.
     ///
-    /// The caller answers for the words being what the C++ expects: this is a benchmark, not an interface.
+    /// The caller must ensure that the words are what the C++ function expects. This method is not marked `unsafe` only
+    /// because it is private to the benchmarks.
     pub fn call<'m, B: Borrows<'m>, const N: usize>(
         &self,
         memory: B,
         arguments: impl FnOnce(B::Pointers) -> [u64; N],
     ) -> Result<()> {
-        // SAFETY: see above.
+        // SAFETY: each case passes the words that its C++ function expects, as this method requires. `with_raw`
+        // supplies a valid stream, and keeps `memory` alive for the work that is queued on it.
         let call = |stream: hipr::RawStream, pointers| unsafe {
             (self.function)(stream.as_ptr(), arguments(pointers).as_ptr())
         };

@@ -1,5 +1,5 @@
-// The driver's own calls, with nothing around them.
-#include "peer.h"
+// The baselines for the runtime: the driver's own calls, with no checks or tracking around them.
+#include "baseline.h"
 
 #ifdef __HIP__
 #define API(name) hip##name
@@ -10,7 +10,7 @@ static const auto launch_kernel = hipModuleLaunchKernel;
 #include <dlfcn.h>
 #define API(name) cuda##name
 using Function = CUfunction;
-// The runtime's `<<<>>>` adds a look-up to every launch, so the peer goes to the driver.
+// The runtime's `<<<>>>` adds a look-up to every launch, so the baseline calls the driver directly.
 static const auto launch_kernel =
     reinterpret_cast<decltype(&cuLaunchKernel)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel"));
 #endif
@@ -20,8 +20,8 @@ __global__ void axpy(uint32_t a, const uint32_t* x, uint32_t* y, size_t len) {
     if (i < len) y[i] += a * x[i];
 }
 
-// x, y, len, count
-PEER(launches) {
+// Queues `count` launches of `axpy`. Arguments: x, y, len, count.
+BASELINE(launches) {
     static Function function;
     if (!function) API(GetFuncBySymbol)(&function, reinterpret_cast<const void*>(axpy));
     uint32_t a = 3;
@@ -34,8 +34,8 @@ PEER(launches) {
     return 0;
 }
 
-// As `launches`, waiting after each.
-PEER(round_trips) {
+// Launches `axpy` `count` times, and waits for the stream after each launch. Arguments: x, y, len, count.
+BASELINE(round_trips) {
     const Word one[] = {args[0], args[1], args[2], {1}};
     for (uint64_t i = 0; i < args[3].bits; ++i) {
         if (int status = launches(stream, one)) return status;
@@ -44,8 +44,8 @@ PEER(round_trips) {
     return 0;
 }
 
-// As `launches`, from a graph that the first call makes.
-PEER(replay) {
+// Replays a graph of `count` launches of `axpy`, which the first call captures. Arguments: x, y, len, count.
+BASELINE(replay) {
     static API(GraphExec_t) executable;
     if (!executable) {
         const Word none[] = {args[0], args[1], args[2], {0}};
@@ -59,7 +59,7 @@ PEER(replay) {
     return API(GraphLaunch)(executable, stream);
 }
 
-// from, to, bytes
-PEER(copy) {
+// Queues one copy. Arguments: from, to, bytes.
+BASELINE(copy) {
     return API(MemcpyAsync)(static_cast<void*>(args[1]), static_cast<const void*>(args[0]), args[2].bits, API(MemcpyDefault), stream);
 }

@@ -1,5 +1,5 @@
 // The grid barrier and conjugate gradients, written with the vendor's cooperative groups.
-#include "peer.h"
+#include "baseline.h"
 
 #ifdef __HIP__
 #include <hip/hip_cooperative_groups.h>
@@ -15,7 +15,7 @@ namespace cg = cooperative_groups;
 
 constexpr int BLOCK = 256;
 
-// The kernel of benches/gpu/barrier.rs.
+// The twin of `barriers` in benches/gpu/barrier.rs.
 __global__ __launch_bounds__(BLOCK) void barriers(unsigned* numbers, unsigned rounds, unsigned delay) {
     cg::grid_group grid = cg::this_grid();
     if (threadIdx.x == 0) {
@@ -27,6 +27,7 @@ __global__ __launch_bounds__(BLOCK) void barriers(unsigned* numbers, unsigned ro
     if (threadIdx.x == 0) numbers[gridDim.x + blockIdx.x] = numbers[(blockIdx.x + 1) % gridDim.x];
 }
 
+// Replaces each of `values` with its sum over the block.
 template <int N> __device__ void block_sum(double (&values)[N]) {
     __shared__ double totals[BLOCK / WAVE][N];
     for (int k = 0; k < N; k++) {
@@ -41,7 +42,8 @@ template <int N> __device__ void block_sum(double (&values)[N]) {
     __syncthreads();
 }
 
-// Like hipr's, the sum has one barrier and the same bits in every run. Successive calls take different `slots`.
+// Replaces each of `values` with its sum over the grid. Like hipr's sum, it uses one grid barrier and gives the same
+// bits in every run. Successive calls must use different `slots`.
 template <int N> __device__ void grid_sum(cg::grid_group grid, double (&values)[N], double* slots) {
     block_sum(values);
     if (threadIdx.x == 0)
@@ -53,7 +55,7 @@ template <int N> __device__ void grid_sum(cg::grid_group grid, double (&values)[
     block_sum(values);
 }
 
-// `work` holds three vectors, and then three slots a block.
+// The conjugate gradient solver. `work` holds three vectors of `len`, and then three slots for each block's sums.
 __global__ __launch_bounds__(BLOCK) void solve(const unsigned* __restrict__ starts, const unsigned* __restrict__ columns,
                                                const double* __restrict__ values,
                                                const double* __restrict__ inverse_diagonal, const double* __restrict__ b,
@@ -97,17 +99,19 @@ __global__ __launch_bounds__(BLOCK) void solve(const unsigned* __restrict__ star
     }
 }
 
-// A word's low bytes are the argument, so the launch can point straight at them.
+// Launches a cooperative kernel on the first N of `args`. A word's low bytes are the argument, so the launch's
+// parameter pointers can point straight at the words.
 template <int N> int launch(const void* kernel, unsigned blocks, const Word* args, Stream stream) {
     void* pointers[N];
     for (int i = 0; i < N; i++) pointers[i] = const_cast<Word*>(args + i);
     return LAUNCH_COOPERATIVE(kernel, dim3(blocks), dim3(BLOCK), pointers, 0, stream);
 }
 
-PEER(grid_barriers) { return launch<3>((const void*)barriers, args[3], args, stream); }
+BASELINE(grid_barriers) { return launch<3>((const void*)barriers, args[3], args, stream); }
 
-// As many blocks as are resident and have work, by this kernel's own use of registers.
-PEER(grid_solve) {
+// Launches as many blocks as can be resident and have work. The occupancy is queried for this kernel, since it depends
+// on the kernel's own use of registers.
+BASELINE(grid_solve) {
     int each = 0;
     if (int status = OCCUPANCY(&each, solve, BLOCK, 0)) return status;
     unsigned resident = each * unsigned(args[9]), useful = blocks_for(args[5], BLOCK);

@@ -1,4 +1,5 @@
-// What every peer shares. A peer is a C function that queues work on a stream and returns the runtime's status.
+// Definitions that all the baselines share. A baseline is a C function that queues work on a stream and returns the
+// runtime's status.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -22,7 +23,7 @@ inline int last_error() { return cudaGetLastError(); }
 #define WAVE 32
 #endif
 
-// One argument: an address, a number or the bits of a float.
+// One argument of a baseline: an address, an integer or the bits of a float. It converts to any type by its low bytes.
 struct Word {
     uint64_t bits;
     template <class T> operator T() const {
@@ -32,6 +33,7 @@ struct Word {
     }
 };
 
-#define PEER(name) extern "C" int name(Stream stream, const Word* args)
+// Starts the definition of a baseline, with the signature that benches/gpu/baseline.rs calls it by.
+#define BASELINE(name) extern "C" int name(Stream stream, const Word* args)
 
 inline unsigned blocks_for(size_t count, size_t each) { return (count + each - 1) / each; }

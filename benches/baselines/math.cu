@@ -1,5 +1,5 @@
-// The kernels of benches/gpu/math.rs, on the vendor's own accurate functions.
-#include "peer.h"
+// The twins of the kernels in benches/gpu/math.rs, which call the vendor's own accurate functions.
+#include "baseline.h"
 
 #define SUMS(name, Float, value)                                                                                  \
     extern "C" __global__ __launch_bounds__(256) void name(unsigned count, float step,                            \
@@ -15,7 +15,7 @@
         }                                                                                                         \
         sums[i] = sum;                                                                                            \
     }                                                                                                             \
-    PEER(math_##name) {                                                                                           \
+    BASELINE(math_##name) {                                                                                       \
         name<<<blocks_for(args[4], 256), 256, 0, stream>>>(args[0], args[1], args[2], args[3], args[4]);          \
         return last_error();                                                                                      \
     }
@@ -46,7 +46,7 @@ extern "C" __global__ __launch_bounds__(256) void black_scholes(float rate, floa
     prices[i] = make_float2(call, call + (discounted - spot));
 }
 
-PEER(twin_black_scholes) {
+BASELINE(twin_black_scholes) {
     black_scholes<<<blocks_for(args[6], 256), 256, 0, stream>>>(args[0], args[1], args[2], args[3], args[4], args[5],
                                                                 args[6]);
     return last_error();

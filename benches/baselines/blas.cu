@@ -1,11 +1,11 @@
-// cuBLAS, in plain f32: its default math mode keeps away from the TF32 matrix units.
+// cuBLAS in plain f32 arithmetic. Its default math mode does not use the TF32 matrix units.
 // nvcc: -lcublas
 #include <cublas_v2.h>
 
-#include "peer.h"
+#include "baseline.h"
 
-// cuBLAS stores columns, so the product of matrices in rows is that of the same memory the other way round.
-PEER(blas_sgemm) {
+// Arguments: a, b, c, side. cuBLAS is column-major, so the row-major product a × b is its product b × a.
+BASELINE(blas_sgemm) {
     static cublasHandle_t handle = nullptr;
     if (int status = handle ? 0 : cublasCreate(&handle)) return status;
     if (int status = cublasSetStream(handle, stream)) return status;

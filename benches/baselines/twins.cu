@@ -1,5 +1,5 @@
 // The kernels of tests/support/twins as one would write them in CUDA or HIP C++.
-#include "peer.h"
+#include "baseline.h"
 
 extern "C" __global__ __launch_bounds__(256) void saxpy(float a, const float4* __restrict__ x, float4* __restrict__ y,
                                                         size_t n) {
@@ -76,7 +76,8 @@ extern "C" __global__ __launch_bounds__(256) void stencil(float rate, const floa
                         step(c.z, (c.y + c.w) + (above.z + below.z)), step(c.w, (c.z + right) + (above.w + below.w)));
 }
 
-// The bare instruction, as on the Rust side. CUDA's rsqrtf spends three more on subnormal numbers.
+// The bare reciprocal square root instruction, which the Rust twin uses too. CUDA's rsqrtf adds three instructions to
+// handle subnormal numbers.
 #ifdef __HIP__
 #define fast_rsqrt __builtin_amdgcn_rsqf
 #else
@@ -108,7 +109,7 @@ extern "C" __global__ __launch_bounds__(256) void nbody(const float4* __restrict
     if (i < n) pulls[i] = pull;
 }
 
-// Left alone, nvcc takes 129 registers, and a multiprocessor then holds one block.
+// Asks nvcc to fit two blocks on a multiprocessor. Otherwise it uses 129 registers, which leaves room for only one.
 #ifdef __HIP__
 #define TWO_BLOCKS __launch_bounds__(256)
 #else
@@ -151,39 +152,39 @@ extern "C" __global__ TWO_BLOCKS void sgemm(size_t depth, const float4* __restri
 }
 
 #ifndef KERNELS_ONLY
-PEER(twin_saxpy) {
+BASELINE(twin_saxpy) {
     saxpy<<<blocks_for(args[3], 256), 256, 0, stream>>>(args[0], args[1], args[2], args[3]);
     return last_error();
 }
 
-PEER(twin_sum) {
+BASELINE(twin_sum) {
     sum<<<unsigned(args[3]), 256, 0, stream>>>(args[0], args[1], args[2]);
     return last_error();
 }
 
-PEER(twin_transpose) {
+BASELINE(twin_transpose) {
     dim3 grid(blocks_for(args[2], 32), blocks_for(args[3], 32));
     transpose<<<grid, dim3(32, 8), 0, stream>>>(args[0], args[1], args[2], args[3]);
     return last_error();
 }
 
-PEER(twin_histogram) {
+BASELINE(twin_histogram) {
     histogram<<<unsigned(args[3]), 256, 0, stream>>>(args[0], args[1], args[2]);
     return last_error();
 }
 
-PEER(twin_stencil) {
+BASELINE(twin_stencil) {
     dim3 grid(blocks_for(args[3], 32), blocks_for(args[4], 8));
     stencil<<<grid, dim3(32, 8), 0, stream>>>(args[0], args[1], args[2], args[3], args[4]);
     return last_error();
 }
 
-PEER(twin_nbody) {
+BASELINE(twin_nbody) {
     nbody<<<blocks_for(args[2], 256), 256, 0, stream>>>(args[0], args[1], args[2]);
     return last_error();
 }
 
-PEER(twin_sgemm) {
+BASELINE(twin_sgemm) {
     dim3 grid(blocks_for(args[4], 32), blocks_for(args[5], 128));
     sgemm<<<grid, dim3(16, 16), 0, stream>>>(args[0], args[1], args[2], args[3], args[4]);
     return last_error();
