@@ -1,4 +1,5 @@
-//! The result check of the barrier benchmarks, on whichever device `HIPR_DEVICE` names.
+//! Tests the check with which the barrier benchmarks verify their results. It runs on whichever device `HIPR_DEVICE`
+//! names.
 
 #[path = "../benches/gpu/barrier.rs"]
 mod barrier;
@@ -20,7 +21,8 @@ fn the_check_passes_with_a_barrier_and_fails_without() -> hipr::Result<()> {
         checked.map_err(|error| error.to_string())
     };
     assert_eq!(check(1), Ok(()));
-    // On the CPU device the system may now and then hold up the early block for longer than the late one.
+    // Without a barrier the check can pass by luck, so it gets 20 tries. On the CPU device, the operating system may
+    // hold up the early block for longer than the late one.
     let error = (0..20).find_map(|_| check(0).err()).expect("the check passes with no barrier");
     assert!(error.contains("did not wait") || error.contains("race"), "{error}");
     Ok(())

@@ -1,6 +1,6 @@
-//! `hipr::Exchange` among any number of ranks. `cargo xtask mpi` runs it under `mpirun`.
+//! Tests of `hipr::Exchange` among any number of MPI ranks. `cargo xtask mpi` runs them under `mpirun`.
 //!
-//! Ranks must take the cases in step and start MPI once, so this is a program and not a set of `#[test]`s.
+//! The MPI ranks must run the cases in step and initialise MPI once, so this is a program and not a set of `#[test]`s.
 
 use hipr::prelude::*;
 use hipr::{DeviceKind, Driver, Error, Exchange, Result};
@@ -15,6 +15,7 @@ fn divide(by: i32, numbers: Disjoint<i32>) {
     }
 }
 
+/// One MPI rank's place in a ring of all of them, with its device.
 struct Ring {
     world: SimpleCommunicator,
     gpu: Device,
@@ -25,7 +26,7 @@ struct Ring {
 }
 
 impl Ring {
-    /// Sends to the next rank, and gives what the previous one sent.
+    /// Sends `elements` to the next MPI rank, and returns the `len` elements that the previous one sent.
     fn pass(&mut self, elements: &Buffer<i32>, len: usize) -> Result<Vec<i32>> {
         let mut received = self.gpu.zeros(len)?;
         self.exchange.send(self.next, elements)?;
@@ -47,7 +48,8 @@ fn ranks_take_turns_among_the_gpus(ring: &mut Ring) -> Result<()> {
     Ok(())
 }
 
-/// MPI buffers no message this long, so ranks that each sent before they received would wait for ever.
+/// MPI does not buffer a message this long, so MPI ranks that each blocked in a send before they received would
+/// deadlock.
 fn long_messages_go_round_a_ring(ring: &mut Ring) -> Result<()> {
     let len = 1 << 18;
     assert!(ring.pass(&ring.gpu.filled(len, ring.me + 1)?, len)? == vec![ring.previous + 1; len]);
@@ -69,7 +71,8 @@ fn messages_hold_what_was_there_when_they_were_sent_and_keep_their_order(ring: &
 }
 
 fn the_programs_own_messages_are_left_alone(ring: &mut Ring) -> Result<()> {
-    let (own, world) = (99u8, ring.world.duplicate());
+    let own = 99u8;
+    let world = ring.world.duplicate();
     let mut exchange = Exchange::new(&ring.gpu, &world)?;
     let (mine, mut theirs) = (ring.gpu.upload(&[5u8])?, ring.gpu.zeros(1)?);
     mpi::request::scope(|scope| {
@@ -112,7 +115,8 @@ fn a_panic_reaches_the_rank_that_waits_for_its_result(ring: &mut Ring) -> Result
 
 fn main() -> Result<()> {
     let universe = mpi::initialize().unwrap();
-    // Otherwise a rank that fails would wait in MPI_Finalize for ranks that wait for it.
+    // Abort the whole job on a panic. Otherwise an MPI rank that fails would wait in `MPI_Finalize` for others that
+    // wait for it.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if std::thread::current().name() == Some("main") {
@@ -121,7 +125,9 @@ fn main() -> Result<()> {
         }
     }));
     let world = universe.world();
-    let (gpu, me, size) = (Device::for_rank(&world)?, world.rank(), world.size());
+    let gpu = Device::for_rank(&world)?;
+    let me = world.rank();
+    let size = world.size();
     let exchange = Exchange::new(&gpu, &world)?;
     let mut ring = Ring { world, gpu, exchange, me, next: (me + 1) % size, previous: (me + size - 1) % size };
     let cases = [

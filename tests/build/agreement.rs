@@ -1,9 +1,11 @@
-//! The host and a GPU compile the same program, or the build fails at the user's line.
+//! Tests that a module means the same for the host as for a GPU, and that any difference fails the build with an error
+//! at the user's line.
 
 use crate::errors::assert_says;
 use crate::project::{Project, Run, hipr, package, printing};
 
-/// Builds a library in which each line that ends with `// error: TEXT` must draw an error that has that text.
+/// Builds `source` as the project's library. Each line that ends with `// error: TEXT` must get an error that contains
+/// that text, and there must be no other errors.
 #[track_caller]
 fn assert_errors(project: &Project, source: &str) {
     let errors = project.write("src/lib.rs", source).cargo("build --message-format=short").fails();
@@ -16,7 +18,7 @@ fn assert_errors(project: &Project, source: &str) {
     assert_says(&errors, &[&format!("due to {} previous error", expected.len())]);
 }
 
-/// A project that has one device dependency, which may use hipr and bytemuck.
+/// Creates a project with one device dependency, whose library is `source`. The dependency may use hipr and bytemuck.
 fn with_dependency(name: &str, dependency: &str, source: &str) -> Project {
     let manifest = format!("{dependency} = {{ path = \"{dependency}\" }}\n[package.metadata.hipr]\n");
     let project = Project::new(name, &format!("{manifest}device-dependencies = [\"{dependency}\"]"));
@@ -36,6 +38,8 @@ fn a_dependency_that_differs_in_what_a_module_takes_or_names_is_an_error_at_its_
     assert_errors(&project, include_str!("programs/two_faced_user.rs"));
 }
 
+/// A module file whose kernel, on line 6, calls a trait's method. An inherent `Ball::size` outside the module would
+/// take that method's place on the host alone.
 const BALL: &str = "hipr::module_file!();
 pub struct Ball;
 pub trait Shape { fn size(&self) -> u32 { 1 } }
@@ -83,7 +87,8 @@ fn a_dependencys_macro_can_write_a_kernel_that_uses_its_crate() {
     assert_eq!(project.cargo("run").succeeds(), "21");
 }
 
-/// A procedural macro's `call_site` is another syntax context than its caller's, and yet the same scope.
+/// A procedural macro's `Span::call_site` has a different syntax context from the caller's own tokens, but resolves
+/// names in the same scope.
 #[test]
 fn a_procedural_macro_shares_its_callers_variables_unless_it_asks_not_to() {
     let project = Project::new("procedural", "stamp = { path = \"stamp\" }");
@@ -108,7 +113,8 @@ fn a_procedural_macro_shares_its_callers_variables_unless_it_asks_not_to() {
     assert_eq!(project.cargo("run").succeeds(), "25");
 }
 
-/// rustc prints a library's item under the shortest path that any of a crate's dependencies gives it.
+/// rustc prints a library's item under the shortest path that any of a crate's dependencies exports it by. So a
+/// host-only dependency can change how the host's build prints an item of `core`.
 #[test]
 fn a_host_dependency_that_renames_items_of_core_is_no_difference() {
     let project = Project::new("renaming", "alias = { path = \"alias\" }");

@@ -1,4 +1,4 @@
-//! What is rebuilt, and what is not.
+//! Tests of the build's caches: an edit rebuilds every image that it affects, and no other.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -46,7 +46,8 @@ fn a_module_in_its_own_files_is_never_stale_and_panics_with_their_paths() {
     assert!(error.contains("panicked at src/gpu/child.rs:2,") && error.contains("no value"), "{error}");
 }
 
-/// rustc knows the files of such a crate, as of any that is downloaded, by absolute paths.
+/// rustc uses absolute paths for the files of a crate outside the workspace, as it does for those of a downloaded
+/// crate.
 #[test]
 fn a_module_file_outside_the_workspace_builds_and_is_never_stale() {
     let library = Project::new("far-library", "");
@@ -64,7 +65,7 @@ fn a_module_file_outside_the_workspace_builds_and_is_never_stale() {
 #[test]
 fn editing_host_code_does_no_device_build_and_editing_nothing_does_no_build() {
     let project = Project::new("host-edits", "");
-    // The process's number makes this image unlike any in the cache.
+    // The process ID makes this image differ from any that is already in the cache.
     project.write("src/lib.rs", &storing(&format!("{} + 0x4000_0000", std::process::id())));
     let build = || {
         let artifact = project.cargo("build").artifacts().pop().unwrap();
@@ -89,7 +90,7 @@ fn sccache_sees_a_change_of_target() {
     let Some(sccache) = tool("sccache") else { return };
     let project = Project::new("under-sccache", "");
     project.write("src/lib.rs", &storing("1"));
-    // hipr itself is built without the server.
+    // Build hipr itself first, without the sccache server.
     project.cargo("build").succeeds();
     let server = [("SCCACHE_DIR", project.path("sccache")), ("SCCACHE_SERVER_UDS", project.path("socket"))];
     let build = |target| {

@@ -1,4 +1,4 @@
-//! Ways in which rustc or LLVM would miscompile a kernel or slow it down, looked for in the generated code.
+//! Searches the generated IR and assembly for ways in which rustc or LLVM could miscompile a kernel or slow it down.
 
 use std::collections::HashMap;
 use std::fs;
@@ -11,9 +11,10 @@ use crate::project::{Project, Run};
 const AMD: [&str; 2] = ["gfx942", "gfx1100"];
 const PTX: &str = "sm_75";
 
-/// The dumps of `programs/traps.rs`, by target and extension.
+/// The IR and the assembly that `HIPR_DUMP` writes for `programs/traps.rs`, by target and file extension.
 static DUMPS: LazyLock<HashMap<(&str, &str), String>> = LazyLock::new(|| {
-    let (project, targets) = (Project::new("traps", ""), [AMD[0], AMD[1], PTX]);
+    let project = Project::new("traps", "");
+    let targets = [AMD[0], AMD[1], PTX];
     project.write("src/lib.rs", include_str!("programs/traps.rs"));
     project.cargo("build").env("HIPR_TARGETS", targets.join(",")).env("HIPR_DUMP", project.path("")).succeeds();
     let read = |target, extension| fs::read_to_string(project.path(&format!("traps.{target}.{extension}"))).unwrap();
@@ -23,18 +24,20 @@ static DUMPS: LazyLock<HashMap<(&str, &str), String>> = LazyLock::new(|| {
         .collect()
 });
 
-/// The part of `text` from `start` up to `end`.
+/// Returns the part of `text` between the first `start` and the next `end`, without either. Panics if there is no
+/// `start`.
 #[track_caller]
 pub fn section<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     let (_, rest) = text.split_once(start).unwrap_or_else(|| panic!("no `{start}` in:\n{text}"));
     rest.split(end).next().unwrap()
 }
 
+/// Returns a function's LLVM IR, from its parameters on.
 fn ir(target: &'static str, kernel: &str) -> &'static str {
     section(&DUMPS[&(target, "ll")], &format!(" @{kernel}("), "\n}")
 }
 
-/// A function's assembly, and on AMD its kernel descriptor.
+/// Returns a function's assembly. On AMD this includes its kernel descriptor.
 fn code(target: &'static str, name: &str) -> &'static str {
     match target {
         PTX => section(&DUMPS[&(target, "s")], &format!(".entry {name}("), "\n}"),
@@ -42,6 +45,7 @@ fn code(target: &'static str, name: &str) -> &'static str {
     }
 }
 
+/// Asserts that `text` contains all of `parts`, in that order.
 #[track_caller]
 fn assert_in_order(text: &str, parts: &[&str]) {
     parts
@@ -54,6 +58,7 @@ fn assert_count(text: &str, part: &str, count: usize) {
     assert_eq!(text.matches(part).count(), count, "`{part}` in:\n{text}");
 }
 
+/// Asserts that a kernel uses no stack memory and makes no calls, on all three targets.
 #[track_caller]
 fn assert_needs_no_stack(kernel: &str) {
     for target in AMD {
@@ -87,7 +92,8 @@ fn a_barrier_has_a_release_fence_before_it_and_an_acquire_fence_after() {
     assert_in_order(ir(AMD[0], "share"), &parts);
 }
 
-/// The offset of the first load of a kernel's data, as against its arguments, which are at `s[0:1]`.
+/// Returns the offset in AMD assembly of the first load of a kernel's data. Loads of its arguments, whose address is in
+/// `s[0:1]`, do not count.
 fn first_data_load(code: &str) -> usize {
     let is_data =
         |line: &&str| line.contains("global_load") || line.contains("\ts_load") && !line.contains(", s[0:1],");
@@ -156,7 +162,7 @@ fn shared_memory_is_reached_through_its_own_address_space() {
 #[test]
 fn short_inner_loops_are_unrolled() {
     assert_needs_no_stack("outer_product");
-    // The loop around them may be unrolled too.
+    // The inner loops make 64 products. The outer loop may be unrolled too, so any multiple of 64 is right.
     let products = code(PTX, "outer_product").matches("fma.rn.f32").count();
     assert!(products > 0 && products.is_multiple_of(64), "{products}");
 }

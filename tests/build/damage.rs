@@ -1,11 +1,12 @@
-//! A damaged cache is noticed, and what was damaged is built again.
+//! Tests that the compiler notices damage to its cache, and rebuilds what was damaged.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use crate::project::{Project, Run, package, printing};
 
-/// The files under a folder whose names start and end so. There must be some.
+/// Returns the files at any depth under `folder` whose names begin with `start` and finish with `end`. Panics if there
+/// are none.
 #[track_caller]
 fn find(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
     fn files(path: PathBuf) -> Vec<PathBuf> {
@@ -18,15 +19,16 @@ fn find(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
     found
 }
 
-/// Changes a file's bytes as a failing disk would, which leaves its time alone.
+/// Changes a file's bytes but keeps its modification time, as a failing disk would.
 fn damage(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
-    let (mut bytes, time) = (fs::read(file).unwrap(), file.metadata().unwrap().modified().unwrap());
+    let mut bytes = fs::read(file).unwrap();
+    let time = file.metadata().unwrap().modified().unwrap();
     change(&mut bytes);
     fs::write(file, bytes).unwrap();
     File::open(file).unwrap().set_modified(time).unwrap();
 }
 
-/// Flips the lowest bit of each copy of a number.
+/// Returns a change for [`damage`] that flips the lowest bit of each occurrence of `number` in a file.
 fn flip(number: u32) -> impl Fn(&mut Vec<u8>) {
     move |bytes| {
         let places: Vec<_> = memchr::memmem::find_iter(bytes, &number.to_le_bytes()).collect();
@@ -50,7 +52,8 @@ fn each_kind_of_damage_to_the_cache_is_repaired() {
         pub const NUMBER: u32 = u32::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/number.bin")));"#;
     project.write("secret/src/lib.rs", library);
     let cache = project.path("cache");
-    // A new `salt` is an edit to the kernel, and the same one an edit to host code.
+    // Each call of `check` edits the program and runs it. A new `salt` changes the kernel. With the same `salt` as
+    // before, only the host's source changes.
     let mut edits = 0;
     let mut check = |salt: u32| {
         edits += 1;
@@ -65,7 +68,7 @@ fn each_kind_of_damage_to_the_cache_is_repaired() {
     fs::remove_file(&image).unwrap();
     check(0);
 
-    // One round for both, since each takes a new build of the libraries.
+    // Damage the dependency and `core` together, since each repair rebuilds the libraries.
     let library = find(&cache.join("cargo"), "libsecret", "");
     library.iter().filter(|file| !file.to_str().unwrap().ends_with("-sum")).for_each(|file| damage(file, flip(SECRET)));
     damage(&find(&cache.join("sysroots"), "libcore", ".rlib")[0], |bytes| bytes.truncate(bytes.len() / 2));

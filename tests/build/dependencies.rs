@@ -1,4 +1,4 @@
-//! Crates that kernels use.
+//! Tests of device dependencies: a GPU must get the same version and features of a crate as the host does.
 
 use std::path::Path;
 
@@ -52,7 +52,7 @@ fn glam_and_a_crate_that_uses_hipr_work_with_the_hosts_features_and_checks() {
     assert_eq!(project.cargo("run --features physics/windy").succeeds(), format!("13 [1, 77, 3] 8 6 3\n{overflow}\n"));
 }
 
-/// `cargo install` leaves the lock file alone and builds other versions.
+/// `cargo install` does not update the lock file, so it may build other versions than the file lists.
 #[test]
 fn the_device_gets_the_hosts_copy_of_a_crate_whatever_the_lock_file_says() {
     let project = Project::new(
@@ -78,6 +78,7 @@ fn a_packages_own_library_can_be_a_device_dependency() {
     assert_eq!(project.cargo("run").succeeds(), "15");
 }
 
+/// The source of a `physics` crate. Its `moon` feature changes a constant, and its `files` feature needs `std`.
 const GRAVITY: &str = r#"#![no_std]
 #[cfg(feature = "files")]
 extern crate std;
@@ -85,7 +86,8 @@ extern crate std;
 pub use std::fs::read;
 pub const G: u32 = if cfg!(feature = "moon") { 162 } else { 981 };"#;
 
-/// A program whose kernel gets gravity from `physics` through `outer`. The host-only `other` turns on a feature of it.
+/// Creates a program whose kernel reads `physics::G` through the device dependency `outer`. A host-only dependency,
+/// `other`, turns on the features of `physics` that `feature` lists, in TOML's syntax.
 fn with_feature_from_another_crate(name: &str, feature: &str) -> Project {
     let dependencies = "outer = { path = \"outer\" }\nother = { path = \"other\" }";
     let project =

@@ -1,7 +1,8 @@
-//! Errors that only a device build finds.
+//! Tests of the errors that only a device build finds: code that a GPU cannot run, and wrong settings.
 
 use crate::project::{Project, Run, package, storing};
 
+/// Asserts that some one line of `errors` contains all of `parts`.
 #[track_caller]
 pub fn assert_says(errors: &str, parts: &[&str]) {
     assert!(

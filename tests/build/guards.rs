@@ -1,4 +1,8 @@
-//! A kernel pays for a check of its groups, a poll for panics or a fill of shared memory only if it may need one.
+//! Tests that a kernel pays for a divergence check, a poll for panics or a zero fill of shared memory only if it may
+//! need one.
+//!
+//! The name of each kernel in `programs/guards.rs` starts with the one that it must have: `check`, `poll`, `fill` or
+//! `none`.
 
 use std::fs;
 
@@ -8,8 +12,8 @@ use crate::project::{Project, Run};
 const TARGETS: [&str; 3] = ["gfx942", "gfx1100", "sm_75"];
 const PROGRAM: &str = include_str!("programs/guards.rs");
 
-/// Whether a line of IR is one that only a check has: an exchange in the grid's header, a comparison of a warp's calls, or
-/// an atomic in shared memory.
+/// Whether a line of IR belongs to a divergence check. Only a check has an exchange in the grid's header, a comparison
+/// of the calls that a wave's lanes are at, or an atomic in shared memory.
 fn is_check(line: &str) -> bool {
     [["atomicrmw xchg", ", i64 "], ["@llvm.nvvm.match.any", ""], ["atomicrmw", "addrspace(3)"]]
         .iter()
@@ -31,10 +35,12 @@ fn only_the_kernels_that_may_need_a_guard_have_it() {
                 ("poll", code.lines().any(|line| line.contains("icmp") && line.ends_with(", 1023"))),
                 ("fill", code.lines().any(is_fill)),
             ];
-            for (guard, is_there) in found {
-                // A grid barrier waits in a loop that depends on other blocks.
-                let is_expected = kernel.starts_with(guard) || (guard, kernel) == ("poll", "check_blocks_that_part");
-                assert_eq!(is_there, is_expected, "the {guard} of {kernel} on {target}:\n{code}");
+            for (safeguard, is_there) in found {
+                // `check_blocks_that_part` polls too, since its grid barrier waits in a loop that depends on other
+                // blocks.
+                let is_expected =
+                    kernel.starts_with(safeguard) || (safeguard, kernel) == ("poll", "check_blocks_that_part");
+                assert_eq!(is_there, is_expected, "the {safeguard} of {kernel} on {target}:\n{code}");
             }
         }
     }

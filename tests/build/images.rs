@@ -1,4 +1,6 @@
-//! No outside emulator runs the image instructions, so their operands are compared with clang's for the same calls.
+//! Tests the image instructions with which AMD GPUs read and write surfaces.
+//!
+//! No independent emulator runs these instructions, so their operands are compared with clang's for the same calls.
 
 use std::fs;
 use std::path::Path;
@@ -7,11 +9,12 @@ use std::process::Command;
 use crate::codegen::section;
 use crate::project::{Project, ROOT, Run, tool};
 
-/// One of each encoding of the instructions.
+/// One target for each encoding of the image instructions.
 const TARGETS: [&str; 4] = ["gfx90a", "gfx1030", "gfx1100", "gfx1201"];
 const KERNELS: [&str; 7] = ["line", "plane", "volume", "lines", "planes", "cube", "cubes"];
 
-/// A kernel's image intrinsics, each with its constant operands: the mask, the coordinates in order, and the flags.
+/// Returns a kernel's calls of image intrinsics, each as its name and constant operands: the channel mask, the
+/// coordinates in order, and the flags.
 fn intrinsics(ir: &str, kernel: &str) -> Vec<String> {
     let calls = section(ir, &format!(" @{kernel}("), "\n}").split("@llvm.amdgcn.image.").skip(1);
     let constants = |call: &str| {
@@ -21,12 +24,12 @@ fn intrinsics(ir: &str, kernel: &str) -> Vec<String> {
     calls.map(constants).collect()
 }
 
-/// A kernel's image instructions, without their registers.
+/// Returns a kernel's image instructions, without their register operands.
 fn instructions(assembly: &str, kernel: &str) -> Vec<String> {
     let lines = section(assembly, &format!("\n{kernel}:"), ".Lfunc_end").lines();
     let parts = lines.filter_map(|line| Some((line.trim().strip_prefix("image_")?.split_once(' ')?.0, line)));
     let mut all: Vec<_> = parts.map(|(name, line)| format!("{name} {}", section(line, "dmask:", "\n"))).collect();
-    // The back end may copy the end of a kernel.
+    // LLVM's back end may duplicate the end of a kernel.
     all.dedup();
     all
 }

@@ -1,4 +1,4 @@
-//! Each operation is the target's own instruction, wherever the target has one.
+//! Tests that each numeric operation compiles to the target's own instruction, wherever the target has one.
 
 use std::collections::HashMap;
 use std::fs;
@@ -17,6 +17,7 @@ static ASSEMBLY: LazyLock<HashMap<&str, String>> = LazyLock::new(|| {
     TARGETS.map(|target| (target, fs::read_to_string(project.path(&format!("intrinsics.{target}.s"))).unwrap())).into()
 });
 
+/// Returns a kernel's assembly for one target.
 fn code(target: &str, kernel: &str) -> &'static str {
     match target.starts_with("sm") {
         true => section(&ASSEMBLY[target], &format!(".entry {kernel}("), "\n}\n"),
@@ -24,9 +25,10 @@ fn code(target: &str, kernel: &str) -> &'static str {
     }
 }
 
-/// Checks rows of a kernel, then `TARGETS=INSTRUCTION` for each group of targets that has one.
+/// Asserts that kernels contain the instructions that `table` lists. Each row is a kernel's name, and then a
+/// `PREFIX=INSTRUCTION` for each set of targets that has such an instruction.
 ///
-/// `TARGETS` is the start of their names, and `INSTRUCTION` lists its spellings with `|` between.
+/// `PREFIX` selects the targets whose names start with it. `INSTRUCTION` may list several spellings, separated by `|`.
 fn check(table: &str) {
     let mut missing = Vec::new();
     for mut row in table.trim().lines().map(str::split_whitespace) {

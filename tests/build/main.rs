@@ -1,6 +1,7 @@
-//! Builds crates outside the checkout, as users would, and looks at the errors and the code that come out.
+//! Tests of the compiler. They build crates outside the checkout, as users would, and check the errors and the
+//! generated code.
 //!
-//! All of them share this workspace's target directory, so hipr and its dependencies are built once.
+//! All of those crates share this workspace's target directory, so hipr and its dependencies are built once.
 
 mod agreement;
 mod caches;

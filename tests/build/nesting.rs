@@ -1,4 +1,5 @@
-//! Nothing meant for the host build reaches the device build, and tools that need no images start none.
+//! Tests of the device build that is nested in the host's: the host's flags and wrappers do not reach it, and tools
+//! that need no images do not start it.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -7,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use crate::project::{Project, Run, package, storing};
 
-/// A library whose kernel uses a crate that is new to the cache, so that the nested Cargo has work to do.
+/// Creates a library whose kernel uses a crate that is new to the cache, so that the nested Cargo has work to do.
 fn with_new_dependency(name: &str) -> Project {
     let project =
         Project::new(name, "new = { path = \"new\" }\n[package.metadata.hipr]\ndevice-dependencies = [\"new\"]");
@@ -31,7 +32,7 @@ fn the_hosts_rustflags_leave_the_image_alone() {
         if value.is_empty() {
             project.write(".cargo/config.toml", &format!("[build]\nrustflags = {flags:?}"));
         }
-        // Naming a target keeps the flags from the macros, which then need not be built again.
+        // With `--target`, Cargo does not apply the flags to procedural macros, which then need no rebuild.
         let mut cargo = project.cargo("build --target host-tuple");
         assert!(cargo.env(variable, value).images() == plain, "{variable}");
     }
@@ -49,9 +50,10 @@ fn no_device_build_goes_through_the_hosts_wrappers() {
     assert!(log.contains("--crate-name wrapped") && !log.contains("amdgcn"), "{log}");
 }
 
-/// With these, any device build would fail.
+/// Environment variables that make any device build fail. A command that succeeds with them has started none.
 const NO_DEVICE_BUILD: [(&str, &str); 2] = [("HIPR_RUST_SRC", "/dev/null"), ("HIPR_CACHE", "/dev/null/cache")];
 
+/// Returns the files at any depth under `folder`, sorted.
 fn files(folder: &Path) -> Vec<std::path::PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut all: Vec<_> = entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect();
@@ -74,7 +76,7 @@ fn check_clippy_and_rustdoc_do_no_device_build_and_write_nothing_beside_the_sour
     assert_eq!(files(&project.path("")), before);
     let page = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("doc/documented/fn.store.html");
     assert!(fs::read_to_string(page).unwrap().contains("Launch"));
-    // Having been checked does not stop the crate from being built.
+    // A build after those commands must still embed an image.
     assert_eq!(project.cargo("build").images().len(), 1);
 }
 

@@ -1,10 +1,10 @@
-//! Compiles every hipr form in the table of docs/porting.md.
+//! Compiles each piece of hipr code (a *form*) in the table of `docs/porting.md`.
 
 use crate::project::{Project, Run};
 
 const PAGE: &str = include_str!("../../docs/porting.md");
 
-/// The variables that the page says its forms assume.
+/// The variables that the page says its forms assume, as a function's parameter list.
 const PARAMETERS: &str = "
     [x, y, z]: [f32; 3], d: f64, h: f16, pair: Vector2<f16>, i: i32, u: u32, long: u64, n: usize,
     bytes: Vector4<i8>, shorts: Vector2<i16>, nibbles: hipr::I4x8, vote: bool, mode: Rounding,
@@ -13,14 +13,14 @@ const PARAMETERS: &str = "
     [mut buffer, other]: [Buffer<u32>; 2], mut array: Array2d<u32>, launch: hipr::Launch<'_>,
 ";
 
-/// The code spans in the second column.
+/// Returns the forms: the code spans in the table's second column.
 fn forms() -> Vec<String> {
     let table = PAGE.split("## The table").nth(1).unwrap().split("\n## ").next().unwrap().replace("\\|", "¦");
     let cells = table.lines().filter_map(|row| row.split('|').nth(2));
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(|form| form.replace('¦', "|")).collect()
 }
 
-/// A library that compiles only if each form, a type or an expression, does.
+/// Returns the source of a library that compiles only if every form does. A form is a type or an expression.
 fn library(forms: &[String]) -> String {
     let arm = |(index, form): (usize, &String)| {
         let is_type = !form.contains(['(', ':']) && form.starts_with(char::is_uppercase) || form.ends_with("f16");
@@ -35,7 +35,8 @@ fn library(forms: &[String]) -> String {
 
 #[test]
 fn every_name_in_the_porting_table_exists() {
-    let (project, mut forms) = (Project::new("porting", ""), forms());
+    let project = Project::new("porting", "");
+    let mut forms = forms();
     assert!(forms.len() > 200, "only {} forms were found", forms.len());
     project.write("src/lib.rs", &library(&forms)).cargo("build").succeeds();
 

@@ -1,4 +1,5 @@
-//! The table of processors: that its rows are true, and that a row is all that a processor needs.
+//! Tests of the table of processors in `hipr-target`: its rows agree with clang, and one row is all that a new
+//! processor needs.
 
 use std::fs;
 use std::path::Path;
@@ -17,7 +18,7 @@ const CRATES: [&str; 8] =
 /// processor's row out of the copy, and then adds a row for it as a contributor would.
 #[test]
 fn a_new_amd_processor_is_one_added_row() {
-    // The copy keeps its path from run to run, so that its builds replace each other in the target folder.
+    // The copy has the same path in every run, so that its builds replace each other in the target directory.
     let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hipr-copy");
     _ = fs::remove_dir_all(&copy);
     fs::create_dir_all(&copy).unwrap();
@@ -42,7 +43,8 @@ fn a_new_amd_processor_is_one_added_row() {
     assert_says(&run("gfx1152").fails(), &["`gfx1152` in HIPR_TARGETS is not a target"]);
     assert_says(&run("").fails(), &["cannot simulate `gfx1152`"]);
 
-    let (row, next) = (r#"row("gfx1152", Rdna3, 32, 64, (1024, 16), RDNA3),"#, r#"row("gfx1153""#);
+    let row = r#"row("gfx1152", Rdna3, 32, 64, (1024, 16), RDNA3),"#;
+    let next = r#"row("gfx1153""#;
     fs::write(&file, table.replace(next, &format!("{row}\n{next}"))).unwrap();
     assert_eq!(run("gfx1152").succeeds(), "gfx1152 32 65536");
 }
@@ -52,7 +54,8 @@ fn amd_rows_have_the_features_that_clang_gives_their_processors() {
     let Some(clang) = tool("clang-22") else { return };
     let folder = tempfile::tempdir().unwrap();
     let source = folder.path().join("probe.hip");
-    // The IR lists a function's processor features, but for images, which HIP has a macro for.
+    // The IR lists the processor's features among a function's attributes. Support for image instructions is not among
+    // them, but HIP has a macro for that.
     let probe =
         "#ifdef __HIP_NO_IMAGE_SUPPORT\n#define probe no_images\n#endif\n__attribute__((device)) void probe() {}";
     fs::write(&source, probe).unwrap();

@@ -1,4 +1,4 @@
-//! A Cargo project in a temporary folder.
+//! What the build tests share: a Cargo project in a temporary folder, and ways to run commands in it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,13 +8,13 @@ use std::{env, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// The checkout.
+/// The root of hipr's checkout.
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The simulated GPU that programs run on, so that their results come from the device build.
 pub const SIMULATED: &str = "gfx1100";
 
-/// The workspace's own settings, so that its builds of third-party crates serve here too.
+/// The same profile as the workspace's, so that a project reuses the workspace's builds of third-party crates.
 pub const PROFILE: &str = r#"
 [profile.dev]
 debug = "line-tables-only"
@@ -23,28 +23,30 @@ incremental = false
 debug = false
 "#;
 
+/// A user's Cargo project, in a temporary folder that is deleted when this is dropped.
 pub struct Project {
     folder: TempDir,
 }
 
-/// The start of a package's manifest.
+/// Returns the `[package]` table of a manifest.
 pub fn package(name: &str) -> String {
     format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n")
 }
 
-/// The line that depends on this checkout's hipr, with the simulator.
+/// Returns the manifest line that depends on this checkout's hipr, with the simulator.
 pub fn hipr() -> String {
     format!("hipr = {{ path = {:?}, features = [\"sim\"] }}\n", Path::new(ROOT).join("hipr"))
 }
 
 impl Project {
-    /// A package that depends on hipr. Its manifest goes on with `rest`, in the `[dependencies]` table.
+    /// Creates a package that depends on hipr. `rest` is appended to the manifest, starting inside `[dependencies]`.
     pub fn new(name: &str, rest: &str) -> Self {
         Self::with_manifest(&format!("{}[dependencies]\n{}{rest}", package(name), hipr()))
     }
 
+    /// Creates a project from a whole manifest. It also gets [`PROFILE`] and the workspace's lock file.
     pub fn with_manifest(manifest: &str) -> Self {
-        // Users' paths have spaces in them.
+        // The folder's name has spaces in it, as a user's may.
         let project = Self { folder: tempfile::Builder::new().prefix("hipr user ").tempdir().unwrap() };
         project.write("Cargo.toml", &format!("{manifest}\n{PROFILE}"));
         fs::copy(Path::new(ROOT).join("Cargo.lock"), project.path("Cargo.lock")).unwrap();
@@ -62,14 +64,15 @@ impl Project {
         self
     }
 
-    /// Replaces the one place that a file says `old`.
+    /// Replaces `old` with `new` in a file. Panics unless `old` occurs exactly once.
     pub fn edit(&self, file: &str, old: &str, new: &str) {
         let text = fs::read_to_string(self.path(file)).unwrap();
         assert_eq!(text.matches(old).count(), 1, "`{old}` in {file}");
         self.write(file, &text.replace(old, new));
     }
 
-    /// A Cargo command that builds for [`SIMULATED`] alone, and runs programs on it.
+    /// Returns a Cargo command that builds for [`SIMULATED`] alone, and runs programs on it. `arguments` is split at
+    /// spaces.
     pub fn cargo(&self, arguments: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(arguments.split(' ')).current_dir(self.folder.path());
@@ -80,17 +83,19 @@ impl Project {
     }
 }
 
+/// Runs a [`Command`], and fails the test unless it ends as expected.
 pub trait Run {
-    /// Runs a command that must succeed, and returns what it printed.
+    /// Runs a command that must succeed, and returns its standard output.
     fn succeeds(&mut self) -> String;
 
-    /// Runs a command that must fail, and returns its errors.
+    /// Runs a command that must fail, and returns its standard error.
     fn fails(&mut self) -> String;
 
-    /// Runs a Cargo command, and returns what it says of each crate that it built or found fresh, the project's own last.
+    /// Runs a Cargo command, and returns its `compiler-artifact` message for each crate that it built or found fresh.
+    /// The project's own crates come last.
     fn artifacts(&mut self) -> Vec<Value>;
 
-    /// Runs a Cargo command, and returns the code embedded in the last crate that it built, by target.
+    /// Runs a Cargo command, and returns the images in the last crate of [`artifacts`](Self::artifacts), by target.
     fn images(&mut self) -> BTreeMap<String, Vec<u8>> {
         let artifact = self.artifacts().pop().unwrap();
         images_in(&fs::read(artifact["filenames"][0].as_str().unwrap()).unwrap())
@@ -118,19 +123,19 @@ impl Run for Command {
         let output = self.arg("--message-format=json-render-diagnostics").succeeds();
         let messages = output.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         let mut artifacts: Vec<_> = messages.filter(|message| message["reason"] == "compiler-artifact").collect();
-        // A library needs only its dependencies' metadata, and so may be done before they are.
+        // A library needs only its dependencies' metadata, so Cargo may finish it before them.
         let own = self.get_current_dir().unwrap().join("Cargo.toml");
         artifacts.sort_by_key(|artifact| Path::new(artifact["manifest_path"].as_str().unwrap()) == own);
         artifacts
     }
 }
 
-/// The images in a file, found by their headers.
+/// Returns the images in a file's bytes, by target. They are found by their headers.
 pub fn images_in(file: &[u8]) -> BTreeMap<String, Vec<u8>> {
     hipr_suite::embedded_images(file).map(|image| (image.target.name.to_owned(), image.code.to_vec())).collect()
 }
 
-/// A program on the `PATH`. Without it, the test that wants it says that it was skipped.
+/// Finds a program on the `PATH`. If it is missing, reports the calling test as skipped and returns `None`.
 pub fn tool(name: &str) -> Option<PathBuf> {
     let found = env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .map(|folder| folder.join(name))
@@ -141,12 +146,12 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     found
 }
 
-/// A library with one kernel, which stores `value`.
+/// Returns the source of a library with one kernel, `store`, which stores the expression `value`.
 pub fn storing(value: &str) -> String {
     format!("use hipr::prelude::*;\n#[kernel]\npub fn store(out: Cells<u32>) {{\n    out.set(0, {value});\n}}\n")
 }
 
-/// A program that prints what the kernel of [`storing`] stores.
+/// Returns the source of a program that runs the kernel of [`storing`] and prints what it stored.
 pub fn printing(value: &str) -> String {
     storing(value)
         + "fn main() -> hipr::Result<()> {

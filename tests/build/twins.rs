@@ -1,4 +1,6 @@
-//! Code quality, which stands in for timing on AMD: the twins, with their bounds checks, against clang's without.
+//! Compares the twins' AMD code, which has bounds checks, with clang's for their C++ versions, which have none.
+//!
+//! Instruction counts and occupancy take the place of timings on AMD hardware.
 
 use std::fs;
 use std::path::Path;
@@ -12,7 +14,7 @@ use crate::project::{Project, ROOT, Run, tool};
 const TARGETS: [&str; 2] = ["gfx942", "gfx1100"];
 const KERNELS: [&str; 7] = ["saxpy", "sum", "histogram", "transpose", "stencil", "nbody", "sgemm"];
 
-/// The twins as a release build has them: with bounds checks, and without overflow checks.
+/// Creates a project that compiles the twins as a release build does: with bounds checks, and without overflow checks.
 fn project(name: &str) -> Project {
     let project =
         Project::new(name, &format!("[profile.dev.package.{name}]\ndebug-assertions = false\noverflow-checks = false"));
@@ -21,6 +23,7 @@ fn project(name: &str) -> Project {
     project
 }
 
+/// Returns a Cargo command that builds for all of [`TARGETS`].
 fn cargo(project: &Project, arguments: &str) -> Command {
     let mut cargo = project.cargo(arguments);
     cargo.env("HIPR_TARGETS", TARGETS.join(","));
@@ -44,18 +47,19 @@ fn the_twins_have_no_scratch_calls_or_flat_accesses() {
 #[test]
 fn the_twins_match_clangs_occupancy_and_run_at_most_12_percent_more_instructions() {
     let (Some(clang), Some(_)) = (tool("clang-22"), tool("ld.lld-22")) else { return };
-    let (project, root) = (project("count-twins"), Path::new(ROOT));
+    let project = project("count-twins");
+    let root = Path::new(ROOT);
     let images = cargo(&project, "build").images();
     for target in TARGETS {
         let mut compile = Command::new(&clang);
         compile.args(["-xhip", "-O3", "--cuda-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"]);
         compile.args(["-mcode-object-version=5", "-munsafe-fp-atomics", "-DKERNELS_ONLY", "-c"]);
         compile.arg(format!("--offload-arch={target}")).arg("-I").arg(root.join("tests/build/programs"));
-        compile.arg(root.join("benches/peers/twins.cu")).arg("-o").arg(project.path("peers")).succeeds();
-        let objects =
-            [&images[target], &fs::read(project.path("peers")).unwrap()].map(|code| CodeObject::parse(code).unwrap());
+        compile.arg(root.join("benches/baselines/twins.cu")).arg("-o").arg(project.path("baselines")).succeeds();
+        let objects = [&images[target], &fs::read(project.path("baselines")).unwrap()]
+            .map(|code| CodeObject::parse(code).unwrap());
 
-        let report = cargo(&project, &format!("run -- {target} peers")).succeeds();
+        let report = cargo(&project, &format!("run -- {target} baselines")).succeeds();
         let mut product = 1.0;
         assert_eq!(report.lines().count(), KERNELS.len());
         for (line, kernel) in report.lines().zip(KERNELS) {

@@ -1,4 +1,5 @@
-//! The ways that a crate can come by hipr, and the kinds of crate that can hold kernels.
+//! Tests of users' projects: the first programs, the kinds of Cargo target that can hold kernels, and dependencies from
+//! git.
 
 use std::fs;
 use std::path::Path;
@@ -48,11 +49,11 @@ fn tests_examples_benches_and_doctests_can_hold_kernels_with_hipr_as_a_dev_depen
     assert!(project.cargo("test --doc").succeeds().contains("1 passed"));
 }
 
-/// `cargo xtask release` gets hipr itself from packages and from git.
+/// This covers only a device dependency. `cargo xtask release` tests getting hipr itself from packages and from git.
 #[test]
 fn a_device_dependency_can_come_from_a_git_url_and_use_a_patched_hipr() {
     let Some(git) = tool("git") else { return };
-    // Cargo keeps a clone of every URL it has seen, so this one is the same each time.
+    // Cargo keeps a clone for every URL that it has seen, so the repository has the same path in every run.
     let repository = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gravity");
     let _ = fs::remove_dir_all(&repository);
     fs::create_dir_all(repository.join("src")).unwrap();

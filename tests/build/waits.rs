@@ -2,7 +2,8 @@
 
 use crate::project::{Project, Run};
 
-/// Requires an error for each kernel, in which the check of the target's code names the fault.
+/// Builds the kernels for `target` without the `waits` and `shift_amount` workarounds. Asserts that the check of the
+/// machine code reports each of `faults`, which pairs a kernel's name with a part of its error.
 fn assert_refuses(target: &str, faults: &[(&str, &str)]) {
     let project = Project::new(&format!("unguarded-{target}"), "");
     let mut cargo =

@@ -1,15 +1,19 @@
-//! The checker, on planted bugs and on their mended twins. It is part of the CPU device, whatever `HIPR_DEVICE` says.
+//! Tests the checker on planted bugs, and on the same code with each bug mended.
+//!
+//! The checker is part of the CPU device, so these tests run there whatever `HIPR_DEVICE` says.
 
 use hipr::Error;
 use hipr::prelude::*;
 
-/// In each bug, the lines that a report must name end in a comment that starts with the bug's number.
+/// Each line that a bug's report must name ends in a comment that starts with the bug's number. [`lines_of`] reads
+/// those comments.
 #[hipr::module]
 mod kernels {
     use Ordering::{AcqRel, Acquire, Relaxed, Release};
     use hipr::prelude::*;
 
-    /// Two blocks run this. `data` and `flags` start as zeros.
+    /// Runs the bug numbered `bug`, or its correct version if `mended`. Needs two blocks, and zeros in `data` and
+    /// `flags`.
     #[kernel(block = 128, uninit_shared)]
     pub fn planted(grid: Grid, bug: u32, mended: bool, data: Cells<u32>, flags: Cells<u32>, local: Shared<u32, 128>) {
         match bug {
@@ -247,7 +251,7 @@ mod kernels {
     }
 }
 
-/// What each bug's report must say, besides its lines.
+/// Each bug's number, and text that its report must contain besides the marked lines.
 const BUGS: [(u32, &str); 33] = [
     (0, "race on element 64 of `local`: thread 63 of block"),
     (1, "race on element 0 of `local`: thread 0 of block"),
@@ -289,7 +293,7 @@ fn run(cpu: &Device, bug: u32, mended: bool) -> hipr::Result<()> {
     cpu.synchronize()
 }
 
-/// The places in this file that are marked with the number of a bug.
+/// Returns `checker.rs:LINE:` for each line of this file that is marked with the number of `bug`.
 fn lines_of(bug: u32) -> Vec<String> {
     let is_marked =
         |line: &str| line.split_once(" // ").is_some_and(|(_, note)| note.split(':').next() == Some(&bug.to_string()));
@@ -297,6 +301,7 @@ fn lines_of(bug: u32) -> Vec<String> {
     marked.map(|(_, number)| format!("checker.rs:{number}:")).collect()
 }
 
+/// Asserts that `bug` fails its launch, with a report that contains `expected` and names all of the bug's lines.
 fn assert_caught(cpu: &Device, bug: u32, expected: &str) {
     let Err(Error::KernelMisuse { message, .. }) = run(cpu, bug, false) else { panic!("{cpu} missed bug {bug}") };
     let lines = lines_of(bug);
@@ -304,6 +309,7 @@ fn assert_caught(cpu: &Device, bug: u32, expected: &str) {
     assert!(message.contains(expected), "bug {bug}: {message}");
 }
 
+/// Opens the checked CPU device at both wave sizes.
 fn checkers() -> hipr::Result<[Device; 2]> {
     Ok([Device::checked_cpu()?, Device::open("cpu:wave64:checked")?])
 }

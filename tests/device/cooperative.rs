@@ -1,4 +1,4 @@
-//! Cooperative launches and the grid barrier.
+//! Tests of cooperative launches and the grid barrier.
 
 use hipr::Error;
 use hipr::prelude::*;
@@ -26,7 +26,7 @@ mod kernels {
         out.set(grid.rank(), [x, y, z, i, j, k, grid.size(), this_block().id()]);
     }
 
-    /// Each block takes a ticket a round. One dawdles first.
+    /// In each round, each block takes a ticket from `counters[0]`. One block, in turn, wastes time before it does.
     #[kernel(block = 64)]
     pub fn tickets(grid: Grid, counters: Cells<u32>, taken: Cells<u32>) {
         let block = this_block();
@@ -41,7 +41,7 @@ mod kernels {
         }
     }
 
-    /// What stands between the rounds of [`relay`].
+    /// How [`relay`] synchronises its blocks between rounds.
     #[derive(Clone, Copy, Debug, DeviceCopy)]
     pub enum Between {
         Barrier,
@@ -50,8 +50,8 @@ mod kernels {
         Nothing,
     }
 
-    /// Each round a block's last thread takes the next block's number plus one, by plain loads and stores. It counts
-    /// the numbers that are not of the round before.
+    /// In each round, a block's last thread reads the next block's number and writes its own, by plain loads and
+    /// stores. `counters[0]` counts the numbers read that were not written in the round before.
     #[kernel(block = 128)]
     pub fn relay(grid: Grid, between: Between, rounds: u32, numbers: Cells<u32>, counters: Cells<u32>) {
         let block = this_block();
@@ -80,7 +80,8 @@ mod kernels {
         }
     }
 
-    /// Loops until every thread has counted in, which never happens once the `culprit` has gone.
+    /// Loops until every thread has added itself to `present`. That never happens if the thread of rank `culprit`
+    /// panics.
     #[kernel(block = 128)]
     pub fn roll_call(grid: Grid, culprit: &[usize], present: Cells<usize>) {
         grid.sync();
@@ -97,9 +98,10 @@ mod kernels {
 
 use kernels::Between;
 
-/// Runs the relay, and gives how many stale or early numbers it saw.
+/// Runs [`kernels::relay`], and returns how many stale or early numbers it read.
 fn relay(gpu: &Device, between: Between, blocks: usize, rounds: u32) -> hipr::Result<u32> {
-    let (mut numbers, mut counters) = (gpu.zeros(2 * blocks)?, gpu.zeros(2)?);
+    let mut numbers = gpu.zeros(2 * blocks)?;
+    let mut counters = gpu.zeros(2)?;
     kernels::relay(between, rounds, &mut numbers, &mut counters).blocks(blocks).launch(gpu)?;
     assert_eq!(numbers.to_vec()?.into_iter().max(), Some(rounds));
     Ok(counters.to_vec()?[0])
@@ -129,7 +131,8 @@ fn ranks_run_x_fastest_in_a_block_and_then_block_by_block() -> hipr::Result<()> 
 fn no_block_runs_a_round_ahead() -> hipr::Result<()> {
     let gpu = Device::best()?;
     for (blocks, rounds) in [(2, 2), (7, 16)] {
-        let (mut counters, mut taken) = (gpu.zeros(2)?, gpu.zeros(blocks * rounds)?);
+        let mut counters = gpu.zeros(2)?;
+        let mut taken = gpu.zeros(blocks * rounds)?;
         kernels::tickets(&mut counters, &mut taken).blocks(blocks).launch(&gpu)?;
         for (place, ticket) in taken.to_vec()?.into_iter().enumerate() {
             assert_eq!(ticket as usize / blocks, place / blocks, "block {}", place % blocks);
@@ -153,7 +156,8 @@ fn the_barrier_carries_plain_writes_round_after_round() -> hipr::Result<()> {
 #[test]
 fn one_block_more_than_is_resident_is_refused_before_anything_runs() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (culprit, mut present) = (gpu.upload(&[usize::MAX])?, gpu.zeros(1)?);
+    let culprit = gpu.upload(&[usize::MAX])?;
+    let mut present = gpu.zeros(1)?;
     let most = kernels::roll_call(&culprit, &mut present).occupancy(&gpu)?.resident_blocks;
     let refusal = kernels::roll_call(&culprit, &mut present).blocks(most + 1).launch(&gpu);
     assert!(matches!(refusal, Err(Error::NotResident { limit, .. }) if limit == most));
@@ -184,7 +188,8 @@ fn a_panic_in_any_thread_ends_the_grid_and_spares_the_next_launch() -> hipr::Res
 #[test]
 fn a_graph_replays_a_cooperative_launch_even_after_a_panic() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut culprit, mut present) = (gpu.zeros(1)?, gpu.zeros(1)?);
+    let mut culprit = gpu.zeros(1)?;
+    let mut present = gpu.zeros(1)?;
     let mut graph = gpu.record(|stream| {
         stream.fill(&mut present, 0)?;
         kernels::roll_call(&culprit, &mut present).blocks(3).launch(stream)
@@ -200,7 +205,8 @@ fn a_graph_replays_a_cooperative_launch_even_after_a_panic() -> hipr::Result<()>
     Ok(())
 }
 
-/// The simulator keeps caches stale for as long as AMD's memory model allows, so there these fail every time.
+/// The simulator keeps caches stale for as long as AMD's memory model allows, so a missing barrier or fence gives wrong
+/// results there every time.
 #[cfg(feature = "sim")]
 mod simulated {
     use hipr::sim::{Config, Gpu, Machine};

@@ -1,4 +1,5 @@
-//! A kernel that a GPU can run does not end the process on the CPU device. What must end it names the kernel.
+//! Tests that a kernel which a GPU can run does not end the process on the CPU device. If a kernel must end the
+//! process, as after a stack overflow, the message names the kernel.
 
 use std::cell::OnceCell;
 use std::os::unix::process::ExitStatusExt;
@@ -12,7 +13,7 @@ use hipr::prelude::*;
 mod kernels {
     use hipr::prelude::*;
 
-    /// Adds up in a register, and flushes when it goes out of scope.
+    /// Keeps a local count, and adds it to a bin when it is dropped.
     struct Tally<'a> {
         bins: Cells<'a, u32>,
         places: &'a [usize],
@@ -32,7 +33,7 @@ mod kernels {
         tally.count += weights[grid_rank()];
     }
 
-    /// Unoptimised code copies this at each call.
+    /// A large value, which unoptimised code copies on the stack at each call of `with`.
     struct List {
         items: [u32; 30_000],
         len: usize,
@@ -65,7 +66,7 @@ mod kernels {
         y.into_iter().for_each(|(i, y)| *y = depth(i as u64 * n));
     }
 
-    /// Each of these has a destructor that reads element 9, in another spelling.
+    /// `Aliased`, `Annotated` and `Generated` each have a destructor that reads element 9, but spell it differently.
     struct Aliased<'a>(&'a [u32]);
     struct Annotated<'a>(&'a [u32]);
     struct Generated<'a>(&'a [u32]);
@@ -108,7 +109,7 @@ mod kernels {
         assert_eq!(x[9], 0);
     }
 
-    /// A macro supplies the name of its destructor, so hipr does not see it and cannot leave it out.
+    /// A macro supplies the name of this type's destructor, so hipr does not see it and cannot skip it after a panic.
     struct Unseen<'a>(Cells<'a, u32>, bool);
 
     macro_rules! unseen_destructor {
@@ -124,7 +125,7 @@ mod kernels {
     }
     unseen_destructor!(drop);
 
-    /// Its destructor waits for a value that the kernel would have stored if it had not panicked.
+    /// Panics before it stores the value that the destructor of `Unseen` then waits for.
     #[kernel(block = 1)]
     pub fn spinning(flag: Cells<u32>) {
         let unseen = Unseen(flag, true);
@@ -176,7 +177,8 @@ fn a_kernel_that_a_host_destructor_launches_in_a_panic_fails_like_any_other() ->
             *self.1 = launched.and_then(|()| self.0.synchronize());
         }
     }
-    let (gpu, mut outcome) = (Device::best()?, Ok(()));
+    let gpu = Device::best()?;
+    let mut outcome = Ok(());
     let unwound = panic::catch_unwind(panic::AssertUnwindSafe(|| {
         let _launcher = Launcher(&gpu, &mut outcome);
         panic::resume_unwind(Box::new(()));
@@ -201,7 +203,8 @@ fn a_kernel_may_panic_while_its_thread_ends() -> hipr::Result<()> {
     }
     thread_local!(static LAST: OnceCell<Last> = const { OnceCell::new() });
 
-    let (cpu, (sender, outcomes)) = (Device::cpu()?, mpsc::channel());
+    let cpu = Device::cpu()?;
+    let (sender, outcomes) = mpsc::channel();
     std::thread::spawn(|| LAST.with(|last| last.get_or_init(|| Last(cpu, sender)).launch())).join().unwrap();
     assert_eq!(outcomes.iter().filter(|outcome| matches!(outcome, Err(hipr::Error::KernelPanic { .. }))).count(), 2);
     Ok(())
@@ -251,7 +254,7 @@ fn a_handler_that_was_to_run_once_does() -> hipr::Result<()> {
     extern "C" fn report(_: std::ffi::c_int) {}
 
     if env::var_os(CHILD).is_some() {
-        // SAFETY: zeros are a valid action, and the handler does nothing.
+        // SAFETY: all zeros are a valid `sigaction`, and the handler does nothing, so it may run at any time.
         unsafe {
             let action = libc::sigaction {
                 sa_sigaction: report as *const () as usize,
@@ -262,7 +265,8 @@ fn a_handler_that_was_to_run_once_does() -> hipr::Result<()> {
         }
         let cpu = Device::cpu()?;
         lone(&cpu.zeros(1)?).blocks(1).launch(&cpu)?;
-        // SAFETY: the first signal goes to the handler, and the second ends the process.
+        // SAFETY: `raise` touches no memory. The first signal goes to the empty handler, and the second ends the
+        // process.
         (0..2).for_each(|_| _ = unsafe { libc::raise(libc::SIGSEGV) });
         return Ok(());
     }

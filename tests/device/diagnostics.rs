@@ -1,4 +1,4 @@
-//! Assertions, `println!` and the clock.
+//! Tests of assertions and other panics, `println!` and the clock, in kernels.
 
 use std::env;
 use std::process::Command;
@@ -10,10 +10,10 @@ use hipr::{DeviceKind, Error, Result};
 pub mod kernels {
     use hipr::prelude::*;
 
-    /// The line before the first of those that fail.
+    /// The line of the `match` in [`fail`]. The arm for `form` is that many lines below it.
     pub const FIRST_LINE: u32 = line!() + 6;
 
-    /// Fails in thread 70 alone, in the way that `form` picks.
+    /// Panics in the thread of rank `culprit` alone, in the way that `form` selects.
     #[kernel]
     pub fn fail(form: u32, culprit: usize) {
         let fine = grid_rank() != culprit;
@@ -124,7 +124,8 @@ fn every_way_to_fail_is_reported_with_its_place() -> Result<()> {
     Ok(())
 }
 
-/// Runs `print` in a process of its own, by running the calling test again, and gives its two outputs.
+/// Runs the calling test again in a child process, in which this calls `print`. Returns the child's standard output
+/// from that call on, and its standard error.
 fn printed(print: impl FnOnce(&Device) -> Result<()>) -> (String, String) {
     const CHILD: &str = "HIPR_TEST_PRINTS";
     const START: &str = "<output>";
@@ -134,7 +135,7 @@ fn printed(print: impl FnOnce(&Device) -> Result<()>) -> (String, String) {
         std::process::exit(0);
     }
     let mut command = Command::new(env::current_exe().unwrap());
-    // compute-sanitizer drops a variable that is empty, and the child would then start a child of its own.
+    // The variable needs a value. compute-sanitizer drops an empty one, and the child would then start its own child.
     let child = command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(CHILD, "1");
     let output = child.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -142,7 +143,7 @@ fn printed(print: impl FnOnce(&Device) -> Result<()>) -> (String, String) {
     (stdout.split_once(START).unwrap().1.to_owned(), stderr)
 }
 
-/// The round, thread and line number of each line that `print_ranks` printed.
+/// Parses what `print_ranks` printed into the round, thread and line number of each line.
 fn ranks(text: &str) -> Vec<[usize; 3]> {
     let parse = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
         ["round", round, "thread", thread, "line", line] => [round, thread, line].map(|word| word.parse().unwrap()),
@@ -154,7 +155,8 @@ fn ranks(text: &str) -> Vec<[usize; 3]> {
 #[test]
 fn a_kernel_formats_as_the_host_does() {
     let (text, _) = printed(|gpu| kernels::print_formats(3).blocks(1).launch(gpu));
-    let (n, mut expected) = (3i32, String::new());
+    let n = 3i32;
+    let mut expected = String::new();
     macro_rules! append {
         ($($argument:tt)*) => { expected += &(format!($($argument)*) + "\n") };
     }
@@ -168,7 +170,7 @@ fn lines_come_whole_and_in_order_from_launches_and_graphs() {
         let round = |stream: &Stream, round| kernels::print_ranks(round, 2, false).blocks(2).launch(stream);
         round(gpu, 0)?;
         gpu.record(|stream| round(stream, 1).and(round(stream, 2)))?.replay(gpu, ())?;
-        // Together these go round the ring.
+        // Together these launches print enough to wrap around the output's ring buffer.
         (3..10).try_for_each(|number| round(gpu, number).and(gpu.synchronize()))
     });
     let mut lines = ranks(&text);

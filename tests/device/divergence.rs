@@ -1,5 +1,5 @@
-//! A barrier or a collective that some threads miss fails the launch. Those that all reach give the right values, whether
-//! or not the compiler can show that they do.
+//! Tests that a launch fails if some threads miss a barrier or a collective. A call that all threads reach must return
+//! the right values, whether or not the compiler can prove that they all reach it.
 
 use hipr::prelude::*;
 
@@ -14,7 +14,7 @@ mod kernels {
         }
     }
 
-    /// Makes a call that moves no data, which the lanes below `absent` miss on their way to a barrier.
+    /// Calls a collective that moves no data. The lanes below `absent` skip it, and go straight to the wave's barrier.
     #[kernel(block = 32)]
     pub fn move_nothing(is_matching: bool, absent: usize, _: u8, argument_2: u8) {
         let wave = this_wave();
@@ -26,8 +26,8 @@ mod kernels {
         wave.sync();
     }
 
-    /// Makes one call. Each thread's role says whether it comes to that (0), returns (1), makes the same call at another
-    /// line (2), or goes straight on to the block's barrier (3).
+    /// Calls the collective or barrier that `call` selects. Each thread's role says whether it makes the call (0),
+    /// returns (1), makes the same call at another line (2), or goes straight to the block's barrier (3).
     #[kernel(block = 96)]
     pub fn play(call: u32, roles: &[u32], mut results: Disjoint<u32>) {
         let (block, wave, tile) = (this_block(), this_wave(), this_tile::<8>());
@@ -58,7 +58,7 @@ mod kernels {
         results.first_mut().into_iter().for_each(|out| *out = result);
     }
 
-    /// Broadcasts in a tile, a wave, a block or the grid, from the rank that each thread names.
+    /// Broadcasts in a `Tile` group, a wave, a block or the grid, from the rank that `ranks` holds for each thread.
     #[kernel(block = 128)]
     pub fn name_ranks(grid: Grid, group: u32, ranks: &[u32], mut results: Disjoint<[u64; 2]>) {
         let (value, rank) = ([grid.rank() as u64; 2], ranks[grid.rank()] as usize);
@@ -70,7 +70,8 @@ mod kernels {
         };
     }
 
-    /// Each block adds up the grid's threads as often as it is told, and then perhaps once more at another line.
+    /// Each block's plan is `[rounds, extra]`. It makes `rounds` grid reductions, and one more at another line if
+    /// `extra`.
     #[kernel(block = 32)]
     pub fn count_grid(grid: Grid, plans: &[[u32; 2]], mut totals: Disjoint<u32>) {
         let ([rounds, extra], total) = (plans[this_block().id()], totals.first_mut().unwrap());
@@ -82,7 +83,7 @@ mod kernels {
         }
     }
 
-    /// Every thread meets as many barriers, but in each round only half of them come to the first.
+    /// All threads reach the same number of barriers, but in each round only half of them reach the first.
     #[kernel(block = 128)]
     pub fn take_turns(rounds: usize) {
         let block = this_block();
@@ -102,7 +103,7 @@ mod kernels {
         group.sync();
     }
 
-    /// The threads part, and come to one line with different types or groups.
+    /// The threads diverge, and reach the same line of a helper with different value types or different groups.
     #[kernel(block = 128)]
     pub fn share_a_line(grid: Grid, case: u32, out: Cells<u32>) {
         let (block, wave) = (this_block(), this_wave());
@@ -117,7 +118,8 @@ mod kernels {
         }
     }
 
-    /// Each side of a branch forms a group, and both use theirs after it. With `then_tiles`, only the odd lanes go on.
+    /// Each side of a branch forms a coalesced group, and uses it after the branch. With `then_tiles`, the odd lanes
+    /// alone go on to a reduction of a `Tile` group, which is an error.
     #[kernel(block = 32)]
     #[expect(clippy::if_same_then_else, reason = "each call has the lanes of its own side")]
     pub fn sides(then_tiles: bool, mut out: Disjoint<[u32; 4]>) {
@@ -130,7 +132,7 @@ mod kernels {
         }
     }
 
-    /// Each tile goes round as often as its own lanes say, so the tiles of a wave are seldom in step.
+    /// Each `Tile` group loops as often as `rounds` says for its lanes, so the groups of a wave are seldom in step.
     #[kernel(block = 72)]
     pub fn tiles_out_of_step(rounds: &[u32], mut totals: Disjoint<u32>) {
         let (tile, mut total) = (this_tile::<8>(), 0);
@@ -144,6 +146,7 @@ mod kernels {
 
 const THREADS: usize = 96;
 
+/// Asserts that `result` is a report of divergence that names this file. `case` identifies the case if it is not.
 #[track_caller]
 fn assert_diverges<T: std::fmt::Debug>(result: hipr::Result<T>, case: impl std::fmt::Debug) {
     let Err(hipr::Error::KernelMisuse { message, .. }) = result else { panic!("{case:?} gave {result:?}") };
@@ -162,13 +165,15 @@ fn a_call_that_moves_no_data_is_checked_too() -> hipr::Result<()> {
     Ok(())
 }
 
+/// Runs [`kernels::play`] on one block, with the role `role(rank)` for each thread, and returns the threads' results.
 fn play(gpu: &Device, call: u32, role: impl Fn(usize) -> u32) -> hipr::Result<Vec<u32>> {
     let (roles, mut results) = (gpu.upload(&Vec::from_iter((0..THREADS).map(role)))?, gpu.zeros(THREADS)?);
     kernels::play(call, &roles, &mut results).launch(gpu)?;
     results.to_vec()
 }
 
-/// What a call of `play` gives a thread, if the first `running` threads come to it.
+/// The result that [`play`] should return for the thread `rank`, if only the first `running` threads make the call.
+/// `wave` is the wave size.
 fn expected(call: u32, rank: usize, running: usize, wave: usize) -> u32 {
     let run = |len: usize| rank / len * len..running.min((rank / len + 1) * len);
     let results = [run(THREADS).sum(), run(wave).sum(), run(8).sum(), run(wave).len(), rank % wave, rank ^ 1];
@@ -249,7 +254,7 @@ fn a_broadcast_from_differing_ranks_is_an_error() -> hipr::Result<()> {
         results.to_vec()
     };
     for (group, size) in (0..).zip([4, gpu.properties().wave_size, 128, 256]) {
-        // Each group names a rank of its own.
+        // The rank may differ between groups, as long as it is uniform within each.
         let expected = (0..256).map(|thread| [u64::from(thread / size * size + thread / size % 4); 2]);
         assert_eq!(name(group, &|thread| thread / size % 4)?, Vec::from_iter(expected));
         assert_diverges(name(group, &|thread| (thread + size / 2) % size), group);

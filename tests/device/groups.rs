@@ -1,4 +1,4 @@
-//! Tiles, coalesced groups, and the collectives of every group.
+//! Tests of `Tile` groups, coalesced groups, and the collectives of every kind of group.
 
 use hipr::prelude::*;
 use hipr_suite::Random;
@@ -7,7 +7,7 @@ use hipr_suite::Random;
 mod kernels {
     use hipr::prelude::*;
 
-    /// The map `x -> a * x + b`. Composing them is associative, but does not commute.
+    /// The map `x -> a * x + b`, as `[a, b]`. Composing such maps is associative, but not commutative.
     pub type Affine = [u32; 2];
 
     pub const FIRST: Affine = [3, 7];
@@ -16,7 +16,7 @@ mod kernels {
         [a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d)]
     }
 
-    /// The group's rank and size, its votes, a broadcast, and the maps composed in four ways.
+    /// What `ask` returns: the thread's rank and the group's size, two votes, a broadcast, a reduction and three scans.
     pub type Answers = [[u32; 2]; 7];
 
     fn ask(group: impl Group, value: Affine) -> Answers {
@@ -31,7 +31,7 @@ mod kernels {
         ]
     }
 
-    /// Four shuffles, and a ballot in two halves.
+    /// What `trade` returns: the results of four shuffles, and the two halves of a ballot.
     pub type Trades = [[u32; 2]; 5];
 
     fn trade(lanes: impl Lanes, value: Affine, amount: usize) -> Trades {
@@ -104,7 +104,7 @@ mod kernels {
         }
     }
 
-    /// The sum of the block fits, but that of any value taken twice would not.
+    /// The grid's sum fits in a `u32`, but overflows if the operator is ever given the last thread's value twice.
     #[kernel(block = 100)]
     pub fn tight_sums(grid: Grid, sums: Disjoint<[u32; 2]>) {
         let add = |a: u32, b| a.checked_add(b).unwrap();
@@ -121,7 +121,8 @@ mod kernels {
         }
     }
 
-    /// Each thread takes the slot of the one opposite in its tile, and then in its block.
+    /// Each thread reads the slot of the thread opposite it in its `Tile` group, and then of the one opposite in its
+    /// block.
     #[kernel]
     pub fn opposites(out: Disjoint<[usize; 2]>, slots: Shared<usize, 256>) {
         let (block, tile) = (this_block(), this_tile::<8>());
@@ -137,15 +138,18 @@ mod kernels {
 
 use kernels::{Affine, Answers, FIRST, Trades, then};
 
-/// Maps with odd factors, so that no product forgets its start.
+/// Returns random maps. Their factors are odd, so that a composition depends on every map in it, however long it is.
 fn maps(len: usize) -> Vec<Affine> {
     Random::new(len as u64).values::<Affine>(len).into_iter().map(|[a, b]| [a | 1, b]).collect()
 }
 
+/// Computes on the host the [`Answers`] of each thread of a group, given the threads' values.
 fn answers(group: &[Affine]) -> impl Iterator<Item = Answers> {
     let compose = |start, maps: &[Affine]| maps.iter().copied().fold(start, then);
     let votes = [group.iter().any(|map| map[1] % 16 == 0).into(), group.iter().all(|map| map[1] % 64 != 0).into()];
-    let (total, chosen, mut before) = (compose([1, 0], group), group[group.len() * 2 / 3], [1, 0]);
+    let total = compose([1, 0], group);
+    let chosen = group[group.len() * 2 / 3];
+    let mut before = [1, 0];
     group.iter().enumerate().map(move |(rank, &map)| {
         let exclusive = then(FIRST, before);
         before = then(before, map);
@@ -153,6 +157,7 @@ fn answers(group: &[Affine]) -> impl Iterator<Item = Answers> {
     })
 }
 
+/// Computes on the host the [`Trades`] of each lane of a group, given the lanes' values.
 fn trades(group: &[Affine], amount: usize) -> impl Iterator<Item = Trades> {
     let ballot: u64 = group.iter().enumerate().map(|(rank, map)| u64::from(map[1] % 2) << rank).sum();
     (0..group.len()).map(move |rank| {
@@ -162,7 +167,8 @@ fn trades(group: &[Affine], amount: usize) -> impl Iterator<Item = Trades> {
     })
 }
 
-/// Runs a kernel whose groups are consecutive runs of `size` in one block of `threads`.
+/// Runs a kernel on one block of `threads` threads, whose groups are consecutive runs of `size`. Compares its results
+/// with [`answers`] and [`trades`].
 fn check_lanes(
     gpu: &Device,
     (threads, size): (usize, usize),
@@ -209,8 +215,11 @@ fn the_short_wave_at_the_end_of_a_block_is_a_group_too() -> hipr::Result<()> {
 #[test]
 fn the_lanes_of_a_branch_form_a_group() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (values, width) = (maps(128), gpu.properties().wave_size as usize);
-    let (mut answered, mut traded, mut lanes) = (gpu.zeros(128)?, gpu.zeros(128)?, gpu.zeros(128)?);
+    let values = maps(128);
+    let width = gpu.properties().wave_size as usize;
+    let mut answered = gpu.zeros(128)?;
+    let mut traded = gpu.zeros(128)?;
+    let mut lanes = gpu.zeros(128)?;
     for amount in [1, 6, 30] {
         kernels::branches(amount, &gpu.upload(&values)?, &mut answered, &mut traded, &mut lanes).launch(&gpu)?;
         let (answered, traded, lanes) = (answered.to_vec()?, traded.to_vec()?, lanes.to_vec()?);
@@ -230,7 +239,8 @@ fn blocks_of_any_size_combine_in_order_of_rank() -> hipr::Result<()> {
     let gpu = Device::best()?;
     macro_rules! check {
         ($($size:literal),*) => {$(
-            let (values, mut out) = (maps(2 * $size), gpu.zeros(2 * $size)?);
+            let values = maps(2 * $size);
+            let mut out = gpu.zeros(2 * $size)?;
             kernels::blocks::<$size>(&gpu.upload(&values)?, &mut out).launch(&gpu)?;
             assert_eq!(out.to_vec()?, values.chunks($size).flat_map(answers).collect::<Vec<_>>(), "blocks of {}", $size);
         )*};
@@ -247,7 +257,8 @@ fn grids_of_any_size_combine_in_order_of_rank() -> hipr::Result<()> {
             let most = kernels::grids::<$size>(&gpu.zeros(0)?, &mut gpu.zeros(0)?).occupancy(&gpu)?.resident_blocks;
             let cap = if gpu.properties().multiprocessors > 16 { usize::MAX } else { $cap };
             for blocks in [1, 3, cap.min(most as usize)] {
-                let (values, mut out) = (maps(blocks * $size), gpu.zeros(blocks * $size)?);
+                let values = maps(blocks * $size);
+                let mut out = gpu.zeros(blocks * $size)?;
                 kernels::grids::<$size>(&gpu.upload(&values)?, &mut out).blocks(blocks).launch(&gpu)?;
                 assert!(out.to_vec()?.into_iter().eq(answers(&values)), "{blocks} blocks of {}", $size);
             }
@@ -262,7 +273,9 @@ fn float_sums_have_the_same_bits_in_every_thread_and_run() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let mut random = Random::new(8);
     let values: Vec<f32> = (0..768).map(|_| random.below(1 << 20) as f32 / 977.0).collect();
-    let (input, mut out, mut runs) = (gpu.upload(&values)?, gpu.zeros(768)?, Vec::new());
+    let input = gpu.upload(&values)?;
+    let mut out = gpu.zeros(768)?;
+    let mut runs = Vec::new();
     for _ in 0..3 {
         kernels::float_sums(&input, &mut out).blocks(3).launch(&gpu)?;
         runs.push(out.to_vec()?);
@@ -291,7 +304,8 @@ fn an_operator_sees_only_true_partial_results() -> hipr::Result<()> {
 #[test]
 fn ones_add_up_to_the_size_of_the_group_at_either_wave_size() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut out, width) = (gpu.zeros(64)?, gpu.properties().wave_size as usize);
+    let mut out = gpu.zeros(64)?;
+    let width = gpu.properties().wave_size as usize;
     kernels::ones(&mut out).launch(&gpu)?;
     assert!(out.to_vec()?.into_iter().eq((0..64).map(|rank| [64, rank % width + 1])));
     Ok(())

@@ -1,4 +1,6 @@
-//! One thread's panic never keeps the rest of its launch from ending.
+//! Tests that one thread's panic never keeps the rest of its launch from ending.
+//!
+//! Each kernel here has a loop that could run for ever once some other thread has panicked.
 
 use hipr::prelude::*;
 
@@ -6,7 +8,7 @@ use hipr::prelude::*;
 mod kernels {
     use hipr::prelude::*;
 
-    /// Takes work from a queue. Without the first thread, the others see the same ticket for ever.
+    /// Takes work from a queue. If the first thread has panicked, the others see the same ticket for ever.
     #[kernel(block = 256)]
     pub fn gather(indices: &[u32], values: &[u32], tickets: Cells<u32>, out: Cells<u32>) {
         let block = this_block();
@@ -34,7 +36,8 @@ mod kernels {
         }
     }
 
-    /// One thread vouches for a step before the others use it. A refused step is 0, by which they never arrive.
+    /// One thread checks the step before the others use it. If that check panics the step is 0, and their loop never
+    /// ends.
     #[kernel(block = 128)]
     pub fn walk(indices: &[u32], values: &[u32], mut steps: Disjoint<u32>) {
         if this_block().rank() == 0 {
@@ -48,7 +51,8 @@ mod kernels {
         }
     }
 
-    /// Each `SHAPE` is a loop that seems to count, and never ends on the `step` of 0 that one thread refuses.
+    /// Each `SHAPE` is a loop that looks like a counted one, but never ends if `step` is 0. Thread 0 panics in that
+    /// case.
     #[kernel(block = 128, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>, <9>, <10>, <11>, <12>, <13>, <14>, <15>, <16>, <17>, <18>, <19>, <20>, <21>))]
     pub fn count<const SHAPE: u32>(step: usize, next: &[usize], out: Cells<usize>) {
         assert!(this_block().rank() != 0 || step != 0, "the step is 0");
@@ -242,7 +246,8 @@ mod kernels {
     }
 }
 
-/// Runs a kernel that looks up `len` values of 6. It must give `expected`, and then fail for a bad index at each of `places`.
+/// Runs a kernel that looks up `len` indices in a table, each of which finds a 6, and asserts that its output is
+/// `expected`. Then runs it with a bad index at each of `places` in turn, and asserts that it ends with that panic.
 #[track_caller]
 fn assert_ends(
     (len, places): (usize, &[usize]),

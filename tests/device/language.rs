@@ -1,4 +1,5 @@
-//! Ordinary Rust in kernels. Each expected value comes from the same function run on the host, or by hand.
+//! Tests of ordinary Rust in kernels. Each expected value is a literal, or comes from the same function run on the
+//! host.
 
 mod macros;
 
@@ -75,7 +76,7 @@ mod kernels {
         };
     }
 
-    /// Slice methods, iterators, closures, `Option`, `Result` and a local array.
+    /// Exercises slice methods, iterators, closures, `Option`, `Result` and a local array.
     pub fn digest(row: &[u8; 16]) -> [u32; 6] {
         let mut sorted = *row;
         for end in 1..sorted.len() {
@@ -133,7 +134,7 @@ mod kernels {
 
     const STEPS: [fn(u32) -> u32; 2] = [|_| 0, |n| n + core::hint::black_box(sum_to(n - 1, &STEPS))];
 
-    // SAFETY: a step's frame holds a few words, and there are at most 40.
+    // SAFETY: the recursion is at most 40 steps deep and each frame holds a few words, so the declared stack is enough.
     #[kernel(block = 1, unsafe(stack = 12288))]
     pub fn recurse(n: u32, out: Cells<u32>) {
         out.set(0, sum_to(n.min(40), &STEPS));
@@ -171,7 +172,8 @@ fn enums_and_traits_work() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let solid = Shape::Box { sides: [2, 3, 60000], hollow: false };
     let shapes = gpu.upload(&[Shape::Point, Shape::Square(70001), solid])?;
-    let (mut sizes, mut grown) = (gpu.zeros(3)?, gpu.upload(&[solid; 3])?);
+    let mut sizes = gpu.zeros(3)?;
+    let mut grown = gpu.upload(&[solid; 3])?;
     kernels::measure(&shapes, &mut sizes, &mut grown).launch(&gpu)?;
     assert_eq!(sizes.to_vec()?, [u64::MAX, 4_900_140_001, 360_000]);
     assert_eq!(grown.to_vec()?, [Shape::Square(1), Shape::Box { sides: [4465; 3], hollow: false }, Shape::Point]);
@@ -206,7 +208,8 @@ fn slices_of_run_time_length_compare_copy_and_fill() -> hipr::Result<()> {
     for last_differs in [false, true] {
         let mut b = a.clone();
         b[511] ^= u8::from(last_differs);
-        let (mut equal, mut copy) = (gpu.upload(&[7])?, gpu.zeros(1)?);
+        let mut equal = gpu.upload(&[7])?;
+        let mut copy = gpu.zeros(1)?;
         kernels::compare_copy_fill(&gpu.upload(&a)?, &gpu.upload(&b)?, &mut equal, &mut copy).launch(&gpu)?;
         assert_eq!(equal.to_vec()?, [u32::from(!last_differs)]);
         assert_eq!(copy.to_vec()?[0][..], [&a[..256], &[a[0]; 256]].concat());

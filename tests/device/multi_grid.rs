@@ -1,4 +1,5 @@
-//! One launch on several devices: as many of the chosen device's driver as there are, up to three.
+//! Tests of multi-grid launches, which span several devices. They use up to three devices of the chosen device's
+//! driver.
 
 use hipr::prelude::*;
 use hipr::{CommonView, Error, launch_multi_grid};
@@ -15,7 +16,7 @@ mod kernels {
         out.set(me, [all.grid_id(), all.grid_count(), all.grid().rank(), all.size(), first, last, sum, before]);
     }
 
-    /// Each round every thread takes the number of the thread 100 ranks on, plus one. One may panic or return instead.
+    /// In each round, every thread sets its number to that of the thread 100 ranks on, plus one. The `culprit` panics.
     #[kernel(block = 64)]
     pub fn relay(all: MultiGrid, rounds: usize, culprit: usize, numbers: CommonCells<usize>, mut out: Disjoint<usize>) {
         for round in 0..rounds {
@@ -51,8 +52,10 @@ mod kernels {
     pub fn lonely(_grid: Grid) {}
 }
 
+/// A `culprit` for [`relay`] that is no thread's rank, so that no thread panics.
 const NOBODY: usize = usize::MAX;
 
+/// Opens up to three devices of the chosen device's driver. Reports a partial skip if there is only one.
 fn devices() -> hipr::Result<Vec<Device>> {
     let best = Device::best()?;
     let name =
@@ -67,7 +70,8 @@ fn devices() -> hipr::Result<Vec<Device>> {
     Ok(devices)
 }
 
-/// Runs the relay with two blocks a device, and gives its outcome and each device's own output.
+/// Runs [`kernels::relay`] with two blocks on each device, and `rounds(id)` rounds in the grid `id`. Returns the
+/// launch's result and each device's output.
 fn relay(
     devices: &[Device],
     rounds: impl Fn(usize) -> usize,
@@ -81,14 +85,17 @@ fn relay(
     Ok((launch_multi_grid(launches), outs))
 }
 
+/// Runs five rounds of [`relay`] on `numbers`, which must start as [`tens`], and checks every thread's output.
 fn assert_relays(devices: &[Device], numbers: CommonView<'_, usize>) -> hipr::Result<()> {
-    let (size, (outcome, outs)) = (128 * devices.len(), relay(devices, |_| 5, NOBODY, numbers)?);
+    let size = 128 * devices.len();
+    let (outcome, outs) = relay(devices, |_| 5, NOBODY, numbers)?;
     outcome?;
     let got = outs.iter().map(Buffer::to_vec).collect::<hipr::Result<Vec<_>>>()?.concat();
     assert_eq!(got, (0..size).map(|rank| (rank + 500) % size * 10 + 5).collect::<Vec<_>>());
     Ok(())
 }
 
+/// The numbers that a [`relay`] starts with: ten times each thread's rank.
 fn tens(devices: &[Device]) -> Vec<usize> {
     (0..128 * devices.len()).map(|rank| rank * 10).collect()
 }
@@ -97,7 +104,8 @@ fn tens(devices: &[Device]) -> Vec<usize> {
 fn ranks_and_collectives_run_on_across_grids_of_unequal_size() -> hipr::Result<()> {
     let devices = devices()?;
     let places: Vec<_> = (0..devices.len()).flat_map(|id| (0..40 * (id + 1)).map(move |rank| (id, rank))).collect();
-    let (size, mut out) = (places.len(), devices[0].pinned_zeros(places.len())?);
+    let size = places.len();
+    let mut out = devices[0].pinned_zeros(places.len())?;
     let common = CommonView::new(&mut out);
     launch_multi_grid(
         devices.iter().zip(1..).map(|(device, blocks)| (kernels::census(common).blocks(blocks), device)),

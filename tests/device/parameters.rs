@@ -1,4 +1,5 @@
-//! What crosses from the host to a kernel, and how. The kernels are a module with files of its own.
+//! Tests that each kind of parameter reaches a kernel intact. The kernels are in `parameters/kernels.rs` and its child
+//! file, which also tests a module that spans files.
 
 mod kernels;
 
@@ -71,7 +72,9 @@ fn generic_kernels_have_their_instances() -> hipr::Result<()> {
 fn an_argument_struct_carries_views_values_and_the_default_grid() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let (starts, columns) = (gpu.upload(&[0, 2, 2, 3])?, gpu.upload(&[0, 2, 1])?);
-    let (values, x, mut y) = (gpu.upload(&[1.0, 2.0, 3.0])?, gpu.upload(&[10.0, 20.0, 30.0])?, gpu.zeros(3)?);
+    let values = gpu.upload(&[1.0, 2.0, 3.0])?;
+    let x = gpu.upload(&[10.0, 20.0, 30.0])?;
+    let mut y = gpu.zeros(3)?;
     let matrix = kernels::CsrArgs { starts: &starts, columns: &columns, values: &values };
     kernels::multiply(kernels::ProductArgs { matrix, scale: 0.5, y: &mut y }, &x).launch(&gpu)?;
     assert_eq!(y.to_vec()?, [35.0, 0.0, 30.0]);

@@ -1,4 +1,4 @@
-//! Shared memory starts as zeros, whatever an earlier block left there.
+//! Tests that shared memory starts as zeros, whatever an earlier block left there.
 
 use hipr::prelude::*;
 
@@ -6,7 +6,8 @@ use hipr::prelude::*;
 mod kernels {
     use hipr::prelude::*;
 
-    /// Reads all of the memory after a barrier, and then leaves ones in it for the next block.
+    /// Copies all of `memory` to the block's part of `seen` after a barrier, and then sets all its bits for the next
+    /// block.
     fn show(memory: SharedSlice<u32>, seen: Cells<u32>) {
         let block = this_block();
         block.sync();
@@ -15,7 +16,7 @@ mod kernels {
         block_stride(memory.len()).for_each(|i| memory.set(i, u32::MAX));
     }
 
-    /// Each kernel sets some of 67 words to 1 from its 64 threads.
+    /// Defines kernels of 64 threads that each set some of 67 shared words to 1, and then call `show`.
     macro_rules! writers {
         ($($name:ident: |$rank:ident, $flag:ident, $memory:ident| $write:expr;)*) => {$(
             #[kernel(block = (16, 4))]
@@ -57,12 +58,12 @@ mod kernels {
 
 const BLOCKS: usize = 300;
 
-/// Each block must see 1 in the words that are `set`, and 0 in the rest of 67.
+/// Asserts that each block sees 1 in the words for which `set` is true, and 0 in the rest of its 67.
 #[track_caller]
 fn assert_sees(set: impl Fn(usize) -> bool, launch: impl Fn(&Device, &mut Buffer<u32>) -> hipr::Result<()>) {
     let gpu = Device::best().unwrap();
     let mut seen = gpu.filled(67 * BLOCKS, 7).unwrap();
-    // On a GPU every block of the first launch may have memory to itself.
+    // Launch twice, since on a GPU every block of the first launch may get memory that no earlier block has used.
     (0..2).for_each(|_| launch(&gpu, &mut seen).unwrap());
     let expected = Vec::from_iter((0..67).map(|i| u32::from(set(i))));
     seen.to_vec().unwrap().chunks(67).for_each(|block| assert_eq!(block, expected));

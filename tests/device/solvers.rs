@@ -1,4 +1,5 @@
-//! The examples that are one cooperative launch: `conjugate_gradient` and `bfs`.
+//! Tests of the examples that run as one cooperative launch, `conjugate_gradient` and `bfs`, and of the former's Matrix
+//! Market reader.
 
 #[path = "../../examples/conjugate_gradient/kernel.rs"]
 mod kernel;

@@ -1,4 +1,4 @@
-//! What kernels do with surfaces. Copies are in `arrays`.
+//! Tests of reading, writing and sampling surfaces in kernels. [`arrays`] tests the host's copies.
 
 mod arrays;
 
@@ -20,7 +20,8 @@ mod kernels {
         }
     }
 
-    /// Trades each texel of every shape for the one at its place in the order of the host's copies.
+    /// Swaps each texel of seven surfaces, one of each shape, with an element of `texels`, in the order of the host's
+    /// copies.
     ///
     /// Every shape has 5 columns, and 3 rows where it has rows; cubes have 5.
     #[kernel(block = 32, instances(
@@ -88,14 +89,14 @@ mod kernels {
         out.set(0, from.sample(x, Boundary::Clamp));
     }
 
-    /// On AMD these stores name one channel, and leave the rest to the hardware.
+    /// On AMD each of these stores names only one channel, and the hardware fills in the rest.
     #[kernel(block = 1)]
     pub fn write_plain(to: hipr::surface::SurfaceMut1d<[u32; 4]>, value: u32) {
         to.write(0, [value, 0, 0, 0]);
         to.write(1, [value; 4]);
     }
 
-    /// Reverses each whole run of `N`.
+    /// Reverses each whole run of `N` texels in a row.
     #[kernel(block = (8, 4), instances(<u8, 2>, <u8, 16>, <[u8; 4], 4>, <[u16; 4], 4>))]
     pub fn reverse_runs<P: Texel, const N: usize>(from: Surface2d<P>, to: SurfaceMut2d<P>) {
         for (run, y) in grid_stride_2d(to.width() / N, to.height()) {
@@ -114,7 +115,7 @@ mod kernels {
         }
     }
 
-    /// Each round, every texel of a block's row takes the value of the next, plus one.
+    /// In each round, every texel of a block's row takes the value of the next texel, plus one.
     #[kernel(block = 64)]
     pub fn pass_along(rows: SurfaceMut2d<u32>, rounds: u32) {
         let block = this_block();
@@ -126,7 +127,7 @@ mod kernels {
         }
     }
 
-    /// The same from each block's row to the one before it.
+    /// In each round, every texel of a block's row takes the value of the texel in the next block's row, plus one.
     #[kernel(block = 64)]
     pub fn pass_across(grid: Grid, rows: SurfaceMut2d<u32>, rounds: u32) {
         let block = this_block();
@@ -161,17 +162,20 @@ fn a_kernel_mirrors_a_picture() -> hipr::Result<()> {
     Ok(())
 }
 
-/// An array of random bits, and those bits.
+/// Creates an array of random texels, and returns it with a copy of them.
 fn random<P: Texel, S: Shape>(gpu: &Device, shape: S, random: &mut Random) -> hipr::Result<(Array<P, S>, Vec<P>)> {
     let texels = random.values(shape.extent().iter().product());
     Ok((gpu.array(shape, &texels)?, texels))
 }
 
+/// Defines a test for each texel type, which runs [`kernels::trade`] on an array of every shape.
 macro_rules! round_trips {
     ($($test:ident: $texel:ty),* $(,)?) => {$(
         #[test]
         fn $test() -> hipr::Result<()> {
-            let (gpu, seed, width, height) = (&Device::best()?, &mut Random::new(2), 5, 3);
+            let gpu = &Device::best()?;
+            let seed = &mut Random::new(2);
+            let (width, height) = (5, 3);
             let mut a = random::<$texel, _>(gpu, D1 { width }, seed)?;
             let mut b = random(gpu, D2 { width, height }, seed)?;
             let mut c = random(gpu, D3 { width, height, depth: 7 }, seed)?;
@@ -189,6 +193,8 @@ macro_rules! round_trips {
     )*};
 }
 
+/// Checks the outcome of [`kernels::trade`], bit for bit. For each shape, the kernel must have `taken` the texels that
+/// the array held `before`, and the array must hold the `given` ones `after`.
 fn check_trade<P: Texel>(
     given: &[[P; 7]],
     taken: &[[P; 7]],
@@ -226,7 +232,8 @@ fn any_grid_visits_each_texel_of_each_face_once() -> hipr::Result<()> {
 
 #[test]
 fn reads_outside_follow_the_boundary() -> hipr::Result<()> {
-    let (gpu, mut random) = (Device::best()?, Random::new(3));
+    let gpu = Device::best()?;
+    let mut random = Random::new(3);
     let texels = random.values::<i16>(5 * 3 * 2);
     let from = gpu.array_3d(5, 3, 2, &texels)?;
     let mut places: Vec<[i32; 3]> =

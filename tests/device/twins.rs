@@ -1,4 +1,4 @@
-//! The benchmarked kernels, against plain host code.
+//! Checks the results of the twins, the kernels that are benchmarked against C++, with plain host code.
 
 use bytemuck::cast_slice;
 use hipr::prelude::*;

@@ -1,4 +1,4 @@
-//! Indices, stride loops and the views that kernels write through.
+//! Tests of thread indices, stride loops, block barriers and the views that kernels write through.
 
 use hipr::prelude::*;
 use hipr_suite::Random;
@@ -50,7 +50,8 @@ mod kernels {
         }
     }
 
-    /// Each element becomes its successor within its run of 64, or 0 where the buffer ends.
+    /// Sets each element to the next one in its run of 64, wrapping round, or to 0 if that one is beyond the buffer's
+    /// end.
     #[kernel(block = 64)]
     pub fn shift_runs(mut values: Disjoint<u32>, staged: Shared<u32, 64>) {
         let block = this_block();
@@ -116,7 +117,8 @@ mod kernels {
     }
     pub const POKE_LINE: u32 = line!() - 2;
 
-    /// Thread 0 reads what thread 64 wrote, at one address for the whole wave, and then 64 writes again.
+    /// In each round thread 64 writes a cell, and then every thread reads it, at an address that is uniform in the
+    /// wave.
     #[kernel(block = 128)]
     pub fn relay(rounds: u32, cell: Cells<u32>, mut seen: Disjoint<u32>) {
         let (block, mut sum) = (this_block(), 0);
@@ -152,7 +154,7 @@ mod kernels {
     }
 }
 
-/// Grids smaller than, ragged against and larger than the data, in one to three dimensions.
+/// Grids of one to three dimensions. Some are smaller than the data, some do not divide it evenly, and some are larger.
 const GRIDS: [(u32, u32, u32); 4] = [(1, 1, 1), (3, 1, 1), (2, 3, 2), (40, 2, 1)];
 
 #[test]
@@ -229,7 +231,8 @@ fn a_barrier_orders_shared_memory() -> hipr::Result<()> {
 #[test]
 fn a_barrier_orders_device_memory() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut cell, mut seen) = (gpu.zeros(1)?, gpu.zeros(128)?);
+    let mut cell = gpu.zeros(1)?;
+    let mut seen = gpu.zeros(128)?;
     kernels::relay(50, &mut cell, &mut seen).launch(&gpu)?;
     assert_eq!(seen.to_vec()?, [1275; 128]);
     Ok(())

@@ -1,7 +1,8 @@
-//! Kernels for which LLVM would leave out a wait or a guard that AMD's hardware needs, or that hipr once could not build.
+//! Tests of kernels for which LLVM would leave out a wait that AMD's hardware needs, or put a shift's amount in a
+//! register that the hardware misreads. It also has loops that lead only to a panic, which must compile.
 //!
-//! `tests/build/waits.rs` builds this file without the workarounds. A module's build stops at its first fault, so each
-//! kind has a module of its own.
+//! `tests/build/waits.rs` builds this file without the `waits` and `shift_amount` workarounds. A module's build stops
+//! at its first fault, so each kind of fault has a module of its own.
 
 use hipr::prelude::*;
 
@@ -43,7 +44,7 @@ mod out_of_line {
         }
     }
 
-    // SAFETY: there is one call, whose frame holds a few words.
+    // SAFETY: the kernel makes one call, whose frame holds a few words, so the declared stack is enough.
     #[kernel(block = 256, unsafe(stack = 1024))]
     pub fn diffuse_by_call(tile: Shared<u32, 256>, out: Cells<u32>, steps: u32) {
         let me = this_block().rank();
@@ -71,7 +72,8 @@ fn a_barrier_in_a_loop_orders_the_round_before() -> hipr::Result<()> {
 mod write_backs {
     use hipr::prelude::*;
 
-    /// The load leaves nothing in flight before each release but the release's own write-back.
+    /// The load waits for the store, so the only access in flight at each release is the release's own cache
+    /// write-back.
     #[kernel(block = 64)]
     pub fn publish(data: Cells<u32>, flags: Cells<u32>) {
         let me = grid_rank();
@@ -106,7 +108,7 @@ mod called_write_backs {
         }
     }
 
-    // SAFETY: there is one call, whose frame holds a few words.
+    // SAFETY: the kernel makes one call, whose frame holds a few words, so the declared stack is enough.
     #[kernel(block = 64, unsafe(stack = 1024))]
     pub fn publish_by_call(data: Cells<u32>, flags: Cells<u32>) {
         core::hint::black_box(publish as fn(Cells<u32>, Cells<u32>))(data, flags);
@@ -124,7 +126,8 @@ fn every_kind_of_release_publishes() -> hipr::Result<()> {
     Ok(())
 }
 
-/// A module whose kernel has a fence and no barrier at the top of a loop, and an atomic that returns nothing at the bottom.
+/// Defines a module whose kernel loops with a fence, and no barrier, at the top, and an atomic whose result is unused
+/// at the bottom.
 macro_rules! fence_in_a_loop {
     ($module:ident, $kernel:ident, $order:ident) => {
         #[hipr::module]
@@ -157,7 +160,8 @@ fn a_fence_in_a_loop_orders_the_round_before() -> hipr::Result<()> {
     Ok(())
 }
 
-/// No kernel here can panic, since that would reserve registers beyond the one that holds a shift's amount.
+/// No kernel here may panic. The panic code would reserve more registers, and a shift's amount would not be in the
+/// last.
 #[hipr::module]
 mod shifts {
     use hipr::prelude::*;
@@ -183,7 +187,7 @@ mod shifts {
         )*};
     }
 
-    // With these lengths each kernel fills a whole number of blocks of registers.
+    // With these lengths, each kernel uses every register of its allocation, which is made in whole granules.
     shifting! {
         five_by_own_top: by_own_top, 5;
         one_in_128_bits: in_128_bits, 1;
@@ -215,7 +219,7 @@ fn a_wide_shift_may_have_its_amount_in_any_register() -> hipr::Result<()> {
 mod loops {
     use hipr::prelude::*;
 
-    /// The logarithm is a loop of one block, and its one way out leads only to the panic.
+    /// The logarithm compiles to a loop of one basic block, whose only exit leads to the panic.
     #[kernel(block = 64)]
     pub fn no_logarithm(values: &[u32], base: u32, out: Disjoint<u32>) {
         for (i, out) in out {
@@ -224,7 +228,7 @@ mod loops {
         }
     }
 
-    /// The same, with a panic that reports what the loop has worked out.
+    /// Has a loop whose only exit leads to a panic, and the panic's message includes the count that the loop computed.
     #[kernel(block = 64)]
     pub fn index_by_loop(values: &[u32], out: Disjoint<u32>) {
         for (i, out) in out {

@@ -1,4 +1,4 @@
-//! Shuffles, votes and atomics.
+//! Tests of a wave's shuffles and votes, and of atomics and fences.
 
 use hipr::prelude::*;
 use hipr_suite::Random;
@@ -14,7 +14,7 @@ mod kernels {
         out.into_iter().for_each(|(_, out)| *out = [wave_size(), wave.lane(), wave.id(), wave.count(), wave.size()]);
     }
 
-    /// Six bytes: one whole word and a part of one.
+    /// A value of six bytes, which a shuffle must move as one whole 32-bit register and part of another.
     pub type Odd = [u16; 3];
 
     #[kernel(block = 128)]
@@ -56,7 +56,7 @@ mod kernels {
 
     const SCOPES: [Scope; 3] = [Scope::Block, Scope::Device, Scope::System];
 
-    /// Cells 0 to 3 take the sum, difference, minimum and maximum.
+    /// Cells 0 to 3 get the sum, difference, minimum and maximum. Cells 4 to 7 get the same by way of shared memory.
     #[kernel(block = 128, instances(<u32>, <i32>, <u64>, <i64>, <f32>, <f64>))]
     pub fn arithmetic<T: AtomicValue + DeviceCopy>(scope: usize, values: &[T], cells: Cells<T>, local: Shared<T, 4>) {
         fn apply<T: AtomicValue, S: hipr::Space>(cells: Cells<T, S>, scope: Scope, value: T) {
@@ -97,7 +97,8 @@ mod kernels {
         }
     }
 
-    /// Blocks take tickets, so each waits only for one that is running. Each adds to what that one wrote.
+    /// Each block adds 42 to what the one before it wrote. Tickets set the order, so none waits for a block yet to
+    /// start.
     #[kernel(block = 1)]
     pub fn chain(culprit: usize, counters: Cells<u32>, values: Cells<u32>) {
         let me = counters.fetch_add(0, 1);
@@ -132,7 +133,8 @@ fn width(gpu: &Device) -> usize {
 #[test]
 fn the_kernel_and_the_device_agree_on_the_waves_of_a_block() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut out, width) = (gpu.zeros(100)?, width(&gpu));
+    let mut out = gpu.zeros(100)?;
+    let width = width(&gpu);
     kernels::shapes(&mut out).launch(&gpu)?;
     let size = |rank: usize| width.min(100 - rank / width * width);
     let expected = (0..100).map(|rank| [width, rank % width, rank / width, 100usize.div_ceil(width), size(rank)]);
@@ -143,7 +145,8 @@ fn the_kernel_and_the_device_agree_on_the_waves_of_a_block() -> hipr::Result<()>
 #[test]
 fn shuffles_move_any_value_and_stay_inside_the_wave() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (values, width) = (Random::new(5).values::<kernels::Odd>(128), width(&gpu));
+    let values = Random::new(5).values::<kernels::Odd>(128);
+    let width = width(&gpu);
     let (input, mut out) = (gpu.upload(&values)?, gpu.zeros(128)?);
     for amount in [0, 1, 5, 31, 32, 45, 64, 1 << 32] {
         kernels::shuffles(amount, &input, &mut out).launch(&gpu)?;
@@ -160,7 +163,8 @@ fn shuffles_move_any_value_and_stay_inside_the_wave() -> hipr::Result<()> {
 #[test]
 fn votes_and_scans_cover_every_lane() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut out, width) = (gpu.zeros(64)?, width(&gpu));
+    let mut out = gpu.zeros(64)?;
+    let width = width(&gpu);
     for yes in [0, u64::MAX, 1 | 1 << 40 | 1 << 63, 0xffff_ffff] {
         kernels::votes(yes, &mut out).launch(&gpu)?;
         for (rank, got) in out.to_vec()?.into_iter().enumerate() {
@@ -183,7 +187,8 @@ fn votes_and_scans_cover_every_lane() -> hipr::Result<()> {
 #[test]
 fn only_active_lanes_vote() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut out, width) = (gpu.zeros(64)?, width(&gpu));
+    let mut out = gpu.zeros(64)?;
+    let width = width(&gpu);
     kernels::votes_of_the_living(&mut out).launch(&gpu)?;
     let living =
         |first: usize| (0..width).filter(|lane| (first + lane).is_multiple_of(3)).map(|lane| 1u64 << lane).sum();
@@ -226,7 +231,8 @@ fn atomic_bit_operations_and_swaps_lose_nothing() -> hipr::Result<()> {
     macro_rules! check {
         ($($type:ty),*) => {$(
             let values: Vec<$type> = Random::new(7).values::<$type>(300).iter().map(|value| (value | 0x0f) & !0xf0).collect();
-            let (mut cells, mut swapped) = (gpu.upload(&[!0, 0, 0, 0])?, gpu.zeros::<$type>(300)?);
+            let mut cells = gpu.upload(&[!0, 0, 0, 0])?;
+            let mut swapped = gpu.zeros::<$type>(300)?;
             kernels::bits(&gpu.upload(&values)?, &mut cells, &mut swapped).launch(&gpu)?;
             let fold = |start, step: fn($type, $type) -> $type| values.iter().copied().fold(start, step);
             let cells = cells.to_vec()?;
@@ -244,7 +250,8 @@ fn atomic_bit_operations_and_swaps_lose_nothing() -> hipr::Result<()> {
 #[test]
 fn contended_atomics_fit_a_serial_order() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut counters, mut out) = (gpu.zeros(2)?, gpu.zeros(256)?);
+    let mut counters = gpu.zeros(2)?;
+    let mut out = gpu.zeros(256)?;
     kernels::tickets(&mut counters, &mut out).launch(&gpu)?;
     let out = out.to_vec()?;
     for column in 0..2 {
@@ -259,7 +266,8 @@ fn contended_atomics_fit_a_serial_order() -> hipr::Result<()> {
 #[test]
 fn release_and_acquire_carry_plain_writes_between_blocks() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut counters, mut values) = (gpu.zeros(2)?, gpu.zeros(201)?);
+    let mut counters = gpu.zeros(2)?;
+    let mut values = gpu.zeros(201)?;
     kernels::chain(usize::MAX, &mut counters, &mut values).blocks(200).launch(&gpu)?;
     assert!(values.to_vec()?.into_iter().eq((0..=200).map(|links| 42 * links)));
     Ok(())
@@ -277,7 +285,8 @@ fn a_fence_carries_plain_writes_between_waves() -> hipr::Result<()> {
 #[test]
 fn a_panic_ends_the_wait_of_every_other_block() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut counters, mut values) = (gpu.zeros(2)?, gpu.zeros(201)?);
+    let mut counters = gpu.zeros(2)?;
+    let mut values = gpu.zeros(201)?;
     kernels::chain(3, &mut counters, &mut values).blocks(200).launch(&gpu)?;
     assert!(matches!(values.to_vec(), Err(hipr::Error::KernelPanic { message, .. }) if message == "the culprit"));
     Ok(())
@@ -293,7 +302,8 @@ fn order_zeros(narrow: Cells<f32>, wide: Cells<f64>) {
 
 #[test]
 fn atomic_minima_and_maxima_put_negative_zero_below_zero() -> hipr::Result<()> {
-    let (gpu, zeros) = (Device::best()?, [0.0, -0.0, 0.0, -0.0f32]);
+    let gpu = Device::best()?;
+    let zeros = [0.0, -0.0, 0.0, -0.0f32];
     let (mut narrow, mut wide) = (gpu.upload(&zeros)?, gpu.upload(&zeros.map(f64::from))?);
     order_zeros(&mut narrow, &mut wide).blocks(1).launch(&gpu)?;
     let expected = [true, true, false, false];

@@ -1,4 +1,4 @@
-//! Outputs that are zipped are either all written, or the launch fails.
+//! Tests of zipped outputs: either every element of each is visited, or the launch fails.
 
 use hipr::prelude::*;
 
@@ -6,7 +6,7 @@ use hipr::prelude::*;
 mod kernels {
     use hipr::prelude::*;
 
-    /// Sets three outputs to 1, by one of several ways of writing that.
+    /// Sets three outputs to 1. `form` selects one of several ways to zip them.
     #[kernel(block = 4)]
     pub fn three(form: u32, mut a: Disjoint<u32>, mut b: Disjoint<u32>, mut c: Disjoint<u32>) {
         let set = |outputs: [&mut u32; 3]| outputs.into_iter().for_each(|output| *output = 1);
@@ -37,13 +37,14 @@ mod kernels {
         }
     }
 
-    /// Only an output must be as long as an output.
+    /// Zips an output with two inputs. Only outputs must agree in length, so this is no error.
     #[kernel(block = 1)]
     pub fn from_inputs(short: &[u32], long: &[u32], out: Disjoint<u32>) {
         out.into_iter().zip(short).zip(long).for_each(|(((_, out), short), long)| *out = short + long);
     }
 
-    /// Steps with no element, and those that an adaptor leaves out, are no difference in length.
+    /// Zips through adaptors. Uniform steps with no element, and steps that an adaptor drops, are no difference in
+    /// length.
     #[kernel(block = 4)]
     pub fn adapted(mut a: Disjoint<u32>, mut b: Disjoint<u32>) {
         a.iter_mut().zip(b.iter_uniform()).for_each(|((_, a), b)| *a = b.map_or(0, |(i, _)| i as u32));
@@ -51,7 +52,8 @@ mod kernels {
         a.iter_mut().zip(b.iter_mut().skip(1)).for_each(|((_, a), (_, b))| *b *= u32::from(*a < 9));
     }
 
-    /// Each thread passes over its first element of `a`, which it reaches by one of two kinds of iterator.
+    /// Each thread skips its first element of `a` and zips the rest, through `map` if `is_mapped` and otherwise
+    /// directly.
     #[kernel(block = 4)]
     pub fn after_the_first(is_mapped: bool, mut a: Disjoint<u32>, b: Disjoint<u32>) {
         if is_mapped {
@@ -65,7 +67,8 @@ mod kernels {
         }
     }
 
-    /// Each thread takes its first step of both outputs by itself. Those of `a` may have no element.
+    /// Each thread takes its first step of both outputs before it zips them. The uniform steps of `a` may have no
+    /// element.
     #[kernel(block = 4)]
     pub fn after_a_uniform_step(mut a: Disjoint<u32>, mut b: Disjoint<u32>) {
         let (mut a, mut b) = (a.iter_uniform(), b.iter_mut());
@@ -74,7 +77,7 @@ mod kernels {
         a.zip(b).for_each(set);
     }
 
-    /// The range has so many items that their number could be taken for the mark of an output.
+    /// The range is so long that its length could be mistaken for the mark by which a zip recognises an output.
     #[kernel(block = 1)]
     pub fn number(first: u64, out: Disjoint<u64>) {
         out.into_iter().zip(first..u64::MAX).for_each(|((_, out), number)| *out = number);
@@ -97,6 +100,7 @@ mod kernels {
     }
 }
 
+/// Asserts that `result` is the panic for zipped outputs of different lengths, and that it names this file.
 #[track_caller]
 fn assert_fails(result: hipr::Result<()>, case: impl std::fmt::Debug) {
     let Err(hipr::Error::KernelPanic { message, file, .. }) = result else { panic!("{case:?} gave {result:?}") };
@@ -161,7 +165,8 @@ fn an_input_may_be_of_any_length() -> hipr::Result<()> {
     let mut out = gpu.zeros(3)?;
     kernels::from_inputs(&gpu.upload(&[1, 2])?, &gpu.upload(&[10, 20, 30, 40])?, &mut out).blocks(1).launch(&gpu)?;
     assert_eq!(out.to_vec()?, [11, 22, 0]);
-    let (first, mut numbers) = (0x4123_4567_89ab_cdef, gpu.zeros(2)?);
+    let first = 0x4123_4567_89ab_cdef;
+    let mut numbers = gpu.zeros(2)?;
     kernels::number(first, &mut numbers).blocks(1).launch(&gpu)?;
     assert_eq!(numbers.to_vec()?, [first, first + 1]);
     Ok(())

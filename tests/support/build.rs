@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use hipr_fuzz::Program;
 
-/// The seeds of the differential test. Any six in a row give every sort of kernel. `cargo xtask fuzz` runs others.
+/// The seeds of the differential test. Any six in a row cover every kind of kernel. `cargo xtask fuzz` runs others.
 const SEEDS: std::ops::Range<u64> = 0..18;
 
 /// The source of the mock CUDA driver.
@@ -20,7 +20,7 @@ fn main() {
     build_mock_cuda(&folder.join("libcuda.so.1"));
 }
 
-/// Builds a shared library that has the soname of NVIDIA's driver.
+/// Compiles the mock CUDA driver to `library`, a shared library with the soname of NVIDIA's driver.
 fn build_mock_cuda(library: &Path) {
     let mut rustc = Command::new(env::var_os("RUSTC").expect("cargo sets RUSTC"));
     rustc.args([MOCK_CUDA, "--edition=2024", "--crate-type=cdylib", "-Copt-level=2", "-Cstrip=symbols"]);

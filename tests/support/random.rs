@@ -1,16 +1,16 @@
-//! Seeded data.
+//! Seeded random data for tests, examples and benchmarks.
 
 /// The SplitMix64 generator: the same numbers for the same seed, on every machine.
 #[derive(Clone, Debug)]
 pub struct Random(u64);
 
 impl Random {
-    /// A generator that starts from `seed`.
+    /// Creates a generator that starts from `seed`.
     pub fn new(seed: u64) -> Self {
         Self(seed)
     }
 
-    /// The next 64 bits.
+    /// Returns the next 64 random bits.
     pub fn bits(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -18,17 +18,17 @@ impl Random {
         mixed ^ mixed >> 31
     }
 
-    /// A number below `limit`.
+    /// Returns a random number in `0..limit`.
     pub fn below(&mut self, limit: usize) -> usize {
         ((u128::from(self.bits()) * limit as u128) >> 64) as usize
     }
 
-    /// `len` numbers from -1 up to 1.
+    /// Returns `len` random numbers in `-1.0..1.0`.
     pub fn floats(&mut self, len: usize) -> Vec<f32> {
         (0..len).map(|_| (self.bits() >> 40) as f32 / (1 << 23) as f32 - 1.0).collect()
     }
 
-    /// `len` values with every bit random.
+    /// Returns `len` values in which every bit is random.
     pub fn values<T: bytemuck::Pod>(&mut self, len: usize) -> Vec<T> {
         let mut values = vec![T::zeroed(); len];
         for bytes in bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_mut(8) {

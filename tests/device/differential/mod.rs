@@ -1,4 +1,5 @@
-//! A few of the random kernels of `cargo xtask fuzz`, which the build script writes when the tests are built.
+//! Compares a few of the random kernels of `cargo xtask fuzz` with the host. `tests/support/build.rs` generates them
+//! when the tests are built.
 
 use hipr::{Device, Result};
 

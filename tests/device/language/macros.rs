@@ -1,8 +1,9 @@
-//! Kernels that macros write, and `cfg`s that reach them unseen. Expected values are worked out by hand.
+//! Tests of kernels that macros write, and of `cfg`s that reach a module from a macro or an included file, where its
+//! attribute cannot see them. Expected values are literals.
 
 use hipr::prelude::*;
 
-/// What a kernel of one thread makes of its number.
+/// Launches one block of a kernel that takes one value and an output, and evaluates to the `u32` that it stored.
 macro_rules! run {
     ($kernel:path, $input:expr) => {{
         let gpu = Device::best()?;
@@ -29,7 +30,7 @@ fn a_macros_variable_is_not_its_callers() -> hipr::Result<()> {
     Ok(())
 }
 
-/// Each expansion adds a variable `digit` of its own, and the last writes a module that uses them all.
+/// Each expansion adds its own variable named `digit`. The last expansion writes a module that uses them all.
 macro_rules! digits {
     ($($name:ident = $value:literal)*; $next:literal $($rest:literal)*) => {
         digits!($($name = $value)* digit = $next; $($rest)*);
@@ -86,7 +87,7 @@ macro_rules! checked {
     ($name:ident, $input:ident, $message:literal) => {
         #[kernel(block = 1)]
         fn $name($input: u32, out: Cells<u32>) {
-            // This has no `LowerHex`, so the caller's string would not compile with it.
+            // A float has no `LowerHex`, so the caller's format string would not compile if it captured this variable.
             let value = 7.0;
             assert!($input > 0, $message);
             out.set(0, value as u32 + $input);
@@ -244,7 +245,7 @@ fn a_fragment_stays_whole_beside_any_token() -> hipr::Result<()> {
     Ok(())
 }
 
-/// Writes one body twice: as a plain function of the host's, and as a kernel.
+/// Writes one body twice, as a plain host function and as a kernel, so that a test can compare their results.
 macro_rules! both {
     ($name:ident($a:ident) $body:tt) => {
         #[allow(unused, clippy::all)]
@@ -320,7 +321,8 @@ fn a_fragment_means_what_it_does_in_plain_rust() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `mut` ends in the column in which the call's second name starts.
+/// The layout is the test: `mut` ends in the same column in which the invocation's second name starts, on another line.
+/// The two must not be joined into one word.
 #[rustfmt::skip]
 macro_rules! aligned {
     ($first:ident, $second:ident) => {
@@ -343,7 +345,7 @@ fn words_from_different_lines_stay_apart() -> hipr::Result<()> {
 
 #[hipr::module]
 mod board {
-    /// It has the name of a type of `core` whose values depend on where code lies.
+    /// This shares its name with `core::panic::Location`, whose values depend on the position of the code.
     pub struct Location {
         pub column: u32,
     }

@@ -1,4 +1,4 @@
-//! Indexes that wrap in a narrow type before they are widened.
+//! Tests of the workaround for indices that wrap in a narrow type before they are widened.
 
 use hipr::prelude::*;
 
@@ -6,7 +6,7 @@ use hipr::prelude::*;
 mod lookups {
     use hipr::prelude::*;
 
-    /// Three elements around the middle of a table, whose offsets are 100 and 120 apart only modulo 256.
+    /// Reads three elements of a table at `i8` offsets from its middle. The sums that make the offsets may wrap.
     pub fn around(table: &[u32; 256], first: i8) -> [u32; 3] {
         [0, 100, 120].map(|step| table[(128 + isize::from(first.wrapping_add(step))) as usize])
     }
@@ -20,7 +20,7 @@ mod lookups {
     }
 }
 
-/// `narrow_index`
+/// Tests the `narrow_index` workaround.
 #[test]
 fn signed_offsets_wrap_one_by_one() -> hipr::Result<()> {
     let gpu = Device::best()?;

@@ -1,4 +1,4 @@
-//! Values that lanes carry through branches and out of loops.
+//! Tests of the workarounds for values that lanes carry through branches and out of loops.
 
 use hipr::prelude::*;
 
@@ -26,7 +26,7 @@ mod paths {
         }
     }
 
-    /// The cast of the key is on only one of two paths that meet.
+    /// Calls `find`, which casts the key on only one of two paths that merge.
     pub fn search(table: &[u32; 64], i: usize, out: &mut [u64; 3]) {
         let flags = [0, 1, 2].map(|k| table[(i + 7 * k) % 64]);
         let key = u64::from(flags[0]) * 0x1_2345_6789 + i as u64;
@@ -37,7 +37,7 @@ mod paths {
         }
     }
 
-    /// The same carry is worked out in a loop and again after it.
+    /// Computes the same carry in a loop and again after it.
     pub fn last_carry(table: &[u32; 64], i: usize, out: &mut [u64; 3]) {
         let step = table[i % 64].wrapping_mul(0x9e37_79b9);
         let (mut value, mut j) = (step, i);
@@ -64,7 +64,8 @@ mod paths {
     }
     kernels!(search_each: search, last_carry_of_each: last_carry);
 
-    /// Which of two exits a thread leaves by. All threads that are still in the loop agree about the first.
+    /// Returns a constant for the exit by which the loop ends. The first exit's condition is uniform among active
+    /// threads.
     pub fn exit_taken(table: &[u32; 64], key: u32, limit: u32) -> u32 {
         let mut round = 0u32;
         loop {
@@ -93,13 +94,15 @@ fn table() -> [u32; 64] {
     std::array::from_fn(|i| (i as u32).wrapping_mul(2_654_435_761) >> 13)
 }
 
+/// Defines tests that each compare a kernel of [`paths`] with the function that it calls, run on the host.
 macro_rules! tests {
     ($($(#[$doc:meta])* $name:ident: $kernel:ident, $function:ident;)*) => {$(
         $(#[$doc])*
         #[test]
         fn $name() -> hipr::Result<()> {
             let gpu = Device::best()?;
-            let (mut out, mut expected) = (gpu.zeros::<[u64; 3]>(64)?, [[0; 3]; 64]);
+            let mut out = gpu.zeros::<[u64; 3]>(64)?;
+            let mut expected = [[0; 3]; 64];
             expected.iter_mut().enumerate().for_each(|(i, out)| paths::$function(&table(), i, out));
             paths::$kernel(&gpu.upload(&[table()])?, &mut out).launch(&gpu)?;
             assert_eq!(out.to_vec()?, expected);
@@ -109,13 +112,13 @@ macro_rules! tests {
 }
 
 tests! {
-    /// `merge`
+    /// Tests the `merge` workaround.
     a_cast_on_one_of_two_paths_reaches_the_lanes_that_took_it: search_each, search;
-    /// `machine_cse`
+    /// Tests the `machine_cse` workaround.
     a_carry_after_a_loop_is_right_for_lanes_that_left_early: last_carry_of_each, last_carry;
 }
 
-/// `loop_exit`
+/// Tests the `loop_exit` workaround.
 #[test]
 fn lanes_that_leave_a_loop_by_different_exits_keep_their_own_constants() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -130,7 +133,7 @@ fn lanes_that_leave_a_loop_by_different_exits_keep_their_own_constants() -> hipr
 mod rounds {
     use hipr::prelude::*;
 
-    /// The last number that a loop stored in a local array, which is the same in all lanes until they leave the loop.
+    /// Returns the last number that a loop stored in a local array. It is uniform among the lanes still in the loop.
     pub fn last_stored(count: u32, [written, read]: [u32; 2]) -> [f32; 2] {
         let (mut slots, mut is_clear) = ([610.0, 0.0, 7.0], 1.0);
         for round in 0..count % 37 {
@@ -150,11 +153,12 @@ mod rounds {
     }
 }
 
-/// `exit_copy`
+/// Tests the `exit_copy` workaround.
 #[test]
 fn lanes_that_leave_a_loop_in_different_rounds_keep_their_own_last_values() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (counts, places) = (Vec::from_iter(0..40), [1, 2]);
+    let counts = Vec::from_iter(0..40);
+    let places = [1, 2];
     let mut out = gpu.zeros(counts.len())?;
     rounds::last_stored_each(&gpu.upload(&counts)?, places, &mut out).launch(&gpu)?;
     assert_eq!(out.to_vec()?, counts.iter().map(|&count| rounds::last_stored(count, places)).collect::<Vec<_>>());

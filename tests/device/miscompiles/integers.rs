@@ -1,13 +1,14 @@
-//! Integer arithmetic. The overflow tests in `numbers/integer.rs` cover the `carry` workaround.
+//! Tests of the workarounds for integer arithmetic. The overflow tests in `numbers/integer.rs` cover the `carry`
+//! workaround.
 
 use hipr::prelude::*;
 
-/// Small divisors, each with a dividend of 24 bits that is one less than a multiple of it.
+/// Rows with a small divisor, and a 24-bit dividend that is one less than a multiple of it.
 fn just_below_multiples() -> Vec<super::Row> {
     (3..100).map(|divisor| [0xff_ffff / divisor * divisor - 1, divisor, 0]).collect()
 }
 
-/// Divisors for which LLVM's estimate of the inverse is too large if the reciprocal is rounded up.
+/// Rows with divisors for which LLVM's estimate of the inverse is too large if the hardware rounds its reciprocal up.
 fn with_little_margin() -> Vec<super::Row> {
     let divisors = [24_683_721, 24_826_401, 24_970_741, 25_873_297, 26_030_105, 26_188_825, 33_294_321, 46_182_445];
     divisors.map(|divisor| [0x71c9_faaf, divisor, 0]).into()
@@ -16,18 +17,18 @@ fn with_little_margin() -> Vec<super::Row> {
 cases! {
     mod integer_cases {}
 
-    /// `division`
+    /// Tests the `division` workaround.
     fn a_division_of_24_bits_does_not_overshoot([a, b, _]) for just_below_multiples() => {
         let (n, d) = (a as u32 & 0xff_ffff, (b as u32 & 0xffff).max(1));
         u64::from(n / d) << 32 | u64::from(n % d)
     }
 
-    /// `division`
+    /// Tests the `division` workaround.
     fn a_wide_division_of_24_bits_does_not_overshoot([a, b, _]) for just_below_multiples() => {
         (a & 0xff_ffff) % (b & 0xffff).max(1)
     }
 
-    /// `division_estimate`
+    /// Tests the `division_estimate` workaround.
     fn a_division_allows_for_a_high_reciprocal([a, b, _]) for with_little_margin() => {
         let (n, d) = (a as u32, (b as u32).max(1));
         let (signed_n, signed_d) = (n as i32, (d as i32).wrapping_neg());
@@ -35,61 +36,61 @@ cases! {
         u64::from((n / d) ^ (n % d) << 8) << 32 | u64::from(signed as u32)
     }
 
-    /// `division`
+    /// Tests the `division` workaround.
     fn the_least_i16_over_minus_one_stays_widened([a, b, _]) for [[0x8000, 0xffff, 0]] => {
         let (n, d) = (a as i16, b as i16);
         if d == 0 { 0 } else { (i32::from(n) / i32::from(d)) as u64 }
     }
 
-    /// `division`
+    /// Tests the `division` workaround.
     fn the_least_i32_over_minus_one_stays_widened([a, b, _]) for [[0x8000_0000, 0xffff_ffff, 0]] => {
         let (n, d) = (a as i32, b as i32);
         if d == 0 { 0 } else { (i64::from(n) / i64::from(d)) as u64 }
     }
 
-    /// `multiply_24`
+    /// Tests the `multiply_24` workaround.
     fn a_product_of_fields_keeps_its_masks([row, pitch, base]) for [[0x0100_0003, 5, 1]] => {
         ((row & 0xff_ffff) * (pitch & 0xffff)).wrapping_add(base)
     }
 
-    /// `byte_permute`
+    /// Tests the `byte_permute` workaround.
     fn sign_bytes_are_packed_as_such([a, b, _]) for [[0x8000_0000, 0x1122_3344, 0]] => {
         let (s, t) = ((a as i32 >> 16).to_le_bytes(), (b as u32).to_le_bytes());
         u32::from_le_bytes([t[0], s[2], t[2], s[3]]).into()
     }
 
-    /// `byte_permute`
+    /// Tests the `byte_permute` workaround.
     fn a_byte_that_is_packed_twice_brings_no_neighbour([a, _, _]) for [[0x11_2233_4455, 0, 0]] => {
         let bytes = a.to_le_bytes().map(u32::from);
         ((bytes[3] << 16) | bytes[4] | (bytes[3] << 8)).into()
     }
 
-    /// `bit_operations`
+    /// Tests the `bit_operations` workaround.
     fn a_bitwise_expression_may_share_a_part([a, b, c]) for [] => {
         let (a, b, c) = (a as u32, b as u32, c as u32);
         u64::from(((a | b) & c) | (a ^ (a | b)))
     }
 
-    /// `packed_clamp`
+    /// Tests the `packed_clamp` workaround.
     fn two_clamped_bytes_leave_the_upper_half_clear([a, b, c]) for [[0x7654_3210, 0x0123_4567, 20]] => {
         let byte = |x: u64| (x as i32 >> (c & 31)).clamp(0, 255) as u32;
         u64::from((byte(a) | byte(b) << 8).wrapping_mul(a as u32))
     }
 
-    /// `half_registers`
+    /// Tests the `half_registers` workaround.
     fn a_constant_fills_only_the_half_below_a_shifted_number([a, _, c]) for [] => {
         let short = (a as u16).max(c as u16) >> (c >> 20 & 7);
         u64::from(u32::from(short) << 16 | 0x3c00)
     }
 
-    /// `leading_zeros`
+    /// Tests the `leading_zeros` workaround.
     fn leading_zeros_are_counted_in_the_width_of_their_type([a, b, _]) for [[1, 1, 0], [0, 0, 0]] => {
         let byte = if a as u8 == 0 { u8::MAX } else { (a as u8).leading_zeros() as u8 };
         let short = if b as u16 == 0 { u16::MAX } else { (b as u16).leading_zeros() as u16 };
         u64::from(byte) << 32 | u64::from(short)
     }
 
-    /// `dot`
+    /// Tests the `dot` workaround.
     fn products_are_no_dot_product_beside_real_ones([a, b, c]) for [] => {
         let ([p, q, ..], [r, s, ..]) = (a.to_le_bytes(), b.to_le_bytes());
         let plain = p.wrapping_mul(r).wrapping_add(q.wrapping_mul(s).rotate_left(c as u32));
@@ -98,12 +99,12 @@ cases! {
         u64::from(plain) << 32 | u64::from(x.dot_add(y, 0) ^ v.dot_add(w, 0) as u32)
     }
 
-    /// `negation`
+    /// Tests the `negation` workaround.
     fn the_magnitude_of_the_least_i16_wraps([a, b, _]) for [[0x8000, 1, 0]] => {
         i64::from(i32::from((a as i16).wrapping_abs()).wrapping_add(b as i32)) as u64
     }
 
-    /// `negation`
+    /// Tests the `negation` workaround.
     fn a_negative_keeps_its_sign_among_minimums_and_maximums([a, b, c]) for [] => {
         let x = [a, a >> 32, b, b >> 32, c, c >> 32].map(|bits| bits as i32);
         let mut mixed = 0u64;
@@ -131,7 +132,7 @@ mod whole_kernels {
         }
     }
 
-    /// NVIDIA's assembler finds out late that the shuffle gives zero.
+    /// NVIDIA's assembler learns only at a late stage that the shuffle returns zero.
     #[kernel(block = 64)]
     pub fn subtract_shuffled_zero(bytes: &[i8], overflows: Disjoint<u8>) {
         let zero = this_wave().shuffle_down(0i8, 3);
@@ -140,7 +141,7 @@ mod whole_kernels {
         }
     }
 
-    /// All threads agree on both operands, but AMD loads the byte that decides the first into a vector register.
+    /// Both operands are uniform, but on AMD the byte that selects the first is loaded into a vector register.
     #[kernel(block = 64)]
     pub fn distance(switches: &[u8], a: i32, b: i32, mut results: Disjoint<u32>) {
         let Some(result) = results.first_mut() else { return };
@@ -161,7 +162,7 @@ mod whole_kernels {
         }
     }
 
-    /// Each result is of a number whose lower half is the same in all threads.
+    /// Does arithmetic on an `i128` whose lower half is uniform, and folds each result to 64 bits.
     pub fn wide_results(upper: u64, lower: u64) -> [u64; 5] {
         let x = i128::from(upper as i64) << 64 | i128::from(lower);
         let results =
@@ -199,14 +200,15 @@ mod whole_kernels {
     }
 }
 
-/// `division`
+/// Tests the `division` workaround.
 #[test]
 fn a_remainder_that_indexes_a_buffer_stays_within_it() -> hipr::Result<()> {
     let gpu = Device::best()?;
     let hashes: Vec<u32> = (0..1024u32).map(|i| i.wrapping_mul(2_654_435_761)).collect();
     // Which divisors go wrong depends on how the reciprocal errs.
     for buckets in [3, 5, 7, 11, 13] {
-        let (mut counts, mut expected) = (gpu.zeros::<u32>(256)?, vec![0; 256]);
+        let mut counts = gpu.zeros::<u32>(256)?;
+        let mut expected = vec![0; 256];
         hashes.iter().for_each(|hash| expected[(hash >> 8) as usize % usize::from(buckets)] += 1);
         whole_kernels::count_buckets(&gpu.upload(&hashes)?, buckets, &mut counts).blocks(1).launch(&gpu)?;
         assert_eq!(counts.to_vec()?, expected);
@@ -214,7 +216,7 @@ fn a_remainder_that_indexes_a_buffer_stays_within_it() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `wide_or`
+/// Tests the `wide_or` workaround.
 #[test]
 fn an_or_with_a_word_of_ones_sets_them() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -224,7 +226,7 @@ fn an_or_with_a_word_of_ones_sets_them() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `carry_in`
+/// Tests the `carry_in` workaround.
 #[test]
 fn a_false_flag_is_zero_in_a_wave_that_is_not_full() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -234,7 +236,7 @@ fn a_false_flag_is_zero_in_a_wave_that_is_not_full() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `wide_sum`
+/// Tests the `wide_sum` workaround.
 #[test]
 fn a_carry_passes_from_a_half_that_all_threads_share_to_their_own() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -247,7 +249,7 @@ fn a_carry_passes_from_a_half_that_all_threads_share_to_their_own() -> hipr::Res
     Ok(())
 }
 
-/// `guarded_shift`
+/// Tests the `guarded_shift` workaround.
 #[test]
 fn a_shift_keeps_the_guard_of_its_64_bit_amount() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -257,7 +259,7 @@ fn a_shift_keeps_the_guard_of_its_64_bit_amount() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `widened_shift`
+/// Tests the `widened_shift` workaround.
 #[test]
 fn a_shift_into_the_sign_bit_is_widened_as_negative() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -267,7 +269,7 @@ fn a_shift_into_the_sign_bit_is_widened_as_negative() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `signed_byte`
+/// Tests the `signed_byte` workaround.
 #[test]
 fn a_negative_byte_less_zero_does_not_overflow() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -277,7 +279,7 @@ fn a_negative_byte_less_zero_does_not_overflow() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `scalar_difference`
+/// Tests the `scalar_difference` workaround.
 #[test]
 fn a_distance_may_depend_on_a_byte_that_all_threads_load() -> hipr::Result<()> {
     let gpu = Device::best()?;
@@ -287,7 +289,7 @@ fn a_distance_may_depend_on_a_byte_that_all_threads_load() -> hipr::Result<()> {
     Ok(())
 }
 
-/// `dpp`
+/// Tests the `dpp` workaround.
 #[test]
 fn a_reduction_may_subtract_a_neighbours_value() -> hipr::Result<()> {
     let gpu = Device::best()?;

@@ -1,11 +1,13 @@
-//! Ordinary Rust that LLVM or NVIDIA's assembler compiles wrongly unless the compiler steps in.
+//! Tests of ordinary Rust that LLVM or NVIDIA's assembler miscompiles without one of hipr's workarounds.
 //!
-//! Each test names its workaround in `hipr-compiler/src/backend`. Built with that name in `HIPR_WORKAROUNDS_OFF`, the
-//! test fails on some devices, under a version of LLVM that the workaround's file lists.
+//! Each test names its workaround, whose file is in one of the `workarounds` folders under `hipr-compiler/src/backend`.
+//! Built with that name in `HIPR_WORKAROUNDS_OFF`, the test fails on some devices, under a version of LLVM that the
+//! workaround's file lists.
 
 /// Defines a module of functions, with a kernel and a test for each.
 ///
-/// A function takes a [`Row`] and gives a `u64`. After `for` come the rows that are known to show its fault.
+/// Each function takes a [`Row`] and returns a `u64`. After `for` come its witnesses: rows that are known to show the
+/// fault.
 macro_rules! cases {
     (
         mod $module:ident { $($helper:item)* }
@@ -26,7 +28,7 @@ macro_rules! cases {
             }
 
             $(
-                /// The second result is the same throughout a block, which makes it the work of AMD's scalar unit.
+                /// The second result is uniform within a block, so AMD's scalar unit computes it.
                 #[kernel(block = 3)]
                 pub fn $name(rows: &[[u64; 3]], results: Disjoint<[u64; 2]>) {
                     for (i, result) in results {
@@ -60,7 +62,7 @@ use hipr_suite::Random;
 /// The operands of one thread.
 type Row = [u64; 3];
 
-/// Compares a kernel of [`cases`] with its function on the host, for the witnesses and for some random rows.
+/// Compares a kernel that [`cases`] defined with its function on the host, for the witnesses and 100 random rows.
 fn compare(
     witnesses: &[Row],
     function: fn(Row) -> u64,

@@ -1,4 +1,4 @@
-//! What the math functions should give, to far more bits than an `f64` has.
+//! Reference values for the math functions, to more bits than an `f64` has.
 
 use dashu_float::FBig;
 use dashu_float::round::mode::HalfEven;
@@ -8,11 +8,13 @@ use super::samples::Sample;
 
 pub type Big = FBig<HalfEven, 2>;
 
+/// Converts `value`, which must not be a NaN, to a float of `precision` bits.
 pub fn big(value: f64, precision: usize) -> Big {
     Big::try_from(value).expect("a number").with_precision(precision).value()
 }
 
-/// How many ulp `got` is from the truth. A wrong sign, or a NaN on one side only, is infinitely many.
+/// Returns how many ulp `got` is from the true value of the function. The error is infinite if the sign is wrong, or if
+/// only one of the two is a NaN.
 pub fn error<F: Sample>(function: Function, [x, y]: [F; 2], got: F) -> f64 {
     let (x, y) = (x.widen(), y.widen());
     let rough = rough(function, x, y);
@@ -30,7 +32,7 @@ pub fn error<F: Sample>(function: Function, [x, y]: [F; 2], got: F) -> f64 {
     ((big(got.widen(), 80) - exact) >> ulp as isize).to_f64().value().abs()
 }
 
-/// The `libm` crate's answer, which settles zeros, infinities and NaNs as C's Annex F does.
+/// Evaluates a function with the `libm` crate, which treats zeros, infinities and NaNs as C's Annex F requires.
 pub fn rough(function: Function, x: f64, y: f64) -> f64 {
     use libm::*;
     match function {
@@ -66,6 +68,7 @@ pub fn rough(function: Function, x: f64, y: f64) -> f64 {
     }
 }
 
+/// Evaluates a function to 80 bits or more. [`error`] uses [`rough`] instead for zeros, infinities and NaNs.
 fn precise(function: Function, a: f64, b: f64) -> Big {
     let number = |value| big(value, 80);
     let (x, y) = (number(a), number(if function.is_binary() { b } else { 0.0 }));
@@ -101,9 +104,11 @@ fn precise(function: Function, a: f64, b: f64) -> Big {
     }
 }
 
-/// Sums `2 / sqrt(π) * e^-x² * (x + 2x³ / 3 + 4x⁵ / 15 + ...)`, in which nothing cancels.
+/// Computes the error function as `2 / sqrt(π) * e^-x² * (x + 2x³ / 3 + 4x⁵ / 15 + ...)`, a series in which no terms
+/// cancel.
 fn erf(x: f64) -> Big {
-    let (mut term, mut sum) = (big(x, 96), Big::ZERO);
+    let mut term = big(x, 96);
+    let mut sum = Big::ZERO;
     let square = term.sqr();
     for odd in (3u32..).step_by(2).take(30 + (25.0 * x.abs()) as usize) {
         sum += &term;

@@ -1,4 +1,4 @@
-//! `f16` and `bf16`, alone and in pairs.
+//! Tests of `f16` and `bf16` arithmetic and functions, on scalars and on packed pairs.
 
 use hipr::Result;
 use hipr::prelude::*;
@@ -63,8 +63,10 @@ pub mod kernels {
     }
 }
 
+/// A 16-bit float type that the kernels have instances for.
 trait Half: Sample {
-    /// Evaluates a function on scalars, and checks that pairs give the same.
+    /// Evaluates a function on the device for each row of `operands`. Asserts that packed pairs get the same results as
+    /// scalars, and returns the scalars' results.
     fn evaluate(gpu: &Device, function: Function, n: i32, operands: &[[Self; 3]]) -> Result<Vec<Self>>;
 }
 
@@ -89,7 +91,8 @@ macro_rules! halves {
 }
 halves!(f16, bf16);
 
-/// An `f64` has more than four times the bits, so its functions are exact enough.
+/// Checks the functions of one argument on all 65,536 values of `H`. The reference is the host's `f64` function, which
+/// is exact enough because an `f64` has more than four times the precision.
 fn check_every_argument<H: Half>() -> Result<()> {
     type Case = (Function, i32, fn(f64) -> f64);
     let exact: [Case; 8] = [
@@ -127,7 +130,8 @@ fn check_every_argument<H: Half>() -> Result<()> {
     {
         let mut worst = 0f64;
         for (&[x, ..], got) in operands.iter().zip(H::evaluate(&gpu, function, n, &operands)?) {
-            let (expected, wide) = (reference(x.widen()), got.widen());
+            let expected = reference(x.widen());
+            let wide = got.widen();
             if wide.is_finite() || !H::near(expected).same(got) {
                 let error = libm::ldexp((wide - expected).abs(), -H::ulp_exponent(expected));
                 let has_sign = wide.is_sign_negative() == expected.is_sign_negative();
@@ -150,12 +154,14 @@ fn bf16_functions_are_right_for_every_argument() -> Result<()> {
     check_every_argument::<bf16>()
 }
 
+/// Checks the operations on two or three operands against soft floats, bit for bit.
 fn check_arithmetic<H: Half>() -> Result<()> {
     let gpu = Device::best()?;
     let pairs: Vec<_> = rows(1, 4000).into_iter().map(|[x, y]| [x, y, y]).collect();
     let mut triples = rows::<H, 3>(2, 4000);
-    // The product is a tie, which an addend far too small for an `f32` to keep must break.
-    let (x, tiny) = (H::near(1.0 + 0.5f64.powi(H::DIGITS - 1)), H::with_bits(1));
+    // These products are rounding ties. The addend must break the tie, though a sum in `f32` would lose it.
+    let x = H::near(1.0 + 0.5f64.powi(H::DIGITS - 1));
+    let tiny = H::with_bits(1);
     triples.extend([[x, H::near(1536.0), tiny], [x, H::near(1536.0), -tiny]]);
     for function in [Add, Sub, Mul, Div, Rem, Min, Max, MulAdd] {
         let operands = if function == MulAdd { &triples } else { &pairs };

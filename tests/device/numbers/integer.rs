@@ -1,4 +1,4 @@
-//! Integer operations, dot products and vectors, against arithmetic in `i128`.
+//! Tests of integer operations, dot products and vectors, mostly against arithmetic in `i128`.
 
 use hipr::Result;
 use hipr::prelude::*;
@@ -32,7 +32,8 @@ pub mod kernels {
         unsigned_64: u64, u64;
     }
 
-    /// Each way to ask whether a sum or a difference wrapped, where the operand's upper word is itself one.
+    /// Each `way` tests in another form whether a sum or a difference wrapped. The upper 32 bits of its first operand
+    /// are themselves the result of a sum or a difference.
     pub fn overflows(way: usize, [a, b, c]: [u64; 3]) -> u64 {
         let (small, product) = (u64::from(c as u32), a.wrapping_mul(b));
         let shifted = u64::from((a as u32).wrapping_sub(b as u32)) << 32;
@@ -63,22 +64,22 @@ pub mod kernels {
         }
     }
 
-    /// Apart, so that no way's instructions can stand in for another's.
+    /// Each way has its own instance, so that the compiler cannot reuse one way's instructions for another.
     #[kernel(block = 2, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>, <7>, <8>, <9>, <10>, <11>, <12>, <13>))]
     pub fn overflow<const WAY: usize>(operands: &[[u64; 3]], results: Disjoint<[u64; 2]>) {
         for (i, result) in results {
-            // The second is the same throughout a block, which makes it the scalar unit's work.
+            // The second result is uniform within a block, so AMD's scalar unit computes it.
             *result = [overflows(WAY, operands[i]), overflows(WAY, operands[this_block().index()[0]])];
         }
     }
 
-    /// A signed byte that is widened to 16 bits and then, as unsigned, to more.
+    /// Sign-extends a byte to 16 bits, and then zero-extends the result.
     pub fn widened([a, b, _]: [u64; 3]) -> u64 {
         let byte = (a as i8).saturating_add(b as i8);
         u64::from((byte as u16).checked_rem((b >> 8) as u16).unwrap_or(1))
     }
 
-    /// A cast that only some of three paths take.
+    /// Uses a widening cast on only some of three paths that merge.
     pub fn merged(words: &[[u64; 3]], [a, b, c]: [u64; 3]) -> u64 {
         let word = |i: u64| words[i as usize % words.len()][0];
         let narrow = (a as u16).swap_bytes();
@@ -86,7 +87,7 @@ pub mod kernels {
         u64::from(chosen.wrapping_mul(c as u32))
     }
 
-    /// Two products of bytes that are not simply added.
+    /// Adds two products of bytes, but rotates one first, so that the sum is not a dot product.
     pub fn products([a, b, c]: [u64; 3]) -> u64 {
         let ([p, q, ..], [r, s, ..]) = (a.to_le_bytes(), b.to_le_bytes());
         u64::from(p.wrapping_mul(r).wrapping_add(q.wrapping_mul(s).rotate_left(c as u32)))
@@ -128,7 +129,7 @@ pub mod kernels {
     }
 }
 
-/// Every triple of some edges, then random ones.
+/// Returns every triple of twelve edge values, and then 1,000 random triples.
 fn operands() -> Vec<[u64; 3]> {
     let edges = [
         0,
@@ -148,7 +149,7 @@ fn operands() -> Vec<[u64; 3]> {
     triples.chain(Random::new(1).values(1000)).collect()
 }
 
-/// The integer in the `width` bits of `bits` that start at `start`.
+/// Extracts the signed or unsigned bit field of `width` bits that starts at bit `start` of `bits`.
 fn field(bits: u64, start: u32, width: u32, signed: bool) -> i128 {
     let value = i128::from(bits >> start) % (1 << width);
     if signed && value >= 1 << (width - 1) { value - (1 << width) } else { value }
@@ -156,7 +157,8 @@ fn field(bits: u64, start: u32, width: u32, signed: bool) -> i128 {
 
 #[test]
 fn integer_operations_are_exact() -> Result<()> {
-    let (gpu, operands) = (Device::best()?, operands());
+    let gpu = Device::best()?;
+    let operands = operands();
     let (uploaded, mut results) = (gpu.upload(&operands)?, gpu.zeros(operands.len())?);
     for (width, signed) in [(32, true), (32, false), (64, true), (64, false)] {
         match (width, signed) {
@@ -193,7 +195,8 @@ fn integer_operations_are_exact() -> Result<()> {
 
 #[test]
 fn overflow_is_seen_only_where_it_happens() -> Result<()> {
-    let (gpu, operands) = (Device::best()?, operands());
+    let gpu = Device::best()?;
+    let operands = operands();
     let (uploaded, mut results) = (gpu.upload(&operands)?, gpu.zeros(operands.len())?);
     macro_rules! check {
         ($($way:literal)*) => {$(
@@ -210,7 +213,8 @@ fn overflow_is_seen_only_where_it_happens() -> Result<()> {
 
 #[test]
 fn narrow_numbers_keep_their_width_their_branch_and_their_operator() -> Result<()> {
-    let (gpu, operands) = (Device::best()?, operands());
+    let gpu = Device::best()?;
+    let operands = operands();
     let mut results = gpu.zeros(operands.len())?;
     kernels::casts(&gpu.upload(&operands)?, &mut results).launch(&gpu)?;
     for (&row, got) in operands.iter().zip(results.to_vec()?) {
@@ -237,7 +241,7 @@ fn byte_operations_keep_bytes_apart() -> Result<()> {
     Ok(())
 }
 
-/// Runs `dots` on rows of bits, and gives the bits of the plain and the saturated sums.
+/// Runs [`kernels::dots`] on rows of bits, and evaluates to the bits of each row's plain and saturated sums.
 macro_rules! dots {
     ($gpu:expr, $packed:ty, $rows:expr) => {{
         let column =
@@ -250,7 +254,8 @@ macro_rules! dots {
 
 #[test]
 fn integer_dot_products_wrap_or_saturate() -> Result<()> {
-    let (gpu, operands) = (Device::best()?, operands());
+    let gpu = Device::best()?;
+    let operands = operands();
     let results = [
         (16, true, dots!(gpu, Vector2<i16>, operands)),
         (16, false, dots!(gpu, Vector2<u16>, operands)),
@@ -277,7 +282,8 @@ fn integer_dot_products_wrap_or_saturate() -> Result<()> {
 #[test]
 fn half_dot_products_sum_in_f32() -> Result<()> {
     let gpu = Device::best()?;
-    // Eighths below 16, whose sums an `f32` holds exactly and a 16-bit float does not.
+    // The values are multiples of 1/8 below 16. An `f32` holds their sums of products exactly, and a 16-bit float does
+    // not.
     let values: Vec<_> = Random::new(2).floats(5000).iter().map(|x| (x * x * x * 127.0).round() / 8.0).collect();
     let rows = |narrow: fn(f32) -> u16| -> Vec<_> {
         let pair = |two: &[f32]| u32::from(narrow(two[0])) | u32::from(narrow(two[1])) << 16;

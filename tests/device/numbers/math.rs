@@ -1,4 +1,4 @@
-//! The `f32` and `f64` functions, and the fast ones.
+//! Tests the accuracy of the `f32` and `f64` math functions, and of those in `hipr::fast`.
 
 use std::f32::consts::PI;
 
@@ -31,7 +31,7 @@ pub mod kernels {
 
             impl Precision for f64 {
                 fn apply(function: Function, [$x, $y]: [f64; 2]) -> f64 {
-                    // A function of `f32` alone stands for the one it approximates.
+                    // For a function that only `f32` has, evaluate the accurate function that it approximates.
                     match match function { $(Function::$single => $accurate,)* _ => function } {
                         $(Function::$name => $value,)*
                         _ => f64::NAN,
@@ -81,7 +81,7 @@ pub mod kernels {
         }
     }
 
-    /// Makes every `step`th `f32` from `first` on, in both precisions.
+    /// Generates every `step`th bit pattern of `f32` from `first` on, as operands in both precisions.
     #[kernel]
     pub fn enumerate(first: u32, step: u32, singles: Disjoint<[f32; 2]>, doubles: Disjoint<[f64; 2]>) {
         let value = |i: usize| f32::from_bits(first + i as u32 * step);
@@ -89,19 +89,19 @@ pub mod kernels {
         doubles.into_iter().for_each(|(i, double)| *double = [value(i).into(), 0.0]);
     }
 
-    /// The error that counts as 1: `ulps + ulps_per_unit * |x|` ulp or `absolute`, whichever is more.
+    /// The unit in which [`compare`] measures errors: the larger of `ulps + ulps_per_unit * |x|` ulp and `absolute`.
     #[derive(Clone, Copy, DeviceCopy)]
     pub struct Tolerance {
         pub ulps: f64,
         pub ulps_per_unit: f64,
         pub absolute: f64,
-        /// Larger arguments do not count.
+        /// Arguments of a greater magnitude than this are skipped.
         pub reach: f32,
-        /// Whether subnormal arguments and results count.
+        /// Whether to check subnormal arguments and results, and the sign of each result.
         pub subnormals: bool,
     }
 
-    /// Keeps the bits of the worst error above those of its argument.
+    /// Finds the worst error. `worst[0]` gets its `f32` bits in the upper half, and those of its argument in the lower.
     #[kernel]
     pub fn compare(tolerance: Tolerance, operands: &[[f32; 2]], got: &[f32], exact: &[f64], worst: Cells<u64>) {
         let mut own = 0;
@@ -114,7 +114,7 @@ pub mod kernels {
             let binade = f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits()).max(f32::MIN_POSITIVE.into());
             let ulps = tolerance.ulps + tolerance.ulps_per_unit * f64::from(x.abs().min(200.0));
             let unit = (binade * f64::from(f32::EPSILON) * ulps).max(tolerance.absolute);
-            // An infinity lies one step past the greatest number.
+            // An infinity counts as 2^128, one step past the greatest `f32`.
             let distance = (f64::from(got).clamp(-TWO_TO_128, TWO_TO_128) - exact).abs() / unit;
             let error = if got.is_nan() && exact.is_nan() || got.is_infinite() && got == exact as f32 {
                 0.0
@@ -151,13 +151,14 @@ impl Function {
         }
     }
 
-    /// On the CPU device, methods that std has are std's own, whatever their errors.
+    /// Whether `gpu` runs hipr's implementation of this function. The CPU device uses std's wherever std has one, and
+    /// hipr's bounds do not apply to those.
     fn is_hiprs_on(self, gpu: &Device) -> bool {
         gpu.properties().kind != DeviceKind::Cpu || matches!(self, Exp10 | Rsqrt | Erf | RsqrtNearest)
     }
 }
 
-/// A float type that `evaluate` is built for.
+/// A float type that [`kernels::evaluate`] has an instance for.
 trait Tested: Sample + Precision {
     fn evaluate(gpu: &Device, function: Function, operands: &[[Self; 2]]) -> Result<Vec<Self>>;
 }
@@ -175,15 +176,18 @@ macro_rules! tested {
 }
 tested!(f32, f64);
 
+/// Returns operands for `function`: the edge values, `count` random rows, and some known hard cases.
 fn operands<F: Sample>(function: Function, count: usize) -> Vec<[F; 2]> {
     if !function.is_binary() {
-        // The doubles and the singles that come nearest to a multiple of π/2.
+        // The `f64` and the `f32` that come nearest to a multiple of π/2, which are the hardest for range reduction.
         let hard = [libm::ldexp(6_381_956_970_095_103.0, 797), libm::ldexp(16_367_173.0, 72)].map(|x| [F::near(x)]);
         return rows(function as u64, count).into_iter().chain(hard).map(|[x]| [x, x]).collect();
     }
-    let (mut pairs, mut random) = (rows::<F, 2>(function as u64, count), Random::new(1));
+    let mut pairs = rows::<F, 2>(function as u64, count);
+    let mut random = Random::new(1);
     if function == Powf {
-        // Errors grow with the result's exponent, and random powers are mostly out of range.
+        // Errors grow with the result's exponent, but most random powers overflow or underflow. So choose half of the
+        // exponents to spread the results over the type's range.
         for [x, y] in pairs.iter_mut().rev().take(count / 2) {
             let exponent = f64::from(random.floats(1)[0]) * f64::from(F::DIGITS - F::MIN_EXPONENT);
             [*x, *y] = [x.abs(), F::near(exponent / x.widen().abs().log2())];
@@ -192,8 +196,11 @@ fn operands<F: Sample>(function: Function, count: usize) -> Vec<[F; 2]> {
     pairs
 }
 
+/// Asserts that each function stays within its [`bound`](Function::bound) on [`operands`], and prints its worst error.
+/// Where the device uses std's function, the result must equal the host's instead.
 fn check_against_exact_values<F: Tested>(count: usize) -> Result<()> {
-    let (gpu, mut failures) = (Device::best()?, Vec::new());
+    let gpu = Device::best()?;
+    let mut failures = Vec::new();
     for function in UNARY.into_iter().chain(BINARY) {
         let operands = operands::<F>(function, count);
         let results = F::evaluate(&gpu, function, &operands)?;
@@ -232,7 +239,8 @@ fn functions_keep_their_bounds_on_many_samples() -> Result<()> {
     check_against_exact_values::<f32>(20_000).and(check_against_exact_values::<f64>(20_000))
 }
 
-/// Compares every `step`th `f32` with the device's own `f64` function, which the tests above vouch for.
+/// Evaluates the functions of one argument on every `step`th `f32`, `chunk` values to a launch. The reference is the
+/// device's own `f64` function, which [`f64_functions_keep_their_bounds`] checks.
 fn sweep(step: u32, chunk: usize) -> Result<()> {
     let accurate = Tolerance { ulps: 1.0, ulps_per_unit: 0.0, absolute: 0.0, reach: f32::INFINITY, subnormals: true };
     let fast = |ulps, ulps_per_unit| Tolerance { ulps, ulps_per_unit, subnormals: false, ..accurate };
@@ -256,7 +264,9 @@ fn sweep(step: u32, chunk: usize) -> Result<()> {
     let cases: Vec<_> = cases.chain(fast_functions.map(|(function, tolerance)| (function, tolerance, 1.0))).collect();
 
     let (mut singles, mut doubles) = (gpu.zeros(chunk)?, gpu.zeros(chunk)?);
-    let (mut got, mut exact, mut worst) = (gpu.zeros(chunk)?, gpu.zeros(chunk)?, gpu.zeros::<u64>(cases.len())?);
+    let mut got = gpu.zeros(chunk)?;
+    let mut exact = gpu.zeros(chunk)?;
+    let mut worst = gpu.zeros::<u64>(cases.len())?;
     for first in (0..=u32::MAX - (chunk as u32 - 1) * step).step_by(chunk * step as usize) {
         kernels::enumerate(first, step, &mut singles, &mut doubles).launch(&gpu)?;
         for (index, &(function, tolerance, _)) in cases.iter().enumerate() {

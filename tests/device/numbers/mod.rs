@@ -1,4 +1,4 @@
-//! Arithmetic in kernels, against `rustc_apfloat`'s soft floats and `dashu`'s arbitrary precision.
+//! Tests of arithmetic in kernels, against `rustc_apfloat`'s soft floats and `dashu`'s arbitrary precision.
 
 mod exact;
 mod half;

@@ -1,4 +1,4 @@
-//! Directed arithmetic and conversions, bit for bit.
+//! Tests of arithmetic and conversions in each rounding mode, bit for bit against soft floats.
 
 use hipr::Result;
 use hipr::prelude::*;
@@ -69,7 +69,7 @@ pub mod kernels {
         };
     }
 
-    /// Values travel as the low bits of a word.
+    /// Converts each value in place. A value of any type is held in the low bits of a `u64`.
     #[kernel]
     pub fn convert(from: Type, to: Type, mode: Rounding, values: Disjoint<u64>) {
         let types = (from, to);
@@ -115,8 +115,10 @@ fn direction(mode: Rounding) -> Round {
     }
 }
 
+/// Computes the correctly rounded result of an operation, with soft floats.
 fn expected<F: Sample>(operation: Operation, mode: Rounding, operands: [F; 3]) -> F {
-    let ([a, b, c], round) = (operands.map(F::soft), direction(mode));
+    let [a, b, c] = operands.map(F::soft);
+    let round = direction(mode);
     let result = match operation {
         Operation::Add => a.add_r(b, round),
         Operation::Sub => a.sub_r(b, round),
@@ -129,7 +131,8 @@ fn expected<F: Sample>(operation: Operation, mode: Rounding, operands: [F; 3]) -
     F::from_soft(result.value)
 }
 
-/// The soft floats have no square root, so this squares the host's exactly to see which side it is on.
+/// Computes a square root in any rounding mode. The soft floats have none, so this squares the host's result exactly to
+/// see on which side of the true root it lies.
 fn square_root<F: Sample>(mode: Rounding, x: F) -> F {
     let nearest = x.sqrt();
     if !nearest.widen().is_normal() {
@@ -143,7 +146,8 @@ fn square_root<F: Sample>(mode: Rounding, x: F) -> F {
     }
 }
 
-/// Rows in which the product and the addend cancel, barely overlap, or meet in the subnormal range.
+/// Returns rows `[a, b, c]` in which the product `a * b` and the addend `c` cancel, barely overlap, or meet in the
+/// subnormal range.
 fn close_calls<F: Sample>(count: usize) -> Vec<[F; 3]> {
     let mut random = Random::new(3);
     let mut row = |index: usize| {
@@ -208,7 +212,7 @@ macro_rules! by_type {
     };
 }
 
-/// A value of any of the types as a 128-bit float, which holds it exactly.
+/// Converts the `bits` of a value of the type `of` to a 128-bit float, which holds it exactly.
 fn exact(of: Type, bits: u64) -> Quad {
     fn float<F: Sample<Soft: FloatConvert<Quad>>>(bits: u64) -> Quad {
         F::with_bits(bits).soft().convert(&mut false).value
@@ -219,6 +223,7 @@ fn exact(of: Type, bits: u64) -> Quad {
     })
 }
 
+/// Rounds `value` to the type `to`, and returns the result's bits.
 fn rounded(to: Type, value: Quad, round: Round) -> u64 {
     fn float<F: Sample>(value: Quad, round: Round) -> u64
     where
@@ -226,14 +231,15 @@ fn rounded(to: Type, value: Quad, round: Round) -> u64 {
     {
         F::from_soft(value.convert_r(round, &mut false).value).bits()
     }
-    // These saturate and take NaN to 0, as `as` does.
+    // The conversions to integers saturate and turn a NaN into 0, as `as` does.
     by_type!(to, float(value, round), |width, signed| match signed {
         true => value.to_i128_r(width, round, &mut false).value as u64 & u64::MAX >> (64 - width),
         false => value.to_u128_r(width, round, &mut false).value as u64,
     })
 }
 
-/// Edges, random values, and the neighbours of every kind of tie and limit that `to` has.
+/// Returns the bits of values of the type `from` to convert: edge values, random ones, and the neighbours of the
+/// rounding ties and the limits of `to`.
 fn values(from: Type, to: Type) -> Vec<u64> {
     fn floats<F: Sample>(random: &mut Random) -> Vec<u64> {
         edges::<F>().into_iter().chain((0..150).map(|_| draw(random))).map(F::bits).collect()
@@ -276,7 +282,8 @@ fn conversions_are_exact_in_every_mode() -> Result<()> {
 
 #[test]
 fn f32_to_f16_heeds_the_mode() -> Result<()> {
-    let (gpu, above_and_at_a_tie) = (Device::best()?, [0x3f80_1fff, 0x3f80_1000]);
+    let gpu = Device::best()?;
+    let above_and_at_a_tie = [0x3f80_1fff, 0x3f80_1000];
     assert_eq!(convert(&gpu, Type::f32, Type::f16, Rounding::TowardZero, &above_and_at_a_tie)?, [0x3c00, 0x3c00]);
     assert_eq!(convert(&gpu, Type::f32, Type::f16, Rounding::Nearest, &above_and_at_a_tie)?, [0x3c01, 0x3c00]);
     Ok(())

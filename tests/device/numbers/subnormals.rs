@@ -1,4 +1,5 @@
-//! Subnormal numbers count in atomic additions and dot products, although some GPUs' instructions for those flush them.
+//! Tests that atomic additions and dot products keep subnormal numbers, although some GPUs' instructions for them flush
+//! subnormals to zero.
 
 use hipr::prelude::*;
 
@@ -26,7 +27,8 @@ fn bits(values: &[f32]) -> Vec<u32> {
 #[test]
 fn sums_near_zero_are_exact() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (least, edge) = (f32::MIN_POSITIVE, 2f32.powi(-100));
+    let least = f32::MIN_POSITIVE;
+    let edge = 2f32.powi(-100);
     let sizes = [
         0.0,
         f32::from_bits(1),
@@ -40,7 +42,8 @@ fn sums_near_zero_are_exact() -> hipr::Result<()> {
     ];
     let values: Vec<_> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
     let (starts, addends): (Vec<_>, Vec<_>) = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b))).unzip();
-    let (mut sums, mut olds) = (gpu.upload(&starts)?, gpu.zeros(starts.len())?);
+    let mut sums = gpu.upload(&starts)?;
+    let mut olds = gpu.zeros(starts.len())?;
     add(&gpu.upload(&addends)?, &mut sums, &mut olds).launch(&gpu)?;
     let expected: Vec<_> = starts.iter().zip(&addends).map(|(start, addend)| start + addend).collect();
     assert_eq!((bits(&sums.to_vec()?), bits(&olds.to_vec()?)), (bits(&expected), bits(&starts)));

@@ -1,3 +1,5 @@
+//! Tests of awaiting streams, events and downloads.
+
 use hipr::Result;
 use hipr::prelude::*;
 
@@ -67,7 +69,8 @@ fn a_waker_that_panics_holds_up_no_other_future() -> Result<()> {
     let (from, mut to) = (gpu.filled(100, 7)?, gpu.zeros(100)?);
     for _ in 0..10 {
         slow_copy(&gpu, &from, &mut to)?;
-        let (waker, first) = (std::sync::Arc::new(Faulty).into(), std::pin::pin!(gpu.event()?.into_future()));
+        let waker = std::sync::Arc::new(Faulty).into();
+        let first = std::pin::pin!(gpu.event()?.into_future());
         _ = first.poll(&mut std::task::Context::from_waker(&waker));
         slow_copy(&gpu, &from, &mut to)?;
         block_on(gpu.event()?.into_future())?;

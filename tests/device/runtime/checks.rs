@@ -1,4 +1,4 @@
-//! A kernel that only checks its input never seems to have passed on poisoned data.
+//! Tests that a kernel which writes nothing, and only checks its input, reports an error if that input is poisoned.
 
 use hipr::prelude::*;
 use hipr::{Error, Result};

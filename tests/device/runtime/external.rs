@@ -1,11 +1,11 @@
-//! Kernels that reach the runtime as bare code.
+//! Tests of kernels that `Device::load` loads from PTX or a code object, with no launcher.
 
 use hipr::prelude::*;
 use hipr::{DeviceKind, Error, Result};
 
 use super::slow_copy;
 
-/// `to[thread] = from[thread] + small + big`, with parameters of three sizes.
+/// A kernel that sets `to[thread] = from[thread] + small + big`. Its parameters have three different sizes.
 const PTX: &str = "
 .version 6.4
 .target sm_52
@@ -28,7 +28,7 @@ const PTX: &str = "
     ret;
 }";
 
-/// The code object of `kernels`, cut out of this program's file.
+/// Returns the code object of [`super::kernels`] for `target`, cut out of this test program's own file.
 fn code_object(target: &str) -> Vec<u8> {
     let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
     let images = hipr_suite::embedded_images(&program).filter(|image| image.target.name == target);
@@ -41,28 +41,30 @@ fn code_from_elsewhere_is_launched_checked_and_tracked() -> Result<()> {
     let (gpu, other) = (Device::best()?, Device::best()?);
     let target = &gpu.properties().target;
     if gpu.properties().kind == DeviceKind::Cpu {
-        // SAFETY: it is whole.
+        // SAFETY: `PTX` is a whole, well-formed module.
         assert!(matches!(unsafe { gpu.load(PTX.as_bytes()) }, Err(Error::Unsupported { .. })));
         hipr_suite::skip_part("the CPU device loads no GPU code");
         return Ok(());
     }
-    let (sevens, mut from, mut to) = (gpu.filled(2, 7)?, gpu.zeros(2)?, gpu.zeros::<u32>(2)?);
+    let sevens = gpu.filled(2, 7)?;
+    let mut from = gpu.zeros(2)?;
+    let mut to = gpu.zeros::<u32>(2)?;
     let nvidia = target.starts_with("sm_");
-    // SAFETY: both are whole.
+    // SAFETY: `PTX` and the code object that hipr's compiler made are both whole and well formed.
     let module = unsafe { gpu.load(&if nvidia { PTX.into() } else { code_object(target) }) }?;
     assert!(matches!(module.kernel("absent"), Err(Error::NoKernel { .. })) && module.kernel("a\0b").is_err());
     let kernel = module.kernel(if nvidia { "offset" } else { "double" })?;
-    // SAFETY: it is refused.
+    // SAFETY: the block is too large, so the launch is refused and the kernel never runs.
     assert!(matches!(unsafe { kernel.grid(1, (64, 64)).launch(&gpu) }, Err(Error::BlockTooLarge { .. })));
 
     slow_copy(&gpu, &sevens, &mut from)?;
     let (call, expected) = if nvidia {
         (kernel.grid(1, 2).value(20u8).reads(&from).value(300u32).writes(&mut to), [327, 327])
     } else {
-        // It never panics, so it does not look at the two words that hipr puts first.
+        // `double` never panics, so it does not read the two hidden words that start its arguments.
         (kernel.grid(1, 1).value(0u64).value(0u64).reads(&from).writes(&mut to), [14, 0])
     };
-    // SAFETY: the arguments are the kernel's, and each thread has an element.
+    // SAFETY: the arguments match the kernel's parameters, and both buffers have an element for each thread.
     unsafe { call.launch(&other) }?;
     assert_eq!(to.to_vec()?, expected);
     Ok(())

@@ -1,4 +1,4 @@
-//! What the runtime asks of the host's allocator.
+//! Tests of the runtime's own use of memory: its heap allocations, its cache and the size of the process.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -11,37 +11,38 @@ use hipr_suite::mock_cuda;
 use super::{alone, increment, is_hardware, kernels};
 
 thread_local! {
-    /// This thread's allocations, and the bytes it has allocated less those it has freed.
+    /// The number of allocations that this thread has made, and the bytes it has allocated less those it has freed.
     static HEAP: Cell<(usize, isize)> = const { Cell::new((0, 0)) };
 }
 
+/// The system's allocator, with each thread's use counted in [`HEAP`].
 struct Counting;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: the system's allocator does all the work.
+// SAFETY: each method passes its arguments unchanged to `System`, and the counting neither allocates nor unwinds.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         HEAP.with(|heap| heap.update(|(calls, bytes)| (calls + 1, bytes + layout.size() as isize)));
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller of `alloc` ensures that `layout` has a size above zero.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         HEAP.with(|heap| heap.update(|(calls, bytes)| (calls + 1, bytes + layout.size() as isize)));
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller of `alloc_zeroed` ensures that `layout` has a size above zero.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         HEAP.with(|heap| heap.update(|(calls, bytes)| (calls, bytes - layout.size() as isize)));
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller passes a live allocation from this allocator, and so from `System`, with its layout.
         unsafe { System.dealloc(pointer, layout) }
     }
 }
 
-/// Fails if launches on `gpu` allocate, once its stream is warm.
+/// Asserts that launches on `gpu` make no heap allocation, once its stream has been warmed up.
 fn launches_allocate_nothing(gpu: &Device) -> Result<()> {
     let (from, mut to) = (gpu.zeros::<u32>(64)?, gpu.zeros::<u32>(64)?);
     (0..20).try_for_each(|_| kernels::mix(&from, &mut to).launch(gpu))?;
@@ -70,15 +71,16 @@ fn a_warm_launch_allocates_nothing_over_a_driver_that_runs_nothing() -> Result<(
     alone(|| launches_allocate_nothing(&mock_cuda::open("sm_90")?))
 }
 
-/// Allocates, launches and drops, in four size classes. Gives how many different blocks the buffers had.
+/// Allocates a buffer, launches on it and drops it, `rounds` times, in four size classes. Returns how many different
+/// chunks the buffers had.
 fn churn(device: &Device, rounds: usize) -> Result<usize> {
-    let mut blocks = BTreeSet::new();
+    let mut chunks = BTreeSet::new();
     for round in 0..rounds {
         let mut buffer = device.zeros::<u32>(1 + round % 500)?;
         increment(device, buffer.slice_mut(..1)?)?;
-        blocks.insert(buffer.device_ptr().as_ptr());
+        chunks.insert(buffer.device_ptr().as_ptr());
     }
-    device.synchronize().map(|()| blocks.len())
+    device.synchronize().map(|()| chunks.len())
 }
 
 #[test]
@@ -92,14 +94,15 @@ fn a_million_rounds_hold_memory_flat() -> Result<()> {
     holds_memory_flat(1_000_000, "cpu:6")
 }
 
-/// No other test may use `own_cpu`, so that its figures are exact.
+/// Asserts that `rounds` rounds of [`churn`] keep reusing the same memory. No other test may use the CPU device that
+/// `own_cpu` names, so that its figures are exact.
 fn holds_memory_flat(rounds: usize, own_cpu: &str) -> Result<()> {
     let cpu = Device::open(own_cpu)?;
     churn(&cpu, 1500)?;
     let (_, warm) = HEAP.get();
     assert_eq!((churn(&cpu, rounds)?, HEAP.get().1), (4, warm));
 
-    // Other tests take from a GPU's cache and empty it, a few hundred times in all.
+    // On a GPU the bound is loose, since other tests take from its cache and empty it, a few hundred times in all.
     let gpu = Device::best()?;
     assert!(!is_hardware(&gpu) || churn(&gpu, rounds)? < 3000);
     Ok(())
@@ -109,7 +112,7 @@ fn holds_memory_flat(rounds: usize, own_cpu: &str) -> Result<()> {
 fn the_cache_stays_in_proportion_to_recent_use() -> Result<()> {
     alone(|| {
         const MIB: usize = 1 << 20;
-        // This driver's fills touch no memory, and nothing else uses its cache.
+        // The mock driver's fills touch no memory, and nothing else uses its cache.
         let gpu = mock_cuda::open("sm_90")?;
         for mebibytes in (16..=100).step_by(2) {
             drop(gpu.zeros::<u8>(mebibytes * MIB)?);
@@ -125,7 +128,7 @@ fn the_cache_stays_in_proportion_to_recent_use() -> Result<()> {
     })
 }
 
-/// The memory of this process, which a test must have to itself.
+/// Returns this process's resident set size. A test that uses it must have the process to itself.
 #[cfg(target_os = "linux")]
 fn resident_mebibytes() -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
@@ -137,8 +140,9 @@ fn resident_mebibytes() -> usize {
 #[test]
 fn dropped_streams_leave_little_memory_and_none_after_a_trim() -> Result<()> {
     alone(|| {
-        let (cpu, before) = (Device::cpu()?, resident_mebibytes());
-        // Each has nearly 2 MiB, and a device keeps that of 8.
+        let cpu = Device::cpu()?;
+        let before = resident_mebibytes();
+        // Each stream has nearly 2 MiB of pinned memory, and a device keeps that of 8 dropped streams for reuse.
         drop((0..40).map(|_| cpu.stream()).collect::<Result<Vec<_>>>()?);
         let kept = resident_mebibytes();
         cpu.trim();
@@ -153,8 +157,10 @@ fn dropped_streams_leave_little_memory_and_none_after_a_trim() -> Result<()> {
 fn the_process_shrinks_when_the_cpu_device_frees_large_buffers() -> Result<()> {
     const MIB: usize = 1 << 20;
     alone(|| {
-        let (cpu, before) = (Device::cpu()?, resident_mebibytes());
-        // Once glibc has freed a mapping of this size, it takes smaller blocks from its heap.
+        let cpu = Device::cpu()?;
+        let before = resident_mebibytes();
+        // Once glibc has freed a mapping of this size, it serves smaller allocations from its heap instead of mapping
+        // them.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(30 * MIB)));
         let large = (0..4).map(|_| cpu.filled(4 * MIB, 1u32)).collect::<Result<Vec<_>>>()?;
         let _small = cpu.zeros::<u8>(MIB / 2)?;

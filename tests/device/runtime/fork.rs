@@ -1,4 +1,4 @@
-//! A child of `fork` has none of the threads that run a device's work.
+//! Tests that hipr refuses every call in a child of `fork`, which has none of the threads that run a device's work.
 
 use std::ffi::c_int;
 use std::os::unix::process::CommandExt;
@@ -19,14 +19,16 @@ unsafe extern "C" {
 #[test]
 fn after_a_fork_every_call_is_an_error_and_everything_can_be_dropped() -> Result<()> {
     let gpu = Device::best()?;
-    let (mut data, host) = (gpu.zeros::<u32>(4096)?, gpu.pinned(&[1u32])?);
+    let mut data = gpu.zeros::<u32>(4096)?;
+    let host = gpu.pinned(&[1u32])?;
     let mut graph = gpu.record(|stream| (0..2).try_for_each(|_| increment(stream, &mut data)))?;
     increment(&gpu, &mut data)?;
-    let (event, download) = (gpu.event()?, gpu.download(&data)?);
+    let event = gpu.event()?;
+    let download = gpu.download(&data)?;
     // SAFETY: the child calls only hipr, the allocator and `exec`, and ends without unwinding.
     let child = unsafe { fork() };
     if child == 0 {
-        // A hang ends in a signal.
+        // If a call hangs, the alarm's signal ends the child.
         alarm(20);
         let results = [
             increment(&gpu, &mut data),
@@ -51,12 +53,12 @@ fn after_a_fork_every_call_is_an_error_and_everything_can_be_dropped() -> Result
         drop((event, graph, data, host, gpu));
         let is_refused = |result: &Result<()>| result.as_ref().is_err_and(|error| error.to_string().contains("fork"));
         let status = results.iter().position(|result| !is_refused(result)).map_or(0, |index| index + 1);
-        // The child leaves what it inherited alone until its `exec`. At an exit, a leak checker would blame it for all that.
+        // End through `exec`, which discards the inherited memory. At a plain exit, a leak checker would report it all.
         _ = Command::new("/bin/sh").args(["-c", &format!("exit {status}")]).exec();
         _exit(u8::MAX.into());
     }
     let mut status = -1;
-    // SAFETY: the status is valid for a write.
+    // SAFETY: `status` is valid for a write.
     assert_eq!(unsafe { waitpid(child, &mut status, 0) }, child);
     assert_eq!(status, 0, "call number {} was not refused, or the signal was {}", status >> 8, status & 0x7f);
     assert_eq!(data.to_vec()?, [1; 4096]);

@@ -1,3 +1,5 @@
+//! Tests of recording work as a graph, and of replaying it.
+
 use hipr::prelude::*;
 use hipr::{Error, Result};
 
@@ -11,7 +13,8 @@ fn is_refused<T>(result: Result<T>) -> bool {
 fn recording_runs_nothing_and_each_replay_runs_everything() -> Result<()> {
     let streams = [Device::best()?, Device::best()?];
     let gpu = &streams[0];
-    let (mut step, mut total) = (gpu.zeros::<u32>(2)?, gpu.zeros::<u32>(2)?);
+    let mut step = gpu.zeros::<u32>(2)?;
+    let mut total = gpu.zeros::<u32>(2)?;
     let mut graph = gpu.record(|stream| {
         increment(stream, &mut step)?;
         kernels::mix(&step, &mut total).launch(stream)
@@ -28,7 +31,8 @@ fn a_graph_keeps_its_scratch_and_starts_it_afresh() -> Result<()> {
     let gpu = Device::best()?;
     let mut out = gpu.zeros::<u32>(2)?;
     let mut graph = gpu.record(|stream| {
-        let (mut zeros, mut table) = (stream.zeros::<u32>(2)?, stream.upload(&[10u32, 20])?);
+        let mut zeros = stream.zeros::<u32>(2)?;
+        let mut table = stream.upload(&[10u32, 20])?;
         increment(stream, &mut zeros)?;
         kernels::mix(&zeros, &mut table).launch(stream)?;
         stream.copy(&table, &mut out)
@@ -45,7 +49,9 @@ fn a_graph_keeps_its_scratch_and_starts_it_afresh() -> Result<()> {
 #[test]
 fn a_replay_is_ordered_with_other_streams_and_the_host() -> Result<()> {
     let (a, b) = (Device::best()?, Device::best()?);
-    let (sevens, mut input, mut middle) = (a.filled(50, 7)?, a.zeros(50)?, a.zeros(50)?);
+    let sevens = a.filled(50, 7)?;
+    let mut input = a.zeros(50)?;
+    let mut middle = a.zeros(50)?;
     let mut host = a.pinned_zeros::<u32>(50)?;
     let mut graph = a.record(|stream| slow_copy(stream, &input, &mut middle).and(stream.copy(&middle, &mut host)))?;
     slow_copy(&a, &sevens, &mut input)?;
@@ -58,7 +64,9 @@ fn a_replay_is_ordered_with_other_streams_and_the_host() -> Result<()> {
 #[test]
 fn a_replay_must_borrow_what_the_graph_uses() -> Result<()> {
     let gpu = Device::best()?;
-    let (from, mut to, mut other) = (gpu.filled(4, 1u32)?, gpu.zeros::<u32>(4)?, gpu.zeros::<u32>(4)?);
+    let from = gpu.filled(4, 1u32)?;
+    let mut to = gpu.zeros::<u32>(4)?;
+    let mut other = gpu.zeros::<u32>(4)?;
     let mut graph = gpu.record(|stream| kernels::mix(&from, to.slice_mut(1..)?).launch(stream))?;
     let error = graph.replay(&gpu, (&from, &to)).unwrap_err().to_string();
     assert_eq!(error, "the graph writes bytes 4..16 of a buffer, which `replay` must be given by `&mut`");
@@ -76,7 +84,9 @@ fn a_replay_must_borrow_what_the_graph_uses() -> Result<()> {
 #[test]
 fn the_host_cannot_wait_for_what_is_only_being_recorded() -> Result<()> {
     let gpu = Device::best()?;
-    let (mut data, mut input, mut escaped) = (gpu.zeros::<u32>(1)?, gpu.filled(1, 3u32)?, None);
+    let mut data = gpu.zeros::<u32>(1)?;
+    let mut input = gpu.filled(1, 3u32)?;
+    let mut escaped = None;
     let failed = gpu.record(|stream| {
         escaped = Some((stream.clone(), stream.filled(2, 5u32)?));
         increment(stream, &mut data)?;
@@ -137,7 +147,9 @@ fn a_cooperative_launch_can_be_recorded() -> Result<()> {
 #[test]
 fn no_other_handle_can_use_what_a_recording_has_yet_to_compute() -> Result<()> {
     let gpu = Device::best()?;
-    let (mut input, mut data, mut spare) = (gpu.filled(2, 3u32)?, gpu.zeros::<u32>(4)?, gpu.zeros::<u32>(2)?);
+    let mut input = gpu.filled(2, 3u32)?;
+    let mut data = gpu.zeros::<u32>(4)?;
+    let mut spare = gpu.zeros::<u32>(2)?;
     let mut earlier = gpu.record(|stream| increment(stream, &mut input))?;
     let mut graph = gpu.record(|stream| {
         let (mut recorded, mut rest) = data.split_at_mut(2)?;

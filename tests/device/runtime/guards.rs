@@ -1,4 +1,4 @@
-//! A kernel whose loops depend on its data does not run on poison, and every other launch does run.
+//! Tests of the guard: a kernel whose loops depend on its data does not run on poison, and every other launch does run.
 
 use hipr::prelude::*;
 use hipr::{Error, Result};
@@ -18,7 +18,7 @@ mod sequences {
         }
     }
 
-    /// Counts the steps of the Collatz sequence, which never ends if it starts at 0. A panic stands for that hang.
+    /// Counts the steps of the Collatz sequence, which never ends if it starts at 0. It panics in place of that hang.
     #[kernel(block = 1)]
     pub fn collatz(starts: &[u32], steps: Disjoint<u32>) {
         for (i, steps) in steps {
@@ -32,7 +32,8 @@ mod sequences {
         }
     }
 
-    /// Each `SHAPE` is another way for a loop to meet a loaded value. The last three leave its length to `rounds`.
+    /// Each `SHAPE` is a loop that uses a loaded value in another way. In the last three, only `rounds` sets its
+    /// length.
     #[kernel(block = 1, instances(<0>, <1>, <2>, <3>, <4>, <5>, <6>))]
     pub fn stir<const SHAPE: u32>(input: &[u32], rounds: u32, out: Cells<u32>) {
         let step = |round: u32| _ = out.fetch_add(0, round);
@@ -55,7 +56,7 @@ mod sequences {
         }
     }
 
-    /// Each `ROUTE` but the last is another way for `second` to decide how long the loop runs. It panics if that is 0.
+    /// In each `ROUTE` but the last, the loop's length depends on `second` in another way. Panics if `second[0]` is 0.
     #[kernel(block = 1, instances(<0>, <1>, <2>, <3>, <4>))]
     pub fn steer<const ROUTE: u32>(first: &[u32], second: &[u32], zero: usize, out: Cells<u32>) {
         let rounds = match ROUTE {
@@ -72,7 +73,8 @@ mod sequences {
         assert_ne!(second[0], 0, "it ran on poison");
     }
 
-    /// Its loop depends on `count`, which it may write, and on `out` only if it `READS` that. It panics if it runs.
+    /// The loop's length depends on `count`, which it may write, and on `out` only if `READS`. Always panics if it
+    /// runs.
     #[kernel(block = 1, instances(<false>, <true>))]
     pub fn store<const READS: bool>(count: Cells<u32>, out: Cells<u32>) {
         let rounds = count.get(0) + if READS { out.get(0) } else { 0 };
@@ -84,12 +86,13 @@ mod sequences {
 
 use sequences::{collatz, look_up};
 
-/// The sequence from 27 has 111 steps (OEIS A006577).
+/// The start of a Collatz sequence. The sequence from 27 has 111 steps (OEIS A006577).
 const TABLE: [u32; 1] = [27];
 const STEPS: [u32; 1] = [111];
+/// An index beyond the end of [`TABLE`], which makes `look_up` panic.
 const BAD_KEY: usize = 5;
 
-/// Fails unless `look_up` panicked, and no `collatz` did.
+/// Asserts that `result` is the panic of `look_up` at [`BAD_KEY`], and not that of a kernel which ran on poison.
 #[track_caller]
 fn assert_only_the_look_up_failed(result: Result<()>) {
     let Err(Error::KernelPanic { kernel, message, .. }) = &result else { panic!("{result:?}") };
@@ -100,7 +103,9 @@ fn assert_only_the_look_up_failed(result: Result<()>) {
 fn a_loop_does_not_run_on_what_a_panic_left_and_does_on_all_else() -> Result<()> {
     let gpu = Device::best()?;
     let table = gpu.upload(&TABLE)?;
-    let (mut starts, mut copy, mut passed_on) = (gpu.zeros(2)?, gpu.zeros(1)?, gpu.zeros(1)?);
+    let mut starts = gpu.zeros(2)?;
+    let mut copy = gpu.zeros(1)?;
+    let mut passed_on = gpu.zeros(1)?;
     let mut steps = [gpu.zeros(1)?, gpu.zeros(1)?, gpu.zeros(1)?, gpu.zeros(1)?];
     look_up(&table, BAD_KEY, &mut starts).launch(&gpu)?;
     let failure = gpu.event()?;
@@ -116,25 +121,27 @@ fn a_loop_does_not_run_on_what_a_panic_left_and_does_on_all_else() -> Result<()>
     assert!(is_poisoned(steps[0].to_vec()) && is_poisoned(steps[1].to_vec()));
     assert_eq!([steps[2].to_vec()?, steps[3].to_vec()?], [STEPS; 2]);
 
-    // By now the host knows of the poison.
+    // The host has waited, so this time it knows of the poison before the launch.
     collatz(&passed_on, &mut steps[3]).launch(&gpu)?;
     gpu.synchronize()?;
     assert!(is_poisoned(steps[3].to_vec()));
     Ok(())
 }
 
-/// The host leaves out any guarded kernel that uses memory which it knows to be poisoned. So this test runs alone: reusing
-/// another test's memory can make the host wait, and learn of the panic before the second launch.
+/// The host skips any guarded kernel that uses memory which it knows to be poisoned, so it must not learn of the panic
+/// before the second launch. Reusing another test's memory could make it wait and learn, so this test runs alone.
 #[test]
 fn a_gpu_leaves_a_kernel_out_only_for_poison_that_steers_its_loops() -> Result<()> {
     alone(|| {
         let gpu = Device::best()?;
         let table = gpu.upload(&TABLE)?;
-        // Memory that is used again would hold known poison, and the host would leave the kernel out.
-        let (mut seconds, mut outs) = (gpu.zeros(5)?, gpu.zeros(5)?);
+        // Each route gets fresh elements. Reused ones would hold known poison, and the host would skip the kernel.
+        let mut seconds = gpu.zeros(5)?;
+        let mut outs = gpu.zeros(5)?;
         macro_rules! has_run {
             ($($route:literal)*) => {[$({
-                let (mut second, mut out) = (seconds.slice_mut($route..=$route)?, outs.slice_mut($route..=$route)?);
+                let mut second = seconds.slice_mut($route..=$route)?;
+                let mut out = outs.slice_mut($route..=$route)?;
                 look_up(&table, BAD_KEY, &mut second).launch(&gpu)?;
                 let failure = gpu.event()?;
                 sequences::steer::<$route>(&table, &second, 0, &mut out).blocks(1).launch(&gpu)?;
@@ -150,16 +157,19 @@ fn a_gpu_leaves_a_kernel_out_only_for_poison_that_steers_its_loops() -> Result<(
     })
 }
 
-/// The host leaves out any guarded kernel that uses memory which it knows to be poisoned. So this test runs alone: reusing
-/// another test's memory can make the host wait, and learn of the panic before the second launch.
+/// The host skips any guarded kernel that uses memory which it knows to be poisoned, so it must not learn of the panic
+/// before the second launch. Reusing another test's memory could make it wait and learn, so this test runs alone.
 #[test]
 fn a_gpu_runs_a_kernel_whose_poisoned_output_it_never_reads() -> Result<()> {
     alone(|| {
         let gpu = Device::best()?;
-        let (table, mut counts, mut outs) = (gpu.upload(&TABLE)?, gpu.zeros(2)?, gpu.zeros(2)?);
+        let table = gpu.upload(&TABLE)?;
+        let mut counts = gpu.zeros(2)?;
+        let mut outs = gpu.zeros(2)?;
         macro_rules! has_run {
             ($($index:literal $reads:literal),*) => {[$({
-                let (count, mut out) = (counts.slice_mut($index..=$index)?, outs.slice_mut($index..=$index)?);
+                let count = counts.slice_mut($index..=$index)?;
+                let mut out = outs.slice_mut($index..=$index)?;
                 look_up(&table, BAD_KEY, &mut out).launch(&gpu)?;
                 let failure = gpu.event()?;
                 sequences::store::<$reads>(count, &mut out).blocks(1).launch(&gpu)?;
@@ -177,10 +187,12 @@ fn a_loop_does_not_run_on_poison_from_another_stream_or_device() -> Result<()> {
     let gpu = Device::best()?;
     for other in [Device::best()?, second_device(&gpu)?] {
         for key in [0, BAD_KEY] {
-            let (table, mut starts) = (gpu.upload(&TABLE)?, gpu.zeros(1)?);
-            let (mut copy, mut steps) = (other.zeros(1)?, other.zeros(1)?);
+            let table = gpu.upload(&TABLE)?;
+            let mut starts = gpu.zeros(1)?;
+            let mut copy = other.zeros(1)?;
+            let mut steps = other.zeros(1)?;
             look_up(&table, key, &mut starts).launch(&gpu)?;
-            // A copy through the host gives the panic itself.
+            // A copy that goes through the host returns the panic itself, and then there is nothing more to check.
             if other.copy(starts.view().peer(), &mut copy).is_ok() {
                 collatz(&copy, &mut steps).launch(&other)?;
                 other.synchronize()?;
@@ -231,11 +243,16 @@ fn a_graph_runs_again_once_its_input_is_clean() -> Result<()> {
 
 #[test]
 fn random_launches_are_left_out_exactly_where_a_sequential_model_has_poison() -> Result<()> {
-    let (gpu, mut random) = (Device::best()?, Random::new(12));
-    let (other, table) = (gpu.stream()?, gpu.upload(&TABLE)?);
-    // Each element is 27, or else 0 and poisoned. There are more steps than a stream has in flight.
-    let (mut data, mut is_clean) = (gpu.filled(16, 27u32)?, [true; 16]);
-    let (mut steps, mut expected, mut failures) = (gpu.zeros::<u32>(1500)?, Vec::new(), Vec::new());
+    let gpu = Device::best()?;
+    let mut random = Random::new(12);
+    let other = gpu.stream()?;
+    let table = gpu.upload(&TABLE)?;
+    // Each element is either 27, or 0 and poisoned. The test queues more operations than a stream can have in flight.
+    let mut data = gpu.filled(16, 27u32)?;
+    let mut is_clean = [true; 16];
+    let mut steps = gpu.zeros::<u32>(1500)?;
+    let mut expected = Vec::new();
+    let mut failures = Vec::new();
     while expected.len() < 600 {
         let stream = if expected.len() > 500 && random.below(8) == 0 { &other } else { &*gpu };
         let (low, high) = (random.below(8), 8 + random.below(8));
@@ -274,9 +291,14 @@ fn the_host_waits_for_no_launch_on_its_own_stream_nor_for_an_upload_or_the_last_
     super::simulated::on_machine(
         |gpu| gpu,
         |machine, [gpu, _]| {
-            let (other, host, table) = (gpu.stream()?, gpu.pinned(&TABLE)?, gpu.upload(&TABLE)?);
-            let (mut uploaded, mut starts, mut steps) = (gpu.zeros(1)?, gpu.zeros(1)?, gpu.zeros(1)?);
-            let (mut copy, mut replayed) = (gpu.zeros(1)?, gpu.zeros(1)?);
+            let other = gpu.stream()?;
+            let host = gpu.pinned(&TABLE)?;
+            let table = gpu.upload(&TABLE)?;
+            let mut uploaded = gpu.zeros(1)?;
+            let mut starts = gpu.zeros(1)?;
+            let mut steps = gpu.zeros(1)?;
+            let mut copy = gpu.zeros(1)?;
+            let mut replayed = gpu.zeros(1)?;
             let mut graph =
                 gpu.record(|stream| (0..2).try_for_each(|_| collatz(&table, &mut replayed).launch(stream)))?;
             let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");
@@ -301,7 +323,9 @@ fn only_a_kernel_whose_loop_depends_on_data_waits_for_another_streams_launch() -
     super::simulated::on_machine(
         |gpu| gpu,
         |machine, [gpu, _]| {
-            let (other, table, mut input) = (gpu.stream()?, gpu.zeros(1)?, gpu.zeros(1)?);
+            let other = gpu.stream()?;
+            let table = gpu.zeros(1)?;
+            let mut input = gpu.zeros(1)?;
             let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");
             macro_rules! has_waited {
                 ($($shape:literal)*) => {[$({

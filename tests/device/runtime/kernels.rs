@@ -4,7 +4,7 @@ hipr::module_file!();
 
 use hipr::prelude::*;
 
-/// The line on which `increment` panics.
+/// The line of this file on which [`increment`] panics. Update it if the lines above that one move.
 pub const INCREMENT_LINE: u32 = 15;
 
 /// Adds one to each element, and panics at the one with index `forbidden`.
@@ -24,7 +24,8 @@ pub fn mix(from: &[u32], to: Disjoint<u32>) {
     }
 }
 
-/// Copies after some arithmetic that the compiler cannot drop, since it does not know that `zero` is 0.
+/// Copies `from` to `to` after `rounds` of arithmetic. The compiler must keep that, as it does not know that `zero` is
+/// 0.
 #[kernel(block = 64)]
 pub fn slow_copy(from: &[u32], to: Disjoint<u32>, rounds: u32, zero: u32) {
     for (i, to) in to {
@@ -33,7 +34,7 @@ pub fn slow_copy(from: &[u32], to: Disjoint<u32>, rounds: u32, zero: u32) {
     }
 }
 
-/// Writes the number of blocks along each axis, and counts the threads.
+/// Writes the number of blocks along each axis to `out[..3]`, and counts the threads in `out[3]`.
 #[kernel(block = (8, 4))]
 pub fn census(out: Cells<u32>) {
     if grid_rank() < 3 {
@@ -65,7 +66,7 @@ pub fn coordinates(mut out: Disjoint2d<u32, 2, 1>) {
     out.for_each(|(x, y), value| *value = (100 * y + x + 1) as u32);
 }
 
-/// Passes `out`'s index through the last element of each slice of shared memory.
+/// Sets `out[i]` to `200 + i`, passing both terms through the last elements of the slices of shared memory.
 #[kernel(block = 1)]
 pub fn through_shared(out: Disjoint<u64>, bytes: SharedSlice<u8>, words: SharedSlice<u64>) {
     for (i, out) in out {
@@ -91,16 +92,18 @@ pub fn require_nonzero(_all: MultiGrid, data: Disjoint<u32>) {
     }
 }
 
+/// Stores twice `*from` in `*to`.
+///
 /// # Safety
 ///
 /// Both pointers must be valid for one element.
 #[kernel(block = 1)]
 pub unsafe fn double(from: *const u32, to: *mut u32) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that both pointers are valid for one element.
     unsafe { *to = 2 * *from };
 }
 
-/// A tag and a payload, which must be written together.
+/// An enum that can tear: one value's tag with another's payload may be invalid.
 #[derive(Clone, Copy, Debug, PartialEq, DeviceCopy)]
 pub enum Reading {
     Flag(bool),

@@ -1,9 +1,13 @@
+//! Tests of a launch's configuration: the grid's shape and limits, shared memory, cooperative launches and pointer
+//! arguments.
+
 use hipr::prelude::*;
 use hipr::{Error, GridUnknown, Launch, Result};
 
 use super::{increment, is_hardware, kernels};
 
-/// The blocks along each axis of a grid of 8 by 4 blocks, and its threads.
+/// Launches [`kernels::census`], whose blocks have 8 × 4 threads, on the grid that `size` sets. Returns the number of
+/// blocks along each axis, and then the number of threads.
 fn census(gpu: &Device, size: impl FnOnce(Launch<'_, GridUnknown>) -> Launch<'_>) -> Result<Vec<u32>> {
     let mut out = gpu.zeros::<u32>(4)?;
     size(kernels::census(&mut out)).launch(gpu)?;
@@ -72,7 +76,8 @@ fn every_byte_is_marked_around_four_billion_threads() -> Result<()> {
         hipr_suite::skip("this needs a real GPU with 12 GiB");
         return Ok(());
     }
-    let (ones, mut host) = (vec![1u8; 1 << 26], gpu.pinned_zeros::<u8>(1 << 26)?);
+    let ones = vec![1u8; 1 << 26];
+    let mut host = gpu.pinned_zeros::<u8>(1 << 26)?;
     for len in [(1 << 32) - 256, 1 << 32, (1 << 32) + 1024] {
         let mut bytes = gpu.zeros::<u8>(len)?;
         kernels::mark(&mut bytes).launch(&gpu)?;
@@ -101,7 +106,8 @@ fn a_region_of_rows_is_written_and_nothing_around_it() -> Result<()> {
 #[test]
 fn a_block_can_have_all_the_shared_memory_and_no_more() -> Result<()> {
     let gpu = Device::best()?;
-    let (limit, mut out) = (gpu.properties().shared_memory, gpu.zeros::<u64>(3)?);
+    let limit = gpu.properties().shared_memory;
+    let mut out = gpu.zeros::<u64>(3)?;
     let most = (limit - 16) / 8;
     kernels::through_shared(&mut out, 3, most).launch(&gpu)?;
     for (words, bytes) in [(most + 1, limit + 8), (usize::MAX / 8 + 1, usize::MAX)] {
@@ -136,7 +142,7 @@ fn a_cooperative_grid_runs_up_to_the_resident_blocks_and_no_further() -> Result<
 fn views_can_be_passed_for_pointers() -> Result<()> {
     let gpu = Device::best()?;
     let (from, mut to) = (gpu.upload(&[1u32, 21])?, gpu.zeros::<u32>(2)?);
-    // SAFETY: both have an element.
+    // SAFETY: both views have at least one element, as `double` requires.
     unsafe { kernels::double(from.slice(1..)?, &mut to) }.blocks(1).launch(&gpu)?;
     increment(&gpu, &mut to)?;
     assert_eq!(to.to_vec()?, [43, 1]);

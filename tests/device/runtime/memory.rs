@@ -1,3 +1,5 @@
+//! Tests of buffers, views, pinned memory and the allocator's cache, and of opening devices by name.
+
 use std::ops::Bound;
 
 use hipr::prelude::*;
@@ -8,7 +10,8 @@ use super::{increment, is_hardware, kernels};
 
 #[test]
 fn elements_survive_a_round_trip_at_odd_sizes() -> Result<()> {
-    let (gpu, mut random) = (Device::best()?, Random::new(1));
+    let gpu = Device::best()?;
+    let mut random = Random::new(1);
     for len in [0, 1, 3, 511, 512, 513, 100_003] {
         let elements: Vec<[u8; 3]> = random.values(len);
         let buffer = gpu.upload(&elements)?;
@@ -148,7 +151,9 @@ fn pinned_memory_refuses_to_hand_out_atomics() -> Result<()> {
 fn an_upload_has_landed_before_another_stream_uses_it() -> Result<()> {
     let gpu = Device::best()?;
     let (len, runs) = if is_hardware(&gpu) { (16 << 20, 200) } else { (1000, 10) };
-    let (other, ones, twos) = (gpu.stream()?, vec![1u32; len], vec![2u32; len]);
+    let other = gpu.stream()?;
+    let ones = vec![1u32; len];
+    let twos = vec![2u32; len];
     let mut result = gpu.pinned_zeros(len)?;
     for run in 0..runs {
         let mut buffer = gpu.upload(&ones)?;

@@ -1,4 +1,4 @@
-//! The CUDA back end's handling of drivers that refuse.
+//! Tests the errors of the CUDA back end when a GPU cannot load a module, on the mock driver.
 
 use hipr::{Error, Result};
 use hipr_suite::mock_cuda;
@@ -25,7 +25,7 @@ fn a_gpu_older_than_every_image_is_told_what_to_set() -> Result<()> {
 fn a_failure_to_load_includes_the_compilers_log() -> Result<()> {
     alone(|| {
         let gpu = mock_cuda::open("sm_90")?;
-        // SAFETY: this driver reads no further than the NUL that ends the text.
+        // SAFETY: the mock driver treats the code as text, and reads no further than the NUL that ends it.
         let error = unsafe { gpu.load(b"not PTX") }.unwrap_err();
         assert!(matches!(&error, Error::Driver { call: "cuModuleLoadDataEx", code: 218, .. }), "{error}");
         assert!(error.to_string().ends_with("ptxas fatal: missing .version directive"), "{error}");

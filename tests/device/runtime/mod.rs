@@ -1,4 +1,4 @@
-//! The host runtime: memory, streams, launches, poison, graphs and several devices.
+//! Tests of the host runtime: memory, streams, launches, poison, graphs and several devices.
 
 mod asynchronous;
 mod checks;
@@ -27,7 +27,8 @@ use hipr::prelude::*;
 use hipr::{Error, Result};
 use hipr_suite::is_hardware;
 
-/// A copy that a GPU takes milliseconds over, so that a missing wait shows. The simulator delays streams itself.
+/// Queues a copy that takes a real GPU milliseconds, so that a missing wait gives wrong data. The simulator needs no
+/// slow kernel, since it delays streams itself.
 fn slow_copy<'a>(stream: &Stream, from: impl Into<View<'a, u32>>, to: impl Into<ViewMut<'a, u32>>) -> Result<()> {
     let rounds = if is_hardware(stream.device()) { 500_000 } else { 2 };
     kernels::slow_copy(from.into(), to.into(), rounds, 0).launch(stream)
@@ -38,17 +39,19 @@ fn crash<'a>(stream: &Stream, data: impl Into<ViewMut<'a, u32>>) -> Result<()> {
     kernels::increment(data.into(), 0).launch(stream)
 }
 
+/// Queues a launch that adds one to each element of `data`, and does not panic.
 fn increment<'a>(stream: &Stream, data: impl Into<ViewMut<'a, u32>>) -> Result<()> {
     kernels::increment(data.into(), usize::MAX).launch(stream)
 }
 
-/// Another device of the same driver if there is one, and otherwise a CPU device.
+/// Opens another device of the same driver as `first` if there is one, and otherwise a CPU device.
 fn second_device(first: &Device) -> Result<Device> {
     let driver = first.properties().id.trim_end_matches(":0");
     Device::open(&format!("{driver}:1")).or_else(|_| Device::open("cpu:2"))
 }
 
-/// Runs the calling test again in a process of its own, in which this calls `program`. Gives that one's standard error.
+/// Runs the calling test again in a child process, in which this calls `program` and returns `None`. In the parent, it
+/// asserts that the child succeeded and returns the child's standard error.
 fn standard_error_of(program: fn() -> Result<()>) -> Result<Option<String>> {
     const ROLE: &str = "HIPR_TEST_CHILD";
     if env::var_os(ROLE).is_some() {
@@ -70,6 +73,7 @@ fn is_panic<T>(result: Result<T>) -> bool {
     matches!(result, Err(Error::KernelPanic { .. }))
 }
 
+/// Whether `result` is the error for poison that a kernel's panic left.
 fn is_poisoned<T>(result: Result<T>) -> bool {
     matches!(result, Err(Error::Poisoned { cause }) if matches!(*cause, Error::KernelPanic { .. }))
 }

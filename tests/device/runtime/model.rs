@@ -1,4 +1,4 @@
-//! Random work from several threads, on several streams and devices, against a model that runs one thing at a time.
+//! Runs random work from several threads, on several streams and devices, and compares it with a sequential model.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -16,9 +16,9 @@ const SLOTS: usize = 6;
 /// What the model knows of one element.
 #[derive(Clone, Copy, Debug)]
 struct Cell {
-    /// `None` if it is poisoned.
+    /// The element's value, or `None` if it is poisoned.
     value: Option<u32>,
-    /// Whether it may be poisoned all the same, because a call failed.
+    /// Whether the element may be poisoned even though it has a value here, because a call that involved it failed.
     doubtful: bool,
 }
 
@@ -27,6 +27,7 @@ enum Memory {
     Pinned(Pinned<u32>),
 }
 
+/// A buffer or pinned memory, and the model of each of its elements.
 struct Slot {
     memory: Memory,
     model: Vec<Cell>,
@@ -34,7 +35,8 @@ struct Slot {
 
 impl Slot {
     fn new(stream: &Stream, random: &mut Random) -> Result<Self> {
-        let (len, value) = (1 + random.below(300), random.bits() as u32);
+        let len = 1 + random.below(300);
+        let value = random.bits() as u32;
         let memory = match random.below(4) {
             0 => Memory::Pinned(stream.pinned(&vec![value; len])?),
             1 => Memory::Buffer(stream.upload(&vec![value; len])?),
@@ -43,7 +45,7 @@ impl Slot {
         Ok(Self { memory, model: vec![Cell { value: Some(value), doubtful: false }; len] })
     }
 
-    /// Some of the elements, for any device, and the model of them.
+    /// Returns a view of the elements in `range` that any device may use, and the model of those elements.
     fn part(&mut self, range: Range<usize>) -> (ViewMut<'_, u32>, &mut [Cell]) {
         let view = match &mut self.memory {
             Memory::Buffer(buffer) => buffer.slice_mut(range.clone()),
@@ -53,9 +55,11 @@ impl Slot {
     }
 }
 
-/// Brings the model of an operation's output up to date. `inputs` are all that it reads.
+/// Updates `to`, the model of an operation's output, given the operation's `result`. `inputs` are all the elements that
+/// it reads, and `values` computes each element that it writes.
 fn apply(result: &Result<()>, to: &mut [Cell], inputs: &[Cell], values: impl Fn(usize) -> Option<u32>) {
-    let (poisoned, doubtful) = (inputs.iter().any(|c| c.value.is_none()), inputs.iter().any(|c| c.doubtful));
+    let poisoned = inputs.iter().any(|c| c.value.is_none());
+    let doubtful = inputs.iter().any(|c| c.doubtful);
     for (i, cell) in to.iter_mut().enumerate() {
         match result {
             Ok(()) => *cell = Cell { value: values(i).filter(|_| !poisoned), doubtful },
@@ -65,7 +69,8 @@ fn apply(result: &Result<()>, to: &mut [Cell], inputs: &[Cell], values: impl Fn(
     }
 }
 
-/// Reads until no other stream's panic or injected fault gets in the way, and compares.
+/// Compares what `read` returns with `model`, and returns whether the data was clean rather than poisoned. Retries
+/// while the read reports a panic or, if `faults` are being injected, any other error.
 fn verify(read: impl Fn() -> Result<Vec<u32>>, model: &[Cell], faults: bool) -> bool {
     for _ in 0..100 {
         match read() {
@@ -87,13 +92,14 @@ fn verify(read: impl Fn() -> Result<Vec<u32>>, model: &[Cell], faults: bool) -> 
     panic!("a read never succeeds");
 }
 
-/// Does one random thing. Gives whether it was a read, and then whether that found the data clean.
+/// Performs one random operation. If it was a read, returns whether the data was clean, and otherwise `None`.
 fn step(from: &mut Slot, to: &mut Slot, stream: &Stream, random: &mut Random, faults: bool) -> Option<bool> {
     let len = 1 + random.below(from.model.len().min(to.model.len()));
     let [source, target] = [&*from, &*to].map(|slot| random.below(slot.model.len() - len + 1));
     let (from_view, from_model) = from.part(source..source + len);
     let (mut to_view, to_model) = to.part(target..target + len);
-    let (value, old) = (random.bits() as u32, to_model.to_vec());
+    let value = random.bits() as u32;
+    let old = to_model.to_vec();
     let result = match random.below(20) {
         0..5 => {
             let result = kernels::mix(&from_view, to_view).blocks(1 + random.below(3)).launch(stream);
@@ -118,7 +124,7 @@ fn step(from: &mut Slot, to: &mut Slot, stream: &Stream, random: &mut Random, fa
             result
         }
         13 => {
-            // A failed wait leaves either the old elements or the new.
+            // A failed wait leaves either the old elements or the new, so retry until the model is sure of them.
             let values = random.values(len);
             let result = (0..100).map(|_| to_view.copy_from(&values)).find(Result::is_ok).expect("a write succeeds");
             apply(&result, to_model, &[], |i| Some(values[i]));
@@ -136,7 +142,8 @@ fn step(from: &mut Slot, to: &mut Slot, stream: &Stream, random: &mut Random, fa
     None
 }
 
-/// Runs the test. `sabotage` is called now and then, and may make a later call to the driver fail.
+/// Runs `steps` random operations on each of [`THREADS`] host threads, and checks each read against the model.
+/// `sabotage` is called now and then, and may make a later call to the driver fail.
 pub fn run(devices: &[Device], seed: u64, steps: usize, sabotage: Option<&(dyn Fn(&mut Random) + Sync)>) -> Result<()> {
     eprintln!("seed {seed} on {devices:?}");
     let mut random = Random::new(seed);

@@ -1,3 +1,5 @@
+//! Tests of peers: copies and launches that use another device's memory.
+
 use hipr::prelude::*;
 use hipr::{Error, Result};
 
@@ -27,7 +29,9 @@ fn another_devices_buffer_is_an_error_unless_it_is_a_peer_view() -> Result<()> {
 fn peer_copies_are_ordered_with_both_devices_work() -> Result<()> {
     let gpu = Device::best()?;
     for other in [second_device(&gpu)?, Device::open("cpu:wave64:1")?] {
-        let (sevens, mut here, mut there) = (gpu.filled(100, 7)?, gpu.zeros(100)?, other.zeros::<u32>(100)?);
+        let sevens = gpu.filled(100, 7)?;
+        let mut here = gpu.zeros(100)?;
+        let mut there = other.zeros::<u32>(100)?;
         slow_copy(&gpu, &sevens, &mut here)?;
         other.copy(here.view().peer(), &mut there)?;
         gpu.fill(&mut here, 0)?;
@@ -42,7 +46,8 @@ fn peer_copies_are_ordered_with_both_devices_work() -> Result<()> {
 #[test]
 fn poison_crosses_to_another_device() -> Result<()> {
     let gpu = Device::best()?;
-    let (other, mut data) = (second_device(&gpu)?, gpu.zeros(4)?);
+    let other = second_device(&gpu)?;
+    let mut data = gpu.zeros(4)?;
     crash(&gpu, &mut data)?;
     assert!(is_panic(other.duplicate(data.view().peer()).and_then(|copy| copy.to_vec())));
     Ok(())

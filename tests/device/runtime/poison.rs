@@ -1,3 +1,5 @@
+//! Tests that a kernel's panic poisons exactly what it could have written, and of how poison spreads and is cleared.
+
 use std::thread;
 
 use hipr::prelude::*;
@@ -38,8 +40,12 @@ fn a_failed_bounds_check_gives_the_index_and_the_length() -> Result<()> {
 #[test]
 fn poison_follows_work_that_was_queued_before_anyone_knew() -> Result<()> {
     let (a, b, c) = (Device::best()?, Device::best()?, Device::best()?);
-    let (mut source, mut before, mut copied) = (a.filled(9, 1u32)?, a.zeros::<u32>(9)?, b.zeros::<u32>(9)?);
-    let (mut mixed, mut unrelated, mut host) = (c.zeros::<u32>(9)?, a.zeros::<u32>(9)?, c.pinned_zeros::<u32>(9)?);
+    let mut source = a.filled(9, 1u32)?;
+    let mut before = a.zeros::<u32>(9)?;
+    let mut copied = b.zeros::<u32>(9)?;
+    let mut mixed = c.zeros::<u32>(9)?;
+    let mut unrelated = a.zeros::<u32>(9)?;
+    let mut host = c.pinned_zeros::<u32>(9)?;
     b.copy(&source, &mut before)?;
     crash(&a, &mut source)?;
     increment(&a, &mut unrelated)?;
@@ -152,7 +158,8 @@ fn a_panic_is_not_lost_behind_thousands_of_launches() -> Result<()> {
 #[test]
 fn an_event_reports_only_the_panics_before_it() -> Result<()> {
     let gpu = Device::best()?;
-    let (mut data, before) = (gpu.zeros::<u32>(1)?, gpu.event()?);
+    let mut data = gpu.zeros::<u32>(1)?;
+    let before = gpu.event()?;
     crash(&gpu, &mut data)?;
     let after = gpu.event()?;
     assert_eq!(before.synchronize(), Ok(()));
@@ -187,12 +194,14 @@ fn a_multi_grid_fails_even_if_another_thread_hears_of_the_panic_first() -> Resul
 #[test]
 fn everything_can_be_dropped_after_a_panic_that_nobody_waited_for() -> Result<()> {
     let gpu = Device::best()?;
-    let (stream, mut data) = (gpu.stream()?, gpu.zeros::<u32>(100)?);
+    let stream = gpu.stream()?;
+    let mut data = gpu.zeros::<u32>(100)?;
     crash(&stream, &mut data)?;
     drop((stream.event()?, stream.zeros::<u8>(5)?, stream));
     assert!(is_poisoned(data.to_vec()));
-    // The next stream takes over the last one's records, and its first launch may have the same ticket.
-    let (stream, mut data) = (gpu.stream()?, gpu.zeros::<u32>(100)?);
+    // A new stream reuses the dropped one's panic records, and its first launch may have the same ticket.
+    let stream = gpu.stream()?;
+    let mut data = gpu.zeros::<u32>(100)?;
     crash(&stream, &mut data)?;
     assert!(is_panic(stream.synchronize()));
     Ok(())

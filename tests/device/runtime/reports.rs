@@ -1,4 +1,4 @@
-//! Every kernel's panic reaches the user.
+//! Tests that every kernel's panic reaches the user: from a wait, or on standard error if nothing waits for it.
 
 use std::sync::OnceLock;
 
@@ -7,11 +7,12 @@ use hipr::{Error, Result};
 
 use super::{is_panic, is_poisoned, kernels, standard_error_of};
 
-/// Queues a launch that shares no memory with any other, and panics in this thread.
+/// Queues a launch that shares no memory with any other, and that panics in the thread of rank `thread`.
 fn crash_in(stream: &Stream, thread: u32) -> Result<()> {
     kernels::increment(&mut stream.zeros(64)?, thread as usize).launch(stream)
 }
 
+/// Returns the x index of the thread that panicked, if `result` is a kernel's panic.
 fn panicking_thread(result: Result<()>) -> Option<u32> {
     if let Err(Error::KernelPanic { thread: [thread, ..], .. }) = result { Some(thread) } else { None }
 }

@@ -1,4 +1,4 @@
-//! What only a simulated machine can show: which calls reach the driver, and what happens when they fail.
+//! Tests of what only a simulated machine can show: which calls reach the driver, and what happens when they fail.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -12,7 +12,8 @@ use hipr_suite::Random;
 
 use super::{increment, is_hardware, is_poisoned, kernels, model};
 
-/// Runs `test` on a new machine with two GPUs like the one that `HIPR_DEVICE` names, and checks that it leaks nothing.
+/// Runs `test` on a new machine with two GPUs like the one that `HIPR_DEVICE` names, each altered by `change`. Asserts
+/// that it causes no fault and leaks nothing. Skips the test unless that device is simulated.
 pub fn on_machine(change: impl Fn(Gpu) -> Gpu, test: impl FnOnce(&Machine, [Device; 2]) -> Result<()>) -> Result<()> {
     let named = Device::best()?;
     if is_hardware(&named) || named.properties().kind == DeviceKind::Cpu {
@@ -26,6 +27,7 @@ pub fn on_machine(change: impl Fn(Gpu) -> Gpu, test: impl FnOnce(&Machine, [Devi
     Ok(())
 }
 
+/// The `change` for [`on_machine`] that leaves a GPU as it is.
 fn plain(gpu: Gpu) -> Gpu {
     gpu
 }
@@ -57,7 +59,8 @@ fn no_kernel_runs_on_enums_that_a_panic_may_have_left_half_written() -> Result<(
 #[test]
 fn one_stream_needs_no_waits_and_hardly_an_event() -> Result<()> {
     on_machine(plain, |machine, [gpu, _]| {
-        // A new stream carries on from a dropped one's tickets, so the other GPU's may have marked its first operation.
+        // A new stream continues a dropped one's tickets, so the other GPU's stream may already have recorded an event
+        // for its first operation.
         let earlier_records = machine.calls_to("hipEventRecord");
         let mut total = gpu.zeros::<u32>(1)?;
         let held = machine.hold();
@@ -77,8 +80,10 @@ fn one_stream_needs_no_waits_and_hardly_an_event() -> Result<()> {
 #[test]
 fn streams_wait_only_where_their_bytes_conflict_and_only_once() -> Result<()> {
     on_machine(plain, |machine, [a, _]| {
-        let (b, waits) = (a.stream()?, || machine.calls_to("hipStreamWaitEvent"));
-        let (shared, mut data) = (a.filled(4, 1u32)?, a.zeros::<u32>(8)?);
+        let b = a.stream()?;
+        let waits = || machine.calls_to("hipStreamWaitEvent");
+        let shared = a.filled(4, 1u32)?;
+        let mut data = a.zeros::<u32>(8)?;
         a.synchronize()?;
         let (mut left, mut right) = data.split_at_mut(4)?;
         kernels::mix(&shared, &mut left).launch(&a)?;
@@ -110,7 +115,7 @@ fn a_peer_copy_goes_through_the_host_where_it_must() -> Result<()> {
     on_machine(
         |gpu| Gpu { peer_access: false, ..gpu },
         |_, [first, second]| {
-            // More than the host relays at once.
+            // This is more than one transfer through the host can hold.
             let elements: Vec<u64> = Vec::from_iter(0..(4 << 20) + 3);
             let copy = second.duplicate(first.upload(&elements)?.view().peer())?;
             assert!(!second.can_access(&first)? && copy.to_vec()? == elements);
@@ -130,7 +135,8 @@ fn a_future_is_pending_until_its_work_ends_and_then_wakes_its_task() -> Result<(
     }
 
     on_machine(plain, |machine, [gpu, _]| {
-        let (held, (sender, woken)) = (machine.hold(), mpsc::channel());
+        let held = machine.hold();
+        let (sender, woken) = mpsc::channel();
         let mut download = pin!(gpu.download(&gpu.filled(2, 7u32)?)?);
         assert!(download.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
         let waker = Waker::from(Arc::new(Task(sender)));
@@ -166,7 +172,8 @@ fn a_graph_replays_as_one_call_and_recovers_from_a_panic() -> Result<()> {
 fn what_a_lost_device_was_writing_never_reads_as_good() -> Result<()> {
     let machine = Machine::new(Config::new([Gpu::new("gfx942")])).unwrap();
     let gpu = sim::driver(&machine)?.best()?;
-    let (mut host, held) = (gpu.pinned(&[1u32; 4])?, machine.hold());
+    let mut host = gpu.pinned(&[1u32; 4])?;
+    let held = machine.hold();
     gpu.copy(&gpu.filled(4, 2u32)?, &mut host)?;
     machine.lose_devices();
     drop(held);
@@ -192,7 +199,8 @@ fn earlier_work_on_a_device_that_lives_does_not_clean_what_a_lost_one_was_writin
 #[test]
 fn a_copy_that_fails_leaves_the_callers_enums_alone() -> Result<()> {
     on_machine(plain, |machine, [gpu, _]| {
-        let (readings, mut host) = (gpu.upload(&[kernels::Reading::Count(7)])?, [kernels::Reading::Flag(true)]);
+        let readings = gpu.upload(&[kernels::Reading::Count(7)])?;
+        let mut host = [kernels::Reading::Flag(true)];
         machine.fail_next("hipStreamSynchronize", 999);
         assert!(readings.copy_to(&mut host).is_err());
         assert_eq!(host, [kernels::Reading::Flag(true)]);
@@ -209,7 +217,7 @@ fn a_wait_is_made_even_if_the_device_cannot_be_made_current() -> Result<()> {
         gpu.copy(&gpu.filled(4, 2u32)?, &mut host)?;
         let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");
         let before = waits();
-        // After two waits that each fail twice the copy counts as lost, and its memory may be freed.
+        // Once two waits have each failed twice, the copy counts as lost, and its memory may be freed.
         (0..4).for_each(|_| machine.fail_next("hipSetDevice", 999));
         assert!(matches!(host.as_slice(), Err(Error::Driver { call: "hipSetDevice", .. })));
         assert!(waits() > before);
@@ -219,7 +227,8 @@ fn a_wait_is_made_even_if_the_device_cannot_be_made_current() -> Result<()> {
 
 #[test]
 fn random_work_agrees_with_the_model_while_calls_fail() -> Result<()> {
-    // Two failed waits in a row mean a lost device, so one run fails waits for events, and the other one for a stream.
+    // Two failed waits in a row mean that the device is lost. So one run makes waits for events fail, and the other
+    // makes one wait for a stream fail.
     for (seed, peer_access, stream_wait_fails) in [(3, true, false), (4, false, true)] {
         on_machine(
             |gpu| Gpu { peer_access, ..gpu },

@@ -1,3 +1,5 @@
+//! Tests that work on several streams, and the host's own accesses, are ordered wherever they use the same memory.
+
 use hipr::Result;
 use hipr::prelude::*;
 use rayon::prelude::*;
@@ -7,7 +9,9 @@ use super::{increment, is_hardware, kernels, slow_copy};
 #[test]
 fn a_read_waits_for_a_write_on_another_stream() -> Result<()> {
     let (a, b) = (Device::best()?, Device::best()?);
-    let (sevens, mut middle, mut end) = (a.filled(100, 7)?, a.zeros(100)?, b.zeros::<u32>(100)?);
+    let sevens = a.filled(100, 7)?;
+    let mut middle = a.zeros(100)?;
+    let mut end = b.zeros::<u32>(100)?;
     slow_copy(&a, &sevens, &mut middle)?;
     b.copy(&middle, &mut end)?;
     assert_eq!(end.to_vec()?, [7; 100]);
@@ -17,7 +21,9 @@ fn a_read_waits_for_a_write_on_another_stream() -> Result<()> {
 #[test]
 fn a_write_waits_for_reads_on_every_other_stream() -> Result<()> {
     let (a, b, c) = (Device::best()?, Device::best()?, Device::best()?);
-    let (mut source, mut on_b, mut on_c) = (a.filled(100, 7)?, b.zeros(100)?, c.zeros(100)?);
+    let mut source = a.filled(100, 7)?;
+    let mut on_b = b.zeros(100)?;
+    let mut on_c = c.zeros(100)?;
     slow_copy(&b, &source, &mut on_b)?;
     slow_copy(&c, &source, &mut on_c)?;
     a.fill(source.slice_mut(50..)?, 9)?;
@@ -50,7 +56,9 @@ fn dropped_memory_is_not_reused_under_another_streams_work() -> Result<()> {
 #[test]
 fn the_host_waits_for_the_work_on_pinned_memory() -> Result<()> {
     let gpu = Device::best()?;
-    let (mut host, mut first, mut second) = (gpu.pinned(&[7; 100])?, gpu.zeros(100)?, gpu.zeros(100)?);
+    let mut host = gpu.pinned(&[7; 100])?;
+    let mut first = gpu.zeros(100)?;
+    let mut second = gpu.zeros(100)?;
     slow_copy(&gpu, &host, &mut first)?;
     host.as_mut_slice()?.fill(8);
     slow_copy(&gpu, &host, &mut second)?;
@@ -75,7 +83,8 @@ fn a_buffer_outlives_its_device_and_the_streams_that_wrote_it() -> Result<()> {
 #[test]
 fn thousands_of_launches_alternate_between_streams_in_order() -> Result<()> {
     let streams = [Device::best()?, Device::best()?];
-    let (mut total, steps) = (streams[0].zeros::<u32>(1)?, streams[0].upload(&Vec::from_iter(0..3000u32))?);
+    let mut total = streams[0].zeros::<u32>(1)?;
+    let steps = streams[0].upload(&Vec::from_iter(0..3000u32))?;
     for step in 0..steps.len() {
         kernels::mix(steps.slice(step..=step)?, &mut total).launch(&streams[usize::from(step % 7 == 0)])?;
     }
@@ -113,11 +122,13 @@ fn events_order_streams_and_measure_forwards_only() -> Result<()> {
 #[test]
 fn raw_work_is_tracked_like_a_launch() -> Result<()> {
     let (a, b) = (Device::best()?, Device::best()?);
-    let (sevens, mut from, mut to) = (a.filled(1, 7)?, a.zeros(1)?, a.zeros::<u32>(1)?);
+    let sevens = a.filled(1, 7)?;
+    let mut from = a.zeros(1)?;
+    let mut to = a.zeros::<u32>(1)?;
     slow_copy(&a, &sevens, &mut from)?;
     b.with_raw((&from, &mut to), |_, (from, to)| {
         let (from, to) = (hipr::DevicePtr::new(from.cast_mut()), hipr::DevicePtr::new(to));
-        // SAFETY: both have one element, and are lent to this stream.
+        // SAFETY: both pointers are valid for one element, and `with_raw` lends them to the stream `b`.
         unsafe { kernels::double(from, to) }.blocks(1).launch(&b)
     })??;
     assert_eq!(to.to_vec()?, [14]);

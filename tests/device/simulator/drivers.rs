@@ -1,4 +1,4 @@
-//! The HIP back end on unusual hardware, and with a driver that fails.
+//! Tests of the HIP back end on unusual simulated hardware, and with a driver that fails.
 
 use hip_sys::{hipErrorOutOfMemory, hipErrorUnknown};
 use hipr::prelude::*;
@@ -13,6 +13,7 @@ fn tripled(gpu: &Stream, values: &[u32]) -> Result<Vec<u32>> {
     data.to_vec()
 }
 
+/// Asserts that the machine has had no fault, and that everything allocated from it has been freed.
 #[track_caller]
 fn assert_clean(machine: &Machine, context: impl std::fmt::Display) {
     assert_eq!((machine.live(), machine.faults()), (Live::default(), Vec::new()), "{context}");
@@ -62,7 +63,8 @@ fn without_cooperative_launch_that_is_refused_and_others_work() -> Result<()> {
 fn overstated_occupancy_does_not_lead_to_a_hang() -> Result<()> {
     for processor in processors() {
         let (_machine, gpu) = open(Gpu { occupancy_surplus: 1, ..Gpu::new(processor) })?;
-        let (mut count, mut probe) = (gpu.zeros(1)?, gpu.zeros(1)?);
+        let mut count = gpu.zeros(1)?;
+        let mut probe = gpu.zeros(1)?;
         let blocks = kernels::rendezvous(&mut count, &mut probe).occupancy(&gpu)?.resident_blocks;
         let mut seen = gpu.zeros(blocks as usize)?;
         kernels::rendezvous(&mut count, &mut seen).blocks(blocks).launch(&gpu)?;
@@ -90,7 +92,7 @@ fn two_devices_and_a_buffer_can_be_dropped_in_any_order_on_any_thread() -> Resul
     for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
         for elsewhere in [false, true] {
             let (machine, driver) = start(Config::new(vec![Gpu::new("gfx942"); 2]))?;
-            // The buffer's device is not the one that a new thread starts on.
+            // The buffer is on device 1, whereas a new thread's current device is 0.
             let (owner, other) = (driver.open(1)?, driver.open(0)?);
             let buffer = owner.upload(&[7u32; 100])?;
             other.zeros::<u8>(1)?;
@@ -117,12 +119,14 @@ fn a_failed_allocation_is_retried_once_cached_memory_is_given_back() -> Result<(
     Ok(())
 }
 
-/// Uses most of what the back end can do.
+/// Exercises most of the back end on a machine with two GPUs, and checks the results unless a call returns an error.
 fn session(machine: &Machine) -> Result<()> {
     let driver = sim::driver(machine)?;
     let (gpu, peer) = (driver.open(0)?, driver.open(1)?);
-    let (stream, start) = (gpu.stream()?, gpu.event()?);
-    let (mut data, mut pinned) = (gpu.upload(&[1u32, 2, 3])?, gpu.pinned_zeros::<u32>(3)?);
+    let stream = gpu.stream()?;
+    let start = gpu.event()?;
+    let mut data = gpu.upload(&[1u32, 2, 3])?;
+    let mut pinned = gpu.pinned_zeros::<u32>(3)?;
     kernels::triple(&mut data).launch(&stream)?;
     stream.copy(&data, &mut pinned)?;
     let mut copy = peer.zeros::<u32>(3)?;
@@ -133,7 +137,7 @@ fn session(machine: &Machine) -> Result<()> {
     let mut graph = stream.record(|stream| kernels::triple(&mut data).launch(stream))?;
     graph.replay(&stream, &mut data)?;
     drop(graph);
-    // No failure may pass for a result.
+    // If no call has returned an error, the data must be right, whatever failure was injected.
     assert_eq!((pinned.to_vec()?, copy.to_vec()?), (vec![3, 6, 9], vec![3, 6, 9]));
     assert_eq!((data.to_vec()?, seen.to_vec()?), (vec![9, 18, 27], vec![2, 2]));
     Ok(())
@@ -164,7 +168,9 @@ fn failing_each_driver_call_in_turn_leaks_nothing() -> Result<()> {
 fn once_a_device_is_lost_everything_is_an_error_and_can_be_dropped() -> Result<()> {
     for processor in processors() {
         let (machine, gpu) = open(Gpu::new(processor))?;
-        let (stream, mut data, hold) = (gpu.stream()?, gpu.upload(&[1u32; 100])?, machine.hold());
+        let stream = gpu.stream()?;
+        let mut data = gpu.upload(&[1u32; 100])?;
+        let hold = machine.hold();
         kernels::triple(&mut data).launch(&stream)?;
         let event = stream.event()?;
         machine.lose_devices();

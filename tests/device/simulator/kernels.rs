@@ -11,7 +11,7 @@ pub fn triple(data: Disjoint<u32>) {
     }
 }
 
-/// Each block counts itself in, waits for all the others, and writes down the count that it saw.
+/// Each block adds one to `count`, waits until it reaches `seen.len()`, and stores the count that it saw in `seen`.
 #[kernel(block = 1024)]
 pub fn rendezvous(_grid: Grid, count: Cells<u32>, seen: Cells<u32>) {
     if this_block().rank() == 0 {
@@ -37,7 +37,7 @@ pub fn publish(_grid: Grid, data: Cells<u32>, flags: Cells<u32>, out: Cells<u32>
     } else {
         // After a store, the compiler no longer loads through the scalar cache.
         out.set(0, 0);
-        // Another element of the same line, so that the compiler cannot reuse the value.
+        // Cache the line through another of its elements, so that the compiler cannot reuse the value.
         out.set(1, data.get(1));
         signal(0);
         wait(1);
@@ -49,7 +49,7 @@ pub fn publish(_grid: Grid, data: Cells<u32>, flags: Cells<u32>, out: Cells<u32>
     }
 }
 
-/// Neighbouring waves swap values through shared memory.
+/// Reverses the block's ranks through shared memory, which passes values between waves and so needs the `barrier`.
 #[kernel(block = 256)]
 pub fn reverse(out: Disjoint<u32>, slots: Shared<u32, 256>, barrier: bool) {
     let me = this_block().rank();
@@ -62,12 +62,14 @@ pub fn reverse(out: Disjoint<u32>, slots: Shared<u32, 256>, barrier: bool) {
     }
 }
 
+/// Stores 1 at `to[index]`, with no bounds check.
+///
 /// # Safety
 ///
-/// `to` must be valid at `index`.
+/// `to.add(index)` must be valid for a write.
 #[kernel(block = 1)]
 pub unsafe fn stray_store(to: *mut u32, index: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that `to` is valid at `index`.
     unsafe { to.add(index).write(1) };
 }
 
@@ -75,10 +77,10 @@ pub unsafe fn stray_store(to: *mut u32, index: usize) {
 ///
 /// # Safety
 ///
-/// `words` must have one for each thread of the only block.
+/// The grid must be one block, and `words` must point to a `u32` for each of its threads.
 #[kernel(block = 128)]
 pub unsafe fn bare_toggle(words: *mut u32) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that `words` has an element for each rank, and that no other block runs.
     unsafe { *words.add(this_block().rank()) ^= 1 };
 }
 
@@ -86,13 +88,13 @@ pub unsafe fn bare_toggle(words: *mut u32) {
 ///
 /// # Safety
 ///
-/// `words` must have one for each thread of the only block.
+/// The grid must be one block, and `words` must point to a `u32` for each of its threads.
 #[kernel(block = 128)]
 pub unsafe fn bare_exchange(words: *mut u32, slots: Shared<u32, 128>) {
     let me = this_block().rank() % 128;
     slots.set(me, me as u32);
     this_block().sync();
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that `words` has an element for each rank, and that no other block runs.
     unsafe { words.add(me).write(slots.get(127 - me)) };
 }
 
@@ -100,10 +102,10 @@ pub unsafe fn bare_exchange(words: *mut u32, slots: Shared<u32, 128>) {
 ///
 /// # Safety
 ///
-/// `words` must have one for each thread of the only block.
+/// The grid must be one block, and `words` must point to a `u32` for each of its threads.
 #[kernel(block = 128)]
 pub unsafe fn bare_release(words: *mut u32) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that `words` has an element for each rank, and that no other block runs.
     let write = |value: u32| unsafe { words.add(this_block().rank()).write(value) };
     write(1);
     fence(Ordering::Release, Scope::System);

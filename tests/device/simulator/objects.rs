@@ -1,4 +1,4 @@
-//! The code objects in this very program, as the simulator and as AMD's own parser read them.
+//! Tests of the code objects that this test program embeds, as the simulator and AMD's own parser read them.
 
 use std::ffi::{CStr, CString, c_void};
 use std::path::Path;
@@ -10,7 +10,7 @@ use hipr_target::Vendor;
 use libloading::Library;
 use object::{Object, ObjectSection};
 
-/// Each embedded code object, as bytes and as parsed.
+/// Returns each code object in this test program, as bytes and as parsed. Reports a skip if there are none.
 pub fn embedded() -> &'static [(Vec<u8>, CodeObject)] {
     static OBJECTS: LazyLock<Vec<(Vec<u8>, CodeObject)>> = LazyLock::new(|| {
         let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
@@ -26,7 +26,8 @@ pub fn embedded() -> &'static [(Vec<u8>, CodeObject)] {
     &OBJECTS
 }
 
-/// The host gives the driver a pointer to each 8-byte word of the arguments in turn.
+/// The host passes the driver a pointer to each 8-byte word of the arguments in turn, so the metadata must list one
+/// argument for each word.
 #[test]
 fn every_kernel_takes_its_arguments_as_consecutive_words() {
     for kernel in embedded().iter().flat_map(|(_, object)| object.kernels()) {
@@ -48,7 +49,8 @@ fn every_kernel_is_built_for_the_waves_that_its_gpu_reports() -> hipr::Result<()
     Ok(())
 }
 
-/// The `dual_issue` workaround. The simulator has no pipeline in which to get this wrong, so the code is read.
+/// Tests the `dual_issue` workaround. The simulator models no pipeline and cannot show the fault, so this inspects the
+/// disassembly.
 #[test]
 fn no_dual_instruction_on_gfx11_reads_a_fresh_result_beside_a_register_of_the_same_parity() {
     let registers = |text: &str| -> Vec<Option<u32>> {
@@ -96,14 +98,15 @@ fn a_damaged_object_is_an_error_and_never_a_panic() {
     }
 }
 
-/// AMD's code object manager, through which HIP reads what it loads. Its handles are all 64-bit numbers.
+/// AMD's code object manager (comgr), through which HIP reads what it loads. Its handles are all 64-bit numbers.
 struct Comgr(Library);
 
 impl Comgr {
-    /// Calls a function whose arguments are all numbers or pointers, of which it ignores any spare ones.
+    /// Calls `amd_comgr_{function}`, and returns its status. Its parameters must all be numbers or pointers. A function
+    /// with fewer than three ignores the spare arguments.
     fn call(&self, function: &str, arguments: [usize; 3]) -> u32 {
         type Function = unsafe extern "C" fn(usize, usize, usize) -> u32;
-        // SAFETY: each caller follows the signature in amd_comgr.h.
+        // SAFETY: each caller in this file passes the arguments that `amd_comgr.h` declares for the function.
         unsafe {
             self.0.get::<Function>(format!("amd_comgr_{function}").as_bytes()).unwrap()(
                 arguments[0],
@@ -113,15 +116,17 @@ impl Comgr {
         }
     }
 
-    /// Calls a function whose last argument is for its result.
+    /// Calls a function whose last parameter points to its result, and returns that result. Panics if the call fails.
     fn get(&self, function: &str, arguments: &[usize]) -> usize {
-        let (mut all, mut result) = ([0; 3], 0usize);
+        let mut all = [0; 3];
+        let mut result = 0usize;
         all[..arguments.len()].copy_from_slice(arguments);
         all[arguments.len()] = address(&raw mut result);
         assert_eq!(self.call(function, all), 0, "{function}");
         result
     }
 
+    /// Calls a function that returns a string, once for the length and once for the text.
     fn text(&self, function: &str, handle: usize) -> Option<String> {
         let mut bytes = vec![0u8; self.get(function, &[handle]).max(1)];
         let status = self.call(function, [handle, address(&mut bytes.len()), address(bytes.as_mut_ptr())]);
@@ -155,7 +160,7 @@ fn comgr_reads_the_same_kernels_and_arguments() {
     let Some(rocm) = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) else {
         return hipr_suite::skip("ROCM_PATH is not set");
     };
-    // SAFETY: this is AMD's library.
+    // SAFETY: the library is AMD's comgr from the user's ROCm installation, whose initialisers are trusted.
     let comgr = Comgr(unsafe { Library::new(Path::new(&rocm).join("lib/libamd_comgr.so")) }.unwrap());
     for (bytes, object) in embedded() {
         let data = comgr.get("create_data", &[EXECUTABLE]);
@@ -179,6 +184,6 @@ fn comgr_reads_the_same_kernels_and_arguments() {
             assert!(theirs.eq(ours), "{}", kernel.name);
         }
     }
-    // Its threads and exit handlers outlive any use of it.
+    // Never unload the library, since its threads and exit handlers outlive any use of it.
     std::mem::forget(comgr);
 }

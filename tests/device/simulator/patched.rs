@@ -1,4 +1,4 @@
-//! Kernels that are built correctly and then given a compiler's mistake, which the simulator must name.
+//! Tests that the simulator catches a compiler's mistakes. Each test patches one into a correct kernel's machine code.
 
 use hipr::Result;
 use hipr::sim::Gpu;
@@ -9,7 +9,7 @@ use super::{PROCESSORS, is_built, objects, open};
 
 const S_NOP: u32 = 0xbf80_0000;
 
-/// A copy of the code object that holds one kernel. The kernel takes a pointer to 128 words.
+/// A patchable copy of the code object that holds `kernel`. The kernel takes a pointer to 128 `u32`.
 struct Patch {
     processor: &'static str,
     kernel: &'static str,
@@ -26,12 +26,12 @@ impl Patch {
         Self { processor, kernel, bytes: bytes.clone(), lines: object.disassemble(kernel).unwrap(), vector_registers }
     }
 
-    /// The index of the first instruction whose text has one of `parts`.
+    /// Returns the index of the first instruction whose text contains one of `parts`.
     fn find(&self, parts: &[&str]) -> usize {
         self.lines.iter().position(|line| parts.iter().any(|part| line.text.contains(part))).unwrap()
     }
 
-    /// Overwrites the code from the instruction at `index` on.
+    /// Overwrites the code with `words`, starting at the instruction at `index`.
     fn write(&mut self, index: usize, words: &[u32]) {
         let file = object::File::parse(&*self.bytes).unwrap();
         let text = file.section_by_name(".text").unwrap();
@@ -39,7 +39,7 @@ impl Patch {
         self.bytes[offset..][..4 * words.len()].copy_from_slice(bytemuck::cast_slice(words));
     }
 
-    /// Removes every wait after the instruction at `index`.
+    /// Replaces every wait after the instruction at `index` with `s_nop`.
     fn drop_waits_after(&mut self, index: usize) {
         for index in index + 1..self.lines.len() {
             if self.lines[index].text.starts_with("s_wait") {
@@ -48,25 +48,26 @@ impl Patch {
         }
     }
 
-    /// How a fault names the instruction at `index`.
+    /// Returns the text by which a fault's message names the instruction at `index`.
     fn name(&self, index: usize) -> String {
         format!("`{}` at {:#x}", self.lines[index].text, self.lines[index].address)
     }
 
-    /// Runs one block of 128 threads, and gives the fault.
+    /// Runs one block of 128 threads, and returns the fault that the simulator reported, if any.
     fn fault(&self) -> Result<Option<String>> {
         let (machine, gpu) = open(Gpu::new(self.processor))?;
         let mut words = gpu.zeros::<u32>(128)?;
-        // SAFETY: whatever the patched code does goes no further than the simulator.
+        // SAFETY: patching keeps the file well formed, and the patched code runs only inside the simulator.
         let kernel = unsafe { gpu.load(&self.bytes) }?.kernel(self.kernel)?;
-        // SAFETY: the kernel takes two hidden words that it does not use, a pointer to a word for each thread, and at
-        // most one more word, which stands for its shared memory.
+        // SAFETY: the kernel takes two hidden words that it does not use, a pointer to a `u32` for each thread, and at
+        // most one more word, for its shared memory parameter.
         unsafe { kernel.grid(1, 128).value(0u64).value(1u64).writes(&mut words).value(0u64).launch(&gpu) }?;
         assert_eq!(gpu.synchronize().is_ok(), machine.faults().is_empty());
         Ok(machine.faults().pop())
     }
 
-    /// Checks that the kernel is sound until the waits after `in_flight` go, and then has a fault that names both.
+    /// Asserts that the kernel runs cleanly, and that it faults once the waits after the instruction at `in_flight` are
+    /// removed. The message must contain `offender`, and `mistake` followed by the instruction in flight.
     fn expect_missing_wait(mut self, in_flight: usize, offender: &str, mistake: &str) -> Result<()> {
         assert_eq!(self.fault()?, None, "{}", self.processor);
         self.drop_waits_after(in_flight);
@@ -95,7 +96,8 @@ fn using_a_load_without_a_wait_is_a_fault() -> Result<()> {
 fn reaching_a_barrier_without_a_wait_is_a_fault() -> Result<()> {
     for processor in built(&PROCESSORS) {
         let patch = Patch::new(processor, "bare_exchange");
-        let (store, barrier) = (patch.find(&["ds_write", "ds_store"]), patch.name(patch.find(&["s_barrier"])));
+        let store = patch.find(&["ds_write", "ds_store"]);
+        let barrier = patch.name(patch.find(&["s_barrier"]));
         patch.expect_missing_wait(store, &barrier, "lets other waves go on before the end of")?;
     }
     Ok(())

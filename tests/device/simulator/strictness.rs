@@ -1,4 +1,4 @@
-//! The simulator catches what hardware would let pass, or get wrong only now and then.
+//! Tests that the simulator catches mistakes which hardware would let pass, or would show only now and then.
 
 use hipr::sim::{CodeObject, Config, Gpu};
 use hipr::{Error, Result};
@@ -9,8 +9,9 @@ use super::{PROCESSORS, is_built, kernels, objects, open, processors, start};
 fn a_store_just_past_an_allocation_is_a_fault_that_says_where() -> Result<()> {
     for processor in processors() {
         let (machine, gpu) = open(Gpu::new(processor))?;
-        let (hip, mut memory) = (machine.api(), std::ptr::null_mut());
-        // SAFETY: the pointer is valid for a write, and the stray store goes no further than the simulator.
+        let hip = machine.api();
+        let mut memory = std::ptr::null_mut();
+        // SAFETY: `memory` is valid for `hipMalloc`'s write, and the simulator stops the stray store before it lands.
         let stray_store = unsafe {
             assert_eq!((hip.hipMalloc)(&mut memory, 12), 0);
             |index| kernels::stray_store(hipr::DevicePtr::new(memory.cast()), index).blocks(1).launch(&gpu)
@@ -37,7 +38,7 @@ fn an_unknown_instruction_is_an_error_that_names_it() -> Result<()> {
     let has_kernel =
         |object: &CodeObject| object.processor() == "gfx942" && object.functions().any(|name| name == "stray_store");
     let (bytes, object) = objects::embedded().iter().find(|(_, object)| has_kernel(object)).unwrap();
-    // Swapping every `s_endpgm` spares the test from mapping addresses to offsets in the file.
+    // Replacing every `s_endpgm` spares the test from mapping addresses to offsets in the file.
     let swap =
         |word: &[u8; 4]| if u32::from_le_bytes(*word) == 0xbf81_0000 { S_TTRACEDATA.to_le_bytes() } else { *word };
     let patched: Vec<u8> = bytes.as_chunks().0.iter().flat_map(swap).collect();
@@ -45,7 +46,8 @@ fn an_unknown_instruction_is_an_error_that_names_it() -> Result<()> {
 
     let (_machine, gpu) = open(Gpu::new("gfx942"))?;
     let mut cell = gpu.zeros::<u32>(1)?;
-    // SAFETY: the kernel takes two hidden words that it does not use, a pointer and an index.
+    // SAFETY: the patched file is still well formed. The kernel takes two hidden words that it does not use, a pointer
+    // and an index, and `cell` has an element at that index.
     unsafe {
         gpu.load(&patched)?
             .kernel("stray_store")?
@@ -69,7 +71,9 @@ fn a_store_is_seen_in_another_block_only_through_fences() -> Result<()> {
     for processor in PROCESSORS.into_iter().filter(|name| is_built(name)) {
         let (_machine, gpu) = open(Gpu::new(processor))?;
         let seen = |release, acquire| -> Result<u32> {
-            let (mut data, mut flags, mut out) = (gpu.zeros(2)?, gpu.zeros(3)?, gpu.zeros(2)?);
+            let mut data = gpu.zeros(2)?;
+            let mut flags = gpu.zeros(3)?;
+            let mut out = gpu.zeros(2)?;
             kernels::publish(&mut data, &mut flags, &mut out, release, acquire).blocks(2).launch(&gpu)?;
             Ok(out.to_vec()?[0])
         };

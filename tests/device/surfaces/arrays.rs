@@ -1,4 +1,4 @@
-//! Making arrays, and copying their texels.
+//! Tests of creating arrays, and of copying and filling their texels.
 
 use hipr::prelude::*;
 use hipr::surface::{Cubemap, D2, Layered1d, Layered2d, LayeredCubemap};
@@ -36,7 +36,8 @@ fn pitched_copies_leave_the_gaps_between_rows() -> hipr::Result<()> {
     Region::from(&rows).copy_to_pitched(&mut host, 3)?;
     assert_eq!(host, [0, 1, 99, 5, 6, 99, 10, 11]);
 
-    let (shape, mut buffer) = (D2 { width: 2, height: 2 }, gpu.filled(7, 99u16)?);
+    let shape = D2 { width: 2, height: 2 };
+    let mut buffer = gpu.filled(7, 99u16)?;
     let mut picture = gpu.zeros_2d(3, 3)?;
     gpu.copy_texels(Region::pitched(&gpu.upload(&counting(9))?, shape, 7)?, picture.region_mut(1.., 1..)?)?;
     gpu.copy_texels(picture.region(1.., 1..)?, RegionMut::pitched(buffer.slice_mut(1..)?, shape, 3)?)?;

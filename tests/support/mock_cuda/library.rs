@@ -1,6 +1,7 @@
 //! The mock CUDA driver's functions. The build script compiles this file alone, to a shared library.
 //!
-//! In the C calling convention a function may ignore its last arguments. The outputs left unwritten are handles.
+//! The C calling convention lets a function ignore its last arguments, so each declares only as many as it needs. The
+//! outputs that are left unwritten are handles.
 
 #![allow(non_snake_case, reason = "these are the names of CUDA's functions")]
 
@@ -10,7 +11,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 const CAPABILITIES: [c_int; 2] = [90, 61];
 const MEMORY_BYTES: usize = 1 << 30;
 
-/// What the driver's compiler says of code that is not PTX.
+/// The error log that the mock returns for code that is not PTX.
 const LOG: &str = "ptxas fatal: missing .version directive";
 
 const SUCCESS: c_uint = 0;
@@ -107,7 +108,7 @@ extern "C" fn cuMemHostAlloc(address: &mut *mut c_void, bytes: usize) -> c_uint 
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemFree_v2(address: *mut c_void) -> c_uint {
-    // SAFETY: the caller got the address from `cuMemAlloc_v2`.
+    // SAFETY: the caller passes a live address from `cuMemAlloc_v2`, which got it from `aligned_alloc`.
     unsafe { free(address) };
     SUCCESS
 }
@@ -126,7 +127,7 @@ unsafe extern "C" fn cuModuleLoadDataEx(
     _options: *mut c_uint,
     log: &*mut u8,
 ) -> c_uint {
-    // SAFETY: the code ends in a NUL, and the first option's value is a zeroed log with room for a line.
+    // SAFETY: hipr passes code that ends in a NUL, and as the first option's value a zeroed log with room for `LOG`.
     unsafe {
         if CStr::from_ptr(code).to_string_lossy().contains(".version") {
             return SUCCESS;

@@ -1,9 +1,9 @@
 //! A CUDA driver that accepts work and does none of it, so that the host's side can be tested and timed alone.
 //!
-//! It is a shared library with the soname of NVIDIA's. Once a process has loaded it, the dynamic linker gives it to hipr
-//! in place of the real one. So a test that uses it needs a process of its own.
+//! The mock is a shared library with the soname of NVIDIA's driver. Once a process has loaded it, the dynamic linker
+//! hands it to hipr in place of the real one. So a test that uses it needs a process of its own.
 
-// The build script compiles this file by itself. Naming it here has it formatted and linted.
+// The build script compiles `library.rs` on its own. It is declared here only so that rustfmt and Clippy see it.
 #[cfg(clippy)]
 mod library;
 

@@ -1,4 +1,4 @@
-//! Kernels that each have a twin in C++, `benches/peers/twins.cu`, with the same algorithm and no bounds checks.
+//! The twins. `benches/baselines/twins.cu` has each in C++, with the same algorithm and no bounds checks.
 
 hipr::module_file!();
 
@@ -7,7 +7,7 @@ use hipr::prelude::*;
 /// Four floats, loaded and stored in one instruction.
 pub type Quad = Vector4<f32>;
 
-/// `y = a * x + y`.
+/// Computes `y = a * x + y`.
 #[kernel]
 pub fn saxpy(a: f32, x: &[Quad], mut y: Disjoint<Quad>) {
     if let Some(y) = y.first_mut() {
@@ -50,7 +50,7 @@ pub fn transpose(from: &[f32], mut to: Disjoint2d<f32, 1, 4>, staged: Shared<f32
         from.get(column, row).copied().unwrap_or(0.0)
     });
     for (j, value) in values.into_iter().enumerate() {
-        // A row of 33 puts each column's elements in different banks.
+        // A pitch of 33 puts each column's elements in different banks of shared memory.
         staged.set((ty + 8 * j) * 33 + tx, value);
     }
     block.sync();
@@ -74,7 +74,7 @@ pub fn histogram(bytes: &[Vector4<u32>], bins: Cells<u32>, local: Shared<u32, 25
     bins.fetch_add(block.rank(), local.get(block.rank()));
 }
 
-/// One step of diffusion with a five-point stencil. The edges repeat outwards.
+/// Computes one step of diffusion with a five-point stencil. Reads beyond an edge are clamped to it.
 #[kernel(block = (32, 8))]
 pub fn stencil(rate: f32, from: &[Quad], mut to: Disjoint2d<Quad>) {
     let (width, height) = (to.width(), to.height());
@@ -92,10 +92,10 @@ pub fn stencil(rate: f32, from: &[Quad], mut to: Disjoint2d<Quad>) {
     });
 }
 
-/// What [`nbody`] adds to each squared distance, so that close bodies stay finite.
+/// The term that [`nbody`] adds to each squared distance, so that the pull between close bodies stays finite.
 pub const SOFTENING: f32 = 0.01;
 
-/// The pull on each body from all of them. A body is its position, then its mass.
+/// Computes the gravitational pull on each body from all of them. A body is its position, then its mass.
 #[kernel]
 pub fn nbody(bodies: &[Quad], mut pulls: Disjoint<Quad>, staged: Shared<Quad, 256>) {
     let block = this_block();
@@ -105,7 +105,7 @@ pub fn nbody(bodies: &[Quad], mut pulls: Disjoint<Quad>, staged: Shared<Quad, 25
     for tile in 0..bodies.len().div_ceil(256) {
         staged.set(block.rank(), body(tile * 256 + block.rank()));
         block.sync();
-        // The inner loop is written out, as with `#pragma unroll 16`. A `usize` would take two registers.
+        // The inner loop is unrolled, as with `#pragma unroll 16`. A `usize` counter would take two registers.
         for first in (0..256u32).step_by(16) {
             for j in 0..16 {
                 let other = staged.get((first + j) as usize);
@@ -122,8 +122,8 @@ pub fn nbody(bodies: &[Quad], mut pulls: Disjoint<Quad>, staged: Shared<Quad, 25
     }
 }
 
-/// `c = a * b` in tiles of 128 × 128, with 8 × 8 sums a thread. The sides of `c` must be multiples of 128,
-/// and `depth`, the side that `a` and `b` share, a multiple of 8.
+/// Computes `c = a * b` in tiles of 128 × 128, with 8 × 8 sums a thread. The sides of `c` must be multiples of 128, and
+/// `depth`, the side that `a` and `b` share, a multiple of 8.
 #[kernel(block = (16, 16), min_blocks = 2)]
 pub fn sgemm(
     depth: usize,

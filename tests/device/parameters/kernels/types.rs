@@ -31,7 +31,7 @@ pub struct Mixed {
 #[derive(Clone, Copy, Debug, PartialEq, DeviceCopy)]
 pub struct Pair<T>(pub T, pub T);
 
-/// A plain value that has the name of a view.
+/// A plain value that shares its name with hipr's `Cells`, and must not be mistaken for it.
 #[derive(Clone, Copy, DeviceCopy)]
 pub struct Cells(pub u32);
 
