@@ -17,7 +17,8 @@ pub struct Error {
     pub symbol: Option<String>,
     /// The file, line and column at fault, counted from 1, if they are known.
     pub location: Option<(PathBuf, usize, usize)>,
-    /// Whether rustc rejected the user's code, which the host build will most often report too.
+    /// Whether rustc rejected the user's code. The host build usually reports the same mistake, so the macros hold such
+    /// an error back.
     pub rejected_by_rustc: bool,
 }
 
@@ -26,13 +27,13 @@ impl Error {
         Self { message: message.into(), symbol: None, location: None, rejected_by_rustc: false }
     }
 
-    /// An error whose message goes on from "kernel `symbol`".
+    /// An error in one kernel. Its message is "kernel `symbol`", followed by `fault`.
     pub(crate) fn in_kernel(symbol: &str, fault: impl Display) -> Self {
         Self { symbol: Some(symbol.to_owned()), ..Self::new(format!("kernel `{symbol}` {fault}")) }
     }
 }
 
-/// Says what was being done to which file.
+/// Turns another error into an [`Error`] that reads "cannot `verb` `path`: cause".
 pub(crate) trait Context<T> {
     fn context(self, verb: &str, path: impl AsRef<Path>) -> Result<T>;
 }

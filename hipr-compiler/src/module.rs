@@ -1,4 +1,14 @@
-//! One module of kernels, from source to images.
+//! Builds one module of kernels, from its source to an image for each target.
+//!
+//! The macros call [`build`], which runs [`for_vendor`] on one thread for each vendor. That takes these steps, and
+//! skips the first four if the cache has the module's images:
+//!
+//! 1. [`libraries`] builds `core` and the device dependencies, unless they are cached.
+//! 2. [`Root::compile`] runs rustc on the module, to make unoptimised bitcode. Read [`frontend::root`](root) next.
+//! 3. [`helper::compile`] has the helper process turn the bitcode into code for each target. Meanwhile
+//!    [`compare::alone`] makes those comparisons with the host that need only the module.
+//! 4. [`store`] puts each image in the cache, from where the macros embed it.
+//! 5. [`compare::with_host`] checks the module against the host's build of the whole crate.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -11,8 +21,7 @@ use crate::backend::selection;
 use crate::cache::checksum::Checksums;
 use crate::cache::{Cache, Kind, digest, publish, stamp, touch};
 use crate::error::{Context, Result};
-use crate::frontend::compare::cfg::Cfgs;
-use crate::frontend::compare::{self};
+use crate::frontend::compare::{self, cfg::Cfgs};
 use crate::frontend::dep_info::Inputs;
 use crate::frontend::dependencies::Dependencies;
 use crate::frontend::host::Host;
@@ -29,28 +38,31 @@ use crate::toolchain::{SOURCE_VARIABLE, Toolchain};
 /// The variable that names a folder for each module's optimised IR and assembly.
 const DUMP_VARIABLE: &str = "HIPR_DUMP";
 
-/// What one vendor's build of a module gave.
+/// The result of building a module for one vendor, as the cache records it.
 #[derive(Serialize, Deserialize)]
 struct Record {
     images: Vec<ImageFile>,
-    /// Those of the images.
+    /// The checksums of the image files.
     checksums: Checksums,
     layouts: Vec<Layouts>,
+    /// The files and environment variables that the build read.
     inputs: Inputs,
-    /// What [`compare::with_host`] needs to know of the module's code.
+    /// The module's abridged MIR for this vendor, which [`compare::with_host`] compares with the host's.
     code: String,
 }
 
-/// Compiles a module for every target.
+/// Compiles a module for each of the [selected targets](selected_targets), or finds its images in the cache.
 pub fn build(request: &Request) -> Result<Build> {
     let targets = selected_targets()?;
     let mut inputs = Inputs::default();
-    let (mut images, mut layouts) = (Vec::new(), Vec::new());
+    let mut images = Vec::new();
+    let mut layouts = Vec::new();
     if !targets.is_empty() {
         let toolchain = Toolchain::find()?;
         let beside_host = Host::current().search_path().first().map(|folder| folder.with_file_name("hipr"));
         let cache = Cache::open(beside_host)?;
-        let (toolchain, cache) = (&toolchain, &cache);
+        let toolchain = &toolchain;
+        let cache = &cache;
         let records: Vec<_> = thread::scope(|scope| {
             let builds = targets.chunk_by(|a, b| a.vendor() == b.vendor());
             let builds: Vec<_> =
@@ -75,9 +87,11 @@ pub fn build(request: &Request) -> Result<Build> {
     Ok(Build { images, layouts, watched_files: files.collect(), watched_variables: variables.collect() })
 }
 
+/// Builds a module for `targets`, which all have the same vendor, and checks that the host compiles the same program.
 fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request: &Request) -> Result<Record> {
     let vendor = targets[0].vendor();
-    let (cfgs, workarounds_off) = (Cfgs::get(cache, toolchain, vendor)?, selection::switched_off()?);
+    let cfgs = Cfgs::get(cache, toolchain, vendor)?;
+    let workarounds_off = selection::switched_off()?;
     let host = Host::current();
     let settings = (targets, root::host_flags(host, request), cfgs, host.is_test(), &workarounds_off);
     let source = (env::current_dir().ok(), &request.path, &request.source, &request.macro_crates);
@@ -91,7 +105,7 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
         dump.is_none() && record.inputs.are_unchanged() && record.checksums.hold() && record.images.iter().all(is_kept)
     };
 
-    // A module that is in the cache needs none of the libraries' files, so they are not read to check them.
+    // A cached module needs none of the libraries' files, so this look-up does not spend time on their checksums.
     let cached = unchecked_libraries(cache, toolchain, vendor).and_then(|dependencies| {
         Some((cache.peek(Kind::Module, (dependencies.fingerprint, own_key)).filter(is_fresh)?, dependencies))
     });
@@ -101,14 +115,14 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
         let (sysroot, dependencies) = libraries(cache, toolchain, vendor, &request.helper)?;
         let root = Root { source: Source { toolchain, dependencies, request }, sysroot, cfgs };
         let make = |folder: &Path| {
-            let scratch = tempfile::tempdir_in(folder).context("write to", folder)?;
+            let temporary = tempfile::tempdir_in(folder).context("write to", folder)?;
             let job = Job {
                 toolchain: toolchain.clone(),
                 vendor,
                 targets: targets.iter().map(|target| target.name.to_owned()).collect(),
-                bitcode: scratch.path().join(CRATE_NAME).with_extension("bc"),
+                bitcode: temporary.path().join(CRATE_NAME).with_extension("bc"),
                 libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
-                folder: scratch.path().to_owned(),
+                folder: temporary.path().to_owned(),
                 dump: dump.as_ref().map(|folder| folder.join(&request.name)),
                 only: None,
                 workarounds_off: workarounds_off.clone(),
@@ -124,7 +138,8 @@ fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request:
     Ok(record)
 }
 
-/// What the cache says of the device dependencies, if that is up to date. Their files may be damaged.
+/// Returns the cache's record of the device dependencies, if it is up to date. The libraries' checksums are not
+/// verified, so their files may be damaged.
 fn unchecked_libraries(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> Option<&'static Dependencies> {
     // Every module of a crate has the same dependencies, so their sources are read once.
     static SHARED: [OnceLock<Option<Dependencies>>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
@@ -132,7 +147,9 @@ fn unchecked_libraries(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> 
     SHARED[vendor as usize].get_or_init(find).as_ref()
 }
 
-/// All that a module is built against, checked for damage and built again if need be.
+/// Returns the sysroot and the device dependencies that modules are built against, and builds any that are missing, out
+/// of date or damaged. It first checks that LLVM knows hipr's options. All this is done once for each vendor in a
+/// process.
 fn libraries(
     cache: &Cache,
     toolchain: &Toolchain,
@@ -150,6 +167,7 @@ fn libraries(
     shared.as_ref().map_err(Clone::clone)
 }
 
+/// Compiles a module that is not in the cache: to bitcode with rustc, and then to each target's code with the helper.
 fn compile(cache: &Cache, root: &Root<'_>, job: &Job, targets: &[Target]) -> Result<Record> {
     let inputs = root.compile(&job.bitcode)?;
     let (layouts, code) = thread::scope(|scope| {
@@ -166,7 +184,8 @@ fn compile(cache: &Cache, root: &Root<'_>, job: &Job, targets: &[Target]) -> Res
     Ok(Record { images, checksums, layouts, inputs, code })
 }
 
-/// Puts code in the cache behind its header, at a path that no other content ever has.
+/// Makes an image from the file `code` by adding its header, and returns the image's path in the cache. The path is
+/// derived from the image's bytes, so it never holds anything else.
 fn store(cache: &Cache, target: Target, code: &Path) -> Result<PathBuf> {
     let code = fs::read(code).context("read", code)?;
     let image = [&Image { target, code: &code }.header()[..], &code].concat();

@@ -1,4 +1,4 @@
-//! Running other programs, and reading this one's environment.
+//! Runs other programs, and reads this process's environment.
 
 use std::env;
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 
 use crate::error::{Context, Error, Result};
 
-/// Runs a command that must succeed, and returns what it printed.
+/// Runs a command that must succeed, and returns its standard output. If it fails, the error starts "cannot `purpose`".
 pub(crate) fn run(command: &mut Command, purpose: &str) -> Result<String> {
     let Output { status, stdout, stderr } = command.output().context("run", command.get_program())?;
     if !status.success() {
@@ -16,7 +16,8 @@ pub(crate) fn run(command: &mut Command, purpose: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&stdout).into_owned())
 }
 
-/// Runs a command with some text as its input.
+/// Runs a command with `input` on its standard input, and returns its output and its status, whether or not it
+/// succeeded.
 pub(crate) fn feed(command: &mut Command, input: &[u8]) -> Result<Output> {
     let mut child = command
         .stdin(Stdio::piped())
@@ -24,12 +25,13 @@ pub(crate) fn feed(command: &mut Command, input: &[u8]) -> Result<Output> {
         .stderr(Stdio::piped())
         .spawn()
         .context("run", command.get_program())?;
-    // Both rustc and the helper read all their input first, and say why if they end before that.
+    // rustc and the helper read all their input before they write, so this cannot deadlock. A failed write is ignored,
+    // since a child that ends early says why in its own output.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
     child.wait_with_output().context("run", command.get_program())
 }
 
-/// The path in an environment variable. An empty one counts as unset.
+/// Returns the path in an environment variable. An empty variable counts as unset.
 pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -12,45 +12,47 @@ pub(crate) const CRATE_NAME: &str = "hipr_module";
 pub struct Request {
     /// The module's or the bare kernel's name.
     pub name: String,
-    /// The items of the device crate's root, each token on the line it has in `path`.
+    /// The text of the device crate's root. Where it was printed from tokens, it keeps their lines and columns in
+    /// `path`, except that lines may be counted from the module's start.
     pub source: String,
     /// The user's file as rustc names it, which is what panics and errors must show.
     pub path: PathBuf,
     /// The module's path in the device crate, which is empty if its items are the root's.
     pub module: String,
-    /// The name of a function that calls itself, which the module holds on the host while [`is_comparing`](crate::is_comparing).
+    /// The name of a function that calls itself, which the macros add to the host's module while
+    /// [`is_comparing`](crate::is_comparing) is true. The compiler finds the module in the host's MIR by this name.
     pub marker: String,
-    /// The crates that `$crate` stood for in the module.
+    /// The crates that `$crate` referred to in the module's tokens.
     pub macro_crates: Vec<MacroCrate>,
-    /// The executable that the macro crate's build script left, which it names in `HIPR_HELPER`.
+    /// The helper's executable. The build script of `hipr-macros` makes it, and passes its path in `HIPR_HELPER`.
     pub helper: PathBuf,
 }
 
 /// A crate whose macro wrote part of a module.
 #[derive(Clone, Debug, Hash)]
 pub struct MacroCrate {
-    /// What [`Request::source`] calls it.
+    /// The name that replaces `$crate` in [`Request::source`].
     pub name: String,
     /// The file that defines the macro.
     pub file: PathBuf,
-    /// The line and column of the name's first use.
+    /// The line and column in [`Request::source`] at which `name` is first used.
     pub place: (usize, usize),
 }
 
 /// The result of a device build.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Build {
-    /// One for each target.
+    /// One image for each target.
     pub images: Vec<ImageFile>,
-    /// One for each kernel instance and vendor.
+    /// The parameters' layouts, for each kernel instance and each vendor.
     pub layouts: Vec<Layouts>,
-    /// Files that cargo must watch for the host crate.
+    /// The files that the build read. Cargo must rebuild the host crate if one changes.
     pub watched_files: Vec<PathBuf>,
-    /// Environment variables that cargo must watch for the host crate.
+    /// The environment variables that the build depends on. Cargo must rebuild the host crate if one changes.
     pub watched_variables: Vec<String>,
 }
 
-/// A file that holds one target's code behind its header, ready to be embedded.
+/// A file that holds an image, ready to be embedded: a header, followed by one target's code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImageFile {
     /// The target's name, such as `gfx942` or `sm_75`.
@@ -64,8 +66,8 @@ pub struct ImageFile {
 pub struct Layouts {
     /// The entry's symbol.
     pub symbol: String,
-    /// `AMD` or `NVIDIA`.
+    /// The vendor's name: `AMD` or `NVIDIA`.
     pub vendor: String,
-    /// Each parameter's fingerprint.
+    /// A fingerprint of each parameter's layout, and then one of the block. The host build compares them with its own.
     pub parameters: Vec<u64>,
 }

@@ -1,4 +1,4 @@
-//! Which targets a build has.
+//! Chooses the targets that a build compiles for.
 
 use std::{env, fs};
 
@@ -9,10 +9,10 @@ use crate::error::{Error, Result};
 /// The variable that names the targets to build.
 pub(crate) const TARGETS_VARIABLE: &str = "HIPR_TARGETS";
 
-/// The targets that a build has, in the order of the table.
+/// Returns the targets to build, in the order of [`Target::ALL`].
 ///
-/// They are those in `HIPR_TARGETS`. If that is unset, they are the defaults and this machine's AMD GPUs. If it is empty
-/// there are none, which leaves only the CPU device.
+/// They are those in `HIPR_TARGETS`. If that is unset, they are the default targets and those of the AMD GPUs that are
+/// installed. If it is empty there are none, which leaves only the CPU device.
 pub fn selected_targets() -> Result<Vec<Target>> {
     let chosen = match env::var_os(TARGETS_VARIABLE) {
         Some(list) => parse_list(&list.to_string_lossy())?,
@@ -21,7 +21,7 @@ pub fn selected_targets() -> Result<Vec<Target>> {
     Ok(Target::ALL.iter().copied().filter(|target| chosen.contains(target)).collect())
 }
 
-/// The target of this name, or an error that lists the choices.
+/// Returns the target of this name, or an error that lists the choices.
 pub(crate) fn named(name: &str) -> Result<Target> {
     Target::named(name).ok_or_else(|| {
         let known: Vec<_> = Target::ALL.iter().map(|target| target.name).collect();
@@ -33,13 +33,14 @@ fn parse_list(list: &str) -> Result<Vec<Target>> {
     list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(named).collect()
 }
 
-/// The AMD GPUs that the kernel driver lists. NVIDIA's need no search, since they compile the default PTX.
+/// Returns the targets of the AMD GPUs that Linux's KFD driver lists. NVIDIA's GPUs need no search, since their driver
+/// compiles the default PTX for them.
 fn installed() -> impl Iterator<Item = Target> {
     let nodes = fs::read_dir("/sys/class/kfd/kfd/topology/nodes").into_iter().flatten().flatten();
     nodes.filter_map(|node| of_node(&fs::read_to_string(node.path().join("properties")).ok()?))
 }
 
-/// The target of a node in the kernel driver's topology, given the text of its `properties` file.
+/// Returns the target of a node in the KFD driver's topology, given the text of the node's `properties` file.
 fn of_node(properties: &str) -> Option<Target> {
     let version: u32 = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?.parse().ok()?;
     Target::named(&format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))

@@ -1,7 +1,17 @@
 //! The macros of hipr. Use them through that crate, which documents them.
 //!
-//! Every macro runs twice over the same source: in the host build, and again inside the device build
-//! that the host's starts. So both sides get their entry points from one expansion, and cannot drift.
+//! Every macro runs twice over the same source: in the host build, and again inside the device build that the host
+//! build starts. Both sides therefore get their entry points from the same macro code, and cannot drift apart.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `kernel` | `#[kernel]` and `instantiate!` |
+//! | `module` | `#[module]` and `module_file!`, which start device builds. Begin here to follow a build |
+//! | `derive` | `#[derive(DeviceCopy)]` and `#[derive(KernelArgs)]` |
+//! | `print` | `println!` for kernels |
+//! | `fragments` | Keeps the fragments of `macro_rules!` whole when their tokens are rebuilt or printed |
+//! | `param` | The code that is generated for each parameter of a kernel |
+//! | `tokens` | Small utilities for token trees |
 
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "the re-exports in `hipr` carry the docs, whose examples need that crate")]
@@ -52,6 +62,7 @@ pub fn kernel_args(item: TokenStream) -> TokenStream {
     finish(syn::parse2(spell_out(item.into())).and_then(|item| derive::kernel_args(&item)))
 }
 
+/// Returns a macro's expansion, or its error as a `compile_error!`.
 fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }

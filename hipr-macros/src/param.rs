@@ -1,4 +1,7 @@
-//! The tokens by which generated code asks the trait system about a parameter's type.
+//! Generates the code for one parameter of a kernel.
+//!
+//! A macro sees only how a type is spelt, so the generated code asks the trait system about it, through
+//! `hipr::__abi::Param`.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -6,13 +9,14 @@ use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{GenericParam, Generics, Lifetime, Type};
 
-/// A kernel's parameter, or a field of an argument struct.
+/// A kernel's parameter, or a field of a `KernelArgs` struct.
 pub struct Param {
-    /// The type, with `'_` for each lifetime that its owner declares.
+    /// The type, with `'_` for each lifetime that the kernel or the struct declares.
     ty: Type,
 }
 
 impl Param {
+    /// A parameter of type `ty`. `owner` is the generics of the kernel or the struct that it belongs to.
     pub fn new(ty: &Type, owner: &Generics) -> Self {
         struct Elide<'a>(&'a Generics);
 
@@ -29,7 +33,7 @@ impl Param {
         Self { ty }
     }
 
-    /// The type's place in the source, for generated code whose errors belong there.
+    /// The type's span, for generated code whose errors should be shown at the type.
     pub fn span(&self) -> Span {
         generated_at(self.ty.span())
     }
@@ -38,7 +42,7 @@ impl Param {
         matches!(self.ty, Type::Ptr(_))
     }
 
-    /// Whether it is spelt as one of the kinds for which the host passes nothing.
+    /// Whether the type is spelt `Shared`, `Grid` or `MultiGrid`, for which the host passes no argument.
     pub fn is_implicit(&self) -> bool {
         let Type::Path(ty) = &self.ty else { return false };
         let segments = &ty.path.segments;
@@ -46,26 +50,30 @@ impl Param {
             && segments.last().is_some_and(|last| ["Shared", "Grid", "MultiGrid"].iter().any(|name| last.ident == name))
     }
 
-    /// The type with `'static` for its lifetimes.
+    /// Returns the type with `'static` for its lifetimes, by which the host's arguments are matched to the parameter.
     pub fn kind(&self) -> TokenStream {
         let ty = &self.ty;
         quote_spanned!(self.span()=> ::hipr::__abi::Kind<fn(&()) -> #ty>)
     }
 
-    /// An item of the type's `Param`. All of them have one span, so that a wrong type is one error.
+    /// Returns the path of the associated item `name` in the type's `impl` of `hipr::__abi::Param`. All such paths have
+    /// the same span, so that a type with no such `impl` gives a single error.
     pub fn item(&self, name: &str) -> TokenStream {
-        let (ty, kind, name) = (&self.ty, self.kind(), Ident::new(name, self.span()));
+        let ty = &self.ty;
+        let kind = self.kind();
+        let name = Ident::new(name, self.span());
         let unsafety = self.is_pointer().then(|| quote!(unsafe));
         quote_spanned!(self.span()=> <#unsafety fn(#ty) as ::hipr::__abi::Param<#kind>>::#name)
     }
 
-    /// Its `Parameter` in a signature.
+    /// Returns the `hipr::__abi::Parameter` that describes this parameter in a kernel's signature.
     pub fn describe(&self, name: &str) -> TokenStream {
         let (shape, layout) = (self.item("SHAPE"), self.item("LAYOUT"));
         quote!(::hipr::__abi::Parameter { name: #name, shape: #shape, layout: #layout })
     }
 
-    /// A statement that adds `value`, or nothing if the parameter is implicit, to `arguments`.
+    /// Returns a statement that adds `value` to a launch's `arguments`. For an [implicit](Self::is_implicit) parameter,
+    /// the statement ignores `value` and binds `()`.
     pub fn bind(&self, value: &TokenStream, arguments: &TokenStream) -> TokenStream {
         let kind = self.kind();
         let implicit = quote_spanned!(self.span()=> <#kind as ::hipr::__abi::Implicit>::ARGUMENT);
@@ -74,7 +82,8 @@ impl Param {
     }
 }
 
-/// The `GridState` of a launch with these parameters.
+/// Returns the `GridState` type of a launch with these parameters, which says whether any of them gives it a default
+/// grid.
 pub fn grid_state<'a>(params: impl IntoIterator<Item = &'a Param>) -> TokenStream {
     params.into_iter().fold(quote!(::hipr::GridUnknown), |before, param| {
         let grid = param.item("Grid");
@@ -89,17 +98,17 @@ pub fn without_lifetimes(generics: &Generics) -> Generics {
     generics
 }
 
-/// A span that errors show at `place`, but that lints know to be a macro's and leave alone.
+/// Returns a span whose errors are shown at `place`, but which lints recognise as a macro's code and leave alone.
 pub fn generated_at(place: Span) -> Span {
     Span::call_site().located_at(place)
 }
 
-/// A variable of generated code, which no variable of the user's can hide or use.
+/// Returns a hygienic name for a variable of generated code, which the user's code can neither shadow nor use.
 pub fn own_variable(name: &str) -> Ident {
     Ident::new(&format!("__{name}"), Span::mixed_site())
 }
 
-/// A type without the parentheses or the invisible group that `macro_rules!` puts around it.
+/// Returns a type without any parentheses around it, and without the invisible group that `macro_rules!` adds.
 pub fn peel(ty: &Type) -> &Type {
     match ty {
         Type::Group(inner) => peel(&inner.elem),

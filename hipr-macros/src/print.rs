@@ -11,9 +11,12 @@ use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Result, Token};
 use crate::param::own_variable;
 use crate::tokens::may_be_in_name;
 
+/// Expands a kernel's `println!` to two closures. One formats the line, on the CPU device. The other sends each piece
+/// of text and each value to the host, on a GPU.
 pub fn expand(input: TokenStream) -> Result<TokenStream> {
     if hipr_compiler::is_comparing() {
-        // A kernel's `println!` is std's on the host, so the two are made to evaluate their arguments alike.
+        // On the host, a kernel's `println!` is the one in `std`. For a comparison this macro also expands to a plain
+        // `format_args!`, so that both sides evaluate their arguments in the same way.
         let input = if input.is_empty() { quote!("") } else { input };
         return Ok(quote!({
             ::hipr::print::print_here(::core::format_args!(#input));
@@ -23,7 +26,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
     let format = given.next().map_or_else(|| Ok(LitStr::new("", Span::call_site())), literal)?;
     let mut arguments = Arguments { all: given.map(Argument::new).collect(), next: 0, span: format.span() };
     let explicit = arguments.all.len();
-    // rustc checks the string too, and says what is wrong with it.
+    // rustc also checks the string, in `format_args!`, and its error says what is wrong with it.
     let unread = || vec![Error::new(format.span(), "hipr cannot read this format string").into_compile_error()];
     let sends = arguments.split(&format.value()).unwrap_or_else(unread);
 
@@ -33,18 +36,21 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         let name = argument.name.iter();
         quote_spanned!(argument.value.span()=> #(#name =)* *#binding)
     });
-    let (line, here) = (line(), own_variable("here"));
+    let line = line();
+    let here = own_variable("here");
     Ok(quote! {
         match (#(&(#values),)*) {
             (#(#bindings,)*) => {
                 let #here = || ::hipr::print::print_here(::core::format_args!(#format #(, #formatted)*));
-                // Each call of the closure sends the same whole values, and the user's expressions are outside it.
+                // SAFETY: Each call of the closure sends the same whole values, since the user's expressions are
+                // evaluated once, outside it.
                 unsafe { ::hipr::print::print_line(#here, #[inline(always)] |#line| { #(#sends)* }) }
             }
         }
     })
 }
 
+/// Returns the format string, which must be a string literal.
 fn literal(format: Expr) -> Result<LitStr> {
     match format {
         Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Ok(text),
@@ -53,10 +59,12 @@ fn literal(format: Expr) -> Result<LitStr> {
     }
 }
 
+/// The name of the sending closure's parameter, to which the generated statements add their values.
 fn line() -> Ident {
     Ident::new("_line", Span::mixed_site())
 }
 
+/// One argument after the format string: `value` or `name = value`.
 struct Argument {
     name: Option<Ident>,
     value: TokenStream,
@@ -73,19 +81,22 @@ impl Argument {
     }
 }
 
+/// The arguments of one `println!`, as its placeholders are matched to them.
 struct Arguments {
-    /// Those given, and then the variables that the string names.
+    /// The explicit arguments, followed by the variables that the format string captures.
     all: Vec<Argument>,
-    /// What `{}` refers to.
+    /// The index of the argument that the next `{}` refers to.
     next: usize,
-    /// The string's, from which its variables take their scope.
+    /// The format string's span, in whose scope its captured variables are looked up.
     span: Span,
 }
 
 impl Arguments {
-    /// The statements that send each piece of the string.
+    /// Returns the statements that send each piece of the format string `rest`, or `None` if it is malformed.
     fn split(&mut self, mut rest: &str) -> Option<Vec<TokenStream>> {
-        let (line, mut sends, mut text) = (line(), Vec::new(), String::new());
+        let line = line();
+        let mut sends = Vec::new();
+        let mut text = String::new();
         while let Some(next) = take_char(&mut rest) {
             if !matches!(next, '{' | '}') || take(&mut rest, next) {
                 text.push(next);
@@ -99,7 +110,8 @@ impl Arguments {
         Some(sends)
     }
 
-    /// Reads from just after a `{` to just after its `}`, by the grammar in the docs of `std::fmt`.
+    /// Reads from just after a `{` to just after its `}`, by the grammar in the docs of `std::fmt`. Returns the
+    /// statements that send the placeholder's format and its value.
     fn placeholder(&mut self, rest: &mut &str) -> Option<TokenStream> {
         let name = take_word(rest);
         *rest = rest.trim_start();
@@ -128,7 +140,8 @@ impl Arguments {
         };
         *rest = rest.trim_start().strip_prefix('}')?;
 
-        let (line, value) = (line(), self.find(name)?);
+        let line = line();
+        let value = self.find(name)?;
         let send = if style == b'p' { quote!(address(*#value)) } else { quote!(value(#value)) };
         Some(quote! {
             #line.field(
@@ -155,7 +168,8 @@ impl Arguments {
         Some(count)
     }
 
-    /// The binding of the argument with this number or name, or of the next if `name` is empty.
+    /// Returns the binding of the argument that has the number or the name `name`, or of the next argument if `name` is
+    /// empty. A name that no argument has is added as a captured variable.
     fn find(&mut self, name: &str) -> Option<Ident> {
         let is_named = |argument: &Argument| argument.name.as_ref().is_some_and(|given| given.unraw() == name);
         let index = if name.is_empty() {
@@ -173,11 +187,13 @@ impl Arguments {
         (index < self.all.len()).then(|| self.binding(index))
     }
 
+    /// The generated variable that holds a reference to the argument at `index`.
     fn binding(&self, index: usize) -> Ident {
         format_ident!("_argument{index}", span = Span::mixed_site().located_at(self.all[index].value.span()))
     }
 }
 
+/// Removes `wanted` from the start of `rest`, and returns whether it was there.
 fn take(rest: &mut &str, wanted: char) -> bool {
     rest.strip_prefix(wanted).map(|after| *rest = after).is_some()
 }
@@ -186,7 +202,7 @@ fn take_char(rest: &mut &str) -> Option<char> {
     rest.chars().next().inspect(|first| *rest = &rest[first.len_utf8()..])
 }
 
-/// Takes a number or an identifier, which may be empty.
+/// Removes a number or an identifier from the start of `rest`, and returns it. The result is empty if there is neither.
 fn take_word<'a>(rest: &mut &'a str) -> &'a str {
     let is_number = rest.starts_with(|c: char| c.is_ascii_digit());
     let belongs = |c: char| if is_number { c.is_ascii_digit() } else { may_be_in_name(c) };

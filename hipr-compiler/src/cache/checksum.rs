@@ -1,4 +1,4 @@
-//! Checksums, by which damage to a cached file is noticed.
+//! Checksums, which detect damage to cached files.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
 
-/// A checksum that is quick even unoptimised, as Cargo builds macros: `core` alone is 40 MB for each vendor.
+/// Adds `bytes` to the running checksum `sum`.
 ///
-/// Every step is a bijection of the state, so no change within one 16-byte word goes unnoticed.
+/// This must be quick even without optimisation, which is how Cargo builds macros: `core` alone is 40 MB for each
+/// vendor. Every step is a bijection of the state, so no change within one aligned run of 16 bytes goes unnoticed.
 fn add(mut sum: u128, bytes: &[u8]) -> u128 {
     const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
     let (words, rest) = bytes.as_chunks::<16>();
@@ -31,7 +32,9 @@ pub(crate) fn of_bytes(bytes: &[u8]) -> String {
 }
 
 pub(crate) fn of_file(path: &Path) -> io::Result<String> {
-    let (mut file, mut piece, mut sum) = (File::open(path)?, Vec::with_capacity(1 << 20), 1);
+    let mut file = File::open(path)?;
+    let mut piece = Vec::with_capacity(1 << 20);
+    let mut sum = 1;
     while file.by_ref().take(1 << 20).read_to_end(&mut piece)? > 0 {
         sum = add(sum, &piece);
         piece.clear();
@@ -39,7 +42,7 @@ pub(crate) fn of_file(path: &Path) -> io::Result<String> {
     Ok(format!("{sum:032x}"))
 }
 
-/// The checksums that some files had when they were made.
+/// The checksums that some files had when they were built, by path.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Checksums(BTreeMap<PathBuf, String>);
 

@@ -1,9 +1,10 @@
 //! The per-user cache, which every checkout and project shares.
 //!
-//! An entry is a folder, `KIND/KEY`. Its record is written last and by renaming, so whoever reads one
-//! finds the entry complete. The folder's time of modification says when it was last used.
+//! A cache entry is a folder, `KIND/KEY`, whose *record* is a JSON file that describes it. The record is written last
+//! and by renaming, so a process that can read it finds the entry complete. The folder's modification time says when
+//! the entry was last used.
 //!
-//! A record starts with its own checksum, and holds those of the entry's files. A damaged entry is made again.
+//! A record starts with its own checksum, and holds the checksums of the entry's files. A damaged entry is made again.
 
 pub(crate) mod checksum;
 
@@ -27,38 +28,41 @@ const RECORD: &str = "record";
 const HOUR: Duration = Duration::from_secs(3600);
 /// An entry that nothing has used for this long is removed.
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
-/// Beyond this many bytes, the entries used longest ago are removed.
+/// When the cache is larger than this, the least recently used entries are removed.
 const MAX_BYTES: u64 = 2 << 30;
 
-/// What an entry holds.
+/// What a cache entry holds.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     /// `core` and the rest of one toolchain's library for one vendor.
     Sysroot,
     /// The target directory in which Cargo builds device dependencies.
     Cargo,
-    /// The manifest of one set of device dependencies, and what Cargo made of it.
+    /// The manifest for one set of device dependencies, and a record of the libraries that Cargo built from it.
     Dependencies,
-    /// Which images one module of kernels gave.
+    /// A record of the images that one module was compiled to, for one vendor.
     Module,
-    /// Images, under a key made from their own bytes.
+    /// An image, under a key made from its own bytes.
     Images,
-    /// What a toolchain answered to a question, such as whether its LLVM has what one vendor's builds need.
+    /// A toolchain's answer to a query: whether its LLVM knows hipr's options, or which `cfg`s a target has.
     Checks,
-    /// The outline of a host crate's source, the one with which a module was last compared, or the host's MIR of a module.
+    /// One of three things that comparisons with the host keep: the outline of a host crate's source, the digest of the
+    /// outline that a module was last compared under, or the host's MIR of a module.
     Comparisons,
 }
 
+/// The folder of each [`Kind`], in the same order.
 const FOLDERS: [&str; 7] = ["sysroots", "cargo", "dependencies", "modules", "images", "checks", "comparisons"];
 
-/// A 64-bit digest. Its algorithm may change with the toolchain, which is part of every key anyway.
+/// Returns a 64-bit hash of `value`. The algorithm may change with the toolchain, which is part of every key anyway.
 pub(crate) fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
 }
 
-/// Tells apart the versions of a build product that is too large to read each time.
+/// Returns a digest of a file's path, size and modification time. It tells apart the versions of a build product that
+/// is too large to read each time.
 pub(crate) fn stamp(path: &Path) -> Option<u64> {
     let file = path.metadata().ok()?;
     Some(digest((path, file.len(), file.modified().ok()?)))
@@ -67,11 +71,13 @@ pub(crate) fn stamp(path: &Path) -> Option<u64> {
 /// The open cache. Nothing is removed from it while any process has it open.
 pub(crate) struct Cache {
     root: PathBuf,
+    /// Holds a shared lock on the cache. A [`sweep`] needs the exclusive lock.
     _in_use: File,
 }
 
 impl Cache {
-    /// Opens `HIPR_CACHE`, or else the user's cache folder, or else `fallback` if that is not writable.
+    /// Opens the cache in `HIPR_CACHE`. If that is unset, opens the one in the user's cache folder, or the one in
+    /// `fallback` if the user's is not writable.
     pub fn open(fallback: Option<PathBuf>) -> Result<Self> {
         if let Some(root) = path_variable("HIPR_CACHE") {
             return Self::open_at(&root).context("keep a cache in HIPR_CACHE,", &root);
@@ -83,9 +89,12 @@ impl Cache {
         })
     }
 
+    /// Opens the cache in `root`. It sweeps the cache first if the last sweep was over an hour ago and no other build
+    /// has it open.
     fn open_at(root: &Path) -> io::Result<Self> {
         fs::create_dir_all(root)?;
-        let (root, swept) = (root.canonicalize()?, root.join("swept"));
+        let swept = root.join("swept");
+        let root = root.canonicalize()?;
         let in_use = File::create(root.join("lock"))?;
         if age(&swept).is_none_or(|age| age > HOUR) && in_use.try_lock().is_ok() {
             fs::write(swept, [])?;
@@ -96,21 +105,22 @@ impl Cache {
         Ok(Self { root, _in_use: in_use })
     }
 
-    /// The folder of an entry, which is marked as used.
+    /// Returns the folder of an entry. It creates the folder if need be, and marks the entry as used.
     pub fn folder(&self, kind: Kind, key: impl Hash) -> Result<PathBuf> {
         let folder = self.root.join(FOLDERS[kind as usize]).join(format!("{:016x}", digest((FORMAT, key))));
         fs::create_dir_all(&folder).and_then(|()| touch(&folder)).context("create", &folder)?;
         Ok(folder)
     }
 
-    /// An entry's record if it has one, whether or not its files are intact.
+    /// Returns an entry's record if it has one, without locking the entry or checking that its files are intact.
     pub fn peek<T: DeserializeOwned>(&self, kind: Kind, key: impl Hash) -> Option<T> {
         read_record(&self.folder(kind, key).ok()?)
     }
 
-    /// An entry's record if it is fresh, and otherwise the one that `make` gives after filling the folder.
+    /// Returns an entry's record if it has one that `is_fresh` accepts. Otherwise calls `make` to fill the entry's
+    /// folder, and saves and returns the record that `make` returns.
     ///
-    /// Of the processes that want one entry, one makes it and the others wait.
+    /// If several processes want the same entry, one makes it and the others wait.
     pub fn get<T: Serialize + DeserializeOwned>(
         &self,
         kind: Kind,
@@ -130,22 +140,24 @@ impl Cache {
     }
 }
 
-/// Waits until no other process or thread holds an entry, and holds it until the file is dropped.
+/// Waits until no other process or thread has an entry locked, and locks it until the returned file is dropped.
 pub(crate) fn lock(folder: &Path) -> Result<File> {
     let lock = File::create(folder.join("lock")).context("write to", folder)?;
     lock.lock().context("lock", folder)?;
     Ok(lock)
 }
 
+/// Reads the record in an entry's folder. Returns `None` if it is missing, damaged or of another type.
 fn read_record<T: DeserializeOwned>(folder: &Path) -> Option<T> {
     let record = fs::read_to_string(folder.join(RECORD)).ok()?;
     let (_, text) = record.split_once('\n').filter(|(sum, text)| *sum == checksum::of_bytes(text.as_bytes()))?;
     serde_json::from_str(text).ok()
 }
 
-/// Writes a file so that no reader sees part of it.
+/// Writes a file atomically, so that no reader sees part of it.
 ///
-/// It is dated long ago. Cargo rebuilds a crate that includes a file newer than the start of its last build.
+/// The file gets a modification time in 1970, because Cargo rebuilds a crate that includes a file newer than the start
+/// of its last build.
 pub(crate) fn publish(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
@@ -166,20 +178,22 @@ fn age(path: &Path) -> Option<Duration> {
     Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
 }
 
+/// Returns the total size of the files in a folder, at any depth.
 fn size(path: &Path) -> u64 {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     let sizes = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path())));
     sizes.map(|(file, path)| if file.is_dir() { size(&path) } else { file.len() }).sum()
 }
 
-/// Whether [`Cache::folder`] could have made this.
+/// Whether `entry` is a folder with a name that [`Cache::folder`] could have given it.
 fn is_entry(entry: &fs::DirEntry) -> bool {
     let name = entry.file_name();
     let is_key = name.len() == 16 && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit);
     is_key && entry.file_type().is_ok_and(|kind| kind.is_dir())
 }
 
-/// Removes entries that are too old or do not fit. Images of the last hour stay: a rustc may yet include them.
+/// Removes the entries that are too old, and the least recently used that do not fit in `max_bytes`. An image that was
+/// used in the last hour always stays, since a rustc may still be about to include it.
 fn sweep(root: &Path, max_bytes: u64) -> io::Result<()> {
     let folders = FOLDERS.iter().flat_map(|kind| fs::read_dir(root.join(kind))).flatten().flatten();
     // `HIPR_CACHE` may name a folder that has `images` or `modules` of the user's own.
@@ -193,7 +207,7 @@ fn sweep(root: &Path, max_bytes: u64) -> io::Result<()> {
         if is_needed || age < MAX_AGE && kept + bytes <= max_bytes {
             kept += bytes;
         } else {
-            // The record goes first, in case this process is killed.
+            // The record is emptied first, so that the entry does not look complete if this process is killed midway.
             fs::write(entry.join(RECORD), [])?;
             fs::remove_dir_all(entry)?;
         }
@@ -248,7 +262,8 @@ mod tests {
 
     #[test]
     fn parallel_builds_make_an_entry_once() {
-        let (root, builds) = (tempfile::tempdir().unwrap(), AtomicU32::new(0));
+        let root = tempfile::tempdir().unwrap();
+        let builds = AtomicU32::new(0);
         let make = |_: &Path| {
             std::thread::sleep(Duration::from_millis(20));
             Ok(builds.fetch_add(1, Ordering::Relaxed))

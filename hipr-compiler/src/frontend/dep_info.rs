@@ -1,4 +1,4 @@
-//! What a run of rustc read, from the dep-info file it wrote.
+//! Reads from a dep-info file which files and variables a run of rustc used, and notices when they change.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,11 +22,12 @@ impl DepInfo {
         Ok(Self::parse(&fs::read_to_string(path).context("read", path)?))
     }
 
+    /// Reads the dep-info file that rustc wrote when it built `library`.
     pub fn of_library(library: &Path) -> Result<Self> {
         Self::read(&Self::path_of_library(library))
     }
 
-    /// The dep-info that lies beside a library: `libx-1.rlib` has `x-1.d`.
+    /// Returns the path of the dep-info file beside a library: `x-1.d` for `libx-1.rlib`.
     pub fn path_of_library(library: &Path) -> PathBuf {
         let stem = library.file_stem().unwrap_or_default().to_string_lossy();
         library.with_file_name(format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem)))
@@ -46,7 +47,8 @@ impl DepInfo {
     }
 }
 
-/// The content that some files and variables had during a build.
+/// A digest of each file and environment variable that a build read. `None` means that the file could not be read, or
+/// that the variable was unset.
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 pub(crate) struct Inputs {
     pub files: BTreeMap<PathBuf, Option<u64>>,
@@ -67,7 +69,8 @@ impl Inputs {
         self.variables.extend(other.variables);
     }
 
-    /// Makes each file saved since a build's `start` count as changed, since the build may have read its old text.
+    /// Makes each file that was saved since a build's `start` count as changed, because the build may have read the old
+    /// text while the digest is of the new.
     pub fn distrust_edits_since(&mut self, start: SystemTime) {
         let build = start..=SystemTime::now();
         for (path, content) in &mut self.files {
@@ -77,6 +80,7 @@ impl Inputs {
         }
     }
 
+    /// Whether every file and variable still has the digest that was recorded.
     pub fn are_unchanged(&self) -> bool {
         self.variables.iter().all(|(name, old)| variable_digest(name) == *old)
             && self.files.iter().all(|(path, old)| file_digest(path) == *old)
@@ -104,7 +108,8 @@ mod tests {
 
     #[test]
     fn a_file_saved_during_a_build_counts_as_changed() {
-        let (file, now) = (tempfile::NamedTempFile::new().unwrap(), SystemTime::now());
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let now = SystemTime::now();
         let minute = std::time::Duration::from_secs(60);
         for (saved, is_fresh) in [(now - 2 * minute, true), (now - minute / 2, false), (now + 60 * minute, true)] {
             file.as_file().set_modified(saved).unwrap();

@@ -1,4 +1,4 @@
-//! What the command line of the process that loaded the macros says about the host crate.
+//! Learns how the host crate is being built, from the command line of the process that loaded the macros.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use super::Mode;
 
-/// The options that take a value and that a device build cares about.
+/// The options of rustc that take a value and that a device build needs to know.
 const OPTIONS: [&str; 11] = [
     "--cfg",
     "--crate-name",
@@ -28,10 +28,13 @@ const OUTPUT_OPTIONS: [&str; 7] = ["--cap-lints", "--color", "--emit", "--error-
 /// The `-C` options that set a `cfg`, besides those in [`Checks`].
 const TARGET_OPTIONS: [&str; 4] = ["panic", "relocation-model", "target-cpu", "target-feature"];
 
-/// One run of rustc, or of a tool that loads macros as it does.
+/// The command line of one run of rustc, or of another tool that loads macros, such as Clippy or rustdoc.
 pub(crate) struct Host {
+    /// The name of the executable, such as `rustc`.
     program: String,
+    /// All the arguments, with each `@file` replaced by that file's lines.
     arguments: Vec<String>,
+    /// Each use of one of the [`OPTIONS`], with its value.
     options: Vec<(&'static str, String)>,
 }
 
@@ -43,12 +46,14 @@ pub(crate) struct Checks {
 }
 
 impl Checks {
+    /// Returns the flags that give another run of rustc the same checks.
     pub fn flags(self) -> [String; 2] {
         [format!("-Cdebug-assertions={}", self.debug_assertions), format!("-Coverflow-checks={}", self.overflow)]
     }
 }
 
 impl Host {
+    /// Returns the command line of this process.
     pub fn current() -> &'static Self {
         static CURRENT: LazyLock<Host> = LazyLock::new(|| {
             let program = env::current_exe().unwrap_or_default();
@@ -64,7 +69,8 @@ impl Host {
             None => vec![argument],
         });
         let all: Vec<_> = arguments.collect();
-        let (mut arguments, mut options) = (all.iter().cloned(), Vec::new());
+        let mut arguments = all.iter().cloned();
+        let mut options = Vec::new();
         while let Some(argument) = arguments.next() {
             for option in OPTIONS {
                 let value = match argument.strip_prefix(option) {
@@ -86,6 +92,7 @@ impl Host {
         self.options.iter().filter(move |(name, _)| *name == option).map(|(_, value)| value.as_str())
     }
 
+    /// Works out from the command line what kind of build this is.
     pub fn mode(&self) -> Mode {
         let is_set = |name| self.values("--cfg").any(|cfg| cfg == name);
         let emits = |kind| self.values("--emit").flat_map(|kinds| kinds.split(',')).any(|emit| emit.starts_with(kind));
@@ -96,12 +103,13 @@ impl Host {
         } else if !matches!(self.program.as_str(), "rustc" | "clippy-driver") || emits("metadata") && !emits("link") {
             Mode::Check
         } else {
-            // That includes a run for dep-info alone, from which sccache learns what the real build reads.
+            // A run that emits only dep-info counts as a build too, since sccache learns from it what the real build
+            // reads.
             Mode::Build
         }
     }
 
-    /// The crates in the extern prelude, by the names they have there.
+    /// The library of each crate in the extern prelude, by the name that the crate has there.
     pub fn externs(&self) -> BTreeMap<&str, PathBuf> {
         let externs = self.values("--extern").filter_map(|value| value.split_once('='));
         externs.map(|(name, path)| (name.rsplit(':').next().unwrap_or(name), path.into())).collect()
@@ -112,12 +120,12 @@ impl Host {
         self.values("-L").filter_map(|value| value.strip_prefix("dependency=")).map(PathBuf::from).collect()
     }
 
-    /// The arguments that compile the host's crate again, less those that say what to write.
+    /// Returns the arguments that compile the host's crate again, without those that say what to write.
     ///
-    /// There are none if its source came through standard input, as that of some doctests does.
+    /// Returns `None` if the crate's source came through standard input, as that of some doctests does.
     pub fn rerun(&self) -> Option<Vec<&str>> {
         let mut arguments = self.arguments.iter().map(String::as_str).peekable();
-        // As a wrapper, Clippy is first given the path of rustc.
+        // Cargo runs Clippy as a wrapper, whose first argument is the path of rustc.
         arguments.next_if(|first| Path::new(first).file_name().is_some_and(|name| name == "rustc"));
         let mut kept = Vec::new();
         while let Some(argument) = arguments.next() {
@@ -149,10 +157,12 @@ impl Host {
         self.arguments.iter().any(|argument| argument == "--test") || self.values("--cfg").any(|cfg| cfg == "test")
     }
 
+    /// The Cargo features that are on for the host crate.
     pub fn features(&self) -> Vec<&str> {
         self.values("--cfg").filter_map(|cfg| cfg.strip_prefix("feature=\"")?.strip_suffix('"')).collect()
     }
 
+    /// The run-time checks that the host crate has, with rustc's defaults for any that no flag sets.
     pub fn checks(&self) -> Checks {
         let setting = |name| {
             let values = self.values("-C").map(|value| value.split_once('=').unwrap_or((value, "on")));

@@ -1,7 +1,9 @@
-//! From Rust source to unoptimised bitcode, with the user's own rustc and Cargo.
+//! Compiles Rust source to unoptimised bitcode, with the user's own rustc and Cargo.
 //!
-//! [`host`] reads how the user's crate is being built. [`dependencies`] builds the device dependencies to match, [`root`]
-//! compiles one module against them, and [`compare`] checks that the result is the program that the host has.
+//! [`host`] reads how the user's crate is being built, and [`dependencies`] builds the device dependencies to match.
+//! [`root`] compiles one module against them, and [`compare`] checks that the result is the same program as the host's.
+//! [`dep_info`] records which files and variables each of those builds read, so that the cache can tell when one is
+//! stale.
 
 pub(crate) mod compare;
 pub(crate) mod dep_info;
@@ -25,7 +27,8 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// The mode of this process.
+    /// Returns the mode of this process. A run of rustc that compiles the host's code only for a comparison is a
+    /// `Check`.
     pub fn current() -> Self {
         if compare::is_comparing_host() { Self::Check } else { host::Host::current().mode() }
     }

@@ -1,8 +1,15 @@
-//! Compiles the user's kernels to bitcode, as the root of a crate of their own.
+//! Compiles one module to bitcode with the user's rustc, as the root of a crate of its own.
+//!
+//! [`Root::compile`] pipes the module's text to rustc, once for each vendor. hipr's macros run again in that rustc,
+//! where each kernel instance exports its body and a descriptor of its parameters. No LLVM pass runs yet. The bitcode
+//! goes next to [`helper::compile`](crate::helper::compile), which has the helper process link and optimise it.
+//!
+//! [`compare`](super::compare) also starts its runs of rustc on the module from [`Root::for_gpu`] and
+//! [`Source::for_host`].
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::time::SystemTime;
 
 use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel, DiagnosticSpan};
@@ -17,7 +24,7 @@ use crate::request::{CRATE_NAME, MacroCrate, Request};
 use crate::toolchain::Toolchain;
 use crate::toolchain::sysroot::Sysroot;
 
-/// One module as a crate of its own.
+/// One module as a crate of its own, with the toolchain and the dependencies that compile it.
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub toolchain: &'a Toolchain,
@@ -25,19 +32,20 @@ pub(crate) struct Source<'a> {
     pub request: &'a Request,
 }
 
-/// That crate, with what it is built against for one vendor.
+/// A module's [`Source`], with the sysroot and the `cfg`s that compile it for one vendor's GPUs.
 pub(crate) struct Root<'a> {
     pub source: Source<'a>,
     pub sysroot: &'a Sysroot,
     pub cfgs: &'a Cfgs,
 }
 
-/// The flags that make the device crate the same program as the host's.
+/// Returns the flags that make the module's crate the same program as the host's: its edition, its run-time checks, its
+/// `cfg`s other than `test`, and its remapping of paths.
 pub(crate) fn host_flags(host: &Host, request: &Request) -> Vec<String> {
     let mut flags = vec![format!("--edition={}", host.values("--edition").last().unwrap_or("2015"))];
     flags.extend(host.checks().flags());
     flags.extend(host.values("--cfg").filter(|cfg| *cfg != "test").map(|cfg| format!("--cfg={cfg}")));
-    // Modules in their own files come by absolute paths, where the host's are relative.
+    // A file module is reached by an absolute path. Remapping gives it the relative one that the host has.
     if let Some(folder) = env::current_dir().ok().filter(|_| request.path.is_relative()) {
         flags.push(format!("--remap-path-prefix={}=", folder.display()));
     }
@@ -46,18 +54,35 @@ pub(crate) fn host_flags(host: &Host, request: &Request) -> Vec<String> {
 }
 
 impl Source<'_> {
-    /// A rustc for the host's target and libraries, which awaits the source and the options that say what to write.
+    /// Returns a rustc command that compiles the module alone for the host's target, against the host's libraries. The
+    /// caller adds the options that say what to write, and passes the command to [`run`](Self::run) or
+    /// [`feed`](Self::feed).
     pub fn for_host(&self) -> Result<Command> {
-        let (host, mut rustc) = (Host::current(), self.rustc(|known| &known.host)?);
+        let host = Host::current();
+        let mut rustc = self.rustc(|known| &known.host)?;
         rustc.args(host.target_flags()).args(host_flags(host, self.request));
         rustc.args(host.search_path().iter().map(|folder| format!("-Ldependency={}", folder.display())));
         rustc.args(host.externs().iter().map(|(name, library)| external(name, library)));
         Ok(rustc)
     }
 
+    /// Runs `rustc` with the module's text on its standard input, and returns its output whether or not it succeeded.
+    pub fn feed(&self, rustc: &mut Command) -> Result<Output> {
+        feed(rustc, self.request.source.as_bytes())
+    }
+
+    /// Runs `rustc` on the module's text, and returns its output. If it fails, `error` makes an error from its log.
+    pub fn run(&self, rustc: &mut Command, error: impl FnOnce(&str) -> Error) -> Result<Output> {
+        let output = self.feed(rustc)?;
+        if output.status.success() { Ok(output) } else { Err(error(&String::from_utf8_lossy(&output.stderr))) }
+    }
+
+    /// Returns the part of the rustc command that is the same for the host and a GPU. `library` chooses the host's or
+    /// the GPU's build of each crate that a `$crate` refers to.
     fn rustc(&self, library: impl Fn(&Crate) -> &PathBuf) -> Result<Command> {
         let mut rustc = self.toolchain.rustc();
-        // This is how rustdoc gives its input a file's name, so that `file!()` and `include!` work as they do there.
+        // These variables are how rustdoc gives standard input a file name. With them, `file!()` and `include!` work as
+        // they do in the user's file.
         rustc.arg("-").env("UNSTABLE_RUSTDOC_TEST_PATH", &self.request.path).env("UNSTABLE_RUSTDOC_TEST_LINE", "0");
         rustc.args(["--crate-type=rlib", "--crate-name", CRATE_NAME, "--cap-lints=allow", "--error-format=json"]);
         for MacroCrate { name, file, place: (line, column) } in &self.request.macro_crates {
@@ -75,7 +100,8 @@ impl Source<'_> {
 }
 
 impl Root<'_> {
-    /// A rustc for the GPU, which awaits the request's source and the options that say what to write.
+    /// Returns a rustc command that compiles the module for the vendor's GPUs. The caller adds the options that say
+    /// what to write, and passes the command to [`run`](Self::run).
     pub fn for_gpu(&self) -> Result<Command> {
         let mut rustc = self.source.rustc(|known| &known.device)?;
         rustc.args(["--target", self.sysroot.vendor.triple()]).args(self.sysroot.flags());
@@ -84,25 +110,28 @@ impl Root<'_> {
             self.source.dependencies.search_path.iter().map(|folder| format!("-Ldependency={}", folder.display())),
         );
         rustc.args(self.source.dependencies.externs.iter().map(|(name, library)| external(name, library)));
-        // These come last, to override the sysroot's.
+        // The host's flags come last, so that they override the sysroot's.
         rustc.args(host_flags(Host::current(), self.source.request));
         Ok(rustc)
     }
 
-    /// Gives rustc the source, and returns its log if it accepts that.
+    /// Runs `rustc` on the module's text, and returns its log. If rustc rejects the module, returns its first error.
     pub fn run(&self, rustc: &mut Command) -> Result<String> {
-        let output = feed(rustc, self.source.request.source.as_bytes())?;
-        let log = String::from_utf8_lossy(&output.stderr).into_owned();
-        if output.status.success() { Ok(log) } else { Err(rejection(&log, self.sysroot)) }
+        let output = self.source.run(rustc, |log| rejection(log, self.sysroot))?;
+        Ok(String::from_utf8_lossy(&output.stderr).into_owned())
     }
 
-    /// Writes `bitcode`, and returns what rustc read besides the request.
+    /// Compiles the module to the file `bitcode`, and returns the files and variables that rustc read besides the
+    /// request.
     pub fn compile(&self, bitcode: &Path) -> Result<Inputs> {
-        let (mut rustc, start) = (self.for_gpu()?, SystemTime::now());
+        let mut rustc = self.for_gpu()?;
+        let start = SystemTime::now();
         rustc.args(["--emit=dep-info,llvm-bc", "--out-dir"]).arg(bitcode.parent().unwrap_or(bitcode));
         cfg::check_log(&self.run(rustc.args(cfg::LINT_FLAGS))?, self.source.request)?;
-        let (info, mut inputs) = (DepInfo::read(&bitcode.with_extension("d"))?, Inputs::default());
-        // The request holds all that matters of the user's own file, whose host code may change freely.
+        let info = DepInfo::read(&bitcode.with_extension("d"))?;
+        let mut inputs = Inputs::default();
+        // The user's own file is not an input. The request holds the module's part of it, and an edit to the host code
+        // around that must not rebuild the module.
         let files = info.files.into_iter().filter(|file| *file != self.source.request.path);
         files.filter_map(|file| file.canonicalize().ok()).for_each(|file| inputs.add_file(file));
         info.variables.into_iter().for_each(|name| inputs.add_variable(name));
@@ -115,21 +144,22 @@ fn external(name: &str, library: &Path) -> String {
     format!("--extern={name}={}", library.display())
 }
 
-/// The diagnostics in rustc's log.
+/// Parses the diagnostics in a log that rustc wrote with `--error-format=json`.
 pub(crate) fn diagnostics(log: &str) -> impl Iterator<Item = Diagnostic> {
     log.lines().filter_map(|line| serde_json::from_str(line).ok())
 }
 
-/// The place in the user's source that a span comes from: its own, or that of the outermost macro call.
+/// Returns the file, line and column in the user's source that a span comes from. For a span inside a macro's
+/// expansion, that is the outermost macro call.
 pub(crate) fn origin(mut span: &DiagnosticSpan) -> (PathBuf, usize, usize) {
-    // The macros that restore hygiene stand around the whole module.
+    // The `__hipr` macros that restore hygiene enclose the whole module, so their call says nothing about the location.
     while let Some(expansion) = span.expansion.as_ref().filter(|it| !it.macro_decl_name.starts_with("__hipr")) {
         span = &expansion.span;
     }
     (span.file_name.clone().into(), span.line_start, span.column_start)
 }
 
-/// The first error in rustc's log.
+/// Turns the first error in rustc's log into an [`Error`]. If a name was not found, it adds what device code can see.
 fn rejection(log: &str, sysroot: &Sysroot) -> Error {
     let vendor = sysroot.vendor.name();
     let Some(error) = diagnostics(log).find(|diagnostic| diagnostic.level == DiagnosticLevel::Error) else {

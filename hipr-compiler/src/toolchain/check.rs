@@ -8,12 +8,15 @@ use super::Toolchain;
 use crate::error::{Error, Result};
 use crate::process::feed;
 
-/// Has the helper process open the LLVM library that is its next argument, and give it the rest as options.
+/// Makes the helper open the LLVM library that its next argument names, and pass LLVM the remaining arguments as
+/// options.
 pub(crate) const OPTIONS_FLAG: &str = "--llvm-options";
 
-/// Fails unless LLVM knows all of some options. It would ignore the others in silence, and a workaround would be lost.
+/// Fails unless LLVM knows every one of `options`. LLVM silently ignores an unknown option, so a workaround that
+/// depends on one would be lost.
 pub(crate) fn check_options(helper: &Path, toolchain: &Toolchain, options: &[&CStr]) -> Result<()> {
-    // LLVM does complain of a bad value for an option that it knows. No help text lists every option.
+    // No help text lists every option. But LLVM does complain about a bad value for an option that it knows, so each is
+    // given the value `?`.
     let names = options.iter().map(|option| option.to_string_lossy().split('=').take(1).collect::<String>());
     let mut probe = Command::new(helper);
     probe.arg(OPTIONS_FLAG).arg(toolchain.llvm()?).args(names.clone().map(|name| name + "=?"));

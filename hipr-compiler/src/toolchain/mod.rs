@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::process::{path_variable, run};
 
-/// The variable that stands in for the `rust-src` component.
+/// The variable that names a copy of the standard library's source, to use instead of the `rust-src` component.
 pub(crate) const SOURCE_VARIABLE: &str = "HIPR_RUST_SRC";
 
 /// Where the `rust-src` component puts the library's source.
@@ -25,7 +25,8 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// The toolchain of this process if it is a compiler, and otherwise that of `RUSTC` or `rustc`.
+    /// Returns the toolchain that this process belongs to if it is rustc or Clippy, and otherwise the toolchain of
+    /// `RUSTC` or of the `rustc` on the `PATH`.
     pub fn find() -> Result<Self> {
         let program = env::current_exe().unwrap_or_default();
         if let Some(sysroot) = program.ancestors().nth(2).filter(|sysroot| sysroot.join("lib/rustlib").is_dir())
@@ -42,21 +43,21 @@ impl Toolchain {
         &self.sysroot
     }
 
-    /// Its version, such as `1.95.0`.
+    /// Returns the toolchain's version of Rust, such as `1.95.0`.
     pub fn version(&self) -> Result<String> {
         let banner = run(self.rustc().arg("--version"), "ask for Rust's version")?;
         Ok(banner.split_whitespace().nth(1).unwrap_or_default().to_owned())
     }
 
-    /// Where to install conda-forge's `rust-src` for builds to find it. In the toolchain's own folder it
-    /// would make rustup refuse the real component later.
+    /// Returns the folder in which to install conda-forge's `rust-src` so that builds find it. It is outside the
+    /// toolchain, because a copy in there would make rustup refuse to install the real component later.
     pub fn rust_src_prefix(&self) -> Result<PathBuf> {
         let home = env::home_dir().ok_or_else(|| Error::new("there is no home folder to keep rust-src in"))?;
         Ok(home.join(".local/share/hipr").join(format!("rust-src-{}", self.version()?)))
     }
 
-    /// The folder that holds `core/src/lib.rs`: `HIPR_RUST_SRC`, the `rust-src` component's, or the one under
-    /// [`rust_src_prefix`](Self::rust_src_prefix).
+    /// Returns the folder that holds `core/src/lib.rs`. That is `HIPR_RUST_SRC` if it is set, and otherwise the
+    /// `rust-src` component or the copy under [`rust_src_prefix`](Self::rust_src_prefix).
     pub fn rust_src(&self) -> Result<PathBuf> {
         let named = path_variable(SOURCE_VARIABLE);
         let library = named.clone().unwrap_or_else(|| self.sysroot.join(LIBRARY));
@@ -78,17 +79,18 @@ impl Toolchain {
         }))
     }
 
-    /// The shared LLVM library.
+    /// Returns the path of the toolchain's shared libLLVM.
     pub fn llvm(&self) -> Result<PathBuf> {
         hipr_target::llvm_library(&self.sysroot).ok_or_else(|| self.lacks("shared libLLVM"))
     }
 
-    /// The linker of AMD code objects.
+    /// Returns the path of `rust-lld`, which links AMD code objects.
     pub fn linker(&self) -> Result<PathBuf> {
         let mut linkers = children(&self.sysroot.join("lib/rustlib")).map(|host| host.join("bin/rust-lld"));
         linkers.find(|linker| linker.is_file()).ok_or_else(|| self.lacks("rust-lld"))
     }
 
+    /// The error for a toolchain that has no `part`.
     fn lacks(&self, part: &str) -> Error {
         Error::new(format!(
             "this host cannot build kernels for a GPU: the toolchain in {} has no {part}. \
@@ -101,16 +103,17 @@ impl Toolchain {
         self.sysroot.join("bin").join(name)
     }
 
-    /// rustc, with unstable features allowed in that process alone.
+    /// Returns a command that runs the toolchain's rustc, with unstable features allowed in that process alone.
     pub(crate) fn rustc(&self) -> Command {
         let mut rustc = Command::new(self.program("rustc"));
-        // The job server's descriptors do not reach a child of the user's rustc.
+        // The jobserver's file descriptors do not reach a child of the user's rustc, so the variables that name them
+        // are removed.
         rustc.env("RUSTC_BOOTSTRAP", "1").env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS");
         rustc
     }
 }
 
-/// What a folder holds, or nothing if it cannot be read.
+/// Returns the path of each file and folder in `folder`, or nothing if it cannot be read.
 pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -1,4 +1,5 @@
-//! The library that every device crate is built against: `core`, and a `std` that adds float methods.
+//! Builds the sysroot that every device crate is compiled against: `core`, and a small `std` that adds the float
+//! methods.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,31 +19,33 @@ const FLAGS: [&str; 12] = [
     "-Cpanic=abort",
     "-Ccodegen-units=1",
     "-Csymbol-mangling-version=v0",
-    // Objects are bitcode.
+    // This makes rustc's object files LLVM bitcode.
     "-Clinker-plugin-lto",
-    // rustc marks nothing `convergent`, so no pass that could move or copy a barrier may run in it.
+    // rustc marks nothing `convergent`, so it must run no pass that could move or copy a barrier.
     "-Cno-prepopulate-passes",
     "-Zmir-enable-passes=-JumpThreading",
-    // These are checks of unsafe code, and would come with `debug_assertions`.
+    // UB checks test the preconditions of unsafe code, and would otherwise come with `debug_assertions`.
     "-Zub-checks=no",
     "-Zshare-generics=no",
     "-Zunstable-options",
     "-Cdebuginfo=0",
 ];
 
-/// rustc wants a crate of this name. The real one is compiled to machine code, which cannot be linked here.
+/// The source of an empty `compiler_builtins`. rustc requires a crate of that name, but the real one is compiled to
+/// machine code, which cannot be linked with bitcode.
 const COMPILER_BUILTINS: &str = "#![no_std] #![feature(compiler_builtins)] #![compiler_builtins]";
 
 /// The crates of a sysroot, in the order that they are built.
 const CRATES: [&str; 3] = ["core", "compiler_builtins", "std"];
 
+/// The name and the text of each source file of the device's `std`.
 const STD: [(&str, &str); 3] = [
     ("std.rs", include_str!("../../sysroot/std.rs")),
     ("float.rs", include_str!("../../sysroot/float.rs")),
     ("builtins.rs", include_str!("../../sysroot/builtins.rs")),
 ];
 
-/// One toolchain's library for one vendor.
+/// One toolchain's `core` and `std`, built for one vendor and kept in the cache.
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct Sysroot {
     pub vendor: Vendor,
@@ -50,7 +53,7 @@ pub(crate) struct Sysroot {
 }
 
 impl Sysroot {
-    /// The sysroot, which is built if it is missing or damaged.
+    /// Returns the sysroot, after building it if it is missing or damaged.
     pub fn get(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> Result<Self> {
         let (key, core) = Self::key(toolchain, vendor)?;
         let sysroot = Self::unchecked(cache, toolchain, vendor)?;
@@ -58,17 +61,19 @@ impl Sysroot {
             sysroot.build(toolchain, &core)?;
             Checksums::of(CRATES.map(|name| sysroot.library_folder().join(format!("lib{name}.rlib"))))
         };
-        // A copy of the cache in another place must not vouch for the files of the original.
+        // In a cache that was copied from elsewhere, the checksums are those of the original's files, and say nothing
+        // about the copy's.
         cache.get(Kind::Sysroot, key, |sums: &Checksums| sums.are_in(&sysroot.folder) && sums.hold(), build)?;
         Ok(sysroot)
     }
 
-    /// Where the sysroot would be. That is enough to look up what was built against it.
+    /// Returns the sysroot without building it or checking its files. That is enough to look up what was built against
+    /// it.
     pub fn unchecked(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> Result<Self> {
         Ok(Self { vendor, folder: cache.folder(Kind::Sysroot, Self::key(toolchain, vendor)?.0)? })
     }
 
-    /// The key of the cache's entry, and the root of `core`'s source.
+    /// Returns the key of the sysroot's cache entry, and the path of `core/src/lib.rs`.
     fn key(toolchain: &Toolchain, vendor: Vendor) -> Result<(u64, PathBuf)> {
         let core = toolchain.rust_src()?.join("core/src/lib.rs");
         Ok((digest((stamp(&toolchain.program("rustc")), stamp(&core), vendor, FLAGS, STD)), core))
@@ -94,6 +99,7 @@ impl Sysroot {
         self.folder.join("lib/rustlib").join(self.vendor.triple()).join("lib")
     }
 
+    /// Returns the flags for compiling the sysroot's own crates.
     fn library_flags(&self) -> Vec<String> {
         let processor = format!("-Ctarget-cpu={}", self.vendor.base_processor());
         FLAGS
@@ -103,7 +109,7 @@ impl Sysroot {
             .collect()
     }
 
-    /// The flags for a crate that is built against this sysroot, but for `--target`.
+    /// Returns the flags for a crate that is built against this sysroot, except for `--target`.
     pub fn flags(&self) -> Vec<String> {
         // Forcing `std` on `no_std` crates gives them the float methods too.
         let [std, _] = self.libraries();

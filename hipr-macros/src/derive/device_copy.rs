@@ -1,4 +1,7 @@
-//! `#[derive(DeviceCopy)]`. Naming each field's layout is also what demands that the field be `DeviceCopy`.
+//! `#[derive(DeviceCopy)]`.
+//!
+//! The `impl` describes the type's layout, so that the host's can be compared with a GPU's. That description uses each
+//! field's `DeviceCopy::LAYOUT`, which is also what requires every field to be `DeviceCopy`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -19,7 +22,8 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
     let (parts, can_tear, arms): (_, _, Vec<_>) = match &item.data {
         Data::Struct(data) => {
             let fields = data.fields.members().zip(&data.fields).map(|(member, field)| {
-                let (name, layout) = (member.to_token_stream().to_string(), layout(&field.ty));
+                let name = member.to_token_stream().to_string();
+                let layout = layout(&field.ty);
                 quote!(.name(#name).field(::core::mem::offset_of!(Self, #member), #layout))
             });
             let can_tear = any_can_tear(data.fields.iter().map(|field| &field.ty).collect());
@@ -34,7 +38,8 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
     };
     let mut generics = item.generics.clone();
     generics.type_params_mut().for_each(|param| param.bounds.push(parse_quote!(::hipr::DeviceCopy)));
-    let (name, (params, arguments, bounds)) = (&item.ident, generics.split_for_impl());
+    let name = &item.ident;
+    let (params, arguments, bounds) = generics.split_for_impl();
     let value = own_variable("value");
     Ok(quote! {
         #[automatically_derived]
@@ -49,16 +54,18 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
     })
 }
 
-/// A `match` arm that compiles only if these are all the fields, and their types are those that the other checks name.
+/// Returns a `match` arm that compiles only if `fields` are all the fields of `path`, and have the types that the rest
+/// of the derive names.
 ///
-/// The tokens of a type may mean another type where the derive repeats them, if they call a macro.
+/// This is needed because a type that calls a macro may expand to another type where the derive repeats its tokens.
 fn type_check(path: &TokenStream, fields: &Fields) -> TokenStream {
     let variables: Vec<_> = (0..fields.len()).map(|index| own_variable(&format!("field{index}"))).collect();
     let (members, types) = (fields.members(), fields.iter().map(|field| &field.ty));
     quote!(#path { #(#members: #variables),* } => { #(let _: #types = #variables;)* })
 }
 
-/// All from which rustc lays out an enum: its `repr`, and each variant's discriminant and fields.
+/// Returns the calls that add to a `Layout` everything from which rustc lays out an enum: its `repr`, and each
+/// variant's discriminant and fields.
 fn variants(data: &DataEnum, attributes: &[Attribute]) -> syn::Result<TokenStream> {
     let mut hints = Vec::new();
     for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("repr")) {
@@ -70,12 +77,13 @@ fn variants(data: &DataEnum, attributes: &[Attribute]) -> syn::Result<TokenStrea
     let repr = quote!(#(#hints),*).to_string();
     let variants = data.variants.iter().map(|variant| {
         let name = variant.ident.to_string();
-        // A variant with no discriminant of its own follows the one before it.
+        // Only explicit discriminants are recorded. An implicit one follows from that of the variant before it.
         let discriminant = variant.discriminant.iter().map(
             |(_, value)| quote!(.discriminant(::core::convert::identity::<::core::primitive::#integer>(#value) as _)),
         );
         let fields = variant.fields.members().zip(&variant.fields).map(|(member, Field { ty, .. })| {
-            let (name, layout) = (member.to_token_stream().to_string(), layout(ty));
+            let name = member.to_token_stream().to_string();
+            let layout = layout(ty);
             quote!(.name(#name).payload::<#ty>(#layout))
         });
         quote!(.name(#name) #(#discriminant)* #(#fields)*)
@@ -83,7 +91,10 @@ fn variants(data: &DataEnum, attributes: &[Attribute]) -> syn::Result<TokenStrea
     Ok(quote!(.name(#repr) #(#variants)*))
 }
 
-/// Arrays, tuples and `Option`s are taken apart here, because impls for them would overlap the one for `Pod`.
+/// Returns an expression for the `Layout` of a field of type `ty`.
+///
+/// Arrays, tuples and `Option`s are taken apart here, because `impl`s of `DeviceCopy` for them would overlap the
+/// blanket one for bytemuck's types.
 fn layout(ty: &Type) -> TokenStream {
     let whole = quote!(::hipr::__abi::Layout::of::<#ty>());
     match (peel(ty), option_payload(ty)) {
@@ -103,7 +114,10 @@ fn layout(ty: &Type) -> TokenStream {
     }
 }
 
-/// A tag with another variant's payload is invalid, and so is a mix of two tags that differ in more than one byte.
+/// Returns an enum's `CAN_TEAR`: whether a write that stops halfway can leave an invalid value.
+///
+/// That is so if any variant has fields, since one variant's tag with another's payload is invalid. It is also so if
+/// the tags differ in more than their lowest byte, since a mix of two may be invalid.
 fn enum_can_tear(data: &DataEnum) -> TokenStream {
     if !data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit)) {
         return quote!(true);
@@ -112,7 +126,8 @@ fn enum_can_tear(data: &DataEnum) -> TokenStream {
     quote!(::core::mem::size_of::<Self>() > 1 && (0 #(| Self::#names as ::core::primitive::u128)*) > 0xff)
 }
 
-/// A struct whose fields are each valid is valid too, whether they are old or new.
+/// Returns the `CAN_TEAR` of a struct whose fields have these types, which is true if any field can tear. A struct
+/// whose fields are each valid is valid too, even if some are old and some are new.
 fn any_can_tear(types: Vec<&Type>) -> TokenStream {
     let each = types.into_iter().map(|ty| match peel(ty) {
         Type::Array(array) => any_can_tear(vec![&*array.elem]),
@@ -123,6 +138,7 @@ fn any_can_tear(types: Vec<&Type>) -> TokenStream {
     quote!(false #(|| #each)*)
 }
 
+/// Returns `T` if `ty` is spelt `Option<T>`.
 fn option_payload(ty: &Type) -> Option<&Type> {
     let Type::Path(ty) = peel(ty) else { return None };
     let last = ty.path.segments.last().filter(|last| last.ident == "Option")?;

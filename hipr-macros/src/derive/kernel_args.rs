@@ -1,4 +1,5 @@
-//! `#[derive(KernelArgs)]`: a struct of kernel parameters, and its twin on the host.
+//! `#[derive(KernelArgs)]`: lets a struct be one parameter of a kernel, and writes the `Args` struct that the host
+//! fills in for it.
 
 use hipr_compiler::Mode;
 use proc_macro2::{Ident, TokenStream, TokenTree};
@@ -20,43 +21,48 @@ pub fn kernel_args(item: &DeriveInput) -> syn::Result<TokenStream> {
     if let Some((field, _)) = fields.iter().find(|(_, param)| param.is_pointer()) {
         return Err(Error::new_spanned(&field.ty, "a raw pointer must be a parameter of an `unsafe fn` kernel itself"));
     }
-    if let Some(word) = fields.iter().find_map(|(field, _)| find_word(field.ty.to_token_stream(), "Self")) {
+    if let Some(ident) = fields.iter().find_map(|(field, _)| find_ident(field.ty.to_token_stream(), "Self")) {
         return Err(Error::new(
-            word.span(),
+            ident.span(),
             "write the struct's name here: in its twin on the host `Self` is another type",
         ));
     }
     let param = param_impl(item, &fields);
-    let twin = matches!(Mode::current(), Mode::Build | Mode::Check).then(|| twin(item, &fields));
-    Ok(quote!(#param #twin))
+    let args = matches!(Mode::current(), Mode::Build | Mode::Check).then(|| args_struct(item, &fields));
+    Ok(quote!(#param #args))
 }
 
-fn find_word(tokens: TokenStream, word: &str) -> Option<Ident> {
+fn find_ident(tokens: TokenStream, name: &str) -> Option<Ident> {
     tokens.into_iter().find_map(|token| match token {
-        TokenTree::Ident(ident) if ident == word => Some(ident),
-        TokenTree::Group(group) => find_word(group.stream(), word),
+        TokenTree::Ident(ident) if ident == name => Some(ident),
+        TokenTree::Group(group) => find_ident(group.stream(), name),
         _ => None,
     })
 }
 
-/// The names of the twin's type parameters, which hide any type of the same name.
-fn twin_parameters(count: usize) -> Vec<Ident> {
+/// Returns the names of the `Args` struct's type parameters. In its `impl`, they shadow any type of the same name.
+fn args_parameters(count: usize) -> Vec<Ident> {
     (0..count).map(|index| format_ident!("__Arg{index}")).collect()
 }
 
+/// Returns the `impl` of `hipr::__abi::Param` for the user's struct, which decodes its fields in order.
 fn param_impl(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     let generics = without_lifetimes(&item.generics);
     let (params, _, bounds) = generics.split_for_impl();
-    let [erased, elided, launch] = [quote!('static), quote!('_), quote!('launch)].map(|lifetime| at(item, &lifetime));
+    let [erased, elided, launch] =
+        [quote!('static), quote!('_), quote!('launch)].map(|lifetime| type_with_lifetime(item, &lifetime));
     let names: Vec<_> = fields.iter().map(|(field, _)| &field.ident).collect();
     let texts = fields.iter().map(|(field, _)| name_of(field).to_string());
     let [layouts, decoders] = ["LAYOUT", "decode"].map(|item| fields.iter().map(move |(_, param)| param.item(item)));
     let described = fields.iter().map(|(field, param)| param.describe(&name_of(field).to_string()));
-    let (name, grid) = (&item.ident, grid_state(fields.iter().map(|(_, param)| param)));
-    let (hidden, words) = (twin_parameters(fields.len()), own_variable("words"));
+    let name = &item.ident;
+    let grid = grid_state(fields.iter().map(|(_, param)| param));
+    let hidden = args_parameters(fields.len());
+    let words = own_variable("words");
     quote! {
         const _: () = {
-            // A field's type must not name what the twin's parameters hide, so here those names are no parameter.
+            // A field's type must not use a name that the `Args` struct's type parameters shadow. Here each such name
+            // is an empty enum, which is not a kernel parameter, so using it is an error.
             #(#[allow(dead_code)] enum #hidden {})*
 
             #[automatically_derived]
@@ -75,10 +81,12 @@ fn param_impl(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     }
 }
 
-/// The twin is generic over each field, so that it takes whatever a launcher's parameter would.
-fn twin(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
+/// Returns the `Args` struct and its `impl` of `hipr::Argument`. The struct is generic over the type of each field, so
+/// that a field accepts whatever a launcher's parameter would.
+fn args_struct(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     let passed: Vec<_> = fields.iter().filter(|(_, param)| !param.is_implicit()).collect();
-    let (types, arguments) = (twin_parameters(passed.len()), own_variable("arguments"));
+    let types = args_parameters(passed.len());
+    let arguments = own_variable("arguments");
     let declarations = passed.iter().zip(&types).map(|((field, _), ty)| {
         let (visibility, name) = (&field.vis, &field.ident);
         let docs = field.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
@@ -95,15 +103,17 @@ fn twin(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
         generics.params.push(parse_quote!(#ty: ::hipr::Argument<'launch, #kind>));
     }
     let (params, _, bounds) = generics.split_for_impl();
-    let (visibility, twin, erased) = (&item.vis, format_ident!("{}Args", item.ident), at(item, &quote!('static)));
+    let visibility = &item.vis;
+    let args = format_ident!("{}Args", item.ident);
+    let erased = type_with_lifetime(item, &quote!('static));
     let doc = format!("What the host passes for a [`{}`].", item.ident);
     quote! {
         #[doc = #doc]
         #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
-        #visibility struct #twin<#(#types),*> { #(#declarations),* }
+        #visibility struct #args<#(#types),*> { #(#declarations),* }
 
         #[automatically_derived]
-        unsafe impl #params ::hipr::Argument<'launch, #erased> for #twin<#(#types),*> #bounds {
+        unsafe impl #params ::hipr::Argument<'launch, #erased> for #args<#(#types),*> #bounds {
             #[inline]
             fn bind(self, #arguments: &mut ::hipr::__private::Arguments<'launch>) {
                 #(#binds)*
@@ -112,8 +122,8 @@ fn twin(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
     }
 }
 
-/// The struct's type, with `lifetime` for its own.
-fn at(item: &DeriveInput, lifetime: &TokenStream) -> TokenStream {
+/// Returns the type of the user's struct, with `lifetime` in place of its lifetime parameter.
+fn type_with_lifetime(item: &DeriveInput, lifetime: &TokenStream) -> TokenStream {
     let name = &item.ident;
     let arguments = item.generics.params.iter().map(|param| match param {
         GenericParam::Lifetime(_) => lifetime.clone(),

@@ -1,4 +1,4 @@
-//! The derives.
+//! `#[derive(DeviceCopy)]` and `#[derive(KernelArgs)]`.
 
 mod device_copy;
 mod kernel_args;

@@ -1,4 +1,4 @@
-//! The part of a kernel that runs: the same on the host, for the CPU device, and on a GPU.
+//! Generates the code that runs a kernel's body. It is the same for the CPU device and for a GPU.
 
 use hipr_compiler::Mode;
 use proc_macro2::{Span, TokenStream};
@@ -6,10 +6,13 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{ConstParam, GenericParam, Visibility};
 
-use super::{Kernel, with_block};
+use super::Kernel;
+use crate::fragments::with_body;
 use crate::param::own_variable;
 
 impl Kernel {
+    /// Returns the kernel's [home](Self::home) module. Its `Entry` type names the kernel, and its `Instance` trait is
+    /// implemented for each set of generic arguments that the kernel is built for.
     pub(super) fn home_module(&self, mode: Mode) -> TokenStream {
         let unbounded: Vec<_> = (self.generics.params.iter())
             .filter_map(|param| match param {
@@ -19,7 +22,9 @@ impl Kernel {
             })
             .collect();
         let types = self.generics.type_params().map(|param| &param.ident);
-        let (visibility, home, name) = (&self.function.vis, self.home(), self.name().unraw());
+        let visibility = &self.function.vis;
+        let home = self.home();
+        let name = self.name().unraw();
         let placeholders: Vec<_> = (self.generics.type_params().map(|param| &param.ident))
             .chain(self.generics.const_params().map(|param| &param.ident))
             .map(|name| format!("`{name} = {{{name}}}`"))
@@ -32,7 +37,7 @@ impl Kernel {
             quote!(#[doc = #doc])
         };
         let handle = matches!(mode, Mode::Build | Mode::Check).then(|| {
-            // The argument keeps `instantiate!` from pairing this trait with another kernel's entry.
+            // The `PhantomData` parameter keeps `instantiate!` from pairing this trait with another kernel's `Entry`.
             let arguments = self.arguments();
             quote!(
                 #[doc(hidden)]
@@ -59,16 +64,22 @@ impl Kernel {
         }
     }
 
+    /// Returns the `impl` of `hipr::__abi::Entry` for the kernel. That holds its signature, and a `run` that decodes
+    /// the arguments from a launch's words and calls the user's function.
     pub(super) fn entry(&self) -> TokenStream {
-        let mut body = self.function.clone();
-        body.vis = Visibility::Inherited;
-        body.attrs
+        let mut function = self.function.clone();
+        function.vis = Visibility::Inherited;
+        function
+            .attrs
             .retain(|attribute| !["doc", "inline", "deprecated"].iter().any(|name| attribute.path().is_ident(name)));
-        let body = with_block(&body, &self.block);
+        let function = with_body(&function, &self.body);
 
-        let (name, home, arguments) = (self.name(), self.home(), self.arguments());
+        let name = self.name();
+        let home = self.home();
+        let arguments = self.arguments();
         let (params, _, bounds) = self.generics.split_for_impl();
-        let (text, block) = (name.unraw().to_string(), self.options.block());
+        let text = name.unraw().to_string();
+        let block = self.options.block();
         let [min_blocks, stack] =
             [self.options.min_blocks.as_ref(), self.options.stack.as_ref().map(|(_, bytes)| bytes)]
                 .map(|option| option.map_or(quote!(0), ToTokens::to_token_stream));
@@ -76,7 +87,8 @@ impl Kernel {
         let uninit_shared = self.options.uninit_shared;
         let described = self.params.iter().map(|(name, param)| param.describe(&name.unraw().to_string()));
         let decoders = self.params.iter().map(|(_, param)| param.item("decode"));
-        // A parameter of no words, so that only an `unsafe` launcher agrees with the image of an `unsafe fn`.
+        // An `unsafe fn` gets an extra parameter that takes no words, so that its image matches only the signature of
+        // an `unsafe` launcher.
         let unsafety = self.function.sig.unsafety.map(|_| {
             quote!(::hipr::__abi::Parameter {
                 name: "unsafe",
@@ -86,6 +98,7 @@ impl Kernel {
         });
         let (start, words) = (own_variable("start"), own_variable("words"));
         // An attribute such as `target_feature` could make a kernel unsafe to call with no `unsafe` in its source.
+        // Coercing the kernel to a safe function pointer refuses that.
         let blanks = self.params.iter().map(|_| quote!(_));
         let is_safe = unsafety.is_none().then(|| quote!(let _: fn(#(#blanks),*) = #name::<#arguments>;));
         let types = self.parameter_types();
@@ -108,7 +121,7 @@ impl Kernel {
                 unsafe fn run(#start: *const ::core::primitive::u64) {
                     #[inline(always)]
                     #[allow(clippy::too_many_arguments, clippy::needless_pass_by_value)]
-                    #body
+                    #function
 
                     #is_safe
                     unsafe {
@@ -120,14 +133,18 @@ impl Kernel {
         }
     }
 
-    /// A function whose debug information shows the compiler each parameter's type.
+    /// Returns a function that has a variable for each parameter. The compiler reads the variables' types from debug
+    /// information, to compare the host's definitions with a GPU's.
     ///
-    /// A generic kernel always has it, since another crate may make the instance that is compared.
+    /// Only a comparison needs the function. A generic kernel always has it, since another crate may make the instance
+    /// that is compared.
     fn parameter_types(&self) -> Option<TokenStream> {
         if self.generics.params.is_empty() && !hipr_compiler::is_comparing() {
             return None;
         }
-        let (home, arguments, (params, _, bounds)) = (self.home(), self.arguments(), self.generics.split_for_impl());
+        let home = self.home();
+        let arguments = self.arguments();
+        let (params, _, bounds) = self.generics.split_for_impl();
         let variables = self.params.iter().map(|(name, param)| {
             let kind = param.kind();
             quote!(let #name: *const #kind = ::core::ptr::null(); let _ = #name;)
@@ -142,7 +159,8 @@ impl Kernel {
     }
 }
 
-/// An `unsafe` block that lints take for the user's own, so that `forbid(unsafe_code)` refuses an unsafe option.
+/// Returns an `unsafe` block with the span of the `unsafe` keyword in a kernel's options. Lints take the block for the
+/// user's own, so `forbid(unsafe_code)` refuses the option.
 fn promise(keyword: Span) -> TokenStream {
     let block = quote_spanned!(keyword=> unsafe { __promise() });
     quote! {

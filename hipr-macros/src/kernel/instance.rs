@@ -1,4 +1,5 @@
-//! One kernel with its generic arguments chosen: an export on the device, a handle on the host.
+//! Generates an instance, which is a kernel with its generic arguments chosen. In the device build it is two exported
+//! symbols, and on the host a handle to the module's images.
 
 use std::ffi::CString;
 use std::fmt::Write;
@@ -14,9 +15,10 @@ use syn::{Error, Ident, LitStr, Path, PathArguments, Token};
 use crate::module;
 use crate::param::generated_at;
 
-/// `hipr::instantiate!(library::kernel<Type>, ..)`.
+/// Expands `hipr::instantiate!(library::kernel<Type>, ..)`.
 pub fn instantiate(input: TokenStream) -> syn::Result<TokenStream> {
     let parser = |input: ParseStream<'_>| {
+        // Each module around the call has put its mark, `__in_module = "..",`, in front of the paths.
         let mut in_module = false;
         while input.peek(Ident) && input.peek2(Token![=]) {
             let _: (Ident, Token![=], LitStr, Token![,]) =
@@ -32,7 +34,8 @@ pub fn instantiate(input: TokenStream) -> syn::Result<TokenStream> {
     }
     (paths.into_iter())
         .map(|mut path| {
-            let (span, spelling) = (path.span(), words_of(path.to_token_stream()));
+            let span = path.span();
+            let spelling = mangle(path.to_token_stream());
             let last = path.segments.last_mut().expect("a path has a segment");
             let PathArguments::AngleBracketed(generics) = std::mem::take(&mut last.arguments) else {
                 return Err(Error::new(span, "expected a generic kernel and its arguments, as in `scale<Metres>`"));
@@ -43,9 +46,11 @@ pub fn instantiate(input: TokenStream) -> syn::Result<TokenStream> {
         .collect()
 }
 
-/// The instance of the kernel whose module is `home`. Its errors are shown at `span`.
+/// Returns the items of one instance, whose errors are shown at `span`. `home` is the path of the kernel's home module,
+/// `arguments` are the generic arguments, and `name` becomes the instance's symbol.
 pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Span, mode: Mode) -> TokenStream {
-    let (entry, symbol) = (quote!(#home::Entry<#arguments>), symbol(name));
+    let entry = quote!(#home::Entry<#arguments>);
+    let symbol = symbol(name);
     let signature = quote!(<#entry as ::hipr::__abi::Entry>::SIGNATURE);
     let built = match mode {
         Mode::Build => quote!(::hipr::__abi::Built::layouts(&__HIPR_MODULE)),
@@ -59,7 +64,8 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
         };
     };
     if hipr_compiler::is_comparing() {
-        // No code is generated for the kernel, only for the list of its types.
+        // A comparison generates no code for the kernel, only for the function that lists its parameters' types. The
+        // name of `tag` tells the compiler which instance that function belongs to.
         let tag = format_ident!("__hipr_instance_{symbol}");
         let handle = (mode == Mode::Check).then(|| {
             quote! {
@@ -97,7 +103,8 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
             }
         }
         Mode::Build | Mode::Check => {
-            // An editor may expand a kernel with no module around it, so a check brings its own.
+            // An editor may expand a kernel with no module around it, so in a check each instance defines its own
+            // `__HIPR_MODULE`.
             let no_images = (mode == Mode::Check).then(module::without_images);
             let symbol = Literal::c_string(&CString::new(symbol).expect("a symbol holds no NUL"));
             quote! {
@@ -116,14 +123,14 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
     }
 }
 
-/// The identifiers and literals of `tokens`, joined, with each bracket and comma kept as a letter so that
+/// Turns a path with generic arguments into a name for a symbol. Each bracket and comma becomes a letter, so that
 /// different instances get different names.
-fn words_of(tokens: TokenStream) -> String {
+fn mangle(tokens: TokenStream) -> String {
     let text = tokens.to_string().replace(char::is_whitespace, "");
     text.replace("::", "__").replace(['<', '[', '('], "_L").replace(['>', ']', ')'], "_R").replace([',', ';'], "_C")
 }
 
-/// `name` as a C identifier, which is all that PTX allows.
+/// Returns `name` as a C identifier, since PTX allows no other symbols. Any other character is escaped as `_uHEX_`.
 pub fn symbol(name: &str) -> String {
     name.chars().fold(String::new(), |mut symbol, character| {
         if character.is_ascii_alphanumeric() || character == '_' {

@@ -1,4 +1,4 @@
-//! The function that has the kernel's name on the host.
+//! Generates the launcher: the host function that has the kernel's name, and returns a `Launch`.
 
 use hipr_compiler::Mode;
 use proc_macro2::TokenStream;
@@ -9,13 +9,17 @@ use super::Kernel;
 use crate::param::{grid_state, own_variable};
 
 impl Kernel {
+    /// Returns the launcher, which takes an `impl Argument` for each parameter that the host passes.
     pub(super) fn launcher(&self, mode: Mode) -> TokenStream {
-        let (visibility, name) = (&self.function.vis, self.name());
+        let visibility = &self.function.vis;
+        let name = self.name();
         if matches!(mode, Mode::DeviceRoot | Mode::DeviceDependency) {
-            // Only so that a library's `pub use` of its kernel still resolves.
+            // The device build gets an empty function, so that a library's `pub use` of its kernel still resolves.
             return quote!(#visibility fn #name() {});
         }
-        let (home, arguments, unsafety) = (self.home(), self.arguments(), &self.function.sig.unsafety);
+        let home = self.home();
+        let arguments = self.arguments();
+        let unsafety = &self.function.sig.unsafety;
         let mut generics = self.generics.clone();
         if !generics.params.is_empty() {
             generics.make_where_clause().predicates.push(parse_quote!((): #home::Instance<#arguments>));
@@ -29,7 +33,8 @@ impl Kernel {
             let kind = param.kind();
             quote!(#name: impl ::hipr::Argument<'launch, #kind>)
         });
-        let (list, kernel) = (own_variable("arguments"), own_variable("kernel"));
+        let list = own_variable("arguments");
+        let kernel = own_variable("kernel");
         let binds = self.params.iter().map(|(name, param)| param.bind(&quote!(#name), &quote!(&mut #list)));
         let grid = grid_state(self.params.iter().map(|(_, param)| param));
         quote! {

@@ -1,4 +1,13 @@
-//! `#[kernel]`: checks the function, and turns it into an entry, a launcher and their instances.
+//! `#[kernel]`: checks the function, and generates four things from it.
+//!
+//! | Item | Job | Written in |
+//! |---|---|---|
+//! | The *home* module | Holds the kernel's `Entry` type and `Instance` trait | [`entry`] |
+//! | `impl Entry` | Describes the kernel's signature, and unpacks its arguments to run its body | [`entry`] |
+//! | The launcher | Binds the host's arguments, and returns a `Launch` | [`launcher`] |
+//! | Each instance | Exports the kernel on a GPU, and ties it to its module's images on the host | [`instance`] |
+//!
+//! Kernels are compiled for the GPUs by the [`module`](mod@module) that they are in.
 
 mod entry;
 mod instance;
@@ -9,10 +18,9 @@ use hipr_compiler::Mode;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{AttrStyle, Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type};
+use syn::{Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type};
 
 pub use instance::instantiate;
-pub use options::IN_MODULE;
 use options::Options;
 
 use crate::fragments::spell_out;
@@ -20,36 +28,32 @@ use crate::module;
 use crate::param::{Param, peel, without_lifetimes};
 use crate::tokens::flatten;
 
+/// Expands `#[kernel]`. A kernel outside any module is first wrapped by [`module::bare`], which calls this macro again.
 pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    let block = module::for_host(flatten(item.clone()).last().into_iter().collect());
+    let body = module::for_host(flatten(item.clone()).last().into_iter().collect());
     let function: ItemFn = syn::parse2(spell_out(item))
         .map_err(|error| Error::new(error.span(), format!("`#[kernel]` goes on a function: {error}")))?;
-    let kernel = Kernel::new(Options::parse(options.clone())?, function, block)?;
+    let kernel = Kernel::new(Options::parse(options.clone())?, function, body)?;
     match kernel.options.module.clone().or_else(module::enclosing_file) {
         Some(prefix) => Ok(kernel.expand(&prefix, Mode::current())),
-        None => module::bare(&options, kernel.function, &kernel.block),
+        None => module::bare(&options, kernel.function, &kernel.body),
     }
 }
 
-/// The tokens of a function with another block, which holds any inner attributes itself.
-pub fn with_block(function: &ItemFn, block: &TokenStream) -> TokenStream {
-    let ItemFn { attrs, vis, sig, .. } = function;
-    let outer = attrs.iter().filter(|attribute| matches!(attribute.style, AttrStyle::Outer));
-    quote!(#(#outer)* #vis #sig #block)
-}
-
+/// A kernel function that has passed the macro's checks.
 struct Kernel {
     options: Options,
     function: ItemFn,
-    /// The function's block as the host is to compile it. Printing the parsed one would rebuild all its groups.
-    block: TokenStream,
+    /// The function's body as the host is to compile it. Printing the parsed body would rebuild all its groups.
+    body: TokenStream,
     /// The function's type and const parameters.
     generics: Generics,
     params: Vec<(Ident, Param)>,
 }
 
 impl Kernel {
-    fn new(options: Options, function: ItemFn, block: TokenStream) -> syn::Result<Self> {
+    /// Checks that a kernel can have this function's signature and these options.
+    fn new(options: Options, function: ItemFn, body: TokenStream) -> syn::Result<Self> {
         let signature = &function.sig;
         let refuse = |tokens: &dyn quote::ToTokens, message: &str| Err(Error::new_spanned(tokens, message));
         if let Some(token) = &signature.asyncness {
@@ -99,11 +103,13 @@ impl Kernel {
             };
             params.push((name, param));
         }
-        Ok(Self { options, function, block, generics, params })
+        Ok(Self { options, function, body, generics, params })
     }
 
+    /// Returns all the items that the kernel expands to. `prefix` starts the symbols of its instances.
     fn expand(&self, prefix: &str, mode: Mode) -> TokenStream {
-        let (home, entry) = (self.home(), self.entry());
+        let home = self.home();
+        let entry = self.entry();
         let home_module = self.home_module(mode);
         let launcher = self.launcher(mode);
         let symbol = format!("{prefix}{}", self.name().unraw());
@@ -112,7 +118,8 @@ impl Kernel {
         } else {
             (self.options.instances.iter().enumerate())
                 .map(|(index, instance)| {
-                    let (arguments, span) = (&instance.args, instance.lt_token.span);
+                    let arguments = &instance.args;
+                    let span = instance.lt_token.span;
                     instance::expand(&quote!(#home), &quote!(#arguments), &format!("{symbol}__{index}"), span, mode)
                 })
                 .collect()
@@ -124,8 +131,8 @@ impl Kernel {
         &self.function.sig.ident
     }
 
-    /// The module that holds the kernel's `Entry` type and `Instance` trait. A generic kernel's has its
-    /// own name, so that one path or one `use` leads other crates to both.
+    /// The name of the module that holds the kernel's `Entry` type and `Instance` trait. For a generic kernel it is the
+    /// kernel's own name, so that one path or one `use` gives another crate both the launcher and the module.
     fn home(&self) -> Ident {
         if self.generics.params.is_empty() {
             format_ident!("__hipr_kernel_{}", self.name().unraw(), span = Span::call_site())

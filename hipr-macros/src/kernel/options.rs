@@ -1,4 +1,4 @@
-//! What goes in the parentheses of `#[kernel(..)]`.
+//! Parses the options in the parentheses of `#[kernel(..)]`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -7,17 +7,19 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, Error, Expr, LitStr, Token, parenthesized};
 
-/// The option by which a module tells its kernels that they are in one. Its value starts their symbols.
-pub const IN_MODULE: &str = "__in_module";
+use crate::module::IN_MODULE;
 
+/// The options of one `#[kernel(..)]`.
 #[derive(Default)]
 pub struct Options {
+    /// The one, two or three sides of the block.
     block: Option<Vec<Expr>>,
     pub min_blocks: Option<Expr>,
-    /// The place of the word `unsafe`, and the bytes.
+    /// For `unsafe(stack = BYTES)`, the span of the keyword `unsafe` and the number of bytes.
     pub stack: Option<(Span, Expr)>,
     pub uninit_shared: bool,
     pub instances: Vec<AngleBracketedGenericArguments>,
+    /// The prefix of the kernel's symbols, if a module has marked the kernel with [`IN_MODULE`].
     pub module: Option<String>,
 }
 
@@ -51,7 +53,8 @@ impl Options {
             } else if option.path.is_ident("stack") {
                 return Err(option.error("nothing checks that the stack is enough, so write `unsafe(stack = BYTES)`"));
             } else if option.path.is_ident(IN_MODULE) {
-                // The innermost module's mark is the last one added.
+                // Each module puts its mark in front, and the innermost one does so last, so the first mark is the one
+                // to keep.
                 let prefix = option.value()?.parse::<LitStr>()?.value();
                 options.module.get_or_insert(prefix);
             } else {
@@ -65,7 +68,7 @@ impl Options {
         Ok(options)
     }
 
-    /// The block as a `[u32; 3]`.
+    /// Returns the block's size as an expression of type `[u32; 3]`.
     pub fn block(&self) -> TokenStream {
         let Some(sides) = &self.block else { return quote!([256, 1, 1]) };
         let ones = (sides.len()..3).map(|_| quote!(1));
@@ -73,6 +76,7 @@ impl Options {
     }
 }
 
+/// Splits the value of the `block` option into its sides.
 fn sides(block: Expr) -> syn::Result<Vec<Expr>> {
     match block {
         Expr::Group(group) => sides(*group.expr),

@@ -1,4 +1,13 @@
-//! Calls the compiler, and turns its answer into items of the module.
+//! Calls the compiler on a module, and turns the result into items of that module.
+//!
+//! [`Unit::embed`] leads through these steps:
+//!
+//! 1. If a `macro_rules!` wrote part of the module, [`hygiene`](super::hygiene) may have to ask rustc which variables
+//!    are distinct. The macro then returns that question, and goes on in [`Unit::resume`] when rustc has expanded it.
+//! 2. [`Unit::compile`] prints the tokens as text with [`Printed`], and passes that to [`hipr_compiler::build`]. The
+//!    build continues in `hipr-compiler/src/module.rs`.
+//! 3. [`items`] writes the static `__HIPR_MODULE`, which includes the bytes of each image. If the build failed,
+//!    [`Unit::report`] turns its error into one that rustc shows at the user's code.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -19,37 +28,44 @@ use crate::tokens::is_ident;
 pub struct Unit {
     name: String,
     source: Source,
-    /// Where an error goes that has no better place.
+    /// The span for an error that cannot be traced to a token or a kernel.
     span: Span,
+    /// Whether the module is the wrapper around a bare kernel.
     is_bare: bool,
 }
 
+/// The form in which a module's source reaches the compiler.
 enum Source {
+    /// The tokens of an inline module or a bare kernel, which are printed as text.
     Tokens(TokenStream),
-    /// A few words that lead rustc to the module's own files, and the path that they give the module.
-    Files {
-        root: String,
-        path: String,
-    },
+    /// A module in files of its own. `root` is a short crate root whose `#[path]` leads rustc to those files, and
+    /// `path` is the module's path in that crate.
+    Files { root: String, path: String },
 }
 
 impl Unit {
-    /// An inline module, or with `is_bare` the items around a kernel on its own.
+    /// An inline module, or if `is_bare` is set, the items of the wrapper around a bare kernel.
     pub fn of_tokens(name: &Ident, tokens: TokenStream, is_bare: bool) -> Self {
         Self { name: name.unraw().to_string(), source: Source::Tokens(tokens), span: name.span(), is_bare }
     }
 
+    /// A module in files of its own. [`Source::Files`] describes `root` and `path`.
     pub fn of_files(name: &str, root: String, path: String) -> Self {
         Self { name: name.to_owned(), source: Source::Files { root, path }, span: Span::call_site(), is_bare: false }
     }
 
-    /// The items that the module's kernels refer to. They are there after an error too, so that it is the
-    /// only one the user sees.
+    /// Returns the items that the module's kernels refer to, and compiles the module for them if this is a real build.
+    ///
+    /// `rules` is the result of [`rules::check`](super::rules::check). After an error the items are still returned,
+    /// with no images, so that the user sees no further errors about missing names.
     pub fn embed(&self, rules: syn::Result<()>, has_kernels: bool) -> TokenStream {
+        // An `Err` holds the tokens, if any, to put in front of a module that has no images.
         let outcome = match rules {
             Err(error) => Err(error.into_compile_error()),
             Ok(()) if has_kernels && Mode::current() == Mode::Build => self.ask_or_compile(),
             Ok(()) if hipr_compiler::is_comparing() => {
+                // The function calls itself so that the host's MIR shows both the path that defines it and the path
+                // that names it.
                 let marker = Ident::new(&self.marker(), Span::call_site());
                 Err(quote!(fn #marker() { #marker() }))
             }
@@ -58,9 +74,11 @@ impl Unit {
         outcome.unwrap_or_else(with_no_images)
     }
 
-    /// Goes on from [`embed`](Self::embed) with rustc's answer on hygiene.
+    /// Continues [`embed`](Self::embed) once rustc has expanded the question from [`Hygiene::ask`]. `answer` holds the
+    /// classes of syntax contexts, followed by the module that [`ask_or_compile`](Self::ask_or_compile) passed along.
     pub fn resume(answer: TokenStream) -> syn::Result<TokenStream> {
-        // Only a build asks the question. A comparison that compiled modules would start comparisons without end.
+        // Only a real build asks the question. If a comparison's run of rustc compiled modules, each would start
+        // another comparison, without end.
         if Mode::current() != Mode::Build {
             return Err(Error::new(Span::call_site(), "`#[hipr::module]` takes no options"));
         }
@@ -74,27 +92,34 @@ impl Unit {
         parser.parse2(answer)
     }
 
+    /// Compiles the module, unless a name in it occurs in two syntax contexts. In that case, returns items that ask
+    /// rustc about the contexts and then call [`resume`](Self::resume).
     fn ask_or_compile(&self) -> Result<TokenStream, TokenStream> {
         let Source::Tokens(tokens) = &self.source else { return self.compile(&Hygiene::default()) };
         let hygiene = Hygiene::of(tokens.clone()).map_err(Error::into_compile_error)?;
         if !hygiene.matters() {
             return self.compile(&hygiene);
         }
-        let (name, is_bare) = (Ident::new_raw(&self.name, self.span), self.is_bare);
+        let name = Ident::new_raw(&self.name, self.span);
+        let is_bare = self.is_bare;
         Ok(hygiene.ask(quote!(#name #is_bare { #tokens })))
     }
 
-    /// The name by which the compiler finds this module among all the code of the host's crate.
+    /// Returns the function name for [`Request::marker`], by which the compiler finds this module in the MIR of the
+    /// host's whole crate. It is a hash of the module's position and tokens.
     fn marker(&self) -> String {
-        let (mut hasher, place) = (DefaultHasher::new(), self.span.unwrap());
-        (place.file(), place.line(), place.column()).hash(&mut hasher);
+        let mut hasher = DefaultHasher::new();
+        let start = self.span.unwrap();
+        (start.file(), start.line(), start.column()).hash(&mut hasher);
         if let Source::Tokens(tokens) = &self.source {
-            // The spaces between tokens depend on which macros have passed them on.
+            // Whitespace is left out of the hash, since it depends on which macros have passed the tokens on.
             tokens.to_string().split_whitespace().collect::<String>().hash(&mut hasher);
         }
         format!("__HIPR_MARKER_{:X}", hasher.finish())
     }
 
+    /// Passes the module to [`hipr_compiler::build`]. Returns the items that embed its images, or as the error, tokens
+    /// that report why the build failed.
     fn compile(&self, hygiene: &Hygiene) -> Result<TokenStream, TokenStream> {
         let (source, module, printed) = match &self.source {
             Source::Files { root, path } => (root.clone(), path.clone(), None),
@@ -108,7 +133,8 @@ impl Unit {
         let request = Request {
             name: self.name.clone(),
             source,
-            // Under the name of the file that it leads to, a root would seem to include itself.
+            // A file module's root needs a name of its own. Under the name of the file that it leads to, it would seem
+            // to include itself.
             path: PathBuf::from(if printed.is_some() { file.clone() } else { format!("{file}.root") }),
             module,
             marker: self.marker(),
@@ -122,6 +148,8 @@ impl Unit {
         }
     }
 
+    /// Turns a device build's error into tokens that report it at the token or the kernel at fault. `path` is the file
+    /// name under which the compiler was given `printed`.
     fn report(&self, error: &hipr_compiler::Error, path: &Path, printed: Option<&Printed>) -> TokenStream {
         let place = error.location.as_ref().and_then(|(file, line, column)| {
             printed.filter(|_| file == path).and_then(|printed| printed.span_at(*line, *column))
@@ -139,8 +167,9 @@ impl Unit {
                         your own, put them and the kernel in a `#[hipr::module]`";
             return Error::new(span, help).into_compile_error();
         }
-        // The host build is about to find most such errors, and say them better. A constant that is only
-        // evaluated during code generation stays silent unless the host build found none.
+        // The host build is about to find most of the errors that rustc found for a GPU, and will explain them better.
+        // So this error is a panic in a constant that is evaluated only during code generation, which rustc reaches
+        // only if the host build found no error.
         let message = format!("this does not compile for the GPU: {message}");
         quote_spanned! {generated_at(span)=>
             const _: () = {
@@ -153,7 +182,7 @@ impl Unit {
         }
     }
 
-    /// The name of the function that `symbol` is an instance of.
+    /// Returns the span of the name of the kernel that `symbol` is an instance of.
     fn kernel_span(&self, symbol: &str) -> Option<Span> {
         fn search(tokens: TokenStream, symbol: &str) -> Option<Span> {
             let tokens: Vec<_> = tokens.into_iter().collect();
@@ -170,15 +199,18 @@ impl Unit {
     }
 }
 
-/// The module of a build that made no images.
+/// Returns a `__HIPR_MODULE` that has no images, for a check, a failed build or a module with no kernels.
 pub fn without_images() -> TokenStream {
     module_static(&quote!(::hipr::__private::Module::new(&[])), &quote!(None))
 }
 
+/// Returns `errors`, followed by a `__HIPR_MODULE` that has no images.
 fn with_no_images(errors: TokenStream) -> TokenStream {
     errors.into_iter().chain(without_images()).collect()
 }
 
+/// Returns the definition of `__HIPR_MODULE`, the static in which each kernel finds its images and their layouts.
+/// `layouts` is `None` or `Some(..)`.
 fn module_static(images: &TokenStream, layouts: &TokenStream) -> TokenStream {
     quote! {
         #[allow(dead_code)]
@@ -187,13 +219,14 @@ fn module_static(images: &TokenStream, layouts: &TokenStream) -> TokenStream {
     }
 }
 
-/// What lets the kernels of a nested `mod` find their module's images.
+/// Returns the imports by which the kernels of a nested `mod` find the `__HIPR_MODULE` of the module around them.
 pub fn inherit() -> TokenStream {
-    // A comparison needs the tokens of the real build, to find a nested module by its marker.
+    // A comparison must get the same tokens as the real build. It finds a nested `#[hipr::module]` by the name from
+    // `Unit::marker`, which is a hash of them.
     if !(Mode::current() == Mode::Build || Mode::current() == Mode::Check && hipr_compiler::is_comparing()) {
         return TokenStream::new();
     }
-    // A glob gives way to the items of a `#[hipr::module]` that is nested in another.
+    // This is a glob import so that, if the nested `mod` is a `#[hipr::module]` too, its own static takes precedence.
     quote! {
         mod __hipr_inherited {
             #[allow(unused_imports)]
@@ -204,6 +237,8 @@ pub fn inherit() -> TokenStream {
     }
 }
 
+/// Returns the items that embed a successful build: `__HIPR_MODULE`, and a constant that makes Cargo watch the build's
+/// inputs. The runtime uses `file` and `line_offset` to turn a panic's line into that of the user's file.
 fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStream> {
     let text = |path: &Path| {
         let refusal = || Error::new(Span::call_site(), format!("hipr needs paths in UTF-8, unlike {}", path.display()));
@@ -211,19 +246,20 @@ fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStre
     };
     let images = build.images.iter().map(|image| text(&image.path)).collect::<syn::Result<Vec<_>>>()?;
     let watched = build.watched_files.iter().map(|path| text(path)).collect::<syn::Result<Vec<_>>>()?;
-    let (variables, line_offset) = (&build.watched_variables, line_offset as u32);
+    let variables = &build.watched_variables;
+    let line_offset = line_offset as u32;
     let built = build
         .layouts
         .iter()
         .map(|hipr_compiler::Layouts { symbol, vendor, parameters }| quote!((#symbol, #vendor, &[#(#parameters),*])));
-    // With no targets there was no device build to agree with.
+    // With no targets there was no device build, so there are no layouts to compare with the host's.
     let built = if images.is_empty() { quote!(None) } else { quote!(Some(&[#(#built),*])) };
     let images =
         quote!(::hipr::__private::Module::new(&[#(::core::include_bytes!(#images)),*]).at(#file, #line_offset));
     let module = module_static(&images, &built);
     Ok(quote! {
         #module
-        // Naming them is what puts them in the list of things that make cargo rebuild this crate.
+        // Naming the files and variables puts them in rustc's dep-info, so Cargo rebuilds this crate when one changes.
         const _: () = {
             #(let _ = ::core::include_bytes!(#watched);)*
             #(let _ = ::core::option_env!(#variables);)*

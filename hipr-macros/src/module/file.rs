@@ -1,7 +1,7 @@
 //! A module in its own file, marked by `hipr::module_file!();`.
 //!
-//! Stable Rust gives an attribute no way to see inside `mod name;`, so the marker has the device build
-//! compile the file where it lies, and each kernel reads its own file to learn whether the marker is there.
+//! Stable Rust gives an attribute no way to see inside `mod name;`. So `module_file!` has the device build compile the
+//! file where it lies, and each kernel reads its own file to learn whether that calls `module_file!`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,8 @@ use super::embed::Unit;
 use super::rules::{self, Reach};
 use crate::tokens::{is_ident, is_punct};
 
-/// `hipr::module_file!()`.
+/// Expands `hipr::module_file!()`. It writes a crate root that leads rustc to the current file, and passes that to
+/// [`Unit::embed`].
 pub fn file(input: TokenStream) -> syn::Result<TokenStream> {
     if !input.is_empty() {
         return Err(Error::new_spanned(input, "`module_file!` takes nothing"));
@@ -38,7 +39,7 @@ pub fn file(input: TokenStream) -> syn::Result<TokenStream> {
     Ok(unit.embed(check_tree(&path, 0), true))
 }
 
-/// The start of the symbols of kernels in the current file, if that is marked as a module.
+/// If the current file calls `module_file!`, returns the prefix of its kernels' symbols, which is empty.
 pub fn enclosing_file() -> Option<String> {
     let text = fs::read_to_string(current_file()?).ok().filter(|text| text.contains("module_file"))?;
     let tokens: Vec<_> = tokenise(&text)?.into_iter().collect();
@@ -53,7 +54,8 @@ fn tokenise(text: &str) -> Option<TokenStream> {
     text.trim_start_matches('\u{feff}').parse().ok()
 }
 
-/// Holds a file and the files of its child modules to the rules. One that cannot be read is rustc's to report.
+/// Applies [`rules::check`] to a file and to the files of its child modules. The file lies `depth` modules below the
+/// one that is compiled. A file that cannot be read is left for rustc to report.
 fn check_tree(path: &Path, depth: usize) -> syn::Result<()> {
     let Some(tokens) = fs::read_to_string(path).ok().and_then(|text| tokenise(&text)) else { return Ok(()) };
     rules::check(tokens.clone(), Reach::Module(depth))
@@ -62,6 +64,8 @@ fn check_tree(path: &Path, depth: usize) -> syn::Result<()> {
     check_children(tokens, &folder, depth + 1)
 }
 
+/// Calls [`check_tree`] on the file of each `mod name;` in `tokens`, which it looks for in `folder`. It also searches
+/// inline modules, and skips test modules.
 fn check_children(tokens: TokenStream, folder: &Path, depth: usize) -> syn::Result<()> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let mut rest = &*tokens;

@@ -1,13 +1,16 @@
 //! Carries the hygiene of `macro_rules!` into the device build, which is given text.
 //!
-//! Two variables or labels of one name are different if they come from different expansions of a macro. Each token
-//! has a syntax context that says so, and text has none. It gets there in three steps:
+//! Two variables or loop labels of the same name are distinct if they come from different expansions of a macro. Each
+//! token has a syntax context that says which expansion made it, but text has none. The contexts reach the device build
+//! in three steps:
 //!
-//! 1. A span's `Debug` output numbers its context. If no name occurs in two contexts, the text needs nothing more.
-//! 2. Contexts with different numbers may still be one scope, as a procedural macro's `call_site` is its caller's. So
-//!    [`Hygiene::ask`] writes a macro whose expansion by rustc sorts them into classes.
-//! 3. The text names the class after each such token. In the device build a recursive macro makes one new context for
-//!    each class, and [`restore`] gives them to the tokens.
+//! 1. A span's `Debug` output gives the number of its context. If no name occurs in two contexts, the text needs
+//!    nothing more.
+//! 2. Contexts with different numbers may still be one scope: a procedural macro's `call_site`, for example, has the
+//!    scope of its caller. So [`Hygiene::ask`] writes a macro whose expansion by rustc sorts the contexts into
+//!    *classes*, one for each scope.
+//! 3. In the text, each affected token is followed by a label that names its class. In the device build a recursive
+//!    macro makes one new context for each class, and [`restore`] gives those contexts to the tokens.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -20,23 +23,26 @@ use crate::tokens::{flatten, is_punct, may_be_in_name, refill};
 
 /// The first option of a `#[hipr::module]` that carries rustc's answer to [`Hygiene::ask`].
 pub const ANSWER: &str = "__hygiene_answer";
-/// The first option of a `#[hipr::module]` that stands for a call of [`restore`].
+/// The first option of a `#[hipr::module]` that is only a way to call [`restore`] in the device build.
 pub const RESTORE: &str = "__hygiene_restore";
-/// The start of the word that follows a token in the text, and ends with its class.
+/// The prefix of the identifier that follows a token in the text to name its class. A number completes it.
 const LABEL: &str = "__hipr_class_";
 
 /// Which tokens of a module must keep their contexts.
 #[derive(Default)]
 pub struct Hygiene {
-    /// The names whose tokens must.
+    /// The names whose tokens must keep their contexts.
     names: HashSet<String>,
-    /// The contexts that those occur in, by number, each with one of its spans.
+    /// The contexts in which `names` occur, sorted by number, each with one span that has it.
     contexts: Vec<(u32, Span)>,
-    /// For each of `contexts`, the index of the first that is the same scope.
+    /// For each of `contexts`, the index of the first context that is the same scope. [`answered`](Self::answered)
+    /// fills this in.
     classes: Vec<usize>,
 }
 
 impl Hygiene {
+    /// Finds the names in `tokens` that occur in more than one context. Fails if this rustc's spans do not show their
+    /// contexts.
     pub fn of(tokens: TokenStream) -> syn::Result<Self> {
         let (call, mixed) = (Span::call_site(), Span::mixed_site());
         if context(call).is_none()
@@ -47,7 +53,8 @@ impl Hygiene {
                            could mix up two variables of one name: update hipr, or use an earlier Rust";
             return Err(Error::new(call, message));
         }
-        let (mut uses, mut in_strings) = (HashMap::<_, HashMap<_, _>>::new(), Vec::new());
+        let mut uses = HashMap::<_, HashMap<_, _>>::new();
+        let mut in_strings = Vec::new();
         visit(tokens, &mut |token, name| {
             if let TokenTree::Literal(_) = token {
                 in_strings.push(name.clone());
@@ -56,7 +63,8 @@ impl Hygiene {
         });
         let mut names: HashSet<_> =
             uses.iter().filter(|(_, contexts)| contexts.len() > 1).map(|(name, _)| name.clone()).collect();
-        // A format string has one context for all the variables that it names.
+        // A format string has one context for all the variables that it names, so if one of those names keeps its
+        // context, they all must.
         if in_strings.iter().any(|name| names.contains(name)) {
             names.extend(in_strings);
         }
@@ -71,10 +79,11 @@ impl Hygiene {
         !self.names.is_empty()
     }
 
-    /// Items that expand to `#[hipr::module(ANSWER [classes] then)]`.
+    /// Returns items that rustc expands to `#[hipr::module(ANSWER [classes] then)]`.
     ///
-    /// The variables of a macro are as hygienic as a function's. Each context declares one, and then tries to use
-    /// those of the contexts before it. rustc replaces only the uses that are in the declaration's scope.
+    /// The metavariables of a macro are as hygienic as the variables of a function. So the items define a macro in
+    /// which each context declares one metavariable, and then tries to use its own and those of the contexts before it.
+    /// rustc substitutes only the uses that are in the declaration's scope, and the first of those gives the class.
     pub fn ask(&self, then: TokenStream) -> TokenStream {
         let variable = |index: usize, span: Span| format_ident!("context{index}", span = span);
         let spans = || self.contexts.iter().map(|(_, span)| *span).enumerate();
@@ -83,7 +92,8 @@ impl Hygiene {
             let uses = (0..=last).map(|index| variable(index, span));
             quote!([#($#uses)*])
         });
-        let (answer, indexes) = (format_ident!("{ANSWER}"), spans().map(|(index, _)| Literal::usize_unsuffixed(index)));
+        let answer = format_ident!("{ANSWER}");
+        let indexes = spans().map(|(index, _)| Literal::usize_unsuffixed(index));
         quote! {
             #[allow(meta_variable_misuse)]
             macro_rules! __hipr_hygiene {
@@ -96,7 +106,7 @@ impl Hygiene {
         }
     }
 
-    /// Takes in the classes that [`ask`](Self::ask) expanded to.
+    /// Reads each context's class from `rows`, the list that the items from [`ask`](Self::ask) expanded to.
     pub fn answered(self, rows: TokenStream) -> syn::Result<Self> {
         let class = |row| match row {
             TokenTree::Group(row) => flatten(row.stream()).find_map(|token| token.to_string().parse().ok()),
@@ -108,18 +118,19 @@ impl Hygiene {
         Ok(Self { classes: classes.ok_or_else(lost)?, ..self })
     }
 
-    /// The word to print after the token at `index`, if it needs a context other than that of the text.
+    /// Returns the label to print after the token at `index`, if that token needs a context other than the text's own.
     pub fn label(&self, tokens: &[TokenTree], index: usize) -> Option<String> {
         if !self.matters() || !names(tokens, index).iter().any(|name| self.names.contains(name)) {
             return None;
         }
         let number = context(tokens[index].span())?;
         let class = self.classes[self.contexts.iter().position(|(other, _)| *other == number)?];
-        let rank = self.labelled().iter().position(|labelled| *labelled == class)?;
-        Some(format!("{LABEL}{rank}"))
+        let position = self.labelled().iter().position(|labelled| *labelled == class)?;
+        Some(format!("{LABEL}{position}"))
     }
 
-    /// The text that goes before and after the module's, if any token has a label.
+    /// Returns the text to print before and after the module, if any token has a label. It is a recursive macro that
+    /// makes one context for each labelled class, and passes them to [`restore`] with the module.
     pub fn wrapper(&self) -> Option<(String, &'static str)> {
         let count = self.labelled().len();
         let before = format!(
@@ -135,13 +146,15 @@ impl Hygiene {
         (count > 0).then_some((before, " } }"))
     }
 
-    /// The classes that need new contexts. The first, which is the caller's own if that occurs, keeps the text's.
+    /// The classes that need new contexts, which are all but the first. The first keeps the text's own context. It is
+    /// the class of the code that calls the macros, if any of `names` occurs there.
     fn labelled(&self) -> BTreeSet<usize> {
         self.classes.iter().copied().filter(|class| *class > 0).collect()
     }
 }
 
-/// Turns `[contexts] { text }` into the text, with each label replaced by its context.
+/// Runs in the device build, on the input `[contexts] { text }`. Returns the text without its labels, and with each
+/// labelled token in the context that its label names.
 pub fn restore(input: TokenStream) -> syn::Result<TokenStream> {
     fn apply(tokens: TokenStream, contexts: &[Span]) -> TokenStream {
         let mut restored: Vec<TokenTree> = Vec::new();
@@ -170,6 +183,7 @@ pub fn context(span: Span) -> Option<u32> {
     format!("{:?}", span.unwrap()).strip_prefix('#')?.split(' ').next()?.parse().ok()
 }
 
+/// Calls `each` for every token in `tokens`, at any depth, with each of the token's [`names`].
 fn visit(tokens: TokenStream, each: &mut impl FnMut(&TokenTree, String)) {
     let tokens: Vec<_> = tokens.into_iter().collect();
     for (index, token) in tokens.iter().enumerate() {
@@ -180,9 +194,10 @@ fn visit(tokens: TokenStream, each: &mut impl FnMut(&TokenTree, String)) {
     }
 }
 
-/// The variables or labels that the token at `index` could name.
+/// Returns the variables or loop labels that the token at `index` could name. For a string, those in its placeholders.
 ///
-/// Paths, methods and keywords are left out, since a panic in a token with a new context gets the module's first line.
+/// Paths, methods and keywords are left out, so that they get no new context: a panic at a token that has one is
+/// reported at the module's first line.
 fn names(tokens: &[TokenTree], index: usize) -> Vec<String> {
     const KEYWORDS: &[&str] = &[
         "_", "as", "break", "const", "continue", "else", "enum", "false", "fn", "for", "if", "impl", "in", "let",

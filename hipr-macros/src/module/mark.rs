@@ -1,24 +1,27 @@
-//! Tells each `#[kernel]` and `instantiate!` in an inline module that it is in one.
+//! Tells each `#[kernel]` and `instantiate!` in an inline module that it is in one, by adding an option: the *mark*.
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::ext::IdentExt;
 
-use crate::kernel::IN_MODULE;
 use crate::tokens::{holds, is_ident, is_punct, refill};
 
-/// The mark, ready to go in front of other options.
+/// The name of the option by which a module tells its kernels that they are in one. Its value is the prefix of their
+/// symbols.
+pub const IN_MODULE: &str = "__in_module";
+
+/// Returns the mark, `__in_module = "prefix",`, ready to go in front of other options.
 pub fn option(prefix: &str) -> TokenStream {
     let key = Ident::new(IN_MODULE, Span::call_site());
     quote!(#key = #prefix,)
 }
 
-/// Whether a module's body may hold anything to compile.
+/// Whether a module's body may have anything to compile, going by whether it names `kernel` or `instantiate`.
 pub fn has_kernels(body: &Group) -> bool {
     holds(body, |tokens| is_ident(&tokens[0], "kernel") || is_ident(&tokens[0], "instantiate"))
 }
 
-/// Whether [`kernels`] may change a group. It leaves any other as it is.
+/// Whether [`kernels`] may change `group`. If not, it passes the group on without rebuilding it.
 pub fn changes(group: &Group) -> bool {
     holds(group, |tokens| match tokens {
         [hash, TokenTree::Group(attribute), ..] if is_punct(hash, '#') => has_kernels(attribute),
@@ -27,7 +30,11 @@ pub fn changes(group: &Group) -> bool {
     })
 }
 
-/// Marks each kernel and `instantiate!`, in nested modules and `macro_rules!` too. `prefix` keeps their symbols apart.
+/// Adds the mark to each `#[kernel]` and `instantiate!` in `tokens`, including those in nested modules and
+/// `macro_rules!`.
+///
+/// `prefix` starts the kernels' symbols. Each nested module adds its name to the prefix, so that kernels of the same
+/// name get different symbols.
 pub fn kernels(tokens: TokenStream, prefix: &str) -> TokenStream {
     let mut marked: Vec<TokenTree> = Vec::new();
     for token in tokens {
@@ -56,6 +63,7 @@ pub fn kernels(tokens: TokenStream, prefix: &str) -> TokenStream {
     marked.into_iter().collect()
 }
 
+/// Returns the contents of an attribute's brackets, with the mark added if the attribute is `kernel`.
 fn attribute(tokens: TokenStream, prefix: &str) -> TokenStream {
     let mut list: Vec<_> = tokens.clone().into_iter().collect();
     let options = list.pop_if(|last| matches!(last, TokenTree::Group(_)));

@@ -1,4 +1,14 @@
-//! A module is what gets compiled for the GPUs: an inline `mod`, a file, or the one that wraps a bare kernel.
+//! `#[hipr::module]` and `module_file!`, where every device build starts.
+//!
+//! A module is what gets compiled for the GPUs. It has one of three forms: an inline `mod` ([`inline`]), a file
+//! ([`file()`]), or the `mod` that wraps a *bare* kernel, which is one outside any module ([`bare`]). In the host
+//! build, each form goes through these steps:
+//!
+//! 1. [`rules`] refuses the paths and `cfg`s that would mean something else on a GPU.
+//! 2. [`Unit::embed`] calls the compiler, and returns a static that holds the images. Read [`embed`] next.
+//!
+//! The macro also rewrites the items of an inline module or a bare kernel: [`mark`] tells each kernel that it is in a
+//! module, and [`destructors`] adds an early return to each `fn drop`.
 
 mod destructors;
 mod embed;
@@ -14,22 +24,24 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Error, ItemFn, parse_quote};
 
-use crate::fragments::{spell_out, spell_out_for_host};
-use crate::kernel::with_block;
+use crate::fragments::{spell_out, spell_out_for_host, with_body};
 use crate::tokens::{flatten, is_ident, refill};
 use embed::Unit;
 pub use embed::without_images;
 pub use file::{enclosing_file, file};
+pub use mark::IN_MODULE;
 
-/// `#[hipr::module] mod name { .. }`.
+/// Expands `#[hipr::module] mod name { .. }`. In a host build, the module's items are followed by those that
+/// [`Unit::embed`] returns.
 ///
-/// It works on tokens and parses nothing, so that a syntax error inside is the compiler's to report, and
-/// an editor keeps working around it.
+/// This works on tokens and parses nothing, so that rustc is the one to report a syntax error inside the module, and an
+/// editor keeps working around it.
 pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    let mut words = options.clone().into_iter();
-    match words.next() {
-        Some(word) if is_ident(&word, hygiene::ANSWER) => return Unit::resume(words.collect()),
-        Some(word) if is_ident(&word, hygiene::RESTORE) => return hygiene::restore(words.collect()),
+    // The only options are internal ones, with which the code that `hygiene` generates calls this macro again.
+    let mut rest = options.clone().into_iter();
+    match rest.next() {
+        Some(first) if is_ident(&first, hygiene::ANSWER) => return Unit::resume(rest.collect()),
+        Some(first) if is_ident(&first, hygiene::RESTORE) => return hygiene::restore(rest.collect()),
         Some(_) => return Err(Error::new_spanned(options, "`#[hipr::module]` takes no options")),
         None => {}
     }
@@ -40,7 +52,7 @@ pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     if keyword != "mod" || body.delimiter() != Delimiter::Brace {
         return Err(not_a_module());
     }
-    let mut items = for_host(mark::kernels(destructors::guard(body.stream()), ""));
+    let mut items = for_host(mark::kernels(destructors::add_early_returns(body.stream()), ""));
     if matches!(Mode::current(), Mode::Build | Mode::Check) {
         let source = spell_out(body.stream());
         let braces = refill(body, source.clone());
@@ -53,17 +65,21 @@ pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     Ok(tokens.into_iter().collect())
 }
 
-/// Spells out the fragments in a module's code for the host, but for those in groups that need not be rebuilt.
+/// Rewrites the `macro_rules!` fragments in a module's code for the host, with [`spell_out_for_host`]. A group can stay
+/// intact only if neither [`mark`] nor [`destructors`] would rebuild it.
 pub fn for_host(tokens: TokenStream) -> TokenStream {
     spell_out_for_host(tokens, |group| !mark::changes(group) && !destructors::changes(group))
 }
 
-/// A `#[kernel]` outside any module gets one of its own, so that on the host too it sees only the prelude.
+/// Expands a `#[kernel]` that is outside any module, by wrapping it in a module of its own. The kernel then sees only
+/// the prelude on the host, as it does on a GPU.
 ///
-/// `block` is the function's block as [`for_host`] gives it.
-pub fn bare(options: &TokenStream, mut function: ItemFn, block: &TokenStream) -> syn::Result<TokenStream> {
-    let (name, mark) = (function.sig.ident.clone(), mark::option(""));
-    // With no file to read, this may as well be a kernel of a file module, whose helpers must stay in sight.
+/// `body` is the function's body as [`for_host`] returns it.
+pub fn bare(options: &TokenStream, mut function: ItemFn, body: &TokenStream) -> syn::Result<TokenStream> {
+    let name = function.sig.ident.clone();
+    let mark = mark::option("");
+    // An editor may not say which file this is. The kernel could then belong to a file module, whose other items a
+    // wrapper would hide from it, so it is expanded in place.
     if proc_macro::Span::call_site().local_file().is_none_or(|path| path.as_os_str().is_empty())
         && Mode::current() == Mode::Check
     {
@@ -71,8 +87,8 @@ pub fn bare(options: &TokenStream, mut function: ItemFn, block: &TokenStream) ->
     }
     let rules = rules::check(quote!(#options #function), rules::Reach::BareKernel);
     let visibility = std::mem::replace(&mut function.vis, parse_quote!(pub));
-    let function = with_block(&function, block);
-    let items = destructors::guard(quote! {
+    let function = with_body(&function, body);
+    let items = destructors::add_early_returns(quote! {
         #[allow(unused_imports)]
         use ::hipr::prelude::*;
 

@@ -1,7 +1,9 @@
-//! Prints tokens where the user wrote them, so that the device build's panics and errors have their lines.
+//! Prints a module's tokens as text, each at the line and column where the user wrote it, so that the device build's
+//! panics and errors point to the user's code.
 //!
-//! Lines count from the module's first, not the file's. Otherwise adding a line of host code would change
-//! the source of every kernel below it, and rebuild them all. A module that may read its own lines keeps the file's.
+//! Lines are counted from the module's first line, not the file's. Otherwise adding a line of host code would change
+//! the text of every kernel below it, and rebuild them all. A module that may read its own line numbers keeps the
+//! file's.
 
 use hipr_compiler::MacroCrate;
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
@@ -9,23 +11,28 @@ use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 use super::hygiene::{Hygiene, context};
 use crate::tokens::{is_ident, is_punct};
 
+/// The text of a module for the device build, and a map from positions in that text back to spans.
 pub struct Printed {
     pub text: String,
-    /// What to add to a line of `text` to get the file's.
+    /// What to add to a line number in `text` to get the line number in the user's file.
     pub line_offset: usize,
-    /// The crates that `$crate` stands for in `text`.
+    /// The crates that `$crate` referred to in the tokens, with the names that replace it in `text`.
     pub macro_crates: Vec<MacroCrate>,
     /// Each token's line and column in `text`, and its span.
     places: Vec<((usize, usize), Span)>,
+    /// The file that the module is written in.
     file: String,
+    /// The line and column at the end of `text`, counted from 1.
     position: (usize, usize),
     /// Whether the last token must touch the next, as in `::` or `'a`.
     joint: bool,
-    /// How many definitions of macros the next token is in.
+    /// How many `macro_rules!` definitions enclose the next token.
     macro_depth: usize,
     /// The names of the macros that have been defined so far.
     defined_macros: Vec<String>,
+    /// Whether any token was printed on a line other than its own.
     has_moved_line: bool,
+    /// Whether any token was printed at a line or a column other than its own.
     has_moved_column: bool,
 }
 
@@ -54,7 +61,8 @@ impl Printed {
         printed
     }
 
-    /// Fails if the module uses `Location::caller`, and the text would give it other places than the file does.
+    /// Fails if the module uses `Location::caller` and some tokens could not be printed at their own positions, since a
+    /// GPU could then get other line or column numbers than the host.
     pub fn check_places(&self) -> syn::Result<()> {
         let find = |name: &str| {
             self.places.iter().map(|(_, span)| *span).find(|span| span.source_text().as_deref() == Some(name))
@@ -74,6 +82,7 @@ impl Printed {
         self.places.iter().rev().find(|(place, _)| *place <= (line, column)).map(|(_, span)| *span)
     }
 
+    /// Prints `tokens`. It replaces `line!()`, `column!()` and `$crate`, and adds the labels that `hygiene` needs.
     fn stream(&mut self, tokens: TokenStream, hygiene: &Hygiene) {
         let tokens: Vec<_> = tokens.into_iter().collect();
         let mut rest = tokens.iter().enumerate();
@@ -115,10 +124,12 @@ impl Printed {
         }
     }
 
-    /// The value of the `line!()` or `column!()` that `tokens` start with, if that is its own place.
+    /// If `tokens` start with a `line!()` or `column!()` whose value is the position of that very call, returns the
+    /// value.
     ///
-    /// The text cannot go back to an earlier place, as it would have to where a macro has reordered its arguments. In a
-    /// macro's body, the value is the place of the call.
+    /// The value is printed instead of the call because the text cannot go back to an earlier position, as it would
+    /// have to where a macro has reordered its arguments. A call in a macro's body is left alone, since its value is
+    /// the position at which that macro is called.
     fn place_value(&self, tokens: &[TokenTree]) -> Option<usize> {
         let [TokenTree::Ident(name), bang, TokenTree::Group(input), ..] = tokens else { return None };
         let is_call = is_punct(bang, '!') && input.stream().is_empty() && !self.text.ends_with("::");
@@ -131,9 +142,11 @@ impl Printed {
         }
     }
 
-    /// Notes whether the token just put is away from its own line or column. One that hipr or a doc comment made has none.
+    /// Records whether `token`, which was just printed, is away from its own line or column. A token that hipr
+    /// generated, or that comes from a doc comment, has no position of its own and is ignored.
     fn note_if_moved(&mut self, token: &TokenTree) {
-        let (span, &((line, column), _)) = (token.span().unwrap(), self.places.last().expect("a token was just put"));
+        let span = token.span().unwrap();
+        let &((line, column), _) = self.places.last().expect("a token was just put");
         let has_own_line = line + self.line_offset == span.line();
         if !self.has_moved_line
             && (!has_own_line || column != span.column())
@@ -143,7 +156,8 @@ impl Printed {
         }
     }
 
-    /// Prints a `$crate` as a name that the compiler gives to the crate whose file it is written in.
+    /// Prints a `$crate` as a name such as `__hipr_crate_0`. The compiler binds that name to the crate in whose file
+    /// the `$crate` is written.
     fn macro_crate(&mut self, span: Span) {
         let file = span.unwrap().local_file().unwrap_or_else(|| span.unwrap().file().into());
         let known = self.macro_crates.iter().position(|known| known.file == file);
@@ -155,6 +169,7 @@ impl Printed {
         }
     }
 
+    /// Prints one token's `text`, at the position of `span` if it can, and records where it went.
     fn put(&mut self, text: &str, span: Span) {
         if text.is_empty() {
             return;
@@ -176,7 +191,8 @@ impl Printed {
         };
     }
 
-    /// Pads up to where `span` starts. A token that a macro made, or moved back, just follows the last.
+    /// Pads the text up to where `span` starts. If that is in another file or has been passed already, as for a token
+    /// that a macro made or moved, the token follows the last one, after a space unless `may_touch` is set.
     fn move_to(&mut self, span: Span, may_touch: bool) {
         let source = span.unwrap();
         let (line, column) = (source.line().saturating_sub(self.line_offset), source.column());
@@ -197,7 +213,7 @@ impl Printed {
     }
 }
 
-/// Whether code may use `line!` or `Location`: by itself, in an included file, or through another crate.
+/// Whether code may use `line!` or `Location`, directly or through an included file or another crate.
 fn may_read_lines(tokens: TokenStream) -> bool {
     let tokens: Vec<_> = tokens.into_iter().collect();
     tokens.iter().enumerate().any(|(index, token)| match token {

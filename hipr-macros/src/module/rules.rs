@@ -1,21 +1,26 @@
-//! What a module may not say, because the host and the device would then compile different programs.
+//! Refuses the paths and `cfg`s in a module that would make the host and a GPU compile different programs.
+//!
+//! These checks read only tokens, so they run in `cargo check` too. The compiler's own comparisons find the rest.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::Error;
 
 use crate::tokens::{flatten, is_ident, is_punct};
 
-/// How far up a path may lead.
+/// How far up the tree of modules a path may lead.
 #[derive(Clone, Copy)]
 pub enum Reach {
+    /// In a bare kernel, a path may not start with `super` or `crate`.
     BareKernel,
-    /// The number of modules between here and the one that is compiled.
+    /// In a module, a path may start with this many `super`s: the code's depth below the module that is compiled.
     Module(usize),
 }
 
-/// The `cfg` keys that the device build is given as the host's has them.
+/// The names that a `cfg` predicate may use: its operators and constants, and the keys that have the same values in the
+/// host build and the device build.
 const SHARED_CFGS: [&str; 7] = ["all", "any", "not", "true", "false", "feature", "debug_assertions"];
 
+/// Fails at the first `cfg` in `tokens` that could differ on a GPU, or the first path that leads beyond `reach`.
 pub fn check(tokens: TokenStream, reach: Reach) -> syn::Result<()> {
     let tokens: Vec<_> = flatten(tokens).collect();
     let mut rest = &*tokens;
@@ -51,7 +56,8 @@ fn is_attribute(hash: &TokenTree, delimiter: Delimiter) -> bool {
     delimiter == Delimiter::Bracket && is_punct(hash, '#')
 }
 
-/// Skips `#[cfg(test)] mod name { .. }`, which is host code that no kernel can come to depend on unseen.
+/// If `tokens` start with `#[cfg(test)] mod name { .. }`, returns the tokens after it. Such a module is host code and
+/// is exempt from the rules, since a kernel cannot come to depend on it without an error.
 pub fn after_test_module(tokens: &[TokenTree]) -> Option<&[TokenTree]> {
     match tokens {
         [hash, TokenTree::Group(cfg), keyword, _name, _body, after @ ..]
@@ -65,6 +71,7 @@ pub fn after_test_module(tokens: &[TokenTree]) -> Option<&[TokenTree]> {
     }
 }
 
+/// Checks the contents of an attribute's brackets, including the attributes inside a `cfg_attr`.
 fn check_attribute(tokens: TokenStream, reach: Reach) -> syn::Result<()> {
     let list: Vec<_> = flatten(tokens.clone()).collect();
     match &*list {
@@ -79,6 +86,7 @@ fn check_attribute(tokens: TokenStream, reach: Reach) -> syn::Result<()> {
     }
 }
 
+/// Fails if a `cfg` predicate uses any name that is not in [`SHARED_CFGS`].
 fn check_cfg(predicate: TokenStream) -> syn::Result<()> {
     flatten(predicate).try_for_each(|token| match token {
         TokenTree::Group(group) => check_cfg(group.stream()),
@@ -93,6 +101,7 @@ fn check_cfg(predicate: TokenStream) -> syn::Result<()> {
     })
 }
 
+/// Fails if `tokens` start with `crate::`, or with more `super::`s than `reach` allows.
 fn check_path(tokens: &[TokenTree], reach: Reach) -> syn::Result<()> {
     let starts_with = |tokens: &[TokenTree], keyword| matches!(tokens, [first, colon, second, ..] if is_ident(first, keyword) && is_punct(colon, ':') && is_punct(second, ':'));
     let levels = tokens.chunks(3).take_while(|segment| starts_with(segment, "super")).count();

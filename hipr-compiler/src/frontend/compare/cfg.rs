@@ -1,11 +1,13 @@
 //! Makes each `cfg` in a module select the same code for the host and a GPU, whichever file or macro it comes from.
 //!
-//! rustc can add to a target's `cfg`s, but not take any away. So the device build is given the host's too, which
-//! settles every test of those. What is left is a test of one that only the GPU has, and that is refused:
+//! rustc can add to a target's `cfg`s, but not take any away. So the device build is given the host's `cfg`s too, and a
+//! test of one of those has the same result on both sides. That leaves tests of a `cfg` that only the GPU has, which
+//! are refused:
 //!
-//! - rustc's `unexpected_cfgs` lint finds tests of the names that it does not know, with their places.
-//! - For the names that it knows, such as `target_arch`, the module is expanded for the host with and without the
-//!   GPU's values, and must come out the same.
+//! - rustc's `unexpected_cfgs` lint finds tests of the names that it does not know, with their locations. [`check_log`]
+//!   reads those.
+//! - For the names that rustc knows, such as `target_arch`, [`check_expansion`] expands the module for the host with
+//!   and without the GPU's values. The two expansions must be the same.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -19,11 +21,11 @@ use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::Inputs;
 use crate::frontend::host::Host;
 use crate::frontend::root::{self, Root};
-use crate::process::{feed, run};
+use crate::process::run;
 use crate::request::Request;
 use crate::toolchain::Toolchain;
 
-/// The flags with which a device build logs what [`check_log`] reads.
+/// The flags that make a device build log the `unexpected_cfgs` warnings that [`check_log`] reads.
 pub(crate) const LINT_FLAGS: [&str; 2] = ["--check-cfg=cfg(feature,values(any()))", "--force-warn=unexpected_cfgs"];
 
 const ADVICE: &str = "kernel code may test only `feature` and `debug_assertions`";
@@ -36,6 +38,7 @@ pub(crate) struct Cfgs {
 }
 
 impl Cfgs {
+    /// Compares the output of `rustc --print=cfg` for the host's target and for `vendor`'s.
     pub fn get(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> Result<&'static Self> {
         static SHARED: [OnceLock<Result<Cfgs>>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
         let list = |flags: Vec<String>| {
@@ -60,12 +63,13 @@ impl Cfgs {
     }
 }
 
-/// The flags that set some `cfg`s.
+/// Returns the flags that set `cfgs`, including built-in ones that rustc would otherwise refuse to set.
 pub(crate) fn flags(cfgs: &[String]) -> impl Iterator<Item = String> {
     cfgs.iter().map(|cfg| format!("--cfg={cfg}")).chain(["-Aexplicit_builtin_cfgs_in_flags".to_owned()])
 }
 
-/// Refuses a test of `hipr_device`, and in a test build one of `test` on anything but a child module.
+/// Reads a device build's `log`, and refuses any test of `cfg(hipr_device)`. In a test build it also refuses
+/// `cfg(test)` on anything but a child module.
 pub(crate) fn check_log(log: &str, request: &Request) -> Result<()> {
     let lints =
         root::diagnostics(log).filter(|lint| lint.code.as_ref().is_some_and(|code| code.code == "unexpected_cfgs"));
@@ -96,7 +100,8 @@ pub(crate) fn check_log(log: &str, request: &Request) -> Result<()> {
 pub(super) fn check_expansion(root: &Root<'_>, inputs: &Inputs) -> Result<()> {
     let files = [&root.source.request.path].into_iter().chain(inputs.files.keys());
     let texts: Vec<_> = files.map(|file| (file, source(file, root.source.request))).collect();
-    // Such a test is written in the module's own files or comes from a macro of a device dependency.
+    // Such a test must be written in the module's own files or come from a device dependency's macro. If neither is
+    // possible, the two expansions are skipped.
     let names: Vec<_> = root.cfgs.gpu_only.iter().filter_map(|cfg| cfg.split('=').next()).collect();
     let says = |word: &str| texts.iter().any(|(_, text)| text.contains(word));
     if !(root.source.dependencies.has_listed_crates() || says("cfg") && names.iter().any(|name| says(name))) {
@@ -105,8 +110,7 @@ pub(super) fn check_expansion(root: &Root<'_>, inputs: &Inputs) -> Result<()> {
     let expand = |cfgs: &[String]| {
         let mut rustc = root.source.for_host()?;
         rustc.env(super::VARIABLE, "host").arg("-Zunpretty=expanded").args(flags(cfgs));
-        String::from_utf8(feed(&mut rustc, root.source.request.source.as_bytes())?.stdout)
-            .context("read the output of", "rustc")
+        String::from_utf8(root.source.feed(&mut rustc)?.stdout).context("read the output of", "rustc")
     };
     let (host, both) = (expand(&[])?, expand(&root.cfgs.gpu_only)?);
     if host.is_empty() {
@@ -125,6 +129,7 @@ pub(super) fn check_expansion(root: &Root<'_>, inputs: &Inputs) -> Result<()> {
     Err(Error { location, ..Error::new(message) })
 }
 
+/// Returns the location of the first of `cfgs` to appear in `text`, which is the text of `file`.
 fn first_mention(file: &Path, text: &str, cfgs: &[String]) -> Option<(PathBuf, usize, usize)> {
     text.lines().enumerate().find_map(|(index, line)| {
         let cfg = cfgs.iter().find(|cfg| line.replace(' ', "").contains(*cfg))?;
@@ -132,7 +137,7 @@ fn first_mention(file: &Path, text: &str, cfgs: &[String]) -> Option<(PathBuf, u
     })
 }
 
-/// The text that the device build read from a file.
+/// Returns the text that the device build read as `file`. For the user's own file, that is the request's source.
 fn source(file: &Path, request: &Request) -> String {
     if file == request.path { request.source.clone() } else { fs::read_to_string(file).unwrap_or_default() }
 }

@@ -9,11 +9,11 @@ use std::process::Command;
 use hipr_target::Vendor;
 
 use super::mir::{self, Statement};
-use super::{MIR_FLAGS, VARIABLE};
+use super::{MIR_FLAGS, VARIABLE, generated};
 use crate::error::{Error, Result};
 use crate::frontend::root::Root;
-use crate::process::feed;
 
+/// A property of a type's layout that code can read. It is also an index into an entry of [`Layouts`].
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
     Size,
@@ -21,7 +21,7 @@ enum Measure {
     Offset,
 }
 
-/// What comes before the type in a call that measures it.
+/// The text that comes before the type in each call that measures one, and what that call measures.
 const CALLS: [(&str, Measure); 11] = [
     ("mem::size_of::<", Measure::Size),
     ("mem::size_of_val::<", Measure::Size),
@@ -36,19 +36,18 @@ const CALLS: [(&str, Measure); 11] = [
     ("intrinsics::offset_of::<", Measure::Offset),
 ];
 
-/// The constants in which `#[derive(DeviceCopy)]` measures a type, in order to compare it if it crosses to a GPU.
-const DERIVED: [&str; 2] = ["impl::LAYOUT", "impl::CAN_TEAR"];
-
-/// What rustc says of each [`Measure`] of some structs, enums and closures, by their paths.
-/// Types in sibling blocks of one function can have the same path.
+/// What `-Zprint-type-sizes` says of each [`Measure`] of some structs, enums and closures, by their paths. One path can
+/// have several types, if they are defined in sibling scopes of one function.
 type Layouts = HashMap<String, Vec<[String; 3]>>;
 
-/// Checks each measure in a module's MIR whose type is named there.
-pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
-    let (bodies, vendor) = (mir::bodies(code), root.sysroot.vendor);
-    let measuring = bodies.iter().filter(|body| {
-        !DERIVED.iter().any(|name| body.path.ends_with(name)) && CALLS.iter().any(|(call, _)| body.mentions(call))
-    });
+/// Checks each call in `code`, the module's MIR for the GPU, that measures a type. A measure of a type parameter cannot
+/// be checked, since the MIR does not name the type. rustc writes its files in the folder `temporary`.
+pub(super) fn check(root: &Root<'_>, code: &str, temporary: &Path) -> Result<()> {
+    let bodies = mir::bodies(code);
+    let vendor = root.sysroot.vendor;
+    let measuring = bodies
+        .iter()
+        .filter(|body| !generated::is_derived_constant(body) && CALLS.iter().any(|(call, _)| body.mentions(call)));
     let statements =
         Vec::from_iter(measuring.flat_map(|body| body.statements("").into_iter().map(move |it| (body, it))));
     let measures = statements.iter().flat_map(|(body, it)| measures(it).map(move |measure| (body, it, measure)));
@@ -56,8 +55,10 @@ pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
     for (body, statement, (call, measure)) in measures {
         let measured =
             call.split_once('<').map_or(call, |(_, rest)| &rest[..rest.len() - 1]).replace("std::", "core::");
-        // The parts of a tuple are placed by their alignments.
-        let (parts, is_tuple) = (parts(&measured), measured.contains('('));
+        // The alignments of a tuple's parts decide their offsets, so any measure of a tuple depends on their whole
+        // layouts.
+        let parts = parts(&measured);
+        let is_tuple = measured.contains('(');
         let is_wide = parts.iter().any(|part| ["u128", "i128"].contains(part));
         let mut differs = vendor == Vendor::Amd && is_wide && (is_tuple || measure == Measure::Alignment);
         // Only a module that measures a struct, an enum or a closure pays for two more runs of rustc.
@@ -65,8 +66,8 @@ pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
             let [host, device] = match &sides {
                 Some(sides) => sides,
                 None => sides.insert([
-                    layouts(root, root.source.for_host()?, "host", scratch)?,
-                    layouts(root, root.for_gpu()?, "device", scratch)?,
+                    layouts(root, root.source.for_host()?, "host", temporary)?,
+                    layouts(root, root.for_gpu()?, "device", temporary)?,
                 ]),
             };
             // A trait object may be any of the module's types.
@@ -86,36 +87,42 @@ pub(super) fn check(root: &Root<'_>, code: &str, scratch: &Path) -> Result<()> {
                  to 8: wrap it in a `#[repr(C, align(16))]` struct",
                 vendor.name(),
             );
-            // `offset_of!` expands to a constant that lies wholly in `core`, so its function stands for it.
+            // `offset_of!` expands to a constant whose locations are all in `core`, so the error points to the function
+            // that contains it.
             let function =
-                || bodies.iter().find(|other| other.path == body.path)?.statements("").into_iter().next()?.place;
-            let location = if measure == Measure::Offset { function() } else { statement.place.clone() };
+                || bodies.iter().find(|other| other.path == body.path)?.statements("").into_iter().next()?.location;
+            let location = if measure == Measure::Offset { function() } else { statement.location.clone() };
             return Err(Error { location, ..Error::new(message) });
         }
     }
     Ok(())
 }
 
-/// A type taken apart at its tuples and arrays: `(u8, [A<B, C>; 2])` gives `u8`, `A<B, C>` and `2`.
+/// Splits a type at its tuples and arrays: `(u8, [A<B, C>; 2])` gives `u8`, `A<B, C>` and `2`.
 fn parts(measured: &str) -> Vec<&str> {
-    let (mut depth, mut last) = (0, ' ');
-    let parts = measured.split(|character| {
-        let is_arrow = std::mem::replace(&mut last, character) == '-';
-        depth += i32::from(character == '<') - i32::from(character == '>' && !is_arrow);
-        depth == 0 && "()[],;".contains(character)
-    });
+    let mut depth_after = angle_depth();
+    let parts = measured.split(|character| depth_after(character) == 0 && "()[],;".contains(character));
     parts.map(str::trim).collect()
 }
 
-/// Each measuring function that a statement calls or passes on, such as `mem::size_of::<u8>`, and what it measures.
+/// Returns a closure that takes the characters of a type in order, and returns how many angle brackets are open after
+/// each. The `>` of a `->` does not count.
+fn angle_depth() -> impl FnMut(char) -> i32 {
+    let mut depth = 0;
+    let mut last = ' ';
+    move |character| {
+        let is_arrow = std::mem::replace(&mut last, character) == '-';
+        depth += i32::from(character == '<') - i32::from(character == '>' && !is_arrow);
+        depth
+    }
+}
+
+/// Returns each measuring function that a statement calls or passes on, such as `mem::size_of::<u8>`, and what it
+/// measures.
 fn measures<'a>(statement: &'a Statement<'_>) -> impl Iterator<Item = (&'a str, Measure)> {
     let with_type = |rest: &'a str| {
-        let mut depth = 0;
-        let mut brackets = rest.match_indices(['<', '>']).filter(|(at, _)| !rest[..*at].ends_with('-'));
-        let (end, _) = brackets.find(|(_, bracket)| {
-            depth += if *bracket == "<" { 1 } else { -1 };
-            depth == 0
-        })?;
+        let mut depth_after = angle_depth();
+        let end = rest.find(|character| depth_after(character) == 0 && character == '>')?;
         Some(&rest[..=end])
     };
     CALLS.iter().flat_map(move |&(call, measure)| {
@@ -123,15 +130,19 @@ fn measures<'a>(statement: &'a Statement<'_>) -> impl Iterator<Item = (&'a str, 
     })
 }
 
-/// The structs and enums that one side lays out for the module.
-fn layouts(root: &Root<'_>, mut rustc: Command, side: &str, scratch: &Path) -> Result<Layouts> {
+/// Runs `rustc`, which compiles the module for one `side`, and returns the layouts of the types that it uses.
+fn layouts(root: &Root<'_>, mut rustc: Command, side: &str, temporary: &Path) -> Result<Layouts> {
     rustc.env(VARIABLE, side).args(MIR_FLAGS).args([
         "-Zprint-type-sizes",
         "-Clink-dead-code",
         "-Cno-prepopulate-passes",
     ]);
-    rustc.args(["-Ccodegen-units=1", "--emit=llvm-bc", "--out-dir"]).arg(scratch.join(side));
-    let output = feed(&mut rustc, root.source.request.source.as_bytes())?;
+    rustc.args(["-Ccodegen-units=1", "--emit=llvm-bc", "--out-dir"]).arg(temporary.join(side));
+    let unknown = || {
+        let message = format!("hipr cannot learn the sizes of the module's types on the {side}");
+        Error { rejected_by_rustc: true, ..Error::new(message) }
+    };
+    let output = root.source.run(&mut rustc, |_| unknown())?;
     let text = String::from_utf8_lossy(&output.stdout).replace("std::", "core::");
     let types = text.split("print-type-size type: `").filter_map(|entry| {
         let (heading, fields) = entry.split_once('\n')?;
@@ -146,9 +157,5 @@ fn layouts(root: &Root<'_>, mut rustc: Command, side: &str, scratch: &Path) -> R
         all.entry(name).or_default().push(layout);
         all
     });
-    if !output.status.success() || types.is_empty() {
-        let message = format!("hipr cannot learn the sizes of the module's types on the {side}");
-        return Err(Error { rejected_by_rustc: true, ..Error::new(message) });
-    }
-    Ok(types)
+    if types.is_empty() { Err(unknown()) } else { Ok(types) }
 }

@@ -1,19 +1,27 @@
 //! Checks that the host and a GPU compile the same program, by asking rustc what it made of each.
 //!
-//! | Module | Compares | When |
-//! |---|---|---|
-//! | [`cfg`] | what each `cfg` in the module's expansion selects | the module is built |
-//! | [`types`] | the definitions of the types that cross to a GPU | the module is built, if it has device dependencies |
-//! | [`measures`] | what `size_of`, `align_of` and `offset_of!` give | the module is built |
-//! | [`resolution`] | what each call and constant resolves to | also when the [outline](outline) of the host crate changes |
-//! | [`isolation`] | the host's code for the module, alone and amid its crate | likewise |
+//! There are five checks. [`alone`] runs the first three when a module is compiled. [`with_host`] runs the last two
+//! then, and again whenever the host crate's [outline](mod@outline) or one of its libraries changes.
+//!
+//! | Check | Compares |
+//! |---|---|
+//! | [`cfg`](mod@cfg) | What each `cfg` in the module's expansion selects |
+//! | [`types`] | The definitions of the types that are passed to kernels, if there are device dependencies |
+//! | [`measures`] | The values of `size_of`, `align_of` and `offset_of!` |
+//! | [`resolution`] | What each call and constant resolves to |
+//! | [`isolation`] | The host's code for the module when it is compiled alone, and when it is compiled in its crate |
+//!
+//! [`mir`] and [`transcript`] read the MIR that rustc prints, [`spelling`] compares its tokens, and [`generated`]
+//! recognises the items that hipr's macros add.
 
 pub(crate) mod cfg;
+mod generated;
 mod isolation;
 mod measures;
 mod mir;
 mod outline;
 mod resolution;
+mod spelling;
 mod transcript;
 mod types;
 
@@ -25,20 +33,22 @@ use std::time::SystemTime;
 use std::{env, fs, thread};
 
 use cargo_metadata::diagnostic::DiagnosticLevel;
+use mir::ModuleMir;
 use outline::Outline;
+use spelling::Spelling;
 
 use crate::cache::{Cache, Kind, digest, stamp};
 use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::{DepInfo, Inputs};
 use crate::frontend::host::Host;
 use crate::frontend::root::{self, Root, Source};
-use crate::process::feed;
+use crate::request::{CRATE_NAME, Request};
 use crate::toolchain::Toolchain;
 
-/// Set for the runs of rustc that this module starts, to `host` or `device`.
+/// The variable that tells the macros that a run of rustc is only for a comparison. Its value is `host` or `device`.
 const VARIABLE: &str = "HIPR_COMPARING";
 
-/// Flags for MIR that is as written, with whole paths.
+/// Flags that make rustc print MIR unoptimised, with full paths and no UB checks.
 const MIR_FLAGS: [&str; 4] = ["-Copt-level=0", "-Zmir-opt-level=0", "-Ztrim-diagnostic-paths=no", "-Zub-checks=no"];
 
 /// Whether this process compiles code only so that the host's and a GPU's can be compared.
@@ -51,11 +61,14 @@ pub fn is_comparing_host() -> bool {
     env::var_os(VARIABLE).is_some_and(|side| side == "host")
 }
 
-/// Makes the comparisons that need only the module, and returns the part of its MIR that [`with_host`] needs.
-pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<String> {
+/// Runs the checks that need only the module: [`cfg`](mod@cfg), [`types`] and [`measures`]. rustc writes its files in
+/// the folder `temporary`.
+///
+/// Returns the module's [abridged](mir::abridge) MIR for the GPU, which [`with_host`] needs.
+pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, temporary: &Path) -> Result<String> {
     cfg::check_expansion(root, inputs)?;
     let read = |side: &str, extension: &str| {
-        let path = scratch.join(side).join(crate::request::CRATE_NAME).with_extension(extension);
+        let path = temporary.join(side).join(CRATE_NAME).with_extension(extension);
         fs::read_to_string(&path).context("read", path)
     };
     let describe = |mut rustc: Command, side: &str, kinds: &str| {
@@ -64,8 +77,7 @@ pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<
             "-Cdebuginfo=2",
             "-Ccodegen-units=1",
         ]);
-        let folder = scratch.join(side);
-        root.run(rustc.args(["-Cno-prepopulate-passes", "--emit", kinds, "--out-dir"]).arg(folder))
+        root.run(rustc.args(["-Cno-prepopulate-passes", "--emit", kinds, "--out-dir"]).arg(temporary.join(side)))
     };
     // Without device dependencies, every type has one definition, in which no `cfg` differs.
     let compares_types = root.source.dependencies.has_listed_crates();
@@ -75,14 +87,14 @@ pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, scratch: &Path) -> Result<
         types::compare(&read("host", "ll")?, &read("device", "ll")?, root.sysroot.vendor)?;
     }
     let code = mir::abridge(&read("device", "mir")?);
-    measures::check(root, &code, scratch)?;
+    measures::check(root, &code, temporary)?;
     Ok(code)
 }
 
-/// Checks a module's `code` against the host's build of it, amid the rest of its crate.
+/// Compares `code`, the MIR that [`alone`] returned, with the host's build of the module inside its crate.
 ///
-/// That takes a run of rustc over the whole crate, so it is done again only if the module's `version`, the crate's
-/// outline or one of its libraries has changed.
+/// That takes a run of rustc over the whole crate. So it is repeated only if the module's `version` has changed, which
+/// is a digest of all that the module was built from, or if the crate's outline or one of its libraries has.
 pub(crate) fn with_host(
     cache: &Cache,
     source: &Source<'_>,
@@ -92,7 +104,8 @@ pub(crate) fn with_host(
     has_kernels: bool,
 ) -> Result<()> {
     static OUTLINE: OnceLock<Result<u64>> = OnceLock::new();
-    let (host, &Source { toolchain, request, .. }) = (Host::current(), source);
+    let host = Host::current();
+    let &Source { toolchain, request, .. } = source;
     let Some(arguments) = host.rerun() else { return Ok(()) };
     let key = digest((env::current_dir().ok(), &arguments));
     let outline = OUTLINE.get_or_init(|| {
@@ -106,53 +119,78 @@ pub(crate) fn with_host(
             let alone = scope.spawn(|| host_module(cache, source, (key, inputs)));
             (host_crate(toolchain, &arguments), alone.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        resolution::compare(&whole?.0, &alone?, code, request, has_kernels)?;
+        compare_mir(&whole?.0, &alone?, code, request, has_kernels)?;
         Ok(outline)
     };
     cache.get(Kind::Comparisons, (key, version, ordinal(version)), |compared| *compared == outline, compare).map(drop)
 }
 
-/// What tells apart the versions of the libraries that the host's crate uses.
+/// Runs the [`resolution`] and [`isolation`] checks on each copy of the module in the host's crate.
+///
+/// `host` is the MIR of that whole crate. `alone` is the host's MIR of the module by itself, and `device` is the GPU's.
+fn compare_mir(host: &[mir::Body<'_>], alone: &str, device: &str, request: &Request, has_kernels: bool) -> Result<()> {
+    let (device, alone) = (mir::bodies(device), mir::bodies(alone));
+    let defined = if request.module.is_empty() { String::new() } else { format!("{}::", request.module) };
+    // Where a module is named by a keyword, rustc prints it with `r#`.
+    let raw = defined.strip_suffix(&format!("{}::", request.name)).map(|outer| format!("{outer}r#{}::", request.name));
+    let used = raw.filter(|raw| device.iter().any(|body| body.header.contains(raw))).unwrap_or(defined.clone());
+    let alone = ModuleMir { bodies: &alone, defined: &defined, used: &used };
+    let device = resolution::Module::of(ModuleMir { bodies: &device, ..alone });
+    let copies = ModuleMir::find_all(host, &request.marker);
+    // Every kernel instance has statements, so finding none means that the MIR was misread.
+    if copies.is_empty() || has_kernels && device.has_no_statements() {
+        let message = "hipr cannot find this module in the MIR that rustc prints, and so cannot check that the host and \
+                       a GPU compile it alike: update hipr, or use an earlier Rust";
+        return Err(Error::new(message));
+    }
+    let (lenient, strict) = (Spelling::lenient(request), Spelling::strict(request));
+    copies.into_iter().try_for_each(|in_crate| {
+        resolution::compare(&device, in_crate, lenient)?;
+        isolation::compare(alone, in_crate, strict)
+    })
+}
+
+/// Returns the [`stamp`] of each library that the host's crate depends on directly.
 fn host_libraries() -> Vec<Option<u64>> {
     Host::current().externs().values().map(|library| stamp(library)).collect()
 }
 
-/// The host's MIR of a module alone. `settings` stands for all that this depends on besides the source and the libraries.
+/// Returns the host's MIR of a module that is compiled alone, from the cache if it is there. `settings` is part of the
+/// key, and must cover everything that the MIR depends on besides the module's text and the libraries.
 fn host_module(cache: &Cache, source: &Source<'_>, settings: impl Hash) -> Result<String> {
     let key = (settings, &source.request.path, &source.request.source, host_libraries());
     let make = |_: &Path| {
         let mut rustc = source.for_host()?;
         rustc.env(VARIABLE, "host").args(MIR_FLAGS).args(["-Zmir-include-spans=yes", "-Zunpretty=mir"]);
-        let output = feed(&mut rustc, source.request.source.as_bytes())?;
-        if !output.status.success() {
-            return Err(not_compiled("the module alone", &output.stderr));
-        }
+        let output = source.run(&mut rustc, |log| not_compiled("the module alone", log))?;
         Ok(mir::without_comments(&String::from_utf8_lossy(&output.stdout)))
     };
     cache.get(Kind::Comparisons, key, |_| true, make)
 }
 
-/// The error for a run of rustc that failed on `what`, and wrote `log`.
-fn not_compiled(what: &str, log: &[u8]) -> Error {
-    let log = String::from_utf8_lossy(log);
-    let first = root::diagnostics(&log).find(|diagnostic| diagnostic.level == DiagnosticLevel::Error);
+/// Returns the error for a run of rustc that failed to compile `what` for the host, and wrote `log`.
+fn not_compiled(what: &str, log: &str) -> Error {
+    let first = root::diagnostics(log).find(|diagnostic| diagnostic.level == DiagnosticLevel::Error);
     let cause = first.and_then(|error| error.rendered).unwrap_or_else(|| log.trim().to_owned());
     let message = format!("hipr cannot compile {what} for the host, to compare it with the GPU's code:\n{cause}");
     Error { rejected_by_rustc: true, ..Error::new(message) }
 }
 
-/// The MIR and the outline of the crate that this process is compiling.
+/// Returns the MIR and the outline of the crate that this process is compiling. The first call runs rustc again with
+/// `arguments`, and later calls share its result.
 fn host_crate(toolchain: &Toolchain, arguments: &[&str]) -> Result<&'static (Vec<mir::Body<'static>>, Outline)> {
     static CRATE: OnceLock<Result<(Vec<mir::Body<'static>>, Outline)>> = OnceLock::new();
     let found = CRATE.get_or_init(|| {
-        let (start, scratch) = (SystemTime::now(), tempfile::tempdir().context("write to", env::temp_dir())?);
-        let (mut rustc, dep_info) = (toolchain.rustc(), scratch.path().join("crate.d"));
+        let start = SystemTime::now();
+        let temporary = tempfile::tempdir().context("write to", env::temp_dir())?;
+        let mut rustc = toolchain.rustc();
+        let dep_info = temporary.path().join("crate.d");
         let checks = Host::current().checks();
         rustc.args(arguments).env(VARIABLE, "host").args(MIR_FLAGS).args(checks.flags());
-        rustc.args(["-Zunpretty=mir", "--cap-lints=allow", "--error-format=json", "--out-dir"]).arg(scratch.path());
+        rustc.args(["-Zunpretty=mir", "--cap-lints=allow", "--error-format=json", "--out-dir"]).arg(temporary.path());
         let output = rustc.arg(format!("--emit=dep-info={}", dep_info.display())).output().context("run", "rustc")?;
         if !output.status.success() {
-            return Err(not_compiled("this crate", &output.stderr));
+            return Err(not_compiled("this crate", &String::from_utf8_lossy(&output.stderr)));
         }
         let text = String::from_utf8(output.stdout).context("read the MIR from", "rustc")?.leak();
         Ok((mir::bodies(text), Outline::of(DepInfo::read(&dep_info)?, start)))
@@ -160,7 +198,8 @@ fn host_crate(toolchain: &Toolchain, arguments: &[&str]) -> Result<&'static (Vec
     found.as_ref().map_err(Clone::clone)
 }
 
-/// How many modules of this version the process has met before. Those of one text may lie in several parts of a crate.
+/// Returns how many modules of this `version` the process has compared before. Modules with the same text may lie in
+/// several parts of a crate, and each needs a comparison of its own.
 fn ordinal(version: u64) -> usize {
     static MET: Mutex<Vec<u64>> = Mutex::new(Vec::new());
     let mut met = MET.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,6 +1,7 @@
-//! The part of a crate's source that can change what the code of a module in it resolves to.
+//! A crate's *outline*: the part of its source that can change what the code of a module in it resolves to.
 //!
-//! That is everything but comments and the bodies of plain functions, which is where most edits are.
+//! That is everything but comments and the bodies of [plain](is_plain) functions, which is where most edits are. While
+//! the outline stays the same, a module need not be compared with the host again.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -37,25 +38,28 @@ const PLAIN_MACROS: [&str; 20] = [
     "writeln",
 ];
 
-/// Keywords that the operator `!` can follow.
+/// Keywords that can come before the operator `!`, and so look like the name in a macro call.
 const BEFORE_NOT: [&str; 6] = ["break", "if", "in", "match", "return", "while"];
 
+/// The outline of one crate, as digests.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Outline {
     /// Each Rust file's checksum, and the digest of its outline.
     sources: BTreeMap<PathBuf, (String, u64)>,
-    /// The other files, and the variables.
+    /// The other files that the crate reads, and its environment variables. Any change to these counts.
     others: Inputs,
     /// Whether the crate gives a macro of its own one of the names in [`PLAIN_MACROS`], so that every body counts.
     shadows_macros: bool,
 }
 
 impl Outline {
-    /// The outline of what a run of rustc read, which began at `start`.
+    /// Makes the outline of the files in `info`, which a run of rustc that began at `start` has read.
     pub fn of(info: DepInfo, start: SystemTime) -> Self {
-        let (mut texts, mut others) = (Vec::new(), Inputs::default());
+        let mut texts = Vec::new();
+        let mut others = Inputs::default();
         for file in info.files {
-            // For a file saved since the start, `others` keeps the outline from being trusted.
+            // A file that was saved since `start` goes in `others`, where it counts as changed, since rustc may have
+            // read its old text.
             let is_settled =
                 |file: &Path| file.metadata().and_then(|file| file.modified()).is_ok_and(|saved| saved < start);
             match fs::read(&file) {
@@ -72,6 +76,7 @@ impl Outline {
         Self { sources: sources.collect(), others, shadows_macros }
     }
 
+    /// Whether the crate's source still has this outline.
     pub fn is_current(&self) -> bool {
         let is_same = |(file, (sum, old)): (&PathBuf, &(String, u64))| {
             fs::read(file)
@@ -94,14 +99,16 @@ fn shadows_macros(text: &[u8]) -> bool {
     })
 }
 
-/// A digest of a file's tokens, less the bodies of functions that can define nothing.
+/// Returns a digest of a file's tokens, without the bodies of [plain](is_plain) functions.
 fn outline(text: &[u8]) -> u64 {
-    let (tokens, mut hasher) = (tokens(text), DefaultHasher::new());
-    let (mut index, mut body) = (0, None);
+    let tokens = tokens(text);
+    let mut hasher = DefaultHasher::new();
+    let mut index = 0;
+    let mut body = None;
     while let Some(&token) = tokens.get(index) {
         let mut end = index + 1;
         if token == b"!" {
-            // A macro may make anything of its input, so all of that counts.
+            // A macro may turn its input into anything, so all of the input counts.
             let input = (index + 1..index + 3).find(|at| tokens.get(*at).is_some_and(|token| opens(token)));
             end = input.map_or(end, |input| after_group(&tokens, input));
         } else if token == b"fn" && !tokens[index.saturating_sub(4)..index].contains(&&b"const"[..]) {
@@ -119,13 +126,14 @@ fn outline(text: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// Where the body starts of the function whose `fn` is at `index`, unless its signature is unusual.
+/// Returns the index of the `{` that starts the body of the function whose `fn` is at `index`. Returns `None` if there
+/// is no body, or if the signature is too unusual to be sure.
 fn body_of(tokens: &[&[u8]], mut index: usize) -> Option<usize> {
-    // The type of a function pointer has no name.
+    // An `fn` with no name after it is the type of a function pointer.
     tokens.get(index + 1).filter(|name| is_word(name[0]))?;
     loop {
         match *tokens.get(index)? {
-            // After these, a brace starts a constant.
+            // After one of these tokens, a brace starts a constant or a macro's input, not the body.
             b"{" => return (![&b"<"[..], b",", b"=", b"!"].contains(&tokens[index - 1])).then_some(index),
             b";" => return None,
             token => index = if opens(token) { after_group(tokens, index) } else { index + 1 },
@@ -133,6 +141,8 @@ fn body_of(tokens: &[&[u8]], mut index: usize) -> Option<usize> {
     }
 }
 
+/// Whether a function's body can define nothing that code outside it sees. It must have no `impl`, `mod`, `use` or
+/// attribute, and call no macro but the [`PLAIN_MACROS`].
 fn is_plain(body: &[&[u8]]) -> bool {
     body.windows(3).all(|tokens| match *tokens {
         [_, b"impl" | b"mod" | b"use" | b"#", _] | [b":", _, b"!"] => false,
@@ -161,7 +171,8 @@ fn is_word(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80..)
 }
 
-/// The words, literals and single marks of Rust source. The tokeniser of `proc_macro` would run only on rustc's thread.
+/// Splits Rust source into identifiers, literals and single punctuation marks, and drops its comments. The tokeniser of
+/// `proc_macro` cannot be used, since it works only on rustc's own thread.
 fn tokens(mut rest: &[u8]) -> Vec<&[u8]> {
     let until = |text: &[u8], from: usize, end: &[u8]| {
         text[from..].windows(end.len()).position(|window| window == end).map_or(text.len(), |at| from + at + end.len())
@@ -189,7 +200,7 @@ fn tokens(mut rest: &[u8]) -> Vec<&[u8]> {
                     (word, true)
                 }
             }
-            // A character of several bytes ends with a quote that must not start another.
+            // This is a character literal of several bytes, whose closing quote must not start another literal.
             [b'\'', first @ 0x80..=0xff, ..] if rest.get(1 + first.leading_ones() as usize) == Some(&b'\'') => {
                 (quoted(rest), true)
             }
@@ -201,8 +212,10 @@ fn tokens(mut rest: &[u8]) -> Vec<&[u8]> {
     tokens
 }
 
+/// The length of the `/* .. */` comment that `text` starts with, including any nested in it.
 fn block_comment(text: &[u8]) -> usize {
-    let (mut len, mut depth) = (2, 1);
+    let mut len = 2;
+    let mut depth = 1;
     while depth > 0 && len < text.len() {
         match &text[len..] {
             [b'/', b'*', ..] => (len, depth) = (len + 2, depth + 1),

@@ -1,21 +1,21 @@
 //! Compares the types of kernels' parameters as the host and a GPU define them, from rustc's debug information.
 //!
-//! A `cfg` in a device dependency can give a type two definitions. The constants of `hipr-kernels` see into the types
-//! that derive `DeviceCopy`, but not into those that bytemuck vouches for, whose fields and discriminants show only here.
+//! A `cfg` in a device dependency can give a type two definitions. The `LAYOUT` constants of `hipr-kernels` describe
+//! the inside of a type that derives `DeviceCopy`, but not of one that is `DeviceCopy` through bytemuck. The fields and
+//! discriminants of such a type are compared only here.
 
 use std::collections::{BTreeMap, HashMap};
 
 use hipr_target::Vendor;
 
+use super::generated;
 use crate::error::{Error, Result};
-
-/// What comes before a kernel's symbol in the name of the function whose variables have its parameters' types.
-const INSTANCE: &str = "__hipr_instance_";
 
 /// The modules of `hipr-kernels` whose structs are plain values. Its other structs are views.
 const VALUE_MODULES: [&str; 2] = ["vector", "dot"];
 
-/// Compares two modules of LLVM IR.
+/// Fails if a kernel's parameter has a type that the two sides lay out differently. `host` and `device` are the text of
+/// the module's LLVM IR for each side, with debug information.
 pub(super) fn compare(host: &str, device: &str, vendor: Vendor) -> Result<()> {
     let [on_host, on_device] = [host, device].map(|ir| Metadata::parse(ir).parameters());
     let unread =
@@ -34,26 +34,32 @@ pub(super) fn compare(host: &str, device: &str, vendor: Vendor) -> Result<()> {
     Ok(())
 }
 
+/// The layout of a type, as debug information describes it.
 #[derive(Default)]
 struct Type {
     name: String,
-    /// What sort of type it is. Each number and each struct of `core` is a sort of its own.
+    /// The type's DWARF tag, which must be the same on both sides. For a primitive type this is its name instead, and
+    /// for a type of `core` its name is added.
     sort: String,
+    /// The type's size in bits.
     bits: u64,
-    /// Whether it, or a part of it, has invalid values.
+    /// Whether some bit patterns are invalid for the type, or for a part of it.
     is_restricted: bool,
-    /// Whether it is or holds a view, which each side builds for itself from the words of a launch.
+    /// Whether the type is or contains a view. Each side builds its own view from the words of a launch, so the offsets
+    /// in one need not agree.
     is_view: bool,
     /// The offset in bits and the type of each field or variant, by its name and its discriminant.
     parts: BTreeMap<String, (u64, Type)>,
 }
 
 impl Type {
-    /// The innermost part in which this differs from another, as each has it.
+    /// Finds the innermost part in which this type differs from `other`, and returns each side's description of that
+    /// part.
     fn difference(&self, other: &Self) -> Option<(String, String)> {
         let differs = || Some((self.describe(), other.describe()));
         if self.sort != other.sort || !self.parts.keys().eq(other.parts.keys()) {
-            // Crates such as glam keep in a SIMD register on the host what is several fields on a GPU.
+            // Crates such as glam keep in one SIMD register on the host what is several fields on a GPU. That is
+            // allowed if the sizes agree and every bit pattern is valid.
             let is_plain = |it: &Self| !it.is_restricted && !it.is_view && !it.parts.is_empty();
             return if is_plain(self) && is_plain(other) && self.bits == other.bits { None } else { differs() };
         }
@@ -64,6 +70,7 @@ impl Type {
         })
     }
 
+    /// Describes the type and its direct parts, for an error message.
     fn describe(&self) -> String {
         let part = |(name, (offset, part)): (&String, &(u64, Type))| {
             if name.contains('=') || part.sort.is_empty() {
@@ -79,7 +86,7 @@ impl Type {
     }
 }
 
-/// The text of each metadata node, by its number with the `!`.
+/// The text of each metadata node in some LLVM IR, by its name, such as `!12`.
 struct Metadata<'a>(HashMap<&'a str, &'a str>);
 
 impl<'a> Metadata<'a> {
@@ -88,38 +95,43 @@ impl<'a> Metadata<'a> {
         Self(nodes.map(|(number, node)| (number, node.trim_start_matches("distinct "))).collect())
     }
 
-    /// The type of each parameter, by its kernel's symbol and its own name.
+    /// Returns the type of each kernel parameter, by the kernel's symbol and the parameter's name. Returns `None` if
+    /// the metadata does not have the expected form.
     fn parameters(&self) -> Option<BTreeMap<(String, String), Type>> {
         let mut parameters = BTreeMap::new();
         for variable in self.0.values().filter(|node| node.starts_with("!DILocalVariable(")) {
             let function = self.scopes(variable).find(|scope| scope.starts_with("!DISubprogram("))?;
-            if let Some((_, symbol)) = field(function, "name")?.rsplit_once(INSTANCE) {
-                let key = (symbol.trim_end_matches('>').to_owned(), field(variable, "name")?.to_owned());
+            if let Some(symbol) = generated::instance_symbol(field(function, "name")?) {
+                let key = (symbol.to_owned(), field(variable, "name")?.to_owned());
                 parameters.insert(key, self.read(self.follow(variable, "type")?, &mut Vec::new())?);
             }
         }
         Some(parameters)
     }
 
+    /// Returns the node that the field `name` of `node` refers to.
     fn follow(&self, node: &str, name: &str) -> Option<&'a str> {
         self.0.get(field(node, name)?).copied()
     }
 
+    /// Returns the scopes around `node`, from the innermost outwards.
     fn scopes(&self, node: &'a str) -> impl Iterator<Item = &'a str> {
         std::iter::successors(self.follow(node, "scope"), |scope| self.follow(scope, "scope"))
     }
 
+    /// Returns the nodes in the list that the field `name` of `node` refers to.
     fn list(&self, node: &str, name: &str) -> impl Iterator<Item = &'a str> + use<'a, '_> {
         let list = self.follow(node, name).unwrap_or_default().trim_start_matches("!{").trim_end_matches('}');
         list.split(", ").filter_map(|number| self.0.get(number).copied())
     }
 
-    /// `around` holds the types that are being read, to which a raw pointer may lead back.
+    /// Reads the type that `node` describes. `around` holds the enclosing types that are being read, so that a pointer
+    /// back to one of them does not recurse for ever.
     fn read(&self, node: &'a str, around: &mut Vec<&'a str>) -> Option<Type> {
         let number = |node, name| field(node, name).and_then(|number| number.parse().ok()).unwrap_or(0);
         let owner = || field(self.follow(node, "scope")?, "name");
-        let (name, tag) =
-            (field(node, "name").or_else(owner).unwrap_or_default(), field(node, "tag").unwrap_or_default());
+        let name = field(node, "name").or_else(owner).unwrap_or_default();
+        let tag = field(node, "tag").unwrap_or_default();
         let mut read =
             Type { name: name.to_owned(), sort: tag.to_owned(), bits: number(node, "size"), ..Type::default() };
         if around.contains(&node) {

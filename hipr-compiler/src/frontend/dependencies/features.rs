@@ -1,7 +1,7 @@
 //! Gives each crate of the device build the features that the host built it with.
 //!
-//! Any crate of the host's build can turn a feature on, as can the command line, so no manifest tells which are on.
-//! Only Cargo's notes on that build do.
+//! Any crate of the host's build can turn a feature on, as can the command line, so no manifest says which are on. Only
+//! the fingerprint files that Cargo writes for the host's build do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -16,22 +16,24 @@ use crate::error::{Context, Error, Result};
 use crate::process::run;
 use crate::toolchain::children;
 
-/// The key of `[package.metadata.hipr]` that lists, as `crate/feature`, the features that a GPU is to go without.
+/// The key of `[package.metadata.hipr]` that lists, as `crate/feature`, the features to leave off for a GPU.
 pub(super) const HOST_ONLY: &str = "host-only-features";
 
-/// The variable that adds to that list, for a crate whose manifest is not the user's to edit.
+/// The variable that adds to the list under [`HOST_ONLY`], for a crate whose manifest the user cannot edit.
 pub(super) const HOST_ONLY_VARIABLE: &str = "HIPR_HOST_ONLY_FEATURES";
 
+/// A set of features, by name.
 pub(super) type Names = BTreeSet<String>;
 
-/// The features of the host's builds of the device dependencies, and of all that those depend on.
+/// Works out which features to ask for, for the device dependencies and everything that they depend on.
 pub(super) struct Features {
     /// Each package, and the host's library of it.
     on_host: BTreeMap<Package, PathBuf>,
+    /// The features to leave off for a GPU, as `crate/feature`.
     host_only: Names,
-    /// The features to ask for, of each package that the device build has been seen to use.
+    /// The features to ask for, for each package that the device build has been seen to use.
     pub wanted: BTreeMap<Package, Names>,
-    /// Those of `wanted` that the host crate's own manifest does not lead to, as `crate/feature`.
+    /// The features in `wanted` that the host crate's own manifest does not turn on, as `crate/feature`.
     unasked: Names,
 }
 
@@ -41,10 +43,11 @@ struct Graph {
     units: Vec<Unit>,
 }
 
+/// One step of Cargo's build: a target of a package, with its platform and its features.
 #[derive(Deserialize)]
 struct Unit {
     target: cargo_metadata::Target,
-    /// None for the building machine's own.
+    /// The target triple, or `None` for a unit that is built for the host.
     platform: Option<String>,
     features: Names,
 }
@@ -56,17 +59,20 @@ impl Features {
         Self { on_host, host_only, wanted: BTreeMap::new(), unasked: Names::new() }
     }
 
-    /// Asks a `cargo build` what it would build, and returns whether that has the right features.
+    /// Asks the `cargo build` command that `cargo` returns for its unit graph, and returns whether every crate in that
+    /// has the right features.
     ///
-    /// If not, [`wanted`](Self::wanted) has grown. The host's build also has crates that only a host half uses, so a
-    /// package is not wanted until the device build is seen to use it.
+    /// If not, [`wanted`](Self::wanted) has grown, and the caller must write the manifest again and repeat the call. A
+    /// package is added only once the device build is seen to use it, because the host's build also has crates that
+    /// only a dependency's host half uses. It is an error for a GPU to get a feature that the host lacks.
     pub fn settle(&mut self, cargo: impl FnOnce() -> Command) -> Result<bool> {
         if self.on_host.is_empty() {
             return Ok(true);
         }
         let graph = run(cargo().args(["--unit-graph", "-Zunstable-options"]), "resolve the device dependencies")?;
         let Graph { units } = serde_json::from_str(&graph).context("read the answer of", "cargo")?;
-        let (known, mut extra) = (self.wanted.len(), None);
+        let known = self.wanted.len();
+        let mut extra = None;
         for unit in units.iter().filter(|unit| !unit.target.is_custom_build()) {
             let is_used = unit.platform.is_some() || unit.target.is_proc_macro();
             let root = unit.target.src_path.canonicalize().ok().filter(|_| is_used);
@@ -91,7 +97,7 @@ impl Features {
         }
     }
 
-    /// Adds to the error of a build what to do if a feature is the cause.
+    /// Adds advice to a failed build's error, if the cause could be a feature that another crate turned on.
     pub fn explain(&self, error: Error) -> Error {
         if self.unasked.is_empty() {
             return error;
@@ -105,11 +111,11 @@ impl Features {
     }
 }
 
-/// The features that Cargo built one of the host's libraries with.
+/// Returns the features that Cargo built one of the host's libraries with, from the library's fingerprint file.
 fn of_library(package: &Package, library: &Path) -> Result<Names> {
     #[derive(Deserialize)]
-    struct Notes {
-        /// A list in JSON.
+    struct Fingerprint {
+        /// The names of the features, as a JSON list inside a string.
         features: String,
     }
 
@@ -121,18 +127,21 @@ fn of_library(package: &Package, library: &Path) -> Result<Names> {
             library.display()
         ))
     };
-    let (folder, start) = (notes_folder(package, library).ok_or_else(unknown)?, Instant::now());
-    // Cargo starts on a crate once its dependencies have their metadata, and writes their notes when they have their code.
+    let folder = fingerprint_folder(package, library).ok_or_else(unknown)?;
+    let start = Instant::now();
+    // Cargo pipelines builds: it starts on a crate once its dependencies have their metadata, but writes their
+    // fingerprints only when they have their code. So the file may not be there yet.
     let mut patience = Duration::from_secs(600);
     loop {
-        let is_notes = |file: &PathBuf| {
+        let is_fingerprint = |file: &PathBuf| {
             file.file_name()
                 .and_then(|name| name.to_str())
                 .is_some_and(|name| name.starts_with("lib-") && name.ends_with(".json"))
         };
-        let read =
-            |file| serde_json::from_str(&serde_json::from_slice::<Notes>(&fs::read(file).ok()?).ok()?.features).ok();
-        if let Some(features) = children(&folder).find(is_notes).and_then(read) {
+        let read = |file| {
+            serde_json::from_str(&serde_json::from_slice::<Fingerprint>(&fs::read(file).ok()?).ok()?.features).ok()
+        };
+        if let Some(features) = children(&folder).find(is_fingerprint).and_then(read) {
             return Ok(features);
         }
         if library.extension().is_none_or(|extension| extension != "rmeta") || library.with_extension("rlib").exists() {
@@ -145,10 +154,10 @@ fn of_library(package: &Package, library: &Path) -> Result<Names> {
     }
 }
 
-/// The folder of Cargo's notes on a library, which it makes before it builds that.
-fn notes_folder(package: &Package, library: &Path) -> Option<PathBuf> {
+/// Returns the folder of a library's fingerprint files, which Cargo makes before it builds the library.
+fn fingerprint_folder(package: &Package, library: &Path) -> Option<PathBuf> {
     let above = library.parent()?.parent()?;
-    // In the newer layout, `build/NAME/HASH/` holds all that belongs to one build of a crate.
+    // In Cargo's newer layout, `build/NAME/HASH/` holds everything that belongs to one build of a crate.
     if above.join("fingerprint").is_dir() {
         return Some(above.join("fingerprint"));
     }
@@ -156,13 +165,14 @@ fn notes_folder(package: &Package, library: &Path) -> Option<PathBuf> {
     if let Some((_, hash)) = library.file_stem()?.to_str()?.split_once('-') {
         return Some(all.join(format!("{}-{hash}", package.name))).filter(|folder| folder.is_dir());
     }
-    // A library that is also a `cdylib` has no hash in its name. It comes from the last build that began before it was
-    // written.
+    // A library that is also a `cdylib` has no hash in its name. Its folder is that of the last build that began before
+    // the library was written.
     let modified = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
     let is_of_library = |folder: &PathBuf| {
         let name = folder.file_name().and_then(|name| name.to_str()?.rsplit_once('-'));
-        let is_note = |file: PathBuf| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"lib-"));
-        name.is_some_and(|(name, _)| name == package.name) && children(folder).any(is_note)
+        let is_fingerprint =
+            |file: PathBuf| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"lib-"));
+        name.is_some_and(|(name, _)| name == package.name) && children(folder).any(is_fingerprint)
     };
     let builds = children(&all)
         .filter(is_of_library)

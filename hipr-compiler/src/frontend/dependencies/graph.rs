@@ -1,6 +1,6 @@
-//! The very sources that the host build compiled, found from the libraries that rustc was given.
+//! Finds the exact sources that the host build compiled, starting from the libraries that rustc was given.
 //!
-//! A lock file would not do: `cargo install` ignores it, and it holds neither patches nor paths.
+//! A lock file is not enough for this: `cargo install` ignores it, and it records neither patches nor paths.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -15,25 +15,27 @@ use crate::toolchain::Toolchain;
 pub(super) struct Package {
     pub name: String,
     pub folder: PathBuf,
-    /// The first file of its library.
+    /// The crate root of the package's library, such as `src/lib.rs`.
     pub root: PathBuf,
-    /// The folder that the host's paths to its files are relative to, if they are.
+    /// If the host build named the package's files by relative paths, the folder that those start from.
     pub workspace: Option<PathBuf>,
 }
 
 impl Package {
-    /// This package, unless its source has been moved since it was built.
+    /// Returns the package `hipr-compiler` itself, unless its source has been moved since it was built.
     pub fn compiler() -> Option<Self> {
         let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
-        let (name, root) = (env!("CARGO_PKG_NAME").to_owned(), folder.join("src/lib.rs"));
+        let name = env!("CARGO_PKG_NAME").to_owned();
+        let root = folder.join("src/lib.rs");
         folder.is_dir().then_some(Self { name, folder, root, workspace: None })
     }
 
-    /// The package that a library was built from.
+    /// Returns the package that `library` was built from, which it finds through the library's dep-info.
     pub fn of(library: &Path) -> Result<Self> {
         let lost = || Error::new(format!("cannot find the source of {}: build with Cargo", library.display()));
         let root = DepInfo::of_library(library)?.files.into_iter().next().ok_or_else(lost)?;
-        // Cargo runs rustc in the workspace's root for members, and the target directory is most often inside it.
+        // For a member of a workspace, the path is relative to the workspace's root. Cargo runs rustc in that root, and
+        // the target directory is usually inside it.
         let starts =
             [env::current_dir().unwrap_or_default(), library.to_owned(), env::var_os("PWD").unwrap_or_default().into()];
         let base = starts.iter().flat_map(|start| start.ancestors()).find(|base| base.join(&root).is_file());
@@ -54,7 +56,7 @@ impl Package {
     }
 }
 
-/// A library and all that it depends on, but for the toolchain's own crates.
+/// Returns `library` and every library that it depends on, directly or not, except the toolchain's own.
 pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let listing = run(toolchain.rustc().arg("-Zls=root").arg(library), "list the dependencies of a crate")?;
     let lines = listing.lines().skip_while(|line| !line.starts_with("=External Dependencies="));
@@ -65,7 +67,7 @@ pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[Path
     Ok(found.chain([library.to_owned()]).collect())
 }
 
-/// Whether Cargo unpacked a package from a registry or a repository, after which it never changes.
+/// Whether Cargo unpacked the package in `folder` from a registry or a Git repository. Such a package never changes.
 pub(super) fn is_downloaded(folder: &Path) -> bool {
     folder.ancestors().any(|folder| folder.join(".cargo-ok").exists())
 }

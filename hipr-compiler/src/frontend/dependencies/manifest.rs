@@ -1,4 +1,5 @@
-//! The manifest of a stand-in package that depends on `hipr` and the device dependencies.
+//! Writes the manifest that the nested Cargo builds: that of an empty package which depends on `hipr` and the device
+//! dependencies.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,11 +14,12 @@ use crate::error::{Context, Error, Result};
 use crate::frontend::host::Host;
 use crate::toolchain::Toolchain;
 
-/// The profile of device builds. No user's configuration is likely to have a say in it.
+/// The Cargo profile of device builds. It has a name of its own so that a user's configuration is unlikely to affect
+/// it.
 pub(super) const PROFILE: &str = "hipr-device";
 
-/// The packages of hipr's kernel side. None has a feature or a check that changes a result, so they keep the features
-/// that manifests ask for, and most projects share one build of them.
+/// The packages that make up hipr's kernel side. None has a feature or a run-time check that changes a result. So they
+/// get only the features that manifests ask for, not the host's, and most projects share one build of them.
 const HIPRS_OWN: [&str; 10] = [
     "hipr",
     "hipr-kernels",
@@ -31,30 +33,35 @@ const HIPRS_OWN: [&str; 10] = [
     "zerocopy-derive",
 ];
 
-/// Flags for the `half` crate, which keep rustc from inlining its conversions before `passes/half.rs` can replace them.
-/// rustc never inlines across a difference in sanitizers, and none is on.
+/// Flags for the `half` crate, which keep rustc from inlining its conversions before
+/// [`passes::half`](crate::passes::half) can replace them. rustc never inlines a function into one with other sanitizer
+/// settings, and the attribute has no other effect because no sanitizer is on.
 const HALF_FLAGS: [&str; 3] =
     ["-Zinline-mir=no", "-Zcrate-attr=feature(sanitize)", "-Zcrate-attr=sanitize(address = \"off\")"];
 
 /// What Cargo needs to build the device dependencies of the host crate.
 pub(super) struct Plan {
-    /// The manifest, but for its dependencies.
+    /// The manifest without its `[dependencies]`, which [`manifest`](Self::manifest()) adds.
     manifest: Table,
     /// The crates in the kernels' extern prelude, and the features that the host crate's manifest asks of them.
     direct: BTreeMap<String, (Package, Asked)>,
     pub features: Features,
+    /// The text of the lock file: the user's own, less what [`unlock`] removes.
     pub lock: String,
     /// The root of the host crate's workspace.
     pub workspace: PathBuf,
-    /// The host's builds of the device dependencies. Cargo redoes those for reasons that only it knows of.
+    /// The host's libraries of the device dependencies. Cargo may rebuild one for a reason that hipr cannot see, so a
+    /// change to any of them makes the device build out of date.
     pub host_libraries: Vec<PathBuf>,
-    /// Each package that `hipr` and the device dependencies are made of on the host, and its library there.
+    /// `hipr`, the device dependencies and every package that they depend on in the host build, each with its library
+    /// there.
     pub host_packages: Vec<(Package, PathBuf)>,
-    /// The macros that this process has loaded.
+    /// The `hipr_macros` library that this process has loaded.
     pub macros: PathBuf,
 }
 
 impl Plan {
+    /// Plans the build for the host crate whose manifest is at `manifest_path`.
     pub fn new(toolchain: &Toolchain, host: &Host, manifest_path: &Path) -> Result<Self> {
         let mut command = MetadataCommand::new();
         command.cargo_path(super::cargo_program(toolchain)).manifest_path(manifest_path).no_deps();
@@ -62,7 +69,8 @@ impl Plan {
         let package = metadata.packages.iter().find(|package| package.manifest_path == manifest_path);
         let package = package.ok_or("it has no package").context("read", manifest_path)?;
 
-        let (libraries, search_path) = (host.externs(), host.search_path());
+        let libraries = host.externs();
+        let search_path = host.search_path();
         let hipr = libraries.values().find(|library| graph::is_crate(library, "hipr"));
         let hipr = hipr.ok_or_else(|| Error::new("a crate with kernels must have `hipr` among its dependencies"))?;
         let hipr_closure = graph::closure(toolchain, hipr, &search_path)?;
@@ -70,9 +78,10 @@ impl Plan {
         let macros = macros.ok_or("it is not among its dependencies").context("find the macros of", hipr)?.clone();
 
         let mut direct = BTreeMap::from([("hipr".to_owned(), (Package::of(hipr)?, Asked::default()))]);
-        let (mut host_libraries, mut users) = (Vec::new(), BTreeSet::new());
+        let mut host_libraries = Vec::new();
+        let mut users = BTreeSet::new();
         for name in listed(package, "device-dependencies")? {
-            // One that this build does not have is optional, is for tests, or is the crate being built.
+            // A listed crate that this build lacks is optional, is only for tests, or is the crate being built.
             let Some((extern_name, library, features)) = find(host, &libraries, package, name)? else { continue };
             direct.insert(extern_name.to_owned(), (Package::of(library)?, features));
             users.extend(graph::closure(toolchain, library, &search_path)?);
@@ -97,7 +106,8 @@ impl Plan {
             [workspace]
         };
         let mut lock = graph::read_toml(&workspace.join("Cargo.lock")).unwrap_or_default();
-        // Cargo resolves what the macros depend on too, which no library lists and a user may have patched in.
+        // Cargo also resolves `hipr-compiler`, which the macros depend on. No library lists it, and the user may have
+        // patched it, so it gets a patch too.
         let patched = all.iter().cloned().chain(Package::compiler()).collect();
         manifest.insert("patch".into(), patches(&patched, &lock, &workspace)?.into());
         unlock(&mut lock, &all);
@@ -121,7 +131,8 @@ impl Plan {
         self.direct.iter().map(|(name, (package, _))| (name, package))
     }
 
-    /// The manifest's text. It depends on each package whose features are wanted, in order to ask for them.
+    /// Returns the manifest's text. Each package in [`Features::wanted`] is made a direct dependency, since that is the
+    /// only way to ask for its features.
     pub fn manifest(&self) -> String {
         let dependency = |package: &Package, default: bool, named: &Names| {
             let mut dependency = source(package);
@@ -144,7 +155,7 @@ impl Plan {
     }
 }
 
-/// The names in a list of `[package.metadata.hipr]`.
+/// Returns the names in the list `key` of `[package.metadata.hipr]`.
 fn listed<'a>(package: &'a cargo_metadata::Package, key: &str) -> Result<Vec<&'a str>> {
     let list = &package.metadata["hipr"][key];
     if list.is_null() {
@@ -155,7 +166,8 @@ fn listed<'a>(package: &'a cargo_metadata::Package, key: &str) -> Result<Vec<&'a
         .ok_or_else(|| Error::new(format!("`{key}` in {} must be a list of names, not {list}", package.manifest_path)))
 }
 
-/// The host dependencies of this name, of which there may be one for tests and one for each platform.
+/// Returns the host crate's declarations of the dependency `name`. There may be one for tests, and one for each
+/// platform.
 fn declarations<'a>(package: &'a cargo_metadata::Package, name: &str) -> Result<Vec<&'a Dependency>> {
     let is_named = |dependency: &&Dependency| {
         dependency.kind != DependencyKind::Build
@@ -172,7 +184,8 @@ fn declarations<'a>(package: &'a cargo_metadata::Package, name: &str) -> Result<
     Ok(declarations)
 }
 
-/// A device dependency's name in the extern prelude, the host's build of it, and the features asked of it.
+/// Returns a device dependency's name in the extern prelude, the host's library of it, and the features that the host
+/// crate asks of it. Returns `None` if the host's build does not have it.
 fn find<'a>(
     host: &Host,
     libraries: &'a BTreeMap<&str, PathBuf>,
@@ -211,6 +224,8 @@ struct Asked {
 }
 
 impl Asked {
+    /// Collects the features that `declarations` name, and those that the host crate's `enabled` features turn on
+    /// through `key/feature` in its `[features]` table. A dev-dependency counts only if there is no normal one.
     fn by(declarations: &[&Dependency], key: &str, table: &BTreeMap<String, Vec<String>>, enabled: &[&str]) -> Self {
         let is_normal = |dependency: &Dependency| dependency.kind == DependencyKind::Normal;
         let has_normal = declarations.iter().any(|dependency| is_normal(dependency));
@@ -226,12 +241,14 @@ impl Asked {
     }
 }
 
+/// Returns a dependency on `package` by its path.
 fn source(package: &Package) -> Table {
     let (name, path) = (package.name.as_str(), package.folder.display().to_string());
     toml! { package = name path = path }
 }
 
-/// Makes the host's copy of each package stand for it, whichever source another package asks for it from.
+/// Returns the `[patch]` table. It substitutes the host's copy of each of `packages`, whichever source another package
+/// asks for it from.
 fn patches(packages: &BTreeSet<Package>, lock: &Table, workspace: &Path) -> Result<Table> {
     let locked = lock.get("package").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     let mut patches = BTreeMap::<&str, Table>::new();
@@ -242,11 +259,13 @@ fn patches(packages: &BTreeSet<Package>, lock: &Table, workspace: &Path) -> Resu
             patches.entry(url).or_default().insert(format!("patch-{index}"), source(package).into());
         }
     }
-    // The host's libraries do not show what macros and build scripts depend on, so the user's patches of those stay.
+    // The host's libraries do not show what macros and build scripts depend on, so the user's patches of other packages
+    // are kept.
     let root = graph::read_toml(&workspace.join("Cargo.toml"))?;
     for (url, table) in root.get("patch").and_then(Value::as_table).into_iter().flatten() {
         for (key, patch) in table.as_table().into_iter().flatten() {
-            let (name, mut patch) = (patch.get("package").and_then(Value::as_str).unwrap_or(key), patch.clone());
+            let name = patch.get("package").and_then(Value::as_str).unwrap_or(key);
+            let mut patch = patch.clone();
             if let Some(Value::String(path)) = patch.get_mut("path") {
                 *path = workspace.join(&*path).display().to_string();
             }
@@ -258,9 +277,10 @@ fn patches(packages: &BTreeSet<Package>, lock: &Table, workspace: &Path) -> Resu
     Ok(patches.into_iter().map(|(url, table)| (url.to_owned(), table.into())).collect())
 }
 
-/// Removes the registries' versions of the host's packages, which would win over patches of other versions.
+/// Removes `packages` from a lock file, except where they come from Git. A locked version from a registry would win
+/// over a patch that has another version.
 ///
-/// The rest of the lock file settles what the host's libraries do not show.
+/// The rest of the lock file fixes the versions that the host's libraries do not show.
 fn unlock(lock: &mut Table, packages: &BTreeSet<Package>) {
     if let Some(Value::Array(locked)) = lock.get_mut("package") {
         locked.retain(|locked| {
@@ -270,7 +290,7 @@ fn unlock(lock: &mut Table, packages: &BTreeSet<Package>) {
     }
 }
 
-/// How `[patch]` names a lock file's source, unless that is crates.io.
+/// Returns the key under which `[patch]` names a lock file's `source`, or `None` for crates.io.
 fn patch_key(source: &str) -> Option<&str> {
     match source.split_once('+')? {
         ("git", url) => url.split(['?', '#']).next(),
@@ -279,14 +299,20 @@ fn patch_key(source: &str) -> Option<&str> {
     }
 }
 
-/// Whatever varies among projects is set for single packages, so that the rest are built once for all.
+/// Returns the settings of [`PROFILE`]. Whatever varies between projects is set for single packages, so that the other
+/// packages are built once for all projects.
+///
+/// `users` are the packages in `all` that come from the user's device dependencies. They get the host's run-time
+/// checks.
 fn profile(host: &Host, macros: &Path, all: &BTreeSet<Package>, users: &BTreeSet<Package>) -> Table {
     let checks = host.checks();
     let mut packages = Table::new();
     for package in all {
-        let (mut settings, mut flags) = (Table::new(), Vec::new());
+        let mut settings = Table::new();
+        let mut flags = Vec::new();
         if package.name == "hipr" {
-            // Cargo does not know that the crate depends on this file, so its stamp goes in the flags.
+            // Cargo does not know that `hipr` depends on this library. Its stamp goes in the flags, so that a change to
+            // it rebuilds `hipr`.
             flags.push(format!("--extern=hipr_macros={}", macros.display()));
             flags.push(format!("-Cmetadata={:x}", stamp(macros).unwrap_or_default()));
         } else if package.name == "half" {

@@ -1,6 +1,7 @@
-//! Notices damage in the nested Cargo's target folder, whose files Cargo itself trusts for ever.
+//! Detects damage in the nested Cargo's target folder. Cargo itself never checks the content of a file that it has
+//! built.
 //!
-//! Each product has its checksum in a file beside it, written when Cargo reports it as new.
+//! Each build product has a checksum file beside it, which is written when Cargo reports the product as new.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,17 +13,20 @@ use crate::error::{Context, Result};
 use crate::frontend::dep_info::DepInfo;
 use crate::toolchain::children;
 
+/// The extension of the checksum files.
 const EXTENSION: &str = "hipr-sum";
 
-/// Notes the checksums of what a run of Cargo made, and removes what it reused that no longer has its own.
+/// Records the checksums of the files that a run of Cargo made, and removes any that it reused and that no longer match
+/// their checksums.
 ///
-/// Returns whether it removed any. Cargo's next run builds those again, and all that it built from them.
+/// Returns whether it removed any. Cargo's next run builds those again, and everything that was built from them.
 pub(super) fn remove_damaged(artifacts: &[Artifact], scripts: &[BuildScript]) -> Result<bool> {
     let mut damaged = Vec::new();
     for artifact in artifacts {
         let Some(first) = artifact.filenames.first().map(PathBuf::from) else { continue };
         let files = match first.parent() {
-            // Cargo reports a link to a build script, which has a folder to itself.
+            // For a build script, Cargo reports only a link to the executable. The script has a folder to itself, so
+            // all of that is checked.
             Some(folder) if artifact.target.is_custom_build() => files_in(folder),
             _ => artifact.filenames.iter().map(PathBuf::from).chain([DepInfo::path_of_library(&first)]).collect(),
         };
@@ -32,7 +36,7 @@ pub(super) fn remove_damaged(artifacts: &[Artifact], scripts: &[BuildScript]) ->
     }
     for folder in scripts.iter().filter_map(|script| script.out_dir.as_std_path().parent()) {
         let files = files_in(folder);
-        // Cargo does not report whether it ran a script, but it writes this file whenever it does.
+        // Cargo does not report whether it ran a build script, but it writes `invoked.timestamp` whenever it does.
         let runs = files.iter().filter(|file| file.ends_with("invoked.timestamp")).map(|file| stamp(file));
         let run = digest(Vec::from_iter(runs));
         if !check(&folder.join("run").with_extension(EXTENSION), &files, run, false)? {
@@ -46,17 +50,19 @@ pub(super) fn remove_damaged(artifacts: &[Artifact], scripts: &[BuildScript]) ->
     Ok(!damaged.is_empty())
 }
 
-/// Compares some files with a note of their checksums, or writes the note if they are new or from another `run`.
-fn check(note: &Path, files: &[PathBuf], run: u64, is_new: bool) -> Result<bool> {
+/// Returns whether `files` match the checksum in `sum_file`. If they are new, or `sum_file` is missing or from another
+/// `run` of a build script, writes `sum_file` instead and returns true.
+fn check(sum_file: &Path, files: &[PathBuf], run: u64, is_new: bool) -> Result<bool> {
     let sums = files.iter().map(|file| checksum::of_file(file).ok());
-    let (run, sums) = (format!("{run:016x} "), format!("{:016x}", digest(Vec::from_iter(sums))));
-    match fs::read_to_string(note).ok().as_ref().and_then(|old| old.strip_prefix(&run)) {
+    let run = format!("{run:016x} ");
+    let sums = format!("{:016x}", digest(Vec::from_iter(sums)));
+    match fs::read_to_string(sum_file).ok().as_ref().and_then(|old| old.strip_prefix(&run)) {
         Some(old) if !is_new => Ok(old == sums),
-        _ => publish(note, (run + &sums).as_bytes()).map(|()| true),
+        _ => publish(sum_file, (run + &sums).as_bytes()).map(|()| true),
     }
 }
 
-/// The files within a folder, in order, but for notes of checksums.
+/// Returns the files in `folder` at any depth, sorted, except for the checksum files.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = children(folder);
     let mut files: Vec<_> =
