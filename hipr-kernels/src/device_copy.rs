@@ -4,8 +4,8 @@ use crate::abi::Layout;
 
 /// A value that can be copied to a device byte for byte.
 ///
-/// Every [`bytemuck::Pod`] type is one, as are `bool`, `char` and the `NonZero` integers. Derive it
-/// for structs and enums that are made of such types, and of arrays, tuples and `Option`s of them.
+/// Every [`bytemuck::Pod`] type implements it, as do `bool`, `char` and the `NonZero` integers. Derive it for structs
+/// and enums that are made of such types, and of arrays, tuples and `Option`s of them.
 ///
 /// # Safety
 ///
@@ -26,14 +26,14 @@ pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
     const CAN_TEAR: bool = size_of::<Self>() > 1;
 }
 
-// `NoUninit` is bytemuck's name for `Pod` plus `bool`, `char` and `NonZero`. A blanket over `Pod`
-// itself would forbid those, as bytemuck might one day make them `Pod`.
-// SAFETY: `NoUninit` rules out pointers, interior mutability and padding, and demands a fixed `repr`.
-// A `cfg` in a device dependency could still define the type twice, so the device build compares the two definitions.
+// `NoUninit` covers bytemuck's `Pod` types plus `bool`, `char` and `NonZero`. A blanket impl over `Pod` would rule out
+// separate impls for those three, since bytemuck might one day make them `Pod`.
+// SAFETY: `NoUninit` rules out pointers, interior mutability and padding, and demands a fixed `repr`. A `cfg` in a
+// device dependency could still define the type twice, so the device build compares the two definitions.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: bytemuck::NoUninit + Send + Sync> DeviceCopy for T {
     const LAYOUT: Layout = Layout::without_padding::<T>();
 
-    // With no padding, a type that has an invalid bit pattern has one to spare for `None`.
+    // A type with no padding that has an invalid bit pattern uses one for `None`, so its `Option` is no larger.
     const CAN_TEAR: bool = size_of::<T>() > 1 && size_of::<Option<T>>() == size_of::<T>();
 }

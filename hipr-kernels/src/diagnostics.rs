@@ -7,26 +7,26 @@ pub fn abort() -> ! {
     panic!("kernel aborted")
 }
 
-/// A count that only rises, for timing a stretch of one thread's work.
+/// Reads a counter that never decreases, for timing part of one thread's work.
 ///
-/// It counts the multiprocessor's cycles on NVIDIA and on AMD before gfx11, ticks of a fixed rate on later
-/// AMD GPUs, whose cycle counter soon wraps, and nanoseconds on the CPU. Only the difference of two
-/// readings in one block means anything.
+/// It counts the multiprocessor's cycles on NVIDIA and on AMD before gfx11. On later AMD GPUs, whose cycle counter soon
+/// wraps, it counts ticks at a fixed rate. On the CPU device it counts nanoseconds. Only the difference between two
+/// readings in one block is meaningful.
 #[doc(alias = "clock64")]
 #[inline]
 pub fn clock() -> u64 {
     crate::platform::clock::now()
 }
 
-/// Runs `accesses` without the checker's eye on them, for a race that is meant. It changes nothing else.
+/// Runs `accesses` with the CPU device's race checker turned off for them, to allow a race that is intended.
 ///
-/// In a kernel marked `uninit_shared` they may also read shared memory that nothing wrote. Only one of the two sides of a
-/// race needs the mark.
+/// Only one of the two accesses that race has to be inside such a call. In a kernel marked `uninit_shared`, the closure
+/// may also read shared memory that nothing has written. The call has no other effect.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
 ///
-/// /// Any of the matches will do.
+/// /// Stores the index of a match. If there are several, any of them will do.
 /// fn find(haystack: &[u32], needle: u32, place: Cells<usize>) {
 ///     for i in grid_stride(haystack.len()).filter(|&i| haystack[i] == needle) {
 ///         hipr_kernels::allow_races(|| place.set(0, i));

@@ -7,7 +7,7 @@ use crate::half_precision::Half;
 use crate::platform::integer as hardware;
 use crate::vector::{Scalar, Vector2, Vector4};
 
-/// Thirty-two bits of elements whose dot product with another such can be added to a sum.
+/// Elements packed in 32 bits, with a dot product that is added to an accumulator.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -18,17 +18,18 @@ use crate::vector::{Scalar, Vector2, Vector4};
 /// ```
 #[doc(alias = "amd_mixed_dot")]
 pub trait Dot: Pod + Send + Sync + sealed::Sealed {
-    /// `i32`, `u32` or `f32`, as the elements are signed, unsigned or floats.
+    /// The accumulator: `i32` for signed elements, `u32` for unsigned ones and `f32` for floats.
     type Sum: Scalar;
 
-    /// `sum` plus the products of corresponding elements.
+    /// Returns `sum` plus the products of the corresponding elements of `self` and `other`.
     ///
-    /// An integer sum wraps. A float sum is rounded at most twice. On AMD it may also be out by a subnormal `f32`.
+    /// An integer sum wraps. A float sum is rounded at most twice, and on AMD it may also be off by a subnormal `f32`.
     #[doc(alias("__dp4a", "__ockl_fdot2"))]
     fn dot_add(self, other: Self, sum: Self::Sum) -> Self::Sum;
 
-    /// As [`dot_add`](Self::dot_add), but an integer sum stops at the ends of its type, and a float one at
-    /// 0 and 1.
+    /// Returns `sum` plus the products of the corresponding elements, as [`dot_add`](Self::dot_add) does, but clamped.
+    ///
+    /// An integer result is clamped to the range of its type, and a float result to `0.0..=1.0`.
     fn saturating_dot_add(self, other: Self, sum: Self::Sum) -> Self::Sum;
 }
 
@@ -36,7 +37,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// How a register is divided into integers.
+/// How a 32-bit register is divided into integers: the `bits` in each, and whether they are `signed`.
 #[derive(Clone, Copy)]
 pub(crate) struct Packing {
     pub bits: u32,
@@ -44,12 +45,14 @@ pub(crate) struct Packing {
 }
 
 impl Packing {
+    /// Extracts element `index` of `packed`, counting from the low bits, and extends it by its sign or by zeros.
     #[inline]
     const fn element(self, packed: u32, index: u32) -> i64 {
         let top = packed << (32 - self.bits * (index + 1));
         if self.signed { (top as i32 >> (32 - self.bits)) as i64 } else { (top >> (32 - self.bits)) as i64 }
     }
 
+    /// Adds the dot product of `a` and `b` to `sum`, with the device's instruction if it has one.
     #[inline(always)]
     fn dot_add(self, a: u32, b: u32, sum: u32, saturate: bool) -> u32 {
         hardware::dot_add(self, a, b, sum, saturate).unwrap_or_else(|| {
@@ -122,9 +125,9 @@ macro_rules! nibbles {
         #[repr(transparent)]
         pub struct $name(pub u32);
 
-        // SAFETY: it is a `u32`.
+        // SAFETY: the type is a transparent wrapper of a `u32`, for which zero is valid.
         unsafe impl Zeroable for $name {}
-        // SAFETY: it is a `u32`.
+        // SAFETY: the type is a transparent wrapper of a `u32`, so it has no padding and any bits are valid.
         unsafe impl Pod for $name {}
 
         impl $name {
@@ -134,7 +137,7 @@ macro_rules! nibbles {
                 Self(elements.iter().rfold(0, |packed, &element| packed << 4 | element as u32 & 0xf))
             }
 
-            /// The elements.
+            /// Unpacks the eight elements.
             #[inline]
             pub fn to_array(self) -> [$element; 8] {
                 let packing = Packing { bits: 4, signed: <$element>::MIN != 0 };

@@ -1,7 +1,7 @@
 //! The GPU's own approximations of `f32` functions, each one to three instructions.
 //!
-//! They may take a subnormal argument for zero and give zero for a subnormal result, and their last bits
-//! differ among devices. The CPU device computes them accurately.
+//! They may treat a subnormal argument as zero and flush a subnormal result to zero, and their last bits differ among
+//! devices. The CPU device computes them accurately.
 //!
 //! ```
 //! use hipr_kernels::fast;
@@ -14,28 +14,28 @@ use core::f32::consts;
 
 use crate::platform::math as hardware;
 
-/// The sine, within 2^-20 for `|x| <= π`. The error grows in step with `|x|`.
+/// The sine, within 2^-20 for `|x| <= π`. Beyond that the error grows in proportion to `|x|`.
 #[doc(alias = "__sinf")]
 #[inline]
 pub fn sin(x: f32) -> f32 {
     hardware::sin(x)
 }
 
-/// The cosine, as accurate as [`sin`].
+/// The cosine, within 2^-20 for `|x| <= π`. Beyond that the error grows in proportion to `|x|`.
 #[doc(alias = "__cosf")]
 #[inline]
 pub fn cos(x: f32) -> f32 {
     hardware::cos(x)
 }
 
-/// [`sin`] and [`cos`].
+/// Returns `(sin(x), cos(x))`, with the accuracy of [`sin`] and [`cos`].
 #[doc(alias = "__sincosf")]
 #[inline]
 pub fn sin_cos(x: f32) -> (f32, f32) {
     (sin(x), cos(x))
 }
 
-/// [`sin`] over [`cos`].
+/// The tangent, computed as [`sin`] divided by [`cos`].
 #[doc(alias = "__tanf")]
 #[inline]
 pub fn tan(x: f32) -> f32 {
@@ -69,21 +69,21 @@ pub fn log2(x: f32) -> f32 {
     hardware::log2(x)
 }
 
-/// The natural logarithm, as a multiple of [`log2`].
+/// The natural logarithm, computed as [`log2`] times a constant.
 #[doc(alias = "__logf")]
 #[inline]
 pub fn ln(x: f32) -> f32 {
     log2(x) * consts::LN_2
 }
 
-/// The logarithm to base 10, as a multiple of [`log2`].
+/// The logarithm to base 10, computed as [`log2`] times a constant.
 #[doc(alias = "__log10f")]
 #[inline]
 pub fn log10(x: f32) -> f32 {
     log2(x) * consts::LOG10_2
 }
 
-/// `exp2(y * log2(x))`, which is NaN for a negative `x` and for `0^0`.
+/// `x` to the power `y`, computed as `exp2(y * log2(x))`. It is NaN for a negative `x`, and for `0^0`.
 #[doc(alias = "__powf")]
 #[inline]
 pub fn powf(x: f32, y: f32) -> f32 {
@@ -109,7 +109,8 @@ pub fn rsqrt(x: f32) -> f32 {
     hardware::rsqrt(x)
 }
 
-/// `x` held between 0 and 1, and 0 for a NaN. It is exact, and most often folds into the instruction before.
+/// Clamps `x` to `0.0..=1.0`, and returns 0 for a NaN. It is exact, and usually folds into the instruction that
+/// computes `x`.
 #[doc(alias = "__saturatef")]
 #[inline]
 pub fn saturate(x: f32) -> f32 {

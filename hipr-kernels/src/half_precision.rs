@@ -5,7 +5,8 @@ use half::{bf16, f16};
 use crate::platform::half as hardware;
 use crate::rounding::to_odd;
 
-/// A function that some GPUs have an `f16` instruction for, which is nearly always rounded to nearest.
+/// A function that some GPUs have an `f16` instruction for. That instruction's result is nearly always the correctly
+/// rounded one.
 #[derive(Clone, Copy)]
 pub(crate) enum Unary {
     Exp2,
@@ -14,7 +15,7 @@ pub(crate) enum Unary {
     Sqrt,
 }
 
-/// An operation on two elements at once. Only the last has a third operand.
+/// An operation on two 16-bit floats packed in one register. Only `MulAdd` uses a third operand.
 #[derive(Clone, Copy)]
 pub enum Pairwise {
     Add,
@@ -27,10 +28,13 @@ pub enum Pairwise {
 ///
 /// LLVM turns an exact operation between `widen` and `narrow` into the 16-bit instruction, if there is one.
 pub(crate) trait Half: bytemuck::Pod {
+    /// Converts to `f32`, which is exact.
     fn widen(self) -> f32;
-    /// Rounds to nearest.
+    /// Converts from `f32`, rounding to nearest.
     fn narrow(value: f32) -> Self;
+    /// `self * factor + addend`, rounded once.
     fn fused(self, factor: Self, addend: Self) -> Self;
+    /// Computes `function` with the device's 16-bit instruction, or returns `None` if it has none.
     fn native(self, function: Unary) -> Option<Self>;
 }
 
@@ -52,7 +56,8 @@ impl Half for bf16 {
     }
 }
 
-/// [`Half::fused`] for a processor with no instruction for it.
+/// Emulates [`Half::fused`] on a processor with no instruction for it. Rounding the `f32` result to odd avoids the
+/// error of rounding twice.
 #[inline]
 pub(crate) fn fused_in_f32<H: Half>(a: H, b: H, c: H) -> H {
     H::narrow(to_odd(|mode| mode.mul_add(a.widen(), b.widen(), c.widen())))

@@ -8,7 +8,7 @@ use bytemuck::cast;
 use crate::platform::integer as hardware;
 use crate::vector::{Scalar, Vector4};
 
-/// `i32`, `u32`, `i64` or `u64`. No method overflows in a way that its description does not give.
+/// Extra operations on `i32`, `u32`, `i64` and `u64`. A method overflows only where its description says that it wraps.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -27,17 +27,17 @@ pub trait Integer: Scalar {
     #[must_use]
     fn mul_high(self, other: Self) -> Self;
 
-    /// The product of the low 24 bits of each, taken with their signs if the type has one. It wraps.
+    /// The wrapping product of the low 24 bits of each operand, which are sign-extended if the type is signed.
     #[doc(alias("__mul24", "__umul24"))]
     #[must_use]
     fn mul24(self, other: Self) -> Self;
 
-    /// Half the sum, rounded down. `midpoint` differs in that it rounds toward zero.
+    /// Half the sum, rounded down, without overflow. std's `midpoint` differs in that it rounds toward zero.
     #[doc(alias("__hadd", "__uhadd"))]
     #[must_use]
     fn halving_add(self, other: Self) -> Self;
 
-    /// Half the sum, rounded up.
+    /// Half the sum, rounded up, without overflow.
     #[doc(alias("__rhadd", "__urhadd"))]
     #[must_use]
     fn rounding_halving_add(self, other: Self) -> Self;
@@ -81,9 +81,10 @@ integers! {
     u64: u64, u128;
 }
 
-/// Picks four of the eight bytes of `low` and `high`, which are numbered from the bottom of `low`.
+/// Picks four of the eight bytes of `low` and `high`. Bytes 0 to 3 are those of `low` and 4 to 7 those of `high`, least
+/// significant first.
 ///
-/// Byte `i` of the result is the one that the low three bits of `selector`'s nibble `i` name.
+/// The low three bits of nibble `i` of `selector` are the number of the byte that becomes byte `i` of the result.
 ///
 /// ```
 /// assert_eq!(hipr_kernels::byte_permute(0x3322_1100, 0x7766_5544, 0x0527), 0x0055_2277);
@@ -94,7 +95,7 @@ pub fn byte_permute(low: u32, high: u32, selector: u32) -> u32 {
     hardware::byte_permute(low, high, selector & 0x7777)
 }
 
-/// The top bit of each byte. Leaving it out of a sum keeps carries from crossing into the next.
+/// The top bit of each byte. Leaving these bits out of a sum keeps carries from crossing into the next byte.
 const TOPS: u32 = 0x8080_8080;
 
 macro_rules! packed_bytes {

@@ -57,7 +57,7 @@ pub use stride::{
 };
 pub use vector::{Scalar, Vector, Vector2, Vector4};
 
-/// What most kernels use.
+/// The types, traits and functions that most kernels use.
 pub mod prelude {
     pub use crate::surface::{
         Boundary, Surface1d, Surface2d, Surface3d, SurfaceCubemap, SurfaceLayered1d, SurfaceLayered2d,

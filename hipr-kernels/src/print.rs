@@ -23,14 +23,15 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// The words of a line. They are all put twice: once to count them, and once to store them.
+/// Encodes one printed line as words. A line is encoded twice: once with no `sink`, to count its words, and once to
+/// store them.
 pub struct Line {
     pub(crate) words: u64,
     pub(crate) sink: Option<Sink>,
 }
 
 impl Line {
-    /// Starts a placeholder. The next value fills it.
+    /// Encodes a placeholder's format. The next value that is sent fills the placeholder.
     ///
     /// # Panics
     ///
@@ -44,19 +45,20 @@ impl Line {
         self.put(precision.map_or(u64::MAX, |digits| digits as u64));
     }
 
-    /// Sends a value.
+    /// Encodes a value for the host to format.
     #[inline]
     pub fn value<T: Printable + ?Sized>(&mut self, value: &T) {
         value.send(self);
     }
 
-    /// Sends what `{:p}` shows of a pointer or a reference.
+    /// Encodes the address that `{:p}` shows for a pointer or a reference.
     #[inline]
     pub fn address<T>(&mut self, pointer: *const T) {
         self.item(Tag::Pointer, 0);
         self.put(pointer.addr() as u64);
     }
 
+    /// Counts one word, and stores it if there is a sink.
     #[inline]
     fn put(&mut self, word: u64) {
         if let Some(sink) = &self.sink {
@@ -65,6 +67,7 @@ impl Line {
         self.words = self.words.wrapping_add(1);
     }
 
+    /// Puts the first word of an item: its tag, with the payload above it.
     #[inline]
     fn item(&mut self, tag: Tag, payload: u64) {
         self.put(payload << 8 | tag as u64);

@@ -1,13 +1,18 @@
-//! Where a thread is in the grid, and loops that share a range among threads.
+//! A thread's position in the grid, and loops that divide a range among threads.
 
 use crate::platform;
 
-/// This thread's rank in the grid: x runs fastest within a block, then block follows block.
+/// This thread's rank in the grid, which is below [`grid_size`].
+///
+/// It is `block.id() * block.size() + block.rank()`. Threads are counted within a block along x, then y, then z, and
+/// blocks are counted within the grid in the same order.
 #[inline(always)]
 pub fn grid_rank() -> usize {
+    // If a row of blocks has fewer than 2^32 threads, the rank within that row needs only 32-bit arithmetic.
     if platform::grid_rows_are_narrow() {
-        let ([x, y, z], [width, height, _], size) =
-            (platform::block_index(), platform::grid_dim(), platform::block_size());
+        let [x, y, z] = platform::block_index();
+        let [width, height, _] = platform::grid_dim();
+        let size = platform::block_size();
         let first_of_row =
             (z.wrapping_mul(height).wrapping_add(y) as usize).wrapping_mul(width.wrapping_mul(size) as usize);
         return first_of_row.wrapping_add(x.wrapping_mul(size).wrapping_add(platform::thread_rank()) as usize);
@@ -19,24 +24,27 @@ pub fn grid_rank() -> usize {
 #[inline(always)]
 pub fn grid_size() -> usize {
     let size = platform::block_count().wrapping_mul(platform::block_size() as usize);
-    // SAFETY: the runtime launches no larger grid. Knowing it lets a stride drop its overflow check.
+    // SAFETY: the runtime launches no grid of more than `isize::MAX` threads. The hint removes `Stride`'s overflow
+    // check.
     unsafe { core::hint::assert_unchecked(size <= isize::MAX as usize) };
     size
 }
 
-/// This thread's x, y and z among all the grid's threads, as `blockIdx * blockDim + threadIdx` gives.
+/// This thread's x, y and z among all the grid's threads: `blockIdx * blockDim + threadIdx` in HIP and CUDA.
 #[inline(always)]
 pub fn grid_index() -> [usize; 3] {
-    let (block, dim, thread) = (platform::block_index(), platform::block_dim(), platform::thread_index());
+    let block = platform::block_index();
+    let dim = platform::block_dim();
+    let thread = platform::thread_index();
     let along =
         |axis: usize| (block[axis] as usize).wrapping_mul(dim[axis] as usize).wrapping_add(thread[axis] as usize);
     [along(0), along(1), along(2)]
 }
 
-/// This thread's share of `0..len`, so that the whole grid visits each index once, whatever its size.
+/// Iterates over this thread's share of `0..len`, so that a grid of any size visits each index once.
 ///
-/// Some threads take one step fewer than others, so the loop must hold no barrier. Use
-/// [`grid_stride_uniform`] for that.
+/// This is a grid-stride loop: it starts at [`grid_rank`] and steps by [`grid_size`]. Some threads take one step fewer
+/// than others, so the loop must not contain a barrier. Use [`grid_stride_uniform`] for a loop that does.
 ///
 /// ```
 /// // Outside a kernel there is one thread, whose share is everything.
@@ -47,8 +55,10 @@ pub fn grid_stride(len: usize) -> impl Iterator<Item = usize> + Clone {
     Stride::new(grid_rank(), grid_size(), len)
 }
 
-/// As [`grid_stride`], but every thread of a block takes the same number of steps, so the loop may hold
-/// barriers and shuffles. A thread past the end gets `None`.
+/// Iterates over this thread's share of `0..len`, in a loop that may contain barriers and shuffles.
+///
+/// The indices are those of [`grid_stride`], but every thread of a block takes the same number of steps. At a step
+/// where a thread's index would be `len` or more, its item is `None`.
 #[inline(always)]
 pub fn grid_stride_uniform(len: usize) -> impl Iterator<Item = Option<usize>> + Clone {
     let rank = platform::thread_rank() as usize;
@@ -56,13 +66,16 @@ pub fn grid_stride_uniform(len: usize) -> impl Iterator<Item = Option<usize>> + 
         .map(move |first| (rank < len.wrapping_sub(first)).then_some(first.wrapping_add(rank)))
 }
 
-/// This thread's share of `0..len`, so that each block visits each index once.
+/// Iterates over this thread's share of `0..len`, so that each block visits each index once.
+///
+/// It starts at the thread's rank in its block, and steps by the block's size.
 #[inline(always)]
 pub fn block_stride(len: usize) -> impl Iterator<Item = usize> + Clone {
     Stride::new(platform::thread_rank() as usize, platform::block_size() as usize, len)
 }
 
-/// This thread's share of the points `(x, y)` of a rectangle, so that the whole grid visits each once.
+/// Iterates over this thread's share of the points `(x, y)` of a rectangle, so that the whole grid visits each point
+/// once.
 ///
 /// The grid's x axis runs along the width. Its y and z axes together run along the height.
 #[inline(always)]
@@ -75,41 +88,52 @@ pub fn grid_stride_2d(width: usize, height: usize) -> impl Iterator<Item = (usiz
     Stride2d::new(along(0, width), along(1, height))
 }
 
-/// This thread's share of the points `(x, y, z)` of a box, so that the whole grid visits each once.
+/// Iterates over this thread's share of the points `(x, y, z)` of a box, so that the whole grid visits each point once.
+///
+/// Along each axis it starts at the thread's [`grid_index`], and steps by the number of threads along that axis.
 #[inline(always)]
 pub fn grid_stride_3d(
     width: usize,
     height: usize,
     depth: usize,
 ) -> impl Iterator<Item = (usize, usize, usize)> + Clone {
-    let (first, blocks, threads) = (grid_index(), platform::grid_dim(), platform::block_dim());
+    let first = grid_index();
+    let blocks = platform::grid_dim();
+    let threads = platform::block_dim();
     let along =
         |axis: usize, end| Stride::new(first[axis], (blocks[axis] as usize).wrapping_mul(threads[axis] as usize), end);
     let slice = Stride2d::new(along(0, width), along(1, height));
     along(2, depth).flat_map(move |z| slice.map(move |(x, y)| (x, y, z)))
 }
 
+/// The [`grid_rank`] of the first thread of the calling thread's block.
 #[inline(always)]
 fn first_rank_of_block() -> usize {
     platform::block_rank().wrapping_mul(platform::block_size() as usize)
 }
 
-/// The grid seen as two axes, with z folded into y so that no two threads share a place.
+/// The calling thread's position in the grid along two axes, with z folded into y so that every thread's position is
+/// still unique.
 #[derive(Clone, Copy)]
 pub(crate) struct Plane {
+    /// The block's index in the grid.
     pub block: [usize; 2],
+    /// The number of blocks along each axis of the grid.
     pub blocks: [usize; 2],
+    /// The thread's index in its block.
     pub thread: [usize; 2],
+    /// The number of threads along each axis of a block.
     pub threads: [usize; 2],
 }
 
 impl Plane {
     #[inline(always)]
     pub fn current() -> Self {
-        // The runtime keeps y and z below 2^16, so their products fit.
+        // The runtime keeps y and z below 2^16, so their products fit in a `u32`.
         let place = |[x, y, z]: [u32; 3], dim: [u32; 3]| [x as usize, z.wrapping_mul(dim[1]).wrapping_add(y) as usize];
         let extent = |[x, y, z]: [u32; 3]| [x as usize, z.wrapping_mul(y) as usize];
-        let (grid, block) = (platform::grid_dim(), platform::block_dim());
+        let grid = platform::grid_dim();
+        let block = platform::block_dim();
         Self {
             block: place(platform::block_index(), grid),
             blocks: extent(grid),
@@ -143,7 +167,7 @@ impl Iterator for Stride {
         if index >= self.end {
             return None;
         }
-        // The first branch is a plain add, and the only one left where `end` is a slice's length.
+        // Where `end` is a slice's length the optimiser proves this condition, and only the plain addition remains.
         self.next = if (self.end | self.step) <= isize::MAX as usize {
             index.wrapping_add(self.step)
         } else {
@@ -153,9 +177,10 @@ impl Iterator for Stride {
     }
 }
 
-/// Every pair of an x and a y from two strides, x fastest.
+/// An iterator over every pair of an x and a y from two strides, with x changing fastest.
 #[derive(Clone, Copy)]
 pub(crate) struct Stride2d {
+    /// The initial state of `x`, from which each row starts again.
     row: Stride,
     x: Stride,
     y: Stride,

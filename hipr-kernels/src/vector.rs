@@ -39,7 +39,8 @@ pub type Vector2<T> = Vector<T, 2>;
 #[doc(alias("char4", "uchar4", "short4", "ushort4", "int4", "uint4", "longlong4", "float4", "double4"))]
 pub type Vector4<T> = Vector<T, 4>;
 
-/// A type of which there is a [`Vector`] of `N`. Code that is not generic over `N` can ask for [`Scalar`].
+/// A type that a [`Vector`] of length `N` can hold. Code that is not generic over `N` can use [`Scalar`] as its bound
+/// instead.
 #[diagnostic::on_unimplemented(
     message = "there is no vector of {N} `{Self}`",
     note = "a vector holds 1, 2 or 4 floats or integers, each of 8 to 64 bits"
@@ -80,6 +81,7 @@ mod sealed {
         /// Whether some GPU does arithmetic on two of these in one register.
         const PAIRED: bool = false;
 
+        /// Does `operation` on registers that each hold two of these, or returns `None` if the device cannot.
         #[inline]
         fn pairwise(_operation: super::Pairwise, _operands: [u32; 3]) -> Option<u32> {
             None
@@ -119,14 +121,14 @@ scalars! {
     i64, u64, f64 => Align8 Align16 Align32;
 }
 
-// SAFETY: a vector is its `Pod` elements and nothing else.
+// SAFETY: a vector's only bytes are its `Pod` elements, for which zeros are valid.
 unsafe impl<T: Element<N>, const N: usize> Zeroable for Vector<T, N> {}
 // SAFETY: the elements are `Pod`, and `Element` is sealed to alignments that equal their total size, so
 // there is no padding.
 unsafe impl<T: Element<N>, const N: usize> Pod for Vector<T, N> {}
 
 impl<T: Element<2>> Vector2<T> {
-    /// A vector of two.
+    /// Makes a vector of two elements.
     #[inline]
     pub const fn new(x: T, y: T) -> Self {
         Self::from_array([x, y])
@@ -134,7 +136,7 @@ impl<T: Element<2>> Vector2<T> {
 }
 
 impl<T: Element<4>> Vector4<T> {
-    /// A vector of four.
+    /// Makes a vector of four elements.
     #[inline]
     pub const fn new(x: T, y: T, z: T, w: T) -> Self {
         Self::from_array([x, y, z, w])
@@ -154,7 +156,7 @@ impl<T: Element<N>, const N: usize> Vector<T, N> {
         Self { elements, align: [] }
     }
 
-    /// The elements.
+    /// Returns the elements as an array.
     #[inline]
     pub const fn to_array(self) -> [T; N] {
         self.elements
@@ -176,13 +178,15 @@ impl<T: Element<N>, const N: usize> Vector<T, N> {
         Vector::from_array(array::from_fn(|i| f(self.elements[i], other.elements[i])))
     }
 
-    /// Does an operation two elements at a time, if the device can. Left to itself, LLVM does not always see how.
+    /// Does an operation on two packed elements at a time, or returns `None` if the device cannot. LLVM does not always
+    /// find the packed instruction by itself.
     #[inline(always)]
     pub(crate) fn in_pairs(operation: Pairwise, operands: [Self; 3]) -> Option<Self> {
         if const { !T::PAIRED || N < 2 } {
             return None;
         }
-        let (mut result, [a, b, c]) = (Self::zeroed(), operands);
+        let mut result = Self::zeroed();
+        let [a, b, c] = operands;
         for i in 0..N / 2 {
             let pair = |v: Self| bytemuck::cast([v.elements[2 * i], v.elements[2 * i + 1]]);
             let [low, high] = bytemuck::cast(T::pairwise(operation, [pair(a), pair(b), pair(c)])?);
@@ -208,7 +212,7 @@ macro_rules! fields {
 
             #[inline]
             fn deref(&self) -> &$fields<T> {
-                // SAFETY: a `repr(C)` struct of as many `T` is laid out as the array is.
+                // SAFETY: the target is a `repr(C)` struct with a `T` for each element, so it has the array's layout.
                 unsafe { &*self.elements.as_ptr().cast() }
             }
         }
@@ -216,7 +220,7 @@ macro_rules! fields {
         impl<T: Element<$length>> ops::DerefMut for Vector<T, $length> {
             #[inline]
             fn deref_mut(&mut self) -> &mut $fields<T> {
-                // SAFETY: as for `deref`.
+                // SAFETY: the target is a `repr(C)` struct with a `T` for each element, so it has the array's layout.
                 unsafe { &mut *self.elements.as_mut_ptr().cast() }
             }
         }
@@ -224,7 +228,7 @@ macro_rules! fields {
 }
 fields!(2 => Xy, 4 => Xyzw);
 
-/// Each operator, between vectors and between a vector and a scalar, with its assigning form.
+/// Implements each operator between two vectors and between a vector and a scalar, and its assigning form.
 macro_rules! operators {
     ($($Op:ident $op:ident $Assign:ident $assign:ident $(or $pairwise:path)?,)*) => {$(
         impl<T: Element<N> + ops::$Op<Output = T>, const N: usize> ops::$Op for Vector<T, N> {
@@ -272,7 +276,7 @@ operators! {
     Shr shr ShrAssign shr_assign,
 }
 
-/// `2.0 * v`, which the orphan rule allows only for one scalar at a time.
+/// Implements `scalar * vector`, such as `2.0 * v`. The orphan rule allows that only for one scalar type at a time.
 macro_rules! scaling {
     ($($scalar:ty),*) => {$(
         impl<const N: usize> ops::Mul<Vector<$scalar, N>> for $scalar

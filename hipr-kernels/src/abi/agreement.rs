@@ -1,4 +1,4 @@
-//! The compile-time check that the host and the device mean the same by a kernel's parameters.
+//! The compile-time check that the host and the device agree on the layouts of a kernel's parameters.
 
 use super::{Layout, Signature};
 
@@ -16,9 +16,12 @@ pub struct Built<Images> {
 }
 
 impl<Images> Built<Images> {
+    /// Pairs a module's images with the layouts that their kernels expect.
+    ///
     /// # Safety
     ///
-    /// Both must come from one device build. `layouts` may be `None` only if there are no images.
+    /// `images` and `layouts` must come from the same device build. `layouts` may be `None` only if there are no
+    /// images.
     pub const unsafe fn new(images: Images, layouts: Option<&'static [Layouts]>) -> Self {
         Self { images, layouts }
     }
@@ -34,21 +37,24 @@ impl<Images> Built<Images> {
     }
 }
 
-/// The message of a compile error, or none. Constants cannot format, so it is pieced together by hand.
+/// The result of checking a kernel: the message of a compile error, or no message if it passed.
+///
+/// Constant evaluation cannot use `format!`, so the message is assembled in a fixed buffer.
 pub struct Verdict {
     text: [u8; 512],
     len: usize,
 }
 
 impl Verdict {
-    const FINE: Self = Self { text: [0; 512], len: 0 };
+    const PASSED: Self = Self { text: [0; 512], len: 0 };
 
-    /// Checks the kernel by itself, and then against the device build if there was one.
+    /// Checks that the kernel's signature is valid, and then, if there was a device build, that each vendor's layouts
+    /// for the entry `symbol` match the host's.
     pub const fn of(signature: &Signature, symbol: &str, built: Option<&[Layouts]>) -> Self {
         if let Some(fault) = signature.fault() {
-            return Self::saying(&[fault]);
+            return Self::from_pieces(&[fault]);
         }
-        let Some(mut built) = built else { return Self::FINE };
+        let Some(mut built) = built else { return Self::PASSED };
         let mut found = false;
         while let [(entry, vendor, layouts), rest @ ..] = built {
             built = rest;
@@ -58,20 +64,20 @@ impl Verdict {
             found = true;
             let mut index = 0;
             while index <= signature.parameters.len() {
-                if index >= layouts.len() || !signature.layout(index).serves(Layout(layouts[index])) {
+                if index >= layouts.len() || !signature.layout(index).satisfies(Layout(layouts[index])) {
                     return Self::mismatch(signature, index, vendor);
                 }
                 index += 1;
             }
         }
         if found {
-            Self::FINE
+            Self::PASSED
         } else {
-            Self::saying(&["kernel `", signature.name, "` is not part of its module's device build"])
+            Self::from_pieces(&["kernel `", signature.name, "` is not part of its module's device build"])
         }
     }
 
-    /// The error, if there is one.
+    /// The error message, or `None` if the kernel passed.
     pub const fn message(&self) -> Option<&str> {
         match str::from_utf8(self.text.split_at(self.len).0) {
             Ok(text) if !text.is_empty() => Some(text),
@@ -79,11 +85,19 @@ impl Verdict {
         }
     }
 
+    /// The error for a layout that differs on `vendor`. `index` is a parameter's, or one past the last for the block's
+    /// shape.
     const fn mismatch(signature: &Signature, index: usize, vendor: &str) -> Self {
         if index == signature.parameters.len() {
-            return Self::saying(&["the block of kernel `", signature.name, "` is another shape on ", vendor, " GPUs"]);
+            return Self::from_pieces(&[
+                "the block of kernel `",
+                signature.name,
+                "` is another shape on ",
+                vendor,
+                " GPUs",
+            ]);
         }
-        Self::saying(&[
+        Self::from_pieces(&[
             "the type in parameter `",
             signature.parameters[index].name,
             "` of kernel `",
@@ -95,8 +109,9 @@ impl Verdict {
         ])
     }
 
-    const fn saying(mut pieces: &[&str]) -> Self {
-        let mut verdict = Self::FINE;
+    /// Concatenates `pieces` into a message, leaving out any piece that does not fit.
+    const fn from_pieces(mut pieces: &[&str]) -> Self {
+        let mut verdict = Self::PASSED;
         while let [piece, rest @ ..] = pieces {
             if piece.len() <= verdict.text.len() - verdict.len {
                 verdict.text.split_at_mut(verdict.len).1.split_at_mut(piece.len()).0.copy_from_slice(piece.as_bytes());
@@ -108,6 +123,7 @@ impl Verdict {
     }
 }
 
+/// `a == b`, which a `const fn` cannot write for slices.
 const fn equal(mut a: &[u8], mut b: &[u8]) -> bool {
     while let ([x, a_rest @ ..], [y, b_rest @ ..]) = (a, b) {
         if *x != *y {
@@ -126,7 +142,7 @@ mod tests {
     use crate::DeviceCopy;
     use crate::abi::{Parameter, Shape, Word};
 
-    /// Whether a host may launch a kernel of one parameter, given what that is on each side.
+    /// Whether the host may launch a kernel of one parameter, given that parameter's shape and layout on each side.
     fn agrees(host: (Shape, Layout), device: (Shape, Layout)) -> bool {
         let [host, device] = [host, device].map(|(shape, layout)| {
             let parameters = std::vec![Parameter { name: "x", shape, layout }].leak();

@@ -1,25 +1,28 @@
-//! The memory through which the blocks of a cooperative launch meet.
+//! The memory through which the blocks of a cooperative launch synchronise.
 //!
-//! Each launch has its own, cleared before it starts, so one that panicked halfway through a barrier leaves nothing
-//! behind. HIP passes a counter too, but in a record whose layout is private and has changed.
+//! Each launch has its own, cleared before it starts, so a launch that panicked halfway through a barrier leaves no
+//! state behind. HIP passes a barrier counter too, but in a structure whose layout is private and has changed.
 
-/// The largest value that a block or a grid can combine.
+/// The size in bytes of the largest value that a collective of a block or a grid accepts.
 pub const MAX_COLLECTIVE_BYTES: usize = 128;
 
-/// A counter that shares its cache line with nothing.
+/// A counter that has a cache line to itself.
 #[repr(C, align(256))]
 pub struct Line(pub u32);
 
-/// The start of a launch's memory. Two sets of slots follow, each of [`MAX_COLLECTIVE_BYTES`] a block.
+/// The start of a cooperative launch's memory. Two sets of slots follow it, each with [`MAX_COLLECTIVE_BYTES`] for
+/// every block.
 #[repr(C)]
 pub struct GridHeader {
     /// How many times any block has arrived at a barrier. It wraps.
     pub arrivals: Line,
-    /// The last barrier that every block has reached, if the grid is large.
+    /// The number of the last barrier that every block has reached. Only a large grid uses it, and polls it instead of
+    /// `arrivals`.
     pub opened: Line,
-    /// How many times the grid has met those of other devices.
+    /// How many multi-grid barriers (meetings) this grid has arrived at.
     pub meetings: Line,
-    /// The call that the last block to come to a barrier was at, in a kernel whose barriers are checked.
+    /// A token that identifies the call which the latest block to reach a barrier was at. Only a kernel whose barriers
+    /// are checked for divergence uses it.
     pub call: u64,
 }
 
@@ -30,15 +33,17 @@ impl GridHeader {
     }
 }
 
-/// Where one grid of a multi-grid shows how far it has come, in mapped host memory. Two sets of slots follow the last
-/// post, each of [`MAX_COLLECTIVE_BYTES`] a grid.
+/// One grid's progress through the barriers of a multi-grid, in mapped host memory.
+///
+/// There is a post for each grid. Two sets of slots follow the last one, each with [`MAX_COLLECTIVE_BYTES`] for every
+/// grid.
 #[repr(C, align(128))]
 pub struct Post {
-    /// The last meeting that the grid has come to.
+    /// The number of the last multi-grid barrier that the grid has arrived at.
     pub arrived: u32,
     /// The host sets this to 1 once the grid has ended, or has failed to start.
     pub ended: u32,
-    /// What the grid came to its last even and odd meetings for, which must be the same in every grid.
+    /// The grid's `Purpose` at its last even-numbered and odd-numbered barriers. Every grid must have the same.
     pub calls: [u64; 2],
 }
 
@@ -46,13 +51,13 @@ impl Post {
     /// The message with which a grid panics if one that it waits for has ended.
     pub const ENDED_EARLY: &str = "another device's grid ended without reaching this barrier";
 
-    /// The size of the posts and the slots of a multi-grid.
+    /// The size in bytes of the posts and the slots of a multi-grid.
     pub const fn bytes_for(grids: usize) -> usize {
         grids * (size_of::<Self>() + 2 * MAX_COLLECTIVE_BYTES)
     }
 }
 
-/// The words that give a grid its place in a multi-grid.
+/// The words of a launch's arguments that describe the grid's position in a multi-grid.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Membership {
@@ -62,14 +67,14 @@ pub struct Membership {
     pub id: usize,
     /// The number of grids.
     pub count: usize,
-    /// The threads of the grids before this one.
+    /// The number of threads in the grids before this one.
     pub threads_before: usize,
-    /// The threads of all the other grids.
+    /// The number of threads in all the other grids.
     pub threads_elsewhere: usize,
 }
 
 impl Membership {
-    /// That of a grid launched by itself.
+    /// The membership of a grid that is launched by itself, as a multi-grid of one.
     pub const ALONE: Self =
         Self { posts: core::ptr::dangling_mut(), id: 0, count: 1, threads_before: 0, threads_elsewhere: 0 };
 }

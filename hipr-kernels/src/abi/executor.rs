@@ -1,7 +1,8 @@
 //! The contract between a kernel on the CPU device and the crate that runs it, `hipr-cpu`.
 //!
-//! The executor says which thread of which block an OS thread is running. The kernel calls the [`Executor`] for all that
-//! a GPU does in hardware, such as barriers and shuffles, and to tell the race checker of its accesses.
+//! The executor records in thread-locals which kernel thread of which block each OS thread is running. The kernel calls
+//! the [`Executor`] for everything that a GPU does in hardware, such as barriers and shuffles, and to report its
+//! accesses to the race checker.
 
 use core::cell::Cell;
 use core::fmt::{self, Display, Formatter};
@@ -12,19 +13,20 @@ use core::sync::atomic::AtomicUsize;
 pub use crate::platform::{Purpose, Step, acquires, releases};
 use crate::{Ordering, Scope};
 
-/// The launches in the process that have the race checker on. While there is none, an access costs one load of this.
+/// The number of launches in the process that have the race checker on. While it is 0, the checker adds only a load of
+/// this counter to each access.
 pub static CHECKED_LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 
-/// The members of a vote that takes whichever lanes come to it.
+/// The `members` mask for a vote among whichever lanes reach it, as in a query of the active lanes.
 pub const ANYONE: u64 = 0;
 
-/// What one shuffle moves. It is wider than a GPU's, since each costs every lane a switch of stacks.
+/// The value that one shuffle moves. It is wider than on a GPU, since each shuffle costs every lane a fiber switch.
 pub type LaneWord = u128;
 
-/// What runs the threads of a block.
+/// The services of the scheduler that runs the threads of a block.
 ///
-/// A thread that is unwinding cannot wait, and is not checked. For such a thread each method does nothing, and returns
-/// `None` or `false`.
+/// A thread that is unwinding cannot wait, and is not checked. For such a thread the methods that wait or check do
+/// nothing, and return `None` or `false`.
 pub trait Executor {
     /// Whether the calling thread can wait, which it cannot while it is unwinding.
     fn can_wait(&self) -> bool;
@@ -35,34 +37,38 @@ pub trait Executor {
     /// Waits at a barrier for all the threads of the grid.
     fn sync_grid(&self, call: Call);
 
-    /// Waits at a barrier for the `members` of the caller's wave, which has one bit for each lane.
+    /// Waits at a barrier for the lanes of the caller's wave in `members`, a mask with one bit for each lane.
     fn sync_lanes(&self, site: Site, members: u64);
 
-    /// How many grid barriers the block has passed.
+    /// Returns how many grid barriers the block has passed.
     fn grid_barriers(&self) -> Option<u32>;
 
-    /// Lets the block's other threads run once, for a thread that spins. Says whether they could.
+    /// Yields to the block's other threads once, from a thread that is spinning. Returns whether it could yield.
     fn pause(&self) -> bool;
 
-    /// Notes that a thread which cannot [`pause`](Self::pause) is still spinning. The process ends if that goes on.
+    /// Records that a thread which cannot [`pause`](Self::pause) is still spinning. After many such calls the process
+    /// aborts.
     fn note_futile_spin(&self);
 
-    /// Says which lanes must come to the caller's next shuffle or vote, and the `purpose` that they must all have.
+    /// Declares that the `needed` lanes must take part in the caller's next shuffle or vote, and that all which take
+    /// part must have the same `purpose`.
     fn expect_lanes(&self, needed: u64, purpose: Purpose);
 
-    /// Waits for the `members` of the caller's wave, offers them `value`, and gives what lane `source` offered if it came.
+    /// Waits for the `members` of the caller's wave, and offers them `value`. Returns the value that lane `source`
+    /// offered, or `None` if that lane did not take part.
     fn shuffle(&self, site: Site, members: u64, value: LaneWord, source: u32) -> Option<LaneWord>;
 
-    /// Waits for the `members` of the caller's wave, and gives those whose `vote` is true.
+    /// Waits for the `members` of the caller's wave, and returns the mask of those whose `vote` is true.
     fn ballot(&self, site: Site, members: u64, vote: bool) -> Option<u64>;
 
     /// Fails the launch with a panic at `site`, and unwinds the caller.
     fn panic_at(&self, message: &'static str, site: &Location<'_>) -> !;
 
-    /// Checks a plain load or store that is about to be made.
+    /// Checks a non-atomic load or store for a race, before it is made.
     fn check_access(&self, access: Access, writes: bool);
 
-    /// Makes an atomic access by calling `operate`, and checks it. In a launch that is not checked, it does neither.
+    /// Makes an atomic access by calling `operate`, and checks it for a race. If the launch does not have the checker
+    /// on, this does neither, and the caller must make the access itself.
     fn check_atomic(&self, access: Access, order: Ordering, scope: Scope, operate: &mut dyn FnMut() -> Effect);
 
     /// Tells the race checker of a fence.
@@ -75,7 +81,7 @@ pub trait Executor {
     fn allow_races(&self, change: i32);
 }
 
-/// The bytes that a load, a store or an atomic uses, and its place in the source.
+/// A load, a store or an atomic: the bytes that it accesses, and its place in the source.
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "the type's own sentence names them")]
 pub struct Access {
@@ -84,7 +90,7 @@ pub struct Access {
     pub site: Site,
 }
 
-/// What an atomic turned out to do.
+/// What an atomic operation did to memory, which for a compare-and-swap is known only afterwards.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     /// It only read, as a compare-and-swap that fails does.
@@ -98,12 +104,12 @@ pub enum Effect {
 /// The place in the source where a thread waits or accesses memory.
 pub type Site = &'static Location<'static>;
 
-/// A barrier or a collective, as all the threads of its group must come to it.
+/// A call of a barrier or a collective. All the threads of its group must reach an equal one.
 #[derive(Clone, Copy)]
 pub struct Call {
-    /// Where it is in the source.
+    /// Where the call is in the source.
     pub site: Site,
-    /// What it is for.
+    /// Which step of which collective the call is.
     pub purpose: Purpose,
 }
 
@@ -129,20 +135,20 @@ pub struct BlockPlace {
     pub index: [u32; 3],
     /// The block's position when the grid's blocks are counted along x, then y, then z.
     pub rank: usize,
-    /// The block's threads along each axis.
+    /// The number of threads along each axis of the block.
     pub dim: [u32; 3],
-    /// The threads in the block.
+    /// The number of threads in the block.
     pub size: u32,
-    /// The grid's blocks along each axis.
+    /// The number of blocks along each axis of the grid.
     pub grid_dim: [u32; 3],
-    /// The blocks in the grid.
+    /// The number of blocks in the grid.
     pub count: usize,
-    /// The lanes in a wave.
+    /// The number of lanes in a wave.
     pub wave_size: u32,
 }
 
 impl BlockPlace {
-    /// What code outside a kernel sees.
+    /// The place that code outside a kernel sees: the one block of a grid, with one thread.
     pub const ALONE: Self =
         Self { index: [0; 3], rank: 0, dim: [1; 3], size: 1, grid_dim: [1; 3], count: 1, wave_size: 32 };
 }
@@ -170,33 +176,36 @@ pub fn thread_index() -> [u32; 3] {
     crate::platform::thread_index()
 }
 
-/// Says which block this OS thread runs from now on.
+/// Sets the block that this OS thread is running.
 ///
 /// # Safety
 ///
-/// A `Disjoint` lends elements by this place, so each kernel thread must see its own block for as long as it runs.
+/// Each kernel thread must see its own block for as long as it runs, since a `Disjoint` uses the block's place to
+/// decide which elements to lend.
 #[inline(always)]
 pub unsafe fn set_block(place: BlockPlace) {
     BLOCK.set(place);
 }
 
-/// Says which thread of its block this OS thread runs from now on.
+/// Sets the rank, within its block, of the kernel thread that this OS thread is running.
 ///
 /// # Safety
 ///
-/// A `Disjoint` lends elements by this rank, so each kernel thread must see its own for as long as it runs.
+/// Each kernel thread must see its own rank for as long as it runs, since a `Disjoint` uses the rank to decide which
+/// elements to lend.
 #[inline(always)]
 pub unsafe fn set_thread_rank(rank: u32) {
     THREAD_RANK.set(rank);
 }
 
-/// Calls `blocks` with `executor` as this OS thread's.
+/// Calls `blocks` with `executor` installed as this OS thread's executor, and then restores the previous one.
 ///
 /// # Safety
 ///
-/// `blocks` must not unwind, and must end every fiber that it starts. The executor must do what its methods say.
+/// `blocks` must not unwind, and must end every fiber that it starts. `executor` must behave as the methods of
+/// [`Executor`] are documented to.
 pub unsafe fn run_with<R>(executor: &(dyn Executor + '_), blocks: impl FnOnce() -> R) -> R {
-    // SAFETY: only the lifetime changes, and the pointer is withdrawn before the borrow ends.
+    // SAFETY: only the lifetime changes, and the pointer is removed from `EXECUTOR` before the borrow ends.
     let executor =
         unsafe { core::mem::transmute::<NonNull<dyn Executor + '_>, NonNull<dyn Executor>>(executor.into()) };
     let outer = EXECUTOR.replace(Some(executor));
@@ -205,7 +214,7 @@ pub unsafe fn run_with<R>(executor: &(dyn Executor + '_), blocks: impl FnOnce() 
     result
 }
 
-/// Calls `f` with this OS thread's executor. Outside a kernel there is none.
+/// Calls `f` with this OS thread's executor. Outside a kernel there is no executor, and this returns `None`.
 #[inline(always)]
 pub(crate) fn with<R>(f: impl FnOnce(&dyn Executor) -> R) -> Option<R> {
     // SAFETY: `run_with` sets the pointer only while it borrows the executor.

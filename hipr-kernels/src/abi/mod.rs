@@ -1,8 +1,8 @@
 //! The contract between a kernel, the compiler and the host runtime. None of it is public API.
 //!
-//! A kernel's arguments are a row of 8-byte words: [`HIDDEN_WORDS`] that the runtime supplies, then
-//! each parameter's in order. On a GPU every word is one kernel parameter, so no aggregate ever
-//! meets a vendor's calling convention.
+//! A kernel's arguments are a sequence of 8-byte words: the [`HIDDEN_WORDS`] that the runtime supplies, then each
+//! parameter's in order. On a GPU every word is one parameter of the entry, so no aggregate is ever passed by a
+//! vendor's calling convention.
 
 mod agreement;
 mod context;

@@ -1,28 +1,28 @@
 //! How a kernel's `println!` reaches the host.
 //!
-//! A line is a row of words: a header, then items that each start with a [`Tag`] in their low byte. A
-//! stream's lines go round one ring, which the host empties as each launch ends.
+//! A line is a sequence of 8-byte words: a [`LineHeader`], then items that each start with a [`Tag`] in their low byte.
+//! A stream's lines go into one ring buffer, which the host empties as each launch ends.
 
-/// The words in a stream's ring: 1 MiB.
+/// The number of words in a stream's ring, which makes it 1 MiB.
 pub const OUTPUT_WORDS: usize = 1 << 17;
 
-/// A stream's ring, in mapped host memory.
+/// A stream's ring buffer of printed lines, in mapped host memory.
 #[repr(C)]
 pub struct Output {
-    /// Apart from the ring because PCIe may not carry atomics.
+    /// The counters that allocate room in the ring. They are in device memory, because PCIe may not support atomics.
     pub counters: *mut OutputCounters,
-    /// How many words the host has ever read. It sets them back to zero before it raises this.
+    /// The total number of words that the host has read. It zeroes them in the ring before it raises this count.
     pub consumed: u64,
     /// The lines.
     pub words: [u64; OUTPUT_WORDS],
 }
 
-/// What threads share to find room in an [`Output`], in device memory.
+/// The counters, in device memory, with which threads allocate room in an [`Output`].
 #[repr(C)]
 pub struct OutputCounters {
-    /// The words ever asked for, less those given back for want of room.
+    /// The total number of words that threads have asked for, less those that they gave back because the ring was full.
     pub claimed: u64,
-    /// The words ever granted, and so where the next line starts.
+    /// The total number of words that threads have been granted, and so the position at which the next line starts.
     pub granted: u64,
 }
 
@@ -31,36 +31,38 @@ pub struct OutputCounters {
 pub struct LineHeader(pub u64);
 
 impl LineHeader {
-    /// A record's address is below 2^52 and a multiple of 64, which leaves 18 bits for the length.
+    /// Packs the address of the launch's panic record with the line's length in words. The address is below 2^52 and a
+    /// multiple of 64, which leaves 18 bits for the length.
     #[inline]
     pub const fn new(record: usize, words: u64) -> Self {
         Self((record as u64) << 12 | words)
     }
 
-    /// The address of the record of the launch that printed the line.
+    /// The address of the panic record of the launch that printed the line.
     pub const fn record(self) -> usize {
         (self.0 >> 18 << 6) as usize
     }
 
-    /// The line's length, this word included.
+    /// The line's length in words, including this header.
     pub const fn words(self) -> u64 {
         self.0 % (1 << 18)
     }
 }
 
-/// What an item of a line is. The 56 bits above the tag are its payload.
+/// The kind of an item in a line. The tag is the low byte of the item's first word, and the 56 bits above it are the
+/// payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Tag {
     /// UTF-8 in the words that follow. The payload is its length in bytes.
     Text,
-    /// A placeholder. The payload is its [`Format`], a word each of width and precision follow, and then a value.
+    /// A placeholder. The payload is its [`Format`]. One word of width and one of precision follow, and then the value.
     Field,
-    /// The payload is the type's size in bytes, and the value follows in one word or two.
+    /// A signed integer. The payload is its size in bytes, and the value follows in one word or two.
     Signed,
-    /// As `Signed`.
+    /// An unsigned integer. The payload is its size in bytes, and the value follows in one word or two.
     Unsigned,
-    /// As `Signed`.
+    /// An `f32` or an `f64`. The payload is its size in bytes, and its bits follow in one word.
     Float,
     /// The payload is the bits of an `f16`.
     Half,
@@ -70,13 +72,13 @@ pub enum Tag {
     Bool,
     /// The payload is the value.
     Char,
-    /// The address follows.
+    /// A pointer, whose address is the next word.
     Pointer,
-    /// As many values follow as the payload says.
+    /// A slice, an array or a vector. The payload is the number of values that follow.
     List,
-    /// As `List`.
+    /// A tuple. The payload is the number of values that follow.
     Tuple,
-    /// As `List`, with no value or one.
+    /// An `Option`. The payload is 0 for `None`, or 1 if a value follows.
     Option,
 }
 
@@ -88,10 +90,10 @@ impl Tag {
     };
 }
 
-/// What stands after the colon of a placeholder, but for its width and precision.
+/// The format specification after the colon of a placeholder, except for its width and precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
-    /// What pads the value.
+    /// The character that pads the value.
     pub fill: char,
     /// `<`, `^`, `>`, or a space for the type's own choice.
     pub align: u8,
@@ -106,7 +108,7 @@ pub struct Format {
 }
 
 impl Format {
-    /// The payload of a [`Tag::Field`].
+    /// Packs the format into the payload of a [`Tag::Field`].
     #[inline]
     pub const fn to_bits(self) -> u64 {
         let flags = self.sign as u64 | (self.alternate as u64) << 1 | (self.zeros as u64) << 2;

@@ -7,13 +7,13 @@ use crate::memory::view_len;
 use crate::platform::Share;
 use crate::{DeviceCopy, Grid, Shared};
 
-/// `X` with `'static` for its lifetimes, written `Kind<fn(&()) -> X>`. The host's arguments are matched
-/// to parameters by it.
+/// The kind of a parameter type `X`, which is `X` with `'static` for each of its lifetimes. It is written
+/// `Kind<fn(&()) -> X>`. The host's arguments are matched to parameters by their kinds.
 pub type Kind<F> = <F as Returns>::Output;
 
-/// What a function returns when given a `'static` reference.
+/// Names the return type of a function that is given a `'static` reference. [`Kind`] is built on it.
 pub trait Returns {
-    /// That type.
+    /// The function's return type.
     type Output;
 }
 
@@ -21,12 +21,12 @@ impl<F: FnOnce(&'static ()) -> R, R> Returns for F {
     type Output = R;
 }
 
-/// A kernel parameter of type `X`: `impl Param<Kind> for fn(X)`.
+/// How a kernel parameter of type `X` is passed. It is implemented as `impl Param<Kind> for fn(X)`.
 ///
-/// The macro cannot tell whether `Disjoint<f32>` or an alias hides a lifetime. Inside a function
-/// pointer type it need not: elided lifetimes become higher-ranked. That also keeps `&[T]` apart from
-/// the blanket over values, and leaves `&'static [T]`, which could outlive the launch, with no impl.
-/// The [`Kind`] is there for the orphan rule, so that a user's struct can be a parameter.
+/// `#[kernel]` cannot tell whether a type such as `Disjoint<f32>`, or an alias, hides a lifetime. Inside a function
+/// pointer type it does not need to, since elided lifetimes become higher-ranked. That also keeps the impl for `&[T]`
+/// apart from the blanket impl for values, and leaves `&'static [T]`, which could outlive the launch, with no impl. The
+/// [`Kind`] parameter satisfies the orphan rule, so that a user's struct can be a kernel parameter.
 ///
 /// # Safety
 ///
@@ -40,31 +40,33 @@ impl<F: FnOnce(&'static ()) -> R, R> Returns for F {
     note = "`Cells` and `Shared` hold `Pod` types only, and no view can be `'static`"
 )]
 pub unsafe trait Param<Kind> {
-    /// `X` as the body gets it.
+    /// The type `X` as the kernel's body receives it, with the launch's lifetime.
     type Value<'launch>;
-    /// Whether it gives the launch a default grid.
+    /// [`GridKnown`] if the parameter gives the launch a default grid, and otherwise [`GridUnknown`].
     type Grid: GridState;
-    /// The words it takes.
+    /// The words that the parameter takes in the launch's arguments.
     const SHAPE: Shape;
-    /// The layout of the user's type in it.
+    /// The layout of the user's type that the parameter holds or points to.
     const LAYOUT: Layout;
 
-    /// Takes its words.
+    /// Rebuilds the parameter from the next words, and advances `words` past them.
     ///
     /// # Safety
     ///
-    /// The next words must be those of an argument of this kind, and each thread decodes them once.
+    /// The next words must be those of an argument of this kind, and each thread must decode them only once.
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Self::Value<'launch>;
 }
 
-/// The kinds for which the host passes nothing. The macro must go by a parameter's spelling to leave it
-/// out of the launcher, and checks its guess with this.
+/// The parameter kinds for which the host passes nothing.
+///
+/// `#[kernel]` has only a parameter's spelling to go by when it leaves the parameter out of the launcher, and it checks
+/// that guess with this trait.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has the name of a parameter that the host does not pass, but is another type",
     label = "write it as a path, such as `self::Grid`"
 )]
 pub trait Implicit {
-    /// What the launcher binds in its place.
+    /// The value that the launcher binds in place of an argument.
     const ARGUMENT: () = ();
 }
 
@@ -74,31 +76,35 @@ impl<T, const N: usize> Implicit for Shared<'_, T, N> {}
 /// A cursor over a launch's words.
 pub struct Words<'launch> {
     next: *const u64,
+    /// Which elements of each `Disjoint` belong to the calling thread.
     pub(crate) share: Share,
     launch: PhantomData<&'launch ()>,
 }
 
 impl<'launch> Words<'launch> {
-    /// Starts at the first parameter. Borrowing `words` ends the launch's lifetime with the caller's
-    /// frame, so that a body that wants `'static` views does not compile.
+    /// Makes a cursor at the first parameter.
+    ///
+    /// Borrowing `words` ties `'launch` to the caller's stack frame, so that a body which wants `'static` views does
+    /// not compile.
     ///
     /// # Safety
     ///
     /// `words` must be as [`Entry::run`](super::Entry::run) requires.
     #[inline(always)]
     pub unsafe fn new(words: &'launch *const u64) -> Self {
-        // SAFETY: the hidden words come first.
+        // SAFETY: the caller ensures that `words` points at the launch's words, which start with the hidden ones.
         unsafe { Self { next: words.add(HIDDEN_WORDS), share: Share::new(*words), launch: PhantomData } }
     }
 
-    /// Takes the words of one value.
+    /// Reads a `T` from the next words, and advances past them.
     ///
     /// # Safety
     ///
-    /// They must hold a `T`.
+    /// The next words must hold a valid `T`.
     #[inline(always)]
     pub(crate) unsafe fn take<T>(&mut self) -> T {
-        // SAFETY: the caller's promise. Words are only 8-aligned, and `T` may want more.
+        // SAFETY: the caller ensures that the next words hold a `T`. The read is unaligned, since words are only
+        // 8-aligned and `T` may need more.
         unsafe {
             let value = self.next.cast::<T>().read_unaligned();
             self.next = self.next.add(size_of::<T>().div_ceil(8));
@@ -109,11 +115,11 @@ impl<'launch> Words<'launch> {
 
 /// Whether a launch knows its grid: [`GridKnown`] or [`GridUnknown`].
 pub trait GridState {
-    /// Known if either is.
+    /// [`GridKnown`] if either `Self` or `Other` is, and otherwise [`GridUnknown`].
     type Or<Other: GridState>: GridState;
 }
 
-/// Marks a launch that has a grid, given or by default.
+/// Marks a launch that has a grid, either given explicitly or by default.
 #[derive(Clone, Copy, Debug)]
 pub struct GridKnown;
 
@@ -129,7 +135,7 @@ impl GridState for GridUnknown {
     type Or<Other: GridState> = Other;
 }
 
-// SAFETY: a value's bytes fill whole words of bits.
+// SAFETY: `decode` takes the words in `SHAPE`, which are the value's size rounded up, and uses them only as bits.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: DeviceCopy> Param<T> for fn(T) {
     type Value<'launch> = T;
@@ -139,12 +145,13 @@ unsafe impl<T: DeviceCopy> Param<T> for fn(T) {
 
     #[inline(always)]
     unsafe fn decode(words: &mut Words<'_>) -> T {
-        // SAFETY: the host wrote a `T`, whose layout is the same here.
+        // SAFETY: the host wrote a `T`, and `DeviceCopy` ensures that its layout is the same on the device.
         unsafe { words.take() }
     }
 }
 
-// SAFETY: an address that is only read through, and a length.
+// SAFETY: `decode` takes the two words in `SHAPE`: an address and a length. A shared slice only reads, as `Word::Read`
+// requires.
 #[allow(coherence_leak_check, reason = "no `DeviceCopy` type is a reference")]
 #[diagnostic::do_not_recommend]
 unsafe impl<T: DeviceCopy> Param<&'static [T]> for fn(&[T]) {
@@ -155,15 +162,17 @@ unsafe impl<T: DeviceCopy> Param<&'static [T]> for fn(&[T]) {
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> &'launch [T] {
-        // SAFETY: the host borrowed these elements for reading until the launch ends.
+        // SAFETY: the words are the address and length of elements that the host has borrowed for reading until the
+        // launch ends.
         unsafe { core::slice::from_raw_parts(words.take(), view_len::<T>(words.take())) }
     }
 }
 
-/// Raw pointers are parameters of `unsafe fn` kernels only, so the macro looks them up under that type.
+/// Makes raw pointers kernel parameters. Only an `unsafe fn` kernel may take one, so the impl is on `unsafe fn(..)`,
+/// which is where `#[kernel]` looks it up.
 macro_rules! pointer_param {
     ($($pointer:ty),*) => {$(
-        // SAFETY: one address, about which nothing is assumed.
+        // SAFETY: `decode` takes the one word in `SHAPE`, an address, and assumes nothing about what it points to.
         #[diagnostic::do_not_recommend]
         unsafe impl<T: DeviceCopy> Param<$pointer> for unsafe fn($pointer) {
             type Value<'launch> = $pointer;
@@ -173,7 +182,7 @@ macro_rules! pointer_param {
 
             #[inline(always)]
             unsafe fn decode(words: &mut Words<'_>) -> $pointer {
-                // SAFETY: the host wrote an address.
+                // SAFETY: the host wrote an address in this word.
                 unsafe { words.take() }
             }
         }

@@ -1,17 +1,17 @@
-//! What a kernel takes, as constants that both the host build and the device build work out.
+//! A kernel's signature, as constants that both the host build and the device build compute.
 
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, transmute_copy};
 
 use super::HIDDEN_WORDS;
 
-/// The most words a launch can pass: CUDA allows 4 KiB of parameters, and AMD's own take 256 bytes.
+/// The most words that a launch can pass: CUDA allows 4 KiB of parameters, and AMD's hidden arguments take 256 bytes.
 pub const MAX_WORDS: usize = 480;
 
 /// The most bytes of `Shared` in one kernel: what every target allows without opting in.
 pub const MAX_STATIC_SHARED: usize = 48 * 1024;
 
-/// The most rows in a `Disjoint2d`, and the most elements from one row to the next.
+/// The most rows in a `Disjoint2d`, and its largest pitch: the number of elements from one row to the next.
 pub const MAX_SIDE: usize = 1 << 31;
 
 /// One instance of a kernel. `#[kernel]` implements this.
@@ -20,15 +20,15 @@ pub const MAX_SIDE: usize = 1 << 31;
 ///
 /// `run` must read the words as `SIGNATURE` describes them.
 pub unsafe trait Entry {
-    /// What the kernel takes.
+    /// The kernel's name, block and parameters.
     const SIGNATURE: Signature;
 
     /// Runs the kernel's body as the current thread.
     ///
     /// # Safety
     ///
-    /// `words` points at the launch's words, hidden ones first, with every shared-memory word
-    /// replaced by an address. Each thread of the grid calls this once.
+    /// `words` must point at the launch's words, hidden ones first, with every shared-memory word replaced by an
+    /// address. Each thread of the grid must call this once.
     unsafe fn run(words: *const u64);
 }
 
@@ -54,9 +54,9 @@ pub struct Signature {
 pub struct Parameter {
     /// The name that errors use.
     pub name: &'static str,
-    /// The words it takes.
+    /// The words that the parameter takes in the launch's arguments.
     pub shape: Shape,
-    /// The layout of the values it carries or points at.
+    /// The layout of the values that the parameter holds or points to.
     pub layout: Layout,
 }
 
@@ -87,37 +87,40 @@ pub enum Word {
     Exclusive { align: u32 },
     /// The address of device memory that threads may race on.
     Racy { align: u32 },
-    /// The host passes 0. The body gets the address of this many bytes of its block's memory.
+    /// Static shared memory. The host passes 0, and the body gets the address of `bytes` of its block's shared memory.
     Shared { bytes: u32, align: u32 },
     /// The host passes an offset into the launch's dynamic shared memory, which starts 16-aligned.
     /// The body gets the address.
     SharedOffset { align: u32 },
 }
 
-/// A fingerprint of how a type lies in memory.
+/// A fingerprint (a hash) of a type's layout in memory, by which the host's and the device's are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout(pub u64);
 
 impl Layout {
-    /// For a parameter that carries no user's type.
+    /// The layout of a parameter that holds no user's type. Every other layout starts from this value.
     pub const NONE: Self = Self(0xcbf2_9ce4_8422_2325);
 
-    /// The size and alignment of `T`.
+    /// The fingerprint of the size and alignment of `T`.
     ///
-    /// Alignments from 8 up count as one: `u128` is only 8-aligned on amdgcn, which matters only
-    /// where it moves a field or changes a size, and those are compared themselves.
+    /// All alignments of 8 or more count as 8. `u128` is only 8-aligned on amdgcn, which matters only where it moves a
+    /// field or changes a size, and offsets and sizes are compared separately.
     pub const fn of<T>() -> Self {
         let align = if align_of::<T>() < 8 { align_of::<T>() } else { 8 };
         Self::NONE.and(size_of::<T>() as u64).and(align as u64)
     }
 
-    /// [`of`](Self::of) a type with no padding, and what can be learnt of its invalid values.
+    /// The fingerprint of a type with no padding: its size and alignment, and what can be learnt of its invalid values.
     ///
-    /// rustc gives `None` the first invalid value of `T`, and the `None` of an outer `Option` the second.
+    /// rustc represents `None` by the first invalid value of `T` (its niche), and the `None` of an outer `Option` by
+    /// the second.
     pub const fn without_padding<T>() -> Self {
+        /// The byte that represents `None` if `Option<T>` is one byte, and otherwise a code for whether `T` has a
+        /// niche.
         const fn none<T>() -> u64 {
             match size_of::<Option<T>>() {
-                // SAFETY: the one byte is the tag, and so is initialised.
+                // SAFETY: the one byte of this `Option` holds the tag of `None`, and so is initialised.
                 1 => unsafe { transmute_copy::<_, u8>(&ManuallyDrop::new(None::<T>)) as u64 },
                 size => 0x100 + (size == size_of::<T>()) as u64,
             }
@@ -147,27 +150,30 @@ impl Layout {
         self.and(offset as u64).and(field.0)
     }
 
-    /// Adds a payload of an enum. Its offset cannot be asked for, but follows from its exact alignment.
+    /// Adds a field of an enum's variant. Rust cannot report its offset, but that follows from its exact alignment.
     #[must_use]
     pub const fn payload<T>(self, payload: Self) -> Self {
         self.field(align_of::<T>(), payload)
     }
 
-    /// The layout of an `Option<T>`. The argument shows that the type spelt so is really one.
+    /// The layout of an `Option<T>`. The first argument proves that a type which is spelt `Option` really is one.
     pub const fn option<T>(_: PhantomData<Option<T>>, payload: Self) -> Self {
         Self::of::<Option<T>>().payload::<T>(payload)
     }
 
-    /// Replaces the lowest byte with the logarithm of an alignment, which [`serves`](Self::serves) compares apart.
+    /// Replaces the lowest byte with the base-2 logarithm of an alignment, which [`satisfies`](Self::satisfies)
+    /// compares separately.
     const fn aligned(self, align: u32) -> Self {
         Self(self.0 & !0xff | align.ilog2() as u64)
     }
 
-    /// Whether the host's parameter is the device's, at addresses that are at least as well aligned.
-    pub(super) const fn serves(self, device: Self) -> bool {
+    /// Whether a host parameter with this layout may be passed to a `device` one: the fingerprints are equal, and the
+    /// host's addresses are at least as well aligned.
+    pub(super) const fn satisfies(self, device: Self) -> bool {
         self.0 >> 8 == device.0 >> 8 && self.0 >= device.0
     }
 
+    /// Mixes one more number into the hash.
     const fn and(self, fact: u64) -> Self {
         Self((self.0.rotate_left(23) ^ fact).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
@@ -187,23 +193,23 @@ pub struct Descriptor {
     pub stack: u32,
     /// [`Signature::uninit_shared`], as 0 or 1.
     pub uninit_shared: u32,
-    /// The entries of `words` in use, hidden ones included.
+    /// The number of entries of `words` in use, hidden ones included.
     pub word_count: u32,
-    /// The entries of `layouts` in use.
+    /// The number of entries of `layouts` in use.
     pub layout_count: u32,
-    /// Each [`Word`] as a number for its kind, its alignment and its bytes.
+    /// Each [`Word`] as three numbers: its kind, its alignment and its size in bytes.
     pub words: [[u32; 3]; MAX_WORDS],
-    /// A fingerprint of each parameter, then one of the block, low half first.
+    /// A fingerprint of each parameter, and then one of the block's shape. Each has its low half first.
     pub layouts: [[u32; 2]; MAX_WORDS],
 }
 
 impl Signature {
-    /// Threads in a block.
+    /// The number of threads in a block.
     pub const fn block_size(&self) -> u32 {
         self.block[0] * self.block[1] * self.block[2]
     }
 
-    /// Whether a parameter can synchronise the grid.
+    /// Whether the kernel has a parameter that can synchronise the grid, and so needs a cooperative launch.
     pub const fn is_cooperative(&self) -> bool {
         Shape::Fields(self.parameters).is_cooperative()
     }
@@ -213,7 +219,7 @@ impl Signature {
         HIDDEN_WORDS + Shape::Fields(self.parameters).word_count()
     }
 
-    /// What the word at `index` holds, counting the hidden ones.
+    /// Returns what the word at `index` holds. The index counts the hidden words.
     pub const fn word(&self, index: usize) -> Word {
         match index {
             0 => Word::Racy { align: 8 },
@@ -222,9 +228,11 @@ impl Signature {
         }
     }
 
-    /// The name of the parameter, or of the field of one, that has the word at `index`, counting the hidden ones.
+    /// Returns the name of the parameter, or of the field of an argument struct, that the word at `index` belongs to.
+    /// The index counts the hidden words.
     pub fn parameter_of_word(&self, index: usize) -> &'static str {
-        let (mut parameters, mut index) = (self.parameters, index - HIDDEN_WORDS);
+        let mut parameters = self.parameters;
+        let mut index = index - HIDDEN_WORDS;
         while let [first, rest @ ..] = parameters {
             match (index.checked_sub(first.shape.word_count()), first.shape) {
                 (Some(later), _) => (parameters, index) = (rest, later),
@@ -235,9 +243,10 @@ impl Signature {
         self.name
     }
 
-    /// The bytes that the `Shared` parameters take, each at its alignment.
+    /// The bytes of shared memory that the `Shared` parameters take, including the padding that aligns each.
     pub const fn static_shared(&self) -> usize {
-        let (mut total, mut index) = (0usize, 0);
+        let mut total = 0usize;
+        let mut index = 0;
         while index < self.word_count() {
             if let Word::Shared { bytes, align } = self.word(index) {
                 total = total.next_multiple_of(align as usize) + bytes as usize;
@@ -247,7 +256,7 @@ impl Signature {
         total
     }
 
-    /// Why no device could run this kernel, if that is so.
+    /// Returns the reason why no device could run this kernel, or `None` if its signature is within the limits.
     pub const fn fault(&self) -> Option<&'static str> {
         let [x, y, z] = self.block;
         if x == 0 || y == 0 || z == 0 || x > 1024 || y > 1024 || z > 64 || x * y * z > 1024 {
@@ -263,7 +272,8 @@ impl Signature {
         }
     }
 
-    /// A fingerprint of the layout and the words of the parameter at `index`, or after the last one of the block.
+    /// A fingerprint of the layout and the words of the parameter at `index`. The index one past the last parameter
+    /// selects a fingerprint of the block's shape.
     pub(super) const fn layout(&self, index: usize) -> Layout {
         if index < self.parameters.len() {
             let Parameter { shape, layout, .. } = self.parameters[index];
@@ -273,14 +283,16 @@ impl Signature {
         }
     }
 
-    /// A side of a block as the user wrote it, kept too large if it is.
+    /// Converts a side of a block, as the user wrote it, to a `u32`. A number that does not fit becomes `u32::MAX`, so
+    /// that [`fault`](Self::fault) still rejects it.
     pub const fn side(threads: i128) -> u32 {
         if threads as u32 as i128 == threads { threads as u32 } else { u32::MAX }
     }
 
-    /// The form that the compiler reads.
+    /// Converts the signature to the [`Descriptor`] that the compiler reads.
     pub const fn descriptor(&self) -> Descriptor {
-        let (mut words, mut layouts) = ([[0; 3]; MAX_WORDS], [[0; 2]; MAX_WORDS]);
+        let mut words = [[0; 3]; MAX_WORDS];
+        let mut layouts = [[0; 2]; MAX_WORDS];
         let mut index = 0;
         while index < self.word_count() {
             words[index] = self.word(index).numbers();
@@ -306,7 +318,7 @@ impl Signature {
 }
 
 impl Word {
-    /// An entry of [`Descriptor::words`].
+    /// Encodes the word as an entry of [`Descriptor::words`].
     const fn numbers(self) -> [u32; 3] {
         match self {
             Self::Bits | Self::Surface => [0, 0, 0],
@@ -320,7 +332,8 @@ impl Word {
 }
 
 impl Shape {
-    /// Adds the kinds of the words to a fingerprint. An alias may name a value on the host and a view on a device.
+    /// Adds the kinds of the words to a fingerprint. They must be compared too, since a type alias may name a value on
+    /// the host and a view on a device.
     const fn added_to(self, layout: Layout) -> Layout {
         match self {
             Self::Bits(count) => layout.and(u64::MAX).and(count as u64),

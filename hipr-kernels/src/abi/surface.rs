@@ -1,4 +1,4 @@
-//! What a kernel is told of an array.
+//! How an array is described to a kernel that takes it as a surface.
 
 /// No array is longer than this along any axis, so coordinates and offsets within a row fit in an `i32`.
 pub const MAX_ARRAY_SIDE: u32 = 1 << 24;
@@ -18,7 +18,7 @@ pub enum Geometry {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct RawSurface {
-    /// The driver's surface object or, on a device that has none, the 16-aligned address of the first row.
+    /// The driver's surface object or, on a device with no image instructions, the 16-aligned address of the first row.
     pub handle: u64,
     /// Width, height, and depth or layers. Each is from 1 to [`MAX_ARRAY_SIDE`].
     pub extent: [u32; 3],

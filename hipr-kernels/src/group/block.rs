@@ -1,4 +1,4 @@
-//! The threads that run on one multiprocessor and share its memory.
+//! The block: the threads that run on one multiprocessor and have the same shared memory.
 
 use core::marker::PhantomData;
 
@@ -9,12 +9,12 @@ use super::sealed::Sealed;
 use super::{Group, Scan, check_rank, this_wave, wave_size};
 use crate::platform::{self, Purpose, Step, WHOLE_BLOCK};
 
-/// The calling thread's block.
+/// The calling thread's block, as a [`Group`]. Get it from [`this_block`].
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "thread_block", alias = "workgroup")]
 pub struct Block(PhantomData<*const ()>);
 
-/// The calling thread's block.
+/// Returns the calling thread's block.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -37,7 +37,7 @@ impl Block {
         widen(platform::thread_index())
     }
 
-    /// The block's threads along x, y and z.
+    /// The number of threads in the block along x, y and z.
     #[inline(always)]
     #[doc(alias = "blockDim", alias = "group_dim")]
     pub fn dim(self) -> [usize; 3] {
@@ -51,14 +51,14 @@ impl Block {
         widen(platform::block_index())
     }
 
-    /// The grid's blocks along x, y and z.
+    /// The number of blocks in the grid along x, y and z.
     #[inline(always)]
     #[doc(alias = "gridDim")]
     pub fn grid_dim(self) -> [usize; 3] {
         widen(platform::grid_dim())
     }
 
-    /// The block's number in the grid, x fastest, below [`count`](Self::count).
+    /// The block's rank in the grid, counted along x, then y, then z. It is below [`count`](Self::count).
     #[inline(always)]
     #[doc(alias = "block_rank")]
     pub fn id(self) -> usize {
@@ -72,7 +72,8 @@ impl Block {
         platform::block_count()
     }
 
-    /// Combines the values of the block's first `threads`, of which there is at least one.
+    /// Reduces the values of the block's first `threads` threads, of which there must be at least one. Every thread of
+    /// the block must call this, and gets the result.
     #[inline(always)]
     #[track_caller]
     pub(super) fn reduce_first<T: Pod>(self, threads: usize, value: T, combine: impl Fn(T, T) -> T) -> T {
@@ -82,11 +83,14 @@ impl Block {
         self.combine_waves(is_last.then_some(inclusive), threads.div_ceil(wave_size()), combine).1
     }
 
-    /// Combines all the values for the first thread alone. The caller must sync the block before its next collective.
+    /// Reduces the values of the whole block, and returns the result in its first thread and `None` in the others.
+    ///
+    /// This leaves out the closing barrier, so the caller must sync the block before its next collective.
     #[inline(always)]
     #[track_caller]
     pub(super) fn reduce_for_leader<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Option<T> {
-        let (totals, wave) = (Scratch::of_waves(), this_wave());
+        let totals = Scratch::of_waves();
+        let wave = this_wave();
         let total = wave.reduce(value, &combine);
         if wave.lane() == 0 {
             totals.set(wave.id(), total);
@@ -95,23 +99,25 @@ impl Block {
         if self.rank() == 0 { Some(totals.fold(0, wave.count(), combine).1) } else { None }
     }
 
-    /// Given the total of each of the first `waves` by one of its lanes, combines those of the waves before this
-    /// thread's, and all of them.
+    /// Combines the totals of the block's first `waves` waves, each of which one lane of that wave passes as `total`.
+    ///
+    /// Returns the combination of the waves before the caller's, if there are any, and that of all `waves`.
     #[inline(always)]
     #[track_caller]
     fn combine_waves<T: Pod>(self, total: Option<T>, waves: usize, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
-        let (totals, wave) = (Scratch::of_waves(), this_wave().id());
+        let totals = Scratch::of_waves();
+        let wave = this_wave().id();
         if let Some(total) = total {
             totals.set(wave, total);
         }
         platform::sync_block(Purpose::of::<T>(Step::BlockShare));
         let (before, total) = totals.fold(wave, waves, combine);
-        // The next collective uses the same slots.
+        // The next collective reuses these slots, so every thread must finish reading them first.
         self.sync();
         (before, platform::uniform(total, WHOLE_BLOCK))
     }
 
-    /// Combines one value a wave, which all its lanes hold.
+    /// Reduces one `total` from each wave of the block. All the lanes of a wave must pass the same value.
     #[inline(always)]
     #[track_caller]
     fn reduce_waves<T: Pod>(self, total: T, combine: impl Fn(T, T) -> T) -> T {

@@ -1,4 +1,4 @@
-//! The lanes that took one branch together.
+//! The group of the lanes that are executing one branch together.
 
 use core::marker::PhantomData;
 
@@ -9,7 +9,7 @@ use super::sealed::Sealed;
 use super::{Group, LaneMask, Lanes, Scan, check_rank};
 use crate::platform::{self, Shuffle};
 
-/// The lanes of a wave that called [`coalesced`] together, ranked in order of lane.
+/// The lanes of a wave that called [`coalesced`] together. Their ranks count from 0, in order of lane.
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "coalesced_group")]
 pub struct Coalesced {
@@ -17,9 +17,11 @@ pub struct Coalesced {
     thread: PhantomData<*const ()>,
 }
 
-/// The lanes of this wave that are active here. It is the one group that can be formed inside any branch.
+/// Returns the group of this wave's lanes that are active at the call. It is the only group that can be formed inside
+/// any branch.
 ///
-/// A device may run the lanes of a branch in several batches, so the result must be right for any split.
+/// A device may run the lanes of a branch in several batches, each of which forms its own group. The calling code must
+/// be correct however they are split.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -48,10 +50,10 @@ impl Coalesced {
 
     #[inline(always)]
     fn members(self) -> Members {
-        Members { lanes: self.lanes.to_bits(), width: platform::wave_size(), fill_run: false }
+        Members { lanes: self.lanes.to_bits(), width: platform::wave_size(), fills_run: false }
     }
 
-    /// The value of the thread at `rank`, or this thread's if there is none.
+    /// Returns the `value` of the thread at `rank`, or this thread's own if the group has no such rank.
     #[inline(always)]
     #[track_caller]
     fn read<T: Pod>(self, value: T, rank: usize) -> T {
@@ -59,7 +61,8 @@ impl Coalesced {
         self.members().exchange(Shuffle::Index, value, lane, platform::wave_size())
     }
 
-    /// Finds by bisection the last lane that has `rank` members below it.
+    /// Returns the lane of the member with this `rank`. A binary search finds the last lane that has `rank` members
+    /// below it.
     #[inline(always)]
     fn lane_of(self, rank: usize) -> u32 {
         if rank == 0 {
@@ -129,7 +132,8 @@ impl Group for Coalesced {
 impl Lanes for Coalesced {
     #[inline(always)]
     fn ballot(self, vote: bool) -> LaneMask {
-        let (mut voters, mut ranks) = (self.members().ballot(vote), 0);
+        let mut voters = self.members().ballot(vote);
+        let mut ranks = 0;
         while voters != 0 {
             ranks |= 1u64.wrapping_shl(self.lanes.count_below(voters.trailing_zeros() as usize) as u32);
             voters &= voters - 1;

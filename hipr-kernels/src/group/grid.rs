@@ -34,12 +34,13 @@ pub struct Grid<'launch> {
 }
 
 impl Grid<'_> {
-    /// Leaves each value that a thread brings in its block's slot, and waits for the grid. All must have the same `purpose`.
+    /// Writes `value`, if there is one, to the slot of the caller's block, waits at a grid barrier, and returns all the
+    /// blocks' slots. Every thread of the grid must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
     fn gather<T: Pod>(self, value: Option<T>, purpose: Purpose) -> Scratch<T> {
         let block = this_block();
-        // SAFETY: the slots follow the header.
+        // SAFETY: the runtime allocates two sets of slots after the header, with one in each for every block.
         let slots = unsafe { Scratch::in_turn(self.header.add(1).cast(), block.count(), platform::grid_barriers()) };
         if let Some(value) = value {
             slots.set(block.id(), value);
@@ -48,21 +49,22 @@ impl Grid<'_> {
         slots
     }
 
-    /// A barrier at which all the threads must have the same `purpose`.
+    /// Waits at a barrier of the grid, at which every thread must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
     pub(super) fn sync_for(self, purpose: Purpose) {
-        // SAFETY: the header is this launch's, which is cooperative.
+        // SAFETY: `decode` took the header from this launch's words, and the launch is cooperative.
         unsafe { platform::sync_grid(self.header, purpose) }
     }
 }
 
-/// Combines the first `len` slots, of which there is at least one. The block's threads each start on a stretch.
+/// Reduces the first `len` slots, of which there must be at least one. Each thread of the block combines a stretch of
+/// consecutive slots, and then the block combines those results.
 #[inline(always)]
 #[track_caller]
 fn reduce_slots<T: Pod>(slots: Scratch<T>, len: usize, combine: impl Fn(T, T) -> T) -> T {
     let block = this_block();
-    // Rounding up to a power of two spares a division.
+    // Rounding the length of a stretch up to a power of two avoids a division.
     let shift = len.div_ceil(block.size()).next_power_of_two().trailing_zeros();
     let first = block.rank() << shift;
     let stretch = first..len.min(first.wrapping_add(1 << shift));
@@ -113,7 +115,8 @@ impl Group for Grid<'_> {
     }
 }
 
-// SAFETY: the address of the launch's header, which is only reached atomically, and of its slots.
+// SAFETY: `decode` takes the one word in `SHAPE`: the address of the launch's header, which is only accessed
+// atomically, and of the slots after it.
 #[diagnostic::do_not_recommend]
 unsafe impl Param<Grid<'static>> for fn(Grid<'_>) {
     type Value<'launch> = Grid<'launch>;
@@ -123,7 +126,7 @@ unsafe impl Param<Grid<'static>> for fn(Grid<'_>) {
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Grid<'launch> {
-        // SAFETY: the runtime wrote that address.
+        // SAFETY: the runtime wrote the address of this launch's header in the word.
         unsafe {
             let header = words.take();
             platform::join_grid(header);

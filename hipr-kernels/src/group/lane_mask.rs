@@ -1,8 +1,8 @@
-//! A set of lanes that is right at either wave size.
+//! A set of lanes that works for waves of both 32 and 64.
 
 use core::ops::{BitAnd, BitOr, BitXor, Sub};
 
-/// A set of the lanes of a wave. It always has room for 64, so no vote is ever cut short.
+/// A set of the lanes of a wave, as a bit mask. It always has room for 64 lanes, so no vote is ever truncated.
 ///
 /// ```
 /// use hipr_kernels::LaneMask;
@@ -15,20 +15,20 @@ use core::ops::{BitAnd, BitOr, BitXor, Sub};
 pub struct LaneMask(u64);
 
 impl LaneMask {
-    /// The set in which lane `n` is bit `n`.
+    /// Makes the set that contains lane `n` if bit `n` of `bits` is set.
     #[inline(always)]
     pub const fn from_bits(bits: u64) -> Self {
         Self(bits)
     }
 
-    /// The lanes below `lane`.
+    /// Returns the set of all the lanes below `lane`.
     #[inline(always)]
     #[doc(alias = "__lanemask_lt")]
     pub const fn below(lane: usize) -> Self {
         Self(if lane < 64 { !(u64::MAX << lane) } else { u64::MAX })
     }
 
-    /// The set with lane `n` as bit `n`.
+    /// Returns the set as bits, in which bit `n` is lane `n`.
     #[inline(always)]
     pub const fn to_bits(self) -> u64 {
         self.0
@@ -72,7 +72,7 @@ impl LaneMask {
     }
 }
 
-// There is no `Not`: it would bring in lanes that a 32-lane wave does not have. Subtract instead.
+// There is no `Not`, since it would add lanes that a wave of 32 does not have. Subtract from another set instead.
 macro_rules! set_operator {
     ($($operator:ident::$method:ident = |$a:ident, $b:ident| $bits:expr;)*) => {$(
         impl $operator for LaneMask {

@@ -4,8 +4,9 @@ use super::{Group, LaneMask, Wave};
 use crate::platform::{self, Purpose, Step};
 
 impl Wave {
-    /// The lanes whose `value` has the same low `BITS` bits as this one's, which includes this lane. It costs one
-    /// vote for each bit, and every lane must reach it.
+    /// Returns the lanes whose `value` has the same low `BITS` bits as this lane's. The set includes this lane.
+    ///
+    /// It is a collective that every lane of the wave must reach, and it costs one vote for each bit.
     ///
     /// ```
     /// use hipr_kernels::prelude::*;
@@ -25,7 +26,7 @@ impl Wave {
     pub fn matching<const BITS: u32>(self, value: u32) -> LaneMask {
         const { assert!(BITS <= u32::BITS, "a value has 32 bits") };
         let mut lanes = LaneMask::below(self.size()).to_bits();
-        // The number of votes stands in for a rank, since the lanes must agree on it as well.
+        // The lanes must also agree on `BITS`, so it goes in the purpose where a broadcast's rank would.
         platform::expect_lanes(
             platform::wave_size(),
             u64::MAX,

@@ -21,16 +21,15 @@ pub use multi_grid::{CommonCells, MultiGrid};
 pub use tile::{Tile, this_tile};
 pub use wave::{Wave, this_wave, wave_size};
 
-/// A set of threads, as one of them sees it.
+/// A set of threads that can synchronise and combine their values, as one of those threads sees it.
 ///
-/// Every method but `size` and `rank` is *collective*: all the group's threads must reach the same call. If some do
-/// not, the launch fails on every device. A collective needs no memory or
-/// barrier from its caller. On a block or a grid it is also a [`sync`](Self::sync), and its values can have at most
-/// 128 bytes.
+/// Every method but `size` and `rank` is a *collective*: all the group's threads must reach the same call. If some do
+/// not, the launch fails, on every device. A collective needs no memory or barrier from its caller. On a block or a
+/// grid it also acts as a [`sync`](Self::sync), and its values can have at most 128 bytes.
 ///
-/// An operator must be associative, and need not be commutative: its first operand always comes from the lower ranks.
-/// How the operands are grouped depends only on the sizes of the wave, the block and the grid, so floats give the same
-/// bits in every thread and in every run.
+/// The `combine` operator of a reduction or a scan must be associative. It need not be commutative, since its first
+/// operand always comes from the lower ranks. How the operands are grouped depends only on the sizes of the wave, the
+/// block and the grid, so a float result has the same bits in every thread and in every run.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -51,12 +50,12 @@ pub trait Group: Copy + sealed::Sealed {
     #[doc(alias = "thread_rank")]
     fn rank(self) -> usize;
 
-    /// Waits for every thread of the group. What each wrote before is then visible to all of them.
+    /// A barrier: waits for every thread of the group. What each wrote before the call is then visible to all of them.
     #[doc(alias = "__syncthreads", alias = "__syncwarp", alias = "barrier")]
     #[track_caller]
     fn sync(self);
 
-    /// The `value` of the thread at `rank`, which must be the same rank in every thread or the launch fails.
+    /// Returns the `value` of the thread at `rank`. Every thread must pass the same `rank`, or the launch fails.
     ///
     /// # Panics
     ///
@@ -64,24 +63,24 @@ pub trait Group: Copy + sealed::Sealed {
     #[track_caller]
     fn broadcast<T: Pod>(self, value: T, rank: usize) -> T;
 
-    /// All the threads' values, combined in order of rank.
+    /// Combines the values of all the threads in order of rank, and returns the result in every thread.
     #[doc(alias = "__reduce_add_sync", alias = "__syncthreads_count", alias = "BlockReduce", alias = "WarpReduce")]
     #[track_caller]
     fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T;
 
-    /// The values before this thread's, those up to it, and all of them, each combined in order of rank.
+    /// Returns this thread's exclusive and inclusive prefixes and the group's total, each combined in order of rank.
     #[doc(alias = "BlockScan", alias = "WarpScan")]
     #[track_caller]
     fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T>;
 
-    /// The values of the ranks up to and including this thread's, combined.
+    /// Combines the values of the ranks up to and including this thread's.
     #[inline(always)]
     #[track_caller]
     fn inclusive_scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.scan(value, combine).inclusive
     }
 
-    /// `initial` and then the values of the ranks below this thread's, combined.
+    /// Combines `initial` and then the values of the ranks below this thread's. Rank 0 gets `initial`.
     #[inline(always)]
     #[track_caller]
     fn exclusive_scan<T: Pod>(self, value: T, initial: T, combine: impl Fn(T, T) -> T) -> T {
@@ -105,49 +104,54 @@ pub trait Group: Copy + sealed::Sealed {
     }
 }
 
-/// A group inside one wave, whose threads trade values without memory: a [`Wave`], a [`Tile`] or [`Coalesced`].
+/// A group inside one wave, whose threads exchange values without going through memory: a [`Wave`], a [`Tile`] or
+/// [`Coalesced`].
 ///
-/// These methods are collective too, but each thread may name another rank. None of them orders memory.
+/// These methods are collectives, like those of [`Group`], but each thread may pass a different rank, distance or mask.
+/// None of them orders accesses to memory.
 pub trait Lanes: Group {
-    /// The ranks whose `vote` is true.
+    /// Returns the set of the ranks, within this group, of the threads whose `vote` is true.
     #[track_caller]
     #[doc(alias = "__ballot")]
     fn ballot(self, vote: bool) -> LaneMask;
 
-    /// The `value` of the thread at `rank`, taken modulo [`size`](Group::size).
+    /// Returns the `value` of the thread at `rank`, which is taken modulo [`size`](Group::size).
     #[track_caller]
     #[doc(alias = "__shfl")]
     fn shuffle<T: Pod>(self, value: T, rank: usize) -> T;
 
-    /// The `value` of the thread `distance` ranks below this one, or its own if there is none.
+    /// Returns the `value` of the thread `distance` ranks below this one, or this thread's own if there is no such
+    /// rank.
     #[track_caller]
     #[doc(alias = "__shfl_up")]
     fn shuffle_up<T: Pod>(self, value: T, distance: usize) -> T;
 
-    /// The `value` of the thread `distance` ranks above this one, or its own if there is none.
+    /// Returns the `value` of the thread `distance` ranks above this one, or this thread's own if there is no such
+    /// rank.
     #[track_caller]
     #[doc(alias = "__shfl_down")]
     fn shuffle_down<T: Pod>(self, value: T, distance: usize) -> T;
 
-    /// The `value` of the thread at `self.rank() ^ mask`, or its own if there is none.
+    /// Returns the `value` of the thread at `self.rank() ^ mask`, or this thread's own if there is no such rank.
     #[track_caller]
     #[doc(alias = "__shfl_xor")]
     fn shuffle_xor<T: Pod>(self, value: T, mask: usize) -> T;
 }
 
-/// What [`Group::scan`] gives one thread.
+/// The result of [`Group::scan`] in one thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scan<T> {
-    /// The values of the lower ranks, combined. Rank 0 has none.
+    /// The values of the ranks below this thread's, combined. It is `None` at rank 0.
     pub exclusive: Option<T>,
-    /// Those and this thread's own.
+    /// The values of the ranks up to and including this thread's, combined.
     pub inclusive: T,
-    /// The whole group's.
+    /// The values of the whole group, combined.
     pub total: T,
 }
 
 impl<T: Copy> Scan<T> {
-    /// The scan of a larger group, in which `before` precedes this one's threads and all add up to `total`.
+    /// Extends this scan of a part of a group to the whole group. `before` is the combination of the values of all the
+    /// earlier parts, if there are any, and `total` is that of the whole group.
     #[inline(always)]
     fn within(self, before: Option<T>, total: T, combine: impl Fn(T, T) -> T) -> Self {
         let Some(before) = before else { return Self { total, ..self } };
@@ -156,7 +160,7 @@ impl<T: Copy> Scan<T> {
     }
 }
 
-/// Panics as indexing does, unless a group of `size` has this `rank`.
+/// Panics with the message of an index out of bounds, unless `rank` is below `size`.
 #[inline(always)]
 #[track_caller]
 fn check_rank(rank: usize, size: usize) {

@@ -1,7 +1,7 @@
 //! The grids of one launch on several devices, and the memory that they share.
 //!
-//! Not every bus carries atomics, so the grids meet by loads and stores alone: each has a post in the host's memory
-//! that only it writes.
+//! Not every bus supports atomic read-modify-writes, so the grids synchronise by loads and stores alone. Each has a
+//! [`Post`] in host memory that no other grid writes. One barrier among the grids is called a meeting.
 
 use bytemuck::Pod;
 
@@ -14,8 +14,8 @@ use crate::{Cells, DeviceCopy, Ordering, Scope};
 
 /// A kernel parameter that is the [`Group`] of all the threads of `hipr::launch_multi_grid`, on all its devices.
 ///
-/// The host passes nothing for it. Ranks run on from grid to grid, in the order of the launches. Launched in the usual
-/// way, the kernel is a multi-grid of one.
+/// The host passes nothing for it. Ranks continue from one grid to the next, in the order of the launches. If the
+/// kernel is launched in the usual way, it is a multi-grid of one grid.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -55,14 +55,15 @@ impl<'launch> MultiGrid<'launch> {
         self.member.count
     }
 
-    /// The count of the barriers that this grid has met the others at. It changes only inside one.
+    /// The address of the count of the meetings that this grid has arrived at. The count changes only inside a
+    /// multi-grid barrier.
     #[inline(always)]
     fn meetings(self) -> *mut u32 {
-        // SAFETY: the header outlives the launch.
+        // SAFETY: the header outlives the launch, and this only computes the address of one of its fields.
         unsafe { &raw mut (*self.grid.header).meetings.0 }
     }
 
-    /// A barrier at which all the threads must have the same `purpose`.
+    /// Waits at a barrier of the whole multi-grid, at which every thread must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
     fn sync_for(self, purpose: Purpose) {
@@ -75,11 +76,12 @@ impl<'launch> MultiGrid<'launch> {
         }
     }
 
-    /// Has the grid's first thread wait for those of the others, which must have come for the same `call`.
+    /// Arrives at the next meeting and waits for the other grids, which must pass the same `call`. Only a grid's first
+    /// thread calls this.
     #[inline(always)]
     #[track_caller]
     fn meet(self, call: u64) {
-        // SAFETY: there is a post for each grid, whose fields are only reached atomically, and this thread alone writes
+        // SAFETY: there is a post for each grid, and its fields are only accessed atomically. This thread alone writes
         // the count of meetings, between two barriers of its grid.
         unsafe {
             let meeting = platform::load_scratch(self.meetings()).wrapping_add(1);
@@ -90,7 +92,7 @@ impl<'launch> MultiGrid<'launch> {
             platform::atomic_store(&raw mut (*own).arrived, meeting, Ordering::Release, Scope::System);
             for post in (0..self.grid_count()).map(|id| self.member.posts.add(id)) {
                 loop {
-                    // In this order, since a grid may arrive and then end between the two.
+                    // `ended` must be read first, since a grid may arrive and then end between the two loads.
                     let ended = platform::atomic_load(&raw mut (*post).ended, Ordering::Acquire, Scope::System);
                     let arrived = platform::atomic_load(&raw mut (*post).arrived, Ordering::Acquire, Scope::System);
                     if arrived.wrapping_sub(meeting).cast_signed() >= 0 {
@@ -112,12 +114,13 @@ impl<'launch> MultiGrid<'launch> {
         }
     }
 
-    /// Leaves a thread's `entry`, a value and a slot for it, and waits for every grid. There must be several, and all
-    /// their threads must have the same `purpose`.
+    /// Writes the value in `entry`, if there is one, to the slot that it names, waits at a multi-grid barrier, and
+    /// returns the slots. There must be several grids, and all their threads must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
     fn gather<T: Pod>(self, entry: Option<(usize, T)>, purpose: Purpose) -> Scratch<T> {
-        // SAFETY: the slots follow the posts.
+        // SAFETY: the runtime allocates two sets of slots after the posts, with one in each for every grid. The count
+        // of meetings is in this launch's header.
         let slots = unsafe {
             let sets = self.member.posts.add(self.grid_count()).cast();
             Scratch::in_turn(sets, self.grid_count(), platform::load_scratch(self.meetings()))
@@ -129,7 +132,8 @@ impl<'launch> MultiGrid<'launch> {
         slots
     }
 
-    /// Combines the `total`s of the grids before this one, and those of all.
+    /// Combines one `total` from each grid. Returns the combination of the grids before this one, if there are any, and
+    /// that of all the grids.
     #[inline(always)]
     #[track_caller]
     fn combine_grids<T: Pod>(self, step: Step, total: T, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
@@ -138,7 +142,7 @@ impl<'launch> MultiGrid<'launch> {
         }
         let totals = self.gather((self.grid.rank() == 0).then_some((self.grid_id(), total)), Purpose::of::<T>(step));
         let block = this_block();
-        // The slots are across the bus, so one thread reads them for its block.
+        // The slots are in host memory, across the bus, so one thread reads them and broadcasts to its block.
         let (before, all) =
             if block.rank() == 0 { totals.fold(self.grid_id(), self.grid_count(), combine) } else { (None, total) };
         let before = (self.grid_id() > 0).then_some(block.broadcast(before.unwrap_or(total), 0));
@@ -171,7 +175,8 @@ impl Group for MultiGrid<'_> {
             return self.grid.broadcast(value, rank);
         }
         let purpose = Purpose::of::<T>(Step::MultiGridSync).with_rank(rank);
-        let (slots, block) = (self.gather((self.rank() == rank).then_some((0, value)), purpose), this_block());
+        let slots = self.gather((self.rank() == rank).then_some((0, value)), purpose);
+        let block = this_block();
         platform::uniform(block.broadcast(if block.rank() == 0 { slots.get(0) } else { value }, 0), WHOLE_GRID)
     }
 
@@ -190,7 +195,7 @@ impl Group for MultiGrid<'_> {
 
 impl Implicit for MultiGrid<'_> {}
 
-// SAFETY: the word of a `Grid`, and those of a `Membership`.
+// SAFETY: `decode` takes the words in `SHAPE`: the one word of a `Grid`, and then the five of a `Membership`.
 #[diagnostic::do_not_recommend]
 unsafe impl Param<MultiGrid<'static>> for fn(MultiGrid<'_>) {
     type Value<'launch> = MultiGrid<'launch>;
@@ -213,15 +218,15 @@ unsafe impl Param<MultiGrid<'static>> for fn(MultiGrid<'_>) {
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> MultiGrid<'launch> {
-        // SAFETY: the runtime wrote both.
+        // SAFETY: the runtime wrote the word of a `Grid`, and then a `Membership`.
         unsafe { MultiGrid { grid: <fn(Grid<'_>) as Param<Grid<'static>>>::decode(words), member: words.take() } }
     }
 }
 
 /// A kernel parameter for memory that all the grids of a [`MultiGrid`] read and write. The host passes a `CommonView`.
 ///
-/// It is [`Cells`] without the atomics, which a bus between devices may drop in silence. What one device sets, another
-/// gets after a [`sync`](Group::sync) of the multi-grid.
+/// It is [`Cells`] without the atomics, which a bus between devices may silently drop. A value that one device writes
+/// is visible to the others after a [`sync`](Group::sync) of the multi-grid.
 #[derive(Clone, Copy, Debug)]
 pub struct CommonCells<'launch, T>(Cells<'launch, T>);
 
@@ -238,18 +243,22 @@ impl<T: Pod> CommonCells<'_, T> {
         self.0.is_empty()
     }
 
-    /// The element at `index`.
+    /// Reads the element at `index`.
     ///
     /// # Panics
     ///
-    /// If `index` is out of bounds, as [`set`](Self::set) does.
+    /// If `index` is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn get(self, index: usize) -> T {
         self.0.get(index)
     }
 
-    /// Replaces the element at `index`.
+    /// Writes `value` to the element at `index`.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn set(self, index: usize, value: T) {
@@ -257,7 +266,7 @@ impl<T: Pod> CommonCells<'_, T> {
     }
 }
 
-// SAFETY: the words of `Cells`.
+// SAFETY: `SHAPE` is that of `Cells`, and `decode` takes the same address and length and wraps a `Cells` of them.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Pod + DeviceCopy> Param<CommonCells<'static, T>> for fn(CommonCells<'_, T>) {
     type Value<'launch> = CommonCells<'launch, T>;
@@ -267,7 +276,8 @@ unsafe impl<T: Pod + DeviceCopy> Param<CommonCells<'static, T>> for fn(CommonCel
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> CommonCells<'launch, T> {
-        // SAFETY: until the launch ends, the elements are reached only through parameters like this one.
+        // SAFETY: the words are the address and length of elements that, until the launch ends, are accessed only
+        // through `CommonCells` parameters.
         CommonCells(unsafe { Cells::from_raw_parts(words.take(), words.take()) })
     }
 }

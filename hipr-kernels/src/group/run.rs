@@ -1,7 +1,7 @@
-//! The collectives of consecutive lanes, which waves and tiles share.
+//! The collectives of consecutive lanes, which [`Wave`](super::Wave) and [`Tile`](super::Tile) share.
 //!
-//! The steps are those that AMD's lanes take without a trip through the crossbar, and cost the same as any others on
-//! NVIDIA. So one order of operations serves every device.
+//! The shuffles are those that AMD's lanes can do without a trip through the LDS crossbar (`ds_bpermute`), and on
+//! NVIDIA they cost the same as any others. So every device uses one order of operations.
 
 use bytemuck::Pod;
 
@@ -9,7 +9,8 @@ use super::members::Members;
 use super::{LaneMask, Scan, check_rank};
 use crate::platform::{self, ROW, Shuffle};
 
-/// The first `size` of `width` lanes. `width` is a power of two, and the first lane is a multiple of it.
+/// A group of consecutive lanes: the first `size` of an aligned run of `width` lanes. `width` is a power of two, and
+/// the run's first lane is a multiple of it.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
     pub width: u32,
@@ -34,7 +35,7 @@ impl Run {
         } else {
             LaneMask::below(self.width as usize).to_bits().wrapping_shl(self.first_lane())
         };
-        Members { lanes, width: self.width, fill_run: true }
+        Members { lanes, width: self.width, fills_run: true }
     }
 
     #[inline(always)]
@@ -43,7 +44,8 @@ impl Run {
         LaneMask::from_bits(self.members().ballot(vote).wrapping_shr(self.first_lane()))
     }
 
-    /// The value from `amount` lanes away, or the thread's own if that is outside the run.
+    /// Returns the `value` of the rank that `kind` and `amount` select, or this thread's own if the group has no such
+    /// rank.
     #[inline(always)]
     #[track_caller]
     pub fn shuffle<T: Pod>(self, kind: Shuffle, value: T, amount: usize) -> T {
@@ -59,6 +61,7 @@ impl Run {
         platform::uniform(self.members().exchange(Shuffle::Broadcast, value, rank as u32, self.width), self.width)
     }
 
+    /// Reduces with a butterfly of shuffles if the group fills its run, and otherwise with a scan and a broadcast.
     #[inline(always)]
     #[track_caller]
     pub fn reduce<T: Pod>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
@@ -68,18 +71,22 @@ impl Run {
         let mut half = 1;
         while half < self.width {
             let other = self.members().exchange(Shuffle::OtherHalf, value, half, self.width);
-            // Where the operator commutes, the optimiser sees that both arms are one.
+            // If the operator is commutative, the optimiser merges the two arms.
             value = if self.rank() & half == 0 { combine(value, other) } else { combine(other, value) };
             half <<= 1;
         }
         platform::uniform(value, self.width)
     }
 
-    /// Ranks from `size` up may take part too, if the wave has them. They combine nothing.
+    /// Scans within each [`ROW`] by doubling steps, and then across rows.
+    ///
+    /// Lanes of the run with ranks from `size` up may call this too. They take part in the shuffles, and combine
+    /// nothing.
     #[inline(always)]
     #[track_caller]
     pub fn inclusive_scan<T: Pod>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
-        let (rank, mut step) = (self.rank(), 1);
+        let rank = self.rank();
+        let mut step = 1;
         while step < self.width {
             let (below, applies) = if step < ROW {
                 (self.members().exchange(Shuffle::UpInRow, value, step, self.width.min(ROW)), rank % ROW >= step)
@@ -102,7 +109,7 @@ impl Run {
         Scan { exclusive, inclusive, total: self.broadcast(inclusive, self.size.wrapping_sub(1) as usize) }
     }
 
-    /// The `value` of the rank below this one, if there is one.
+    /// Returns the `value` of the rank below this one, or `None` at rank 0.
     #[inline(always)]
     #[track_caller]
     pub fn previous<T: Pod>(self, value: T) -> Option<T> {
@@ -110,7 +117,7 @@ impl Run {
     }
 }
 
-/// Makes a group of a type whose method `run` gives its lanes.
+/// Implements [`Group`](super::Group) and [`Lanes`](super::Lanes) for a type whose method `run` returns its [`Run`].
 macro_rules! group_of_run {
     ([$($generics:tt)*] $group:ty) => {
         const _: () = {

@@ -1,11 +1,12 @@
-//! The memory in which the parts of a large group leave their values for each other.
+//! Scratch memory in which the parts of a large group (waves, blocks or grids) exchange their values during a
+//! collective.
 
 use bytemuck::Pod;
 
 use crate::abi::MAX_COLLECTIVE_BYTES;
 use crate::platform;
 
-/// A slot for each part of a group. Only threads that break a collective's rules can race on it.
+/// An array with one slot for each part of a group. Threads can race on it only if they break a collective's rules.
 #[derive(Clone, Copy)]
 pub(super) struct Scratch<T> {
     start: *mut T,
@@ -13,9 +14,11 @@ pub(super) struct Scratch<T> {
 }
 
 impl<T: Pod> Scratch<T> {
+    /// Views the memory at `start` as `len` slots.
+    ///
     /// # Safety
     ///
-    /// `start` must be aligned for a `T`, have room for `len` of them, and be reached through this type only.
+    /// `start` must be aligned for a `T` and have room for `len` of them, and only this type may access that memory.
     #[inline(always)]
     unsafe fn new(start: *mut u8, len: usize) -> Self {
         const {
@@ -27,43 +30,46 @@ impl<T: Pod> Scratch<T> {
         Self { start: start.cast(), len }
     }
 
-    /// The one of two sets of slots whose turn it is after `barriers`.
+    /// Returns one of two sets of `len` slots, which alternate with the number of `barriers` passed so far.
     ///
-    /// A collective writes a set, waits and then reads. Nothing writes that set again before the next barrier, which no
-    /// thread passes until all have finished reading.
+    /// A collective writes a set, waits at a barrier and then reads the set. Nothing writes that set again until after
+    /// the next barrier, which no thread passes until all have finished reading.
     ///
     /// # Safety
     ///
-    /// `sets` must be as `new` asks, for twice `len` values of the largest size.
+    /// `sets` must be aligned to [`MAX_COLLECTIVE_BYTES`] and have room for `2 * len` values of that size, and only
+    /// this type may access that memory.
     #[inline(always)]
     pub unsafe fn in_turn(sets: *mut u8, len: usize, barriers: u32) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller ensures that `sets` holds two aligned sets, each large enough for `len` values of any `T`.
         unsafe { Self::new(sets.add(len.wrapping_mul((barriers % 2) as usize * MAX_COLLECTIVE_BYTES)), len) }
     }
 
-    /// A slot in shared memory for each wave of the block.
+    /// Returns a slot in shared memory for each wave of the block.
     #[inline(always)]
     pub fn of_waves() -> Self {
         let waves = super::this_wave().count();
-        // SAFETY: a block has at most 32 waves, and the platform aligns the bytes for any value that fits in them.
+        // SAFETY: a block has at most 32 waves, so the slots fit in what `block_scratch` can provide. It aligns that
+        // memory for any value that fits in it.
         unsafe { Self::new(platform::block_scratch(waves.wrapping_mul(size_of::<T>().max(align_of::<T>()))), waves) }
     }
 
     #[inline(always)]
     pub fn get(self, slot: usize) -> T {
         super::check_rank(slot, self.len);
-        // SAFETY: the slot is in bounds, and any bytes are a `T`.
+        // SAFETY: `check_rank` has checked the index, and any bytes are a valid `T`, since it is `Pod`.
         unsafe { platform::load_scratch(self.start.add(slot)) }
     }
 
     #[inline(always)]
     pub fn set(self, slot: usize, value: T) {
         super::check_rank(slot, self.len);
-        // SAFETY: the slot is in bounds, and nothing holds a reference to it.
+        // SAFETY: `check_rank` has checked the index, and this type lends no references to its slots.
         unsafe { platform::store_scratch(self.start.add(slot), value) }
     }
 
-    /// Combines the slots below `end`, of which there is at least one. Gives those below `split` first.
+    /// Combines the slots in order. Returns the combination of those below `split`, or `None` if `split` is 0, and that
+    /// of those below `end`, which must be at least 1.
     #[inline(always)]
     pub fn fold(self, split: usize, end: usize, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
         let (mut before, mut total) = (self.get(0), self.get(0));

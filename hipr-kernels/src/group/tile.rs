@@ -1,16 +1,17 @@
-//! Parts of a wave whose size is the same on every device.
+//! `Tile` groups: parts of a wave whose size is the same on every device.
 
 use core::marker::PhantomData;
 
 use super::run::{Run, group_of_run};
 use crate::platform;
 
-/// `N` threads of consecutive ranks, inside one wave.
+/// A group of `N` threads of consecutive ranks, inside one wave. Get it from [`this_tile`].
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "thread_block_tile")]
 pub struct Tile<const N: usize>(PhantomData<*const ()>);
 
-/// The calling thread's tile, when its block is cut into tiles of `N`: a power of two up to 64.
+/// Divides the block into `Tile` groups of `N` threads, and returns the calling thread's. `N` must be a power of two up
+/// to 64.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -30,8 +31,9 @@ pub struct Tile<const N: usize>(PhantomData<*const ()>);
 ///
 /// # Panics
 ///
-/// If `N` does not divide the block's size, or is 64 where a wave has 32 lanes. One source is built for both wave
-/// sizes, so that cannot be a compile error. On a GPU the checks cost nothing, since both sizes are constants.
+/// If `N` does not divide the block's size, or is 64 where a wave has 32 lanes. The same source is built for both wave
+/// sizes, so that cannot be a compile error. On a GPU the checks cost nothing, since the sizes of the block and the
+/// wave are constants.
 #[inline(always)]
 #[track_caller]
 #[doc(alias = "tiled_partition")]
@@ -43,14 +45,14 @@ pub fn this_tile<const N: usize>() -> Tile<N> {
 }
 
 impl<const N: usize> Tile<N> {
-    /// The tile's number in its block.
+    /// The index of this group among the block's groups of `N` threads.
     #[inline(always)]
     #[doc(alias = "meta_group_rank")]
     pub fn id(self) -> usize {
         platform::thread_rank() as usize / N
     }
 
-    /// The number of tiles in the block.
+    /// The number of groups of `N` threads in the block.
     #[inline(always)]
     #[doc(alias = "meta_group_size")]
     pub fn count(self) -> usize {

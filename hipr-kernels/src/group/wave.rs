@@ -1,11 +1,11 @@
-//! The threads that a GPU runs in step.
+//! The wave: the threads of a block that a GPU executes together.
 
 use core::marker::PhantomData;
 
 use super::run::{Run, group_of_run};
 use crate::platform;
 
-/// The lanes in a full wave: 64 on AMD's gfx9, 32 on later AMD GPUs and on NVIDIA.
+/// The number of lanes in a full wave: 64 on AMD's gfx9, and 32 on later AMD GPUs and on NVIDIA.
 ///
 /// It is a constant in the code for each GPU, so loops over it unroll.
 #[inline(always)]
@@ -14,14 +14,16 @@ pub fn wave_size() -> usize {
     platform::wave_size() as usize
 }
 
-/// The calling thread's wave: [`wave_size`] threads of consecutive ranks, or those left at a block's end.
+/// The calling thread's wave: [`wave_size`] threads of consecutive ranks, or fewer in the last wave of a block whose
+/// size is not a multiple of that. Get it from [`this_wave`].
 ///
-/// Threads that have returned cast no vote. A call that needs the value of one fails the launch.
+/// Threads that have returned from the kernel cast no vote. A collective that needs the value of such a thread fails
+/// the launch.
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "warp", alias = "wavefront")]
 pub struct Wave(PhantomData<*const ()>);
 
-/// The calling thread's wave.
+/// Returns the calling thread's wave.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -46,7 +48,7 @@ impl Wave {
         platform::lane() as usize
     }
 
-    /// The wave's number in its block.
+    /// The index of this wave among the block's waves.
     #[inline(always)]
     pub fn id(self) -> usize {
         platform::thread_rank() as usize / wave_size()
@@ -63,7 +65,7 @@ impl Wave {
         self.among_first(platform::block_size())
     }
 
-    /// The wave's share of the block's first `threads`.
+    /// Returns the run of this wave's lanes that are among the block's first `threads` threads.
     #[inline(always)]
     pub(super) fn among_first(self, threads: u32) -> Run {
         let width = platform::wave_size();

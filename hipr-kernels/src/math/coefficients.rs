@@ -1,8 +1,8 @@
 //! The polynomials and split constants of each precision.
 //!
-//! Each polynomial `P` is listed from its constant term up. It has the least greatest relative error in
-//! the stated identity that Sollya found among those with coefficients of its type (`fpminimax`, or a
-//! weighted `remez` for `LN_ERFC`).
+//! Each polynomial `P` is listed from its constant term up. It is a minimax polynomial: of those with coefficients of
+//! its type, the one that Sollya found to have the smallest maximum relative error in the stated identity (with
+//! `fpminimax`, or a weighted `remez` for `LN_ERFC`).
 
 pub(crate) trait Coefficients: Sized + 'static {
     /// `e^x = 1 + x + x² P(x)` for `|x| <= ln(2) / 2`.
@@ -32,7 +32,8 @@ pub(crate) trait Coefficients: Sized + 'static {
     const ERF: &[Self];
     /// `erf x = 1 - e^P(x - 1)` from 1 to 3.95 (`f32`) or 5.95 (`f64`).
     const LN_ERFC: &[Self];
-    /// ln(2) as a part so short that its product with any exponent is exact, and the rest.
+    /// ln(2) in two parts. The first has so few bits that its product with any exponent is exact, and the second is the
+    /// rest.
     const LN_2_PARTS: [Self; 2];
     /// π/2 in three parts. All are positive, so that reducing -0 keeps its sign.
     const FRAC_PI_2_PARTS: [Self; 3];

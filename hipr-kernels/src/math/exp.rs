@@ -1,4 +1,4 @@
-//! Exponentials. Each writes its result as `2^k * e^r` with `|r| <= ln(2) / 2`.
+//! Exponentials. Each reduces its argument so that the result is `2^k * e^r`, with `|r| <= ln(2) / 2`.
 
 use core::f64::consts;
 use core::hint::cold_path;
@@ -32,6 +32,7 @@ pub(crate) fn exp10<F: Real>(x: F) -> F {
     exp_of_wide(Wide::of(LN_10).times(x))
 }
 
+/// `e^x` for an argument of twice the precision.
 #[inline]
 pub(super) fn exp_of_wide<F: Real>(x: Wide<F>) -> F {
     let (k, r) = reduce(x.high);
@@ -40,10 +41,10 @@ pub(super) fn exp_of_wide<F: Real>(x: Wide<F>) -> F {
 
 #[inline]
 pub(crate) fn exp_m1<F: Real>(x: F) -> F {
-    // From here down the result rounds to -1.
+    // At or below this argument the result rounds to -1.
     let floor = F::of(-40.0);
     let (k, r, odd, even) = reduce_to_parts(if x < floor { floor } else { x });
-    // Half of 2^k is finite wherever the result is.
+    // This works with half of 2^k, which is finite wherever the result is, even if 2^k is not.
     let half = F::power_of_two(k.wrapping_sub(1));
     let half_result = half.fma(odd + even, half.fma(r, half - F::of(0.5)));
     if x > F::of((F::BIAS as f64 + 1.25) * consts::LN_2) {
@@ -55,7 +56,8 @@ pub(crate) fn exp_m1<F: Real>(x: F) -> F {
     }
 }
 
-/// `(k, r)` with `x = k * ln(2) + r`. The high part of `r` is exact, and the low one is not normalised.
+/// Range reduction: returns `(k, r)` with `x = k * ln(2) + r`. The high part of `r` is exact, and the low part is not
+/// normalised.
 #[inline]
 fn reduce<F: Real>(x: F) -> (i32, Wide<F>) {
     let ln_2 = Wide::<F>::of(LN_2);
@@ -63,7 +65,7 @@ fn reduce<F: Real>(x: F) -> (i32, Wide<F>) {
     (k, Wide { high: whole.fma(-ln_2.high, x), low: whole * -ln_2.low })
 }
 
-/// `(k, r, odd, even)` with `e^x = 2^k * (1 + even + r + odd)` and `e^-x = 2^-k * (1 + even - r - odd)`.
+/// Returns `(k, r, odd, even)` with `e^x = 2^k * (1 + even + r + odd)` and `e^-x = 2^-k * (1 + even - r - odd)`.
 #[inline]
 pub(super) fn reduce_to_parts<F: Real>(x: F) -> (i32, F, F, F) {
     let (k, r) = reduce(x);
@@ -73,7 +75,8 @@ pub(super) fn reduce_to_parts<F: Real>(x: F) -> (i32, F, F, F) {
     (k, r.high, odd, square * square.polynomial(F::COSH))
 }
 
-/// `2^k * e^r`, where `x` is about the logarithm of that. `k` and `r` may be anything if `x` is out of range.
+/// Returns `2^k * e^r`. `x` is roughly the logarithm of that result, and decides whether it overflows or underflows. If
+/// it does, `k` and `r` may be anything.
 #[inline]
 fn finish<F: Real>(x: F, k: i32, r: F) -> F {
     let power = r.polynomial(F::EXP).fma(r, F::one()).fma(r, F::one());
@@ -91,11 +94,12 @@ fn finish<F: Real>(x: F, k: i32, r: F) -> F {
     }
 }
 
-/// `2^(x * factor)` on the processor's exponential unit, which is at its best between 0 and 1.
+/// Computes `2^(x * factor)` with the processor's `exp2` instruction, which is most accurate for arguments between 0
+/// and 1.
 #[inline]
 fn exp2_of_product(x: f32, factor: Wide<f32>) -> f32 {
-    // `whole` is the product's floor, held within ±126 by a clamp that costs a GPU nothing. Past that the
-    // fraction grows instead, and the last product overflows or underflows as it should.
+    // `whole` is the product's floor, limited to ±126 by a clamp that costs a GPU nothing. Beyond that range the
+    // fraction grows instead, and the final multiplication overflows or underflows as it should.
     const SPAN: f32 = 252.0;
     const SHIFTER: f32 = (3 << 22) as f32;
     let position = hardware::saturate(x.fma(factor.high / SPAN, 125.5 / SPAN));

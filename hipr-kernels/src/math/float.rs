@@ -8,13 +8,14 @@ use super::{exp, hyperbolic, power};
 use crate::half_precision::{Half, Pairwise, Unary};
 use crate::vector::{Element, Scalar, Vector};
 
-/// Declares the trait and implements it, from the functions of one argument and how `f32` and `f64` do each.
+/// Declares [`Float`] and the macros that implement it, from a table of the functions of one argument. Each row has the
+/// function that `f32` and `f64` call and, after `unless`, any instruction that a 16-bit type may use instead.
 macro_rules! float {
     ($($(#[$doc:meta])* $name:ident = $function:path $(, unless $native:path)?;)*) => {
-        /// `f16`, `bf16`, `f32` or `f64`.
+        /// A floating-point type: `f16`, `bf16`, `f32` or `f64`.
         ///
-        /// It gives the 16-bit types their functions, adds `rsqrt` and `exp10` to the others, and is the bound
-        /// for a kernel that is generic over precision. Methods that std also has mean what std's do. A
+        /// The trait provides the math functions of the 16-bit types, adds `rsqrt` and `exp10` to the others, and is
+        /// the bound for a kernel that is generic over precision. Methods that std also has mean the same as std's. A
         /// [`Vector`] of floats has the same methods, element by element.
         ///
         /// ```
@@ -48,13 +49,13 @@ macro_rules! float {
             #[doc(alias("fma", "__hfma", "__hfma2"))]
             #[must_use]
             fn mul_add(self, factor: Self, addend: Self) -> Self;
-            /// The smaller number. A NaN loses to a number.
+            /// The smaller of the two numbers. If just one of them is NaN, this returns the other.
             #[must_use]
             fn min(self, other: Self) -> Self;
-            /// The larger number. A NaN loses to a number.
+            /// The larger of the two numbers. If just one of them is NaN, this returns the other.
             #[must_use]
             fn max(self, other: Self) -> Self;
-            /// `self` to a whole power.
+            /// `self` to an integer power.
             #[doc(alias = "pown")]
             #[must_use]
             fn powi(self, n: i32) -> Self;
@@ -62,9 +63,9 @@ macro_rules! float {
             fn is_nan(self) -> bool;
             /// Whether this is an infinity of either sign.
             fn is_infinite(self) -> bool;
-            /// The value nearest to `value`.
+            /// Converts from `f32`, rounding to nearest.
             fn from_f32(value: f32) -> Self;
-            /// The nearest `f32`.
+            /// Converts to `f32`, rounding to nearest.
             fn to_f32(self) -> f32;
 
             #[doc(hidden)]
@@ -90,7 +91,7 @@ macro_rules! float {
             };
         }
 
-        // An `f32` has so many more bits that rounding its result costs these little or nothing.
+        // The 16-bit types compute in `f32`, which has so many more bits that rounding twice loses little or nothing.
         macro_rules! half_precision {
             ($float:ty) => {
                 impl Float for $float {
@@ -124,15 +125,15 @@ macro_rules! float {
 }
 
 float! {
-    /// The magnitude.
+    /// The absolute value.
     abs = Self::abs;
-    /// The nearest whole number that is not smaller.
+    /// The smallest integer that is not below `self`.
     ceil = Self::ceil;
-    /// The nearest whole number that is not larger.
+    /// The largest integer that is not above `self`.
     floor = Self::floor;
-    /// The whole part.
+    /// The integer part, rounded toward zero.
     trunc = Self::trunc;
-    /// The nearest whole number, and of two the even one.
+    /// The nearest integer. A tie goes to the even one.
     #[doc(alias = "rint")]
     round_ties_even = Self::round_ties_even;
     /// The square root, rounded to nearest.
@@ -166,13 +167,15 @@ full_precision!(f64);
 half_precision!(f16);
 half_precision!(bf16);
 
-/// `x^n` for a 16-bit `x`. Multiplying out loses a bit for each doubling of `n`, so large powers do not.
+/// `x^n` for a widened 16-bit `x`. Repeated multiplication loses a bit for each doubling of `n`, so only powers from 0
+/// to 16 use it, and the rest use `powf`.
 #[inline]
 fn whole_power(x: f32, n: i32) -> f32 {
     if (0..=16).contains(&n) {
         return x.powi(n);
     }
-    // An `n` that an `f32` cannot hold takes every magnitude but 1 out of range, so only its parity matters.
+    // If `n` is too large for an `f32` to hold exactly, every magnitude but 1 overflows or underflows, so only the
+    // parity of `n` matters.
     let power = x.abs().powf(n as f32);
     if n & 1 == 0 { power } else { power.copysign(x) }
 }

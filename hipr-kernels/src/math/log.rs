@@ -40,7 +40,7 @@ pub(crate) fn log<F: Real>(x: F, base: F) -> F {
 #[inline]
 pub(crate) fn ln_1p<F: Real>(x: F) -> F {
     let sum = F::one() + x;
-    if !sum.is_ordinary() || x == F::zero() {
+    if !sum.is_positive_normal() || x == F::zero() {
         cold_path();
         return if x == F::zero() { x } else { irregular(sum) };
     }
@@ -49,19 +49,20 @@ pub(crate) fn ln_1p<F: Real>(x: F) -> F {
     ln_of_parts(F::from_i32(k), x.scale(-k) + (F::one().scale(-k) - F::one()))
 }
 
-/// The logarithm of a positive, finite number, with some 12 bits more than `F` holds.
+/// The natural logarithm of a positive, finite number, with about 12 bits more precision than `F` has.
 #[inline]
 pub(super) fn wide_ln<F: Real>(x: F) -> Wide<F> {
     let (_, k, f) = lift_and_reduce(x);
     wide_ln_of_parts(k, f)
 }
 
-/// Calls `of_parts(k, f)`, unless the result is infinite or NaN in any base.
+/// Reduces `x` and returns `of_parts(k, f)`, except where the logarithm is infinite or NaN in every base.
 #[inline]
 fn logarithm<F: Real>(x: F, of_parts: impl FnOnce(F, F) -> F) -> F {
     let (lifted, k, f) = lift_and_reduce(x);
-    let (regular, irregular) = (of_parts(k, f), irregular(lifted));
-    if lifted.is_ordinary() { regular } else { irregular }
+    let regular = of_parts(k, f);
+    let irregular = irregular(lifted);
+    if lifted.is_positive_normal() { regular } else { irregular }
 }
 
 /// The logarithm of a zero, an infinity, a NaN or a negative, normal number.
@@ -74,7 +75,8 @@ fn irregular<F: Real>(x: F) -> F {
     if x < F::zero() { F::nan() } else { infinite }
 }
 
-/// `x` scaled out of the subnormal range, then its own `k` and `f`. A branch here would cost more than it saved.
+/// Returns `x` scaled out of the subnormal range, and then the `k` and `f` of the unscaled `x`. A branch for subnormals
+/// would cost more than it saved.
 #[inline]
 fn lift_and_reduce<F: Real>(x: F) -> (F, F, F) {
     let is_small = x.top() < 1 << F::SHIFT;
@@ -83,12 +85,14 @@ fn lift_and_reduce<F: Real>(x: F) -> (F, F, F) {
     (lifted, F::from_i32(k) - F::of(if is_small { F::DIGITS as f64 } else { 0.0 }), f)
 }
 
+/// Returns `(k, f)` with `x = 2^k * (1 + f)`, for a positive, normal `x`.
 #[inline]
 fn reduce<F: Real>(x: F) -> (i32, F) {
     let k = x.top().wrapping_sub(F::of(consts::FRAC_1_SQRT_2).top()) >> F::SHIFT;
     (k, x.with_top(x.top().wrapping_sub(k << F::SHIFT)) - F::one())
 }
 
+/// `ln(2^k * (1 + f))`.
 #[inline]
 fn ln_of_parts<F: Real>(k: F, f: F) -> F {
     let ln_2 = Wide::<F>::of(LN_2);
@@ -101,7 +105,7 @@ fn ln_of_parts<F: Real>(k: F, f: F) -> F {
     }
 }
 
-/// Two factors of `ln(1 + f) - f`.
+/// Returns two numbers whose product is `ln(1 + f) - f`.
 #[inline]
 fn beyond_linear<F: Real>(f: F) -> (F, F) {
     if F::SINGLE {
@@ -113,7 +117,7 @@ fn beyond_linear<F: Real>(f: F) -> (F, F) {
     (u, square.fma(square.polynomial(F::LN), F::of(-0.5) * f))
 }
 
-/// Sums `k ln(2) + u + u³ (1/12 + ...)`, with `u` as in [`beyond_linear`].
+/// `ln(2^k * (1 + f))` at twice the precision, as the sum `k ln(2) + u + u³ (1/12 + ...)` with `u = 2f / (2 + f)`.
 #[inline]
 fn wide_ln_of_parts<F: Real>(k: F, f: F) -> Wide<F> {
     let half = F::of(0.5) * f;
@@ -121,14 +125,14 @@ fn wide_ln_of_parts<F: Real>(k: F, f: F) -> Wide<F> {
     let u = f * inverse;
     let u_low = inverse * half.fma(-u, f - u);
 
-    let square = Wide::product(u, u);
+    let square = Wide::two_product(u, u);
     let twelfth = Wide::<F>::of(TWELFTH);
-    let series = Wide::ordered_sum(twelfth.high, square.high.fma(square.high.polynomial(F::WIDE_LN), twelfth.low));
+    let series = Wide::fast_two_sum(twelfth.high, square.high.fma(square.high.polynomial(F::WIDE_LN), twelfth.low));
     let cubic = square.times(u) * series;
 
     let [ln_2, ln_2_rest] = F::LN_2_PARTS;
-    let linear = Wide::ordered_sum(k * ln_2, u);
-    // `u_low` counts by the derivative, 1 + u² / 4 + ...
+    let linear = Wide::fast_two_sum(k * ln_2, u);
+    // `u_low` is weighted by the series' derivative, 1 + u² / 4 + ...
     let small = u_low.fma(square.high.fma(F::of(0.25), F::one()), k.fma(ln_2_rest, linear.low + cubic.low));
-    Wide::ordered_sum(linear.high, cubic.high).plus_small(small)
+    Wide::fast_two_sum(linear.high, cubic.high).plus_small(small)
 }

@@ -1,8 +1,8 @@
 //! Floating-point functions.
 //!
-//! A kernel calls the methods of `f32` and `f64` as host code does. This module has what std lacks: the
-//! [`Float`] trait, which adds `rsqrt` and `exp10` and gives `f16` and `bf16` their functions, and [`erf`].
-//! The hardware's own approximations are in [`fast`](crate::fast).
+//! A kernel calls the methods of `f32` and `f64` as host code does. This module has what std lacks: the [`Float`]
+//! trait, which adds `rsqrt` and `exp10` and provides the functions of `f16` and `bf16`, and [`erf`]. The hardware's
+//! own approximations are in [`fast`](crate::fast).
 
 // The CPU device calls std for whatever std has.
 #![cfg_attr(not(hipr_device), allow(dead_code))]
@@ -38,14 +38,15 @@ pub fn rsqrt_nearest(x: f32) -> f32 {
     power::rsqrt_nearest(x)
 }
 
-/// The 32 bits of `x` that hold its sign, its exponent and the top of its significand, then the other 32.
+/// Splits an `f64` into its high and low 32 bits. The high half holds the sign, the exponent and the top of the
+/// significand.
 #[doc(alias("__double2hiint", "__double2loint"))]
 #[inline]
 pub const fn to_words(x: f64) -> (u32, u32) {
     ((x.to_bits() >> 32) as u32, x.to_bits() as u32)
 }
 
-/// The inverse of [`to_words`].
+/// Joins the high and low 32 bits of an `f64`. It is the inverse of [`to_words`].
 #[doc(alias = "__hiloint2double")]
 #[inline]
 pub const fn from_words(high: u32, low: u32) -> f64 {

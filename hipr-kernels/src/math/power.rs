@@ -12,7 +12,7 @@ use crate::platform::math as hardware;
 pub(crate) fn powf<F: Real>(x: F, y: F) -> F {
     let size = x.magnitude();
     let power = exp_of_wide(wide_ln(size).times(y));
-    if x.is_ordinary() && y.magnitude() < F::infinity() {
+    if x.is_positive_normal() && y.magnitude() < F::infinity() {
         return power;
     }
     cold_path();
@@ -24,7 +24,7 @@ pub(crate) fn powf<F: Real>(x: F, y: F) -> F {
         return x + y;
     }
     let is_whole = |y: F| y.nearest_integer() == y;
-    let power = if size.is_regular() && y.is_regular() {
+    let power = if size.is_finite_nonzero() && y.is_finite_nonzero() {
         if x < zero && !is_whole(y) { F::nan() } else { power }
     } else if size == one {
         one
@@ -39,12 +39,12 @@ pub(crate) fn powf<F: Real>(x: F, y: F) -> F {
 #[inline]
 pub(crate) fn rsqrt<F: Real>(x: F) -> F {
     if F::SINGLE {
-        // The unit gives the right zeros, infinities and NaNs, but takes a subnormal number for zero.
+        // The instruction handles zeros, infinities and NaNs correctly, but treats a subnormal number as zero.
         let tiny = x.magnitude() < F::power_of_two(1 - F::BIAS);
         let root = if tiny { x * F::power_of_two(24) } else { x }.quick_rsqrt();
         return if tiny { root * F::power_of_two(12) } else { root };
     }
-    if x.is_ordinary() {
+    if x.is_positive_normal() {
         return x.quick_rsqrt();
     }
     cold_path();
@@ -59,6 +59,7 @@ pub(crate) fn rsqrt<F: Real>(x: F) -> F {
     }
 }
 
+/// `1 / sqrt(x)`, correctly rounded: an estimate is refined, and then its last bit is settled in integer arithmetic.
 #[inline]
 pub(crate) fn rsqrt_nearest(x: f32) -> f32 {
     if !(x > 0.0 && x < f32::INFINITY) {
@@ -90,9 +91,9 @@ pub(crate) fn cbrt<F: Real>(x: F) -> F {
     if !F::SINGLE {
         root = (root * root).fma(root, -m).fma(slope, root);
     }
-    let square = Wide::product(root, root);
+    let square = Wide::two_product(root, root);
     root = square.low.fma(root, square.high.fma(root, -m)).fma(slope, root);
-    if x.is_regular() { (root * F::power_of_two(third)).with_sign_of(x) } else { x }
+    if x.is_finite_nonzero() { (root * F::power_of_two(third)).with_sign_of(x) } else { x }
 }
 
 #[inline]
@@ -112,10 +113,11 @@ pub(crate) fn rem<F: Real>(x: F, y: F) -> F {
     if dividend < divisor {
         return x;
     }
-    if !(dividend.is_regular() && divisor.is_regular()) {
+    if !(dividend.is_finite_nonzero() && divisor.is_finite_nonzero()) {
         return F::nan();
     }
-    let ((mut rest, high), (divisor, low)) = (dividend.split(), divisor.split());
+    let (mut rest, high) = dividend.split();
+    let (divisor, low) = divisor.split();
     let inverse = divisor.quick_recip();
     // Long division, with digits so short that their estimates are off by less than one. Every partial
     // remainder is then smaller than the divisor and a multiple of its ulp, so `fma` gives it exactly.

@@ -5,9 +5,9 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 use super::coefficients::Coefficients;
 use crate::platform::math as hardware;
 
-/// `f32` or `f64`.
+/// `f32` or `f64`, with the operations that the generic math functions need.
 ///
-/// A GPU's registers have 32 bits, so signs and exponents are read from a number's top word alone.
+/// A GPU's registers have 32 bits, so signs and exponents are read from a number's top 32 bits alone.
 pub(crate) trait Real:
     Coefficients
     + Copy
@@ -20,14 +20,15 @@ pub(crate) trait Real:
 {
     /// Bits of precision, the hidden one included.
     const DIGITS: i32;
-    /// The stored exponent of 1.
+    /// The exponent bias, which is the stored exponent of 1.
     const BIAS: i32;
     /// Whether this is `f32`.
     const SINGLE: bool = Self::DIGITS == 24;
-    /// The position of the exponent in the top word.
+    /// The position of the exponent's lowest bit in [`top`](Self::top).
     const SHIFT: i32 = (Self::DIGITS - 1) % 32;
 
-    /// The nearest value. Given a constant this is a constant, so it brings no `f64` into `f32` code.
+    /// Converts from `f64`, rounding to nearest. A constant argument is folded, so it brings no `f64` arithmetic into
+    /// `f32` code.
     fn of(value: f64) -> Self;
     fn to_f64(self) -> f64;
     fn to_f32(self) -> f32;
@@ -36,16 +37,23 @@ pub(crate) trait Real:
 
     fn bits(self) -> u64;
     fn with_bits(bits: u64) -> Self;
+    /// The top 32 bits: the sign, the exponent and the start of the significand.
     fn top(self) -> i32;
+    /// Returns `self` with its top 32 bits replaced.
     fn with_top(self, top: i32) -> Self;
 
+    /// `mul_add`: `self * factor + addend`, rounded once.
     fn fma(self, factor: Self, addend: Self) -> Self;
+    /// `sqrt`: the square root.
     fn root(self) -> Self;
+    /// `abs`: the absolute value.
     fn magnitude(self) -> Self;
+    /// `copysign`: the magnitude of `self` with the sign of `sign`.
     fn with_sign_of(self, sign: Self) -> Self;
+    /// `round_ties_even`: the nearest integer.
     fn nearest_integer(self) -> Self;
 
-    /// `1 / self` within an ulp, where both are normal.
+    /// `1 / self` within an ulp, if both `self` and the result are normal.
     fn quick_recip(self) -> Self;
     /// `1 / sqrt(self)` within two ulp, where `self` is positive and normal.
     fn quick_rsqrt(self) -> Self;
@@ -86,17 +94,17 @@ pub(crate) trait Real:
 
     /// Whether `self` is positive, normal and finite.
     #[inline]
-    fn is_ordinary(self) -> bool {
+    fn is_positive_normal(self) -> bool {
         (self.top().wrapping_sub(1 << Self::SHIFT) as u32) < ((2 * Self::BIAS) << Self::SHIFT) as u32
     }
 
     /// Whether `self` is neither zero, infinite nor NaN.
     #[inline]
-    fn is_regular(self) -> bool {
+    fn is_finite_nonzero(self) -> bool {
         self != Self::zero() && self.magnitude() < Self::infinity()
     }
 
-    /// `(m, k)` with `self = m * 2^k` and `1 <= |m| < 2`, for a [regular](Self::is_regular) number.
+    /// Returns `(m, k)` with `self = m * 2^k` and `1 <= |m| < 2`, for a finite number other than zero.
     #[inline]
     fn split(self) -> (Self, i32) {
         let subnormal = self.exponent() == -Self::BIAS;
@@ -104,10 +112,11 @@ pub(crate) trait Real:
         (x.with_top(x.top().wrapping_sub(x.exponent() << Self::SHIFT)), x.exponent() - lift)
     }
 
-    /// The integer nearest to `self * factor`, which must be below 2^22 (2^31 for `f64`), in both forms.
+    /// Returns the integer nearest to `self * factor`, both as a float and as an `i32`. It must be below 2^22 (2^31 for
+    /// `f64`).
     ///
-    /// Adding 1.5 times a large power of two pushes the fraction out and leaves the integer in the low
-    /// bits. That is quicker than a GPU's rounding and conversion instructions.
+    /// Adding 1.5 times a large power of two pushes the fraction out and leaves the integer in the low bits. That is
+    /// quicker than a GPU's rounding and conversion instructions.
     #[inline]
     fn round_product(self, factor: Self) -> (Self, i32) {
         let shifter = Self::of(1.5) * Self::power_of_two(Self::DIGITS - 1);
@@ -115,7 +124,7 @@ pub(crate) trait Real:
         (shifted - shifter, (shifted.bits() as i32).wrapping_sub(shifter.bits() as i32))
     }
 
-    /// The polynomial with these coefficients, lowest first.
+    /// Evaluates at `self` the polynomial with these coefficients, lowest degree first, by Horner's rule.
     #[inline(always)]
     fn polynomial(self, coefficients: &[Self]) -> Self {
         let mut degree = coefficients.len() - 1;
@@ -128,7 +137,7 @@ pub(crate) trait Real:
     }
 }
 
-/// The methods that read the same for both types.
+/// The items of [`Real`] whose code is the same for `f32` and `f64`.
 macro_rules! common {
     ($bits:ty) => {
         const DIGITS: i32 = Self::MANTISSA_DIGITS as i32;
@@ -186,7 +195,7 @@ impl Real for f64 {
 
     #[inline]
     fn quick_recip(self) -> Self {
-        // One step of third order takes the estimate from 20 bits to 60.
+        // One third-order refinement takes the estimate from 20 correct bits to 60.
         let estimate = hardware::recip_estimate(self);
         let error = estimate.fma(-self, 1.0);
         estimate.fma(error.fma(error, error), estimate)

@@ -33,7 +33,8 @@ pub(crate) fn tan<F: Real>(x: F) -> F {
     if quadrant & 1 == 0 { tangent } else { estimate.fma(estimate.fma(tangent, -F::one()), -estimate) }
 }
 
-/// Evaluates both series and picks one, since neighbouring threads are seldom in one quadrant.
+/// `sin(quadrant * π/2 + r)`. It evaluates both series and selects one without a branch, since neighbouring threads are
+/// seldom in the same quadrant.
 #[inline]
 fn sine_in<F: Real>(quadrant: i32, r: F) -> F {
     let square = r * r;
@@ -44,6 +45,8 @@ fn sine_in<F: Real>(quadrant: i32, r: F) -> F {
     value.with_top(value.top() ^ (quadrant << 30) & i32::MIN)
 }
 
+/// Range reduction: returns `(quadrant, r)` with `x = quadrant * π/2 + r`. All but huge arguments use Cody and Waite's
+/// method, with π/2 in three parts.
 #[inline]
 fn reduce<F: Real>(x: F) -> (i32, F) {
     let (whole, quadrant) = x.round_product(F::of(consts::FRAC_2_PI));
@@ -62,7 +65,7 @@ fn reduce<F: Real>(x: F) -> (i32, F) {
 fn reduce_huge<F: Real>(x: F) -> (i32, F) {
     let hidden = 1 << (F::DIGITS - 1);
     let significand = u128::from(x.bits() & (hidden - 1) | hidden);
-    // Earlier bits would only add whole turns. The table starts 64 bits before the point.
+    // Bits of 2/π before `start` would only add whole turns. The table starts 64 bits before the binary point.
     let start = (x.exponent() - F::DIGITS + 63) as usize;
     let (first, shift) = ((start / 32).min(TWO_OVER_PI.len() - 7), start % 32);
 

@@ -1,4 +1,4 @@
-//! Numbers of twice the precision, held as a sum of two floats.
+//! Double-word arithmetic: numbers of twice the precision, held as an unevaluated sum of two floats.
 
 use core::f64::consts;
 use core::ops::{Div, Mul};
@@ -23,29 +23,31 @@ pub(super) const FRAC_PI_2: Constant = [consts::FRAC_PI_2, 6.123233995736766e-17
 pub(super) const TWELFTH: Constant = [1.0 / 12.0, 4.625929269271485e-18];
 
 impl<F: Real> Wide<F> {
+    /// Splits a constant into its nearest `F` and the rest.
     #[inline]
     pub(super) fn of([high, low]: Constant) -> Self {
         Self { high: F::of(high), low: F::of(high - F::of(high).to_f64() + low) }
     }
 
-    /// `a + b` exactly.
+    /// `a + b` exactly, by Knuth's TwoSum.
     #[inline]
-    pub fn sum(a: F, b: F) -> Self {
+    pub fn two_sum(a: F, b: F) -> Self {
         let high = a + b;
         let from_b = high - a;
         Self { high, low: (a - (high - from_b)) + (b - from_b) }
     }
 
-    /// `large + small` exactly, where `large` is zero or at least as large in magnitude.
+    /// `large + small` exactly, by Dekker's FastTwoSum. `large` must be zero, or at least as large in magnitude as
+    /// `small`.
     #[inline]
-    pub fn ordered_sum(large: F, small: F) -> Self {
+    pub fn fast_two_sum(large: F, small: F) -> Self {
         let high = large + small;
         Self { high, low: (large - high) + small }
     }
 
-    /// `a * b`, exactly unless it underflows.
+    /// `a * b` by TwoProduct with a fused multiply-add. It is exact unless it underflows.
     #[inline]
-    pub fn product(a: F, b: F) -> Self {
+    pub fn two_product(a: F, b: F) -> Self {
         let high = a * b;
         Self { high, low: a.fma(b, -high) }
     }
@@ -58,7 +60,7 @@ impl<F: Real> Wide<F> {
 
     #[inline]
     pub fn times(self, factor: F) -> Self {
-        let product = Self::product(self.high, factor);
+        let product = Self::two_product(self.high, factor);
         Self { high: product.high, low: self.low.fma(factor, product.low) }
     }
 
@@ -70,6 +72,7 @@ impl<F: Real> Wide<F> {
         Self { high, low: (high.fma(-high, self.high) + self.low) * (F::of(0.5) * inverse) }
     }
 
+    /// The nearest single `F`.
     #[inline]
     pub fn rounded(self) -> F {
         self.high + self.low
@@ -89,7 +92,7 @@ impl<F: Real> Mul for Wide<F> {
 impl<F: Real> Div for Wide<F> {
     type Output = Self;
 
-    /// Divides by a number that is normal, as its reciprocal is.
+    /// Divides by `other`. Both `other` and its reciprocal must be normal.
     #[inline]
     fn div(self, other: Self) -> Self {
         let inverse = other.high.quick_recip();

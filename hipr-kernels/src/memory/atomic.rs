@@ -1,4 +1,4 @@
-//! Atomic access to [`Cells`], fences, and the one way to spin.
+//! Atomic access to [`Cells`], fences, and spin waits.
 
 use core::marker::PhantomData;
 pub use core::sync::atomic::Ordering;
@@ -8,17 +8,17 @@ use bytemuck::Pod;
 use super::{Cells, Space};
 use crate::platform::{self, Update};
 
-/// The threads among which an atomic is indivisible and its ordering holds. A wider scope costs more.
+/// The set of threads among which an atomic is indivisible and its ordering holds. A wider scope costs more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Scope {
-    /// This thread's block.
+    /// The threads of the calling thread's block.
     #[doc(alias = "workgroup")]
     Block,
     /// Every thread on this device.
     #[doc(alias = "agent")]
     Device,
-    /// Every device, and the host.
+    /// Every thread on every device, and the host.
     System,
 }
 
@@ -36,11 +36,14 @@ pub trait AtomicInteger: AtomicValue {}
 mod sealed {
     use crate::platform::{Bits, Update};
 
+    /// How a type's atomics map onto the platform's, which work on unsigned integers.
     pub trait Operations {
+        /// The unsigned integer of the same size.
         type Bits: Bits;
         const ADD: Update;
         const MIN: Update;
         const MAX: Update;
+        /// The value that `fetch_sub` adds. Integers wrap.
         fn negated(self) -> Self;
     }
 }
@@ -82,8 +85,8 @@ impl AtomicInteger for isize {}
 
 /// One element of [`Cells`], for atomic access with a chosen ordering and scope.
 ///
-/// An ordering that says more than an operation can do is cut down to what it can: a load ignores
-/// `Release`, and a store `Acquire`.
+/// An operation ignores any part of an ordering that does not apply to it: a load ignores `Release`, and a store
+/// ignores `Acquire`.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -107,19 +110,25 @@ pub struct Atomic<'launch, T> {
 }
 
 impl<'launch, T: AtomicValue, S: Space> Cells<'launch, T, S> {
-    /// The element at `index`, for atomics with an ordering or a scope. The atomic methods of `Cells`
-    /// itself are relaxed, among all the threads that can reach the memory.
+    /// Returns the element at `index` as an [`Atomic`], whose operations take an ordering and a scope.
+    ///
+    /// The atomic methods of `Cells` itself are relaxed, and their scope is all the threads that can reach the memory.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn atomic(self, index: usize) -> Atomic<'launch, T> {
         Atomic { address: self.address(index), scope: S::SCOPE, launch: PhantomData }
     }
 
-    /// Replaces the element at `index` with `new` if it has the bits of `current`.
+    /// Atomically replaces the element at `index` with `new` if it has the same bits as `current`, and returns its
+    /// previous value. The ordering is relaxed.
     ///
     /// # Errors
     ///
-    /// The value it had instead.
+    /// If the bits differ, the element is left unchanged and its value is the error.
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "atomicCAS")]
@@ -129,7 +138,7 @@ impl<'launch, T: AtomicValue, S: Space> Cells<'launch, T, S> {
 }
 
 impl<T: AtomicValue> Atomic<'_, T> {
-    /// The same element, with `scope` for the operations that follow.
+    /// Returns a handle to the same element whose operations have this `scope`.
     #[inline(always)]
     #[must_use]
     #[doc(alias = "atomicAdd_system", alias = "atomicAdd_block")]
@@ -137,41 +146,43 @@ impl<T: AtomicValue> Atomic<'_, T> {
         Self { scope, ..self }
     }
 
-    /// Reads the element.
+    /// Atomically reads the element.
     #[inline(always)]
     #[track_caller]
     pub fn load(self, order: Ordering) -> T {
-        // SAFETY: `Cells::atomic` checked the address, and nothing holds a reference to the element.
+        // SAFETY: `Cells::atomic` checked the index, and `Cells` lends no references to its elements.
         bytemuck::cast(unsafe { platform::atomic_load(self.bits(), order, self.scope) })
     }
 
-    /// Writes the element.
+    /// Atomically writes `value` to the element.
     #[inline(always)]
     #[track_caller]
     pub fn store(self, value: T, order: Ordering) {
-        // SAFETY: as in `load`.
+        // SAFETY: `Cells::atomic` checked the index, and `Cells` lends no references to its elements.
         unsafe { platform::atomic_store(self.bits(), bytemuck::cast(value), order, self.scope) }
     }
 
-    /// Replaces the element with `new` if it has the bits of `current`, and returns what it was.
+    /// Atomically replaces the element with `new` if it has the same bits as `current`, and returns its previous value.
     ///
     /// # Errors
     ///
-    /// The value it had instead.
+    /// If the bits differ, the element is left unchanged and its value is the error.
     #[inline(always)]
     #[track_caller]
     pub fn compare_exchange(self, current: T, new: T, order: Ordering) -> Result<T, T> {
         let (current, new) = (bytemuck::cast(current), bytemuck::cast(new));
-        // SAFETY: as in `load`.
+        // SAFETY: `Cells::atomic` checked the index, and `Cells` lends no references to its elements.
         let old = unsafe { platform::compare_exchange(self.bits(), current, new, order, self.scope) };
         if old == current { Ok(bytemuck::cast(old)) } else { Err(bytemuck::cast(old)) }
     }
 
-    /// Waits until the element satisfies `done`, and returns that value with `Acquire` ordering.
+    /// Spins until the element satisfies `done`, and returns that value, read with `Acquire` ordering.
     ///
-    /// At each turn it ends the thread if another has panicked, and lets the others run on the CPU device. A loop of
-    /// your own does both too, but only after many turns. The thread it waits for must be running, which is sure only in
-    /// this block or a cooperative launch, and on AMD it must be in another wave.
+    /// Each iteration ends the calling thread if another thread of the launch has panicked, and on the CPU device lets
+    /// the other threads run. A spin loop that you write yourself does both too, but only after many iterations.
+    ///
+    /// The thread that is to write the value must be running, which is guaranteed only if it is in the same block or
+    /// the launch is cooperative. On AMD it must also be in another wave.
     #[inline(always)]
     #[track_caller]
     pub fn wait_until(self, mut done: impl FnMut(T) -> bool) -> T {
@@ -183,10 +194,11 @@ impl<T: AtomicValue> Atomic<'_, T> {
         }
     }
 
+    /// Does an atomic read-modify-write with `value` as its operand, and returns the element's previous value.
     #[inline(always)]
     #[track_caller]
     fn update(self, update: Update, value: T, order: Ordering) -> T {
-        // SAFETY: as in `load`.
+        // SAFETY: `Cells::atomic` checked the index, and `Cells` lends no references to its elements.
         bytemuck::cast(unsafe {
             platform::atomic_update(update, self.bits(), bytemuck::cast(value), order, self.scope)
         })
@@ -198,7 +210,8 @@ impl<T: AtomicValue> Atomic<'_, T> {
     }
 }
 
-/// Each row gives a method of [`Atomic`], and its relaxed short form on [`Cells`].
+/// Defines, for each row, a read-modify-write method of [`Atomic`] and a method of [`Cells`] that calls it with relaxed
+/// ordering.
 macro_rules! updates {
     ($($(#[$doc:meta])* $bound:ident, $method:ident($value:ident) = $update:expr, $operand:expr;)*) => {$(
         impl<T: $bound> Atomic<'_, T> {
@@ -222,33 +235,37 @@ macro_rules! updates {
 }
 
 updates! {
-    /// Atomically adds `value` to the element, and returns what it was. Integers wrap.
+    /// Atomically adds `value` to the element, and returns its previous value. Integers wrap.
     #[doc(alias = "atomicAdd")]
     AtomicValue, fetch_add(value) = T::ADD, value;
-    /// Atomically subtracts `value` from the element, and returns what it was.
+    /// Atomically subtracts `value` from the element, and returns its previous value. Integers wrap.
     #[doc(alias = "atomicSub")]
     AtomicValue, fetch_sub(value) = T::ADD, value.negated();
-    /// Atomically lowers the element to `value`, and returns what it was. A NaN loses to a number.
+    /// Atomically sets the element to the smaller of itself and `value`, and returns its previous value. If just one of
+    /// the two is NaN, the other is kept.
     #[doc(alias = "atomicMin")]
     AtomicValue, fetch_min(value) = T::MIN, value;
-    /// Atomically raises the element to `value`, and returns what it was. A NaN loses to a number.
+    /// Atomically sets the element to the larger of itself and `value`, and returns its previous value. If just one of
+    /// the two is NaN, the other is kept.
     #[doc(alias = "atomicMax")]
     AtomicValue, fetch_max(value) = T::MAX, value;
-    /// Atomically replaces the element with `value`, and returns what it was.
+    /// Atomically replaces the element with `value`, and returns its previous value.
     #[doc(alias = "atomicExch")]
     AtomicValue, swap(value) = Update::Swap, value;
-    /// Atomically clears the element's bits that `value` lacks, and returns what it was.
+    /// Atomically sets the element to `element & value`, and returns its previous value.
     #[doc(alias = "atomicAnd")]
     AtomicInteger, fetch_and(value) = Update::And, value;
-    /// Atomically sets the element's bits that `value` has, and returns what it was.
+    /// Atomically sets the element to `element | value`, and returns its previous value.
     #[doc(alias = "atomicOr")]
     AtomicInteger, fetch_or(value) = Update::Or, value;
-    /// Atomically flips the element's bits that `value` has, and returns what it was.
+    /// Atomically sets the element to `element ^ value`, and returns its previous value.
     #[doc(alias = "atomicXor")]
     AtomicInteger, fetch_xor(value) = Update::Xor, value;
 }
 
-/// Orders this thread's accesses around the call, as the threads in `scope` see them. `Relaxed` does nothing.
+/// A memory fence: orders this thread's accesses before and after the call, as the threads in `scope` see them.
+///
+/// With `Ordering::Relaxed` it does nothing.
 #[inline(always)]
 #[doc(alias = "__threadfence", alias = "__threadfence_block", alias = "__threadfence_system")]
 pub fn fence(order: Ordering, scope: Scope) {

@@ -9,9 +9,9 @@ use super::{Scope, bounds, view_len};
 use crate::abi::{GridUnknown, Layout, Param, Shape, Word, Words};
 use crate::{DeviceCopy, platform};
 
-/// Where [`Cells`] lie: [`DeviceMemory`] or [`BlockMemory`].
+/// The memory that a [`Cells`] view points into: [`DeviceMemory`] or [`BlockMemory`].
 pub trait Space: Copy + 'static + sealed::Sealed {
-    /// The threads that can reach this memory, and so the scope of its atomics unless told otherwise.
+    /// The threads that can reach this memory, which is the default scope of atomics on it.
     const SCOPE: Scope;
 }
 
@@ -39,9 +39,9 @@ mod sealed {
 
 /// A kernel parameter through which any thread may get, set and atomically update any element.
 ///
-/// It is to a kernel what `&[Cell<T>]` is to one thread: it lends no references. If two threads touch
-/// an element with no barrier between them, and one writes it other than atomically, what is read is
-/// some arbitrary value of `T`.
+/// It is to a kernel what `&[Cell<T>]` is to one thread: elements are copied in and out, and it lends no references. If
+/// two threads access an element with no barrier between them, and one of them writes it non-atomically, a read returns
+/// an arbitrary value of `T`.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -60,12 +60,15 @@ pub struct Cells<'launch, T, S: Space = DeviceMemory> {
 }
 
 impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
+    /// Makes a view of the `len` elements at `start`.
+    ///
     /// # Safety
     ///
-    /// The elements must stay allocated for `'launch`, and be reached through `Cells` only.
+    /// The elements must be aligned, lie in one allocation that lasts for `'launch`, and be accessed only through
+    /// `Cells`.
     #[inline(always)]
     pub(crate) unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
-        // SAFETY: the elements are in one allocation.
+        // SAFETY: the caller ensures that the elements are in one allocation.
         Self { start, len: unsafe { view_len::<T>(len) }, launch: PhantomData }
     }
 
@@ -81,27 +84,33 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
         self.len == 0
     }
 
-    /// The element at `index`.
+    /// Reads the element at `index`.
     ///
     /// # Panics
     ///
-    /// If `index` is out of bounds, as every method that takes one does.
+    /// If `index` is out of bounds. So does every other method that takes an index.
     #[inline(always)]
     #[track_caller]
     pub fn get(self, index: usize) -> T {
-        // SAFETY: the element is in bounds, and any bytes are a `T`.
+        // SAFETY: `address` checks the index, and any bytes are a valid `T`, since it is `Pod`.
         unsafe { platform::load(self.address(index)) }
     }
 
-    /// Replaces the element at `index`.
+    /// Writes `value` to the element at `index`.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds.
     #[inline(always)]
     #[track_caller]
     pub fn set(self, index: usize, value: T) {
-        // SAFETY: the element is in bounds, and nothing holds a reference to it.
+        // SAFETY: `address` checks the index, and `Cells` lends no references to its elements.
         unsafe { platform::store(self.address(index), value) }
     }
 
-    /// The elements in `range`. Indexing a slice of constant length with constants needs no more checks.
+    /// Returns a view of the elements in `range`.
+    ///
+    /// If the range has a constant length, constant indices into the result need no further bounds checks.
     ///
     /// # Panics
     ///
@@ -117,33 +126,41 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
             Bound::Excluded(before) => before.wrapping_add(1),
             Bound::Unbounded => 0,
         };
-        // SAFETY: the range is inside this view.
+        // SAFETY: indexing `bounds` has checked that the range is inside this view.
         unsafe { Self::from_raw_parts(self.start.add(skip), len) }
     }
 
-    /// The same bytes as elements of `U`, as many as fit. With an aligned vector for `U`, each access is
-    /// one wide load or store.
+    /// Returns a view of the same bytes as elements of `U`, as many whole ones as fit.
+    ///
+    /// If `U` is an aligned type such as a [`Vector`](crate::Vector), each access is one wide load or store.
     ///
     /// # Panics
     ///
-    /// If the view does not start at a multiple of `U`'s alignment. A `Shared` array always does, up to 16.
+    /// If the view does not start at a multiple of `U`'s alignment. A [`Shared`](crate::Shared) array always starts at
+    /// a multiple of 16.
     #[inline(always)]
     #[track_caller]
     pub fn cast<U: Pod>(self) -> Cells<'launch, U, S> {
         self.try_cast().expect("the view is not aligned for the cast")
     }
 
-    /// As [`cast`](Self::cast), or `None` if the view is not aligned for `U`. With it a kernel can take wide
-    /// accesses where it may, and still accept a view at any offset.
+    /// Returns a view of the same bytes as elements of `U`, or `None` if this view is not aligned for `U`.
+    ///
+    /// Unlike [`cast`](Self::cast), this lets a kernel use wide accesses where it can and still accept a view at any
+    /// offset.
     #[inline(always)]
     pub fn try_cast<U: Pod>(self) -> Option<Cells<'launch, U, S>> {
         const { assert!(size_of::<U>() > 0, "cells cannot be cast to a type with no size") };
         let start = self.start.cast::<U>();
-        // SAFETY: the new elements are aligned and inside this view, and both types take any bytes.
+        // SAFETY: the new elements are aligned and inside this view, whose size in bytes cannot overflow. Both types
+        // are `Pod`, so any bytes are valid for either.
         (align_of::<U>() <= align_of::<T>() || start.is_aligned())
             .then(|| unsafe { Cells::from_raw_parts(start, self.len.unchecked_mul(size_of::<T>()) / size_of::<U>()) })
     }
 
+    /// Returns the address of the element at `index`, and panics if that is out of bounds.
+    ///
+    /// A thread that is already unwinding on the CPU device must not panic again, so it gets a spare element instead.
     #[inline(always)]
     #[track_caller]
     pub(crate) fn address(self, index: usize) -> *mut T {
@@ -154,12 +171,13 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
             return spare;
         }
         let () = bounds(self.len)[index];
-        // SAFETY: the index is in bounds.
+        // SAFETY: indexing `bounds` has checked that the index is inside this view.
         unsafe { self.start.add(index) }
     }
 }
 
-// SAFETY: an address that is only reached by value, and a length.
+// SAFETY: `decode` takes the two words in `SHAPE`: an address and a length. The view accesses its elements only by
+// value, as `Word::Racy` requires.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Pod + DeviceCopy> Param<Cells<'static, T>> for fn(Cells<'_, T>) {
     type Value<'launch> = Cells<'launch, T>;
@@ -169,7 +187,8 @@ unsafe impl<T: Pod + DeviceCopy> Param<Cells<'static, T>> for fn(Cells<'_, T>) {
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Cells<'launch, T> {
-        // SAFETY: the host borrowed these elements exclusively until the launch ends.
+        // SAFETY: the words are the address and length of elements that the host has borrowed exclusively until the
+        // launch ends.
         unsafe { Cells::from_raw_parts(words.take(), words.take()) }
     }
 }

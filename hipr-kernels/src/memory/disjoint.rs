@@ -10,13 +10,29 @@ use crate::platform::Share;
 use crate::stride::Stride;
 use crate::{DeviceCopy, grid_stride_uniform};
 
-/// A kernel parameter that deals a buffer's elements out to the threads, each of which may hold `&mut`
-/// to its own.
+/// A kernel parameter for a buffer in which each element belongs to exactly one thread, which may hold `&mut` to it.
 ///
-/// Element `i` belongs to the thread whose [`grid_rank`](crate::grid_rank) is `i` modulo
-/// [`grid_size`](crate::grid_size), so any grid covers
-/// the buffer, and the default grid gives each thread at most one element. To give a thread runs of
-/// elements, make the run the element: `Disjoint<[f32; 4]>`.
+/// # Which thread owns which element
+///
+/// Element `i` belongs to the thread for which `grid_rank() == i % grid_size()`. So in a grid of `n` threads, the
+/// thread of rank `r` owns the elements `r`, `r + n`, `r + 2 * n` and so on, up to the end of the buffer, and visits
+/// them in that order. For example, with 10 elements and 4 threads:
+///
+/// | [`grid_rank`](crate::grid_rank) | Owns the elements |
+/// |---|---|
+/// | 0 | 0, 4, 8 |
+/// | 1 | 1, 5, 9 |
+/// | 2 | 2, 6 |
+/// | 3 | 3, 7 |
+///
+/// A grid of any size and shape therefore covers the whole buffer. A thread whose rank is not below the buffer's length
+/// owns nothing. The default grid has a thread for each element of the kernel's first output that is not empty, so that
+/// no thread owns more than one element of that output. A kernel with a [`Grid`](crate::Grid) parameter has a different
+/// default.
+///
+/// To give a thread several consecutive values, make them one element, as in `Disjoint<[f32; 4]>`.
+///
+/// # Example
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -36,7 +52,7 @@ pub struct Disjoint<'launch, T> {
 }
 
 impl<'launch, T> Disjoint<'launch, T> {
-    /// The number of elements of all threads together.
+    /// The number of elements in the whole buffer, including those that other threads own.
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
@@ -48,41 +64,48 @@ impl<'launch, T> Disjoint<'launch, T> {
         self.len == 0
     }
 
-    /// This thread's first element, the one at its rank in the grid, or `None` if the buffer ends before it.
+    /// Returns this thread's first element, whose index is its [`grid_rank`](crate::grid_rank), or `None` if the buffer
+    /// is too short to have one there.
     ///
-    /// A grid smaller than the buffer leaves elements that only a loop reaches.
+    /// If the grid has fewer threads than the buffer has elements, some threads own further elements, which only a loop
+    /// such as one over [`iter_mut`](Self::iter_mut) reaches.
     #[inline(always)]
     pub fn first_mut(&mut self) -> Option<&mut T> {
         self.iter_mut().next().map(|(_, element)| element)
     }
 
-    /// This thread's elements with their indices. The view can be used again afterwards.
+    /// Iterates over this thread's elements, each with its index in the buffer. The view can be used again afterwards.
     #[inline(always)]
     pub fn iter_mut(&mut self) -> DisjointIter<'_, T> {
         self.reborrow().into_iter()
     }
 
-    /// As [`iter_mut`](Self::iter_mut), but every thread of a block takes the same number of steps, so
-    /// the loop may hold barriers and shuffles. A thread past the end gets `None`.
+    /// Iterates over this thread's elements, each with its index, in a loop that may contain barriers and shuffles.
+    ///
+    /// Unlike with [`iter_mut`](Self::iter_mut), every thread of a block takes the same number of steps. At a step
+    /// where a thread's index is past the end of the buffer, its item is `None`.
     #[inline(always)]
     pub fn iter_uniform(&mut self) -> OutputIter<impl Iterator<Item = Option<(usize, &mut T)>>> {
         let start = self.start;
-        // SAFETY: these are this thread's indices, in bounds and each given once.
+        // SAFETY: `grid_stride_uniform` yields only indices that are in bounds and that this thread owns, each once.
         let element = move |index: usize| (index, unsafe { &mut *start.add(index) });
         OutputIter::new(grid_stride_uniform(self.len).map(move |index| index.map(element)), Mark::elements(self.len))
     }
 
-    /// The same view for a shorter time, to hand to a helper and keep.
+    /// Returns a view of the same elements that borrows this one, so that a helper can take it by value and this view
+    /// can be used again afterwards.
     #[inline(always)]
     pub fn reborrow(&mut self) -> Disjoint<'_, T> {
         Disjoint { start: self.start, len: self.len, share: self.share, launch: PhantomData }
     }
 
-    /// This thread's elements of two outputs side by side, with their index. [More](OutputIter::zip) can follow.
+    /// Iterates over this thread's elements of two outputs together, as `(index, element, other_element)`.
+    ///
+    /// To add a third output, call [`OutputIter::zip`] on the result.
     ///
     /// # Panics
     ///
-    /// If the lengths differ.
+    /// If the two outputs differ in length.
     #[inline(always)]
     #[track_caller]
     pub fn zip<U>(
@@ -90,7 +113,7 @@ impl<'launch, T> Disjoint<'launch, T> {
         other: Disjoint<'launch, U>,
     ) -> OutputIter<impl Iterator<Item = (usize, &'launch mut T, &'launch mut U)>> {
         assert!(self.len == other.len, "zipped outputs differ in length");
-        // SAFETY: at equal lengths this thread has the same indices in both views.
+        // SAFETY: the lengths are equal, so this thread owns the same indices in both views, and each comes once.
         self.into_iter().map(move |(index, first)| (index, first, unsafe { &mut *other.start.add(index) }))
     }
 }
@@ -115,27 +138,29 @@ impl<'a, T> IntoIterator for &'a mut Disjoint<'_, T> {
     }
 }
 
-/// One thread's elements of a [`Disjoint`], with their indices.
+/// An iterator over one thread's elements of a [`Disjoint`], each with its index in the buffer.
 pub struct DisjointIter<'launch, T> {
     view: Disjoint<'launch, T>,
     indices: Stride,
-    /// How many elements have been asked for.
+    /// How many times `next` has been called.
     steps: usize,
 }
 
 impl<'launch, T> DisjointIter<'launch, T> {
+    /// The [`Mark`] that describes the part of the output that has not been visited yet.
     #[inline(always)]
     fn mark(&self) -> Mark {
         Mark::elements(self.view.len).after(self.steps)
     }
 
+    /// Wraps this iterator in an [`OutputIter`], whose adaptors keep the [`Mark`].
     #[inline(always)]
     fn marked(self) -> OutputIter<Self> {
         let mark = self.mark();
         OutputIter::new(self, mark)
     }
 
-    /// As [`OutputIter::zip`].
+    /// Pairs this thread's elements with the items of `other`, with the length check of [`OutputIter::zip`].
     ///
     /// # Panics
     ///
@@ -149,13 +174,14 @@ impl<'launch, T> DisjointIter<'launch, T> {
         self.marked().zip(other)
     }
 
-    /// As [`OutputIter::map`].
+    /// Transforms each item as [`Iterator::map`] does, and keeps the length check of [`OutputIter::zip`].
     #[inline(always)]
     pub fn map<R, F: FnMut((usize, &'launch mut T)) -> R>(self, change: F) -> OutputIter<Map<Self, F>> {
         self.marked().map(change)
     }
 
-    /// As [`OutputIter::enumerate`].
+    /// Numbers this thread's items from 0 as [`Iterator::enumerate`] does, and keeps the length check of
+    /// [`OutputIter::zip`].
     #[inline(always)]
     pub fn enumerate(self) -> OutputIter<Enumerate<Self>> {
         self.marked().enumerate()
@@ -169,8 +195,8 @@ impl<'launch, T> Iterator for DisjointIter<'launch, T> {
     fn next(&mut self) -> Option<Self::Item> {
         self.steps = self.steps.wrapping_add(1);
         let index = self.indices.next()?;
-        // SAFETY: the index is in bounds, comes once, and is no other thread's, since ranks are unique
-        // and the view cannot leave its thread.
+        // SAFETY: the index is in bounds and is yielded once. No other thread owns it, since ranks are unique and the
+        // view cannot be sent to another thread.
         Some((index, unsafe { &mut *self.view.start.add(index) }))
     }
 
@@ -186,7 +212,8 @@ impl<'launch, T> Iterator for DisjointIter<'launch, T> {
     }
 }
 
-// SAFETY: an address whose elements are dealt out by rank, and a length.
+// SAFETY: `decode` takes the two words in `SHAPE`: an address and a length. The view lends each element only to the
+// thread that owns it by rank, as `Word::Exclusive` requires.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: DeviceCopy> Param<Disjoint<'static, T>> for fn(Disjoint<'_, T>) {
     type Value<'launch> = Disjoint<'launch, T>;
@@ -196,7 +223,8 @@ unsafe impl<T: DeviceCopy> Param<Disjoint<'static, T>> for fn(Disjoint<'_, T>) {
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Disjoint<'launch, T> {
-        // SAFETY: the host borrowed these elements exclusively until the launch ends.
+        // SAFETY: the words are the address and length of elements that the host has borrowed exclusively until the
+        // launch ends.
         unsafe {
             Disjoint { start: words.take(), len: view_len::<T>(words.take()), share: words.share, launch: PhantomData }
         }

@@ -7,13 +7,32 @@ use crate::DeviceCopy;
 use crate::abi::{GridKnown, Layout, MAX_SIDE, Param, Shape, Word, Words};
 use crate::stride::{Plane, Stride, Stride2d};
 
-/// A kernel parameter that deals a matrix out to the blocks in tiles, and gives each thread `W` × `H`
-/// elements of its block's tiles.
+/// A kernel parameter for a matrix in which each element belongs to exactly one thread, which may hold `&mut` to it.
 ///
-/// A block of `X` × `Y` threads has tiles of `X * W` × `Y * H` elements. The thread at `(x, y)` owns those
-/// at `(x + i * X, y + j * Y)` for `i < W` and `j < H`, so neighbouring threads write neighbouring
-/// elements. Tiles stride over the grid, whose z axis counts as more of y, as the block's does. The default
-/// grid has one block a tile. Tiles at the right and bottom edges are clipped.
+/// The matrix is cut into tiles. Each tile belongs to one block, and each thread of that block owns `W` × `H` of the
+/// tile's elements. A position is `(x, y)`: the column, then the row.
+///
+/// # Which thread owns which element
+///
+/// Take a grid of `GX` × `GY` blocks, each of `X` × `Y` threads.
+///
+/// - A tile is `X * W` elements wide and `Y * H` high. The tile in column `c` and row `r` of the tiles starts at
+///   `(c * X * W, r * Y * H)`. Tiles at the right and bottom edges are clipped to the matrix.
+/// - That tile belongs to the block whose index is `(c % GX, r % GY)`, so a grid of any size covers the matrix.
+/// - The thread whose index in that block is `(tx, ty)` owns the elements at `(tx + i * X, ty + j * Y)` from the tile's
+///   start, for `i < W` and `j < H`. So neighbouring threads own neighbouring elements, and one thread's elements are a
+///   block's width or height apart.
+///
+/// Put the other way round, the element at `(x, y)` belongs to thread `(x % X, y % Y)` of block
+/// `(x / (X * W) % GX, y / (Y * H) % GY)`.
+///
+/// If the block or the grid has a z axis, it is folded into y before these rules apply: the index `(x, y, z)` among
+/// `[width, height, depth]` counts as `(x, z * height + y)` among `[width, depth * height]`.
+///
+/// If this is the kernel's first output that is not empty, the default grid has one block for each tile, up to the
+/// device's limits. A kernel with a [`Grid`](crate::Grid) parameter has a different default.
+///
+/// # Example
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -32,25 +51,27 @@ pub struct Disjoint2d<'launch, T, const W: usize = 1, const H: usize = 1> {
 }
 
 impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
-    /// The elements in a row of the whole matrix.
+    /// The number of elements in a row of the whole matrix.
     #[inline(always)]
     pub fn width(&self) -> usize {
         self.width as usize
     }
 
-    /// The rows of the whole matrix.
+    /// The number of rows in the whole matrix.
     #[inline(always)]
     pub fn height(&self) -> usize {
         self.height as usize
     }
 
-    /// This block's tiles. All its threads get the same ones, so the loop may hold barriers.
+    /// Iterates over this block's tiles, row by row.
+    ///
+    /// Every thread of the block gets the same tiles in the same order, so the loop may contain barriers.
     #[inline(always)]
     pub fn tiles(&mut self) -> OutputIter<impl Iterator<Item = DisjointTile<'_, T, W, H>>> {
         let Plane { block, blocks, thread, threads } = Plane::current();
         let sides = [threads[0].wrapping_mul(W), threads[1].wrapping_mul(H)].map(|side| side as u32);
-        // A side of a tile is at most 2^10 threads of 2^16 elements, and one of the matrix at most 2^31. So every
-        // position in a tile fits in 32 bits, and indexing by it takes one multiply instead of three.
+        // A side of a tile is at most 2^10 threads of 2^16 elements each, and a side of the matrix is at most 2^31. So
+        // every position in a tile fits in 32 bits, and indexing by it takes one multiplication instead of three.
         let along = |axis: usize, end: u32| {
             Stride::new(
                 block[axis],
@@ -69,7 +90,7 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
         )
     }
 
-    /// Calls `visit` with the `(x, y)` of each of this thread's elements, and the element.
+    /// Calls `visit` for each element that this thread owns, with its `(x, y)` in the matrix and the element itself.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut((usize, usize), &mut T)) {
         for mut tile in self.tiles() {
@@ -79,6 +100,9 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
 }
 
 /// One thread's `W` × `H` elements in one tile of a [`Disjoint2d`].
+///
+/// They are numbered `(i, j)`, with `i < W` and `j < H`. For the thread at `(tx, ty)` in a block of `X` × `Y` threads,
+/// element `(i, j)` lies `(tx + i * X, ty + j * Y)` from the tile's [`origin`](Self::origin).
 #[derive(Debug)]
 pub struct DisjointTile<'a, T, const W: usize, const H: usize> {
     matrix: Disjoint2d<'a, T, W, H>,
@@ -94,14 +118,15 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
         (self.origin.0 as usize, self.origin.1 as usize)
     }
 
-    /// Whether no edge of the matrix cuts the tile. It is the same for the whole block.
+    /// Whether the tile lies wholly inside the matrix. The result is the same for every thread of the block.
     #[inline(always)]
     pub fn is_whole(&self) -> bool {
         self.matrix.width.wrapping_sub(self.origin.0) as usize >= self.threads[0].wrapping_mul(W)
             && self.matrix.height.wrapping_sub(self.origin.1) as usize >= self.threads[1].wrapping_mul(H)
     }
 
-    /// The `(x, y)` in the matrix of this thread's element `(i, j)`, which may lie past an edge.
+    /// Returns the `(x, y)` in the matrix of this thread's element `(i, j)`. In a clipped tile that may be outside the
+    /// matrix.
     ///
     /// # Panics
     ///
@@ -109,6 +134,7 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
     #[inline(always)]
     #[track_caller]
     pub fn position(&self, i: usize, j: usize) -> (usize, usize) {
+        // Indexing arrays of units checks `i` and `j`, with the usual message for an index out of bounds.
         let ((), ()) = ([(); W][i], [(); H][j]);
         let along = |axis: usize, origin: u32, step: usize| {
             origin.wrapping_add(self.thread[axis].wrapping_add(step.wrapping_mul(self.threads[axis])) as u32) as usize
@@ -116,7 +142,7 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
         (along(0, self.origin.0, i), along(1, self.origin.1, j))
     }
 
-    /// This thread's element `(i, j)`, or `None` if it lies past an edge.
+    /// Returns this thread's element `(i, j)`, or `None` if its [`position`](Self::position) is outside the matrix.
     ///
     /// # Panics
     ///
@@ -126,12 +152,14 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
     pub fn get_mut(&mut self, i: usize, j: usize) -> Option<&mut T> {
         let (x, y) = self.position(i, j);
         let Disjoint2d { start, width, height, pitch, .. } = self.matrix;
-        // SAFETY: the element is inside the matrix, and its position decides its tile, thread, `i` and `j`.
+        // SAFETY: the element is inside the matrix. Only one choice of tile, thread, `i` and `j` has this position, so
+        // no other thread is lent the element.
         (x < width as usize && y < height as usize)
             .then(|| unsafe { &mut *start.add(y.unchecked_mul(pitch as usize).unchecked_add(x)) })
     }
 
-    /// Calls `visit` with the `(i, j)` and the `(x, y)` of each of this thread's elements, and the element.
+    /// Calls `visit` for each of this thread's elements in the tile, with its `(i, j)`, its `(x, y)` in the matrix and
+    /// the element itself. Positions outside the matrix are skipped.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut((usize, usize), (usize, usize), &mut T)) {
         for j in 0..H {
@@ -145,8 +173,8 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
     }
 }
 
-// SAFETY: an address whose elements are dealt out by position, then a width, a height and a pitch, of
-// which none exceeds `abi::MAX_SIDE`.
+// SAFETY: `decode` takes the four words in `SHAPE`: an address, then a width, a height and a pitch, none of which
+// exceeds `abi::MAX_SIDE`. The view lends each element only to the thread that owns its position.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: DeviceCopy, const W: usize, const H: usize> Param<Disjoint2d<'static, T, W, H>>
     for fn(Disjoint2d<'_, T, W, H>)
@@ -161,10 +189,12 @@ unsafe impl<T: DeviceCopy, const W: usize, const H: usize> Param<Disjoint2d<'sta
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Self::Value<'launch> {
-        // SAFETY: the host borrowed these rows exclusively until the launch ends, and they do not overlap.
+        // SAFETY: the host has borrowed these rows exclusively until the launch ends, and they do not overlap. It
+        // passes no side above `MAX_SIDE`.
         unsafe {
-            let (start, [width, height, pitch]) = (words.take(), words.take::<[usize; 3]>().map(|side| side as u32));
-            // A step past an edge then fits in 32 bits too.
+            let start = words.take();
+            let [width, height, pitch] = words.take::<[usize; 3]>().map(|side| side as u32);
+            // This tells the optimiser that a position in a clipped tile, past the matrix's edge, fits in 32 bits too.
             core::hint::assert_unchecked(width as usize <= MAX_SIDE && height as usize <= MAX_SIDE);
             Disjoint2d { start, width, height, pitch, launch: PhantomData }
         }

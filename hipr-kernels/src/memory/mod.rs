@@ -1,8 +1,8 @@
 //! The views through which a kernel writes memory.
 //!
-//! There are two ways to be safe with thousands of writers. A [`Disjoint`] view gives each element to
-//! one thread, which may then hold `&mut` to it. [`Cells`] lets any thread reach any element, but only
-//! by value, so that a race can give a wrong number and nothing worse.
+//! There are two ways for thousands of threads to write safely. A [`Disjoint`] view assigns each element to one thread,
+//! which may then hold `&mut` to it. [`Cells`] lets any thread access any element, but only by value, so that a race
+//! can produce a wrong number and nothing worse.
 
 mod atomic;
 mod cells;
@@ -22,22 +22,24 @@ pub use prefetch::prefetch;
 pub use shared::{Shared, SharedSlice};
 pub use slice_2d::Slice2d;
 
-/// A slice with no memory behind it. Indexing it makes a view's bounds check the very one of `core`,
-/// with the same message and the same cheap path to the panic record.
+/// Returns a slice of `len` units, which has no memory behind it, for a view to check an index against.
+///
+/// Indexing the slice runs `core`'s own bounds check, so the view's panic has the same message as a slice's, and takes
+/// the same cheap path to the panic record.
 #[inline(always)]
 pub(crate) fn bounds(len: usize) -> &'static [()] {
     // SAFETY: a slice of a zero-sized type may have any length.
     unsafe { core::slice::from_raw_parts(core::ptr::dangling(), len) }
 }
 
-/// The length of a view of `T`, which tells the optimiser that adding to an index cannot overflow.
+/// Returns `len`, and tells the optimiser that it is at most `isize::MAX`, so that adding to an index cannot overflow.
 ///
 /// # Safety
 ///
-/// `len` elements must fit in one allocation.
+/// `len` elements of `T` must fit in one allocation.
 #[inline(always)]
 pub(crate) unsafe fn view_len<T>(len: usize) -> usize {
-    // SAFETY: no allocation exceeds `isize::MAX` bytes.
+    // SAFETY: the caller ensures that the elements fit in one allocation, and none exceeds `isize::MAX` bytes.
     unsafe { core::hint::assert_unchecked(size_of::<T>() == 0 || len <= isize::MAX as usize) };
     len
 }

@@ -1,48 +1,53 @@
-//! Iterators over a thread's share of an output, which cannot be zipped with one that is longer or shorter.
+//! Iterators over a thread's share of an output, which panic if they are zipped with an output of another size.
 //!
-//! `zip` must take any iterator, as that of `core` does, and stable Rust cannot ask whether a type is one of ours. So these
-//! iterators say so in their `size_hint`, with an upper bound that is true but far too high for any other to give.
+//! `zip` must accept any iterator, as [`Iterator::zip`] does, and stable Rust cannot ask whether a generic type is one
+//! of these. So they identify themselves through `size_hint`: the upper bound is a [`Mark`], which is a true bound but
+//! far higher than any other iterator would report.
 
 use core::iter::Zip;
 
-/// How an output is dealt out and how large it is, in the form of such a bound.
+/// An output's size and its distribution (how its elements are assigned to threads), encoded as the upper bound of a
+/// `size_hint`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mark(u64);
 
 impl Mark {
-    /// The bits that every mark has, under [`SIGN_MASK`](Self::SIGN_MASK). The high ones make it a true upper bound. The
-    /// low ones change when an adaptor such as `skip` works on the bound, so that the result is no mark.
-    const SIGN: u64 = 0b10 << 62 | 0b101_1011;
-    const SIGN_MASK: u64 = 0b11 << 62 | 0b111_1111;
-    /// Between those lie 43 bits of the output's size, and then 12 that say how it is dealt out.
+    /// The bits under [`TAG_MASK`](Self::TAG_MASK) that every mark has. The high ones make the mark large enough to be
+    /// a true upper bound. The low ones change when an adaptor such as `skip` does arithmetic on the bound, so that its
+    /// result is not taken for a mark.
+    const TAG: u64 = 0b10 << 62 | 0b101_1011;
+    const TAG_MASK: u64 = 0b11 << 62 | 0b111_1111;
+    /// Between the tag's low and high bits lie 43 bits of the output's size, and then 12 bits of its distribution.
     const SIZE_SHIFT: u32 = 7;
-    const WAY_SHIFT: u32 = 50;
-    const SIZE_MASK: u64 = (1 << (Self::WAY_SHIFT - Self::SIZE_SHIFT)) - 1;
+    const DISTRIBUTION_SHIFT: u32 = 50;
+    const SIZE_MASK: u64 = (1 << (Self::DISTRIBUTION_SHIFT - Self::SIZE_SHIFT)) - 1;
 
-    /// The way of a [`Disjoint`](super::Disjoint), by any of its iterators.
+    /// The distribution of a [`Disjoint`](super::Disjoint), whichever of its iterators is used.
     const BY_ELEMENT: usize = 0;
-    /// The way of tiles whose shape is too large to have a number, and of tiles that have been partly used.
+    /// The distribution of tiles whose `W` or `H` is too large to encode, and of an iterator over tiles that has been
+    /// partly consumed. Such outputs cannot be compared by size.
     const UNNUMBERED: usize = 1;
 
+    /// The mark of a [`Disjoint`](super::Disjoint) of `len` elements.
     #[inline(always)]
     pub fn elements(len: usize) -> Self {
         Self::new(Self::BY_ELEMENT, len as u64)
     }
 
-    /// Tiles with `share` elements for each thread, of a matrix with these `sides`.
+    /// The mark of the tiles of a matrix whose width and height are `sides`, where `share` is each thread's `[W, H]`.
     #[inline(always)]
     pub fn tiles(share: [usize; 2], sides: [u32; 2]) -> Self {
-        let way = if share[0] | share[1] < 64 { share[0] << 6 | share[1] } else { Self::UNNUMBERED };
+        let distribution = if share[0] | share[1] < 64 { share[0] << 6 | share[1] } else { Self::UNNUMBERED };
         // The height takes only the bits that it needs, so the sides of any matrix of under 2^38 elements fit.
         let height_bits = u32::BITS - (sides[1] | 1).leading_zeros();
         let sides = u64::from(sides[0]) << height_bits | u64::from(sides[1]);
-        Self::new(way, sides << 5 | u64::from(height_bits % 32))
+        Self::new(distribution, sides << 5 | u64::from(height_bits % 32))
     }
 
-    /// The mark of what is left of an output once each thread has taken some `steps`.
+    /// The mark of what is left of the output once each thread has taken `steps` items.
     #[inline(always)]
     pub fn after(self, steps: usize) -> Self {
-        match self.way() {
+        match self.distribution() {
             _ if steps == 0 => self,
             Self::BY_ELEMENT => Self::elements(
                 ((self.0 >> Self::SIZE_SHIFT & Self::SIZE_MASK) as usize)
@@ -53,20 +58,25 @@ impl Mark {
     }
 
     #[inline(always)]
-    fn way(self) -> usize {
-        ((self.0 & !Self::SIGN_MASK) >> Self::WAY_SHIFT) as usize
+    fn distribution(self) -> usize {
+        ((self.0 & !Self::TAG_MASK) >> Self::DISTRIBUTION_SHIFT) as usize
     }
 
     #[inline(always)]
-    fn new(way: usize, size: u64) -> Self {
-        Self(Self::SIGN | (way as u64) << Self::WAY_SHIFT | (size & Self::SIZE_MASK) << Self::SIZE_SHIFT)
+    fn new(distribution: usize, size: u64) -> Self {
+        Self(
+            Self::TAG
+                | (distribution as u64) << Self::DISTRIBUTION_SHIFT
+                | (size & Self::SIZE_MASK) << Self::SIZE_SHIFT,
+        )
     }
 
+    /// Reads the mark from an iterator's `size_hint`, or returns `None` if the iterator is not an output.
     #[inline(always)]
     fn of(items: &impl Iterator) -> Option<Self> {
-        // A long range may have such an upper bound too, but its lower bound is the same.
+        // A long range may have an upper bound that looks like a mark, but then its lower bound is not 0.
         let (0, Some(bound)) = items.size_hint() else { return None };
-        Some(Self(bound as u64)).filter(|mark| mark.0 & Self::SIGN_MASK == Self::SIGN)
+        Some(Self(bound as u64)).filter(|mark| mark.0 & Self::TAG_MASK == Self::TAG)
     }
 
     #[inline(always)]
@@ -74,36 +84,42 @@ impl Mark {
         (0, usize::try_from(self.0).ok())
     }
 
-    /// Panics if `others` is an output that is dealt out alike and differs in size. Says whether it is an output that is
-    /// dealt out otherwise, so that only a count of the steps can tell.
+    /// Panics if `others` is an output with the same distribution as this one and a different size.
+    ///
+    /// Returns `true` if `others` is an output whose size cannot be compared with this one's, so that the caller must
+    /// count the steps of both to find a mismatch.
     #[inline(always)]
     #[track_caller]
     fn check(self, others: &impl Iterator) -> bool {
         let Some(theirs) = Self::of(others) else { return false };
-        assert!(!self.is_dealt_like(theirs) || self.0 == theirs.0, "zipped outputs differ in length");
-        !self.is_dealt_like(theirs)
+        assert!(!self.is_distributed_like(theirs) || self.0 == theirs.0, "zipped outputs differ in length");
+        !self.is_distributed_like(theirs)
     }
 
-    /// Does what [`Iterator::zip`] does, after a check of the sizes. Generic code calls that method of an output.
+    /// Checks the sizes, and then zips the iterators. This implements [`Iterator::zip`] for outputs, which is what
+    /// generic code calls instead of the inherent `zip`.
     #[inline(always)]
     #[track_caller]
     pub fn zip<I: Iterator, U: IntoIterator>(self, items: I, other: U) -> Zip<I, U::IntoIter> {
         let others = other.into_iter();
         self.check(&others);
-        // `core::iter::zip` builds the pair itself, where the method would come back here.
+        // The free function builds the `Zip` directly, whereas calling the method would recurse into this function.
         core::iter::zip(items, others)
     }
 
-    /// Whether two outputs line up only if they have one size.
+    /// Whether two outputs assign elements to threads in the same known way, so that they line up only if their sizes
+    /// are equal.
     #[inline(always)]
-    fn is_dealt_like(self, other: Self) -> bool {
-        self.way() == other.way() && self.way() != Self::UNNUMBERED
+    fn is_distributed_like(self, other: Self) -> bool {
+        self.distribution() == other.distribution() && self.distribution() != Self::UNNUMBERED
     }
 }
 
-/// One thread's elements or tiles of an output, or of several that are zipped.
+/// An iterator over one thread's elements or tiles of an output, or of several outputs that are zipped.
 ///
-/// It is an ordinary iterator, except that its [`zip`](Self::zip) leaves no output half written.
+/// An output is a [`Disjoint`](crate::Disjoint) or a [`Disjoint2d`](crate::Disjoint2d). This is an ordinary iterator,
+/// except that its [`zip`](Self::zip) panics on outputs of different sizes instead of leaving the longer one partly
+/// written.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -119,7 +135,7 @@ impl Mark {
 pub struct OutputIter<I> {
     items: I,
     mark: Mark,
-    /// How many items have been asked for.
+    /// How many times `next` has been called.
     steps: usize,
 }
 
@@ -129,22 +145,27 @@ impl<I: Iterator> OutputIter<I> {
         Self { items, mark, steps: 0 }
     }
 
+    /// The [`Mark`] that describes the part of the output that has not been visited yet.
     #[inline(always)]
     fn mark(&self) -> Mark {
         self.mark.after(self.steps)
     }
 
-    /// As [`Iterator::zip`].
+    /// Pairs each item with one of `other` as [`Iterator::zip`] does, and checks that two outputs have the same size.
     ///
     /// # Panics
     ///
-    /// If `other` is an output too, and the two differ in size. Tiles need only take as many steps as the
-    /// other side, unless that is tiles with the same `W` and `H`, both below 64.
+    /// If `other` is an output too, and the two differ in size. Two iterators over tiles are compared by size only if
+    /// they have the same `W` and `H`, both below 64. In any other pair that includes tiles, the two sides need only
+    /// yield the same number of items.
     #[inline(always)]
     #[track_caller]
     pub fn zip<U: IntoIterator>(self, other: U) -> OutputIter<impl Iterator<Item = (I::Item, U::Item)>> {
-        let (mark, mut items, mut others) = (self.mark(), self.items, other.into_iter());
-        let (counts_steps, site) = (mark.check(&others), core::panic::Location::caller());
+        let mark = self.mark();
+        let mut items = self.items;
+        let mut others = other.into_iter();
+        let counts_steps = mark.check(&others);
+        let site = core::panic::Location::caller();
         let next = move || {
             let item = items.next();
             let other = if item.is_some() || counts_steps { others.next() } else { None };
@@ -156,13 +177,15 @@ impl<I: Iterator> OutputIter<I> {
         OutputIter::new(core::iter::from_fn(next), mark)
     }
 
-    /// As [`Iterator::map`], but the result is still an output to [`zip`](Self::zip).
+    /// Transforms each item as [`Iterator::map`] does. The result is still an output, whose size [`zip`](Self::zip)
+    /// checks.
     #[inline(always)]
     pub fn map<R, F: FnMut(I::Item) -> R>(self, change: F) -> OutputIter<core::iter::Map<I, F>> {
         OutputIter { mark: self.mark(), items: self.items.map(change), steps: 0 }
     }
 
-    /// As [`Iterator::enumerate`], but the result is still an output to [`zip`](Self::zip).
+    /// Numbers the items from 0 as [`Iterator::enumerate`] does. The result is still an output, whose size
+    /// [`zip`](Self::zip) checks.
     #[inline(always)]
     pub fn enumerate(self) -> OutputIter<core::iter::Enumerate<I>> {
         OutputIter { mark: self.mark(), items: self.items.enumerate(), steps: 0 }

@@ -1,4 +1,4 @@
-//! A block's own fast memory.
+//! Shared memory, the on-chip memory that each block has to itself.
 
 use core::ops::Deref;
 
@@ -13,24 +13,27 @@ const ALIGN: usize = 16;
 
 /// A kernel parameter that gives each block `N` elements of shared memory. The host passes nothing for it.
 ///
-/// It has all the methods of [`Cells`]. It starts out as zeros, unless the kernel is marked `#[kernel(uninit_shared)]`.
+/// It dereferences to [`Cells`], and so has all its methods. Every element starts as zero, unless the kernel is marked
+/// `#[kernel(uninit_shared)]`.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
 ///
 /// /// Every thread of a block of 256 gets the value of the thread opposite.
-/// fn reverse(value: f32, scratch: Shared<f32, 256>) -> f32 {
+/// fn reverse(value: f32, values: Shared<f32, 256>) -> f32 {
 ///     let block = this_block();
-///     scratch.set(block.rank(), value);
+///     values.set(block.rank(), value);
 ///     block.sync();
-///     scratch.get(255 - block.rank())
+///     values.get(255 - block.rank())
 /// }
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "__shared__", alias = "LDS")]
 pub struct Shared<'launch, T, const N: usize>(SharedSlice<'launch, T>);
 
-/// A kernel parameter that gives each block shared memory whose length the host passes. It starts as [`Shared`] does.
+/// A kernel parameter that gives each block shared memory whose length the host passes at launch.
+///
+/// Every element starts as zero, unless the kernel is marked `#[kernel(uninit_shared)]`.
 #[doc(alias = "HIP_DYNAMIC_SHARED")]
 pub type SharedSlice<'launch, T> = Cells<'launch, T, BlockMemory>;
 
@@ -43,29 +46,30 @@ impl<'launch, T, const N: usize> Deref for Shared<'launch, T, N> {
     }
 }
 
-/// The view of a parameter's `len` elements at `start`, which then hold zeros.
+/// Makes the view of a shared-memory parameter's `len` elements at `start`, and requests their zero fill.
 ///
 /// # Safety
 ///
-/// `start` must be from a `Word::Shared` or `Word::SharedOffset` with room for them, and the thread must be starting.
+/// `start` must come from a `Word::Shared` or `Word::SharedOffset` with room for `len` elements. Every thread of the
+/// block must call this before the kernel's body runs.
 #[inline(always)]
-unsafe fn fresh<'launch, T: Pod>(start: *mut T, len: usize) -> SharedSlice<'launch, T> {
-    // SAFETY: the block has this memory until it ends, and such a word has at least this alignment.
+unsafe fn shared_view<'launch, T: Pod>(start: *mut T, len: usize) -> SharedSlice<'launch, T> {
+    // SAFETY: the block has this memory until it ends, and both kinds of word are aligned to at least `ALIGN`.
     unsafe {
-        // With this a cast needs no check.
+        // Knowing the alignment lets the optimiser remove the check in `Cells::cast`.
         core::hint::assert_unchecked(start.addr() & (ALIGN - 1) == 0);
         platform::fill_shared(start.cast(), len.wrapping_mul(size_of::<T>()));
         Cells::from_raw_parts(start, len)
     }
 }
 
-// SAFETY: the address of `N` elements that are only reached by value.
+// SAFETY: `decode` takes the one word in `SHAPE`: the address of `N` elements, which the view accesses only by value.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Pod + DeviceCopy, const N: usize> Param<Shared<'static, T, N>> for fn(Shared<'_, T, N>) {
     type Value<'launch> = Shared<'launch, T, N>;
     type Grid = GridUnknown;
     const SHAPE: Shape = Shape::Words(&[Word::Shared {
-        // Past the limit the exact size no longer matters, and must not wrap to a small one.
+        // Any size above the limit is an error, so it saturates here instead of wrapping to a small `u32`.
         bytes: if size_of::<[T; N]>() > MAX_STATIC_SHARED { u32::MAX } else { size_of::<[T; N]>() as u32 },
         align: if align_of::<T>() > ALIGN { align_of::<T>() } else { ALIGN } as u32,
     }]);
@@ -73,12 +77,14 @@ unsafe impl<T: Pod + DeviceCopy, const N: usize> Param<Shared<'static, T, N>> fo
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Shared<'launch, T, N> {
-        // SAFETY: the word is the address of `N` elements.
-        Shared(unsafe { fresh(words.take(), N) })
+        // SAFETY: the word is the `Word::Shared` address of `N` elements, and each thread decodes it before the body
+        // runs.
+        Shared(unsafe { shared_view(words.take(), N) })
     }
 }
 
-// SAFETY: the address of elements that are only reached by value, and their number.
+// SAFETY: `decode` takes the two words in `SHAPE`: an address and a length. The view accesses its elements only by
+// value.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Pod + DeviceCopy> Param<SharedSlice<'static, T>> for fn(SharedSlice<'_, T>) {
     type Value<'launch> = SharedSlice<'launch, T>;
@@ -91,7 +97,8 @@ unsafe impl<T: Pod + DeviceCopy> Param<SharedSlice<'static, T>> for fn(SharedSli
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> SharedSlice<'launch, T> {
-        // SAFETY: the words are the address of the elements and their number.
-        unsafe { fresh(words.take(), words.take()) }
+        // SAFETY: the words are the `Word::SharedOffset` address of the elements and their number, and each thread
+        // decodes them before the body runs.
+        unsafe { shared_view(words.take(), words.take()) }
     }
 }

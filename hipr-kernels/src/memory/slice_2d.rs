@@ -1,11 +1,11 @@
-//! Two-dimensional input, whose windows are checked once.
+//! A read-only two-dimensional view of a slice, with windows that are bounds-checked once.
 
 use core::marker::PhantomData;
 use core::ops::Index;
 
 use super::bounds;
 
-/// A slice seen as rows, or a rectangle within such rows.
+/// A read-only view of a slice as rows, or of a rectangle within such rows.
 ///
 /// Indexing the flat slice with `y * width + x` costs a 64-bit multiplication and a check each time. A
 /// [`window`](Self::window) of constant size is checked once, and an index into it that the compiler can
@@ -39,11 +39,11 @@ impl<T> Clone for Slice2d<'_, T> {
 impl<T> Copy for Slice2d<'_, T> {}
 
 impl<'a, T> Slice2d<'a, T> {
-    /// The first `height` rows of `width` elements.
+    /// Views the start of `elements` as `height` rows of `width` elements, with no gaps between them.
     ///
     /// # Panics
     ///
-    /// If there are too few elements.
+    /// If the slice has fewer than `width * height` elements.
     #[inline(always)]
     #[track_caller]
     pub fn new(elements: &'a [T], width: usize, height: usize) -> Self {
@@ -51,7 +51,9 @@ impl<'a, T> Slice2d<'a, T> {
         Self { start, width, height, pitch: width, elements: PhantomData }
     }
 
-    /// As many rows of `width` as fit, each starting `pitch` elements after the last. They may overlap.
+    /// Views `elements` as rows of `width` elements that start `pitch` elements apart, as many whole rows as fit.
+    ///
+    /// If `pitch` is less than `width`, the rows overlap.
     ///
     /// # Panics
     ///
@@ -64,7 +66,7 @@ impl<'a, T> Slice2d<'a, T> {
         Self { start: elements.as_ptr(), width, height, pitch, elements: PhantomData }
     }
 
-    /// The elements in a row.
+    /// The number of elements in a row.
     #[inline(always)]
     pub fn width(self) -> usize {
         self.width
@@ -76,14 +78,15 @@ impl<'a, T> Slice2d<'a, T> {
         self.height
     }
 
-    /// The element in column `x` of row `y`, or `None` if that is past an edge.
+    /// Returns the element in column `x` of row `y`, or `None` if that is outside the view.
     #[inline(always)]
     pub fn get(self, x: usize, y: usize) -> Option<&'a T> {
         // SAFETY: the element is inside the rectangle, which is inside the slice.
         (x < self.width && y < self.height).then(|| unsafe { &*self.address(x, y) })
     }
 
-    /// The rectangle whose top left corner is `(x, y)`, or `None` if an edge cuts it.
+    /// Returns a view of the `width` × `height` rectangle whose top left corner is `(x, y)`, or `None` unless it lies
+    /// wholly inside this view.
     #[inline(always)]
     pub fn window(self, (x, y): (usize, usize), width: usize, height: usize) -> Option<Self> {
         let fits = |start: usize, len: usize, end: usize| (len <= end) & (start <= end.wrapping_sub(len));
@@ -91,14 +94,15 @@ impl<'a, T> Slice2d<'a, T> {
         fits.then(|| Self { start: self.address(x, y), width, height, ..self })
     }
 
-    /// An empty window may start outside the slice, so this wraps.
+    /// Returns the address of `(x, y)`, without a check. The arithmetic wraps, since an empty window may start outside
+    /// the slice.
     #[inline(always)]
     fn address(self, x: usize, y: usize) -> *const T {
         self.start.wrapping_add(y.wrapping_mul(self.pitch)).wrapping_add(x)
     }
 }
 
-/// The index is `(x, y)`.
+/// The index is `(x, y)`: the column, then the row.
 impl<T> Index<(usize, usize)> for Slice2d<'_, T> {
     type Output = T;
 
@@ -106,7 +110,7 @@ impl<T> Index<(usize, usize)> for Slice2d<'_, T> {
     #[track_caller]
     fn index(&self, (x, y): (usize, usize)) -> &T {
         let ((), ()) = (bounds(self.width)[x], bounds(self.height)[y]);
-        // SAFETY: as in `get`.
+        // SAFETY: indexing `bounds` has checked that the element is inside the rectangle, which is inside the slice.
         unsafe { &*self.address(x, y) }
     }
 }

@@ -1,4 +1,4 @@
-//! Writes the IR of LLVM's intrinsics from their Rust signatures, and that of variables in shared memory.
+//! Macros that write LLVM IR: calls of intrinsics, from their Rust signatures, and variables in shared memory.
 
 /// The IR type that carries a Rust scalar across a call.
 #[rustfmt::skip]
@@ -40,7 +40,8 @@ macro_rules! intrinsics {
     };
 }
 
-/// Declares functions that each give the address of some shared memory. A kernel pays only for those it calls.
+/// Declares functions that each return the address of a variable in shared memory. A kernel uses up shared memory only
+/// for those that it calls.
 macro_rules! shared_variables {
     ($($(#[$meta:meta])* fn $name:ident() -> $type:ty = [$bytes:literal, align $align:literal];)*) => {
         llvm! {$(

@@ -3,11 +3,11 @@
 //! `amdgcn`, `nvptx` and `cpu` offer the same functions in files of the same names. `gpu` holds those
 //! that the two vendors can share.
 
-/// Declares functions whose bodies are LLVM IR, for what Rust cannot spell: address spaces, scoped
-/// atomics, `freeze`.
+/// Declares functions whose bodies are LLVM IR, for what Rust cannot express: address spaces, scoped atomics and
+/// `freeze`.
 ///
-/// The IR travels in the symbol's name. The compiler turns each such declaration that a kernel uses
-/// into a definition, and inlines it. The text is a function's type, parameters and body.
+/// The IR is stored in the symbol's name, and consists of a function's return type, parameters and body. The compiler's
+/// `passes/platform.rs` turns each such declaration that a kernel uses into a definition, which is then inlined.
 #[cfg(hipr_device)]
 macro_rules! llvm {
     ($($(#[$meta:meta])* $vis:vis $($word:ident)+ ($($name:ident: $type:ty),*) $(-> $output:ty)? = $ir:expr;)*) => {
@@ -47,14 +47,15 @@ pub use purpose::{Purpose, Step};
 
 use crate::Ordering;
 
-/// The lanes in a row, which is as far as every AMD GPU can shift a value inside an arithmetic instruction.
+/// The number of lanes in a DPP row. Every AMD GPU can shift a value within a row as part of an arithmetic instruction.
 pub const ROW: u32 = 16;
 
-/// The sizes of a block and of a grid, as [`uniform`] takes them.
+/// The `threads` argument of [`uniform`] for a value that is the same throughout a block.
 pub const WHOLE_BLOCK: u32 = 1024;
+/// The `threads` argument of [`uniform`] for a value that is the same throughout the grid.
 pub const WHOLE_GRID: u32 = 2048;
 
-/// The lanes that the calling thread's wave has, which at the end of a block may be too few to fill it.
+/// The mask of the lanes that exist in the calling thread's wave. The last wave of a block may not be full.
 #[cfg(hipr_device)]
 #[inline(always)]
 pub fn lanes_of_wave() -> u64 {
@@ -66,22 +67,26 @@ pub fn lanes_of_wave() -> u64 {
 /// How a shuffle chooses its source lane from an amount. The last four are special cases that AMD does faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shuffle {
+    /// Reads the lane whose rank in the run is the amount.
     Index,
+    /// Reads the lane that is the amount below this one.
     Up,
+    /// Reads the lane that is the amount above this one.
     Down,
+    /// Reads the lane whose number is this one's XOR the amount.
     Xor,
     /// `Index`, with the same amount in every lane.
     Broadcast,
-    /// `Up` by a power of two in a [`ROW`]. A lane with no source gets anything.
+    /// `Up` by a power of two within a [`ROW`]. A lane with no source gets an arbitrary value.
     UpInRow,
-    /// `Index` of the last lane in the lower half of 32 or 64. That half itself gets anything.
+    /// `Index` of the last lane in the lower half of a run of 32 or 64. The lanes of that half get arbitrary values.
     LowerHalf,
-    /// `Xor` by a power of two, where each run of that many lanes holds one value.
+    /// `Xor` by a power of two, where all the lanes in each aligned run of that many hold the same value.
     OtherHalf,
 }
 
 impl Shuffle {
-    /// The lane that `lane` reads, within its own run of `width` lanes. `amount` is below `width`.
+    /// Returns the lane that `lane` reads, within its own aligned run of `width` lanes. `amount` must be below `width`.
     #[inline(always)]
     pub fn source(self, lane: u32, amount: u32, width: u32) -> u32 {
         let rank = lane & width.wrapping_sub(1);
@@ -124,7 +129,8 @@ pub fn releases(order: Ordering) -> bool {
     !matches!(order, Ordering::Relaxed | Ordering::Acquire)
 }
 
-/// Those of `lanes` in which two `bits` of `value` are as in this one.
+/// Returns those of `lanes` whose `value` agrees with this lane's in two bits, each of which `bits` has as a mask.
+/// Every lane of the wave must call this.
 #[cfg(not(target_arch = "nvptx64"))]
 #[inline(always)]
 #[track_caller]
@@ -136,6 +142,7 @@ pub fn agreeing(mut lanes: u64, value: u32, bits: [u32; 2]) -> u64 {
     lanes
 }
 
+/// Does nothing, since only NVIDIA GPUs take a prefetch hint.
 #[cfg(not(target_arch = "nvptx64"))]
 #[inline(always)]
 pub fn prefetch(_address: *const u8) {}

@@ -1,8 +1,8 @@
-//! What a panic does on a GPU: write the launch's record, then end the thread.
+//! What a panic does on a GPU: it writes the launch's panic record, and then ends the thread.
 //!
-//! Nothing is formatted, which would take a stack. The compiler sends the functions of `core` whose
-//! arguments are worth keeping to the `hipr_panic_*` functions here, which have the same signatures, with
-//! the caller's location last. All of them end in [`report`].
+//! Nothing is formatted, since that would need a stack. The compiler's `passes/panic.rs` redirects those panic
+//! functions of `core` whose arguments are worth keeping to the `hipr_panic_*` functions here. These have the same
+//! signatures, with the caller's location as the last parameter. All of them end in [`report`].
 
 use core::fmt::{Arguments, Debug};
 use core::mem::transmute;
@@ -12,10 +12,10 @@ use super::{Update, atomic_update, block_index, context, exit, thread_index, tic
 use crate::abi::{Context, PANIC_RECORDS, PanicKind, PanicRecord};
 use crate::{Ordering, Scope};
 
-/// Stands for the length of a message that is a template of `core::fmt`, which marks its own end.
+/// Passed in place of a message's length when the message is a `core::fmt` template, which has its own terminator.
 const TEMPLATE: usize = usize::MAX;
 
-/// What goes before a message: nothing, or the words for each `core::panicking::AssertKind`.
+/// The text that goes before a message: none at index 0, and then the text for each `core::panicking::AssertKind`.
 const PREFIXES: [&str; 4] = [
     "",
     "assertion `left == right` failed",
@@ -31,34 +31,40 @@ fn panic(info: &PanicInfo<'_>) -> ! {
     formatted(0, *message, unsafe { info.location().unwrap_unchecked() })
 }
 
+/// Replaces `core`'s panic for an index out of bounds.
 #[unsafe(no_mangle)]
 fn hipr_panic_index(index: usize, len: usize, location: &Location<'_>) -> ! {
-    // SAFETY: these values are only numbers.
+    // SAFETY: `report` reads through its values only for a `Message`, and this is an `Index`.
     unsafe { report(location, PanicKind::Index, index, len, 0) }
 }
 
+/// Replaces `core`'s panic for a range that does not fit a slice.
 #[unsafe(no_mangle)]
 fn hipr_panic_range(start: usize, end: usize, len: usize, location: &Location<'_>) -> ! {
-    // SAFETY: these values are only numbers.
+    // SAFETY: `report` reads through its values only for a `Message`, and this is a `Range`.
     unsafe { report(location, PanicKind::Range, start, end, len) }
 }
 
+/// Replaces `core`'s panic for `Option::expect`, and reports any other message that is a plain string.
 #[unsafe(no_mangle)]
 pub(super) fn hipr_panic_expect(message: &str, location: &Location<'_>) -> ! {
-    // SAFETY: the address and the length are those of a string.
+    // SAFETY: the address and the length are those of a string, and 0 is an index in `PREFIXES`.
     unsafe { report(location, PanicKind::Message, message.as_ptr().expose_provenance(), message.len(), 0) }
 }
 
+/// Replaces `core`'s panic for `Result::unwrap` and `Result::expect`. The error's value is left out.
 #[unsafe(no_mangle)]
 fn hipr_panic_unwrap(message: &str, _error: &dyn Debug, location: &Location<'_>) -> ! {
     hipr_panic_expect(message, location)
 }
 
+/// Replaces `core::panicking::panic_display` for a `&str`.
 #[unsafe(no_mangle)]
 fn hipr_panic_display(message: &&str, location: &Location<'_>) -> ! {
     hipr_panic_expect(message, location)
 }
 
+/// Replaces `core`'s panic for `assert_eq!` and the like. The two operands are left out.
 #[unsafe(no_mangle)]
 fn hipr_panic_assert(
     kind: u8,
@@ -70,48 +76,57 @@ fn hipr_panic_assert(
     let prefix = usize::from(kind) + 1;
     match message {
         Some(message) => formatted(prefix, message, location),
-        // SAFETY: no text is read, and there is a prefix for each kind.
+        // SAFETY: the length is 0, so no text is read, and `PREFIXES` has an entry for each kind of assertion.
         None => unsafe { report(location, PanicKind::Message, 1, 0, prefix) },
     }
 }
 
-/// Reports that not all the threads of a group came to the barrier or the collective at `location`.
+/// Reports that not all the threads of a group reached the barrier or the collective at `location`, and ends the
+/// thread.
 #[inline(always)]
 pub(super) fn diverge(location: &Location<'_>) -> ! {
-    // SAFETY: this kind has no values.
+    // SAFETY: `report` reads through its values only for a `Message`, and this is a `Divergence`.
     unsafe { report(location, PanicKind::Divergence, 0, 0, 0) }
 }
 
-/// Reports the literal parts of a message. Its values go unused, so the code that would format them is removed.
+/// Reports the literal parts of a message, after `PREFIXES[prefix]`. The message's values go unused, so the code that
+/// would format them is removed.
 fn formatted(prefix: usize, message: Arguments<'_>, location: &Location<'_>) -> ! {
-    // SAFETY: `Arguments` is two pointers. The first is to the text if `as_str` gives it, or else to a template.
+    // SAFETY: `Arguments` is two pointers. The first points to the text if `as_str` returns one, and otherwise to a
+    // template.
     let [text, _] = unsafe { transmute::<Arguments<'_>, [*const u8; 2]>(message) };
     let len = message.as_str().map_or(TEMPLATE, str::len);
-    // SAFETY: as above.
+    // SAFETY: `text` points to `len` bytes, or to a template if `len` is `TEMPLATE`. Both callers pass an index in
+    // `PREFIXES`.
     unsafe { report(location, PanicKind::Message, text.expose_provenance(), len, prefix) }
 }
 
+/// Passes a panic to [`record`], together with the launch's context and the thread's indices.
+///
 /// # Safety
 ///
-/// For a message, the values are the address of its text, its length or [`TEMPLATE`], and an index in [`PREFIXES`].
+/// If `kind` is `Message`, then `first` must be the address of its text, `second` its length or [`TEMPLATE`], and
+/// `third` an index in [`PREFIXES`].
 #[unsafe(export_name = "hipr_panic")]
 #[inline(never)]
 #[cold]
 unsafe extern "C" fn report(location: &Location<'_>, kind: PanicKind, first: usize, second: usize, third: usize) -> ! {
-    let ([bx, by, bz], [tx, ty, tz]) = (block_index(), thread_index());
-    // SAFETY: the context is the launch's, and the caller vouches for the rest.
+    let [bx, by, bz] = block_index();
+    let [tx, ty, tz] = thread_index();
+    // SAFETY: the context and the ticket are this launch's, and the caller ensures that the values suit `kind`.
     unsafe { record(context(), location, first, second, third, kind, ticket(), bx, by, bz, tx, ty, tz) }
 }
 
-/// Writes the record, if this is the launch's first panic, and ends the thread.
+/// Writes the panic record, if this is the launch's first panic, and ends the thread.
 ///
-/// On AMD kernels jump here without a call, so this may use its arguments and nothing else: no index of the
-/// thread, no stack, and no more registers than the compiler has kernels reserve. The 64-bit arguments
-/// come first, since some processors want those in even registers.
+/// On AMD, kernels jump here without a call, so this may use its arguments and nothing else: no thread index, no stack,
+/// and no more registers than the compiler makes kernels reserve. The 64-bit arguments come first, since some
+/// processors need those in even-numbered registers.
 ///
 /// # Safety
 ///
-/// As [`report`], and `context` is that of the launch with this ticket.
+/// `first`, `second` and `third` must be as [`report`] requires for `kind`, and `context` must be that of the launch
+/// with this `ticket`.
 #[unsafe(export_name = "hipr_panic_recorder")]
 #[inline(never)]
 #[cold]
@@ -144,7 +159,8 @@ unsafe extern "C" fn record(
             (record.block, record.thread) = ([bx, by, bz], [tx, ty, tz]);
             record.values = [first as u64, second as u64, third as u64];
 
-            let (file, mut writer) = (location.file(), Writer::new(&mut record.file));
+            let file = location.file();
+            let mut writer = Writer::new(&mut record.file);
             let skipped = file.len().saturating_sub(writer.room.len());
             writer.copy(file.as_ptr().add(skipped), file.len() - skipped);
             record.file_len = writer.len;
@@ -156,19 +172,20 @@ unsafe extern "C" fn record(
             record.message_len = writer.len;
         }
     }
-    // On AMD this ends the whole wave, so no lane may get here before the one that writes.
+    // On AMD this ends the whole wave, so no lane may get here before the lane that writes the record has finished.
     exit()
 }
 
 llvm! {
-    /// Tells LLVM that an address is not of shared memory or the stack.
+    /// Returns `address`, and tells LLVM that it is in global memory, not in shared memory or on the stack.
     pub(super) safe fn as_global(address: *mut u8) -> *mut u8 = "ptr (ptr %address) {
         %bits = ptrtoint ptr %address to i64
         %global = inttoptr i64 %bits to ptr addrspace(1)
         %generic = addrspacecast ptr addrspace(1) %global to ptr
         ret ptr %generic
     }";
-    /// A loop that is never unrolled or made a `memcpy`: every kernel has it, and hardly any runs it.
+    /// Copies `len` bytes in a loop that is never unrolled or turned into a `memcpy`. It must be small, since every
+    /// kernel contains it and hardly any runs it.
     fn copy_bytes(to: *mut u8, from: *const u8, len: u32) = r#"void (ptr %to, ptr %from, i32 %len) {
         start:
             %is_empty = icmp eq i32 %len, 0
@@ -188,7 +205,7 @@ llvm! {
     !0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}"#;
 }
 
-/// Fills a field of the record, and drops what does not fit.
+/// Appends bytes to a text field of the panic record, and drops those that do not fit.
 struct Writer<'a> {
     room: &'a mut [u8],
     len: u32,
@@ -199,21 +216,27 @@ impl<'a> Writer<'a> {
         Self { room, len: 0 }
     }
 
+    /// Appends the `len` bytes at `text`, or as many as fit.
+    ///
     /// # Safety
     ///
-    /// `len` bytes at `text` are readable.
+    /// `len` bytes at `text` must be readable.
     unsafe fn copy(&mut self, text: *const u8, len: usize) {
         let len = len.min(self.room.len() - self.len as usize) as u32;
-        // SAFETY: `len` was cut to the room that is left.
+        // SAFETY: the caller ensures that the text is readable, and `len` has been limited to the room that is left.
         unsafe { copy_bytes(self.room.as_mut_ptr().add(self.len as usize), text, len) };
         self.len += len;
     }
 
+    /// Appends `prefix` and a message. Each placeholder of a template is written as `{}`.
+    ///
     /// # Safety
     ///
-    /// `len` bytes at `text` are readable, or `len` is [`TEMPLATE`] and `text` points at one.
+    /// Either `len` bytes at `text` must be readable, or `len` must be [`TEMPLATE`] and `text` must point to a
+    /// template.
     unsafe fn message(&mut self, prefix: &str, mut text: *const u8, len: usize) {
-        // SAFETY: this reads a template as `core::fmt::Arguments` describes it, up to the 0 that ends it.
+        // SAFETY: the caller ensures that `text` is a string of `len` bytes or a template. A template is read as
+        // `core::fmt::Arguments` documents it, up to the 0 that ends it.
         unsafe {
             if !prefix.is_empty() {
                 self.copy(prefix.as_ptr(), prefix.len());

@@ -1,13 +1,14 @@
-//! What a thread comes to a barrier or a shuffle for.
+//! Identifies what a thread is doing at a barrier or a shuffle, so that a group's threads can be checked to agree.
 //!
-//! The place in the source does not tell calls apart: one line of a generic helper can be a call on any group, with any type.
+//! The place in the source is not enough to tell calls apart: one line of a generic helper can be a call on any group,
+//! with any type.
 
 use super::Shuffle;
 
 /// One of the steps that collectives are made of.
 #[derive(Clone, Copy)]
 pub enum Step {
-    /// The barrier of a wave or a tile.
+    /// The barrier of a group within a wave.
     LanesSync,
     /// A ballot, or a query of the active lanes.
     Vote,
@@ -15,32 +16,34 @@ pub enum Step {
     Matching,
     /// A move of values between lanes.
     Shuffle(Shuffle),
-    /// The barrier of a block's `sync`, or one that ends its collective.
+    /// The barrier of a block's `sync`, or the one that ends a collective of the block.
     BlockSync,
-    /// The barrier at which all of a block's threads get its waves' values.
+    /// The barrier after which all of a block's threads read the values that its waves have written.
     BlockShare,
-    /// The barrier at which its first thread alone does, for the grid.
+    /// The barrier after which only a block's first thread reads its waves' values, for a reduction over the grid.
     BlockGather,
     /// A grid's barrier.
     GridSync,
-    /// A grid's barrier for the sake of a multi-grid.
+    /// A grid's barrier that is part of a multi-grid's barrier.
     MultiGridSync,
-    /// The same, where the grids trade the totals of a scan.
+    /// A grid's barrier that is part of a multi-grid's barrier, at which the grids exchange the totals of a scan.
     MultiGridScan,
-    /// What a block of a cooperative launch does when it returns.
+    /// A block of a cooperative launch returning from the kernel, which is checked as one more barrier.
     Return,
 }
 
-/// A [`Step`], the size of the values that it moves, and the rank that it broadcasts from. A group's threads must agree on it.
+/// A [`Step`], the size of the values that it moves, and the rank that it broadcasts from, packed in a `u64`. All the
+/// threads of a group must agree on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Purpose(pub u64);
 
 impl Purpose {
-    /// The low half where there is no rank. The ranks of threads that are resident at once are all below it.
+    /// The value of the low half when the step is not a broadcast. The ranks of threads that are resident at once are
+    /// all below it.
     const NO_RANK: u32 = u32::MAX;
 
-    /// A step that moves values of type `T`.
+    /// The purpose of a step that moves values of type `T`, with no rank.
     #[inline(always)]
     pub fn of<T>(step: Step) -> Self {
         let code: u32 = match step {
@@ -59,19 +62,19 @@ impl Purpose {
         Self(u64::from((size_of::<T>() as u32) << 8 | code) << 32 | u64::from(Self::NO_RANK))
     }
 
-    /// The same step, as part of a broadcast from `rank`.
+    /// Returns the purpose of the same step as part of a broadcast from `rank`.
     #[inline(always)]
     pub fn with_rank(self, rank: usize) -> Self {
         Self(u64::from(self.kind()) << 32 | u64::from(rank as u32))
     }
 
-    /// The rank to broadcast from.
+    /// The rank to broadcast from, or `None` if the purpose has none.
     #[inline(always)]
     pub fn rank(self) -> Option<u32> {
         Some(self.0 as u32).filter(|&rank| rank != Self::NO_RANK)
     }
 
-    /// A number for all but the rank.
+    /// The high half, which encodes the step and the size of its values but not the rank.
     #[inline(always)]
     pub fn kind(self) -> u32 {
         (self.0 >> 32) as u32

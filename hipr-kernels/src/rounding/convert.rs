@@ -1,4 +1,5 @@
-//! Directed conversions. Without an instruction for it, each converts to nearest and compares.
+//! Conversions with directed rounding. Without an instruction for it, each converts to nearest, compares the result
+//! with the original value, and corrects it.
 
 use half::{bf16, f16};
 
@@ -18,7 +19,8 @@ pub trait RoundTo<T>: Scalar {
     fn round_to(self, mode: Rounding) -> T;
 }
 
-/// Each row is the types to convert from, those to convert to, and how.
+/// Implements [`RoundTo`]. Each row lists the types to convert from, the types to convert to, and the macro that
+/// converts.
 macro_rules! conversions {
     ($($($from:ident)* => $to:tt = $how:ident;)*) => {$($(conversions!($from, $to, $how);)*)*};
     ($from:ident, [$($to:ident)*], $how:ident) => {$(
@@ -55,7 +57,8 @@ macro_rules! to_float {
         let a = $value;
         natively!($mode, cvt(a: $from) -> $to, else {
             let nearest = a as $to;
-            // An integer's MAX rounds up to a power of two, which converts back to MAX.
+            // An integer's `MAX` rounds up to a power of two, which saturates back to `MAX`, so comparing would miss
+            // it.
             let past_the_end = nearest == $from::MAX as $to && nearest.is_finite();
             step($mode, nearest, a > nearest as $from, a < nearest as $from || past_the_end)
         })

@@ -6,11 +6,11 @@ mod convert;
 pub use arithmetic::Directed;
 pub use convert::RoundTo;
 
-/// A direction to round in. Its methods give the exact result, rounded once in that direction.
+/// A direction to round in. Each of its methods computes the exact result, rounded once in that direction.
 ///
-/// Subnormal numbers, overflow and the signs of zeros follow IEEE 754 on every device. On NVIDIA each
-/// method is the hardware's own instruction. Elsewhere it rounds to nearest, works out which side the
-/// exact result lies on, and steps if it must. A direction that is a constant costs no branch.
+/// Subnormal numbers, overflow and the signs of zeros follow IEEE 754 on every device. On NVIDIA each method is the
+/// hardware's own instruction. Elsewhere it rounds to nearest, works out on which side the exact result lies, and moves
+/// to the neighbouring value if it must. A direction that is a constant costs no branch.
 ///
 /// ```
 /// use hipr_kernels::{Rounding, f16};
@@ -24,7 +24,7 @@ pub use convert::RoundTo;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum Rounding {
-    /// To the nearest value, and of two to the even one, as Rust's operators do. HIP's `_rn`.
+    /// To the nearest value, with ties to even, as Rust's operators round. HIP's `_rn`.
     #[default]
     Nearest,
     /// Toward positive infinity. HIP's `_ru`.
@@ -35,11 +35,11 @@ pub enum Rounding {
     TowardZero,
 }
 
-// SAFETY: it is one byte, with no fields. This makes it `DeviceCopy`.
+// SAFETY: the enum is `repr(u8)` and has no fields, so its one byte is initialised. This impl makes it `DeviceCopy`.
 unsafe impl bytemuck::NoUninit for Rounding {}
 
 impl Rounding {
-    /// `a + b`.
+    /// `a + b`, rounded in this direction.
     #[doc(alias(
         "__fadd_rd",
         "__fadd_rn",
@@ -55,7 +55,7 @@ impl Rounding {
         F::rounded_add(self, a, b)
     }
 
-    /// `a - b`.
+    /// `a - b`, rounded in this direction.
     #[doc(alias(
         "__fsub_rd",
         "__fsub_rn",
@@ -71,7 +71,7 @@ impl Rounding {
         F::rounded_add(self, a, -b)
     }
 
-    /// `a * b`.
+    /// `a * b`, rounded in this direction.
     #[doc(alias(
         "__fmul_rd",
         "__fmul_rn",
@@ -87,7 +87,7 @@ impl Rounding {
         F::rounded_mul(self, a, b)
     }
 
-    /// `a / b`.
+    /// `a / b`, rounded in this direction.
     #[doc(alias(
         "__fdiv_rd",
         "__fdiv_rn",
@@ -103,14 +103,14 @@ impl Rounding {
         F::rounded_div(self, a, b)
     }
 
-    /// `a * b + c`.
+    /// `a * b + c`, rounded once in this direction.
     #[doc(alias("__fmaf_rd", "__fmaf_rn", "__fmaf_ru", "__fmaf_rz", "__fma_rd", "__fma_rn", "__fma_ru", "__fma_rz"))]
     #[inline]
     pub fn mul_add<F: Directed>(self, a: F, b: F, c: F) -> F {
         F::rounded_fma(self, a, b, c)
     }
 
-    /// `1 / x`.
+    /// `1 / x`, rounded in this direction.
     #[doc(alias(
         "__frcp_rd",
         "__frcp_rn",
@@ -126,7 +126,7 @@ impl Rounding {
         F::rounded_rcp(self, x)
     }
 
-    /// The square root.
+    /// The square root of `x`, rounded in this direction.
     #[doc(alias("__fsqrt_rd", "__fsqrt_rn", "__fsqrt_ru", "__fsqrt_rz"))]
     #[doc(alias("__dsqrt_rd", "__dsqrt_rn", "__dsqrt_ru", "__dsqrt_rz"))]
     #[inline]
@@ -134,18 +134,20 @@ impl Rounding {
         F::rounded_sqrt(self, x)
     }
 
-    /// Converts between any two float types, or between a float and a 32- or 64-bit integer.
+    /// Converts between any two float types, or between a float and a 32- or 64-bit integer, rounding in this
+    /// direction.
     ///
-    /// As with `as`, a value beyond an integer's range gives its nearest end, and a NaN gives 0.
+    /// As with `as`, a value beyond an integer type's range saturates, and a NaN converts to the integer 0.
     #[doc(alias("__double2float", "__float2int", "__int2float", "__float2half"))]
     #[inline]
     pub fn convert<T>(self, value: impl RoundTo<T>) -> T {
         value.round_to(self)
     }
 
-    /// How to get from the bits of a result rounded to nearest to those of the one rounded this way.
+    /// Returns -1, 0 or 1: what to add to the bits of a result rounded to nearest, to get the result rounded in this
+    /// direction.
     ///
-    /// `negative` is that result's sign, and `above` and `below` say where the exact one lies.
+    /// `negative` is that result's sign, and `above` and `below` say on which side of it the exact result lies.
     #[inline]
     fn step(self, negative: bool, above: bool, below: bool) -> i8 {
         let (outward, inward) = if negative { (below, above) } else { (above, below) };
@@ -158,9 +160,9 @@ impl Rounding {
     }
 }
 
-/// An operation's result if that is exact, and otherwise its neighbour whose last bit is set.
+/// Rounds to odd: returns an operation's result if that is exact, and otherwise the neighbour whose last bit is set.
 ///
-/// Rounding this to a type at least two bits shorter gives what rounding the exact result would.
+/// Rounding this again, to a type with at least two fewer bits, has the same result as rounding the exact value once.
 #[inline]
 pub(crate) fn to_odd(operation: impl Fn(Rounding) -> f32) -> f32 {
     let down = operation(Rounding::Down);

@@ -1,6 +1,6 @@
 //! What lies beyond the edge of a surface.
 
-/// What a read gives for a coordinate outside the surface. The pictures show a row `abcd`.
+/// What a read returns for a coordinate outside the surface. The diagrams show a row `abcd` and what lies on each side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[doc(alias = "hipSurfaceBoundaryMode", alias = "hipTextureAddressMode")]
 #[repr(u32)]
@@ -8,21 +8,22 @@ pub enum Boundary {
     /// The kernel panics.
     #[doc(alias = "hipBoundaryModeTrap")]
     Panic,
-    /// `000|abcd|000`
+    /// The texel reads as zero: `000|abcd|000`.
     Zero,
-    /// `aaa|abcd|ddd`
+    /// The texel at the nearest edge is repeated: `aaa|abcd|ddd`.
     Clamp,
-    /// `cba|abcd|dcb`
+    /// The row is reflected at each edge: `cba|abcd|dcb`.
     Mirror,
-    /// `bcd|abcd|abc`
+    /// The row is repeated: `bcd|abcd|abc`.
     Wrap,
 }
 
-// SAFETY: the enum has a `repr` and no fields.
+// SAFETY: the enum is `repr(u32)` and has no fields, so all its bytes are initialised.
 unsafe impl bytemuck::NoUninit for Boundary {}
 
 impl Boundary {
-    /// The index below `len` that `index` stands for, or `None` if it reads as zero or `len` is 0.
+    /// Maps `index` to the index in `0..len` that this boundary reads instead. An index that is already inside maps to
+    /// itself. Returns `None` if the read yields zero, or if `len` is 0.
     ///
     /// # Panics
     ///

@@ -1,4 +1,4 @@
-//! What the channels of a texel hold, as a value.
+//! A run-time description of the channels of a texel.
 
 use core::fmt;
 
@@ -32,15 +32,15 @@ pub struct ChannelDescriptor {
     kind: ChannelKind,
 }
 
-/// Why some bit widths describe no texel.
+/// Why [`ChannelDescriptor::new`] rejected its bit widths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DescriptorError {
-    /// A channel comes after one of no bits.
+    /// A channel that is in use comes after one with 0 bits.
     Gap([u32; 4]),
     /// The channels differ in width.
     UnequalWidths([u32; 4]),
-    /// There are this many channels, and not 1, 2 or 4.
+    /// The number of channels, which is given, is not 1, 2 or 4.
     ChannelCount(usize),
     /// There is no channel of this many bits and this kind.
     Width(u32, ChannelKind),
@@ -54,7 +54,7 @@ impl ChannelDescriptor {
         Self { channels: P::CHANNELS as u8, width: 8 * size_of::<P::Channel>() as u8, kind }
     }
 
-    /// Describes a texel by the bits in each of its channels, with 0 for those it lacks.
+    /// Describes a texel by the number of bits in each of its channels, with 0 for the channels that it lacks.
     ///
     /// # Errors
     ///
@@ -81,7 +81,7 @@ impl ChannelDescriptor {
         }
     }
 
-    /// The bits in each channel, with 0 for those it lacks.
+    /// The number of bits in each channel, with 0 for the channels that the texel lacks.
     pub const fn bits(self) -> [u32; 4] {
         let width = self.width as u32;
         match self.channels {
@@ -96,12 +96,12 @@ impl ChannelDescriptor {
         self.kind
     }
 
-    /// 1, 2 or 4.
+    /// The number of channels: 1, 2 or 4.
     pub const fn channels(self) -> usize {
         self.channels as usize
     }
 
-    /// The bytes in a texel.
+    /// The size of a texel in bytes.
     pub const fn texel_size(self) -> usize {
         self.channels() * self.width as usize / 8
     }

@@ -1,4 +1,4 @@
-//! Each shape's aliases, and its methods with their own coordinates.
+//! The type aliases of each shape of surface, and the methods that take that shape's coordinates.
 
 use super::shape::FACES;
 use super::{
@@ -6,7 +6,7 @@ use super::{
 };
 use crate::memory::bounds;
 
-/// The layer that holds a face of one cube among several.
+/// Returns the layer that holds `face` of the cube with the index `cube`, and panics if there is no such face.
 #[inline(always)]
 #[track_caller]
 fn face_layer(face: usize, cube: usize) -> usize {
@@ -14,13 +14,14 @@ fn face_layer(face: usize, cube: usize) -> usize {
     cube.saturating_mul(FACES).saturating_add(face)
 }
 
-/// A negative coordinate becomes one that is out of bounds.
+/// Converts a coordinate to `usize`. A negative one becomes so large that it is out of bounds.
 #[inline(always)]
 fn unsigned(coordinate: i32) -> usize {
     coordinate as usize
 }
 
-/// `$axis` are the coordinates after `x` that a boundary applies to, and `$index` are those that choose `$layer`.
+/// Defines the aliases and methods of each shape. `$axis` are the coordinates after `x` that a boundary applies to, and
+/// `$index` are those that choose `$layer`.
 macro_rules! surfaces {
     ($(
         $shape:ident: $read_only:ident, $read_write:ident, $hip:literal,
@@ -43,36 +44,43 @@ macro_rules! surfaces {
                 }
             )*
 
-            /// The texel at a place.
+            /// Reads the texel at these coordinates.
             ///
             /// # Panics
             ///
-            /// If the place is outside.
+            /// If the coordinates are outside the surface.
             #[inline(always)]
             #[track_caller]
             pub fn read(self, $x: usize $(, $axis: usize)* $($(, $index: usize)*)?) -> P {
                 self.load::<1>($place)[0]
             }
 
-            /// The `N` texels from a place rightwards, in as few instructions as the device allows.
+            /// Reads `N` consecutive texels of a row, starting at `x`, in as few instructions as the device allows. `N`
+            /// must be 1, 2, 4, 8 or 16.
             ///
             /// # Panics
             ///
-            /// If one is outside, or `x` is not a multiple of `N`.
+            /// If any of the texels is outside the surface, or `x` is not a multiple of `N`.
             #[inline(always)]
             #[track_caller]
             pub fn read_run<const N: usize>(self, $x: usize $(, $axis: usize)* $($(, $index: usize)*)?) -> [P; N] {
                 self.load($place)
             }
 
-            /// The texel at a place that may be outside. The boundary never applies to a layer or a face.
+            /// Reads the texel at coordinates that may be outside the surface, where `boundary` decides the result.
+            ///
+            /// # Panics
+            ///
+            /// If a layer or a face is out of bounds, since the boundary never applies to those. With
+            /// [`Boundary::Panic`], also if a coordinate is outside the surface.
             #[inline(always)]
             #[track_caller]
             pub fn read_with(self, $x: i32 $(, $axis: i32)* $($(, $index: usize)*)?, boundary: Boundary) -> P {
                 self.load_with([$x $(, $axis)*], $layer, boundary)
             }
 
-            /// As [`read_with`](Self::read_with), with the texel [normalized](Texel::normalize).
+            /// Reads a texel as [`read_with`](Self::read_with) does, and [normalizes](Texel::normalize) it to `f32`
+            /// channels.
             #[inline(always)]
             #[track_caller]
             pub fn read_normalized(
@@ -81,11 +89,12 @@ macro_rules! surfaces {
                 self.read_with($x $(, $axis)* $($(, $index)*)?, boundary).normalize()
             }
 
-            /// As [`read_with`](Self::read_with), with `x` in bytes as HIP and CUDA have it.
+            /// Reads a texel as [`read_with`](Self::read_with) does, but takes `x` as an offset in bytes, as HIP and
+            /// CUDA do.
             ///
             /// # Panics
             ///
-            /// If no texel starts at that byte.
+            /// If `x` is not a multiple of the texel's size, and wherever `read_with` panics.
             #[inline(always)]
             #[track_caller]
             #[doc(alias = $hip)]
@@ -93,8 +102,9 @@ macro_rules! surfaces {
                 self.read_with(Self::texel_at($x) $(, $axis)* $($(, $index)*)?, boundary)
             }
 
-            /// Interpolates linearly among the [normalized](Texel::normalize) texels around a point. The first texel
-            /// spans 0.0 to 1.0, so its own value lies at 0.5.
+            /// Interpolates linearly among the [normalized](Texel::normalize) texels around a point.
+            ///
+            /// Coordinates are in texels. The first texel spans 0.0 to 1.0, so sampling at 0.5 returns its own value.
             #[inline(always)]
             #[track_caller]
             pub fn sample(self, $x: f32 $(, $axis: f32)* $($(, $index: usize)*)?, boundary: Boundary) -> P::Float {
@@ -103,33 +113,34 @@ macro_rules! surfaces {
         }
 
         impl<P: Texel> Surface<'_, P, $shape, ReadWrite> {
-            /// Replaces the texel at a place.
+            /// Writes the texel at these coordinates.
             ///
             /// # Panics
             ///
-            /// If the place is outside.
+            /// If the coordinates are outside the surface.
             #[inline(always)]
             #[track_caller]
             pub fn write(self, $x: usize $(, $axis: usize)* $($(, $index: usize)*)?, texel: P) {
                 self.store($place, [texel]);
             }
 
-            /// Replaces the `N` texels from a place rightwards, in as few instructions as the device allows.
+            /// Writes `N` consecutive texels of a row, starting at `x`, in as few instructions as the device allows.
+            /// `N` must be 1, 2, 4, 8 or 16.
             ///
             /// # Panics
             ///
-            /// If one is outside, or `x` is not a multiple of `N`.
+            /// If any of the texels is outside the surface, or `x` is not a multiple of `N`.
             #[inline(always)]
             #[track_caller]
             pub fn write_run<const N: usize>(self, $x: usize $(, $axis: usize)* $($(, $index: usize)*)?, run: [P; N]) {
                 self.store($place, run);
             }
 
-            /// As [`write`](Self::write), with `x` in bytes as HIP and CUDA have it.
+            /// Writes a texel as [`write`](Self::write) does, but takes `x` as an offset in bytes, as HIP and CUDA do.
             ///
             /// # Panics
             ///
-            /// If the place is outside, or no texel starts at that byte.
+            /// If the coordinates are outside the surface, or `x` is not a multiple of the texel's size.
             #[inline(always)]
             #[track_caller]
             pub fn write_at_byte(self, $x: i32 $(, $axis: i32)* $($(, $index: usize)*)?, texel: P) {
@@ -154,7 +165,7 @@ surfaces! {
     D3: Surface3d, SurfaceMut3d, "surf3Dread",
     (x, y, z) = [x, y, z], 0,
     |surface| {
-        /// Rows in a slice.
+        /// The number of rows in a slice.
         height = surface.side(1);
         /// The number of slices.
         depth = surface.side(2);
@@ -170,7 +181,7 @@ surfaces! {
     Layered2d: SurfaceLayered2d, SurfaceMutLayered2d, "surf2DLayeredread",
     (x, y; layer) = [x, y, layer], layer,
     |surface| {
-        /// Rows in a layer.
+        /// The number of rows in a layer.
         height = surface.side(1);
         /// The number of layers.
         layers = surface.side(2);
@@ -179,14 +190,14 @@ surfaces! {
     Cubemap: SurfaceCubemap, SurfaceMutCubemap, "surfCubemapread",
     (x, y; face) = [x, y, face], face,
     |surface| {
-        /// Rows in a face, as many as its width.
+        /// The number of rows in a face, which equals its width.
         height = surface.side(1);
     }
 
     LayeredCubemap: SurfaceLayeredCubemap, SurfaceMutLayeredCubemap, "surfCubemapLayeredread",
     (x, y; face, layer) = [x, y, face_layer(face, layer)], face_layer(face, layer),
     |surface| {
-        /// Rows in a face, as many as its width.
+        /// The number of rows in a face, which equals its width.
         height = surface.side(1);
         /// The number of cubes.
         layers = surface.side(2) / FACES;

@@ -6,17 +6,18 @@ use super::Texel;
 use crate::abi::RawSurface;
 use crate::{Vector4, platform};
 
-/// A run with the alignment of `Unit`, so that it moves in pieces of that size.
+/// A run of texels with the alignment of `Unit`, so that it is loaded and stored in pieces of that size.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Aligned<Unit, Run>([Unit; 0], Run);
 
-// SAFETY: it is only the run.
+// SAFETY: the array of `Unit` is empty, so the only bytes are the run's, for which zeros are valid.
 unsafe impl<Unit: Pod, Run: Pod> Zeroable for Aligned<Unit, Run> {}
 // SAFETY: `widest!` chooses a unit whose size divides the run's, so there is no padding.
 unsafe impl<Unit: Pod, Run: Pod> Pod for Aligned<Unit, Run> {}
 
-/// Evaluates `$access` with `$unit` the widest type that fits in `$run`, whose size is a power of two.
+/// Evaluates `$access` with `$unit` naming the widest type, up to 16 bytes, that fits in `$run`. The size of `$run`
+/// must be a power of two.
 macro_rules! widest {
     ($run:ty, |$unit:ident| $access:expr) => {
         match const { size_of::<$run>() } {
@@ -33,32 +34,40 @@ macro_rules! widest {
     }};
 }
 
+/// Returns the address of the texel at `[x, y, z]`.
+///
 /// # Safety
 ///
-/// `first` is the address in the surface's handle, and the place is inside.
+/// `first` must be the address in the surface's handle, and `[x, y, z]` must be inside the surface.
 #[inline(always)]
 pub unsafe fn address<P>(first: *mut u8, surface: RawSurface, [x, y, z]: [u32; 3]) -> *mut P {
     let row = (z as usize).wrapping_mul(surface.extent[1] as usize).wrapping_add(y as usize);
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the texel is inside the surface, so both offsets stay within its allocation.
     unsafe { first.add(row.wrapping_mul(surface.pitch as usize)).cast::<P>().add(x as usize) }
 }
 
+/// Reads a run of `N` texels, in pieces that are as wide as possible.
+///
 /// # Safety
 ///
-/// `address` is that of a run that is inside a surface and starts at a multiple of `N`, which is a power of two.
+/// `address` must be that of a run that is inside a surface, and whose x is a multiple of `N`, a power of two.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn load<P: Texel, const N: usize>(address: *const P) -> [P; N] {
-    // SAFETY: rows are 16-aligned, so the run is aligned to its size or to 16.
+    // SAFETY: the caller ensures that the run is inside the surface. Rows are 16-aligned, so the run is aligned to its
+    // size or to 16, as `Unit` needs.
     unsafe { widest!([P; N], |Unit| platform::load::<Aligned<Unit, [P; N]>>(address.cast()).1) }
 }
 
+/// Writes a run of `N` texels, in pieces that are as wide as possible.
+///
 /// # Safety
 ///
-/// As for [`load`], and the surface may be written.
+/// `address` must be as [`load`] requires, and the launch must be allowed to write the surface.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn store<P: Texel, const N: usize>(address: *mut P, run: [P; N]) {
-    // SAFETY: as in `load`.
+    // SAFETY: the caller ensures that the run is inside a writable surface. Rows are 16-aligned, so the run is aligned
+    // to its size or to 16, as `Unit` needs.
     unsafe { widest!([P; N], |Unit| platform::store(address.cast(), Aligned::<Unit, _>([], run))) }
 }

@@ -1,4 +1,4 @@
-//! From the byte offsets that HIP and CUDA give for `x` to texels.
+//! Converts the byte offsets that HIP and CUDA use for a surface's `x` to texel coordinates.
 
 use core::fmt;
 
@@ -18,7 +18,7 @@ macro_rules! hsa_enum {
             pub const ALL: [Self; $count] = [$(Self::$variant),*];
         }
 
-        // SAFETY: the enum has a `repr` and no fields.
+        // SAFETY: the enum is `repr(u32)` and has no fields, so all its bytes are initialised.
         unsafe impl bytemuck::NoUninit for $name {}
     };
 }
@@ -40,21 +40,21 @@ hsa_enum! {
     }
 }
 
-/// Why a byte offset names no texel.
+/// Why [`pixel_address`] could not convert a byte offset to a texel's `x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant says what its fields are")]
 pub enum PixelAddressError {
-    /// The offset lies inside a texel of this size.
+    /// The offset `bytes` is not a multiple of `texel_size`, so it lies inside a texel.
     Misaligned { bytes: i32, texel_size: usize },
     /// This type and order have no [`texel_size`].
     NoSuchFormat(ChannelType, ChannelOrder),
 }
 
-/// The bytes in a texel of an image format.
+/// Returns the size in bytes of a texel of an image format, or `None` if there is no such format.
 ///
 /// A packed type is a whole texel, and goes only with `Rgb` or `Rgbx`. With any other type, an order that has an `x`
-/// gives `None`: HIP has no such images, so nothing says whether the `x` is stored.
+/// returns `None`: HIP has no such images, so nothing says whether the `x` is stored.
 pub const fn texel_size(channel: ChannelType, order: ChannelOrder) -> Option<usize> {
     use ChannelOrder::*;
     use ChannelType::*;
@@ -76,7 +76,7 @@ pub const fn texel_size(channel: ChannelType, order: ChannelOrder) -> Option<usi
     }
 }
 
-/// The `x` of the texel that starts `bytes` into a row.
+/// Returns the `x` of the texel that starts `bytes` into a row.
 ///
 /// # Errors
 ///
@@ -97,6 +97,7 @@ pub const fn pixel_address(bytes: i32, channel: ChannelType, order: ChannelOrder
     }
 }
 
+/// Divides a byte offset by the size of a texel, and fails if there is a remainder.
 #[inline(always)]
 pub(super) const fn whole_texels(bytes: i32, texel_size: usize) -> Result<i32, PixelAddressError> {
     match bytes % texel_size as i32 {

@@ -4,14 +4,14 @@ use core::fmt::Debug;
 
 use crate::abi::Geometry;
 
-/// The shape of an array. A value of it gives the size in texels.
+/// The shape of an array. A value of such a type holds the array's size in texels.
 ///
 /// On the host, texels lie in the order of their coordinates with `x` fastest.
 pub trait Shape: Copy + Debug + Eq + Send + Sync + 'static + sealed::Sealed {
     #[doc(hidden)]
     const GEOMETRY: Geometry;
 
-    /// The width, the height, and the depth or number of layers, with six layers to a cube.
+    /// The width, the height, and the depth or number of layers. Each cube counts as six layers.
     fn extent(self) -> [usize; 3];
 }
 
@@ -19,7 +19,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// The faces of a cube.
+/// The number of faces of a cube.
 pub(super) const FACES: usize = 6;
 
 macro_rules! shapes {

@@ -8,20 +8,23 @@ use half::f16;
 use super::ChannelKind;
 use crate::Vector;
 
-/// One number of a texel: an integer of 8, 16 or 32 bits, an `f16` or an `f32`.
+/// The type of one channel of a texel: an integer of 8, 16 or 32 bits, an `f16` or an `f32`.
 pub trait Channel: Texel<Channel = Self> + PartialOrd {
     /// The kind of number.
     const KIND: ChannelKind;
     /// Full intensity: the largest integer, or 1.0.
     const FULL: Self;
 
-    /// The 32 bits that image instructions carry for it.
+    /// Converts to the 32-bit register that an image instruction uses for one channel.
     #[doc(hidden)]
     fn to_lane(self) -> u32;
+    /// Converts from the 32-bit register that an image instruction uses for one channel.
     #[doc(hidden)]
     fn from_lane(lane: u32) -> Self;
+    /// Scales one channel as [`Texel::normalize`] does.
     #[doc(hidden)]
     fn to_fraction(self) -> f32;
+    /// Scales one channel back as [`Texel::from_normalized`] does.
     #[doc(hidden)]
     fn from_fraction(fraction: f32) -> Self;
 }
@@ -43,19 +46,19 @@ pub trait Channel: Texel<Channel = Self> + PartialOrd {
 pub trait Texel: Pod + Debug + PartialEq + Send + Sync + sealed::Sealed {
     /// The type of each channel.
     type Channel: Channel;
-    /// The same form with `f32` channels.
+    /// The texel type with the same number of channels, each an `f32`.
     type Float: Texel<Channel = f32, Float = Self::Float>;
-    /// 1, 2 or 4.
+    /// The number of channels: 1, 2 or 4.
     const CHANNELS: usize = size_of::<Self>() / size_of::<Self::Channel>();
 
-    /// Makes each channel from its index.
+    /// Makes a texel by calling `channel` with the index of each channel.
     fn from_fn(channel: impl FnMut(usize) -> Self::Channel) -> Self;
 
     /// The channel at `index`.
     ///
     /// # Panics
     ///
-    /// If there is none.
+    /// If `index` is not below [`CHANNELS`](Self::CHANNELS).
     fn channel(self, index: usize) -> Self::Channel;
 
     /// Scales unsigned channels to `0.0..=1.0` and signed ones to `-1.0..=1.0`. Floats keep their values.
@@ -65,7 +68,8 @@ pub trait Texel: Pod + Debug + PartialEq + Send + Sync + sealed::Sealed {
         Texel::from_fn(|index| self.channel(index).to_fraction())
     }
 
-    /// Undoes [`normalize`](Self::normalize), to the nearest value. Integers saturate, and NaN gives 0.
+    /// The inverse of [`normalize`](Self::normalize), rounded to the nearest value. Integer channels saturate, and turn
+    /// a NaN into 0.
     #[inline(always)]
     fn from_normalized(texel: Self::Float) -> Self {
         Self::from_fn(|index| Channel::from_fraction(texel.channel(index)))
@@ -169,7 +173,8 @@ integers!(u8: Unsigned, u16: Unsigned, u32: Unsigned, i8: Signed, i16: Signed, i
 texels!(f16);
 texels!(f32);
 
-// Its lane is its bits, and the runtime describes it to HIP as `u16`: a trip through `f32` would change NaNs.
+// An `f16` goes through image instructions as its bits, and the runtime describes it to HIP as `u16`, since converting
+// it to `f32` and back would change NaNs.
 impl Channel for f16 {
     const KIND: ChannelKind = ChannelKind::Float;
     const FULL: Self = Self::ONE;

@@ -40,11 +40,11 @@ mod sealed {
     impl Sealed for super::ReadWrite {}
 }
 
-/// A kernel parameter that reaches the texels of an array, by value. It is usually written as one of the aliases in
+/// A kernel parameter that accesses the texels of an array by value. It is usually written as one of the aliases in
 /// [this module's table](super).
 ///
-/// A thread sees its own writes at once. It sees another thread's after a barrier that both have passed: the block's
-/// or, between blocks, the grid's. Without one, a read that meets a write gives some arbitrary texel.
+/// A thread sees its own writes at once. It sees another thread's writes after a barrier that both have passed: the
+/// block's or, between blocks, the grid's. Without one, a read that races with a write returns an arbitrary texel.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -64,21 +64,23 @@ pub struct Surface<'launch, P, S, A = ReadOnly> {
 }
 
 impl<P: Texel, S: Shape, A: Access> Surface<'_, P, S, A> {
-    /// Texels in a row.
+    /// The number of texels in a row.
     #[inline(always)]
     pub fn width(self) -> usize {
         self.side(0)
     }
 
+    /// The extent along `axis`: the width for 0, the height for 1, and the depth or number of layers for 2.
     #[inline(always)]
     pub(super) fn side(self, axis: usize) -> usize {
         let side = self.raw.extent[axis];
-        // SAFETY: the runtime makes no other arrays.
+        // SAFETY: every side of an array that the runtime makes is from 1 to `MAX_ARRAY_SIDE`.
         unsafe { core::hint::assert_unchecked(side.wrapping_sub(1) < MAX_ARRAY_SIDE) };
         side as usize
     }
 
-    /// Checks that the run of `N` texels at a place is inside.
+    /// Returns a place as `u32`s. Panics unless the run of `N` texels there is inside the surface and starts at a
+    /// multiple of `N`.
     #[inline(always)]
     #[track_caller]
     fn check<const N: usize>(self, [x, y, z]: [usize; 3]) -> [u32; 3] {
@@ -93,11 +95,12 @@ impl<P: Texel, S: Shape, A: Access> Surface<'_, P, S, A> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn load<const N: usize>(self, place: [usize; 3]) -> [P; N] {
-        // SAFETY: the run is aligned and inside.
+        // SAFETY: `check` panics unless the run is aligned and inside the surface, which holds `P` in the shape `S`.
         unsafe { platform::surface::load::<P, S, A, N>(self.raw, self.check::<N>(place)) }
     }
 
-    /// Reads at coordinates along the first `AXES` axes, in a `layer` that is 0 for a shape that has none.
+    /// Reads the texel whose coordinates along the first `AXES` axes are `at`, with `boundary` applied to each. `layer`
+    /// is 0 for a shape that has no layers.
     #[inline(always)]
     #[track_caller]
     pub(super) fn load_with<const AXES: usize>(self, at: [i32; AXES], layer: usize, boundary: Boundary) -> P {
@@ -106,13 +109,14 @@ impl<P: Texel, S: Shape, A: Access> Surface<'_, P, S, A> {
         let y = if AXES > 1 { boundary.resolve(at[1], self.side(1)) } else { Some(0) };
         let z = if AXES > 2 { boundary.resolve(at[2], self.side(2)) } else { Some(layer) };
         let is_zero = x.is_none() | y.is_none() | z.is_none();
-        // Skipping the load would stop a GPU from having several in flight. On the CPU it must be skipped, or the
-        // checker would see a read of a texel that the kernel never asked for.
+        // A GPU loads even a texel that reads as zero, since a branch would keep it from having several loads in
+        // flight. The CPU device must skip the load, or the checker would see a read of a texel that the kernel never
+        // asked for.
         if cfg!(not(hipr_device)) && is_zero {
             return P::zeroed();
         }
         let place = [x.unwrap_or(0) as u32, y.unwrap_or(0) as u32, z.unwrap_or(0) as u32];
-        // SAFETY: a resolved coordinate is inside, and so is 0, since no array is empty.
+        // SAFETY: a resolved coordinate is inside the surface, and so is 0, since no array is empty.
         let [texel] = unsafe { platform::surface::load::<P, S, A, 1>(self.raw, place) };
         if is_zero { P::zeroed() } else { texel }
     }
@@ -126,22 +130,25 @@ impl<P: Texel, S: Shape, A: Access> Surface<'_, P, S, A> {
         layer: usize,
         boundary: Boundary,
     ) -> P::Float {
-        let (mut first, mut fractions) = ([0; AXES], [0.0; AXES]);
+        let mut first = [0; AXES];
+        let mut fractions = [0.0; AXES];
         for axis in 0..AXES {
             let floor = (point[axis] - 0.5).floor();
             (first[axis], fractions[axis]) = (floor as i32, point[axis] - 0.5 - floor);
         }
         let mut sum = P::zeroed().normalize();
         for corner in 0..1usize << AXES {
-            let (mut at, mut weight) = (first, 1.0);
+            let mut at = first;
+            let mut weight = 1.0;
             for axis in 0..AXES {
-                let (fraction, is_far) = (fractions[axis], corner >> axis & 1 == 1);
-                // At a texel's very centre its neighbour is not read, since that may be outside.
+                let fraction = fractions[axis];
+                let is_far = corner >> axis & 1 == 1;
+                // At a texel's exact centre its neighbour has no weight, and is not read, since it may be outside.
                 at[axis] = at[axis].saturating_add(i32::from(is_far && fraction > 0.0));
                 weight *= if is_far { fraction } else { 1.0 - fraction };
             }
             let texel = self.load_with(at, layer, boundary).normalize();
-            // An infinite texel with no weight would give NaN.
+            // Multiplying an infinite texel by a weight of 0 would make the sum NaN.
             if weight != 0.0 {
                 sum = Texel::from_fn(|index| texel.channel(index).mul_add(weight, sum.channel(index)));
             }
@@ -149,6 +156,7 @@ impl<P: Texel, S: Shape, A: Access> Surface<'_, P, S, A> {
         sum
     }
 
+    /// Converts an `x` in bytes to one in texels, and panics if no texel starts there.
     #[inline(always)]
     #[track_caller]
     pub(super) fn texel_at(bytes: i32) -> i32 {
@@ -161,12 +169,13 @@ impl<P: Texel, S: Shape> Surface<'_, P, S, ReadWrite> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn store<const N: usize>(self, place: [usize; 3], run: [P; N]) {
-        // SAFETY: the run is aligned and inside, and the launch may write the array.
+        // SAFETY: `check` panics unless the run is aligned and inside the surface, and `ReadWrite` means that the
+        // launch may write the array.
         unsafe { platform::surface::store::<P, S, N>(self.raw, self.check::<N>(place), run) }
     }
 }
 
-// SAFETY: the words of a `RawSurface`, whose texels are only reached by value.
+// SAFETY: `decode` takes the three words in `SHAPE`, which are a `RawSurface`. The view accesses texels only by value.
 #[diagnostic::do_not_recommend]
 unsafe impl<P: Texel, S: Shape, A: Access> Param<Surface<'static, P, S, A>> for fn(Surface<'_, P, S, A>) {
     type Value<'launch> = Surface<'launch, P, S, A>;
@@ -177,7 +186,8 @@ unsafe impl<P: Texel, S: Shape, A: Access> Param<Surface<'static, P, S, A>> for 
 
     #[inline(always)]
     unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Surface<'launch, P, S, A> {
-        // SAFETY: the host borrowed an array of this shape and texel until the launch ends, exclusively if it is written.
+        // SAFETY: the words describe an array of this shape and texel type, which the host has borrowed until the
+        // launch ends, exclusively if it is written.
         Surface { raw: unsafe { words.take() }, launch: PhantomData }
     }
 }

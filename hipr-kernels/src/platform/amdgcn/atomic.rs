@@ -12,8 +12,9 @@ macro_rules! scope_name {
     };
 }
 
-// Below system scope the memory is always from `hipMalloc`, and saying so gets native instructions where
-// LLVM would otherwise loop on a compare-and-swap. On fine-grained memory those can silently do nothing.
+// Below system scope the memory always comes from `hipMalloc`, and so is not fine-grained. Telling LLVM that gets
+// native instructions where it would otherwise emit a compare-and-swap loop. On fine-grained memory those instructions
+// can silently do nothing, so system scope goes without the metadata.
 macro_rules! update_ir {
     (System, $operation:literal, $value:tt $(, $ptx:expr)?) => {
         concat!("atomicrmw ", $operation, " ptr %at, ", $value, " %value monotonic")

@@ -5,7 +5,8 @@ intrinsics! {
     fn steady_ticks() -> u64 = "readsteadycounter";
 }
 
-/// From gfx11 on, the cycle counter is too short to time much.
+/// Reads the cycle counter. From gfx11 on that counter wraps too soon to time much, so this reads a fixed-rate one
+/// instead.
 #[inline]
 pub fn now() -> u64 {
     if crate::platform::has(hipr_target::Feature::CycleCounter) { cycles() } else { steady_ticks() }

@@ -35,6 +35,7 @@ llvm! {
     }";
 }
 
+/// Computes `function` with its `f16` instruction, which every AMD GPU has.
 #[inline]
 pub fn unary_f16(function: Unary, x: f16) -> Option<f16> {
     Some(match function {
@@ -45,11 +46,14 @@ pub fn unary_f16(function: Unary, x: f16) -> Option<f16> {
     })
 }
 
+/// Adds the dot product of two packed pairs of `f16` to `sum`. Returns `None` if the processor has no such instruction,
+/// or one that flushes subnormals.
 #[inline]
 pub fn dot_add_f16(a: u32, b: u32, sum: f32) -> Option<f32> {
     if has(Feature::Dot) && !has(Feature::DotFlushes) { Some(dot2(a, b, sum)) } else { None }
 }
 
+/// Whether the processor has a fused multiply-add for `bf16`. None is used on AMD.
 #[inline]
 pub fn can_fuse_bf16() -> bool {
     false

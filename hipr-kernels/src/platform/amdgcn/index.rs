@@ -16,7 +16,8 @@ unsafe extern "C" {
 }
 
 llvm! {
-    /// Code object v5 starts its hidden arguments with the three block counts.
+    /// Returns the number of blocks along an axis of the grid. Code object v5 starts its hidden arguments with the
+    /// three counts.
     safe fn blocks_along(axis: u32) -> u32 = "i32 (i32 %axis) {
         %hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
         %at = getelementptr inbounds i32, ptr addrspace(4) %hidden, i32 %axis

@@ -11,17 +11,19 @@ intrinsics! {
 
 #[inline]
 pub fn byte_permute(low: u32, high: u32, selector: u32) -> u32 {
-    // The instruction takes a byte of selector where HIP takes a nibble.
+    // `v_perm_b32` takes a byte of selector for each byte of the result, where HIP takes a nibble.
     let pairs = (selector | selector << 8) & 0x00ff_00ff;
     permute(high, low, (pairs | pairs << 4) & 0x0707_0707)
 }
 
-// LLVM finds `v_sad_u32`, and there is no signed form.
+// LLVM selects `v_sad_u32` from the portable code by itself, and there is no signed form.
 inline! {
     pub abs_diff_add_i32(_a: i32, _b: i32, _sum: u32) -> Option<u32> = None;
     pub abs_diff_add_u32(_a: u32, _b: u32, _sum: u32) -> Option<u32> = None;
 }
 
+/// Adds the dot product of two registers of packed integers to `sum`, or returns `None` if the processor has no such
+/// instruction.
 #[inline(always)]
 pub fn dot_add(Packing { bits, signed }: Packing, a: u32, b: u32, sum: u32, saturate: bool) -> Option<u32> {
     macro_rules! dot {

@@ -1,13 +1,14 @@
-//! Shuffles and votes. A wave runs in step, so the lanes that take part are those that are active.
+//! Shuffles and votes. A wave runs in lockstep, so the lanes that take part are those that are active.
 
 use hipr_target::Feature;
 
 use crate::platform::{Shuffle, has, thread_rank, wave_size};
 
-/// What one shuffle moves.
+/// The value that one shuffle moves.
 pub type LaneWord = u32;
 
-/// The IR of a function of `%bits`, and perhaps of more, that is one lane instruction. An inactive source gives poison.
+/// The IR of a function that is one cross-lane instruction on `%bits`, with any further parameters in `$more`. Reading
+/// an inactive lane yields LLVM's `poison`, so the result is frozen.
 macro_rules! lane_ir {
     ($more:literal, $($call:literal),+) => {
         concat!(
@@ -20,8 +21,9 @@ macro_rules! lane_ir {
     };
 }
 
-/// Declares data-parallel moves by their control codes. LLVM folds one into the instruction that uses its result.
-macro_rules! moves {
+/// Declares DPP (data-parallel primitive) moves by their control codes. LLVM folds such a move into the instruction
+/// that uses its result.
+macro_rules! dpp_moves {
     ($($function:ident = $control:literal;)*) => {
         llvm! {$(
             safe fn $function(bits: u32) -> u32 =
@@ -30,7 +32,7 @@ macro_rules! moves {
     };
 }
 
-moves! {
+dpp_moves! {
     swap_neighbours = 0xb1;
     swap_pairs = 0x4e;
     row_up_1 = 0x111;
@@ -52,7 +54,8 @@ llvm! {
         %votes = call i64 @llvm.amdgcn.ballot.i64(i1 %vote)
         ret i64 %votes
     }";
-    /// A wave's accesses are made in order, so this only restrains the compiler.
+    /// A barrier among a wave's lanes. A wave's accesses are made in order, so this only keeps the compiler from
+    /// reordering them.
     safe fn wave_barrier() = r#"void () {
         call void asm sideeffect "", "~{memory}"()
         fence syncscope("wavefront") release
@@ -63,12 +66,13 @@ llvm! {
     }"#;
 }
 
-/// Waves are filled in order of rank.
+/// The calling thread's lane. Waves are filled in order of rank.
 #[inline(always)]
 pub fn lane() -> u32 {
     thread_rank() & wave_size().wrapping_sub(1)
 }
 
+/// Moves `bits` between lanes, with a special instruction where `kind` has one, and otherwise with `ds_bpermute`.
 #[inline(always)]
 pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, _members: u64) -> u32 {
     let has_permlane = has(Feature::PermlaneX16);
@@ -85,7 +89,7 @@ pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, _members: u64)
             32 => gfx9_end_of_row_below(bits),
             _ => read_lane(bits, 31),
         },
-        // Any lane of the other half will do.
+        // All the lanes of the other half hold the same value, so any of them will do as the source.
         Shuffle::OtherHalf => match amount {
             1 => swap_neighbours(bits),
             2 => swap_pairs(bits),

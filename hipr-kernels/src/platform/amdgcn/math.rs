@@ -1,4 +1,4 @@
-//! The approximating instructions. Those on `f32` take a subnormal number for zero.
+//! The approximate math instructions. Those on `f32` treat a subnormal number as zero.
 
 use hipr_target::Feature;
 
@@ -29,7 +29,8 @@ pub fn saturate(x: f32) -> f32 {
     x.max(0.0).min(1.0)
 }
 
-/// Before gfx10 the instructions take at most 256 turns.
+/// Converts radians to the turns that the sine and cosine instructions take. Before gfx10 they accept at most 256
+/// turns, so only the fraction is kept.
 #[inline]
 fn turns(radians: f32) -> f32 {
     let turns = radians * (0.5 * core::f32::consts::FRAC_1_PI);

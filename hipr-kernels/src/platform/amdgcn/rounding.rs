@@ -1,4 +1,5 @@
-//! Directed rounding. The mode is the state of a whole wave, and LLVM assumes that it never changes.
+//! Directed rounding, which is nearly all emulated: the hardware's rounding mode is the state of a whole wave, and LLVM
+//! assumes that it never changes.
 
 use half::f16;
 
@@ -11,7 +12,8 @@ llvm! {
     }";
 }
 
-/// The instruction that does an operation in a mode, or else the expression after `else`.
+/// Expands to the instruction that does an operation in a rounding mode, or to the expression after `else` if there is
+/// none. AMD has one only for converting `f32` to `f16` toward zero.
 macro_rules! natively {
     ($mode:ident, cvt($x:ident: f32) -> f16, else $emulated:expr) => {
         if $mode == $crate::Rounding::TowardZero { $crate::platform::rounding::truncate_to_f16($x) } else { $emulated }

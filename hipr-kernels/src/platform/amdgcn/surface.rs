@@ -1,4 +1,4 @@
-//! Texels, by image instructions or, on processors that have none, in rows of global memory.
+//! Reads and writes texels with image instructions or, on processors that have none, in rows of global memory.
 //!
 //! Fences already wait for image stores and invalidate the caches that image loads go through, so a surface that is
 //! written needs nothing more.
@@ -10,6 +10,7 @@ use crate::platform::has;
 use crate::surface::{Access, Channel, Shape, Texel, pitched};
 
 llvm! {
+    /// Converts a handle that is an address to a pointer, which LLVM then knows to be in global memory.
     safe fn global(handle: u64) -> *mut u8 = "ptr (i64 %handle) {
         %global = inttoptr i64 %handle to ptr addrspace(1)
         %generic = addrspacecast ptr addrspace(1) %global to ptr
@@ -17,7 +18,8 @@ llvm! {
     }";
 }
 
-/// Makes the image call `$call!` for a shape, between four 32-bit lanes and a texel.
+/// Runs the image instruction whose IR `$call!` writes for the geometry of `$shape`. It moves a texel to or from four
+/// 32-bit registers, one for each channel.
 macro_rules! image {
     ($shape:ty, $call:ident $arguments:tt) => {
         match <$shape>::GEOMETRY {
@@ -66,20 +68,26 @@ macro_rules! store_ir {
     };
 }
 
+/// Reads the `N` consecutive texels of a row that start at `place`.
+///
 /// # Safety
 ///
-/// The surface holds `P` in the shape `S`. The run is inside it, and starts at a multiple of `N`, a power of two.
+/// The surface must hold `P` in the shape `S`. The texels must be inside it, and the first one's x must be a multiple
+/// of `N`, which must be a power of two.
 #[inline(always)]
 #[allow(clippy::extra_unused_type_parameters, reason = "every platform has this signature")]
 pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSurface, place: [u32; 3]) -> [P; N] {
     if !has(Feature::Images) {
-        // SAFETY: the caller's promise, and on this processor the handle is an address.
+        // SAFETY: without image instructions the handle is the address of the first row, and the caller ensures that
+        // the run is aligned and inside the surface.
         return unsafe { pitched::load(pitched::address::<P>(global(surface.handle), surface, place)) };
     }
-    let ([x, y, z], mut run, mut index) = (place, [P::zeroed(); N], 0);
+    let [x, y, z] = place;
+    let mut run = [P::zeroed(); N];
+    let mut index = 0;
     while index < N {
         let mut lanes = [0; 4];
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller ensures that the handle is a surface of the shape `S`, and that this texel is inside it.
         unsafe { image!(S, load_ir(surface.handle, x | index as u32, y, z, &raw mut lanes)) };
         run[index] = P::from_fn(|channel| Channel::from_lane(lanes[channel]));
         index = index.wrapping_add(1);
@@ -87,20 +95,25 @@ pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSu
     run
 }
 
+/// Writes `run` to the `N` consecutive texels of a row that start at `place`.
+///
 /// # Safety
 ///
-/// As for [`load`], and the surface may be written.
+/// The surface and the run must be as [`load`] requires, and the launch must be allowed to write the surface.
 #[inline(always)]
 pub unsafe fn store<P: Texel, S: Shape, const N: usize>(surface: RawSurface, place: [u32; 3], run: [P; N]) {
     if !has(Feature::Images) {
-        // SAFETY: the caller's promise, and on this processor the handle is an address.
+        // SAFETY: without image instructions the handle is the address of the first row, and the caller ensures that
+        // the run is aligned and inside a surface that may be written.
         return unsafe { pitched::store(pitched::address(global(surface.handle), surface, place), run) };
     }
-    let ([x, y, z], mut index) = (place, 0);
+    let [x, y, z] = place;
+    let mut index = 0;
     while index < N {
         let lane = |channel| if channel < P::CHANNELS { run[index].channel(channel).to_lane() } else { 0 };
         let mut lanes: [u32; 4] = Texel::from_fn(lane);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller ensures that the handle is a writable surface of the shape `S`, and that this texel is
+        // inside it.
         unsafe { image!(S, store_ir(surface.handle, x | index as u32, y, z, &raw mut lanes)) };
         index = index.wrapping_add(1);
     }

@@ -10,7 +10,8 @@ llvm! {
     pub safe fn exit() -> ! = "void () { call void @llvm.amdgcn.endpgm()  unreachable }";
 }
 
-/// A barrier of the block, with no check. The instruction alone orders no memory.
+/// A barrier of the block, with no divergence check. `s_barrier` alone orders no memory, so it has a fence on each
+/// side.
 #[inline(always)]
 pub fn barrier() {
     fence(Ordering::Release, Scope::Block);

@@ -1,4 +1,4 @@
-//! Atomics. Every scope is the whole process.
+//! Atomics on the CPU device. They are Rust's own, so every scope is in effect the whole process.
 
 use core::cell::Cell;
 use core::cmp::{max_by, min_by};
@@ -11,7 +11,8 @@ use crate::abi::executor::{self, Effect};
 use crate::platform::Update;
 use crate::{Ordering, Scope};
 
-/// The integers that atomics work on.
+/// The integers that atomics work on. For every method, `address` must be aligned, in bounds and only accessed
+/// atomically.
 pub trait Bits: Pod + Eq {
     unsafe fn load(address: *mut Self, order: Ordering) -> Self;
     unsafe fn store(address: *mut Self, value: Self, order: Ordering);
@@ -24,26 +25,27 @@ macro_rules! bits {
         impl Bits for $bits {
             #[inline(always)]
             unsafe fn load(address: *mut Self, order: Ordering) -> Self {
-                // SAFETY: the caller's address is valid, and only reached atomically.
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
                 unsafe { <$unsigned>::from_ptr(address) }.load(for_load(order))
             }
 
             #[inline(always)]
             unsafe fn store(address: *mut Self, value: Self, order: Ordering) {
-                // SAFETY: as in `load`.
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
                 unsafe { <$unsigned>::from_ptr(address) }.store(value, for_store(order));
             }
 
             #[inline(always)]
             unsafe fn compare_exchange(address: *mut Self, current: Self, new: Self, order: Ordering) -> Self {
-                // SAFETY: as in `load`.
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
                 let cell = unsafe { <$unsigned>::from_ptr(address) };
                 cell.compare_exchange(current, new, order, for_load(order)).unwrap_or_else(|old| old)
             }
 
             #[inline]
             unsafe fn update(update: Update, address: *mut Self, value: Self, order: Ordering) -> Self {
-                // SAFETY: as in `load`.
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically. The
+                // two atomic types have the same size.
                 let (cell, signed) = unsafe { (<$unsigned>::from_ptr(address), <$signed>::from_ptr(address.cast())) };
                 let float = |combine: fn($float, $float) -> $float| {
                     let step = |old| combine(<$float>::from_bits(old), <$float>::from_bits(value)).to_bits();
@@ -60,7 +62,7 @@ macro_rules! bits {
                     Update::UnsignedMin => cell.fetch_min(value, order),
                     Update::UnsignedMax => cell.fetch_max(value, order),
                     Update::FloatAdd => float(|a, b| a + b),
-                    // Of two zeros, `min` and `max` may give either.
+                    // Given `0.0` and `-0.0`, `min` and `max` may return either, so `total_cmp` decides.
                     Update::FloatMin => float(|a, b| if a == b { min_by(a, b, <$float>::total_cmp) } else { a.min(b) }),
                     Update::FloatMax => float(|a, b| if a == b { max_by(a, b, <$float>::total_cmp) } else { a.max(b) }),
                 }
@@ -83,30 +85,42 @@ pub fn fence(order: Ordering, scope: Scope) {
     }
 }
 
+/// Loads the value at `address` atomically.
+///
 /// # Safety
 ///
-/// `address` must be aligned, in bounds and only ever reached atomically, here and in the three functions below.
+/// `address` must be aligned, in bounds and only ever accessed atomically.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, scope: Scope) -> B {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
     let value = checker::atomic(address, order, scope, || (unsafe { B::load(address, order) }, Effect::Load));
     count_access(true);
     value
 }
 
+/// Stores `value` at `address` atomically.
+///
+/// # Safety
+///
+/// `address` must be aligned, in bounds and only ever accessed atomically.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, scope: Scope) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
     checker::atomic(address, order, scope, || (unsafe { B::store(address, value, order) }, Effect::Store));
 }
 
+/// Stores `new` at `address` if it holds `current`, and returns the previous value in either case.
+///
+/// # Safety
+///
+/// `address` must be aligned, in bounds and only ever accessed atomically.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, order: Ordering, scope: Scope) -> B {
     let old = checker::atomic(address, order, scope, || {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
         let old = unsafe { B::compare_exchange(address, current, new, order) };
         (old, if old == current { Effect::Update } else { Effect::Load })
     });
@@ -114,22 +128,27 @@ pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, ord
     old
 }
 
+/// Does an atomic read-modify-write at `address`, and returns the previous value.
+///
+/// # Safety
+///
+/// `address` must be aligned, in bounds and only ever accessed atomically.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, scope: Scope) -> B {
     let old = checker::atomic(address, order, scope, || {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
         (unsafe { B::update(update, address, value, order) }, Effect::Update)
     });
     count_access(!matches!(update, Update::Add | Update::FloatAdd) || value == B::zeroed());
     old
 }
 
-/// Counts an access that may be a turn of a spin. After many, the rest of the block gets to run, and the thread ends if the
-/// launch has failed.
+/// Counts an atomic access or a fence that may be an iteration of a spin loop. After many, it lets the rest of the
+/// block run, and ends the thread if the launch has failed.
 ///
-/// One that `may_be_idle`, since it may have changed nothing, counts for more. A kernel that only adds up then seldom pays
-/// for the fibers that a pause starts.
+/// `may_be_idle` says that the access may have changed nothing, as in a poll, and makes it count 16 times as much. So a
+/// kernel that only accumulates sums seldom pays for the fibers that a pause starts.
 #[inline(always)]
 fn count_access(may_be_idle: bool) {
     const BETWEEN_PAUSES: u32 = 1 << 20;
@@ -145,6 +164,7 @@ fn count_access(may_be_idle: bool) {
     }
 }
 
+/// Removes the release part of an ordering, which a load cannot have.
 #[inline(always)]
 fn for_load(order: Ordering) -> Ordering {
     match order {
@@ -154,6 +174,7 @@ fn for_load(order: Ordering) -> Ordering {
     }
 }
 
+/// Removes the acquire part of an ordering, which a store cannot have.
 #[inline(always)]
 fn for_store(order: Ordering) -> Ordering {
     match order {

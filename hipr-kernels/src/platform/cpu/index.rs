@@ -17,6 +17,7 @@ pub fn thread_index() -> [u32; 3] {
     }
 }
 
+/// Defines functions that each return one field of the current `BlockPlace`.
 macro_rules! block_facts {
     ($($function:ident: $type:ty = $field:ident;)*) => {$(
         #[inline(always)]
@@ -36,6 +37,7 @@ block_facts! {
     wave_size: u32 = wave_size;
 }
 
+/// Whether a row of the grid's blocks is sure to have fewer than 2^32 threads. The CPU device does not promise that.
 #[inline(always)]
 pub fn grid_rows_are_narrow() -> bool {
     false

@@ -1,4 +1,4 @@
-//! Integer instructions, of which portable code does as well here.
+//! Integer instructions. The CPU device returns `None` for most, so that the caller uses its portable code.
 
 use crate::dot::Packing;
 

@@ -1,4 +1,4 @@
-//! Shuffles and votes, as meetings of a wave's threads.
+//! Shuffles and votes, at each of which the executor makes a wave's threads wait for each other.
 
 use core::panic::Location;
 
@@ -12,7 +12,8 @@ pub fn lane() -> u32 {
     thread_rank() & (wave_size() - 1)
 }
 
-/// Says that the caller's next meeting needs the values of these lanes, and that all at it must have the same `purpose`.
+/// Declares that the caller's next shuffle, vote or barrier needs the values of the `needed` lanes, and that all the
+/// lanes at it must have the same `purpose`.
 #[inline]
 pub fn expect_lanes(_width: u32, _members: u64, needed: u64, purpose: Purpose) {
     executor::with(|executor| executor.expect_lanes(needed, purpose));
@@ -20,8 +21,9 @@ pub fn expect_lanes(_width: u32, _members: u64, needed: u64, purpose: Purpose) {
 
 #[track_caller]
 pub fn shuffle(kind: Shuffle, bits: LaneWord, amount: u32, width: u32, members: u64) -> LaneWord {
-    let (site, source) = (Location::caller(), kind.source(lane(), amount, width));
-    // What comes from past the end of a short wave is never used.
+    let site = Location::caller();
+    let source = kind.source(lane(), amount, width);
+    // A source past the end of a partial wave offers nothing, and the caller never uses that result.
     executor::with(|executor| executor.shuffle(site, members, bits, source)).flatten().unwrap_or(bits)
 }
 

@@ -1,4 +1,4 @@
-//! Stand-ins for a GPU's approximating instructions.
+//! Accurate stand-ins for a GPU's approximate math instructions.
 
 pub(crate) use crate::math::real::{scale_in_two_steps as scale, scale_in_two_steps as scale_f64};
 

@@ -8,7 +8,8 @@ use bytemuck::Pod;
 
 use super::checker;
 
-/// Evaluates `$step` for each `$piece` of a `T`, with `$atomic` the widest type that its alignment allows.
+/// Evaluates `$step` for each piece of a `$t`, with `$piece` as its index. `$atomic` names the type of a piece: the
+/// widest atomic integer that the alignment of `$t` allows.
 macro_rules! by_pieces {
     ($t:ty, |$atomic:ident, $piece:ident| $step:expr) => {
         match align_of::<$t>() {
@@ -28,6 +29,8 @@ macro_rules! by_pieces {
     }};
 }
 
+/// Loads a value that other threads may be writing, and reports the access to the race checker.
+///
 /// # Safety
 ///
 /// `address` must be aligned and in bounds, and only ever written atomically.
@@ -35,17 +38,20 @@ macro_rules! by_pieces {
 #[track_caller]
 pub unsafe fn load<T: Pod>(address: *const T) -> T {
     checker::access(address, false);
-    // SAFETY: the caller's promise.
+    // SAFETY: `load_scratch` has the same requirements as this function.
     unsafe { load_scratch(address) }
 }
 
+/// Loads a value that other threads may be writing, unseen by the race checker. Collectives use this for their slots.
+///
 /// # Safety
 ///
-/// As for [`load`]. The checker does not see it.
+/// `address` must be aligned and in bounds, and only ever written atomically.
 #[inline(always)]
 pub unsafe fn load_scratch<T: Pod>(address: *const T) -> T {
     let mut value = MaybeUninit::<T>::uninit();
-    // SAFETY: a size is a multiple of the alignment, so the pieces cover `T` exactly, and any bytes are a `T`.
+    // SAFETY: the caller ensures that the address is valid. A size is a multiple of the alignment, so the pieces cover
+    // `T` exactly, and any bytes are a valid `T`.
     unsafe {
         by_pieces!(T, |Piece, piece| {
             let bits = (*address.cast::<Piece>().add(piece)).load(Relaxed);
@@ -55,23 +61,28 @@ pub unsafe fn load_scratch<T: Pod>(address: *const T) -> T {
     }
 }
 
+/// Stores a value that other threads may be accessing, and reports the access to the race checker.
+///
 /// # Safety
 ///
-/// `address` must be aligned and in bounds, and only ever reached atomically.
+/// `address` must be aligned and in bounds, and only ever accessed atomically.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn store<T: Pod>(address: *mut T, value: T) {
     checker::access(address, true);
-    // SAFETY: the caller's promise.
+    // SAFETY: `store_scratch` has the same requirements as this function.
     unsafe { store_scratch(address, value) }
 }
 
+/// Stores a value that other threads may be accessing, unseen by the race checker. Collectives use this for their
+/// slots.
+///
 /// # Safety
 ///
-/// As for [`store`]. The checker does not see it.
+/// `address` must be aligned and in bounds, and only ever accessed atomically.
 #[inline(always)]
 pub unsafe fn store_scratch<T: Pod>(address: *mut T, value: T) {
-    // SAFETY: the pieces cover `T` exactly, and it has no padding.
+    // SAFETY: the caller ensures that the address is valid. The pieces cover `T` exactly, and it has no padding.
     unsafe {
         by_pieces!(T, |Piece, piece| {
             let bits = (&raw const value).cast::<Piece>().add(piece).read().into_inner();

@@ -1,10 +1,10 @@
-//! `println!`, which needs no help here.
+//! `println!` on the CPU device, which formats and prints each line directly.
 
 use core::fmt::Arguments;
 
 use crate::print::Line;
 
-/// Where a line's words go. There is no such place.
+/// The destination of a line's words on a GPU. The CPU device never encodes a line, so this type has no values.
 pub enum Sink {}
 
 impl Sink {
@@ -13,17 +13,17 @@ impl Sink {
     }
 }
 
-/// Prints a line, with `here` if the device can format and with `send` if the host must.
+/// Prints a line by calling `here`, which formats it. Only a GPU calls `send`, to encode the line for the host.
 ///
 /// # Safety
 ///
-/// Each call of `send` must put the same whole values.
+/// Each call of `send` must encode the same complete values.
 #[inline]
 pub unsafe fn print_line(here: impl FnOnce(), _send: impl Fn(&mut Line)) {
     here();
 }
 
-/// Prints a line on a device that can format.
+/// Prints a formatted line to standard output.
 pub fn print_here(line: Arguments<'_>) {
     std::println!("{line}");
 }

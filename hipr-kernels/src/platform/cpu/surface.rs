@@ -4,23 +4,30 @@ use super::checker;
 use crate::abi::RawSurface;
 use crate::surface::{Access, Shape, Texel, pitched};
 
+/// Returns the address of the texel at `place`.
+///
 /// # Safety
 ///
-/// The place is inside the surface.
+/// `place` must be inside the surface.
 #[inline(always)]
 unsafe fn address<P>(surface: RawSurface, place: [u32; 3]) -> *mut P {
-    // SAFETY: on this device the handle is an address.
+    // SAFETY: on the CPU device the handle is the address of the first row, and the caller ensures that `place` is
+    // inside.
     unsafe { pitched::address(core::ptr::with_exposed_provenance_mut(surface.handle as usize), surface, place) }
 }
 
+/// Reads the `N` consecutive texels of a row that start at `place`.
+///
 /// # Safety
 ///
-/// The surface holds `P` in the shape `S`. The run is inside it, and starts at a multiple of `N`, a power of two.
+/// The surface must hold `P` in the shape `S`. The texels must be inside it, and the first one's x must be a multiple
+/// of `N`, which must be a power of two.
 #[inline(always)]
 #[track_caller]
 #[allow(clippy::extra_unused_type_parameters, reason = "every platform has this signature")]
 pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSurface, place: [u32; 3]) -> [P; N] {
-    // SAFETY: the caller's promise. A plain read cannot race where nothing writes.
+    // SAFETY: the caller ensures that the run is aligned and inside the surface. The plain read cannot race, since
+    // nothing writes a read-only surface during the launch.
     unsafe {
         let address = address::<P>(surface, place);
         if !A::WRITES {
@@ -31,14 +38,16 @@ pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSu
     }
 }
 
+/// Writes `run` to the `N` consecutive texels of a row that start at `place`.
+///
 /// # Safety
 ///
-/// As for [`load`], and the surface may be written.
+/// The surface and the run must be as [`load`] requires, and the launch must be allowed to write the surface.
 #[inline(always)]
 #[track_caller]
 #[allow(clippy::extra_unused_type_parameters, reason = "every platform has this signature")]
 pub unsafe fn store<P: Texel, S: Shape, const N: usize>(surface: RawSurface, place: [u32; 3], run: [P; N]) {
     checker::name_texel(surface.handle, place);
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the run is aligned and inside a surface that may be written.
     unsafe { pitched::store(address(surface, place), run) }
 }

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use crate::abi::executor;
 
-/// Panics as if at `site`.
+/// Panics with `message`, and reports `site` as the location.
 #[cold]
 pub fn panic_at(message: &'static str, site: &Location<'_>) -> ! {
     if cfg!(panic = "unwind") {
@@ -16,14 +16,17 @@ pub fn panic_at(message: &'static str, site: &Location<'_>) -> ! {
     panic!("{message} at {site}")
 }
 
-/// Whether the caller is a kernel's thread that a failure is unwinding. On a GPU it would have ended there and then, with
-/// no destructors run. Here one that panics too would end the process.
+/// Whether the caller is a kernel thread that is unwinding after a failure.
+///
+/// On a GPU the thread would have ended at once, without running destructors. On the CPU device, a destructor that
+/// panics too would abort the process.
 #[inline]
 pub fn is_abandoned() -> bool {
     executor::with(|executor| !executor.can_wait()).unwrap_or(false)
 }
 
-/// An element that stands in for one out of bounds, if the thread [`is_abandoned`] and so must not panic.
+/// Returns a dummy element to use in place of one out of bounds, if the thread [`is_abandoned`] and so must not panic.
+/// Returns `None` for any other thread, or if `T` is too large.
 #[cold]
 pub fn spare_element<T: Pod>() -> Option<*mut T> {
     #[repr(align(128))]

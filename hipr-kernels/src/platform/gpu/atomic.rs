@@ -9,7 +9,8 @@ use super::{context, ticket};
 use crate::platform::{Update, acquires, atomic_add_flushes, exit, releases, scope_name, sleep, update_ir};
 use crate::{Ordering, Scope};
 
-/// Calls a function of the IR that `$ir!(scope, ..)` gives for `$scope`.
+/// Calls a function whose body is the IR that `$ir!(scope, ..)` expands to for `$scope`. Each scope has a function of
+/// its own, since the IR must name it as a constant.
 macro_rules! in_scope {
     ($scope:expr, fn($($name:ident: $type:ty),*) $(-> $output:ty)? = $ir:ident!($($argument:tt)*)) => {{
         llvm! {
@@ -25,7 +26,8 @@ macro_rules! in_scope {
     }};
 }
 
-// On AMD a plain load of a uniform address moves across a fence, but not across a memory clobber.
+// On AMD, LLVM moves a plain load of a uniform address across a fence, but not across a memory clobber. So each fence
+// is followed by a clobber.
 macro_rules! fence_ir {
     ($scope:ident, $order:literal) => {
         concat!(
@@ -117,7 +119,8 @@ macro_rules! compare_exchange_ir {
     };
 }
 
-/// `$value` is the IR type that the operation works on, and `$ptx` its name in PTX, if it has one.
+/// The IR of a relaxed read-modify-write. `$value` is the IR type that the operation works on, and `$ptx` is the
+/// operation's name in PTX, if it has one.
 macro_rules! read_modify_write_ir {
     ($scope:ident, $int:tt, $operation:literal, $value:tt $(, $ptx:expr)?) => {
         concat!(
@@ -132,7 +135,7 @@ macro_rules! read_modify_write_ir {
     };
 }
 
-/// The integers that atomics work on.
+/// The integers that atomics work on. For every method, `address` must be aligned and in bounds.
 pub trait Bits: Pod + Eq {
     unsafe fn load(address: *mut Self, acquire: bool, scope: Scope) -> Self;
     unsafe fn store(address: *mut Self, value: Self, release: bool, scope: Scope);
@@ -145,7 +148,7 @@ macro_rules! bits {
         impl Bits for $bits {
             #[inline(always)]
             unsafe fn load(at: *mut Self, acquire: bool, scope: Scope) -> Self {
-                // SAFETY: the caller's address is valid.
+                // SAFETY: the caller ensures that the address is aligned and in bounds.
                 unsafe {
                     if acquire {
                         in_scope!(scope, fn(at: *mut $bits) -> $bits = load_ir!($int, $bytes, "acquire"))
@@ -157,7 +160,7 @@ macro_rules! bits {
 
             #[inline(always)]
             unsafe fn store(at: *mut Self, value: Self, release: bool, scope: Scope) {
-                // SAFETY: the caller's address is valid.
+                // SAFETY: the caller ensures that the address is aligned and in bounds.
                 unsafe {
                     if release {
                         in_scope!(scope, fn(at: *mut $bits, value: $bits) = store_ir!($int, $bytes, "release"))
@@ -169,7 +172,7 @@ macro_rules! bits {
 
             #[inline(always)]
             unsafe fn compare_exchange(at: *mut Self, current: Self, new: Self, scope: Scope) -> Self {
-                // SAFETY: the caller's address is valid.
+                // SAFETY: the caller ensures that the address is aligned and in bounds.
                 unsafe {
                     in_scope!(scope, fn(at: *mut $bits, current: $bits, new: $bits) -> $bits = compare_exchange_ir!($int))
                 }
@@ -198,7 +201,7 @@ macro_rules! bits {
 
 macro_rules! updates {
     ($update:ident, $scope:ident, $at:ident, $value:ident, $bits:ty, $int:tt; $($variant:ident => ($($row:tt)*),)*) => {
-        // SAFETY: the caller's address is valid.
+        // SAFETY: the caller of `Bits::update` ensures that the address is aligned and in bounds.
         unsafe {
             match $update {$(
                 Update::$variant => {
@@ -231,15 +234,17 @@ pub fn fence(order: Ordering, scope: Scope) {
     }
 }
 
+/// Loads the value at `address` atomically.
+///
 /// # Safety
 ///
-/// `address` must be aligned and in bounds, here and in the three functions below.
+/// `address` must be aligned and in bounds.
 #[inline(always)]
 pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, scope: Scope) -> B {
     if order == Ordering::SeqCst {
         fence(order, scope);
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the address is aligned and in bounds.
     let value = unsafe { B::load(address, acquires(order), scope) };
     if acquires(order) {
         clobber();
@@ -247,6 +252,11 @@ pub unsafe fn atomic_load<B: Bits>(address: *mut B, order: Ordering, scope: Scop
     value
 }
 
+/// Stores `value` at `address` atomically.
+///
+/// # Safety
+///
+/// `address` must be aligned and in bounds.
 #[inline(always)]
 pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, scope: Scope) {
     if order == Ordering::SeqCst {
@@ -254,19 +264,30 @@ pub unsafe fn atomic_store<B: Bits>(address: *mut B, value: B, order: Ordering, 
     } else if releases(order) {
         clobber();
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the address is aligned and in bounds.
     unsafe { B::store(address, value, releases(order), scope) }
 }
 
+/// Stores `new` at `address` if it holds `current`, and returns the previous value in either case.
+///
+/// # Safety
+///
+/// `address` must be aligned and in bounds.
 #[inline(always)]
 pub unsafe fn compare_exchange<B: Bits>(address: *mut B, current: B, new: B, order: Ordering, scope: Scope) -> B {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the address is aligned and in bounds.
     fenced(order, scope, || unsafe { B::compare_exchange(address, current, new, scope) })
 }
 
+/// Does an atomic read-modify-write at `address`, and returns the previous value.
+///
+/// # Safety
+///
+/// `address` must be aligned and in bounds.
 #[inline(always)]
 pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, order: Ordering, scope: Scope) -> B {
-    // SAFETY: the caller's promise, and `B` is `u32` where it is taken for that.
+    // SAFETY: the caller ensures that the address is aligned and in bounds. It is cast to `*mut u32` only where
+    // `try_cast` has shown that `B` is `u32`.
     fenced(order, scope, || unsafe {
         match bytemuck::try_cast(value).map(f32::from_bits) {
             Ok(addend) if update == Update::FloatAdd && atomic_add_flushes() && addend.abs() < LEAST_SAFE_ADDEND => {
@@ -277,16 +298,23 @@ pub unsafe fn atomic_update<B: Bits>(update: Update, address: *mut B, value: B, 
     })
 }
 
-/// An addend of at least this size, 2^-100, gives the same sum whether or not subnormals are flushed. Its neighbours are
-/// over twice as far from it as any subnormal is from zero.
+/// 2^-100. An addend of at least this magnitude yields the same sum whether or not subnormals are flushed, since its
+/// neighbouring floats are over twice as far from it as any subnormal is from zero.
 const LEAST_SAFE_ADDEND: f32 = f32::from_bits((127 - 100) << 23);
 
-/// No GPU has an atomic that subtracts floats, so LLVM makes it a loop of compare-and-swap, which flushes nothing.
+/// Atomically adds to an `f32` without flushing subnormals, and returns its previous bits.
+///
+/// This subtracts the negated addend. No GPU has an atomic that subtracts floats, so LLVM expands it to a
+/// compare-and-swap loop, which flushes nothing.
+///
+/// # Safety
+///
+/// `at` must be aligned and in bounds.
 #[inline(always)]
 unsafe fn add_with_subnormals(at: *mut u32, addend: f32, order: Ordering, scope: Scope) -> u32 {
-    // SAFETY: the caller's address is valid.
+    // SAFETY: the caller ensures that the address is aligned and in bounds.
     unsafe {
-        // Zero is a common addend, and changes nothing but the sign of a zero.
+        // Zero is a common addend, and can only change `-0.0`. For any other value, a load is enough.
         if addend == 0.0 && order == Ordering::Relaxed {
             let old = u32::load(at, false, scope);
             if old != (-0.0f32).to_bits() {
@@ -298,10 +326,11 @@ unsafe fn add_with_subnormals(at: *mut u32, addend: f32, order: Ordering, scope:
     }
 }
 
-/// One turn of a spin. Ends the thread if the launch has panicked, and otherwise says to go on.
+/// One iteration of a spin loop. Ends the thread if the launch has panicked, and otherwise returns `true`, which tells
+/// the loop to continue.
 #[inline(always)]
 pub fn pause() -> bool {
-    // SAFETY: the context outlives the launch, and its flag is only used atomically.
+    // SAFETY: the context outlives the launch, and its `panicked` field is only written atomically.
     if unsafe { Bits::load(&raw mut (*context()).panicked, false, Scope::Device) } == ticket() {
         exit();
     }
@@ -309,6 +338,7 @@ pub fn pause() -> bool {
     true
 }
 
+/// Calls `access`, a relaxed atomic, between the fences that give it the ordering `order`.
 #[inline(always)]
 fn fenced<B>(order: Ordering, scope: Scope, access: impl FnOnce() -> B) -> B {
     if releases(order) {

@@ -1,7 +1,7 @@
-//! Finds barriers and collectives that some threads of their group miss.
+//! Detects barriers and collectives that some threads of their group do not reach.
 //!
-//! Kernels only call the markers here, which do nothing. The compiler's `passes/collectives.rs` removes the markers that
-//! every thread is sure to reach, and turns the others into calls of the `hipr_check_*` functions.
+//! Kernels call only the markers here, which do nothing. The compiler's `passes/collectives.rs` removes the markers
+//! that every thread is sure to reach, and turns the others into calls of the `hipr_check_*` functions.
 
 use core::panic::Location;
 
@@ -14,7 +14,7 @@ use crate::abi::GridHeader;
 use crate::platform::panic::diverge;
 use crate::platform::{self, Purpose, Shuffle, Step, Update, block_size, lane, lanes_of_wave, wave_size};
 
-/// How many steps of a loop go by between looks for a panic.
+/// The number of iterations of a loop between two polls for a panic.
 const STEPS_BETWEEN_POLLS: u32 = 1024;
 
 /// Odd factors that spread small numbers over all the bits of a token.
@@ -35,21 +35,21 @@ unsafe extern "C" {
 }
 
 shared_variables! {
-    /// The sum of the tokens that the block's waves have brought to its checked barriers.
+    /// The sum of the tokens that the block's waves have added at its checked barriers.
     fn token_sum() -> *mut u32 = [4, align 4];
-    /// For each wave, the sum as it was at the last checked barrier.
+    /// For each wave, the value of `token_sum` that it read at the last checked barrier.
     fn earlier_sums() -> *mut u32 = [128, align 4];
 }
 
-/// Says that the caller's next shuffle, vote or barrier is with `members`, which lie in one aligned run of `width`
-/// lanes. Those that are `needed` may not have returned, and all must have the same `purpose`.
+/// Declares that the caller's next shuffle, vote or barrier is among `members`, which lie in one aligned run of `width`
+/// lanes. The `needed` lanes must not have returned from the kernel, and all must have the same `purpose`.
 #[inline(always)]
 #[track_caller]
 pub fn expect_lanes(width: u32, members: u64, needed: u64, purpose: Purpose) {
     mark_lanes(Location::caller(), purpose, width, members, needed);
 }
 
-/// A barrier of the block, at which all its threads must have the same `purpose`.
+/// Waits at a barrier of the block, at which all its threads must have the same `purpose`.
 #[inline(always)]
 #[track_caller]
 pub fn sync_block(purpose: Purpose) {
@@ -58,7 +58,8 @@ pub fn sync_block(purpose: Purpose) {
     platform::barrier();
 }
 
-/// Says that the caller is about to wait at the grid's barrier, at which all its threads must have the same `purpose`.
+/// Declares that the caller is about to wait at the grid's barrier, at which all its threads must have the same
+/// `purpose`.
 ///
 /// # Safety
 ///
@@ -66,22 +67,22 @@ pub fn sync_block(purpose: Purpose) {
 #[inline(always)]
 #[track_caller]
 pub(super) unsafe fn expect_grid(header: *mut GridHeader, purpose: Purpose) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that `header` is this launch's, which is all that `hipr_check_grid` needs.
     unsafe { mark_grid(Location::caller(), purpose, header) }
 }
 
-/// Tells the compiler the launch's header, through which a block says that it has returned.
+/// Tells the compiler the address of the launch's header, which it passes to `hipr_check_return` when a block returns.
 ///
 /// # Safety
 ///
 /// `header` must be this launch's.
 #[inline(always)]
 pub(super) unsafe fn declare_header(header: *mut GridHeader) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that `header` is this launch's, which is all that `hipr_check_return` needs.
     unsafe { mark_header(header) }
 }
 
-/// Tells the compiler that `value` is the same throughout each aligned run of `threads`.
+/// Returns `value`, and tells the compiler that it is uniform throughout each aligned run of `threads` threads.
 #[inline(always)]
 pub fn uniform<T: Pod>(mut value: T, threads: u32) -> T {
     for bytes in bytemuck::bytes_of_mut(&mut value).chunks_mut(size_of::<u32>()) {
@@ -93,16 +94,16 @@ pub fn uniform<T: Pod>(mut value: T, threads: u32) -> T {
     value
 }
 
-/// Runs first in a kernel whose lanes are checked.
+/// Initialises the state of [`hipr_check_lanes`]. It runs first in a kernel whose lanes are checked.
 #[unsafe(no_mangle)]
 extern "C" fn hipr_check_start_lanes() {
     platform::start_attendance();
 }
 
-/// Runs first in a kernel that has a checked barrier.
+/// Zeroes the sums of [`hipr_check_block`]. It runs first in a kernel that has a checked barrier.
 #[unsafe(no_mangle)]
 extern "C" fn hipr_check_start_block() {
-    // SAFETY: both are in the block's own memory, and a block has at most 32 waves.
+    // SAFETY: both words are in the block's shared memory, and `earlier_sums` has one for each of its at most 32 waves.
     unsafe {
         atomic_store(token_sum(), 0, Relaxed, Scope::Block);
         atomic_store(earlier_sum(), 0, Relaxed, Scope::Block);
@@ -110,6 +111,8 @@ extern "C" fn hipr_check_start_block() {
     platform::barrier();
 }
 
+/// Reports a divergence unless all the running `members` are at this call with the same `purpose`, and the `needed`
+/// lanes are among them.
 #[unsafe(no_mangle)]
 extern "C" fn hipr_check_lanes(site: &Location<'_>, purpose: Purpose, _width: u32, members: u64, needed: u64) {
     let call = address(site).wrapping_add(u64::from(purpose.kind()).wrapping_mul(SCATTER[0]));
@@ -124,20 +127,23 @@ extern "C" fn hipr_check_lanes(site: &Location<'_>, purpose: Purpose, _width: u3
     }
 }
 
-/// Each wave adds a token for its call. A barrier waits for no wave that has ended, and takes any other barrier for its
-/// own, so the sum grows by one such token for each wave only if all are at this call.
+/// Reports a divergence unless every wave of the block is at this call with the same `purpose`.
+///
+/// The hardware's barrier cannot show that: it does not wait for waves that have ended, and it treats all barrier
+/// instructions as one. So each wave adds a token for its call to a sum, which grows by this token times the number of
+/// waves only if all are at this call.
 ///
 /// The barrier that follows this check keeps the next tokens out until every wave has read the sum.
 #[unsafe(no_mangle)]
 extern "C" fn hipr_check_block(site: &Location<'_>, purpose: Purpose) {
     let token = token(site, purpose) as u32 | 1;
     if lane() == 0 {
-        // SAFETY: the sum is in the block's own memory.
+        // SAFETY: the sum is an aligned word of the block's shared memory.
         unsafe { atomic_update(Update::Add, token_sum(), token, Relaxed, Scope::Block) };
     }
     platform::barrier();
     if lane() == 0 {
-        // SAFETY: both are in the block's own memory.
+        // SAFETY: both words are in the block's shared memory, and `earlier_sums` has one for each wave.
         let added = unsafe {
             let [sum, earlier] = [token_sum(), earlier_sum()].map(|word| atomic_load(word, Relaxed, Scope::Block));
             atomic_store(earlier_sum(), sum, Relaxed, Scope::Block);
@@ -149,13 +155,21 @@ extern "C" fn hipr_check_block(site: &Location<'_>, purpose: Purpose) {
     }
 }
 
-/// Each block swaps a token for its call into the header, and compares it with that of the block which came before.
+/// Reports a divergence if another block reached the same grid barrier through a different call.
+///
+/// Each block swaps a token for its call into the header, and compares it with the token of the block that arrived
+/// before it. A token's low byte is the barrier's number.
+///
+/// # Safety
+///
+/// `header` must be this launch's.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipr_check_grid(site: &Location<'_>, purpose: Purpose, header: *mut GridHeader) {
     if thread_rank() == 0 {
         let barrier = grid_barriers().wrapping_add(1) as u8;
         let own = token(site, purpose) | u64::from(barrier);
-        // SAFETY: the marker had the launch's header, whose field is only reached atomically.
+        // SAFETY: the compiler passes on the header that the marker was given, which is this launch's. Its `call` field
+        // is only accessed atomically.
         let other = unsafe { atomic_update(Update::Swap, &raw mut (*header).call, own, Relaxed, Scope::Device) };
         if other as u8 == barrier && other != own {
             diverge(site);
@@ -163,14 +177,20 @@ unsafe extern "C" fn hipr_check_grid(site: &Location<'_>, purpose: Purpose, head
     }
 }
 
-/// Runs last in a kernel whose grid barriers are checked. To return counts as coming to one more barrier.
+/// Checks a block's return as if it were one more grid barrier. It runs last in a kernel whose grid barriers are
+/// checked.
+///
+/// # Safety
+///
+/// `header` must be this launch's.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipr_check_return(site: &Location<'_>, header: *mut GridHeader) {
-    // SAFETY: the marker had the launch's header.
+    // SAFETY: the compiler passes on the header that `declare_header` was given, which is this launch's.
     unsafe { hipr_check_grid(site, Purpose::of::<()>(Step::Return), header) }
 }
 
-/// Runs at each step of a loop that another thread's panic could keep from ending. See the compiler's `passes/polls.rs`.
+/// Polls for a panic every [`STEPS_BETWEEN_POLLS`] iterations. The compiler's `passes/polls.rs` calls this in each
+/// iteration of a loop that another thread's panic could keep from ending.
 #[unsafe(no_mangle)]
 extern "C" fn hipr_check_step(step: u32, are_lanes_checked: u32) {
     if step % STEPS_BETWEEN_POLLS == STEPS_BETWEEN_POLLS - 1 {
@@ -181,15 +201,17 @@ extern "C" fn hipr_check_step(step: u32, are_lanes_checked: u32) {
     }
 }
 
+/// The address of the calling wave's entry in `earlier_sums`.
 #[inline(always)]
 fn earlier_sum() -> *mut u32 {
     earlier_sums().wrapping_add((thread_rank() / wave_size()) as usize)
 }
 
-/// A number that tells one call from another, with its low 8 bits clear.
+/// A hash of a call's site and purpose, which tells one call from another. Its low 8 bits are clear.
 #[inline(always)]
 fn token(site: &Location<'_>, purpose: Purpose) -> u64 {
-    let (kind, rank) = (u64::from(purpose.kind()).wrapping_mul(SCATTER[0]), purpose.0.wrapping_mul(SCATTER[1]));
+    let kind = u64::from(purpose.kind()).wrapping_mul(SCATTER[0]);
+    let rank = purpose.0.wrapping_mul(SCATTER[1]);
     (address(site) >> 3).wrapping_add(kind).wrapping_add(rank) << 8
 }
 

@@ -1,8 +1,8 @@
-//! Ends a launch before it starts, if its input comes from one that panicked.
+//! The guard, which ends a launch before its body starts if its input comes from a launch that panicked.
 //!
-//! The compiler calls this first in each kernel whose loops depend on its data, since such a loop may never end on
-//! poison. A launch that is left out writes no record: the host finds by itself that it read poison, and poisons its
-//! output.
+//! The compiler's `passes/guard.rs` calls it first in each kernel whose loops depend on its data, since such a loop may
+//! never end on poison. A launch that is skipped writes no panic record: the host works out by itself that the launch
+//! read poison, and poisons its output.
 
 use super::{atomic_load, load};
 use crate::abi::{ANY_EARLIER, Ancestors, Context, PANIC_RECORDS};
@@ -10,17 +10,19 @@ use crate::platform::exit;
 use crate::platform::panic::as_global;
 use crate::{Ordering, Scope};
 
+/// Walks the stream's list of panics from the latest back, and ends the thread if one is in the launch's [`Ancestors`].
+///
 /// # Safety
 ///
-/// The arguments are the launch's hidden words.
+/// `context` and `word` must be the launch's two hidden words.
 #[unsafe(export_name = "hipr_guard")]
 unsafe extern "C" fn guard(context: *mut Context, word: u64) {
     let (ticket, reach) = (word as u32, (word >> 32) as u32);
     if reach == 0 {
         return;
     }
-    // SAFETY: the context and the ancestors outlive the launch, and the host set the ancestors unless any panic counts.
-    // The loads race only with a panic of this launch, after which it does not matter which threads run.
+    // SAFETY: the context and the ancestors outlive the launch, and the host has set the ancestors unless the reach is
+    // `ANY_EARLIER`. The loads race only with a panic of this launch, after which it does not matter which threads run.
     unsafe {
         let mut failed = load(&raw const (*context).panicked);
         if failed == 0 {

@@ -39,18 +39,18 @@ half_types! {
     bf16 is "bfloat", "bf16": widen_bf16 narrow_bf16 native_fused_bf16;
 }
 
-/// Where there is no instruction, LLVM would round twice.
+/// `a * b + c`, rounded once. On a processor with no instruction for it, LLVM's own expansion would round twice.
 #[inline]
 pub fn fused_bf16(a: bf16, b: bf16, c: bf16) -> bf16 {
     if can_fuse_bf16() {
         return native_fused_bf16(a, b, c);
     }
-    // Rounding twice does harm only if the first lands on a tie.
+    // Rounding twice is wrong only if the `f32` result lands exactly halfway between two `bf16` values.
     let single = widen_bf16(a).mul_add(widen_bf16(b), widen_bf16(c));
     if single.to_bits() as u16 == 0x8000 { fused_in_f32(a, b, c) } else { narrow_bf16(single) }
 }
 
-/// Does an operation on the pairs in three registers.
+/// Does a [`Pairwise`] operation on three registers that each hold two 16-bit floats, of the IR vector type `$pair`.
 macro_rules! pairwise {
     ($operation:ident, $operands:ident, $pair:literal, $suffix:literal) => {
         match $operation {
@@ -84,13 +84,15 @@ pub fn pairwise_f16(operation: Pairwise, operands: [u32; 3]) -> Option<u32> {
     Some(pairwise!(operation, operands, "<2 x half>", "v2f16"))
 }
 
+/// Does an operation on packed pairs of `bf16`. Returns `None` for a fused multiply-add that LLVM would round twice.
 #[inline(always)]
 pub fn pairwise_bf16(operation: Pairwise, operands: [u32; 3]) -> Option<u32> {
     let is_exact = can_fuse_bf16() || !matches!(operation, Pairwise::MulAdd);
     if is_exact { Some(pairwise!(operation, operands, "<2 x bfloat>", "v2bf16")) } else { None }
 }
 
-/// What the compiler puts in place of the `half` crate's own conversions, whose signatures these have.
+/// Exports the conversions that the compiler substitutes for the `half` crate's own. They have the same signatures as
+/// those.
 macro_rules! exports {
     ($($half:ident: $widen:ident $narrow:ident;)*) => {$(
         const _: () = {

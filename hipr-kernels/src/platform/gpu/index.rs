@@ -1,4 +1,5 @@
-//! What the compiler knows of a launch, and the ranks that follow from the vendor's indices.
+//! The facts about a launch and its target that the compiler supplies, and the ranks that follow from the vendor's
+//! indices.
 
 use hipr_target::{Feature, Features};
 
@@ -23,7 +24,8 @@ unsafe extern "C" {
     safe fn block_dim_z() -> u32;
 }
 
-/// Whether the target has an instruction or a fault. The compiler makes this a constant, from the table of processors.
+/// Whether the target has an instruction or a fault. The compiler makes this a constant, from the table of processors
+/// in `hipr-target`.
 #[inline(always)]
 pub fn has(feature: Feature) -> bool {
     !absent_features().has(feature)
@@ -45,11 +47,13 @@ pub fn thread_rank() -> u32 {
     z.wrapping_mul(block_dim_y()).wrapping_add(y).wrapping_mul(block_dim_x()).wrapping_add(x)
 }
 
-// The runtime keeps a grid's y and z below 2^16, so only the step that brings in x needs 64 bits.
+// The runtime keeps a grid's y and z below 2^16, so in `block_rank` and `block_count` only the step that brings in x
+// needs 64 bits.
 
 #[inline(always)]
 pub fn block_rank() -> usize {
-    let ([x, y, z], [width, height, _]) = (block_index(), grid_dim());
+    let [x, y, z] = block_index();
+    let [width, height, _] = grid_dim();
     (z.wrapping_mul(height).wrapping_add(y) as usize).wrapping_mul(width as usize).wrapping_add(x as usize)
 }
 

@@ -9,7 +9,8 @@ use core::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
-/// Copies `$count` values of the IR type `$unit` from memory that may race to memory that does not.
+/// Copies `$size` bytes from memory that may race to memory that does not, in frozen pieces of the IR type `$unit`,
+/// which has `$bytes` bytes.
 macro_rules! frozen_copy {
     ($unit:literal, $bytes:literal, $from:expr, $to:expr, $size:expr) => {{
         llvm! {
@@ -30,6 +31,8 @@ macro_rules! frozen_copy {
     }};
 }
 
+/// Loads a value that other threads may be writing. If one is, the result is an arbitrary `T`.
+///
 /// # Safety
 ///
 /// `address` must be aligned and in bounds.
@@ -37,7 +40,8 @@ macro_rules! frozen_copy {
 pub unsafe fn load<T: Pod>(address: *const T) -> T {
     let mut value = MaybeUninit::<T>::uninit();
     let (from, to) = (address.cast::<u8>(), value.as_mut_ptr().cast::<u8>());
-    // SAFETY: a size is a multiple of the alignment, so the pieces cover `T` exactly, and any bytes are a `T`.
+    // SAFETY: the caller ensures that the address is valid. A size is a multiple of the alignment, so the pieces cover
+    // `T` exactly, and any bytes are a valid `T`.
     unsafe {
         match const { align_of::<T>() } {
             1 => frozen_copy!("i8", 1, from, to, size_of::<T>()),
@@ -50,11 +54,14 @@ pub unsafe fn load<T: Pod>(address: *const T) -> T {
     }
 }
 
+/// Stores a value that other threads may be accessing.
+///
 /// # Safety
 ///
 /// `address` must be aligned and in bounds, and only ever read through [`load`] or an atomic.
 #[inline(always)]
 pub unsafe fn store<T: Pod>(address: *mut T, value: T) {
-    // SAFETY: in LLVM stores that race leave `undef` behind and do no other harm, and `load` freezes it.
+    // SAFETY: the caller ensures that the address is valid. In LLVM, stores that race leave `undef` behind and do no
+    // other harm, and `load` freezes it.
     unsafe { address.write(value) }
 }

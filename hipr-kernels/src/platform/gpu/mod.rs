@@ -1,4 +1,4 @@
-//! What is written once for both vendors.
+//! The code that AMD and NVIDIA GPUs share.
 
 mod atomic;
 mod divergence;

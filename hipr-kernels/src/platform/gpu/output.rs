@@ -8,28 +8,31 @@ use crate::platform::Update;
 use crate::print::Line;
 use crate::{Ordering, Scope};
 
-/// The part of the ring that one line was granted.
+/// The part of the stream's ring that one line was granted.
 pub struct Sink {
     output: *mut Output,
     start: u64,
 }
 
 impl Sink {
+    /// Writes word `index` of the line.
     #[inline]
     pub fn store(&self, index: u64, word: u64) {
-        // SAFETY: the ring outlives the launch, and a line is as long as it was counted to be, so the word is its own.
+        // SAFETY: the ring outlives the launch. A line is as long as it was counted to be, so this word is inside the
+        // part that it was granted.
         unsafe { (*self.output).words[self.start.wrapping_add(index) as usize % OUTPUT_WORDS] = word }
     }
 }
 
-/// Prints a line, with `here` if the device can format and with `send` if the host must.
+/// Prints a line by calling `send` twice: once to count its words, and once to write them to the ring for the host to
+/// format. Only the CPU device calls `here`.
 ///
 /// # Safety
 ///
-/// Each call of `send` must put the same whole values.
+/// Each call of `send` must encode the same complete values.
 #[inline(always)]
 pub unsafe fn print_line(_here: impl FnOnce(), send: impl Fn(&mut Line)) {
-    // After another thread's panic, this one may hold values from memory that nothing wrote.
+    // End the thread if another has panicked, since it may then hold values from memory that nothing wrote.
     pause();
     let mut line = Line { words: 1, sink: None };
     send(&mut line);
@@ -38,11 +41,12 @@ pub unsafe fn print_line(_here: impl FnOnce(), send: impl Fn(&mut Line)) {
     }
 }
 
-/// Prints a line on a device that can format, so never here.
+/// Does nothing. It exists so that the closure which formats a line on the CPU device also compiles for a GPU.
 #[inline]
 pub fn print_here(_line: Arguments<'_>) {}
 
-/// Finds room for a line and writes its header, or notes that it was dropped.
+/// Allocates `words` words of the ring for a line and writes its header. If they do not fit, it records that a line was
+/// dropped and returns `None`.
 ///
 /// Room is claimed before it is granted, so that lines which do not fit leave no gap among those that do.
 #[inline]

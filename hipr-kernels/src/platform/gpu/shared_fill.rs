@@ -34,22 +34,31 @@ llvm! {
     fn clear_1(start: *mut u8, offset: u32) = clear_ir!("i8", 1);
 }
 
-/// Has `bytes` of shared memory hold zeros before the kernel's body runs.
+/// Requests that the `bytes` of shared memory at `start` hold zeros before the kernel's body runs.
 ///
 /// # Safety
 ///
-/// They must be a parameter's, which is aligned to 16, and every thread of the block must call this as it starts.
+/// The bytes must be those of a shared-memory parameter, which is aligned to 16, and every thread of the block must
+/// call this as it starts.
 #[inline(always)]
 pub unsafe fn fill_shared(start: *mut u8, bytes: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that the bytes are a parameter's 16-aligned shared memory, as `hipr_fill_shared`
+    // needs.
     unsafe { mark_fill(start, bytes as u32, thread_rank(), block_size()) }
 }
 
+/// Zeroes one thread's share of the `bytes` at `start`: runs of 16 bytes in a block-stride loop, and then the bytes
+/// left over.
+///
+/// # Safety
+///
+/// The arguments must be those that [`fill_shared`] passed to its marker.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipr_fill_shared(start: *mut u8, bytes: u32, rank: u32, threads: u32) {
-    // SAFETY: the marker had the memory of a parameter, and each store lies within it.
+    // SAFETY: the marker was given a parameter's 16-aligned shared memory, and each store lies within it.
     unsafe {
-        let (runs, mut run) = (bytes / 16, rank);
+        let runs = bytes / 16;
+        let mut run = rank;
         while run < runs {
             clear_16(start, run.unchecked_mul(16));
             run = run.unchecked_add(threads);
@@ -62,7 +71,7 @@ unsafe extern "C" fn hipr_fill_shared(start: *mut u8, bytes: u32, rank: u32, thr
     }
 }
 
-/// Runs after a kernel's last fill.
+/// The barrier after a kernel's last fill, which makes the zeros visible to the whole block.
 #[unsafe(no_mangle)]
 extern "C" fn hipr_fill_end() {
     barrier();

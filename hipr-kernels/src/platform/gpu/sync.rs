@@ -1,4 +1,4 @@
-//! The grid barrier, and the shared memory that groups use without being given any.
+//! The grid barrier, and the scratch memory of a block's collectives.
 
 use super::divergence::{declare_header, expect_grid};
 pub use super::{load as load_scratch, store as store_scratch};
@@ -9,13 +9,15 @@ use crate::platform::{
 };
 use crate::{Ordering, Scope};
 
-/// Up to this many blocks poll the counter that they arrive at. More would hold up those still to arrive.
+/// The most blocks that poll the arrival counter itself. In a larger grid the polls would delay the blocks that have
+/// yet to arrive, so they poll `GridHeader::opened` instead.
 const SMALL_GRID: u32 = 640;
 
-/// How many barriers go by between looks for a panic, each of which is a trip to memory.
-const PATIENCE: u32 = 32;
+/// The number of grid barriers between two polls for a panic, each of which costs a trip to memory.
+const BARRIERS_BETWEEN_POLLS: u32 = 32;
 
 shared_variables! {
+    /// How many grid barriers the block has passed.
     fn barrier_count() -> *mut u32 = [4, align 4];
     fn scratch_64() -> *mut u8 = [64, align 64];
     fn scratch_256() -> *mut u8 = [256, align 128];
@@ -23,7 +25,8 @@ shared_variables! {
     fn scratch_4096() -> *mut u8 = [4096, align 128];
 }
 
-/// At least `bytes` of the block's memory, up to 4 KiB. The size is a constant by the time code is generated.
+/// Returns at least `bytes` of the block's shared memory, up to 4 KiB. `bytes` is a constant by the time code is
+/// generated, so a call keeps only one of the variables.
 #[inline(always)]
 pub fn block_scratch(bytes: usize) -> *mut u8 {
     match bytes {
@@ -34,14 +37,15 @@ pub fn block_scratch(bytes: usize) -> *mut u8 {
     }
 }
 
-/// Readies a thread for the grid barrier. Every thread stores the same 0, so none has to wait for another's.
+/// Initialises the block's count of grid barriers. Every thread stores the same 0, so none has to wait for another's
+/// store.
 ///
 /// # Safety
 ///
 /// `header` must be this launch's.
 #[inline(always)]
 pub unsafe fn join_grid(header: *mut GridHeader) {
-    // SAFETY: the caller's promise, and the count is in the block's own memory.
+    // SAFETY: the caller ensures that `header` is this launch's, and the count is in the block's shared memory.
     unsafe {
         declare_header(header);
         store(barrier_count(), 0);
@@ -51,11 +55,12 @@ pub unsafe fn join_grid(header: *mut GridHeader) {
 /// How many grid barriers this block has passed.
 #[inline(always)]
 pub fn grid_barriers() -> u32 {
-    // SAFETY: the count is in the block's own memory.
+    // SAFETY: the count is an aligned word of the block's shared memory.
     unsafe { load(barrier_count()) }
 }
 
-/// The block's first thread waits for the other blocks on behalf of the rest. All must have the same `purpose`.
+/// Waits at a barrier of the grid, at which all its threads must have the same `purpose`. The block's first thread
+/// waits for the other blocks on behalf of the rest.
 ///
 /// # Safety
 ///
@@ -64,33 +69,40 @@ pub fn grid_barriers() -> u32 {
 #[track_caller]
 pub unsafe fn sync_grid(header: *mut GridHeader, purpose: Purpose) {
     let barrier = grid_barriers().wrapping_add(1);
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller ensures that `header` is this launch's.
     unsafe { expect_grid(header, purpose) };
     sync_block(purpose);
     if thread_rank() == 0 {
-        // SAFETY: the caller's promise, and the count is in the block's own memory.
+        // SAFETY: the caller ensures that `header` is this launch's, and the count is in the block's shared memory.
         unsafe {
             meet_blocks(header, barrier);
             store(barrier_count(), barrier);
         }
     }
     sync_block(Purpose::of::<()>(Step::BlockSync));
-    // A barrier does not wait for threads that have ended, so with the first one gone the rest would run on for ever.
+    // If the count is unchanged, the first thread has ended. A block's barrier does not wait for threads that have
+    // ended, so the rest must end too, or they would run on for ever.
     if grid_barriers() != barrier {
         exit();
     }
 }
 
-/// Arrives at the launch's `barrier`th barrier and waits there, or ends the thread if the launch has panicked.
+/// Arrives at the launch's barrier number `barrier` and waits for the other blocks, or ends the thread if the launch
+/// has panicked.
+///
+/// # Safety
+///
+/// `header` must be this launch's.
 #[inline(always)]
 unsafe fn meet_blocks(header: *mut GridHeader, barrier: u32) {
-    // A block that lost another of its threads still arrives, and may never reach the end of its loop.
-    if barrier.is_multiple_of(PATIENCE) {
+    // A block in which some other thread panicked still arrives, so a loop of barriers might never end without this
+    // poll.
+    if barrier.is_multiple_of(BARRIERS_BETWEEN_POLLS) {
         pause();
     }
     let blocks = block_count() as u32;
     let everyone = barrier.wrapping_mul(blocks);
-    // SAFETY: the header outlives the launch, and is only reached atomically.
+    // SAFETY: the header outlives the launch, and its counters are only accessed atomically.
     unsafe {
         let (arrivals, opened) = (&raw mut (*header).arrivals.0, &raw mut (*header).opened.0);
         let is_last =
@@ -107,15 +119,21 @@ unsafe fn meet_blocks(header: *mut GridHeader, barrier: u32) {
     }
 }
 
-/// Waits until a counter that wraps has reached `goal`. The compiler has this loop look for a panic, as it does any other.
+/// Spins until a wrapping counter has reached `goal`. The compiler adds a poll for a panic to this loop, as to any
+/// other that depends on another thread.
+///
+/// # Safety
+///
+/// `counter` must be aligned and in bounds.
 #[inline(always)]
 unsafe fn wait_for(counter: *mut u32, goal: u32) {
-    // SAFETY: the caller's counter is valid.
+    // SAFETY: the caller ensures that `counter` is aligned and in bounds.
     while unsafe { atomic_load(counter, Ordering::Relaxed, Scope::Device) }.wrapping_sub(goal).cast_signed() < 0 {
         sleep();
     }
 }
 
+/// Calls `accesses`. A GPU has no race checker to tell.
 #[inline(always)]
 pub fn allow_races<R>(accesses: impl FnOnce() -> R) -> R {
     accesses()

@@ -1,14 +1,14 @@
-//! What stands in for the CPU device's unwinding. A GPU's thread ends where it panics.
+//! The GPU's counterparts of the CPU device's unwinding functions. A GPU's thread ends where it panics.
 
 use core::panic::Location;
 
-/// Panics as if at `site`.
+/// Panics with `message`, and reports `site` as the location.
 #[inline(always)]
 pub fn panic_at(message: &'static str, site: &Location<'_>) -> ! {
     crate::platform::panic::hipr_panic_expect(message, site)
 }
 
-/// Whether a failure is unwinding the calling thread, which here it never is.
+/// Whether the calling thread is unwinding after a failure, which never happens on a GPU.
 #[inline(always)]
 pub fn is_abandoned() -> bool {
     false

@@ -1,7 +1,8 @@
 //! One step of finding the lanes that hold the same value.
 
 llvm! {
-    // Left to LLVM, choosing between the votes and their complement becomes arithmetic that takes twice as long.
+    // This is inline PTX because LLVM turns the choice between the votes and their complement into arithmetic that
+    // takes twice as long.
     safe fn agreeing_votes(lanes: u32, value: u32, low: u32, high: u32) -> u32 =
         r#"i32 (i32 %lanes, i32 %value, i32 %low, i32 %high) {
             %left = call i32 asm sideeffect "{ .reg .pred set; .reg .b32 low, high;
@@ -15,6 +16,8 @@ llvm! {
         }"#;
 }
 
+/// Returns those of `lanes` whose `value` agrees with this lane's in the two bits `low` and `high`, each given as a
+/// mask. Every lane of the wave must call this.
 #[inline(always)]
 pub fn agreeing(lanes: u64, value: u32, [low, high]: [u32; 2]) -> u64 {
     agreeing_votes(lanes as u32, value, low, high).into()

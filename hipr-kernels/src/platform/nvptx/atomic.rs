@@ -12,8 +12,8 @@ macro_rules! scope_name {
     };
 }
 
-// NVPTX gives every native read-modify-write the device's scope, so the system's is inline PTX. Those it
-// expands to a compare-and-swap loop keep their scope.
+// LLVM's NVPTX back end gives every native read-modify-write the device's scope, so one with the system's scope is
+// written as inline PTX. Those that LLVM expands to a compare-and-swap loop keep their scope.
 macro_rules! update_ir {
     (System, $operation:literal, $value:tt, $ptx:expr) => {
         concat!(
@@ -53,7 +53,7 @@ macro_rules! register {
     };
 }
 
-/// `atom.add.f32` flushes subnormals in global memory.
+/// Whether the processor's atomic addition of `f32`s flushes subnormals. `atom.add.f32` does so in global memory.
 #[inline(always)]
 pub fn atomic_add_flushes() -> bool {
     true

@@ -1,36 +1,41 @@
-//! Which lanes of a group have come to a call.
+//! Finds which lanes of a group have reached a call, for the divergence checks.
 //!
-//! Lanes may come at different times, and one that waits for a lane at another kind of call waits for ever. So unless
-//! a group arrives together, all the lanes of its warp meet at the same instructions, wherever they are, and compare
-//! their calls.
+//! Lanes may arrive at different times, and one that waits for a lane at another kind of call waits for ever. So unless
+//! a group arrives together, all the lanes of its wave run the same votes, whichever call each is at, and compare their
+//! calls.
 
 use crate::platform::{active_lanes, ballot, lane};
 
 llvm! {
-    /// The running lanes of the warp that bring the same `key`. It waits for all of them.
+    /// Returns the running lanes of the wave that pass the same `key`. It waits for every running lane.
     safe fn lanes_with(key: u64) -> u32 = "i32 (i64 %key) {
         %lanes = call i32 @llvm.nvvm.match.any.sync.i64(i32 -1, i64 %key)
         ret i32 %lanes
     }";
 }
 
-/// A warp needs no state for [`attendance`].
+/// Does nothing, since [`attendance`] needs no state on NVIDIA.
 #[inline(always)]
 pub fn start_attendance() {}
 
-/// Waits for those of `members` that have not returned, and gives them. It is `None` if they will never all come.
+/// Waits for those of `members` that have not returned from the kernel, and returns their mask. Returns `None` if they
+/// will never all reach this `call`.
 #[inline(always)]
 pub fn attendance(call: u64, members: u64) -> Option<u64> {
     if active_lanes() & members == members { Some(members) } else { meet_warp(call ^ members << 32, members) }
 }
 
-/// Lets the lanes that wait in [`attendance`] go on without this one, which may be waiting for them in a loop.
+/// Releases the lanes that wait in [`attendance`] for the whole wave to vote. A lane calls this from a loop, in which
+/// it may be waiting for them.
 #[inline(always)]
 pub fn excuse_absence() {
     meet_warp(0, 1 << lane());
 }
 
-/// Each round ends the wait of every group that is complete. A round with none is a deadlock.
+/// Votes with the whole wave in rounds, until all the running `members` pass the same `call`, and returns them.
+///
+/// Each round ends the wait of every group that is complete. A round in which none is complete is a deadlock, and
+/// returns `None`.
 #[inline(always)]
 fn meet_warp(call: u64, members: u64) -> Option<u64> {
     loop {

@@ -7,12 +7,13 @@ use crate::half_precision::Unary;
 pub use crate::platform::half_types::*;
 use crate::platform::has;
 
+/// Whether the processor has a fused multiply-add for `bf16`.
 #[inline]
 pub fn can_fuse_bf16() -> bool {
     has(Feature::Bf16Fma)
 }
 
-/// The one instruction of this kind, `ex2.approx.f16`, can be off by more than an ulp.
+/// Returns `None`. NVIDIA's only instruction of this kind, `ex2.approx.f16`, can be off by more than an ulp.
 #[inline]
 pub fn unary_f16(_function: Unary, _x: f16) -> Option<f16> {
     None

@@ -1,5 +1,6 @@
 //! Thread and block indices.
 
+/// Defines functions that each read the x, y and z of one of PTX's special registers.
 macro_rules! special_registers {
     ($($function:ident = $register:literal;)*) => {$(
         #[inline(always)]
@@ -23,6 +24,7 @@ special_registers! {
     grid_dim = "nctaid";
 }
 
+/// Whether a row of the grid's blocks is sure to have fewer than 2^32 threads. CUDA allows more.
 #[inline(always)]
 pub fn grid_rows_are_narrow() -> bool {
     false

@@ -15,6 +15,8 @@ inline! {
     pub abs_diff_add_u32(a: u32, b: u32, sum: u32) -> Option<u32> = Some(unsigned_sad(a, b, sum));
 }
 
+/// Adds the dot product of two registers of packed integers to `sum`, using `dp4a`. Returns `None` for 16-bit elements,
+/// or if the processor lacks the instruction.
 #[inline(always)]
 pub fn dot_add(Packing { bits, signed }: Packing, a: u32, b: u32, sum: u32, saturate: bool) -> Option<u32> {
     if bits == 16 || !crate::platform::has(hipr_target::Feature::Dot) {
@@ -25,7 +27,8 @@ pub fn dot_add(Packing { bits, signed }: Packing, a: u32, b: u32, sum: u32, satu
         8 if !saturate => return Some(dot4(a, b, sum)),
         8 => dot4(a, b, 0),
         _ => {
-            // A nibble at the top of a byte keeps its sign, and counts 16 times over.
+            // Each nibble is moved to the top of a byte, where it keeps its sign and is 16 times as large. The final
+            // shift divides the products by 256.
             const TOPS: u32 = 0xf0f0_f0f0;
             (dot4(a & TOPS, b & TOPS, dot4(a << 4 & TOPS, b << 4 & TOPS, 0)) as i32 >> 8) as u32
         }

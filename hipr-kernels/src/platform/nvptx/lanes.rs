@@ -2,7 +2,7 @@
 
 use crate::platform::{Shuffle, thread_rank};
 
-/// What one shuffle moves.
+/// The value that one shuffle moves.
 pub type LaneWord = u32;
 
 macro_rules! shuffle_ir {
@@ -35,7 +35,7 @@ llvm! {
     }";
 }
 
-/// Warps are filled in order of rank.
+/// The calling thread's lane. Waves are filled in order of rank.
 #[inline(always)]
 pub fn lane() -> u32 {
     thread_rank() & 31
@@ -43,7 +43,8 @@ pub fn lane() -> u32 {
 
 #[inline(always)]
 pub fn shuffle(kind: Shuffle, bits: u32, amount: u32, width: u32, members: u64) -> u32 {
-    // Bits 8 to 12 pick out a lane's run of `width`, and bits 0 to 4 are the end of the run it may reach.
+    // In the last operand of `shfl.sync`, bits 8 to 12 are the segment mask, which selects a lane's run of `width`.
+    // Bits 0 to 4 are the clamp: the end of the run that the lane may read up to.
     let run = 32u32.wrapping_sub(width) << 8;
     match kind {
         Shuffle::Index | Shuffle::Broadcast | Shuffle::LowerHalf => {

@@ -1,4 +1,4 @@
-//! The approximating instructions. All take a subnormal number for zero.
+//! The approximate math instructions. All treat a subnormal number as zero.
 
 pub(crate) use crate::math::real::{scale_in_two_steps as scale, scale_in_two_steps as scale_f64};
 

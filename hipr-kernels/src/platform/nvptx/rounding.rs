@@ -1,6 +1,6 @@
 //! Directed rounding, which is a modifier of each instruction.
 
-/// A scalar's name in PTX, or the constraint for its register.
+/// Expands to a piece of inline PTX: a scalar's type suffix, the constraint for its register, or a list of operands.
 #[rustfmt::skip]
 macro_rules! ptx {
     (type i32) => { ".s32" };
@@ -19,7 +19,7 @@ macro_rules! ptx {
     (operands $a:ident $b:ident $c:ident) => { " $0, $1, $2, $3;" };
 }
 
-/// Runs `$opcode`, then the mode, then `$types`.
+/// Runs the PTX instruction that is spelt `$opcode`, then the rounding modifier for `$mode`, then `$types`.
 macro_rules! in_mode {
     ($mode:ident, $opcode:expr, $types:expr, ($($name:ident: $type:ident),*) -> $output:ident) => {
         match $mode {
@@ -41,7 +41,8 @@ macro_rules! in_mode {
     }};
 }
 
-/// The instruction that does an operation in a mode, or else the expression after `else`.
+/// Expands to the instruction that does an operation in a rounding mode, or to the expression after `else` if the
+/// processor has none.
 macro_rules! natively {
     (exists bf16) => { $crate::platform::has(hipr_target::Feature::Bf16Rounding) };
     (exists $other:ident) => { true };

@@ -1,4 +1,5 @@
-//! Texels, by `suld.b` and `sust.b`. They move raw bytes, up to 16 at once whatever the array's format.
+//! Reads and writes texels with `suld.b` and `sust.b`, which move raw bytes, up to 16 at once whatever the array's
+//! format.
 
 use core::mem::MaybeUninit;
 
@@ -62,21 +63,27 @@ macro_rules! store_ir {
     };
 }
 
-/// The bytes of a run that one instruction moves.
+/// The number of bytes of a `Run` that one instruction moves.
 const fn piece<Run>() -> usize {
     if size_of::<Run>() < 16 { size_of::<Run>() } else { 16 }
 }
 
+/// Reads the `N` consecutive texels of a row that start at `[x, y, z]`.
+///
 /// # Safety
 ///
-/// The surface holds `P` in the shape `S`. The run is inside it, and starts at a multiple of `N`, a power of two.
+/// The surface must hold `P` in the shape `S`. The texels must be inside it, and `x` must be a multiple of `N`, which
+/// must be a power of two.
 #[inline(always)]
 pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSurface, [x, y, z]: [u32; 3]) -> [P; N] {
-    let (mut run, mut done) = (MaybeUninit::<[P; N]>::uninit(), 0);
-    // SAFETY: the caller's promise. The pieces cover the run exactly, and any bytes are texels.
+    let mut run = MaybeUninit::<[P; N]>::uninit();
+    let mut done = 0;
+    // SAFETY: the caller ensures that the run is aligned and inside the surface. The pieces cover the run exactly, and
+    // any bytes are valid texels.
     unsafe {
         while done < size_of::<[P; N]>() {
-            let (x, mut data) = (x.wrapping_mul(size_of::<P>() as u32) | done as u32, [0; 4]);
+            let x = x.wrapping_mul(size_of::<P>() as u32) | done as u32;
+            let mut data = [0; 4];
             if A::WRITES {
                 // `.cg` skips the multiprocessor's own cache, which would not show what others have written.
                 surface!(S, piece::<[P; N]>(), load_ir!(".cg"), (surface.handle, x, y, z, &raw mut data));
@@ -91,15 +98,19 @@ pub unsafe fn load<P: Texel, S: Shape, A: Access, const N: usize>(surface: RawSu
     }
 }
 
+/// Writes `run` to the `N` consecutive texels of a row that start at `[x, y, z]`.
+///
 /// # Safety
 ///
-/// As for [`load`], and the surface may be written.
+/// The surface and the run must be as [`load`] requires, and the launch must be allowed to write the surface.
 #[inline(always)]
 pub unsafe fn store<P: Texel, S: Shape, const N: usize>(surface: RawSurface, [x, y, z]: [u32; 3], run: [P; N]) {
     let mut done = 0;
     while done < size_of::<[P; N]>() {
-        let (x, mut data) = (x.wrapping_mul(size_of::<P>() as u32) | done as u32, [0u32; 4]);
-        // SAFETY: the caller's promise, and the piece is within the run.
+        let x = x.wrapping_mul(size_of::<P>() as u32) | done as u32;
+        let mut data = [0u32; 4];
+        // SAFETY: the caller ensures that the run is aligned and inside a surface that may be written, and this piece
+        // is within the run.
         unsafe {
             let from = run.as_ptr().cast::<u8>().add(done);
             from.copy_to_nonoverlapping(data.as_mut_ptr().cast(), const { piece::<[P; N]>() });
