@@ -1,4 +1,4 @@
-//! Records where the toolchain is, since its libLLVM is the simulator's disassembler.
+//! Records the path of the toolchain's sysroot, since the simulator uses the disassembler in its libLLVM.
 
 use std::process::Command;
 

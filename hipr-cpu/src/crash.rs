@@ -1,33 +1,35 @@
-//! Names the kernel that ends the process.
+//! Prints the name of a kernel that ends the process.
 //!
-//! A kernel's panic comes back as an error, but Rust cannot recover from a stack overflow, from a destructor that panics
-//! during another panic, or from any panic under `panic = "abort"`. Each ends in a signal. The handlers here say which kernel
-//! the thread was running, if any, and pass the signal on.
+//! A kernel's panic comes back as an error, but Rust cannot recover from a stack overflow, from a destructor that
+//! panics during another panic, or from any panic under `panic = "abort"`. Each ends in a signal. The handler here
+//! prints which kernel the OS thread was running, if any, and passes the signal on.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::{Once, OnceLock};
 use std::{mem, ptr};
 
-/// Each signal, and what it says of a kernel.
+/// Each signal that is handled, and the text that is printed after the kernel's name.
 const SIGNALS: [(c_int, &str); 2] = [
     (libc::SIGSEGV, "` overflowed its stack of 8 MiB on the CPU device, or made a bad access in unsafe code\n"),
     (libc::SIGABRT, "` ended the process on the CPU device, by a panic that cannot unwind\n"),
 ];
 
+/// The action that each of [`SIGNALS`] had before [`install`] replaced it.
 static PREVIOUS: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; _];
 
 thread_local! {
     static KERNEL: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
 
-/// The name of the kernel that this OS thread is running.
+/// Returns the name of the kernel that this OS thread is running, if any.
 #[inline]
 pub fn running_kernel() -> Option<&'static str> {
     KERNEL.get()
 }
 
-/// Runs `blocks`, which must not unwind, as those of the kernel with this `name`.
+/// Calls `blocks`, which must not unwind, with `name` as this OS thread's [`running_kernel`]. The first call installs
+/// the signal handler.
 pub fn as_kernel<R>(name: &'static str, blocks: impl FnOnce() -> R) -> R {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(install);
@@ -39,23 +41,25 @@ pub fn as_kernel<R>(name: &'static str, blocks: impl FnOnce() -> R) -> R {
 
 fn install() {
     for ((signal, _), previous) in SIGNALS.into_iter().zip(&PREVIOUS) {
-        // SAFETY: zeros are a valid action, and the handler does only what a signal handler may.
+        // SAFETY: all zeros is a valid `sigaction`, and `handle` calls only async-signal-safe functions.
         unsafe {
             let mut action: libc::sigaction = mem::zeroed();
             libc::sigaction(signal, ptr::null(), &raw mut action);
             previous.get_or_init(|| action);
             action.sa_sigaction = handle as *const () as usize;
-            // The other flags stay, so a handler that was to run once still does.
+            // The previous action's other flags are kept, so a handler that was to run only once still does.
             action.sa_flags |= libc::SA_SIGINFO | libc::SA_ONSTACK;
             libc::sigaction(signal, &raw const action, ptr::null_mut());
         }
     }
 }
 
+/// The signal handler: names the running kernel, if any, and then does what the previous action would have done.
 extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let index = usize::from(signal != SIGNALS[0].0);
     let Some(previous) = PREVIOUS[index].get() else { return };
-    // SAFETY: `write`, `sigaction` and `raise` may be called in a handler, and the flags give the type of the previous one.
+    // SAFETY: `write`, `sigaction` and `raise` are async-signal-safe. The `SA_SIGINFO` flag of the previous action says
+    // which of the two signatures its handler has.
     unsafe {
         for text in KERNEL.get().into_iter().flat_map(|name| ["hipr: kernel `", name, SIGNALS[index].1]) {
             libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len());

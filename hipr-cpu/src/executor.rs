@@ -1,4 +1,7 @@
-//! Takes the calls that a kernel makes, and passes each to the scheduler or the race checker.
+//! Implements [`Executor`], through which a kernel calls this crate. Each call goes to the [`Scheduler`], the race
+//! checker or the code that unwinds a failed block.
+//!
+//! A thread that is unwinding must not be suspended, so each method that could wait first tests `can_wait`.
 
 use std::panic::Location;
 
@@ -24,7 +27,7 @@ impl Executor for Scheduler<'_> {
     }
 
     fn sync_lanes(&self, site: Site, members: u64) {
-        self.can_wait().then(|| self.meet_as_barrier(site, members));
+        self.can_wait().then(|| self.wave_barrier(site, members));
     }
 
     fn grid_barriers(&self) -> Option<u32> {
@@ -44,11 +47,11 @@ impl Executor for Scheduler<'_> {
     }
 
     fn shuffle(&self, site: Site, members: u64, value: LaneWord, source: u32) -> Option<LaneWord> {
-        self.can_wait().then(|| self.meet(site, members, value).offer(source)).flatten()
+        self.can_wait().then(|| self.wave_collective(site, members, value).value_of(source)).flatten()
     }
 
     fn ballot(&self, site: Site, members: u64, vote: bool) -> Option<u64> {
-        self.can_wait().then(|| self.meet(site, members, vote.into()).nonzero)
+        self.can_wait().then(|| self.wave_collective(site, members, vote.into()).nonzero)
     }
 
     fn panic_at(&self, message: &'static str, site: &Location<'_>) -> ! {

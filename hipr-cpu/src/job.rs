@@ -1,4 +1,4 @@
-//! Runs the blocks of a launch. The host runtime decides on which OS threads.
+//! Runs the blocks of a launch. The host runtime chooses the OS threads that they run on.
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
@@ -10,61 +10,128 @@ use hipr_kernels::abi::executor::BlockPlace;
 use hipr_kernels::abi::{Entry, Signature, Word};
 
 use crate::block_loop::{self, STRIDING};
-use crate::checker::{Checker, Watcher};
+use crate::checker::{BlockChecker, Checker};
+use crate::grid_barrier::GridBarrier;
 use crate::place::{block, set_block, set_thread_rank, thread_rank};
-use crate::rendezvous::Rendezvous;
 use crate::scheduler::Scheduler;
 use crate::stacks::{self, RESIDENT_THREADS, Reservation};
 use crate::{crash, unwind};
 
-/// A kernel as native code.
+/// One instance of a kernel as native code for the host, with its signature. A [`Job`] runs it.
+///
+/// The [crate's example](crate#example) makes one.
 #[derive(Clone, Copy, Debug)]
 pub struct Program {
     pub(crate) signature: &'static Signature,
+    /// Runs the kernel's body as one thread, given the launch's words. It is [`Entry::run`].
     pub(crate) thread: unsafe fn(*const u64),
+    /// Runs a whole block with the body inlined. It is [`block_loop::run_block`] for this kernel.
     block: unsafe fn(&mut [MaybeUninit<u64>], &Scheduler<'_>),
 }
 
 impl Program {
-    /// The native code of `E`.
+    /// Returns the native code of the kernel instance `E`, whose [`Entry`] is implemented by `#[kernel]`.
     pub const fn of<E: Entry>() -> Self {
         Self { signature: &E::SIGNATURE, thread: E::run, block: block_loop::run_block::<E> }
     }
 }
 
-/// Why a launch stopped.
+/// Why a launch stopped early. [`Job::finish`] returns it.
+///
+/// ```
+/// # use std::mem::MaybeUninit;
+/// # use hipr_kernels::abi::{Entry, HIDDEN_WORDS, Signature};
+/// use hipr_cpu::{Failure, Job, Program};
+///
+/// struct Picky;
+///
+/// // SAFETY: `run` reads no words, and the signature has no parameters.
+/// unsafe impl Entry for Picky {
+/// #   const SIGNATURE: Signature = Signature {
+/// #       name: "picky", block: [4, 1, 1], min_blocks: 0, stack: 0, uninit_shared: false, parameters: &[],
+/// #   };
+///     unsafe fn run(_words: *const u64) {
+///         assert_ne!(hipr_kernels::grid_rank(), 2);
+///     }
+/// }
+///
+/// let words = [MaybeUninit::new(0); HIDDEN_WORDS];
+/// let job = Job::new(Program::of::<Picky>(), &words, [1, 1, 1], 0, 32);
+/// // SAFETY: the kernel takes no arguments, and its one block runs once.
+/// unsafe { job.run(0..1) };
+/// assert!(matches!(job.finish(), Err(Failure::Panic { thread: [2, 0, 0], .. })));
+/// ```
 #[derive(Clone, Debug)]
-#[allow(missing_docs, reason = "the fields are those of the runtime's errors")]
 pub enum Failure {
-    /// A thread panicked.
-    Panic { file: String, line: u32, block: [u32; 3], thread: [u32; 3], message: String },
-    /// The kernel broke a rule of its groups, or the checker found a race.
-    Misuse { message: String },
-    /// The host had no room for a thread's stack.
-    NoMemory { bytes: usize },
+    /// A thread of the kernel panicked.
+    Panic {
+        /// The source file of the panic, or an empty string if it is not known.
+        file: String,
+        /// The line in that file, or 0 if it is not known.
+        line: u32,
+        /// The x, y and z of the thread's block in the grid.
+        block: [u32; 3],
+        /// The x, y and z of the thread in its block.
+        thread: [u32; 3],
+        /// The panic's message, or an empty string if its payload was not text.
+        message: String,
+    },
+    /// The kernel broke a rule of its groups, as a divergent barrier does, or the checker found a race or a read of
+    /// unwritten shared memory. A launch for which no OS thread could be started also ends with this variant.
+    Misuse {
+        /// What happened, as the user should read it.
+        message: String,
+    },
+    /// The host had no memory for a thread's stack.
+    NoMemory {
+        /// The size of the stack that could not be mapped.
+        bytes: usize,
+    },
 }
 
-/// The most blocks of `block_size` threads in a cooperative launch.
+/// Returns the most blocks of `block_size` threads that [`Job::run_cooperative`] may be given.
+///
+/// ```
+/// let blocks = hipr_cpu::resident_blocks(256);
+/// assert!(blocks >= 8);
+/// assert!(blocks as usize * 256 <= hipr_cpu::RESIDENT_THREADS);
+/// ```
+///
+/// # Panics
+///
+/// If `block_size` is 0.
 pub fn resident_blocks(block_size: u32) -> u32 {
-    // Several even on a small machine, so that a grid barrier has something to do. A third of the
-    // process's threads at most, so that a few such launches can run together.
+    // Even a machine with few cores allows several blocks, so that a grid barrier has blocks to wait for. One launch
+    // may take at most a third of `RESIDENT_THREADS`, so that a few cooperative launches can run together.
     let cores = thread::available_parallelism().map_or(1, usize::from);
     cores.max(8).min(RESIDENT_THREADS / 3 / block_size as usize) as u32
 }
 
-/// One launch.
+/// One launch of a kernel on the CPU device: its code, its arguments, its grid and its first failure.
+///
+/// Make it with [`new`](Self::new), run its blocks with [`run`](Self::run) or
+/// [`run_cooperative`](Self::run_cooperative), and take the result with [`finish`](Self::finish). Several OS threads
+/// may run different blocks of one job at once. The [crate's example](crate#example) shows a whole launch.
 pub struct Job<'a> {
     pub(crate) program: Program,
+    /// The launch's arguments, hidden words first, without the addresses of shared memory.
     words: &'a [MaybeUninit<u64>],
+    /// The bytes of dynamic shared memory in each block.
     dynamic_shared: usize,
+    /// The sizes of the grid, its blocks and their waves. The index and the rank are filled in for each block.
     place: BlockPlace,
+    /// The first failure of any block. Once it is set, the other blocks stop.
     failure: OnceLock<Failure>,
-    pub(crate) rendezvous: Rendezvous,
+    pub(crate) grid_barrier: GridBarrier,
+    /// The race checker's state, if this launch is checked.
     checker: Option<Checker>,
 }
 
 impl<'a> Job<'a> {
-    /// A launch of `blocks` with the arguments in `words`.
+    /// Prepares a launch of `program`, with the checker off. Nothing runs yet.
+    ///
+    /// `words` holds the arguments, after the hidden words. `blocks` is the size of the grid along x, y and z,
+    /// `dynamic_shared` is the bytes of dynamic shared memory in each block, and `wave_size` is the lanes in a wave.
     pub fn new(
         program: Program,
         words: &'a [MaybeUninit<u64>],
@@ -86,42 +153,50 @@ impl<'a> Job<'a> {
             dynamic_shared,
             place,
             failure: OnceLock::new(),
-            rendezvous: Rendezvous::default(),
+            grid_barrier: GridBarrier::default(),
             checker: None,
         }
     }
 
-    /// The same launch, with the checker on or off.
+    /// Returns this launch with the race checker on or off. A race ends a checked launch with [`Failure::Misuse`].
     #[must_use]
     pub fn checked(self, is_checked: bool) -> Self {
         Self { checker: is_checked.then(Checker::start), ..self }
     }
 
-    /// Runs the blocks with these ranks, one after another.
+    /// Runs the blocks whose ranks are in `blocks`, one after another, and returns when they have ended.
+    ///
+    /// Once any block of the job has failed, no more are started. The call first waits until the process has room for
+    /// one block's threads under [`RESIDENT_THREADS`].
     ///
     /// # Safety
     ///
-    /// The words must be arguments for the program, and no block may be run twice.
+    /// The words given to [`new`](Self::new) must be valid arguments for the program, as its signature describes them.
+    /// No block may be run twice, whether by this call or another.
     pub unsafe fn run(&self, blocks: Range<u64>) {
         let _stacks = Reservation::new(self.place.size as usize);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller ensures that the words are valid arguments, and that these blocks run only here.
         let run = || unsafe { self.run_reserved(blocks.start as usize..blocks.end as usize) };
-        // On an OS thread that is unwinding already, a kernel could not tell that it had panicked itself.
+        // A kernel's own panic is detected with `thread::panicking`, which is true throughout on an OS thread that is
+        // unwinding already. In that case the blocks run on a new OS thread.
         if thread::panicking() { thread::scope(|scope| _ = self.spawn(scope, run)) } else { run() }
     }
 
-    /// Runs every block at once, each on an OS thread of its own.
+    /// Runs every block at once, each on an OS thread of its own, so that they can wait at a grid barrier. Returns when
+    /// all have ended.
     ///
     /// # Safety
     ///
-    /// As for [`run`](Self::run). There must be at most [`resident_blocks`].
+    /// The words given to [`new`](Self::new) must be valid arguments for the program, and no other call may run a block
+    /// of this job. The grid must have at most [`resident_blocks`] blocks.
     pub unsafe fn run_cooperative(&self) {
         let _stacks = Reservation::new(self.place.count * self.place.size as usize);
         thread::scope(|scope| {
             for block in 0..self.place.count {
-                let leave = move || self.rendezvous.leave(self.index_of(block));
+                let leave = move || self.grid_barrier.leave(self.index_of(block));
                 let run = move || {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the caller ensures that the words are valid arguments, and the loop starts each block
+                    // once.
                     unsafe { self.run_reserved(block..block + 1) };
                     leave();
                 };
@@ -133,18 +208,18 @@ impl<'a> Job<'a> {
         });
     }
 
-    /// Starts an OS thread for some blocks and says so, or else fails the launch.
+    /// Starts an OS thread that runs `blocks`, and returns whether it started. If it did not, the launch fails.
     fn spawn<'scope>(&self, scope: &'scope thread::Scope<'scope, '_>, blocks: impl FnOnce() + Send + 'scope) -> bool {
         let started = thread::Builder::new().name("hipr block".to_string()).spawn_scoped(scope, blocks);
         let fail = |error| self.fail(Failure::Misuse { message: format!("no OS thread for a block: {error}") });
         started.map_err(fail).is_ok()
     }
 
-    /// The first failure of any block.
+    /// Ends the launch, and returns its result.
     ///
     /// # Errors
     ///
-    /// That failure.
+    /// The first [`Failure`] of any block that was run.
     pub fn finish(self) -> Result<(), Failure> {
         self.failure.into_inner().map_or(Ok(()), Err)
     }
@@ -153,11 +228,12 @@ impl<'a> Job<'a> {
         self.failure.get().is_some()
     }
 
+    /// Records `failure`, unless the launch has failed already.
     fn fail(&self, failure: Failure) {
         self.failure.get_or_init(|| failure);
     }
 
-    /// The x, y and z of the block with this rank.
+    /// Returns the x, y and z of the block with this rank.
     #[inline]
     pub(crate) fn index_of(&self, rank: usize) -> [u32; 3] {
         let [width, height, _] = self.place.grid_dim.map(|side| side as usize);
@@ -167,44 +243,69 @@ impl<'a> Job<'a> {
     }
 
     /// Runs a block's threads one after another, until one has to wait and the scheduler takes over the rest.
+    ///
+    /// This is the general path, on which each thread strides over the elements of a `Disjoint`. [`block_loop`] is the
+    /// fast one.
+    ///
+    /// # Safety
+    ///
+    /// `words` must be valid arguments for the program, with the addresses of this block's shared memory and with
+    /// [`STRIDING`] as the hidden words. The current block must not have run before.
     unsafe fn run_striding_block(&self, words: &[MaybeUninit<u64>], scheduler: &Scheduler<'_>) {
         for rank in (0..self.place.size).take_while(|_| !scheduler.has_fibers()) {
             set_thread_rank(rank);
-            // SAFETY: the caller has the words.
+            // SAFETY: the caller ensures that the words are valid, and the scheduler runs only the ranks that this loop
+            // does not reach.
             unsafe { (self.program.thread)(words.as_ptr().cast()) };
         }
     }
 
-    /// Runs some blocks on a stack of the pool's, so that every thread has the same room whichever OS thread this is.
+    /// Runs `blocks` on a stack from the pool, so that a kernel's thread has the same room on every OS thread. The
+    /// caller holds a [`Reservation`] for their threads.
+    ///
+    /// # Safety
+    ///
+    /// The job's words must be valid arguments for the program, and these blocks must run nowhere else.
     unsafe fn run_reserved(&self, blocks: Range<usize>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller ensures that the words are valid arguments, and that these blocks run only here.
         let run = || unsafe { self.run_here(blocks) };
         if let Err(failure) = stacks::on_own_stack(|| crash::as_kernel(self.program.signature.name, run)) {
             self.fail(failure);
         }
     }
 
+    /// Runs `blocks` on the current stack, with one scheduler and one shared memory for them all, and records a
+    /// failure.
+    ///
+    /// # Safety
+    ///
+    /// The job's words must be valid arguments for the program, and these blocks must run nowhere else.
     unsafe fn run_here(&self, blocks: Range<usize>) {
-        // A kernel may be waiting below this frame, if it called host code that launches or that lets rayon steal.
-        let (outer_block, outer_rank) = (block(), thread_rank());
+        // Another kernel may be in progress further up this OS thread, if it called host code that launches or that
+        // lets rayon steal work. Its block and its thread's rank are restored at the end.
+        let outer_block = block();
+        let outer_rank = thread_rank();
         let memory = BlockMemory::new(self);
         let Range { start, end } = memory.bytes.as_ptr_range();
-        let watcher = self.checker.as_ref().map(|checker| Watcher::new(checker, start.addr()..end.addr()));
-        let scheduler = Scheduler::new(self, memory.words.as_ptr().cast(), watcher);
-        let (mut own_words, size) = (memory.words.clone(), self.place.size as usize);
-        // SAFETY: the caller's promise.
-        let single = unsafe {
+        let block_checker = self.checker.as_ref().map(|checker| BlockChecker::new(checker, start.addr()..end.addr()));
+        let scheduler = Scheduler::new(self, memory.words.as_ptr().cast(), block_checker);
+        let mut own_words = memory.words.clone();
+        let size = self.place.size as usize;
+        // SAFETY: the caller ensures that the words are valid arguments for this signature.
+        let one_element_threads = unsafe {
             block_loop::threads_with_one_element(self.program.signature, self.words, self.place.count * size)
         };
         let failure = scheduler.enter(|| {
             unwind::catch(|| {
                 for rank in blocks.take_while(|_| !self.has_failed()) {
                     set_block(BlockPlace { index: self.index_of(rank), rank, ..self.place });
-                    scheduler.tell(Watcher::start_block);
+                    scheduler.with_checker(BlockChecker::start_block);
                     memory.start_block();
-                    // SAFETY: the caller's promise, with this OS thread's shared memory put in the words.
+                    // SAFETY: the words are the caller's valid arguments, with the addresses of this OS thread's shared
+                    // memory filled in, and the loop runs each block once. The inlined loop runs only a block in which
+                    // every thread has exactly one element of each `Disjoint`.
                     unsafe {
-                        if (rank + 1) * size <= single {
+                        if (rank + 1) * size <= one_element_threads {
                             (self.program.block)(&mut own_words, &scheduler);
                         } else {
                             self.run_striding_block(&memory.words, &scheduler);
@@ -222,18 +323,20 @@ impl<'a> Job<'a> {
     }
 }
 
-/// One OS thread's shared memory, and the launch's words with its addresses filled in.
+/// The shared memory of the blocks that one OS thread runs, and a copy of the launch's words that points into it.
 struct BlockMemory {
     words: Vec<MaybeUninit<u64>>,
     bytes: Vec<Cell<u8>>,
-    /// What each block finds there.
+    /// The value of every byte when a block starts.
     fill: u8,
 }
 
 impl BlockMemory {
-    /// Not zero, so that a kernel marked `uninit_shared` that counts on zeros fails here as it would on a GPU.
+    /// The fill for a kernel marked `uninit_shared`. It is not zero, so that such a kernel which relies on zeros fails
+    /// here as it would on a GPU.
     const UNINIT: u8 = 0xcd;
 
+    /// Allocates the shared memory that `job`'s signature asks for, and puts each part's address in its word.
     fn new(job: &Job<'_>) -> Self {
         let kinds = || (0..job.words.len()).map(|index| job.program.signature.word(index));
         let room = |word| match word {
@@ -248,13 +351,14 @@ impl BlockMemory {
             next = start + bytes;
             start as u64
         };
-        let (mut words, mut dynamic) = (job.words.to_vec(), None);
+        let mut words = job.words.to_vec();
+        let mut dynamic = None;
         words[..STRIDING.len()].copy_from_slice(&STRIDING);
         for (word, kind) in words.iter_mut().zip(kinds()) {
             let address = match kind {
                 Word::Shared { bytes, align } => take(bytes as usize, align),
                 Word::SharedOffset { align } => {
-                    // SAFETY: the host passes an offset in such a word.
+                    // SAFETY: a `SharedOffset` word is initialised, since the host passes an offset in it.
                     *dynamic.get_or_insert_with(|| take(job.dynamic_shared, align)) + unsafe { word.assume_init() }
                 }
                 _ => continue,
@@ -264,6 +368,7 @@ impl BlockMemory {
         Self { words, bytes, fill: if job.program.signature.uninit_shared { Self::UNINIT } else { 0 } }
     }
 
+    /// Resets the shared memory for the next block.
     #[inline]
     fn start_block(&self) {
         self.bytes.iter().for_each(|byte| byte.set(self.fill));
@@ -281,10 +386,11 @@ mod tests {
 
     thread_local! {
         static BODY: Cell<fn()> = const { Cell::new(|| ()) };
-        /// The rank that each [`Witness`] was made with, and the one that its destructor saw.
+        /// For each [`Witness`], the grid rank that it was made with and the one that its destructor saw.
         static RANKS: RefCell<Vec<(usize, usize)>> = const { RefCell::new(Vec::new()) };
     }
 
+    /// Records in `RANKS` which thread its destructor ran as.
     struct Witness(usize);
 
     impl Drop for Witness {
@@ -293,9 +399,10 @@ mod tests {
         }
     }
 
+    /// A kernel of four threads a block, whose body is the function in `BODY`.
     struct Probe;
 
-    // SAFETY: it reads no words.
+    // SAFETY: `run` reads no words, and the signature has no parameters.
     unsafe impl Entry for Probe {
         const SIGNATURE: Signature = Signature {
             name: "probe",
@@ -313,7 +420,8 @@ mod tests {
 
     /// Runs `body` as the second of two blocks.
     fn launch(body: fn()) -> Result<(), Failure> {
-        let (outer, words) = (BODY.replace(body), [MaybeUninit::new(0); HIDDEN_WORDS]);
+        let outer = BODY.replace(body);
+        let words = [MaybeUninit::new(0); HIDDEN_WORDS];
         let job = Job::new(Program::of::<Probe>(), &words, [2, 1, 1], 0, 32);
         // SAFETY: the kernel takes no arguments, and the block runs once.
         unsafe { job.run(1..2) };

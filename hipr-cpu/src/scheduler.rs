@@ -1,8 +1,11 @@
 //! Lets the threads of one block wait for each other on one OS thread.
 //!
-//! A block starts as a plain loop over its threads, so a kernel that never waits never sees a fiber.
-//! The first thread that does wait becomes the *root*: it stays on its stack, starts the later threads
-//! as fibers, and runs them from inside each of its own waits. Fibers therefore never change OS thread.
+//! A block starts as a plain loop over its threads, so a kernel that never waits never uses a fiber. The first thread
+//! that does wait becomes the *dispatcher*: it stays on its stack, starts the later threads as fibers, and runs them
+//! from inside each of its own waits. Fibers therefore never change OS thread.
+//!
+//! Scheduling is round robin. In one *pass*, every ready thread runs until it waits or returns. At the end of a pass,
+//! the scheduler completes the collectives or the barrier that threads wait at, or reports that they have diverged.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr;
@@ -10,71 +13,83 @@ use std::ptr;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use hipr_kernels::abi::executor::{self, Call, LaneWord, Purpose, Site, Step};
 
-use crate::checker::Watcher;
+use crate::checker::BlockChecker;
+use crate::collective::{self, Collective, LaneSlot};
 use crate::job::Job;
-use crate::meeting::{self, Meeting, Seat};
 use crate::place::{block, set_thread_rank, thread_rank};
 use crate::stacks::Stacks;
 use crate::unwind::{abandon, keeping_rank, misuse};
 
-/// What a thread is doing while another runs.
+/// What a thread of the block is doing while another one runs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
     Ready,
-    /// Ready, but waiting for something that this block may have no part in.
+    /// Ready to run, but in a spin loop, waiting for something that may come from outside this block.
     Spinning,
+    /// Waiting at a barrier of the block.
     AtBarrier(Call),
+    /// Waiting at a barrier of the grid.
     AtGridBarrier(Call),
-    /// Waiting for these lanes of its wave.
-    AtMeeting(Call, u64),
+    /// Waiting at a wave collective, for the lanes in this mask.
+    AtCollective(Call, u64),
+    /// Returned from the kernel.
     Done,
 }
 
 impl State {
-    /// What a thread in this state is doing, as the end of a sentence.
+    /// Returns what a thread in this state is doing, in words that follow "thread 3" in an error message.
     pub fn describe(self) -> String {
         match self {
             Self::Ready | Self::Spinning => "runs on".into(),
-            Self::AtBarrier(call) | Self::AtGridBarrier(call) | Self::AtMeeting(call, _) => call.to_string(),
+            Self::AtBarrier(call) | Self::AtGridBarrier(call) | Self::AtCollective(call, _) => call.to_string(),
             Self::Done => "has returned".into(),
         }
     }
 }
 
+/// The scheduler's record of one thread of the block.
 pub struct Thread {
     pub state: Cell<State>,
-    pub seat: Seat,
+    pub slot: LaneSlot,
+    /// The thread's fiber while it is suspended. The dispatcher has none.
     fiber: Cell<Option<Box<Coroutine<(), (), ()>>>>,
+    /// The handle through which the thread's fiber suspends itself. It is set when the fiber starts.
     yielder: Cell<*const Yielder<(), ()>>,
 }
 
-/// The waiting threads of the block that this OS thread is running.
+/// Schedules the threads of the block that this OS thread is running. One scheduler serves many blocks in turn.
 pub struct Scheduler<'a> {
     pub job: &'a Job<'a>,
-    pub watcher: Option<RefCell<Watcher<'a>>>,
+    /// The race checker's state for the running block, if the launch is checked.
+    pub block_checker: Option<RefCell<BlockChecker<'a>>>,
+    /// The launch's words, with the addresses of this OS thread's shared memory.
     words: *const u64,
+    /// A record for each rank in the block. They are made when a thread first waits.
     threads: OnceCell<Box<[Thread]>>,
-    root: Cell<Option<u32>>,
-    /// A flag to set when there comes to be a root, or null.
+    /// The rank of the thread that runs the fibers, once a thread of the running block has waited.
+    dispatcher: Cell<Option<u32>>,
+    /// A flag to set when a thread becomes the dispatcher, or null. See [`Self::set_wait_flag`].
     wait_flag: Cell<*const Cell<bool>>,
-    /// The next rank to look at. Each pass over the ranks runs every ready thread once.
+    /// The next rank to look at in the current pass.
     cursor: Cell<u32>,
+    /// The stacks of fibers that have ended, for later fibers to use.
     stacks: Cell<Stacks>,
     /// How many grid barriers this block has passed.
     pub grid_barriers: Cell<u32>,
-    /// The lanes whose values the running thread's next meeting needs, and what it goes there for.
+    /// The lanes whose values the running thread's next collective needs, and the purpose of that collective.
     pub expected: Cell<(u64, Purpose)>,
+    /// Whether [`Self::enter`] is dropping the fibers that a failure left suspended, which unwinds them.
     closing: Cell<bool>,
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(job: &'a Job<'a>, words: *const u64, watcher: Option<RefCell<Watcher<'a>>>) -> Self {
+    pub fn new(job: &'a Job<'a>, words: *const u64, block_checker: Option<RefCell<BlockChecker<'a>>>) -> Self {
         Self {
             job,
-            watcher,
+            block_checker,
             words,
             threads: OnceCell::new(),
-            root: Cell::new(None),
+            dispatcher: Cell::new(None),
             wait_flag: Cell::new(ptr::null()),
             cursor: Cell::new(0),
             stacks: Cell::default(),
@@ -84,8 +99,8 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    /// Runs `blocks`, which must not unwind, as this OS thread's scheduler. Then unwinds any thread that a
-    /// failure left waiting.
+    /// Calls `blocks`, which must not unwind, with this scheduler as the OS thread's executor. Then unwinds any fiber
+    /// that a failure left suspended.
     pub fn enter<R>(&self, blocks: impl FnOnce() -> R) -> R {
         let run_and_close = || {
             let result = blocks();
@@ -100,7 +115,8 @@ impl<'a> Scheduler<'a> {
         unsafe { executor::run_with(self, run_and_close) }
     }
 
-    /// Whether the running thread is being unwound. It cannot wait then, since a fiber must not be suspended in that state.
+    /// Whether the running thread is being unwound. Such a thread cannot wait, since a fiber must not be suspended
+    /// while it unwinds.
     #[inline(always)]
     pub fn is_unwinding(&self) -> bool {
         self.closing.get() || std::thread::panicking()
@@ -109,81 +125,91 @@ impl<'a> Scheduler<'a> {
     /// Whether a thread of this block has waited, so that the later ones now run as fibers.
     #[inline(always)]
     pub fn has_fibers(&self) -> bool {
-        self.root.get().is_some()
+        self.dispatcher.get().is_some()
     }
 
-    /// Has `flag` set as soon as [`has_fibers`](Self::has_fibers) holds.
+    /// Registers `flag`, which is set to true as soon as [`has_fibers`](Self::has_fibers) holds. It replaces any
+    /// earlier flag.
     ///
     /// # Safety
     ///
-    /// It must be null, or live whenever a thread waits until the next call.
+    /// `flag` must be null, or else point to a live `Cell` whenever a thread waits, until the next call of this method.
     #[inline(always)]
-    pub unsafe fn watch(&self, flag: *const Cell<bool>) {
+    pub unsafe fn set_wait_flag(&self, flag: *const Cell<bool>) {
         self.wait_flag.set(flag);
     }
 
-    /// Runs the fibers to their end, once the root has returned.
+    /// Runs the block's fibers to their end, if it has any. It is called once the dispatcher has returned from the
+    /// kernel.
     #[inline]
     pub fn finish_block(&self) {
         if self.has_fibers() {
             self.wait(State::Done);
-            self.root.set(None);
+            self.dispatcher.set(None);
         }
     }
 
-    /// Lets other threads run until this one can leave `state`.
+    /// Puts the running thread in `state`, and runs the block's other threads until this one can go on.
     pub fn wait(&self, state: State) {
         let rank = thread_rank();
-        let root = self.root.get().unwrap_or_else(|| self.become_root(rank));
+        let dispatcher = self.dispatcher.get().unwrap_or_else(|| self.become_dispatcher(rank));
         let thread = &self.threads()[rank as usize];
         thread.state.set(state);
-        if rank == root {
-            keeping_rank(|| self.run_others(root));
+        if rank == dispatcher {
+            keeping_rank(|| self.run_others(dispatcher));
         } else {
-            // SAFETY: this thread is a fiber, whose yielder lives as long as it does.
+            // SAFETY: every running thread but the dispatcher is a fiber, which stored its yielder when it started. The
+            // yielder lives as long as the fiber.
             unsafe { &*thread.yielder.get() }.suspend(());
         }
     }
 
-    /// Waits for the `members` of this thread's wave, and trades `offer` with them.
-    pub fn meet(&self, site: Site, members: u64, offer: LaneWord) -> Meeting<'_> {
-        let (threads, rank, width) = (self.threads(), thread_rank() as usize, block().wave_size as usize);
-        threads[rank].seat.offer.set(offer);
+    /// Takes part in a wave collective: waits for the lanes in `members`, gives them `input`, and returns the result.
+    ///
+    /// The block fails with a report of divergence if a lane whose value is [needed](Self::expected) did not take part.
+    pub fn wave_collective(&self, site: Site, members: u64, input: LaneWord) -> Collective<'_> {
+        let threads = self.threads();
+        let rank = thread_rank() as usize;
+        let width = block().wave_size as usize;
+        threads[rank].slot.input.set(input);
         let (needed, purpose) = self.expected.get();
         self.expected.set((0, purpose));
-        let state = State::AtMeeting(Call { site, purpose }, members);
+        let state = State::AtCollective(Call { site, purpose }, members);
         self.wait(state);
         let first = rank & !(width - 1);
-        let meeting = Meeting::of(&threads[first..threads.len().min(first + width)], rank - first);
-        if let Some(lane) = meeting::lanes(needed & !meeting.present).next().filter(|&lane| lane < meeting.wave.len()) {
+        let collective = Collective::of(&threads[first..threads.len().min(first + width)], rank - first);
+        if let Some(lane) =
+            collective::lanes(needed & !collective.present).next().filter(|&lane| lane < collective.wave.len())
+        {
             threads[rank].state.set(state);
             self.report_divergence((rank, first + lane));
         }
-        meeting
+        collective
     }
 
-    /// Waits for the `members` of this thread's wave, as a barrier.
-    pub fn meet_as_barrier(&self, site: Site, members: u64) {
-        let is_barrier = &self.threads()[thread_rank() as usize].seat.is_barrier;
+    /// Waits for the `members` of this thread's wave, in a collective that the checker treats as a barrier.
+    pub fn wave_barrier(&self, site: Site, members: u64) {
+        let is_barrier = &self.threads()[thread_rank() as usize].slot.is_barrier;
         is_barrier.set(true);
-        self.meet(site, members, 0);
+        self.wave_collective(site, members, 0);
         is_barrier.set(false);
     }
 
-    /// One of the launch's words, as this block has it.
+    /// Returns the launch's word at `index`, with the addresses of this block's shared memory filled in.
     ///
     /// # Safety
     ///
-    /// It must exist, and hold no padding.
+    /// `index` must be less than the number of words, and all 8 bytes of that word must be initialised: it may hold no
+    /// padding.
     pub unsafe fn word(&self, index: usize) -> u64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the words outlive the scheduler, and the caller ensures that this one exists and is initialised.
         unsafe { self.words.add(index).read() }
     }
 
-    /// Tells the checker of something, if it is on.
+    /// Calls `f` with the race checker's state for the running block. Returns `None` if the launch is not checked.
     #[inline]
-    pub fn tell<R>(&self, news: impl FnOnce(&mut Watcher<'a>) -> R) -> Option<R> {
-        self.watcher.as_ref().map(|watcher| news(&mut watcher.borrow_mut()))
+    pub fn with_checker<R>(&self, f: impl FnOnce(&mut BlockChecker<'a>) -> R) -> Option<R> {
+        self.block_checker.as_ref().map(|block_checker| f(&mut block_checker.borrow_mut()))
     }
 
     fn threads(&self) -> &[Thread] {
@@ -191,17 +217,18 @@ impl<'a> Scheduler<'a> {
             state: Cell::new(State::Done),
             fiber: Cell::new(None),
             yielder: Cell::new(ptr::null()),
-            seat: Seat::default(),
+            slot: LaneSlot::default(),
         };
         self.threads.get_or_init(|| (0..block().size).map(idle).collect())
     }
 
-    fn become_root(&self, rank: u32) -> u32 {
+    /// Makes the thread at `rank` the dispatcher, and the later threads ready to start. The earlier ones have returned.
+    fn become_dispatcher(&self, rank: u32) -> u32 {
         for thread in &self.threads()[rank as usize..] {
             thread.state.set(State::Ready);
         }
-        self.root.set(Some(rank));
-        // SAFETY: the promise of `watch`.
+        self.dispatcher.set(Some(rank));
+        // SAFETY: a thread is waiting, so the caller of `set_wait_flag` ensures that the pointer is null or live.
         if let Some(flag) = unsafe { self.wait_flag.get().as_ref() } {
             flag.set(true);
         }
@@ -209,8 +236,8 @@ impl<'a> Scheduler<'a> {
         rank
     }
 
-    /// Returns when the root is ready again, or every thread is done.
-    fn run_others(&self, root: u32) {
+    /// Runs the fibers, pass after pass, until the dispatcher's turn comes and it is ready, or every thread is done.
+    fn run_others(&self, dispatcher: u32) {
         let threads = self.threads();
         loop {
             let rank = self.cursor.get();
@@ -218,12 +245,12 @@ impl<'a> Scheduler<'a> {
                 if !self.end_pass() {
                     return;
                 }
-                self.cursor.set(root);
+                self.cursor.set(dispatcher);
                 continue;
             };
             self.cursor.set(rank + 1);
             if matches!(thread.state.get(), State::Ready | State::Spinning) {
-                if rank == root {
+                if rank == dispatcher {
                     return;
                 }
                 self.resume(rank, thread);
@@ -231,10 +258,11 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// Runs the fiber of the thread at `rank` until it waits or returns. The fiber is made on the first call.
     fn resume(&self, rank: u32, thread: &Thread) {
         set_thread_rank(rank);
         let mut fiber = thread.fiber.take().unwrap_or_else(|| self.start(thread));
-        // A panic in the fiber carries on from here, and unwinds the root as well.
+        // A panic in the fiber propagates from this call, and unwinds the dispatcher as well.
         match fiber.resume(()) {
             CoroutineResult::Yield(()) => thread.fiber.set(Some(fiber)),
             CoroutineResult::Return(()) => {
@@ -244,13 +272,17 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// Makes the fiber for `thread`. The block fails if there is no memory for its stack.
     fn start(&self, thread: &Thread) -> Box<Coroutine<(), (), ()>> {
         let stack = self.with_stacks(Stacks::take);
         let stack = stack.unwrap_or_else(|failure| abandon(Some(failure)));
-        let (run, words, slot) = (self.job.program.thread, self.words, thread.yielder.as_ptr());
-        // SAFETY: `enter` ends every fiber before the scheduler or the words go, and each rank starts once.
+        let run = self.job.program.thread;
+        let words = self.words;
+        let yielder_place = thread.yielder.as_ptr();
+        // SAFETY: `enter` ends every fiber before the scheduler or the words are dropped, so both pointers stay valid.
+        // Each rank starts once, as `Entry::run` requires.
         Box::new(Coroutine::with_stack(stack, move |yielder: &Yielder<(), ()>, ()| unsafe {
-            slot.write(yielder);
+            yielder_place.write(yielder);
             run(words);
         }))
     }
@@ -262,24 +294,31 @@ impl<'a> Scheduler<'a> {
         result
     }
 
-    /// Readies the threads whose wait is over, now that every thread has had its turn. Says whether any
-    /// thread is left.
+    /// Ends a pass, in which every thread has had its turn: makes ready the threads whose wait is over. Returns whether
+    /// any thread has yet to return.
+    ///
+    /// Wave collectives go first, then threads that spin. If there are neither, all the threads must be at one barrier,
+    /// or else the block fails with a report of divergence. The block is also abandoned here if another has failed.
     fn end_pass(&self) -> bool {
         if self.job.has_failed() {
             abandon(None);
         }
-        let (threads, width) = (self.threads(), block().wave_size as usize);
+        let threads = self.threads();
+        let width = block().wave_size as usize;
         let waves = || threads.chunks(width).zip((0..).step_by(width));
-        let hold_full = |wave: &[Thread], first: usize| {
-            meeting::hold_full(wave, |present| {
-                if wave[present.trailing_zeros() as usize].seat.is_barrier.get() {
-                    let ranks = meeting::lanes(present).map(|lane| (first + lane) as u32);
-                    self.tell(|watcher| watcher.order.sync_lanes(ranks));
+        let complete_arrived = |wave: &[Thread], first: usize| {
+            collective::complete_arrived(wave, |present| {
+                if wave[present.trailing_zeros() as usize].slot.is_barrier.get() {
+                    let ranks = collective::lanes(present).map(|lane| (first + lane) as u32);
+                    self.with_checker(|block_checker| block_checker.order.sync_lanes(ranks));
                 }
             })
         };
-        // A meeting for anyone comes second, so that lanes which a branch delayed can catch up.
-        if waves().fold(false, |met, (wave, first)| (hold_full(wave, first) || meeting::hold_open(wave)) | met) {
+        // A collective for `ANYONE` is completed only in a wave that can complete no other, so that lanes which a
+        // branch delayed can catch up.
+        if waves().fold(false, |any_completed, (wave, first)| {
+            (complete_arrived(wave, first) || collective::complete_for_anyone(wave)) | any_completed
+        }) {
             return true;
         }
         if threads.iter().any(|thread| thread.state.get() == State::Spinning) {
@@ -290,30 +329,32 @@ impl<'a> Scheduler<'a> {
             return false;
         };
         let state = threads[waiting].state.get();
-        let agrees = |thread: &Thread| thread.state.get() == state && !matches!(state, State::AtMeeting(..));
+        let agrees = |thread: &Thread| thread.state.get() == state && !matches!(state, State::AtCollective(..));
         if let Some(absent) = threads.iter().position(|thread| !agrees(thread)) {
             let stalled = waves().find_map(|(wave, first)| {
-                meeting::stalled(wave).map(|(waiting, absent)| (first + waiting, first + absent))
+                collective::stalled(wave).map(|(waiting, absent)| (first + waiting, first + absent))
             });
             self.report_divergence(stalled.unwrap_or((waiting, absent)));
         }
         if let State::AtGridBarrier(call) = state {
-            let now = self.tell(|watcher| watcher.order.now()).unwrap_or(0);
-            let latest = self.job.rendezvous.wait(block().index, call, block().count, now);
+            let now = self.with_checker(|block_checker| block_checker.order.now()).unwrap_or(0);
+            let latest = self.job.grid_barrier.wait(block().index, call, block().count, now);
             let latest = latest.unwrap_or_else(|message| misuse(message));
-            self.tell(|watcher| watcher.order.sync_grid(latest));
+            self.with_checker(|block_checker| block_checker.order.sync_grid(latest));
             self.grid_barriers.set(self.grid_barriers.get().wrapping_add(1));
         } else {
-            self.tell(|watcher| watcher.order.sync_block());
+            self.with_checker(|block_checker| block_checker.order.sync_block());
         }
         threads.iter().for_each(|thread| thread.state.set(State::Ready));
         true
     }
 
+    /// Fails the block, because the thread at rank `waiting` waits for the thread at rank `absent`, which will not
+    /// arrive.
     #[cold]
     fn report_divergence(&self, (waiting, absent): (usize, usize)) -> ! {
         let [state, other] = [waiting, absent].map(|rank| self.threads()[rank].state.get());
-        let what = if let State::AtMeeting(..) = state { "call on a wave or a tile" } else { "barrier" };
+        let what = if let State::AtCollective(..) = state { "call on a wave or a tile" } else { "barrier" };
         misuse(format!(
             "divergent {what} in block {:?}: thread {waiting} {}, but thread {absent} {}; \
              every thread of a group must reach the same call, on the same group and with the same type",

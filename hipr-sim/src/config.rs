@@ -1,18 +1,19 @@
-//! What a machine is made of.
+//! The description from which a simulated machine is made.
 
 /// A machine's GPUs, and how it schedules them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     /// The GPUs, in the order that the driver lists them.
     pub gpus: Vec<Gpu>,
-    /// Decides the order of streams, blocks and waves, and the errors of the approximate instructions.
+    /// The seed that decides the order of streams, blocks and waves, and the errors of the approximate instructions.
     pub seed: u64,
-    /// The wave instructions after which a machine counts as hung, if no wave has ended or written to memory.
+    /// How many wave instructions may run without any wave ending or writing to global memory, before the machine
+    /// counts as hung.
     pub patience: u64,
 }
 
 impl Config {
-    /// A machine with these GPUs and seed 0.
+    /// Describes a machine with these GPUs, seed 0 and a patience of 200 million instructions.
     pub fn new(gpus: impl IntoIterator<Item = Gpu>) -> Self {
         Self { gpus: gpus.into_iter().collect(), seed: 0, patience: 200_000_000 }
     }
@@ -23,24 +24,25 @@ impl Config {
 pub struct Gpu {
     /// The processor, such as `gfx942`.
     pub processor: String,
-    /// Bytes of memory. The host provides them only as they are allocated.
+    /// The bytes of device memory. The host provides them only as they are allocated.
     pub memory: usize,
     /// The number of multiprocessors.
     pub multiprocessors: u32,
-    /// Whether it claims to be part of the CPU.
+    /// Whether the GPU reports itself as integrated with the CPU.
     pub integrated: bool,
-    /// Whether it takes cooperative launches.
+    /// Whether the GPU accepts cooperative launches.
     pub cooperative: bool,
-    /// Whether it can reach the memory of other GPUs that also can.
+    /// Whether the GPU supports peer access. It can reach another GPU's memory only if both do.
     pub peer_access: bool,
-    /// Whether its bus carries atomics to host memory.
+    /// Whether the GPU's bus carries atomics to host memory.
     pub host_atomics: bool,
-    /// Blocks a multiprocessor that the driver reports, and accepts, beyond those that fit.
+    /// How many more blocks for each multiprocessor the driver reports, and accepts in a cooperative launch, than
+    /// really fit.
     pub occupancy_surplus: u32,
 }
 
 impl Gpu {
-    /// A discrete GPU with every feature, 2 GiB of memory and 4 multiprocessors.
+    /// Describes a discrete GPU with every feature, 2 GiB of memory and 4 multiprocessors.
     pub fn new(processor: &str) -> Self {
         Self {
             processor: processor.into(),

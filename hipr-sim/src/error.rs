@@ -1,4 +1,4 @@
-//! What can go wrong: for the caller of this crate, and inside a simulated GPU.
+//! The errors that this crate returns to its caller, and the faults that happen inside a simulated GPU.
 
 use hip_sys::{hipError_t, hipErrorIllegalAddress, hipErrorLaunchFailure};
 
@@ -14,7 +14,7 @@ pub enum Error {
     /// The bytes are not a whole AMD code object.
     #[error("not a valid AMD code object: {0}")]
     InvalidObject(String),
-    /// The toolchain's disassembler is not to be had.
+    /// The disassembler in the toolchain's libLLVM cannot be loaded, or does not know the processor.
     #[error("cannot use the disassembler in the libLLVM of the Rust toolchain that built this program: {0}")]
     Disassembler(String),
     /// The process has too many machines, and none was dropped in time.
@@ -22,22 +22,28 @@ pub enum Error {
     TooManyMachines(usize),
 }
 
-/// Something that a GPU does not recover from.
+/// An error of a kernel or a copy, from which a GPU does not recover. It loses all the machine's devices.
 #[derive(Debug)]
 pub(crate) struct Fault {
+    /// The status that every later driver call returns.
     pub status: hipError_t,
+    /// What went wrong. It starts as a predicate, such as "is a trap", and callers put the instruction, the wave and
+    /// the kernel in front.
     pub message: String,
 }
 
-/// Boxed, so that the result of an instruction fits in registers.
+/// The result of work on a simulated GPU. The fault is boxed so that the result of an instruction fits in the host's
+/// registers.
 pub(crate) type Faulty<T> = Result<T, Box<Fault>>;
 
 impl Fault {
+    /// Makes the fault for a bad memory access, whose status is `hipErrorIllegalAddress`.
     #[cold]
     pub fn address(message: String) -> Box<Self> {
         Box::new(Self { status: hipErrorIllegalAddress, message })
     }
 
+    /// Makes the fault for an instruction that cannot be executed, whose status is `hipErrorLaunchFailure`.
     #[cold]
     pub fn instruction(message: impl Into<String>) -> Box<Self> {
         Box::new(Self { status: hipErrorLaunchFailure, message: message.into() })

@@ -20,7 +20,8 @@
 //!
 //! [`CodeObject`] reads and disassembles a code object without running it.
 
-// From the outside in: `driver` queues work, `gpu` holds memory and schedules waves, `isa` executes instructions.
+// The layers, from the outside in: `driver` implements HIP's functions and queues work, `gpu` holds memory and
+// schedules waves, and `isa` executes instructions.
 mod config;
 mod driver;
 mod error;

@@ -1,10 +1,10 @@
-//! A row of the table of processors, as the simulator uses it.
+//! What the simulator needs to know of a processor, derived from its row in `hipr-target`'s table.
 
 use hipr_target::{Family, Feature, Target, VectorRegisters};
 
 use crate::{Error, Kernel};
 
-/// An instruction set, oldest first.
+/// A generation of AMD's instruction set. They are ordered with CDNA before RDNA, and the oldest first within each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Generation {
     Cdna2,
@@ -15,11 +15,11 @@ pub(crate) enum Generation {
 }
 
 impl Generation {
-    /// The instruction set of a family, if the simulator implements it.
+    /// Returns the instruction set of a family, if the simulator implements it.
     fn of(family: Family) -> Option<Self> {
         match family {
             Family::Cdna2 => Some(Self::Cdna2),
-            // CDNA 4 only adds instructions.
+            // CDNA 4 only adds instructions to CDNA 3, so the simulator treats them as one.
             Family::Cdna3 | Family::Cdna4 => Some(Self::Cdna3),
             Family::Rdna2 => Some(Self::Rdna2),
             Family::Rdna3 => Some(Self::Rdna3),
@@ -33,6 +33,7 @@ impl Generation {
     }
 }
 
+/// An AMD processor that can be simulated.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Processor {
     pub generation: Generation,
@@ -40,7 +41,9 @@ pub(crate) struct Processor {
 }
 
 impl Processor {
+    /// The most threads in a block.
     pub const MAX_BLOCK: u32 = 1024;
+    /// The SIMD units in one multiprocessor.
     const SIMDS: u32 = 4;
 
     pub fn named(name: &str) -> Result<Self, Error> {
@@ -51,7 +54,7 @@ impl Processor {
         Some(Self { generation: Generation::of(target.family)?, target })
     }
 
-    /// The names of the processors that can be simulated, separated by commas.
+    /// Returns the names of the processors that can be simulated, separated by commas.
     pub fn choices() -> String {
         let simulated = Target::ALL.iter().copied().filter_map(Self::of);
         simulated.map(|processor| processor.target.name).collect::<Vec<_>>().join(", ")
@@ -69,24 +72,26 @@ impl Processor {
         self.target.has(Feature::Images)
     }
 
+    /// Returns the most threads that one multiprocessor holds.
     pub fn max_threads(self) -> u32 {
         Self::SIMDS * self.max_waves() * self.wave_size()
     }
 
+    /// Returns the most waves that one SIMD holds, however few registers they use.
     fn max_waves(self) -> u32 {
         if self.generation.is_cdna() { 8 } else { 16 }
     }
 
-    /// The waves of `kernel` for which one SIMD has registers.
+    /// Returns how many waves of `kernel` fit on one SIMD, given the VGPRs that it uses and, on CDNA, the SGPRs.
     pub fn waves_per_simd(self, kernel: &Kernel) -> u32 {
         let VectorRegisters { count: file, granule } = self.target.registers;
-        let vectors =
+        let vgprs =
             (kernel.vector_registers.max(1) * (kernel.wave_size / self.wave_size()).max(1)).next_multiple_of(granule);
-        let by_scalars = if self.generation.is_cdna() { 800 / kernel.scalar_registers.max(1) } else { u32::MAX };
-        self.max_waves().min(file / vectors).min(by_scalars)
+        let by_sgprs = if self.generation.is_cdna() { 800 / kernel.scalar_registers.max(1) } else { u32::MAX };
+        self.max_waves().min(file / vgprs).min(by_sgprs)
     }
 
-    /// The blocks that fit on one multiprocessor.
+    /// Returns how many blocks of `kernel` fit on one multiprocessor, given its registers and its shared memory.
     pub fn occupancy(self, kernel: &Kernel, block_size: u32, dynamic_shared: usize) -> u32 {
         if block_size > Self::MAX_BLOCK {
             return 0;

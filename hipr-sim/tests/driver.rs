@@ -11,17 +11,17 @@ use std::time::Duration;
 use hip_sys::*;
 use hipr_sim::{CodeObject, Config, Error, Gpu, Live, Machine};
 
-/// Calls HIP, and gives the status.
+/// Calls a HIP function, and returns its status.
 macro_rules! call {
     ($hip:ident.$function:ident($($argument:expr),*)) => { unsafe { ($hip.$function)($($argument),*) } };
 }
 
-/// Calls HIP, which must succeed.
+/// Calls a HIP function, and asserts that it succeeds.
 macro_rules! ok {
     ($($call:tt)*) => { assert_eq!(call!($($call)*), hipSuccess) };
 }
 
-/// Calls a function whose first argument is for a new handle, and gives that.
+/// Calls a HIP function whose first argument receives a new handle or address, and returns that.
 macro_rules! new {
     ($hip:ident.$function:ident($($argument:expr),*)) => {{
         let mut handle = null_mut();
@@ -30,12 +30,14 @@ macro_rules! new {
     }};
 }
 
+/// Makes a machine with two GPUs of this `processor`.
 fn start(processor: &str, seed: u64) -> (Machine, Api) {
     let machine = Machine::new(Config { seed, ..Config::new(vec![Gpu::new(processor); 2]) }).unwrap();
     let hip = machine.api();
     (machine, hip)
 }
 
+/// Copies the byte at `address` to the host through `stream`, and waits for it.
 fn read(hip: &Api, address: *mut c_void, stream: hipStream_t) -> u8 {
     let mut byte = 0u8;
     ok!(hip.hipMemcpyAsync((&raw mut byte).cast(), address, 1, hipMemcpyDefault, stream));
@@ -43,7 +45,7 @@ fn read(hip: &Api, address: *mut c_void, stream: hipStream_t) -> u8 {
     byte
 }
 
-/// The table holds what HIP 6.3.3 returned on AMD's emulator.
+/// The table `data/surface-objects.tsv` holds what HIP 6.3.3 returned on AMD's emulator.
 #[test]
 fn arrays_and_surface_objects_are_those_of_the_real_runtime() {
     let rows: Vec<Vec<_>> =
@@ -54,7 +56,8 @@ fn arrays_and_surface_objects_are_those_of_the_real_runtime() {
         let (&[x, y, z, w], &[width, height, depth]) = (&numbers(row[1])[..], &numbers(row[3])[..]) else { panic!() };
         let f = ["signed", "unsigned", "float", "none"].iter().position(|kind| *kind == row[2]).unwrap() as u32;
         let channels = hipChannelFormatDesc { x: x as i32, y: y as i32, z: z as i32, w: w as i32, f };
-        let ((_machine, hip), mut array) = (start(row[0], 0), null_mut());
+        let (_machine, hip) = start(row[0], 0);
+        let mut array = null_mut();
         let status = call!(hip.hipMalloc3DArray(
             &mut array,
             &channels,
@@ -68,7 +71,8 @@ fn arrays_and_surface_objects_are_those_of_the_real_runtime() {
         let surface = new!(hip.hipCreateSurfaceObject(&hipResourceDesc::array(array)));
         let ours = unsafe { surface.cast::<[u32; 12]>().read() };
         let theirs: Vec<_> = row[7].split(' ').map(|word| u32::from_str_radix(word, 16).unwrap()).collect();
-        // The base address, the tiling and the pitch that follows from it are each allocator's own.
+        // The base address, the tiling and the pitch that follows from the tiling depend on the allocator, so they are
+        // not compared.
         let mut compared = [u32::MAX; 12];
         (compared[0], compared[1], compared[3]) = (0, !0xff, !(0x1f << 20));
         if depth == 0 {
@@ -84,7 +88,8 @@ fn a_box_is_copied_through_the_middle_of_a_layered_array() {
     let (machine, hip) = start("gfx1100", 0);
     let channels = hipChannelFormatDesc { x: 16, f: hipChannelFormatKindUnsigned, ..Default::default() };
     let array = new!(hip.hipMalloc3DArray(&channels, hipExtent { width: 5, height: 4, depth: 3 }, hipArrayLayered));
-    let (mut all, mut part) = (Vec::from_iter(0..60u16), [0u16; 4]);
+    let mut all = Vec::from_iter(0..60u16);
+    let mut part = [0u16; 4];
     let rows = |data: &mut [u16], width: usize, ysize| hipPitchedPtr {
         ptr: data.as_mut_ptr().cast(),
         pitch: 2 * width,
@@ -98,7 +103,8 @@ fn a_box_is_copied_through_the_middle_of_a_layered_array() {
         extent: hipExtent { width: 5, height: 4, depth: 3 },
         ..copy
     };
-    let (at, extent) = (hipPos { x: 3, y: 2, z: 1 }, hipExtent { width: 2, height: 1, depth: 2 });
+    let at = hipPos { x: 3, y: 2, z: 1 };
+    let extent = hipExtent { width: 2, height: 1, depth: 2 };
     let down = hipMemcpy3DParms { srcArray: array, srcPos: at, dstPtr: rows(&mut part, 2, 1), extent, ..copy };
     ok!(hip.hipMemcpy3DAsync(&up, null_mut()));
     ok!(hip.hipMemcpy3DAsync(&down, null_mut()));
@@ -114,7 +120,8 @@ fn a_missing_wait_between_streams_shows_and_a_wait_cures_it() {
         let reads = (0..20).map(|seed| {
             let (_machine, hip) = start("gfx942", seed);
             let [writer, reader] = [(); 2].map(|()| new!(hip.hipStreamCreateWithFlags(hipStreamNonBlocking)));
-            let (byte, event) = (new!(hip.hipMalloc(1)), new!(hip.hipEventCreateWithFlags(0)));
+            let byte = new!(hip.hipMalloc(1));
+            let event = new!(hip.hipEventCreateWithFlags(0));
             ok!(hip.hipMemsetD8Async(byte, 7, 1, writer));
             ok!(hip.hipEventRecord(event, writer));
             if waits {
@@ -132,13 +139,14 @@ fn a_missing_wait_between_streams_shows_and_a_wait_cures_it() {
 fn the_default_stream_follows_blocking_streams() {
     for seed in 0..10 {
         let (_machine, hip) = start("gfx942", seed);
-        let (stream, byte) = (new!(hip.hipStreamCreateWithFlags(hipStreamDefault)), new!(hip.hipMalloc(1)));
+        let stream = new!(hip.hipStreamCreateWithFlags(hipStreamDefault));
+        let byte = new!(hip.hipMalloc(1));
         ok!(hip.hipMemsetD8Async(byte, 7, 1, stream));
         assert_eq!(read(&hip, byte, null_mut()), 7);
     }
 }
 
-/// Linux then maps the host's memory far lower than usual.
+/// With an unlimited stack, Linux maps the host's memory at far lower addresses than usual.
 #[test]
 fn host_memory_is_told_from_device_memory_with_an_unlimited_stack() {
     let script = r#"ulimit -s "$(ulimit -H -s)" && exec "$0" --exact the_default_stream_follows_blocking_streams"#;
@@ -149,7 +157,8 @@ fn host_memory_is_told_from_device_memory_with_an_unlimited_stack() {
 #[test]
 fn held_work_waits_and_freeing_waits_for_it() {
     let (machine, hip) = start("gfx942", 0);
-    let (stream, byte) = (new!(hip.hipStreamCreateWithFlags(hipStreamNonBlocking)), new!(hip.hipMalloc(1)));
+    let stream = new!(hip.hipStreamCreateWithFlags(hipStreamNonBlocking));
+    let byte = new!(hip.hipMalloc(1));
     let hold = machine.hold();
     ok!(hip.hipMemsetD8Async(byte, 7, 1, stream));
     (0..100).for_each(|_| assert_eq!(call!(hip.hipStreamQuery(stream)), hipErrorNotReady));
@@ -163,7 +172,8 @@ fn a_host_function_runs_although_nothing_waits_for_it() {
     unsafe extern "C" fn send(sender: *mut c_void) {
         unsafe { Box::from_raw(sender.cast::<mpsc::Sender<()>>()) }.send(()).unwrap();
     }
-    let ((_machine, hip), (sender, receiver)) = (start("gfx942", 0), mpsc::channel::<()>());
+    let (_machine, hip) = start("gfx942", 0);
+    let (sender, receiver) = mpsc::channel::<()>();
     ok!(hip.hipLaunchHostFunc(null_mut(), send, Box::into_raw(Box::new(sender)).cast()));
     receiver.recv_timeout(Duration::from_secs(60)).unwrap();
 }
@@ -172,7 +182,9 @@ fn a_host_function_runs_although_nothing_waits_for_it() {
 fn a_capture_runs_nothing_until_its_graph_is_launched() {
     let (_machine, hip) = start("gfx942", 0);
     let [origin, side] = [(); 2].map(|()| new!(hip.hipStreamCreateWithFlags(hipStreamNonBlocking)));
-    let (byte, event, mut graph) = (new!(hip.hipMalloc(1)), new!(hip.hipEventCreateWithFlags(0)), null_mut());
+    let byte = new!(hip.hipMalloc(1));
+    let event = new!(hip.hipEventCreateWithFlags(0));
+    let mut graph = null_mut();
     let follow = |later, earlier| {
         ok!(hip.hipEventRecord(event, earlier));
         ok!(hip.hipStreamWaitEvent(later, event, 0));
@@ -199,7 +211,8 @@ fn a_capture_runs_nothing_until_its_graph_is_launched() {
 #[test]
 fn misuse_is_refused_and_recorded() {
     let (machine, hip) = start("gfx942", 0);
-    let (bytes, stream) = (new!(hip.hipMalloc(10)), new!(hip.hipStreamCreateWithFlags(0)));
+    let bytes = new!(hip.hipMalloc(10));
+    let stream = new!(hip.hipStreamCreateWithFlags(0));
     assert_eq!(call!(hip.hipMemsetD8Async(bytes, 0, 11, stream)), hipErrorInvalidValue);
     ok!(hip.hipStreamDestroy(stream));
     assert_eq!(call!(hip.hipStreamSynchronize(stream)), hipErrorContextIsDestroyed);
@@ -244,7 +257,8 @@ fn a_misspelt_function_is_not_counted_as_never_called() {
 
 #[test]
 fn a_machine_without_gpus_answers_as_hip_does() {
-    let (hip, mut count) = (Machine::new(Config::new([])).unwrap().api(), -1);
+    let hip = Machine::new(Config::new([])).unwrap().api();
+    let mut count = -1;
     assert_eq!([call!(hip.hipInit(0)), call!(hip.hipGetDeviceCount(&mut count))], [hipErrorNoDevice; 2]);
     assert_eq!((count, &*hip.error_name(12345)), (0, "hipErrorUnknown"));
 }

@@ -1,16 +1,17 @@
-//! What the checker remembers of each element: its last plain write, and two of the other accesses since.
+//! Shadow memory: what the checker remembers of each element. That is its last plain write, and two of the reads and
+//! atomics since that write.
 
 use std::collections::BTreeMap;
 use std::iter;
 
 use hipr_kernels::abi::executor::Site;
 
-use super::order::{Order, Released};
+use super::happens_before::{HappensBefore, ReleaseClocks};
 
-/// The bytes of memory that one [`Page`] covers.
+/// The bytes of memory that one [`ShadowPage`] covers.
 pub const PAGE_BYTES: usize = 1024;
 
-/// What an access does, as a set of the flags below.
+/// What an access does, as a set of flags: whether it writes, whether it is atomic, and whether its scope is one block.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Kind(u32);
 
@@ -18,12 +19,13 @@ impl Kind {
     pub const READ: Self = Self(0);
     pub const WRITE: Self = Self(1);
     const ATOMIC: u32 = 2;
-    /// It is atomic only among the threads of its block.
-    const NARROW: u32 = 4;
+    /// The access has `Scope::Block`, so it is atomic only among the threads of its block.
+    const BLOCK_SCOPE: u32 = 4;
+    /// The bits that the flags take in an [`Access`].
     const BITS: u32 = 3;
 
-    pub fn atomic(writes: bool, is_narrow: bool) -> Self {
-        Self(u32::from(writes) | Self::ATOMIC | if is_narrow { Self::NARROW } else { 0 })
+    pub fn atomic(writes: bool, is_block_scope: bool) -> Self {
+        Self(u32::from(writes) | Self::ATOMIC | if is_block_scope { Self::BLOCK_SCOPE } else { 0 })
     }
 
     #[inline(always)]
@@ -37,21 +39,26 @@ impl Kind {
     }
 
     #[inline(always)]
-    pub fn is_narrow(self) -> bool {
-        self.0 & Self::NARROW != 0
+    pub fn is_block_scope(self) -> bool {
+        self.0 & Self::BLOCK_SCOPE != 0
     }
 }
 
-/// One access. The default is none, and at time 0 it comes before everything.
+/// The record of one access: its place in the source, its epoch (thread and logical time) and its kind.
+///
+/// The default value means no access. Its time is 0, so it happens before everything.
 #[derive(Clone, Copy, Default)]
 pub struct Access {
     pub site: Option<Site>,
-    /// Its thread's rank in the grid. In a grid of over 2^32 threads, those that share a number are taken for one.
+    /// The thread's rank in the grid. In a grid of over 2^32 threads the rank wraps, and threads that share a number
+    /// are treated as one.
     pub thread: u32,
+    /// The logical time of the thread's block, above [`Kind::BITS`] bits of [`Kind`].
     time_and_kind: u32,
 }
 
 impl Access {
+    /// The greatest logical time that an access can hold.
     pub const LAST_TIME: u32 = u32::MAX >> Kind::BITS;
 
     #[inline(always)]
@@ -69,57 +76,67 @@ impl Access {
         Kind(self.time_and_kind % (1 << Kind::BITS))
     }
 
-    /// Whether it races with `current`, which the running block makes.
+    /// Whether this earlier access races with `current`, which the running block makes. They race if one writes, they
+    /// are not atomic with respect to each other, and this one does not happen before `current`.
     #[inline(always)]
-    fn races_with(self, current: Self, order: &Order) -> bool {
+    fn races_with(self, current: Self, order: &HappensBefore) -> bool {
         let (a, b) = (self.kind(), current.kind());
-        let are_atomic =
-            || a.is_atomic() && b.is_atomic() && (!a.is_narrow() && !b.is_narrow() || order.is_of_block(self));
-        (a.writes() || b.writes()) && !are_atomic() && !order.is_before(self, current)
+        let are_atomic = || {
+            a.is_atomic() && b.is_atomic() && (!a.is_block_scope() && !b.is_block_scope() || order.is_of_block(self))
+        };
+        (a.writes() || b.writes()) && !are_atomic() && !order.happens_before(self, current)
     }
 }
 
 /// What is wrong with an access.
 pub enum Fault {
+    /// The access races with this earlier one.
     RacesWith(Access),
+    /// The access needs the value of shared memory that nothing has written.
     Unwritten,
 }
 
-/// The history of [`PAGE_BYTES`] of memory, in cells as large as the accesses so far allow.
-pub struct Page {
-    /// The logarithm of a cell's size.
+/// The shadow of [`PAGE_BYTES`] of memory.
+///
+/// The page is divided into *cells* of equal size, each with its own history. They are as large as the sizes and the
+/// alignments of the accesses so far allow, and are split when a finer access comes.
+pub struct ShadowPage {
+    /// The base-2 logarithm of a cell's size in bytes.
     shift: u32,
-    /// Each of these two is empty until it is needed, or else has an entry for each cell.
+    /// The last plain write to each cell. It is empty until the page is first written.
     writes: Vec<Access>,
+    /// Two of the reads and atomics of each cell since its last plain write. It is empty until the page has one.
     others: Vec<[Access; 2]>,
-    /// By the offset of the element.
-    pub released: BTreeMap<usize, Released>,
+    /// The clocks that releases have left on the page's elements, by each element's offset in the page.
+    pub released: BTreeMap<usize, ReleaseClocks>,
 }
 
-impl Default for Page {
+impl Default for ShadowPage {
     fn default() -> Self {
         Self { shift: PAGE_BYTES.ilog2(), writes: Vec::new(), others: Vec::new(), released: BTreeMap::new() }
     }
 }
 
-impl Page {
-    /// Forgets everything.
+impl ShadowPage {
+    /// Forgets every access and release. The size of the cells is kept.
     pub fn clear(&mut self) {
         self.writes.clear();
         self.others.clear();
         self.released.clear();
     }
 
-    /// Checks an access to some of the page's bytes against their history, and adds it.
+    /// Checks `access`, which is to `bytes` bytes from `offset`, against the history of those bytes, and adds it to
+    /// that history. With `needs_value`, it is also a fault if the bytes have never been written.
     #[inline(always)]
     pub fn record(
         &mut self,
         (offset, bytes): (usize, usize),
         access: Access,
         needs_value: bool,
-        order: &Order,
+        order: &HappensBefore,
     ) -> Result<(), Fault> {
-        let (cells, is_plain_write) = (self.cells(offset, bytes), access.kind() == Kind::WRITE);
+        let cells = self.cells(offset, bytes);
+        let is_plain_write = access.kind() == Kind::WRITE;
         let len = PAGE_BYTES >> self.shift;
         if is_plain_write && self.writes.is_empty() {
             grow(&mut self.writes, len);
@@ -128,7 +145,7 @@ impl Page {
         }
         for cell in cells {
             let write = self.writes.get(cell).copied().unwrap_or_default();
-            if !order.is_before(write, access) {
+            if !order.happens_before(write, access) {
                 return Err(Fault::RacesWith(write));
             } else if needs_value && write.site.is_none() {
                 return Err(Fault::Unwritten);
@@ -140,7 +157,7 @@ impl Page {
                 if is_plain_write {
                     *others = Default::default();
                 } else {
-                    others[least_needed(others, access, order)] = access;
+                    others[entry_to_evict(others, access, order)] = access;
                 }
             }
             if is_plain_write {
@@ -150,14 +167,15 @@ impl Page {
         Ok(())
     }
 
-    /// Notes that the bytes have a value, though no plain write that could race gave it to them.
+    /// Records that the bytes have a value, without recording a write that could race. This is for atomic stores, and
+    /// for writes inside `allow_races`.
     pub fn mark_written(&mut self, (offset, bytes): (usize, usize), site: Site) {
         let cells = self.cells(offset, bytes);
         grow(&mut self.writes, PAGE_BYTES >> self.shift);
         self.writes[cells].iter_mut().for_each(|write| _ = write.site.get_or_insert(site));
     }
 
-    /// The cells that are exactly these bytes.
+    /// Returns the indices of the cells that cover exactly these bytes. It splits the page's cells first if need be.
     #[inline(always)]
     fn cells(&mut self, offset: usize, bytes: usize) -> std::ops::Range<usize> {
         let shift = (offset | bytes).trailing_zeros();
@@ -167,6 +185,7 @@ impl Page {
         offset >> self.shift..(offset + bytes) >> self.shift
     }
 
+    /// Splits every cell into cells of `1 << shift` bytes, each with a copy of its history.
     #[cold]
     fn split(&mut self, shift: u32) {
         fn repeat<T: Copy>(cells: &[T], times: usize) -> Vec<T> {
@@ -177,17 +196,21 @@ impl Page {
     }
 }
 
+/// Extends `cells` to `len` entries, each of which means no access.
 #[cold]
 fn grow<T: Copy + Default>(cells: &mut Vec<T>, len: usize) {
     if cells.capacity() == 0 { *cells = vec![T::default(); len] } else { cells.resize(len, T::default()) }
 }
 
-/// Which of two accesses gives way to a third: one that it supersedes, or else the one most like it. That keeps threads
-/// that are far apart, of which a later write is least likely to be ordered after both.
+/// Returns the index of the entry in `others` that `access` replaces: one that it supersedes, or else the one most like
+/// it in kind and in thread rank.
+///
+/// That keeps the accesses of threads that are far apart. A later write is least likely to be ordered after both of
+/// those, so a race is most likely to be found.
 #[inline(always)]
-fn least_needed(others: &[Access; 2], access: Access, order: &Order) -> usize {
+fn entry_to_evict(others: &[Access; 2], access: Access, order: &HappensBefore) -> usize {
     let is_superseded = |other: Access| {
-        (other.kind() == access.kind() || other.site.is_none()) && order.is_plainly_before(other, access)
+        (other.kind() == access.kind() || other.site.is_none()) && order.trivially_happens_before(other, access)
     };
     let distance = |other: Access| (other.kind() != access.kind(), other.thread.abs_diff(access.thread));
     usize::from(!is_superseded(others[0]) && (is_superseded(others[1]) || distance(others[1]) <= distance(others[0])))

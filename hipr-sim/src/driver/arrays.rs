@@ -1,32 +1,35 @@
-//! Arrays, their surface objects, and copies of boxes.
+//! HIP's calls for arrays and their surface objects, and for three-dimensional copies.
 
 use std::ffi::c_uint;
 
 use hip_sys::*;
 
-use super::copies::Rows;
+use super::copies::Pitched;
 use super::state::create;
 use super::{Call, Status, ensure, put};
-use crate::gpu::{Image, Kind, Number, Shape, Texel};
+use crate::gpu::{ImageDescriptor, Kind, Number, Shape, TexelFormat};
 
+/// The greatest width, height and depth of an array, in texels.
 const MAX_EXTENT: [usize; 3] = [16384, 16384, 8192];
 
 #[derive(Clone, Copy)]
 pub(super) struct Array {
-    image: Image,
+    image: ImageDescriptor,
     device: usize,
     flags: c_uint,
 }
 
-fn texel(channels: &hipChannelFormatDesc) -> Option<Texel> {
+/// Returns the texel format that `channels` describes, if an array can have it.
+fn texel(channels: &hipChannelFormatDesc) -> Option<TexelFormat> {
     let number = *[Number::Signed, Number::Unsigned, Number::Float].get(channels.f as usize)?;
-    Texel::all().find(|texel| {
+    TexelFormat::all().find(|texel| {
         let bits =
             [0, 1, 2, 3].map(|channel| if channel < texel.channels { 8 * texel.channel_bytes as i32 } else { 0 });
         texel.number == number && bits == [channels.x, channels.y, channels.z, channels.w]
     })
 }
 
+/// Returns the dimensionality that `hipMalloc3DArray` infers from an extent and flags, or `None` if they are invalid.
 fn shape(extent: [usize; 3], flags: c_uint) -> Option<Shape> {
     if flags & !(hipArrayLayered | hipArraySurfaceLoadStore) != 0
         || extent.iter().zip(MAX_EXTENT).any(|(&size, max)| size > max)
@@ -34,17 +37,17 @@ fn shape(extent: [usize; 3], flags: c_uint) -> Option<Shape> {
         return None;
     }
     match (extent[0], extent[1], extent[2], flags & hipArrayLayered != 0) {
-        (1.., 0, 0, false) => Some(Shape::Line),
-        (1.., 1.., 0, false) => Some(Shape::Plane),
-        (1.., 1.., 1.., false) => Some(Shape::Volume),
-        (1.., 0, 1.., true) => Some(Shape::Lines),
-        (1.., 1.., 1.., true) => Some(Shape::Planes),
+        (1.., 0, 0, false) => Some(Shape::D1),
+        (1.., 1.., 0, false) => Some(Shape::D2),
+        (1.., 1.., 1.., false) => Some(Shape::D3),
+        (1.., 0, 1.., true) => Some(Shape::D1Array),
+        (1.., 1.., 1.., true) => Some(Shape::D2Array),
         _ => None,
     }
 }
 
-/// What HSA calls the type and the order of a texel's channels.
-fn hsa_format(Texel { channels, channel_bytes, number }: Texel) -> [u32; 2] {
+/// Returns HSA's codes for a texel format's channel type and channel order, which HIP stores in a surface object.
+fn hsa_format(TexelFormat { channels, channel_bytes, number }: TexelFormat) -> [u32; 2] {
     let first = match number {
         Number::Signed => 8,
         Number::Unsigned => 11,
@@ -66,14 +69,15 @@ impl Call<'_> {
         extent: hipExtent,
         flags: c_uint,
     ) -> Status {
-        let (device, extent) = (self.current()?, [extent.width, extent.height, extent.depth]);
+        let device = self.current()?;
+        let extent = [extent.width, extent.height, extent.depth];
         ensure(self.devices[device].processor.has_images(), hipErrorNotSupported)?;
-        // SAFETY: the pointer is null or the caller's descriptor.
+        // SAFETY: the caller must pass `channels` as null or as a pointer to a valid descriptor.
         let described = unsafe { channels.as_ref() }.and_then(texel).zip(shape(extent, flags));
         let (texel, shape) = described.filter(|_| !array.is_null()).ok_or(hipErrorInvalidValue)?;
-        let mut image = Image { base: 0, shape, texel, extent: extent.map(|size| size.max(1) as u32) };
+        let mut image = ImageDescriptor { base: 0, shape, texel, extent: extent.map(|size| size.max(1) as u32) };
         image.base = self.allocate(Kind::Array, image.pitch() * extent[1].max(1) * extent[2].max(1))?;
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `array` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { create(self, |state| &mut state.arrays, array, Array { image, device, flags }) }
     }
 
@@ -95,7 +99,7 @@ impl Call<'_> {
         let current = self.current()?;
         let processor = self.devices[current].processor;
         ensure(processor.has_images(), hipErrorNotSupported)?;
-        // SAFETY: the pointer is null or the caller's descriptor.
+        // SAFETY: the caller must pass `resource` as null or as a pointer to a valid descriptor.
         let resource = unsafe { resource.as_ref() }.filter(|resource| resource.resType == hipResourceTypeArray);
         let handle = resource.filter(|_| !surface.is_null()).ok_or(hipErrorInvalidValue)?.array;
         let Array { image, device, flags } = self.array(handle)?;
@@ -111,7 +115,7 @@ impl Call<'_> {
             .allocate_with(device, Kind::Descriptor, 4 * words.len(), fill)
             .ok_or(hipErrorOutOfMemory)? as usize;
         self.surfaces.insert(address, handle.addr());
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `surface` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(surface, std::ptr::with_exposed_provenance_mut(address)) }
     }
 
@@ -124,15 +128,22 @@ impl Call<'_> {
         waited
     }
 
-    /// One side of a copy of a box, whose `extent` is in texels if the side is an array.
-    fn side(&mut self, array: Option<Array>, pointer: hipPitchedPtr, at: hipPos, extent: [usize; 3]) -> Status<Rows> {
+    /// Checks the source or the destination of a `hipMemcpy3DAsync`, and returns where its box starts. It is either an
+    /// `array`, with `extent` in texels, or a pitched `pointer`, with the width in bytes.
+    fn side(
+        &mut self,
+        array: Option<Array>,
+        pointer: hipPitchedPtr,
+        at: hipPos,
+        extent: [usize; 3],
+    ) -> Status<Pitched> {
         ensure(array.is_some() == pointer.ptr.is_null(), hipErrorInvalidValue)?;
         let (base, unit, pitch, limits) = match array {
             Some(Array { image, .. }) => {
                 (image.base, image.texel.bytes(), image.pitch(), image.extent.map(|size| size as usize))
             }
             None => {
-                // A single slice needs no height.
+                // A copy that stays in the first slice does not depend on `ysize`.
                 let rows = if at.z == 0 && extent[2] <= 1 { usize::MAX } else { pointer.ysize };
                 (pointer.ptr.expose_provenance() as u64, 1, pointer.pitch, [pointer.pitch, rows, usize::MAX])
             }
@@ -147,7 +158,7 @@ impl Call<'_> {
     }
 
     pub(super) unsafe fn hipMemcpy3DAsync(&mut self, copy: *const hipMemcpy3DParms, stream: hipStream_t) -> Status {
-        // SAFETY: the pointer is null or the caller's description.
+        // SAFETY: the caller must pass `copy` as null or as a pointer to valid parameters.
         let copy = *unsafe { copy.as_ref() }.ok_or(hipErrorInvalidValue)?;
         let mut array = |handle: hipArray_t| (!handle.is_null()).then(|| self.array(handle)).transpose();
         let arrays @ [to, from] = [array(copy.dstArray)?, array(copy.srcArray)?];

@@ -1,4 +1,5 @@
-//! Copies and fills. They happen when their stream gets to them, so even pageable memory is borrowed until then.
+//! HIP's copies and fills (`hipMemcpy` and `hipMemset`). Each happens only when its stream reaches it, so even pageable
+//! memory must stay valid until then.
 
 use std::ffi::{c_int, c_void};
 
@@ -9,18 +10,19 @@ use super::{Call, Status, ensure};
 use crate::error::Faulty;
 use crate::gpu::Memory;
 
-/// One side of a copy.
+/// The source or the destination of a copy: pitched memory that starts at `address`.
 #[derive(Clone, Copy)]
-pub(super) struct Rows {
+pub(super) struct Pitched {
     address: u64,
     /// The bytes from one row to the next, and from one slice to the next.
     pitches: [usize; 2],
-    /// Whether it is the host's own memory, of which the driver knows nothing.
+    /// Whether it is pageable host memory, which the driver did not allocate and cannot check.
     is_pageable: bool,
 }
 
-impl Rows {
-    /// Where the host keeps a box of bytes, rows and slices, none of them zero.
+impl Pitched {
+    /// Returns the host's pointer to the first byte of a box of `bytes` by `rows` by `slices`, none of which may be
+    /// zero. Unless the memory is pageable, the whole box must lie in one allocation.
     fn start(&self, memory: &Memory, [bytes, rows, slices]: [usize; 3]) -> Faulty<*mut u8> {
         if self.is_pageable {
             return Ok(std::ptr::with_exposed_provenance_mut(self.address as usize));
@@ -30,13 +32,17 @@ impl Rows {
     }
 }
 
+/// A copy or a fill that is queued on a stream.
 #[derive(Clone)]
 pub(super) enum Transfer {
-    Copy { to: Rows, from: Rows, extent: [usize; 3] },
+    /// Copies a box, whose `extent` is in bytes, rows and slices.
+    Copy { to: Pitched, from: Pitched, extent: [usize; 3] },
+    /// Writes `count` copies of `value`, which has 1, 2 or 4 bytes.
     Fill { to: u64, count: usize, value: Vec<u8> },
 }
 
 impl Transfer {
+    /// Checks that the transfer stays within live allocations, as far as it uses memory that is not pageable.
     fn check(&self, memory: &Memory) -> Faulty<()> {
         match self {
             Self::Copy { to, from, extent } => to.start(memory, *extent).and(from.start(memory, *extent)).map(drop),
@@ -44,6 +50,7 @@ impl Transfer {
         }
     }
 
+    /// Carries out the transfer. It is checked again first, since its memory may have been freed while it was queued.
     pub fn run(&self, memory: &mut Memory) -> Faulty<()> {
         self.check(memory).map_err(|mut fault| {
             fault.message = format!("a copy or fill {}", fault.message);
@@ -54,13 +61,14 @@ impl Transfer {
             Self::Copy { to, from, extent: extent @ [bytes, rows, slices] } => {
                 let (to_start, from_start) = (to.start(memory, extent)?, from.start(memory, extent)?);
                 for (slice, row) in (0..slices).flat_map(|slice| (0..rows).map(move |row| (slice, row))) {
-                    let offset = |side: Rows| row * side.pitches[0] + slice * side.pitches[1];
-                    // SAFETY: allocations have just been checked, and the caller vouched for pageable memory.
+                    let offset = |side: Pitched| row * side.pitches[0] + slice * side.pitches[1];
+                    // SAFETY: `start` has just checked that each box lies in a live allocation, or else it is pageable
+                    // memory, which the caller of HIP must keep valid until the copy has run.
                     unsafe { to_start.add(offset(to)).copy_from(from_start.add(offset(from)), bytes) };
                 }
             }
             Self::Fill { to, count, ref value } => {
-                // SAFETY: the range has just been checked.
+                // SAFETY: `check` has just found the whole range in a live allocation.
                 let bytes = unsafe { std::slice::from_raw_parts_mut(memory.span(to, 0)?.at(to), count * value.len()) };
                 match value[..] {
                     [byte] => bytes.fill(byte),
@@ -74,14 +82,15 @@ impl Transfer {
 }
 
 impl Call<'_> {
-    pub(super) fn rows(&self, address: u64, pitches: [usize; 2]) -> Rows {
-        Rows { address, pitches, is_pageable: self.hardware.memory.is_pageable(address) }
+    pub(super) fn rows(&self, address: u64, pitches: [usize; 2]) -> Pitched {
+        Pitched { address, pitches, is_pageable: self.hardware.memory.is_pageable(address) }
     }
 
+    /// Checks `transfer`, and queues it on `stream`.
     fn transfer(&mut self, transfer: Transfer, stream: hipStream_t) -> Status {
         let stream = self.stream(stream)?;
         match transfer {
-            // HIP does nothing, but some drivers refuse.
+            // HIP succeeds and does nothing, but some drivers refuse a size of zero, so it is recorded as a fault.
             Transfer::Fill { count: 0, .. } => self.misuse(hipSuccess, "the size is zero").or(Ok(())),
             Transfer::Copy { extent, .. } if extent.contains(&0) => {
                 self.misuse(hipSuccess, "the size is zero").or(Ok(()))
@@ -93,10 +102,11 @@ impl Call<'_> {
         }
     }
 
+    /// Checks a copy's two sides against its direction, `kind`, and queues it on `stream`.
     pub(super) fn copy(
         &mut self,
-        to: Rows,
-        from: Rows,
+        to: Pitched,
+        from: Pitched,
         extent: [usize; 3],
         kind: hipMemcpyKind,
         stream: hipStream_t,
@@ -155,7 +165,7 @@ impl Call<'_> {
     ) -> Status {
         self.refuse_during_any_capture()?;
         self.hipMemcpyAsync(to, from, bytes, kind, std::ptr::null_mut())?;
-        // A copy within a device returns before it is done.
+        // As in HIP, a device-to-device copy returns before it is done.
         if kind == hipMemcpyDeviceToDevice { Ok(()) } else { self.hipStreamSynchronize(std::ptr::null_mut()) }
     }
 

@@ -1,4 +1,4 @@
-//! The library's own calls, and those that choose and describe devices.
+//! HIP's calls for initialisation, versions and error texts, and those that choose and describe devices.
 
 use std::ffi::{CString, c_char, c_int, c_uint};
 use std::sync::LazyLock;
@@ -8,14 +8,15 @@ use hip_sys::*;
 use super::{Call, Status, ensure, put};
 use crate::processor::Processor;
 
-/// The release whose behaviour this follows, 6.3, in HIP's own encoding.
+/// The release of HIP whose behaviour the simulator follows, 6.3, as `hipRuntimeGetVersion` encodes it.
 const VERSION: c_int = 60_342_134;
-/// The most stack that a thread gets, however high the limit is set.
+/// The most bytes of stack that a thread gets, however high `hipLimitStackSize` is set.
 pub(super) const MAX_STACK: usize = 16 * 1024;
 /// The rate of the simulated clock, in kHz.
 const CLOCK_RATE: u32 = 100_000;
 
-/// Each status code, with its name and that name in plain words.
+/// Each status code, with the texts for `hipGetErrorName` and `hipGetErrorString`: its name, and that name as
+/// lower-case words.
 static ERRORS: LazyLock<Vec<(i64, [CString; 2])>> = LazyLock::new(|| {
     let texts = |name: &str| {
         let words = name.trim_start_matches("hip").trim_start_matches("Error").chars();
@@ -26,6 +27,8 @@ static ERRORS: LazyLock<Vec<(i64, [CString; 2])>> = LazyLock::new(|| {
     CONSTANTS.iter().filter(|(kind, ..)| *kind == "hipError_t").map(|&(_, name, code)| (code, texts(name))).collect()
 });
 
+/// Returns the name of `error` if `which` is 0, and its description if it is 1. An unknown code gets the texts of
+/// `hipErrorUnknown`.
 fn error_text(error: hipError_t, which: usize) -> Status<*const c_char> {
     let find = |wanted: hipError_t| ERRORS.iter().find(|(code, _)| *code == i64::from(wanted));
     find(error).or(find(hipErrorUnknown)).map(|(_, texts)| texts[which].as_ptr()).ok_or(hipErrorUnknown)
@@ -37,7 +40,7 @@ impl Call<'_> {
     }
 
     pub(super) unsafe fn hipRuntimeGetVersion(&mut self, version: *mut c_int) -> Status {
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `version` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(version, VERSION) }
     }
 
@@ -51,17 +54,18 @@ impl Call<'_> {
     }
 
     pub(super) unsafe fn hipGetDeviceCount(&mut self, count: *mut c_int) -> Status {
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `count` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(count, self.devices.len() as c_int) }.and(self.current().map(drop))
     }
 
     pub(super) unsafe fn hipGetDevice(&mut self, device: *mut c_int) -> Status {
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `device` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(device, self.current()? as c_int) }
     }
 
     pub(super) fn hipSetDevice(&mut self, device: c_int) -> Status {
-        let (device, thread) = (self.device(device)?, std::thread::current().id());
+        let device = self.device(device)?;
+        let thread = std::thread::current().id();
         // Most threads use device 0, and need no entry that would outlive them.
         match device {
             0 => self.current.remove(&thread),
@@ -77,7 +81,8 @@ impl Call<'_> {
         device: c_int,
     ) -> Status {
         let device = &self.devices[self.device(device)?];
-        let (gpu, processor) = (&device.gpu, device.processor);
+        let gpu = &device.gpu;
+        let processor = device.processor;
         let answer = match attribute {
             hipDeviceAttributeClockRate | hipDeviceAttributeWallClockRate => CLOCK_RATE,
             hipDeviceAttributeCooperativeLaunch | hipDeviceAttributeCooperativeMultiDeviceLaunch => {
@@ -100,7 +105,7 @@ impl Call<'_> {
             hipDeviceAttributeImageSupport => processor.has_images().into(),
             _ => return self.misuse(hipErrorInvalidValue, format_args!("attribute {attribute} is not simulated")),
         };
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `value` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(value, answer as c_int) }
     }
 
@@ -118,7 +123,7 @@ impl Call<'_> {
         fill(&mut answer.name, format!("Simulated {}", device.gpu.processor));
         fill(&mut answer.gcnArchName, format!("{}{features}", device.gpu.processor));
         answer.totalGlobalMem = device.gpu.memory;
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `properties` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(properties, answer) }
     }
 
@@ -129,30 +134,32 @@ impl Call<'_> {
 
     pub(super) unsafe fn hipDeviceGetLimit(&mut self, value: *mut usize, limit: hipLimit_t) -> Status {
         ensure(limit == hipLimitStackSize, hipErrorUnsupportedLimit)?;
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `value` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(value, self.devices[self.current()?].stack_limit) }
     }
 
     pub(super) fn hipDeviceSetLimit(&mut self, limit: hipLimit_t, value: usize) -> Status {
         let device = self.current()?;
         ensure(limit == hipLimitStackSize, hipErrorUnsupportedLimit)?;
-        // What one lane can address.
+        // The limit must be within the stack that one lane can address.
         ensure(value < 128 * 1024, hipErrorInvalidValue)?;
         self.devices[device].stack_limit = value;
         Ok(())
     }
 
+    /// Whether `device` can enable peer access to `peer`.
     fn can_reach(&self, device: usize, peer: usize) -> bool {
         device != peer && self.devices[device].gpu.peer_access && self.devices[peer].gpu.peer_access
     }
 
     pub(super) unsafe fn hipDeviceCanAccessPeer(&mut self, can: *mut c_int, device: c_int, peer: c_int) -> Status {
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `can` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(can, self.can_reach(self.device(device)?, self.device(peer)?).into()) }
     }
 
     pub(super) fn hipDeviceEnablePeerAccess(&mut self, peer: c_int, flags: c_uint) -> Status {
-        let (device, peer) = (self.current()?, self.device(peer)?);
+        let device = self.current()?;
+        let peer = self.device(peer)?;
         ensure(flags == 0, hipErrorInvalidValue)?;
         ensure(self.can_reach(device, peer), hipErrorInvalidDevice)?;
         ensure(self.hardware.memory.peers.insert((device, peer)), hipErrorPeerAccessAlreadyEnabled)

@@ -1,7 +1,7 @@
-//! The C functions that an [`Api`] points at.
+//! The driver's entry points: the C functions that an [`Api`] points at.
 //!
-//! A C function has no way to tell which machine it was called for, so there is a set of them for each of a fixed
-//! number of slots, and a machine takes a slot for as long as it lives.
+//! A C function has no way to tell which machine it was called for. So there is a separate set of the functions for
+//! each of a fixed number of *slots*, and a machine takes a slot for as long as it lives.
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint, c_void};
@@ -13,6 +13,7 @@ use hip_sys::*;
 use super::{Call, DELAY, Driver, Status};
 use crate::Error;
 
+/// Returns the address of one slot's C function with this name, or null if there is none.
 type Lookup = fn(&str) -> *const c_void;
 
 macro_rules! slots {
@@ -21,18 +22,21 @@ macro_rules! slots {
 
 const LOOKUPS: [Lookup; 32] =
     slots!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+/// The driver that owns each slot. A slot is free once its driver has been dropped.
 static SLOTS: RwLock<[Weak<Driver>; LOOKUPS.len()]> = RwLock::new([const { Weak::new() }; LOOKUPS.len()]);
 
 /// How long a new machine waits for a slot.
-const PATIENCE: Duration = Duration::from_secs(60);
+const SLOT_TIMEOUT: Duration = Duration::from_secs(60);
 
 thread_local! {
+    /// Whether this thread is running a function from `hipLaunchHostFunc`, which must not call HIP.
     pub(super) static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Waits for a free slot, and gives it to the driver that `make` returns for that slot.
 pub(super) fn claim(make: impl FnOnce(usize) -> Arc<Driver>) -> Result<Arc<Driver>, Error> {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < SLOT_TIMEOUT {
         let mut slots = SLOTS.write().unwrap_or_else(PoisonError::into_inner);
         if let Some(slot) = slots.iter().position(|driver| driver.strong_count() == 0) {
             let driver = make(slot);
@@ -47,7 +51,8 @@ pub(super) fn claim(make: impl FnOnce(usize) -> Arc<Driver>) -> Result<Arc<Drive
 
 impl Driver {
     pub fn api(self: &Arc<Self>) -> Api {
-        // SAFETY: the functions are made from the same table as `Api`, and their owner keeps the slot.
+        // SAFETY: the functions have the signatures that `Api` expects, since both are made from `with_functions!`. The
+        // `Api` holds a clone of the driver, which keeps the slot.
         unsafe { Api::from_lookup(self.clone(), |driver, name| LOOKUPS[driver.slot](name)) }
             .expect("the simulator has every function")
     }
@@ -57,7 +62,7 @@ impl Driver {
     }
 }
 
-/// What a C function returns for a method's `Status<T>`.
+/// Converts a method's `Status<T>` to the return type of its C function.
 trait Reply<T> {
     fn new(status: hipError_t, value: Option<T>) -> Self;
 }
@@ -74,7 +79,8 @@ impl Reply<*const c_char> for *const c_char {
     }
 }
 
-/// Everything that calls have in common: counting, injected failures and a lost device.
+/// Locks the driver in `slot` and calls `body`, with the steps that all calls share: counting the call, injecting a
+/// failure, refusing it once the devices are lost, and waking the background thread.
 fn enter(slot: usize, name: &'static str, body: &mut dyn FnMut(&mut Call) -> Status) -> Status {
     let driver = SLOTS.read().unwrap_or_else(PoisonError::into_inner)[slot].upgrade().ok_or(hipErrorDeinitialized)?;
     let mut call = driver.lock();
@@ -88,7 +94,8 @@ fn enter(slot: usize, name: &'static str, body: &mut dyn FnMut(&mut Call) -> Sta
     let status = match call.count(name).or(call.lost) {
         None => body(&mut call),
         Some(failure) => {
-            // No program could recover from a wait or a release that did not happen.
+            // A failing wait or release is still carried out, since no program could recover from one that did not
+            // happen.
             if ["Synchronize", "Free", "Destroy", "Unload", "EndCapture"].iter().any(|part| name.contains(part)) {
                 call.is_failing = true;
                 let _ = body(&mut call);
@@ -104,9 +111,10 @@ fn enter(slot: usize, name: &'static str, body: &mut dyn FnMut(&mut Call) -> Sta
     status
 }
 
+/// Defines the C functions and `lookup`, from `hip-sys`'s table of HIP's functions.
 macro_rules! define_entries {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
-        /// The part of each function that is the same for all slots.
+        /// Holds the body of each C function, which is compiled once and takes the slot as an extra argument.
         struct Shared;
 
         impl Shared {$(
@@ -114,8 +122,9 @@ macro_rules! define_entries {
             unsafe extern "C" fn $name($($argument: $type,)* slot: usize) -> $result {
                 let mut value = None;
                 let status = enter(slot, stringify!($name), &mut |call| {
-                    #[allow(unused_unsafe, reason = "methods that take no pointers are safe")]
-                    // SAFETY: whoever calls HIP keeps HIP's rules for the arguments.
+                    #[allow(unused_unsafe, reason = "only some of the methods are unsafe")]
+                    // SAFETY: the caller of this C function must follow HIP's rules for its arguments, and the method
+                    // has the same contract.
                     unsafe { call.$name($($argument),*) }.map(|result| value = Some(result))
                 });
                 Reply::new(status.err().unwrap_or(hipSuccess), value)
@@ -124,7 +133,7 @@ macro_rules! define_entries {
 
         fn lookup<const SLOT: usize>(name: &str) -> *const c_void {
             $(unsafe extern "C" fn $name<const SLOT: usize>($($argument: $type),*) -> $result {
-                // SAFETY: the arguments are passed on unchanged.
+                // SAFETY: the shared function has the same contract as this one, and gets the same arguments.
                 unsafe { Shared::$name($($argument,)* SLOT) }
             })*
             find(name, const { &[$($name::<SLOT> as *const c_void),*] })

@@ -1,4 +1,4 @@
-//! Allocating and freeing.
+//! HIP's calls that allocate and free device memory and pinned memory.
 
 use std::ffi::{c_uint, c_void};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
@@ -8,15 +8,17 @@ use hip_sys::*;
 use super::{Call, Status, ensure, put};
 use crate::gpu::Kind;
 
-/// The most pinned memory in one allocation.
+/// The most bytes of pinned memory in one allocation.
 const MAX_PINNED: usize = 16 << 30;
 
 impl Call<'_> {
-    /// Allocates on the current device.
+    /// Allocates `bytes` on the current device, and returns their address. Pinned memory does not count as the
+    /// device's.
     pub(super) fn allocate(&mut self, kind: Kind, bytes: usize) -> Status<u64> {
         let number = self.current()?;
         self.refuse_during_strict_capture()?;
-        let (device, is_on_device) = (&self.devices[number], kind != Kind::Host);
+        let device = &self.devices[number];
+        let is_on_device = kind != Kind::Host;
         ensure(
             bytes <= if is_on_device { device.gpu.memory - device.used_bytes } else { MAX_PINNED },
             hipErrorOutOfMemory,
@@ -26,7 +28,10 @@ impl Call<'_> {
         Ok(address)
     }
 
-    /// Waits as HIP does, for the streams of the owner alone, and frees an allocation of one of `kinds`.
+    /// Frees the allocation that starts at `address`, which must be of one of `kinds`.
+    ///
+    /// Like HIP, it first waits for queued work: that of the owning device alone for device memory, and that of every
+    /// device for pinned memory.
     pub(super) fn release(&mut self, address: u64, kinds: &[Kind]) -> Status {
         let found =
             self.hardware.memory.find(address).filter(|found| found.address == address && kinds.contains(&found.kind));
@@ -46,25 +51,30 @@ impl Call<'_> {
         waited
     }
 
+    /// Allocates `bytes`, and writes their address to the output parameter `pointer`.
+    ///
+    /// # Safety
+    ///
+    /// `pointer` must be null or valid for a write.
     unsafe fn allocate_into(&mut self, pointer: *mut *mut c_void, kind: Kind, bytes: usize) -> Status {
         ensure(!pointer.is_null(), hipErrorInvalidValue)?;
         let address = match bytes {
-            // HIP gives null, but some drivers refuse.
+            // HIP succeeds and returns null, but some drivers refuse a size of zero, so it is recorded as a fault.
             0 => self.misuse(hipSuccess, "the size is zero").unwrap_or(null_mut()),
             _ => with_exposed_provenance_mut(self.allocate(kind, bytes)? as usize),
         };
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `pointer` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(pointer, address) }
     }
 
     pub(super) unsafe fn hipMemGetInfo(&mut self, free: *mut usize, total: *mut usize) -> Status {
         let device = &self.devices[self.current()?];
-        // SAFETY: the pointers are the caller's results.
+        // SAFETY: `free` and `total` are output parameters, which the caller must pass as null or valid for a write.
         unsafe { put(free, device.gpu.memory - device.used_bytes).and(put(total, device.gpu.memory)) }
     }
 
     pub(super) unsafe fn hipMalloc(&mut self, pointer: *mut *mut c_void, bytes: usize) -> Status {
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `pointer` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { self.allocate_into(pointer, Kind::Device, bytes) }
     }
 
@@ -75,14 +85,14 @@ impl Call<'_> {
         flags: c_uint,
     ) -> Status {
         let kind = *[Kind::Device, Kind::FineGrained].get(flags as usize).ok_or(hipErrorInvalidValue)?;
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `pointer` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { self.allocate_into(pointer, kind, bytes) }
     }
 
     pub(super) unsafe fn hipHostMalloc(&mut self, pointer: *mut *mut c_void, bytes: usize, flags: c_uint) -> Status {
         let both = hipHostMallocCoherent | hipHostMallocNonCoherent;
         ensure(flags & both != both, hipErrorInvalidValue)?;
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `pointer` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { self.allocate_into(pointer, Kind::Host, bytes) }
     }
 
@@ -102,7 +112,7 @@ impl Call<'_> {
     ) -> Status {
         let is_pinned = self.hardware.memory.find(host.addr() as u64).is_some_and(|found| found.kind == Kind::Host);
         ensure(is_pinned && flags == 0, hipErrorInvalidValue)?;
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `device` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(device, host) }
     }
 }

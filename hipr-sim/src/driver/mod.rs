@@ -1,4 +1,7 @@
 //! A stand-in for libamdhip64. Each of HIP's functions is a method of [`Call`] with the same name and arguments.
+//!
+//! Those methods have HIP's own contract. In particular, the caller of an `unsafe` one must ensure that each pointer is
+//! null or valid for the reads or the write that HIP's documentation describes.
 
 #![allow(non_snake_case, non_upper_case_globals, reason = "the names are HIP's")]
 #![allow(clippy::too_many_arguments, reason = "so are the signatures")]
@@ -26,26 +29,32 @@ pub(crate) use state::Trigger;
 
 use crate::{Config, Error};
 
-/// What a call returns.
+/// The result of a driver call: a value, or the error status that the C function returns.
 type Status<T = ()> = Result<T, hipError_t>;
 
-/// How long work lies before it runs with no thread waiting for it.
+/// How long queued work waits before the background thread runs it. Waits for other threads also poll at this interval.
 const DELAY: Duration = Duration::from_millis(2);
-/// How long a thread stands aside to let another take the lock.
-const COURTESY: Duration = Duration::from_micros(50);
+/// How long a thread that is running work releases the lock, so that another thread can take it.
+const YIELD_TIME: Duration = Duration::from_micros(50);
 
-/// Work runs as late as it can, on the thread that waits for it, because that is what shows up a missing wait. A
-/// thread in the background takes over when the program waits in some way that the driver cannot see.
+/// One machine's driver: its state behind a lock, and a background thread.
+///
+/// Work runs as late as it can, on the thread that waits for it, because that exposes a missing wait. The background
+/// thread runs it when the program waits in some way that the driver cannot see.
 pub(crate) struct Driver {
     state: Mutex<State>,
-    /// The threads that want `state`. The lock is not fair, so one that runs a kernel has to make way.
+    /// How many threads are waiting to lock `state`. The lock is not fair, so a thread that is running a kernel checks
+    /// this and yields.
     contenders: AtomicUsize,
+    /// Notified when a function from `hipLaunchHostFunc` returns, since its stream can then go on.
     host_function_returned: Condvar,
     background: Thread,
+    /// The index of the set of C functions that this driver owns. See [`entries`].
     slot: usize,
 }
 
 impl Driver {
+    /// Makes a driver, claims a slot for it, and starts its background thread.
     pub fn start(config: Config) -> Result<Arc<Self>, Error> {
         let state = Mutex::new(State::new(config)?);
         entries::claim(|slot| {
@@ -70,6 +79,7 @@ impl Driver {
         Call { driver: self, state }
     }
 
+    /// The background thread's loop. It is parked while no work is queued, and ends when the driver is dropped.
     fn work_in_background(driver: &Weak<Self>) {
         let mut is_idle = true;
         loop {
@@ -79,7 +89,7 @@ impl Driver {
             thread::sleep(DELAY);
             let Some(driver) = driver.upgrade() else { return };
             let mut call = driver.lock();
-            // It gives way to any call, and to the machine's end.
+            // Stop as soon as another thread waits for work or wants the lock, or the machine has no other owner.
             while call.waiters == 0
                 && call.step(&driver)
                 && driver.contenders.load(Relaxed) == 0
@@ -100,7 +110,7 @@ impl Drop for Driver {
 /// The driver, locked for one call.
 pub(crate) struct Call<'a> {
     driver: &'a Arc<Driver>,
-    /// `None` only inside `wait_until`.
+    /// The lock's guard. It is `None` only while [`Self::wait_until`] sleeps.
     state: Option<MutexGuard<'a, State>>,
 }
 
@@ -119,14 +129,15 @@ impl DerefMut for Call<'_> {
 }
 
 impl Call<'_> {
-    /// Runs queued work until `done`. Other calls get in meanwhile.
+    /// Runs queued work until `done` returns true, or the devices are lost. It releases the lock from time to time, so
+    /// that other threads can make calls.
     fn wait_until(&mut self, done: impl Fn(&State) -> bool) -> Status {
         let driver = self.driver;
         self.waiters += 1;
         while self.lost.is_none() && !done(self) {
             let pause = match self.step(driver) {
                 true if driver.contenders.load(Relaxed) == 0 => continue,
-                true => COURTESY,
+                true => YIELD_TIME,
                 false => DELAY,
             };
             let woken = self.state.take().map(|state| driver.host_function_returned.wait_timeout(state, pause));
@@ -137,18 +148,19 @@ impl Call<'_> {
     }
 }
 
-/// Writes one of a call's results.
+/// Writes `value` to an output parameter of a call. A null `place` is `hipErrorInvalidValue`.
 ///
 /// # Safety
 ///
-/// `place` is null or valid for a write.
+/// `place` must be null or valid for a write.
 unsafe fn put<T>(place: *mut T, value: T) -> Status {
     ensure(!place.is_null(), hipErrorInvalidValue)?;
-    // SAFETY: the caller says so.
+    // SAFETY: `place` is not null, so the caller ensures that it is valid for a write.
     unsafe { place.write(value) };
     Ok(())
 }
 
+/// Returns the error `otherwise` unless `condition` holds.
 fn ensure(condition: bool, otherwise: hipError_t) -> Status {
     if condition { Ok(()) } else { Err(otherwise) }
 }

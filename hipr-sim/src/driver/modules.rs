@@ -1,4 +1,4 @@
-//! Loading code objects and launching their kernels.
+//! HIP's calls that load code objects and launch their kernels.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::gpu::{Kind, Launch};
 use crate::isa::Program;
 use crate::processor::Processor;
 
-/// The most blocks along y and z that HIP takes.
+/// The most blocks along y and along z that HIP accepts in a launch.
 const MAX_GRID_YZ: u32 = 2_097_151;
 
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub(super) struct Module {
 }
 
 impl Call<'_> {
-    /// A function's module, and its index among the module's kernels.
+    /// Checks a function's handle, and returns its module and its index among that module's kernels.
     fn function(&mut self, function: hipFunction_t) -> Status<(Module, usize)> {
         let function = self.check(|state| &state.functions, function)?;
         let (module, kernel) = self.functions[&function];
@@ -34,7 +34,8 @@ impl Call<'_> {
     pub(super) unsafe fn hipModuleLoadData(&mut self, module: *mut hipModule_t, image: *const c_void) -> Status {
         let device = self.current()?;
         ensure(!module.is_null() && !image.is_null(), hipErrorInvalidValue)?;
-        // SAFETY: there is no length, so as in HIP the magic number vouches for the header, and that for the rest.
+        // SAFETY: the caller must pass a whole code object. The call has no length, so as in HIP, the header is read
+        // only if the magic number is ELF's, and the length is taken from that header.
         let bytes = unsafe {
             ensure(
                 (0..4).all(|index| image.cast::<u8>().add(index).read() == b"\x7fELF"[index]),
@@ -48,7 +49,7 @@ impl Call<'_> {
         let address =
             self.hardware.memory.allocate_with(device, Kind::Constant, object.image.len(), |address, bytes| {
                 bytes.copy_from_slice(&object.image);
-                for &(place, target) in &object.pointers {
+                for &(place, target) in &object.relocations {
                     bytes[place..][..8].copy_from_slice(&address.wrapping_add(target).to_le_bytes());
                 }
             });
@@ -57,7 +58,7 @@ impl Call<'_> {
             self.hardware.memory.free(address);
             self.misuse(hipErrorNoBinaryForGpu, error)
         })?;
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `module` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { create(self, |state| &mut state.modules, module, Module { program: Arc::new(program), device }) }
     }
 
@@ -82,11 +83,11 @@ impl Call<'_> {
             return self
                 .misuse(hipErrorInvalidDevice, "the module is on another device, for which HIP ends the process");
         }
-        // SAFETY: the name is the caller's string.
+        // SAFETY: `name` is not null, and the caller must pass a string that ends in NUL.
         let name = unsafe { CStr::from_ptr(name) }.to_bytes();
         let kernel =
             self.modules[&handle].program.object.kernels().iter().position(|kernel| kernel.name.as_bytes() == name);
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `function` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { create(self, |state| &mut state.functions, function, (handle, kernel.ok_or(hipErrorNotFound)?)) }
     }
 
@@ -105,7 +106,7 @@ impl Call<'_> {
             HIP_FUNC_ATTRIBUTE_NUM_REGS => kernel.vector_registers,
             _ => return Err(hipErrorInvalidValue),
         };
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `value` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(value, answer as c_int) }
     }
 
@@ -120,18 +121,23 @@ impl Call<'_> {
         ensure(block_size > 0, hipErrorInvalidValue)?;
         let device = &self.devices[module.device];
         let fit = device.processor.occupancy(&module.program.object.kernels()[kernel], block_size as u32, shared_bytes);
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `blocks` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(blocks, if fit == 0 { 0 } else { (fit + device.gpu.occupancy_surplus) as c_int }) }
     }
 
-    /// Checks a launch, and gives its stream and its work.
+    /// Checks a launch and copies its arguments. Returns its stream, and the command to queue there.
+    ///
+    /// # Safety
+    ///
+    /// `request.kernelParams` must be null, or hold a pointer to the value of each explicit argument of the kernel.
     unsafe fn prepare(&mut self, request: &hipFunctionLaunchParams, cooperative: bool) -> Status<(usize, Work)> {
-        let ((Module { program, device: gpu }, index), stream) =
-            (self.function(request.function)?, self.stream(request.hStream)?);
+        let (Module { program, device: gpu }, index) = self.function(request.function)?;
+        let stream = self.stream(request.hStream)?;
         if self.streams[&stream].device != gpu {
             return self.misuse(hipErrorInvalidHandle, "the function and the stream are on different devices");
         }
-        let (device, kernel) = (&self.devices[gpu], &program.object.kernels()[index]);
+        let device = &self.devices[gpu];
+        let kernel = &program.object.kernels()[index];
         let grid = [request.gridDimX, request.gridDimY, request.gridDimZ];
         let block = [request.blockDimX, request.blockDimY, request.blockDimZ];
         let threads = block.iter().fold(1u32, |threads, &size| threads.saturating_mul(size));
@@ -170,8 +176,8 @@ impl Call<'_> {
             ensure(device.gpu.cooperative, hipErrorLaunchFailure)?;
             let accepted = (fit + device.gpu.occupancy_surplus) * device.gpu.multiprocessors;
             ensure(launch.blocks() <= accepted.into(), hipErrorCooperativeLaunchTooLarge)?;
-            // HIP 6.3 would run it at once, and leave it out of the graph.
-            self.refuse_if_recording(stream)?;
+            // HIP 6.3 would run a captured cooperative launch at once, and leave it out of the graph, so it is refused.
+            self.refuse_if_capturing(stream)?;
         }
         for (position, argument) in kernel.arguments.iter().enumerate() {
             let hidden = launch.hidden(&argument.kind).map(u64::to_le_bytes);
@@ -179,7 +185,8 @@ impl Call<'_> {
                 (Some(bytes), _) => &bytes[..argument.size.min(8)],
                 (None, "by_value" | "global_buffer") => {
                     ensure(!request.kernelParams.is_null(), hipErrorInvalidValue)?;
-                    // SAFETY: the caller has a pointer to the value of each explicit argument, and those come first.
+                    // SAFETY: `kernelParams` is not null, so the caller ensures that it has a pointer to the value of
+                    // each explicit argument. Those come before the hidden ones, so `position` is its index.
                     unsafe {
                         std::slice::from_raw_parts(request.kernelParams.add(position).read().cast(), argument.size)
                     }
@@ -203,7 +210,7 @@ impl Call<'_> {
             !launches.is_null() && (1..=self.devices.len()).contains(&(count as usize)) && flags <= 3,
             hipErrorInvalidValue,
         )?;
-        // SAFETY: the caller has `count` of them.
+        // SAFETY: `launches` is not null, and the caller must pass `count` launches there.
         let launches = unsafe { std::slice::from_raw_parts(launches, count as usize) };
         for (position, launch) in launches.iter().enumerate() {
             ensure(!launch.hStream.is_null(), hipErrorInvalidHandle)?;
@@ -220,9 +227,10 @@ impl Call<'_> {
                 .try_for_each(|launch| call.hipStreamSynchronize(launch.hStream))
         };
         wait_unless(self, hipCooperativeLaunchMultiDeviceNoPreSync)?;
-        // As in HIP they go one by one, so a late failure strands the earlier grids.
+        // As in HIP, the launches are queued one by one, so a late failure leaves the earlier grids running without the
+        // rest.
         for launch in launches {
-            // SAFETY: the arguments are the caller's.
+            // SAFETY: HIP's caller must pass `kernelParams` with a pointer to each of the kernel's arguments.
             let (stream, work) = unsafe { self.prepare(launch, true) }?;
             self.submit(stream, work)?;
         }
@@ -230,7 +238,8 @@ impl Call<'_> {
     }
 }
 
-/// The two single launches, which differ in one argument and one flag.
+/// Defines the two launches on a single device. They differ only in whether they are cooperative, and in whether they
+/// have the argument `extra`.
 macro_rules! launches {
     ($($name:ident(cooperative: $cooperative:literal $(, $extra:ident)?);)*) => {
         impl Call<'_> {$(
@@ -246,7 +255,7 @@ macro_rules! launches {
                     function, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream,
                     kernelParams,
                 };
-                // SAFETY: the arguments are the caller's.
+                // SAFETY: HIP's caller must pass `kernelParams` with a pointer to each of the kernel's arguments.
                 let (stream, work) = unsafe { self.prepare(&request, $cooperative) }?;
                 self.submit(stream, work)
             }

@@ -9,36 +9,42 @@ use hip_sys::{hipError_t, hipErrorLaunchTimeOut, hipHostFn_t};
 
 use super::copies::Transfer;
 use super::entries::IN_HOST_FUNCTION;
-use super::graphs::Recording;
+use super::graphs::CapturePoint;
 use super::state::State;
 use super::{Driver, Status};
 use crate::error::{Fault, Faulty};
 use crate::gpu::{Grid, Launch};
 
-/// The instructions that a kernel runs before another stream gets a chance.
-const SLICE: u64 = 10_000;
+/// A kernel's time slice: the instructions that it runs before another stream gets a chance.
+const TIME_SLICE: u64 = 10_000;
 
-/// A point in a stream, and when it was reached.
+/// A point in a stream's queue, for events and waits. It is empty until the stream reaches that point, and then holds
+/// the time.
 pub(super) type Mark = Arc<OnceLock<Instant>>;
 
+/// One command in a stream's queue.
 #[derive(Clone)]
 pub(super) enum Work {
     Transfer(Transfer),
     Launch(Arc<Launch>),
-    Reach(Mark),
+    /// Sets the mark.
+    SetMark(Mark),
+    /// Blocks the stream until the mark is set.
     Wait(Mark),
-    /// The function, and the exposed address of its data.
-    Call(hipHostFn_t, usize),
+    /// Calls a function from `hipLaunchHostFunc`, with the exposed address of its data.
+    HostFunction(hipHostFn_t, usize),
 }
 
 pub(super) struct Stream {
     pub device: usize,
-    /// Whether it and the device's default stream wait for each other.
+    /// Whether the stream and the device's default stream wait for each other, as they do without
+    /// `hipStreamNonBlocking`.
     pub is_blocking: bool,
-    /// Whether its handle is gone. It stays until its work is done.
+    /// Whether `hipStreamDestroy` has been called. The stream is kept until its work is done.
     pub is_destroyed: bool,
-    pub recording: Option<Recording>,
-    /// Each piece of work, with a number that orders it among those of all streams.
+    /// The stream's position in a capture, while it is being captured.
+    pub capture_point: Option<CapturePoint>,
+    /// The queued commands, each with a sequence number that orders it among those of all streams.
     queue: VecDeque<(usize, Work)>,
     /// The launch at the head of the queue, once it has started.
     grid: Option<Grid>,
@@ -46,7 +52,7 @@ pub(super) struct Stream {
 
 impl Stream {
     pub fn new(device: usize, is_blocking: bool) -> Self {
-        Self { device, is_blocking, is_destroyed: false, recording: None, queue: VecDeque::new(), grid: None }
+        Self { device, is_blocking, is_destroyed: false, capture_point: None, queue: VecDeque::new(), grid: None }
     }
 }
 
@@ -59,9 +65,11 @@ impl State {
         self.streams.get_mut(&stream).expect("the handle has been checked")
     }
 
-    /// Queues `work`, or records it if the stream is being captured.
+    /// Queues `work`, or adds it to the graph if the stream is being captured.
+    ///
+    /// A device's default stream first waits for its blocking streams, and a blocking stream for the default stream.
     pub(super) fn submit(&mut self, stream: usize, work: Work) -> Status {
-        if self.streams[&stream].recording.is_some() {
+        if self.streams[&stream].capture_point.is_some() {
             return self.record(stream, work);
         }
         let Stream { device, is_blocking, .. } = self.streams[&stream];
@@ -85,21 +93,21 @@ impl State {
         }
     }
 
-    /// The end of the work that `stream` has now.
+    /// Queues a mark on `stream` and returns it. It is set once the work that is queued there so far has ended.
     pub(super) fn mark(&mut self, stream: usize) -> Mark {
         let mark = Mark::default();
-        self.push(stream, Work::Reach(mark.clone()));
+        self.push(stream, Work::SetMark(mark.clone()));
         mark
     }
 
-    /// Drops all work, and makes every later call return `status`.
+    /// Loses the devices: drops all work, and makes every later call return `status`, unless they were lost already.
     pub fn lose(&mut self, status: hipError_t) {
         self.lost.get_or_insert(status);
         self.busy.clear();
         self.streams.values_mut().for_each(|stream| (stream.queue, stream.grid) = (VecDeque::new(), None));
     }
 
-    /// Whether the work at the head of `stream` can go on, and if so its number.
+    /// Returns the sequence number of the command at the head of `stream`, if that command can run.
     fn ready(&self, stream: &Stream) -> Option<usize> {
         let is_cooperating = |other: &usize| {
             let other = &self.streams[other];
@@ -107,7 +115,7 @@ impl State {
         };
         match stream.queue.front()? {
             (_, Work::Wait(mark)) if mark.get().is_none() => None,
-            // A device has one queue for cooperative launches.
+            // A device has one hardware queue for cooperative launches, so only one runs at a time.
             (_, Work::Launch(launch))
                 if launch.cooperative && stream.grid.is_none() && self.busy.iter().any(is_cooperating) =>
             {
@@ -117,7 +125,7 @@ impl State {
         }
     }
 
-    /// Does a little work, and says whether there was any to do.
+    /// Runs one command, or one time slice of a kernel, on a stream chosen at random. Returns whether any could run.
     pub(super) fn step(&mut self, driver: &Arc<Driver>) -> bool {
         let ready: Vec<_> =
             self.busy.iter().filter_map(|&stream| Some((self.ready(&self.streams[&stream])?, stream))).collect();
@@ -135,21 +143,25 @@ impl State {
         true
     }
 
+    /// Runs the command at the head of the stream `handle`, and removes it if it has ended. A kernel runs for one time
+    /// slice, and is a fault if it has hung.
     fn advance(&mut self, handle: usize, driver: &Arc<Driver>) -> Faulty<()> {
-        let (stream, hardware) = (self.streams.get_mut(&handle).expect("it is busy"), &mut self.hardware);
+        let stream = self.streams.get_mut(&handle).expect("it is busy");
+        let hardware = &mut self.hardware;
         let (_, work) = stream.queue.front_mut().expect("it is ready");
         match work {
             Work::Wait(_) => {}
-            Work::Reach(mark) => drop(mark.set(Instant::now())),
+            Work::SetMark(mark) => drop(mark.set(Instant::now())),
             Work::Transfer(transfer) => transfer.run(&mut hardware.memory)?,
-            Work::Call(function, data) => {
+            Work::HostFunction(function, data) => {
                 *work = Work::Wait(call_on_own_thread(*function, *data, driver));
                 return Ok(());
             }
             Work::Launch(launch) => {
                 let mut grid = stream.grid.take().map_or_else(|| Grid::new(launch.clone(), hardware), Ok)?;
-                let has_ended = grid.run(hardware, SLICE)?;
-                let (progress, executed) = (hardware.memory.progress, hardware.workspace.executed);
+                let has_ended = grid.run(hardware, TIME_SLICE)?;
+                let progress = hardware.memory.progress;
+                let executed = hardware.workspace.executed;
                 if progress != self.last_progress.0 {
                     self.last_progress = (progress, executed);
                 } else if executed - self.last_progress.1 > self.patience {
@@ -174,17 +186,20 @@ impl State {
     }
 }
 
-/// A host function may block, and that must hold up only its own stream.
+/// Calls a host function on a new thread, and returns a mark that is set when it has returned. A host function may
+/// block, and that must hold up only its own stream.
 fn call_on_own_thread(function: hipHostFn_t, data: usize, driver: &Arc<Driver>) -> Mark {
-    let (mark, driver) = (Mark::default(), Arc::downgrade(driver));
+    let mark = Mark::default();
+    let driver = Arc::downgrade(driver);
     let returned = mark.clone();
     std::thread::spawn(move || {
         IN_HOST_FUNCTION.set(true);
-        // SAFETY: whoever queued the function vouched for it and its data.
+        // SAFETY: the caller of `hipLaunchHostFunc` must ensure that the function can be called with this data.
         unsafe { function(std::ptr::with_exposed_provenance_mut::<c_void>(data)) };
         let _ = returned.set(Instant::now());
         if let Some(driver) = driver.upgrade() {
-            // A waiter that has just seen the mark unset holds the lock until it sleeps.
+            // Taking the lock avoids a lost wake-up: a waiter that has just seen the mark unset holds it until it
+            // sleeps.
             drop(driver.lock());
             driver.host_function_returned.notify_all();
         }

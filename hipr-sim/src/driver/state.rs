@@ -1,4 +1,4 @@
-//! Everything that one driver knows.
+//! The state of one driver: its devices, its objects, and the failures that a test has injected.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::CString;
@@ -21,54 +21,67 @@ use crate::{Config, Error, Gpu, Live};
 
 /// Which call an injected failure hits.
 pub(crate) enum Trigger {
+    /// The call that follows this many others.
     After(u64),
+    /// The next call to the function with this name.
     Function(String),
 }
 
 pub(super) struct Device {
     pub gpu: Gpu,
     pub processor: Processor,
+    /// The device's `hipLimitStackSize`, in bytes.
     pub stack_limit: usize,
     pub used_bytes: usize,
 }
 
-/// Objects by their handles, which are never used twice.
+/// Live objects of one kind, by their handles. A handle is never used twice.
 pub(super) type Table<T> = BTreeMap<usize, T>;
 
+/// Everything that the driver's lock protects.
 pub(crate) struct State {
     pub hardware: Hardware,
+    /// How many times each function has been called.
     pub calls: BTreeMap<&'static str, u64>,
+    /// The injected failures that have yet to happen.
     pub failures: Vec<(Trigger, hipError_t)>,
+    /// The messages that [`Machine::faults`](crate::Machine::faults) returns.
     pub faults: Vec<String>,
+    /// How many [`Hold`](crate::Hold)s are alive. No work runs unless this is 0.
     pub holds: usize,
 
     pub(super) devices: Vec<Device>,
+    /// Each thread's current device. A thread with no entry uses device 0.
     pub(super) current: HashMap<ThreadId, usize>,
-    /// The default stream of each device is under the device's own number.
+    /// The streams. The handle of each device's default stream is the device's own number.
     pub(super) streams: Table<Stream>,
-    /// The streams that have work.
+    /// The handles of the streams that have queued work.
     pub(super) busy: BTreeSet<usize>,
     pub(super) events: Table<Event>,
     pub(super) modules: Table<Module>,
+    /// For each `hipFunction_t`, the handle of its module and its index among that module's kernels.
     pub(super) functions: Table<(usize, usize)>,
     pub(super) arrays: Table<Array>,
-    /// The array behind each surface.
+    /// For each surface object, the handle of its array.
     pub(super) surfaces: Table<usize>,
     pub(super) captures: Table<Capture>,
     pub(super) graphs: Table<Arc<Graph>>,
     pub(super) executables: Table<Arc<Graph>>,
     last_handle: usize,
 
-    /// What every call returns once a GPU has faulted.
+    /// The sticky error that every call returns once a GPU has faulted.
     pub(super) lost: Option<hipError_t>,
-    /// What the fault was, which `hipGetErrorString` gives for that status.
+    /// The message of the fault that lost the devices, which `hipGetErrorString` returns for the status in `lost`.
     pub(super) cause: Option<CString>,
     pub(super) patience: u64,
-    /// The memory's count of progress when it last changed, and the instructions executed by then.
+    /// For detecting a hang: the last value seen of [`Memory::progress`], and the instructions that had been executed
+    /// when it was first seen.
     pub(super) last_progress: (u64, u64),
-    /// The function being called, and whether it has been told to fail.
+    /// The name of the function being called, for messages.
     pub(super) function: &'static str,
+    /// Whether the current call has been made to fail, and is running only for its wait or its release.
     pub(super) is_failing: bool,
+    /// How many calls are waiting for work. They run it themselves, so the background thread stands aside.
     pub(super) waiters: usize,
     pub(super) background_is_parked: bool,
 }
@@ -132,13 +145,13 @@ impl State {
         }
     }
 
-    /// A number that is larger than any before it.
+    /// Returns a number that is larger than any returned before.
     pub(super) fn new_handle(&mut self) -> usize {
         self.last_handle += 1;
         self.last_handle
     }
 
-    /// Counts a call, and gives the failure that was injected for it.
+    /// Counts a call to `function`, and returns the failure that was injected for it, if any.
     pub(super) fn count(&mut self, function: &'static str) -> Option<hipError_t> {
         *self.calls.entry(function).or_default() += 1;
         let mut failure = None;
@@ -159,13 +172,13 @@ impl State {
         self.faults.push(fault);
     }
 
-    /// Refuses a call that no correct program makes.
+    /// Records the current call as one that no correct program makes, and returns `status` as an error.
     pub(super) fn misuse<T>(&mut self, status: hipError_t, what: impl Display) -> Status<T> {
         self.report(format!("{}: {what}", self.function));
         Err(status)
     }
 
-    /// Checks that a handle is in the `table` of live objects.
+    /// Checks that `handle` is in the `table` of live objects, and returns it as a key of that table.
     pub(super) fn check<T, H>(&mut self, table: fn(&Self) -> &Table<T>, handle: *mut H) -> Status<usize> {
         if table(self).contains_key(&handle.addr()) {
             return Ok(handle.addr());
@@ -173,23 +186,24 @@ impl State {
         self.misuse(hip_sys::hipErrorInvalidHandle, format_args!("the handle {handle:p} is not that of a live object"))
     }
 
-    /// The calling thread's current device.
+    /// Returns the calling thread's current device, or `hipErrorNoDevice` if the machine has no GPU.
     pub(super) fn current(&self) -> Status<usize> {
         let device = self.current.get(&thread::current().id()).copied().unwrap_or(0);
         if self.devices.is_empty() { Err(hip_sys::hipErrorNoDevice) } else { Ok(device) }
     }
 
+    /// Checks a device number from the caller, and returns it as an index of `devices`.
     pub(super) fn device(&self, number: i32) -> Status<usize> {
         self.current()?;
         usize::try_from(number).ok().filter(|&device| device < self.devices.len()).ok_or(hipErrorInvalidDevice)
     }
 }
 
-/// Writes the handle of a new object, and keeps the object only if that worked.
+/// Writes a new handle to the output parameter `place` and, if that succeeds, adds `object` to `table` under it.
 ///
 /// # Safety
 ///
-/// `place` is null or valid for a write.
+/// `place` must be null or valid for a write.
 pub(super) unsafe fn create<T, H>(
     state: &mut State,
     table: fn(&mut State) -> &mut Table<T>,
@@ -197,7 +211,7 @@ pub(super) unsafe fn create<T, H>(
     object: T,
 ) -> Status {
     let handle = state.new_handle();
-    // SAFETY: the caller says so.
+    // SAFETY: the caller ensures that `place` is null or valid for a write.
     unsafe { super::put(place, std::ptr::without_provenance_mut(handle)) }?;
     table(state).insert(handle, object);
     Ok(())

@@ -1,10 +1,10 @@
-//! Streams and events.
+//! HIP's calls for streams and events.
 
 use std::ffi::{c_uint, c_void};
 
 use hip_sys::*;
 
-use super::graphs::Recording;
+use super::graphs::CapturePoint;
 use super::queue::{Mark, Stream, Work};
 use super::state::create;
 use super::{Call, Status, ensure, put};
@@ -20,11 +20,12 @@ pub(super) struct Event {
 enum Place {
     Nowhere,
     Stream(Mark),
-    Capture(Recording),
+    Capture(CapturePoint),
 }
 
 impl Call<'_> {
-    /// Checks a stream's handle. Null is the current device's default stream.
+    /// Checks a stream's handle, and returns it as a key of the table of streams. Null means the current device's
+    /// default stream.
     pub(super) fn stream(&mut self, handle: hipStream_t) -> Status<usize> {
         match self.streams.get(&handle.addr()) {
             _ if handle.is_null() => self.current(),
@@ -33,7 +34,7 @@ impl Call<'_> {
         }
     }
 
-    /// Waits for the work that is now in the streams of `device`, or of all devices.
+    /// Waits for the work that is queued so far in the streams of `device`, or of all devices if it is `None`.
     pub(super) fn drain(&mut self, device: Option<usize>) -> Status {
         let wanted = |stream: &usize| device.is_none_or(|device| self.streams[stream].device == device);
         let streams: Vec<_> = self.busy.iter().copied().filter(wanted).collect();
@@ -41,16 +42,19 @@ impl Call<'_> {
         self.wait_until(|_| marks.iter().all(|mark| mark.get().is_some()))
     }
 
-    /// Lets a program that polls get somewhere.
+    /// Answers a query: returns `hipErrorNotReady` unless `done`. One unfinished query in four also runs a step of
+    /// work, so that a program that polls makes progress.
     fn poll(&mut self, done: impl Fn(&Self) -> bool) -> Status {
-        let (driver, was_done) = (self.driver, done(self));
+        let driver = self.driver;
+        let was_done = done(self);
         if !was_done && self.hardware.rng.u8(..4) == 0 {
             self.step(driver);
         }
         ensure(was_done, hipErrorNotReady)
     }
 
-    /// The mark of an event that the host may wait for.
+    /// Returns the mark that the host must wait for to wait for `event`, or `None` if it was never recorded. It is an
+    /// error if the event was recorded in a capture.
     fn event_mark(&mut self, event: hipEvent_t) -> Status<Option<Mark>> {
         let event = self.check(|state| &state.events, event)?;
         match &self.events[&event].place {
@@ -63,7 +67,7 @@ impl Call<'_> {
     pub(super) unsafe fn hipStreamCreateWithFlags(&mut self, stream: *mut hipStream_t, flags: c_uint) -> Status {
         ensure(flags <= hipStreamNonBlocking, hipErrorInvalidValue)?;
         let new = Stream::new(self.current()?, flags == hipStreamDefault);
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `stream` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { create(self, |state| &mut state.streams, stream, new) }
     }
 
@@ -79,25 +83,27 @@ impl Call<'_> {
     }
 
     pub(super) fn hipStreamSynchronize(&mut self, stream: hipStream_t) -> Status {
-        let (stream, mark) = (self.stream(stream)?, Mark::default());
-        self.refuse_if_recording(stream)?;
-        self.submit(stream, Work::Reach(mark.clone()))?;
+        let stream = self.stream(stream)?;
+        let mark = Mark::default();
+        self.refuse_if_capturing(stream)?;
+        self.submit(stream, Work::SetMark(mark.clone()))?;
         self.wait_until(|_| mark.get().is_some())
     }
 
     pub(super) fn hipStreamQuery(&mut self, stream: hipStream_t) -> Status {
         let stream = self.stream(stream)?;
-        self.refuse_if_recording(stream)?;
+        self.refuse_if_capturing(stream)?;
         self.poll(|call| !call.busy.contains(&stream))
     }
 
     pub(super) fn hipStreamWaitEvent(&mut self, stream: hipStream_t, event: hipEvent_t, flags: c_uint) -> Status {
-        let (stream, event) = (self.stream(stream)?, self.check(|state| &state.events, event)?);
+        let stream = self.stream(stream)?;
+        let event = self.check(|state| &state.events, event)?;
         ensure(flags == 0, hipErrorInvalidValue)?;
         match self.events[&event].place.clone() {
             Place::Nowhere => Ok(()),
-            Place::Capture(recording) => self.join_capture(stream, recording),
-            Place::Stream(_) if self.streams[&stream].recording.is_some() => self.misuse(
+            Place::Capture(capture_point) => self.join_capture(stream, capture_point),
+            Place::Stream(_) if self.streams[&stream].capture_point.is_some() => self.misuse(
                 hipErrorStreamCaptureIsolation,
                 "a captured stream waits for an event from outside the capture",
             ),
@@ -112,14 +118,14 @@ impl Call<'_> {
         data: *mut c_void,
     ) -> Status {
         let stream = self.stream(stream)?;
-        self.submit(stream, Work::Call(function, data.expose_provenance()))
+        self.submit(stream, Work::HostFunction(function, data.expose_provenance()))
     }
 
     pub(super) unsafe fn hipEventCreateWithFlags(&mut self, event: *mut hipEvent_t, flags: c_uint) -> Status {
         ensure(flags & !(hipEventBlockingSync | hipEventDisableTiming) == 0, hipErrorInvalidValue)?;
         let new =
             Event { device: self.current()?, is_timed: flags & hipEventDisableTiming == 0, place: Place::Nowhere };
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `event` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { create(self, |state| &mut state.events, event, new) }
     }
 
@@ -130,15 +136,16 @@ impl Call<'_> {
     }
 
     pub(super) fn hipEventRecord(&mut self, event: hipEvent_t, stream: hipStream_t) -> Status {
-        let (stream, event) = (self.stream(stream)?, self.check(|state| &state.events, event)?);
+        let stream = self.stream(stream)?;
+        let event = self.check(|state| &state.events, event)?;
         if self.events[&event].device != self.streams[&stream].device {
             return self.misuse(hipErrorInvalidHandle, "the event and the stream are on different devices");
         }
-        let place = match &self.streams[&stream].recording {
-            Some(recording) => Place::Capture(recording.clone()),
+        let place = match &self.streams[&stream].capture_point {
+            Some(capture_point) => Place::Capture(capture_point.clone()),
             None => {
                 let mark = Mark::default();
-                self.submit(stream, Work::Reach(mark.clone()))?;
+                self.submit(stream, Work::SetMark(mark.clone()))?;
                 Place::Stream(mark)
             }
         };
@@ -167,7 +174,7 @@ impl Call<'_> {
         ensure(first.is_timed && second.is_timed && first.device == second.device, hipErrorInvalidHandle)?;
         let [start, stop] = marks.map(|mark| mark.ok_or(hipErrorInvalidHandle)?.get().copied().ok_or(hipErrorNotReady));
         let (start, stop) = (start?, stop?);
-        // SAFETY: the pointer is the caller's result.
+        // SAFETY: `milliseconds` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(milliseconds, 1e3 * ((stop - start).as_secs_f32() - (start - stop).as_secs_f32())) }
     }
 }

@@ -12,24 +12,27 @@ use crate::isa::{Context, Flow, Wave, Workspace};
 /// The most instructions in a wave's turn.
 const TURN: u32 = 400;
 
-/// What all the grids of a machine share.
+/// The simulated hardware that all the grids of a machine share.
 pub(crate) struct Hardware {
     pub memory: Memory,
     pub workspace: Box<Workspace>,
+    /// Decides the order of streams, blocks and waves.
     pub rng: Rng,
-    /// Decides the errors of the approximate instructions.
+    /// The seed of the errors of the approximate instructions.
     pub error_seed: u32,
 }
 
+/// Where a wave stands with respect to its block's barrier.
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Running,
-    /// Has arrived at the barrier, but does not wait for it yet.
+    /// The wave has signalled the barrier (`s_barrier_signal`), but does not wait for it yet.
     Arrived,
     Waiting,
     Ended,
 }
 
+/// A resident block: its waves, its shared memory (LDS) and its cache.
 struct Block {
     index: [u32; 3],
     waves: Vec<Wave>,
@@ -39,14 +42,16 @@ struct Block {
 }
 
 impl Block {
-    /// Gives one wave a turn, and says whether the block has ended.
+    /// Runs one wave, chosen at random, for a random number of instructions. Returns whether the block has ended.
     fn turn(&mut self, launch: &Launch, Hardware { memory, workspace, rng, .. }: &mut Hardware) -> Faulty<bool> {
-        let (count, first) = (self.waves.len(), rng.usize(..self.waves.len()));
+        let count = self.waves.len();
+        let first = rng.usize(..self.waves.len());
         let can_run = |&wave: &usize| matches!(self.states[wave], State::Running | State::Arrived);
         let chosen = (first..count).chain(0..first).find(can_run).expect("a barrier opens when the last wave arrives");
         self.cache.forget_freed(memory);
         let mut context = Context { memory, cache: &mut self.cache, shared: &mut self.shared, workspace };
-        // A register beyond those that the kernel declared is an index out of bounds.
+        // An instruction that uses a register beyond those that the kernel declared panics with an index out of bounds.
+        // That panic becomes a fault.
         let run = AssertUnwindSafe(|| launch.program.run(&mut self.waves[chosen], &mut context, rng.u32(1..=TURN)));
         let flow = catch_unwind(run).unwrap_or_else(|_| Err(Fault::instruction("made the simulator panic"))).map_err(
             |mut fault| {
@@ -75,15 +80,19 @@ impl Block {
     }
 }
 
+/// A launch that has started.
 pub(crate) struct Grid {
     pub launch: Arc<Launch>,
-    /// The address of the dispatch packet and the arguments.
+    /// The address of the dispatch packet, which the arguments follow.
     constants: u64,
     running: Vec<Block>,
+    /// The caches of blocks that have ended, for new blocks to reuse.
     spare_caches: Vec<Cache>,
+    /// How many blocks have yet to start.
     unstarted: u128,
-    /// The rank of the next block, and the step to the one after, which shares no factor with their number.
+    /// The rank of the next block to start.
     next: u128,
+    /// The step from one started block's rank to the next. It is coprime to the number of blocks, so each starts once.
     stride: u128,
 }
 
@@ -100,16 +109,17 @@ impl Grid {
             }
             a == 1
         };
-        let (next, stride) =
-            (hardware.rng.u128(..blocks), (hardware.rng.u128(1..=blocks)..).find(is_coprime).unwrap_or(1));
+        let next = hardware.rng.u128(..blocks);
+        let stride = (hardware.rng.u128(1..=blocks)..).find(is_coprime).unwrap_or(1);
         Ok(Self { launch, constants, running: Vec::new(), spare_caches: Vec::new(), unstarted: blocks, next, stride })
     }
 
-    /// Runs about `budget` instructions, and says whether the grid has ended.
+    /// Runs about `budget` instructions, and returns whether the grid has ended.
     pub fn run(&mut self, hardware: &mut Hardware, budget: u64) -> Faulty<bool> {
         let end = hardware.workspace.executed + budget;
         while hardware.workspace.executed < end {
-            // Short blocks stay few at a time, which suits the host's caches. Long ones fill the GPU.
+            // The more blocks are running, the less likely another is to start. So short blocks run few at a time,
+            // which suits the host's caches, and long ones fill the GPU.
             let has_room = self.unstarted > 0 && self.running.len() < self.launch.resident;
             if has_room && hardware.rng.usize(..=4 * self.running.len()) == 0 {
                 self.start_block(hardware.error_seed);
@@ -129,7 +139,8 @@ impl Grid {
     }
 
     fn start_block(&mut self, error_seed: u32) {
-        let (launch, rank) = (&*self.launch, self.next);
+        let launch = &*self.launch;
+        let rank = self.next;
         let [x, y, _] = launch.grid.map(u128::from);
         let index = [rank % x, rank / x % y, rank / x / y].map(|index| index as u32);
         (self.next, self.unstarted) = ((rank + self.stride) % launch.blocks(), self.unstarted - 1);
@@ -144,7 +155,7 @@ impl Grid {
         });
     }
 
-    /// How far it has got, for the report of a hang.
+    /// Says how many blocks are running and how many have not started, for the report of a hang.
     pub fn describe(&self) -> String {
         let name = &self.launch.kernel().name;
         format!("kernel {name} has {} blocks running and {} not started", self.running.len(), self.unstarted)

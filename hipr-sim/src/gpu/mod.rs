@@ -6,8 +6,8 @@ mod image;
 mod launch;
 mod memory;
 
-pub(crate) use cache::{Atomic, Cache};
+pub(crate) use cache::{AtomicClass, Cache};
 pub(crate) use grid::{Grid, Hardware};
-pub(crate) use image::{Image, Number, Shape, Texel};
+pub(crate) use image::{ImageDescriptor, Number, Shape, TexelFormat};
 pub(crate) use launch::Launch;
 pub(crate) use memory::{Kind, Memory};

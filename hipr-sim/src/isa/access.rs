@@ -1,4 +1,4 @@
-//! Loads and stores, and the addresses that they share with atomics.
+//! Loads and stores, and the address calculation that atomics use too.
 
 use super::Action;
 use super::operand::{Field, Source};
@@ -7,24 +7,26 @@ use super::value::Type;
 use super::wave::{Context, Flow, Lanes, Wave, each};
 use crate::error::{Fault, Faulty};
 
-/// The upper word of a flat address in a block's shared memory.
+/// The high dword of a flat address that is in the block's shared memory (LDS).
 pub(super) const SHARED_APERTURE: u32 = 0x1_0000;
-/// The upper word of a flat address in a lane's stack.
+/// The high dword of a flat address that is in the lane's stack (private memory).
 pub(super) const PRIVATE_APERTURE: u32 = 0x2_0000;
-/// The buffer resource through which gfx90a and RDNA 2 reach the stack.
-pub(crate) const SCRATCH_RESOURCE: [u32; 4] = [0, 0x8000_0000 | PRIVATE_APERTURE, u32::MAX, 0];
+/// The buffer resource descriptor through which gfx90a and RDNA 2 reach the stack.
+pub(crate) const PRIVATE_SEGMENT_BUFFER: [u32; 4] = [0, 0x8000_0000 | PRIVATE_APERTURE, u32::MAX, 0];
 
+/// The address space of a memory instruction.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Space {
     Global,
+    /// Global memory, shared memory or the stack, according to the aperture that the address is in.
     Flat,
     Shared,
     Stack,
-    /// The stack, through the resource in these scalar registers.
+    /// The stack, through the buffer resource in the scalar registers from this one.
     Buffer(usize),
 }
 
-/// How an instruction works out each lane's address.
+/// How an instruction computes each lane's address: the sum of a vector operand, a scalar operand and an offset.
 #[derive(Clone, Copy)]
 pub(super) struct Address {
     pub space: Space,
@@ -35,12 +37,15 @@ pub(super) struct Address {
 
 /// Where one lane's bytes are.
 pub(super) enum Location<'a> {
+    /// In global memory at this address, to be accessed through the block's cache.
     Global(u64),
+    /// In shared memory or the lane's stack, to be accessed directly.
     Local(&'a mut [u8]),
 }
 
 impl Address {
-    /// `vector` and `rest` are the operands that make up the address.
+    /// Decodes an address. `family` is the first word of the mnemonic, such as `global` or `ds`. `vector` is the
+    /// operand with each lane's part of the address, and `rest` has the scalar ones that follow it.
     pub fn new(family: &str, syntax: &Syntax, vector: Operand, rest: &[Operand]) -> Option<Self> {
         let source = |operand: Operand| Source::new(operand, if operand.count == 2 { Type::U64 } else { Type::U32 });
         let (space, scalar) = match (family, rest) {
@@ -59,16 +64,16 @@ impl Address {
         })
     }
 
-    /// Works out each active lane's address in the space.
+    /// Computes each active lane's address within the address space.
     pub fn read(&self, wave: &Wave, addresses: &mut Lanes) -> Faulty<()> {
         let addresses = &mut addresses[..64 - wave.exec().leading_zeros() as usize];
         self.vector.read(wave, addresses);
         let mut base = self.scalar.uniform(wave);
         if let Space::Buffer(resource) = self.space {
-            if wave.scalars[resource..][..2] != SCRATCH_RESOURCE[..2] {
+            if wave.sgprs[resource..][..2] != PRIVATE_SEGMENT_BUFFER[..2] {
                 return Err(Fault::instruction("uses a buffer resource other than the stack's"));
             }
-            // The stack pointer counts the bytes of all lanes.
+            // With buffer instructions, the stack pointer counts the bytes of all the wave's lanes together.
             base /= wave.size as u64;
         }
         let base = base.wrapping_add_signed(self.offset);
@@ -78,7 +83,10 @@ impl Address {
 }
 
 impl Space {
-    /// Finds `len` bytes at `address`, of which shared memory and stacks take the low half.  `stacks` are those of a whole wave, with its number of lanes.
+    /// Finds the `len` bytes that `lane` accesses at `address`. In shared memory and stacks only the low dword of the
+    /// address counts, and an access out of bounds is a fault.
+    ///
+    /// `stacks` holds the stacks of the whole wave, which has `lanes` lanes.
     #[inline(always)]
     pub fn locate<'a>(
         self,
@@ -96,7 +104,8 @@ impl Space {
             }
             (Self::Global | Self::Flat, _) => return Ok(Location::Global(address)),
         };
-        let (start, size) = (address as u32 as usize, bytes.len());
+        let start = address as u32 as usize;
+        let size = bytes.len();
         bytes.get_mut(start..start + len).map(Location::Local).ok_or_else(|| outside(start, len, size, name))
     }
 }
@@ -106,18 +115,19 @@ fn outside(start: usize, len: usize, size: usize, name: &str) -> Box<Fault> {
     Fault::address(format!("reaches {len} bytes at offset {start} of {name}, which has {size}"))
 }
 
-/// The registers of one load or store, and how many bytes they take.
+/// The data operand of a load or a store: its first register, and the bytes that each lane moves.
 #[derive(Clone, Copy)]
 struct Data {
     register: usize,
     len: usize,
+    /// Whether a load of one or two bytes is sign-extended.
     signed: bool,
     /// The half of the register, for the `d16` forms.
     half: Option<Field>,
 }
 
 impl Data {
-    /// `words` are those of the mnemonic that follow `load` or `store`.
+    /// Decodes the size and the extension from `words`, the parts of the mnemonic that follow `load` or `store`.
     fn parse(words: &[&str], register: usize, high: bool) -> Option<Self> {
         let mut sizes = words.iter().filter(|word| !matches!(**word, "d16" | "hi" | "2addr" | "stride64"));
         let (size, None) = (*sizes.next()?, sizes.next()) else { return None };
@@ -134,7 +144,7 @@ impl Data {
         Some(Self { register, len, signed: matches!(size, "sbyte" | "sshort" | "i8" | "i16"), half })
     }
 
-    /// Extends one or two bytes to a word.
+    /// Extends one or two bytes to a dword, with zeros or with their sign.
     #[inline(always)]
     fn extend(self, bytes: &[u8]) -> u32 {
         match (bytes, self.signed) {
@@ -145,9 +155,9 @@ impl Data {
         }
     }
 
-    /// Loads or stores for every active lane, at the addresses in the workspace's source `part`.
+    /// Loads or stores for every active lane. The lanes' addresses are in the workspace, in `sources[part]`.
     fn run(self, access: Access, part: usize, wave: &mut Wave, context: &mut Context) -> Faulty<()> {
-        // Each usual space and length gets a loop of its own, from which the tests of them have gone.
+        // Each common address space and length gets its own copy of the loop, in which both are constants.
         macro_rules! loops {
             ($($space:ident $len:literal),*) => {
                 match (access.space, self.len, access.loads) {
@@ -161,9 +171,10 @@ impl Data {
         loops!(Global 4, Global 8, Global 16, Shared 4, Shared 8, Shared 16)
     }
 
-    /// The number of active lanes, if they are the first ones and their words follow one another in global memory.
+    /// Returns the number of active lanes if the access is coalesced: those are the wave's first lanes, and their
+    /// dwords are consecutive in global memory. Such an access is made as one run of bytes.
     #[inline(always)]
-    fn neighbours(self, space: Space, active: u64, addresses: &Lanes) -> Option<usize> {
+    fn coalesced_lanes(self, space: Space, active: u64, addresses: &Lanes) -> Option<usize> {
         let lanes = active.trailing_ones() as usize;
         let gap = |pair: &[u64]| pair[1].wrapping_sub(pair[0]) ^ self.len as u64;
         let is_run = space == Space::Global
@@ -176,10 +187,11 @@ impl Data {
     #[inline(always)]
     fn load(self, space: Space, coherent: bool, part: usize, wave: &mut Wave, context: &mut Context) -> Faulty<()> {
         let Context { memory, cache, shared, workspace } = context;
-        let (active, addresses) = (wave.exec(), &workspace.sources[part]);
-        let rows = &mut wave.vectors[self.register..][..self.len.div_ceil(4)];
-        // A fault is left to the other loop, which names the lane's own bytes.
-        if let Some(lanes) = self.neighbours(space, active, addresses)
+        let active = wave.exec();
+        let addresses = &workspace.sources[part];
+        let rows = &mut wave.vgprs[self.register..][..self.len.div_ceil(4)];
+        // If the run faults, the loop over lanes below faults too, and its message names one lane's bytes.
+        if let Some(lanes) = self.coalesced_lanes(space, active, addresses)
             && let words = &mut workspace.run[..lanes * rows.len()]
             && cache.read_run(memory, addresses[0], words.as_flattened_mut(), coherent).is_ok()
         {
@@ -189,7 +201,7 @@ impl Data {
             return Ok(());
         }
         for lane in each(active) {
-            let bytes = match space.locate(addresses[lane], self.len, lane, (&mut wave.scratch, wave.size), shared)? {
+            let bytes = match space.locate(addresses[lane], self.len, lane, (&mut wave.stacks, wave.size), shared)? {
                 Location::Local(bytes) => bytes,
                 Location::Global(address) => cache.read(memory, address, self.len, coherent)?,
             };
@@ -197,7 +209,8 @@ impl Data {
                 let words = bytes[..self.len].as_chunks().0;
                 rows.iter_mut().zip(words).for_each(|(row, word)| row[lane] = u32::from_le_bytes(*word));
             } else {
-                let (old, new) = (&mut rows[0][lane], self.extend(bytes));
+                let old = &mut rows[0][lane];
+                let new = self.extend(bytes);
                 *old = self.half.map_or(new, |half| *old & !half.mask() | new << half.offset & half.mask());
             }
         }
@@ -207,9 +220,10 @@ impl Data {
     #[inline(always)]
     fn store(self, space: Space, coherent: bool, part: usize, wave: &mut Wave, context: &mut Context) -> Faulty<()> {
         let Context { memory, cache, shared, workspace } = context;
-        let (addresses, shift) = (&workspace.sources[part], self.half.map_or(0, |half| half.offset));
-        let rows = &wave.vectors[self.register..][..self.len.div_ceil(4)];
-        if let Some(lanes) = self.neighbours(space, wave.exec(), addresses) {
+        let addresses = &workspace.sources[part];
+        let shift = self.half.map_or(0, |half| half.offset);
+        let rows = &wave.vgprs[self.register..][..self.len.div_ceil(4)];
+        if let Some(lanes) = self.coalesced_lanes(space, wave.exec(), addresses) {
             let words = &mut workspace.run[..lanes * rows.len()];
             for (lane, words) in words.chunks_exact_mut(rows.len()).enumerate().take(64) {
                 words.iter_mut().zip(rows).for_each(|(word, row)| *word = row[lane].to_le_bytes());
@@ -223,7 +237,7 @@ impl Data {
             let mut words = [[0; 4]; 4];
             words.iter_mut().zip(rows).for_each(|(word, row)| *word = (row[lane] >> shift).to_le_bytes());
             let bytes = &words.as_flattened()[..self.len];
-            match space.locate(addresses[lane], self.len, lane, (&mut wave.scratch, wave.size), shared)? {
+            match space.locate(addresses[lane], self.len, lane, (&mut wave.stacks, wave.size), shared)? {
                 Location::Local(place) => place.copy_from_slice(bytes),
                 Location::Global(address) => cache.write(memory, address, bytes, coherent)?,
             }
@@ -241,20 +255,22 @@ struct Access {
     coherent: bool,
 }
 
+/// Decodes `s_load`, which reads memory into scalar registers without going through the block's cache.
 fn scalar_load(syntax: &Syntax, words: &[&str]) -> Option<Action> {
     let data = Data::parse(words, syntax.operand(0)?.scalar()?, false)?;
-    let (base, extra) = (Source::new(syntax.operand(1)?, Type::U64), syntax.number("offset").unwrap_or(0));
+    let base = Source::new(syntax.operand(1)?, Type::U64);
+    let extra = syntax.number("offset").unwrap_or(0);
     let offset = syntax.operand(2)?;
     let offset = Source::new(offset, if offset.scalar().is_some() { Type::U32 } else { Type::U64 });
     Some(Box::new(move |wave, context| {
         let address = base.uniform(wave).wrapping_add(offset.uniform(wave)).wrapping_add_signed(extra);
-        // The hardware ignores the bits that would misalign it.
+        // The hardware ignores the low bits that would misalign the address.
         let bytes =
             context.memory.read_scalar(context.cache.gpu(), address & !(data.len.min(4) as u64 - 1), data.len)?;
         if data.len < 4 {
-            wave.scalars[data.register] = data.extend(bytes);
+            wave.sgprs[data.register] = data.extend(bytes);
         }
-        for (register, word) in wave.scalars[data.register..].iter_mut().zip(bytes.as_chunks().0) {
+        for (register, word) in wave.sgprs[data.register..].iter_mut().zip(bytes.as_chunks().0) {
             *register = u32::from_le_bytes(*word);
         }
         Ok(Flow::Next)
@@ -289,7 +305,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     }
     let access = Access { space: address.space, loads, coherent: syntax.is_coherent() };
     Some(Box::new(move |wave, context| {
-        // A load may overwrite its own address.
+        // Every address is computed before any data moves, since a load may overwrite its own address register.
         for ((address, _), addresses) in parts.iter().zip(&mut context.workspace.sources) {
             address.read(wave, addresses)?;
         }

@@ -1,12 +1,14 @@
-//! The approximate instructions: reciprocal, roots, exponential, logarithm, sine and cosine.
+//! The approximate (transcendental) instructions: reciprocal, square root and its reciprocal, exponential, logarithm,
+//! sine and cosine.
 //!
-//! AMD documents only a bound on their error, so code must not count on any one result. Here each errs by up to its
-//! bound. As on hardware, the same instruction gives the same result for the same operand, until the seed changes.
+//! AMD documents only a bound on their error, so code must not rely on any one result. Here each has a pseudo-random
+//! error of up to its bound. As on hardware, the same instruction gives the same result for the same operand, until the
+//! seed changes.
 
 use std::f64::consts::TAU;
 
 use super::operation::{Implicit, Operation};
-use super::rounding::{DOUBLE, Format, HALF, Mode, SINGLE, magnitude, two_to};
+use super::rounding::{DOUBLE, Format, HALF, Mode, SINGLE, ilogb, two_to};
 use super::syntax::Place;
 use super::value::Type;
 use super::wave::SEED;
@@ -14,15 +16,16 @@ use super::wave::SEED;
 #[derive(Clone, Copy, PartialEq)]
 enum Function {
     Reciprocal,
-    Root,
-    ReciprocalRoot,
+    SquareRoot,
+    ReciprocalSquareRoot,
     Exponential,
     Logarithm,
     Sine,
     Cosine,
 }
 
-/// The sine of `turns` whole turns plus `quarters` quarter turns, exact at every quarter.
+/// Returns the sine of an angle of `turns` whole turns plus `quarters` quarter turns. It is exact at every quarter
+/// turn.
 fn sine(turns: f64, quarters: f64) -> f64 {
     let turns = turns - turns.round() + quarters / 4.0;
     let halves = (2.0 * turns).round();
@@ -34,8 +37,8 @@ impl Function {
     fn exact(self, a: f64) -> f64 {
         match self {
             Self::Reciprocal => a.recip(),
-            Self::Root => a.sqrt(),
-            Self::ReciprocalRoot => a.sqrt().recip(),
+            Self::SquareRoot => a.sqrt(),
+            Self::ReciprocalSquareRoot => a.sqrt().recip(),
             Self::Exponential => a.exp2(),
             Self::Logarithm => a.log2(),
             Self::Sine if a == 0.0 => a,
@@ -44,20 +47,24 @@ impl Function {
         }
     }
 
-    /// The greatest error for the operand `a`, in units in the last place.
+    /// Returns the greatest error for the operand `a`, in units in the last place.
     fn bound(self, format: Format, a: f64) -> f64 {
         let is_all_ones = || (format.encode(a, Mode::Nearest) + 1).trailing_zeros() >= format.fraction as u32;
         match (self, format) {
-            // LLVM uses these two as they are for `1.0 / a` and `a.sqrt()`, so it knows them to round correctly.
-            (Self::Reciprocal | Self::Root, HALF) => 0.5,
+            // LLVM emits these two instructions with no correction for `1.0 / a` and `a.sqrt()`, so it relies on them
+            // to round correctly.
+            (Self::Reciprocal | Self::SquareRoot, HALF) => 0.5,
             (_, HALF) => 0.51,
-            // Newton's method cannot mend a low estimate of this reciprocal, yet hardware divides correctly with it.
+            // If the significand is all ones, Newton's method cannot correct a low estimate of the reciprocal. Hardware
+            // divides correctly all the same, so this estimate must be correctly rounded.
             (Self::Reciprocal, _) if is_all_ones() => 0.5,
             (_, DOUBLE) => two_to(29),
             _ => 1.0,
         }
     }
 
+    /// Returns the function of `a` in `format`, with an error that depends only on the function, the format, the
+    /// operand and `seed`.
     fn approximate(self, format: Format, a: f64, seed: u64) -> f64 {
         // All but the sine and the cosine flush f32 subnormals, whatever the MODE register says.
         let flushes = format == SINGLE && !matches!(self, Self::Sine | Self::Cosine);
@@ -70,19 +77,19 @@ impl Function {
         let mut random = fastrand::Rng::with_seed(a.abs().to_bits() ^ (seed << 3 | self as u64).rotate_left(1));
         // Rounding adds up to half a unit. Where the bound is tight, the error always goes as far as it can.
         let reach = (self.bound(format, a) - 0.5) * if format == DOUBLE { random.f64() } else { 0.999 };
-        let unit = two_to(magnitude(exact).max(1 - format.bias())) * two_to(-format.fraction);
+        let unit = two_to(ilogb(exact).max(1 - format.bias())) * two_to(-format.fraction);
         let size = exact.abs() + unit * if random.bool() { reach } else { -reach };
         let erring = size.max(0.0).copysign(exact);
         flush(format.decode(format.encode(erring, Mode::Nearest)))
     }
 }
 
-/// The instruction named `stem`, on floats of `format`.
+/// Looks up the approximate instruction `stem`, on floats of `format`.
 pub(super) fn find(stem: &str, format: Format) -> Option<Operation> {
     let function = match stem {
         "rcp" | "rcp_iflag" => Function::Reciprocal,
-        "sqrt" => Function::Root,
-        "rsq" => Function::ReciprocalRoot,
+        "sqrt" => Function::SquareRoot,
+        "rsq" => Function::ReciprocalSquareRoot,
         "exp" => Function::Exponential,
         "log" => Function::Logarithm,
         "sin" => Function::Sine,
@@ -98,7 +105,7 @@ pub(super) fn find(stem: &str, format: Format) -> Option<Operation> {
 mod tests {
     use super::*;
 
-    /// The results of an instruction for each operand.
+    /// Returns the result of the instruction `name` for each operand.
     fn results(name: &str, seed: u64, operands: &[f64]) -> Vec<f64> {
         let (operation, _, kind) = Operation::find(name).unwrap();
         let one = |a: &f64| f64::from_bits(operation.function.one([a.to_bits(), seed, 0, 0], kind.rounder(0)));

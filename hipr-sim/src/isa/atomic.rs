@@ -2,19 +2,20 @@
 
 use super::Action;
 use super::access::{Address, Location, Space};
-use super::operand::{Source, Target};
+use super::operand::{Destination, Source};
 use super::operation::Operation;
 use super::rounding::Mode;
 use super::syntax::{Operand, Place, Syntax};
 use super::value::Type;
 use super::wave::{Context, Flow, Workspace, each};
-use crate::gpu::Atomic;
+use crate::gpu::AtomicClass;
 use crate::processor::Generation;
 
-/// The new bits, from the old ones, the operand and a second operand.
+/// An atomic's operation: computes the new bits from the old ones, the data operand and a second operand.
 type Update = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
 
-/// Applies an operation of the arithmetic tables to each `kind` in the word.
+/// Makes an update from the operation `stem` of the arithmetic tables. With a 16-bit `kind`, it is applied to both
+/// halves of the dword.
 fn arithmetic(stem: &str, kind: Type) -> Option<Update> {
     let (operation, ..) = Operation::find(&format!("{stem}_{kind:?}").to_lowercase())?;
     let one = move |old: u64, operand: u64| {
@@ -27,12 +28,13 @@ fn arithmetic(stem: &str, kind: Type) -> Option<Update> {
     }))
 }
 
-/// The same update of an `f32`, with subnormal operands and results taken for zeros.
+/// Wraps an update of an `f32`, so that subnormal operands and results are flushed to zero.
 fn flushing(update: Update) -> Update {
     let flush = |bits: u64| if f32::from_bits(bits as u32).is_subnormal() { bits & 1 << 31 } else { bits };
     Box::new(move |old, operand, second| flush(update(flush(old), flush(operand), second)))
 }
 
+/// Looks up the atomic operation `stem` on values of type `kind`.
 fn update(stem: &str, kind: Type) -> Option<Update> {
     Some(match stem {
         "swap" | "wrxchg" | "storexchg" => Box::new(|_, new, _| new),
@@ -54,7 +56,8 @@ fn update(stem: &str, kind: Type) -> Option<Update> {
     })
 }
 
-/// The stem and type of an atomic. Before RDNA 3, those on global memory spell their types in other ways.
+/// Splits an atomic's name into its stem and its type. Before RDNA 3, those on global memory spell their types with a
+/// prefix and `_x2`, as in `smin_x2`.
 fn split(name: &str) -> (&str, Type) {
     let (name, wide) = name.strip_suffix("_x2").map_or((name, false), |name| (name, true));
     let (stem, [narrow_type, wide_type]) = match name {
@@ -82,7 +85,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     }
     let (bits, len) = if kind.bits() == 64 { (Type::U64, 8) } else { (Type::U32, 4) };
 
-    let target = Target::new(if returns { syntax.operand(0)?.place } else { Place::Null }, bits);
+    let destination = Destination::new(if returns { syntax.operand(0)?.place } else { Place::Null }, bits);
     let [vector, data, rest @ ..] = &syntax.operands[usize::from(returns)..] else { return None };
     let (second, rest) = match (family, rest) {
         ("ds", [second]) => (*second, &[][..]),
@@ -92,15 +95,17 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     let address = Address::new(family, syntax, *vector, rest)?;
     let sources = [*data, second].map(|operand| Source::new(operand, bits));
     let class = match stem {
-        _ if matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) && stem != "add" => Atomic::Emulated,
-        "add" if kind.format().is_some() && matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) => {
-            Atomic::Emulated
+        _ if matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) && stem != "add" => {
+            AtomicClass::Emulated
         }
-        _ if kind.format().is_some() => Atomic::Float,
-        "add" | "swap" | "cmpswap" => Atomic::Basic,
-        _ => Atomic::Integer,
+        "add" if kind.format().is_some() && matches!(syntax.generation, Generation::Cdna3 | Generation::Rdna4) => {
+            AtomicClass::Emulated
+        }
+        _ if kind.format().is_some() => AtomicClass::Float,
+        "add" | "swap" | "cmpswap" => AtomicClass::Basic,
+        _ => AtomicClass::Integer,
     };
-    let operands = Operands { address, sources, target, class };
+    let operands = Operands { address, sources, destination, class };
     Some(match (address.space, stem, kind) {
         // Counting in shared memory is so common that it has a loop of its own.
         (Space::Shared, "add", Type::U32) => operands.action::<4>(|| Space::Shared, |old, operand, _| old + operand),
@@ -109,15 +114,17 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     })
 }
 
+/// The decoded operands of an atomic instruction.
 struct Operands {
     address: Address,
     sources: [Source; 2],
-    target: Target,
-    class: Atomic,
+    destination: Destination,
+    class: AtomicClass,
 }
 
 impl Operands {
-    /// Applies `update` to `LEN` bytes for each active lane in turn.
+    /// Makes the action that applies `update` to `LEN` bytes for each active lane in turn. `space` is a closure so that
+    /// the address space can be a constant in the loop.
     fn action<const LEN: usize>(
         self,
         space: impl Fn() -> Space + Send + Sync + 'static,
@@ -125,12 +132,15 @@ impl Operands {
     ) -> Action {
         Box::new(move |wave, Context { memory, cache, shared, workspace }| {
             let Workspace { sources: [addresses, first, second, _], results: [olds, _], .. } = &mut **workspace;
-            let (active, lanes) = (wave.exec(), 64 - wave.exec().leading_zeros() as usize);
+            let active = wave.exec();
+            let lanes = 64 - wave.exec().leading_zeros() as usize;
             self.address.read(wave, addresses)?;
             self.sources[0].read(wave, &mut first[..lanes]);
             self.sources[1].read(wave, &mut second[..lanes]);
             for lane in each(active) {
-                let (first, second, stacks) = (first[lane], second[lane], (&mut wave.scratch[..], wave.size));
+                let first = first[lane];
+                let second = second[lane];
+                let stacks = (&mut wave.stacks[..], wave.size);
                 olds[lane] = match space().locate(addresses[lane], LEN, lane, stacks, shared)? {
                     Location::Global(address) => {
                         cache.update(memory, address, LEN, self.class, &|old| update(old, first, second))?
@@ -144,7 +154,7 @@ impl Operands {
                     }
                 };
             }
-            self.target.write(wave, active, &olds[..lanes]);
+            self.destination.write(wave, active, &olds[..lanes]);
             Ok(Flow::Next)
         })
     }

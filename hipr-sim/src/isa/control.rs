@@ -1,27 +1,31 @@
 //! Branches, calls, barriers, fences, clocks and the hardware registers.
 
-use super::operand::{Source, Target};
+use super::operand::{Destination, Source};
 use super::syntax::Syntax;
 use super::value::Type;
 use super::wave::{Flow, M0, SCC, VCC, Wave};
 use super::{Action, simple};
 use crate::error::Fault;
 
+// The IDs of hardware registers, as `s_getreg` and `s_setreg` name them. Each pair is a low and a high half.
 const MODE: u16 = 1;
 const FLAT_SCRATCH: [u16; 2] = [20, 21];
 const CYCLES: [u16; 2] = [29, 30];
+// The IDs of messages, as `s_sendmsg_rtn` and `s_sendmsg` name them.
 const GET_REAL_TIME: u16 = 131;
 const DEALLOCATE_VGPRS: u16 = 3;
 
+/// Makes an action that does nothing but return `flow`.
 fn flow(flow: Flow) -> Action {
     Box::new(move |_, _| Ok(flow))
 }
 
-/// Where a wave would stop for good, or call on the host.
+/// Makes an action that faults, for an instruction with which a wave would stop for good or call on the host.
 fn trap() -> Action {
     Box::new(|_, _| Err(Fault::instruction("is a trap")))
 }
 
+/// Makes a relative branch, whose immediate is a signed distance in dwords from the next instruction.
 fn branch(syntax: &Syntax, taken: impl Fn(&Wave) -> bool + Send + Sync + 'static) -> Action {
     let distance = 4 * i64::from(syntax.immediate as i16);
     simple(move |wave, _| wave.pc = wave.pc.wrapping_add_signed(if taken(wave) { distance } else { 0 }))
@@ -35,11 +39,12 @@ fn set_mode(wave: &mut Wave, offset: u32, width: u32, value: u32) {
 
 pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     let source = |index, kind| Some(Source::new(syntax.operand(index)?, kind));
-    let target = |kind| Some(Target::new(syntax.operand(0)?.place, kind));
+    let destination = |kind| Some(Destination::new(syntax.operand(0)?.place, kind));
     let immediate = syntax.immediate;
     let (register, offset, width) = (immediate & 63, u32::from(immediate >> 6 & 31), u32::from(immediate >> 11) + 1);
     Some(match syntax.mnemonic {
-        // Every instruction is carried out before the next begins. Waits matter only to the checks in `waits`.
+        // The simulator completes every instruction before the next begins, so waits and hints do nothing here. Waits
+        // matter to the checks in the module `waits`.
         name if name.starts_with("s_wait") || name.starts_with("s_prefetch") => flow(Flow::Next),
         "s_nop"
         | "v_nop"
@@ -66,26 +71,27 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         }),
 
         "s_branch" => branch(syntax, |_| true),
-        "s_cbranch_scc0" => branch(syntax, |wave| wave.scalars[SCC] == 0),
-        "s_cbranch_scc1" => branch(syntax, |wave| wave.scalars[SCC] != 0),
+        "s_cbranch_scc0" => branch(syntax, |wave| wave.sgprs[SCC] == 0),
+        "s_cbranch_scc1" => branch(syntax, |wave| wave.sgprs[SCC] != 0),
         "s_cbranch_vccz" => branch(syntax, |wave| wave.mask(VCC) == 0),
         "s_cbranch_vccnz" => branch(syntax, |wave| wave.mask(VCC) != 0),
         "s_cbranch_execz" => branch(syntax, |wave| wave.exec() == 0),
         "s_cbranch_execnz" => branch(syntax, |wave| wave.exec() != 0),
         "s_getpc_b64" => {
-            let target = target(Type::U64)?;
-            simple(move |wave, _| target.write_uniform(wave, wave.pc))
+            let destination = destination(Type::U64)?;
+            simple(move |wave, _| destination.write_uniform(wave, wave.pc))
         }
         "s_setpc_b64" => {
             let source = source(0, Type::U64)?;
             simple(move |wave, _| wave.pc = source.uniform(wave))
         }
         "s_swappc_b64" => {
-            let (target, source) = (target(Type::U64)?, source(1, Type::U64)?);
+            let destination = destination(Type::U64)?;
+            let source = source(1, Type::U64)?;
             simple(move |wave, _| {
                 let callee = source.uniform(wave);
                 let back = std::mem::replace(&mut wave.pc, callee);
-                target.write_uniform(wave, back);
+                destination.write_uniform(wave, back);
             })
         }
 
@@ -99,21 +105,21 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
 
         "s_memtime" | "s_memrealtime" | "s_sendmsg_rtn_b64" => {
             (syntax.mnemonic.starts_with("s_mem") || immediate & 0xff == GET_REAL_TIME).then_some(())?;
-            let target = target(Type::U64)?;
-            simple(move |wave, context| target.write_uniform(wave, context.workspace.clock()))
+            let destination = destination(Type::U64)?;
+            simple(move |wave, context| destination.write_uniform(wave, context.workspace.clock()))
         }
         "s_getreg_b32" if register == MODE || CYCLES.contains(&register) => {
-            let target = target(Type::U32)?;
+            let destination = destination(Type::U32)?;
             simple(move |wave, context| {
                 let word = if register == MODE {
                     wave.mode.into()
                 } else {
                     context.workspace.clock() >> (32 * (register - CYCLES[0]))
                 };
-                target.write_uniform(wave, word >> offset & u64::MAX >> (64 - width));
+                destination.write_uniform(wave, word >> offset & u64::MAX >> (64 - width));
             })
         }
-        // A lane's stack is found without them.
+        // The simulator finds a lane's stack without the FLAT_SCRATCH registers, so writes to them are ignored.
         "s_setreg_b32" if FLAT_SCRATCH.contains(&register) => flow(Flow::Next),
         "s_setreg_b32" | "s_setreg_imm32_b32" if register == MODE => {
             let source = source(0, Type::U32)?;
@@ -126,7 +132,7 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
             let source = source(0, Type::U32)?;
             simple(move |wave, _| {
                 wave.indexing = u32::from(immediate >> 8 & 15);
-                wave.scalars[M0] = wave.indexing << 12 | source.uniform(wave) as u32 & 0xff;
+                wave.sgprs[M0] = wave.indexing << 12 | source.uniform(wave) as u32 & 0xff;
             })
         }
         "s_set_gpr_idx_off" => simple(|wave, _| wave.indexing = 0),

@@ -2,7 +2,7 @@
 
 use super::approximate;
 use super::operation::{Implicit, Operation};
-use super::rounding::{BRAIN, DOUBLE, Format, HALF, Mode, Rounder, SINGLE, magnitude, two_to};
+use super::rounding::{BFLOAT16, DOUBLE, Format, HALF, Mode, Rounder, SINGLE, ilogb, two_to};
 use super::syntax::Place;
 use super::value::Type::{self, F32, I16, I32, Mask, U16, U32, U64};
 use super::wave::VCC;
@@ -11,22 +11,29 @@ fn real(bits: u64) -> f64 {
     f64::from_bits(bits)
 }
 
+/// Makes an operation from floats to a float, whose `function` rounds through the [`Rounder`] that it is given.
 fn rounded(function: impl Fn([f64; 4], Rounder) -> f64 + Copy + Send + Sync + 'static) -> Operation {
-    Operation::usually(
+    Operation::with_fast_path(
         || [F32, F32],
         move |[a, b, c, d], rounder| function([real(a), real(b), real(c), real(d)], rounder).to_bits(),
     )
 }
 
+/// Makes an operation from floats to a float, whose `function` needs no [`Rounder`].
 fn float(function: impl Fn([f64; 4]) -> f64 + Copy + Send + Sync + 'static) -> Operation {
     rounded(move |sources, _| function(sources))
 }
 
+/// Makes an operation from floats to an integer.
 fn to_integer(function: impl Fn([f64; 4]) -> i64 + Copy + Send + Sync + 'static) -> Operation {
-    Operation::usually(|| [F32, U32], move |[a, b, c, d], _| function([real(a), real(b), real(c), real(d)]) as u64)
+    Operation::with_fast_path(
+        || [F32, U32],
+        move |[a, b, c, d], _| function([real(a), real(b), real(c), real(d)]) as u64,
+    )
 }
 
-/// True when the sources compare as one of `outcomes`: less (1), equal (2), greater (4) or unordered (8).
+/// Makes a comparison that is true when the sources compare as one of `outcomes`, a set of these bits: less (1), equal
+/// (2), greater (4) and unordered (8).
 fn compare(outcomes: usize) -> Operation {
     let [less, equal, greater, unordered] = [1, 2, 4, 8].map(|bit| outcomes & bit != 0);
     to_integer(move |[a, b, ..]| {
@@ -35,31 +42,36 @@ fn compare(outcomes: usize) -> Operation {
     .result(Mask)
 }
 
-/// The comparisons, each at the index of its outcomes.
+/// The names of the `v_cmp` conditions. The position of each is its set of outcomes, as [`compare`] takes it.
 const COMPARISONS: &str = "f lt eq le gt lg ge o u nge nlg ngt nle neq nlt tru";
 
-/// The lesser, with -0 below +0. A NaN is passed over.
+/// Returns the lesser value, with -0 below +0. If only one is a NaN, it returns the other.
 pub(super) fn min(a: f64, b: f64) -> f64 {
     if a < b || b.is_nan() || a == b && a.is_sign_negative() { a } else { b }
 }
 
+/// Returns the greater value, with +0 above -0. If only one is a NaN, it returns the other.
 pub(super) fn max(a: f64, b: f64) -> f64 {
     if a > b || b.is_nan() || a == b && b.is_sign_negative() { a } else { b }
 }
 
+/// IEEE 754's `minimum`, which differs from [`min`] in returning a NaN if either value is one.
 fn minimum(a: f64, b: f64) -> f64 {
     if a.is_nan() || b.is_nan() { a + b } else { min(a, b) }
 }
 
+/// IEEE 754's `maximum`, which differs from [`max`] in returning a NaN if either value is one.
 fn maximum(a: f64, b: f64) -> f64 {
     if a.is_nan() || b.is_nan() { a + b } else { max(a, b) }
 }
 
+/// `v_med3`: the median of three values, or their [`min`] if any is a NaN.
 fn median([a, b, c, _]: [f64; 4]) -> f64 {
     if a.is_nan() || b.is_nan() || c.is_nan() { min(min(a, b), c) } else { max(min(a, b), min(max(a, b), c)) }
 }
 
-/// The bit that `v_cmp_class` tests for a float.
+/// Returns the index of the bit that `v_cmp_class` tests for the float `bits`: 0 and 1 for a signalling and a quiet
+/// NaN, and 2 to 9 for the classes from negative infinity to positive infinity.
 fn class(format: Format, bits: u64) -> u64 {
     let size = bits & (format.sign() - 1);
     let from_zero =
@@ -71,18 +83,20 @@ fn class(format: Format, bits: u64) -> u64 {
     }
 }
 
-/// The power of two by which the steps of a division keep clear of the ends of the format.
+/// Returns the power of two by which the steps of a division are scaled, to avoid overflow and subnormals.
 fn division_shift(format: Format) -> i32 {
     if format == DOUBLE { 128 } else { 64 }
 }
 
-/// `v_div_scale`: `value`, which is the numerator or the denominator, scaled so that no step of their division is
-/// subnormal, and whether the quotient must be scaled back.
+/// `v_div_scale`: scales `value`, which is the numerator or the denominator, so that no step of their division is
+/// subnormal. Also returns whether the quotient must be scaled back.
 fn division_scale(format: Format, [value, denominator, numerator, _]: [f64; 4]) -> (f64, bool) {
-    let exponent = |value: f64| (magnitude(value) + format.bias()).clamp(0, 2 * format.bias() + 1);
-    let (up, tiny) = (two_to(division_shift(format)), format.min_normal());
+    let exponent = |value: f64| (ilogb(value) + format.bias()).clamp(0, 2 * format.bias() + 1);
+    let up = two_to(division_shift(format));
+    let tiny = format.min_normal();
     let only = |which: f64, factor: f64| (if value == which { value * factor } else { value }, true);
-    let (huge_denominator, tiny_quotient) = (denominator.abs() * tiny > 1.0, (numerator / denominator).abs() < tiny);
+    let huge_denominator = denominator.abs() * tiny > 1.0;
+    let tiny_quotient = (numerator / denominator).abs() < tiny;
     match () {
         () if numerator == 0.0 || denominator == 0.0 => (f64::NAN, false),
         () if exponent(numerator) - exponent(denominator) >= (format.bias() + 1) * 3 / 4 => only(denominator, up),
@@ -97,7 +111,10 @@ fn division_scale(format: Format, [value, denominator, numerator, _]: [f64; 4]) 
 
 /// `v_div_fmas`: the last step of a division, which undoes the scaling before it rounds.
 fn division_step([a, b, quotient, scaled]: [u64; 4], rounder: Rounder) -> u64 {
-    let (a, b, quotient, shift) = (real(a), real(b), real(quotient), division_shift(rounder.format));
+    let a = real(a);
+    let b = real(b);
+    let quotient = real(quotient);
+    let shift = division_shift(rounder.format);
     match scaled {
         0 => rounder.fma(a, b, quotient),
         _ => rounder.scaled_fma(a, b, quotient, if quotient.abs() >= 2.0 { shift } else { -shift }),
@@ -105,13 +122,15 @@ fn division_step([a, b, quotient, scaled]: [u64; 4], rounder: Rounder) -> u64 {
     .to_bits()
 }
 
-/// `v_div_fixup`: the quotient, with its sign and the cases that the steps cannot handle.
+/// `v_div_fixup`: gives the quotient its sign, and replaces it in the cases that the earlier steps cannot handle, which
+/// are zeros, infinities, NaNs, underflow and overflow.
 fn division_fixup([quotient, denominator, numerator, _]: [f64; 4], rounder: Rounder) -> f64 {
-    let (format, plain) = (rounder.format, numerator / denominator);
+    let format = rounder.format;
+    let plain = numerator / denominator;
     let ordinary = |value: f64| value.is_finite() && value != 0.0;
     if !ordinary(numerator) || !ordinary(denominator) {
         plain
-    } else if magnitude(numerator) - magnitude(denominator) < -(format.bias() + format.fraction) {
+    } else if ilogb(numerator) - ilogb(denominator) < -(format.bias() + format.fraction) {
         rounder.scale(1f64.copysign(plain), i32::MIN)
     } else if !quotient.is_finite() {
         rounder.scale(1f64.copysign(plain), i32::MAX)
@@ -120,11 +139,12 @@ fn division_fixup([quotient, denominator, numerator, _]: [f64; 4], rounder: Roun
     }
 }
 
+/// Makes an operation that rounds two floats to a 16-bit `format`, and packs them into one dword.
 fn pack(format: Format, mode: Mode) -> Operation {
     to_integer(move |[a, b, ..]| (format.encode(a, mode) | format.encode(b, mode) << 16) as i64).result(U32)
 }
 
-/// `a.x * b.x + a.y * b.y + c`, for pairs of 16-bit floats.
+/// Makes the operation `a.x * b.x + a.y * b.y + c`, where `a` and `b` are pairs of 16-bit floats.
 fn dot(format: Format, to: Type) -> Operation {
     let product = move |a: u64, b: u64| format.decode(a) * format.decode(b);
     Operation::new(move |[a, b, c, _], _| (product(a, b) + product(a >> 16, b >> 16) + real(c)).to_bits())
@@ -132,10 +152,12 @@ fn dot(format: Format, to: Type) -> Operation {
         .source(2, to)
 }
 
+/// Looks up the floating-point operation `stem`, whose result has the type `to` and whose sources have the type `from`.
 /// `format` is that of the result, or of the sources if the result is an integer.
 pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<Operation> {
     let unfused = |a: f64, b: f64, c: f64, rounder: Rounder| {
-        let (format, flush) = (rounder.format, |value| rounder.format.flush(value));
+        let format = rounder.format;
+        let flush = |value| rounder.format.flush(value);
         let product = format.decode(format.encode(rounder.mul(flush(a), flush(b)), rounder.mode));
         flush(rounder.add(flush(product), flush(c)))
     };
@@ -185,8 +207,8 @@ pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<O
         "fract" => float(move |[a, ..]| minimum(a - a.floor(), 1.0 - two_to(-1 - format.fraction))),
         "ldexp" => Operation::new(|[a, b, ..], r| r.scale(real(a), b as i32).to_bits())
             .source(1, if format == HALF { I16 } else { I32 }),
-        "frexp_mant" => rounded(move |[a, ..], r| if is_ordinary(a) { r.scale(a, -1 - magnitude(a)) } else { a }),
-        "frexp_exp" => to_integer(move |[a, ..]| if is_ordinary(a) { i64::from(magnitude(a)) + 1 } else { 0 }),
+        "frexp_mant" => rounded(move |[a, ..], r| if is_ordinary(a) { r.scale(a, -1 - ilogb(a)) } else { a }),
+        "frexp_exp" => to_integer(move |[a, ..]| if is_ordinary(a) { i64::from(ilogb(a)) + 1 } else { 0 }),
         "cmp_class" => {
             let bits = [U16, U32, U64][from.bits() as usize / 32];
             Operation::new(move |[a, b, ..], _| b >> class(format, a) & 1).source(0, bits).source(1, U16).result(Mask)
@@ -207,7 +229,7 @@ pub(super) fn find(stem: &str, to: Type, from: Type, format: Format) -> Option<O
             Operation::new(|[a, b, ..], _| f64::from((a >> (8 * b)) as u8).to_bits()).sources(U32).result(F32)
         }
         "cvt_pkrtz" | "cvt_pk_rtz" => pack(HALF, Mode::Zero),
-        "cvt_pk" if format == BRAIN || format == HALF => pack(format, Mode::Nearest),
+        "cvt_pk" if format == BFLOAT16 || format == HALF => pack(format, Mode::Nearest),
         "cvt_pk" => {
             let (low, high) = to.range().into_inner();
             to_integer(move |[a, b, ..]| (a as i64).clamp(low, high) & 0xffff | (b as i64).clamp(low, high) << 16)

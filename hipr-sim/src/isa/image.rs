@@ -5,12 +5,13 @@ use super::rounding::{HALF, Mode, SINGLE};
 use super::syntax::Syntax;
 use super::wave::{Flow, each};
 use crate::error::{Fault, Faulty};
-use crate::gpu::{Image, Number, Shape};
+use crate::gpu::{ImageDescriptor, Number, Shape};
 use crate::processor::Generation;
 
-/// The value of a register, from the `bytes` of one channel.
+/// Converts the `bytes` of one channel of a texel to the value in a register.
 fn widen(number: Number, bytes: &[u8]) -> u32 {
-    let (bits, spare) = (bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u32::from(*byte)), 32 - 8 * bytes.len());
+    let bits = bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u32::from(*byte));
+    let spare = 32 - 8 * bytes.len();
     match number {
         Number::Signed => ((bits as i32) << spare >> spare) as u32,
         Number::Float if bytes.len() == 2 => SINGLE.encode(HALF.decode(bits.into()), Mode::Nearest) as u32,
@@ -18,7 +19,8 @@ fn widen(number: Number, bytes: &[u8]) -> u32 {
     }
 }
 
-/// The reverse of [`widen`]. What hardware does with a value that does not fit is unconfirmed, so that is a fault.
+/// Converts a register's `value` to the `bytes` of one channel, which reverses [`widen`]. What hardware does with an
+/// integer that does not fit is unconfirmed, so that is a fault.
 fn narrow(number: Number, value: u32, bytes: &mut [u8]) -> Faulty<()> {
     if number == Number::Float && bytes.len() == 2 {
         bytes.copy_from_slice(&HALF.encode(SINGLE.decode(value.into()), Mode::Nearest).to_le_bytes()[..2]);
@@ -39,35 +41,40 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         _ => return None,
     };
     let [data, addresses @ .., descriptor] = &syntax.operands[..] else { return None };
-    let (data, descriptor, channels) = (data.vector()?, descriptor.scalar()?, syntax.number("dmask")? as u64);
-    // Coordinates run on from the last register named.
+    let data = data.vector()?;
+    let descriptor = descriptor.scalar()?;
+    let channels = syntax.number("dmask")? as u64;
+    // The text lists either a register for each coordinate or one range, whose later registers follow its first.
     let mut coordinates = addresses.iter().map(|operand| operand.vector()).collect::<Option<Vec<_>>>()?;
     while coordinates.len() < 3 {
         coordinates.push(coordinates.last()? + 1);
     }
     let shapes: &[Shape] = match syntax.text("dim").map(|dim| dim.trim_start_matches("SQ_RSRC_IMG_")) {
-        Some("1D") => &[Shape::Line],
-        Some("2D") => &[Shape::Plane],
-        Some("3D") => &[Shape::Volume],
-        Some("1D_ARRAY") => &[Shape::Lines],
-        Some("2D_ARRAY") => &[Shape::Planes],
+        Some("1D") => &[Shape::D1],
+        Some("2D") => &[Shape::D2],
+        Some("3D") => &[Shape::D3],
+        Some("1D_ARRAY") => &[Shape::D1Array],
+        Some("2D_ARRAY") => &[Shape::D2Array],
         Some(_) => return None,
-        None if syntax.has("da") => &[Shape::Lines, Shape::Planes],
-        None => &[Shape::Line, Shape::Plane, Shape::Volume],
+        None if syntax.has("da") => &[Shape::D1Array, Shape::D2Array],
+        None => &[Shape::D1, Shape::D2, Shape::D3],
     };
-    let (generation, coherent, is_packed) = (syntax.generation, syntax.is_coherent(), syntax.has("a16"));
+    let generation = syntax.generation;
+    let coherent = syntax.is_coherent();
+    let is_packed = syntax.has("a16");
     Some(Box::new(move |wave, context| {
-        let words = std::array::from_fn(|index| wave.scalars[descriptor + index]);
-        let image = Image::decode(generation, words).filter(|image| shapes.contains(&image.shape));
+        let words = std::array::from_fn(|index| wave.sgprs[descriptor + index]);
+        let image = ImageDescriptor::decode(generation, words).filter(|image| shapes.contains(&image.shape));
         let image = image.ok_or_else(|| Fault::instruction(format!("does not fit the descriptor {words:08x?}")))?;
-        let (texel, size) = (image.texel, image.texel.channel_bytes);
+        let texel = image.texel;
+        let size = image.texel.channel_bytes;
         if !loads && !(channels + 1).is_power_of_two() {
             return Err(Fault::instruction(format!("stores channels {channels:#b}, which have a gap")));
         }
         for lane in each(wave.exec()) {
             let address = image.address(|axis| match is_packed {
-                true => wave.vectors[coordinates[axis / 2]][lane] >> (16 * (axis % 2)) & 0xffff,
-                false => wave.vectors[coordinates[axis]][lane],
+                true => wave.vgprs[coordinates[axis / 2]][lane] >> (16 * (axis % 2)) & 0xffff,
+                false => wave.vgprs[coordinates[axis]][lane],
             })?;
             if loads {
                 let bytes = context.cache.read(context.memory, address, texel.bytes(), coherent)?;
@@ -75,14 +82,15 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
                 for (register, channel) in (data..).zip(each(channels)) {
                     let stored =
                         bytes.get(channel * size..(channel + 1) * size).map(|bytes| widen(texel.number, bytes));
-                    wave.vectors[register][lane] = stored.unwrap_or(if channel == 3 { one } else { 0 });
+                    wave.vgprs[register][lane] = stored.unwrap_or(if channel == 3 { one } else { 0 });
                 }
             } else {
                 let bytes = &mut [0; 16][..texel.bytes()];
-                // LLVM counts on what the hardware gives the channels that a store leaves out.
-                let missing = if generation >= Generation::Rdna4 { wave.vectors[data][lane] } else { 0 };
+                // A channel that the store leaves out gets the first channel's value on RDNA 4, and zero before it.
+                // LLVM relies on that.
+                let missing = if generation >= Generation::Rdna4 { wave.vgprs[data][lane] } else { 0 };
                 for (index, channel) in bytes.chunks_mut(size).enumerate() {
-                    let value = if channels >> index & 1 == 1 { wave.vectors[data + index][lane] } else { missing };
+                    let value = if channels >> index & 1 == 1 { wave.vgprs[data + index][lane] } else { missing };
                     narrow(texel.number, value, channel)?;
                 }
                 context.cache.write(context.memory, address, bytes, coherent)?;

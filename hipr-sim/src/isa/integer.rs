@@ -5,19 +5,25 @@ use super::syntax::Place;
 use super::value::Type::{self, I32, Mask, U32, U64};
 use super::wave::VCC;
 
+/// Makes an operation from integers to an integer.
 fn int(function: impl Fn([i64; 4]) -> i64 + Copy + Send + Sync + 'static) -> Operation {
-    Operation::usually(|| [U32, U32], move |[a, b, c, d], _| function([a as i64, b as i64, c as i64, d as i64]) as u64)
+    Operation::with_fast_path(
+        || [U32, U32],
+        move |[a, b, c, d], _| function([a as i64, b as i64, c as i64, d as i64]) as u64,
+    )
 }
 
+/// Makes an operation from integers to a lane mask.
 fn test(function: impl Fn([i64; 4]) -> bool + Copy + Send + Sync + 'static) -> Operation {
     int(move |sources| function(sources).into()).result(Mask)
 }
 
+/// Shifts right logically, filling with zeros.
 fn shift_right(value: i64, by: i64) -> i64 {
     (value as u64 >> by) as i64
 }
 
-/// The `width` bits of `value` from `offset` up.
+/// Extracts the `width` bits of `value` from `offset` up, and sign-extends them if `signed`.
 fn field(value: i64, offset: i64, width: i64, signed: bool) -> i64 {
     let spare = 64 - width.min(64);
     match (width, signed) {
@@ -27,13 +33,14 @@ fn field(value: i64, offset: i64, width: i64, signed: bool) -> i64 {
     }
 }
 
-/// The parts of a 32-bit word, each `width` bits wide.
+/// Iterates over the elements that are packed in a dword, each `width` bits wide, from the lowest.
 fn parts(word: i64, width: i64, signed: bool) -> impl Iterator<Item = i64> {
     (0..32 / width).map(move |index| field(word, index * width, width, signed))
 }
 
+/// Makes a dot product of the `width`-bit elements of two dwords, plus a third source.
 fn dot(width: i64, signed: bool) -> Operation {
-    // The fourth source has a bit for each factor that the instruction's modifiers make signed.
+    // The fourth source has a bit for each of the two factors that is signed. In the `iu` forms the modifiers set it.
     let to = if signed { I32 } else { U32 };
     int(move |[a, b, c, signs]| {
         c + parts(a, width, signs & 1 != 0).zip(parts(b, width, signs & 2 != 0)).map(|(a, b)| a * b).sum::<i64>()
@@ -43,6 +50,7 @@ fn dot(width: i64, signed: bool) -> Operation {
     .implicit(3, Implicit::Place(Place::Integer(if signed { 3 } else { 0 })))
 }
 
+/// Makes `v_sad`: the sum of the absolute differences of the `width`-bit elements of two dwords, plus a third source.
 fn differences(width: i64) -> Operation {
     int(move |[a, b, c, _]| {
         c + parts(a, width, false).zip(parts(b, width, false)).map(|(a, b)| (a - b).abs()).sum::<i64>()
@@ -51,6 +59,8 @@ fn differences(width: i64) -> Operation {
     .result(U32)
 }
 
+/// `v_perm_b32`: each byte of `selectors` chooses one of the 8 bytes of `high` and `low`, the sign of one of their
+/// halves, 0 or 0xff.
 fn permute_bytes([high, low, selectors, _]: [i64; 4]) -> i64 {
     let bytes = high << 32 | low;
     let pick = |selector| match selector {
@@ -62,16 +72,18 @@ fn permute_bytes([high, low, selectors, _]: [i64; 4]) -> i64 {
     parts(selectors, 8, false).enumerate().map(|(index, selector)| pick(selector) << (8 * index)).sum()
 }
 
-/// Any function of three bits: `table` has its value for each combination.
+/// `v_bitop3`: any bitwise function of three sources. `table` has one bit for each combination of their bits.
 fn truth_table([a, b, c, table]: [i64; 4]) -> i64 {
     let literal = |value: i64, wanted: i64| if wanted == 0 { !value } else { value };
     let term = |row: i64| literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1);
     (0..8).filter(|row| table >> row & 1 == 1).fold(0, |sum, row| sum | term(row))
 }
 
+/// Looks up the integer operation `stem`, whose result has the type `to` and whose sources have the type `from`.
 pub(super) fn find(stem: &str, to: Type, from: Type) -> Option<Operation> {
     let bits = i64::from(from.bits());
-    let (top, signed) = (bits - 1, matches!(from, Type::I16 | I32 | Type::I64));
+    let top = bits - 1;
+    let signed = matches!(from, Type::I16 | I32 | Type::I64);
     // Flipping the top bit makes a signed comparison of 64 bits an unsigned one.
     let order = if from == U64 { i64::MIN } else { 0 };
     let leading = move |a: i64| if a == 0 { -1 } else { i64::from(a.leading_zeros()) - (64 - bits) };

@@ -1,4 +1,4 @@
-//! Instructions that move values between the lanes of a wave.
+//! Cross-lane instructions, which move values between the lanes of a wave.
 
 use super::operand::Source;
 use super::syntax::Syntax;
@@ -6,22 +6,27 @@ use super::value::Type;
 use super::wave::{Lanes, Wave, each};
 use super::{Action, simple};
 
-/// Which lane each lane takes its first source from: the DPP modifiers.
-pub(super) struct Shuffle {
+/// An instruction's DPP (data-parallel primitives) modifiers, which make each lane take its first source from another
+/// lane.
+pub(super) struct Dpp {
+    /// The lane that each lane reads, or `None` if that would be out of range.
     from: [Option<u8>; 64],
-    /// The lanes in the rows and banks that take part.
+    /// The lanes that `row_mask` and `bank_mask` let take part.
     enabled: u64,
-    /// Whether a lane with nothing to read gets zero, where otherwise it would sit the instruction out.
+    /// Whether a lane with nothing to read gets zero (`bound_ctrl`). Otherwise it writes no result.
     zero_fill: bool,
+    /// Whether a lane may read one that is not active (`fi`, fetch inactive).
     reads_inactive: bool,
 }
 
-impl Shuffle {
+impl Dpp {
+    /// Returns the instruction's DPP modifiers, or `None` if it has none.
     pub fn parse(syntax: &Syntax) -> Option<Box<Self>> {
         const PATTERNS: &str = "dpp8 quad_perm row_shl row_shr row_ror row_mirror row_half_mirror row_bcast \
             row_newbcast row_share row_xmask wave_shl wave_shr wave_rol wave_ror";
         let pattern = PATTERNS.split_whitespace().find(|pattern| syntax.has(pattern))?;
-        let (by, list) = (syntax.number(pattern).unwrap_or(0) as usize, syntax.list(pattern));
+        let by = syntax.number(pattern).unwrap_or(0) as usize;
+        let list = syntax.list(pattern);
         let from = |lane: usize| {
             let (row, column) = (lane & !15, lane & 15);
             match pattern {
@@ -50,7 +55,7 @@ impl Shuffle {
         }))
     }
 
-    /// Fills `to` from `values`, and returns the lanes that go on to write a result.
+    /// Permutes `values` into `to`, and returns the lanes that go on to write a result.
     pub fn apply(&self, exec: u64, values: &Lanes, to: &mut Lanes) -> u64 {
         let mut active = exec & self.enabled;
         for lane in each(active) {
@@ -64,7 +69,7 @@ impl Shuffle {
     }
 }
 
-/// What a lane gets from a lane that is not active.
+/// What a lane gets when the lane that it reads is not active: that lane's value, zero, or its own old value.
 #[derive(Clone, Copy)]
 enum Inactive {
     Value,
@@ -72,7 +77,8 @@ enum Inactive {
     Unchanged,
 }
 
-/// Gives each active lane the value that register `data` has in the lane that `from` names.
+/// Makes an action that writes register `to` of each active lane with the value of register `data` in the lane that
+/// `from` returns.
 fn gather(
     to: usize,
     data: usize,
@@ -80,16 +86,17 @@ fn gather(
     from: impl Fn(&Wave, usize) -> usize + Send + Sync + 'static,
 ) -> Action {
     simple(move |wave, _| {
-        let (exec, mut row) = (wave.exec(), wave.vectors[to]);
+        let exec = wave.exec();
+        let mut row = wave.vgprs[to];
         for lane in each(exec) {
             let from = from(wave, lane);
             match if exec >> from & 1 == 1 { Inactive::Value } else { inactive } {
-                Inactive::Value => row[lane] = wave.vectors[data][from],
+                Inactive::Value => row[lane] = wave.vgprs[data][from],
                 Inactive::Zero => row[lane] = 0,
                 Inactive::Unchanged => {}
             }
         }
-        wave.vectors[to] = row;
+        wave.vgprs[to] = row;
     })
 }
 
@@ -97,39 +104,46 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
     let vector = |index| syntax.operand(index)?.vector();
     let source = |index| Some(Source::new(syntax.operand(index)?, Type::U32));
     let last = syntax.wave_size - 1;
-    // On RDNA the permutes work within each 32 lanes.
+    // On RDNA, `ds_permute` and `ds_bpermute` work within each group of 32 lanes.
     let reach = if syntax.generation.is_cdna() { 63 } else { 31 };
     let offset = syntax.number("offset").unwrap_or(0) as usize;
     let addressed = move |wave: &Wave, address: usize, lane: usize| {
-        lane & !reach | ((wave.vectors[address][lane] as usize + offset) / 4) & reach
+        lane & !reach | ((wave.vgprs[address][lane] as usize + offset) / 4) & reach
     };
     Some(match syntax.mnemonic {
         "v_readfirstlane_b32" => {
-            let (to, from) = (syntax.operand(0)?.scalar()?, source(1)?);
-            simple(move |wave, _| wave.scalars[to] = from.bits(wave, each(wave.exec()).next().unwrap_or(0)) as u32)
+            let to = syntax.operand(0)?.scalar()?;
+            let from = source(1)?;
+            simple(move |wave, _| wave.sgprs[to] = from.bits(wave, each(wave.exec()).next().unwrap_or(0)) as u32)
         }
         "v_readlane_b32" => {
-            let (to, from, lane) = (syntax.operand(0)?.scalar()?, source(1)?, source(2)?);
-            simple(move |wave, _| wave.scalars[to] = from.bits(wave, lane.uniform(wave) as usize & last) as u32)
+            let to = syntax.operand(0)?.scalar()?;
+            let from = source(1)?;
+            let lane = source(2)?;
+            simple(move |wave, _| wave.sgprs[to] = from.bits(wave, lane.uniform(wave) as usize & last) as u32)
         }
         "v_writelane_b32" => {
-            let (to, value, lane) = (vector(0)?, source(1)?, source(2)?);
+            let to = vector(0)?;
+            let value = source(1)?;
+            let lane = source(2)?;
             simple(move |wave, _| {
                 let lane = lane.uniform(wave) as usize & last;
-                wave.vectors[to][lane] = value.uniform(wave) as u32;
+                wave.vgprs[to][lane] = value.uniform(wave) as u32;
             })
         }
         "ds_bpermute_b32" | "ds_bpermute_fi_b32" => {
-            let (address, inactive) =
-                (vector(1)?, if syntax.mnemonic.contains("_fi") { Inactive::Value } else { Inactive::Zero });
+            let address = vector(1)?;
+            let inactive = if syntax.mnemonic.contains("_fi") { Inactive::Value } else { Inactive::Zero };
             gather(vector(0)?, vector(2)?, inactive, move |wave, lane| addressed(wave, address, lane))
         }
         "ds_permute_b32" => {
-            let (to, address, data) = (vector(0)?, vector(1)?, vector(2)?);
+            let to = vector(0)?;
+            let address = vector(1)?;
+            let data = vector(2)?;
             simple(move |wave, _| {
                 let mut sent = [0; 64];
-                each(wave.exec()).for_each(|lane| sent[addressed(wave, address, lane)] = wave.vectors[data][lane]);
-                each(wave.exec()).for_each(|lane| wave.vectors[to][lane] = sent[lane]);
+                each(wave.exec()).for_each(|lane| sent[addressed(wave, address, lane)] = wave.vgprs[data][lane]);
+                each(wave.exec()).for_each(|lane| wave.vgprs[to][lane] = sent[lane]);
             })
         }
         "ds_swizzle_b32" if syntax.immediate < 0xe000 => {
@@ -138,7 +152,8 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
                 ..0x8000 => lane & 32 | (lane & bits | bits >> 5) & 31 ^ bits >> 10,
                 0x8000..0xc000 => lane & !3 | bits >> (2 * (lane & 3)) & 3,
                 _ => {
-                    let (by, fixed) = (bits >> 5 & 31, bits & 31 | 32);
+                    let by = bits >> 5 & 31;
+                    let fixed = bits & 31 | 32;
                     lane & fixed | (if bits & 0x400 == 0 { lane + by } else { lane + 32 - by }) & !fixed & 31
                 }
             })
@@ -149,7 +164,9 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
                 [_, true] => Inactive::Zero,
                 _ => Inactive::Unchanged,
             };
-            let (low, high, across) = (source(2)?, source(3), if syntax.mnemonic.contains('x') { 16 } else { 0 });
+            let low = source(2)?;
+            let high = source(3);
+            let across = if syntax.mnemonic.contains('x') { 16 } else { 0 };
             gather(vector(0)?, vector(1)?, inactive, move |wave, lane| {
                 let selector = match high {
                     Some(high) => (low.uniform(wave) | high.uniform(wave) << 32) >> (4 * (lane & 15)),
@@ -161,12 +178,13 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         "v_permlane64_b32" if last == 31 => simple(|_, _| {}),
         "v_permlane64_b32" => gather(vector(0)?, vector(1)?, Inactive::Value, |_, lane| lane ^ 32),
         "v_permlane16_swap_b32" | "v_permlane32_swap_b32" => {
-            let (first, second, span) = (vector(0)?, vector(1)?, if syntax.mnemonic.contains("16") { 16 } else { 32 });
+            let (first, second) = (vector(0)?, vector(1)?);
+            let span = if syntax.mnemonic.contains("16") { 16 } else { 32 };
             simple(move |wave, _| {
-                let (old_first, old_second) = (wave.vectors[first], wave.vectors[second]);
+                let (old_first, old_second) = (wave.vgprs[first], wave.vgprs[second]);
                 for lane in each(wave.exec()) {
                     let (register, old) = if lane & span == 0 { (second, &old_first) } else { (first, &old_second) };
-                    wave.vectors[register][lane] = old[lane ^ span];
+                    wave.vgprs[register][lane] = old[lane ^ span];
                 }
             })
         }

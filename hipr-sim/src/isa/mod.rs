@@ -1,13 +1,15 @@
-//! Executes AMD's instructions.
+//! Decodes and executes AMD's instructions.
 //!
-//! An instruction is decoded the first time a wave reaches it: its text becomes a closure. To add one, find its
-//! family. Arithmetic is a line in the table of `integer` or `float`, which serves every width and encoding and both
-//! the scalar and the vector unit.
+//! An instruction is decoded the first time a wave reaches it: its disassembled text becomes a closure, an [`Action`].
+//! To add an instruction, find the module for its family, each of which has a `decode` function. An arithmetic
+//! instruction is one line in the table of [`integer`] or [`float`], which serves every width and encoding, and both
+//! the scalar unit (SALU) and the vector unit (VALU).
 
 mod access;
 mod approximate;
 mod atomic;
 mod control;
+mod dwords;
 mod errata;
 mod float;
 mod image;
@@ -24,11 +26,10 @@ mod value;
 mod vector;
 mod waits;
 mod wave;
-mod words;
 
 use std::sync::OnceLock;
 
-pub(crate) use access::SCRATCH_RESOURCE;
+pub(crate) use access::PRIVATE_SEGMENT_BUFFER;
 use syntax::Syntax;
 use waits::Effects;
 pub(crate) use wave::{Context, Flow, SEED, TTMP, Wave, Workspace};
@@ -38,9 +39,10 @@ use crate::object::Disassembler;
 use crate::processor::{Generation, Processor};
 use crate::{CodeObject, Error};
 
+/// A decoded instruction, which executes it for one wave.
 type Action = Box<dyn Fn(&mut Wave, &mut Context) -> Faulty<Flow> + Send + Sync>;
 
-/// An action that can neither fail nor change the flow.
+/// Makes an [`Action`] that cannot fault, and after which the wave goes straight on.
 fn simple(action: impl Fn(&mut Wave, &mut Context) + Send + Sync + 'static) -> Action {
     Box::new(move |wave, context| {
         action(wave, context);
@@ -48,6 +50,7 @@ fn simple(action: impl Fn(&mut Wave, &mut Context) + Send + Sync + 'static) -> A
     })
 }
 
+/// Decodes an instruction, which has two `parts` if it is a dual-issue (VOPD) one. Returns `None` if it is unknown.
 fn decode(parts: &[Syntax]) -> Option<Action> {
     let families =
         [control::decode, lanes::decode, access::decode, atomic::decode, image::decode, vector::decode, scalar::decode];
@@ -58,19 +61,20 @@ fn decode(parts: &[Syntax]) -> Option<Action> {
     }
 }
 
+/// A decoded instruction, with its effects on the wait counters and its length in bytes.
 struct Instruction {
     action: Action,
     effects: Effects,
     len: u64,
 }
 
-/// A code object at an address in a GPU's memory.
+/// A code object that is loaded at an address in a GPU's memory.
 pub(crate) struct Program {
     pub object: CodeObject,
     pub address: u64,
     generation: Generation,
     disassembler: Disassembler,
-    /// One for each word of code.
+    /// An entry for each dword of code. It is decoded when a wave first executes an instruction that starts there.
     instructions: Vec<OnceLock<Box<Instruction>>>,
 }
 
@@ -88,7 +92,7 @@ impl Program {
         })
     }
 
-    /// Runs `wave` until it must pause, or for `budget` instructions.
+    /// Runs `wave` for `budget` instructions, or until it sleeps, reaches a barrier or ends.
     pub fn run(&self, wave: &mut Wave, context: &mut Context, budget: u32) -> Faulty<Flow> {
         let start = self.address + self.object.code.start as u64;
         for _ in 0..budget {
@@ -116,18 +120,20 @@ impl Program {
         Ok(Flow::Next)
     }
 
-    /// Makes the instruction at `address` the subject of the fault's message.
+    /// Puts the text and the address of the instruction at `address` in front of the fault's message.
     #[cold]
     fn blame(&self, address: usize, mut fault: Box<Fault>) -> Box<Fault> {
         fault.message = format!("`{}` at {address:#x} {}", self.text(address).0, fault.message);
         fault
     }
 
+    /// Returns the text and the length in bytes of the instruction at `address`.
     fn text(&self, address: usize) -> (String, usize) {
         let bytes = &self.object.image[address..self.object.code.end];
         self.disassembler.instruction(bytes).unwrap_or_else(|| ("<invalid>".into(), 4))
     }
 
+    /// Decodes the instruction at `address`. An unknown one becomes an action that faults.
     #[cold]
     fn instruction(&self, address: usize) -> Box<Instruction> {
         let (text, len) = self.text(address);
@@ -142,7 +148,8 @@ impl Program {
 }
 
 impl CodeObject {
-    /// The instructions of this object that the simulator cannot execute, whether or not a kernel would reach them.
+    /// Returns the instructions of this code object that the simulator cannot execute, whether or not a kernel would
+    /// reach them.
     ///
     /// # Errors
     ///

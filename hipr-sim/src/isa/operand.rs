@@ -1,11 +1,12 @@
-//! Reads sources and writes results, with all that the encodings can do to them on the way.
+//! Reads source operands and writes destinations, with the modifiers that the encodings apply on the way: `abs`, `neg`,
+//! the selection of a byte or a half, `clamp` and the output multiplier.
 
 use super::rounding::{DOUBLE, Mode, SINGLE};
 use super::syntax::{Operand, Place};
 use super::value::Type;
 use super::wave::{Row, Wave, each, gather, vectorised};
 
-/// Some consecutive bits of a register.
+/// A bit field of a 32-bit register, such as one byte or one half.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Field {
     pub offset: u32,
@@ -17,7 +18,8 @@ impl Field {
         Self { offset: if high { 16 } else { 0 }, width: 16 }
     }
 
-    /// Reads the selector of a sub-dword instruction. `DWORD` has no field.
+    /// Parses an SDWA (sub-dword addressing) selector, such as `BYTE_1` or `WORD_0`. Returns `None` for `DWORD`, the
+    /// whole register.
     pub fn selected(selector: &str) -> Option<Self> {
         let (unit, index) = selector.split_once('_')?;
         let width = if unit == "BYTE" { 8 } else { 16 };
@@ -29,15 +31,19 @@ impl Field {
     }
 }
 
+/// A source operand, with its type and its input modifiers.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Source {
-    /// Never a float or a literal: those have become the bits of an integer.
+    /// Where the value is. It is never a float or a literal, since [`Self::new`] converts those to [`Place::Integer`].
     pub place: Place,
     pub kind: Type,
+    /// The part of the register to read, if it is not the whole.
     pub field: Option<Field>,
+    /// Whether `field` is sign-extended, as the `sext` modifier asks.
     pub sign_extend: bool,
-    /// The bits to clear and then to flip, which is how `abs` and `neg` work.
+    /// The bits to clear, which is how the `abs` modifier is applied.
     pub clear: u64,
+    /// The bits to flip after that, which is how the `neg` modifier is applied.
     pub flip: u64,
 }
 
@@ -65,22 +71,23 @@ impl Source {
         }
     }
 
-    /// The bits in `lane`, before any modifier.
+    /// Returns the operand's bits in `lane`, before any modifier.
     #[inline]
     pub fn bits(&self, wave: &Wave, lane: usize) -> u64 {
         match self.place {
             Place::Scalar(register) if self.kind.bits() == 64 => wave.pair(register),
-            Place::Scalar(register) => wave.scalars[register].into(),
+            Place::Scalar(register) => wave.sgprs[register].into(),
             Place::Vector(register) if self.kind.bits() == 64 => {
-                u64::from(wave.vectors[register][lane]) | u64::from(wave.vectors[register + 1][lane]) << 32
+                u64::from(wave.vgprs[register][lane]) | u64::from(wave.vgprs[register + 1][lane]) << 32
             }
-            Place::Vector(register) => wave.vectors[register][lane].into(),
+            Place::Vector(register) => wave.vgprs[register][lane].into(),
             Place::Integer(value) => value as u64,
             Place::Lane => lane as u64,
             _ => 0,
         }
     }
 
+    /// Applies the input modifiers to `bits`: selects the field, and then applies `abs` and `neg`.
     fn modify(&self, mut bits: u64) -> u64 {
         if let Some(Field { offset, width }) = self.field {
             let top = bits >> offset << (64 - width);
@@ -89,27 +96,32 @@ impl Source {
         bits & !self.clear ^ self.flip
     }
 
-    /// Reads a source that is the same in every lane.
+    /// Returns the wide value of a source that is the same in every lane.
     #[inline]
     pub fn uniform(&self, wave: &Wave) -> u64 {
         self.kind.widen(self.modify(self.bits(wave, 0)))
     }
 
-    /// A word, an unsigned part of one or a mask's bit, for every lane: its own register if that will do, or `staged`.
+    /// Reads the source as one dword for each lane, for the fast path. It must be a dword, an unsigned part of one, or
+    /// a lane mask.
+    ///
+    /// A vector register with no modifiers is returned as it is. Anything else is written to `staged`, which is
+    /// returned.
     #[inline(always)]
     pub fn row<'a>(&self, wave: &'a Wave, staged: &'a mut Row) -> &'a Row {
         if let (Place::Vector(register), None, 0) = (self.place, self.field, self.clear | self.flip)
             && self.kind != Type::U24
         {
-            return &wave.vectors[register];
+            return &wave.vgprs[register];
         }
         let Field { offset, width } = self.field.unwrap_or(Field { offset: 0, width: 32 });
         let width = if self.kind == Type::U24 { width.min(24) } else { width };
-        let (keep, flip) = (u32::MAX >> (32 - width) & !self.clear as u32, self.flip as u32);
+        let keep = u32::MAX >> (32 - width) & !self.clear as u32;
+        let flip = self.flip as u32;
         let modify = |bits: u32| bits >> offset & keep ^ flip;
         match (self.place, self.kind) {
             (Place::Vector(register), _) => {
-                staged.iter_mut().zip(&wave.vectors[register]).for_each(|(to, bits)| *to = modify(*bits));
+                staged.iter_mut().zip(&wave.vgprs[register]).for_each(|(to, bits)| *to = modify(*bits));
             }
             (Place::Lane, _) => staged.iter_mut().zip(0..).for_each(|(to, lane)| *to = lane),
             (_, Type::Mask) => {
@@ -125,7 +137,8 @@ impl Source {
         if let Place::Scalar(register) = self.place { wave.mask(register) } else { self.bits(wave, 0) }
     }
 
-    /// Reads as many lanes as `values` holds.
+    /// Reads the wide value of each lane into `values`, for as many lanes as it holds. Subnormals are flushed if the
+    /// MODE register says so.
     pub fn read(&self, wave: &Wave, values: &mut [u64]) {
         vectorised(
             #[inline(always)]
@@ -143,23 +156,22 @@ impl Source {
         // The common cases come first, each with a loop that the compiler can vectorise.
         match (self.place, self.kind, self.field) {
             (Place::Vector(register), Type::U32, None) => {
-                convert(values, &wave.vectors[register], Type::U32, self.clear, self.flip)
+                convert(values, &wave.vgprs[register], Type::U32, self.clear, self.flip)
             }
             (Place::Vector(register), Type::I32, None) => {
-                convert(values, &wave.vectors[register], Type::I32, self.clear, self.flip)
+                convert(values, &wave.vgprs[register], Type::I32, self.clear, self.flip)
             }
             (Place::Vector(register), Type::F32, None) => {
-                convert(values, &wave.vectors[register], Type::F32, self.clear, self.flip)
+                convert(values, &wave.vgprs[register], Type::F32, self.clear, self.flip)
             }
             (Place::Vector(register), Type::U64 | Type::I64 | Type::F64, _) => {
-                for ((value, low), high) in
-                    values.iter_mut().zip(&wave.vectors[register]).zip(&wave.vectors[register + 1])
+                for ((value, low), high) in values.iter_mut().zip(&wave.vgprs[register]).zip(&wave.vgprs[register + 1])
                 {
                     *value = (u64::from(*low) | u64::from(*high) << 32) & !self.clear ^ self.flip;
                 }
             }
             (Place::Vector(register), ..) => {
-                for (value, bits) in values.iter_mut().zip(&wave.vectors[register]) {
+                for (value, bits) in values.iter_mut().zip(&wave.vgprs[register]) {
                     *value = self.kind.widen(self.modify((*bits).into()));
                 }
             }
@@ -176,7 +188,7 @@ impl Source {
     }
 }
 
-/// What becomes of the rest of a register when a field of it is written.
+/// What becomes of the other bits of a register when one field of it is written, as in SDWA's `dst_unused`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rest {
     Keep,
@@ -184,22 +196,26 @@ pub(super) enum Rest {
     SignExtend,
 }
 
+/// A destination operand, with its type and its output modifiers.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Target {
+pub(super) struct Destination {
     pub place: Place,
     pub kind: Type,
+    /// The part of the register to write, if it is not the whole, and what becomes of the other bits.
     pub field: Option<(Field, Rest)>,
-    /// Whether integers saturate, and floats are held between 0 and 1.
+    /// The `clamp` modifier: integers saturate, and floats are clamped to between 0 and 1.
     pub clamp: bool,
+    /// The output modifier (`mul` or `div`), as the factor by which a float is multiplied.
     pub scale: Option<f64>,
 }
 
-impl Target {
+impl Destination {
     pub fn new(place: Place, kind: Type) -> Self {
         Self { place, kind, field: None, clamp: false, scale: None }
     }
 
-    /// Turns wide `values` into the bits for registers.
+    /// Converts wide `values` to the bits for registers, in place. It applies the output modifiers, and rounds and
+    /// flushes floats as `mode`, the MODE register, says.
     pub fn narrow(&self, mode: u32, values: &mut [u64]) {
         let Some(format) = self.kind.format() else {
             if self.clamp {
@@ -233,17 +249,18 @@ impl Target {
         }
     }
 
-    /// Writes the bits of a value that is the same in every lane.
+    /// Writes `bits` to a scalar destination. Any other destination is left alone.
     #[inline]
     pub fn write_uniform(&self, wave: &mut Wave, bits: u64) {
         match (self.place, self.kind.bits()) {
             (Place::Scalar(register), 64) => wave.set_pair(register, bits),
-            (Place::Scalar(register), _) => wave.scalars[register] = bits as u32,
+            (Place::Scalar(register), _) => wave.sgprs[register] = bits as u32,
             _ => {}
         }
     }
 
-    /// Writes the `active` lanes of `values`, which ends with the last of them.
+    /// Writes the `active` lanes of `values`, which must end with the last active lane. A scalar destination gets a
+    /// lane mask.
     pub fn write(&self, wave: &mut Wave, active: u64, values: &[u64]) {
         vectorised(
             #[inline(always)]
@@ -258,9 +275,11 @@ impl Target {
                 wave.set_mask(register, gather(values.iter().copied()) & active);
             }
             (Place::Vector(register), Some((field, rest))) => {
-                let (row, mask) = (&mut wave.vectors[register], field.mask());
+                let row = &mut wave.vgprs[register];
+                let mask = field.mask();
                 for lane in each(active) {
-                    let (bits, spare) = ((values[lane] as u32) << field.offset & mask, mask.leading_zeros());
+                    let bits = (values[lane] as u32) << field.offset & mask;
+                    let spare = mask.leading_zeros();
                     row[lane] = match rest {
                         Rest::Keep => row[lane] & !mask | bits,
                         Rest::Zero => bits,
@@ -270,7 +289,7 @@ impl Target {
             }
             (Place::Vector(register), None) => {
                 for word in 0..self.kind.bits().div_ceil(32) {
-                    let row = &mut wave.vectors[register + word as usize];
+                    let row = &mut wave.vgprs[register + word as usize];
                     if active.trailing_ones() as usize == values.len() {
                         row.iter_mut().zip(values).for_each(|(bits, value)| *bits = (value >> (32 * word)) as u32);
                     } else {

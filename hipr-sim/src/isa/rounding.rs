@@ -1,6 +1,7 @@
-//! Floats of every format, carried as `f64` and rounded once in any mode.
+//! Floating-point arithmetic in every format and rounding mode. Values are carried as `f64`, and each result is rounded
+//! only once.
 
-/// In the order of the MODE register.
+/// A rounding mode. They are in the order of their codes in the MODE register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mode {
     Nearest,
@@ -9,7 +10,7 @@ pub(super) enum Mode {
     Zero,
 }
 
-/// A binary format, by the bits of its exponent and of its stored fraction.
+/// A binary floating-point format, described by the number of bits in its exponent and in its stored fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Format {
     exponent: i32,
@@ -17,23 +18,23 @@ pub(super) struct Format {
 }
 
 pub(super) const HALF: Format = Format { exponent: 5, fraction: 10 };
-pub(super) const BRAIN: Format = Format { exponent: 8, fraction: 7 };
+pub(super) const BFLOAT16: Format = Format { exponent: 8, fraction: 7 };
 pub(super) const SINGLE: Format = Format { exponent: 8, fraction: 23 };
 pub(super) const DOUBLE: Format = Format { exponent: 11, fraction: 52 };
 
-/// `2^power`, for a power in the normal range.
+/// Returns `2^power`, for a power in the normal range of `f64`.
 pub(super) fn two_to(power: i32) -> f64 {
     f64::from_bits(((1023 + power) as u64) << 52)
 }
 
-/// The magnitude of a finite `value`, as an integer and a power of two.
+/// Splits a finite `value` into an integer significand and an exponent, so that `|value| = significand * 2^exponent`.
 fn split(value: f64) -> (u128, i32) {
     let (fraction, exponent) = (value.to_bits() & ((1 << 52) - 1), (value.to_bits() >> 52 & 0x7ff) as i32);
     if exponent == 0 { (fraction.into(), -1074) } else { ((fraction | 1 << 52).into(), exponent - 1075) }
 }
 
-/// The `n` for which `2^n <= |value| < 2^(n + 1)`.
-pub(super) fn magnitude(value: f64) -> i32 {
+/// Returns the exponent `n` for which `2^n <= |value| < 2^(n + 1)`, as C's `ilogb` does.
+pub(super) fn ilogb(value: f64) -> i32 {
     let (digits, power) = split(value);
     power + 127 - digits.leading_zeros() as i32
 }
@@ -47,24 +48,29 @@ impl Format {
         two_to(1 - self.bias())
     }
 
+    /// Returns the mask of the sign bit.
     pub fn sign(self) -> u64 {
         1 << (self.exponent + self.fraction)
     }
 
+    /// Returns the bits of positive infinity, which are also the mask of the exponent.
     pub fn infinity(self) -> u64 {
         ((1 << self.exponent) - 1) << self.fraction
     }
 
+    /// Returns a zero of the same sign if `value` is subnormal in this format, and otherwise `value`.
     pub fn flush(self, value: f64) -> f64 {
         if value.abs() < self.min_normal() { 0f64.copysign(value) } else { value }
     }
 
+    /// Returns the value of `bits` in this format, exactly. Bits above the format's width are ignored.
     #[inline]
     pub fn decode(self, bits: u64) -> f64 {
         if self == DOUBLE {
             return f64::from_bits(bits);
         }
-        let (rest, shift) = (bits & (self.sign() - 1), 52 - self.fraction);
+        let rest = bits & (self.sign() - 1);
+        let shift = 52 - self.fraction;
         let size = match rest >> self.fraction {
             _ if rest >= self.infinity() => f64::from_bits(DOUBLE.infinity() | rest << shift),
             0 => rest as f64 * two_to(1 - self.bias() - self.fraction),
@@ -73,6 +79,7 @@ impl Format {
         if bits & self.sign() == 0 { size } else { -size }
     }
 
+    /// Rounds `value` to this format, and returns its bits. A NaN becomes a quiet NaN.
     pub fn encode(self, value: f64, mode: Mode) -> u64 {
         let sign = if value.is_sign_negative() { self.sign() } else { 0 };
         if value.is_finite() {
@@ -84,7 +91,7 @@ impl Format {
         }
     }
 
-    /// The bits of `digits * 2^power`, where `digits` is below `2^127`.
+    /// Rounds `digits * 2^power` to this format, and returns its bits. `digits` must be below `2^127`.
     fn round(self, negative: bool, digits: u128, power: i32, mode: Mode) -> u64 {
         let sign = if negative { self.sign() } else { 0 };
         if digits == 0 {
@@ -95,14 +102,15 @@ impl Format {
         if top > self.bias() {
             return sign | (self.infinity() - u64::from(!away && mode != Mode::Nearest));
         }
-        // What is dropped stays left-aligned, so that its top bit is worth a half.
+        // The dropped bits are kept left-aligned, so that their top bit is worth half a unit in the last place.
         let (kept, dropped) = match top - self.fraction - power {
             shift @ ..=0 => (digits << -shift, 0),
             shift @ 1..128 => (digits >> shift, digits << (128 - shift)),
             _ => (0, 1),
         };
         let up = if mode == Mode::Nearest { dropped | (kept & 1) > 1 << 127 } else { away && dropped != 0 };
-        // The leading digit adds one to the exponent, and so does a carry out of the fraction.
+        // `kept` includes the implicit leading bit, which adds one to the exponent field, as does a carry out of the
+        // fraction.
         sign | ((((top + self.bias() - 1) as u64) << self.fraction) + kept as u64 + u64::from(up))
     }
 }
@@ -115,17 +123,21 @@ pub(super) struct Rounder {
 }
 
 impl Rounder {
-    // An f64 has over twice the digits of the other formats, so rounding a sum or a product twice does no harm.
+    /// Returns `a + b`. When rounding to nearest, the sum is rounded to `f64` and then again to a narrower format. That
+    /// gives the same result as rounding once, since `f64` has over twice the digits of the other formats.
     #[inline]
     pub fn add(self, a: f64, b: f64) -> f64 {
         if self.mode == Mode::Nearest { a + b } else { self.scaled_fma(a, 1.0, b, 0) }
     }
 
+    /// Returns `a * b`. When rounding to nearest, going through `f64` does no harm, since it has over twice the digits
+    /// of the other formats.
     #[inline]
     pub fn mul(self, a: f64, b: f64) -> f64 {
         if self.mode == Mode::Nearest { a * b } else { self.scaled_fma(a, b, 0f64.copysign(a * b), 0) }
     }
 
+    /// Returns `a * b + c`, as a fused multiply-add.
     #[inline(always)]
     pub fn fma(self, a: f64, b: f64, c: f64) -> f64 {
         if self.mode != Mode::Nearest {
@@ -137,26 +149,29 @@ impl Rounder {
         if self.format == SINGLE {
             return (a as f32).mul_add(b as f32, c as f32).into();
         }
-        // The product is exact. An inexact sum is made odd, so that it cannot pass for a tie.
+        // The product of two 16-bit floats is exact in `f64`. The sum is rounded to odd, so that an inexact one cannot
+        // pass for a tie when it is rounded again.
         let product = a * b;
         let sum = product + c;
         let rounded_c = sum - product;
         let error = (product - (sum - rounded_c)) + (c - rounded_c);
-        let (too_large, inexact) = (u64::from(error * sum < 0.0), u64::from(error.abs() > 0.0));
+        let too_large = u64::from(error * sum < 0.0);
+        let inexact = u64::from(error.abs() > 0.0);
         f64::from_bits((sum.to_bits() - too_large) | inexact)
     }
 
+    /// Returns `value * 2^power`, as C's `ldexp` does.
     pub fn scale(self, value: f64, power: i32) -> f64 {
         self.scaled_fma(value, 1.0, 0f64.copysign(value), power.clamp(-5000, 5000))
     }
 
-    /// `(a * b + c) * 2^scale`.
+    /// Returns `(a * b + c) * 2^scale`, computed in integers and rounded once, in any mode.
     #[inline(never)]
     pub fn scaled_fma(self, a: f64, b: f64, c: f64, scale: i32) -> f64 {
         if !(a.is_finite() && b.is_finite() && c.is_finite()) {
             return a.mul_add(b, c);
         }
-        // Each term becomes a power of two and 126 digits, which leaves room for a carry.
+        // Each term is normalised to an exponent and a significand of 126 bits, which leaves room for a carry.
         let term = |negative: bool, digits: u128, power: i32| match digits.leading_zeros() {
             128 => (i32::MIN / 2, 0, negative),
             zeros => (power - (zeros as i32 - 2), digits << (zeros - 2), negative),

@@ -1,7 +1,7 @@
 //! Splits the disassembler's text into a mnemonic, operands and modifiers.
 
 use super::access::{PRIVATE_APERTURE, SHARED_APERTURE};
-use super::wave::{ACCUMULATORS, EXEC, FLAT_SCRATCH, M0, SCC, TTMP, VCC};
+use super::wave::{EXEC, FIRST_AGPR, FLAT_SCRATCH, M0, SCC, TTMP, VCC};
 use crate::processor::Generation;
 
 /// The modifiers that the simulator honours, or that only tune a cache. Any other makes the instruction unknown.
@@ -10,28 +10,33 @@ const MODIFIERS: &str = "offset offset0 offset1 offen glc slc dlc sc0 sc1 nt scc
     quad_perm row_shl row_shr row_ror row_mirror row_half_mirror row_bcast row_newbcast row_share row_xmask \
     wave_shl wave_shr wave_rol wave_ror dmask dim unorm da d16";
 
+/// Where an operand's value is: in a register, or in the instruction as a constant.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Place {
+    /// A scalar register, by its index in `Wave::sgprs`.
     Scalar(usize),
+    /// A vector or accumulator register, by its index in `Wave::vgprs`.
     Vector(usize),
-    /// A small integer, which is sign-extended to any width.
+    /// An inline integer constant, which is sign-extended to any width.
     Integer(i64),
-    /// A float, which takes the format of the instruction.
+    /// An inline floating-point constant, which takes the format of the instruction.
     Float(f64),
-    /// 32 bits that follow the instruction.
+    /// A literal constant: bits that follow the instruction, usually 32 of them.
     Literal(u64),
     /// `null` or `off`: reads as zero, and ignores writes.
     Null,
-    /// The index of the lane. No instruction spells it.
+    /// The index of the lane. It is only ever an implicit source, and appears in no instruction's text.
     Lane,
 }
 
+/// One operand in an instruction's text, with its input modifiers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Operand {
     pub place: Place,
     /// The number of consecutive registers.
     pub count: usize,
-    /// Whether it names the high half of a register, if it names a half.
+    /// `Some(true)` for the high half of a register (`.h`), `Some(false)` for the low half (`.l`), and otherwise
+    /// `None`.
     pub high: Option<bool>,
     pub negate: bool,
     pub absolute: bool,
@@ -87,6 +92,7 @@ fn constant(text: &str) -> Option<Place> {
     }
 }
 
+/// Parses the name of a register or a range of them, and returns the first one and their number.
 fn register(text: &str) -> Option<(Place, usize)> {
     let pair = |name| match name {
         "vcc" => Some(VCC),
@@ -111,7 +117,7 @@ fn register(text: &str) -> Option<(Place, usize)> {
                 "s" => Place::Scalar(first),
                 "ttmp" => Place::Scalar(TTMP + first),
                 "v" => Place::Vector(first),
-                "a" => Place::Vector(ACCUMULATORS + first),
+                "a" => Place::Vector(FIRST_AGPR + first),
                 _ => return None,
             };
             (place, last + 1 - first)
@@ -119,12 +125,14 @@ fn register(text: &str) -> Option<(Place, usize)> {
     })
 }
 
+/// The parsed text of one instruction, or of one half of a dual-issue instruction.
 #[derive(Clone, Debug)]
 pub(super) struct Syntax<'a> {
-    /// Without the suffix that names the encoding.
+    /// The mnemonic, without a suffix that names the encoding, such as `_e32` or `_dpp`.
     pub mnemonic: &'a str,
-    /// A bracketed list of registers counts as that many operands.
+    /// The operands, in order. A bracketed list of registers counts as that many operands.
     pub operands: Vec<Operand>,
+    /// Each modifier's name, and the text after its colon, which is empty if it has none.
     modifiers: Vec<(&'a str, &'a str)>,
     /// The low 16 bits of the encoding, for immediates whose text is harder to read than their bits.
     pub immediate: u16,
@@ -133,7 +141,8 @@ pub(super) struct Syntax<'a> {
 }
 
 impl<'a> Syntax<'a> {
-    /// The one operation of an instruction, or the two of a dual one. `word` is the first of its encoding.
+    /// Parses an instruction into one part, or two for a dual-issue (VOPD) one. `word` is the first dword of its
+    /// encoding.
     pub fn parts(text: &'a str, word: u32, generation: Generation, wave_size: u32) -> Option<Vec<Self>> {
         text.split(" :: ").map(|part| Self::parse(part, word, generation, wave_size)).collect()
     }
@@ -143,7 +152,9 @@ impl<'a> Syntax<'a> {
         for encoding in ["_dpp", "_sdwa", "_e32", "_e64"] {
             mnemonic = mnemonic.strip_suffix(encoding).unwrap_or(mnemonic);
         }
-        let (mut operands, mut modifiers, mut depth) = (Vec::new(), Vec::new(), 0);
+        let mut operands = Vec::new();
+        let mut modifiers = Vec::new();
+        let mut depth = 0;
         let tokens = rest.split(|c| {
             depth += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
             depth == 0 && matches!(c, ' ' | ',')
@@ -153,14 +164,15 @@ impl<'a> Syntax<'a> {
             if let Some(list) = token.strip_prefix('[').and_then(|list| list.strip_suffix(']')) {
                 operands.extend(list.split(", ").map(Operand::parse).collect::<Option<Vec<_>>>()?);
             } else if token == "a16" && mnemonic.starts_with("image_") && !modifiers.is_empty() {
-                // After the operands it is no accumulator, but says that coordinates have 16 bits.
+                // After the operands, `a16` is not the accumulator register but the modifier for 16-bit coordinates.
                 modifiers.push((key, value));
             } else if let Some(operand) = Operand::parse(token) {
                 operands.push(operand);
             } else if MODIFIERS.split_whitespace().any(|known| known == key) {
                 modifiers.push((key, value));
             } else if !mnemonic.starts_with("s_") {
-                // Scalar instructions also spell out their immediates, as in `hwreg(..)` and `vmcnt(0)`.
+                // An unknown token makes the instruction unknown, except in a scalar one. Those spell out their
+                // immediates, as in `hwreg(..)` and `vmcnt(0)`, which are read from `immediate` instead.
                 return None;
             }
         }
@@ -175,6 +187,7 @@ impl<'a> Syntax<'a> {
         self.text(modifier).is_some()
     }
 
+    /// Returns the text after a modifier's colon, or `None` if the instruction lacks that modifier.
     pub fn text(&self, modifier: &str) -> Option<&'a str> {
         self.modifiers.iter().find(|(key, _)| *key == modifier).map(|(_, value)| *value)
     }
@@ -183,17 +196,19 @@ impl<'a> Syntax<'a> {
         integer(self.text(modifier)?)
     }
 
+    /// Returns the entries of a modifier such as `quad_perm:[1,0,3,2]`, or none if the instruction lacks it.
     pub fn list(&self, modifier: &str) -> Vec<usize> {
         let items = self.text(modifier).unwrap_or_default().trim_matches(['[', ']']).split(',');
         items.filter_map(|item| item.parse().ok()).collect()
     }
 
-    /// One entry of a modifier such as `op_sel:[0,1]`.
+    /// Returns whether the entry at `index` of a modifier such as `op_sel:[0,1]` is 1, or `None` if there is no such
+    /// entry.
     pub fn flag(&self, modifier: &str, index: usize) -> Option<bool> {
         self.list(modifier).get(index).map(|&bit| bit == 1)
     }
 
-    /// Whether an access or a fence reaches past the caches that one block shares.
+    /// Whether the cache policy of an access or a fence (`glc`, `sc1` or `scope`) reaches past the caches of one block.
     pub fn is_coherent(&self) -> bool {
         self.has("glc") || self.has("sc1") || matches!(self.text("scope"), Some("SCOPE_DEV" | "SCOPE_SYS"))
     }

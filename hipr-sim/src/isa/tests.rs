@@ -1,20 +1,20 @@
-//! Single instructions that no kernel of the device tests is sure to contain.
+//! Tests of single instructions that no kernel of the device tests is sure to contain.
 
 use super::wave::{EXEC, SCC};
 use super::*;
 use crate::gpu::{Cache, Memory};
 
-/// A wave with 16 vector registers, whose first scalar and vector registers hold `words`.
+/// Makes a wave with 16 vector registers, whose first scalar and vector registers hold `words`.
 fn wave(generation: Generation, words: &[u32]) -> Wave {
     let size = if generation.is_cdna() { 64 } else { 32 };
     let mut wave = Wave::new(size, size, 16, 0);
     wave.mode = 0xf0;
-    wave.scalars[..words.len()].copy_from_slice(words);
-    wave.vectors.iter_mut().zip(words).for_each(|(row, word)| row.fill(*word));
+    wave.sgprs[..words.len()].copy_from_slice(words);
+    wave.vgprs.iter_mut().zip(words).for_each(|(row, word)| row.fill(*word));
     wave
 }
 
-/// Runs the instruction `text`, whose encoding starts with `word`.
+/// Runs the instruction `text`, whose encoding starts with the dword `word`.
 fn run(generation: Generation, wave: &mut Wave, text: &str, word: u32) -> Faulty<Flow> {
     let action = decode(&Syntax::parts(text, word, generation, wave.size as u32).unwrap()).unwrap();
     let mut context = Context {
@@ -34,9 +34,9 @@ fn wrexec_copies_the_new_mask_where_saveexec_saves_the_old() {
         (Generation::Rdna4, "s_and_not1_saveexec_b32", 0b0110),
     ] {
         let mut wave = wave(generation, &[0, 0b1100]);
-        wave.scalars[EXEC] = 0b0110;
+        wave.sgprs[EXEC] = 0b0110;
         run(generation, &mut wave, &format!("{name} s0, s1"), 0).unwrap();
-        assert_eq!([0, EXEC, SCC].map(|register| wave.scalars[register]), [saved, 0b1000, 1], "{name}");
+        assert_eq!([0, EXEC, SCC].map(|register| wave.sgprs[register]), [saved, 0b1000, 1], "{name}");
     }
 }
 
@@ -44,9 +44,9 @@ fn wrexec_copies_the_new_mask_where_saveexec_saves_the_old() {
 fn a_conditional_move_of_a_short_constant_extends_its_sign() {
     for (condition, expected) in [(0, 5), (1, -2)] {
         let mut wave = wave(Generation::Cdna3, &[5]);
-        wave.scalars[SCC] = condition;
+        wave.sgprs[SCC] = condition;
         run(Generation::Cdna3, &mut wave, "s_cmovk_i32 s0, 0xfffe", 0xfffe).unwrap();
-        assert_eq!(wave.scalars[0] as i32, expected);
+        assert_eq!(wave.sgprs[0] as i32, expected);
     }
 }
 
@@ -55,7 +55,7 @@ fn a_dot_product_chooses_and_negates_its_halves() {
     let result = |text, words: [u32; 3]| {
         let mut wave = wave(Generation::Rdna2, &words);
         run(Generation::Rdna2, &mut wave, text, 0).unwrap();
-        wave.vectors[3][0]
+        wave.vgprs[3][0]
     };
     let integers = [0xfffd_0002, 0x0007_0005, 100];
     assert_eq!(result("v_dot2_i32_i16 v3, v0, v1, v2", integers), 100 + 2 * 5 - 3 * 7);

@@ -1,11 +1,11 @@
-//! The types in a mnemonic.
+//! The data types that a mnemonic's suffixes name, such as the `f32` and `i32` of `v_cvt_f32_i32`.
 //!
-//! Operations see every integer as an `i64` and every float as an `f64`, so one of them serves all widths, and
-//! saturation, overflow and rounding happen in one place, when the result is narrowed.
+//! Operations work on *wide* values: every integer is an `i64` and every float an `f64`, held as 64 bits. So one
+//! operation serves all widths, and saturation, overflow and rounding happen in one place, when the result is narrowed.
 
 use std::ops::RangeInclusive;
 
-use super::rounding::{BRAIN, DOUBLE, Format, HALF, Mode, Rounder, SINGLE};
+use super::rounding::{BFLOAT16, DOUBLE, Format, HALF, Mode, Rounder, SINGLE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Type {
@@ -21,7 +21,7 @@ pub(super) enum Type {
     BF16,
     F32,
     F64,
-    /// One bit for each lane, in scalar registers.
+    /// A lane mask: one bit for each lane, in scalar registers.
     Mask,
 }
 
@@ -44,7 +44,8 @@ impl Type {
         })
     }
 
-    /// Splits a name such as `cvt_f32_i32` into its stem, the type of its result and the type of its sources.
+    /// Splits a name such as `cvt_f32_i32` into its stem, the type of its result and the type of its sources. A single
+    /// suffix is the type of both, and with none both are `U32`.
     pub fn split(name: &str) -> (&str, Self, Self) {
         fn last(name: &str) -> Option<(&str, Type)> {
             name.rsplit_once('_').and_then(|(rest, suffix)| Some((rest, Type::named(suffix)?)))
@@ -54,7 +55,7 @@ impl Type {
         (stem, to, from)
     }
 
-    /// The bits that it takes in a register.
+    /// Returns the bits that a value of this type takes in registers.
     #[inline]
     pub fn bits(self) -> u32 {
         match self {
@@ -64,18 +65,20 @@ impl Type {
         }
     }
 
+    /// Returns the floating-point format of this type, or `None` if it is not a float.
     #[inline]
     pub fn format(self) -> Option<Format> {
         match self {
             Self::F16 => Some(HALF),
-            Self::BF16 => Some(BRAIN),
+            Self::BF16 => Some(BFLOAT16),
             Self::F32 => Some(SINGLE),
             Self::F64 => Some(DOUBLE),
             _ => None,
         }
     }
 
-    /// The integers that fit. The 64-bit types never overflow or saturate.
+    /// Returns the range of a result of this type, for overflow and saturation. For the 64-bit types it is all of
+    /// `i64`, so they never overflow or saturate.
     #[inline]
     pub fn range(self) -> RangeInclusive<i64> {
         match self {
@@ -87,7 +90,7 @@ impl Type {
         }
     }
 
-    /// How the MODE register says to round a result of this type.
+    /// Returns the [`Rounder`] for a result of this type, given the MODE register.
     #[inline]
     pub fn rounder(self, mode: u32) -> Rounder {
         let field = if self == Self::F32 { mode } else { mode >> 2 };
@@ -95,13 +98,14 @@ impl Type {
         Rounder { format: self.format().unwrap_or(DOUBLE), mode }
     }
 
-    /// Whether the MODE register keeps subnormal sources (bit 0) and results (bit 1) of this type.
+    /// Returns the MODE register's two `FP_DENORM` bits for this type. Bit 0 keeps subnormal sources, and bit 1 keeps
+    /// subnormal results.
     #[inline]
     pub fn subnormals(self, mode: u32) -> u32 {
         (if self == Self::F32 { mode >> 4 } else { mode >> 6 }) & 3
     }
 
-    /// From the bits in a register to those of an `i64` or `f64`.
+    /// Converts the bits in a register to a wide value: the bits of an `i64` or an `f64`.
     #[inline(always)]
     pub fn widen(self, bits: u64) -> u64 {
         match self {
@@ -112,13 +116,14 @@ impl Type {
             Self::U32 => bits as u32 as u64,
             Self::I32 => bits as i32 as u64,
             Self::F16 => HALF.decode(bits).to_bits(),
-            Self::BF16 => BRAIN.decode(bits).to_bits(),
+            Self::BF16 => BFLOAT16.decode(bits).to_bits(),
             Self::F32 => f64::from(f32::from_bits(bits as u32)).to_bits(),
             Self::U64 | Self::I64 | Self::F64 | Self::Mask => bits,
         }
     }
 
-    /// The reverse of [`Self::widen`]. Bits above the type's own are left as they are.
+    /// Converts a wide value to the bits for a register, which reverses [`Self::widen`]. A float is rounded by `mode`.
+    /// An integer is not truncated: its bits above the type's width are left as they are.
     #[inline(always)]
     pub fn narrow(self, value: u64, mode: Mode) -> u64 {
         match self.format() {

@@ -1,64 +1,72 @@
-//! The vector unit: binds an operation from the tables to the operands of one instruction.
+//! Vector ALU (VALU) instructions: binds an operation from the arithmetic tables to the operands and the modifiers of
+//! one instruction.
 
-use super::lanes::Shuffle;
-use super::operand::{Field, Rest, Source, Target};
+use super::dwords::Dwords;
+use super::lanes::Dpp;
+use super::operand::{Destination, Field, Rest, Source};
 use super::operation::{Flag, Implicit, Operation};
 use super::syntax::{Operand, Place, Syntax};
 use super::value::Type;
 use super::wave::{EXEC, Lanes, M0, Wave, Workspace, gather, vectorised};
-use super::words::Words;
 use super::{Action, simple};
 use crate::processor::Generation;
 
-/// The bit of [`Wave::indexing`] for the result.
+/// The bit of [`Wave::indexing`] for the destination.
 const INDEXED_RESULT: u32 = 8;
 
+/// An operation that is bound to its operands. A packed, dual-issue or swap instruction has two, and any other has one.
 struct Computation {
     operation: Operation,
     sources: Vec<Source>,
-    target: Target,
-    flag: Target,
-    shuffle: Option<Box<Shuffle>>,
-    /// As [`Wave::indexing`], for instructions that always index.
+    destination: Destination,
+    /// The destination of the second result, such as a carry-out. Its place is [`Place::Null`] if there is none.
+    flag: Destination,
+    /// The DPP permutation of the first source, if there is one.
+    dpp: Option<Box<Dpp>>,
+    /// The operands whose register number always has M0 added, as in `v_movrels_b32`. The bits are those of
+    /// [`Wave::indexing`].
     indexing: u32,
+    /// Whether the result is also written to EXEC, as in `v_cmpx`.
     sets_exec: bool,
 }
 
-/// What a computation has yet to write.
+/// What [`Computation::compute`] leaves for [`Computation::commit`], besides the results: the lanes to write, and the
+/// mask of second results.
 struct Pending {
     active: u64,
     flags: u64,
 }
 
 impl Computation {
-    /// Binds the operation `name` to the operands as they stand, before any modifier selects a part of them.
+    /// Binds the operation `name` to its whole operands, before any modifier selects a part of them.
     fn new(name: &str, operands: &[Operand]) -> Option<Self> {
         let (operation, kinds, result) = Operation::find(name)?;
-        let (&target, rest) = operands.split_first()?;
+        let (&destination, rest) = operands.split_first()?;
         let (flag, rest) =
             if operation.flag.is_some() { (rest.first()?.place, &rest[1..]) } else { (Place::Null, rest) };
         let mut operands = rest.to_vec();
         match operation.implicit {
-            Some((index, Implicit::Result)) if index == operands.len() => operands.push(target),
+            Some((index, Implicit::Result)) if index == operands.len() => operands.push(destination),
             Some((index, Implicit::Place(place))) if index == operands.len() => operands.push(place.into()),
             _ => {}
         }
         Some(Self {
             sources: operands.into_iter().zip(kinds).map(|(operand, kind)| Source::new(operand, kind)).collect(),
-            target: Target { clamp: operation.saturates, ..Target::new(target.place, result) },
-            flag: Target::new(flag, Type::Mask),
+            destination: Destination { clamp: operation.saturates, ..Destination::new(destination.place, result) },
+            flag: Destination::new(flag, Type::Mask),
             operation,
-            shuffle: None,
+            dpp: None,
             indexing: 0,
             sets_exec: false,
         })
     }
 
-    /// An instruction with one result in each lane.
+    /// Decodes an instruction that is not packed, and so has one result in each lane.
     fn plain(name: &str, syntax: &Syntax) -> Option<Self> {
         let mut operands = syntax.operands.clone();
         let constant = |value| Operand::from(Place::Integer(value));
-        let (mut indexing, sets_exec) = (0, name.starts_with("cmpx_"));
+        let mut indexing = 0;
+        let sets_exec = name.starts_with("cmpx_");
         let name = match name {
             _ if sets_exec => {
                 if !syntax.generation.is_cdna() {
@@ -85,21 +93,22 @@ impl Computation {
             }
             _ => name,
         };
-        let mut this = Self { indexing, sets_exec, shuffle: Shuffle::parse(syntax), ..Self::new(name, &operands)? };
-        this.target.clamp |= syntax.has("clamp");
-        this.target.scale = syntax.number("mul").map(|by| by as f64).or(syntax.number("div").map(|by| 1.0 / by as f64));
+        let mut this = Self { indexing, sets_exec, dpp: Dpp::parse(syntax), ..Self::new(name, &operands)? };
+        this.destination.clamp |= syntax.has("clamp");
+        this.destination.scale =
+            syntax.number("mul").map(|by| by as f64).or(syntax.number("div").map(|by| 1.0 / by as f64));
         if name.starts_with("fma_mix") {
             this.mix(name, syntax)?;
         } else {
             this.select(syntax)?;
         }
         if name.starts_with("dot2") {
-            this.pair_up(name, syntax)?;
+            this.apply_dot2_modifiers(name, syntax)?;
         }
         Some(this)
     }
 
-    /// Applies the modifiers that choose a half or a byte of a register.
+    /// Applies the modifiers that choose a half or a byte of a register: `op_sel` and SDWA's selectors.
     fn select(&mut self, syntax: &Syntax) -> Option<()> {
         let spelled = syntax.operands.len() - 1;
         for (index, source) in self.sources.iter_mut().enumerate() {
@@ -115,47 +124,50 @@ impl Computation {
                 "UNUSED_SEXT" => Rest::SignExtend,
                 _ => Rest::Keep,
             };
-            self.target.field = Some((field, rest));
-        } else if self.target.kind.bits() == 16 {
+            self.destination.field = Some((field, rest));
+        } else if self.destination.kind.bits() == 16 {
             let selectors = syntax.list("op_sel");
             let high = syntax.operand(0)?.high.unwrap_or(selectors.len() > spelled && selectors.last() == Some(&1));
             // CDNA's older 16-bit instructions clear the other half, and compilers count on it.
             let clears =
                 syntax.generation.is_cdna() && !high && (self.sources.len() < 3 || syntax.mnemonic.contains("legacy"));
             let rest = if clears || syntax.has("dst_sel") { Rest::Zero } else { Rest::Keep };
-            self.target.field = Some((Field::half(high), rest));
+            self.destination.field = Some((Field::half(high), rest));
         }
         Some(())
     }
 
-    /// Gives each source of a mixed-precision instruction its own type.
+    /// Gives each source of a mixed-precision instruction (`v_fma_mix`) its own type: `op_sel_hi` chooses between `f32`
+    /// and `f16`, and `op_sel` chooses the half.
     fn mix(&mut self, name: &str, syntax: &Syntax) -> Option<()> {
         for (index, source) in self.sources.iter_mut().enumerate() {
             let half = syntax.flag("op_sel_hi", index) == Some(true);
             *source = Source::new(syntax.operand(index + 1)?, if half { Type::F16 } else { Type::F32 });
             source.field = half.then(|| Field::half(syntax.flag("op_sel", index) == Some(true)));
         }
-        self.target.field = (self.target.kind == Type::F16).then(|| (Field::half(name.contains("mixhi")), Rest::Keep));
+        self.destination.field =
+            (self.destination.kind == Type::F16).then(|| (Field::half(name.contains("mixhi")), Rest::Keep));
         Some(())
     }
 
-    /// Applies the modifiers of a dot product of pairs, whose factors are read as whole words.
-    fn pair_up(&mut self, name: &str, syntax: &Syntax) -> Option<()> {
+    /// Applies the modifiers of `v_dot2`, whose first two sources are each read as a dword that holds a pair of 16-bit
+    /// values.
+    fn apply_dot2_modifiers(&mut self, name: &str, syntax: &Syntax) -> Option<()> {
         let set = |modifier, index| u64::from(syntax.flag(modifier, index) == Some(true));
         for (index, source) in self.sources.iter_mut().enumerate().take(2) {
             let half = Source::new(syntax.operand(index + 1)?, Type::split(name).2);
             source.place = half.place;
             (source.clear, source.flip) = (half.clear * 0x1_0001, half.flip * 0x1_0001);
         }
-        // The forms with a 16-bit result take their pairs as they stand.
-        if self.target.kind.bits() == 32 {
+        // Only the forms with a 32-bit result can select or negate the halves of a pair.
+        if self.destination.kind.bits() == 32 {
             let [first, second] = [0, 1].map(|index| {
                 let low = 16 * set("op_sel", index);
                 let high = 16 * u64::from(syntax.flag("op_sel_hi", index) != Some(false));
                 let signs = set("neg_lo", index) << 15 | set("neg_hi", index) << 31;
                 move |pair: u64| (pair >> low & 0xffff | (pair >> high & 0xffff) << 16) ^ signs
             });
-            // CDNA 2 takes a subnormal `f16` for zero here, whatever the MODE register says (llvm-project 205101).
+            // CDNA 2 flushes a subnormal `f16` to zero here, whatever the MODE register says (llvm-project 205101).
             let flushes = syntax.generation == Generation::Cdna2 && name.ends_with("_f16");
             let flush_half = move |half: u64| if flushes && half & 0x7c00 == 0 { half & 0x8000 } else { half & 0xffff };
             let flush = move |pair: u64| flush_half(pair) | flush_half(pair >> 16) << 16;
@@ -165,17 +177,17 @@ impl Computation {
         Some(())
     }
 
-    /// The low or the high half of a packed instruction.
+    /// Decodes the low or the high half of a packed (`v_pk_`) instruction.
     fn packed(name: &str, syntax: &Syntax, high: bool) -> Option<Self> {
         let mut this = Self::new(name, &syntax.operands)?;
-        let wide = this.target.kind.bits() == 32;
+        let wide = this.destination.kind.bits() == 32;
         let next = |place, by: bool| match place {
             Place::Vector(register) => Place::Vector(register + usize::from(by)),
             Place::Scalar(register) => Place::Scalar(register + usize::from(by)),
             constant => constant,
         };
         if name == "mov_b32" {
-            // Each half has a source to itself.
+            // In `v_pk_mov_b32`, the low result comes from the first source and the high result from the second.
             let source = this.sources[usize::from(high)];
             let place = next(source.place, syntax.flag("op_sel", high.into()) == Some(true));
             this.sources = vec![source];
@@ -192,34 +204,36 @@ impl Computation {
                 source.flip ^= u64::from(syntax.flag(negator, index) == Some(true)) << (source.kind.bits() - 1);
             }
         }
-        this.target.clamp = syntax.has("clamp");
-        this.target.place = next(this.target.place, wide && high);
-        this.target.field = (!wide).then(|| (Field::half(high), Rest::Keep));
+        this.destination.clamp = syntax.has("clamp");
+        this.destination.place = next(this.destination.place, wide && high);
+        this.destination.field = (!wide).then(|| (Field::half(high), Rest::Keep));
         Some(this)
     }
 
-    /// Whether [`Self::words`] does all that this does.
-    fn is_on_words(&self) -> bool {
-        let is_plain = self.shuffle.is_none() && self.indexing == 0 && self.flag.place == Place::Null;
-        is_plain && Words::suit(&self.operation, &self.sources, &self.target)
+    /// Whether this computation can take the fast path, through [`Self::dwords`].
+    fn is_on_dwords(&self) -> bool {
+        let is_plain = self.dpp.is_none() && self.indexing == 0 && self.flag.place == Place::Null;
+        is_plain && Dwords::suit(&self.operation, &self.sources, &self.destination)
     }
 
+    /// Returns this computation's fast path. [`Self::is_on_dwords`] must hold.
     #[inline]
-    fn words(&self) -> Words<'_> {
+    fn dwords(&self) -> Dwords<'_> {
         let (_, function) = self.operation.rows.as_ref().expect("it is on words");
-        Words { function, sources: &self.sources, target: self.target.place }
+        Dwords { function, sources: &self.sources, destination: self.destination.place }
     }
 
+    /// Reads the sources and computes the narrowed `results`, on the general path. It writes no register.
     #[inline]
     fn compute(&self, wave: &Wave, sources: &mut [Lanes; 4], results: &mut Lanes) -> Pending {
         let mut active = wave.exec();
         let lanes = 64 - active.leading_zeros() as usize;
         let indexing = self.indexing | wave.indexing;
         for (index, (source, values)) in self.sources.iter().zip(sources.iter_mut()).enumerate() {
-            match &self.shuffle {
-                Some(shuffle) if index == 0 => {
+            match &self.dpp {
+                Some(dpp) if index == 0 => {
                     source.read(wave, &mut results[..wave.size]);
-                    active = shuffle.apply(active, results, values);
+                    active = dpp.apply(active, results, values);
                 }
                 _ if indexing >> index & 1 == 1 => {
                     let mut source = *source;
@@ -231,7 +245,8 @@ impl Computation {
             }
         }
         let results = &mut results[..64 - active.leading_zeros() as usize];
-        let (rounder, mut flags) = (self.target.kind.rounder(wave.mode), 0);
+        let rounder = self.destination.kind.rounder(wave.mode);
+        let mut flags = 0;
         let flag = self.operation.flag.as_ref().filter(|_| self.flag.place != Place::Null);
         if let Some(Flag::Other(function)) = flag {
             function.each(sources, rounder, results);
@@ -241,17 +256,18 @@ impl Computation {
         if let Some(Flag::Overflow) = flag {
             flags = gather(results.iter().map(|value| value >> 32 & 1));
         }
-        self.target.narrow(wave.mode, results);
+        self.destination.narrow(wave.mode, results);
         Pending { active, flags }
     }
 
+    /// Writes what [`Self::compute`] computed to the wave's registers.
     #[inline]
     fn commit(&self, wave: &mut Wave, results: &Lanes, Pending { active, flags }: Pending) {
         let results = &results[..64 - active.leading_zeros() as usize];
         if (self.indexing | wave.indexing) & INDEXED_RESULT == 0 {
-            self.target.write(wave, active, results);
-        } else if let Some(place) = indexed(self.target.place, wave) {
-            Target { place, ..self.target }.write(wave, active, results);
+            self.destination.write(wave, active, results);
+        } else if let Some(place) = indexed(self.destination.place, wave) {
+            Destination { place, ..self.destination }.write(wave, active, results);
         }
         if let Place::Scalar(register) = self.flag.place {
             wave.set_mask(register, flags & active);
@@ -259,29 +275,30 @@ impl Computation {
     }
 }
 
-/// `place` moved on by M0, unless that is past the wave's registers.
+/// Returns `place` with M0 added to its number if it is a vector register, or `None` if that is past the wave's
+/// registers.
 fn indexed(place: Place, wave: &Wave) -> Option<Place> {
     let Place::Vector(register) = place else { return Some(place) };
-    let offset = if wave.indexing == 0 { wave.scalars[M0] } else { wave.scalars[M0] & 0xff };
+    let offset = if wave.indexing == 0 { wave.sgprs[M0] } else { wave.sgprs[M0] & 0xff };
     let register = (register as u32).wrapping_add(offset) as usize;
-    (register < wave.vectors.len()).then_some(Place::Vector(register))
+    (register < wave.vgprs.len()).then_some(Place::Vector(register))
 }
 
-/// One computation, or two that both read before either writes.
+/// Makes the action for one computation, or for two that both read their sources before either writes.
 fn together<const N: usize>(computations: [Computation; N]) -> Action {
-    let are_words = computations.iter().all(Computation::is_on_words);
+    let are_dwords = computations.iter().all(Computation::is_on_dwords);
     simple(move |wave, context| {
         let Workspace { sources, results, source_rows, result_rows, .. } = context.workspace;
-        if are_words && Words::can_run(wave) {
+        if are_dwords && Dwords::can_run(wave) {
             let active = wave.exec();
             vectorised(
                 #[inline(always)]
                 || {
                     for (computation, results) in computations.iter().zip(&mut *result_rows) {
-                        computation.words().compute(wave, source_rows, results);
+                        computation.dwords().compute(wave, source_rows, results);
                     }
                     for (computation, results) in computations.iter().zip(&*result_rows) {
-                        computation.words().commit(wave, active, results);
+                        computation.dwords().commit(wave, active, results);
                     }
                 },
             );
@@ -289,12 +306,13 @@ fn together<const N: usize>(computations: [Computation; N]) -> Action {
             let pending: [_; N] = std::array::from_fn(|i| computations[i].compute(wave, sources, &mut results[i]));
             (0..N).zip(pending).for_each(|(i, pending)| computations[i].commit(wave, &results[i], pending));
         }
-        if let (true, Place::Scalar(register)) = (computations[0].sets_exec, computations[0].target.place) {
+        if let (true, Place::Scalar(register)) = (computations[0].sets_exec, computations[0].destination.place) {
             wave.set_mask(EXEC, wave.mask(register));
         }
     })
 }
 
+/// Decodes a dual-issue (VOPD) instruction.
 pub(super) fn dual(first: &Syntax, second: &Syntax) -> Option<Action> {
     let half = |syntax: &Syntax| Computation::plain(syntax.mnemonic.strip_prefix("v_dual_")?, syntax);
     Some(together([half(first)?, half(second)?]))

@@ -1,6 +1,6 @@
 //! The AMDGPU disassembler in the toolchain's libLLVM.
 //!
-//! Executing its text, and not the bits, spares the simulator five generations of encodings.
+//! The simulator decodes the text that it prints, and not the bits, and so need not know five generations of encodings.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
@@ -15,6 +15,7 @@ use crate::Error;
 
 type Opaque = *mut c_void;
 
+/// The functions of LLVM's C interface that the disassembler needs, and the library that keeps them loaded.
 struct Llvm {
     create: unsafe extern "C" fn(*const c_char, *const c_char, *const c_char, Opaque, c_int, Opaque, Opaque) -> Opaque,
     instruction: unsafe extern "C" fn(Opaque, *const u8, u64, u64, *mut c_char, usize) -> usize,
@@ -23,6 +24,7 @@ struct Llvm {
 }
 
 impl Llvm {
+    /// Returns the functions, and loads the library on the first call.
     fn get() -> Result<&'static Self, Error> {
         static LLVM: OnceCell<Llvm> = OnceCell::new();
         let sysroot = Path::new(env!("HIPR_SIM_SYSROOT"));
@@ -48,14 +50,15 @@ impl Llvm {
     }
 }
 
+/// An LLVM disassembler context for one processor and wave size.
 pub(crate) struct Disassembler {
     llvm: &'static Llvm,
     context: Mutex<Opaque>,
 }
 
-// SAFETY: a context belongs to no thread, and the mutex admits one at a time.
+// SAFETY: an LLVM disassembler context is not tied to the thread that made it.
 unsafe impl Send for Disassembler {}
-// SAFETY: as above.
+// SAFETY: the context is reached only through the mutex, so one thread uses it at a time.
 unsafe impl Sync for Disassembler {}
 
 impl Disassembler {
@@ -76,11 +79,12 @@ impl Disassembler {
         if context.is_null() { Err(unknown()) } else { Ok(Self { llvm, context: Mutex::new(context) }) }
     }
 
-    /// The text and length of the instruction that `bytes` starts with.
+    /// Returns the text and the length in bytes of the instruction that `bytes` starts with, or `None` if it is
+    /// invalid.
     pub fn instruction(&self, bytes: &[u8]) -> Option<(String, usize)> {
         let mut text = [0u8; 256];
         let context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: both buffers have the lengths given.
+        // SAFETY: the context is live and locked, and both buffers have the lengths that are passed with them.
         let len = unsafe {
             (self.llvm.instruction)(
                 *context,

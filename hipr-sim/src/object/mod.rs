@@ -21,7 +21,8 @@ type Elf<'a> = ElfFile64<'a, LittleEndian>;
 const NT_AMDGPU_METADATA: u32 = 32;
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_RELATIVE64: u32 = 13;
-/// Far beyond any real object, so that a corrupt header cannot ask for all of memory.
+/// The most bytes in a code object, as a file or in memory. It is far beyond any real object, and stops a corrupt
+/// header from asking for all of memory.
 const MAX_IMAGE: u64 = 1 << 30;
 
 /// A linked code object for one AMD processor.
@@ -29,28 +30,30 @@ const MAX_IMAGE: u64 = 1 << 30;
 pub struct CodeObject {
     processor: String,
     kernels: Vec<Kernel>,
-    /// The segments, as they lie in memory.
+    /// The loadable segments, as they lie in memory.
     pub(crate) image: Vec<u8>,
+    /// The range of `image` that the `.text` section takes.
     pub(crate) code: Range<usize>,
-    /// Where in the image a pointer goes, and where in the image it points.
-    pub(crate) pointers: Vec<(usize, u64)>,
+    /// The dynamic relocations. Each is the offset in `image` of a pointer, and the offset that it must point at.
+    pub(crate) relocations: Vec<(usize, u64)>,
+    /// The name of each function and its range in `image`, in the order of their addresses.
     functions: Vec<(String, Range<usize>)>,
 }
 
-/// What a kernel takes and uses.
+/// A kernel's arguments and the resources that it uses, from the code object's metadata.
 #[derive(Clone, Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Kernel {
-    /// The name of its entry.
+    /// The name of the kernel's entry function.
     #[serde(rename = ".name")]
     pub name: String,
-    /// Its arguments, hidden ones included.
+    /// The kernel's arguments, hidden ones included.
     #[serde(rename = ".args", default)]
     pub arguments: Vec<Argument>,
-    /// The vector registers of one thread, accumulators included.
+    /// The vector registers (VGPRs) of one thread, accumulator registers (AGPRs) included.
     #[serde(rename = ".vgpr_count")]
     pub vector_registers: u32,
-    /// The scalar registers of one wave.
+    /// The scalar registers (SGPRs) of one wave.
     #[serde(rename = ".sgpr_count")]
     pub scalar_registers: u32,
     /// The bytes of static shared memory (LDS) of one block.
@@ -59,7 +62,7 @@ pub struct Kernel {
     /// The bytes of stack (scratch) of one thread.
     #[serde(rename = ".private_segment_fixed_size")]
     pub scratch_bytes: u32,
-    /// Whether it may need more stack than `scratch_bytes`.
+    /// Whether a thread may need more stack than [`scratch_bytes`](Self::scratch_bytes).
     #[serde(rename = ".uses_dynamic_stack", default)]
     pub dynamic_stack: bool,
     /// The threads in a wave.
@@ -68,30 +71,33 @@ pub struct Kernel {
     /// The most threads in a block.
     #[serde(rename = ".max_flat_workgroup_size")]
     pub max_block_size: u32,
-    /// The only block it can be launched with, if there is one.
+    /// The block size along x, y and z that every launch must use, if the kernel requires one.
     #[serde(rename = ".reqd_workgroup_size", default)]
     pub block: Option<[u32; 3]>,
+    /// The accumulator registers (AGPRs) of one thread.
     #[serde(rename = ".agpr_count", default)]
     pub(crate) accumulators: u32,
+    /// The size of the kernarg segment, which holds the arguments.
     #[serde(rename = ".kernarg_segment_size")]
     pub(crate) argument_bytes: usize,
+    /// The name of the kernel descriptor's symbol.
     #[serde(rename = ".symbol")]
     symbol: String,
     #[serde(skip)]
-    pub(crate) descriptor: Descriptor,
+    pub(crate) descriptor: KernelDescriptor,
 }
 
 /// One argument of a kernel.
 #[derive(Clone, Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Argument {
-    /// What it is, such as `by_value`, `global_buffer` or `hidden_block_count_x`.
+    /// The kind of the argument, such as `by_value`, `global_buffer` or `hidden_block_count_x`.
     #[serde(rename = ".value_kind")]
     pub kind: String,
-    /// Where it starts, in bytes.
+    /// The argument's offset in bytes from the start of the kernel's arguments.
     #[serde(rename = ".offset")]
     pub offset: usize,
-    /// Its size in bytes.
+    /// The argument's size in bytes.
     #[serde(rename = ".size")]
     pub size: usize,
 }
@@ -100,20 +106,24 @@ pub struct Argument {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Line {
-    /// Its address in the code object.
+    /// The instruction's address in the code object.
     pub address: usize,
     /// The instruction, in LLVM's syntax.
     pub text: String,
 }
 
-/// The words that tell the hardware how to start a wave.
+/// The fields of AMD's kernel descriptor that tell the hardware how to start a wave.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Descriptor {
+pub(crate) struct KernelDescriptor {
+    /// The address of the kernel's first instruction in the code object.
     pub entry: u64,
-    pub resources: [u32; 2],
-    pub properties: u32,
+    /// `COMPUTE_PGM_RSRC1` and `COMPUTE_PGM_RSRC2`: the VGPR count, the float mode and the system registers to set up.
+    pub pgm_rsrc: [u32; 2],
+    /// `kernel_code_properties`, whose low bits say which user SGPRs to set up.
+    pub code_properties: u32,
 }
 
+/// The parts of the `NT_AMDGPU_METADATA` note that the simulator reads.
 #[derive(Deserialize)]
 struct Metadata {
     #[serde(rename = "amdhsa.target")]
@@ -131,9 +141,9 @@ impl CodeObject {
     ///
     /// # Errors
     ///
-    /// If `bytes` is truncated, corrupt or something else, or needs a symbol that it does not define.
+    /// If `bytes` is truncated, corrupt or not a linked AMD code object, or needs a symbol that it does not define.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        // The parser reads its structures in place, so they must be aligned.
+        // The ELF parser reads its structures in place, so the bytes are first copied to aligned memory.
         let mut words = vec![0u64; bytes.len().div_ceil(8)];
         let aligned = &mut object::pod::bytes_of_slice_mut(&mut words)[..bytes.len()];
         aligned.copy_from_slice(bytes);
@@ -160,7 +170,7 @@ impl CodeObject {
             functions.push((symbol.name().map_err(invalid)?.to_owned(), within(symbol.address(), symbol.size())?));
         }
         functions.sort_by_key(|(_, range)| range.start);
-        let mut pointers = Vec::new();
+        let mut relocations = Vec::new();
         for (place, relocation) in elf.dynamic_relocations().into_iter().flatten() {
             let base = match (relocation.flags(), relocation.target(), elf.dynamic_symbol_table()) {
                 (RelocationFlags::Elf { r_type: R_AMDGPU_RELATIVE64 }, ..) => 0,
@@ -169,39 +179,41 @@ impl CodeObject {
                 }
                 (flags, ..) => return Err(invalid(format!("it has the unknown relocation {flags:?}"))),
             };
-            pointers.push((within(place, 8)?.start, base.wrapping_add_signed(relocation.addend())));
+            relocations.push((within(place, 8)?.start, base.wrapping_add_signed(relocation.addend())));
         }
-        Ok(Self { processor: processor(&target)?.to_owned(), kernels, image, code, pointers, functions })
+        Ok(Self { processor: processor(&target)?.to_owned(), kernels, image, code, relocations, functions })
     }
 
-    /// The length of the ELF file that starts with `header`, worked out as HIP does, from its section table.
+    /// Returns the length of the ELF file that starts with `header`. Like HIP, it takes the file to end with its table
+    /// of section headers.
     pub(crate) fn file_len(header: &[u64; 8]) -> Option<usize> {
         let header = FileHeader64::<LittleEndian>::parse(object::pod::bytes_of_slice(header)).ok()?;
         let table = u64::from(header.e_shnum(LittleEndian)) * u64::from(header.e_shentsize(LittleEndian));
         header.e_shoff(LittleEndian).checked_add(table).filter(|&len| len <= MAX_IMAGE).map(|len| len as usize)
     }
 
-    /// The processor that it was built for, such as `gfx942`.
+    /// Returns the processor that the code object was built for, such as `gfx942`.
     pub fn processor(&self) -> &str {
         &self.processor
     }
 
-    /// Its kernels.
+    /// Returns the code object's kernels.
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
     }
 
-    /// The names of its kernels and other functions, in the order of their addresses.
+    /// Returns the names of the kernels and the other functions, in the order of their addresses.
     pub fn functions(&self) -> impl Iterator<Item = &str> {
         self.functions.iter().map(|(name, _)| name.as_str())
     }
 
-    /// The waves of `kernel` for which one SIMD has registers, if the processor is one of those simulated.
+    /// Returns how many waves of `kernel` fit on one SIMD, given the registers that it uses. Returns `None` if the
+    /// processor is not one of those simulated.
     pub fn waves_per_simd(&self, kernel: &Kernel) -> Option<u32> {
         Processor::named(&self.processor).ok().map(|processor| processor.waves_per_simd(kernel))
     }
 
-    /// The instructions of a kernel or other function.
+    /// Returns the instructions of a kernel or other function.
     ///
     /// # Errors
     ///
@@ -210,7 +222,8 @@ impl CodeObject {
         let found = self.functions.iter().find(|(name, _)| name == function);
         let (_, range) = found.ok_or_else(|| invalid(format!("it has no function `{function}`")))?;
         let disassembler = self.disassembler()?;
-        let (mut lines, mut address) = (Vec::new(), range.start);
+        let mut lines = Vec::new();
+        let mut address = range.start;
         while address < range.end {
             let decoded = disassembler.instruction(&self.image[address..range.end]);
             let (text, len) = decoded.unwrap_or_else(|| ("<invalid>".into(), 4));
@@ -220,6 +233,7 @@ impl CodeObject {
         Ok(lines)
     }
 
+    /// Returns the wave size of the first kernel, or 64 if there is no kernel.
     pub(crate) fn wave_size(&self) -> u32 {
         self.kernels.first().map_or(64, |kernel| kernel.wave_size)
     }
@@ -230,7 +244,7 @@ impl CodeObject {
 }
 
 impl Kernel {
-    /// Checks the metadata, and adds the descriptor that it names.
+    /// Checks the kernel's metadata, and reads the kernel descriptor that it names.
     fn complete(&mut self, elf: &Elf, image: &[u8]) -> Result<(), Error> {
         let fits = |argument: &Argument| argument.offset.saturating_add(argument.size) <= self.argument_bytes;
         if !self.arguments.iter().all(fits) || !matches!(self.wave_size, 32 | 64) || self.vector_registers > 512 {
@@ -242,17 +256,18 @@ impl Kernel {
         let bytes = image.get(address as usize..).and_then(<[u8]>::first_chunk::<64>).ok_or_else(missing)?;
         let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
         let entry = address.wrapping_add(u64::from(word(4)) | u64::from(word(5)) << 32);
-        self.descriptor = Descriptor { entry, resources: [word(12), word(13)], properties: word(14) };
+        self.descriptor = KernelDescriptor { entry, pgm_rsrc: [word(12), word(13)], code_properties: word(14) };
         Ok(())
     }
 }
 
-/// The processor in a target's name, which has a triple of four parts before it and may have features after it.
+/// Returns the processor in a target ID, which has a triple of four parts before it and may have features after it.
 fn processor(target: &str) -> Result<&str, Error> {
     let id = target.splitn(5, '-').nth(4).ok_or_else(|| invalid(format!("`{target}` names no processor")))?;
     Ok(id.split_once(':').map_or(id, |(processor, _features)| processor))
 }
 
+/// Lays out the loadable segments as they lie in memory.
 fn image(elf: &Elf) -> Result<Vec<u8>, Error> {
     let mut image = Vec::new();
     for segment in elf.segments() {
@@ -267,6 +282,7 @@ fn image(elf: &Elf) -> Result<Vec<u8>, Error> {
     Ok(image)
 }
 
+/// Finds and parses the `NT_AMDGPU_METADATA` note.
 fn metadata(elf: &Elf) -> Result<Metadata, Error> {
     for header in elf.elf_program_headers() {
         for note in header.notes(LittleEndian, elf.data()).map_err(invalid)?.into_iter().flatten() {

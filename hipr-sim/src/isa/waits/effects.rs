@@ -1,23 +1,25 @@
-//! What an instruction means to the wait counters. It is worked out once, when the instruction is decoded.
+//! How an instruction affects the wait counters, and which registers it uses. This is worked out once, when the
+//! instruction is decoded.
 
 use super::Counter;
-use crate::isa::lanes::Shuffle;
+use crate::isa::lanes::Dpp;
 use crate::isa::syntax::{Operand, Place, Syntax};
 use crate::isa::wave::VCC;
 use crate::processor::Generation;
 
-/// Consecutive registers of one kind.
+/// A range of consecutive scalar or vector registers.
 #[derive(Clone, Copy)]
 pub(super) struct Registers {
     is_vector: bool,
     first: usize,
     count: usize,
-    /// Whether it is the high half, for the data of a load or a store that leaves the other half alone.
+    /// For the data of a load or a store that uses only one half of the register, whether that is the high half.
     high: Option<bool>,
 }
 
 impl Registers {
-    /// The whole of each register. Arithmetic on one half can clobber a load to the other, so it has no exception.
+    /// Returns the registers of `operand`, if it has any. They are taken whole even if it names a half, since
+    /// arithmetic on one half can clobber a load to the other.
     fn of(operand: &Operand) -> Option<Self> {
         let (Place::Vector(first) | Place::Scalar(first)) = operand.place else { return None };
         Some(Self { is_vector: operand.vector().is_some(), first, count: operand.count, high: None })
@@ -33,81 +35,86 @@ impl Registers {
     #[inline]
     pub fn summary(self) -> Summary {
         let bits = (u128::MAX >> (128 - self.count)).rotate_left(self.first as u32);
-        if self.is_vector { Summary { scalars: 0, vectors: bits } } else { Summary { scalars: bits, vectors: 0 } }
+        if self.is_vector { Summary { sgprs: 0, vgprs: bits } } else { Summary { sgprs: bits, vgprs: 0 } }
     }
 }
 
-/// A set of registers by their numbers modulo 128, with which most instructions are cleared in a few operations.
+/// A set of registers by their numbers modulo 128. It is a quick filter: if two summaries do not intersect, which is
+/// the usual case, their registers do not overlap.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Summary {
-    scalars: u128,
-    vectors: u128,
+    sgprs: u128,
+    vgprs: u128,
 }
 
 impl Summary {
     #[inline(always)]
-    pub fn meets(self, other: Self) -> bool {
-        self.scalars & other.scalars | self.vectors & other.vectors != 0
+    pub fn intersects(self, other: Self) -> bool {
+        self.sgprs & other.sgprs | self.vgprs & other.vgprs != 0
     }
 
     #[inline]
     pub fn with(self, other: Self) -> Self {
-        Self { scalars: self.scalars | other.scalars, vectors: self.vectors | other.vectors }
+        Self { sgprs: self.sgprs | other.sgprs, vgprs: self.vgprs | other.vgprs }
     }
 }
 
-/// The order in which instructions leave a counter.
+/// The order in which instructions complete and decrement a counter.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
-    /// The order of their issue.
+    /// The order in which they were issued.
     Issue,
     /// Any order, so only a wait for zero proves one complete.
     Any,
 }
 
-/// An instruction's entry on one counter.
+/// How issuing an instruction increments one counter.
 #[derive(Clone, Copy)]
 pub(super) struct Issue {
     pub counter: Counter,
     pub order: Order,
     /// The counter's highest count.
     pub limit: u64,
-    /// Whether the instruction must have left this counter before its wave arrives at a barrier.
+    /// Whether the instruction must be complete on this counter before its wave arrives at a barrier.
     pub is_ordered_by_barrier: bool,
 }
 
+/// The role of an instruction in the checks of waits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
-    /// It waits until each [`Counter`] is at most this count.
+    /// A wait, until each [`Counter`] that has a count here is at most that count.
     Wait([Option<u8>; 4]),
+    /// An arrival at the block's barrier.
     Barrier,
-    /// It writes the L2 cache back, as the first half of a release.
+    /// A write-back of the L2 cache, which is the first half of a release.
     WriteBack,
-    /// It is counted, and writes its result after those of earlier instructions of the same class.
+    /// A counted instruction that writes its result after those of earlier instructions of the same class.
     InOrder(Counter),
-    /// It is counted, and may write its result at any time.
+    /// A counted instruction that may write its result at any time.
     Counted,
+    /// An instruction that no counter counts.
     Other,
 }
 
-/// All that the record of a wave's instructions in flight needs to know of one instruction.
+/// Everything that [`InFlight`](super::InFlight) needs to know of one instruction.
 pub(in crate::isa) struct Effects {
     pub(super) class: Class,
     /// The registers of `operands` and `result`.
     pub(super) summary: Summary,
-    /// The registers that it reads or writes at once.
+    /// The registers that the instruction reads or writes as it is issued.
     pub(super) operands: Vec<Registers>,
-    /// The registers that it writes later.
+    /// The registers that the instruction writes later, when its data returns.
     pub(super) result: Option<Registers>,
+    /// The counters that the instruction increments.
     pub(super) issues: Vec<Issue>,
-    /// Whether it may touch the registers of lanes that are not active.
+    /// Whether the instruction may touch the registers of lanes that are not active.
     pub(super) crosses_lanes: bool,
-    /// Whether it may write to global memory.
+    /// Whether the instruction may write to global memory.
     pub(super) publishes: bool,
 }
 
 impl Effects {
-    /// The effects of an instruction, which has two `parts` if it is a dual one.
+    /// Returns the effects of an instruction, which has two `parts` if it is a dual-issue one.
     pub fn of(parts: &[Syntax]) -> Self {
         let mut this = Self {
             class: Class::Other,
@@ -123,12 +130,13 @@ impl Effects {
         this
     }
 
-    /// Whether it waits for the stores of RDNA, which have a counter of their own.
+    /// Whether the instruction waits on [`Counter::Store`], the separate counter that RDNA has for stores.
     #[inline(always)]
     pub fn waits_for_stores(&self) -> bool {
         matches!(self.class, Class::Wait(counts) if counts[Counter::Store as usize].is_some())
     }
 
+    /// Adds the effects of one part of the instruction.
     fn add(&mut self, syntax: &Syntax) {
         let name = syntax.mnemonic;
         let mut operands: Vec<_> = syntax.operands.iter().map(Registers::of).collect();
@@ -148,16 +156,17 @@ impl Effects {
         if ["s_cbranch_vcc", "v_div_fmas", "v_dual_cndmask"].iter().any(|prefix| name.starts_with(prefix)) {
             self.operands.push(Registers { is_vector: false, first: VCC, count: syntax.wave_size / 32, high: None });
         }
-        self.crosses_lanes |= name.contains("lane") || name.contains("_fi_") || Shuffle::parse(syntax).is_some();
+        self.crosses_lanes |= name.contains("lane") || name.contains("_fi_") || Dpp::parse(syntax).is_some();
     }
 }
 
-/// The count that a wait allows on each [`Counter`].
+/// Returns the count that a wait instruction allows on each [`Counter`], or `None` if it is not a wait.
 fn counts(syntax: &Syntax) -> Option<[Option<u8>; 4]> {
     let bits = |low: u32, width: u32| (syntax.immediate >> low & ((1 << width) - 1)) as u8;
     let (low, high) = (Some(bits(0, 6)), Some(bits(8, 6)));
     let combined = |vector: u8, others: u8| [Some(vector), None, Some(others), Some(others)];
-    // The forms of RDNA 2 and 3 for one counter can add a register to their count, which then proves nothing.
+    // RDNA 2 and 3 have waits for a single counter, which can add a register to their count. Such a wait proves nothing
+    // unless that register is `null`.
     let is_constant = syntax.operand(0).is_some_and(|operand| operand.place == Place::Null);
     Some(match (syntax.mnemonic, syntax.generation) {
         ("s_waitcnt", Generation::Cdna2 | Generation::Cdna3) => combined(bits(0, 4) | bits(14, 2) << 4, bits(8, 4)),
@@ -178,31 +187,31 @@ fn counts(syntax: &Syntax) -> Option<[Option<u8>; 4]> {
     })
 }
 
-/// Where a counted instruction goes.
+/// The memory or the unit that a counted instruction goes to, which decides its counters.
 #[derive(Clone, Copy, PartialEq)]
 enum Path {
     Global,
-    /// To global memory, shared memory or the stack, so it is on two counters.
+    /// Global memory, shared memory or the stack, so the instruction is on two counters.
     Flat,
     Stack,
     Shared,
-    /// Through the shared memory's crossbar, from lane to lane.
+    /// The shared memory's crossbar, which moves data from lane to lane without touching the memory.
     Permute,
     Scalar,
     WriteBack,
     Invalidate,
 }
 
-/// An instruction that is counted.
+/// An instruction that a wait counter counts.
 struct Access {
     path: Path,
-    /// Whether its first operand is a result.
+    /// Whether the instruction's first operand is a result.
     returns: bool,
-    /// Whether it is a store or an atomic.
+    /// Whether the instruction is anything but a load: a store, an atomic or an operation on a cache.
     writes: bool,
     /// The index of the operand that is loaded or stored.
     data: usize,
-    /// As [`Registers::high`], for that operand.
+    /// If the access uses only one half of that operand, whether it is the high half.
     high: Option<bool>,
 }
 
@@ -236,6 +245,7 @@ impl Access {
         })
     }
 
+    /// Returns the instruction's class, and the counters that it increments on this `generation`.
     fn counting(&self, generation: Generation) -> (Class, Vec<Issue>) {
         let is_cdna = generation.is_cdna();
         let issue = |counter: Counter, order, is_ordered_by_barrier| Issue {
@@ -254,7 +264,8 @@ impl Access {
                 (Class::InOrder(Counter::Shared), vec![issue(Counter::Shared, Order::Issue, self.path == Path::Shared)])
             }
             Path::Flat => {
-                // On CDNA it can leave the counter that it has no use for ahead of its turn.
+                // On CDNA, a flat access can decrement the counter of the memory that it does not use ahead of its
+                // turn.
                 let order = if is_cdna { Order::Any } else { Order::Issue };
                 (Class::Counted, vec![vector(order), issue(Counter::Shared, order, true)])
             }

@@ -1,9 +1,9 @@
 //! AMD's wait counters, and the faults of code that does not wait for them.
 //!
-//! Hardware goes on past a memory instruction at once. It only counts the instruction as in flight, and the compiler
-//! must put a wait for that counter before whatever depends on it. The simulator carries out every access on the spot,
-//! so a missing wait would change no result. Each wave therefore keeps a record of what its waits have not proved
-//! complete, and an instruction that depends on any of that is a fault.
+//! Hardware does not stall at a memory instruction. It only counts the instruction as in flight, and the compiler must
+//! put a wait for that counter (`s_waitcnt`) before whatever depends on it. The simulator carries out every access on
+//! the spot, so a missing wait would change no result. Each wave therefore keeps a record of the instructions that its
+//! waits have not proved complete, and an instruction that depends on one of those is a fault.
 
 mod effects;
 #[cfg(test)]
@@ -35,7 +35,7 @@ impl Counter {
         }
     }
 
-    /// The highest count. Hardware holds back an instruction that would exceed it.
+    /// Returns the counter's highest count. Hardware stalls an instruction that would exceed it.
     fn limit(self, generation: Generation) -> u64 {
         match (self, generation) {
             (Self::Shared | Self::Scalar, Generation::Cdna2 | Generation::Cdna3) => 15,
@@ -45,17 +45,18 @@ impl Counter {
     }
 }
 
-/// The instructions that one counter counts, by their serial numbers, which start at 1.
+/// The progress of the instructions on one counter. They have serial numbers, which start at 1.
 #[derive(Clone, Copy, Default)]
 struct Queue {
+    /// The serial number of the last instruction that was issued.
     issued: u64,
-    /// All up to this one are known to be complete.
+    /// Every instruction up to this serial number is known to be complete.
     complete: u64,
 }
 
-/// An instruction's place on one counter.
+/// The position of one issued instruction on one counter.
 #[derive(Clone, Copy)]
-struct Ticket {
+struct CounterSlot {
     counter: Counter,
     order: Order,
     serial: u64,
@@ -63,20 +64,23 @@ struct Ticket {
     address: usize,
 }
 
-/// A result that may not have reached its registers.
+/// A load, or another instruction with a result, whose data may not have reached its registers.
 struct Load {
-    ticket: Ticket,
+    slot: CounterSlot,
     registers: Registers,
     summary: Summary,
     lanes: u64,
     class: Class,
 }
 
-/// What is wrong with going on while an earlier instruction is in flight.
+/// What an instruction does wrong by running while an earlier one is in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mistake {
+    /// It uses a register that the earlier instruction has yet to write.
     Register,
+    /// It arrives at a barrier, which should order the earlier access.
     Barrier,
+    /// It writes to global memory before an earlier write-back of the cache has ended.
     Release,
 }
 
@@ -90,7 +94,8 @@ pub(super) struct MissingWait {
 }
 
 impl MissingWait {
-    /// Continues a sentence about the offending instruction. `text` is that of the one in flight.
+    /// Describes the mistake, in words that follow the offending instruction in a message. `text` is the instruction
+    /// that is in flight.
     pub fn describe(self, text: &str, generation: Generation) -> String {
         let what = match self.mistake {
             Mistake::Register => "uses a register that is still to be written by",
@@ -101,39 +106,41 @@ impl MissingWait {
     }
 }
 
-/// What one wave has in flight.
+/// The instructions of one wave that no wait has yet proved complete.
 #[derive(Default)]
 pub(super) struct InFlight {
-    /// For each counter and each [`Order`].
+    /// The progress of each [`Counter`], for each [`Order`].
     queues: [[Queue; 2]; 4],
     loads: Vec<Load>,
     /// The registers of all `loads`.
     summary: Summary,
     /// For each counter and each [`Order`], the last access that must be complete at a barrier.
-    accesses: [[Option<Ticket>; 2]; 4],
+    accesses: [[Option<CounterSlot>; 2]; 4],
     /// The last write-back of the L2 cache, which must be complete before any later store.
-    write_back: Option<Ticket>,
+    write_back: Option<CounterSlot>,
 }
 
 impl InFlight {
     /// Checks the instruction at `address`, which is about to run on the lanes of `exec`, and records it.
     #[inline(always)]
     pub fn step(&mut self, effects: &Effects, exec: u64, address: usize) -> Result<(), MissingWait> {
-        if effects.class == Class::Other && !self.summary.meets(effects.summary) {
+        if effects.class == Class::Other && !self.summary.intersects(effects.summary) {
             return Ok(());
         }
         self.step_in_full(effects, exec, address)
     }
 
+    /// The slow path of [`Self::step`], for an instruction that is counted, waits, is a barrier, or may use a load's
+    /// registers.
     #[inline(never)]
     fn step_in_full(&mut self, effects: &Effects, exec: u64, address: usize) -> Result<(), MissingWait> {
-        if self.summary.meets(effects.summary) {
-            let conflict = self.loads.iter().find(|load| self.is_pending(load.ticket) && load.conflicts(effects, exec));
-            self.require(conflict.map(|load| load.ticket), Mistake::Register)?;
+        if self.summary.intersects(effects.summary) {
+            let conflict = self.loads.iter().find(|load| self.is_pending(load.slot) && load.conflicts(effects, exec));
+            self.require(conflict.map(|load| load.slot), Mistake::Register)?;
         }
         match effects.class {
             Class::Barrier => {
-                self.accesses.as_flattened().iter().try_for_each(|ticket| self.require(*ticket, Mistake::Barrier))?;
+                self.accesses.as_flattened().iter().try_for_each(|slot| self.require(*slot, Mistake::Barrier))?;
             }
             Class::Wait(counts) => self.wait(counts),
             _ if effects.publishes && exec != 0 => self.require(self.write_back, Mistake::Release)?,
@@ -143,23 +150,24 @@ impl InFlight {
         Ok(())
     }
 
-    fn is_pending(&self, ticket: Ticket) -> bool {
-        ticket.serial > self.queues[ticket.counter as usize][ticket.order as usize].complete
+    fn is_pending(&self, slot: CounterSlot) -> bool {
+        slot.serial > self.queues[slot.counter as usize][slot.order as usize].complete
     }
 
-    /// Fails if there is a `ticket` whose instruction is in flight.
-    fn require(&self, ticket: Option<Ticket>, mistake: Mistake) -> Result<(), MissingWait> {
-        match ticket.filter(|ticket| self.is_pending(*ticket)) {
-            Some(Ticket { address, counter, .. }) => Err(MissingWait { address, mistake, counter }),
+    /// Returns an error for this `mistake` if there is a `slot` and its instruction is still in flight.
+    fn require(&self, slot: Option<CounterSlot>, mistake: Mistake) -> Result<(), MissingWait> {
+        match slot.filter(|slot| self.is_pending(*slot)) {
+            Some(CounterSlot { address, counter, .. }) => Err(MissingWait { address, mistake, counter }),
             None => Ok(()),
         }
     }
 
-    /// Waits until each counter is at most its count.
+    /// Applies a wait: marks as complete what must be so once each counter is at most its count.
     fn wait(&mut self, counts: [Option<u8>; 4]) {
         for ([in_order, any_order], count) in self.queues.iter_mut().zip(counts) {
             let Some(count) = count else { continue };
-            // Whatever else shares the counter, an instruction is complete once `count` later ones must follow it.
+            // In-order instructions complete oldest first. So whatever else shares the counter, at most the last
+            // `count` of them are still in flight.
             in_order.complete = in_order.complete.max(in_order.issued.saturating_sub(count.into()));
             if count == 0 {
                 any_order.complete = any_order.issued;
@@ -170,12 +178,11 @@ impl InFlight {
 
     fn forget_complete_loads(&mut self) {
         let Self { queues, loads, summary, .. } = self;
-        loads.retain(|Load { ticket, .. }| {
-            ticket.serial > queues[ticket.counter as usize][ticket.order as usize].complete
-        });
+        loads.retain(|Load { slot, .. }| slot.serial > queues[slot.counter as usize][slot.order as usize].complete);
         *summary = loads.iter().fold(Summary::default(), |all, load| all.with(load.summary));
     }
 
+    /// Records that the instruction at `address` has been issued on one counter.
     fn issue(
         &mut self,
         Issue { counter, order, limit, is_ordered_by_barrier }: Issue,
@@ -185,13 +192,13 @@ impl InFlight {
     ) {
         let queue = &mut self.queues[counter as usize][order as usize];
         queue.issued += 1;
-        let ticket = Ticket { counter, order, serial: queue.issued, address };
+        let slot = CounterSlot { counter, order, serial: queue.issued, address };
         if order == Order::Issue && queue.issued - queue.complete > limit {
             queue.complete += 1;
             self.forget_complete_loads();
         }
         if effects.class == Class::WriteBack {
-            self.write_back = Some(ticket);
+            self.write_back = Some(slot);
         }
         // With no lane active, a vector instruction is counted but touches nothing.
         let lanes = if counter == Counter::Scalar { u64::MAX } else { exec };
@@ -199,11 +206,11 @@ impl InFlight {
             return;
         }
         if is_ordered_by_barrier {
-            self.accesses[counter as usize][order as usize] = Some(ticket);
+            self.accesses[counter as usize][order as usize] = Some(slot);
         }
         if let Some(registers) = effects.result {
             let summary = registers.summary();
-            self.loads.push(Load { ticket, registers, summary, lanes, class: effects.class });
+            self.loads.push(Load { slot, registers, summary, lanes, class: effects.class });
             self.summary = self.summary.with(summary);
         }
     }
@@ -213,7 +220,7 @@ impl Load {
     /// Whether an instruction on the lanes of `exec` would race with this result's arrival.
     fn conflicts(&self, effects: &Effects, exec: u64) -> bool {
         let arrives_later = effects.class == self.class && matches!(self.class, Class::InOrder(_));
-        let shares_lanes = self.ticket.counter == Counter::Scalar || effects.crosses_lanes || self.lanes & exec != 0;
+        let shares_lanes = self.slot.counter == Counter::Scalar || effects.crosses_lanes || self.lanes & exec != 0;
         let mut registers = effects.operands.iter().chain(effects.result.iter().filter(|_| !arrives_later));
         shares_lanes && registers.any(|registers| registers.overlaps(self.registers))
     }

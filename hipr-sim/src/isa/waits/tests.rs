@@ -5,11 +5,14 @@ use super::*;
 use crate::isa::syntax::Syntax;
 use crate::processor::Generation::{Cdna2, Cdna3, Rdna2, Rdna3, Rdna4};
 
-/// The first fault of `program`: its kind, the index of the offender, and that of the instruction in flight.
+/// Returns the first missing wait in `program`: its kind, the index of the offending instruction, and the index of the
+/// one in flight.
 ///
-/// Semicolons separate the instructions. A last operand in hexadecimal is the immediate, and `exec N` sets the lanes.
+/// Semicolons separate the instructions. A last operand in hexadecimal is the immediate, and `exec N` sets the mask of
+/// active lanes.
 fn fault(generation: Generation, program: &str) -> Option<(Mistake, usize, usize)> {
-    let (mut in_flight, mut exec) = (InFlight::default(), u64::MAX);
+    let mut in_flight = InFlight::default();
+    let mut exec = u64::MAX;
     for (index, text) in program.split(';').map(str::trim).enumerate() {
         if let Some(lanes) = text.strip_prefix("exec ") {
             exec = lanes.parse().unwrap();

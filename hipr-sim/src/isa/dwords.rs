@@ -1,10 +1,10 @@
-//! A shorter way through the commonest vector instructions: those from plain 32-bit words to a word or a bit.
+//! The fast path for the commonest vector instructions: those from plain dwords (32 bits) to a dword or a lane mask.
 //!
-//! The general way widens every lane to 64 bits, in a pass of its own for each operand. Here the same line of the
-//! tables is compiled once more, with its types and its rounding fixed, and the host's compiler reduces all those
-//! passes to one loop over the registers themselves.
+//! The general path widens every lane to 64 bits, in a separate loop for each operand. Here the same line of the
+//! arithmetic tables is compiled once more, with its types and its rounding fixed, and the host's compiler reduces all
+//! those loops to one over the registers themselves.
 
-use super::operand::{Source, Target};
+use super::operand::{Destination, Source};
 use super::operation::{Formula, Operation};
 use super::syntax::Place;
 use super::value::Type;
@@ -13,10 +13,12 @@ use super::wave::{Row, Wave, each, gather, vectorised};
 /// The bits of the MODE register that concern `f32`, and their value for rounding to nearest with subnormals kept.
 const SINGLE_MODE: (u32, u32) = (0x33, 0x30);
 
-/// Works out as many lanes as the results hold.
+/// An operation compiled for whole registers. It takes three source registers, and computes as many lanes as its slice
+/// of results holds.
 pub(super) type RowFunction = dyn Fn([&Row; 3], &mut [u32]) + Send + Sync;
 
-/// Compiles an operation for rows of registers. `types` gives that of its sources, then that of its result.
+/// Compiles `function` for whole registers. `types` returns the type of its sources, then that of its result. It is a
+/// closure so that those are constants in the compiled loop.
 pub(super) fn compile(
     function: impl Formula,
     types: impl Fn() -> [Type; 2] + Send + Sync + 'static,
@@ -30,7 +32,8 @@ pub(super) fn compile(
                 for (((result, a), b), c) in results.iter_mut().zip(a).zip(b).zip(c) {
                     let sources = [from.widen((*a).into()), from.widen((*b).into()), from.widen((*c).into()), 0];
                     *result = to.narrow(function(sources, rounder), rounder.mode) as u32;
-                    // Widening quiets a NaN, but the host's compiler may cancel that against the narrowing.
+                    // Widening makes a signalling NaN quiet, but the host's compiler may cancel the widening against
+                    // the narrowing, so the quiet bit is set here.
                     *result |= u32::from(to == Type::F32 && f32::from_bits(*result).is_nan()) << 22;
                 }
             },
@@ -38,34 +41,37 @@ pub(super) fn compile(
     })
 }
 
-/// An operation and its operands, none of which is wider than a word.
-pub(super) struct Words<'a> {
+/// An operation on the fast path, with its operands, none of which is wider than a dword.
+pub(super) struct Dwords<'a> {
     pub function: &'a RowFunction,
     pub sources: &'a [Source],
-    pub target: Place,
+    pub destination: Place,
 }
 
-impl Words<'_> {
-    /// Whether the operands have the types that `operation` was compiled for, with nothing done to the result.
-    pub fn suit(operation: &Operation, sources: &[Source], target: &Target) -> bool {
+impl Dwords<'_> {
+    /// Whether an instruction can take the fast path: its operands have the types that `operation` was compiled for,
+    /// and it has no output modifier.
+    pub fn suit(operation: &Operation, sources: &[Source], destination: &Destination) -> bool {
         let Some(([from, to], _)) = operation.rows else { return false };
         let is_integer = |kind| kind == Type::U32;
         let suits = |source: &Source| {
             let is_narrower = is_integer(from) && matches!(source.kind, Type::U24 | Type::Mask);
             !source.sign_extend && (source.kind == from || is_narrower)
         };
-        let is_plain = !target.clamp && target.scale.is_none() && target.field.is_none();
-        let fits = target.kind == to || is_integer(to) && target.kind == Type::Mask;
+        let is_plain = !destination.clamp && destination.scale.is_none() && destination.field.is_none();
+        let fits = destination.kind == to || is_integer(to) && destination.kind == Type::Mask;
         sources.len() <= 3 && sources.iter().all(suits) && is_plain && fits
     }
 
-    /// Whether `wave` is in the state that a kernel starts in, which is all that this way knows.
+    /// Whether `wave` has the `f32` mode that a kernel starts with, and VGPR indexing off. The fast path handles no
+    /// other state.
     #[inline]
     pub fn can_run(wave: &Wave) -> bool {
         wave.mode & SINGLE_MODE.0 == SINGLE_MODE.1 && wave.indexing == 0
     }
 
-    /// Works out every lane, active or not. Sources that are not simply a register are written out in `staged`.
+    /// Computes every lane, active or not. A source that is not a plain vector register is first written out in
+    /// `staged`.
     #[inline(always)]
     pub fn compute(&self, wave: &Wave, staged: &mut [Row; 3], results: &mut Row) {
         let mut rows = [&[0; 64]; 3];
@@ -75,15 +81,15 @@ impl Words<'_> {
         (self.function)(rows, &mut results[..wave.size]);
     }
 
-    /// Writes the `active` lanes.
+    /// Writes the `active` lanes of `results` to the destination.
     #[inline(always)]
     pub fn commit(&self, wave: &mut Wave, active: u64, results: &Row) {
-        match self.target {
-            Place::Vector(register) if active == u64::MAX => wave.vectors[register] = *results,
+        match self.destination {
+            Place::Vector(register) if active == u64::MAX => wave.vgprs[register] = *results,
             Place::Vector(register) if active == u32::MAX.into() => {
-                wave.vectors[register][..32].copy_from_slice(&results[..32]);
+                wave.vgprs[register][..32].copy_from_slice(&results[..32]);
             }
-            Place::Vector(register) => each(active).for_each(|lane| wave.vectors[register][lane] = results[lane]),
+            Place::Vector(register) => each(active).for_each(|lane| wave.vgprs[register][lane] = results[lane]),
             Place::Scalar(register) => {
                 wave.set_mask(register, gather(results.iter().map(|bit| u64::from(bit & 1))) & active);
             }
@@ -124,10 +130,12 @@ mod tests {
             let ([from, to], function) = operation.rows.unwrap();
             for first in (0..EDGES.len().pow(3)).step_by(64) {
                 let row = |digit| array::from_fn(|lane| EDGES[(first + lane) / EDGES.len().pow(digit) % EDGES.len()]);
-                let (rows, mut results) = ([0, 1, 2].map(row), [0; 64]);
+                let rows = [0, 1, 2].map(row);
+                let mut results = [0; 64];
                 function(rows.each_ref(), &mut results);
                 for (lane, result) in results.into_iter().enumerate() {
-                    let ([a, b, c], rounder) = (rows.each_ref().map(|row: &Row| row[lane]), to.rounder(0));
+                    let [a, b, c] = rows.each_ref().map(|row: &Row| row[lane]);
+                    let rounder = to.rounder(0);
                     let sources = black_box([a, b, c, 0].map(|word| from.widen(word.into())));
                     let expected = to.narrow(operation.function.one(sources, rounder), rounder.mode) as u32;
                     // Which of several NaNs comes through is the host's choice.

@@ -1,25 +1,26 @@
 //! A vector clock with an entry for every thread and block of a grid.
 //!
-//! An array would not do for millions of threads. Nor would a map that is copied: in a single-pass scan each block
-//! learns all that the one before it knew. So clocks are tries that share their nodes, and joining two visits only the
-//! parts in which they differ.
+//! An array would be too large for millions of threads. A map that is copied would be too slow: in a single-pass scan,
+//! each block acquires the whole clock of the block before it. So a clock is a persistent trie whose nodes are shared
+//! with other clocks, and joining two visits only the parts in which they differ.
 
 use std::sync::Arc;
 
 const FAN_OUT: u64 = 4;
 
-/// A time for each key, which is 0 unless it has been raised. Cloning it takes constant time.
+/// A logical time for each key, which is 0 until it is raised. Cloning a clock takes constant time.
 #[derive(Clone, Default)]
-pub struct Clock(Option<Arc<Node>>);
+pub struct VectorClock(Option<Arc<Node>>);
 
-/// The time of key 0, and the other keys, dealt among the children in turn.
+/// A node of the trie. It holds the time of key 0. Any other key `k` is in child `(k - 1) % FAN_OUT`, as that child's
+/// key `(k - 1) / FAN_OUT`.
 #[derive(Clone, Default)]
 struct Node {
     time: u32,
-    children: [Clock; FAN_OUT as usize],
+    children: [VectorClock; FAN_OUT as usize],
 }
 
-impl Clock {
+impl VectorClock {
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
@@ -32,6 +33,7 @@ impl Clock {
         }
     }
 
+    /// Sets the time of `key` to `time`, unless it is later already. Nodes that other clocks share are copied first.
     pub fn raise(&mut self, key: u64, time: u32) {
         let node = Arc::make_mut(self.0.get_or_insert_default());
         match key.checked_sub(1) {
@@ -40,7 +42,8 @@ impl Clock {
         }
     }
 
-    /// Raises every key to its time in `other`. Nodes that come out like one of the two are shared with it.
+    /// Raises the time of every key to its time in `other`: the pointwise maximum. A node that comes out the same as in
+    /// one of the two clocks is shared with that clock.
     pub fn join(&mut self, other: &Self) {
         match (&self.0, &other.0) {
             (_, None) => {}
@@ -48,9 +51,9 @@ impl Clock {
             (Some(ours), Some(theirs)) if !Arc::ptr_eq(ours, theirs) => {
                 let mut node = Node { time: ours.time.max(theirs.time), children: ours.children.clone() };
                 node.children.iter_mut().zip(&theirs.children).for_each(|(ours, theirs)| ours.join(theirs));
-                if node.is_like(theirs) {
+                if node.shallow_eq(theirs) {
                     self.clone_from(other);
-                } else if !node.is_like(ours) {
+                } else if !node.shallow_eq(ours) {
                     self.0 = Some(Arc::new(node));
                 }
             }
@@ -60,8 +63,9 @@ impl Clock {
 }
 
 impl Node {
-    fn is_like(&self, other: &Self) -> bool {
-        let address = |clock: &Clock| clock.0.as_ref().map(Arc::as_ptr);
+    /// Whether the two nodes have the same time and the very same children, compared by address.
+    fn shallow_eq(&self, other: &Self) -> bool {
+        let address = |clock: &VectorClock| clock.0.as_ref().map(Arc::as_ptr);
         self.time == other.time && self.children.iter().map(address).eq(other.children.iter().map(address))
     }
 }
@@ -72,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_join_takes_the_later_time_of_each_key_and_leaves_clones_alone() {
-        let (mut evens, mut thirds) = (Clock::default(), Clock::default());
+        let (mut evens, mut thirds) = (VectorClock::default(), VectorClock::default());
         (0..300).step_by(2).for_each(|key| evens.raise(key, key as u32));
         (0..300).step_by(3).for_each(|key| thirds.raise(key, 150));
         let before = evens.clone();
