@@ -13,7 +13,9 @@ mod network {
         Leaky { slope: T },
     }
 
-    /// Weighs each run of `N` inputs. Only the instances listed are built, and launching another does not compile.
+    /// Sets each `y[i]` to the activation of a weighted sum of `N` consecutive inputs.
+    ///
+    /// Only the listed instances are built. Code that launches any other does not compile.
     #[kernel(instances(<f32, 2>, <f64, 3>))]
     pub fn neuron<T: Float, const N: usize>(weights: [T; N], activation: Activation<T>, x: &[T], y: Disjoint<T>) {
         let zero = T::from_f32(0.0);
@@ -32,11 +34,13 @@ use network::{Activation, neuron};
 fn main() -> hipr::Result<()> {
     let gpu = Device::best()?;
 
-    let (x, mut y) = (gpu.upload(&[1.0f32, 2.0, 9.0, 1.0])?, gpu.zeros(2)?);
+    let x = gpu.upload(&[1.0f32, 2.0, 9.0, 1.0])?;
+    let mut y = gpu.zeros(2)?;
     neuron([-1.0f32, 1.0], Activation::Leaky { slope: 0.25 }, &x, &mut y).launch(&gpu)?;
     assert_eq!(y.to_vec()?, [1.0, -2.0]);
 
-    let (x, mut y) = (gpu.upload(&[1.0f64, 2.0, 3.0])?, gpu.zeros(1)?);
+    let x = gpu.upload(&[1.0f64, 2.0, 3.0])?;
+    let mut y = gpu.zeros(1)?;
     neuron([1.0f64, 10.0, -100.0], Activation::Identity, &x, &mut y).launch(&gpu)?;
     assert_eq!(y.to_vec()?, [-279.0]);
     Ok(())

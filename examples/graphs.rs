@@ -2,7 +2,7 @@
 
 use hipr::prelude::*;
 
-/// The next row of Pascal's triangle.
+/// Computes the row of Pascal's triangle that follows `row`.
 #[kernel]
 fn next_row(row: &[u64], next: Disjoint<u64>) {
     for (i, next) in next {
@@ -12,10 +12,11 @@ fn next_row(row: &[u64], next: Disjoint<u64>) {
 
 fn main() -> hipr::Result<()> {
     let gpu = Device::best()?;
-    let (mut row, mut spare) = (gpu.zeros::<u64>(61)?, gpu.zeros::<u64>(61)?);
+    let mut row = gpu.zeros::<u64>(61)?;
+    let mut spare = gpu.zeros::<u64>(61)?;
     row.slice_mut(..1)?.copy_from(&[1])?;
 
-    // Nothing runs yet.
+    // Recording captures these ten launches in a graph, and does not run them.
     let mut ten_rows = gpu.record(|stream| {
         for _ in 0..5 {
             next_row(&row, &mut spare).launch(stream)?;
@@ -24,11 +25,13 @@ fn main() -> hipr::Result<()> {
         Ok(())
     })?;
 
-    // Each replay borrows the graph's buffers again, so they are free for other uses in between.
+    // The graph borrows its buffers only during a replay, so other code can use them in between.
     for _ in 0..6 {
         ten_rows.replay(&gpu, (&mut row, &mut spare))?;
     }
     let row = row.to_vec()?;
-    assert_eq!((row[1], row[2], row.iter().sum()), (60, 60 * 59 / 2, 1u64 << 60));
+    assert_eq!(row[1], 60);
+    assert_eq!(row[2], 60 * 59 / 2);
+    assert_eq!(row.iter().sum::<u64>(), 1 << 60);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A module with a helper, shared memory, a barrier and atomics.
+//! A module with a helper function, shared memory, barriers and atomics.
 
 use hipr::prelude::*;
 
@@ -6,10 +6,13 @@ use hipr::prelude::*;
 mod stats {
     use hipr::prelude::*;
 
+    /// Returns which of 16 equal bins a value is in.
     pub fn bin(value: u8) -> usize {
         usize::from(value / 16)
     }
 
+    /// Counts the pixels in each bin. Each block counts in `local`, its shared memory, and then adds those counts to
+    /// `bins`, so that few atomics go to device memory.
     #[kernel(block = 256)]
     pub fn histogram(pixels: &[u8], bins: Cells<u32>, local: Shared<u32, 16>) {
         let block = this_block();
@@ -17,10 +20,12 @@ mod stats {
         if me < 16 {
             local.set(me, 0);
         }
+        // No thread may start counting until the counters are cleared.
         block.sync();
         for i in grid_stride(pixels.len()) {
             local.fetch_add(bin(pixels[i]), 1);
         }
+        // The block's counts are complete once all its threads have reached this barrier.
         block.sync();
         if me < 16 {
             bins.fetch_add(me, local.get(me));

@@ -1,7 +1,7 @@
-//! A cloud of stars collapses under its own gravity, and keeps its energy.
+//! An N-body simulation: a cloud of stars collapses under its own gravity, and its energy is conserved.
 //!
-//! Every star pulls on every other. A block loads the stars into shared memory a batch at a time, so that each is read
-//! from device memory once a block and not once a thread.
+//! Every star pulls on every other. A block loads the stars into shared memory a batch at a time, so each star is read
+//! from device memory once for each block, and not once for each thread.
 
 #![forbid(unsafe_code)]
 
@@ -15,13 +15,15 @@ use gravity::{SOFTENING, Star, Velocity};
 mod gravity {
     use hipr::prelude::*;
 
-    /// A position in `x`, `y` and `z`, and a mass in `w`. A vector is loaded in one instruction.
+    /// A position in `x`, `y` and `z`, and a mass in `w`. One instruction loads a whole `Vector4`.
     pub type Star = Vector4<f32>;
-    /// Its `w` stays zero, so that a step leaves the mass alone.
+    /// A velocity in `x`, `y` and `z`. `w` stays zero, so that adding a velocity to a [`Star`] does not change its
+    /// mass.
     pub type Velocity = Vector4<f32>;
 
-    /// Added to each squared distance, so that close passes stay finite.
+    /// Added to each squared distance, so that the force between two close stars stays finite.
     pub const SOFTENING: f32 = 0.02;
+    /// The number of stars in shared memory at a time. A block has one thread to load each.
     const BATCH: usize = 128;
 
     /// Moves each star along its velocity.
@@ -32,15 +34,17 @@ mod gravity {
         }
     }
 
-    /// Changes each velocity by the pull of all the stars.
+    /// Accelerates each star by the gravity of all the stars, for the given `time`.
     #[kernel(block = BATCH)]
     pub fn kick(time: f32, stars: &[Star], mut velocities: Disjoint<Velocity>, batch: Shared<Star, BATCH>) {
         let block = this_block();
-        // Threads past the last star get `None`, and still help to load batches and reach the barriers.
+        // Threads past the last star get `None`. They still run the loop, to help load batches and to reach the
+        // barriers.
         for mine in velocities.iter_uniform() {
             let [x, y, z, _] = mine.as_ref().map_or([0.0; 4], |(i, _)| stars[*i].to_array());
             let (mut ax, mut ay, mut az) = (0.0, 0.0, 0.0);
             for others in stars.chunks(BATCH) {
+                // The last batch is padded with stars that have no mass.
                 batch.set(block.rank(), others.get(block.rank()).copied().unwrap_or_default());
                 block.sync();
                 for j in 0..BATCH {
@@ -50,6 +54,7 @@ mod gravity {
                     let pull = mass * inverse * inverse * inverse;
                     (ax, ay, az) = (dx.mul_add(pull, ax), dy.mul_add(pull, ay), dz.mul_add(pull, az));
                 }
+                // Every thread must finish with this batch before the next overwrites it.
                 block.sync();
             }
             if let Some((_, velocity)) = mine {
@@ -70,9 +75,10 @@ struct Options {
     steps: u32,
 }
 
+/// The simulated time that passes in one step.
 const STEP: f32 = 0.025;
 
-/// Stars spread evenly through a ball of radius 1, with a total mass of 1.
+/// Returns `count` stars spread evenly through a ball of radius 1, with a total mass of 1.
 fn cloud(count: usize) -> Vec<Star> {
     let mut random = fastrand::Rng::with_seed(1);
     let points = std::iter::repeat_with(|| [(); 3].map(|()| 2.0 * random.f32() - 1.0));
@@ -80,7 +86,7 @@ fn cloud(count: usize) -> Vec<Star> {
     inside.take(count).map(|[x, y, z]| Star::from_array([x, y, z, 1.0 / count as f32])).collect()
 }
 
-/// The kinetic and the potential energy, worked out by the host in double precision.
+/// Returns the kinetic and the potential energy, computed on the host in double precision.
 fn energy(stars: &[Star], velocities: &[Velocity]) -> (f64, f64) {
     let square = |v: Vector4<f32>| f64::from(v.x).powi(2) + f64::from(v.y).powi(2) + f64::from(v.z).powi(2);
     let kinetic = stars.iter().zip(velocities).map(|(star, &velocity)| 0.5 * f64::from(star.w) * square(velocity));
@@ -96,22 +102,22 @@ fn main() -> Result<()> {
     let mut velocities = gpu.zeros::<Velocity>(stars.len())?;
     let (_, initial) = energy(&stars.to_vec()?, &velocities.to_vec()?);
 
-    // The leapfrog method, whose error in energy does not build up from step to step.
+    // Leapfrog integration: kicks and drifts alternate, with half a drift at each end. Its error in energy does not
+    // build up from step to step.
     gravity::drift(STEP / 2.0, &velocities, &mut stars).launch(&gpu)?;
     let start = gpu.event()?;
     for step in 1..=steps {
         gravity::kick(STEP, &stars, &mut velocities).launch(&gpu)?;
-        gravity::drift(if step < steps { STEP } else { STEP / 2.0 }, &velocities, &mut stars).launch(&gpu)?;
+        let drift_time = if step < steps { STEP } else { STEP / 2.0 };
+        gravity::drift(drift_time, &velocities, &mut stars).launch(&gpu)?;
     }
     let time = gpu.event()?.since(&start)?;
 
     let (kinetic, potential) = energy(&stars.to_vec()?, &velocities.to_vec()?);
     let change = ((kinetic + potential) / initial - 1.0).abs();
+    let pulls_per_second = f64::from(count).powi(2) * f64::from(steps) / time.as_secs_f64();
     println!("device: {gpu}");
-    println!(
-        "time:   {time:.1?}, or {:.2e} pulls a second",
-        f64::from(count).powi(2) * f64::from(steps) / time.as_secs_f64()
-    );
+    println!("time:   {time:.1?}, or {pulls_per_second:.2e} pulls a second");
     println!("energy: {initial:.5} at rest, then {kinetic:.5} kinetic and {potential:.5} potential");
     println!("change: {change:.1e} of the total");
     ensure!(kinetic > 0.0, "the stars did not move");

@@ -1,4 +1,5 @@
-//! Awaiting results, so that one host thread keeps several streams busy. Any executor will do, and this one is tokio.
+//! Awaiting results, so that one host thread keeps several streams busy. This example uses tokio, but any executor
+//! works.
 
 use hipr::prelude::*;
 
@@ -14,7 +15,8 @@ fn collatz(first: u64, steps: Disjoint<u32>) {
     }
 }
 
-/// The most steps among a thousand numbers, and the number that takes them.
+/// Among the thousand numbers from `first` on, finds the one that takes the most steps. Returns the steps and the
+/// number.
 async fn slowest(stream: Stream, first: u64) -> hipr::Result<(u32, u64)> {
     let mut steps = stream.zeros(1000)?;
     collatz(first, &mut steps).launch(&stream)?;

@@ -1,4 +1,4 @@
-//! Searches a graph level by level in one cooperative launch, with a grid barrier between the levels.
+//! A breadth-first search in one cooperative launch, with a grid barrier between the levels.
 
 mod search;
 
@@ -36,6 +36,7 @@ fn run(Options { vertices, degree, seed }: Options) -> Result<(), Box<dyn Error>
         return Err(format!("{gpu} and the host disagree").into());
     }
     println!("device: {gpu}, with which the host agrees");
+    // Print the number of vertices at each level.
     levels.sort_unstable();
     for level in levels.chunk_by(PartialEq::eq) {
         let name = if level[0] == UNREACHED { "unreached".to_owned() } else { format!("level {}", level[0]) };
@@ -45,7 +46,9 @@ fn run(Options { vertices, degree, seed }: Options) -> Result<(), Box<dyn Error>
 }
 
 fn main() -> ExitCode {
-    run(Options::parse())
-        .inspect_err(|error| eprintln!("error: {error}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    if let Err(error) = run(Options::parse()) {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

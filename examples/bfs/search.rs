@@ -13,15 +13,21 @@ mod kernels {
     /// The level of a vertex that no path leads to.
     pub const UNREACHED: u32 = u32::MAX;
 
-    /// Counts the calling thread in, and gives its place. The lanes that come together share one atomic.
-    fn take_place(counts: Cells<u32>, index: usize) -> usize {
+    /// Adds 1 to `counts[index]`, and returns a value of that counter that no other thread gets.
+    ///
+    /// It is a wave-aggregated atomic: the lanes that call it together share one `fetch_add`.
+    fn reserve_slot(counts: Cells<u32>, index: usize) -> usize {
         let active = coalesced();
         let first = if active.rank() == 0 { counts.fetch_add(index, active.size() as u32) } else { 0 };
         active.broadcast(first, 0) as usize + active.rank()
     }
 
-    /// Each level's vertices follow the last's in `queue`, and `counts` has their number. A counter for each level,
-    /// rather than one for the queue, is what lets a level get by with one barrier.
+    /// Sets `levels[vertex]` to the vertex's distance from `source`. `levels` must start as [`UNREACHED`], and `counts`
+    /// as zeros.
+    ///
+    /// `queue` holds the vertices in the order found, one level after another. The *frontier* is the part that holds
+    /// the current level, and `counts[level]` counts the new vertices found from it. Having a counter for each level,
+    /// rather than one for the whole queue, means that a level needs only one barrier.
     #[kernel]
     pub fn search(
         grid: Grid,
@@ -37,13 +43,16 @@ mod kernels {
             queue.set(0, source);
         }
         grid.sync();
-        let (mut level, mut frontier) = (0, 0..1);
+        let mut level = 0;
+        let mut frontier = 0..1;
         while !frontier.is_empty() {
             for i in grid_stride(frontier.len()) {
                 let vertex = queue.get(frontier.start + i) as usize;
                 for &next in &neighbours[starts[vertex]..starts[vertex + 1]] {
+                    // Several threads may reach a vertex at once. Only the one that sets its level adds it to the
+                    // queue.
                     if levels.compare_exchange(next as usize, UNREACHED, level as u32 + 1).is_ok() {
-                        queue.set(frontier.end + take_place(counts, level), next);
+                        queue.set(frontier.end + reserve_slot(counts, level), next);
                     }
                 }
             }
@@ -54,7 +63,8 @@ mod kernels {
     }
 }
 
-/// A directed graph: each vertex's neighbours are a stretch of one list.
+/// A directed graph in compressed sparse row form. The neighbours of vertex `v` are
+/// `neighbours[starts[v]..starts[v + 1]]`.
 pub struct Graph {
     starts: Vec<usize>,
     neighbours: Vec<u32>,
@@ -71,18 +81,22 @@ impl Graph {
         graph
     }
 
-    /// The fewest edges from `source` to each vertex, found in one launch.
+    /// Returns each vertex's level: the fewest edges on a path to it from `source`. One launch finds them all.
     pub fn levels(&self, gpu: &Device, source: u32) -> hipr::Result<Vec<u32>> {
-        let (starts, neighbours, len) =
-            (gpu.upload(&self.starts)?, gpu.upload(&self.neighbours)?, self.starts.len() - 1);
-        let (mut levels, mut queue, mut counts) = (gpu.filled(len, UNREACHED)?, gpu.zeros(len)?, gpu.zeros(len)?);
+        let starts = gpu.upload(&self.starts)?;
+        let neighbours = gpu.upload(&self.neighbours)?;
+        let len = self.starts.len() - 1;
+        let mut levels = gpu.filled(len, UNREACHED)?;
+        let mut queue = gpu.zeros(len)?;
+        let mut counts = gpu.zeros(len)?;
         kernels::search(&starts, &neighbours, source, &mut levels, &mut queue, &mut counts).launch(gpu)?;
         levels.to_vec()
     }
 
-    /// The same, by the textbook's method.
+    /// Returns each vertex's level, found on the host by the textbook's sequential search, to check [`Graph::levels`].
     pub fn levels_on_host(&self, source: u32) -> Vec<u32> {
-        let (mut levels, mut queue) = (vec![UNREACHED; self.starts.len() - 1], VecDeque::from([(source as usize, 0)]));
+        let mut levels = vec![UNREACHED; self.starts.len() - 1];
+        let mut queue = VecDeque::from([(source as usize, 0)]);
         while let Some((vertex, level)) = queue.pop_front() {
             if levels[vertex] == UNREACHED {
                 levels[vertex] = level;

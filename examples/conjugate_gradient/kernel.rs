@@ -1,30 +1,37 @@
-//! Conjugate gradients with the diagonal as preconditioner, from the first step to the last in one launch.
+//! The conjugate gradient method with a Jacobi (diagonal) preconditioner. One launch runs all its steps.
 
 hipr::module_file!();
 
 use hipr::prelude::*;
 
+/// The number of threads in a block.
 pub const BLOCK: usize = 256;
 
-/// A symmetric matrix in compressed rows.
+/// A symmetric matrix in compressed sparse row (CSR) form.
 #[derive(KernelArgs)]
 pub struct Csr<'a> {
+    /// The index of each row's first entry, followed by the number of entries.
     pub starts: &'a [u32],
+    /// The column of each entry.
     pub columns: &'a [u32],
+    /// The value of each entry.
     pub values: &'a [f64],
+    /// The reciprocal of each row's diagonal entry, which is the preconditioner.
     pub inverse_diagonal: &'a [f64],
 }
 
 impl Csr<'_> {
+    /// Returns the dot product of one row with `vector`.
     fn row_times(&self, row: usize, vector: Cells<f64>) -> f64 {
         let entries = self.starts[row] as usize..self.starts[row + 1] as usize;
         let (columns, last_columns) = self.columns[entries.clone()].as_chunks::<4>();
         let (values, last_values) = self.values[entries].as_chunks::<4>();
-        // Their loads have to wait for the bounds checks of the elements, and a hint does not.
+        // The loads of `values` must wait for the bounds checks on `vector`. A prefetch need not, so it starts them
+        // early.
         values.first().into_iter().for_each(hipr::prefetch);
         let element = |column: u32| vector.get(column as usize);
         let add = |sum, (value, element): (&f64, f64)| value.mul_add(element, sum);
-        // Four elements are fetched before any is used, so that their trips to memory overlap.
+        // Four elements of `vector` are loaded before any is used, so that the latencies of the loads overlap.
         let add_four =
             |sum, (values, columns): (&[f64; 4], &[u32; 4])| values.iter().zip(columns.map(element)).fold(sum, add);
         let sum = values.iter().zip(columns).fold(0.0, add_four);
@@ -32,7 +39,7 @@ impl Csr<'_> {
     }
 }
 
-/// Why the steps ended.
+/// Why the solver stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceCopy)]
 pub enum Outcome {
     Converged { steps: u32 },
@@ -40,7 +47,8 @@ pub enum Outcome {
     OutOfSteps,
 }
 
-/// Solves `a x = b`, until the residual's length is at most `tolerance` of that of `b`. `work` is three times as long.
+/// Solves `a x = b`. It stops when the residual's norm is at most `tolerance` times the norm of `b`. `work` is scratch,
+/// and must be three times as long as `b`.
 ///
 /// Every thread gets the same bits from a reduction, so they all leave the loop at the same step.
 #[kernel(block = BLOCK, min_blocks = 4)]
@@ -57,53 +65,63 @@ pub fn solve(
 ) {
     let len = b.len();
     let part = |index: usize| work.slice(index * len..).slice(..len);
-    let (x, residual, direction, image) = (x.slice(..len), part(0), part(1), part(2));
+    let x = x.slice(..len);
+    let residual = part(0);
+    let direction = part(1);
+    let a_direction = part(2);
     let inverse_diagonal = &a.inverse_diagonal[..len];
     let add_pairs = |[a, b]: [f64; 2], [c, d]: [f64; 2]| [a + c, b + d];
-    // The residual's square, as it is and as the preconditioner weighs it.
+    // One element's terms of two sums: the residual's squared norm, and `rho`, which weights it by the preconditioner.
     let squares = |i: usize, residual: f64| [residual * residual, residual * residual * inverse_diagonal[i]];
 
-    let mut mine = [0.0; 2];
+    // Start from x = 0, where the residual is b. Each thread adds up its own terms, and the grid then adds up those.
+    let mut partial = [0.0; 2];
     for i in grid_stride(len) {
         x.set(i, 0.0);
         residual.set(i, b[i]);
         direction.set(i, b[i] * inverse_diagonal[i]);
-        mine = add_pairs(mine, squares(i, b[i]));
+        partial = add_pairs(partial, squares(i, b[i]));
     }
-    let [mut square, mut weighed] = grid.reduce(mine, add_pairs);
-    let (goal, mut steps) = (square * tolerance * tolerance, 0);
+    let [mut squared_norm, mut rho] = grid.reduce(partial, add_pairs);
+    let goal = squared_norm * tolerance * tolerance;
+    let mut steps = 0;
 
     let end = loop {
-        if square <= goal {
+        if squared_norm <= goal {
             break Outcome::Converged { steps };
         } else if steps == max_steps {
             break Outcome::OutOfSteps;
         }
-        let mut mine = 0.0;
+        // Multiply the search direction by the matrix.
+        let mut partial = 0.0;
         for i in grid_stride(len) {
             a.starts.get(i + grid_size()).into_iter().for_each(hipr::prefetch);
             let product = a.row_times(i, direction);
-            mine += product * direction.get(i);
-            image.set(i, product);
+            partial += product * direction.get(i);
+            a_direction.set(i, product);
         }
-        let curvature = grid.reduce(mine, |a, b| a + b);
+        let curvature = grid.reduce(partial, |a, b| a + b);
         if curvature <= 0.0 || curvature.is_nan() {
             break Outcome::NotPositiveDefinite;
         }
 
-        let (stride, mut mine) = (weighed / curvature, [0.0; 2]);
+        // Move x along the search direction, and update the residual to match.
+        let alpha = rho / curvature;
+        let mut partial = [0.0; 2];
         for i in grid_stride(len) {
-            let (moved, left) = (x.get(i) + stride * direction.get(i), residual.get(i) - stride * image.get(i));
-            x.set(i, moved);
-            residual.set(i, left);
-            mine = add_pairs(mine, squares(i, left));
+            let new_x = x.get(i) + alpha * direction.get(i);
+            let new_residual = residual.get(i) - alpha * a_direction.get(i);
+            x.set(i, new_x);
+            residual.set(i, new_residual);
+            partial = add_pairs(partial, squares(i, new_residual));
         }
-        let before = weighed;
-        [square, weighed] = grid.reduce(mine, add_pairs);
+        let previous_rho = rho;
+        [squared_norm, rho] = grid.reduce(partial, add_pairs);
 
-        let kept = weighed / before;
+        // Choose the next search direction.
+        let beta = rho / previous_rho;
         for i in grid_stride(len) {
-            direction.set(i, residual.get(i) * inverse_diagonal[i] + kept * direction.get(i));
+            direction.set(i, residual.get(i) * inverse_diagonal[i] + beta * direction.get(i));
         }
         grid.sync();
         steps += 1;

@@ -1,4 +1,5 @@
-//! Solves a sparse system in one cooperative launch: grid-wide sums and barriers take the place of trips to the host.
+//! Solves a sparse linear system in one cooperative launch. Grid-wide reductions and barriers replace the usual round
+//! trips to the host.
 
 mod kernel;
 mod market;
@@ -30,6 +31,7 @@ struct Options {
     max_steps: u32,
 }
 
+/// Parses a number that is strictly between 0 and 1.
 fn fraction(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&number| 0.0 < number && number < 1.0).ok_or("it must be a number between 0 and 1")
 }
@@ -39,21 +41,25 @@ fn load(path: &Path) -> Result<Matrix, String> {
     market::read(&bytes).map_err(|fault| format!("{}: {fault}", path.display()))
 }
 
-fn length(vector: impl Iterator<Item = f64>) -> f64 {
+/// The Euclidean norm.
+fn norm(vector: impl Iterator<Item = f64>) -> f64 {
     vector.fold(0.0, f64::hypot)
 }
 
 fn run(Options { matrix, side, tolerance, max_steps }: Options) -> Result<(), Box<dyn Error>> {
-    let a = matrix.map_or_else(|| Ok(Matrix::poisson(side)), |path| load(&path))?;
+    let a = match matrix {
+        Some(path) => load(&path)?,
+        None => Matrix::poisson(side),
+    };
     let b = a.times(&vec![1.0; a.rows()]);
-    let b_length = length(b.iter().copied());
-    if b_length == 0.0 {
+    let b_norm = norm(b.iter().copied());
+    if b_norm == 0.0 {
         return Err("the matrix is singular: each of its rows adds up to 0".into());
     }
 
     let gpu = Device::best()?;
     let (outcome, x) = a.solve(&gpu, &b, tolerance, max_steps)?;
-    let residual = length(a.times(&x).iter().zip(&b).map(|(got, wanted)| got - wanted)) / b_length;
+    let residual = norm(a.times(&x).iter().zip(&b).map(|(got, wanted)| got - wanted)) / b_norm;
     let steps = match outcome {
         Outcome::Converged { steps } => steps,
         Outcome::NotPositiveDefinite => return Err("the matrix is not positive definite".into()),
@@ -61,7 +67,7 @@ fn run(Options { matrix, side, tolerance, max_steps }: Options) -> Result<(), Bo
             return Err(format!("the residual is still {residual:.1e} after {max_steps} steps").into());
         }
     };
-    // The kernel updates its residual step by step, so that one drifts a little from the true one.
+    // The kernel updates its residual incrementally, so it drifts a little from the true one. Allow a factor of 10.
     if residual > 10.0 * tolerance || residual.is_nan() {
         return Err(format!("the host finds a residual of {residual:.1e}, which is not within {tolerance:e}").into());
     }
@@ -74,7 +80,9 @@ fn run(Options { matrix, side, tolerance, max_steps }: Options) -> Result<(), Bo
 }
 
 fn main() -> ExitCode {
-    run(Options::parse())
-        .inspect_err(|error| eprintln!("error: {error}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    if let Err(error) = run(Options::parse()) {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

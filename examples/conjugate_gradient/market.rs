@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use super::matrix::Matrix;
 
-/// How far two mirrored values may differ, beside their diagonals: rounding in the last digits that were printed.
+/// How much the entries at `(i, j)` and `(j, i)` may differ, relative to the larger of their two diagonal entries. It
+/// allows for rounding in the last digits that the file holds.
 const ASYMMETRY: f64 = 1e-10;
 
-/// A value by its row and column, and the last line that added to it.
+/// Maps a row and a column to the value there, and to the number of the last line that added to it.
 type Entries = BTreeMap<(u32, u32), (f64, usize)>;
 
-/// Reads a matrix that conjugate gradients may suit: square, symmetric and with a positive diagonal.
+/// Reads a matrix, and checks that it is square and symmetric and has a positive diagonal, as the conjugate gradient
+/// method needs.
 pub fn read(bytes: &[u8]) -> Result<Matrix, String> {
     let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n");
     let mut lines = text.split(['\n', '\r']).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
@@ -22,19 +24,22 @@ pub fn read(bytes: &[u8]) -> Result<Matrix, String> {
 
     let whole = u64::from(side);
     let count = stated.unwrap_or(if is_symmetric { whole * (whole + 1) / 2 } else { whole * whole });
-    // An array runs down each column, from the diagonal if it is symmetric.
+    // The `array` layout lists its values column by column. If the matrix is symmetric, each column starts at the
+    // diagonal.
     let mut places =
         (0..side).flat_map(|column| (if is_symmetric { column } else { 0 }..side).map(move |row| (row, column)));
-    let (mut entries, mut found) = (Entries::new(), 0);
+    let mut entries = Entries::new();
+    let mut found = 0;
     for (line, number) in lines {
         if found == count {
             return Err(at(number)(format!("line {size_line} promises {count} entries, and this is one more")));
         }
         let place = if is_dense { places.next() } else { None };
         let (place, value) = parse_entry(line, place, side).map_err(at(number))?;
-        // By the custom of assembled matrices, entries at one place add up.
+        // Entries at the same position are added together, as is usual for assembled matrices.
         let entry = entries.entry(place).or_default();
-        (*entry, found) = ((entry.0 + value, number), found + 1);
+        *entry = (entry.0 + value, number);
+        found += 1;
     }
     if found < count {
         return Err(at(size_line)(format!("{count} entries are promised, and the file ends after {found}")));
@@ -42,10 +47,12 @@ pub fn read(bytes: &[u8]) -> Result<Matrix, String> {
     complete(entries, side, is_symmetric)
 }
 
+/// Returns a function that puts a line number in front of an error message.
 fn at(line: usize) -> impl Fn(String) -> String {
     move |fault| format!("line {line}: {fault}")
 }
 
+/// What the first line of the file says about the matrix.
 struct Banner {
     is_dense: bool,
     is_symmetric: bool,
@@ -70,7 +77,7 @@ impl Banner {
     }
 }
 
-/// The side of the matrix, and the number of entries if the layout states it.
+/// Parses the line of sizes. Returns the number of rows, and the number of entries if the layout states it.
 fn parse_sizes(line: &str, is_dense: bool) -> Result<(u32, Option<u64>), String> {
     let numbers: Result<Vec<u32>, _> = line.split_whitespace().map(str::parse).collect();
     let (rows, columns, count) = match (numbers.as_deref(), is_dense) {
@@ -85,7 +92,9 @@ fn parse_sizes(line: &str, is_dense: bool) -> Result<(u32, Option<u64>), String>
     Ok((rows, count))
 }
 
-/// A place, from 0, and its value. The line holds the place, from 1, unless it is `known`.
+/// Parses one entry, and returns its row and column, counted from 0, and its value.
+///
+/// In the `array` layout the position is already `known`. Otherwise the line holds it, counted from 1.
 fn parse_entry(line: &str, known: Option<(u32, u32)>, side: u32) -> Result<((u32, u32), f64), String> {
     let index = |word: &str| match word.parse::<u32>() {
         Ok(index) if (1..=side).contains(&index) => Ok(index - 1),
@@ -102,7 +111,8 @@ fn parse_entry(line: &str, known: Option<(u32, u32)>, side: u32) -> Result<((u32
     Ok((place, number.ok_or_else(|| format!("{} is no finite number, such as -1.5e3", quote(value)))?))
 }
 
-/// Checks the diagonal, and adds or checks the mirror image of each other entry.
+/// Checks that the diagonal is positive, and builds the matrix. A `symmetric` file holds one triangle, so each entry
+/// off the diagonal is mirrored. A `general` file is checked for symmetry.
 fn complete(mut entries: Entries, side: u32, is_symmetric: bool) -> Result<Matrix, String> {
     for row in 0..side {
         let fault = |value| format!("the diagonal must be positive, and row {} has {value} there", row + 1);
@@ -114,14 +124,16 @@ fn complete(mut entries: Entries, side: u32, is_symmetric: bool) -> Result<Matri
     }
     let mut mirrored = Entries::new();
     for (&(row, column), &(value, line)) in entries.iter().filter(|((row, column), _)| row != column) {
-        let (i, j, mirror) = (row + 1, column + 1, entries.get(&(column, row)));
-        let (other, scale) =
-            (mirror.map_or(0.0, |entry| entry.0), entries[&(row, row)].0.max(entries[&(column, column)].0));
+        let i = row + 1;
+        let j = column + 1;
+        let mirror = entries.get(&(column, row));
+        let other = mirror.map_or(0.0, |entry| entry.0);
+        let scale = entries[&(row, row)].0.max(entries[&(column, column)].0);
         match mirror {
             None if is_symmetric => _ = mirrored.insert((column, row), (value, line)),
-            Some((_, twin)) if is_symmetric => {
+            Some((_, other_line)) if is_symmetric => {
                 return Err(at(line)(format!(
-                    "({i}, {j}) has its mirror image on line {twin}; a file with both triangles must say `general`"
+                    "({i}, {j}) has its mirror image on line {other_line}; a file with both triangles must say `general`"
                 )));
             }
             _ if (value - other).abs() > ASYMMETRY * scale => {
@@ -138,7 +150,7 @@ fn complete(mut entries: Entries, side: u32, is_symmetric: bool) -> Result<Matri
     Ok(Matrix::from_sorted(entries.into_iter().map(|((row, column), (value, _))| (row, column, value))))
 }
 
-/// The start of some text from the file, safe to print.
+/// Returns the start of some text from the file, quoted and escaped so that it is safe to print.
 fn quote(text: &str) -> String {
     format!("{:?}", text.chars().take(60).collect::<String>())
 }

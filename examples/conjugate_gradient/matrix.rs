@@ -1,10 +1,11 @@
-//! A sparse symmetric matrix, and the solving of its systems.
+//! A sparse symmetric matrix on the host, and the launch that solves a system with it.
 
 use hipr::prelude::*;
 
 use super::kernel::{self, BLOCK, CsrArgs, Outcome};
 
-/// Compressed rows, and one over each row's diagonal.
+/// A matrix in compressed sparse row form, with the reciprocal of each diagonal entry. [`kernel::Csr`] describes the
+/// fields.
 #[derive(Debug, PartialEq)]
 pub struct Matrix {
     pub starts: Vec<u32>,
@@ -14,7 +15,8 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    /// Takes `(row, column, value)`s in order of row, with one on the diagonal of each.
+    /// Builds a matrix from `(row, column, value)` entries. They must be sorted by row, and each row must have one
+    /// entry on the diagonal.
     pub fn from_sorted(entries: impl IntoIterator<Item = (u32, u32, f64)>) -> Self {
         let mut matrix = Self { starts: vec![0], columns: vec![], values: vec![], inverse_diagonal: vec![] };
         for (row, column, value) in entries {
@@ -27,7 +29,7 @@ impl Matrix {
         matrix
     }
 
-    /// Poisson's equation on a square of `side` by `side` points.
+    /// The matrix of Poisson's equation on a square of `side` by `side` points, with the five-point stencil.
     pub fn poisson(side: u32) -> Self {
         Self::from_sorted((0..side * side).flat_map(|row| {
             let (x, y) = (row % side, row / side);
@@ -42,21 +44,26 @@ impl Matrix {
         self.starts.len() - 1
     }
 
-    /// The product with `vector`, on the host.
+    /// Multiplies the matrix by `vector`, on the host.
     pub fn times(&self, vector: &[f64]) -> Vec<f64> {
         let product = |entry: u32| self.values[entry as usize] * vector[self.columns[entry as usize] as usize];
         self.starts.windows(2).map(|row| (row[0]..row[1]).map(product).sum()).collect()
     }
 
-    /// Finds the vector whose product is `b`, in one launch.
+    /// Solves `self * x = b` in one launch. Returns why the solver stopped, and `x`.
     pub fn solve(&self, gpu: &Device, b: &[f64], tolerance: f64, max_steps: u32) -> hipr::Result<(Outcome, Vec<f64>)> {
-        let (starts, columns) = (&gpu.upload(&self.starts)?, &gpu.upload(&self.columns)?);
-        let (values, inverse_diagonal) = (&gpu.upload(&self.values)?, &gpu.upload(&self.inverse_diagonal)?);
-        let (b, mut x, mut work) = (gpu.upload(b)?, gpu.zeros(b.len())?, gpu.zeros(3 * b.len())?);
+        let starts = &gpu.upload(&self.starts)?;
+        let columns = &gpu.upload(&self.columns)?;
+        let values = &gpu.upload(&self.values)?;
+        let inverse_diagonal = &gpu.upload(&self.inverse_diagonal)?;
+        let b = gpu.upload(b)?;
+        let mut x = gpu.zeros(b.len())?;
+        let mut work = gpu.zeros(3 * b.len())?;
         let mut outcome = gpu.upload(&[Outcome::OutOfSteps])?;
 
         let a = CsrArgs { starts, columns, values, inverse_diagonal };
         let launch = kernel::solve(a, &b, tolerance, max_steps, &mut x, &mut work, &mut outcome);
+        // All the blocks of a cooperative launch must fit on the device at once.
         let resident = launch.occupancy(gpu)?.resident_blocks as usize;
         launch.blocks(b.len().div_ceil(BLOCK).clamp(1, resident)).launch(gpu)?;
         Ok((outcome.to_vec()?[0], x.to_vec()?))

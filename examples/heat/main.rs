@@ -59,13 +59,18 @@ fn main() -> Result<()> {
     if devices.is_empty() {
         devices.push(Device::best()?);
     }
-    devices.iter().for_each(|device| println!("device: {device}"));
+    for device in &devices {
+        println!("device: {device}");
+    }
     let field = devices::solve(plate, &devices)?;
     finish(plate, &field, devices.len(), devices.swap_remove(0), &options)
 }
 
+/// Checks `field`, the final temperatures, and draws it. If there were several slabs, it also solves the problem as one
+/// slab on `gpu`, and checks that the bits are the same.
 fn finish(plate: Plate, field: &[f32], slabs: usize, gpu: Device, options: &Options) -> Result<()> {
-    let (error, tolerance) = (plate.error(field), plate.tolerance());
+    let error = plate.error(field);
+    let tolerance = plate.tolerance();
     println!("error:  {error:.1e} from the exact solution, after {} steps", plate.steps);
     ensure!(error <= tolerance, "the error should be at most {tolerance:.1e}");
     if slabs > 1 {

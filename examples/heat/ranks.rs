@@ -1,4 +1,4 @@
-//! One process for each slab, on any number of machines.
+//! Solves the problem with one MPI rank for each slab, on any number of machines.
 
 use anyhow::{Context, Result};
 use hipr::Exchange;
@@ -9,12 +9,13 @@ use mpi::traits::{Communicator, Destination, Source};
 use crate::plate::Plate;
 use crate::slab::Slab;
 
-/// Gives the first rank its device, the whole field and the number of ranks.
+/// Solves this MPI rank's slab, and gathers all the slabs on rank 0. There it returns the device, the whole field and
+/// the number of ranks. Other ranks get `None`.
 pub fn solve(plate: Plate) -> Result<Option<(Device, Vec<f32>, usize)>> {
     let universe = mpi::initialize().context("MPI has been started already")?;
     let world = universe.world();
     let (gpu, mut field) = solve_slab(plate, &world).unwrap_or_else(|error| {
-        // The other ranks would wait for this one for ever.
+        // Abort the whole job, since the other ranks would otherwise wait for this one for ever.
         eprintln!("error in rank {}: {error:#}", world.rank());
         world.abort(1)
     });
@@ -26,8 +27,11 @@ pub fn solve(plate: Plate) -> Result<Option<(Device, Vec<f32>, usize)>> {
     Ok(Some((gpu, field, world.size() as usize)))
 }
 
+/// Runs all the steps on this MPI rank's slab, exchanging halo rows with its neighbours. Returns the device and the
+/// slab's final temperatures.
 fn solve_slab(plate: Plate, world: &SimpleCommunicator) -> Result<(Device, Vec<f32>)> {
-    let (me, count) = (world.rank(), world.size());
+    let me = world.rank();
+    let count = world.size();
     let (up, down) = ((me + count - 1) % count, (me + 1) % count);
     let gpu = Device::for_rank(world)?;
     println!("rank {me}: {gpu}");
@@ -39,7 +43,8 @@ fn solve_slab(plate: Plate, world: &SimpleCommunicator) -> Result<(Device, Vec<f
         exchange.send(down, slab.bottom()?)?;
         exchange.send(up, slab.top()?)?;
         slab.step_inside()?;
-        // With one or two ranks, `up` and `down` are the same, and its bottom row comes first.
+        // With one or two ranks, `up` and `down` are the same rank. It sends its bottom row first, so `above` must be
+        // received first.
         exchange.receive([(up, above.view_mut()), (down, below.view_mut())])?;
         slab.step_edges(&above, &below)?;
     }

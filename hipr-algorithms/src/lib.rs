@@ -1,14 +1,15 @@
 //! Device-wide algorithms for hipr, written in safe Rust on its public API.
 //!
-//! Each is one call that queues work on a stream, or on a device's default stream, and returns. It takes buffers or
-//! views of any offset and length, and gets its scratch from the device's allocator.
+//! Each algorithm is one call, which queues work on a stream (or on a device's default stream) and returns without
+//! waiting. It takes buffers or views of any offset and length, and gets its scratch from the device's allocator.
 //!
 //! ```
 //! use hipr_algorithms::{Order, Sum, exclusive_scan, sort, sum};
 //!
 //! # fn main() -> hipr::Result<()> {
 //! let gpu = hipr::Device::best()?;
-//! let (mut numbers, mut sums) = (gpu.upload(&[3, -1, 2])?, gpu.zeros(3)?);
+//! let mut numbers = gpu.upload(&[3, -1, 2])?;
+//! let mut sums = gpu.zeros(3)?;
 //! sort(&gpu, &mut numbers, Order::Ascending)?;
 //! let total = sum(&gpu, &numbers)?;
 //! // The total goes from one call to the next without leaving the device.
@@ -20,7 +21,7 @@
 //! # Your own operator
 //!
 //! List this crate in `[package.metadata.hipr] device-dependencies`, implement [`Operator`], and instantiate the
-//! [`kernels`] that you will use. This one composes maps `x * a + b`, which is not commutative:
+//! [`kernels`] that you will use. This example's operator composes affine maps `x * a + b`, and is not commutative:
 //!
 //! ```
 //! #[hipr::module]

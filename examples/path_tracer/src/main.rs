@@ -43,20 +43,23 @@ fn main() -> Result<()> {
     check::run(&gpu)?;
 
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} samples, {eta} left")?;
-    let (progress, start) = (ProgressBar::new(samples.into()).with_style(style), Instant::now());
+    let progress = ProgressBar::new(samples.into()).with_style(style);
+    let start = Instant::now();
     let light = render::render(&gpu, &scene::still_life(), [width, height].map(usize::from), samples, &progress)?;
     progress.finish_and_clear();
     println!("time:   {:.1?} for {width} × {height} pixels of {samples} samples", start.elapsed());
 
     let picture =
-        RgbImage::from_fn(width.into(), height.into(), |x, y| develop(light[(y * u32::from(width) + x) as usize]));
-    out.parent().map(std::fs::create_dir_all).transpose().context("cannot make the picture's folder")?;
+        RgbImage::from_fn(width.into(), height.into(), |x, y| tone_map(light[(y * u32::from(width) + x) as usize]));
+    if let Some(folder) = out.parent() {
+        std::fs::create_dir_all(folder).context("cannot make the picture's folder")?;
+    }
     picture.save(&out).with_context(|| format!("cannot write {}", out.display()))?;
     println!("wrote:  {}", out.display());
     Ok(())
 }
 
-/// Rolls off the highlights as film does, and encodes the result for a screen.
-fn develop(light: Vec3) -> Rgb<u8> {
+/// Converts light to a pixel. It compresses the highlights as film does, and then applies a screen's gamma.
+fn tone_map(light: Vec3) -> Rgb<u8> {
     Rgb(light.to_array().map(|light| (255.0 * (1.0 - (-1.5 * light).exp()).powf(1.0 / 2.2)).round() as u8))
 }

@@ -11,7 +11,7 @@ use crate::tracer;
 /// Short launches keep the progress bar moving, and a GPU that drives a screen responsive.
 const SAMPLES_A_LAUNCH: u32 = 8;
 
-/// The mean light that reaches each pixel, row by row.
+/// Returns the mean light that reaches each pixel over `samples` paths, row by row.
 pub fn render(
     gpu: &Device,
     scene: &Scene,

@@ -1,4 +1,4 @@
-//! What to draw.
+//! The scene that is rendered.
 
 use glam::{Vec3, vec3};
 
@@ -13,6 +13,7 @@ pub struct Scene {
     pub camera: Camera,
 }
 
+/// Five balls on a chequered floor, lit by a large round lamp and the sky.
 pub fn still_life() -> Scene {
     let ball =
         |x, z, radius, material| Object { shape: Shape::Sphere { centre: vec3(x, radius, z), radius }, material };

@@ -12,20 +12,20 @@ use crate::kernels::counting::{Even, blocks};
 
 const ACTION: &str = "make a histogram";
 
-/// What can sort samples of type `T` into bins: any [`Binning`], or a range to cut into bins of equal width.
+/// A way to sort samples of type `T` into bins: any [`Binning`], or a range to cut into bins of equal width.
 ///
-/// Ranges of floats and of integers up to 32 bits are built in. A sample `x` goes to bin
-/// `(x - start) * bins / len`, rounded down with no other rounding, so one on an edge is in the upper bin. For integers
-/// `len` is the number of values in the range, and for floats it is `end - start`.
+/// Ranges of floats, and of integers up to 32 bits, are built in. A sample `x` goes to bin
+/// `floor((x - start) * bins / len)`. That is computed exactly, so a sample on an edge is in the upper bin. For
+/// integers `len` is the number of values in the range, and for floats it is `end - start`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot sort samples of type `{T}` into bins",
     note = "pass `Bytes`, or `a..b` or `a..=b` of floats or of integers up to 32 bits, or implement `Binning`"
 )]
 pub trait IntoBinning<T> {
-    /// What the kernel runs. Its samples have the size of `T`.
+    /// The [`Binning`] that the kernel runs. Its samples have the size of `T`.
     type Binning: Binning;
 
-    /// Makes it, with `bins` bins if it has no number of its own.
+    /// Converts `self` to a [`Binning`]. A range is cut into `bins` bins, and a `Binning` keeps its own number.
     ///
     /// # Errors
     ///
@@ -73,6 +73,7 @@ ranges! {
     f64 as f64, [f64; 2]: |end| end.next_down(), float_scale;
 }
 
+/// Checks a range of integers, and returns its [`Even::scale`].
 fn integer_scale(start: i64, end: i64, inclusive: bool, bins: u32) -> Result<[u64; 2]> {
     let len = end - start + i64::from(inclusive);
     require(len > 0, ACTION, || format!("the range from {start} to {end} is empty"))?;
@@ -80,6 +81,7 @@ fn integer_scale(start: i64, end: i64, inclusive: bool, bins: u32) -> Result<[u6
     Ok([(scale >> 64) as u64, scale as u64])
 }
 
+/// Checks a range of floats, and returns its [`Even::scale`].
 fn float_scale(start: f64, end: f64, _inclusive: bool, bins: u32) -> Result<[f64; 2]> {
     let scale = f64::from(bins) / (end - start);
     require(start < end && (end - start).is_finite() && scale.is_finite(), ACTION, || {
@@ -88,13 +90,13 @@ fn float_scale(start: f64, end: f64, _inclusive: bool, bins: u32) -> Result<[f64
     Ok([scale, end])
 }
 
-/// Sets each of `counts` to the number of samples in that bin. Samples that are in no bin are left out.
+/// Sets each element of `counts` to the number of samples in that bin. Samples that are in no bin are not counted.
 ///
 /// Up to 8192 bins are counted in shared memory. More are counted in device memory, which is much slower.
 ///
 /// # Errors
 ///
-/// Unless there is one count for each bin, or if a range is empty or not finite.
+/// If `counts` does not have one element for each bin, or if a range is empty or not finite.
 #[doc(alias = "DeviceHistogram", alias = "histogram_even", alias = "bincount")]
 pub fn histogram<'a, T: Pod + DeviceCopy, B: IntoBinning<T>>(
     stream: &Stream,

@@ -7,13 +7,13 @@ use super::require;
 use crate::kernels;
 use crate::kernels::tuning::{MATMUL_SUMS, MATMUL_THREADS};
 
-/// The most blocks that any device takes along y. Tiles stride over a smaller grid.
+/// The most blocks along y that every device accepts. If there are more tiles than blocks, the blocks stride over them.
 const MOST_BLOCKS: usize = 65535;
 
-/// Sets `c` to the product of `a` and `b`, which lie row after row.
+/// Sets `c` to the matrix product of `a` and `b`, which are row-major.
 ///
-/// `a` has as many rows as `c`, and `b` as many columns. Each element is one chain of `mul_add`s from zero, in order,
-/// so every device gives the same bits.
+/// `a` has as many rows as `c`, and `b` has as many columns as `c`. Each element is computed by one chain of
+/// `mul_add`s, in order and starting from zero, so every device gives the same bits.
 ///
 /// ```
 /// # fn main() -> hipr::Result<()> {
@@ -35,7 +35,10 @@ pub fn matmul<'a>(
     b: impl Into<View<'a, f32>>,
     c: ViewMut2d<'a, f32>,
 ) -> Result<()> {
-    let (a, b, width, height) = (a.into(), b.into(), c.width(), c.height());
+    let a = a.into();
+    let b = b.into();
+    let width = c.width();
+    let height = c.height();
     if width == 0 || height == 0 {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! The calls that users make: they check their arguments, take scratch and launch the kernels.
+//! The public functions. Each checks its arguments, allocates scratch and launches the kernels.
 
 #[cfg(feature = "histogram")]
 mod histogram;
@@ -34,6 +34,7 @@ pub use select::{IntoPredicate, partition, partition_flagged, run_length_encode,
 pub use sort::{Order, sort, sort_bits, sort_pairs, sorted, sorted_pairs};
 pub use types::{DeviceValue, DoubleBuffer, KeyValue};
 
+/// Returns [`Error::InvalidArgument`] unless `holds` is true.
 fn require(holds: bool, action: &'static str, reason: impl FnOnce() -> String) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::InvalidArgument { action, reason: reason() }) }
 }

@@ -1,4 +1,4 @@
-//! The types that work out of the box, and the kernels' types that stand in for them.
+//! The number types that the algorithms are built for, and the types with which the kernels represent them.
 
 use hipr::prelude::*;
 
@@ -12,15 +12,16 @@ use crate::kernels::codec::Codec;
 )]
 pub trait Number: Pod + DeviceCopy + PartialOrd + Sealed {}
 
+/// What the algorithms know about a [`Number`]. Other crates cannot name this trait, so they cannot add numbers.
 pub trait Sealed: Sized {
-    /// The unsigned integer of this size.
+    /// The unsigned integer of the same size.
     type Bits: crate::kernels::codec::Bits;
-    /// `Bits` for an integer, and a float itself.
+    /// The type that a reduction or a scan computes in: `Bits` for an integer, and the type itself for a float.
     type Arithmetic: Pod + DeviceCopy;
     const IS_FLOAT: bool;
-    /// Gives codes in ascending order, which for floats is that of `total_cmp`.
+    /// Maps numbers to codes in ascending order. For floats, that is the order of `total_cmp`.
     const CODEC: Codec;
-    /// The ends of the order, but for NaNs.
+    /// The least and the greatest value, apart from NaNs.
     const ENDS: [Self; 2];
 }
 
@@ -41,6 +42,8 @@ macro_rules! numbers {
     )*)*};
 }
 
+// Each line has the types, their `Bits` and `Arithmetic`, whether they are floats, whether they are signed, and their
+// `ENDS`.
 numbers! {
     u32: u32, u32, false, false, MIN..MAX;
     i32: u32, u32, false, true, MIN..MAX;
@@ -51,16 +54,19 @@ numbers! {
 }
 
 impl Codec {
+    /// Returns the codec whose codes are in the opposite order.
     pub(super) fn reversed(self) -> Self {
         Self { always: !self.always, ..self }
     }
 
+    /// Returns the code of `number`, widened to 64 bits.
     pub(super) fn code<T: Number>(self, number: T) -> u64 {
         self.encode(bytemuck::cast::<T, T::Bits>(number)).into()
     }
 }
 
-/// Whether items that are only moved go to the 32-bit kernels, and not the 64-bit ones.
+/// Whether `T` has 4 bytes and not 8. That chooses between the 32-bit and 64-bit instances of a kernel that treats
+/// items as plain bits. Any other size fails to compile.
 pub(super) const fn is_narrow<T>() -> bool {
     const { assert!(matches!(size_of::<T>(), 4 | 8), "the items must have 4 or 8 bytes") };
     size_of::<T>() == 4

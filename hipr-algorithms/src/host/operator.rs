@@ -1,4 +1,4 @@
-//! The operators that every [`Number`] has.
+//! The built-in operators, which work on every [`Number`].
 
 use super::Number;
 use crate::Operator;
@@ -9,24 +9,26 @@ use crate::kernels::operator::{Add, Extreme};
 #[derive(Clone, Copy, Debug)]
 pub struct Sum;
 
-/// The lesser of two numbers. A NaN loses to a number, and the identity is the type's maximum or infinity.
+/// The lesser of two numbers. If one is a NaN, the result is the other. The identity is the type's maximum, or
+/// infinity.
 #[derive(Clone, Copy, Debug)]
 pub struct Min;
 
-/// The greater of two numbers. A NaN loses to a number, and the identity is the type's minimum or minus infinity.
+/// The greater of two numbers. If one is a NaN, the result is the other. The identity is the type's minimum, or minus
+/// infinity.
 #[derive(Clone, Copy, Debug)]
 pub struct Max;
 
-/// What can combine items of type `T`: [`Sum`], [`Min`], [`Max`] or any [`Operator`].
+/// A way to combine items of type `T`: [`Sum`], [`Min`], [`Max`] or any [`Operator`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine items of type `{T}`",
     note = "`Sum`, `Min` and `Max` take 32- and 64-bit numbers; for anything else implement `Operator`"
 )]
 pub trait IntoOperator<T> {
-    /// What the kernel runs. Its values have the size of `T`.
+    /// The [`Operator`] that the kernel runs. Its values have the size of `T`.
     type Operator: Operator;
 
-    /// Makes it.
+    /// Converts `self` to an [`Operator`].
     fn into_operator(self) -> Self::Operator;
 }
 
@@ -65,6 +67,8 @@ macro_rules! extremes {
     )*};
 }
 
+// Each line gives the bits that `Extreme` flips, for integers and then for floats. `codec.always` is the sign bit of a
+// signed type, and 0 for an unsigned one.
 extremes! {
     Min: |codec| codec.always, 0;
     Max: |codec| !codec.always, codec.always;

@@ -11,17 +11,18 @@ use crate::kernels::tuning::REDUCE_THREADS;
 use crate::kernels::tuning::grid::{REDUCE_BLOCK_BYTES, REDUCE_BLOCKS, SHORT_SEGMENT_BYTES};
 use crate::kernels::{self, find_best};
 
-/// More blocks would only wait their turn, and some devices allow few more.
+/// The most blocks that [`reduce_segments`] launches. More would only queue for a multiprocessor, and some devices
+/// allow few more than this.
 const MOST_BLOCKS: usize = 1 << 20;
 
-/// Combines all the items, in order. No items give the operator's identity.
+/// Combines all the items of `input`, in order. An empty input gives the operator's identity.
 ///
 /// The grouping depends only on the length, the view's offset and the wave size, so floats give the same bits on
 /// every run.
 ///
 /// # Errors
 ///
-/// If there is no memory for the result, or the input is another device's.
+/// If there is no memory for the result, or the input is on another device.
 #[doc(alias = "DeviceReduce", alias = "fold")]
 pub fn reduce<'a, T: Pod + DeviceCopy, O: IntoOperator<T>>(
     stream: &Stream,
@@ -31,7 +32,8 @@ pub fn reduce<'a, T: Pod + DeviceCopy, O: IntoOperator<T>>(
 where
     (): kernels::reduce::Instance<O::Operator>,
 {
-    let (operator, no_offsets) = (operator.into_operator(), stream.uninit_scratch::<usize>(0)?);
+    let operator = operator.into_operator();
+    let no_offsets = stream.uninit_scratch::<usize>(0)?;
     let round = |input: View<T>, (blocks, len)| {
         let mut totals = stream.uninit_scratch::<T>(blocks)?;
         let segments = SegmentsArgs { offsets: &no_offsets, len, short: false };
@@ -43,7 +45,8 @@ where
     if totals.len() == 1 { Ok(totals) } else { round(totals.view(), (1, totals.len())) }.map(DeviceValue)
 }
 
-/// The blocks of a first round, and the items of each. None is empty unless all are.
+/// Divides `len` items for the first round of a reduction. Returns the number of blocks, and the number of items for
+/// each. No block's segment is empty unless `len` is 0.
 fn first_round<T>(len: usize) -> (usize, usize) {
     let each = len.div_ceil(REDUCE_BLOCKS).max(1).next_multiple_of((REDUCE_BLOCK_BYTES / size_of::<T>()).max(1));
     (len.div_ceil(each).max(1), each)
@@ -51,11 +54,11 @@ fn first_round<T>(len: usize) -> (usize, usize) {
 
 macro_rules! shorthands {
     ($($name:ident = $operator:ident;)*) => {$(
-        #[doc = concat!("[`reduce`] with [`", stringify!($operator), "`].")]
+        #[doc = concat!("Combines all the items of `input` with [`", stringify!($operator), "`]. See [`reduce`].")]
         ///
         /// # Errors
         ///
-        /// As for `reduce`.
+        /// If there is no memory for the result, or the input is on another device.
         pub fn $name<'a, T: Number>(stream: &Stream, input: impl Into<View<'a, T>>) -> Result<DeviceValue<T>>
         where
             $operator: IntoOperator<T>,
@@ -74,11 +77,12 @@ shorthands! {
 
 /// Reduces each segment `offsets[i]..offsets[i + 1]` of `input` to `output[i]`.
 ///
-/// A segment is the work of one block, or of one wave if they are short on average.
+/// Each segment is reduced by one block, or by one wave if the segments are short on average.
 ///
 /// # Errors
 ///
-/// Unless there is one more offset than outputs. A segment that runs backwards or past the end is a kernel panic.
+/// If `offsets` is not exactly one element longer than `output`. A segment that runs backwards, or past the end of
+/// `input`, makes the kernel panic.
 #[doc(alias = "DeviceSegmentedReduce", alias = "segmented_reduce")]
 pub fn reduce_segments<'a, T: Pod + DeviceCopy, O: IntoOperator<T>>(
     stream: &Stream,
@@ -102,9 +106,12 @@ where
     launch.blocks(count.div_ceil(each).min(MOST_BLOCKS)).launch(stream)
 }
 
+/// The index (`key`) and the value of the item that [`arg_min`] or [`arg_max`] found.
 type Found<T> = KeyValue<DeviceValue<usize>, DeviceValue<T>>;
 
-/// The index and the value of the first of the least items. A NaN loses to a number, and `-0.0` is below `0.0`.
+/// Finds the index and the value of the least item, or of the first if several are equal.
+///
+/// Any number is preferred to a NaN, and `-0.0` is below `0.0`.
 ///
 /// # Errors
 ///
@@ -113,7 +120,9 @@ pub fn arg_min<'a, T: Number>(stream: &Stream, input: impl Into<View<'a, T>>) ->
     find(stream, input.into(), T::CODEC, T::ENDS[0])
 }
 
-/// The index and the value of the first of the greatest items. A NaN loses to a number, and `0.0` is above `-0.0`.
+/// Finds the index and the value of the greatest item, or of the first if several are equal.
+///
+/// Any number is preferred to a NaN, and `0.0` is above `-0.0`.
 ///
 /// # Errors
 ///
@@ -122,6 +131,8 @@ pub fn arg_max<'a, T: Number>(stream: &Stream, input: impl Into<View<'a, T>>) ->
     find(stream, input.into(), T::CODEC.reversed(), T::ENDS[1])
 }
 
+/// Finds the first item with the lowest code under `codec`, in one or two rounds. `best` is the number with the lowest
+/// possible code, apart from NaNs.
 fn find<T: Number>(stream: &Stream, input: View<T>, codec: Codec, best: T) -> Result<Found<T>> {
     require(!input.is_empty(), "find the index of an extreme", || "the input is empty".into())?;
     let ranking = Ranking { codec, best: codec.code(best) };
@@ -133,6 +144,8 @@ fn find<T: Number>(stream: &Stream, input: View<T>, codec: Codec, best: T) -> Re
     Ok(KeyValue { key: DeviceValue(found.key), value: DeviceValue(found.value) })
 }
 
+/// Launches one round of [`find`], in which each of `blocks` blocks finds the best of `len` items. `indices` holds the
+/// indices that the previous round found, and is empty in the first.
 fn find_round<T: Number, B: Bits>(
     stream: &Stream,
     ranking: Ranking,

@@ -7,7 +7,7 @@ use super::{DeviceValue, IntoOperator, require};
 use crate::Operator;
 use crate::kernels::{self, chain, prefix};
 
-/// What an [`exclusive_scan`] starts from: a plain value, or `&DeviceValue`.
+/// The value that an [`exclusive_scan`] starts from. It converts from a plain value, or from a `&DeviceValue`.
 #[derive(Clone, Copy, Debug)]
 pub enum Initial<'a, T: DeviceCopy> {
     /// A value that the host has.
@@ -28,7 +28,7 @@ impl<'a, T: DeviceCopy> From<&'a DeviceValue<T>> for Initial<'a, T> {
     }
 }
 
-/// Sets `output[i]` to the items `..=i` combined in order. Floats give the same bits on every run.
+/// Sets each `output[i]` to the items `input[..=i]`, combined in order. Floats give the same bits on every run.
 ///
 /// # Errors
 ///
@@ -46,7 +46,8 @@ where
     scan(stream, input.into(), output.into(), None, operator.into_operator())
 }
 
-/// Sets `output[i]` to `initial` and the items `..i` combined in order. Floats give the same bits on every run.
+/// Sets each `output[i]` to `initial` and the items `input[..i]`, combined in order. Floats give the same bits on every
+/// run.
 ///
 /// # Errors
 ///
@@ -64,7 +65,7 @@ where
     scan(stream, input.into(), output.into(), Some(initial.into()), operator.into_operator())
 }
 
-/// Only an exclusive scan has an initial value.
+/// Launches a scan, which is exclusive if it has an `initial` value and inclusive otherwise.
 fn scan<T: Pod + DeviceCopy, O: Operator>(
     stream: &Stream,
     input: View<T>,

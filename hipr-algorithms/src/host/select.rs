@@ -12,17 +12,18 @@ use crate::kernels::codec::Bits;
 use crate::kernels::compaction::{COUNT_BYTES, TallyArgs, Within, tile_len};
 use crate::kernels::{self, chain};
 
-/// What can test items of type `T`: a range of [`Number`]s, with the meaning of its `contains`, or any [`Predicate`].
+/// A way to test items of type `T`: any [`Predicate`], or a range of [`Number`]s. A range selects the items for which
+/// its `contains` method is true.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot test items of type `{T}`",
     note = "pass a range of 32- or 64-bit numbers, such as `0.5..`, or implement `Predicate`; a closure cannot be \
             sent to a GPU"
 )]
 pub trait IntoPredicate<T> {
-    /// What the kernel runs. Its values have the size of `T`.
+    /// The [`Predicate`] that the kernel runs. Its values have the size of `T`.
     type Predicate: Predicate;
 
-    /// Makes it.
+    /// Converts `self` to a [`Predicate`].
     fn into_predicate(self) -> Self::Predicate;
 }
 
@@ -48,11 +49,13 @@ macro_rules! ranges {
 }
 ranges!(Range<T>, RangeFrom<T>, RangeInclusive<T>, RangeTo<T>, RangeToInclusive<T>, (Bound<T>, Bound<T>));
 
-/// The first and the last code in a range, or `None` if a bound rules out everything.
+/// Returns the lowest and the highest code in `range`, or `None` if one of its bounds rules out every number.
 fn codes_within<T: Number>(range: &impl RangeBounds<T>) -> Option<(u64, u64)> {
-    // The first and the last code of the numbers that equal this one. The two zeros are neighbours.
+    // Returns the lowest and the highest code of the numbers that equal `number`, or `None` for a NaN. The two differ
+    // only for a float's zeros, whose codes are adjacent.
     let equals = |&number: &T| {
-        let (code, zero) = (T::CODEC.code(number), T::CODEC.code(T::zeroed()));
+        let code = T::CODEC.code(number);
+        let zero = T::CODEC.code(T::zeroed());
         let codes = if T::IS_FLOAT && number == T::zeroed() { (zero - 1, zero) } else { (code, code) };
         number.partial_cmp(&number).map(|_| codes)
     };
@@ -69,7 +72,7 @@ fn codes_within<T: Number>(range: &impl RangeBounds<T>) -> Option<(u64, u64)> {
     Some((low, high))
 }
 
-/// Copies the items that pass a test to the start of `selected`, and gives their number.
+/// Copies the items that pass `predicate` to the start of `selected`, in order, and returns their number.
 ///
 /// # Errors
 ///
@@ -87,7 +90,8 @@ where
     by_predicate(stream, input.into(), selected.into(), None, predicate.into_predicate())
 }
 
-/// As [`select`], and copies the other items to the start of `rejected`.
+/// Copies the items that pass `predicate` to the start of `selected`, and the others to the start of `rejected`, both
+/// in order. Returns the number selected.
 ///
 /// # Errors
 ///
@@ -106,11 +110,13 @@ where
     by_predicate(stream, input.into(), selected.into(), Some(rejected.into()), predicate.into_predicate())
 }
 
-/// As [`select`], for the items whose flags are set. They can be of any type of 4 or 8 bytes.
+/// Copies the items whose flags are set to the start of `selected`, in order, and returns their number.
+///
+/// The items can be of any type of 4 or 8 bytes.
 ///
 /// # Errors
 ///
-/// Unless each item has one flag, or if `selected` is shorter than the input.
+/// If the numbers of items and flags differ, or if `selected` is shorter than the input.
 pub fn select_flagged<'a, T: Pod + DeviceCopy>(
     stream: &Stream,
     input: impl Into<View<'a, T>>,
@@ -120,11 +126,14 @@ pub fn select_flagged<'a, T: Pod + DeviceCopy>(
     by_flags(stream, input.into(), selected.into(), None, flags.into())
 }
 
-/// As [`partition`], for the items whose flags are set. They can be of any type of 4 or 8 bytes.
+/// Copies the items whose flags are set to the start of `selected`, and the others to the start of `rejected`, both in
+/// order. Returns the number selected.
+///
+/// The items can be of any type of 4 or 8 bytes.
 ///
 /// # Errors
 ///
-/// Unless each item has one flag, or if either output is shorter than the input.
+/// If the numbers of items and flags differ, or if either output is shorter than the input.
 pub fn partition_flagged<'a, T: Pod + DeviceCopy>(
     stream: &Stream,
     input: impl Into<View<'a, T>>,
@@ -135,7 +144,8 @@ pub fn partition_flagged<'a, T: Pod + DeviceCopy>(
     by_flags(stream, input.into(), selected.into(), Some(rejected.into()), flags.into())
 }
 
-/// Writes the item and the length of each run of items with the same bits, and gives the number of runs.
+/// Finds the runs of consecutive items with the same bits. Writes each run's item to `values` and its length to
+/// `lengths`, and returns the number of runs.
 ///
 /// The items can be of any type of 4 or 8 bytes.
 ///
@@ -164,6 +174,7 @@ pub fn run_length_encode<'a, T: Pod + DeviceCopy>(
     Ok(runs)
 }
 
+/// Launches [`select`], or [`partition`] if there is a `rejected`.
 fn by_predicate<T: Pod + DeviceCopy, P: Predicate>(
     stream: &Stream,
     input: View<T>,
@@ -180,6 +191,7 @@ where
     })
 }
 
+/// Launches [`select_flagged`], or [`partition_flagged`] if there is a `rejected`.
 fn by_flags<T: Pod + DeviceCopy>(
     stream: &Stream,
     input: View<T>,
@@ -199,7 +211,8 @@ fn by_flags<T: Pod + DeviceCopy>(
 
 type Tally<'a> = TallyArgs<&'a mut Buffer<u64>, &'a mut Buffer<usize>>;
 
-/// Checks the outputs, and stands an empty view in for a missing one.
+/// Checks that the outputs are long enough, and calls `launch` with them and with the arguments from [`count`]. If
+/// there is no `rejected`, `launch` gets an empty view in its place.
 fn split<T: Pod + DeviceCopy>(
     stream: &Stream,
     input: View<T>,
@@ -213,11 +226,13 @@ fn split<T: Pod + DeviceCopy>(
     count(stream, input, |tally, tiles| launch(selected, rejected, tally, tiles))
 }
 
+/// Checks that an output of length `room` could hold all `items` of the input.
 fn require_room(action: &'static str, items: usize, room: usize) -> Result<()> {
     require(room >= items, action, || format!("an output has room for {room} items, and all {items} may need it"))
 }
 
-/// Gives `launch` the scratch and the number of blocks for a compaction of `input`.
+/// Allocates the scratch for a compaction of `input`, and calls `launch` with it and the number of blocks. Returns the
+/// count that the kernel writes.
 fn count<T: DeviceCopy>(
     stream: &Stream,
     input: View<T>,
@@ -225,7 +240,8 @@ fn count<T: DeviceCopy>(
 ) -> Result<DeviceValue<usize>> {
     // Even an empty input gets a block, which writes the count.
     let tiles = input.len().div_ceil(tile_len::<T>()).max(1);
-    let (mut chain, mut count) = (stream.zeros(chain::words(tiles, COUNT_BYTES))?, stream.uninit_scratch(1)?);
+    let mut chain = stream.zeros(chain::words(tiles, COUNT_BYTES))?;
+    let mut count = stream.uninit_scratch(1)?;
     launch(TallyArgs { chain: &mut chain, count: &mut count }, tiles)?;
     Ok(DeviceValue(count))
 }

@@ -11,7 +11,7 @@ use crate::kernels::codec::{Bits, Codec};
 use crate::kernels::radix::{self, DIGIT_BITS, DIGITS, Digits, PassArgs};
 use crate::kernels::{count_digits, counting, sort_pass};
 
-/// Which way a sort runs. Equal keys keep their order in both.
+/// The direction of a sort. Equal keys keep their order in both directions.
 ///
 /// Floats are ordered as by `total_cmp`: `-0.0` is below `0.0`, and a NaN lies beyond the infinity of its sign.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,7 +23,7 @@ pub enum Order {
     Descending,
 }
 
-/// Sorts keys in place, with as much again of scratch.
+/// Sorts keys in place, with a stable radix sort. It allocates scratch of about the size of the keys.
 ///
 /// # Errors
 ///
@@ -31,15 +31,15 @@ pub enum Order {
 #[doc(alias = "DeviceRadixSort", alias = "radix_sort_keys")]
 pub fn sort<'a, K: Number>(stream: &Stream, keys: impl Into<ViewMut<'a, K>>, order: Order) -> Result<()> {
     let keys = keys.into();
-    let mut none = stream.uninit_scratch::<()>(keys.len())?;
-    sort_pairs(stream, keys, &mut none, order)
+    let mut no_values = stream.uninit_scratch::<()>(keys.len())?;
+    sort_pairs(stream, keys, &mut no_values, order)
 }
 
 /// Sorts keys in place, and moves each one's value with it. Values can be of any type of 4 or 8 bytes.
 ///
 /// # Errors
 ///
-/// If the lengths differ, or there is no memory for as much again of scratch.
+/// If the lengths differ, or there is no memory for the scratch, which is about the size of the keys and the values.
 #[doc(alias = "radix_sort_pairs", alias = "sort_by_key")]
 pub fn sort_pairs<'a, 'b, K: Number, V: Pod + DeviceCopy>(
     stream: &Stream,
@@ -49,22 +49,22 @@ pub fn sort_pairs<'a, 'b, K: Number, V: Pod + DeviceCopy>(
 ) -> Result<()> {
     let (mut keys, mut values) = (keys.into(), values.into());
     let (mut spare_keys, mut spare_values) = (stream.uninit_scratch(keys.len())?, stream.uninit_scratch(values.len())?);
-    let keys = Route { source: None, ends: [keys.view_mut(), spare_keys.view_mut()] };
-    let values = Route { source: None, ends: [values.view_mut(), spare_values.view_mut()] };
+    let keys = PingPong { source: None, buffers: [keys.view_mut(), spare_keys.view_mut()] };
+    let values = PingPong { source: None, buffers: [values.view_mut(), spare_values.view_mut()] };
     run(stream, keys, values, all_bits::<K>(), order)
 }
 
-/// As [`sort`], into a new buffer.
+/// Sorts keys into a new buffer, and leaves the input unchanged. [`sort`] sorts in place.
 ///
 /// # Errors
 ///
-/// If there is no memory for it and the scratch.
+/// If there is no memory for the new buffer and the scratch.
 pub fn sorted<'a, K: Number>(stream: &Stream, keys: impl Into<View<'a, K>>, order: Order) -> Result<Buffer<K>> {
     let keys = keys.into();
     Ok(sorted_pairs(stream, keys, &stream.uninit_scratch::<()>(keys.len())?, order)?.key)
 }
 
-/// As [`sort_pairs`], into new buffers.
+/// Sorts keys and their values into new buffers, and leaves the inputs unchanged. [`sort_pairs`] sorts in place.
 ///
 /// # Errors
 ///
@@ -78,16 +78,19 @@ pub fn sorted_pairs<'a, 'b, K: Number, V: Pod + DeviceCopy>(
     let (keys, values) = (keys.into(), values.into());
     let (mut key, mut spare_keys) = (stream.uninit_scratch(keys.len())?, stream.uninit_scratch(keys.len())?);
     let (mut value, mut spare_values) = (stream.uninit_scratch(values.len())?, stream.uninit_scratch(values.len())?);
-    let keys = Route { source: Some(keys), ends: [key.view_mut(), spare_keys.view_mut()] };
-    let values = Route { source: Some(values), ends: [value.view_mut(), spare_values.view_mut()] };
+    let keys = PingPong { source: Some(keys), buffers: [key.view_mut(), spare_keys.view_mut()] };
+    let values = PingPong { source: Some(values), buffers: [value.view_mut(), spare_values.view_mut()] };
     run(stream, keys, values, all_bits::<K>(), order)?;
     Ok(KeyValue { key, value })
 }
 
-/// Sorts by some of the keys' bits, in one pass for every 8 of them, and leaves the result in the current buffers.
+/// Sorts by a range of the keys' bits, in one pass for every 8 bits. The result is in the
+/// [current](DoubleBuffer::current) buffers.
 ///
-/// For keys without values, give values of type `()`, which take no memory. The sign of a signed key counts only if
-/// its bit is among `bits`, but a negative float's other bits are always taken in reverse.
+/// To sort keys alone, pass values of type `()`, which take no memory.
+///
+/// The sign of a signed key counts only if the sign bit is in `bits`. The other bits of a negative float always sort in
+/// reverse, whether or not the sign bit is in `bits`.
 ///
 /// # Errors
 ///
@@ -102,8 +105,16 @@ pub fn sort_bits<K: Number, V: Pod + DeviceCopy>(
     require(bits.start <= bits.end && bits.end <= all_bits::<K>().end, "sort", || {
         format!("the bits {bits:?} are not within a key's {:?}", all_bits::<K>())
     })?;
-    let (key_ends, value_ends, passes) = (keys.both_mut(), values.both_mut(), passes(&bits));
-    run(stream, Route { source: None, ends: key_ends }, Route { source: None, ends: value_ends }, bits, order)?;
+    let key_buffers = keys.both_mut();
+    let value_buffers = values.both_mut();
+    let passes = passes(&bits);
+    run(
+        stream,
+        PingPong { source: None, buffers: key_buffers },
+        PingPong { source: None, buffers: value_buffers },
+        bits,
+        order,
+    )?;
     if passes % 2 == 1 {
         keys.swap();
         values.swap();
@@ -115,34 +126,38 @@ fn all_bits<K>() -> Range<u32> {
     0..8 * size_of::<K>() as u32
 }
 
+/// The number of passes that a sort by `bits` takes.
 fn passes(bits: &Range<u32>) -> u32 {
     (bits.end - bits.start).div_ceil(DIGIT_BITS)
 }
 
-/// Where keys or values travel: from the first end to the second, and back. The first pass reads `source` instead.
-struct Route<'a, T> {
+/// The two buffers between which a sort's keys or values alternate. Even passes read the first buffer and write the
+/// second, and odd passes do the reverse.
+struct PingPong<'a, T> {
+    /// If present, the first pass reads this instead of the first buffer.
     source: Option<View<'a, T>>,
-    ends: [ViewMut<'a, T>; 2],
+    buffers: [ViewMut<'a, T>; 2],
 }
 
-impl<T: Pod + DeviceCopy> Route<'_, T> {
-    /// What a pass reads and writes.
-    fn leg<B: Bits>(&mut self, pass: u32) -> Result<(View<'_, B>, ViewMut<'_, B>)> {
-        let [first, second] = &mut self.ends;
+impl<T: Pod + DeviceCopy> PingPong<'_, T> {
+    /// Returns the input and the output of a pass, cast to the kernel's type `B`.
+    fn for_pass<B: Bits>(&mut self, pass: u32) -> Result<(View<'_, B>, ViewMut<'_, B>)> {
+        let [first, second] = &mut self.buffers;
         let (from, to) = if pass.is_multiple_of(2) { (first, second) } else { (second, first) };
         Ok((self.source.filter(|_| pass == 0).unwrap_or(from.view()).cast()?, to.view_mut().cast()?))
     }
 }
 
+/// Checks the lengths, and sorts with the kernels that suit the sizes of `K` and `V`.
 fn run<K: Number, V: Pod + DeviceCopy>(
     stream: &Stream,
-    keys: Route<K>,
-    values: Route<V>,
+    keys: PingPong<K>,
+    values: PingPong<V>,
     bits: Range<u32>,
     order: Order,
 ) -> Result<()> {
     const { assert!(matches!(size_of::<V>(), 0 | 4 | 8), "the values of a sort must have 0, 4 or 8 bytes") };
-    let (len, value_len) = (keys.ends[0].len(), values.ends[0].len());
+    let (len, value_len) = (keys.buffers[0].len(), values.buffers[0].len());
     require(len == value_len, "sort", || format!("{len} keys have {value_len} values"))?;
     let run = match (is_narrow::<K>(), size_of::<V>()) {
         (true, 0) => run_as::<K, V, u32, u32, false>,
@@ -155,31 +170,39 @@ fn run<K: Number, V: Pod + DeviceCopy>(
     run(stream, keys, values, bits, if order == Order::Ascending { K::CODEC } else { K::CODEC.reversed() })
 }
 
+/// Launches a sort: one kernel that counts the digits, and then one for each pass. The kernels see the keys as
+/// `KeyBits` and the values as `ValueBits`.
 fn run_as<K: Number, V: Pod + DeviceCopy, KeyBits: Bits, ValueBits: Bits, const PAIRS: bool>(
     stream: &Stream,
-    mut keys: Route<K>,
-    mut values: Route<V>,
+    mut keys: PingPong<K>,
+    mut values: PingPong<V>,
     bits: Range<u32>,
     codec: Codec,
 ) -> Result<()>
 where
     (): count_digits::Instance<KeyBits> + sort_pass::Instance<KeyBits, ValueBits, PAIRS>,
 {
-    let (len, passes, digits) = (keys.ends[0].len(), passes(&bits), Digits { start: bits.start, end: bits.end });
-    let (tiles, count_words) = (len.div_ceil(radix::tile_len::<KeyBits, ValueBits, PAIRS>()), size_of::<K>() * DIGITS);
+    let len = keys.buffers[0].len();
+    let passes = passes(&bits);
+    let digits = Digits { start: bits.start, end: bits.end };
+    let tiles = len.div_ceil(radix::tile_len::<KeyBits, ValueBits, PAIRS>());
+    let count_words = size_of::<K>() * DIGITS;
     let mut zeros = stream.zeros::<u64>(count_words + radix::words(tiles))?;
     let (mut counts, mut chain) = zeros.split_at_mut(count_words)?;
     let blocks = counting::blocks::<K>(len, stream.device().properties().multiprocessors);
-    count_digits::<KeyBits>(codec, digits, keys.leg(0)?.0, &mut counts).blocks(blocks).launch(stream)?;
+    count_digits::<KeyBits>(codec, digits, keys.for_pass(0)?.0, &mut counts).blocks(blocks).launch(stream)?;
 
-    let mut none = stream.uninit_scratch::<ValueBits>(0)?;
+    let mut no_values = stream.uninit_scratch::<ValueBits>(0)?;
     for number in 0..passes {
         let only_if = |is_needed| if is_needed { codec } else { Codec::NONE };
         let (encode, decode) = (only_if(number == 0), only_if(number + 1 == passes).inverse());
         let pass = PassArgs { number, digits, encode, decode, counts: &counts, chain: &mut chain };
-        let keys = keys.leg(number)?;
-        let values =
-            if PAIRS { values.leg(number)? } else { none.split_at_mut(0).map(|(from, to)| (from.into(), to))? };
+        let keys = keys.for_pass(number)?;
+        let values = if PAIRS {
+            values.for_pass(number)?
+        } else {
+            no_values.split_at_mut(0).map(|(from, to)| (from.into(), to))?
+        };
         sort_pass::<KeyBits, ValueBits, PAIRS>(pass, keys.0, keys.1, values.0, values.1)
             .blocks(tiles)
             .launch(stream)?;

@@ -1,4 +1,4 @@
-//! What the algorithms take and give, besides buffers.
+//! The types, other than buffers, that the algorithms take and return.
 
 use std::ops::Deref;
 
@@ -7,7 +7,8 @@ use hipr::prelude::*;
 
 /// One value in a device's memory, such as a sum or a count, which may not have been computed yet.
 ///
-/// It can start a scan, and as a buffer of one element it can go to any kernel, with no trip to the host.
+/// It can be the initial value of a scan. It also dereferences to a buffer of one element, which any kernel can
+/// take. Neither use copies it to the host.
 #[derive(Debug)]
 #[doc(alias = "future_value", alias = "FutureValue")]
 pub struct DeviceValue<T: DeviceCopy>(pub(super) Buffer<T>);
@@ -31,7 +32,7 @@ impl<T: DeviceCopy> DeviceValue<T> {
         Ok(self.0.to_vec()?[0])
     }
 
-    /// The one element, for a kernel to write.
+    /// Returns a view of the one element, for a kernel to write.
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         self.0.view_mut()
     }
@@ -45,18 +46,18 @@ impl<T: DeviceCopy> Deref for DeviceValue<T> {
     }
 }
 
-/// A key and its value, or a buffer of each. With no second type it is a key alone.
+/// A key and its value, or a buffer of keys and a buffer of their values. With the default `V`, it is a key alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, DeviceCopy)]
 #[doc(alias = "key_value_pair", alias = "KeyValuePair")]
 pub struct KeyValue<K, V = ()> {
-    /// What is sorted by, or the index at which something was found.
+    /// The key that is sorted by, or the index at which an item was found.
     pub key: K,
-    /// What goes with the key.
+    /// The value that belongs to the key, or the item that was found.
     pub value: V,
 }
 
 impl<K: DeviceCopy, V: DeviceCopy> KeyValue<DeviceValue<K>, DeviceValue<V>> {
-    /// Waits for both, and copies them to the host.
+    /// Waits for the key and the value, and copies them to the host.
     ///
     /// # Errors
     ///
@@ -66,7 +67,7 @@ impl<K: DeviceCopy, V: DeviceCopy> KeyValue<DeviceValue<K>, DeviceValue<V>> {
     }
 }
 
-/// Two buffers of one length, for work that reads one and writes the other, over and over.
+/// Two buffers of the same length, for work that repeatedly reads one, writes the other and swaps them.
 ///
 /// ```
 /// # fn main() -> hipr::Result<()> {
@@ -86,26 +87,26 @@ pub struct DoubleBuffer<T: DeviceCopy> {
 }
 
 impl<T: DeviceCopy + Pod> DoubleBuffer<T> {
-    /// Gives `current` a twin on its device, which holds zeros.
+    /// Pairs `current` with a new buffer of zeros, of the same length and on the same device.
     ///
     /// # Errors
     ///
-    /// If there is no memory for it.
+    /// If there is no memory for the new buffer.
     pub fn new(current: Buffer<T>) -> Result<Self> {
         Ok(Self { alternate: current.device().scratch(current.len())?, current })
     }
 
-    /// The buffer that holds the data.
+    /// Returns the current buffer, which holds the data.
     pub fn current(&self) -> &Buffer<T> {
         &self.current
     }
 
-    /// The data, to change in place.
+    /// Returns a view of the current buffer, to change the data in place.
     pub fn current_mut(&mut self) -> ViewMut<'_, T> {
         self.current.view_mut()
     }
 
-    /// The data to read, and the other buffer to write.
+    /// Returns a view of the current buffer to read, and a view of the other buffer to write.
     pub fn split(&mut self) -> (View<'_, T>, ViewMut<'_, T>) {
         (self.current.view(), self.alternate.view_mut())
     }
@@ -115,11 +116,12 @@ impl<T: DeviceCopy + Pod> DoubleBuffer<T> {
         std::mem::swap(&mut self.current, &mut self.alternate);
     }
 
-    /// Drops the other buffer.
+    /// Returns the current buffer, and drops the other.
     pub fn into_current(self) -> Buffer<T> {
         self.current
     }
 
+    /// Returns views of the current buffer and the other, in that order.
     pub(super) fn both_mut(&mut self) -> [ViewMut<'_, T>; 2] {
         [self.current.view_mut(), self.alternate.view_mut()]
     }

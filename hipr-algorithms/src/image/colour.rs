@@ -1,15 +1,17 @@
-//! Changes to each pixel by itself.
+//! Point operations, which map each pixel without regard to its neighbours: conversions and histogram equalisation.
 
 use hipr::prelude::*;
 
 use super::{Conversion, Pixel, Result, Source, countable, destination, is, kernels, require, same_size, source};
 
-/// The type that every other has a kernel to and from.
+/// The pixel type that has a conversion kernel to and from every other type. Types with no direct kernel are converted
+/// through it.
 type Hub = [f32; 4];
 
 /// Converts between any two pixel types. Full intensity is 255, 65535 or 1.0.
 ///
-/// Grey becomes opaque. Colour becomes its luma by ITU-R BT.601, whatever its alpha.
+/// A grey pixel becomes an opaque colour. A colour becomes grey by taking its ITU-R BT.601 luma, and its alpha is
+/// ignored.
 pub fn convert<P: Pixel, Q: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<Q>) -> Result<()> {
     let [width, height] = same_size(from, to)?;
     let launch = if is::<P, Q>() {
@@ -42,19 +44,23 @@ pub fn convert_colour<P: Pixel>(
     Ok(launch.threads((width, height)).launch(stream)?)
 }
 
-/// Equalises the histogram: spreads the levels from black to white so that each is used about equally.
+/// Equalises the histogram: spreads the levels from black to white, so that each is used about equally often.
 ///
-/// In a colour picture those are the levels of luma, and chroma and alpha stay. Floats count as 65536 levels from 0 to
-/// 1, or over the picture's own range where that is wider. A picture of one level stays as it is. With
+/// In a colour picture the luma is equalised, and chroma and alpha are kept. Floats are quantised to 65536 levels from
+/// 0 to 1, or over the picture's own range where that is wider. A picture with only one level is unchanged. With
 /// [straight alpha](super::Alpha::Straight), transparent pixels are not counted.
 #[doc(alias = "equalise")]
 pub fn equalize<P: Pixel>(stream: &Stream, from: &impl Source<P>, to: &mut Array2d<P>) -> Result<()> {
-    /// Each thread counts a square of this side, so that a block has many pixels for each counter that it clears.
+    /// The grid has one thread for each square of this side, so that a block counts many pixels for each counter that
+    /// it clears.
     const SHARE: usize = 8;
     let (from, alpha) = from.parts();
-    let ([width, height], levels) = (countable(from).and(same_size(from, to))?, kernels::colour::levels::<P>());
-    let (mut counts, mut table) = (stream.zeros(levels)?, stream.zeros(levels)?);
-    let (mut reach, squares) = (stream.zeros(2)?, (width.div_ceil(SHARE), height.div_ceil(SHARE)));
+    let [width, height] = countable(from).and(same_size(from, to))?;
+    let levels = kernels::colour::levels::<P>();
+    let mut counts = stream.zeros(levels)?;
+    let mut table = stream.zeros(levels)?;
+    let mut reach = stream.zeros(2)?;
+    let squares = (width.div_ceil(SHARE), height.div_ceil(SHARE));
     if kernels::pixel::is_float::<P>() {
         for_pixel!(P, [f32, [f32; 4]], |Q| kernels::find_reach::<Q>(source(from), alpha, &mut reach))
             .threads(squares)

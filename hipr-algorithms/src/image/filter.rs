@@ -1,26 +1,27 @@
-//! Filters: each pixel of the result comes from a window around the same place.
+//! Filters, which compute each pixel of the result from a window around the same position in the source.
 
 use hipr::prelude::*;
 
 use super::kernels::separable::{self, Combine, MAX_SHORT};
-use super::kernels::window::{Backdrop, MEDIAN_PATCH};
+use super::kernels::window::{Backdrop, MEDIAN_TILE};
 use super::{
     Pixel, Result, Source, countable, destination, is, kernels, require, require_boundary, same_size, source, table,
 };
 
-/// The widest window of a separable filter, and of any other. The work for each pixel grows with the size, and these keep
-/// a launch from running for hours.
+/// The widest window of a separable filter. The work for each pixel grows with the window, and this limit keeps a
+/// launch from running for hours.
 const MAX_SEPARABLE: usize = 4095;
+/// The widest window of a filter that is not separable, whose work for each pixel grows with the window's area.
 const MAX_WINDOW: usize = 255;
 
-/// What [`sobel`] gives.
+/// Which part of the gradient [`sobel`] computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sobel {
-    /// The slope to the right.
+    /// The horizontal derivative, which is positive where values rise to the right.
     X,
-    /// The slope downwards.
+    /// The vertical derivative, which is positive where values rise downwards.
     Y,
-    /// The length of the vector of both.
+    /// The length of the gradient, `sqrt(x² + y²)`.
     Magnitude,
 }
 
@@ -36,12 +37,14 @@ fn require_finite(weights: &[f32]) -> Result<()> {
     weights.iter().try_for_each(|weight| require(weight.is_finite(), "a weight", "finite", weight))
 }
 
-/// A convolution's weights in the order of the pixels that they meet.
+/// Reverses a convolution's weights. The kernels compute a correlation, which takes the weights in the order of the
+/// pixels.
 fn flipped(weights: &[f32]) -> Vec<f32> {
     weights.iter().rev().copied().collect()
 }
 
-/// `size` samples of a Gaussian curve that sum to 1, for [`convolve_separable`]. `size` is odd, and `sigma` positive.
+/// Returns `size` samples of a Gaussian curve, scaled to sum to 1, as weights for [`convolve_separable`]. `size` must
+/// be odd and at most 4095, and `sigma` must be positive and finite.
 pub fn gaussian(sigma: f32, size: usize) -> Result<Vec<f32>> {
     require(sigma > 0.0 && sigma.is_finite(), "sigma", "positive and finite", sigma)?;
     require_separable(size)?;
@@ -50,7 +53,8 @@ pub fn gaussian(sigma: f32, size: usize) -> Result<Vec<f32>> {
     Ok(curve.map(|height| (height / total) as f32).collect())
 }
 
-/// Blurs with a Gaussian curve that is cut off at four times `sigma`, which is above 0 and at most 500.
+/// Blurs with a Gaussian curve of standard deviation `sigma`, cut off at four times `sigma`. `sigma` must be above 0
+/// and at most 500.
 pub fn gaussian_blur<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -63,7 +67,7 @@ pub fn gaussian_blur<P: Pixel>(
     convolve_separable(stream, from, to, &weights, &weights, boundary)
 }
 
-/// Takes the mean of a square of `size` by `size`, which is odd and at most 4095.
+/// Replaces each pixel with the mean of the `size` by `size` square around it. `size` must be odd and at most 4095.
 pub fn box_blur<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -76,9 +80,10 @@ pub fn box_blur<P: Pixel>(
     convolve_separable(stream, from, to, &weights, &weights, boundary)
 }
 
-/// Convolves each row with `across` and each column with `down`, which have odd lengths of at most 4095.
+/// Applies a separable filter: convolves each row with `across`, and each column with `down`. Both must have odd
+/// lengths of at most 4095.
 ///
-/// [Straight alpha](super::Alpha::Straight) is convolved too, so for that each set of weights should sum to 1.
+/// [Straight alpha](super::Alpha::Straight) is convolved too, so with it each set of weights should sum to 1.
 pub fn convolve_separable<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -94,7 +99,9 @@ pub fn convolve_separable<P: Pixel>(
         ($($taps:expr),*) => {$(
             if is::<P, [u8; 4]>() && !alpha.weighs::<P>() && across.len().max(down.len()) <= $taps {
                 let blocks = tiles(array, to, $taps, boundary)?;
-                let (from, to, weights) = (source(array), destination(to), weights.map(centred::<$taps>));
+                let from = source(array);
+                let to = destination(to);
+                let weights = weights.map(centred::<$taps>);
                 let launch = kernels::separable_short::<[u8; 4], $taps>(from, to, weights, boundary);
                 return Ok(launch.blocks(blocks).launch(stream)?);
             }
@@ -104,19 +111,21 @@ pub fn convolve_separable<P: Pixel>(
     long(stream, from, to, weights, Combine::Sum, boundary)
 }
 
-/// The weights between zeros.
+/// Pads `weights` to `TAPS` taps, with the same number of zeros on each side.
 fn centred<const TAPS: usize>(weights: &[f32]) -> [f32; TAPS] {
     let mut padded = [0.0; TAPS];
     padded[(TAPS - weights.len()) / 2..][..weights.len()].copy_from_slice(weights);
     padded
 }
 
-/// Checks the arguments that all separable filters have, and gives the grid.
+/// Checks the arguments that all separable filters share, and returns the number of blocks along x and y.
 fn tiles<P: Pixel>(from: &Array2d<P>, to: &Array2d<P>, taps: usize, boundary: Boundary) -> Result<(usize, usize)> {
     let [width, height] = require_boundary(boundary).and(same_size(from, to))?;
     Ok((width.div_ceil(separable::tile_width(taps)), height.div_ceil(separable::RUN)))
 }
 
+/// Launches the general separable filter, which takes any pixel type and any number of taps. `weights` holds the
+/// horizontal weights and then the vertical ones.
 fn long<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -126,7 +135,8 @@ fn long<P: Pixel>(
     boundary: Boundary,
 ) -> Result<()> {
     let (from, alpha) = from.parts();
-    let (blocks, both) = (tiles(from, to, weights[0].len(), boundary)?, table(stream, &weights.concat())?);
+    let blocks = tiles(from, to, weights[0].len(), boundary)?;
+    let both = table(stream, &weights.concat())?;
     let (across, down) = (both.slice(..weights[0].len())?, both.slice(weights[0].len()..)?);
     let launch = for_pixel!(P, |Q| {
         kernels::separable_long::<Q>(source(from), destination(to), across, down, combine, boundary, alpha)
@@ -134,10 +144,11 @@ fn long<P: Pixel>(
     Ok(launch.blocks(blocks).launch(stream)?)
 }
 
-/// Convolves with rows of `width` weights. Both sides of that mask are odd, and at most 255.
+/// Convolves with a 2D mask, which `weights` holds in rows of `width`. The mask's width and height must be odd and at
+/// most 255.
 ///
-/// [Straight alpha](super::Alpha::Straight) stays as it is. A neighbour that is more transparent than the window's centre
-/// fades to the centre's colour.
+/// [Straight alpha](super::Alpha::Straight) is copied unchanged. A neighbour that is more transparent than the window's
+/// centre is faded towards the centre's colour.
 pub fn convolve<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -152,7 +163,8 @@ pub fn convolve<P: Pixel>(
     correlate(stream, from, to, &flipped(weights), [width, weights.len() / width, 1], boundary, Backdrop::Centre)
 }
 
-/// `size` is the width and the height of a mask, and the number of masks.
+/// Launches a 2D correlation with one or more masks. `size` is a mask's width, its height, and the number of masks.
+/// With several masks, the result is the length of the vector of their results.
 fn correlate<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -164,7 +176,8 @@ fn correlate<P: Pixel>(
 ) -> Result<()> {
     let (from, alpha) = from.parts();
     let [width, height] = require_boundary(boundary).and(same_size(from, to))?;
-    let (weights, size) = (table(stream, weights)?, size.map(|side| side as i32));
+    let weights = table(stream, weights)?;
+    let size = size.map(|side| side as i32);
     let launch = if alpha.weighs::<P>() {
         for_pixel!(P, colour, |Q| {
             kernels::correlate_straight::<Q>(source(from), destination(to), &weights, size, boundary, backdrop)
@@ -175,10 +188,10 @@ fn correlate<P: Pixel>(
     Ok(launch.threads((width, height)).launch(stream)?)
 }
 
-/// Takes the 3×3 Sobel slope, unscaled. Integer channels cannot hold a negative one, and get 0 there.
+/// Applies the 3×3 Sobel operator, unscaled. Integer channels cannot hold a negative derivative, and get 0 instead.
 ///
-/// [Straight alpha](super::Alpha::Straight) stays as it is. A neighbour that is more transparent than the window's centre
-/// fades to black, so the outline of a shape has a slope.
+/// [Straight alpha](super::Alpha::Straight) is copied unchanged. A neighbour that is more transparent than the window's
+/// centre is faded towards black, so the outline of a shape has a gradient.
 pub fn sobel<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -203,7 +216,8 @@ pub fn sobel<P: Pixel>(
     correlate(stream, from, to, &masks, [3, 3, axes.len()], boundary, Backdrop::Black)
 }
 
-/// Takes each channel's median over a square of `size` by `size`, which is odd and at most 255.
+/// Replaces each channel with its median over the `size` by `size` square around the pixel. `size` must be odd and at
+/// most 255.
 ///
 /// Floats are ordered as by [`f32::total_cmp`].
 pub fn median<P: Pixel>(
@@ -215,12 +229,12 @@ pub fn median<P: Pixel>(
 ) -> Result<()> {
     let (from, alpha) = from.parts();
     let [width, height] = require_window(size).and(require_boundary(boundary)).and(same_size(from, to))?;
-    let patches = (width.div_ceil(MEDIAN_PATCH[0]), height.div_ceil(MEDIAN_PATCH[1]));
+    let threads = (width.div_ceil(MEDIAN_TILE[0]), height.div_ceil(MEDIAN_TILE[1]));
     let launch = if size == 3 && alpha.weighs::<P>() {
         for_pixel!(P, colour, |Q| kernels::median_3x3_straight::<Q>(source(from), destination(to), boundary))
-            .threads(patches)
+            .threads(threads)
     } else if size == 3 {
-        for_pixel!(P, |Q| kernels::median_3x3::<Q>(source(from), destination(to), boundary)).threads(patches)
+        for_pixel!(P, |Q| kernels::median_3x3::<Q>(source(from), destination(to), boundary)).threads(threads)
     } else {
         for_pixel!(P, |Q| kernels::median::<Q>(source(from), destination(to), size as i32, boundary, alpha))
             .threads((width, height))
@@ -228,7 +242,8 @@ pub fn median<P: Pixel>(
     Ok(launch.launch(stream)?)
 }
 
-/// Takes each channel's least value in a square of `size` by `size`, which is odd and at most 4095. NaNs are passed over.
+/// Replaces each channel with its least value in the `size` by `size` square around the pixel. `size` must be odd and
+/// at most 4095. NaNs are ignored.
 pub fn erode<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -240,7 +255,8 @@ pub fn erode<P: Pixel>(
     long(stream, from, to, [&vec![1.0; size], &vec![-1.0; size]], Combine::MinusLargest, boundary)
 }
 
-/// As [`erode`], with the greatest value.
+/// Replaces each channel with its greatest value in the `size` by `size` square around the pixel. `size` must be odd
+/// and at most 4095. NaNs are ignored.
 pub fn dilate<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -252,12 +268,13 @@ pub fn dilate<P: Pixel>(
     long(stream, from, to, [&vec![1.0; size]; 2].map(Vec::as_slice), Combine::Largest, boundary)
 }
 
-/// Finds edges by Canny's method, and gives 255 on them and 0 elsewhere. It does not blur first.
+/// Finds edges with Canny's detector, and writes 255 on them and 0 elsewhere. It does not blur the picture first.
 ///
-/// An edge is a ridge of the [Sobel magnitude](Sobel::Magnitude) that stays above `low` and somewhere rises above `high`.
-/// The thresholds are in the channels' own units, with `0 <= low <= high`. In a colour picture each pixel counts by the
-/// steepest of red, green and blue. With [straight alpha](super::Alpha::Straight) the picture is laid on black, and the slope
-/// of alpha counts too.
+/// An edge is a connected ridge of the [Sobel magnitude](Sobel::Magnitude) that stays above `low` and somewhere rises
+/// above `high`. The thresholds are in the channels' own units, with `0 <= low <= high`.
+///
+/// In a colour picture, each pixel uses the steepest of its red, green and blue gradients. With [straight
+/// alpha](super::Alpha::Straight), the picture is composited over black, and the gradient of alpha counts too.
 pub fn canny<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -268,7 +285,8 @@ pub fn canny<P: Pixel>(
     require(0.0 <= low && low <= high, "the pair of thresholds", "in order from 0", (low, high))?;
     let (from, alpha) = from.parts();
     let [width, height] = same_size(from, to)?;
-    let (mut slopes, size) = (stream.zeros_2d(width, height)?, (width, height));
+    let mut slopes = stream.zeros_2d(width, height)?;
+    let size = (width, height);
     let mut parents = stream.zeros(countable(from)? + 1)?;
     for_pixel!(P, |Q| kernels::steepest_slopes::<Q>(source(from), alpha, &mut slopes)).threads(size).launch(stream)?;
     kernels::mark_ridges(&slopes, low * low, high * high, &mut parents).threads(size).launch(stream)?;

@@ -7,20 +7,23 @@ use hipr::prelude::*;
 use super::kernels::resample::{ROWS, Step};
 use super::{Pixel, Result, Source, destination, is, kernels, require, require_boundary, source, table};
 
-/// The lobes on each side of the Lanczos curve.
+/// The number of lobes on each side of the Lanczos curve.
 const LOBES: f64 = 4.0;
 
 /// How [`resize`] finds the values between pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Interpolation {
-    /// From the four nearest pixels. Shrinking to less than half skips some, and so can alias.
+    /// Interpolates between the four nearest pixels. Shrinking to less than half the size skips some pixels, and so can
+    /// cause aliasing.
     Bilinear,
-    /// With a Lanczos curve of four lobes, which widens when shrinking so that every pixel counts.
+    /// Filters with a Lanczos curve of four lobes. The curve is widened when shrinking, so that every pixel
+    /// contributes.
     Lanczos,
 }
 
-/// Scales `from` to the size of `to`, so that their outer edges meet. Pixels beyond the edge repeat those on it.
+/// Scales `from` to the size of `to`, with the outer edges of the two pictures aligned. Reads beyond the source's edge
+/// are clamped to it.
 pub fn resize<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -34,8 +37,10 @@ pub fn resize<P: Pixel>(
         return sample(stream, from, to, map, Boundary::Clamp);
     }
     let (starts, weights): (Vec<_>, Vec<_>) = across.lanczos().chain(down.lanczos()).unzip();
-    let (starts, weights) = (table(stream, &starts)?, table(stream, &weights.concat())?);
-    let (taps, threads) = ([across.taps(), down.taps()], threads(to));
+    let starts = table(stream, &starts)?;
+    let weights = table(stream, &weights.concat())?;
+    let taps = [across.taps(), down.taps()];
+    let threads = threads(to);
     let launch = for_pixel!(P, |Q| kernels::resample_by_tables::<Q>(
         source(array),
         destination(to),
@@ -50,8 +55,9 @@ pub fn resize<P: Pixel>(
 /// One axis of a resize.
 #[derive(Clone, Copy)]
 struct Scale {
-    /// The source's pixels to each of the destination's.
+    /// The number of source pixels for each destination pixel.
     step: f64,
+    /// The number of destination pixels.
     len: usize,
 }
 
@@ -60,15 +66,18 @@ impl Scale {
         Self { step: from as f64 / to as f64, len: to }
     }
 
+    /// Returns the source coordinate of the destination's pixel `place`.
     fn source(self, place: usize) -> f64 {
         (place as f64 + 0.5) * self.step - 0.5
     }
 
+    /// How many source pixels the Lanczos filter reads for each destination pixel.
     fn taps(self) -> i32 {
         2 * (LOBES * self.step.max(1.0)).ceil() as i32
     }
 
-    /// For each place, the first pixel that it weighs and the weights.
+    /// Returns the Lanczos filter of each destination pixel: the first source pixel that it reads, and its weights,
+    /// which sum to 1.
     fn lanczos(self) -> impl Iterator<Item = (i32, Vec<f32>)> {
         let sinc = |x: f64| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
         (0..self.len).map(move |place| {
@@ -83,10 +92,10 @@ impl Scale {
     }
 }
 
-/// Moves the source's point `(x, y)` to `(a x + b y + c, d x + e y + f)`, given `[[a, b, c], [d, e, f]]`, and samples
-/// bilinearly.
+/// Applies an affine transform, with bilinear sampling. The matrix `[[a, b, c], [d, e, f]]` moves the source's point
+/// `(x, y)` to `(a x + b y + c, d x + e y + f)`.
 ///
-/// The matrix must have an inverse, which takes no pixel of `to` further than 2^30 pixels from the source.
+/// The matrix must be invertible, and its inverse must take no pixel of `to` further than 2^30 pixels from the source.
 pub fn warp_affine<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -103,7 +112,7 @@ pub fn warp_affine<P: Pixel>(
     sample(stream, from, to, inverse, boundary)
 }
 
-/// `map` takes the destination's coordinates to the source's.
+/// Launches bilinear sampling along `map`, an affine map from the destination's coordinates to the source's.
 fn sample<P: Pixel>(
     stream: &Stream,
     from: &impl Source<P>,
@@ -112,7 +121,8 @@ fn sample<P: Pixel>(
     boundary: Boundary,
 ) -> Result<()> {
     let fixed = |row: [f64; 3]| row.map(|cell| (cell * Step::ONE).round() as i64);
-    let ([u, v], threads) = (map.map(fixed).map(|[across, down, origin]| Step { across, down, origin }), threads(to));
+    let [u, v] = map.map(fixed).map(|[across, down, origin]| Step { across, down, origin });
+    let threads = threads(to);
     let (from, alpha) = from.parts();
     let launch = if alpha.weighs::<P>() {
         for_pixel!(P, colour, |Q| kernels::warp_straight::<Q>(source(from), destination(to), u, v, boundary))
@@ -122,6 +132,7 @@ fn sample<P: Pixel>(
     Ok(launch.threads(threads).launch(stream)?)
 }
 
+/// The number of threads along x and y for a resampling kernel, in which each thread writes [`ROWS`] rows.
 fn threads<P: Pixel>(to: &Array2d<P>) -> (usize, usize) {
     (to.width(), to.height().div_ceil(ROWS))
 }

@@ -1,4 +1,4 @@
-//! To and from the `image` crate's pictures.
+//! Conversions between arrays and the `image` crate's pictures.
 
 use bytemuck::cast_slice;
 use hipr::prelude::*;
@@ -6,7 +6,7 @@ use image::{DynamicImage, ImageBuffer, Luma, Primitive};
 
 use super::{Pixel, Result, is, source};
 
-/// Makes an array of a picture, which the `image` crate converts if its pixels are not `P`.
+/// Copies a picture to a new array. If its pixels are not of type `P`, the `image` crate converts them first.
 pub fn upload<P: Pixel>(stream: &Stream, picture: &DynamicImage) -> Result<Array2d<P>> {
     let array = |pixels: &[P]| stream.array_2d(picture.width() as usize, picture.height() as usize, pixels);
     macro_rules! upload {
@@ -30,12 +30,14 @@ pub fn upload<P: Pixel>(stream: &Stream, picture: &DynamicImage) -> Result<Array
     unreachable!("no other type is a pixel")
 }
 
-/// A picture's buffer may be longer than its pixels.
+/// Casts a picture's channels to pixels. It drops any spare channels at the end, since a picture's buffer may be longer
+/// than its pixels need.
 fn whole<'a, C: Pod, P: Pixel>(channels: &'a [C], picture: &DynamicImage) -> &'a [P] {
     cast_slice(&channels[..picture.width() as usize * picture.height() as usize * P::CHANNELS])
 }
 
-/// Waits for the work that writes an array, and makes a picture of it. Grey floats become RGB, for want of such a type.
+/// Waits for the work that writes `array`, and copies it to a new picture. Grey floats become RGB floats, because
+/// [`DynamicImage`] has no variant for them.
 pub fn download<P: Pixel>(array: &Array2d<P>) -> Result<DynamicImage> {
     fn buffer<Q: image::Pixel<Subpixel: Primitive + Pod>, P: Pixel>(
         array: &Array2d<P>,

@@ -1,7 +1,7 @@
-//! The kernels, and the pixel types that each is built for. Their bodies are in the child modules.
+//! The image kernels, and the pixel types that each is built for. Their bodies are in the child modules.
 //!
-//! A kernel whose name ends in `_straight` is for [`Alpha::Straight`]. It is apart from its plain form, so that the plain
-//! form's inner loop has no test of alpha.
+//! A kernel whose name ends in `_straight` is for [`Alpha::Straight`]. It is separate from the plain kernel, so that
+//! the plain kernel's inner loop need not test the kind of alpha.
 
 hipr::module_file!();
 
@@ -22,7 +22,7 @@ use self::resample::{Axis, Step};
 use self::separable::{COLUMNS, Combine, MAX_SHORT, RUN, TILE};
 use self::window::Backdrop;
 
-/// A separable filter of any size.
+/// Applies a separable filter of any size. See [`separable::long`].
 #[kernel(block = COLUMNS, uninit_shared, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn separable_long<P: Pixel>(
     from: Surface2d<P>,
@@ -37,7 +37,7 @@ pub fn separable_long<P: Pixel>(
     separable::long(from, to, [across, down], combine, boundary, alpha, tile);
 }
 
-/// A separable filter of `TAPS` by `TAPS`, fully unrolled.
+/// Applies a separable filter of `TAPS` by `TAPS`, fully unrolled. See [`separable::short`].
 #[kernel(block = COLUMNS, uninit_shared, instances(<[u8; 4], 3>, <[u8; 4], 5>, <[u8; 4], 9>, <[u8; 4], 17>))]
 pub fn separable_short<P: Pixel, const TAPS: usize>(
     from: Surface2d<P>,
@@ -98,6 +98,8 @@ pub fn warp_straight<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, u: Step,
     resample::warp(from, to, [u, v], boundary, Alpha::Straight);
 }
 
+/// Resamples with a separate filter for each column and row of `to`. `starts`, `weights` and `taps` each hold the
+/// horizontal [`Axis`] and then the vertical one.
 #[kernel(block = resample::COLUMNS, uninit_shared, instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn resample_by_tables<P: Pixel>(
     from: Surface2d<P>,
@@ -108,27 +110,29 @@ pub fn resample_by_tables<P: Pixel>(
     alpha: Alpha,
     line: Shared<P::Sum, { resample::COLUMNS }>,
 ) {
-    let (starts, weights) = (starts.split_at(to.width()), weights.split_at(to.width() * taps[0] as usize));
+    let starts = starts.split_at(to.width());
+    let weights = weights.split_at(to.width() * taps[0] as usize);
     let across = Axis { starts: starts.0, weights: weights.0, taps: taps[0] };
     let down = Axis { starts: starts.1, weights: weights.1, taps: taps[1] };
     resample::by_tables(from, to, across, down, alpha, line);
 }
 
-/// Every type goes to and from `[f32; 4]`, and the commonest two go straight to each other.
+/// Converts between pixel types. It is built to and from `[f32; 4]` for every type, and directly between the commonest
+/// two, `[u8; 4]` and `u8`.
 #[kernel(block = (32, 8), instances(
     <u8, [f32; 4]>, <u16, [f32; 4]>, <f32, [f32; 4]>, <[u8; 4], [f32; 4]>, <[u16; 4], [f32; 4]>,
     <[f32; 4], u8>, <[f32; 4], u16>, <[f32; 4], f32>, <[f32; 4], [u8; 4]>, <[f32; 4], [u16; 4]>,
     <[u8; 4], u8>, <u8, [u8; 4]>,
 ))]
 pub fn convert<P: Pixel, Q: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<Q>) {
-    if let Some((x, y)) = pixel::own(to) {
+    if let Some((x, y)) = pixel::own_pixel(to) {
         to.write(x, y, colour::from_rgba(colour::to_rgba(from.read(x, y))));
     }
 }
 
 #[kernel(block = (32, 8), instances(<[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn convert_colour<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, conversion: Conversion) {
-    if let Some((x, y)) = pixel::own(to) {
+    if let Some((x, y)) = pixel::own_pixel(to) {
         to.write(
             x,
             y,
@@ -137,11 +141,13 @@ pub fn convert_colour<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, convers
     }
 }
 
+/// The first step of histogram equalisation, for floats only: finds the range of the colours.
 #[kernel(block = (32, 8), instances(<f32>, <[f32; 4]>))]
 pub fn find_reach<P: Pixel>(from: Surface2d<P>, alpha: Alpha, reach: Cells<u32>) {
     colour::find_reach(from, alpha, reach);
 }
 
+/// The second step of histogram equalisation: makes the histogram of the luma.
 #[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn count_levels<P: Pixel>(
     from: Surface2d<P>,
@@ -153,35 +159,41 @@ pub fn count_levels<P: Pixel>(
     colour::count_levels(from, alpha, reach, counts, local);
 }
 
+/// The third step of histogram equalisation: turns the histogram into a look-up table. It runs as one block.
 #[kernel(block = 256)]
 pub fn spread_levels(counts: &[u32], table: Cells<f32>, sums: Shared<[u32; 2], 256>) {
     colour::spread_levels(counts, table, sums);
 }
 
+/// The last step of histogram equalisation: applies the look-up table to each pixel.
 #[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn replace_levels<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, reach: &[u32], table: &[f32]) {
-    if let Some((x, y)) = pixel::own(to) {
+    if let Some((x, y)) = pixel::own_pixel(to) {
         to.write(x, y, colour::replace_level(from.read(x, y), reach, table));
     }
 }
 
+/// The first step of Canny's detector: computes each pixel's gradient.
 #[kernel(block = (32, 8), instances(<u8>, <u16>, <f32>, <[u8; 4]>, <[u16; 4]>, <[f32; 4]>))]
 pub fn steepest_slopes<P: Pixel>(from: Surface2d<P>, alpha: Alpha, slopes: SurfaceMut2d<[f32; 2]>) {
-    if let Some((x, y)) = pixel::own(slopes) {
+    if let Some((x, y)) = pixel::own_pixel(slopes) {
         slopes.write(x, y, edges::steepest_slope(from, x as i32, y as i32, alpha));
     }
 }
 
+/// The second step of Canny's detector: non-maximum suppression, and the double threshold.
 #[kernel(block = (32, 8))]
 pub fn mark_ridges(slopes: Surface2d<[f32; 2]>, low: f32, high: f32, parents: Cells<u32>) {
     edges::mark_ridges(slopes, low, high, parents);
 }
 
+/// The third step of Canny's detector: joins touching ridge pixels into sets, for hysteresis.
 #[kernel(block = (32, 8))]
 pub fn join_ridges(width: usize, height: usize, parents: Cells<u32>) {
     edges::join_ridges(width, height, parents);
 }
 
+/// The last step of Canny's detector: draws the ridges that contain a strong pixel.
 #[kernel(block = (32, 8))]
 pub fn draw_edges(to: SurfaceMut2d<u8>, parents: Cells<u32>) {
     edges::draw(to, parents);

@@ -1,8 +1,8 @@
 //! Image processing on 2D arrays of grey or RGBA pixels, with 8 bits, 16 bits or a float to a channel.
 //!
-//! Each function queues work on a stream that reads one array and writes another, and returns. Filters compute in `f32`,
-//! and round once, to the nearest, with saturation. They treat an array's four channels alike, unless [`WithAlpha`] says
-//! that the fourth is an opacity.
+//! Each function reads one array and writes another. It queues that work on a stream, and returns without waiting.
+//! Filters compute in `f32`, and round once, to the nearest, with saturation. They treat an array's four channels
+//! alike, unless [`WithAlpha`] says that the fourth is an opacity.
 //!
 //! ```
 //! use hipr::prelude::*;
@@ -19,9 +19,10 @@
 
 #![allow(clippy::missing_errors_doc, reason = "the variants of `Error` say when each is returned")]
 
-/// The launch of a kernel's instance for the pixel type `$pixel`, whose arrays go through `source` and `destination`.
+/// Chooses a kernel's instance from a generic pixel type. It evaluates `$launch` with `$alias` naming the concrete type
+/// that `$pixel` is. Pass arrays to the kernel through [`source()`] and [`destination`], which cast them to that type.
 ///
-/// With `colour` in place of a list of types, the pixel has four channels.
+/// The optional second argument limits the types that are tried: a list, or `colour` for those with four channels.
 macro_rules! for_pixel {
     ($pixel:ty, colour, |$alias:ident| $launch:expr) => {
         for_pixel!($pixel, [[u8; 4], [u16; 4], [f32; 4]], |$alias| $launch)
@@ -66,7 +67,7 @@ pub use source::{Source, WithAlpha};
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why an image function failed. Nothing has been written then, unless the device failed part of the way.
+/// Why an image function failed. The destination is unchanged, unless the device failed part of the way through.
 #[derive(Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message says what its fields are")]
@@ -75,7 +76,7 @@ pub enum Error {
     #[error(transparent)]
     Device(#[from] hipr::Error),
 
-    /// The two arrays must have one size, for all but [`resize`] and [`warp_affine`].
+    /// The source and the destination differ in size, which only [`resize`] and [`warp_affine`] allow.
     #[error("the source is {}×{} and the destination {}×{}: they must be the same size", from[0], from[1], to[0], to[1])]
     SizeMismatch { from: [usize; 2], to: [usize; 2] },
 
@@ -84,29 +85,30 @@ pub enum Error {
     Argument { name: &'static str, rule: &'static str, value: String },
 }
 
-/// `main` and `unwrap` print this form, so it is the message.
+/// Prints the same message as `Display`, since `Debug` is what `main` and `unwrap` show.
 impl std::fmt::Debug for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         std::fmt::Display::fmt(self, f)
     }
 }
 
+/// Returns [`Error::Argument`] unless `holds` is true.
 fn require(holds: bool, name: &'static str, rule: &'static str, value: impl std::fmt::Debug) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Argument { name, rule, value: format!("{value:?}") }) }
 }
 
-/// Tiles overhang the picture, so there must be something to read there.
+/// Refuses [`Boundary::Panic`]. Tiles overhang the picture, so reads beyond its edge must return a value.
 fn require_boundary(boundary: Boundary) -> Result<()> {
     require(boundary != Boundary::Panic, "the boundary", "`Zero`, `Clamp`, `Mirror` or `Wrap`", boundary)
 }
 
-/// The size that both arrays have.
+/// Returns the width and the height of the two arrays, or an error if they differ.
 fn same_size<P: Texel, Q: Texel>(from: &Array2d<P>, to: &Array2d<Q>) -> Result<[usize; 2]> {
     let (from, to) = ([from.width(), from.height()], [to.width(), to.height()]);
     if from == to { Ok(to) } else { Err(Error::SizeMismatch { from, to }) }
 }
 
-/// The number of pixels, if kernels can count and number them in 32 bits.
+/// Returns the number of pixels, or an error if kernels could not count and index them in 32 bits.
 fn countable<P: Texel>(array: &Array2d<P>) -> Result<usize> {
     let pixels = array.width() * array.height();
     require(pixels < u32::MAX as usize, "the number of pixels", "below 2^32 - 1", pixels).map(|()| pixels)
@@ -117,16 +119,20 @@ fn table<T: DeviceCopy>(stream: &Stream, values: &[T]) -> Result<Buffer<T>> {
     Ok(stream.duplicate(&stream.pinned(values)?)?)
 }
 
-// A kernel exists only for the types it was built for, which generic code cannot name. These three cross that gap.
+// A kernel exists only for the types that it was built for, and generic code cannot name those. So the host compares
+// types with `is`, and then casts its arrays with `source` and `destination`.
 
+/// Whether `P` and `Q` are the same type.
 fn is<P: Any, Q: Any>() -> bool {
     TypeId::of::<P>() == TypeId::of::<Q>()
 }
 
+/// Casts an array to be read to its concrete type, which the caller has checked with [`is`].
 fn source<Q: Texel>(array: &dyn Any) -> &Array2d<Q> {
     array.downcast_ref().expect("the type was compared")
 }
 
+/// Casts an array to be written to its concrete type, which the caller has checked with [`is`].
 fn destination<Q: Texel>(array: &mut dyn Any) -> &mut Array2d<Q> {
     array.downcast_mut().expect("the type was compared")
 }

@@ -1,4 +1,4 @@
-//! What a filter reads: an array, and the meaning of its alpha.
+//! The input of a filter: an array, and the meaning of its alpha channel.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -7,13 +7,14 @@ use hipr::prelude::*;
 
 use super::{Alpha, Pixel};
 
-/// A picture that a filter can read. An [`Array2d`] is one, whose channels are [independent](Alpha::Independent).
+/// A picture that a filter can read: a [`WithAlpha`], or a plain [`Array2d`], whose channels count as
+/// [independent](Alpha::Independent).
 pub trait Source<P: Pixel> {
-    /// The pixels, and what their fourth channel means.
+    /// Returns the array, and what its fourth channel means.
     fn parts(&self) -> (&Array2d<P>, Alpha);
 }
 
-/// An array with the meaning of its alpha.
+/// An array, together with the meaning of its alpha channel.
 ///
 /// ```
 /// use hipr::prelude::*;

@@ -1,45 +1,51 @@
-//! The ways in which a wave reads and writes a stretch of memory, whatever its offset and length.
+//! Coalesced loads and stores by a wave, for slices of any offset and length.
 //!
-//! A *run* is the items that one lane moves in one access of 16 bytes. A *row* is one run of each lane.
+//! A *run* is the consecutive items that one lane moves in one 16-byte vector access. A *row* is one run for each lane
+//! of the wave, side by side in memory.
 
 use core::ops::Range;
 
 use hipr::prelude::*;
 
-use super::tuning::{AHEAD_BYTES, AHEAD_STEP, MOST_ITEMS, STREAM_LOADS};
+use super::tuning::{MOST_ITEMS, PREFETCH_DISTANCE, PREFETCH_STRIDE, STREAM_LOADS};
 
+/// The 16-byte vector in which a run is loaded or stored.
 type Wide = Vector4<u32>;
 
-/// What a thread holds of a tile. It uses the first few, and the compiler drops the rest.
+/// One thread's items of a tile. A kernel uses only the first few elements, and the compiler removes the rest.
 pub type Items<T> = [T; MOST_ITEMS];
 
-/// The items in a run.
+/// The number of items in a run. It is 1 for a type that does not fill a vector exactly.
 pub const fn run_len<T>() -> usize {
     if is_packable::<T>() { size_of::<Wide>() / size_of::<T>() } else { 1 }
 }
 
+/// Whether a whole number of `T`s fills a [`Wide`].
 const fn is_packable<T>() -> bool {
     size_of::<Wide>().is_multiple_of(size_of::<T>())
 }
 
+/// Returns item `k` of a run.
 #[inline(always)]
 fn unpack<T: Pod>(run: &Wide, k: usize) -> T {
     bytemuck::pod_read_unaligned(&bytemuck::bytes_of(run)[k * size_of::<T>()..][..size_of::<T>()])
 }
 
-/// The items from `start` on, which are none if it is past the end.
+/// Returns `items[start..]`, or an empty slice if `start` is past the end.
 #[inline(always)]
 pub fn after<T>(items: &[T], start: usize) -> &[T] {
     &items[start.min(items.len())..]
 }
 
-/// Where a lane's item `i` lies, if it takes runs of `run`.
+/// The index, among its wave's items, of the calling lane's item `i`, when the lanes take turns to hold `run`
+/// consecutive items. A `run` of 1 is the striped arrangement.
 #[inline(always)]
-pub fn place(i: usize, run: usize) -> usize {
+pub fn item_index(i: usize, run: usize) -> usize {
     (i / run * wave_size() + this_wave().lane()) * run + i % run
 }
 
-/// The first `count` items of each lane, dealt out one at a time. Those past the end are `fill`.
+/// Loads `count` items for each lane in the striped arrangement, in which neighbouring lanes get neighbouring items.
+/// Items past the end of `from` are `fill`.
 #[inline(always)]
 pub fn load_striped<T: Copy>(from: &[T], count: usize, fill: T) -> Items<T> {
     match from.get(..count * wave_size()) {
@@ -48,7 +54,9 @@ pub fn load_striped<T: Copy>(from: &[T], count: usize, fill: T) -> Items<T> {
     }
 }
 
-/// The first `count` items of each lane, dealt out a run at a time. Those past the end are `fill`.
+/// Loads `count` items for each lane, a run at a time. Items past the end of `from` are `fill`.
+///
+/// It uses vector loads if `from` is aligned for them and holds all the wave's items.
 #[inline(always)]
 pub fn load_runs<T: Pod>(from: &[T], count: usize, fill: T) -> Items<T> {
     let run = const { run_len::<T>() };
@@ -56,7 +64,7 @@ pub fn load_runs<T: Pod>(from: &[T], count: usize, fill: T) -> Items<T> {
     let Some(Ok(runs)) = whole.map(bytemuck::try_cast_slice::<T, Wide>) else { return load(from, count, run, fill) };
     let mut items = [fill; MOST_ITEMS];
     for row in 0..count / run {
-        let wide = runs[place(row, 1)];
+        let wide = runs[item_index(row, 1)];
         for k in 0..run {
             items[row * run + k] = unpack(&wide, k);
         }
@@ -64,67 +72,78 @@ pub fn load_runs<T: Pod>(from: &[T], count: usize, fill: T) -> Items<T> {
     items
 }
 
+/// Loads `count` items for each lane from the indices that [`item_index`] returns, one at a time and with a bounds
+/// check each. Items past the end of `from` are `fill`.
 #[inline(always)]
 fn load<T: Copy>(from: &[T], count: usize, run: usize, fill: T) -> Items<T> {
     let mut items = [fill; MOST_ITEMS];
     for i in 0..count {
-        items[i] = from.get(place(i, run)).copied().unwrap_or(fill);
+        items[i] = from.get(item_index(i, run)).copied().unwrap_or(fill);
     }
     items
 }
 
-/// Asks for the tile that a later block will load, so that memory stays busy while blocks wait for each other.
+/// Prefetches a tile that a later block will load, so that memory stays busy while blocks wait for each other.
 #[inline(always)]
 pub fn prefetch_ahead<T>(items: &[T], tile: usize, tile_len: usize) {
-    let (block, step) = (this_block(), AHEAD_STEP.div_ceil(size_of::<T>()));
-    if let Some(ahead) = after(items, tile * tile_len + AHEAD_BYTES / size_of::<T>()).get(..tile_len) {
+    let block = this_block();
+    let step = PREFETCH_STRIDE.div_ceil(size_of::<T>());
+    if let Some(ahead) = after(items, tile * tile_len + PREFETCH_DISTANCE / size_of::<T>()).get(..tile_len) {
         for i in 0..tile_len.div_ceil(step * block.size()) {
             hipr::prefetch(&ahead[((i * block.size() + block.rank()) * step).min(tile_len - 1)]);
         }
     }
 }
 
-/// Undoes [`load_runs`], and drops what is past the end.
+/// Stores `count` items for each lane, in the arrangement of [`load_runs`]. Items past the end of `to` are not stored.
 #[inline(always)]
 pub fn store_runs<T: Pod>(to: Cells<T>, count: usize, items: &Items<T>) {
-    let (run, len) = (const { run_len::<T>() }, count * wave_size());
+    let run = const { run_len::<T>() };
+    let len = count * wave_size();
     if const { is_packable::<T>() }
         && to.len() >= len
         && let Some(runs) = to.slice(..len).try_cast::<Wide>()
     {
         for row in 0..count / run {
             let bytes = bytemuck::cast_slice(&items[row * run..][..run]);
-            runs.set(place(row, 1), bytemuck::pod_read_unaligned(bytes));
+            runs.set(item_index(row, 1), bytemuck::pod_read_unaligned(bytes));
         }
         return;
     }
     for i in 0..count {
-        if place(i, run) < to.len() {
-            to.set(place(i, run), items[i]);
+        if item_index(i, run) < to.len() {
+            to.set(item_index(i, run), items[i]);
         }
     }
 }
 
-/// A wave's one stretch of `len` items. The cuts keep rows aligned.
+/// Cuts `len` items into one contiguous range for each wave, and returns the range of the wave that `turn` names. The
+/// cuts are at multiples of 512 items, which keeps the rows aligned.
 #[inline(always)]
-pub fn share(len: usize, turn: Turn) -> Range<usize> {
+pub fn wave_range(len: usize, turn: Turn) -> Range<usize> {
     let each = len.div_ceil(turn.of).next_multiple_of(512);
     len.min(turn.number * each)..len.min((turn.number + 1) * each)
 }
 
-/// Waves that go through the same items take turns, a batch of rows at a time.
+/// A wave's position among the waves that work through the same items. Those waves take turns, a batch of rows at a
+/// time.
 #[derive(Clone, Copy)]
 pub struct Turn {
+    /// This wave's position, from 0.
     pub number: usize,
+    /// The number of waves.
     pub of: usize,
 }
 
 impl Turn {
+    /// The turn of a wave that has all the items to itself.
     pub const ALONE: Self = Self { number: 0, of: 1 };
 }
 
-/// Folds a wave's `items`, in order, into a state for each lane. `visit` takes an item and its index, and the
-/// whole wave calls `end_row` after each row.
+/// Folds this wave's share of `items`, in order, into one state for each lane.
+///
+/// `visit` takes the state, an item's index and the item. The whole wave calls `end_row` after each row, so it may use
+/// collectives.
 #[inline(always)]
 pub fn fold_rows<T: Pod, S: Copy>(
     items: &[T],
@@ -149,7 +168,8 @@ pub fn fold_rows<T: Pod, S: Copy>(
     fold_singly(items, items.len() - tail.len(), turn, state, visit, end_row)
 }
 
-/// Loads several rows before it visits any, so that their trips to memory overlap.
+/// Folds like [`fold_rows`], with one element for each lane in a row. It loads [`STREAM_LOADS`] rows before it visits
+/// any, so that the latencies of the loads overlap.
 #[inline(always)]
 fn fold_batches<T: Pod, S: Copy>(
     items: &[T],
@@ -161,15 +181,17 @@ fn fold_batches<T: Pod, S: Copy>(
     let len = STREAM_LOADS * wave_size();
     let (mut start, end) = (turn.number * len, items.len() - items.len() % len);
     while let Some(batch) = after(items, start).get(..len) {
-        let loaded: [T; STREAM_LOADS] = core::array::from_fn(|row| batch[place(row, 1)]);
+        let loaded: [T; STREAM_LOADS] = core::array::from_fn(|row| batch[item_index(row, 1)]);
         for row in 0..STREAM_LOADS {
-            state = end_row(visit(state, start + place(row, 1), loaded[row]));
+            state = end_row(visit(state, start + item_index(row, 1), loaded[row]));
         }
         start += turn.of * len;
     }
     fold_singly(items, end, turn, state, visit, end_row)
 }
 
+/// Folds like [`fold_rows`], from `start` on and one row at a time. It takes the ends of a slice, which may not fill a
+/// row.
 #[inline(always)]
 fn fold_singly<T: Pod, S: Copy>(
     items: &[T],

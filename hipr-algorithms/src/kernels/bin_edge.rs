@@ -1,30 +1,36 @@
-//! The exact bin of a float.
+//! Finds the histogram bin of a float exactly.
 //!
 //! A sample `x` is in bin `floor((x - start) * bins / (end - start))`. Rounding puts an estimate of that quotient on
 //! the wrong side of a whole number only when it is very near one, so only those samples are compared exactly.
 
-/// Adding this to an estimate, which is below 2^32, leaves it in the low bits with [`FRACTION_BITS`] after the point.
-/// The estimate's own error is below 2^-18, which is half of what this rounding may add.
+/// Adding this to an estimated bin, which is below 2^32, converts it to fixed point: the low bits of the sum hold the
+/// estimate, with [`FRACTION_BITS`] bits after the point.
+///
+/// The estimate's own error is below 2^-18, which is half of the error that this addition's rounding may cause.
 const FIXED_POINT: f64 = (1u64 << (52 - FRACTION_BITS)) as f64;
 const FRACTION_BITS: u32 = 16;
 
-/// The bin of a sample from `start` to `end`. `scale` is `bins / (end - start)`, and `end` is in the last bin.
+/// Returns the bin of a sample that lies in `start..=end`. `scale` is `bins / (end - start)`. A sample that equals
+/// `end` is in the last bin.
 #[inline(always)]
 pub fn bin(sample: f64, start: f64, end: f64, scale: f64, bins: u32) -> u32 {
     let estimate = ((sample - start) * scale + FIXED_POINT).to_bits();
     let (whole, fraction) = ((estimate >> FRACTION_BITS) as u32, estimate % (1 << FRACTION_BITS));
+    // Only an estimate that rounded to a whole number can be on the wrong side of an edge.
     let is_below = fraction == 0 && whole > 0 && !reaches(sample, start, end, whole, bins);
     whole.wrapping_sub(is_below.into()).min(bins.wrapping_sub(1))
 }
 
-/// Whether `(sample - start) * bins >= edge * (end - start)`, with no rounding.
+/// Whether `sample` is at or above the lower edge of bin `edge`. That is
+/// `(sample - start) * bins >= edge * (end - start)`, evaluated with no rounding.
 ///
 /// It is kept out of line because the counting loop is unrolled many times.
 #[inline(never)]
 fn reaches(sample: f64, start: f64, end: f64, edge: u32, bins: u32) -> bool {
-    let (offset, width) = (sample - start, end - start);
+    let offset = sample - start;
+    let width = end - start;
     let product = f64::from(edge) * width;
-    // Round numbers, which are what usually lies on an edge, lose nothing in those three steps.
+    // The fast path. Samples on an edge are usually round numbers, for which `offset`, `width` and `product` are exact.
     let is_exact = is_difference(offset, sample, start)
         & is_difference(width, end, start)
         & (f64::from(edge).mul_add(width, -product) == 0.0);
@@ -34,7 +40,9 @@ fn reaches(sample: f64, start: f64, end: f64, edge: u32, bins: u32) -> bool {
     is_sum_at_least_zero(Term::new(sample, bins), Term::new(-start, bins.wrapping_sub(edge)), Term::new(-end, edge))
 }
 
-/// Whether `rounded`, the computed `a - b`, is exact. Whichever test starts from the larger operand does not round.
+/// Whether `rounded`, the computed value of `a - b`, is exact.
+///
+/// One of the two tests starts from the operand of larger magnitude. That test does not round, so it finds any error.
 #[inline(always)]
 fn is_difference(rounded: f64, a: f64, b: f64) -> bool {
     (a - rounded == b) & (rounded + b == a)
@@ -48,6 +56,7 @@ struct Term {
 }
 
 impl Term {
+    /// Returns `value * factor`, exactly.
     #[inline(always)]
     fn new(value: f64, factor: u32) -> Self {
         const STORED_BITS: u32 = f64::MANTISSA_DIGITS - 1;
@@ -58,7 +67,8 @@ impl Term {
         Self { significand: i128::from(signed).wrapping_mul(factor.into()), exponent: exponent.max(1) }
     }
 
-    /// The sum with a term whose exponent is no smaller, rounded down to that exponent.
+    /// Adds `coarser`, whose exponent must be at least this term's. The sum is rounded down to the exponent of
+    /// `coarser`.
     #[inline(always)]
     fn add_to(self, coarser: Self) -> Self {
         let shift = coarser.exponent.wrapping_sub(self.exponent).min(i128::BITS - 1);
@@ -66,7 +76,10 @@ impl Term {
     }
 }
 
-/// Adds from the smallest exponent up. Rounding down never takes a sum across zero, so the sign is exact.
+/// Whether `a + b + c >= 0`, exactly.
+///
+/// The terms are added from the smallest exponent up. Rounding down never takes a sum across zero, so the sign is
+/// right.
 #[inline(always)]
 fn is_sum_at_least_zero(a: Term, b: Term, c: Term) -> bool {
     let ordered = |a: Term, b: Term| if a.exponent <= b.exponent { (a, b) } else { (b, a) };

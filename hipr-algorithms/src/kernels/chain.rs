@@ -1,36 +1,40 @@
 //! Carries a running total from tile to tile within one launch: Merrill and Garland's decoupled look-back.
 //!
-//! Each block publishes its own tile's total at once, and then its total with all that came before. To learn the
-//! latter it adds up earlier tiles' own totals, back to the nearest tile that already knows.
+//! Each block first publishes its *aggregate*, the total of its own tile. Later it publishes its *inclusive prefix*,
+//! the total of its tile and all earlier ones. To find that prefix it combines the aggregates of earlier tiles, back to
+//! the nearest tile that has published an inclusive prefix.
 //!
-//! A block's tile is the ticket it draws, not its place in the grid. So it only waits for blocks that have started,
-//! in whatever order the device starts them.
+//! A block takes its tile's number from an atomic counter, not from its position in the grid. So it waits only for
+//! blocks that have already started, in whatever order the device starts them.
 //!
-//! Every word that is published carries its own state beside 7 bytes of the total, so none depends on another
-//! having arrived, and no fence is needed.
+//! A total is published in 64-bit *status words*. Each holds its own state beside 7 bytes of the total, so no word
+//! depends on another having arrived, and no fence is needed.
 
 use hipr::prelude::*;
 
 use super::operator::Operator;
 
-/// The states of a word, after the 0 that it starts as.
-const OWN: u8 = 1;
-const RUNNING: u8 = 2;
+/// The state of a status word that holds a piece of its tile's aggregate. A word starts in state 0, which is empty.
+const AGGREGATE: u8 = 1;
+/// The state of a status word that holds a piece of its tile's inclusive prefix.
+const INCLUSIVE_PREFIX: u8 = 2;
 
-/// The bytes of a total in each word. The state is the last byte.
+/// How many bytes of a total each status word holds. The word's last byte is its state.
 const PIECE: usize = 7;
 
-/// The ticket counter has a cache line of its own.
-pub const TICKET_WORDS: usize = 16;
+/// The number of words before the first status word. They give the tile counter a cache line of its own.
+pub const TILE_COUNTER_WORDS: usize = 16;
 
-/// The zeroed words that a chain of `tiles` needs, for totals of `bytes`.
+/// The number of zeroed words that a look-back over `tiles` tiles needs, if a total has `bytes` bytes.
 pub const fn words(tiles: usize, bytes: usize) -> usize {
-    TICKET_WORDS + tiles * bytes.div_ceil(PIECE)
+    TILE_COUNTER_WORDS + tiles * bytes.div_ceil(PIECE)
 }
 
-/// The next number from `counter`, for the whole block. Nothing may write `slot` before the next barrier.
+/// Takes the next tile number from `counter`, and returns it to every thread of the block.
+///
+/// The number is broadcast through `slot`, so nothing may write `slot` before the block's next barrier.
 #[inline(always)]
-pub fn draw_ticket(counter: Cells<u64>, slot: SharedSlice<u32>) -> usize {
+pub fn claim_tile(counter: Cells<u64>, slot: SharedSlice<u32>) -> usize {
     let block = this_block();
     if block.rank() == 0 {
         slot.set(0, counter.fetch_add(0, 1) as u32);
@@ -39,52 +43,62 @@ pub fn draw_ticket(counter: Cells<u64>, slot: SharedSlice<u32>) -> usize {
     slot.get(0) as usize
 }
 
-/// One block's link in the chain.
+/// One block's part in a decoupled look-back: its link in the chain of tiles.
 #[derive(Clone, Copy)]
 pub struct Link<'a, O: Operator> {
     operator: O,
+    /// The tile counter, followed by the status words of every tile.
     words: Cells<'a, u64>,
+    /// How many bytes of a total are published.
     bytes: usize,
+    /// The number of this block's tile.
     pub tile: usize,
 }
 
 impl<'a, O: Operator> Link<'a, O> {
+    /// Claims the next tile for the calling block, with [`claim_tile`].
     #[inline(always)]
-    pub fn draw(operator: O, words: Cells<'a, u64>, slot: SharedSlice<u32>) -> Self {
-        Self { operator, words, bytes: size_of::<O::Value>(), tile: draw_ticket(words, slot) }
+    pub fn claim(operator: O, words: Cells<'a, u64>, slot: SharedSlice<u32>) -> Self {
+        Self { operator, words, bytes: size_of::<O::Value>(), tile: claim_tile(words, slot) }
     }
 
-    /// For totals whose later bytes are always the identity's.
+    /// Publishes only the first `bytes` bytes of each total. The other bytes of every total must equal the identity's.
     #[inline(always)]
     pub fn low_bytes(self, bytes: usize) -> Self {
         Self { bytes, ..self }
     }
 
-    /// Takes the calling wave's total. Gives `initial` combined with that of every earlier wave in the launch.
+    /// Returns the calling wave's exclusive prefix: `initial` combined with the totals of all earlier waves in the
+    /// launch.
+    ///
+    /// Every thread of the block must call it, with its wave's `total`. `totals` needs one element for each wave.
     #[inline(always)]
     pub fn prefix(self, initial: O::Value, total: O::Value, totals: SharedSlice<O::Value>) -> O::Value {
-        let (block, wave) = (this_block(), this_wave());
+        let block = this_block();
+        let wave = this_wave();
         let combine = |left, right| self.operator.combine(left, right);
         if wave.lane() == 0 {
             totals.set(wave.id(), total);
         }
         block.sync();
         if wave.id() == 0 {
-            let (lane, waves) = (wave.lane(), wave.count());
-            let through = wave.inclusive_scan(totals.get(lane.min(waves - 1)), combine);
-            let own = wave.broadcast(through, waves - 1);
-            self.publish(OWN, own);
+            let lane = wave.lane();
+            let waves = wave.count();
+            let inclusive = wave.inclusive_scan(totals.get(lane.min(waves - 1)), combine);
+            let aggregate = wave.broadcast(inclusive, waves - 1);
+            self.publish(AGGREGATE, aggregate);
             let before = self.look_back(initial);
-            self.publish(RUNNING, combine(before, own));
+            self.publish(INCLUSIVE_PREFIX, combine(before, aggregate));
             wave.sync();
             if lane < waves {
-                totals.set((lane + 1) % waves, if lane + 1 < waves { combine(before, through) } else { before });
+                totals.set((lane + 1) % waves, if lane + 1 < waves { combine(before, inclusive) } else { before });
             }
         }
         block.sync();
         totals.get(wave.id())
     }
 
+    /// Writes `total` to this tile's status words, in the given state.
     #[inline(always)]
     fn publish(self, state: u8, total: O::Value) {
         if this_wave().lane() != 0 {
@@ -97,19 +111,23 @@ impl<'a, O: Operator> Link<'a, O> {
         }
     }
 
-    /// The total of all earlier tiles.
+    /// Returns this tile's exclusive prefix: `initial` combined with the aggregates of all earlier tiles.
+    ///
+    /// The wave reads a window of one tile for each lane, and moves the window back until it holds an inclusive prefix.
     #[inline(always)]
     fn look_back(self, initial: O::Value) -> O::Value {
-        let (wave, identity) = (this_wave(), self.operator.identity());
+        let wave = this_wave();
+        let identity = self.operator.identity();
         let combine = |left, right| self.operator.combine(left, right);
-        let (mut distance, mut total) = (wave_size(), identity);
-        let (mut known, mut value);
+        let mut distance = wave_size();
+        let mut total = identity;
+        let (mut has_prefix, mut value);
         loop {
-            (known, value) = self.settle(distance, initial);
+            (has_prefix, value) = self.wait_for_window(distance, initial);
             if O::EXACT {
                 total = combine(wave.reduce(value, combine), total);
             }
-            if known {
+            if has_prefix {
                 break;
             }
             distance += wave_size();
@@ -117,10 +135,10 @@ impl<'a, O: Operator> Link<'a, O> {
         if O::EXACT {
             return total;
         }
-        // Each running total is the one before it combined with one tile, so going on from any of them one tile
-        // at a time gives the same bits.
+        // For this operator the grouping can change the result. Each inclusive prefix is the previous one combined
+        // with one aggregate, so going forwards one tile at a time gives the same bits from any starting tile.
         loop {
-            total = if known { identity } else { total };
+            total = if has_prefix { identity } else { total };
             for lane in 0..wave_size() {
                 total = combine(total, wave.broadcast(value, lane));
             }
@@ -128,66 +146,81 @@ impl<'a, O: Operator> Link<'a, O> {
             if distance == 0 {
                 return total;
             }
-            (known, value) = self.settle(distance, initial);
+            (has_prefix, value) = self.wait_for_window(distance, initial);
         }
     }
 
-    /// Reads a tile in each lane, from `distance` back. Before the first tile, the running total is `initial`.
+    /// Reads a tile's status words once, without waiting. Lane 0 reads the tile `distance` before this one, and each
+    /// further lane the next tile. A lane that is before the first tile gets `initial` as an inclusive prefix.
     #[inline(always)]
-    fn glance(self, distance: usize, initial: O::Value) -> Glance<O::Value> {
+    fn read_status(self, distance: usize, initial: O::Value) -> TileStatus<O::Value> {
         let Some(tile) = (self.tile + this_wave().lane()).checked_sub(distance) else {
-            return Glance { value: initial, least: RUNNING, most: RUNNING, slowest: 0 };
+            return TileStatus { value: initial, min_state: INCLUSIVE_PREFIX, max_state: INCLUSIVE_PREFIX, slowest: 0 };
         };
-        let mut glance = Glance { value: self.operator.identity(), least: RUNNING, most: OWN, slowest: 0 };
+        let mut status = TileStatus {
+            value: self.operator.identity(),
+            min_state: INCLUSIVE_PREFIX,
+            max_state: AGGREGATE,
+            slowest: 0,
+        };
         for piece in 0..self.bytes.div_ceil(PIECE) {
-            glance.take(self.word(tile, piece).load(Ordering::Relaxed), piece, self.bytes);
+            status.take(self.word(tile, piece).load(Ordering::Relaxed), piece, self.bytes);
         }
-        glance
+        status
     }
 
-    /// Waits until each lane has a whole total, and says whether any is a running one. If so, the lanes below the
-    /// last such get the identity.
+    /// Waits until every tile of the window that starts `distance` tiles back has published a whole total.
+    ///
+    /// Returns whether any of the totals is an inclusive prefix, and the calling lane's total. The lanes below the last
+    /// inclusive prefix get the identity, since that prefix already includes their tiles.
     #[inline(always)]
-    fn settle(self, distance: usize, initial: O::Value) -> (bool, O::Value) {
-        let (wave, mut glance) = (this_wave(), self.glance(distance, initial));
-        while glance.least < glance.most {
-            let word = self.word(self.tile + wave.lane() - distance, glance.slowest);
-            let word = word.wait_until(|word| word.to_le_bytes()[PIECE] >= glance.most);
+    fn wait_for_window(self, distance: usize, initial: O::Value) -> (bool, O::Value) {
+        let wave = this_wave();
+        let mut status = self.read_status(distance, initial);
+        while status.min_state < status.max_state {
+            let word = self.word(self.tile + wave.lane() - distance, status.slowest);
+            let word = word.wait_until(|word| word.to_le_bytes()[PIECE] >= status.max_state);
             if self.bytes <= PIECE {
-                glance.take(word, 0, self.bytes);
+                status.take(word, 0, self.bytes);
                 break;
             }
-            glance = self.glance(distance, initial);
+            status = self.read_status(distance, initial);
         }
-        let last = wave.ballot(glance.most == RUNNING).last();
-        (last.is_some(), if wave.lane() >= last.unwrap_or(0) { glance.value } else { self.operator.identity() })
+        let last = wave.ballot(status.max_state == INCLUSIVE_PREFIX).last();
+        (last.is_some(), if wave.lane() >= last.unwrap_or(0) { status.value } else { self.operator.identity() })
     }
 
+    /// The status word that holds one piece of a tile's total.
     #[inline(always)]
     fn word(self, tile: usize, piece: usize) -> hipr::Atomic<'a, u64> {
         self.words.atomic(words(tile, self.bytes) + piece)
     }
 }
 
-/// What one reading of a tile's words found. It is a total only if they were all in one state.
+/// What one read of a tile's status words found. `value` is a valid total only if all the words were in the same state,
+/// and not empty.
 #[derive(Clone, Copy)]
-struct Glance<T> {
+struct TileStatus<T> {
     value: T,
-    least: u8,
-    most: u8,
-    /// A piece that was in the least state.
+    /// The lowest state among the words.
+    min_state: u8,
+    /// The highest state among the words, and at least [`AGGREGATE`]. Every word must reach it.
+    max_state: u8,
+    /// A piece whose word was in the lowest state, and so is the one to wait for.
     slowest: usize,
 }
 
-impl<T: Pod> Glance<T> {
+impl<T: Pod> TileStatus<T> {
+    /// Records one status word, which holds the given piece of a total of `bytes` bytes.
     #[inline(always)]
     fn take(&mut self, word: u64, piece: usize, bytes: usize) {
-        let (word, start) = (word.to_le_bytes(), piece * PIECE);
+        let word = word.to_le_bytes();
+        let start = piece * PIECE;
         let len = PIECE.min(bytes - start);
         bytemuck::bytes_of_mut(&mut self.value)[start..][..len].copy_from_slice(&word[..len]);
-        if word[PIECE] < self.least {
-            (self.least, self.slowest) = (word[PIECE], piece);
+        if word[PIECE] < self.min_state {
+            (self.min_state, self.slowest) = (word[PIECE], piece);
         }
-        self.most = self.most.max(word[PIECE]);
+        self.max_state = self.max_state.max(word[PIECE]);
     }
 }

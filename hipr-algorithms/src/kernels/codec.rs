@@ -1,4 +1,5 @@
-//! Keys as unsigned integers in the same order, so that one kernel serves every type of a size.
+//! Maps keys to *codes*: unsigned integers that have the same order. One kernel then serves all the key types of one
+//! size.
 
 use core::ops::{BitAnd, BitXor};
 
@@ -6,13 +7,13 @@ use hipr::prelude::*;
 
 /// The bits of a key: `u32` or `u64`.
 pub trait Bits: Pod + DeviceCopy + Ord + Into<u64> + BitAnd<Output = Self> + BitXor<Output = Self> {
-    /// The low bits of `bits`.
+    /// Returns the low bits of `bits`.
     fn truncate(bits: u64) -> Self;
-    /// The top bit, copied to all the others.
+    /// Returns all ones if the top bit is set, and otherwise zero.
     fn sign_mask(self) -> Self;
-    /// The 32 bits from `shift` up.
+    /// Returns the 32 bits that start at bit `shift`.
     fn bits_from(self, shift: u32) -> u32;
-    /// The difference, modulo the type's range.
+    /// Wrapping subtraction.
     fn minus(self, other: Self) -> Self;
 }
 
@@ -43,28 +44,28 @@ macro_rules! bits {
 }
 bits!(u32, u64);
 
-/// The bits to flip between a key and its code. Codes compare as unsigned integers.
+/// Says which bits to flip to turn a key into its code. Codes compare as unsigned integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceCopy)]
 pub struct Codec {
-    /// Flipped in every key.
+    /// The bits that are flipped in every key.
     pub always: u64,
-    /// Flipped too in a key whose top bit is set. The top bit is never among them.
+    /// The bits that are also flipped in a key whose top bit is set. They never include the top bit.
     pub if_negative: u64,
 }
 
 impl Codec {
-    /// Each key is its own code.
+    /// The codec that flips nothing, so that each key is its own code.
     pub const NONE: Self = Self { always: 0, if_negative: 0 };
 
-    /// The code of a key.
+    /// Returns the code of a key.
     #[inline(always)]
     pub fn encode<B: Bits>(self, key: B) -> B {
         key ^ (key.sign_mask() & B::truncate(self.if_negative)) ^ B::truncate(self.always)
     }
 
-    /// The codec that turns codes back into keys.
+    /// Returns the codec that turns codes back into keys.
     pub fn inverse(self) -> Self {
-        // `if_negative` reaches to just below the top bit, or is 0.
+        // `if_negative` is either 0 or all the bits below the top one. In the second case, adding 1 gives the top bit.
         let flips_sign = self.always & (self.if_negative + 1) != 0;
         Self { always: self.always ^ if flips_sign { self.if_negative } else { 0 }, ..self }
     }

@@ -1,8 +1,11 @@
-//! Stable compaction in one pass. A wave takes one item a lane at a time, so a vote ranks them.
+//! Stable stream compaction in one pass.
+//!
+//! A wave holds its items in the striped arrangement, so one ballot finds the output positions of a whole row. A
+//! [decoupled look-back](super::chain) finds how many items the earlier tiles selected.
 
 use hipr::prelude::*;
 
-use super::access::{Items, after, load_striped, place, prefetch_ahead};
+use super::access::{Items, after, item_index, load_striped, prefetch_ahead};
 use super::chain::Link;
 use super::codec::{Bits, Codec};
 use super::operator::Add;
@@ -12,21 +15,21 @@ use super::tuning::{FEWEST_LANES, SELECT_BYTES, SELECT_THREADS, items};
 ///
 /// Build its kernel with `hipr::instantiate!(hipr_algorithms::kernels::select<YourPredicate>)`.
 pub trait Predicate: DeviceCopy {
-    /// What it tests.
+    /// The type of the items that it tests.
     type Value: Pod + DeviceCopy;
 
     /// Whether `value` is selected.
     fn test(self, value: Self::Value) -> bool;
 }
 
-/// What a range runs as: the keys whose codes are from `low` to `high`.
+/// The [`Predicate`] that a range of numbers is converted to. It selects the keys whose codes are in `low..=high`.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 pub struct Within<B> {
-    /// The keys' order.
+    /// Maps a key to its code, an unsigned integer with the same order.
     pub codec: Codec,
-    /// The first code.
+    /// The lowest code that is selected.
     pub low: B,
-    /// The last code.
+    /// The highest code that is selected.
     pub high: B,
 }
 
@@ -40,25 +43,29 @@ impl<B: Bits> Predicate for Within<B> {
     }
 }
 
-/// What the blocks of a compaction count with.
+/// The memory with which the blocks of a compaction count the selected items.
 #[derive(KernelArgs)]
 pub struct Tally<'a> {
-    /// Zeroed words for the look-back.
+    /// The state of the decoupled look-back. It must start as zeros.
     pub chain: Cells<'a, u64>,
-    /// Gets the number of items selected.
+    /// Receives the number of items selected.
     pub count: Cells<'a, usize>,
-    ticket: Shared<'a, u32, 1>,
+    /// Broadcasts the number of the block's tile to its threads.
+    claimed_tile: Shared<'a, u32, 1>,
+    /// One count for each wave of the block.
     totals: Shared<'a, u64, { SELECT_THREADS / FEWEST_LANES }>,
 }
 
-/// No count needs more bytes, and these fit in one word of the chain.
+/// How many bytes of a count the look-back publishes. No count needs more, and this many fit in one status word.
 pub const COUNT_BYTES: usize = 7;
 
+/// The number of items that one thread holds. It is at most 32, since each needs a bit in a `u32` mask.
 const fn thread_len<T>() -> usize {
     let items = items(SELECT_BYTES, size_of::<T>());
     if items < u32::BITS as usize { items } else { u32::BITS as usize }
 }
 
+/// The number of items in one block's tile.
 pub const fn tile_len<T>() -> usize {
     SELECT_THREADS * thread_len::<T>()
 }
@@ -66,20 +73,27 @@ pub const fn tile_len<T>() -> usize {
 /// A lane's items, and which of them are selected.
 pub struct Selection<T> {
     items: Items<T>,
-    /// Bit `i` is for item `i`.
+    /// Bit `i` is set if item `i` is selected.
     chosen: u32,
+    /// Bit `i` is set if item `i` is within the input, and so is not padding.
     present: u32,
-    /// The items before this wave's, and how many of those are selected.
+    /// The index in the input of the wave's first item.
     start: usize,
+    /// How many of the items before `start` are selected.
     before: usize,
 }
 
 impl<T: Pod> Selection<T> {
-    /// Takes a tile of `input`. `choose` gets the index of the wave's first item, and the lane's items.
+    /// Claims and loads the block's tile of `input`, and counts the items selected before each wave.
+    ///
+    /// `choose` takes the index of the wave's first item and the lane's items, and returns the mask of those to select.
+    /// Every thread of the block must make this call.
     #[inline(always)]
     pub fn new(input: &[T], tally: &Tally, choose: impl FnOnce(usize, &Items<T>) -> u32) -> Self {
-        let (block, wave, count) = (this_block(), this_wave(), const { thread_len::<T>() });
-        let link = Link::draw(Add::<u64>::NEW, tally.chain, *tally.ticket).low_bytes(COUNT_BYTES);
+        let block = this_block();
+        let wave = this_wave();
+        let count = const { thread_len::<T>() };
+        let link = Link::claim(Add::<u64>::NEW, tally.chain, *tally.claimed_tile).low_bytes(COUNT_BYTES);
         let start = link.tile * const { tile_len::<T>() } + wave.id() * wave_size() * count;
         let items = load_striped(after(input, start), count, T::zeroed());
         prefetch_ahead(input, link.tile, const { tile_len::<T>() });
@@ -94,19 +108,20 @@ impl<T: Pod> Selection<T> {
         Self { items, chosen, present, start, before: before as usize }
     }
 
-    /// The bits of the items for which `test` holds, given their number.
+    /// Returns a mask of the lane's items, in which bit `i` is `test(i)`.
     #[inline(always)]
-    pub fn those(test: impl Fn(usize) -> bool) -> u32 {
+    pub fn mask_where(test: impl Fn(usize) -> bool) -> u32 {
         (0..const { thread_len::<T>() }).fold(0, |bits, i| bits | u32::from(test(i)) << i)
     }
 
-    /// The items of another slice that line up with those of the wave at `start`.
+    /// Loads the elements of `other` that have the same indices as the lane's items, for the wave whose first item is
+    /// at `start`. Elements past the end are `fill`.
     #[inline(always)]
-    pub fn beside<U: Copy>(other: &[U], start: usize, fill: U) -> Items<U> {
+    pub fn load_alongside<U: Copy>(other: &[U], start: usize, fill: U) -> Items<U> {
         load_striped(after(other, start), const { thread_len::<T>() }, fill)
     }
 
-    /// Writes the selected items, and the others too unless `rejected` is empty.
+    /// Writes the selected items to `selected`. The other items go to `rejected`, unless it is empty.
     #[inline(always)]
     pub fn write(&self, selected: Cells<T>, rejected: Cells<T>) {
         self.pack(self.chosen, self.before, selected, |i| self.items[i]);
@@ -118,15 +133,20 @@ impl<T: Pod> Selection<T> {
     /// Writes the index of each selected item.
     #[inline(always)]
     pub fn write_indices(&self, indices: Cells<usize>) {
-        self.pack(self.chosen, self.before, indices, |i| self.start + place(i, 1));
+        self.pack(self.chosen, self.before, indices, |i| self.start + item_index(i, 1));
     }
 
+    /// Writes `value(i)` for each bit `i` of `chosen`. The wave's values go to consecutive elements of `to`, from index
+    /// `first` on, in the order of the input.
     #[inline(always)]
     fn pack<U: Pod>(&self, chosen: u32, first: usize, to: Cells<U>, value: impl Fn(usize) -> U) {
-        let (wave, count) = (this_wave(), const { thread_len::<T>() });
+        let wave = this_wave();
+        let count = const { thread_len::<T>() };
         let to = to.slice(first.min(to.len())..);
-        // The host saw to it that all fit. Comparing 32 bits is the cheapest way to show that to the compiler.
-        let (room, mut written) = (to.len().min(count * wave_size()) as u32, 0u32);
+        // The host has checked that the output has room for every item. A 32-bit comparison is the cheapest way to
+        // prove that to the compiler, which then drops the bounds check.
+        let room = to.len().min(count * wave_size()) as u32;
+        let mut written = 0u32;
         let to = to.slice(..room as usize);
         for i in 0..count {
             let is_chosen = chosen >> i & 1 == 1;
@@ -140,14 +160,15 @@ impl<T: Pod> Selection<T> {
     }
 }
 
-/// Writes the first item of each run of equal ones, and where it starts.
+/// Writes the first item of each run of equal items to `values`, and that item's index to `starts`.
 #[inline(always)]
 pub fn runs<B: Bits>(input: &[B], values: Cells<B>, starts: Cells<usize>, tally: &Tally) {
     let wave = this_wave();
     let selection = Selection::new(input, tally, |start, items| {
         let previous = start.checked_sub(1).and_then(|i| input.get(i)).copied();
-        Selection::<B>::those(|i| {
-            // The last lane hands the first its item from the row before.
+        Selection::<B>::mask_where(|i| {
+            // Each lane compares its item with the previous lane's. Lane 0 needs the last lane's item of the previous
+            // row.
             let is_last = wave.lane() + 1 == wave_size();
             let offered = if is_last { items[i.saturating_sub(1)] } else { items[i] };
             let neighbour = wave.shuffle(offered, wave.lane() + wave_size() - 1);

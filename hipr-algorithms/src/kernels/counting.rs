@@ -1,4 +1,6 @@
-//! Counting in shared memory, with as many copies of the bins as fit, so that lanes seldom collide.
+//! Histograms, privatised in shared memory.
+//!
+//! Each block keeps as many copies of the bins as fit, so that its lanes' atomic adds seldom conflict.
 
 use hipr::prelude::*;
 
@@ -11,13 +13,13 @@ use super::tuning::{FEWEST_LANES, HISTOGRAM_COUNTERS};
 ///
 /// Build its kernel with `hipr::instantiate!(hipr_algorithms::kernels::histogram<YourBinning>)`.
 pub trait Binning: DeviceCopy {
-    /// What it counts.
+    /// The type of the samples that it counts.
     type Sample: Pod + DeviceCopy;
 
     /// The number of bins.
     fn bins(self) -> u32;
 
-    /// The bin of a sample. One that is not below [`bins`](Self::bins) leaves the sample uncounted.
+    /// Returns the bin of a sample. To leave a sample uncounted, return [`bins`](Self::bins) or more.
     fn bin(self, sample: Self::Sample) -> u32;
 }
 
@@ -39,15 +41,17 @@ impl Binning for Bytes {
     }
 }
 
-/// What a range runs as: bins of equal width.
+/// The [`Binning`] that a range is converted to. Its bins have equal widths.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 pub struct Even<T, Scale> {
-    /// The first sample that is counted.
+    /// The lowest sample that is counted.
     pub low: T,
-    /// The last one.
+    /// The highest sample that is counted.
     pub high: T,
-    /// Bins for each unit. For integers it is a whole part and a 64-bit fraction that was rounded up, which gives
-    /// the exact quotient for any sample of 32 bits. For floats it is a rounded quotient, and then the range's end.
+    /// The number of bins divided by the length of the range.
+    ///
+    /// For integers it is `[whole part, 64-bit fraction]`. The fraction is rounded up, which gives the exact bin for
+    /// any sample of 32 bits. For floats it is `[rounded quotient, end of the range]`.
     pub scale: Scale,
     /// The number of bins.
     pub bins: u32,
@@ -86,36 +90,41 @@ even! {
     };
 }
 
-/// The blocks for a [`count`] of `len` samples. None gets enough to overflow its 32-bit counters.
+/// The number of blocks to launch for a [`count`] of `len` samples. There are always enough that no block can overflow
+/// its 32-bit counters.
 pub fn blocks<T>(len: usize, multiprocessors: u32) -> usize {
     let enough = multiprocessors as usize * HISTOGRAM_BLOCKS_PER_MULTIPROCESSOR;
     (len * size_of::<T>()).div_ceil(HISTOGRAM_BLOCK_BYTES).min(enough).max(len.div_ceil(1 << 31))
 }
 
-/// Adds this block's share of `samples` to `counts`. `bin` gives each sample's `i`th bin, for `i` below `each`.
+/// Counts this block's share of `samples`, and adds the result to `counts`.
+///
+/// A sample is counted `bins_per_sample` times, in the bins `bin(sample, 0)`, `bin(sample, 1)` and so on. If the bins
+/// do not fit in `counters`, the samples are added straight to `counts`.
 #[inline(always)]
 pub fn count<T: Pod>(
     samples: &[T],
-    (bins, each): (u32, u32),
+    (bins, bins_per_sample): (u32, u32),
     bin: impl Fn(T, u32) -> u32 + Copy,
     counts: Cells<u64>,
     counters: SharedSlice<u32>,
 ) {
     let block = this_block();
     if bins as usize > HISTOGRAM_COUNTERS {
-        return for_each_bin(samples, (bins, each), bin, |bin| _ = counts.fetch_add(bin as usize, 1));
+        return for_each_bin(samples, (bins, bins_per_sample), bin, |bin| _ = counts.fetch_add(bin as usize, 1));
     }
 
     let shift = (HISTOGRAM_COUNTERS as u32 / bins.max(1)).ilog2().min(FEWEST_LANES.ilog2());
-    let (copies, bins) = (1 << shift, bins as usize);
+    let copies = 1 << shift;
+    let bins = bins as usize;
     block_stride(bins * copies).for_each(|i| counters.set(i, 0));
     block.sync();
     let copy = (block.rank() & (copies - 1)) as u32;
     let add = |bin: u32| _ = counters.fetch_add((bin << shift | copy) as usize % HISTOGRAM_COUNTERS, 1);
-    for_each_bin(samples, (bins as u32, each), bin, add);
+    for_each_bin(samples, (bins as u32, bins_per_sample), bin, add);
     block.sync();
     for bin in block_stride(bins) {
-        // Starting at different copies keeps the lanes in different banks.
+        // Each lane starts its sum at a different copy, to avoid bank conflicts.
         let total: u32 = (0..copies).map(|copy| counters.get(bin * copies + ((bin + copy) & (copies - 1)))).sum();
         if total > 0 {
             counts.fetch_add(bin, total.into());
@@ -123,14 +132,15 @@ pub fn count<T: Pod>(
     }
 }
 
+/// Calls `add` with each bin of each of this thread's samples, and skips bins that are out of range.
 #[inline(always)]
 fn for_each_bin<T: Pod>(
     samples: &[T],
-    (bins, each): (u32, u32),
+    (bins, bins_per_sample): (u32, u32),
     bin: impl Fn(T, u32) -> u32 + Copy,
     add: impl Fn(u32) + Copy,
 ) {
-    let visit = |(), _, sample| (0..each).map(|i| bin(sample, i)).filter(|&bin| bin < bins).for_each(add);
+    let visit = |(), _, sample| (0..bins_per_sample).map(|i| bin(sample, i)).filter(|&bin| bin < bins).for_each(add);
     let turn = Turn { number: grid_rank() / wave_size(), of: grid_size() / wave_size() };
     fold_rows(samples, turn, (), visit, |()| ());
 }

@@ -1,4 +1,5 @@
-//! The kernels, for `hipr::instantiate!`. Launch them through the functions at the crate's root.
+//! The kernels. They are public so that `hipr::instantiate!` can build them for your own types. Launch them through
+//! the functions at the crate's root.
 //!
 //! | To use your own | in | instantiate |
 //! |---|---|---|
@@ -38,13 +39,14 @@ use tuning::*;
 
 /// Reduces each segment of `input` to one item of `output`.
 #[cfg(feature = "reduce")]
-#[kernel(block = REDUCE_THREADS, min_blocks = REDUCE_RESIDENT, instances(
+#[kernel(block = REDUCE_THREADS, min_blocks = REDUCE_MIN_BLOCKS, instances(
     <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
 ))]
 pub fn reduce<O: Operator>(operator: O, input: &[O::Value], segments: Segments, output: Cells<O::Value>) {
     reduction::segments(operator, input, &segments, output);
 }
 
+/// One round of `arg_min` or `arg_max`: each block writes the best of its `len` keys, and that key's index.
 #[cfg(feature = "reduce")]
 #[kernel(block = REDUCE_THREADS, instances(<u32>, <u64>))]
 pub(crate) fn find_best<B: Bits>(
@@ -58,9 +60,12 @@ pub(crate) fn find_best<B: Bits>(
     reduction::best_key(ranking, (keys, indices), len, (best_keys, best_indices));
 }
 
-/// Scans one tile in each block, starting from the first of `stored`, or from `initial` if there is none.
+/// Scans `input` into `output` in one pass, with one tile for each block.
+///
+/// The initial value is the first item of `stored`, or `initial` if `stored` is empty. `chain` holds the state of the
+/// decoupled look-back, and must start as zeros.
 #[cfg(feature = "scan")]
-#[kernel(block = SCAN_THREADS, uninit_shared, min_blocks = SCAN_BLOCKS, instances(
+#[kernel(block = SCAN_THREADS, uninit_shared, min_blocks = SCAN_MIN_BLOCKS, instances(
     <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
 ))]
 pub fn scan<O: Operator>(
@@ -71,16 +76,17 @@ pub fn scan<O: Operator>(
     input: &[O::Value],
     output: Cells<O::Value>,
     chain: Cells<u64>,
-    ticket: Shared<u32, 1>,
+    claimed_tile: Shared<u32, 1>,
     totals: Shared<O::Value, { SCAN_THREADS / FEWEST_LANES }>,
 ) {
     let initial = stored.first().copied().unwrap_or(initial);
-    prefix::tile(operator, Link::draw(operator, chain, *ticket), (initial, inclusive), (input, output), *totals);
+    prefix::tile(operator, Link::claim(operator, chain, *claimed_tile), (initial, inclusive), (input, output), *totals);
 }
 
-/// Packs the items that pass into `selected`, and the others into `rejected` unless that is empty.
+/// Copies the items that pass `predicate` to the start of `selected`, in order. The other items go to the start of
+/// `rejected`, unless it is empty.
 #[cfg(feature = "select")]
-#[kernel(block = SELECT_THREADS, uninit_shared, min_blocks = SELECT_BLOCKS, instances(<Within<u32>>, <Within<u64>>))]
+#[kernel(block = SELECT_THREADS, uninit_shared, min_blocks = SELECT_MIN_BLOCKS, instances(<Within<u32>>, <Within<u64>>))]
 pub fn select<P: Predicate>(
     predicate: P,
     input: &[P::Value],
@@ -88,10 +94,12 @@ pub fn select<P: Predicate>(
     rejected: Cells<P::Value>,
     tally: Tally,
 ) {
-    let choose = |_, items: &access::Items<P::Value>| Selection::<P::Value>::those(|i| predicate.test(items[i]));
+    let choose = |_, items: &access::Items<P::Value>| Selection::<P::Value>::mask_where(|i| predicate.test(items[i]));
     Selection::new(input, &tally, choose).write(selected, rejected);
 }
 
+/// Copies the items whose flags are set to the start of `selected`, in order. The other items go to the start of
+/// `rejected`, unless it is empty.
 #[cfg(feature = "select")]
 #[kernel(block = SELECT_THREADS, uninit_shared, instances(<u32>, <u64>))]
 pub(crate) fn select_flagged<B: Bits>(
@@ -102,19 +110,22 @@ pub(crate) fn select_flagged<B: Bits>(
     tally: Tally,
 ) {
     let selection = Selection::new(input, &tally, |start, _| {
-        let flags = Selection::<B>::beside(flags, start, false);
-        Selection::<B>::those(|i| flags[i])
+        let flags = Selection::<B>::load_alongside(flags, start, false);
+        Selection::<B>::mask_where(|i| flags[i])
     });
     selection.write(selected, rejected);
 }
 
+/// The first step of run-length encoding: writes the item and the start index of each run of equal items.
 #[cfg(feature = "select")]
 #[kernel(block = SELECT_THREADS, uninit_shared, instances(<u32>, <u64>))]
 pub(crate) fn find_runs<B: Bits>(input: &[B], values: Cells<B>, starts: Cells<usize>, tally: Tally) {
     compaction::runs(input, values, starts, &tally);
 }
 
-/// `starts` has `runs[0]` items, and the last run ends at `end`.
+/// The second step of run-length encoding: turns the runs' start indices into their lengths.
+///
+/// `runs[0]` is the number of runs, and the last run ends at `end`.
 #[cfg(feature = "select")]
 #[kernel]
 pub(crate) fn measure_runs(runs: &[usize], starts: &[usize], end: usize, lengths: Cells<usize>) {
@@ -124,7 +135,7 @@ pub(crate) fn measure_runs(runs: &[usize], starts: &[usize], end: usize, lengths
     }
 }
 
-/// Adds the samples in each bin to `counts`.
+/// Adds the number of samples in each bin to that bin's element of `counts`.
 #[cfg(feature = "histogram")]
 #[kernel(block = HISTOGRAM_THREADS, uninit_shared, instances(
     <Bytes>, <Even<u8, [u64; 2]>>, <Even<u16, [u64; 2]>>, <Even<u32, [u64; 2]>>,
@@ -139,7 +150,9 @@ pub fn histogram<B: Binning>(
     counting::count(samples, (binning.bins(), 1), |sample, _| binning.bin(sample), counts, *counters);
 }
 
-/// Counts the digits of every pass of a sort at once.
+/// Makes the digit histograms for all the passes of a radix sort, reading each key once.
+///
+/// The count for a digit and a pass is at `counts[digit * size_of::<K>() + pass]`.
 #[cfg(feature = "sort")]
 #[kernel(block = HISTOGRAM_THREADS, uninit_shared, instances(<u32>, <u64>))]
 pub(crate) fn count_digits<K: Bits>(
@@ -149,19 +162,22 @@ pub(crate) fn count_digits<K: Bits>(
     counts: Cells<u64>,
     counters: Shared<u32, HISTOGRAM_COUNTERS>,
 ) {
-    let (passes, each) = (size_of::<K>() as u32, DIGITS as u32);
-    // Lanes that share a copy of the counters start at different passes, so no two meet in a bank.
+    let passes = size_of::<K>() as u32;
+    let digits_per_pass = DIGITS as u32;
+    // Lanes that share a copy of the counters start at different passes, which avoids bank conflicts among them.
     let first = this_block().rank() as u32 / (FEWEST_LANES as u32 / passes);
     let bin = |key: K, i| {
         let pass = (first + i) % passes;
         let (shift, mask) = digits.field(pass);
         (codec.encode(key).bits_from(shift) & mask) * passes + pass
     };
-    counting::count(keys, (passes * each, passes), bin, counts, *counters);
+    counting::count(keys, (passes * digits_per_pass, passes), bin, counts, *counters);
 }
 
+/// One pass of the onesweep radix sort: orders `keys` by one digit into `sorted_keys`. If `PAIRS`, each key's value
+/// moves with it.
 #[cfg(feature = "sort")]
-#[kernel(block = SORT_THREADS, uninit_shared, min_blocks = SORT_BLOCKS, instances(
+#[kernel(block = SORT_THREADS, uninit_shared, min_blocks = SORT_MIN_BLOCKS, instances(
     <u32, u32, false>, <u32, u32, true>, <u32, u64, true>, <u64, u32, false>, <u64, u32, true>, <u64, u64, true>,
 ))]
 pub(crate) fn sort_pass<K: Bits, V: Bits, const PAIRS: bool>(
@@ -174,8 +190,9 @@ pub(crate) fn sort_pass<K: Bits, V: Bits, const PAIRS: bool>(
     pass.run::<K, V, PAIRS>((keys, sorted_keys), (values, sorted_values));
 }
 
+/// Sets `c` to `a * b`. Both factors are row-major: `a` has `depth` columns, and `b` has `depth` rows.
 #[cfg(feature = "matmul")]
-#[kernel(block = (MATMUL_THREADS[0], MATMUL_THREADS[1]), uninit_shared, min_blocks = MATMUL_BLOCKS)]
+#[kernel(block = (MATMUL_THREADS[0], MATMUL_THREADS[1]), uninit_shared, min_blocks = MATMUL_MIN_BLOCKS)]
 pub(crate) fn matmul(
     depth: usize,
     a: &[f32],
@@ -184,7 +201,8 @@ pub(crate) fn matmul(
     staged_a: Shared<Vector4<f32>, { staged_len(1) }>,
     staged_b: Shared<Vector4<f32>, { staged_len(0) }>,
 ) {
-    let (a, width) = (Slice2d::new(a, depth, c.height()), c.width());
+    let a = Slice2d::new(a, depth, c.height());
+    let width = c.width();
     for mut tile in c.tiles() {
         let sums = product::tile(a, (b, width), tile.origin(), [*staged_b, *staged_a]);
         tile.for_each(|(i, j), _, c| *c = sums[j][i]);

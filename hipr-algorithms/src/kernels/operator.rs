@@ -1,46 +1,52 @@
-//! What a reduction or a scan combines its items with.
+//! The operators with which reductions and scans combine items.
 
 use hipr::prelude::*;
 
 /// An associative operation with an identity, for [`reduce`](crate::reduce) and the scans.
 ///
-/// Items keep their order, so it need not be commutative. The [crate's front page](crate) has an example.
+/// Items are combined in order, so the operation need not be commutative. The [crate's front page](crate) has an
+/// example.
 pub trait Operator: DeviceCopy {
-    /// What it combines.
+    /// The type of the items that it combines.
     type Value: Pod + DeviceCopy;
 
-    /// Whether the two sides of [`combine`](Self::combine) may trade places. Saying so speeds reductions up.
+    /// Whether the operands of [`combine`](Self::combine) may be swapped. Setting this makes reductions faster.
     const COMMUTATIVE: bool = false;
 
-    /// Whether no grouping of a sequence can change a bit of its result, which is untrue of float arithmetic.
-    /// Saying so lets a scan group its tiles as they arrive. Otherwise it groups them the same way on every run.
+    /// Whether the operation is exactly associative: every grouping of a sequence gives the same bits. Float arithmetic
+    /// is not.
+    ///
+    /// Setting this lets a scan combine its tiles' totals in whichever grouping they arrive in. Otherwise a scan groups
+    /// them the same way on every run.
     const EXACT: bool = false;
 
-    /// The value that changes nothing it is combined with.
+    /// Returns the identity element: combining it with any value leaves that value unchanged.
     fn identity(self) -> Self::Value;
 
-    /// The result of `left` followed by `right`.
+    /// Combines two values, of which `left` comes first in the sequence.
     fn combine(self, left: Self::Value, right: Self::Value) -> Self::Value;
 }
 
-/// What [`Sum`](crate::Sum) runs as. Signed integers share the kernels of the unsigned ones.
+/// The [`Operator`] that [`Sum`](crate::Sum) is converted to. Signed integers use the kernels of the unsigned ones.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 pub struct Add<T>([T; 0]);
 
 impl<T> Add<T> {
-    /// The only value.
+    /// The only value of this type, which holds no data.
     pub const NEW: Self = Self([]);
 }
 
-/// What [`Min`](crate::Min) and [`Max`](crate::Max) run as: the minimum of the items with some bits flipped,
-/// which can reverse their order or make signed integers compare as unsigned.
+/// The [`Operator`] that [`Min`](crate::Min) and [`Max`](crate::Max) are converted to.
+///
+/// It flips some bits of its operands, takes the minimum, and flips those bits back. The flip can reverse the order, or
+/// let signed integers be compared as unsigned ones.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 pub struct Extreme<T> {
     flip: T,
 }
 
 impl<T> Extreme<T> {
-    /// `flip` has the bits to flip. For a float that is the sign or nothing.
+    /// Makes the operator that flips the bits set in `flip`. For a float, that must be the sign bit or none.
     pub const fn new(flip: T) -> Self {
         Self { flip }
     }
@@ -90,6 +96,7 @@ macro_rules! operators {
     )*};
 }
 
+// Each line is a type, its `EXACT`, the identities of its sum and its minimum, and its addition and XOR.
 operators! {
     u32: true, 0, u32::MAX, |a, b| a.wrapping_add(b), a ^ b;
     u64: true, 0, u64::MAX, |a, b| a.wrapping_add(b), a ^ b;

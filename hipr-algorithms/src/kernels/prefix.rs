@@ -1,4 +1,5 @@
-//! A scan that reads and writes each item once.
+//! A single-pass scan, which reads and writes each item once. The tiles are joined by a [decoupled
+//! look-back](super::chain).
 
 use hipr::prelude::*;
 
@@ -7,14 +8,18 @@ use super::chain::Link;
 use super::operator::Operator;
 use super::tuning::{SCAN_BYTES, SCAN_THREADS, items};
 
+/// The number of items that one thread holds.
 const fn thread_len<T>() -> usize {
     items(SCAN_BYTES, size_of::<T>())
 }
 
+/// The number of items in one block's tile.
 pub const fn tile_len<T>() -> usize {
     SCAN_THREADS * thread_len::<T>()
 }
 
+/// Scans the tile of `input` that `link` claimed, into the same part of `output`. `totals` needs one element for each
+/// wave of the block.
 #[inline(always)]
 pub fn tile<O: Operator>(
     operator: O,
@@ -34,11 +39,14 @@ pub fn tile<O: Operator>(
     store_runs(output.slice(start.min(output.len())..), count, &items);
 }
 
-/// Scans a wave's items in place, and gives their total. A scan of each row costs less than turning rows into
-/// columns through shared memory would.
+/// Scans a wave's items in place, and returns their total.
+///
+/// It does one wave-wide scan for each row. That costs less than a transpose through shared memory, which would give
+/// each lane consecutive items.
 #[inline(always)]
 fn scan_wave<O: Operator>(operator: O, inclusive: bool, items: &mut Items<O::Value>) -> O::Value {
-    let (wave, run) = (this_wave(), const { run_len::<O::Value>() });
+    let wave = this_wave();
+    let run = const { run_len::<O::Value>() };
     let combine = |left, right| operator.combine(left, right);
     let mut total = operator.identity();
     for row in 0..const { thread_len::<O::Value>() } / run {

@@ -1,8 +1,11 @@
-//! A matrix product in which each thread keeps a rectangle of sums in registers.
+//! A register-tiled matrix product: each thread keeps a rectangle of sums in registers.
 //!
-//! A block takes a slab of each factor at a time. While it multiplies one pair of slabs from shared memory, the next
-//! is on its way from device memory. A thread's rows and columns are a block apart, as [`Disjoint2d`] deals them, so
-//! the slabs are staged with four of them side by side, for one load to fetch.
+//! A block takes one *slab* of each factor at a time: the elements that its tile needs for [`DEPTH`] steps along the
+//! inner dimension. Slabs are double-buffered. While the block multiplies one pair from shared memory, it loads the
+//! next pair from device memory.
+//!
+//! [`Disjoint2d`] spaces a thread's columns by the block's width, and its rows by the block's height. So a slab is
+//! rearranged as it is staged in shared memory: four of a thread's elements go side by side, for one load to fetch.
 
 use core::array::from_fn;
 use core::mem::replace;
@@ -12,6 +15,7 @@ use hipr::prelude::*;
 use super::access::after;
 use super::tuning::{MATMUL_DEPTH as DEPTH, MATMUL_SUMS, MATMUL_THREADS};
 
+/// Four floats, which one access to shared memory moves together.
 type Quad = Vector4<f32>;
 
 const THREADS: usize = MATMUL_THREADS[0] * MATMUL_THREADS[1];
@@ -19,43 +23,52 @@ const THREADS: usize = MATMUL_THREADS[0] * MATMUL_THREADS[1];
 /// A thread's part of the product.
 pub type Sums = [[f32; MATMUL_SUMS[0]]; MATMUL_SUMS[1]];
 
-/// The quads of shared memory for two slabs of the factor that runs along `axis` of the product.
+/// The length, in quads, of the shared memory for two slabs of one factor. `axis` is 0 for the right factor, and 1 for
+/// the left.
 pub const fn staged_len(axis: usize) -> usize {
     2 * DEPTH * pitch(axis)
 }
 
-/// The columns or the rows of a tile.
+/// The number of columns (`axis` 0) or rows (`axis` 1) in a block's tile.
 const fn side(axis: usize) -> usize {
     MATMUL_THREADS[axis] * MATMUL_SUMS[axis]
 }
 
-/// The left factor is staged by neighbouring lanes at neighbouring depths, which two more quads put in other banks.
+/// The distance, in quads, from one depth of a staged slab to the next.
+///
+/// The left factor has two quads of padding. Neighbouring lanes store it at neighbouring depths, and the padding puts
+/// those stores in different banks.
 const fn pitch(axis: usize) -> usize {
     side(axis) / 4 + 2 * axis
 }
 
-/// The two slabs of one factor. `AXIS` is 0 for the right one, and 1 for the left.
+/// The shared memory for two slabs of one factor. `AXIS` is 0 for the right factor, and 1 for the left.
 #[derive(Clone, Copy)]
 struct Staged<'a, const AXIS: usize>(SharedSlice<'a, Quad>);
 
-/// Room for a thread's share of either slab.
+/// The quads of a slab that one thread moves from device memory to shared memory. It is large enough for either factor.
 type Share = [Quad; DEPTH];
 
 impl<const AXIS: usize> Staged<'_, AXIS> {
     const THREADS: usize = MATMUL_THREADS[AXIS];
+    /// How many quads of a slab each thread moves.
     const SHARE: usize = DEPTH * side(AXIS) / 4 / THREADS;
 
-    /// The quad and the depth of this thread's `i`th part of a slab. Neighbouring threads read along a row of the
-    /// factor, and a thread keeps to as few rows as it can, since each costs a pointer.
+    /// Returns the position in the slab of this thread's `i`th quad, as `(quad, depth)`.
+    ///
+    /// Neighbouring threads read along a row of the factor. A thread reads as few rows as it can, since each needs a
+    /// pointer in its registers.
     #[inline(always)]
     fn part(i: usize) -> (usize, usize) {
-        let (rank, quads) = (this_block().rank(), side(AXIS) / 4);
+        let rank = this_block().rank();
+        let quads = side(AXIS) / 4;
         let threads_in_row = if AXIS == 0 { quads / Self::SHARE } else { THREADS / quads };
         let (row, column) = (rank / threads_in_row, rank % threads_in_row + i * threads_in_row);
         if AXIS == 0 { (column, row) } else { (row, column) }
     }
 
-    /// This thread's share of a slab, from a function of the place along the tile and the depth.
+    /// Loads this thread's share of a slab. `read` takes a column or row of the tile and a depth, and returns the
+    /// factor's element there.
     #[inline(always)]
     fn gather(read: impl Fn(usize, usize) -> f32) -> Share {
         let mut share = [Quad::splat(0.0); DEPTH];
@@ -68,6 +81,7 @@ impl<const AXIS: usize> Staged<'_, AXIS> {
         share
     }
 
+    /// Stores this thread's share of slab number `slab` in shared memory. Even and odd slabs use different halves.
     #[inline(always)]
     fn fill(self, slab: usize, share: &Share) {
         for i in 0..Self::SHARE {
@@ -76,7 +90,7 @@ impl<const AXIS: usize> Staged<'_, AXIS> {
         }
     }
 
-    /// The elements that this thread's columns or rows need.
+    /// Reads the elements that this thread's columns or rows need at one depth of a staged slab.
     #[inline(always)]
     fn get<const N: usize>(self, slab: usize, depth: usize) -> [f32; N] {
         let first = (slab % 2 * DEPTH + depth) * pitch(AXIS) + this_block().thread_index()[AXIS];
@@ -84,10 +98,11 @@ impl<const AXIS: usize> Staged<'_, AXIS> {
     }
 }
 
-/// This thread's part of the tile of `a * b` whose top left corner is `(x, y)`. `b` has rows of `width`.
+/// Computes this thread's sums for the tile of `a * b` whose top left corner is `(x, y)`. `b` has `width` columns.
 ///
-/// Nobody keeps the sums past an edge, so they may read any element in place of one that is missing. That keeps
-/// edges out of the loop: below `a` its last row repeats, and a row of `b` runs on into the next.
+/// Sums past an edge of the product are discarded, so they may read any element in place of a missing one. That keeps
+/// tests for the edges out of the main loop: the last row of `a` is repeated below it, and a row of `b` runs on into
+/// the next.
 #[inline(always)]
 pub fn tile(
     a: Slice2d<f32>,
@@ -95,7 +110,8 @@ pub fn tile(
     (x, y): (usize, usize),
     staged: [SharedSlice<Quad>; 2],
 ) -> Sums {
-    let (block, mut sums) = (this_block(), Sums::default());
+    let block = this_block();
+    let mut sums = Sums::default();
     let (staged_b, staged_a) = (Staged::<0>(staged[0]), Staged::<1>(staged[1]));
     let Some(last_row) = a.height().checked_sub(1) else { return sums };
     let strip = Slice2d::with_pitch(after(b, x), side(0), width);
@@ -116,10 +132,11 @@ pub fn tile(
     let mut slab = 0;
     if let Some(mut shares) = fetch(0) {
         stage(0, &shares);
-        let (mut factors, mut more) = (read(0, 0), true);
+        let mut factors = read(0, 0);
+        let mut more = true;
         while more {
             more = fetch(slab + 1).map(|next| shares = next).is_some();
-            // Each step reads shared memory for the next, so that no product waits for it.
+            // Each step reads the next step's factors from shared memory, so that no multiply waits for a load.
             for depth in 1..DEPTH {
                 accumulate(&mut sums, replace(&mut factors, read(slab, depth)));
             }
@@ -130,6 +147,7 @@ pub fn tile(
         block.sync();
     }
 
+    // The depths that are left over after the last whole slab are read straight from device memory.
     let [column, row, _] = block.thread_index();
     for depth in slab * DEPTH..a.width() {
         let b = &b[depth * width..][..width];
@@ -140,7 +158,7 @@ pub fn tile(
     sums
 }
 
-/// Adds the product of a column and a row.
+/// Adds the outer product of `column` and `row` to `sums`.
 #[inline(always)]
 fn accumulate(sums: &mut Sums, (column, row): ([f32; MATMUL_SUMS[1]], [f32; MATMUL_SUMS[0]])) {
     for j in 0..MATMUL_SUMS[1] {

@@ -1,47 +1,53 @@
-//! One pass of a radix sort, which reads and writes each key once: Adinets and Merrill's Onesweep.
+//! One pass of Adinets and Merrill's onesweep radix sort, which reads and writes each key once.
 //!
-//! A block sorts its tile by one digit in shared memory, so that keys bound for the same place leave together. The
-//! thread with a digit's rank learns how many keys with that digit the earlier tiles hold, by a look-back like that
-//! of [`chain`](super::chain).
+//! A block first sorts its tile by one digit in shared memory, so that its writes to the output are coalesced. A key's
+//! position in that sorted tile is its *slot*.
+//!
+//! The thread whose rank is `d` looks after digit `d`. It finds where the tile's keys with that digit go in the output,
+//! by a decoupled look-back like that of [`chain`](super::chain).
 
 use hipr::prelude::*;
 
-use super::access::{Items, after, load_striped, place, prefetch_ahead};
-use super::chain::{TICKET_WORDS, draw_ticket};
+use super::access::{Items, after, item_index, load_striped, prefetch_ahead};
+use super::chain::{TILE_COUNTER_WORDS, claim_tile};
 use super::codec::{Bits, Codec};
 use super::tuning::{FEWEST_LANES, MOST_ITEMS, SORT_BYTES, SORT_LOOK_BACK, SORT_PAIR_BYTES, SORT_THREADS, items};
 
+/// How many bits of the keys one pass sorts by.
 pub const DIGIT_BITS: u32 = 8;
+/// The radix: the number of values that a digit can have.
 pub const DIGITS: usize = 1 << DIGIT_BITS;
 
-/// A word of the look-back is a count below these bits, and a state in them.
+/// A status word of the look-back holds a count below this bit, and its state from this bit up.
 const STATE_SHIFT: u32 = 56;
 
+/// The number of keys that one thread holds.
 const fn thread_len<K, V, const PAIRS: bool>() -> usize {
     let bytes = if PAIRS { SORT_PAIR_BYTES } else { SORT_BYTES };
     items(bytes, if size_of::<K>() > size_of::<V>() { size_of::<K>() } else { size_of::<V>() })
 }
 
+/// The number of keys in one block's tile.
 pub const fn tile_len<K, V, const PAIRS: bool>() -> usize {
     SORT_THREADS * thread_len::<K, V, PAIRS>()
 }
 
-/// The zeroed words that all the passes over `tiles` share.
+/// The number of zeroed words that the look-back over `tiles` tiles needs. All the passes share them.
 pub const fn words(tiles: usize) -> usize {
-    TICKET_WORDS + tiles * DIGITS
+    TILE_COUNTER_WORDS + tiles * DIGITS
 }
 
-/// The bits that a sort looks at: `start..end`.
+/// The range of bits, `start..end`, that keys are sorted by.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 pub struct Digits {
     /// The lowest bit.
     pub start: u32,
-    /// One past the highest.
+    /// One past the highest bit.
     pub end: u32,
 }
 
 impl Digits {
-    /// The shift and the mask of a pass's digit. After the last pass the mask is 0.
+    /// Returns the shift and the mask that extract the digit of the given pass. Past the last pass, the mask is 0.
     #[inline(always)]
     pub fn field(self, pass: u32) -> (u32, u32) {
         let shift = self.start + pass * DIGIT_BITS;
@@ -49,38 +55,45 @@ impl Digits {
     }
 }
 
-/// One pass, and its block's shared memory.
+/// The arguments of one pass, and the shared memory of its block.
 #[derive(KernelArgs)]
 pub struct Pass<'a> {
-    /// The passes before this one.
+    /// The number of this pass, from 0.
     pub number: u32,
-    /// The bits of all passes.
+    /// The bits that the whole sort orders keys by.
     pub digits: Digits,
-    /// Applied to keys as they are read, which only the first pass needs.
+    /// Turns keys into codes as they are read. It is [`Codec::NONE`] in every pass but the first.
     pub encode: Codec,
-    /// Applied to codes as they are written, which only the last pass needs.
+    /// Turns codes back into keys as they are written. It is [`Codec::NONE`] in every pass but the last.
     pub decode: Codec,
-    /// For each digit, how many keys have it in each pass that a key has room for.
+    /// The digit histograms of the whole input, indexed by `digit * size_of::<K>() + pass`.
     pub counts: &'a [u64],
-    /// A ticket counter for each pass, and then a word for each digit of each tile.
+    /// The state of the look-back: a tile counter for each pass, and then a status word for each digit of each tile.
     pub chain: Cells<'a, u64>,
-    /// For each wave and digit: first a count, and then the slot for the next such key.
+    /// One counter for each wave and digit. It first counts the wave's keys with that digit, and later holds the slot
+    /// for the next such key.
     counters: Shared<'a, u32, { SORT_THREADS / FEWEST_LANES * DIGITS }>,
-    /// The sorted tile.
+    /// The sorted tile: first its keys, and then its values.
     staged: Shared<'a, u32, { SORT_THREADS * SORT_BYTES / 4 }>,
-    /// For each digit, what to add to a slot to get an index in the output. Until then, the ticket.
+    /// For each digit, what to add to a slot to get an index in the output. At the start of the kernel, this memory
+    /// also broadcasts the number of the block's tile.
     offsets: Shared<'a, u64, DIGITS>,
 }
 
 impl Pass<'_> {
+    /// Claims a tile and moves its keys to their sorted positions. `keys` and `values` are each an input and an output,
+    /// and `values` is used only if `PAIRS`.
     #[inline(always)]
     pub(super) fn run<K: Bits, V: Pod, const PAIRS: bool>(&self, keys: (&[K], Cells<K>), values: (&[V], Cells<V>)) {
-        let (block, wave, count) = (this_block(), this_wave(), const { thread_len::<K, V, PAIRS>() });
+        let block = this_block();
+        let wave = this_wave();
+        let count = const { thread_len::<K, V, PAIRS>() };
         let counters = self.counters.slice(wave.id() * DIGITS..).slice(..DIGITS);
-        (0..DIGITS / wave_size()).for_each(|i| counters.set(place(i, 1), 0));
-        let tile = draw_ticket(self.chain.slice(self.number as usize..), self.offsets.cast());
+        (0..DIGITS / wave_size()).for_each(|i| counters.set(item_index(i, 1), 0));
+        let tile = claim_tile(self.chain.slice(self.number as usize..), self.offsets.cast());
 
-        // Keys past the end get the last code, so they sort past the end of the output too.
+        // Load the tile, and count its digits. The last tile is padded with the greatest code, which sorts past the end
+        // of the output.
         let first_slot = wave.id() * wave_size() * count;
         let start = tile * const { tile_len::<K, V, PAIRS>() } + first_slot;
         let mut codes = load_striped(after(keys.0, start), count, self.encode.inverse().encode(K::truncate(u64::MAX)));
@@ -96,7 +109,9 @@ impl Pass<'_> {
         block.sync();
         let (total, slot) = self.assign_slots(tile);
 
-        let (staged, digit) = (self.staged.cast::<K>(), self.digit());
+        // Sort the tile's keys into shared memory. A wave that holds only padding keeps its positions.
+        let staged = self.staged.cast::<K>();
+        let digit = self.digit();
         let mut slots: Items<u32> = [0; MOST_ITEMS];
         let mut stage = |i: usize, slot: u32| {
             slots[i] = slot.min(const { tile_len::<K, V, PAIRS>() as u32 - 1 });
@@ -105,17 +120,19 @@ impl Pass<'_> {
         if wave.any(start < keys.0.len()) {
             (0..count).for_each(|i| stage(i, claim_slot(counters, digit(codes[i]))));
         } else {
-            (0..count).for_each(|i| stage(i, (first_slot + place(i, 1)) as u32));
+            (0..count).for_each(|i| stage(i, (first_slot + item_index(i, 1)) as u32));
         }
         let moved =
             PAIRS.then(|| (load_striped(after(values.0, start), count, V::zeroed()), values.1.slice(..keys.1.len())));
+        // Find where each digit's keys start in the output, and publish the inclusive prefix for later tiles.
         if block.rank() < DIGITS {
             let index = if tile == 0 { self.keys_below::<K>() } else { self.look_back(tile) };
-            self.publish(tile, self.own_state() + 1, index + total);
+            self.publish(tile, self.aggregate_state() + 1, index + total);
             self.offsets.set(block.rank(), index.wrapping_sub(slot));
         }
         block.sync();
 
+        // Scatter the sorted tile to the output.
         let slot = |i: usize| i * SORT_THREADS + block.rank();
         let index = |i: usize, code: K| (self.offsets.get(digit(code)) as usize).wrapping_add(slot(i));
         (0..count).for_each(|i| codes[i] = staged.get(slot(i)));
@@ -127,7 +144,7 @@ impl Pass<'_> {
         }
         for i in 0..count {
             let index = index(i, codes[i]);
-            // The slots are in order, so the rest are past the end too.
+            // This slot is padding. The slots are in order, so the thread's remaining ones are padding too.
             if index >= keys.1.len() {
                 return;
             }
@@ -138,8 +155,10 @@ impl Pass<'_> {
         }
     }
 
-    /// A function that gives a code's digit. The shuffle hides from the compiler that it is the same each time: it
-    /// would otherwise keep every digit in a register, which costs more than working them out again.
+    /// Returns a function that extracts this pass's digit from a code.
+    ///
+    /// The shuffle hides from the compiler that each call returns the same function. The compiler would otherwise keep
+    /// every digit in a register, which costs more than extracting the digits again.
     #[inline(always)]
     fn digit<K: Bits>(&self) -> impl Fn(K) -> usize + use<K> {
         let (shift, mask) = self.digits.field(self.number);
@@ -147,18 +166,23 @@ impl Pass<'_> {
         move |code| (code.bits_from(shift) & mask) as usize
     }
 
-    /// Turns the counts into slots. Gives each digit's thread the tile's keys with that digit, and their first slot.
+    /// Publishes the tile's count of each digit, and replaces each wave's counts with its first slots.
+    ///
+    /// To the thread of each digit, it returns the number of the tile's keys with that digit, and the first of their
+    /// slots.
     #[inline(always)]
     fn assign_slots(&self, tile: usize) -> (u64, u64) {
-        let (block, waves) = (this_block(), this_wave().count());
-        let (digit, mut counts) = (block.rank(), [0; SORT_THREADS / FEWEST_LANES]);
+        let block = this_block();
+        let waves = this_wave().count();
+        let digit = block.rank();
+        let mut counts = [0; SORT_THREADS / FEWEST_LANES];
         let mut total = 0u32;
         if digit < DIGITS {
             (0..waves).for_each(|wave| counts[wave] = self.counters.get(wave * DIGITS + digit));
             total = counts.into_iter().fold(0, u32::wrapping_add);
-            // A look-back must end at the first tile, so that one only ever gives a running count.
+            // Every look-back must stop at the first tile, so that tile publishes only an inclusive prefix.
             if tile > 0 {
-                self.publish(tile, self.own_state(), total.into());
+                self.publish(tile, self.aggregate_state(), total.into());
             }
         }
         let first = block.exclusive_scan(total, 0, u32::wrapping_add);
@@ -172,19 +196,23 @@ impl Pass<'_> {
         (total.into(), first.into())
     }
 
-    /// How many of all the keys have a lower digit than this thread's.
+    /// How many keys in the whole input have a lower digit than this thread's.
     #[inline(always)]
     fn keys_below<K>(&self) -> u64 {
-        let (wave, digit) = (this_wave(), this_block().rank());
+        let wave = this_wave();
+        let digit = this_block().rank();
         let count = |digit: usize| self.counts[digit * size_of::<K>() + self.number as usize];
         let earlier = (0..wave.id()).map(|other| count(other * wave_size() + wave.lane())).fold(0, u64::wrapping_add);
         wave.exclusive_scan(count(digit), wave.reduce(earlier, u64::wrapping_add), u64::wrapping_add)
     }
 
-    /// The index in the output of the tile's first key with this thread's digit.
+    /// Returns the index in the output of the tile's first key with this thread's digit.
+    ///
+    /// It adds up the aggregates of earlier tiles, back to the nearest tile that has published an inclusive prefix.
     #[inline(always)]
     fn look_back(&self, mut tile: usize) -> u64 {
-        let (own, mut index) = (self.own_state(), 0u64);
+        let aggregate_state = self.aggregate_state();
+        let mut index = 0u64;
         loop {
             let mut words = [0; SORT_LOOK_BACK];
             for i in 0..SORT_LOOK_BACK {
@@ -192,43 +220,49 @@ impl Pass<'_> {
             }
             for mut word in words {
                 tile -= 1;
-                if word >> STATE_SHIFT < own {
-                    word = self.word(tile).wait_until(|word| word >> STATE_SHIFT >= own);
+                if word >> STATE_SHIFT < aggregate_state {
+                    word = self.word(tile).wait_until(|word| word >> STATE_SHIFT >= aggregate_state);
                 }
                 index += word & ((1 << STATE_SHIFT) - 1);
-                if word >> STATE_SHIFT > own {
+                if word >> STATE_SHIFT > aggregate_state {
                     return index;
                 }
             }
         }
     }
 
-    /// The state of a tile's own count. The next is that of a running count. Each pass has new ones, so that what
-    /// the last pass left need not be cleared.
+    /// The state of a status word that holds its tile's aggregate. One more is the state of an inclusive prefix.
+    ///
+    /// Each pass uses higher states than the one before, so the words need not be cleared between passes.
     #[inline(always)]
-    fn own_state(&self) -> u64 {
+    fn aggregate_state(&self) -> u64 {
         2 * u64::from(self.number) + 1
     }
 
+    /// Writes a tile's status word for this thread's digit.
     #[inline(always)]
     fn publish(&self, tile: usize, state: u64, count: u64) {
         self.word(tile).store(state << STATE_SHIFT | count, Ordering::Relaxed);
     }
 
+    /// A tile's status word for this thread's digit.
     #[inline(always)]
     fn word(&self, tile: usize) -> hipr::Atomic<'_, u64> {
         self.chain.atomic(words(tile) + this_block().rank())
     }
 }
 
-/// The next slot for `digit`. Lanes with the same digit take theirs in order, which keeps the sort stable.
+/// Takes the wave's next free slot for `digit`.
+///
+/// Matching lanes, which have the same digit, take their slots in lane order. That keeps the sort stable.
 #[inline(always)]
 fn claim_slot(counters: SharedSlice<u32>, digit: usize) -> u32 {
     let wave = this_wave();
-    let peers = wave.matching::<DIGIT_BITS>(digit as u32);
-    let slot = counters.get(digit).wrapping_add(peers.count_below(wave.lane()) as u32);
+    let matching_lanes = wave.matching::<DIGIT_BITS>(digit as u32);
+    let slot = counters.get(digit).wrapping_add(matching_lanes.count_below(wave.lane()) as u32);
     wave.sync();
-    if (peers & (LaneMask::below(wave_size()) - LaneMask::below(wave.lane() + 1))).is_empty() {
+    // The last of the matching lanes advances the counter.
+    if (matching_lanes & (LaneMask::below(wave_size()) - LaneMask::below(wave.lane() + 1))).is_empty() {
         counters.set(digit, slot.wrapping_add(1));
     }
     wave.sync();

@@ -1,25 +1,29 @@
-//! Reductions of contiguous segments. A whole buffer is two rounds of them, so nothing depends on timing.
+//! Reductions of contiguous segments.
+//!
+//! A whole buffer is reduced in at most two rounds: fixed segments first, and then their totals. The grouping therefore
+//! never depends on timing.
 
 use core::ops::Range;
 
 use hipr::prelude::*;
 
-use super::access::{Turn, fold_rows, share};
+use super::access::{Turn, fold_rows, wave_range};
 use super::codec::{Bits, Codec};
 use super::operator::Operator;
 
-/// How a reduction's input is cut up.
+/// How a reduction's input is divided into segments.
 #[derive(KernelArgs)]
 pub struct Segments<'a> {
-    /// Where each segment starts, and then where the last ends. Without them, segments have `len` items.
+    /// The start of each segment, followed by the end of the last. If it is empty, `len` sets the segments instead.
     pub offsets: &'a [usize],
-    /// See `offsets`.
+    /// The number of items in each segment but the last, when `offsets` is empty.
     pub len: usize,
-    /// Whether a segment gets a wave, and not a block.
+    /// Whether each segment is reduced by one wave. Otherwise it is reduced by a whole block.
     pub short: bool,
 }
 
 impl Segments<'_> {
+    /// The indices of one segment, in an input of `items` items.
     #[inline(always)]
     fn range(&self, segment: usize, items: usize) -> Range<usize> {
         if self.offsets.is_empty() {
@@ -30,11 +34,14 @@ impl Segments<'_> {
     }
 }
 
+/// Reduces each segment of `input` to one element of `output`. The blocks stride over the segments.
 #[inline(always)]
 pub fn segments<O: Operator>(operator: O, input: &[O::Value], segments: &Segments, output: Cells<O::Value>) {
-    let (block, wave, short) = (this_block(), this_wave(), segments.short);
+    let block = this_block();
+    let wave = this_wave();
+    let short = segments.short;
     let combine = |left, right| operator.combine(left, right);
-    // Every wave takes the same steps, so that the block's barriers need no check.
+    // Every wave runs the same iterations, even with no segment, so the block's barriers need no check for divergence.
     let (own, at_once) = if short { (wave.id(), wave.count()) } else { (0, 1) };
     let mut first = block.id() * at_once;
     while first < output.len() {
@@ -51,31 +58,38 @@ pub fn segments<O: Operator>(operator: O, input: &[O::Value], segments: &Segment
     }
 }
 
-/// Values that, combined in the order of the threads that share `items`, give their total.
+/// Returns this lane's partial result for `items`. Combining the partial results of all the threads that share `items`,
+/// in order of rank, gives the total.
 #[inline(always)]
 fn lane_part<O: Operator>(operator: O, items: &[O::Value], turn: Turn) -> O::Value {
-    let (wave, identity) = (this_wave(), operator.identity());
+    let wave = this_wave();
+    let identity = operator.identity();
     let combine = |left, right| operator.combine(left, right);
     if O::COMMUTATIVE {
         return fold_rows(items, turn, identity, |total, _, item| combine(total, item), |total| total);
     }
+    // Order matters, so each wave takes one contiguous range and reduces it row by row.
     let visit = |(total, run), _, item| (total, combine(run, item));
     let end_row = |(total, run)| (combine(total, wave.reduce(run, combine)), identity);
-    let items = &items[share(items.len(), turn)];
+    let items = &items[wave_range(items.len(), turn)];
     let (total, _) = fold_rows(items, Turn::ALONE, (identity, identity), visit, end_row);
     if wave.lane() == 0 { total } else { identity }
 }
 
-/// The order in which a search for an extreme ranks its keys.
+/// The order in which `arg_min` or `arg_max` compares keys.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 pub struct Ranking {
-    /// Lower codes are better.
+    /// Maps keys to codes, of which lower ones are better.
     pub codec: Codec,
-    /// The code of the best number. Codes below it are NaNs', and rank last.
+    /// The code of the best possible number. Lower codes belong to NaNs. It is subtracted from every code, with
+    /// wrapping, so that those NaNs come last.
     pub best: u64,
 }
 
-/// Writes the best key of this block's `len`, and its index, which is looked up in `indices` if there are any.
+/// Finds the best of this block's `len` keys, and writes that key and its index. Of equal keys, the first wins.
+///
+/// In a second round, `indices` holds each key's index in the original input, and that index is written instead. In a
+/// first round it is empty.
 #[inline(always)]
 pub fn best_key<B: Bits>(
     ranking: Ranking,
@@ -83,16 +97,17 @@ pub fn best_key<B: Bits>(
     len: usize,
     (best_keys, best_indices): (Cells<B>, Cells<usize>),
 ) {
-    let (block, wave) = (this_block(), this_wave());
+    let block = this_block();
+    let wave = this_wave();
     let range = block.id() * len..keys.len().min((block.id() + 1) * len);
     let turn = Turn { number: wave.id(), of: wave.count() };
     let visit = |best: (B, usize), i: usize, key: B| {
         let found = (ranking.codec.encode(key).minus(B::truncate(ranking.best)), range.start + i);
         core::cmp::min(best, found)
     };
-    let (rank, index) = fold_rows(&keys[range.clone()], turn, (B::truncate(u64::MAX), usize::MAX), visit, |best| best);
+    let (code, index) = fold_rows(&keys[range.clone()], turn, (B::truncate(u64::MAX), usize::MAX), visit, |best| best);
     let better = |a: [u64; 2], b: [u64; 2]| if (b[0], b[1]) < (a[0], a[1]) { b } else { a };
-    let index = block.reduce([rank.into(), index as u64], better)[1] as usize;
+    let index = block.reduce([code.into(), index as u64], better)[1] as usize;
     if block.rank() == 0 {
         best_keys.set(block.id(), keys[index]);
         best_indices.set(block.id(), if indices.is_empty() { index } else { indices[index] });

@@ -1,4 +1,4 @@
-//! Seeded inputs of awkward lengths, at awkward offsets.
+//! Seeded random inputs, with awkward lengths and at awkward offsets in their buffers.
 
 use std::fmt::Debug;
 
@@ -6,6 +6,7 @@ use hipr::Result;
 use hipr::prelude::*;
 use hipr_suite::{Random, is_hardware};
 
+/// One test case: a device, an input length, and a source of random data. Failures print the seed.
 pub struct Case {
     pub gpu: Device,
     pub random: Random,
@@ -13,9 +14,13 @@ pub struct Case {
     pub seed: u64,
 }
 
-/// No items, a few, and several tiles with a ragged end. `thorough` adds the lengths around a tile's end.
+/// Returns cases with no items, with a few, and with more than one tile of which the last is partial.
+///
+/// `thorough` adds lengths at and around the ends of some kernels' tiles. A real GPU always gets those, and much longer
+/// ones too.
 pub fn cases(seed: u64, thorough: bool) -> Result<impl Iterator<Item = Case>> {
-    let (gpu, mut random) = (Device::best()?, Random::new(seed));
+    let gpu = Device::best()?;
+    let mut random = Random::new(seed);
     let mut lengths = vec![0, 1 + random.below(700), 16_500 + random.below(2000)];
     if thorough || is_hardware(&gpu) {
         lengths.extend([1, 63, 7680, 8191, 8192, 8193]);
@@ -31,13 +36,13 @@ impl Case {
         Self { gpu: gpu.clone(), random: Random::new(seed), len, seed }
     }
 
-    /// Random bits, with many repeats.
+    /// Returns `len` items with random bits, many of which are repeats.
     pub fn items<T: Pod>(&mut self) -> Vec<T> {
         let pool: Vec<T> = self.random.values(self.len / 3 + 1);
         (0..self.len).map(|_| pool[self.random.below(pool.len())]).collect()
     }
 
-    /// Copies items to the device, at a random offset between guards.
+    /// Copies `items` to the device, at a random offset in a buffer that has random guard items around them.
     pub fn place<T: Pod + DeviceCopy>(&mut self, items: &[T]) -> Result<Placed<T>> {
         let skip = [0, 0, 1, 2, 3][self.random.below(5)];
         let guards: Vec<T> = self.random.values(skip + 5);
@@ -45,13 +50,13 @@ impl Case {
         Ok(Placed { buffer, skip, len: items.len(), guards })
     }
 
-    /// Room for `len` items, which holds noise.
+    /// Makes an output of `len` items on the device, filled with random bits and surrounded by guard items.
     pub fn output<T: Pod + DeviceCopy>(&mut self, len: usize) -> Result<Placed<T>> {
         let noise = self.random.values(len);
         self.place(&noise)
     }
 
-    /// Compares bits, so that NaNs and the signs of zeros count.
+    /// Asserts that two slices have the same bits, so that NaNs and the signs of zeros are compared too.
     #[track_caller]
     pub fn check<T: Pod + Debug>(&self, got: &[T], expected: &[T]) {
         let place =
@@ -63,8 +68,10 @@ impl Case {
     }
 }
 
+/// Items on the device, between guard items that reveal a write out of bounds.
 pub struct Placed<T> {
     buffer: Buffer<T>,
+    /// The number of guard items before the first real item.
     skip: usize,
     len: usize,
     guards: Vec<T>,
@@ -79,7 +86,7 @@ impl<T: Pod + DeviceCopy> Placed<T> {
         self.buffer.slice_mut(self.skip..self.skip + self.len).unwrap()
     }
 
-    /// The items, once it is sure that nothing wrote beside them.
+    /// Copies the items to the host, and asserts that the guard items are unchanged.
     pub fn read(&self) -> Result<Vec<T>> {
         let mut guards = self.buffer.to_vec()?;
         let items = guards.drain(self.skip..self.skip + self.len).collect();
@@ -92,7 +99,7 @@ impl<T: Pod + DeviceCopy> Placed<T> {
     }
 }
 
-/// Each item combined with those before it.
+/// An inclusive scan on the host, starting from `initial`.
 pub fn running<T: Copy>(items: &[T], initial: T, combine: impl Fn(T, T) -> T) -> Vec<T> {
     let step = |total: &mut T, &item| {
         *total = combine(*total, item);
@@ -101,7 +108,8 @@ pub fn running<T: Copy>(items: &[T], initial: T, combine: impl Fn(T, T) -> T) ->
     items.iter().scan(initial, step).collect()
 }
 
-/// Calls a macro for each type and operator that is built in, with std's own identity and operation.
+/// Calls the macro `$check` for each built-in type and operator. It also passes std's identity and operation, and a
+/// function that turns a random item into one whose result can be compared bit for bit.
 macro_rules! for_each_operator {
     ($check:ident) => {
         for_each_operator!($check; u32 i32 u64 i64 usize; f32 f64)
@@ -122,6 +130,7 @@ macro_rules! for_each_operator {
 }
 pub(crate) use for_each_operator;
 
+/// Asserts that `result` is an error with exactly this message.
 #[track_caller]
 pub fn assert_refused<T>(result: Result<T>, message: &str) {
     assert_eq!(result.err().map(|error| error.to_string()).as_deref(), Some(message));

@@ -1,4 +1,4 @@
-//! Another crate's types, operators, predicates and bins.
+//! Tests item types, operators, predicates and binnings that are defined outside `hipr-algorithms`.
 
 use hipr::Result;
 use hipr::prelude::*;
@@ -14,10 +14,10 @@ mod mine {
     use hipr::prelude::*;
     use hipr_algorithms::{Binning, Operator, Predicate, kernels};
 
-    /// `x * a + b`, and the number of maps it was made of. Its 24 bytes fit no wide access.
+    /// The affine map `x * a + b`, as `[a, b, number of maps composed]`. Its 24 bytes do not fit a vector access.
     pub type Map = [u64; 3];
 
-    /// Does not commute, and does not say that it is exact.
+    /// Composes maps. It is not commutative, and does not set `EXACT`.
     #[derive(Clone, Copy, DeviceCopy)]
     pub struct Then;
 
@@ -33,7 +33,7 @@ mod mine {
         }
     }
 
-    /// The last item that is not a gap: it does not commute either, and eight fit a wide access.
+    /// Keeps the last item that is not `gap`. It is not commutative, and eight of its items fit in a vector access.
     #[derive(Clone, Copy, DeviceCopy)]
     pub struct Latest {
         pub gap: u16,
@@ -54,6 +54,7 @@ mod mine {
 
     pub type Rgb = [u8; 3];
 
+    /// Bins and selects colours by the sum of their channels.
     #[derive(Clone, Copy, DeviceCopy)]
     pub struct Brightness;
 
@@ -81,14 +82,14 @@ mod mine {
     hipr::instantiate!(kernels::select<Brightness>, kernels::histogram<Brightness>);
 }
 
-/// Odd factors never multiply to zero, so every item matters.
+/// Returns random maps with odd factors. Their product never wraps to zero, so every map affects the result.
 fn maps(case: &mut Case) -> Vec<Map> {
     case.items::<Map>().into_iter().map(|[a, b, _]| [a | 1, b, 1]).collect()
 }
 
 #[test]
 fn items_are_combined_in_order() -> Result<()> {
-    // The last case has more tiles than one step of a look-back covers.
+    // The last case has more tiles than one window of the look-back covers, with waves of 32 lanes.
     for mut case in cases(1, false)?.chain([Case::new(&Device::best()?, 1, 90_000)]) {
         let items = maps(&mut case);
         let (input, mut output) = (case.place(&items)?, case.output(case.len)?);
@@ -125,7 +126,9 @@ fn an_operator_can_hold_values() -> Result<()> {
 fn pixels_are_partitioned_and_counted() -> Result<()> {
     for mut case in cases(3, false)? {
         let items = case.items::<Rgb>();
-        let (input, mut bright, mut dark) = (case.place(&items)?, case.output(case.len)?, case.output(case.len)?);
+        let input = case.place(&items)?;
+        let mut bright = case.output(case.len)?;
+        let mut dark = case.output(case.len)?;
         let count = partition(&case.gpu, input.view(), bright.view_mut(), dark.view_mut(), mine::Brightness)?.get()?;
         let expected: (Vec<Rgb>, Vec<Rgb>) = items.iter().partition(|&&colour| mine::Brightness.test(colour));
         case.check(&bright.read()?[..count], &expected.0);

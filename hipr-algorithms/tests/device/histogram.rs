@@ -5,6 +5,7 @@ use hipr_algorithms::{Bytes, histogram};
 
 use crate::cases::{Case, assert_refused, cases};
 
+/// A histogram on the host: counts how often each of `bins` bins occurs in `found`.
 pub fn tally(bins: usize, found: impl Iterator<Item = usize>) -> Vec<usize> {
     let mut counts = vec![0; bins];
     found.for_each(|bin| counts[bin] += 1);
@@ -28,8 +29,10 @@ fn integers_fall_in_exactly_their_bins() -> Result<()> {
     macro_rules! check {
         ($($type:ty: $low:expr, $high:expr, $bins:expr;)*) => {$(
             for mut case in cases(2, false)? {
-                let (low, len, bins) = (i128::from($low), i128::from($high) - i128::from($low) + 1, $bins);
-                // Half the samples lie on either side of a bin's edge.
+                let low = i128::from($low);
+                let len = i128::from($high) - i128::from($low) + 1;
+                let bins = $bins;
+                // Every other sample is moved onto a bin's edge, or next to one.
                 let mut items = case.items::<$type>();
                 for item in items.iter_mut().step_by(2) {
                     let edge = case.random.below(bins + 1) as i128 * len / bins as i128;
@@ -62,10 +65,11 @@ fn a_float_on_an_edge_belongs_to_the_upper_bin() -> Result<()> {
     Ok(())
 }
 
-/// The last bin whose lower edge is not above `sample`, by arithmetic of unlimited precision.
+/// Returns the last bin whose lower edge is not above `sample`, using arbitrary-precision arithmetic.
 fn exact_bin(sample: f64, start: f64, end: f64, bins: usize) -> usize {
     let exact = |value: f64| -> FBig { FBig::try_from(value).unwrap().with_precision(0).value() };
-    let (scaled, width) = ((exact(sample) - exact(start)) * exact(bins as f64), exact(end) - exact(start));
+    let scaled = (exact(sample) - exact(start)) * exact(bins as f64);
+    let width = exact(end) - exact(start);
     let (mut low, mut high) = (0, bins);
     while high - low > 1 {
         let middle = low.midpoint(high);
@@ -99,7 +103,7 @@ fn floats_fall_in_exactly_their_bins() -> Result<()> {
                 ranges.push((ends[0].min(ends[1]), ends[0].max(ends[1]), 1 + case.random.below(9000)));
             }
             for (start, end, bins) in ranges {
-                // The floats at and around the ends, 0 and some edges.
+                // The samples are the floats at and next to the range's ends, 0, and some of the bins' edges.
                 let edge = |k: usize| f64::from(start) + (f64::from(end) - f64::from(start)) / bins as f64 * k as f64;
                 let edges = (0..40).map(|_| edge(case.random.below(bins)) as $type).chain([start, end, 0.0]);
                 let samples: Vec<_> = edges.flat_map(|x| [x.next_down(), x, x.next_up()]).collect();
@@ -137,7 +141,9 @@ fn a_range_leaves_out_its_end_unless_it_is_inclusive() -> Result<()> {
 #[test]
 fn bad_bins_are_errors() -> Result<()> {
     let gpu = Device::best()?;
-    let (bytes, floats, mut counts) = (gpu.zeros::<u8>(3)?, gpu.zeros::<f32>(3)?, gpu.zeros(4)?);
+    let bytes = gpu.zeros::<u8>(3)?;
+    let floats = gpu.zeros::<f32>(3)?;
+    let mut counts = gpu.zeros(4)?;
     let check = |result, reason| assert_refused(result, &format!("cannot make a histogram: {reason}"));
     check(histogram(&gpu, &bytes, &mut counts, Bytes), "there are 256 bins and 4 counts");
     check(histogram(&gpu, &bytes, &mut counts, 0..0), "the range from 0 to 0 is empty");

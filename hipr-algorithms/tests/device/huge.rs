@@ -1,11 +1,11 @@
-//! More than 2^32 items. Each result has a closed form, which a kernel compares it with.
+//! Tests inputs of more than 2^32 items. Each expected result has a closed form, which a kernel checks on the device.
 
 use hipr::Result;
 use hipr::prelude::*;
 use hipr_algorithms::{Bytes, KeyValue, Order, Sum, arg_max, histogram, inclusive_scan, partition, select, sort, sum};
 use hipr_suite::is_hardware;
 
-/// A whole number of cycles of 251, and not of tiles.
+/// A multiple of 251, the period of the test data, but not of any tile's length.
 const LEN: usize = 251 * 17_200_001;
 
 #[hipr::module]

@@ -1,4 +1,4 @@
-//! The image functions, against OpenCV's and SciPy's results for a photograph and against plain host code.
+//! Tests the image functions against OpenCV's and SciPy's results for a photograph, and against plain host code.
 
 use hipr::prelude::*;
 use hipr::surface::Channel;
@@ -25,13 +25,13 @@ impl Picture {
         Self { width: picture.width() as usize, height: picture.height() as usize, pixels }
     }
 
-    /// Grey gets the red channel.
+    /// Copies the picture to the device as pixels of type `P`. A grey pixel takes the red channel.
     fn upload<P: Pixel>(&self, gpu: &Device) -> Result<Array2d<P>> {
         let convert = |pixel: &[u8; 4]| P::from_normalized(Texel::from_fn(|c| pixel[c].normalize()));
         Ok(gpu.array_2d(self.width, self.height, &self.pixels.iter().map(convert).collect::<Vec<_>>())?)
     }
 
-    /// Compares the first `channels`, at 8 bits.
+    /// Asserts that `array` is within `tolerance` of this picture in its first `channels` channels, compared at 8 bits.
     #[track_caller]
     fn check<P: Pixel>(&self, array: &Array2d<P>, channels: usize, tolerance: u8) -> Result<()> {
         for (i, (pixel, expected)) in array.to_vec()?.iter().zip(&self.pixels).enumerate() {
@@ -43,12 +43,15 @@ impl Picture {
     }
 }
 
-/// A test that runs a function on the photograph as each of some pixel types, and all of them by default.
+/// Defines tests that each run a function on the photograph and compare the result with a reference picture. A test
+/// runs for the pixel types listed after `for`, or else for all of them.
 macro_rules! matches_reference {
     ($($test:ident: $reference:literal within $tolerance:literal $(for $types:tt)? = $function:ident $arguments:tt;)*) => {$(
         #[test]
         fn $test() -> Result<()> {
-            let (gpu, source, expected) = (Device::best()?, picture!("source"), picture!($reference));
+            let gpu = Device::best()?;
+            let source = picture!("source");
+            let expected = picture!($reference);
             macro_rules! run {
                 ($type:ty, $list:tt) => {
                     let mut to = gpu.zeros_2d::<$type>(expected.width, expected.height)?;
@@ -94,7 +97,8 @@ matches_reference! {
 
 #[test]
 fn canny_finds_exactly_the_edges_that_opencv_does() -> Result<()> {
-    let (gpu, source) = (Device::best()?, picture!("source"));
+    let gpu = Device::best()?;
+    let source = picture!("source");
     let mut edges = gpu.zeros_2d(source.width, source.height)?;
     image::canny(&gpu, &source.upload::<[u8; 4]>(&gpu)?, &mut edges, 40.0, 160.0)?;
     picture!("canny-colour").check(&edges, 1, 0)?;
@@ -120,9 +124,11 @@ fn one_strong_pixel_keeps_the_whole_of_a_long_weak_edge() -> Result<()> {
 
 #[test]
 fn colour_spaces_match_opencv_and_convert_back() -> Result<()> {
-    let (gpu, source) = (Device::best()?, picture!("source"));
+    let gpu = Device::best()?;
+    let source = picture!("source");
     let (width, height) = (source.width, source.height);
-    let (mut grey, mut bytes) = (gpu.zeros_2d::<u16>(width, height)?, gpu.zeros_2d(width, height)?);
+    let mut grey = gpu.zeros_2d::<u16>(width, height)?;
+    let mut bytes = gpu.zeros_2d(width, height)?;
     image::convert(&gpu, &source.upload::<[u8; 4]>(&gpu)?, &mut grey)?;
     picture!("grey").check(&grey, 1, 1)?;
     image::convert_colour(&gpu, &source.upload(&gpu)?, &mut bytes, Conversion::RgbToYcbcr)?;
@@ -155,7 +161,9 @@ fn single_pixels_convert_to_known_values() -> Result<()> {
         image::convert_colour(&gpu, &from, &mut to, conversion)?;
         assert_eq!(to.to_vec()?, [expected], "{conversion:?}");
     }
-    let (grey, mut colour, mut floats) = (gpu.array_2d(2, 1, &[51u8, 255])?, gpu.zeros_2d(2, 1)?, gpu.zeros_2d(2, 1)?);
+    let grey = gpu.array_2d(2, 1, &[51u8, 255])?;
+    let mut colour = gpu.zeros_2d(2, 1)?;
+    let mut floats = gpu.zeros_2d(2, 1)?;
     image::convert::<_, [u8; 4]>(&gpu, &grey, &mut colour)?;
     image::convert::<_, f32>(&gpu, &colour, &mut floats)?;
     assert_eq!((colour.to_vec()?, floats.to_vec()?), (vec![[51, 51, 51, 255], [255; 4]], vec![0.2, 1.0]));
@@ -164,7 +172,8 @@ fn single_pixels_convert_to_known_values() -> Result<()> {
 
 #[test]
 fn equalizing_keeps_chroma_alpha_and_flat_pictures() -> Result<()> {
-    let (gpu, pixels) = (Device::best()?, [[100u8, 100, 100, 1], [130, 110, 110, 2], [140, 140, 140, 3]]);
+    let gpu = Device::best()?;
+    let pixels = [[100u8, 100, 100, 1], [130, 110, 110, 2], [140, 140, 140, 3]];
     let mut to = gpu.zeros_2d(3, 1)?;
     image::equalize(&gpu, &gpu.array_2d(3, 1, &pixels)?, &mut to)?;
     assert_eq!(to.to_vec()?, [[0, 0, 0, 1], [142, 122, 122, 2], [255, 255, 255, 3]]);
@@ -188,10 +197,10 @@ fn equalizing_tells_floats_apart_beyond_0_and_1() -> Result<()> {
     Ok(())
 }
 
-/// A filter from one array to another of its size, and its name.
+/// A filter's name, and a function that applies it from one array to another of the same size.
 type Filter<P> = (&'static str, fn(&Device, &WithAlpha<'_, P>, &mut Array2d<P>) -> Result<()>);
 
-/// The filters that treat straight alpha as premultiplying would.
+/// The filters whose result with straight alpha equals premultiplying, filtering and then dividing by alpha.
 fn premultiplying_filters<P: Pixel>() -> [Filter<P>; 7] {
     [
         ("blur", |gpu, from, to| image::gaussian_blur(gpu, from, to, 0.8, Boundary::Mirror)),
@@ -214,7 +223,8 @@ fn straight_alpha_gives_what_premultiplied_floats_do() -> Result<()> {
         let Picture { width, height, .. } = *picture;
         let premultiply = |pixel: [f32; 4]| [pixel[0] * pixel[3], pixel[1] * pixel[3], pixel[2] * pixel[3], pixel[3]];
         let products: Vec<_> = picture.pixels.iter().map(|pixel| premultiply(pixel.normalize())).collect();
-        let (products, mut expected) = (gpu.array_2d(width, height, &products)?, gpu.zeros_2d(width, height)?);
+        let products = gpu.array_2d(width, height, &products)?;
+        let mut expected = gpu.zeros_2d(width, height)?;
         let (from, mut to) = (picture.upload::<P>(gpu)?, gpu.zeros_2d(width, height)?);
         for ((name, filter), (_, float_filter)) in premultiplying_filters().into_iter().zip(premultiplying_filters()) {
             filter(gpu, &WithAlpha(&from, Alpha::Straight), &mut to)?;
@@ -228,7 +238,8 @@ fn straight_alpha_gives_what_premultiplied_floats_do() -> Result<()> {
         }
         Ok(())
     }
-    let (gpu, mut pixels) = (Device::best()?, Random::new(7).values::<[u8; 4]>(9 * 6));
+    let gpu = Device::best()?;
+    let mut pixels = Random::new(7).values::<[u8; 4]>(9 * 6);
     pixels.iter_mut().step_by(11).for_each(|pixel| pixel[3] = 0);
     let picture = Picture { width: 9, height: 6, pixels };
     check::<[u8; 4]>(&gpu, &picture)?;
@@ -241,10 +252,12 @@ fn masks_keep_straight_alpha_and_see_no_hidden_colour() -> Result<()> {
     let gpu = Device::best()?;
     let from = gpu.array_2d(4, 1, &[[9u8, 255, 9, 0], [30, 0, 0, 200], [90, 0, 60, 100], [90, 0, 60, 100]])?;
     let (from, mut to) = (WithAlpha(&from, Alpha::Straight), gpu.zeros_2d(4, 1)?);
-    // The second pixel sees itself on its left, and on its right half of itself and half of its neighbour.
+    // For the second pixel, the transparent left neighbour takes the centre's colour. The right neighbour has half the
+    // centre's alpha, so its colour is mixed equally with the centre's.
     image::convolve(&gpu, &from, &mut to, &[1.0 / 3.0; 3], 3, Boundary::Zero)?;
     assert_eq!(to.to_vec()?, [[0; 4], [40, 0, 10, 200], [70, 0, 40, 100], [60, 0, 40, 100]]);
-    // Here it sees black on its left, and half of its neighbour on its right.
+    // Sobel fades neighbours to black instead: the second pixel's left neighbour is black, and its right one has half
+    // its colour.
     image::sobel(&gpu, &from, &mut to, Sobel::X, Boundary::Clamp)?;
     assert_eq!(to.to_vec()?, [[0; 4], [180, 0, 120, 200], [240, 0, 240, 100], [0, 0, 0, 100]]);
     Ok(())
@@ -256,7 +269,9 @@ fn canny_and_equalizing_see_no_hidden_colour() -> Result<()> {
     let pixels =
         [[255u8, 255, 255, 0], [0; 4], [0; 4], [0; 4], [10, 10, 10, 255], [20, 20, 20, 255], [30, 30, 30, 255]];
     let from = gpu.array_2d(7, 1, &pixels)?;
-    let (from, mut edges, mut to) = (WithAlpha(&from, Alpha::Straight), gpu.zeros_2d(7, 1)?, gpu.zeros_2d(7, 1)?);
+    let from = WithAlpha(&from, Alpha::Straight);
+    let mut edges = gpu.zeros_2d(7, 1)?;
+    let mut to = gpu.zeros_2d(7, 1)?;
     image::canny(&gpu, &from, &mut edges, 100.0, 200.0)?;
     assert_eq!(edges.to_vec()?, [0, 0, 0, 255, 0, 0, 0]);
     image::equalize(&gpu, &from, &mut to)?;
@@ -264,7 +279,7 @@ fn canny_and_equalizing_see_no_hidden_colour() -> Result<()> {
     Ok(())
 }
 
-/// Each pixel's window, with the edges clamped.
+/// Returns the `size` by `size` window around each pixel, with coordinates clamped to the picture.
 fn windows<T: Copy>(pixels: &[T], width: usize, size: usize) -> impl Iterator<Item = Vec<T>> {
     let clamp = move |centre: usize, step: usize, len: usize| (centre + step).saturating_sub(size / 2).min(len - 1);
     let at = move |i: usize, tap: usize| {
@@ -314,7 +329,8 @@ fn lanczos_shrinking_keeps_a_ramp_and_removes_stripes() -> Result<()> {
 
 #[test]
 fn pictures_of_the_image_crate_go_there_and_back() -> Result<()> {
-    let (gpu, rgb) = (Device::best()?, ::image::RgbImage::from_fn(3, 2, |x, y| [x as u8, y as u8, 9].into()).into());
+    let gpu = Device::best()?;
+    let rgb = ::image::RgbImage::from_fn(3, 2, |x, y| [x as u8, y as u8, 9].into()).into();
     let array = image::upload::<[u16; 4]>(&gpu, &rgb)?;
     assert_eq!(array.to_vec()?[5], [2 * 257, 257, 9 * 257, u16::FULL]);
     assert_eq!(image::download(&array)?, rgb.to_rgba16().into());
@@ -325,7 +341,9 @@ fn pictures_of_the_image_crate_go_there_and_back() -> Result<()> {
 #[test]
 fn bad_arguments_are_errors_that_name_them() -> Result<()> {
     let gpu = Device::best()?;
-    let (from, mut to, clamp) = (gpu.zeros_2d::<u8>(3, 2)?, gpu.zeros_2d(3, 2)?, Boundary::Clamp);
+    let from = gpu.zeros_2d::<u8>(3, 2)?;
+    let mut to = gpu.zeros_2d(3, 2)?;
+    let clamp = Boundary::Clamp;
     let mismatch = image::equalize(&gpu, &from, &mut gpu.zeros_2d(2, 3)?);
     assert_eq!(mismatch, Err(Error::SizeMismatch { from: [3, 2], to: [2, 3] }));
     for (result, expected) in [

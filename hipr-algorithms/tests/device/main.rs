@@ -1,4 +1,4 @@
-//! The algorithms against std, on whichever device `HIPR_DEVICE` names, or else the best one.
+//! Tests the algorithms against std, on the device that `HIPR_DEVICE` names, or else on the best one.
 
 mod cases;
 mod custom;

@@ -14,7 +14,9 @@ fn any_shape_gives_the_bits_of_a_chain_of_mul_adds() -> Result<()> {
     for (height, width, depth) in shapes {
         let mut case = Case::new(&gpu, 1, height * width);
         let (a, b) = (case.random.floats(height * depth), case.random.floats(depth * width));
-        let (left, right, mut product) = (case.place(&a)?, case.place(&b)?, case.output(case.len)?);
+        let left = case.place(&a)?;
+        let right = case.place(&b)?;
+        let mut product = case.output(case.len)?;
         matmul(&gpu, left.view(), right.view(), product.view_mut().rows_mut(width)?)?;
         let element =
             |i: usize| (0..depth).fold(0.0, |sum, k| a[i / width * depth + k].mul_add(b[k * width + i % width], sum));
@@ -26,7 +28,9 @@ fn any_shape_gives_the_bits_of_a_chain_of_mul_adds() -> Result<()> {
 #[test]
 fn the_product_can_be_part_of_a_larger_matrix() -> Result<()> {
     let gpu = Device::best()?;
-    let (a, b, mut c) = (gpu.upload(&[2.0, f32::INFINITY])?, gpu.upload(&[3.0])?, gpu.zeros(9)?);
+    let a = gpu.upload(&[2.0, f32::INFINITY])?;
+    let b = gpu.upload(&[3.0])?;
+    let mut c = gpu.zeros(9)?;
     matmul(&gpu, &a, &b, c.rows_mut(3)?.region(1..2, 1..)?)?;
     assert_eq!(c.to_vec()?, [0.0, 0.0, 0.0, 0.0, 6.0, 0.0, 0.0, f32::INFINITY, 0.0]);
     let reason = "cannot multiply matrices: 2 elements in 3 rows do not fit 1 elements in 3 columns";

@@ -23,7 +23,8 @@ fn every_operator_agrees_with_fold() -> Result<()> {
 #[test]
 fn the_shorthands_run_on_any_stream() -> Result<()> {
     let gpu = Device::best()?;
-    let (numbers, stream) = (gpu.upload(&[4, -7, 9])?, gpu.stream()?);
+    let numbers = gpu.upload(&[4, -7, 9])?;
+    let stream = gpu.stream()?;
     let totals = [sum(&stream, &numbers)?, min(&stream, &numbers)?, max(&stream, &numbers)?];
     assert_eq!(totals.map(|total| total.get().unwrap()), [6, -7, 9]);
     Ok(())
@@ -92,13 +93,15 @@ fn segments_may_be_short_long_or_empty() -> Result<()> {
 #[test]
 fn bad_offsets_are_errors() -> Result<()> {
     let gpu = Device::best()?;
-    let (stream, items, mut sums) = (gpu.stream()?, gpu.upload(&[1, 2, 3])?, gpu.zeros(2)?);
+    let stream = gpu.stream()?;
+    let items = gpu.upload(&[1, 2, 3])?;
+    let mut sums = gpu.zeros(2)?;
     let refused = reduce_segments(&stream, &items, &gpu.upload(&[0, 3])?, &mut sums, Sum);
     assert_refused(refused, "cannot reduce segments: 2 outputs need 3 offsets, and there are 2");
     reduce_segments(&stream, &items, &gpu.upload(&[0, 2, 4])?, &mut sums, Sum)?;
     assert!(matches!(stream.synchronize(), Err(Error::KernelPanic { .. })));
 
-    // The next buffer of this size takes over the poisoned memory.
+    // The failed launch poisoned `sums`. The next buffer of its size reuses that memory, and must still work.
     drop(sums);
     assert_eq!(sum(&stream, &items)?.get()?, 6);
     Ok(())

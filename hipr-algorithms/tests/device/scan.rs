@@ -56,7 +56,9 @@ fn a_float_scan_is_accurate_and_the_same_each_time() -> Result<()> {
 #[test]
 fn a_recorded_scan_can_be_replayed() -> Result<()> {
     let gpu = Device::best()?;
-    let (input, mut output, initial) = (gpu.filled(9000, 1u32)?, gpu.zeros(9000)?, DeviceValue::new(&gpu, 7u32)?);
+    let input = gpu.filled(9000, 1u32)?;
+    let mut output = gpu.zeros(9000)?;
+    let initial = DeviceValue::new(&gpu, 7u32)?;
     let mut graph = gpu.record(|stream| exclusive_scan(stream, &input, &mut output, &initial, Sum))?;
     for _ in 0..2 {
         gpu.fill(&mut output, 0)?;

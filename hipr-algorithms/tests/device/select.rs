@@ -13,7 +13,9 @@ fn ranges_select_and_partition_as_std_does() -> Result<()> {
             for mut case in cases(1, stringify!($type) == "u32")? {
                 let items = case.items::<$type>();
                 let (kept, others): (Vec<$type>, Vec<$type>) = items.iter().partition(|item| $range.contains(*item));
-                let (input, mut selected, mut rejected) = (case.place(&items)?, case.output(case.len)?, case.output(case.len)?);
+                let input = case.place(&items)?;
+                let mut selected = case.output(case.len)?;
+                let mut rejected = case.output(case.len)?;
                 let noise = selected.read()?;
                 let count = select(&case.gpu, input.view(), selected.view_mut(), $range)?.get()?;
                 case.check(&selected.read()?, &[&kept, &noise[count..]].concat());
@@ -46,10 +48,11 @@ fn a_range_of_floats_means_what_contains_does() -> Result<()> {
 
 fn flags_select<T: Pod + DeviceCopy + std::fmt::Debug>() -> Result<()> {
     for mut case in cases(2, false)? {
-        let (items, flags): (Vec<T>, Vec<_>) =
-            (case.items(), (0..case.len).map(|_| case.random.below(3) == 0).collect());
+        let items: Vec<T> = case.items();
+        let flags: Vec<_> = (0..case.len).map(|_| case.random.below(3) == 0).collect();
         let those = |wanted| (0..items.len()).filter(|&i| flags[i] == wanted).map(|i| items[i]).collect::<Vec<_>>();
-        let (input, flags) = (case.place(&items)?, case.gpu.upload(&flags)?);
+        let input = case.place(&items)?;
+        let flags = case.gpu.upload(&flags)?;
         let (mut selected, mut rejected) = (case.output(case.len)?, case.output(case.len)?);
         let count = select_flagged(&case.gpu, input.view(), rejected.view_mut(), &flags)?.get()?;
         case.check(&rejected.read()?[..count], &those(true));
@@ -68,7 +71,8 @@ fn flags_select_items_of_any_type() -> Result<()> {
 
 fn runs_are_encoded<T: Pod + DeviceCopy + PartialEq + std::fmt::Debug>(longest: usize) -> Result<()> {
     for mut case in cases(3, false)? {
-        let (pool, mut items) = ([T::zeroed(), case.random.values(1)[0], case.random.values(1)[0]], Vec::new());
+        let pool = [T::zeroed(), case.random.values(1)[0], case.random.values(1)[0]];
+        let mut items = Vec::new();
         while items.len() < case.len {
             items.resize(case.len.min(items.len() + 1 + case.random.below(longest)), pool[case.random.below(3)]);
         }
@@ -89,7 +93,9 @@ fn runs_agree_with_chunk_by() -> Result<()> {
 #[test]
 fn outputs_must_have_room_for_everything() -> Result<()> {
     let gpu = Device::best()?;
-    let (items, mut room, mut short) = (gpu.zeros::<u32>(3)?, gpu.zeros(3)?, gpu.zeros(2)?);
+    let items = gpu.zeros::<u32>(3)?;
+    let mut room = gpu.zeros(3)?;
+    let mut short = gpu.zeros(2)?;
     let reason = "an output has room for 2 items, and all 3 may need it";
     assert_refused(select(&gpu, &items, &mut short, 1..), &format!("cannot select: {reason}"));
     assert_refused(partition(&gpu, &items, &mut room, &mut short, 1..), &format!("cannot select: {reason}"));

@@ -9,7 +9,7 @@ use hipr_suite::is_hardware;
 
 use crate::cases::{Case, assert_refused, cases};
 
-/// The indices of `keys` in the order that std's stable sort gives.
+/// Returns the indices of `keys`, in the order that std's stable sort puts the keys in.
 fn ranking<K>(keys: &[K], order: Order, compare: impl Fn(&K, &K) -> Ordering) -> Vec<usize> {
     let mut indices: Vec<_> = (0..keys.len()).collect();
     let compare = |a: usize, b: usize| compare(&keys[a], &keys[b]);
@@ -21,7 +21,8 @@ fn gather<T: Copy>(items: &[T], indices: &[usize]) -> Vec<T> {
     indices.iter().map(|&i| items[i]).collect()
 }
 
-/// Every kernel's tile is shorter than this, and a sort is too slow without a GPU for much more.
+/// Returns the usual cases, cut to 8300 items unless the device is a real GPU. That is more than any sort kernel's
+/// tile, and a much longer sort is too slow without a GPU.
 fn sort_cases(seed: u64) -> Result<impl Iterator<Item = Case>> {
     let shorten = |case: Case| if is_hardware(&case.gpu) { case } else { Case { len: case.len.min(8300), ..case } };
     Ok(cases(seed, false)?.map(shorten))
@@ -76,7 +77,7 @@ fn special_keys_have_their_places() -> Result<()> {
     let keys = case.gpu.upload(&gather(&expected, &[4, 7, 0, 3, 6, 2, 5, 1]))?;
     case.check(&sorted(&case.gpu, &keys, Ascending)?.to_vec()?, &expected);
 
-    // The padding of a tile has the last key there is too, and must not take these values' places.
+    // A tile is padded with the greatest key, which these keys equal. The padding must not displace their values.
     let (keys, values) = (case.gpu.upload(&[u32::MAX, 0, u32::MAX])?, case.gpu.upload(&[1, 2, 3])?);
     assert_eq!(sorted_pairs(&case.gpu, &keys, &values, Ascending)?.value.to_vec()?, [2, 1, 3]);
     assert_eq!(keys.to_vec()?, [u32::MAX, 0, u32::MAX]);

@@ -1,15 +1,15 @@
-//! Where rays meet things.
+//! Shapes, and their intersections with rays.
 
 use glam::Vec3;
 use hipr::prelude::*;
 
-/// A ray that leaves a surface may meet it again this soon through rounding alone.
+/// Hits nearer than this are ignored. Rounding alone can make a ray hit the surface that it has just left.
 const NEAREST: f32 = 1e-3;
 
 #[derive(Clone, Copy)]
 pub struct Ray {
     pub origin: Vec3,
-    /// Of length 1.
+    /// A unit vector.
     pub direction: Vec3,
 }
 
@@ -24,7 +24,7 @@ pub enum Shape {
 }
 
 impl Shape {
-    /// How far the ray goes before it meets the shape.
+    /// Returns how far the ray travels before it hits the shape, or `None` if it misses.
     pub fn distance(self, Ray { origin, direction }: Ray) -> Option<f32> {
         let distance = match self {
             Self::Sphere { centre, radius } => {
@@ -38,7 +38,7 @@ impl Shape {
         (distance > NEAREST).then_some(distance)
     }
 
-    /// The outward direction at a point of the surface.
+    /// Returns the outward unit normal at a point on the surface.
     pub fn normal(self, point: Vec3) -> Vec3 {
         match self {
             Self::Sphere { centre, .. } => (point - centre).normalize(),

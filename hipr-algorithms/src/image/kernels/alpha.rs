@@ -1,43 +1,45 @@
-//! Weighing colours by alpha, so that what a transparent pixel hides never reaches a visible one.
+//! Premultiplying by alpha inside a filter, so that the colour of a transparent pixel never bleeds into a visible one.
 //!
-//! Colours are multiplied by alpha as they are read and divided by it as they are written. The products stay in `f32`
-//! registers, since 8 bits of a faint pixel's product would not give its colour back.
+//! Colours are multiplied by alpha as they are read, and divided by it as they are written. The products stay in `f32`
+//! registers, since a faint pixel's colour could not be recovered from a product of 8 bits.
 
 use hipr::prelude::*;
 
 use super::pixel::{Level, Pixel, is_float};
 
-/// What the fourth channel of a picture means. Grey pictures have none, and ignore this.
+/// What the fourth channel of a picture means. Grey pictures have no such channel, and ignore this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceCopy)]
 pub enum Alpha {
-    /// It is filtered like the other three. That is right for colours that are already multiplied by alpha.
+    /// The fourth channel is filtered like the other three. That is right for premultiplied alpha, where the colours
+    /// are already multiplied by it.
     Independent,
-    /// It is the opacity of colours that are not multiplied by it, as in a PNG file. Each colour then counts in proportion
-    /// to its alpha.
+    /// The fourth channel is an opacity, and the colours are not multiplied by it, as in a PNG file. Each colour then
+    /// counts in proportion to its alpha.
     Straight,
 }
 
 impl Alpha {
-    /// Whether pixels of `P` have colours to weigh.
+    /// Whether a filter must weight the colours of `P` by alpha. That is so for four channels with straight alpha.
     #[inline(always)]
     pub(crate) fn weighs<P: Pixel>(self) -> bool {
         P::CHANNELS == 4 && matches!(self, Self::Straight)
     }
 
-    /// The values that a filter adds up for `pixel`.
+    /// Converts `pixel` to the floats that a filter adds up. With straight alpha, the colours are premultiplied.
     #[inline(always)]
     pub(crate) fn load<P: Pixel>(self, pixel: P) -> P::Sum {
         let sum = pixel.to_sum();
         if self.weighs::<P>() { map_colours(sum, |colour, alpha| colour * alpha) } else { sum }
     }
 
-    /// The inverse of [`load`](Self::load).
+    /// Converts a filter's result to a pixel. It is the inverse of [`load`](Self::load).
     #[inline(always)]
     pub(crate) fn store<P: Pixel>(self, sum: P::Sum) -> P {
         P::from_sum(if self.weighs::<P>() { map_colours(sum, |product, alpha| product / alpha) } else { sum })
     }
 
-    /// The integers that a median orders for `pixel`.
+    /// Converts `pixel` to the integer keys that a median filter compares. With straight alpha, they are the keys of
+    /// the premultiplied colours.
     #[inline(always)]
     pub(crate) fn load_keys<P: Pixel>(self, pixel: P) -> P::Keys {
         if !self.weighs::<P>() {
@@ -47,7 +49,7 @@ impl Alpha {
         Texel::from_fn(|c| if is_float::<P>() { products.channel(c).to_key() } else { products.channel(c) as u32 })
     }
 
-    /// The inverse of [`load_keys`](Self::load_keys).
+    /// Converts a median filter's keys to a pixel. It is the inverse of [`load_keys`](Self::load_keys).
     #[inline(always)]
     pub(crate) fn store_keys<P: Pixel>(self, keys: P::Keys) -> P {
         if !self.weighs::<P>() {
@@ -65,13 +67,14 @@ impl Alpha {
     }
 }
 
-/// The last channel.
+/// Returns the last channel, which is the alpha of a colour pixel.
 #[inline(always)]
 pub fn alpha_of<T: Texel<Channel = f32>>(sum: T) -> f32 {
     sum.channel(T::CHANNELS - 1)
 }
 
-/// Gives `change` each colour channel and the alpha. A transparent pixel becomes black instead.
+/// Replaces each colour channel with `change(colour, alpha)`, and keeps the alpha. A fully transparent pixel becomes
+/// black instead.
 #[inline(always)]
 fn map_colours<T: Texel<Channel = f32>>(sum: T, change: impl Fn(f32, f32) -> f32) -> T {
     let alpha = alpha_of(sum);

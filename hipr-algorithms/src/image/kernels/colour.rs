@@ -1,40 +1,41 @@
-//! Colour spaces, and histogram equalisation. Everything here works on normalized channels.
+//! Colour spaces, and histogram equalisation. Everything here works on normalised channels, whose full intensity is 1.
 
 use hipr::prelude::*;
 
 use super::alpha::Alpha;
 use super::pixel::{Pixel, is_float};
 
-/// The shares of red and blue in luma, from ITU-R BT.601.
+/// The weight of red in luma, from ITU-R BT.601.
 const RED: f32 = 0.299;
+/// The weight of blue in luma, from ITU-R BT.601.
 const BLUE: f32 = 0.114;
 
-/// A change to the three colour channels of each pixel. Alpha stays as it is.
+/// A conversion of the three colour channels of each pixel. Alpha is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceCopy)]
 #[non_exhaustive]
 pub enum Conversion {
-    /// Between RGB and BGR.
+    /// From RGB to BGR, or from BGR to RGB.
     SwapRedAndBlue,
-    /// To luma and the blue and red differences, over the full range as in JPEG.
+    /// From RGB to YCbCr (luma, and the blue and red differences), over the full range as in JPEG.
     RgbToYcbcr,
-    /// Back from that.
+    /// From full-range YCbCr to RGB.
     YcbcrToRgb,
-    /// To hue, saturation and value. Hue goes once round the circle over the channel's full range.
+    /// From RGB to hue, saturation and value. The channel's full range is one turn of the hue circle.
     RgbToHsv,
-    /// Back from that.
+    /// From hue, saturation and value to RGB. The channel's full range is one turn of the hue circle.
     HsvToRgb,
-    /// From sRGB's curve to amounts of light.
+    /// From sRGB's transfer curve to linear light.
     SrgbToLinear,
-    /// Back from that.
+    /// From linear light to sRGB's transfer curve.
     LinearToSrgb,
-    /// Multiplies by alpha, so that a filter does not spread the colour of transparent pixels.
+    /// Multiplies the colours by alpha, so that a filter does not spread the colour of transparent pixels.
     Premultiply,
-    /// Divides by alpha. Where that is 0, the colour becomes black.
+    /// Divides the colours by alpha. Where alpha is 0, the colour becomes black.
     Unpremultiply,
 }
 
 impl Conversion {
-    /// `middle` is the value that stands for no chroma.
+    /// Converts one pixel. `middle` is the value of a chroma channel that means no chroma.
     #[inline(always)]
     pub(crate) fn apply(self, [r, g, b, alpha]: [f32; 4], middle: f32) -> [f32; 4] {
         let [r, g, b] = match self {
@@ -58,6 +59,7 @@ impl Conversion {
     }
 }
 
+/// Returns `part / whole`, or 0 if `whole` is not positive.
 fn ratio(part: f32, whole: f32) -> f32 {
     if whole > 0.0 { fast::div(part, whole) } else { 0.0 }
 }
@@ -73,7 +75,8 @@ fn to_hsv(r: f32, g: f32, b: f32) -> [f32; 3] {
     [(sixths + ratio(turn, range)) * (1.0 / 6.0), ratio(range, value), value]
 }
 
-/// The channel that is `offset` sixths of the circle from the start of its fall.
+/// Computes one RGB channel of an HSV colour. `offset` is 5 for red, 3 for green and 1 for blue: the sixths of a turn
+/// that shift the hue to 0 where that channel starts to fall.
 fn from_hsv([hue, saturation, value]: [f32; 3], offset: f32) -> f32 {
     let turns = hue + offset * (1.0 / 6.0);
     let sixths = 6.0 * (turns - turns.floor());
@@ -88,37 +91,41 @@ fn to_srgb(linear: f32) -> f32 {
     if linear <= 0.003_130_8 { linear * 12.92 } else { 1.055 * fast::powf(linear, 1.0 / 2.4) - 0.055 }
 }
 
-/// Exactly the grey of a grey pixel.
+/// Returns the luma. The formula is arranged so that a grey pixel's luma is exactly its grey level.
 #[inline(always)]
 fn luma([r, g, b, _]: [f32; 4]) -> f32 {
     (r - g).mul_add(RED, (b - g).mul_add(BLUE, g))
 }
 
+/// Converts any pixel to normalised RGBA. A grey pixel becomes opaque.
 #[inline(always)]
 pub fn to_rgba<P: Pixel>(pixel: P) -> [f32; 4] {
     let pixel = pixel.normalize();
     Texel::from_fn(|c| if c == 3 && P::CHANNELS == 1 { 1.0 } else { pixel.channel(c % P::CHANNELS) })
 }
 
+/// Converts normalised RGBA to any pixel type. A grey pixel gets the luma.
 #[inline(always)]
 pub fn from_rgba<P: Pixel>(rgba: [f32; 4]) -> P {
     P::from_normalized(Texel::from_fn(|c| if P::CHANNELS == 1 { luma(rgba) } else { rgba[c] }))
 }
 
-/// The number of levels that a histogram tells apart.
+/// The number of bins in the histogram of a picture of `P`.
 pub const fn levels<P: Pixel>() -> usize {
     if size_of::<P::Channel>() == 1 { 1 << 8 } else { 1 << 16 }
 }
 
+/// Returns the histogram bin of a pixel's luma.
 #[inline(always)]
 fn level<P: Pixel>(rgba: [f32; 4]) -> usize {
     fast::saturate(luma(rgba)).mul_add((levels::<P>() - 1) as f32, 0.5) as u32 as usize
 }
 
-/// Records how far the colours of a picture of floats reach beyond 0 and 1.
+/// Finds how far the colours of a picture of floats extend below 0 and above 1.
 ///
-/// `reach` starts as two zeros. It gets the bits of minus the least value and of the greatest, which order as the floats do
-/// since neither is negative.
+/// `reach` must start as two zeros. `reach[0]` gets the bits of the negated least value, if that value is below 0.
+/// `reach[1]` gets the bits of the greatest value, if that is above 1. Neither float is negative, so an atomic maximum
+/// of their bits orders them correctly.
 #[inline(always)]
 pub fn find_reach<P: Pixel>(from: Surface2d<P>, alpha: Alpha, reach: Cells<u32>) {
     let (mut below, mut above) = (0f32, 1f32);
@@ -138,31 +145,35 @@ pub fn find_reach<P: Pixel>(from: Surface2d<P>, alpha: Alpha, reach: Cells<u32>)
     }
 }
 
-/// The values that count as black and as white, given the result of [`find_reach`].
+/// Returns the values that count as black and as white, given the result of [`find_reach`].
 #[inline(always)]
 fn black_and_white(reach: &[u32]) -> (f32, f32) {
     (-f32::from_bits(reach[0]), f32::from_bits(reach[1]).max(1.0))
 }
 
-/// A pixel with its colours from 0 for black to 1 for white.
+/// Converts a pixel to RGBA, with its colours scaled so that black is 0 and white is 1.
 #[inline(always)]
 fn to_unit_range<P: Pixel>(pixel: P, reach: &[u32]) -> [f32; 4] {
     let rgba @ [r, g, b, alpha] = to_rgba(pixel);
     if !is_float::<P>() {
         return rgba;
     }
-    // Halving keeps the differences finite.
+    // Halving each term keeps the differences from overflowing.
     let (black, white) = black_and_white(reach);
     let scaled = |colour: f32| (0.5 * colour - 0.5 * black) / (0.5 * white - 0.5 * black);
     [scaled(r), scaled(g), scaled(b), alpha]
 }
 
+/// Whether a pixel has straight alpha and is fully transparent, so that equalisation does not count it.
 #[inline(always)]
 fn is_hidden<P: Pixel>(rgba: [f32; 4], alpha: Alpha) -> bool {
     alpha.weighs::<P>() && rgba[3] <= 0.0
 }
 
-/// With 8 bits, so many pixels meet in each counter that a block counts in its own memory first.
+/// Adds the histogram of the picture's luma to `counts`.
+///
+/// With 8-bit channels, so many pixels contend for each counter that a block first counts in `local`, its shared
+/// memory.
 #[inline(always)]
 pub fn count_levels<P: Pixel>(
     from: Surface2d<P>,
@@ -171,7 +182,8 @@ pub fn count_levels<P: Pixel>(
     counts: Cells<u32>,
     local: Shared<u32, 256>,
 ) {
-    let (block, is_local) = (this_block(), levels::<P>() == local.len());
+    let block = this_block();
+    let is_local = levels::<P>() == local.len();
     local.set(block.rank(), 0);
     block.sync();
     for (x, y) in grid_stride_2d(from.width(), from.height()) {
@@ -188,16 +200,21 @@ pub fn count_levels<P: Pixel>(
     }
 }
 
-/// One block gives each level its rank among the pixels, from 0 for the darkest there is to 1.
+/// Turns the histogram `counts` into the look-up table that equalises it. One block does all the work.
+///
+/// The table is the cumulative histogram, scaled so that the darkest level in use maps to 0 and the brightest to 1. If
+/// only one level is in use, the table maps each level to itself.
 #[inline(always)]
 pub fn spread_levels(counts: &[u32], table: Cells<f32>, sums: Shared<[u32; 2], 256>) {
-    let (block, share) = (this_block(), counts.len() / sums.len());
+    let block = this_block();
+    let share = counts.len() / sums.len();
     let own = block.rank() * share..(block.rank() + 1) * share;
-    // A stretch of levels is summed up by its pixels, and by those of its first level that has any.
+    // A range of levels is summarised by two counts: all its pixels, and the pixels of its darkest level in use.
     let join = |[sum, first]: [u32; 2], [more, next]: [u32; 2]| [sum + more, if first > 0 { first } else { next }];
     sums.set(block.rank(), counts[own.clone()].iter().fold([0; 2], |sum, &count| join(sum, [count; 2])));
     block.sync();
-    let (mut all, mut darker) = ([0; 2], 0);
+    let mut all = [0; 2];
+    let mut darker = 0;
     for thread in 0..counts.len() / share {
         darker = if thread == block.rank() { all[0] } else { darker };
         all = join(all, sums.get(thread));
@@ -205,16 +222,17 @@ pub fn spread_levels(counts: &[u32], table: Cells<f32>, sums: Shared<[u32; 2], 2
     let [total, darkest] = all;
     for level in own {
         darker += counts[level];
-        let (rank, last) = if total == darkest {
+        let (position, last) = if total == darkest {
             (level as f32, (counts.len() - 1) as f32)
         } else {
             (darker.saturating_sub(darkest) as f32, (total - darkest) as f32)
         };
-        table.set(level, rank / last);
+        table.set(level, position / last);
     }
 }
 
-/// Moves every colour channel by the same amount, which keeps the chroma.
+/// Replaces a pixel's luma with its entry in `table`. Every colour channel moves by the same amount, which keeps the
+/// chroma.
 #[inline(always)]
 pub fn replace_level<P: Pixel>(pixel: P, reach: &[u32], table: &[f32]) -> P {
     let rgba @ [r, g, b, alpha] = to_unit_range(pixel, reach);

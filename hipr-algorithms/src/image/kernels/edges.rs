@@ -1,26 +1,34 @@
 //! Canny's edge detector.
 //!
-//! Hysteresis is a union-find among the ridge pixels, so it takes two launches however long an edge is, and the host
+//! A *ridge* pixel is one that survives non-maximum suppression and the low threshold. It is *strong* if it also
+//! exceeds the high threshold.
+//!
+//! Hysteresis is a union-find among the ridge pixels. So it takes two launches however long an edge is, and the host
 //! never waits to ask whether it has finished. Pixel `i` is node `i + 1`, and every strong pixel starts in the set of
-//! node 0. A parent is never larger than its child.
+//! node 0. A parent's number is never larger than its child's.
 
 use hipr::prelude::*;
 use hipr::surface::Channel;
 
 use super::alpha::{Alpha, alpha_of};
-use super::pixel::{Level, Pixel, own, splat, weigh};
+use super::pixel::{Level, Pixel, add_weighted, own_pixel, splat};
 
+/// The root of the set of strong pixels, and of all the ridge pixels connected to them.
 const STRONG: u32 = 0;
+/// The value in `parents` of a pixel that is not on a ridge.
 const NO_RIDGE: u32 = u32::MAX;
 
-/// The tangent of 22.5°, to the 15 bits that OpenCV uses, so that directions on the line between two fall the same way.
+/// The tangent of 22.5°, rounded to 15 bits as in OpenCV, so that a gradient on the border between two directions is
+/// classified as OpenCV does.
 const TAN_22: f32 = 13_573.0 / 32_768.0;
 
+/// The squared magnitude of a gradient.
 fn squared([dx, dy]: [f32; 2]) -> f32 {
     dx * dx + dy * dy
 }
 
-/// The Sobel slopes of whichever colour channel is steepest. Straight alpha scales the colours, and counts as a fourth.
+/// Returns the Sobel gradient at `(x, y)` of whichever colour channel has the steepest. With straight alpha the colours
+/// are premultiplied, and the gradient of alpha competes too.
 #[inline(always)]
 pub fn steepest_slope<P: Pixel>(from: Surface2d<P>, x: i32, y: i32, alpha: Alpha) -> [f32; 2] {
     let full = P::Channel::FULL.to_level();
@@ -31,18 +39,23 @@ pub fn steepest_slope<P: Pixel>(from: Surface2d<P>, x: i32, y: i32, alpha: Alpha
         if alpha.weighs::<P>() {
             pixel = Texel::from_fn(|c| if c == 3 { alpha_of(pixel) } else { pixel.channel(c) / full });
         }
-        (dx, dy) = (weigh(dx, (i * (2 - j * j)) as f32, pixel), weigh(dy, (j * (2 - i * i)) as f32, pixel));
+        (dx, dy) =
+            (add_weighted(dx, (i * (2 - j * j)) as f32, pixel), add_weighted(dy, (j * (2 - i * i)) as f32, pixel));
     }
     let slopes =
         (0..P::CHANNELS).map(|c| if c < 3 || alpha.weighs::<P>() { [dx.channel(c), dy.channel(c)] } else { [0.0; 2] });
     slopes.fold([0.0; 2], |steepest, slope| if squared(slope) > squared(steepest) { slope } else { steepest })
 }
 
+/// The union-find node of the pixel at `(x, y)`.
 fn node(x: usize, y: usize, width: usize) -> usize {
     y * width + x + 1
 }
 
-/// Keeps the pixels that are steeper than both their neighbours along the slope. The thresholds are squared.
+/// Does non-maximum suppression: a ridge pixel is steeper than both its neighbours along the gradient. `low` and `high`
+/// are the squares of the thresholds.
+///
+/// Each pixel's parent becomes [`NO_RIDGE`], [`STRONG`], or its own node if it is a weak ridge pixel.
 #[inline(always)]
 pub fn mark_ridges(slopes: Surface2d<[f32; 2]>, low: f32, high: f32, parents: Cells<u32>) {
     let Some((x, y)) = grid_stride_2d(slopes.width(), slopes.height()).next() else { return };
@@ -53,8 +66,9 @@ pub fn mark_ridges(slopes: Surface2d<[f32; 2]>, low: f32, high: f32, parents: Ce
         _ => (if (dx < 0.0) == (dy < 0.0) { 1 } else { -1 }, 1),
     };
     let beside = |side: i32| squared(slopes.read_with(x as i32 + side * i, y as i32 + side * j, Boundary::Zero));
-    let (here, node) = (squared(slope), node(x, y, slopes.width()));
-    // Of two equal pixels across a straight edge, the first is the ridge.
+    let here = squared(slope);
+    let node = node(x, y, slopes.width());
+    // If two pixels tie across a horizontal or vertical edge, the first is the ridge.
     let is_ridge = here > low && here > beside(-1) && (here > beside(1) || here == beside(1) && i * j == 0);
     parents.set(
         node,
@@ -72,7 +86,7 @@ fn parent(parents: Cells<u32>, node: u32) -> u32 {
     parents.atomic(node as usize).load(Ordering::Relaxed)
 }
 
-/// Shortens the path as it goes.
+/// Finds the root of a node's set, and shortens the path as it goes (path halving).
 fn root(parents: Cells<u32>, mut node: u32) -> u32 {
     loop {
         let above = parent(parents, node);
@@ -85,11 +99,13 @@ fn root(parents: Cells<u32>, mut node: u32) -> u32 {
     }
 }
 
+/// Merges the sets of nodes `a` and `b`. Other threads may be merging sets at the same time.
 fn unite(parents: Cells<u32>, mut a: u32, mut b: u32) {
     loop {
         (a, b) = (root(parents, a), root(parents, b));
         let (smaller, larger) = (a.min(b), a.max(b));
-        // If another thread has just given the larger a parent, that one's set is still to be joined.
+        // If another thread has just given the larger root a parent, that parent's set must be merged in the next
+        // iteration.
         (a, b) = (smaller, if a == b { larger } else { parents.fetch_min(larger as usize, smaller) });
         if b == larger {
             return;
@@ -97,7 +113,8 @@ fn unite(parents: Cells<u32>, mut a: u32, mut b: u32) {
     }
 }
 
-/// Each ridge pixel joins those of its eight neighbours that come before it.
+/// Merges each ridge pixel's set with those of its neighbours on a ridge. Of its eight neighbours, a pixel looks at the
+/// four that come before it in row-major order.
 #[inline(always)]
 pub fn join_ridges(width: usize, height: usize, parents: Cells<u32>) {
     let Some((x, y)) = grid_stride_2d(width, height).next() else { return };
@@ -110,9 +127,10 @@ pub fn join_ridges(width: usize, height: usize, parents: Cells<u32>) {
     }
 }
 
+/// Writes 255 to each pixel in the set of [`STRONG`], and 0 to the others.
 #[inline(always)]
 pub fn draw(to: SurfaceMut2d<u8>, parents: Cells<u32>) {
-    let Some((x, y)) = own(to) else { return };
+    let Some((x, y)) = own_pixel(to) else { return };
     let node = node(x, y, to.width()) as u32;
     to.write(x, y, if parent(parents, node) != NO_RIDGE && root(parents, node) == STRONG { u8::MAX } else { 0 });
 }

@@ -1,29 +1,32 @@
-//! The pixel types, and the two forms that filters work in: floats to weigh, and keys to order.
+//! The pixel types, and the two forms that filters convert them to: floats for weighted sums, and integer keys for
+//! comparisons.
 
 use hipr::byte_permute;
 use hipr::prelude::*;
 use hipr::surface::Channel;
 
-/// What a picture can hold: `u8`, `u16` or `f32` for grey, or an array of four of them for red, green, blue and alpha.
+/// The type of a picture's pixels: `u8`, `u16` or `f32` for grey, or an array of four of them for red, green, blue and
+/// alpha.
 #[diagnostic::on_unimplemented(
     message = "the image functions do not take pixels of `{Self}`",
     note = "a pixel is `u8`, `u16`, `f32`, `[u8; 4]`, `[u16; 4]` or `[f32; 4]`"
 )]
 pub trait Pixel: Texel<Channel: Level> {
-    /// An `f32` for each channel, aligned to move as one.
+    /// An `f32` for each channel, aligned so that one access moves them all.
     #[doc(hidden)]
     type Sum: Texel<Channel = f32>;
+    /// A `u32` for each channel, which sorts as the channel does.
     #[doc(hidden)]
     type Keys: Texel<Channel = u32>;
 
-    /// The channels' own values, not normalized.
+    /// Converts each channel to a float of the same value, without normalising it.
     #[doc(hidden)]
     #[inline(always)]
     fn to_sum(self) -> Self::Sum {
         Texel::from_fn(|c| self.channel(c).to_level())
     }
 
-    /// Rounds to the nearest, and saturates.
+    /// Converts floats to a pixel. Integer channels are rounded to the nearest, with saturation.
     #[doc(hidden)]
     #[inline(always)]
     fn from_sum(sum: Self::Sum) -> Self {
@@ -43,22 +46,27 @@ pub trait Pixel: Texel<Channel: Level> {
     }
 }
 
-/// A channel of a [`Pixel`]. Its key is an integer that sorts as it does.
+/// One channel of a [`Pixel`].
 pub trait Level: Channel {
-    /// The normalized value that stands for no chroma.
+    /// The normalised value of a chroma channel that means no chroma.
     const MIDDLE: f32;
 
+    /// Converts to a float of the same value, without normalising it.
     fn to_level(self) -> f32;
+    /// Converts from a float. An integer is rounded to the nearest, with saturation.
     fn from_level(level: f32) -> Self;
+    /// Converts to a key: an integer that sorts as the channel does.
     fn to_key(self) -> u32;
+    /// Converts a key back to the channel's value.
     fn from_key(key: u32) -> Self;
 }
 
-/// 2^23. Adding it leaves a small whole number in a float's low bits. That takes one fast instruction, where some GPUs
-/// convert at an eighth of the rate.
+/// 2^23. Adding it to a small float leaves the nearest integer in the sum's low bits. The addition is one full-rate
+/// instruction, whereas some GPUs run conversions at an eighth of that rate.
 const SHIFT: f32 = 8_388_608.0;
 
-/// The nearest integer from 0 to `max`, in the low bits.
+/// Clamps `level` to `0..=max`, and rounds it to the nearest integer. That integer is in the low bits of the result,
+/// and the high bits are those of [`SHIFT`].
 #[inline(always)]
 fn rounded(level: f32, max: f32) -> u32 {
     fast::saturate(level * (1.0 / max)).mul_add(max, SHIFT).to_bits()
@@ -135,7 +143,8 @@ pixels! {
     [f32; 4]: Vector4<f32>, [u32; 4];
 }
 
-/// One permute both picks a byte and gives it the exponent of `SHIFT`.
+/// A faster conversion for the commonest pixel: one byte permute both extracts a channel and gives it the exponent of
+/// `SHIFT`.
 impl Pixel for [u8; 4] {
     type Sum = Vector4<f32>;
     type Keys = [u32; 4];
@@ -166,26 +175,28 @@ pub fn splat<T: Texel>(value: T::Channel) -> T {
     T::from_fn(|_| value)
 }
 
-/// `sum + weight * value`, in each channel.
+/// Returns `sum + weight * value`, for each channel.
 #[inline(always)]
-pub fn weigh<T: Texel<Channel = f32>>(sum: T, weight: f32, value: T) -> T {
+pub fn add_weighted<T: Texel<Channel = f32>>(sum: T, weight: f32, value: T) -> T {
     T::from_fn(|c| value.channel(c).mul_add(weight, sum.channel(c)))
 }
 
-/// Applies a boundary to one coordinate, ahead of the many reads that share it. What reads as zero stays outside.
+/// Applies `boundary` to one coordinate, so that the many reads that share the coordinate need not each do so. Returns
+/// a coordinate in `0..len`, or -1 for one that reads as zero.
 #[inline(always)]
-pub fn fold(boundary: Boundary, index: i32, len: usize) -> i32 {
+pub fn resolve(boundary: Boundary, index: i32, len: usize) -> i32 {
     if (index as u32) < len as u32 { index } else { boundary.resolve(index, len).map_or(-1, |inside| inside as i32) }
 }
 
-/// The pixel at coordinates that have been through [`fold`].
+/// Reads the pixel at coordinates that [`resolve`] returned. It is zero if either is -1.
 #[inline(always)]
-pub fn folded<P: Pixel>(from: Surface2d<P>, x: i32, y: i32) -> P {
+pub fn read_resolved<P: Pixel>(from: Surface2d<P>, x: i32, y: i32) -> P {
     from.read_with(x, y, Boundary::Zero)
 }
 
-/// The thread's own pixel, in a grid that has a thread for each.
+/// Returns the coordinates of this thread's pixel, in a grid that has a thread for each. A thread beyond the picture's
+/// edge gets `None`.
 #[inline(always)]
-pub fn own<P: Texel>(to: SurfaceMut2d<P>) -> Option<(usize, usize)> {
+pub fn own_pixel<P: Texel>(to: SurfaceMut2d<P>) -> Option<(usize, usize)> {
     grid_stride_2d(to.width(), to.height()).next()
 }

@@ -1,17 +1,19 @@
-//! Kernels that move pixels: bilinear sampling along an affine map, and filters given by tables.
+//! Resampling: bilinear sampling along an affine map, and separable filters whose weights come from tables.
 
 use hipr::prelude::*;
 
 use super::alpha::Alpha;
-use super::pixel::{Pixel, fold, folded, splat, weigh};
+use super::pixel::{Pixel, add_weighted, read_resolved, resolve, splat};
 
-/// The rows that one thread makes, in both kernels.
+/// How many rows of the destination one thread writes, in both [`warp`] and [`by_tables`].
 pub const ROWS: usize = 4;
-/// The threads in a block of [`by_tables`].
+/// The number of threads in a block of [`by_tables`], which has one for each column.
 pub const COLUMNS: usize = 128;
 
-/// One coordinate of the source as a function of the destination's, in units of 2^-32 pixels. An `f32` would be off by a
-/// thousandth of a pixel across a large picture, which shows in 16 bits.
+/// One coordinate of the source as an affine function of the destination's: `across * x + down * y + origin`.
+///
+/// The coefficients are in fixed point, in units of 2^-32 pixels. An `f32` would be off by a thousandth of a pixel
+/// across a large picture, which is visible in 16-bit channels.
 #[derive(Clone, Copy, DeviceCopy)]
 pub struct Step {
     pub across: i64,
@@ -20,9 +22,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// One pixel, in the fixed-point units of the coefficients.
     pub const ONE: f64 = (1u64 << 32) as f64;
 
-    /// The whole pixel, and the fraction of the way to the next.
+    /// Returns the source coordinate for the destination's `(x, y)`: a whole pixel, and the fraction of the way to the
+    /// next.
     #[inline(always)]
     fn at(self, x: usize, y: usize) -> (i32, f32) {
         let place = self.across.wrapping_mul(x as i64).wrapping_add(self.down.wrapping_mul(y as i64));
@@ -31,14 +35,16 @@ impl Step {
     }
 }
 
-/// Blends the top left, top right, bottom left and bottom right.
+/// Interpolates bilinearly among the top left, top right, bottom left and bottom right pixels. `right` and `down` are
+/// the sample's distances from the top left one.
 #[inline(always)]
 fn blend<P: Pixel>([a, b, c, d]: [P; 4], right: f32, down: f32, alpha: Alpha) -> P {
     let (left, up) = (1.0 - right, 1.0 - down);
-    let top = weigh(weigh(splat(0.0), up * left, alpha.load(a)), up * right, alpha.load(b));
-    alpha.store(weigh(weigh(top, down * left, alpha.load(c)), down * right, alpha.load(d)))
+    let top = add_weighted(add_weighted(splat(0.0), up * left, alpha.load(a)), up * right, alpha.load(b));
+    alpha.store(add_weighted(add_weighted(top, down * left, alpha.load(c)), down * right, alpha.load(d)))
 }
 
+/// Fills `to` by sampling `from` bilinearly. `u` and `v` give the source's x and y for each pixel of `to`.
 #[inline(always)]
 pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2], boundary: Boundary, alpha: Alpha) {
     let [x, y, _] = grid_index();
@@ -48,7 +54,7 @@ pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2]
     }
     let is_inside =
         |y| ((u.at(x, y).0 as u32 as usize) < from.width() - 1) & ((v.at(x, y).0 as u32 as usize) < from.height() - 1);
-    // With no branch among them, all the loads of all the rows are in flight at once.
+    // The fast path has no branch between its loads, so those of all the rows are in flight at once.
     if top | (ROWS - 1) < to.height() && (boundary == Boundary::Clamp || is_inside(top) & is_inside(top + ROWS - 1)) {
         let mut pixels = [P::zeroed(); ROWS];
         for row in 0..ROWS {
@@ -60,33 +66,41 @@ pub fn warp<P: Pixel>(from: Surface2d<P>, to: SurfaceMut2d<P>, [u, v]: [Step; 2]
     }
     for row in top..to.height().min(top + ROWS) {
         let ((left, right), (upper, down)) = (u.at(x, row), v.at(x, row));
-        let both = |first: i32, len| [fold(boundary, first, len), fold(boundary, first.wrapping_add(1), len)];
+        let both = |first: i32, len| [resolve(boundary, first, len), resolve(boundary, first.wrapping_add(1), len)];
         let (columns, rows) = (both(left, from.width()), both(upper, from.height()));
-        let read = |i: usize, j: usize| folded(from, columns[i], rows[j]);
+        let read = |i: usize, j: usize| read_resolved(from, columns[i], rows[j]);
         to.write(x, row, blend([read(0, 0), read(1, 0), read(0, 1), read(1, 1)], right, down, alpha));
     }
 }
 
-/// For each place along one axis of the destination, the first of the source's that it weighs, and the weights.
+/// The filters along one axis of a resize: one for each column, or each row, of the destination.
 #[derive(Clone, Copy)]
 pub struct Axis<'a> {
+    /// The first source coordinate that each filter reads.
     pub starts: &'a [i32],
+    /// The weights of all the filters, one filter after another.
     pub weights: &'a [f32],
+    /// The number of weights in each filter.
     pub taps: i32,
 }
 
 impl Axis<'_> {
-    /// Adds to `sum` those of a place's taps that lie in `window`.
+    /// Applies the filter of the destination coordinate `place`, and adds the result to `sum`. Only the taps whose
+    /// source coordinates are in `window[0]..window[1]` count. `input` reads the source at a coordinate.
     #[inline(always)]
     fn gather<T: Texel<Channel = f32>>(self, place: usize, window: [i32; 2], sum: T, input: impl Fn(i32) -> T) -> T {
-        let (start, first) = (self.starts[place], place.wrapping_mul(self.taps as usize));
+        let start = self.starts[place];
+        let first = place.wrapping_mul(self.taps as usize);
         let weight = |at: i32| self.weights[first.wrapping_add(at.wrapping_sub(start) as usize)];
         let taps = start.max(window[0])..start.wrapping_add(self.taps).min(window[1]);
-        taps.fold(sum, |sum, at| weigh(sum, weight(at), input(at)))
+        taps.fold(sum, |sum, at| add_weighted(sum, weight(at), input(at)))
     }
 }
 
-/// For each row, a block filters the source's columns into `line`, as many at a time as it holds, and then filters along it.
+/// Resamples `from` into `to` with the filters of `across` and `down`.
+///
+/// For each row of the destination, a block filters the source's columns vertically into `line`, and then filters
+/// horizontally along `line`. It repeats that if it needs more columns than `line` holds.
 #[inline(always)]
 pub fn by_tables<P: Pixel>(
     from: Surface2d<P>,
@@ -96,13 +110,16 @@ pub fn by_tables<P: Pixel>(
     alpha: Alpha,
     line: Shared<P::Sum, COLUMNS>,
 ) {
-    let (block, [x, y, _]) = (this_block(), grid_index());
+    let block = this_block();
+    let [x, y, _] = grid_index();
     let start = |x: usize| across.starts[x.min(to.width() - 1)];
     let (first, end) = (start(x / COLUMNS * COLUMNS), start(x | (COLUMNS - 1)).wrapping_add(across.taps));
     for y in y * ROWS..to.height().min(y * ROWS + ROWS) {
-        let (mut sum, mut left) = (splat(0.0), first);
+        let mut sum = splat(0.0);
+        let mut left = first;
         while left < end {
-            let (column, right) = (left.wrapping_add(block.rank() as i32), left.wrapping_add(COLUMNS as i32));
+            let column = left.wrapping_add(block.rank() as i32);
+            let right = left.wrapping_add(COLUMNS as i32);
             if column < end {
                 let input = |y| alpha.load(from.read_with(column, y, Boundary::Clamp));
                 line.set(block.rank(), down.gather(y, [i32::MIN, i32::MAX], splat(0.0), input));

@@ -1,72 +1,85 @@
 //! Both passes of a separable filter in one kernel.
 //!
-//! A block makes a tile of [`RUN`] rows. First each thread filters one column of it, straight from the surface, into
-//! shared memory. Then each thread filters a run of [`RUN`] pixels along a row. Either way a thread has several
-//! neighbouring results in hand, so a pixel that it loads serves many taps. Nothing is rounded between the passes.
+//! A block computes a tile of [`RUN`] rows. In the vertical pass, each thread filters one column, straight from the
+//! surface into shared memory. In the horizontal pass, each thread filters a run of [`RUN`] pixels along a row. In both
+//! passes a thread computes several neighbouring results, so each pixel that it loads serves many taps. Nothing is
+//! rounded between the passes.
 
 use hipr::prelude::*;
 
 use super::alpha::Alpha;
-use super::pixel::{Pixel, fold, folded, splat, weigh};
+use super::pixel::{Pixel, add_weighted, read_resolved, resolve, splat};
 
-/// The threads in a block, and the columns that its first pass filters.
+/// The number of threads in a block, which is also the number of columns that its vertical pass filters.
 pub const COLUMNS: usize = 128;
+/// How many neighbouring results a thread computes in each pass, and so the height of a tile.
 pub const RUN: usize = 8;
 /// The most taps that [`short`] takes.
 pub const MAX_SHORT: usize = 17;
-/// The most taps along a row that one filling of the tile serves.
+/// The most horizontal taps that can be applied each time the tile is filled.
 const MAX_SPAN: usize = COLUMNS / 2 + 1;
 
-/// Odd, so that threads on different rows use different banks.
+/// The distance between the tile's rows in shared memory. It is odd, so that threads on different rows use different
+/// banks.
 const PITCH: usize = COLUMNS + 1;
-/// With room for the reach of any thread's run, which lets the compiler drop the bounds checks.
+/// The length of the tile's shared memory. It is padded to cover the taps of any thread's run, which lets the compiler
+/// drop the bounds checks.
 pub const TILE: usize = RUN * PITCH + MAX_SHORT;
 
-/// How the taps make one value.
+/// How a filter combines its weighted taps into one value.
 #[derive(Clone, Copy, DeviceCopy)]
 pub enum Combine {
+    /// The sum of the weighted values, for a convolution.
     Sum,
-    /// The largest weighted value.
+    /// The largest weighted value, for a dilation.
     Largest,
-    /// Minus that, after the second pass. Weights of -1 in the first then give the smallest.
+    /// The largest weighted value, negated after the horizontal pass. With vertical weights of -1 that is the smallest
+    /// value, for an erosion.
     MinusLargest,
 }
 
-/// The width of a block's tile, for a filter this wide.
+/// How many columns of the result a block computes, for a filter with `taps` horizontal taps.
 pub const fn tile_width(taps: usize) -> usize {
     (COLUMNS + 1 - if taps < MAX_SPAN { taps } else { MAX_SPAN }) / RUN * RUN
 }
 
-/// A thread's part in its block's tile.
+/// The part of its block's tile that one thread works on.
 #[derive(Clone, Copy)]
 struct Part {
+    /// The tile's first column in the picture.
     left: usize,
+    /// The tile's first row in the picture.
     top: usize,
-    /// The column that it filters in the first pass.
+    /// The column of the tile that the thread filters in the vertical pass.
     column: usize,
-    /// The row and the first column of its run in the second, if it has one.
+    /// The row and the first column of the thread's run in the horizontal pass, if it has one.
     run: Option<(usize, usize)>,
 }
 
 impl Part {
     #[inline(always)]
     fn new(taps: usize) -> Self {
-        let ([x, y, _], column, width) = (this_block().index(), this_block().rank() % COLUMNS, tile_width(taps));
+        let [x, y, _] = this_block().index();
+        let column = this_block().rank() % COLUMNS;
+        let width = tile_width(taps);
         let (row, first) = (column % RUN, column / RUN * RUN);
         Self { left: x * width, top: y * RUN, column, run: (first < width).then_some((row, first)) }
     }
 
+    /// Stores the results of this thread's vertical pass in `tile`, and waits at the block's barrier.
     #[inline(always)]
-    fn share<T: Texel>(self, tile: Shared<T, TILE>, sums: [T; RUN]) {
+    fn stage<T: Texel>(self, tile: Shared<T, TILE>, sums: [T; RUN]) {
         for row in 0..RUN {
             tile.set(row * PITCH + self.column, sums[row]);
         }
         this_block().sync();
     }
 
+    /// Writes a run of results to `to`, except for those beyond its edges.
     #[inline(always)]
     fn write<P: Pixel>(self, to: SurfaceMut2d<P>, (row, first): (usize, usize), sums: [P::Sum; RUN], alpha: Alpha) {
-        let (x, y, mut pixels) = (self.left + first, self.top + row, [P::zeroed(); RUN]);
+        let (x, y) = (self.left + first, self.top + row);
+        let mut pixels = [P::zeroed(); RUN];
         for i in 0..RUN {
             pixels[i] = alpha.store(sums[i]);
         }
@@ -82,30 +95,37 @@ impl Part {
     }
 }
 
-/// Keeps the array in registers, which an index that varies would not.
+/// Drops the array's first element, and appends `last`. Shifting keeps the array in registers, whereas a variable index
+/// would move it to the stack.
 #[inline(always)]
 fn shifted<T>([_, a, b, c, d, e, f, g]: [T; RUN], last: T) -> [T; RUN] {
     [a, b, c, d, e, f, g, last]
 }
 
+/// Computes [`RUN`] neighbouring results of a 1D filter, fully unrolled. Result `i` is the sum of
+/// `weights[tap] * input(i + tap)`.
 #[inline(always)]
 fn filter_unrolled<T: Texel<Channel = f32>, const TAPS: usize>(
     weights: [f32; TAPS],
     input: impl Fn(usize) -> T,
 ) -> [T; RUN] {
-    let (mut inputs, mut sums) = ([splat(0.0); MAX_SHORT + RUN - 1], [splat(0.0); RUN]);
+    let mut inputs = [splat(0.0); MAX_SHORT + RUN - 1];
+    let mut sums = [splat(0.0); RUN];
     for i in 0..TAPS + RUN - 1 {
         inputs[i] = input(i);
     }
     for tap in 0..TAPS {
         for i in 0..RUN {
-            sums[i] = weigh(sums[i], weights[tap], inputs[i + tap]);
+            sums[i] = add_weighted(sums[i], weights[tap], inputs[i + tap]);
         }
     }
     sums
 }
 
-/// `rows` holds the rows that the tile reads, so that the boundary is applied once and no branch parts the loads.
+/// Applies a separable filter of `TAPS` by `TAPS`, fully unrolled.
+///
+/// `rows` caches the source rows that the tile reads, with the boundary applied. So the boundary is applied once for
+/// each row, and no branch separates the loads.
 #[inline(always)]
 pub fn short<P: Pixel, const TAPS: usize>(
     from: Surface2d<P>,
@@ -118,16 +138,18 @@ pub fn short<P: Pixel, const TAPS: usize>(
     let part = Part::new(TAPS);
     let reach = |start: usize| (start + part.column) as i32 - TAPS as i32 / 2;
     if part.column < TAPS + RUN - 1 {
-        rows.set(part.column, fold(boundary, reach(part.top), from.height()));
+        rows.set(part.column, resolve(boundary, reach(part.top), from.height()));
     }
-    let x = fold(boundary, reach(part.left), from.width());
+    let x = resolve(boundary, reach(part.left), from.width());
     this_block().sync();
-    part.share(tile, filter_unrolled(down, |i| folded(from, x, rows.get(i)).to_sum()));
+    part.stage(tile, filter_unrolled(down, |i| read_resolved(from, x, rows.get(i)).to_sum()));
     if let Some(run @ (row, first)) = part.run {
         part.write(to, run, filter_unrolled(across, |i| tile.get(row * PITCH + first + i)), Alpha::Independent);
     }
 }
 
+/// Accumulates [`RUN`] neighbouring results of a 1D filter of any length into `sums`, by sliding a window of registers
+/// over `input`.
 #[inline(always)]
 fn filter_rolled<T: Texel<Channel = f32>>(
     mut sums: [T; RUN],
@@ -140,7 +162,7 @@ fn filter_rolled<T: Texel<Channel = f32>>(
         window = shifted(window, input(next));
         let Some(&weight) = weights.get(next.wrapping_sub(RUN - 1)) else { continue };
         if let Combine::Sum = combine {
-            (0..RUN).for_each(|i| sums[i] = weigh(sums[i], weight, window[i]));
+            (0..RUN).for_each(|i| sums[i] = add_weighted(sums[i], weight, window[i]));
         } else {
             (0..RUN).for_each(|i| sums[i] = T::from_fn(|c| sums[i].channel(c).max(weight * window[i].channel(c))));
         }
@@ -148,7 +170,8 @@ fn filter_rolled<T: Texel<Channel = f32>>(
     sums
 }
 
-/// A filter wider than [`MAX_SPAN`] fills the tile once for each span of its taps.
+/// Applies a separable filter of any size. A filter with more than [`MAX_SPAN`] horizontal taps is applied in spans of
+/// that many, and the tile is filled again for each.
 #[inline(always)]
 pub fn long<P: Pixel>(
     from: Surface2d<P>,
@@ -160,13 +183,16 @@ pub fn long<P: Pixel>(
     tile: Shared<P::Sum, TILE>,
 ) {
     let part = Part::new(across.len());
-    let nothing = [splat(if let Combine::Sum = combine { 0.0 } else { f32::NEG_INFINITY }); RUN];
+    let identity = [splat(if let Combine::Sum = combine { 0.0 } else { f32::NEG_INFINITY }); RUN];
     let before = |start: usize, weights: &[f32]| start.wrapping_sub(weights.len() / 2) as i32;
-    let (mut x, top, mut sums) = (before(part.left + part.column, across), before(part.top, down), nothing);
+    let mut x = before(part.left + part.column, across);
+    let top = before(part.top, down);
+    let mut sums = identity;
     for span in across.chunks(MAX_SPAN) {
-        let column = fold(boundary, x, from.width());
-        let input = |i| alpha.load(folded(from, column, fold(boundary, top.wrapping_add(i as i32), from.height())));
-        part.share(tile, filter_rolled(nothing, down, combine, input));
+        let column = resolve(boundary, x, from.width());
+        let input =
+            |i| alpha.load(read_resolved(from, column, resolve(boundary, top.wrapping_add(i as i32), from.height())));
+        part.stage(tile, filter_rolled(identity, down, combine, input));
         if let Some((row, first)) = part.run {
             sums = filter_rolled(sums, span, combine, |i| tile.get(i.wrapping_add(row * PITCH + first)));
         }
