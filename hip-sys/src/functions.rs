@@ -8,7 +8,8 @@ use std::ops::Deref;
 use crate::types::*;
 use crate::{LoadError, Version};
 
-/// Calls `$callback!` with the signature of every function in [`Api`], for code that stands in for the library.
+/// Calls `$callback!` with the signature of every function in [`Api`], for code that implements or checks them all,
+/// such as a simulator.
 ///
 /// The caller must have this crate's types and `std::ffi`'s in scope.
 #[macro_export]
@@ -119,6 +120,7 @@ macro_rules! with_functions {
     };
 }
 
+/// Defines [`Functions`] and [`Api::from_lookup`] from the signatures in [`with_functions!`].
 macro_rules! define_api {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
         /// HIP's functions, each under its own name, valid for as long as their [`Api`] lives.
@@ -132,7 +134,7 @@ macro_rules! define_api {
         }
 
         impl Api {
-            /// Builds the table from `lookup`, which gives the address of a function or null. `owner` is whatever
+            /// Builds the table from `lookup`, which returns the address of a function or null. `owner` is whatever
             /// keeps those functions alive.
             ///
             /// # Errors
@@ -151,12 +153,13 @@ macro_rules! define_api {
                     address if address.is_null() => Err(LoadError::MissingFunction { name }),
                     address => Ok(address),
                 };
-                // The version comes first: an old runtime also lacks functions, but its age is the cause.
-                // SAFETY: the caller vouches for every signature.
+                // The version is checked first. An old runtime also lacks functions, but its age is the more useful
+                // error.
+                // SAFETY: the caller guarantees that this is the address of `hipRuntimeGetVersion`.
                 let version = unsafe { Version::query(find("hipRuntimeGetVersion")?) }?;
                 let functions = Functions {
                     $(
-                        // SAFETY: as above.
+                        // SAFETY: the address is not null, and the caller guarantees that it has this signature.
                         $name: unsafe {
                             std::mem::transmute::<*const c_void, unsafe extern "C" fn($($type),*) -> $result>(
                                 find(stringify!($name))?,
@@ -172,7 +175,7 @@ macro_rules! define_api {
 
 /// A HIP runtime. It dereferences to its [`Functions`].
 ///
-/// They cannot be replaced, since safe code relies on their being HIP's:
+/// The functions cannot be replaced, since safe code relies on their being HIP's:
 ///
 /// ```compile_fail,E0594
 /// let mut hip = hip_sys::Api::open().unwrap();

@@ -15,7 +15,7 @@ const NAMES: [&str; 3] = if cfg!(windows) {
     ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"]
 };
 
-/// Why there is no [`Api`].
+/// Why an [`Api`] could not be loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
@@ -33,19 +33,19 @@ pub enum LoadError {
     /// The runtime cannot load the kernels that current compilers make.
     #[error("the HIP runtime is version {found}, and {} or later is needed: update ROCm", Version::MINIMUM)]
     TooOld {
-        /// Its version.
+        /// The runtime's version.
         found: Version,
     },
-    /// The runtime would not give its version.
+    /// The runtime failed to report its version.
     #[error("hipRuntimeGetVersion failed with status {status}")]
     NoVersion {
-        /// What it returned.
+        /// The status that `hipRuntimeGetVersion` returned.
         status: hipError_t,
     },
     /// The library is not a complete HIP runtime.
     #[error("the HIP library has no function {name}")]
     MissingFunction {
-        /// The function.
+        /// The name of the missing function.
         name: &'static str,
     },
 }
@@ -60,7 +60,8 @@ pub struct Version {
 }
 
 impl Version {
-    /// The first runtime to know `hidden_dynamic_lds_size`, which kernels with dynamic shared memory ask for.
+    /// The oldest supported runtime. It is the first to fill in `hidden_dynamic_lds_size`, a hidden argument that
+    /// kernels with dynamic shared memory ask for.
     pub const MINIMUM: Self = Self { major: 6, minor: 1, patch: 0 };
 
     /// Asks a runtime for its version, and refuses one that is too old.
@@ -71,7 +72,7 @@ impl Version {
     pub(crate) unsafe fn query(function: *const c_void) -> Result<Self, LoadError> {
         type Query = unsafe extern "C" fn(*mut c_int) -> hipError_t;
         let mut number = 0;
-        // SAFETY: the caller vouches for the signature, and `number` is valid for a write.
+        // SAFETY: the caller guarantees that `function` is `hipRuntimeGetVersion`, and `number` is valid for a write.
         let status = unsafe { std::mem::transmute::<*const c_void, Query>(function)(&mut number) };
         if status != hipSuccess {
             return Err(LoadError::NoVersion { status });
@@ -96,11 +97,13 @@ impl Api {
     ///
     /// # Errors
     ///
-    /// [`LoadError::NotFound`] if there is none. Otherwise, what was wrong with the first one found.
+    /// [`LoadError::NotFound`] if there is no library. If there are some but none is usable, the error of the first one
+    /// found.
     pub fn open() -> Result<Self, LoadError> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         if let Some(path) = variable("HIPR_HIP_LIBRARY") {
-            // SAFETY: whoever runs the program says that this is HIP, as they could with the loader's own variables.
+            // SAFETY: whoever set the variable says that this library is HIP. They could equally substitute one through
+            // the loader's own variables.
             return unsafe { Self::open_at(path) };
         }
         let mut first_fault = None;
@@ -123,14 +126,16 @@ impl Api {
     ///
     /// # Safety
     ///
-    /// Loading a library runs its code, and its functions must be what HIP says they are.
+    /// The library must be safe to load, which runs its code, and its functions must have the signatures and behaviour
+    /// that HIP documents.
     pub unsafe fn open_at(path: impl AsRef<OsStr>) -> Result<Self, LoadError> {
         let path = Path::new(&path);
-        // SAFETY: the caller vouches for the library.
+        // SAFETY: the caller guarantees that the library is safe to load.
         let library = unsafe { Library::new(path) }
             .map_err(|error| LoadError::Open { path: path.into(), reason: error.to_string() })?;
         let library: &'static Library = Box::leak(Box::new(library));
-        // SAFETY: a symbol is read as a bare address, and the caller vouches for what is there.
+        // SAFETY: each symbol is read as a bare address, the library is never closed, and the caller guarantees that
+        // its functions are HIP's.
         unsafe {
             Self::from_lookup(library, |library, name| {
                 library.get::<*const c_void>(name.as_bytes()).map_or(ptr::null(), |symbol| *symbol)
@@ -139,6 +144,8 @@ impl Api {
     }
 }
 
+/// Returns the paths to try, in order: each name under each of `roots`, on the loader's search path, and under
+/// `/opt/rocm`.
 fn candidates(roots: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     let folder = if cfg!(windows) { "bin" } else { "lib" };
     let usual = cfg!(unix).then(|| PathBuf::from("/opt/rocm/lib"));
@@ -161,6 +168,7 @@ fn is_absent(error: &LoadError) -> bool {
 mod tests {
     use super::*;
 
+    /// Returns the error from loading a runtime that reports the version `NUMBER` and has no other function.
     fn with_only_a_version<const NUMBER: c_int>() -> LoadError {
         unsafe extern "C" fn version<const NUMBER: c_int>(out: *mut c_int) -> hipError_t {
             // SAFETY: the caller passes a valid pointer.

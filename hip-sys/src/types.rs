@@ -7,19 +7,19 @@ use std::ptr::null_mut;
 
 /// A status code.
 pub type hipError_t = c_uint;
-/// A question for `hipDeviceGetAttribute`.
+/// An attribute that `hipDeviceGetAttribute` can query.
 pub type hipDeviceAttribute_t = c_uint;
-/// A question for `hipFuncGetAttribute`.
+/// An attribute that `hipFuncGetAttribute` can query.
 pub type hipFunction_attribute = c_uint;
 /// A limit of the current device.
 pub type hipLimit_t = c_uint;
 /// The direction of a copy.
 pub type hipMemcpyKind = c_uint;
-/// Which threads a capture bars from making unsafe calls.
+/// Which threads are barred, during a stream capture, from calls that could invalidate it.
 pub type hipStreamCaptureMode = c_uint;
 /// The kind of number in a channel.
 pub type hipChannelFormatKind = c_uint;
-/// What a surface is made from.
+/// The kind of resource that a surface is made from.
 pub type hipResourceType = c_uint;
 /// A function that a stream calls. It must not call HIP, or unwind.
 pub type hipHostFn_t = unsafe extern "C" fn(data: *mut c_void);
@@ -53,7 +53,8 @@ handles! {
     hipSurfaceObject_t -> __hip_surface;
 }
 
-/// A device's properties. Those that `hipDeviceGetAttribute` also gives are left unnamed.
+/// A device's properties. Only some fields are named: the rest are opaque padding, and `hipDeviceGetAttribute` returns
+/// those that hipr needs.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct hipDeviceProp_tR0600 {
@@ -64,7 +65,7 @@ pub struct hipDeviceProp_tR0600 {
     /// A target ID, such as `gfx90a:sramecc+:xnack-`.
     pub gcnArchName: [c_char; 256],
     _amd: [u8; 56],
-    /// Not in HIP's 1472 bytes: room for a later runtime that writes more.
+    /// Padding beyond HIP's own 1472 bytes, in case a later runtime writes more.
     _spare: [u8; 2624],
 }
 
@@ -87,12 +88,13 @@ impl hipDeviceProp_tR0600 {
     }
 }
 
+/// Converts a C string field, up to the first byte that is one of `ends`.
 fn text(field: &[c_char], ends: &[u8]) -> String {
     let bytes: Vec<u8> = field.iter().map(|c| c.to_ne_bytes()[0]).take_while(|byte| !ends.contains(byte)).collect();
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// One device's share of a launch across several.
+/// One device's launch within `hipModuleLaunchCooperativeKernelMultiDevice`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct hipFunctionLaunchParams {
@@ -161,7 +163,7 @@ pub struct hipMemcpy3DParms {
     pub kind: hipMemcpyKind,
 }
 
-/// What a surface is made from. Of the union in HIP's header, only the array is named.
+/// The resource that a surface is made from. Of the union in HIP's header, only the array is named.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct hipResourceDesc {

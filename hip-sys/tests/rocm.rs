@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use hip_sys::*;
 
+/// Returns `ROCM_PATH`, or reports the test as skipped if that is not set.
 fn rocm() -> Option<PathBuf> {
     let path = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
     if path.is_none() {
@@ -28,6 +29,7 @@ macro_rules! with_structures {
     };
 }
 
+/// Translates a Rust type from a function's signature into C.
 fn c_type(rust: &str) -> String {
     match rust.trim_start_matches('*').trim().split_once(char::is_whitespace) {
         Some(("mut", pointee)) => format!("{}*", c_type(pointee)),
@@ -46,7 +48,8 @@ fn c_type(rust: &str) -> String {
     }
 }
 
-/// Has the C compiler check each claim against HIP's headers.
+/// Has the C compiler check each claim, a C expression, against HIP's headers with `_Static_assert`. Returns `None` if
+/// there is no ROCm, and otherwise any errors that the compiler printed.
 fn check_in_c(claims: &[String]) -> Option<Result<(), String>> {
     let mut source = String::from("#include <stddef.h>\n#include <hip/hip_runtime_api.h>\n");
     claims.iter().for_each(|claim| writeln!(source, "_Static_assert({claim}, \"{claim}\");").unwrap());

@@ -55,9 +55,11 @@ pub use hipr_kernels::*;
 /// }
 /// ```
 pub use hipr_macros::DeviceCopy;
-/// Lets a struct of views be one kernel parameter, and writes its twin for the host, `NameArgs`.
+/// Lets a struct of views be one kernel parameter, and writes an `Args` struct for the host to fill in: `Csr` gets
+/// `CsrArgs`.
 ///
-/// The twin has the same fields, less any `Shared` and `Grid`, and each takes what a launcher would.
+/// The `Args` struct has the same fields, except for any `Shared` and `Grid`. Each field takes what a launcher would
+/// take for a parameter of that field's type.
 ///
 /// ```
 /// use hipr::prelude::*;
@@ -92,10 +94,11 @@ pub use hipr_macros::DeviceCopy;
 pub use hipr_macros::KernelArgs;
 /// Builds another crate's generic kernel for types of this one: `instantiate!(library::scale<Metres>);`.
 ///
-/// It goes in the [`module`] that defines the types, and the library must be a device dependency. The
-/// library's own launcher then accepts them. At least one of the types must be this crate's.
+/// Put the call in the [`module`] that defines the types. The library must be a device dependency, and at least one of
+/// the types must be this crate's. The library's own launcher then accepts those types.
 pub use hipr_macros::instantiate;
-/// Compiles a function for every device, and gives its name to a function that launches it.
+/// Compiles a function for every device. On the host, the function's name becomes that of its launcher, which returns a
+/// [`Launch`].
 ///
 /// | Parameter | The host passes | A thread may |
 /// |---|---|---|
@@ -103,11 +106,11 @@ pub use hipr_macros::instantiate;
 /// | `&[T]` | `&Buffer<T>` or a view | read anywhere |
 /// | [`Disjoint<T>`], [`Disjoint2d<T>`] | `&mut Buffer<T>` or a view | hold `&mut` to its own elements |
 /// | [`Cells<T>`] | `&mut Buffer<T>` or a view | get, set and use atomics anywhere |
-/// | [`Shared<T, N>`], [`SharedSlice<T>`] | nothing; a length | the same, in its block's shared memory |
+/// | [`Shared<T, N>`], [`SharedSlice<T>`] | nothing; a length | get, set and use atomics in its block's shared memory |
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the other [surfaces](surface) | `&Array2d<P>`, `&mut Array2d<P>` | read texels; read and write them |
 /// | [`Grid`], [`MultiGrid`] | nothing | synchronise the grid; the grids of several devices |
 /// | [`CommonCells<T>`] | a [`CommonView`] | get and set anywhere, as other devices do |
-/// | a [`KernelArgs`] struct | its twin | use its fields |
+/// | a [`KernelArgs`] struct | its `Args` struct | use its fields |
 /// | `*const T`, `*mut T` | a device pointer | only in an `unsafe fn`, whose launcher is `unsafe` too |
 ///
 /// | Option | Meaning |
@@ -121,14 +124,14 @@ pub use hipr_macros::instantiate;
 /// `[package.metadata.hipr] device-dependencies = [..]`. To use items of your own, put them and the kernel
 /// in a [`module`].
 pub use hipr_macros::kernel;
-/// Compiles an inline module for every device, so that its kernels can share helpers, types, traits,
-/// constants and macros. The host sees the same items.
+/// Compiles an inline module for every device, so that its kernels can share functions, types, traits, constants and
+/// macros. The host sees the same items.
 ///
 /// No path may lead out of the module, except to hipr and the device dependencies. The only `cfg`s it may
 /// test are `feature` and `debug_assertions`, and `test` on a child module. For a module in its own file
 /// use [`module_file!`]. [`KernelArgs`] has an example.
 pub use hipr_macros::module;
-/// Makes the file it stands in a [`module`]: `hipr::module_file!();`.
+/// Makes the file that contains this call a [`module`]: `hipr::module_file!();`.
 ///
 /// The file's child modules are compiled with it, and may hold anything but kernels.
 pub use hipr_macros::module_file;
@@ -145,7 +148,7 @@ pub use runtime::*;
 /// What most programs and their kernels use.
 pub mod prelude {
     pub use hipr_kernels::prelude::*;
-    // On the host this would clash with std's, which does the same there.
+    // On the host this would clash with std's `println!`, which behaves the same there.
     #[cfg(hipr_device)]
     pub use hipr_macros::println;
     pub use hipr_macros::{DeviceCopy, KernelArgs, kernel};

@@ -11,7 +11,7 @@ use hipr_cpu::Program;
 use hipr_kernels::abi::{self, Entry, Signature};
 use hipr_target::{GuardMark, Image};
 
-/// The code of some kernels, once for each target.
+/// The compiled code of one module's kernels: an image for each target.
 #[doc(hidden)]
 pub struct Module {
     images: &'static [&'static [u8]],
@@ -20,19 +20,19 @@ pub struct Module {
 }
 
 impl Module {
-    /// Each of `images` is one [`Image`], with its header.
+    /// Wraps the embedded images. Each of `images` is one serialised [`Image`], with its header.
     pub const fn new(images: &'static [&'static [u8]]) -> Self {
         Self { images, file: "", line_offset: 0 }
     }
 
-    /// Says where the source lies. The code counts its lines from its own start, so that edits above it rebuild
-    /// nothing.
+    /// Sets the module's source file, and the offset to add to the line numbers in its code. The code counts lines from
+    /// the module's own start, so that an edit above the module rebuilds nothing.
     #[must_use]
     pub const fn at(self, file: &'static str, line_offset: u32) -> Self {
         Self { file, line_offset, ..self }
     }
 
-    /// Each target and its code.
+    /// The target's name and the code of each image.
     pub(crate) fn images(&self) -> impl Iterator<Item = (&'static str, &'static [u8])> {
         self.images.iter().filter_map(|bytes| Image::read(bytes).ok()).map(|image| (image.target.name, image.code))
     }
@@ -47,12 +47,12 @@ pub struct Kernel {
     pub(crate) program: Program,
     pub(crate) cooperative: bool,
     pub(crate) static_shared: usize,
-    /// Its row and column in every device's table of functions.
+    /// The kernel's row and column in every device's table of loaded functions. [`slot`](Self::slot) assigns them.
     slot: OnceLock<(usize, usize)>,
 }
 
 impl Kernel {
-    /// The kernel that `module` has under `symbol`, and that `E` runs on the CPU.
+    /// Describes the kernel whose GPU code is `symbol` in `module`, and whose entry on the CPU device is `E`.
     pub const fn new<E: Entry>(module: &'static Module, symbol: &'static CStr) -> Self {
         Self {
             module,
@@ -69,12 +69,18 @@ impl Kernel {
         self.module.images().map(|(target, _)| target)
     }
 
-    /// What to add to the line of a GPU's panic in the file that has this path, or this end of one.
+    /// Returns what to add to the line number of a GPU's panic in `file`: the module's offset if `file` is the module's
+    /// own, and otherwise 0.
+    ///
+    /// A panic record has room for only the end of a long path. `is_whole` is false if `file` may have been cut in that
+    /// way.
     pub(crate) fn line_offset(&self, file: &str, is_whole: bool) -> u32 {
         let Module { file: own, line_offset, .. } = *self.module;
         if own == file || !is_whole && own.ends_with(file) { line_offset } else { 0 }
     }
 
+    /// Returns the kernel's row and column in every device's table of loaded functions, and assigns them on first use.
+    /// Row `r` has `2^r` columns.
     #[inline]
     pub(crate) fn slot(&self) -> (usize, usize) {
         static COUNT: AtomicUsize = AtomicUsize::new(1);
@@ -85,17 +91,28 @@ impl Kernel {
     }
 }
 
-/// The memory that decides whether a kernel's loops run, and for how long. On poison there, one might never end.
+/// The arguments of a kernel whose contents decide whether its loops run, and for how long.
 ///
-/// It has a bit for each word of the arguments that points into such memory. The lowest bit stands for all memory.
+/// Such memory is said to *steer* the loops, as the row offsets of a sparse matrix do. If it holds poison, a loop might
+/// never end, so the kernel must not run. The compiler finds these arguments and lists them in the kernel's
+/// [`GuardMark`].
+///
+/// Bit `i` is set if word `i` of the launch's arguments points into such memory. Word 0 is hidden, so bit 0 is free to
+/// mean that the loops may depend on any memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Steering(u64);
 
 impl Steering {
+    /// No loop depends on the contents of memory.
     pub const NONE: Self = Self(0);
+    /// The loops may depend on any memory that the kernel uses.
     pub const ALL: Self = Self(GuardMark::ANY_MEMORY);
 
-    /// Reads the set of words in a kernel's mark. With the lowest bit, the others name the memory that it never reads.
+    /// Decodes the [`GuardMark::words`] of a kernel that has this `signature`.
+    ///
+    /// If the mark has [`GuardMark::ANY_MEMORY`] set, its other bits are exceptions: memory that the kernel never
+    /// reads. The result is then every other word that is an address, or [`ALL`](Self::ALL) if the bits cannot express
+    /// that.
     pub(crate) fn from_mark(words: u64, signature: &Signature) -> Self {
         if words & Self::ALL.0 == 0 {
             return Self(words);
@@ -106,20 +123,20 @@ impl Steering {
             abi::Word::Read { .. } | abi::Word::Exclusive { .. } | abi::Word::Racy { .. } => {
                 Some(set | 1u64.checked_shl(index as u32)?)
             }
-            // A surface's word is no address, by which its memory could be found.
+            // A surface's word is a handle and not an address, so `includes` could not match it to its memory.
             abi::Word::Surface => None,
             _ => Some(set),
         });
         named.filter(|&set| set != 0).map_or(Self::ALL, Self)
     }
 
-    /// Whether the kernel must be kept from running on poison.
+    /// Whether any loop depends on the contents of memory, so that the kernel must not run on poison.
     #[inline]
     pub fn needs_guard(self) -> bool {
         self != Self::NONE
     }
 
-    /// Whether the `bytes` at `address` are such memory, in a launch that has these `words`.
+    /// Whether the kernel's loops may depend on the `bytes` at `address`, in a launch whose arguments are `words`.
     #[inline]
     pub fn includes(self, words: &[MaybeUninit<u64>], address: usize, bytes: usize) -> bool {
         let without_lowest = |bits: &u64| Some(bits & (bits - 1)).filter(|&rest| rest != 0);

@@ -6,7 +6,8 @@ use hipr_kernels::surface::ChannelDescriptor;
 use super::{Address, Handle, pointer};
 use crate::runtime::common::Result;
 
-/// What an array holds. The extent is the width, the height, and the depth or layers, and none of them is 0.
+/// An array's texel type, geometry and extent. The extent is the width, the height, and the depth or number of layers,
+/// and none of them is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Format {
     pub channels: ChannelDescriptor,
@@ -15,7 +16,8 @@ pub(crate) struct Format {
 }
 
 impl Format {
-    /// The extent as both vendors take it, with 0 for an axis that the array lacks, and the flags, which they share.
+    /// Returns the extent and the flags for creating the array, which HIP and CUDA encode alike. An axis that the array
+    /// lacks has an extent of 0.
     pub(crate) fn for_driver(self) -> ([usize; 3], u32) {
         const LAYERED: u32 = 1;
         const SURFACE: u32 = 2;
@@ -38,12 +40,13 @@ pub(crate) struct DriverArray {
     pub surface: Handle,
 }
 
-/// Arrays in a layout that only the driver and image instructions know. The rules of `Backend` hold.
+/// A driver's arrays, whose layout only the driver and image instructions know. The safety rules of
+/// [`Backend`](super::Backend) apply.
 pub(crate) trait Arrays {
-    /// The largest extent.
+    /// Returns the largest extent that an array of this geometry can have.
     fn limits(&self, geometry: Geometry) -> Result<[usize; 3]>;
 
-    /// Gives `None` if there is no room.
+    /// Creates an array and its surface object, or returns `None` if there is no room.
     fn create(&self, format: Format) -> Result<Option<DriverArray>>;
 
     unsafe fn destroy(&self, array: DriverArray) -> Result<()>;
@@ -52,16 +55,10 @@ pub(crate) trait Arrays {
 /// Where a box of texels starts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Corner {
-    Array {
-        array: Handle,
-        origin: [usize; 3],
-    },
-    /// In rows that start `pitch` bytes apart, `rows` of them to a slice.
-    Rows {
-        address: Address,
-        pitch: usize,
-        rows: usize,
-    },
+    /// At the texel `origin` of a driver's array.
+    Array { array: Handle, origin: [usize; 3] },
+    /// At `address` in pitched memory, whose rows start `pitch` bytes apart and whose slices have `rows` rows.
+    Rows { address: Address, pitch: usize, rows: usize },
 }
 
 /// A copy of a box of at least one texel. The two sides do not overlap.
@@ -78,9 +75,12 @@ impl BoxCopy {
         self.extent[0] * self.texel_size
     }
 
+    /// Copies the box on the calling thread, row by row.
+    ///
     /// # Safety
     ///
-    /// Both sides must be rows that the host can use now.
+    /// Both sides must be [`Corner::Rows`] in memory that the host can reach, and no other work may conflict with the
+    /// copy.
     pub(crate) unsafe fn run_on_host(&self) {
         let row = |corner, y, z| match corner {
             Corner::Rows { address, pitch, rows } => pointer::<u8>(address + (z * rows + y) * pitch),
@@ -88,7 +88,7 @@ impl BoxCopy {
         };
         let [_, height, depth] = self.extent;
         for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
-            // SAFETY: the caller's promise, and the sides do not overlap.
+            // SAFETY: the caller guarantees that the host can use both rows, and a `BoxCopy`'s sides do not overlap.
             unsafe { row(self.to, y, z).copy_from_nonoverlapping(row(self.from, y, z), self.row_bytes()) };
         }
     }

@@ -13,8 +13,8 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{
-    Address, Arrays, Backend, DeviceKind, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
-    Properties, Purpose, Resources, Source, Transfer, host_memory, pointer, volume,
+    Address, Arrays, Backend, DeviceKind, Dispatch, EventKind, Graphs, GridLimits, Handle, Hidden, Pattern, Place,
+    Platform, Properties, Resources, Source, Transfer, host_memory, pointer, volume,
 };
 use crate::runtime::common::{Error, Result, lock};
 
@@ -24,13 +24,13 @@ const DEVICES: usize = 16;
 /// A grid of at most this many threads takes less time than waking the pool.
 const SMALL_GRID: u64 = 1024;
 
-/// Ranges of blocks for each core: enough to even out blocks of unequal cost.
+/// A grid is split into this many ranges of blocks for each core, which is enough to even out blocks of unequal cost.
 const RANGES_PER_CORE: u64 = 16;
 
 /// The CPU devices of one wave size.
 pub(crate) struct Cpu {
     pub wave_size: u32,
-    /// Whether their name asks for the checker.
+    /// Whether the devices are named `:checked`, which turns the checker on.
     pub checked: bool,
 }
 
@@ -78,62 +78,71 @@ impl Platform for Cpu {
     }
 }
 
-/// Reads a `key: value` line that Linux offers.
+/// Returns the value of the `key: value` line in one of Linux's `/proc` files.
 fn system_fact(file: &str, key: &str) -> Option<String> {
     let text = fs::read_to_string(file).ok()?;
     Some(text.lines().find(|line| line.starts_with(key))?.split_once(':')?.1.trim().to_owned())
 }
 
-/// A figure in bytes. Where the system does not give it, the allocator alone decides what fits.
+/// Returns a figure from `/proc/meminfo`, in bytes. If the system has no such figure this returns `isize::MAX`, so that
+/// only a failed allocation limits memory.
 fn memory(key: &str) -> usize {
     let kibibytes = system_fact("/proc/meminfo", key).and_then(|text| text.strip_suffix(" kB")?.parse::<usize>().ok());
     kibibytes.map_or(isize::MAX as usize, |kibibytes| kibibytes * 1024)
 }
 
-/// The pool is not rayon's global one, whose threads may all be the user's and waiting for the launching stream.
+/// Returns the thread pool that all CPU devices share. It is not rayon's global pool, because all the threads of that
+/// one may be in the user's code, waiting for the stream that is launching.
 fn pool() -> Result<&'static ThreadPool> {
     static POOL: OnceCell<ThreadPool> = OnceCell::new();
     POOL.get_or_try_init(|| ThreadPoolBuilder::new().thread_name(|index| format!("hipr-cpu-{index}")).build())
         .map_err(|error| Error::NoDevice { name: "cpu".to_owned(), reason: error.to_string() })
 }
 
+/// One open CPU device.
 struct Device {
     properties: Properties,
     checked: bool,
     pool: &'static ThreadPool,
-    /// The system promises more memory than it has, so the device keeps count.
+    /// The bytes that this device has allocated. The system overcommits memory, so the device enforces its own limit.
     allocated: AtomicUsize,
 }
 
 impl Device {
+    /// Runs the job's `blocks` on the thread pool, and waits for them.
+    ///
     /// # Safety
     ///
-    /// As for [`Job::run`], which this calls once for each of the job's `blocks`.
+    /// The job's words must be valid arguments for its kernel, and none of its blocks may be run elsewhere, as
+    /// [`Job::run`] requires.
     unsafe fn spread(&self, job: &Job<'_>, blocks: u64) {
         let step = blocks.div_ceil(self.pool.current_num_threads() as u64 * RANGES_PER_CORE);
-        // SAFETY: the ranges are disjoint, and the caller vouches for the job.
+        // SAFETY: the ranges are disjoint, so no block runs twice, and the caller guarantees the job's arguments.
         let range = |index: u64| unsafe { job.run(index * step..blocks.min((index + 1) * step)) };
         let run = || self.pool.install(|| (0..blocks.div_ceil(step)).into_par_iter().for_each(range));
         if rayon::current_thread_index().is_none() {
             run();
         } else {
-            // A thread of another pool takes on more of that pool's tasks while it waits, and one of those could ask
-            // for the stream that this thread holds.
+            // This thread belongs to another rayon pool, and would steal that pool's tasks while it waited in
+            // `install`. One of those could ask for the stream whose lock this thread holds. So a plain thread does the
+            // waiting.
             thread::scope(|scope| drop(scope.spawn(run)));
         }
     }
 }
 
+/// Returns the time at which `event` was last recorded.
+///
 /// # Safety
 ///
-/// `event` must be live.
+/// `event` must come from this back end's `create_event`, and must not be destroyed during `'a`.
 unsafe fn time<'a>(event: Handle) -> &'a Mutex<Instant> {
-    // SAFETY: `create_event` made it from a box.
+    // SAFETY: the caller passes a live event, which `create_event` made from a box of this type.
     unsafe { &*event.pointer() }
 }
 
 impl Backend for Device {
-    fn enter(&self) -> Result<()> {
+    fn make_current(&self) -> Result<()> {
         Ok(())
     }
 
@@ -145,7 +154,7 @@ impl Backend for Device {
         Ok(memory("MemAvailable").min(self.properties.memory.saturating_sub(self.allocated.load(Relaxed))))
     }
 
-    fn enable_peer(&self, _: &dyn Backend) -> Result<bool> {
+    fn enable_peer_access(&self, _: &dyn Backend) -> Result<bool> {
         Ok(true)
     }
 
@@ -157,7 +166,8 @@ impl Backend for Device {
 
     unsafe fn free(&self, _: Place, address: Address, bytes: usize) -> Result<()> {
         self.allocated.fetch_sub(bytes, Relaxed);
-        // SAFETY: `allocate` gave the address for these bytes, and by the rules of `Backend` they are idle.
+        // SAFETY: the caller guarantees that `allocate` returned the address for these bytes, and that no work uses
+        // them.
         unsafe { host_memory::free(address, bytes) };
         Ok(())
     }
@@ -174,22 +184,22 @@ impl Backend for Device {
         Ok(())
     }
 
-    unsafe fn follow(&self, _: Handle, _: Handle) -> Result<()> {
+    unsafe fn wait_event(&self, _: Handle, _: Handle) -> Result<()> {
         Ok(())
     }
 
-    fn create_event(&self, _: Purpose) -> Result<Handle> {
+    fn create_event(&self, _: EventKind) -> Result<Handle> {
         Ok(Handle::of(Box::into_raw(Box::new(Mutex::new(Instant::now())))))
     }
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
-        // SAFETY: `create_event` made it from a box.
+        // SAFETY: the caller passes a live event, which `create_event` made from a box of this type.
         drop(unsafe { Box::<Mutex<Instant>>::from_raw(event.pointer()) });
         Ok(())
     }
 
-    unsafe fn record(&self, event: Handle, _: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn record_event(&self, event: Handle, _: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that the event is live.
         *lock(unsafe { time(event) }) = Instant::now();
         Ok(())
     }
@@ -198,12 +208,12 @@ impl Backend for Device {
         Ok(())
     }
 
-    unsafe fn has_happened(&self, _: Handle) -> Result<bool> {
+    unsafe fn query_event(&self, _: Handle) -> Result<bool> {
         Ok(true)
     }
 
-    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn elapsed_time(&self, start: Handle, end: Handle) -> Result<Duration> {
+        // SAFETY: the caller guarantees that both events are live.
         let [start, end] = [start, end].map(|event| *lock(unsafe { time(event) }));
         Ok(end.saturating_duration_since(start))
     }
@@ -212,15 +222,15 @@ impl Backend for Device {
         None
     }
 
-    unsafe fn load(&self, _: &[u8]) -> Result<Handle> {
+    unsafe fn load_module(&self, _: &[u8]) -> Result<Handle> {
         Err(Error::Unsupported { device: self.properties.id.clone(), feature: "code built for a GPU".to_owned() })
     }
 
-    unsafe fn unload(&self, _: Handle) -> Result<()> {
+    unsafe fn unload_module(&self, _: Handle) -> Result<()> {
         Ok(())
     }
 
-    unsafe fn function(&self, _: Handle, _: &CStr) -> Result<(Handle, Resources)> {
+    unsafe fn get_function(&self, _: Handle, _: &CStr) -> Result<(Handle, Resources)> {
         Ok((Handle::default(), Resources { max_block_size: 1024, static_shared: 0, registers: 0 }))
     }
 
@@ -238,7 +248,7 @@ impl Backend for Device {
 
     unsafe fn launch(&self, _: Handle, dispatch: &Dispatch<'_>, _: &Hidden) -> Result<()> {
         let Source::Rust { kernel, .. } = dispatch.source else {
-            unreachable!("`load` refuses kernels that were built elsewhere");
+            unreachable!("`load_module` refuses kernels that were built elsewhere");
         };
         let blocks = volume(dispatch.blocks);
         let job = Job::new(
@@ -249,7 +259,7 @@ impl Backend for Device {
             self.properties.wave_size,
         )
         .checked(self.checked);
-        // SAFETY: the caller vouches for the words, and each block runs once.
+        // SAFETY: the caller guarantees that the words are arguments for this kernel, and each block runs once.
         unsafe {
             if dispatch.cooperative {
                 job.run_cooperative();
@@ -273,10 +283,11 @@ impl Backend for Device {
 
     unsafe fn transfer(&self, _: Handle, transfer: Transfer) -> Result<()> {
         unsafe fn fill<T: Copy>(to: Address, value: T, count: usize) {
-            // SAFETY: as below.
+            // SAFETY: `transfer` passes memory that is live, aligned for `T`, not in use and `count` elements long.
             unsafe { slice::from_raw_parts_mut(pointer(to), count) }.fill(std::mem::MaybeUninit::new(value));
         }
-        // SAFETY: the memory is live, aligned and not in use, by the rules of `Backend` and `Transfer`.
+        // SAFETY: the caller guarantees that the memory is live and not in use. A `Transfer` is aligned, and its sides
+        // do not overlap.
         unsafe {
             match transfer {
                 Transfer::Copy { to, from, bytes } => ptr::copy_nonoverlapping::<u8>(pointer(from), pointer(to), bytes),

@@ -1,17 +1,24 @@
 //! One thin, unchecked layer for each vendor. Nothing here knows of buffers, borrows or poison.
+//!
+//! A launch ends here. [`Backend::launch`] receives a [`Dispatch`] that has been checked and ordered, and passes it to
+//! the driver in [`hip`] or [`cuda`], or runs it at once in [`cpu`].
 
-/// Makes a device current, then makes a call with that back end's own `call!`.
+/// Makes a device current, and then calls a driver function with the back end's own `call!` macro. If the device cannot
+/// be made current, the function is not called.
 macro_rules! on_device {
     ($device:expr, $($call:tt)*) => {
-        $device.enter().and_then(|()| call!($device.api, $($call)*))
+        $device.make_current().and_then(|()| call!($device.api, $($call)*))
     };
 }
 
-/// Does the same for a wait or a release, which is made even if two tries cannot make the device current. Skipping the
-/// one would let memory be freed while in use, and skipping the other would leak. A handle names its own device.
+/// Like `on_device!`, but calls the function even if two tries cannot make the device current. The first error is
+/// returned.
+///
+/// Use it to wait or to release: a skipped wait would let memory be freed while in use, and a skipped release would
+/// leak. Such calls take a handle, which identifies its own device.
 macro_rules! insist_on_device {
     ($device:expr, $($call:tt)*) => {
-        $device.enter().inspect_err(|_| _ = $device.enter()).and(call!($device.api, $($call)*))
+        $device.make_current().inspect_err(|_| _ = $device.make_current()).and(call!($device.api, $($call)*))
     };
 }
 
@@ -47,7 +54,7 @@ pub(crate) type Address = usize;
 /// One word of a kernel's arguments. It may hold padding.
 pub(crate) type Word = MaybeUninit<u64>;
 
-/// A driver's name for a stream, event, module, function or graph.
+/// A driver's opaque handle to a stream, event, module, function, array or graph.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Handle(pub usize);
 
@@ -61,26 +68,28 @@ impl Handle {
     }
 }
 
+/// Turns an address into a pointer, with whatever provenance was exposed for it.
 pub(crate) fn pointer<T>(address: Address) -> *mut T {
     ptr::with_exposed_provenance_mut(address)
 }
 
-/// The devices that share addresses and can wait for each other's events: those of one driver, or all the CPU devices.
+/// Identifies a set of devices that share addresses and can wait for each other's events: those of one driver, or all
+/// the CPU devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct AddressSpace(usize);
 
 impl AddressSpace {
-    /// That of every CPU device.
+    /// The address space of every CPU device.
     pub const HOST: Self = Self(0);
 
-    /// One that no other driver has.
+    /// Returns a new address space, for one GPU driver.
     pub fn unique() -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         Self(NEXT.fetch_add(1, Relaxed))
     }
 }
 
-/// Where memory lies.
+/// Where an allocation lies: in a device's own memory, or in pinned host memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Place {
     Device,
@@ -88,56 +97,64 @@ pub(crate) enum Place {
     Pinned,
 }
 
-/// What an event is for.
+/// The kind of driver event to create, which decides its flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    Order,
-    /// It has a time, and a thread that waits for it sleeps instead of spinning.
-    Time,
+pub(crate) enum EventKind {
+    /// An event that only orders work. It has timing disabled.
+    Ordering,
+    /// An event that records a time. A thread that waits for it sleeps instead of spinning (blocking synchronisation).
+    Timing,
 }
 
-/// The blocks a grid may have along each axis, and the threads.
+/// The largest grid that a device accepts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct GridLimits {
+    /// The most blocks along each axis.
     pub blocks: [u32; 3],
+    /// The most threads along any one axis.
     pub threads: u64,
 }
 
-/// What a loaded kernel uses and may use.
+/// A loaded kernel's use of resources, as the driver reports it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Resources {
-    /// The largest block that its registers allow.
+    /// The most threads in a block that the kernel's use of registers allows.
     pub max_block_size: u32,
     pub static_shared: usize,
     pub registers: u32,
 }
 
-/// The blocks in a grid that is within the limits, or the threads in a block.
+/// Multiplies the three axes of a grid or a block. A grid must be within the device's limits, or this could overflow.
 #[inline]
 pub(crate) fn volume(extent: [u32; 3]) -> u64 {
     let [x, y, z] = extent;
     u64::from(x) * u64::from(y) * u64::from(z)
 }
 
-/// The words that come before a kernel's own.
+/// The hidden words that come before a kernel's own arguments: the address of the stream's `abi::Context`, and then the
+/// launch's ticket and reach.
 pub(crate) type Hidden = [u64; HIDDEN_WORDS];
 
-/// A launch that has passed every check.
+/// A launch that has passed every check, in the form that [`Backend::launch`] takes.
 pub(crate) struct Dispatch<'a> {
     pub function: Handle,
     pub source: Source<'a>,
+    /// The blocks in the grid, along each axis.
     pub blocks: [u32; 3],
+    /// The threads in a block, along each axis.
     pub block: [u32; 3],
     pub dynamic_shared: u32,
     pub cooperative: bool,
     pub words: Cow<'a, [Word]>,
 }
 
-/// Where a kernel comes from, which decides how its words make at most [`MAX_WORDS`] parameters.
+/// Which compiler built a kernel. That decides how its words are divided into parameters, of which there are at most
+/// [`MAX_WORDS`].
 pub(crate) enum Source<'a> {
-    /// Each word is a parameter, and the first are only room for the [`Hidden`] ones.
+    /// A kernel that hipr built. Each word is one parameter, and the first words are placeholders for the [`Hidden`]
+    /// ones. `steering` says which arguments its loops depend on.
     Rust { kernel: &'static Kernel, steering: Steering },
-    /// A parameter starts at each of these words.
+    /// Another compiler's kernel, with the index of the word at which each parameter starts.
     External(Cow<'a, [usize]>),
 }
 
@@ -160,7 +177,7 @@ impl Dispatch<'_> {
     }
 }
 
-/// What a fill repeats.
+/// The value that a fill repeats, in one of the three sizes that drivers offer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Pattern {
     U8(u8),
@@ -171,17 +188,17 @@ pub(crate) enum Pattern {
 /// A copy or a fill of at least one byte.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Transfer {
-    /// The two sides do not overlap, and either may be any memory the device can reach.
+    /// A copy of bytes. The two sides do not overlap, and either may be any memory that the device can reach.
     Copy { to: Address, from: Address, bytes: usize },
-    /// `to` is aligned to the pattern's size.
+    /// Writes `pattern` `count` times. `to` is aligned to the pattern's size.
     Fill { to: Address, pattern: Pattern, count: usize },
-    /// Texels, to or from an array or rows with gaps.
+    /// A copy of a box of texels, to or from an array or pitched rows.
     Box(BoxCopy),
 }
 
-/// A driver, which knows its devices.
+/// A driver, which lists and opens its devices.
 pub(crate) trait Platform: Send + Sync {
-    /// What its devices' identifiers start with.
+    /// The prefix of its devices' identifiers, such as the `hip` of `hip:0`.
     fn name(&self) -> &str;
 
     /// Describes every device without opening any.
@@ -195,71 +212,91 @@ pub(crate) trait Platform: Send + Sync {
 ///
 /// # Safety of the unsafe methods
 ///
-/// A handle must come from the matching `create` or `load` of this device and not have been destroyed, but an event to
-/// wait for may be of any device of the same driver. Memory must be live, and free of conflicting use, until the work
-/// queued on it has ended. Nothing is destroyed or freed while queued work needs it.
+/// The caller must ensure all of these, which are also the rules of [`Graphs`] and [`Arrays`]:
+///
+/// - Each handle was made by this device and has not been destroyed. An event to wait for may be of any device of the
+///   same driver.
+/// - Memory stays allocated, and free of conflicting use, until the work queued on it has ended.
+/// - Nothing is destroyed or freed while queued work needs it.
 pub(crate) trait Backend: Any + Send + Sync {
-    /// Makes this the thread's current device, as code outside hipr expects. The other methods do it themselves.
-    fn enter(&self) -> Result<()>;
+    /// Makes this the calling thread's current device, as code outside hipr expects (`hipSetDevice`,
+    /// `cuCtxSetCurrent`). The other methods do this themselves.
+    fn make_current(&self) -> Result<()>;
 
     fn grid_limits(&self) -> GridLimits;
 
+    /// Returns the bytes of device memory that are free (`hipMemGetInfo`, `cuMemGetInfo`).
     fn free_memory(&self) -> Result<usize>;
 
-    /// Lets this device reach the memory of another of the same driver, and says whether it can.
-    fn enable_peer(&self, peer: &dyn Backend) -> Result<bool>;
+    /// Enables access to the memory of `peer`, a device of the same driver, and returns whether that is possible
+    /// (`hipDeviceEnablePeerAccess`, `cuCtxEnablePeerAccess`).
+    fn enable_peer_access(&self, peer: &dyn Backend) -> Result<bool>;
 
-    /// Gives `None` if there is no room. `bytes` is not 0.
+    /// Allocates `bytes`, which must not be 0, or returns `None` if there is no room (`hipMalloc` or `hipHostMalloc`,
+    /// `cuMemAlloc` or `cuMemHostAlloc`).
     fn allocate(&self, place: Place, bytes: usize) -> Result<Option<Address>>;
 
+    /// Frees what [`allocate`](Self::allocate) returned for the same `place` and `bytes`.
     unsafe fn free(&self, place: Place, address: Address, bytes: usize) -> Result<()>;
 
-    /// Makes a stream that waits for no other.
+    /// Creates a non-blocking stream, which does not synchronise with the driver's default stream.
     fn create_stream(&self) -> Result<Handle>;
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()>;
 
+    /// Blocks until all the work queued on `stream` has ended (`hipStreamSynchronize`, `cuStreamSynchronize`).
     unsafe fn synchronize_stream(&self, stream: Handle) -> Result<()>;
 
-    /// Holds back later work on `stream` until `event`, as last recorded, has happened.
-    unsafe fn follow(&self, stream: Handle, event: Handle) -> Result<()>;
+    /// Makes later work on `stream` wait until `event`, as last recorded, has happened (`hipStreamWaitEvent`,
+    /// `cuStreamWaitEvent`). The host does not wait.
+    unsafe fn wait_event(&self, stream: Handle, event: Handle) -> Result<()>;
 
-    fn create_event(&self, purpose: Purpose) -> Result<Handle>;
+    fn create_event(&self, kind: EventKind) -> Result<Handle>;
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()>;
 
-    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()>;
+    /// Records `event` after the work queued on `stream` so far (`hipEventRecord`, `cuEventRecord`).
+    unsafe fn record_event(&self, event: Handle, stream: Handle) -> Result<()>;
 
+    /// Blocks until `event` has happened (`hipEventSynchronize`, `cuEventSynchronize`).
     unsafe fn synchronize_event(&self, event: Handle) -> Result<()>;
 
-    unsafe fn has_happened(&self, event: Handle) -> Result<bool>;
+    /// Returns whether `event` has happened, without blocking (`hipEventQuery`, `cuEventQuery`).
+    unsafe fn query_event(&self, event: Handle) -> Result<bool>;
 
-    /// The time between two events that have happened, or zero if `end` came first.
-    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration>;
+    /// Returns the time between two events that have happened, or zero if `end` came first (`hipEventElapsedTime`,
+    /// `cuEventElapsedTime`).
+    unsafe fn elapsed_time(&self, start: Handle, end: Handle) -> Result<Duration>;
 
     /// How well code built for `target` suits the device: the higher the better, and `None` if it cannot run.
     fn suitability(&self, target: &str) -> Option<u32>;
 
-    /// Loads code, which ends in a NUL, is aligned to 8 bytes and stays where it is until it is unloaded.
-    unsafe fn load(&self, code: &[u8]) -> Result<Handle>;
+    /// Loads a module (`hipModuleLoadData`, `cuModuleLoadDataEx`). `code` must end in a NUL, be aligned to 8 bytes, and
+    /// stay where it is until the module is unloaded.
+    unsafe fn load_module(&self, code: &[u8]) -> Result<Handle>;
 
-    unsafe fn unload(&self, module: Handle) -> Result<()>;
+    unsafe fn unload_module(&self, module: Handle) -> Result<()>;
 
-    /// Finds a kernel, and lets it use all the shared memory that the device has.
-    unsafe fn function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)>;
+    /// Finds a kernel in a module (`hipModuleGetFunction`, `cuModuleGetFunction`), and lets it use all the shared
+    /// memory that the device has.
+    unsafe fn get_function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)>;
 
     /// The most bytes of stack that a thread can have.
     fn max_stack(&self) -> usize;
 
-    /// Gives every thread at least this many bytes of stack.
+    /// Raises the device's stack limit, if need be, so that every thread has at least `bytes` of stack.
     fn reserve_stack(&self, bytes: usize) -> Result<()>;
 
-    /// The blocks that the driver says one multiprocessor holds, and how many the whole device is sure to hold.
+    /// Returns two counts of blocks of `function`: how many the driver says that one multiprocessor holds at once, and
+    /// how many the whole device is sure to hold.
     unsafe fn occupancy(&self, function: Handle, block_size: u32, dynamic_shared: usize) -> Result<(u32, u32)>;
 
-    /// A device that runs the kernel before it returns gives the kernel's own failure as the error.
+    /// Queues a kernel on `stream` (`hipModuleLaunchKernel`, `cuLaunchKernel`, or their cooperative forms).
+    ///
+    /// The CPU device runs the kernel before it returns, and so returns the kernel's own failure as the error.
     unsafe fn launch(&self, stream: Handle, dispatch: &Dispatch<'_>, hidden: &Hidden) -> Result<()>;
 
+    /// Queues a copy or a fill on `stream`.
     unsafe fn transfer(&self, stream: Handle, transfer: Transfer) -> Result<()>;
 
     /// The driver's own arrays, if the device has image instructions.
@@ -269,12 +306,13 @@ pub(crate) trait Backend: Any + Send + Sync {
     fn graphs(&self) -> Option<&dyn Graphs>;
 }
 
-/// Work that is captured once and launched as a whole. The rules of [`Backend`] hold.
+/// A driver's graphs: work that is captured once and launched as a whole. The safety rules of [`Backend`] apply.
 pub(crate) trait Graphs {
-    /// Turns what is queued on `stream` from now on into a graph, instead of running it.
+    /// Starts to capture `stream`: until [`end_capture`](Self::end_capture), work queued there goes into a graph
+    /// instead of running.
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()>;
 
-    /// Gives the graph, ready to launch.
+    /// Ends the capture of `stream`, and returns the instantiated graph (a `hipGraphExec_t` or a `CUgraphExec`).
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle>;
 
     unsafe fn launch_graph(&self, stream: Handle, graph: Handle) -> Result<()>;
@@ -282,13 +320,14 @@ pub(crate) trait Graphs {
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()>;
 }
 
-/// Calls a driver's function that has one output.
+/// Calls a driver function that has one out-parameter, and returns what it wrote there.
 fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {
     let mut value = T::default();
     call(&mut value).map(|()| value)
 }
 
-/// Turns some of a driver's status codes into `None`.
+/// Returns `Ok(None)` if `result` is a driver error with one of these status `codes`. Other errors pass through, and a
+/// value is wrapped in `Some`.
 fn unless<T>(codes: &[u32], result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::Driver { code, .. }) if codes.contains(&code) => Ok(None),
@@ -296,6 +335,7 @@ fn unless<T>(codes: &[u32], result: Result<T>) -> Result<Option<T>> {
     }
 }
 
+/// Converts a driver's elapsed time. A negative time becomes zero.
 fn from_milliseconds(milliseconds: f32) -> Duration {
     Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default()
 }

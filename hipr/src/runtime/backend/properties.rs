@@ -1,6 +1,6 @@
 //! What a driver says of a device.
 
-/// What a device is and what it allows.
+/// A device's identity and limits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[doc(alias = "hipDeviceProp_t")]
 #[non_exhaustive]
@@ -11,7 +11,8 @@ pub struct Properties {
     pub name: String,
     /// Whether it is a GPU, and has memory of its own.
     pub kind: DeviceKind,
-    /// The architecture, as `HIPR_TARGETS` spells it: `gfx942` or `sm_90`.
+    /// A GPU's processor, as `HIPR_TARGETS` spells it: `gfx942` or `sm_90`. For the CPU device, the host's
+    /// architecture.
     pub target: String,
     /// Bytes of memory.
     pub memory: usize,

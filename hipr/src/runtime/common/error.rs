@@ -3,7 +3,8 @@
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. The device stays usable after all but [`Error::Driver`], and after most of those.
+/// Why a call failed. The device stays usable after every error except [`Error::Driver`], and after most driver errors
+/// too.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message says what its fields are")]
@@ -20,7 +21,7 @@ pub enum Error {
     #[error("the data is poisoned until it is overwritten, because {cause}")]
     Poisoned { cause: Box<Error> },
 
-    /// There is no room, even with the cache emptied.
+    /// An allocation does not fit, even after hipr has returned its cached memory to the driver.
     #[error("cannot allocate {bytes} bytes {place} {device}, which has {free} of {total} bytes free")]
     OutOfMemory { device: String, place: &'static str, bytes: usize, free: usize, total: usize },
 
@@ -44,7 +45,7 @@ pub enum Error {
     #[error("the range {start}..{end} does not fit a length of {len}")]
     OutOfRange { start: usize, end: usize, len: usize },
 
-    /// Elements do not make whole rows.
+    /// The number of elements is not a multiple of the width of a row.
     #[error("{len} elements do not make whole rows of {width}")]
     RaggedRows { len: usize, width: usize },
 
@@ -64,7 +65,8 @@ pub enum Error {
     #[error("a matrix of {height} rows of {width} is too large: neither can be more than 2^31")]
     MatrixTooLarge { width: usize, height: usize },
 
-    /// A view cannot be seen as elements of another type.
+    /// A view cannot be cast, because its bytes are misaligned for the new type or are not a whole number of its
+    /// elements.
     #[error("{bytes} bytes at offset {offset} are not whole elements of {size} bytes aligned to {align}")]
     Cast { offset: usize, bytes: usize, size: usize, align: usize },
 
@@ -86,7 +88,7 @@ pub enum Error {
     )]
     NotResident { kernel: String, device: String, blocks: u64, limit: u32 },
 
-    /// One block needs more of something than the device has.
+    /// One block needs more of a resource, such as threads, shared memory or stack, than the device allows.
     #[error("kernel `{kernel}` needs {needed} {resource}, and {device} allows {limit}")]
     BlockTooLarge { kernel: String, device: String, resource: &'static str, needed: usize, limit: usize },
 
@@ -97,11 +99,11 @@ pub enum Error {
     )]
     NoImage { device: String, target: String, built: Vec<String> },
 
-    /// A module from another compiler has no such kernel.
+    /// An [`ExternalModule`](crate::ExternalModule) has no kernel of this name.
     #[error("cannot find kernel {name:?}: {reason}")]
     NoKernel { name: String, reason: String },
 
-    /// The device cannot do this.
+    /// The device lacks the feature that the call needs.
     #[error("{device} does not support {feature}")]
     Unsupported { device: String, feature: String },
 
@@ -122,7 +124,7 @@ pub enum Error {
     Driver { call: &'static str, code: u32, description: String },
 }
 
-/// `main` and `unwrap` print this form, so it is the message.
+/// Prints the same message as `Display`, because `main` and `unwrap` show an error in its `Debug` form.
 impl std::fmt::Debug for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         std::fmt::Display::fmt(self, f)
@@ -130,12 +132,13 @@ impl std::fmt::Debug for Error {
 }
 
 impl Error {
-    /// Whether a GPU would report this only at a later wait.
+    /// Whether the error comes from a kernel's own code. A GPU reports such an error only at a later wait.
     pub(crate) fn is_raised_by_kernel(&self) -> bool {
         matches!(self, Self::KernelPanic { .. } | Self::KernelMisuse { .. })
     }
 
-    /// Makes a launch's failure stand for `count` others too, of which `example` is one.
+    /// Appends a note to this launch's error that `count` other launches failed too, and quotes `example`, which is one
+    /// of them.
     pub(crate) fn with_others(mut self, count: u64, example: &Self) -> Self {
         let note = match count {
             0 => return self,
@@ -152,7 +155,8 @@ impl Error {
     }
 }
 
-/// Fails, with the code that builds the error kept out of the way of every launch.
+/// Returns `Err(error())`. It is cold and never inlined, which keeps the code that builds the error off the launch
+/// path.
 #[cold]
 #[inline(never)]
 pub(crate) fn refuse<T>(error: impl FnOnce() -> Error) -> Result<T> {

@@ -11,26 +11,28 @@ use super::{Error, Result, refuse};
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
-/// Whether this process inherited hipr's state from another.
+/// Whether this process was forked from one that had already used hipr.
 #[inline]
 pub(crate) fn is_child() -> bool {
     IS_CHILD.load(Relaxed)
 }
 
-/// Fails if this process inherited hipr's state from another.
+/// Fails with [`Error::Forked`] if this process was forked from one that had already used hipr.
 #[inline]
 pub(crate) fn check() -> Result<()> {
     if is_child() { refuse(|| Error::Forked) } else { Ok(()) }
 }
 
-/// Does the same, and has later forks noticed. This comes before anything that starts a driver.
+/// Installs the `pthread_atfork` handler that detects later forks, and then calls [`check`]. Call this before anything
+/// that starts a driver.
 pub(crate) fn watch() -> Result<()> {
     #[cfg(unix)]
     {
         extern "C" fn note_fork() {
             IS_CHILD.store(true, Relaxed);
         }
-        // A child could inherit a `Once` that is running. Two threads that both add the handler do no harm.
+        // This is not a `Once`, because a child could inherit one in the middle of its call. If two threads race, the
+        // handler is installed twice, which is harmless.
         static IS_WATCHING: AtomicBool = AtomicBool::new(false);
         // SAFETY: the handler only stores to an atomic, which a child of any process may do.
         if !IS_WATCHING.load(Relaxed) && unsafe { libc::pthread_atfork(None, None, Some(note_fork)) } == 0 {

@@ -9,12 +9,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use error::{Error, Result};
 pub(crate) use error::{refuse, require_within_limit};
 
-/// Takes a lock, poisoned or not: no user's code runs under ours, and `Drop` must not panic.
+/// Locks a mutex, and ignores std's lock poisoning: no user code runs under hipr's locks, and `Drop` must not panic.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Logs an error that has nobody to return to. A driver's lasting faults come back from the next call anyway.
+/// Logs an error that cannot be returned, such as one in `Drop`. If it is a lasting fault of the driver, the next call
+/// returns it anyway.
 pub(crate) fn log_failure(result: Result<()>) {
     if let Err(error) = result {
         tracing::warn!(%error, "ignored");

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::ops::Range;
 
-/// Disjoint ranges, none of them empty, each with a value.
+/// A map from byte ranges to values (an interval map). The ranges are disjoint, and none is empty.
 pub(crate) struct RangeMap<V> {
-    /// The range, if it is the only one. Most buffers are used whole, and this spares each launch the tree.
+    /// A single range, stored inline while `by_end` is empty. Most buffers are used whole, so most launches never touch
+    /// the tree.
     only: Option<(Range<usize>, V)>,
-    /// Otherwise each range's start and value, by its end.
+    /// The start and value of each range, keyed by its end. It is empty while `only` is set.
     by_end: BTreeMap<usize, (usize, V)>,
 }
 
@@ -24,7 +25,8 @@ impl<V: Clone> RangeMap<V> {
         usize::from(self.only.is_some()) + self.by_end.len()
     }
 
-    /// The range and its value, if there is one and it has never been split.
+    /// Returns the map's single range and its value, if that is stored inline. A range that is left over from a split
+    /// is in the tree, and is not returned.
     #[inline]
     pub fn only(&self) -> Option<&(Range<usize>, V)> {
         self.only.as_ref()
@@ -34,7 +36,8 @@ impl<V: Clone> RangeMap<V> {
     #[inline]
     pub fn overlapping(&self, bytes: &Range<usize>) -> impl Iterator<Item = (Range<usize>, &V)> + use<'_, V> {
         let mut only = self.only.as_ref().filter(|(range, _)| overlap(range, bytes));
-        let (mut later, limit) = ((!self.by_end.is_empty()).then(|| self.by_end.range(bytes.start + 1..)), bytes.end);
+        let mut later = (!self.by_end.is_empty()).then(|| self.by_end.range(bytes.start + 1..));
+        let limit = bytes.end;
         iter::from_fn(move || match &mut later {
             None => only.take().map(|(range, value)| (range.clone(), value)),
             Some(later) => {
@@ -43,12 +46,12 @@ impl<V: Clone> RangeMap<V> {
         })
     }
 
-    /// The first of those ranges.
+    /// The first range that shares a byte with `bytes`.
     pub fn first_in(&self, bytes: &Range<usize>) -> Option<(Range<usize>, &V)> {
         self.overlapping(bytes).next()
     }
 
-    /// Gives `bytes` a value in place of what they had.
+    /// Maps `bytes` to `value`, and trims or removes the ranges that overlap them.
     #[inline]
     pub fn insert(&mut self, bytes: &Range<usize>, value: V) {
         if !self.only.as_ref().is_some_and(|(old, _)| contains(bytes, old)) {
@@ -61,7 +64,8 @@ impl<V: Clone> RangeMap<V> {
         }
     }
 
-    /// Leaves `bytes` without a value, and all that remains in the tree.
+    /// Removes `bytes` from the map, and splits any range that extends beyond them. All the remaining ranges end up in
+    /// the tree.
     #[inline(never)]
     pub fn remove(&mut self, bytes: &Range<usize>) {
         self.by_end.extend(self.only.take().map(|(range, value)| (range.end, (range.start, value))));
@@ -80,7 +84,7 @@ impl<V: Clone> RangeMap<V> {
     }
 }
 
-/// A set of bytes, as the fewest ranges.
+/// A set of byte offsets. Ranges that touch are merged, so it holds as few as possible.
 #[derive(Default)]
 pub(crate) struct RangeSet(RangeMap<()>);
 

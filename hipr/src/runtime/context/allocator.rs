@@ -1,27 +1,30 @@
 //! The caching allocator.
 //!
-//! Asking a driver for memory is slow, and giving it back waits for the whole device. So a dropped buffer's block is
-//! kept, and the tracker keeps its history: the next buffer's first write then follows the last one's work like any
-//! other conflict, and nobody waits on the host.
+//! Asking a driver for memory is slow, and freeing it waits for the whole device. So a dropped buffer's chunk is
+//! cached, and the tracker keeps the chunk's history. The next buffer's first write is then ordered after the previous
+//! buffer's work like any other conflict, and the host never waits.
 
 use std::mem;
 use std::sync::{Arc, Mutex};
 
-use super::cache::{Block, Cache, Class};
+use super::cache::{Cache, Chunk, Class};
 use crate::runtime::backend::{Address, Backend, DeviceKind, Format, Place, Properties};
 use crate::runtime::common::{Error, Result, fork, lock, log_failure};
 use crate::runtime::schedule::{Access, Mode, QueueId, Records, queue, tracker};
 
+/// The size of the smallest chunk, and the smallest step between two size classes.
 const SMALLEST: usize = 512;
 
-/// From this size on, blocks grow by [`LARGE_STEP`] and not by an eighth, which would waste gigabytes.
+/// From this size on, size classes are [`LARGE_STEP`] apart. Rounding up by an eighth could waste gigabytes.
 const LARGE: usize = 16 << 20;
 const LARGE_STEP: usize = 2 << 20;
 
-/// The cache is emptied before it is added to, once it holds more than the device's memory divided by this.
+/// If the cache holds more than the device's memory divided by this, it is emptied before the driver is asked for a new
+/// chunk.
 const CACHE_SHARE: usize = 4;
 
-/// The most records of dropped streams that a device keeps for new ones, since freeing them waits for the whole device.
+/// How many dropped streams' panic records a device keeps for new streams, since freeing them waits for the whole
+/// device.
 const SPARE_RECORDS: usize = 8;
 
 /// How a device's memory is being used, in bytes.
@@ -36,7 +39,8 @@ pub struct MemoryUsage {
     pub free: usize,
 }
 
-/// Rounds a size up, by at most an eighth, so that buffers of similar sizes can share blocks.
+/// Rounds a size up to its size class, so that buffers of similar sizes can reuse each other's chunks. This adds at
+/// most an eighth, or [`SMALLEST`] bytes if that is more.
 fn size_class(bytes: usize) -> usize {
     let step = if bytes < LARGE { (bytes.next_power_of_two() / 16).max(SMALLEST) } else { LARGE_STEP };
     bytes.next_multiple_of(step)
@@ -46,7 +50,7 @@ fn size_class(bytes: usize) -> usize {
 pub(crate) struct Allocator {
     backend: Arc<dyn Backend>,
     properties: Properties,
-    /// One for each [`Place`].
+    /// One cache for each [`Place`], which indexes them.
     caches: Mutex<[Cache; 2]>,
     /// The panic records that dropped streams left, since freeing pinned memory would wait for the whole device.
     spare_records: Mutex<Vec<Records>>,
@@ -63,9 +67,12 @@ impl Allocator {
         Self { backend, properties, caches: Mutex::default(), spare_records: Mutex::default() }
     }
 
-    /// Finds a block for 1 to `isize::MAX` bytes, which is an array if it has a `format`. Work may still be using it,
-    /// as the tracker knows.
-    pub fn allocate(&self, place: Place, bytes: usize, format: Option<Format>, queue: QueueId) -> Result<Block> {
+    /// Returns a chunk of at least `bytes`, which must be from 1 to `isize::MAX`, from the cache or else from the
+    /// driver. With a `format`, the chunk is a driver's array.
+    ///
+    /// Work may still be using a cached chunk. The tracker orders new uses after that work, and a chunk that `queue`
+    /// last used is preferred, since it needs no wait.
+    pub fn allocate(&self, place: Place, bytes: usize, format: Option<Format>, queue: QueueId) -> Result<Chunk> {
         let class = size_class(bytes);
         let mut caches = lock(&self.caches);
         let cache = &mut caches[place as usize];
@@ -73,9 +80,9 @@ impl Allocator {
         let excess = cache.take_excess(if reused.is_some() { 0 } else { class });
         let overfull = caches.iter().map(|cache| cache.cached).sum::<usize>() > self.properties.memory / CACHE_SHARE;
         drop(caches);
-        excess.into_iter().for_each(|block| self.free(place, block));
-        if let Some(block) = reused {
-            return Ok(block);
+        excess.into_iter().for_each(|chunk| self.free(place, chunk));
+        if let Some(chunk) = reused {
+            return Ok(chunk);
         } else if overfull {
             self.trim();
         }
@@ -90,15 +97,15 @@ impl Allocator {
             error
         })?;
         lock(&self.caches)[place as usize].add_new(class);
-        Ok(Block { address, array, memory: tracker().add_memory(), bytes: class })
+        Ok(Chunk { address, array, memory: tracker().add_memory(), bytes: class })
     }
 
-    /// Finds cleared panic records for a new stream.
+    /// Returns cleared panic records for a new stream, and reuses those of a dropped stream if it can.
     pub fn take_records(&self) -> Result<Records> {
         let spare = lock(&self.spare_records).pop();
         let allocate = || Records::allocate(&*self.backend, |place, bytes| self.allocate_uncached(place, bytes));
         let records = spare.map_or_else(allocate, Ok)?;
-        // SAFETY: they are new or spare, so no launch is using them.
+        // SAFETY: the records are new or spare, so no launch is using them.
         unsafe { records.clear() };
         Ok(records)
     }
@@ -107,14 +114,14 @@ impl Allocator {
     ///
     /// # Safety
     ///
-    /// They must come from [`take_records`](Self::take_records), and nothing may use them any more.
+    /// `records` must come from [`take_records`](Self::take_records), and nothing may use them any more.
     pub unsafe fn recycle_records(&self, records: Records) {
         let mut spare = lock(&self.spare_records);
         if spare.len() < SPARE_RECORDS {
             return spare.push(records);
         }
         drop(spare);
-        // SAFETY: the caller says that they are idle.
+        // SAFETY: the caller guarantees that nothing uses the records any more.
         unsafe { records.free(&*self.backend) }
     }
 
@@ -122,7 +129,8 @@ impl Allocator {
         self.ask(place, bytes, || self.backend.allocate(place, bytes))
     }
 
-    /// Asks the driver, and asks again with the cache emptied.
+    /// Calls `allocate`. If the driver has no room, empties the cache and tries once more, and then fails with
+    /// [`Error::OutOfMemory`].
     fn ask<T>(&self, place: Place, bytes: usize, allocate: impl Fn() -> Result<Option<T>>) -> Result<T> {
         let _span = tracing::debug_span!("allocate", device = self.properties.id, ?place, bytes).entered();
         if let Some(memory) = allocate()? {
@@ -141,21 +149,21 @@ impl Allocator {
         }
     }
 
-    /// Keeps a block for the next buffer.
-    pub fn recycle(&self, place: Place, block: Block, queue: QueueId) {
+    /// Caches the chunk of a dropped buffer whose stream was `queue`.
+    pub fn recycle(&self, place: Place, chunk: Chunk, queue: QueueId) {
         // The host is the first to write most pinned memory, so its stream does not matter.
         let queue = if place == Place::Device { queue } else { QueueId::FIRST };
-        lock(&self.caches)[place as usize].put(block, queue);
+        lock(&self.caches)[place as usize].put(chunk, queue);
     }
 
-    /// Frees every cached block, and the records that dropped streams left.
+    /// Frees every cached chunk, and the records that dropped streams left.
     pub fn trim(&self) {
         if fork::is_child() {
             return;
         }
         for place in [Place::Device, Place::Pinned] {
-            let blocks = lock(&self.caches)[place as usize].take_all();
-            blocks.for_each(|block| self.free(place, block));
+            let chunks = lock(&self.caches)[place as usize].take_all();
+            chunks.for_each(|chunk| self.free(place, chunk));
         }
         if self.properties.kind == DeviceKind::Cpu {
             hipr_cpu::free_idle_stacks();
@@ -165,11 +173,17 @@ impl Allocator {
         spare.into_iter().for_each(|records| unsafe { records.free(&*self.backend) });
     }
 
-    /// Gives the driver a block that has left the cache, once the work on it has ended.
-    fn free(&self, place: Place, Block { address, array, memory, bytes }: Block) {
-        queue::outlast(&Access { memory, bytes: 0..bytes, mode: Mode::Overwrite, can_tear: false, may_steer: false });
+    /// Waits for the work on a chunk that has left the cache, and then frees the chunk.
+    fn free(&self, place: Place, Chunk { address, array, memory, bytes }: Chunk) {
+        queue::wait_for_conflicts_or_print(&Access {
+            memory,
+            bytes: 0..bytes,
+            mode: Mode::Overwrite,
+            can_tear: false,
+            may_steer: false,
+        });
         tracker().remove_memory(memory);
-        // SAFETY: no buffer holds the block, and all work on it has ended.
+        // SAFETY: no buffer holds the chunk, and all work on it has ended.
         log_failure(unsafe {
             match array.zip(self.backend.arrays()) {
                 Some((array, arrays)) => arrays.destroy(array),

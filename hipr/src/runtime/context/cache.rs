@@ -1,4 +1,4 @@
-//! The blocks that no buffer holds: which one a new buffer takes, and which are given back to the driver.
+//! The chunks that no buffer holds: which one a new buffer takes, and which are returned to the driver.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -6,44 +6,47 @@ use std::mem;
 use crate::runtime::backend::{Address, DriverArray, Format};
 use crate::runtime::schedule::{MemoryId, QueueId};
 
-/// Buffers and the cache together hold at most this many times the most that buffers have recently held.
+/// Buffers and the cache together may hold this many times the recent peak of what buffers alone have held.
 const SLACK: usize = 3;
 
-/// Up to this many bytes are held whatever was used, since each call to free some waits for the whole device.
+/// Buffers and the cache together may always hold this many bytes, however low the recent peak, since each call to free
+/// memory waits for the whole device.
 const ALLOWANCE: usize = 64 << 20;
 
-/// Use is *recent* for one to two periods, each of at least this many allocations.
+/// The fewest allocations in a period. The *recent* peak is the highest of this period and the one before.
 const PERIOD: usize = 4096;
 
-/// This many blocks are kept out of the search trees.
+/// The most chunks in [`Cache::newest`].
 const NEWEST: usize = 8;
 
-/// Memory from the driver.
+/// Memory that the allocator took from the driver in one call, and lends to one buffer or array at a time.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Block {
-    /// 0 for an array, which has none.
+pub(crate) struct Chunk {
+    /// The address of the first byte, or 0 for a driver's array, which has no address.
     pub address: Address,
     pub array: Option<DriverArray>,
     pub memory: MemoryId,
     pub bytes: usize,
 }
 
-/// The blocks of one place, on one device.
+/// The cached chunks of one device in one place: its own memory, or pinned memory.
 #[derive(Default)]
 pub(crate) struct Cache {
-    /// The few blocks that came back last, from the oldest. A loop soon takes them again, so they join the others only
-    /// when they must.
-    newest: VecDeque<(Class, QueueId, Block)>,
-    /// Each other block, under the stream of the buffer that last held it, and the number of its return to the cache.
-    blocks: BTreeMap<(Class, QueueId, u64), Block>,
-    /// The keys of `blocks`, from the oldest.
+    /// The chunks that were returned last, from the oldest. A loop soon takes them again, so they are moved to the
+    /// trees only when that cannot be avoided.
+    newest: VecDeque<(Class, QueueId, Chunk)>,
+    /// Every cached chunk that is not in `newest`. The key is its class, the stream of the buffer that last held it,
+    /// and its sequence number.
+    chunks: BTreeMap<(Class, QueueId, u64), Chunk>,
+    /// The keys of `chunks` by sequence number, and so from the oldest.
     by_age: BTreeMap<u64, (Class, QueueId)>,
+    /// The last sequence number that was assigned.
     returns: u64,
     /// Bytes in the cache.
     pub cached: usize,
     /// Bytes that buffers hold.
     pub allocated: usize,
-    /// Blocks that buffers or the cache hold.
+    /// The number of chunks that buffers or the cache hold.
     held: usize,
     /// The most that `allocated` has been in the last period, and in this one.
     peaks: [usize; 2],
@@ -51,7 +54,7 @@ pub(crate) struct Cache {
     allocations: usize,
 }
 
-/// What two blocks must share for one to stand in for the other.
+/// A size class, and for an array its format too. Two chunks are interchangeable if their classes are equal.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Class {
     bytes: usize,
@@ -70,64 +73,67 @@ impl Class {
 }
 
 impl Cache {
-    /// Takes the newest block of the stream `preferred`, which needs no wait, or else an old one, which is likely to be
-    /// idle.
-    pub fn take(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Block> {
+    /// Takes a chunk of this class out of the cache, if there is one. It chooses the newest chunk of the stream
+    /// `preferred`, which needs no wait, or else an old one, which is likely to be idle.
+    pub fn take(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Chunk> {
         let newest = self.newest.iter().rposition(|(found, queue, _)| *found == class && Some(*queue) == preferred);
         let newest = newest.and_then(|index| self.newest.remove(index));
-        let block = newest.map(|(.., block)| block).or_else(|| self.search(class, preferred))?;
+        let chunk = newest.map(|(.., chunk)| chunk).or_else(|| self.search(class, preferred))?;
         self.cached -= class.bytes;
         self.allocated += class.bytes;
-        Some(block)
+        Some(chunk)
     }
 
-    fn search(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Block> {
+    /// The slow path of [`take`](Self::take), which looks in the trees.
+    fn search(&mut self, class: Class, preferred: Option<QueueId>) -> Option<Chunk> {
         self.file_newest(0);
         let own =
-            preferred.and_then(|queue| self.blocks.range((class, queue, 0)..=(class, queue, u64::MAX)).next_back());
-        let any = || self.blocks.range((class, QueueId::FIRST, 0)..).next().filter(|((found, ..), _)| *found == class);
+            preferred.and_then(|queue| self.chunks.range((class, queue, 0)..=(class, queue, u64::MAX)).next_back());
+        let any = || self.chunks.range((class, QueueId::FIRST, 0)..).next().filter(|((found, ..), _)| *found == class);
         let (&key, _) = own.or_else(any)?;
         self.by_age.remove(&key.2);
-        self.blocks.remove(&key)
+        self.chunks.remove(&key)
     }
 
-    /// Moves all but `kept` of the newest blocks to the search trees.
+    /// Moves all but `kept` of the newest chunks to the search trees.
     fn file_newest(&mut self, kept: usize) {
         while self.newest.len() > kept
-            && let Some((class, queue, block)) = self.newest.pop_front()
+            && let Some((class, queue, chunk)) = self.newest.pop_front()
         {
             self.returns += 1;
-            self.blocks.insert((class, queue, self.returns), block);
+            self.chunks.insert((class, queue, self.returns), chunk);
             self.by_age.insert(self.returns, (class, queue));
         }
     }
 
-    /// Counts a block that the driver has just given a buffer.
+    /// Counts a chunk that the driver has just given a buffer.
     pub fn add_new(&mut self, bytes: usize) {
         self.allocated += bytes;
         self.peaks[1] = self.peaks[1].max(self.allocated);
         self.held += 1;
     }
 
-    /// Keeps the block of a buffer of the stream `queue`.
-    pub fn put(&mut self, block: Block, queue: QueueId) {
-        let class = Class::new(block.bytes, block.array.map(|array| array.format));
-        self.allocated -= block.bytes;
-        self.cached += block.bytes;
+    /// Caches the chunk of a dropped buffer whose stream was `queue`.
+    pub fn put(&mut self, chunk: Chunk, queue: QueueId) {
+        let class = Class::new(chunk.bytes, chunk.array.map(|array| array.format));
+        self.allocated -= chunk.bytes;
+        self.cached += chunk.bytes;
         self.file_newest(NEWEST - 1);
-        self.newest.push_back((class, queue, block));
+        self.newest.push_back((class, queue, chunk));
     }
 
-    /// Counts an allocation, for which the driver is to give `coming` bytes. Gives the oldest blocks beyond the limit,
-    /// to free.
-    pub fn take_excess(&mut self, coming: usize) -> Vec<Block> {
-        // A program that goes through all its blocks in each round must not lose them halfway through one.
+    /// Counts an allocation, for which the driver is about to be asked for `coming` bytes. If that leaves the cache
+    /// over its limit, removes the oldest chunks and returns them for the caller to free.
+    pub fn take_excess(&mut self, coming: usize) -> Vec<Chunk> {
+        // A period lasts at least twice as many allocations as there are chunks. Otherwise a program that uses all its
+        // chunks in each round could lose them halfway through one.
         self.allocations += 1;
         if self.allocations >= PERIOD.max(2 * self.held) {
             (self.peaks, self.allocations) = ([self.peaks[1], 0], 0);
         }
         self.peaks[1] = self.peaks[1].max(self.allocated);
-        // A request counts only once it is met, since it may be for more than there is.
+        // `coming` is not recorded in the peaks until the driver has met the request, since it may be for more memory
+        // than there is.
         let used = self.allocated.saturating_add(coming);
         let room = used.max(self.peaks[0]).max(self.peaks[1]).saturating_mul(SLACK).max(ALLOWANCE) - used;
         let mut excess = Vec::new();
@@ -137,19 +143,19 @@ impl Cache {
         while self.cached > room
             && let Some((number, (class, queue))) = self.by_age.pop_first()
         {
-            excess.extend(self.blocks.remove(&(class, queue, number)));
+            excess.extend(self.chunks.remove(&(class, queue, number)));
             self.cached -= class.bytes;
             self.held -= 1;
         }
         excess
     }
 
-    /// Gives every block, to free.
-    pub fn take_all(&mut self) -> impl Iterator<Item = Block> + use<> {
+    /// Empties the cache, and returns every chunk for the caller to free.
+    pub fn take_all(&mut self) -> impl Iterator<Item = Chunk> + use<> {
         self.file_newest(0);
         self.by_age.clear();
         self.cached = 0;
-        self.held -= self.blocks.len();
-        mem::take(&mut self.blocks).into_values()
+        self.held -= self.chunks.len();
+        mem::take(&mut self.chunks).into_values()
     }
 }

@@ -16,31 +16,35 @@ use crate::runtime::kernel::{Kernel, Module, Steering};
 pub(crate) struct Function {
     pub handle: Handle,
     pub resources: Resources,
+    /// The arguments that the kernel's loops depend on, which must not be poisoned when it runs.
     pub steering: Steering,
 }
 
 /// A [`Module`] on one GPU.
 struct LoadedModule {
     handle: Handle,
-    /// The kernels that start with a guard, and the words that their marks name.
+    /// The [`GuardMark::words`] of each kernel that starts with a guard, keyed by the kernel's symbol.
     guarded: HashMap<&'static [u8], u64>,
 }
 
-/// The [`GuardMark::words`] of each kernel in `code` that has a guard, by its symbol.
+/// Searches `code` for guard marks, and returns the [`GuardMark::words`] of each kernel that has one, keyed by its
+/// symbol.
 fn guarded_symbols(code: &[u8]) -> HashMap<&[u8], u64> {
     let marks = memchr::memmem::find_iter(code, GuardMark::PREFIX).filter_map(|start| GuardMark::read(&code[start..]));
     marks.map(|mark| (mark.symbol.as_bytes(), mark.words)).collect()
 }
 
-/// What one device has loaded.
+/// The modules and kernels that one device has loaded.
 pub(crate) struct Library {
     backend: Arc<dyn Backend>,
     properties: Properties,
-    /// Each row is twice as long as the last, so the table grows without moving and a launch takes no lock.
+    /// The loaded kernels, indexed by [`Kernel::slot`]. Each row is twice as long as the one before, so the table grows
+    /// without moving and a launch takes no lock.
     functions: [OnceLock<Box<[OnceLock<Function>]>>; 32],
-    /// By the address of the [`Module`]. Each has its own lock, since loading can take seconds.
+    /// The program's own modules, keyed by the address of the [`Module`]. Each has its own lock, since loading can take
+    /// seconds.
     embedded: Mutex<HashMap<usize, Arc<Mutex<Option<LoadedModule>>>>>,
-    /// Every module, with the code that HIP goes on reading.
+    /// Every loaded module, with the copy of its code, which HIP goes on reading until the module is unloaded.
     loaded: Mutex<Vec<(Handle, Vec<u64>)>>,
 }
 
@@ -55,7 +59,7 @@ impl Library {
         }
     }
 
-    /// Finds a kernel, and loads it if this is its first use here.
+    /// Returns a kernel's function on this device, and loads it on first use.
     #[inline]
     pub fn function(&self, kernel: &Kernel) -> Result<&Function> {
         let (row, column) = kernel.slot();
@@ -63,14 +67,15 @@ impl Library {
         known.map_or_else(|| self.add_function(kernel), Ok)
     }
 
+    /// The slow path of [`function`](Self::function). Loads the kernel, reserves its stack, and adds it to the table.
     #[cold]
     fn add_function(&self, kernel: &Kernel) -> Result<&Function> {
         let Signature { name, stack, .. } = kernel.signature;
         let is_cpu = self.properties.kind == DeviceKind::Cpu;
-        // Nothing has looked at the loops of the CPU's code, so it is all kept from poison.
+        // hipr's compiler does not analyse the CPU's code, so there any loop is assumed to depend on any memory.
         let (module, steering) = if is_cpu { (Handle::default(), Steering::ALL) } else { self.module_of(kernel)? };
         // SAFETY: the module is loaded on this device.
-        let (handle, mut resources) = unsafe { self.backend.function(module, kernel.symbol) }?;
+        let (handle, mut resources) = unsafe { self.backend.get_function(module, kernel.symbol) }?;
         resources.static_shared = resources.static_shared.max(kernel.static_shared);
         if stack > 0 {
             require_within_limit(
@@ -87,7 +92,8 @@ impl Library {
         Ok(row[column].get_or_init(|| Function { handle, resources, steering }))
     }
 
-    /// Loads a kernel's module unless that has been done, and says what steers the kernel's loops.
+    /// Loads a kernel's module unless that has been done. Returns the module, and the arguments that the kernel's loops
+    /// depend on.
     fn module_of(&self, kernel: &Kernel) -> Result<(Handle, Steering)> {
         let slot = lock(&self.embedded).entry(ptr::from_ref(kernel.module).addr()).or_default().clone();
         let mut slot = lock(&slot);
@@ -99,6 +105,7 @@ impl Library {
         Ok((module.handle, mark.map_or(Steering::NONE, |&words| Steering::from_mark(words, &kernel.signature))))
     }
 
+    /// Loads the image of `module` that suits the device best, or fails with [`Error::NoImage`].
     fn load_module(&self, module: &Module) -> Result<LoadedModule> {
         let suitable = module.images().filter_map(|(target, code)| Some((self.backend.suitability(target)?, code)));
         let (_, code) = suitable.max_by_key(|&(suitability, _)| suitability).ok_or_else(|| Error::NoImage {
@@ -106,23 +113,24 @@ impl Library {
             target: self.properties.target.clone(),
             built: module.images().map(|(target, _)| target.to_owned()).collect(),
         })?;
-        // SAFETY: hipr's compiler made the code.
+        // SAFETY: hipr's compiler made the code, so it is well formed.
         Ok(LoadedModule { handle: unsafe { self.load(code) }?, guarded: guarded_symbols(code) })
     }
 
-    /// Loads code for as long as the context lasts.
+    /// Loads `code` as a module, which stays loaded for as long as the device's context lasts.
     ///
     /// # Safety
     ///
     /// Drivers do not check a code object, so it must be well formed.
     pub unsafe fn load(&self, code: &[u8]) -> Result<Handle> {
         let _span = tracing::debug_span!("load", device = self.properties.id, bytes = code.len()).entered();
-        // HIP reopens the file behind code that is mapped from one, and CUDA wants a NUL after PTX.
+        // The code is copied, because HIP reopens the file behind code that is mapped from one, and CUDA needs a NUL
+        // after PTX.
         let mut words = vec![0u64; code.len() / 8 + 1];
         let copy = bytemuck::cast_slice_mut(&mut words);
         copy[..code.len()].copy_from_slice(code);
         // SAFETY: the copy is aligned, ends in a NUL and is kept until it is unloaded.
-        let module = unsafe { self.backend.load(copy) }?;
+        let module = unsafe { self.backend.load_module(copy) }?;
         lock(&self.loaded).push((module, words));
         Ok(module)
     }
@@ -135,7 +143,7 @@ impl Drop for Library {
         }
         for (module, code) in mem::take(&mut *lock(&self.loaded)) {
             // SAFETY: a library is dropped with its context, when the device has no stream left and so no work.
-            log_failure(unsafe { self.backend.unload(module) }.inspect_err(|_| mem::forget(code)));
+            log_failure(unsafe { self.backend.unload_module(module) }.inspect_err(|_| mem::forget(code)));
         }
     }
 }

@@ -9,15 +9,15 @@ use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) use allocator::Allocator;
 pub use allocator::MemoryUsage;
-pub(crate) use cache::Block;
+pub(crate) use cache::Chunk;
 pub(crate) use library::{Function, Library};
 
 use crate::runtime::backend::{AddressSpace, Backend, GridLimits, Properties};
 use crate::runtime::common::{Error, Result, fork, lock};
 use crate::runtime::schedule::Queue;
 
-/// An open device. Every stream on it keeps it alive, and every buffer keeps a stream, so it is dropped only when it has
-/// no work. Its allocator then frees the cached memory, and its library unloads the kernels.
+/// An open device. Every stream on it keeps it alive, and every buffer keeps a stream, so it is dropped only when it
+/// has no work. Its allocator then frees the cached memory, and its library unloads the kernels.
 pub(crate) struct Context {
     pub backend: Arc<dyn Backend>,
     pub properties: Properties,
@@ -25,7 +25,7 @@ pub(crate) struct Context {
     pub address_space: AddressSpace,
     pub allocator: Allocator,
     pub library: Library,
-    /// The devices that have been asked about, and whether this one reaches their memory.
+    /// The cached answers of [`reaches`](Self::reaches): each other device, and whether this one can use its memory.
     peers: Mutex<Vec<(Weak<Context>, bool)>>,
 }
 
@@ -43,7 +43,7 @@ impl Context {
         }
     }
 
-    /// Makes a new stream's queue, which the caller must give to [`close_queue`](Self::close_queue) in the end.
+    /// Makes a new stream's queue. The caller must pass it to [`close_queue`](Self::close_queue) when it is done.
     pub fn open_queue(&self) -> Result<Arc<Queue>> {
         let records = self.allocator.take_records()?;
         // SAFETY: the records are cleared, and nothing else has them. A queue that fails to open has no work left.
@@ -64,7 +64,7 @@ impl Context {
         unsafe { self.allocator.recycle_records(queue.records) };
     }
 
-    /// The device, as errors name it.
+    /// The device's identifier, such as `hip:0`, as errors show it.
     pub fn id(&self) -> String {
         self.properties.id.clone()
     }
@@ -73,7 +73,8 @@ impl Context {
         Error::Unsupported { device: self.id(), feature: feature.into() }
     }
 
-    /// Whether this device can use `other`'s memory in place. Asking turns that on.
+    /// Whether this device can use `other`'s memory in place. The first call for each peer enables peer access, if that
+    /// is possible.
     pub fn reaches(&self, other: &Arc<Self>) -> Result<bool> {
         if ptr::eq(self, &**other) {
             return Ok(true);
@@ -83,7 +84,7 @@ impl Context {
         if let Some(&(_, reached)) = peers.iter().find(|(peer, _)| peer.as_ptr() == Arc::as_ptr(other)) {
             return Ok(reached);
         }
-        let reached = self.address_space == other.address_space && self.backend.enable_peer(&*other.backend)?;
+        let reached = self.address_space == other.address_space && self.backend.enable_peer_access(&*other.backend)?;
         peers.retain(|(peer, _)| peer.strong_count() > 0);
         peers.push((Arc::downgrade(other), reached));
         Ok(reached)

@@ -30,6 +30,7 @@ use crate::runtime::schedule::print_unreported_at_exit;
 #[derive(Clone)]
 pub struct Driver(Arc<Inner>);
 
+/// What the clones of a [`Driver`] share.
 struct Inner {
     platform: Box<dyn Platform>,
     devices: Vec<Properties>,
@@ -63,6 +64,7 @@ impl Driver {
         CUDA.get_or_try_init(|| Self::new(Cuda(Arc::new(open()?)))).cloned()
     }
 
+    /// Returns the driver of the CPU devices that have this wave size, with or without the checker.
     fn cpu(wave_size: u32, checked: bool) -> Result<Self> {
         static CPUS: LazyLock<[[Result<Driver>; 2]; 2]> = LazyLock::new(|| {
             [32, 64].map(|wave_size| [false, true].map(|checked| Driver::new(Cpu { wave_size, checked })))
@@ -71,7 +73,8 @@ impl Driver {
         CPUS[usize::from(wave_size == 64)][usize::from(checked)].clone()
     }
 
-    /// A driver over any table of HIP's functions, whose devices are `name:0`, `name:1` and so on.
+    /// Makes a driver from any table of HIP's functions, such as the simulator's. Its devices are `name:0`, `name:1`
+    /// and so on.
     pub(crate) fn from_hip(name: &'static str, api: Arc<hip_sys::Api>) -> Result<Self> {
         Self::new(Hip { api, name })
     }
@@ -126,6 +129,7 @@ impl Driver {
         self.open(self.first(DeviceKind::Discrete).unwrap_or(0))
     }
 
+    /// Returns the index of the first device of this kind.
     fn first(&self, kind: DeviceKind) -> Option<usize> {
         self.devices().iter().position(|device| device.kind == kind)
     }
@@ -141,7 +145,7 @@ pub(crate) fn no_device(name: &str, reason: impl ToString) -> Error {
     Error::NoDevice { name: name.to_owned(), reason: reason.to_string() }
 }
 
-/// Opens the device that `HIPR_DEVICE` would name so.
+/// Opens a device by name, in the syntax of `HIPR_DEVICE`.
 pub(crate) fn open(name: &str) -> Result<Device> {
     named(name).and_then(open_choice)
 }
@@ -151,19 +155,19 @@ pub(crate) fn best() -> Result<Device> {
     chosen().and_then(open_choice)
 }
 
-/// A driver, and the number of one of its devices if its best is not what is wanted.
+/// A driver, and the index of one of its devices, or `None` for its best device.
 type Choice = (Driver, Option<usize>);
 
 fn open_choice((driver, index): Choice) -> Result<Device> {
     index.map_or_else(|| driver.best(), |index| driver.open(index))
 }
 
-/// What [`best`] opens.
+/// Chooses the device that [`best`] opens, without opening it.
 pub(crate) fn chosen() -> Result<Choice> {
     if let Some(name) = std::env::var_os("HIPR_DEVICE").filter(|name| !name.is_empty()) {
         return named(&name.to_string_lossy());
     }
-    // Whoever asks for the checker would take a GPU's silence for its approval.
+    // `HIPR_CHECK=1` selects the CPU device. A GPU has no checker, and a user would take its silence for a pass.
     if cpu::checks_all()? {
         return named("cpu");
     }
@@ -173,6 +177,7 @@ pub(crate) fn chosen() -> Result<Choice> {
     gpus.map_or_else(|| named("cpu"), |driver| Ok((driver.clone(), None)))
 }
 
+/// Parses a device's name, and starts the driver that it names.
 fn named(name: &str) -> Result<Choice> {
     let numbered = name.rsplit_once(':').and_then(|(driver, index)| Some((driver, Some(index.parse().ok()?))));
     let (driver, index) = numbered.unwrap_or((name, None));
@@ -194,7 +199,8 @@ fn named(name: &str) -> Result<Choice> {
     Ok((driver, index))
 }
 
-/// The drivers of this machine's GPUs. A GPU that is there but that no driver offers gets one warning a process.
+/// Returns the GPU drivers that can be started. The first call warns on standard error of each vendor whose GPU is
+/// present but cannot be used.
 pub(crate) fn installed() -> Result<Vec<Driver>> {
     static WARN: Once = Once::new();
     fork::watch()?;

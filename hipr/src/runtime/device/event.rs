@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::runtime::backend::Purpose;
+use crate::runtime::backend::EventKind;
 use crate::runtime::common::{Result, fork};
 use crate::runtime::memory::StreamCore;
 use crate::runtime::schedule::{DriverEvent, Mark, Ticket, output, tracker};
 
-/// The moment when a stream has finished all that was queued before [`Stream::event`].
+/// The moment when a stream has finished all that was queued before [`Stream::event`](crate::Stream::event).
 ///
 /// ```
 /// # fn main() -> hipr::Result<()> {
@@ -22,17 +22,17 @@ use crate::runtime::schedule::{DriverEvent, Mark, Ticket, output, tracker};
 #[derive(Clone)]
 #[doc(alias = "hipEvent_t")]
 pub struct Event {
-    /// It comes first, so that it is dropped while its stream is still open.
-    place: Arc<Place>,
+    /// This field comes first, so that it is dropped while `stream` still keeps the stream open.
+    registration: Arc<Registration>,
     pub(crate) stream: StreamCore,
     pub(crate) driver_event: Arc<DriverEvent>,
 }
 
-/// The last operation before an event. While this lives, the tracker keeps the failures up to there apart from later
-/// ones.
-struct Place(Mark);
+/// An event's registration with the tracker, which holds the last operation before the event. Until this is dropped,
+/// the tracker reports the failures up to that operation separately from later ones.
+struct Registration(Mark);
 
-impl Drop for Place {
+impl Drop for Registration {
     fn drop(&mut self) {
         if !fork::is_child() {
             tracker().remove_event(self.0);
@@ -44,9 +44,9 @@ impl Event {
     /// Records an event after the work that `stream` has been given so far.
     pub(crate) fn record(stream: &StreamCore) -> Result<Self> {
         stream.require_running("an event")?;
-        let driver_event = Arc::new(DriverEvent::new(&stream.context().backend, Purpose::Time)?);
+        let driver_event = Arc::new(DriverEvent::new(&stream.context().backend, EventKind::Timing)?);
         Ok(Self {
-            place: Arc::new(Place(stream.queue().add_event(&driver_event)?)),
+            registration: Arc::new(Registration(stream.queue().add_event(&driver_event)?)),
             stream: stream.direct(),
             driver_event,
         })
@@ -56,8 +56,9 @@ impl Event {
     ///
     /// # Errors
     ///
-    /// As for [`Stream::synchronize`], for the launches before the event. Those since the last live event come first,
-    /// so that each event answers for its own launches.
+    /// If a launch before the event has an unreported panic, as for
+    /// [`Stream::synchronize`](crate::Stream::synchronize). Panics since the previous live event are reported first, so
+    /// that each event reports its own launches.
     #[doc(alias = "hipEventSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         fork::check()?;
@@ -69,22 +70,23 @@ impl Event {
     ///
     /// # Errors
     ///
-    /// Once it has, as for [`synchronize`](Self::synchronize).
+    /// Once the event has happened, for the same reasons as [`synchronize`](Self::synchronize).
     #[doc(alias = "hipEventQuery", alias = "hipStreamQuery")]
     pub fn is_complete(&self) -> Result<bool> {
         fork::check()?;
-        // SAFETY: the event is live and of that device.
-        if unsafe { self.stream.queue().backend().has_happened(self.driver_event.raw) }? {
+        // SAFETY: `self` keeps the event alive, and it was created on this stream's device.
+        if unsafe { self.stream.queue().backend().query_event(self.driver_event.raw) }? {
             return self.finish().map(|()| true);
         }
         Ok(false)
     }
 
-    /// Waits for both events, and gives the device's time from `earlier` to this one, or zero if that came later.
+    /// Waits for both events, and returns the device's time from `earlier` to this event, or zero if `earlier` happened
+    /// later.
     ///
     /// # Errors
     ///
-    /// If the events are of different devices, and as for [`synchronize`](Self::synchronize).
+    /// If the events are of different devices, and for the same reasons as [`synchronize`](Self::synchronize).
     #[doc(alias = "hipEventElapsedTime")]
     pub fn since(&self, earlier: &Self) -> Result<Duration> {
         let (context, other) = (self.stream.context(), earlier.stream.context());
@@ -94,17 +96,19 @@ impl Event {
         earlier.synchronize()?;
         self.synchronize()?;
         // SAFETY: both events are live, of this device, and have happened.
-        unsafe { context.backend.elapsed(earlier.driver_event.raw, self.driver_event.raw) }
+        unsafe { context.backend.elapsed_time(earlier.driver_event.raw, self.driver_event.raw) }
     }
 
     /// The last ticket before the event.
     pub(crate) fn ticket(&self) -> Ticket {
-        self.place.0.ticket
+        self.registration.0.ticket
     }
 
-    /// Reports on the work before the event, which has happened.
+    /// Retires the work before the event, prints its output, and returns its unreported failure if it has one. The
+    /// event must have happened.
     pub(crate) fn finish(&self) -> Result<()> {
-        let (mark, mut tracker) = (self.place.0, tracker());
+        let mark = self.registration.0;
+        let mut tracker = tracker();
         tracker.retire(mark);
         let report = tracker.report_to_event(mark);
         drop(tracker);

@@ -12,15 +12,17 @@ use crate::runtime::common::{Result, fork, lock};
 use crate::runtime::memory::{Pinned, StreamCore, View, transfer};
 use crate::runtime::schedule::{Reply, Request};
 
-/// The future of [`Stream::completion`], and of an [`Event`]. Its result is that of [`Event::synchronize`].
+/// The future of [`Stream::completion`](crate::Stream::completion), and of an [`Event`]. Its result is that of
+/// [`Event::synchronize`].
 #[must_use = "a future does nothing unless it is awaited"]
 pub struct Completion {
     event: Result<Event>,
+    /// The state shared with the stream's waiting thread, once the first poll has asked that thread to wait.
     reply: Option<Arc<Mutex<Reply>>>,
 }
 
 impl Completion {
-    /// The future of an event, or of the failure to record one.
+    /// Makes a future that waits for `event`, or that fails at once if the event could not be recorded.
     pub(crate) fn new(event: Result<Event>) -> Self {
         Self { event, reply: None }
     }
@@ -84,7 +86,7 @@ impl<T: DeviceCopy> Download<T> {
     /// Queues the copy of `from` to new pinned memory.
     pub(crate) fn start(stream: &StreamCore, from: View<'_, T>) -> Result<Self> {
         stream.require_running("a download")?;
-        // SAFETY: the copy overwrites it, and it is dropped unread if that fails.
+        // SAFETY: the copy overwrites every element, and the memory is dropped unread if the copy cannot be queued.
         let mut staging = unsafe { Pinned::uninit(stream, from.len()) }?;
         transfer::copy(stream, from, staging.view_mut())?;
         Ok(Self { staging, completion: Event::record(stream)?.into_future() })
@@ -94,7 +96,7 @@ impl<T: DeviceCopy> Download<T> {
     ///
     /// # Errors
     ///
-    /// As for [`View::to_vec`].
+    /// If the elements are poisoned or a panic is unreported, as [`View::to_vec`] describes.
     pub fn wait(self) -> Result<Vec<T>> {
         self.completion.event?.synchronize()?;
         Ok(self.staging.as_slice()?.to_vec())

@@ -31,8 +31,8 @@ use crate::runtime::memory::{Buffer, Pinned, StreamCore, View, ViewMut};
 
 /// A GPU, or the CPU standing in for one, with a default stream.
 ///
-/// A device dereferences to that [`Stream`], which has the methods that allocate, copy and wait. So a function that
-/// takes `&Stream` takes `&Device` too.
+/// A device dereferences to its default [`Stream`], which has the methods that allocate, copy and wait. So a function
+/// that takes `&Stream` takes `&Device` too.
 ///
 /// Clones share the stream. Opening a device again gives a new default stream over the same memory and kernels.
 ///
@@ -58,8 +58,8 @@ impl Device {
         driver::best()
     }
 
-    /// Opens a device by name: `hip`, `cuda`, `cpu`, `cpu:wave64` or `sim:gfx942` and the like. Each is that driver's
-    /// best device, and `:N` after it picks another.
+    /// Opens a device by name: `hip`, `cuda`, `cpu`, `cpu:wave64` or `sim:gfx942` and the like. A bare name opens that
+    /// driver's best device, and a suffix `:N` opens its device number `N`.
     ///
     /// # Errors
     ///
@@ -109,11 +109,11 @@ impl Device {
 
     /// The device that has `stream` as its default.
     pub(crate) fn of(stream: &StreamCore) -> &Self {
-        // SAFETY: `Device` is a transparent wrapper of `Stream`, which is one of `StreamCore`.
+        // SAFETY: `Device` is a transparent wrapper of `Stream`, which is a transparent wrapper of `StreamCore`.
         unsafe { &*ptr::from_ref(stream).cast() }
     }
 
-    /// What the device is and what it allows.
+    /// The device's identity and limits.
     #[doc(alias = "hipGetDeviceProperties", alias = "hipDeviceGetAttribute")]
     pub fn properties(&self) -> &Properties {
         &self.context().properties
@@ -149,8 +149,8 @@ impl Device {
         self.context().allocator.memory_usage()
     }
 
-    /// Gives the memory that dropped buffers and streams left back to the driver, once the work that last used it has
-    /// ended.
+    /// Returns the cached memory of dropped buffers and streams to the driver. It first waits for the work that last
+    /// used that memory.
     ///
     /// This happens anyway when an allocation would fail, so it is only for the sake of other libraries and processes.
     pub fn trim(&self) {
@@ -158,7 +158,7 @@ impl Device {
     }
 }
 
-/// Gives each kind of memory a way back to its device. The device lasts for `$lifetime`.
+/// Adds a `device` method to each kind of memory. `$lifetime` is that of the reference which it returns.
 macro_rules! device_methods {
     ($($memory:ty: $lifetime:lifetime),*) => {$(
         impl<'a, T: DeviceCopy> $memory {

@@ -34,7 +34,8 @@ pub fn driver(machine: &Machine) -> Result<Driver> {
     Driver::from_hip("sim", Arc::new(machine.api()))
 }
 
-/// The driver of the process's one machine with this processor.
+/// Returns the driver for `sim:PROCESSOR`. The process has one simulated machine for each processor, which is made on
+/// first use.
 pub(crate) fn shared(processor: &str) -> Result<Driver> {
     static DRIVERS: Mutex<BTreeMap<String, Driver>> = Mutex::new(BTreeMap::new());
     fork::watch()?;

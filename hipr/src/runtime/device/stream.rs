@@ -24,8 +24,8 @@ use crate::runtime::schedule::tracker;
 /// except where two uses of the same bytes conflict: hipr then makes the later wait for the earlier. So streams change
 /// how fast a program runs and never what it computes.
 ///
-/// Clones are the same stream. It lasts as long as they or its buffers do, and the last of them to be dropped waits for
-/// its work.
+/// Clones are handles to the same stream. The stream lasts as long as any clone or any buffer that it made, and the
+/// last of those to be dropped waits for its work.
 ///
 /// ```
 /// # fn main() -> hipr::Result<()> {
@@ -75,7 +75,8 @@ impl Stream {
         Buffer::upload(&self.0, elements)
     }
 
-    /// Does what [`upload`](Self::upload) does for an array of any layout, whose elements go in row-major order.
+    /// Makes a buffer that holds a copy of an `ndarray` array, and waits until it does. The array may have any layout,
+    /// and the buffer has its elements in row-major order.
     ///
     /// ```
     /// # fn main() -> hipr::Result<()> {
@@ -113,10 +114,11 @@ impl Stream {
         self.zeros(len)
     }
 
-    /// Does what [`scratch`](Self::scratch) does, but spares a GPU the fill, so the elements hold arbitrary values.
+    /// Makes a buffer of `len` elements for work that writes before it reads. Unlike [`scratch`](Self::scratch) it
+    /// skips the fill on a GPU, so the elements hold arbitrary values.
     ///
-    /// They may be those of a buffer that this process has dropped, or whatever the driver left there. Use it only
-    /// where every element that anyone sees is written first.
+    /// The values may be those of a buffer that this process has dropped, or whatever the driver left there. Use this
+    /// only where every element that anyone sees is written first.
     pub fn uninit_scratch<T: DeviceCopy + Pod>(&self, len: usize) -> Result<Buffer<T>> {
         Buffer::uninit_scratch(&self.0, len)
     }
@@ -135,7 +137,7 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// If they do not fit.
+    /// If there is not enough pinned memory.
     #[doc(alias = "hipHostMalloc")]
     pub fn pinned<T: DeviceCopy>(&self, elements: &[T]) -> Result<Pinned<T>> {
         Pinned::copy_of(&self.0, elements)
@@ -145,7 +147,7 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// If they do not fit.
+    /// If there is not enough pinned memory.
     pub fn pinned_zeros<T: DeviceCopy + Zeroable>(&self, len: usize) -> Result<Pinned<T>> {
         Pinned::zeros(&self.0, len)
     }
@@ -155,8 +157,8 @@ impl Stream {
 impl Stream {
     /// Queues a copy between buffers, views or pinned memory.
     ///
-    /// A [`peer`](View::peer) view may be of any device. If this one cannot reach it, the copy goes through the host,
-    /// and the call waits for it.
+    /// A [`peer`](View::peer) view may be of any device. If the stream's device cannot reach it, the copy goes through
+    /// the host, and this call waits for the copy.
     ///
     /// # Errors
     ///
@@ -194,7 +196,7 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// If there is no pinned memory for them, or they are another device's.
+    /// If there is not enough pinned memory for the elements, or they are another device's.
     #[doc(alias = "hipMemcpyDtoHAsync")]
     pub fn download<'a, T: DeviceCopy>(&self, from: impl Into<View<'a, T>>) -> Result<Download<T>> {
         Download::start(&self.0, from.into())
@@ -219,32 +221,32 @@ impl Stream {
         Array::zeros(&self.0, shape)
     }
 
-    /// [`array`](Self::array) for one row.
+    /// Makes a 1D [`array`](Self::array) that holds a copy of `texels`.
     pub fn array_1d<P: Texel>(&self, texels: &[P]) -> Result<Array1d<P>> {
         self.array(D1 { width: texels.len() }, texels)
     }
 
-    /// [`array`](Self::array) for a picture.
+    /// Makes a 2D [`array`](Self::array) that holds a copy of `texels`, row by row.
     pub fn array_2d<P: Texel>(&self, width: usize, height: usize, texels: &[P]) -> Result<Array2d<P>> {
         self.array(D2 { width, height }, texels)
     }
 
-    /// [`array`](Self::array) for a volume.
+    /// Makes a 3D [`array`](Self::array) that holds a copy of `texels`, row by row and then slice by slice.
     pub fn array_3d<P: Texel>(&self, width: usize, height: usize, depth: usize, texels: &[P]) -> Result<Array3d<P>> {
         self.array(D3 { width, height, depth }, texels)
     }
 
-    /// [`zeros_array`](Self::zeros_array) for one row.
+    /// Makes a 1D array of zeros, as [`zeros_array`](Self::zeros_array) does.
     pub fn zeros_1d<P: Texel>(&self, width: usize) -> Result<Array1d<P>> {
         self.zeros_array(D1 { width })
     }
 
-    /// [`zeros_array`](Self::zeros_array) for a picture.
+    /// Makes a 2D array of zeros, as [`zeros_array`](Self::zeros_array) does.
     pub fn zeros_2d<P: Texel>(&self, width: usize, height: usize) -> Result<Array2d<P>> {
         self.zeros_array(D2 { width, height })
     }
 
-    /// [`zeros_array`](Self::zeros_array) for a volume.
+    /// Makes a 3D array of zeros, as [`zeros_array`](Self::zeros_array) does.
     pub fn zeros_3d<P: Texel>(&self, width: usize, height: usize, depth: usize) -> Result<Array3d<P>> {
         self.zeros_array(D3 { width, height, depth })
     }
@@ -295,8 +297,9 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// [`Error::KernelPanic`] for the first launch on this stream whose panic has not been reported. Its message counts
-    /// the later ones up to the next [`Event`](crate::Event) that is alive, and those beyond are left for later waits.
+    /// [`KernelPanic`](crate::Error::KernelPanic) for the first launch on this stream whose panic has not been
+    /// reported. Its message counts the later panics up to the next [`Event`] that is still alive. Those after that
+    /// event are left for later waits.
     #[doc(alias = "hipStreamSynchronize", alias = "hipDeviceSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         self.0.require_running("a wait")?;
@@ -310,7 +313,7 @@ impl Stream {
         Completion::new(self.event())
     }
 
-    /// Marks the end of the work queued so far.
+    /// Records an event, which happens when the work queued so far has ended.
     ///
     /// # Errors
     ///
@@ -320,8 +323,7 @@ impl Stream {
         Event::record(&self.0)
     }
 
-    /// Holds back later work on this stream until `event`. The host does not wait, unless the event is another
-    /// driver's.
+    /// Makes later work on this stream wait for `event`. The host does not wait, unless the event is another driver's.
     ///
     /// Results never depend on this, since hipr orders all uses of memory itself. It is for scheduling and timing.
     ///
@@ -331,7 +333,7 @@ impl Stream {
     #[doc(alias = "hipStreamWaitEvent")]
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         self.0.require_running("a wait")?;
-        self.0.queue().follow(event.stream.queue(), event.ticket(), &event.driver_event)
+        self.0.queue().wait_event(event.stream.queue(), event.ticket(), &event.driver_event)
     }
 }
 
@@ -345,7 +347,7 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// Those of `work`, and if the driver refuses.
+    /// If `work` returns an error, or the driver refuses.
     #[doc(alias = "hipStreamBeginCapture", alias = "hipGraphInstantiate")]
     pub fn record(&self, work: impl FnOnce(&Self) -> Result<()>) -> Result<Graph> {
         Graph::record(&self.0, |recording| work(&Self(recording)))

@@ -48,15 +48,15 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// If the code is not for this device. NVIDIA's error includes the log of its compiler.
+    /// If the code is not for this device. On NVIDIA's GPUs the error includes the log of the driver's compiler.
     ///
     /// # Safety
     ///
-    /// Drivers trust the sizes inside a binary file, so it must be whole and well formed.
+    /// `code` must be whole and well formed, because drivers trust the sizes inside a binary file.
     #[doc(alias = "hipModuleLoadData")]
     pub unsafe fn load(&self, code: &[u8]) -> Result<ExternalModule> {
         fork::check()?;
-        // SAFETY: the caller vouches for the code.
+        // SAFETY: the caller guarantees that the code is well formed.
         Ok(ExternalModule { handle: unsafe { self.context().library.load(code) }?, device: self.clone() })
     }
 }
@@ -66,14 +66,14 @@ impl ExternalModule {
     ///
     /// # Errors
     ///
-    /// If there is none.
+    /// If the module has no kernel of that name.
     #[doc(alias = "hipModuleGetFunction")]
     pub fn kernel(&self, name: &str) -> Result<ExternalKernel> {
         fork::check()?;
         let missing = |reason: &dyn fmt::Display| Error::NoKernel { name: name.to_owned(), reason: reason.to_string() };
         let symbol = CString::new(name).map_err(|error| missing(&error))?;
-        // SAFETY: the module is loaded on that device.
-        let found = unsafe { self.device.context().backend.function(self.handle, &symbol) };
+        // SAFETY: the module stays loaded for as long as `self.device` is open.
+        let found = unsafe { self.device.context().backend.get_function(self.handle, &symbol) };
         let (handle, resources) = found.map_err(|error| missing(&error))?;
         Ok(ExternalKernel {
             device: self.device.clone(),
@@ -113,13 +113,14 @@ impl<'a> ExternalLaunch<'a> {
         self
     }
 
+    /// Adds one parameter, whose words `bind` appends.
     fn add(mut self, bind: impl FnOnce(&mut Arguments<'a>)) -> Self {
         self.starts.push(self.arguments.words.len());
         bind(&mut self.arguments);
         self
     }
 
-    /// Queues the kernel, ordered and tracked as any other. An empty grid does nothing.
+    /// Queues the kernel, which is ordered and tracked like any other launch. An empty grid does nothing.
     ///
     /// # Errors
     ///
@@ -131,7 +132,8 @@ impl<'a> ExternalLaunch<'a> {
     /// stay within the elements it was given, write only valid ones, and have no data race.
     #[doc(alias = "hipModuleLaunchKernel")]
     pub unsafe fn launch(self, stream: &Stream) -> Result<()> {
-        let (context, ExternalKernel { device, name, function }) = (stream.context(), self.kernel);
+        let context = stream.context();
+        let ExternalKernel { device, name, function } = self.kernel;
         if device != stream.device() {
             return Err(context.unsupported(format!("`{name}`, which was loaded on {}", device.context().id())));
         }
@@ -144,9 +146,12 @@ impl<'a> ExternalLaunch<'a> {
         let block = block.map(|axis| axis as u32);
         let blocks = if threads == 0 { None } else { grid::check_grid(context, name, self.blocks, block)? };
         let Some(blocks) = blocks else { return Ok(()) };
-        let (function, source, words) = (function.handle, Source::External(self.starts[..].into()), words[..].into());
+        let function = function.handle;
+        let source = Source::External(self.starts[..].into());
+        let words = words[..].into();
         let dispatch = Dispatch { function, source, blocks, block, dynamic_shared, cooperative: false, words };
-        // SAFETY: the caller vouches for the kernel, and the rest has been checked.
+        // SAFETY: the caller guarantees that the arguments match the kernel and that it stays within them. The device,
+        // the memory, the block and the grid were checked above.
         unsafe { stream.core().enqueue(&Work::Launch(dispatch), uses) }
     }
 }

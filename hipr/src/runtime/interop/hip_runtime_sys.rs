@@ -1,6 +1,7 @@
 //! Handles in the types of the `hip-runtime-sys` crate, for code that already calls HIP through it.
 //!
-//! Only handles cross. That crate was generated from HIP 5.4, and some of its structures and enums no longer match.
+//! Only handles are converted. That crate was generated from HIP 5.4, and some of its structures and enums no longer
+//! match HIP's.
 
 use hip_runtime_sys::{hipDeviceptr_t, hipStream_t};
 

@@ -14,10 +14,10 @@ use crate::runtime::memory::{View, ViewMut};
 use crate::runtime::schedule::output;
 
 impl Device {
-    /// Opens a device for this rank, so that the ranks on one machine share out its GPUs. All ranks must call it.
+    /// Opens a device for this MPI rank, so that the ranks on one machine share out its GPUs. All ranks must call it.
     ///
-    /// They take turns among the GPUs of the driver and kind that [`best`](Self::best) would choose. A `HIPR_DEVICE`
-    /// that ends in a number is obeyed as it stands.
+    /// The ranks on a machine are assigned, round robin, to the GPUs of the driver and kind that [`best`](Self::best)
+    /// would choose. If `HIPR_DEVICE` ends in a device's number, that device is opened instead.
     ///
     /// # Errors
     ///
@@ -34,7 +34,7 @@ impl Device {
 
 const _: () = assert!(cfg!(target_endian = "little"), "ranks exchange elements as bytes, so all must be little-endian");
 
-/// Trades parts of buffers with other MPI ranks while the device goes on computing, as a stencil does its halos.
+/// Exchanges parts of buffers with other MPI ranks while the device goes on computing, as in a stencil's halo exchange.
 ///
 /// In each round a rank [`send`](Self::send)s, launches the work that needs nothing from the others, and then
 /// [`receive`](Self::receive)s. The elements go through the host on a stream of their own, so any MPI library will do.
@@ -59,14 +59,15 @@ const _: () = assert!(cfg!(target_endian = "little"), "ranks exchange elements a
 ///
 /// Like any communicator, it must be dropped before MPI is finalised.
 pub struct Exchange<T> {
-    /// A copy of the user's, so that no message of theirs is taken for one of ours.
+    /// A duplicate of the user's communicator, so that the user's messages are never mistaken for the exchange's.
     ranks: SimpleCommunicator,
     stream: Stream,
+    /// The downloads that `send` has started, each with the MPI rank that `receive` will pass it to.
     outgoing: Vec<(Rank, Download<T>)>,
 }
 
 impl<T: DeviceCopy + Pod> Exchange<T> {
-    /// Joins `ranks`, for buffers of `device`. All ranks must call it.
+    /// Creates an exchange among the MPI ranks of a communicator, for buffers of `device`. All ranks must call it.
     ///
     /// # Errors
     ///
@@ -75,9 +76,10 @@ impl<T: DeviceCopy + Pod> Exchange<T> {
         Ok(Self { ranks: ranks.duplicate(), stream: device.stream()?, outgoing: Vec::new() })
     }
 
-    /// Starts elements on their way to a rank, as they are after the work queued so far, and returns at once.
+    /// Starts to send elements to an MPI rank, as they are after the work queued so far, and returns at once.
     ///
-    /// They leave this process in the next [`receive`](Self::receive), so a rank that expects nothing still calls that.
+    /// The elements leave this process only in the next [`receive`](Self::receive), so a rank that expects no message
+    /// must still call `receive`.
     ///
     /// # Errors
     ///
@@ -101,7 +103,8 @@ impl<T: DeviceCopy + Pod> Exchange<T> {
     /// # Errors
     ///
     /// If there is no such rank, a message is not as long as its view, or sent elements come from a launch that
-    /// panicked. Those go out as an empty message, so that their receiver fails too and does not wait for ever.
+    /// panicked. Such elements are replaced by an empty message, so that their receiver fails too and does not wait for
+    /// ever.
     pub fn receive<'a>(&mut self, incoming: impl IntoIterator<Item = (Rank, ViewMut<'a, T>)>) -> Result<()> {
         let outgoing = mem::take(&mut self.outgoing).into_iter().map(|(to, download)| (to, download.wait()));
         let outgoing: Vec<_> = outgoing.collect();
@@ -117,6 +120,7 @@ impl<T: DeviceCopy + Pod> Exchange<T> {
         outgoing.into_iter().map(|(_, elements)| elements.map(drop)).chain(arrived).collect()
     }
 
+    /// Receives the next message from the MPI rank `from`, and queues its copy to `to`.
     fn take(&self, from: Rank, to: ViewMut<'_, T>) -> Result<()> {
         let (bytes, _) = self.process(from)?.receive_vec::<u8>();
         let (sent, expected) = (bytes.len(), to.len() * size_of::<T>());
@@ -142,7 +146,8 @@ fn refusal(reason: String) -> Error {
 }
 
 impl<T> Drop for Exchange<T> {
-    /// Sending now could wait for ever for a rank that has given up too, so what was not passed on is only reported.
+    /// Prints a warning for each message that [`receive`](Self::receive) has not passed on. Sending one here could wait
+    /// for ever, if its receiver has given up too.
     fn drop(&mut self) {
         for (to, _) in &self.outgoing {
             output::print_unreported(&refusal(format!(

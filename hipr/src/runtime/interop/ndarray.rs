@@ -7,11 +7,12 @@ use crate::runtime::common::{Error, Result};
 use crate::runtime::memory::{Buffer, View};
 
 impl<T: DeviceCopy> View<'_, T> {
-    /// Does what [`to_vec`](Self::to_vec) does, into a row-major array of this shape.
+    /// Copies the elements to the host, as [`to_vec`](Self::to_vec) does, and returns them as a row-major array of this
+    /// shape.
     ///
     /// # Errors
     ///
-    /// If the shape has another number of elements, and as for `to_vec`.
+    /// If the shape has a different number of elements, and for the same reasons as [`to_vec`](Self::to_vec).
     pub fn to_ndarray<S: IntoDimension>(&self, shape: S) -> Result<Array<T, S::Dim>> {
         let shape = shape.into_dimension();
         let mismatch = Error::LengthMismatch { from: self.len(), to: shape.size_checked().unwrap_or(usize::MAX) };
@@ -20,11 +21,12 @@ impl<T: DeviceCopy> View<'_, T> {
 }
 
 impl<T: DeviceCopy> Buffer<T> {
-    /// As [`View::to_ndarray`].
+    /// Copies the elements to the host, as [`to_vec`](Self::to_vec) does, and returns them as a row-major array of this
+    /// shape.
     ///
     /// # Errors
     ///
-    /// If the shape has another number of elements, and as for [`to_vec`](Self::to_vec).
+    /// If the shape has a different number of elements, and for the same reasons as [`to_vec`](Self::to_vec).
     pub fn to_ndarray<S: IntoDimension>(&self, shape: S) -> Result<Array<T, S::Dim>> {
         self.view().to_ndarray(shape)
     }

@@ -31,7 +31,7 @@ use crate::runtime::schedule::Mode;
 ///
 /// # Safety
 ///
-/// `bind` must add the words that `P` reads, and borrow all the memory that they lead to.
+/// `bind` must add exactly the words that `P` reads, and borrow all the memory that they point into.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a kernel parameter of type `{P}`",
     label = "the kernel takes `{P}` here",
@@ -45,7 +45,8 @@ pub unsafe trait Argument<'a, P> {
 }
 
 thread_local! {
-    /// The empty lists of this thread's last launch. Inline ones would be copied whenever a launch is moved.
+    /// The emptied vectors of this thread's last launch, whose capacity the next launch reuses. Inline storage would
+    /// avoid allocation too, but would be copied whenever a launch is moved.
     static SPARE: Cell<(Vec<Word>, Vec<Use<'static>>)> = const { Cell::new((Vec::new(), Vec::new())) };
 }
 
@@ -54,18 +55,19 @@ thread_local! {
 pub struct Arguments<'a> {
     pub(crate) words: Vec<Word>,
     pub(crate) uses: Vec<Use<'a>>,
-    /// Bit `i` says that `uses[i]` has atomics. The last bit stands for all the uses from there on.
+    /// Bit `i` is set if the kernel may use atomics on `uses[i]`. Bit 63 covers all the uses from index 63 on.
     atomic: u64,
     pub(crate) dynamic_shared: usize,
+    /// The output that the default grid covers, if the kernel has one.
     pub(crate) cover: Option<Cover>,
-    /// The words that are to hold the address of a cooperative launch's own memory.
+    /// The indices of the words that will hold the address of a cooperative launch's `GridMemory`.
     pub(crate) grid_words: SmallVec<[u16; 4]>,
-    /// The words at which a grid's place among those of other devices starts.
+    /// The index of the first word of each `Membership`, which tells a grid its place in a multi-grid.
     pub(crate) membership_words: SmallVec<[u16; 4]>,
 }
 
 impl<'a> Arguments<'a> {
-    /// No arguments yet.
+    /// Starts an empty list of arguments, with placeholders for the hidden words.
     #[inline]
     #[allow(clippy::new_without_default, reason = "only the macros call it")]
     pub fn new() -> Self {
@@ -87,11 +89,12 @@ impl<'a> Arguments<'a> {
         self.words.push(MaybeUninit::new(word as u64));
     }
 
+    /// Adds the bytes of `value`, in as many words as they need.
     #[inline]
     pub(crate) fn value<T: Copy>(&mut self, value: T) {
         let start = self.words.len();
         (0..size_of::<T>().div_ceil(8)).for_each(|_| self.word(0));
-        // SAFETY: the words just added have room for it, and may hold its padding.
+        // SAFETY: the words just added have room for a `T`, and as `MaybeUninit`s they may hold its padding.
         unsafe { self.words[start..].as_mut_ptr().cast::<T>().write_unaligned(value) };
     }
 
@@ -102,6 +105,7 @@ impl<'a> Arguments<'a> {
         self.uses.push(Use { span, mode });
     }
 
+    /// Adds the address and the length of a view, and borrows it.
     #[inline]
     fn slice<T: DeviceCopy>(&mut self, view: View<'a, T>, mode: Mode) {
         self.address(view.span, mode);
@@ -114,7 +118,8 @@ impl<'a> Arguments<'a> {
         self.uses.push(Use { span: array.span(), mode });
     }
 
-    /// Notes an output, which the default grid covers if all before it are empty. An empty grid would leave it unwritten.
+    /// Notes one of the kernel's outputs. The default grid covers the first output that is not empty, because an empty
+    /// grid would leave the later ones unwritten.
     #[inline]
     pub(crate) fn add_output(&mut self, output: Cover) {
         if self.cover.is_none_or(Cover::is_empty) {
@@ -141,7 +146,7 @@ impl Drop for Arguments<'_> {
     }
 }
 
-// SAFETY: a value's words are its bytes, and it leads to no memory.
+// SAFETY: a value's words are its bytes, and a `DeviceCopy` value borrows no memory.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, T: DeviceCopy> Argument<'a, T> for T {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -149,10 +154,12 @@ unsafe impl<'a, T: DeviceCopy> Argument<'a, T> for T {
     }
 }
 
-/// Lets each of some host types be passed for a parameter, by way of the view it converts to.
+/// Implements [`Argument`] for one parameter type and a list of host types. Each host type is converted to a view,
+/// which the closure-like body binds.
 macro_rules! views {
     ($parameter:ty, T: $bound:path, [$($host:ty),*], |$arguments:ident, $view:ident: $type:ident| $bind:block) => {$(
-        // SAFETY: the words are those that the parameter's own docs give, and they borrow the view.
+        // SAFETY: each body adds the words that the parameter type documents, and borrows the view that they point
+        // into.
         #[diagnostic::do_not_recommend]
         unsafe impl<'a, T: DeviceCopy + $bound> Argument<'a, $parameter> for $host {
             fn bind(self, $arguments: &mut Arguments<'a>) {
@@ -216,7 +223,7 @@ unsafe impl<'a, T: DeviceCopy, const W: usize, const H: usize> Argument<'a, Disj
     }
 }
 
-// SAFETY: as for the view itself.
+// SAFETY: this binds a reborrow of the view, whose own impl adds the words and borrows the memory.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, T: DeviceCopy, const W: usize, const H: usize> Argument<'a, Disjoint2d<'static, T, W, H>>
     for &'a mut ViewMut2d<'_, T>
@@ -238,7 +245,7 @@ unsafe impl<'a, T: Pod> Argument<'a, SharedSlice<'static, T>> for usize {
     }
 }
 
-// SAFETY: the device puts the address in this word.
+// SAFETY: `Shared` reads one word, which is filled in on the device with an address in shared memory.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, T: Pod, const N: usize> Argument<'a, Shared<'static, T, N>> for () {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -246,7 +253,7 @@ unsafe impl<'a, T: Pod, const N: usize> Argument<'a, Shared<'static, T, N>> for 
     }
 }
 
-// SAFETY: the launch puts the address in this word.
+// SAFETY: `Grid` reads one word, which `GridMemory::launch` fills in with the address of memory that it tracks.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a> Argument<'a, Grid<'static>> for () {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -255,7 +262,7 @@ unsafe impl<'a> Argument<'a, Grid<'static>> for () {
     }
 }
 
-// SAFETY: only an `unsafe` kernel takes a pointer, and whoever launches it vouches for the memory.
+// SAFETY: only an `unsafe` kernel takes a `*const T`, and whoever launches it answers for the memory.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, T> Argument<'a, *const T> for DevicePtr<T> {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -263,7 +270,7 @@ unsafe impl<'a, T> Argument<'a, *const T> for DevicePtr<T> {
     }
 }
 
-// SAFETY: as for `*const T`.
+// SAFETY: only an `unsafe` kernel takes a `*mut T`, and whoever launches it answers for the memory.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, T> Argument<'a, *mut T> for DevicePtr<T> {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -271,7 +278,7 @@ unsafe impl<'a, T> Argument<'a, *mut T> for DevicePtr<T> {
     }
 }
 
-// SAFETY: the words are a `RawSurface` of this array, which they borrow.
+// SAFETY: the words are a `RawSurface` of this array, which is borrowed for the kernel to read.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadOnly>> for &'a Array<P, S> {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -279,7 +286,7 @@ unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadOnly
     }
 }
 
-// SAFETY: as above, and the borrow is exclusive.
+// SAFETY: the words are a `RawSurface` of this array, which is borrowed exclusively for the kernel to write.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadWrite>> for &'a mut Array<P, S> {
     fn bind(self, arguments: &mut Arguments<'a>) {

@@ -50,7 +50,7 @@ mod sealed {
     }
 }
 
-/// What a default grid has a thread for each of.
+/// The shape of the output that a default grid covers, with one thread for each of its items.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Cover {
     Elements(usize),
@@ -72,16 +72,18 @@ impl Cover {
         )
     }
 
-    /// The fewest blocks, near enough, that cover it. What one axis cannot hold spills into the next.
+    /// Returns a grid of close to the fewest blocks of size `block` that covers the output. Blocks beyond one axis's
+    /// limit spill into the next axis, except that a box's axes are just clamped.
     #[inline]
     pub fn blocks(self, block: [u32; 3], limits: GridLimits) -> [u64; 3] {
-        let ([x, y, z], [max_x, max_y, max_z]) = (widen(block), axis_limits(block, limits));
+        let [x, y, z] = widen(block);
+        let [max_x, max_y, max_z] = axis_limits(block, limits);
         let fold = |count: u64, limit: u64| {
             if count <= limit { (count, 1) } else { (count.div_ceil(count.div_ceil(limit)), count.div_ceil(limit)) }
         };
         let (columns, rows) = match self {
             Self::Elements(len) => fold((len as u64).div_ceil(x * y * z), max_x),
-            // Tiles stride over the grid, so a narrower one still covers them.
+            // Threads step through a rectangle's tiles in a grid-stride loop, so a narrower grid still covers it.
             Self::Rectangle(w, h) => ((w as u64).div_ceil(x).min(max_x), (h as u64).div_ceil(y * z)),
             Self::Box([w, h, d]) => {
                 return [(w, x, max_x), (h, y, max_y), (d, z, max_z)]
@@ -93,13 +95,15 @@ impl Cover {
     }
 }
 
-/// The blocks that hold at least `threads`, unless that is negative.
+/// Returns the fewest blocks along each axis that hold `threads`, or `None` if an axis is negative.
 pub(crate) fn blocks_for<E: Extent>(threads: E, block: [u32; 3]) -> Option<[u64; 3]> {
-    let (threads, [x, y, z]) = (threads.axes()?, widen(block));
+    let threads = threads.axes()?;
+    let [x, y, z] = widen(block);
     let block = if E::IS_LINEAR { [x * y * z, 1, 1] } else { [x, y, z] };
     Some([threads[0].div_ceil(block[0]), threads[1].div_ceil(block[1]), threads[2].div_ceil(block[2])])
 }
 
+/// Returns the size of `extent` along each axis, or `None` if one is negative.
 pub(crate) fn axes(extent: impl Extent) -> Option<[u64; 3]> {
     extent.axes()
 }
@@ -109,6 +113,7 @@ fn widen([x, y, z]: [u32; 3]) -> [u64; 3] {
     [x.into(), y.into(), z.into()]
 }
 
+/// Returns the most blocks of size `block` that a grid may have along each axis.
 #[inline]
 fn axis_limits(block: [u32; 3], limits: GridLimits) -> [u64; 3] {
     let limit = |axis: usize| {
@@ -119,7 +124,8 @@ fn axis_limits(block: [u32; 3], limits: GridLimits) -> [u64; 3] {
     [limit(0), limit(1), limit(2)]
 }
 
-/// Fails unless the device can run a block of `function`. Gives the bytes of dynamic shared memory.
+/// Fails unless the device can run one block of `function` with this many threads and this much dynamic shared memory.
+/// Returns `dynamic_shared` as the `u32` that drivers take.
 #[inline]
 pub(crate) fn check_block(
     context: &Context,
@@ -137,7 +143,8 @@ pub(crate) fn check_block(
     Ok(dynamic_shared as u32)
 }
 
-/// Fails unless the device allows a grid. Gives `None` for an empty one.
+/// Fails unless the device allows a grid of `blocks`, where `None` means that an axis was negative. Returns the grid as
+/// drivers take it, or `None` if it is empty.
 #[inline(always)]
 pub(crate) fn check_grid(
     context: &Context,

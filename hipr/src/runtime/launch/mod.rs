@@ -1,4 +1,16 @@
 //! A kernel with its arguments, from the checks to the stream.
+//!
+//! A launch goes down through the runtime in these steps:
+//!
+//! 1. A kernel's launcher binds each [`Argument`] into [`Arguments`], and returns a [`Launch`].
+//! 2. [`Launch::launch`] calls [`check`], which loads the kernel, checks the memory, the block and the grid against the
+//!    device, and makes a [`Dispatch`].
+//! 3. [`StreamCore::enqueue`](super::memory::StreamCore::enqueue) records the launch for a graph, or turns its borrows
+//!    into accesses for the tracker.
+//! 4. [`Work::submit`] describes it as an operation, for the stream's queue.
+//! 5. [`Queue::submit`](super::schedule::Queue::submit) asks the tracker to admit it, in
+//!    `schedule/tracker/admission.rs`, and makes the stream wait for any conflicting work on other streams.
+//! 6. [`Work::send`] passes it to [`Backend::launch`](super::backend::Backend::launch), which calls the driver.
 
 mod argument;
 mod cooperative;
@@ -22,10 +34,10 @@ use crate::runtime::device::Stream;
 use crate::runtime::kernel::Kernel;
 use crate::runtime::schedule::Work;
 
-/// A kernel and its arguments, ready to [`launch`](Self::launch). Calling a kernel on the host gives one.
+/// A kernel and its arguments, ready to [`launch`](Self::launch). Calling a kernel on the host returns one.
 ///
-/// `G` says whether the size of the grid is known. It is if the kernel has a parameter to cover (a
-/// `Disjoint`, a `Disjoint2d` or a `SurfaceMut`) or a `Grid`, and after [`blocks`](Self::blocks) or
+/// `G` says whether the size of the grid is known. It is known if the kernel has an output for the default grid to
+/// cover (a `Disjoint`, a `Disjoint2d` or a `SurfaceMut`) or a `Grid` parameter, and after [`blocks`](Self::blocks) or
 /// [`threads`](Self::threads).
 #[must_use = "a kernel does not run until `.launch(&device)` is called"]
 pub struct Launch<'a, G = GridKnown> {
@@ -35,14 +47,17 @@ pub struct Launch<'a, G = GridKnown> {
     known: PhantomData<G>,
 }
 
+/// The size of a launch's grid.
 #[derive(Clone, Copy, Debug)]
 enum Size {
+    /// The grid covers the kernel's first output that is not empty. A cooperative grid has one block for each
+    /// multiprocessor instead, if that many fit.
     Default,
-    /// `None` if an axis was negative.
+    /// The blocks along each axis that the user asked for, or `None` if an axis was negative.
     Blocks(Option<[u64; 3]>),
 }
 
-/// Says of a [`Launch`] that the size of its grid is known.
+/// Implemented for the `G` of a [`Launch`] whose grid has a known size, and which can therefore be launched.
 #[diagnostic::on_unimplemented(
     message = "this launch does not say how many threads to run",
     label = "call `.threads(n)` or `.blocks(n)` first",
@@ -69,6 +84,8 @@ pub struct Occupancy {
 }
 
 impl<'a, G> Launch<'a, G> {
+    /// Pairs a kernel with its arguments. The launchers that `#[kernel]` generates call this.
+    ///
     /// # Safety
     ///
     /// The kernel's module must hold hipr's own build of it, and `arguments` must be bound for its parameters, in
@@ -102,7 +119,7 @@ impl<'a, G> Launch<'a, G> {
         &self.arguments
     }
 
-    /// Makes the checks of [`launch`](Self::launch). Gives `None` if the grid is empty.
+    /// Makes the checks of [`launch`](Self::launch) without queueing anything. Returns `None` if the grid is empty.
     pub(crate) fn check(&self, stream: &Stream) -> Result<Option<Dispatch<'_>>> {
         check(self.kernel, &self.arguments, self.size, stream, |dispatch| Ok(Some(dispatch)))
     }
@@ -112,8 +129,8 @@ impl<'a, G> Launch<'a, G> {
         self.kernel.targets()
     }
 
-    /// How much of a device the kernel can fill. Of the arguments, only the lengths of `SharedSlice`s matter, so empty
-    /// views can stand in for scratch that is still to be sized.
+    /// Returns how much of a device the kernel can fill. Of the arguments, only the lengths of `SharedSlice`s matter,
+    /// so you can pass empty views for scratch whose size depends on the answer.
     ///
     /// # Errors
     ///
@@ -121,7 +138,8 @@ impl<'a, G> Launch<'a, G> {
     #[doc(alias = "hipOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn occupancy(&self, device: &Stream) -> Result<Occupancy> {
         fork::check()?;
-        let (context, shared) = (device.context(), self.arguments.dynamic_shared);
+        let context = device.context();
+        let shared = self.arguments.dynamic_shared;
         occupancy(context, self.kernel, prepare(context, self.kernel, shared)?.0, shared)
     }
 
@@ -143,25 +161,30 @@ impl<'a, G> Launch<'a, G> {
     }
 }
 
-/// Loads the kernel, and checks that one block fits. Gives the bytes of dynamic shared memory too.
+/// Loads the kernel if need be, and checks that one block fits the device. Returns the function, and `dynamic_shared`
+/// as the `u32` that drivers take.
 #[inline]
 fn prepare<'a>(context: &'a Context, kernel: &Kernel, dynamic_shared: usize) -> Result<(&'a Function, u32)> {
-    let (function, signature) = (context.library.function(kernel)?, &kernel.signature);
+    let function = context.library.function(kernel)?;
+    let signature = &kernel.signature;
     Ok((
         function,
         grid::check_block(context, signature.name, function, signature.block_size() as usize, dynamic_shared)?,
     ))
 }
 
+/// Asks the driver how many blocks of `function` fit at once, with this much dynamic shared memory.
 fn occupancy(context: &Context, kernel: &Kernel, function: &Function, dynamic_shared: usize) -> Result<Occupancy> {
-    // SAFETY: the function is this device's.
+    // SAFETY: `function` was loaded by this context's library, and stays valid as long as the context.
     let (blocks_per_multiprocessor, resident_blocks) =
         unsafe { context.backend.occupancy(function.handle, kernel.signature.block_size(), dynamic_shared) }?;
-    let (registers, shared_memory) = (function.resources.registers, function.resources.static_shared + dynamic_shared);
+    let registers = function.resources.registers;
+    let shared_memory = function.resources.static_shared + dynamic_shared;
     Ok(Occupancy { blocks_per_multiprocessor, resident_blocks, registers, shared_memory })
 }
 
-/// Fails unless a kernel here can use the memory that is not the device's own.
+/// Checks a launch that has arguments in pinned memory or on another device. Fails if the device cannot reach one of
+/// them, or the kernel could use atomics on one.
 #[cold]
 fn check_foreign_memory(context: &Arc<Context>, arguments: &Arguments<'_>) -> Result<()> {
     arguments.uses.iter().try_for_each(|usage| usage.span.require_reachable(context))?;
@@ -181,9 +204,11 @@ fn resident_limit(context: &Context, kernel: &Kernel, function: &Function, share
     Ok(occupancy(context, kernel, function, shared)?.resident_blocks)
 }
 
-/// Checks a launch against a device, and passes it to `then` unless its grid is empty.
+/// Checks a launch against the stream's device, chooses its grid, and passes the resulting [`Dispatch`] to `then`. If
+/// the grid is empty, it returns `R::default()` instead.
 ///
-/// To return it in a `Result` would copy it twice, which takes a tenth of a launch's time.
+/// The dispatch goes to a callback because returning it in a `Result` would copy it twice, which takes a tenth of a
+/// launch's time.
 #[inline(always)]
 fn check<'a, R: Default>(
     kernel: &'static Kernel,
@@ -193,7 +218,8 @@ fn check<'a, R: Default>(
     then: impl FnOnce(Dispatch<'a>) -> Result<R>,
 ) -> Result<R> {
     fork::check()?;
-    let (context, Signature { name, block, .. }) = (stream.context(), kernel.signature);
+    let context = stream.context();
+    let Signature { name, block, .. } = kernel.signature;
     if !arguments.uses.iter().all(|usage| usage.span.is_on(context)) {
         check_foreign_memory(context, arguments)?;
     }
@@ -211,10 +237,13 @@ fn check<'a, R: Default>(
         return refuse(move || Error::NotResident { kernel: name.to_owned(), device: context.id(), blocks, limit });
     }
     let source = Source::Rust { kernel, steering: function.steering };
-    let (cooperative, words) = (kernel.cooperative, arguments.words[..].into());
+    let cooperative = kernel.cooperative;
+    let words = arguments.words[..].into();
     then(Dispatch { function: function.handle, source, blocks, block, dynamic_shared, cooperative, words })
 }
 
+/// The body of [`Launch::launch`], without its generic parameter. Checks the launch, and passes it to the next step,
+/// [`StreamCore::enqueue`](super::memory::StreamCore::enqueue).
 fn launch(kernel: &'static Kernel, arguments: &Arguments<'_>, size: Size, stream: &Stream) -> Result<()> {
     if kernel.cooperative {
         return launch_cooperative(kernel, arguments, size, stream);
@@ -223,16 +252,19 @@ fn launch(kernel: &'static Kernel, arguments: &Arguments<'_>, size: Size, stream
         let blocks = dispatch.blocks;
         let work = Work::Launch(dispatch);
         let _span = trace(kernel, blocks);
-        // SAFETY: the words were bound for this kernel, they lead only to the uses, and all of it has been checked.
+        // SAFETY: the words were bound for this kernel and point only into `arguments.uses`, and `check` has accepted
+        // the launch for this device.
         unsafe { stream.core().enqueue(&work, &arguments.uses) }
     })
 }
 
+/// Checks and queues a cooperative launch, which also needs [`GridMemory`] for its grid's barriers.
 #[inline(never)]
 fn launch_cooperative(kernel: &'static Kernel, arguments: &Arguments<'_>, size: Size, stream: &Stream) -> Result<()> {
     check(kernel, arguments, size, stream, |dispatch| {
         let _span = trace(kernel, dispatch.blocks);
-        // SAFETY: the words were bound for this kernel, they lead only to the uses, and all of it has been checked.
+        // SAFETY: the words were bound for this kernel and point only into `arguments.uses`, and `check` has accepted
+        // the launch for this device.
         unsafe { GridMemory::new(stream, dispatch.blocks)?.launch(stream, dispatch, arguments, &arguments.uses) }
     })
 }

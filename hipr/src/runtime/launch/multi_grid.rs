@@ -1,8 +1,8 @@
 //! One launch on several devices.
 //!
-//! It is made of ordinary cooperative launches. HIP's own call for it can fail halfway and strand the grids that have
-//! started, and CUDA no longer has one. Here a thread for each device waits for its grid, and then tells the others
-//! that it has ended, however that came about.
+//! A multi-grid launch is made of ordinary cooperative launches. HIP's own multi-device call can fail halfway and
+//! strand the grids that have started, and CUDA no longer has one. Here a host thread for each device waits for its
+//! grid, and then tells the other grids that it has ended, whether it finished, panicked or never started.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
@@ -36,7 +36,8 @@ impl<'a, T: Pod + DeviceCopy> CommonView<'a, T> {
     }
 }
 
-// SAFETY: an address and a length, of memory that is borrowed mutably and lent to nothing but `CommonCells`.
+// SAFETY: this adds the address and length that `CommonCells` reads. The memory is borrowed mutably, and a `CommonView`
+// can be passed for no other kind of parameter.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, T: Pod + DeviceCopy> Argument<'a, CommonCells<'static, T>> for CommonView<'a, T> {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -45,7 +46,7 @@ unsafe impl<'a, T: Pod + DeviceCopy> Argument<'a, CommonCells<'static, T>> for C
     }
 }
 
-// SAFETY: the words of a multi-grid of one, which never looks at its posts.
+// SAFETY: this adds the words of a `Grid` and of a `Membership` of one grid, which never reads its `posts` pointer.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a> Argument<'a, MultiGrid<'static>> for () {
     fn bind(self, arguments: &mut Arguments<'a>) {
@@ -82,12 +83,14 @@ unsafe impl<'a> Argument<'a, MultiGrid<'static>> for () {
 ///
 /// # Errors
 ///
-/// Before anything is queued, if [`Launch::launch`] would refuse an entry, a device comes twice, two are of different
-/// drivers, a grid is empty or an argument is poisoned. Afterwards, the first failure on any device, which names the others. It ends the other
-/// grids at their next barrier, and poisons all that any of them could write.
+/// Before anything is queued: if [`Launch::launch`] would refuse one of the launches, a device comes twice, two devices
+/// are of different drivers, a grid is empty or an argument is poisoned.
+///
+/// Afterwards: the first failure on any device, whose message names the other failures. A failure ends the other grids
+/// at their next barrier, and poisons all that any of the grids could write.
 #[doc(alias = "hipLaunchCooperativeKernelMultiDevice", alias = "hipModuleLaunchCooperativeKernelMultiDevice")]
 pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>, &'d Device)>) -> Result<()> {
-    /// Two that each got hold of a device that the other needs would wait for ever.
+    /// Makes multi-grid launches take turns. Two that each occupied a device that the other needs would deadlock.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
     let launches: Vec<_> = launches.into_iter().collect();
@@ -97,19 +100,23 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
     members.iter().try_for_each(|member| roster.view().span.require_reachable(member.device.context()))?;
     enrol(&mut members, roster.view().span.address());
 
-    // The tracker would make each launch wait for the one before, since they write the same memory. So it hears of none
-    // of their uses, and the host holds those instead, from here until the launches have ended.
+    // The tracker would make each launch wait for the one before, since they write the same memory. So the launches are
+    // queued with none of their uses. Instead the host waits for that memory here, and keeps it borrowed until they
+    // have all ended.
     let uses = || launches.iter().flat_map(|(launch, _)| &launch.arguments().uses);
     members.iter().try_for_each(|member| member.device.synchronize())?;
     uses().try_for_each(|usage| transfer::acquire(usage.span, usage.mode))?;
     let memories = members.iter().map(|member| GridMemory::new(member.device, member.dispatch.blocks));
     let memories = memories.collect::<Result<Vec<_>>>()?;
 
-    let (_turn, failures) = (lock(&ONE_AT_A_TIME), Mutex::new(Vec::new()));
+    let _turn = lock(&ONE_AT_A_TIME);
+    let failures = Mutex::new(Vec::new());
     thread::scope(|scope| {
         for (id, (Member { device, arguments, dispatch }, memory)) in members.into_iter().zip(&memories).enumerate() {
-            let (failures, posts) = (&failures, roster.view().span.address());
-            // The failure is noted first, so that it comes before those which the news causes.
+            let failures = &failures;
+            let posts = roster.view().span.address();
+            // The failure is noted before `ended` is set, so that it comes before the failures which that causes in the
+            // other grids.
             let end = move |outcome: Result<()>| {
                 lock(failures).extend(outcome.err());
                 // SAFETY: the post is this grid's, the roster outlives the scope, and the field is only reached
@@ -132,14 +139,15 @@ pub fn launch_multi_grid<'a, 'd>(launches: impl IntoIterator<Item = (Launch<'a>,
     Err(error)
 }
 
-/// The first of the grids' failures, which names each other one that is more than its consequence.
+/// Returns the first of the grids' failures, with a note of each of the others. Those that only say that another grid
+/// ended early are left out.
 fn summarize(failures: &[Error]) -> Option<Error> {
     let (first, others) = failures.split_first()?;
     let is_own = |error: &&Error| !matches!(error, Error::KernelPanic { message, .. } if message == Post::ENDED_EARLY);
     Some(others.iter().filter(is_own).fold(first.clone(), |all, other| all.with_others(1, other)))
 }
 
-/// One device's part.
+/// One device's launch within a multi-grid, after its checks.
 struct Member<'a, 'memory> {
     device: &'a Device,
     arguments: &'a Arguments<'memory>,
@@ -156,6 +164,7 @@ fn refusal(reason: String) -> Error {
     Error::InvalidArgument { action: "launch a multi-grid", reason }
 }
 
+/// Checks each launch against its device, and that together they make a valid multi-grid.
 fn check<'a, 'memory>(launches: &'a [(Launch<'memory>, &Device)]) -> Result<Vec<Member<'a, 'memory>>> {
     let mut members = Vec::<Member<'_, '_>>::new();
     for (id, &(ref launch, device)) in launches.iter().enumerate() {
@@ -179,9 +188,12 @@ fn check<'a, 'memory>(launches: &'a [(Launch<'memory>, &Device)]) -> Result<Vec<
     }
 }
 
-/// Tells each grid its place among the others, and where their posts are.
+/// Writes each grid's [`Membership`] into its arguments: its place among the grids, and the address of the [`Post`]s
+/// through which they synchronise.
 fn enrol(members: &mut [Member<'_, '_>], posts: Address) {
-    let (count, total, mut threads_before) = (members.len(), members.iter().map(Member::threads).sum::<usize>(), 0);
+    let count = members.len();
+    let total = members.iter().map(Member::threads).sum::<usize>();
+    let mut threads_before = 0;
     for (id, member) in members.iter_mut().enumerate() {
         let threads_elsewhere = total - member.threads();
         let membership = Membership { posts: pointer(posts), id, count, threads_before, threads_elsewhere };

@@ -11,28 +11,30 @@ use super::recorder::Recorder;
 use super::stream_core::StreamCore;
 use crate::runtime::backend::{ALIGNMENT, Address, DriverArray, Format, Place};
 use crate::runtime::common::{Error, Result, fork};
-use crate::runtime::context::{Block, Context};
+use crate::runtime::context::{Chunk, Context};
 use crate::runtime::schedule::{Access, Mode, Work};
 
-/// A block that is out of the cache.
+/// The memory of one buffer or array: a chunk on loan from the allocator, which returns to the cache when this is
+/// dropped.
 pub(crate) struct Allocation {
-    /// `None` for no bytes, which some drivers refuse to allocate.
-    block: Option<Block>,
-    /// The bytes that were asked for. The block may have more.
+    /// It is `None` if the allocation has no bytes, since some drivers refuse to allocate none.
+    chunk: Option<Chunk>,
+    /// The bytes that were asked for. The chunk may have more.
     pub bytes: usize,
     pub place: Place,
     /// Whether work that fails can leave an element invalid.
     pub can_tear: bool,
-    /// The stream for copies to and from the host, which name none.
+    /// The stream that made the allocation. Calls that take no stream, such as `to_vec`, queue their copies there.
     pub home: StreamCore,
-    /// Whether its buffer has been dropped, which leaves it to the graphs that use it.
+    /// Whether the buffer or array has been dropped. Only graphs can then use the memory, so a replay need not borrow
+    /// it.
     pub orphaned: AtomicBool,
-    /// What the graphs that are still being recorded do with it.
+    /// The bytes that graphs which are still being recorded use.
     pub claims: Claims,
 }
 
 impl Allocation {
-    /// Allocates room for `len` elements, which holds anything until it is overwritten.
+    /// Allocates uninitialised memory for `len` elements.
     pub fn new<T: DeviceCopy>(stream: &StreamCore, place: Place, len: usize) -> Result<Arc<Self>> {
         const { assert!(align_of::<T>() <= ALIGNMENT, "a buffer's elements can be aligned to at most 256 bytes") };
         Self::with_format(stream, place, len, size_of::<T>(), None, T::CAN_TEAR)
@@ -43,11 +45,12 @@ impl Allocation {
         Self::with_format(stream, Place::Device, rows, pitch, format, false)
     }
 
-    /// The driver's array, if that is what this is.
+    /// Returns the driver's array, or `None` if the allocation is plain memory.
     pub fn array(&self) -> Option<DriverArray> {
-        self.block?.array
+        self.chunk?.array
     }
 
+    /// Allocates `len` items of `size` bytes, as a driver's array if there is a `format`.
     fn with_format(
         stream: &StreamCore,
         place: Place,
@@ -59,18 +62,18 @@ impl Allocation {
         fork::check()?;
         let bytes = len.checked_mul(size).filter(|&bytes| bytes <= isize::MAX as usize);
         let bytes = bytes.ok_or(Error::SizeOverflow { len, size })?;
-        let block = (bytes > 0)
+        let chunk = (bytes > 0)
             .then(|| stream.context().allocator.allocate(place, bytes, format, stream.queue().id))
             .transpose()?;
         let home = stream.direct();
-        Ok(Arc::new(Self { block, bytes, place, can_tear, home, orphaned: false.into(), claims: Claims::default() }))
+        Ok(Arc::new(Self { chunk, bytes, place, can_tear, home, orphaned: false.into(), claims: Claims::default() }))
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Some(block) = self.block.filter(|_| !fork::is_child()) {
-            self.home.context().allocator.recycle(self.place, block, self.home.queue().id);
+        if let Some(chunk) = self.chunk.filter(|_| !fork::is_child()) {
+            self.home.context().allocator.recycle(self.place, chunk, self.home.queue().id);
         }
     }
 }
@@ -81,15 +84,16 @@ pub(crate) struct Span<'a> {
     pub allocation: &'a Arc<Allocation>,
     pub offset: usize,
     pub bytes: usize,
-    /// Whether the user means it for another device.
+    /// Whether the user has called `peer()` on the view, which lets another device use it.
     pub peer: bool,
 }
 
 impl<'a> Span<'a> {
-    /// Never null, and aligned as its offset is, even with no bytes.
+    /// The address of the first byte. Even for an allocation with no bytes it is not null, and is aligned as the offset
+    /// is.
     #[inline]
     pub fn address(self) -> Address {
-        self.allocation.block.map_or(ALIGNMENT, |block| block.address) + self.offset
+        self.allocation.chunk.map_or(ALIGNMENT, |chunk| chunk.address) + self.offset
     }
 
     #[inline]
@@ -97,6 +101,7 @@ impl<'a> Span<'a> {
         self.offset..self.offset + self.bytes
     }
 
+    /// Returns a part of the span. `bytes` counts from the span's start, and is not checked.
     pub fn part(self, bytes: Range<usize>) -> Self {
         Self { offset: self.offset + bytes.start, bytes: bytes.len(), ..self }
     }
@@ -106,15 +111,17 @@ impl<'a> Span<'a> {
         &self.allocation.home
     }
 
-    /// What the tracker should hear of a use, which is nothing if there are no bytes.
+    /// Describes a use of the span for the tracker, or returns `None` if the span is empty.
+    ///
+    /// It assumes that a kernel's loops may depend on the bytes. [`Use::access_by`] is more exact.
     #[inline]
     pub fn access(self, mode: Mode) -> Option<Access> {
-        let block = self.allocation.block.filter(|_| self.bytes > 0)?;
-        // The block's spare bytes go with the last one. Whole buffers of different sizes then have the same range in a
-        // block that they take in turn, and its history stays in one piece.
-        let end = if self.range().end == self.allocation.bytes { block.bytes } else { self.range().end };
+        let chunk = self.allocation.chunk.filter(|_| self.bytes > 0)?;
+        // A span that reaches the allocation's end is extended to the chunk's end. Whole buffers of different sizes
+        // that reuse one chunk then have the same range, so the chunk's history stays in one piece.
+        let end = if self.range().end == self.allocation.bytes { chunk.bytes } else { self.range().end };
         Some(Access {
-            memory: block.memory,
+            memory: chunk.memory,
             bytes: self.offset..end,
             mode,
             can_tear: self.allocation.can_tear,
@@ -122,12 +129,14 @@ impl<'a> Span<'a> {
         })
     }
 
+    /// Whether the span lies in the device memory of `context`, and not in pinned memory or on another device.
     #[inline]
     pub fn is_on(self, context: &Arc<Context>) -> bool {
         self.allocation.place == Place::Device && Arc::ptr_eq(self.home().context(), context)
     }
 
-    /// Whether `context`'s device can use these bytes in place. Another device's must be marked as a peer's.
+    /// Whether `context`'s device can use these bytes in place. Fails if they are another device's and not marked as a
+    /// peer view.
     pub fn is_reachable(self, context: &Arc<Context>) -> Result<bool> {
         let owner = self.home().context();
         if Arc::ptr_eq(owner, context) {
@@ -161,14 +170,16 @@ impl Use<'_> {
         self.span.access(self.mode)
     }
 
-    /// The same access, with whether it steers the loops of `work`.
+    /// Describes this use by `work` for the tracker, including whether the loops of its kernel may depend on these
+    /// bytes.
     #[inline(always)]
     pub fn access_by(&self, work: &Work<'_>) -> Option<Access> {
         let may_steer = work.is_steered_by(self.span.address(), self.span.bytes);
         self.access().map(|access| Access { may_steer, ..access })
     }
 
-    /// Fails if this conflicts with work that is only being recorded, other than that of the recorder `by`.
+    /// Fails if this use conflicts with a graph that is still being recorded. `by` is the recorder that makes the use,
+    /// if any, and its own steps are ignored.
     #[inline]
     pub fn refuse_if_recorded(&self, by: Option<&Recorder>) -> Result<()> {
         self.span.allocation.claims.check(&self.span.range(), self.mode, by)

@@ -1,4 +1,4 @@
-//! Lists of memory to lend, for work that hipr cannot look into.
+//! Lists of borrowed memory, for calls that cannot infer it from arguments: a graph's replay, and `with_raw`.
 
 use hipr_kernels::DeviceCopy;
 use smallvec::SmallVec;
@@ -17,7 +17,7 @@ use crate::runtime::schedule::Mode;
     note = "pass `&buffer`, `&mut buffer`, a view, or a tuple of those"
 )]
 pub trait Borrows<'a>: Sealed {
-    /// The same shape, with a `*const T` or `*mut T` for each.
+    /// The same structure of tuples and `Vec`s, with a `*const T` or `*mut T` in place of each borrow.
     type Pointers;
 
     #[doc(hidden)]
@@ -32,6 +32,7 @@ pub struct Loans<'a> {
     pub(crate) uses: SmallVec<[Use<'a>; 8]>,
 }
 
+/// Implements [`Borrows`] for some types that each lend one span, in the given mode.
 macro_rules! single {
     ($pointer:ty, $mode:ident: $($host:ty),*) => {$(
         impl<'a, T> Sealed for $host {}
@@ -51,6 +52,7 @@ macro_rules! single {
 single!(*const T, Read: &'a Buffer<T>, &'a Pinned<T>, View<'a, T>, &'a ViewMut<'_, T>);
 single!(*mut T, Modify: &'a mut Buffer<T>, &'a mut Pinned<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>);
 
+/// Implements [`Borrows`] for the tuple of these type parameters, and for every shorter tuple.
 macro_rules! tuples {
     () => {
         impl Sealed for () {}

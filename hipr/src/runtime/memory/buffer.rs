@@ -38,6 +38,8 @@ read_methods!(Buffer<T>, '_);
 write_methods!(Buffer<T>);
 
 impl<T: DeviceCopy> Buffer<T> {
+    /// Allocates a buffer of `len` elements, and leaves it uninitialised.
+    ///
     /// # Safety
     ///
     /// The elements must be overwritten before anything reads them.
@@ -60,16 +62,16 @@ impl<T> Drop for Buffer<T> {
 }
 
 impl<T: DeviceCopy> Buffer<T> {
-    /// The work of [`Stream::upload`](crate::Stream::upload).
+    /// Implements [`Stream::upload`](crate::Stream::upload).
     pub(crate) fn upload(stream: &StreamCore, elements: &[T]) -> Result<Self> {
-        // SAFETY: the next line overwrites it, or drops it.
+        // SAFETY: the buffer is used only if `copy_from` has overwritten every element.
         let mut buffer = unsafe { Self::uninit(stream, Place::Device, elements.len()) }?;
         buffer.copy_from(elements)?;
         // In a graph, each replay starts from these elements again.
         if stream.is_recording() { Self::duplicate(stream, &buffer) } else { Ok(buffer) }
     }
 
-    /// The work of [`Stream::zeros`](crate::Stream::zeros).
+    /// Implements [`Stream::zeros`](crate::Stream::zeros).
     pub(crate) fn zeros(stream: &StreamCore, len: usize) -> Result<Self>
     where
         T: Zeroable,
@@ -78,7 +80,7 @@ impl<T: DeviceCopy> Buffer<T> {
         unsafe { Self::initialized(stream, len, |stream, buffer| transfer::fill(stream, buffer.view().span, &[0])) }
     }
 
-    /// The work of [`Stream::uninit_scratch`](crate::Stream::uninit_scratch).
+    /// Implements [`Stream::uninit_scratch`](crate::Stream::uninit_scratch).
     pub(crate) fn uninit_scratch(stream: &StreamCore, len: usize) -> Result<Self>
     where
         T: Pod,
@@ -87,18 +89,19 @@ impl<T: DeviceCopy> Buffer<T> {
         if stream.context().properties.kind == DeviceKind::Cpu {
             return Self::zeros(stream, len);
         }
-        // No transfer is made, but the tracker orders it as an overwrite and forgets the last owner's poison.
+        // This work does nothing on the device. But the tracker orders it as an overwrite, which clears any poison that
+        // the chunk's last owner left.
         let nothing = Work::Transfers { transfers: [][..].into(), awaited: false };
         let adopt = |stream: &StreamCore, buffer: &mut Self| {
             let uses = [Use { span: buffer.view().span, mode: Mode::Overwrite }];
             // SAFETY: the work touches no memory.
             if buffer.is_empty() { Ok(()) } else { unsafe { stream.enqueue(&nothing, &uses) } }
         };
-        // SAFETY: any bytes are a `T`.
+        // SAFETY: a GPU's memory always holds some bytes, and any bytes are a valid `T`, which is `Pod`.
         unsafe { Self::initialized(stream, len, adopt) }
     }
 
-    /// The work of [`Stream::filled`](crate::Stream::filled).
+    /// Implements [`Stream::filled`](crate::Stream::filled).
     pub(crate) fn filled(stream: &StreamCore, len: usize, value: T) -> Result<Self>
     where
         T: NoUninit,
@@ -111,7 +114,7 @@ impl<T: DeviceCopy> Buffer<T> {
         }
     }
 
-    /// The work of [`Stream::duplicate`](crate::Stream::duplicate).
+    /// Implements [`Stream::duplicate`](crate::Stream::duplicate).
     pub(crate) fn duplicate<'a>(stream: &StreamCore, from: impl Into<View<'a, T>>) -> Result<Self> {
         let from = from.into();
         // SAFETY: the copy overwrites all the elements.
@@ -120,6 +123,9 @@ impl<T: DeviceCopy> Buffer<T> {
         }
     }
 
+    /// Allocates a buffer of `len` elements, and calls `initialize` to queue its first contents. While `stream` is
+    /// recording, `initialize` is called twice: once to run, and once for the graph.
+    ///
     /// # Safety
     ///
     /// If it succeeds, `initialize` must have queued work that overwrites the buffer with valid elements.
@@ -128,7 +134,7 @@ impl<T: DeviceCopy> Buffer<T> {
         len: usize,
         initialize: impl Fn(&StreamCore, &mut Self) -> Result<()>,
     ) -> Result<Self> {
-        // SAFETY: it is returned only once `initialize` has succeeded on a stream that runs its work.
+        // SAFETY: the buffer is returned only once `initialize` has succeeded on a stream that runs its work.
         let mut buffer = unsafe { Self::uninit(stream, Place::Device, len) }?;
         if stream.is_recording() {
             // The buffer may be read before the graph is ever replayed.

@@ -13,13 +13,15 @@ use crate::runtime::common::ranges::RangeSet;
 use crate::runtime::common::{Error, Result, lock};
 use crate::runtime::schedule::Mode;
 
+/// The claims of all open recordings on one allocation.
 #[derive(Default)]
 pub(crate) struct Claims {
-    /// Whether `claims` has any, so that most work takes no lock.
+    /// Whether `claims` is not empty, so that most work takes no lock.
     is_claimed: AtomicBool,
     claims: Mutex<Vec<Claim>>,
 }
 
+/// The bytes of the allocation that one recording uses, and those among them that it writes.
 struct Claim {
     /// The [`Recorder::id`].
     recorder: usize,
@@ -28,12 +30,14 @@ struct Claim {
 }
 
 impl Claims {
-    /// Fails if a recording, other than the one that `by` makes, conflicts with this use of `bytes`.
+    /// Fails if this use of `bytes` conflicts with an open recording. `by` is the recorder that makes the use, if any,
+    /// and its own claims are ignored.
     #[inline]
     pub fn check(&self, bytes: &Range<usize>, mode: Mode, by: Option<&Recorder>) -> Result<()> {
         if self.is_claimed.load(Relaxed) && !bytes.is_empty() { self.search(bytes, mode, by) } else { Ok(()) }
     }
 
+    /// The slow path of [`check`](Self::check), which takes the lock.
     #[cold]
     fn search(&self, bytes: &Range<usize>, mode: Mode, by: Option<&Recorder>) -> Result<()> {
         let claims = lock(&self.claims);
@@ -50,9 +54,10 @@ impl Claims {
         Err(Error::Graph { reason })
     }
 
-    /// Notes that `recorder` has a use of `bytes`, which are not empty.
+    /// Notes that `recorder` has recorded a use of `bytes`, which must not be empty.
     pub(crate) fn add(&self, recorder: &Recorder, bytes: &Range<usize>, mode: Mode) {
-        let (mut claims, recorder) = (lock(&self.claims), recorder.id());
+        let mut claims = lock(&self.claims);
+        let recorder = recorder.id();
         let claim = match claims.iter().position(|claim| claim.recorder == recorder) {
             Some(index) => &mut claims[index],
             None => claims.push_mut(Claim { recorder, used: RangeSet::default(), written: RangeSet::default() }),

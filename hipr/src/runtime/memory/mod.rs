@@ -1,8 +1,8 @@
 //! Device memory, its copies and fills, and the bytes that each piece of work uses.
 //!
-//! A [`Buffer`], a [`Pinned`] or an array owns an `Allocation`, and a [`View`] borrows a [`Span`] of one. Work comes with a
-//! [`Use`] for each span that it reads or writes. [`StreamCore::enqueue`] turns those into the accesses that the tracker
-//! orders, or gives them to a graph's [`Recorder`].
+//! A [`Buffer`], a [`Pinned`] or an array owns an `Allocation`, and a [`View`] borrows a [`Span`] of one. Work comes
+//! with a [`Use`] for each span that it reads or writes. [`StreamCore::enqueue`] turns those uses into the accesses
+//! that the tracker orders, or passes them to a graph's [`Recorder`].
 
 mod allocation;
 pub(crate) mod array;

@@ -15,9 +15,9 @@ use crate::runtime::schedule::Mode;
 
 /// Elements in host memory that is locked in place, so that copies run at full speed while the host does other things.
 ///
-/// It is tracked as a buffer is. The host's slices wait for the work that uses it, and it can be dropped with copies in
-/// flight. Any device of the same driver can copy it, and a kernel can read or write it directly, though slowly and
-/// without atomics.
+/// hipr tracks its uses as it does a buffer's. [`as_slice`](Self::as_slice) and [`as_mut_slice`](Self::as_mut_slice)
+/// wait for conflicting work, and it can be dropped with copies in flight. Any device of the same driver can copy it,
+/// and a kernel can read or write it directly, though slowly and without atomics.
 ///
 /// ```
 /// # fn main() -> hipr::Result<()> {
@@ -35,11 +35,13 @@ read_methods!(Pinned<T>, '_);
 write_methods!(Pinned<T>);
 
 impl<T: DeviceCopy> Pinned<T> {
+    /// Allocates pinned memory for `len` elements, and leaves it uninitialised.
+    ///
     /// # Safety
     ///
     /// The elements must be overwritten before anything reads them.
     pub(crate) unsafe fn uninit(stream: &StreamCore, len: usize) -> Result<Self> {
-        // SAFETY: the caller overwrites it.
+        // SAFETY: the caller guarantees that the elements are overwritten before they are read.
         unsafe { Buffer::uninit(stream, Place::Pinned, len) }.map(Self)
     }
 
@@ -48,11 +50,11 @@ impl<T: DeviceCopy> Pinned<T> {
         self.0.view()
     }
 
-    /// Waits for the work that writes the elements, and lends them.
+    /// Waits for the work that writes the elements, and returns them as a slice.
     ///
     /// # Errors
     ///
-    /// If they come from a launch that panicked.
+    /// If the elements are poisoned, because they come from work that failed.
     pub fn as_slice(&self) -> Result<&[T]> {
         let span = self.view().span;
         transfer::acquire(span, Mode::Read)?;
@@ -60,11 +62,11 @@ impl<T: DeviceCopy> Pinned<T> {
         Ok(unsafe { slice::from_raw_parts(pointer(span.address()), self.len()) })
     }
 
-    /// Waits for all the work that uses the elements, and lends them.
+    /// Waits for all the work that uses the elements, and returns them as a mutable slice.
     ///
     /// # Errors
     ///
-    /// If they come from a launch that panicked.
+    /// If the elements are poisoned, because they come from work that failed.
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
         let span = self.view().span;
         transfer::acquire(span, Mode::Modify)?;
@@ -74,23 +76,23 @@ impl<T: DeviceCopy> Pinned<T> {
 }
 
 impl<T: DeviceCopy> Pinned<T> {
-    /// The work of [`Stream::pinned`](crate::Stream::pinned).
+    /// Implements [`Stream::pinned`](crate::Stream::pinned).
     pub(crate) fn copy_of(stream: &StreamCore, elements: &[T]) -> Result<Self> {
-        // SAFETY: the next line overwrites it, or drops it.
+        // SAFETY: the memory is returned only if `copy_from` has overwritten every element.
         let mut pinned = unsafe { Self::uninit(stream, elements.len()) }?;
         pinned.copy_from(elements).map(|()| pinned)
     }
 
-    /// The work of [`Stream::pinned_zeros`](crate::Stream::pinned_zeros).
+    /// Implements [`Stream::pinned_zeros`](crate::Stream::pinned_zeros).
     pub(crate) fn zeros(stream: &StreamCore, len: usize) -> Result<Self>
     where
         T: Zeroable,
     {
-        // SAFETY: zeros, which are a valid `T`, overwrite it below, or it is dropped.
+        // SAFETY: the memory is returned only after it has been zeroed below, and zeros are a valid `T`.
         let pinned = unsafe { Self::uninit(stream, len) }?;
         let span = pinned.view().span;
         transfer::acquire(span, Mode::Overwrite)?;
-        // SAFETY: the bytes are ours, and no work uses them.
+        // SAFETY: `pinned` owns the bytes, and `acquire` has waited for all earlier work on its chunk.
         unsafe { pointer::<u8>(span.address()).write_bytes(0, span.bytes) };
         Ok(pinned)
     }

@@ -14,7 +14,8 @@ impl<T> DevicePtr<T> {
         Self(pointer.expose_provenance(), std::marker::PhantomData)
     }
 
-    /// The pointer. The host must not dereference it, unless it is to pinned memory or of the CPU device.
+    /// Returns the raw pointer. The host must not dereference it, unless it points into pinned memory or the CPU
+    /// device's memory.
     pub fn as_ptr(self) -> *mut T {
         pointer(self.0)
     }

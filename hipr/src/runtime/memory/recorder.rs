@@ -19,7 +19,8 @@ pub(crate) struct Held {
     pub access: Access,
 }
 
-/// What a stream that is recording has been given, until that ends.
+/// The steps that a recording stream has been given, and the memory that they use. It holds `None` once the recording
+/// has ended.
 pub(crate) struct Recorder(Mutex<Option<(Vec<Step>, Vec<Held>)>>);
 
 impl Recorder {
@@ -32,12 +33,13 @@ impl Recorder {
         lock(&self.0).is_some()
     }
 
-    /// What tells this apart from the other recorders that are open.
+    /// A number that no other open recorder has.
     pub fn id(&self) -> usize {
         ptr::from_ref(self).addr()
     }
 
-    /// Adds a step and says so, unless the recording has ended. Fails if the step conflicts with another recording.
+    /// Adds a step and returns true, or returns false if the recording has ended. Fails if the step conflicts with
+    /// another recording.
     pub fn add(&self, work: &Work<'_>, uses: &[Use<'_>]) -> Result<bool> {
         let Some((steps, held)) = &mut *lock(&self.0) else { return Ok(false) };
         uses.iter().try_for_each(|usage| usage.refuse_if_recorded(Some(self)))?;
@@ -49,7 +51,7 @@ impl Recorder {
         Ok(true)
     }
 
-    /// Ends the recording, and gives its steps and the memory that they use.
+    /// Ends the recording, releases its claims, and returns its steps and the memory that they use.
     pub fn close(&self) -> (Vec<Step>, Vec<Held>) {
         let (steps, held) = lock(&self.0).take().unwrap_or_default();
         held.iter().for_each(|held| held.allocation.claims.release(self));

@@ -1,7 +1,10 @@
 //! The part of a stream that memory depends on: its queue, its device, and where its work goes.
 //!
-//! `Stream` is a transparent wrapper of this, with the public methods. The two are apart because a stream makes buffers
-//! while each buffer keeps a stream.
+//! [`Stream`](crate::Stream) is a transparent wrapper of [`StreamCore`], and has the public methods. The two are
+//! separate to avoid a cycle of imports: a stream makes buffers, and each buffer keeps a stream.
+//!
+//! Every launch, copy and fill passes through [`StreamCore::enqueue`], which either records it for a graph or passes it
+//! on to [`Work::submit`].
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,15 +25,17 @@ pub(crate) struct StreamCore {
 /// Where a handle's work goes.
 #[derive(Clone)]
 enum Route {
+    /// To the stream's queue, unless it conflicts with a graph that is being recorded.
     Queue,
-    /// To the recording that lent the handle, until that ends.
+    /// To the recording that lent this handle. Once that recording has ended, the work goes to the queue.
     Recorder(Arc<Recorder>),
-    /// To the queue, whatever is being recorded. It gives a buffer made in a recording valid contents before any
-    /// replay.
+    /// To the queue, even if it conflicts with a graph that is being recorded. This is how a buffer that is made during
+    /// a recording gets valid contents before any replay.
     Preview,
 }
 
-/// Closes the queue, which the tracker and other streams hold for a little longer.
+/// What all the handles to one stream share. Dropping it closes the queue, although the tracker and other streams may
+/// hold the queue a little longer.
 struct Owner {
     queue: Arc<Queue>,
     waiter: Waiter,
@@ -67,17 +72,17 @@ impl StreamCore {
         &self.owner.waiter
     }
 
-    /// The same stream, but with its work run and not recorded.
+    /// Returns a handle to the same stream whose work is queued, and not recorded.
     pub fn direct(&self) -> Self {
         Self { owner: self.owner.clone(), route: Route::Queue }
     }
 
-    /// The same stream, with its work run even if it reads what a recording has yet to write.
+    /// Returns a handle to the same stream whose work is queued, even if it reads what a recording has yet to write.
     pub fn preview(&self) -> Self {
         Self { owner: self.owner.clone(), route: Route::Preview }
     }
 
-    /// The same stream, with its work recorded.
+    /// Returns a handle to the same stream whose work goes to `recorder`.
     pub fn with_recorder(&self, recorder: Arc<Recorder>) -> Self {
         Self { owner: self.owner.clone(), route: Route::Recorder(recorder) }
     }
@@ -86,7 +91,8 @@ impl StreamCore {
         matches!(&self.route, Route::Recorder(recorder) if recorder.is_open())
     }
 
-    /// Fails unless work on this handle runs now, as `what` needs: not while it records, nor after a `fork`.
+    /// Fails if this handle is recording a graph, or the process is a child of `fork`. `what` names the action for the
+    /// error, such as "a wait".
     pub fn require_running(&self, what: &str) -> Result<()> {
         fork::check()?;
         if self.is_recording() {
@@ -95,7 +101,9 @@ impl StreamCore {
         Ok(())
     }
 
-    /// Queues work, or records it.
+    /// Queues work, or adds it to the graph that this handle is recording.
+    ///
+    /// To queue it, this turns each of the `uses` into an access for the tracker, and calls [`Work::submit`].
     ///
     /// # Safety
     ///
@@ -107,7 +115,8 @@ impl StreamCore {
             Route::Preview => {}
             _ => uses.iter().try_for_each(|usage| usage.refuse_if_recorded(None))?,
         }
-        // SAFETY: the caller vouches for the work.
+        // SAFETY: the caller guarantees that the work suits this device and touches only `uses`, which are the
+        // accesses.
         unsafe {
             work.submit(
                 self.queue(),

@@ -14,16 +14,17 @@ use crate::runtime::backend::{Address, Pattern, Place, Transfer, pointer};
 use crate::runtime::common::{Error, Result, fork};
 use crate::runtime::schedule::{Mode, Work, queue, tracker};
 
-/// The most bytes that the host holds of a copy between devices that cannot reach each other.
+/// The size of the host's staging memory, for a copy between devices that cannot reach each other.
 const RELAY_BYTES: usize = 32 << 20;
 
-/// The work of [`Stream::copy`](crate::Stream::copy).
+/// Implements [`Stream::copy`](crate::Stream::copy).
 pub(crate) fn copy<T: DeviceCopy>(stream: &StreamCore, from: View<'_, T>, to: ViewMut<'_, T>) -> Result<()> {
     equal_lengths(from.len(), to.len())?;
     copy_bytes(stream, from.span, to.0.span)
 }
 
-/// Queues a copy. `to` is borrowed mutably, and is as long as `from`.
+/// Queues a copy, or makes it through the host if the stream's device cannot reach both sides. `to` must be borrowed
+/// mutably, and be as long as `from`.
 fn copy_bytes(stream: &StreamCore, from: Span<'_>, to: Span<'_>) -> Result<()> {
     let _span = tracing::trace_span!("copy", bytes = to.bytes).entered();
     let direct = from.is_reachable(stream.context())? & to.is_reachable(stream.context())?;
@@ -40,7 +41,8 @@ fn copy_bytes(stream: &StreamCore, from: Span<'_>, to: Span<'_>) -> Result<()> {
     unsafe { stream.enqueue(&Work::Transfers { transfers: copy[..].into(), awaited }, &uses) }
 }
 
-/// Queues a fill. `to` is borrowed mutably, and is a whole number of `value`s.
+/// Queues work that repeats the bytes of `value` over `to`, which must be borrowed mutably and hold a whole number of
+/// them.
 pub(crate) fn fill(stream: &StreamCore, to: Span<'_>, value: &[u8]) -> Result<()> {
     let _span = tracing::trace_span!("fill", bytes = to.bytes).entered();
     to.require_reachable(stream.context())?;
@@ -53,7 +55,10 @@ pub(crate) fn fill(stream: &StreamCore, to: Span<'_>, value: &[u8]) -> Result<()
     unsafe { stream.enqueue(&work, &[Use { span: to, mode: Mode::Overwrite }]) }
 }
 
-/// Drivers repeat only 1, 2 or 4 aligned bytes. Any other value is written once, piece by piece, and then doubled.
+/// Returns the transfers that fill `bytes` at `to` with copies of `value`.
+///
+/// A driver can repeat only 1, 2 or 4 aligned bytes. Any other value is written once, piece by piece, and copies then
+/// double the filled part until it is complete.
 fn plan_fill(to: Address, bytes: usize, value: &[u8]) -> SmallVec<[Transfer; 1]> {
     let fill = |to, piece: &[u8], bytes: usize| {
         let pattern = match piece.len() {
@@ -76,12 +81,13 @@ pub(crate) fn equal_lengths(from: usize, to: usize) -> Result<()> {
     if from == to { Ok(()) } else { Err(Error::LengthMismatch { from, to }) }
 }
 
-/// Waits until the host can use `span` in place, and fails if that would read poison.
+/// Waits until the host can use `span` in place, in this `mode`. An overwrite clears the span's poison, and any other
+/// mode fails if there is some.
 pub(crate) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
     fork::check()?;
     Use { span, mode }.refuse_if_recorded(None)?;
     let Some(access) = span.access(mode) else { return Ok(()) };
-    queue::settle(&access)?;
+    queue::wait_for_conflicts(&access)?;
     if mode == Mode::Overwrite {
         tracker().set_poison(&access, None);
         return Ok(());
@@ -89,44 +95,51 @@ pub(crate) fn acquire(span: Span<'_>, mode: Mode) -> Result<()> {
     tracker().check(&access)
 }
 
-/// Copies between a span and the host's ordinary memory, on the span's own stream, and waits for it.
+/// Copies between a span and pageable host memory, on the stream that allocated the span, and waits for the copy.
 ///
 /// # Safety
 ///
-/// One side of the copy must be `usage`'s span, and the other valid until this returns.
-pub(crate) unsafe fn exchange(usage: Use<'_>, copy: Transfer) -> Result<()> {
+/// One side of the copy must be `usage`'s span. The other must be host memory that stays valid until this returns.
+pub(crate) unsafe fn copy_with_host(usage: Use<'_>, copy: Transfer) -> Result<()> {
     fork::check()?;
     usage.refuse_if_recorded(None)?;
-    let (home, copy) = (usage.span.home(), [copy]);
+    let home = usage.span.home();
+    let copy = [copy];
     // SAFETY: the host's side stays borrowed until the wait has returned, whether or not the copy was queued.
     let queued = unsafe { home.enqueue(&Work::Transfers { transfers: copy[..].into(), awaited: false }, &[usage]) };
     queued.and(home.queue().wait(home.queue().last().ticket))
 }
 
+/// Waits for the work that writes `from`, and copies its bytes to the host. Fails if they are poisoned.
+///
 /// # Safety
 ///
-/// `to` must be valid for as many bytes as `from` has.
+/// `to` must be valid for writes of as many bytes as `from` has.
 unsafe fn read(from: Span<'_>, to: *mut u8) -> Result<()> {
     let _span = tracing::trace_span!("read", bytes = from.bytes).entered();
     // Poison is checked first, so that values which may be invalid never reach the host.
     acquire(from, Mode::Read)?;
-    // SAFETY: the caller vouches for `to`, and no work writes `from` while it is borrowed.
+    // SAFETY: the caller guarantees that `to` has room. `acquire` has waited for the writers of `from`, and no other
+    // can be queued while it is borrowed.
     unsafe {
         if from.bytes == 0 || from.allocation.place == Place::Pinned {
             ptr::copy_nonoverlapping(pointer(from.address()), to, from.bytes);
             return Ok(());
         }
         let copy = Transfer::Copy { to: to.expose_provenance(), from: from.address(), bytes: from.bytes };
-        exchange(Use { span: from, mode: Mode::Read }, copy)
+        copy_with_host(Use { span: from, mode: Mode::Read }, copy)
     }
 }
 
+/// Overwrites `to` with bytes from the host, and waits until that is done.
+///
 /// # Safety
 ///
-/// `from` must be valid for as many bytes as `to` has, and `to` must be borrowed mutably.
+/// `from` must be valid for reads of as many bytes as `to` has, and `to` must be borrowed mutably.
 unsafe fn write(to: Span<'_>, from: *const u8) -> Result<()> {
     let _span = tracing::trace_span!("write", bytes = to.bytes).entered();
-    // SAFETY: the caller vouches for both sides, and `acquire` waits for the work on `to`.
+    // SAFETY: the caller guarantees that `from` is long enough and that `to` is borrowed mutably. Earlier work on `to`
+    // is waited for by `acquire`, or ordered by the tracker.
     unsafe {
         if to.bytes == 0 || to.allocation.place == Place::Pinned {
             acquire(to, Mode::Overwrite)?;
@@ -134,11 +147,12 @@ unsafe fn write(to: Span<'_>, from: *const u8) -> Result<()> {
             return Ok(());
         }
         let copy = Transfer::Copy { to: to.address(), from: from.expose_provenance(), bytes: to.bytes };
-        exchange(Use { span: to, mode: Mode::Overwrite }, copy)
+        copy_with_host(Use { span: to, mode: Mode::Overwrite }, copy)
     }
 }
 
-/// Copies through the host. `to` is borrowed mutably, and is as long as `from`.
+/// Copies between two devices through staging memory on the host, and waits for the copy. `to` must be borrowed
+/// mutably, and be as long as `from`.
 fn relay(from: Span<'_>, to: Span<'_>) -> Result<()> {
     acquire(from, Mode::Read)?;
     Use { span: to, mode: Mode::Overwrite }.refuse_if_recorded(None)?;
@@ -150,18 +164,20 @@ fn relay(from: Span<'_>, to: Span<'_>) -> Result<()> {
         read(from.part(part.clone()), staging)?;
         write(to.part(part), staging)
     });
-    // Some parts may have arrived, and a part can end inside an element.
+    // After a failure all of `to` is poisoned, because some parts may have arrived and a part can end inside an
+    // element.
     if let (Err(error), Some(access)) = (&copied, to.access(Mode::Modify)) {
-        queue::outlast(&access);
+        queue::wait_for_conflicts_or_print(&access);
         tracker().set_poison(&access, Some(error));
     }
     copied
 }
 
-/// Reads, and then reports a panic on the elements' stream as any other wait there would.
+/// Copies elements to the host. Then reports any unreported panic on the stream that allocated them, as every other
+/// wait on that stream would.
 fn read_into<T: DeviceCopy>(from: View<'_, T>, to: &mut [MaybeUninit<T>]) -> Result<()> {
     equal_lengths(from.len(), to.len())?;
-    // SAFETY: the lengths are equal.
+    // SAFETY: `to` has as many elements as `from`, which was just checked.
     unsafe { read(from.span, to.as_mut_ptr().cast()) }?;
     tracker().report(from.span.home().queue().mark(u64::MAX))
 }
@@ -170,23 +186,25 @@ pub(crate) fn to_vec<T: DeviceCopy>(from: View<'_, T>) -> Result<Vec<T>> {
     let mut elements = Vec::new();
     elements.try_reserve_exact(from.len()).map_err(|_| Error::HostOutOfMemory { bytes: from.span.bytes })?;
     read_into(from, &mut elements.spare_capacity_mut()[..from.len()])?;
-    // SAFETY: they have just been written.
+    // SAFETY: `read_into` has just initialised that many elements.
     unsafe { elements.set_len(from.len()) };
     Ok(elements)
 }
 
 pub(crate) fn copy_to<T: DeviceCopy>(from: View<'_, T>, to: &mut [T]) -> Result<()> {
     if T::CAN_TEAR {
-        // A driver's copy can fail inside an element, which must not be one of the caller's.
+        // A driver's copy can fail halfway through an element, which would leave an invalid value in the caller's
+        // slice. So the elements go to a temporary first.
         equal_lengths(from.len(), to.len())?;
         return to_vec(from).map(|elements| to.copy_from_slice(&elements));
     }
-    // SAFETY: the layout is the same, and the elements stay valid however much of the copy arrives.
+    // SAFETY: `MaybeUninit<T>` has the layout of `T`. `T` cannot tear, so the elements stay valid however much of the
+    // copy arrives.
     read_into(from, unsafe { &mut *(ptr::from_mut(to) as *mut [MaybeUninit<T>]) })
 }
 
 pub(crate) fn copy_from<T: DeviceCopy>(to: ViewMut<'_, T>, from: &[T]) -> Result<()> {
     equal_lengths(from.len(), to.len())?;
-    // SAFETY: the lengths are equal, and the view is ours alone.
+    // SAFETY: `from` has as many elements as `to`, which is a mutable borrow.
     unsafe { write(to.0.span, from.as_ptr().cast()) }
 }

@@ -34,14 +34,14 @@ pub struct ViewMut<'a, T>(pub(crate) View<'a, T>, PhantomData<&'a mut [T]>);
 
 /// A rectangle in rows of a buffer, to write. A kernel takes it as a `Disjoint2d`.
 pub struct ViewMut2d<'a, T> {
-    /// From the first element to the last, with the gaps between rows.
+    /// The elements from the rectangle's first to its last, including the gaps between its rows.
     pub(crate) hull: ViewMut<'a, T>,
     width: usize,
     height: usize,
     pitch: usize,
 }
 
-/// The methods of everything that can be read. `$view` is how long its views last.
+/// Adds the methods that every readable kind of memory has. `$view` is the lifetime of the views that they return.
 macro_rules! read_methods {
     ($type:ty, $view:lifetime) => {
         impl<'a, T: hipr_kernels::DeviceCopy> $type {
@@ -55,7 +55,7 @@ macro_rules! read_methods {
                 self.len() == 0
             }
 
-            /// Some of the elements.
+            /// Returns a view of the elements in `range`, to read.
             ///
             /// # Errors
             ///
@@ -71,24 +71,25 @@ macro_rules! read_methods {
             ///
             /// # Errors
             ///
-            /// [`KernelPanic`](crate::Error::KernelPanic) for a panic, not yet reported, that affects the elements or
-            /// is on their device's stream. [`Poisoned`](crate::Error::Poisoned) for one that has been reported.
+            /// [`KernelPanic`](crate::Error::KernelPanic) if an unreported panic affects the elements, or happened on
+            /// the stream that allocated them. [`Poisoned`](crate::Error::Poisoned) if the elements come from a failure
+            /// that has already been reported.
             #[doc(alias = "hipMemcpyDtoH")]
             pub fn to_vec(&self) -> $crate::runtime::common::Result<Vec<T>> {
                 $crate::runtime::memory::transfer::to_vec(self.view())
             }
 
-            /// Does what [`to_vec`](Self::to_vec) does, into a slice.
+            /// Waits for the work that writes the elements, and copies them to a slice on the host.
             ///
             /// # Errors
             ///
-            /// If the lengths differ, and as for `to_vec`.
+            /// If the lengths differ, and for the same reasons as [`to_vec`](Self::to_vec).
             pub fn copy_to(&self, to: &mut [T]) -> $crate::runtime::common::Result<()> {
                 $crate::runtime::memory::transfer::copy_to(self.view(), to)
             }
 
-            /// The address of the first element. hipr knows nothing of work that uses it: see
-            /// [`Stream::with_raw`](crate::Stream::with_raw).
+            /// The address of the first element. hipr does not track work that uses this pointer. To have such work
+            /// ordered, use [`Stream::with_raw`](crate::Stream::with_raw).
             pub fn device_ptr(&self) -> $crate::runtime::memory::DevicePtr<T> {
                 $crate::runtime::memory::DevicePtr::new($crate::runtime::backend::pointer(self.view().span.address()))
             }
@@ -115,7 +116,7 @@ macro_rules! read_methods {
     };
 }
 
-/// The methods of everything that can be written.
+/// Adds the methods that every writable kind of memory has.
 macro_rules! write_methods {
     ($type:ty) => {
         impl<'a, T: hipr_kernels::DeviceCopy> $type {
@@ -124,7 +125,7 @@ macro_rules! write_methods {
                 $crate::runtime::memory::ViewMut::new(self.view())
             }
 
-            /// Some of the elements, to write.
+            /// Returns a view of the elements in `range`, to write.
             ///
             /// # Errors
             ///
@@ -136,7 +137,7 @@ macro_rules! write_methods {
                 self.slice(range).map($crate::runtime::memory::ViewMut::new)
             }
 
-            /// The elements before `middle`, and the rest.
+            /// Splits the elements into two views to write: those before `middle`, and the rest.
             ///
             /// # Errors
             ///
@@ -207,7 +208,7 @@ impl<T> Clone for View<'_, T> {
 impl<T> Copy for View<'_, T> {}
 
 impl<'a, T: DeviceCopy> View<'a, T> {
-    /// `span` must hold `len` valid elements.
+    /// Makes a view of `span`, which must hold `len` valid elements.
     pub(crate) fn new(span: Span<'a>, len: usize) -> Self {
         Self { span, len, element: PhantomData }
     }
@@ -220,20 +221,21 @@ impl<'a, T: DeviceCopy> View<'a, T> {
         self.len
     }
 
+    /// Returns a view of the elements in `range`, or fails if the range does not fit.
     pub(crate) fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
         let Range { start, end } = within(range, self.len)?;
         Ok(Self::new(self.span.part(start * size_of::<T>()..end * size_of::<T>()), end - start))
     }
 
-    /// Lets another device use these elements: in a copy always, and in a kernel where it
-    /// [can access](crate::Device::can_access) them.
+    /// Lets another device use these elements. It can always copy them, and its kernels can use them if it [can
+    /// access](crate::Device::can_access) their device.
     #[must_use]
     #[doc(alias = "hipMemcpyPeerAsync", alias = "hipDeviceEnablePeerAccess")]
     pub fn peer(self) -> Self {
         Self::new(Span { peer: true, ..self.span }, self.len)
     }
 
-    /// The same bytes as elements of another type, such as `Vector4<f32>` for wider loads.
+    /// Reinterprets the bytes as elements of another type, such as `Vector4<f32>` for wider loads.
     ///
     /// # Errors
     ///
@@ -242,7 +244,9 @@ impl<'a, T: DeviceCopy> View<'a, T> {
     where
         T: Pod,
     {
-        let (Span { offset, bytes, .. }, size, align) = (self.span, size_of::<U>(), align_of::<U>());
+        let Span { offset, bytes, .. } = self.span;
+        let size = size_of::<U>();
+        let align = align_of::<U>();
         let fits = size > 0 && bytes.is_multiple_of(size) && align <= ALIGNMENT;
         if !fits || !offset.is_multiple_of(align) {
             return Err(Error::Cast { offset, bytes, size, align });
@@ -252,7 +256,7 @@ impl<'a, T: DeviceCopy> View<'a, T> {
 }
 
 impl<'a, T: DeviceCopy> ViewMut<'a, T> {
-    /// Nothing else may use the elements for `'a`.
+    /// Makes a view writable. The caller must ensure that nothing else uses its elements for `'a`.
     pub(crate) fn new(view: View<'a, T>) -> Self {
         Self(view, PhantomData)
     }
@@ -262,13 +266,13 @@ impl<'a, T: DeviceCopy> ViewMut<'a, T> {
         self.0
     }
 
-    /// As [`View::peer`].
+    /// Lets another device use these elements, as [`View::peer`] does for a view to read.
     #[must_use]
     pub fn peer(self) -> Self {
         Self::new(self.0.peer())
     }
 
-    /// As [`View::cast`].
+    /// Reinterprets the bytes as elements of another type, as [`View::cast`] does for a view to read.
     ///
     /// # Errors
     ///
@@ -288,6 +292,7 @@ impl<'a, T: DeviceCopy> From<ViewMut<'a, T>> for View<'a, T> {
 }
 
 impl<'a, T: DeviceCopy> ViewMut2d<'a, T> {
+    /// Divides the elements into rows of `width`, with no gaps between them.
     pub(crate) fn new(hull: ViewMut<'a, T>, width: usize) -> Result<Self> {
         let len = hull.len();
         if !len.is_multiple_of(width) {
@@ -321,7 +326,9 @@ impl<'a, T: DeviceCopy> ViewMut2d<'a, T> {
     ///
     /// If either range does not fit.
     pub fn region(self, columns: impl RangeBounds<usize>, rows: impl RangeBounds<usize>) -> Result<Self> {
-        let (columns, rows, pitch) = (within(columns, self.width)?, within(rows, self.height)?, self.pitch);
+        let columns = within(columns, self.width)?;
+        let rows = within(rows, self.height)?;
+        let pitch = self.pitch;
         let empty = columns.is_empty() || rows.is_empty();
         let hull = if empty { 0..0 } else { rows.start * pitch + columns.start..(rows.end - 1) * pitch + columns.end };
         Ok(Self { hull: ViewMut::new(self.hull.0.part(hull)?), width: columns.len(), height: rows.len(), pitch })
@@ -338,6 +345,7 @@ impl<T: DeviceCopy> std::fmt::Debug for ViewMut2d<'_, T> {
     }
 }
 
+/// Resolves the bounds of `range`, and fails unless it lies within `0..len`.
 pub(crate) fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => Some(start),

@@ -4,10 +4,11 @@ use super::output;
 use super::queue::tracker;
 use crate::runtime::common::fork;
 
-/// Has the failures of streams that are never dropped, such as one in a `static`, printed when the process exits.
+/// Registers an `atexit` handler that prints the unreported failures of streams that are never dropped, such as one in
+/// a `static`.
 ///
-/// Handlers run in reverse order. So this is called after each driver has started, to run before that driver unmaps the
-/// records.
+/// Call this after each driver has started. Exit handlers run in reverse order, so this one then runs before that
+/// driver unmaps the panic records.
 pub(crate) fn print_unreported_at_exit() {
     extern "C" fn print_all() {
         if !fork::is_child() {

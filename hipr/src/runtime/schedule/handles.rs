@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::runtime::backend::{Backend, Handle, Purpose};
+use crate::runtime::backend::{Backend, EventKind, Handle};
 use crate::runtime::common::{Result, fork, log_failure};
 
 /// A driver's event: a `hipEvent_t` or a `CUevent`.
@@ -12,15 +12,15 @@ pub(crate) struct DriverEvent {
 }
 
 impl DriverEvent {
-    pub fn new(backend: &Arc<dyn Backend>, purpose: Purpose) -> Result<Self> {
-        Ok(Self { raw: backend.create_event(purpose)?, backend: backend.clone() })
+    pub fn new(backend: &Arc<dyn Backend>, kind: EventKind) -> Result<Self> {
+        Ok(Self { raw: backend.create_event(kind)?, backend: backend.clone() })
     }
 }
 
 impl Drop for DriverEvent {
     fn drop(&mut self) {
         if !fork::is_child() {
-            // SAFETY: the event is ours, and drivers put off destroying one that work still waits for.
+            // SAFETY: `self` owns the event, and drivers defer destroying an event that work still waits for.
             log_failure(unsafe { self.backend.destroy_event(self.raw) });
         }
     }
@@ -40,7 +40,7 @@ impl DriverStream {
 
 impl Drop for DriverStream {
     fn drop(&mut self) {
-        // SAFETY: the stream is ours.
+        // SAFETY: `self` owns the stream, and is dropped only when the stream is idle.
         log_failure(unsafe { self.backend.destroy_stream(self.raw) });
     }
 }

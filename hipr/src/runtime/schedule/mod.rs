@@ -1,8 +1,9 @@
 //! Orders work across streams, and learns of its panics and its output.
 //!
-//! [`Work`] goes to a [`Queue`], which is one stream of a driver. The queue asks the `tracker` what the work must wait for,
-//! and then gives it to the back end. Once the host knows that the work has ended, the tracker retires it: it reads the
-//! launch's panic record in `records`, hands what it printed to `output`, and poisons what failed work wrote.
+//! [`Work`] goes to a [`Queue`], which wraps one stream of a driver. The queue asks the [tracker](mod@tracker) what the
+//! work must wait for, and then passes it to the back end. Once the host knows that the work has ended, the tracker
+//! retires it: it reads the launch's panic record in [`records`], hands what the launch printed to [`output`], and
+//! poisons what failed work wrote.
 
 mod exit;
 mod handles;

@@ -1,7 +1,11 @@
 //! A driver's stream, kept in step with the tracker.
 //!
-//! An event after every launch would add half to its cost. So a queue records *markers* only now and then, and whoever
-//! needs to wait for a ticket takes the first marker at or after it, or has one recorded.
+//! Work arrives at [`Queue::submit`], which asks [`Tracker::admit`] for a ticket. If something must happen first, such
+//! as a wait for another stream, the queue does that and asks again. It then passes the work to the [`Backend`].
+//!
+//! Waiting for one operation takes an event, but an event after every launch would add half to the launch's cost. So a
+//! queue records events only now and then, and calls them *checkpoints*. Whoever needs to wait for a ticket uses the
+//! first checkpoint at or after it, or has one recorded.
 //!
 //! A thread holds at most one queue's lock, and takes it before the tracker's.
 
@@ -14,11 +18,12 @@ use super::output;
 use super::records::Records;
 use super::ticket::{MAX_IN_FLIGHT, TICKET_PERIOD, Ticket};
 use super::tracker::{Access, Accesses, Admission, Mark, Obstacle, Operation, QueueId, Tracker};
-use crate::runtime::backend::{AddressSpace, Backend, Purpose};
+use crate::runtime::backend::{AddressSpace, Backend, EventKind};
 use crate::runtime::common::{Error, Result, lock, log_failure};
 
-/// A full queue waits for this many operations, so the device still has the rest to get on with.
-const MARKER_PERIOD: Ticket = MAX_IN_FLIGHT / 2;
+/// A checkpoint is recorded at every multiple of this ticket. A full queue waits for the oldest one, so the device
+/// still has the later operations to run meanwhile.
+const CHECKPOINT_PERIOD: Ticket = MAX_IN_FLIGHT / 2;
 
 /// Locks the process's one tracker. Dropping a stream, a buffer or an event may take this lock too.
 #[inline]
@@ -27,6 +32,7 @@ pub(crate) fn tracker() -> MutexGuard<'static, Tracker<Queue>> {
     lock(&TRACKER)
 }
 
+/// One stream of a driver, with its panic records and its checkpoints.
 pub(crate) struct Queue {
     pub id: QueueId,
     pub stream: DriverStream,
@@ -37,10 +43,14 @@ pub(crate) struct Queue {
     state: Mutex<State>,
 }
 
+/// The part of a [`Queue`] that its lock protects. The lock is held from admission until the driver has the operation,
+/// so the driver receives operations in ticket order.
 struct State {
     /// The last ticket that has reached the driver.
     issued: Ticket,
-    markers: VecDeque<(Ticket, Arc<DriverEvent>)>,
+    /// The checkpoints, from the oldest: each event, and the last ticket before it.
+    checkpoints: VecDeque<(Ticket, Arc<DriverEvent>)>,
+    /// Events to reuse for later checkpoints.
     spare: Vec<Arc<DriverEvent>>,
 }
 
@@ -49,7 +59,8 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// `records` must be cleared and of this device. They are the queue's alone until this fails or it is closed.
+    /// `records` must be cleared and of this device. Nothing else may use them until this call fails or the queue is
+    /// closed.
     pub unsafe fn open(
         backend: &Arc<dyn Backend>,
         address_space: AddressSpace,
@@ -57,12 +68,12 @@ impl Queue {
         records: Records,
     ) -> Result<Arc<Self>> {
         let stream = DriverStream::new(backend)?;
-        // Enough for the periodic markers, so that launches never allocate.
-        let count = (MAX_IN_FLIGHT / MARKER_PERIOD) as usize + 1;
+        // Create enough events for the periodic checkpoints, so that launches never allocate.
+        let count = (MAX_IN_FLIGHT / CHECKPOINT_PERIOD) as usize + 1;
         let spare =
-            (0..count).map(|_| DriverEvent::new(backend, Purpose::Order).map(Arc::new)).collect::<Result<_>>()?;
+            (0..count).map(|_| DriverEvent::new(backend, EventKind::Ordering).map(Arc::new)).collect::<Result<_>>()?;
         let queue = tracker().add_queue(records, |start| {
-            let state = State { issued: start.ticket, markers: VecDeque::with_capacity(count), spare };
+            let state = State { issued: start.ticket, checkpoints: VecDeque::with_capacity(count), spare };
             Self { id: start.queue, stream, records, address_space, device, state: Mutex::new(state) }
         });
         let reset = queue.submit(Operation::Plain, iter::empty(), false, |_| {
@@ -86,6 +97,7 @@ impl Queue {
         &*self.stream.backend
     }
 
+    /// Pairs one of this queue's tickets with the queue's identifier.
     pub fn mark(&self, ticket: Ticket) -> Mark {
         Mark { queue: self.id, ticket }
     }
@@ -95,16 +107,19 @@ impl Queue {
         self.mark(lock(&self.state).issued)
     }
 
+    /// Queues the fills that reset the stream's `abi::Context`, which clears its panic flag.
     #[cold]
     fn reset_records(&self) -> Result<()> {
-        // SAFETY: the state is this queue's, and outlives its work.
+        // SAFETY: the fills write only this queue's `abi::Context`, which outlives the queue's work.
         self.records.reset().into_iter().try_for_each(|fill| unsafe { self.backend().transfer(self.stream.raw, fill) })
     }
 
-    /// Orders an operation after all that conflicts with its `accesses`, and has `send` give it to the driver.
+    /// Orders an operation after everything that conflicts with its `accesses`, and then calls `send` to pass it to the
+    /// driver. The ordering is decided in [`Tracker::admit`].
     ///
-    /// `awaited` says that the host will probably wait for this operation alone. If `send` fails, what the operation
-    /// writes is poisoned, since part of it may have been queued. It is not called for code that is left out.
+    /// `awaited` is a hint that the host will probably wait for just this operation, so a checkpoint is recorded after
+    /// it. If `send` fails, all that the operation writes is poisoned, since part of it may have been queued. `send` is
+    /// not called for a kernel that must not run because its input is poisoned.
     pub fn submit(
         &self,
         operation: Operation,
@@ -125,7 +140,8 @@ impl Queue {
         }
     }
 
-    /// Does the rest of [`submit`](Self::submit), for an operation that has been admitted.
+    /// Passes an admitted operation to the driver through `send`, and records a checkpoint after it if one is due or is
+    /// likely to be needed.
     #[inline]
     fn issue(
         &self,
@@ -142,25 +158,29 @@ impl Queue {
         if !admission.is_left_out {
             send(admission).or_else(|error| self.fail(error))?;
         }
-        if awaited || admission.contended || ticket.is_multiple_of(MARKER_PERIOD) {
-            log_failure(self.add_marker(state).map(drop));
+        if awaited || admission.contended || ticket.is_multiple_of(CHECKPOINT_PERIOD) {
+            log_failure(self.add_checkpoint(state).map(drop));
         }
         Ok(())
     }
 
+    /// Removes an obstacle that [`Tracker::admit`] reported, by waiting on the host or by making this stream wait for
+    /// others. The caller must not hold this queue's lock.
     #[cold]
     fn overcome(&self, obstacle: &Obstacle<Self>) -> Result<()> {
         match obstacle {
             Obstacle::Full(ticket) => self.wait(*ticket),
             Obstacle::Retire(writers) => writers.iter().try_for_each(|(queue, ticket)| queue.wait(*ticket)),
-            Obstacle::Follow(conflicts) => conflicts.iter().try_for_each(|(other, ticket)| {
-                let (ticket, event) = other.marker(*ticket)?;
-                self.follow(other, ticket, &event)
+            Obstacle::StreamWait(conflicts) => conflicts.iter().try_for_each(|(other, ticket)| {
+                let (ticket, event) = other.checkpoint(*ticket)?;
+                self.wait_event(other, ticket, &event)
             }),
         }
     }
 
-    /// Notes that the last operation failed. The CPU device knows of a panic at once, but tells no sooner than a GPU.
+    /// Tells the tracker that the last operation failed, and returns the error unless a kernel raised it.
+    ///
+    /// The CPU device knows of a panic at once, but leaves it for a later wait to report, as a GPU does.
     #[cold]
     fn fail(&self, error: Error) -> Result<()> {
         let deferred = error.is_raised_by_kernel();
@@ -168,67 +188,77 @@ impl Queue {
         if deferred { Ok(()) } else { Err(error) }
     }
 
-    /// Holds back later work until `event`, which `other` recorded after `ticket`.
-    pub fn follow(&self, other: &Self, ticket: Ticket, event: &DriverEvent) -> Result<()> {
+    /// Makes this queue's later work wait for `event`, which `other` recorded after `ticket`.
+    ///
+    /// A stream cannot wait for another driver's event, so in that case the host waits instead.
+    pub fn wait_event(&self, other: &Self, ticket: Ticket, event: &DriverEvent) -> Result<()> {
         if self.address_space != other.address_space {
             return other.wait_for(ticket, Some(event));
         }
-        // The driver hears first: the tracker must never count on a wait that failed.
+        // The driver is called before the tracker is told, so that the tracker never relies on a wait that failed.
         // SAFETY: both handles are live and of one driver.
-        unsafe { self.backend().follow(self.stream.raw, event.raw) }?;
-        self.submit(Operation::Follow(other.mark(ticket)), iter::empty(), false, |_| Ok(()))
+        unsafe { self.backend().wait_event(self.stream.raw, event.raw) }?;
+        self.submit(Operation::StreamWait(other.mark(ticket)), iter::empty(), false, |_| Ok(()))
     }
 
-    /// Records a user's `event`, and gives the last operation before it. The caller must remove the event from
-    /// the tracker again.
+    /// Records a user's `event`, registers it with the tracker, and returns the last operation before it. The caller
+    /// must later pass that to [`Tracker::remove_event`].
     pub fn add_event(&self, event: &DriverEvent) -> Result<Mark> {
         let state = lock(&self.state);
         // SAFETY: both handles are live and of this device.
-        unsafe { self.backend().record(event.raw, self.stream.raw) }?;
+        unsafe { self.backend().record_event(event.raw, self.stream.raw) }?;
         let mark = self.mark(state.issued);
         tracker().add_event(mark);
         Ok(mark)
     }
 
-    /// The first marker that covers `ticket`, recorded now if need be.
-    fn marker(&self, ticket: Ticket) -> Result<(Ticket, Arc<DriverEvent>)> {
+    /// Returns the first checkpoint at or after `ticket`, and records a new one if there is none.
+    fn checkpoint(&self, ticket: Ticket) -> Result<(Ticket, Arc<DriverEvent>)> {
         let mut state = lock(&self.state);
-        state.covering(ticket).map_or_else(|| self.add_marker(&mut state), Ok)
+        state.covering(ticket).map_or_else(|| self.add_checkpoint(&mut state), Ok)
     }
 
-    fn add_marker(&self, state: &mut State) -> Result<(Ticket, Arc<DriverEvent>)> {
+    /// Records a checkpoint after the last operation issued, and recycles the events of checkpoints that have been
+    /// retired.
+    fn add_checkpoint(&self, state: &mut State) -> Result<(Ticket, Arc<DriverEvent>)> {
         let retired = tracker().retired(self.id);
-        while let Some((_, event)) = state.markers.pop_front_if(|(ticket, _)| *ticket <= retired) {
-            // One that a thread is still waiting for must not be recorded again.
+        while let Some((_, event)) = state.checkpoints.pop_front_if(|(ticket, _)| *ticket <= retired) {
+            // An event that some thread is still waiting for must not be recorded again, so only unshared ones are
+            // kept.
             state.spare.extend((Arc::strong_count(&event) == 1).then_some(event));
         }
-        let fresh = || DriverEvent::new(&self.stream.backend, Purpose::Order).map(Arc::new);
+        let fresh = || DriverEvent::new(&self.stream.backend, EventKind::Ordering).map(Arc::new);
         let event = state.spare.pop().map_or_else(fresh, Ok)?;
         // SAFETY: both handles are live and of this device.
-        unsafe { self.backend().record(event.raw, self.stream.raw) }?;
-        state.markers.push_back((state.issued, event.clone()));
+        unsafe { self.backend().record_event(event.raw, self.stream.raw) }?;
+        state.checkpoints.push_back((state.issued, event.clone()));
         Ok((state.issued, event))
     }
 
-    /// Blocks until `ticket` has ended, and retires it. It is retired even if this fails.
+    /// Blocks until the operation `ticket` has ended, and retires it. It is retired even if the wait fails.
+    ///
+    /// This waits for the first checkpoint at or after `ticket`, or for the whole stream if there is none.
     pub fn wait(&self, ticket: Ticket) -> Result<()> {
         let state = lock(&self.state);
-        let (marker, issued) = (state.covering(ticket), state.issued);
+        let checkpoint = state.covering(ticket);
+        let issued = state.issued;
         drop(state);
-        match marker {
+        match checkpoint {
             Some((ticket, event)) => self.wait_for(ticket, Some(&event)),
             None => self.wait_for(issued, None),
         }
     }
 
-    /// Does the same, given the event that was recorded after `ticket`, or else by waiting for the whole stream.
+    /// Blocks until `event`, which was recorded after `ticket`, has happened, or with no event until the whole stream
+    /// is idle. Then retires the work up to `ticket`, even if the wait failed, and prints its output.
     pub fn wait_for(&self, ticket: Ticket, event: Option<&DriverEvent>) -> Result<()> {
         let _span = tracing::trace_span!("wait", device = self.device).entered();
         // SAFETY: the stream is live.
         let drain = || unsafe { self.backend().synchronize_stream(self.stream.raw) };
         // SAFETY: the event is live and of this device.
         let result = event.map_or_else(drain, |event| unsafe { self.backend().synchronize_event(event.raw) });
-        // The caller may now free memory that the work uses, so one failure is not taken for a device that has stopped.
+        // The caller may go on to free memory that the work uses, so one failed wait is not taken as proof that the
+        // device has stopped. The work is abandoned only if a second wait, for the whole stream, fails too.
         match &result {
             Err(error) if drain().is_err() => self.abandon(ticket, error),
             _ => tracker().retire(self.mark(ticket)),
@@ -237,23 +267,27 @@ impl Queue {
         result
     }
 
-    /// Gives up on the work up to `ticket`. That no longer shows that what it followed has ended, so the host waits.
+    /// Retires the work up to `ticket` as failed, because the device cannot be waited for.
+    ///
+    /// The end of that work would have proved that the work it depended on in other streams had ended too. Without that
+    /// proof, the host waits for those streams itself.
     #[cold]
     fn abandon(&self, ticket: Ticket, error: &Error) {
-        let followed = tracker().followed(self.mark(ticket));
-        followed.iter().for_each(|(other, ticket)| log_failure(other.wait_for(*ticket, None)));
+        let dependencies = tracker().dependencies(self.mark(ticket));
+        dependencies.iter().for_each(|(other, ticket)| log_failure(other.wait_for(*ticket, None)));
         tracker().abandon(self.mark(ticket), error);
     }
 }
 
 impl State {
+    /// Returns the first checkpoint at or after `ticket`, if one has been recorded.
     fn covering(&self, ticket: Ticket) -> Option<(Ticket, Arc<DriverEvent>)> {
-        self.markers.get(self.markers.partition_point(|&(marked, _)| marked < ticket)).cloned()
+        self.checkpoints.get(self.checkpoints.partition_point(|&(recorded_after, _)| recorded_after < ticket)).cloned()
     }
 }
 
-/// Blocks until the host can make `access`.
-pub(crate) fn settle(access: &Access) -> Result<()> {
+/// Blocks until all the work that conflicts with the host's `access` has ended and been retired.
+pub(crate) fn wait_for_conflicts(access: &Access) -> Result<()> {
     loop {
         let conflicts = tracker().conflicts(access);
         if conflicts.is_empty() {
@@ -263,10 +297,10 @@ pub(crate) fn settle(access: &Access) -> Result<()> {
     }
 }
 
-/// Does the same where no call can return a failure, which is printed. A wait that fails still retires its work, so
-/// this ends.
-pub(crate) fn outlast(access: &Access) {
-    while let Err(error) = settle(access) {
+/// Calls [`wait_for_conflicts`] until it succeeds, and prints each failure. It is for callers that cannot return an
+/// error, such as `Drop`. A wait that fails still retires its work, so the loop ends.
+pub(crate) fn wait_for_conflicts_or_print(access: &Access) {
+    while let Err(error) = wait_for_conflicts(access) {
         output::print_unreported(&error);
     }
 }

@@ -1,7 +1,7 @@
 //! The thread that waits for a stream on behalf of its futures.
 //!
-//! A driver's callback would hold up its stream, and never runs after a fault. So a stream that is awaited gets a
-//! thread, which sleeps on each event in turn and then wakes its task.
+//! A driver's host callback would hold up its stream, and never runs after a fault. So a stream that is awaited gets a
+//! thread instead, which sleeps on each future's event in turn and then wakes that future's task.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
@@ -15,11 +15,14 @@ use super::queue::Queue;
 use super::ticket::Ticket;
 use crate::runtime::common::{Result, fork, lock};
 
-/// The way to a stream's waiting thread, which ends when this is dropped.
+/// The channel to a stream's waiting thread. The thread starts with the first request, and ends when this is dropped.
 #[derive(Default)]
 pub(crate) struct Waiter(OnceCell<Sender<Request>>);
 
-/// It does not hold the stream, or the last task to be dropped would leave the thread waiting for itself.
+/// A future's request that the thread wait for `event`, which was recorded after `ticket`, and then fill in `reply`.
+///
+/// It holds the queue and not the stream. Otherwise dropping the last task could leave the thread with the stream's
+/// last handle, and so waiting for itself.
 pub(crate) struct Request {
     pub queue: Arc<Queue>,
     pub ticket: Ticket,
@@ -27,19 +30,22 @@ pub(crate) struct Request {
     pub reply: Arc<Mutex<Reply>>,
 }
 
+/// The state that a future shares with the waiting thread: the task to wake, and later the result of the wait.
 pub(crate) enum Reply {
     Pending(Waker),
     Ready(Result<()>),
 }
 
 impl Request {
+    /// Waits for the event, stores the result and wakes the task.
     fn serve(self) {
         let Self { queue, ticket, event, reply } = self;
         let result = queue.wait_for(ticket, Some(&event));
         drop((queue, event));
         let before = std::mem::replace(&mut *lock(&reply), Reply::Ready(result));
         if let Reply::Pending(waker) = before {
-            // A waker's panic has been printed, and must not end the thread that the stream's other futures wait for.
+            // If the waker panics, the panic hook has printed that. The thread must survive, because the stream's other
+            // futures depend on it.
             _ = std::panic::catch_unwind(|| waker.wake());
         }
     }
@@ -47,7 +53,7 @@ impl Request {
 
 impl Drop for Waiter {
     fn drop(&mut self) {
-        // Closing the channel takes a lock that the parent's thread may have held.
+        // Closing the channel takes a lock, which a thread of the parent may have held at the `fork`.
         if fork::is_child() {
             std::mem::forget(self.0.take());
         }
@@ -55,7 +61,8 @@ impl Drop for Waiter {
 }
 
 impl Waiter {
-    /// Says whether the thread took the request.
+    /// Sends a request to the thread, and starts the thread if need be. Returns false if it could not be started or has
+    /// ended.
     pub fn send(&self, request: Request) -> bool {
         let start = || {
             let (sender, requests) = mpsc::channel();

@@ -1,4 +1,7 @@
-//! One operation for a stream: what it runs now, or what a graph keeps for later.
+//! One operation for a stream: a launch, or some copies and fills.
+//!
+//! [`Work::submit`] describes the work to the tracker as an [`Operation`], and passes it on to [`Queue::submit`]. Once
+//! the work has been ordered, the queue calls back to [`Work::send`], which calls the [`Backend`].
 
 use std::borrow::Cow;
 
@@ -8,8 +11,10 @@ use crate::runtime::backend::{Address, Backend, Dispatch, Handle, Hidden, Source
 use crate::runtime::common::Result;
 use crate::runtime::kernel::Kernel;
 
+/// Work that a stream queues at once, or that a graph keeps for its replays.
 pub(crate) enum Work<'a> {
-    /// `awaited` says that the host will probably wait for these alone.
+    /// Copies and fills, which run in order. `awaited` is a hint that the host will probably wait for just these, and
+    /// not for the whole stream.
     Transfers {
         transfers: Cow<'a, [Transfer]>,
         awaited: bool,
@@ -18,7 +23,7 @@ pub(crate) enum Work<'a> {
 }
 
 impl Work<'_> {
-    /// The kernel, if this is one that can panic.
+    /// Returns the kernel if this launches one that hipr built. No other work can panic.
     pub fn kernel(&self) -> Option<&'static Kernel> {
         match self {
             Self::Launch(Dispatch { source: Source::Rust { kernel, .. }, .. }) => Some(kernel),
@@ -26,25 +31,26 @@ impl Work<'_> {
         }
     }
 
-    /// Whether this is a kernel that must not run on poison, since its loops depend on its data.
+    /// Whether this launches a guarded kernel: one that must not run on poison, because its loops depend on its data.
     pub fn is_guarded(&self) -> bool {
         matches!(self, Self::Launch(Dispatch { source: Source::Rust { steering, .. }, .. }) if steering.needs_guard())
     }
 
-    /// Whether this is a guarded kernel whose loops may depend on the `bytes` at `address`.
+    /// Whether this launches a guarded kernel whose loops may depend on (be *steered* by) the `bytes` at `address`.
     #[inline(always)]
     pub fn is_steered_by(&self, address: Address, bytes: usize) -> bool {
         matches!(self, Self::Launch(Dispatch { source: Source::Rust { steering, .. }, words, .. })
             if steering.includes(words, address, bytes))
     }
 
-    /// Whether this is a kernel that would meet invalid values if earlier work had stopped halfway through writing
-    /// them.
+    /// Whether the host must wait for the writers of this launch's input before it queues the launch. That is so if the
+    /// input has a type, such as an enum, whose elements are invalid when failed work has only half written them.
     pub fn must_await_input(&self, mut accesses: impl Accesses) -> bool {
         matches!(self, Self::Launch(_)) && accesses.any(|access| access.can_tear)
     }
 
-    /// Queues the work after all that conflicts with it.
+    /// Queues the work, ordered after everything that conflicts with its `accesses`. The next step is
+    /// [`Queue::submit`].
     ///
     /// # Safety
     ///
@@ -58,20 +64,22 @@ impl Work<'_> {
             Self::Launch(_) => Operation::Foreign,
         };
         let awaited = matches!(self, Self::Transfers { awaited: true, .. });
-        // SAFETY: the tracker orders the accesses and keeps their memory, and the caller vouches for the rest.
+        // SAFETY: the tracker has ordered the accesses, and their memory is not freed until the work is retired. The
+        // caller guarantees that the work suits this device and touches nothing else.
         queue.submit(operation, accesses, awaited, |admission| unsafe {
             self.send(queue.backend(), queue.stream.raw, &queue.records.hidden(admission.ticket, admission.reach))
         })
     }
 
-    /// Hands the work straight to the driver.
+    /// Passes the work straight to the back end, with no ordering or tracking.
     ///
     /// # Safety
     ///
-    /// As for the methods of [`Backend`].
+    /// The safety rules of [`Backend`] must hold for `stream`, and for the work's kernel and memory.
     #[inline]
     pub unsafe fn send(&self, backend: &dyn Backend, stream: Handle, hidden: &Hidden) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the handles are live, and that the memory stays live and free of
+        // conflicts.
         unsafe {
             match self {
                 Self::Transfers { transfers, .. } => transfers.iter().try_for_each(|&t| backend.transfer(stream, t)),
@@ -80,6 +88,7 @@ impl Work<'_> {
         }
     }
 
+    /// Copies what the work borrows, so that a graph can keep it.
     pub fn to_owned(&self) -> Work<'static> {
         match *self {
             Self::Transfers { ref transfers, awaited } => {

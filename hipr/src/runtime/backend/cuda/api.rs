@@ -12,6 +12,7 @@ use crate::runtime::common::{Error, Result};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
+/// A `CUresult`.
 pub type Status = c_uint;
 /// A context, stream, event, module, function or graph.
 pub type Object = *mut c_void;
@@ -55,7 +56,8 @@ macro_rules! api {
         }
 
         impl Api {
-            /// Builds the table, or names the function that `lookup` gave null for.
+            /// Builds the table from the addresses that `lookup` returns. The error is the name of a function for which
+            /// it returned null.
             ///
             /// # Safety
             ///
@@ -64,7 +66,7 @@ macro_rules! api {
                 Ok(Self {$($name: {
                     type Function = unsafe extern "system" fn($($type),*) -> Status;
                     let address = lookup(stringify!($name));
-                    // SAFETY: the caller vouches for the signature, and null becomes `None`.
+                    // SAFETY: the caller guarantees that the address has this signature, and null becomes `None`.
                     unsafe { std::mem::transmute::<*const c_void, Option<Function>>(address) }.ok_or(stringify!($name))?
                 },)*})
             }
@@ -144,7 +146,7 @@ api! {
 }
 
 impl Api {
-    /// Opens the driver, which then stays loaded: it starts threads that never stop.
+    /// Opens the driver's library. It is never unloaded, because it starts threads that never stop.
     pub fn open() -> Result<Self, String> {
         // SAFETY: a library of this name is NVIDIA's driver.
         let library = unsafe { Library::new(LIBRARY) }.map_err(|error| error.to_string())?;
@@ -154,6 +156,7 @@ impl Api {
             .map_err(|name| format!("{LIBRARY} has no {name}: update the NVIDIA driver"))
     }
 
+    /// Turns the status that the function `call` returned into a result.
     #[inline]
     pub fn check(&self, call: &'static str, code: Status) -> Result<()> {
         if code == 0 { Ok(()) } else { Err(self.error(call, code)) }

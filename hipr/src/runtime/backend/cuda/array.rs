@@ -46,7 +46,7 @@ pub struct Copy3d {
 #[derive(Default)]
 #[repr(C)]
 struct Side {
-    /// Its x is in bytes.
+    /// The box's first corner. Its x counts bytes, and not texels.
     origin: [usize; 3],
     level: usize,
     memory_type: c_uint,
@@ -59,9 +59,11 @@ struct Side {
 }
 
 impl Device {
+    /// Queues a copy of a box of texels.
+    ///
     /// # Safety
     ///
-    /// As for [`Backend::transfer`].
+    /// The safety rules of [`Backend`] must hold for `stream` and for both sides of the copy.
     pub(super) unsafe fn copy_box(&self, stream: Object, copy: BoxCopy) -> Result<()> {
         let side = |corner| match corner {
             Corner::Array { array: Handle(array), origin: [x, y, z] } => {
@@ -73,14 +75,14 @@ impl Device {
         };
         let [_, height, depth] = copy.extent;
         let copy = Copy3d { from: side(copy.from), to: side(copy.to), row_bytes: copy.row_bytes(), height, depth };
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live, and that both sides stay live until the copy ends.
         unsafe { on_device!(self, cuMemcpy3DAsync_v2(&copy, stream)) }
     }
 }
 
 impl Arrays for Device {
     fn limits(&self, geometry: Geometry) -> Result<[usize; 3]> {
-        // The attributes `CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE*`.
+        // These are the numbers of the `CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE*` attributes, for each axis that exists.
         let [x, y, z] = match geometry {
             Geometry::D1 => [Some(55), None, None],
             Geometry::D2 => [Some(56), Some(57), None],
@@ -90,7 +92,7 @@ impl Arrays for Device {
         };
         let limit = |attribute: Option<c_uint>| {
             let Some(attribute) = attribute else { return Ok(1) };
-            // SAFETY: the output is valid for a write.
+            // SAFETY: the only pointer is the out-parameter, which is valid for a write.
             output(|value| unsafe { call!(self.api, cuDeviceGetAttribute(value, attribute, self.device)) })
                 .map(|limit| limit as usize)
         };
@@ -98,7 +100,7 @@ impl Arrays for Device {
     }
 
     fn create(&self, format: Format) -> Result<Option<DriverArray>> {
-        // `CUarray_format`.
+        // These are the values of `CUarray_format`.
         let code = match (format.channels.kind(), format.channels.bits()[0]) {
             (ChannelKind::Unsigned, bits) => 0x01 + (bits / 8).ilog2(),
             (ChannelKind::Signed, bits) => 0x08 + (bits / 8).ilog2(),
@@ -107,7 +109,8 @@ impl Arrays for Device {
         };
         let (extent, flags) = format.for_driver();
         let descriptor = ArrayDescriptor { extent, format: code, channels: format.channels.channels() as u32, flags };
-        // SAFETY: the outputs are valid for a write, and nothing uses an array that has no surface.
+        // SAFETY: the out-parameters are valid for a write. If the surface cannot be made, nothing has used the array,
+        // so it can be freed.
         let made = unsafe {
             output(|array| on_device!(self, cuArray3DCreate_v2(array, &descriptor))).and_then(|array| {
                 let resource =
@@ -121,7 +124,7 @@ impl Arrays for Device {
     }
 
     unsafe fn destroy(&self, DriverArray { array, surface, .. }: DriverArray) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the array is live, and that no queued work needs it.
         unsafe {
             let destroyed = insist_on_device!(self, cuSurfObjectDestroy(surface.0 as u64));
             destroyed.and(insist_on_device!(self, cuArrayDestroy(array.pointer())))

@@ -14,8 +14,8 @@ pub(crate) use api::Api;
 use api::*;
 
 use super::{
-    Address, Arrays, Backend, DeviceKind, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
-    Properties, Purpose, Resources, Transfer, from_milliseconds, output, pointer, unless,
+    Address, Arrays, Backend, DeviceKind, Dispatch, EventKind, Graphs, GridLimits, Handle, Hidden, Pattern, Place,
+    Platform, Properties, Resources, Transfer, from_milliseconds, output, pointer, unless,
 };
 use crate::runtime::common::{Error, Result, lock, log_failure};
 
@@ -29,22 +29,24 @@ macro_rules! call {
     };
 }
 
-// After the macro, which it uses.
+// This is declared after `call!`, because the module uses that macro.
 mod array;
 
 /// The CUDA driver.
 pub(crate) struct Cuda(pub Arc<Api>);
 
 impl Cuda {
+    /// Returns the `CUdevice` at `index`.
     fn device(&self, index: usize) -> Result<c_int> {
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         output(|device| unsafe { call!(self.0, cuDeviceGet(device, index as c_int)) })
     }
 
+    /// Queries the properties of the device at `index`.
     fn describe(&self, index: usize) -> Result<Properties> {
         let device = self.device(index)?;
         let attribute = |attribute| {
-            // SAFETY: the output is valid for a write.
+            // SAFETY: the only pointer is the out-parameter, which is valid for a write.
             output(|value| unsafe { call!(self.0, cuDeviceGetAttribute(value, attribute, device)) })
                 .map(c_int::unsigned_abs)
         };
@@ -57,7 +59,7 @@ impl Cuda {
             name: text(&name),
             kind: if attribute(DEVICE_INTEGRATED)? != 0 { DeviceKind::Integrated } else { DeviceKind::Discrete },
             target: format!("sm_{major}{minor}"),
-            // SAFETY: the output is valid for a write.
+            // SAFETY: the only pointer is the out-parameter, which is valid for a write.
             memory: output(|bytes| unsafe { call!(self.0, cuDeviceTotalMem_v2(bytes, device)) })?,
             multiprocessors: attribute(DEVICE_MULTIPROCESSOR_COUNT)?,
             threads_per_multiprocessor: attribute(DEVICE_MAX_THREADS_PER_MULTIPROCESSOR)?,
@@ -78,14 +80,14 @@ impl Platform for Cuda {
         if unless(&[NO_DEVICE, STUB_LIBRARY], unsafe { call!(self.0, cuInit(0)) })?.is_none() {
             return Ok(Vec::new());
         }
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         let count = output(|count| unsafe { call!(self.0, cuDeviceGetCount(count)) })?;
         (0..count as usize).map(|index| self.describe(index)).collect()
     }
 
     fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
         let device = self.device(index)?;
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         let context = output(|context| unsafe { call!(self.0, cuDevicePrimaryCtxRetain(context, device)) })?;
         Ok(Box::new(Device {
             api: self.0.clone(),
@@ -97,14 +99,17 @@ impl Platform for Cuda {
     }
 }
 
+/// Converts a NUL-terminated string that the driver wrote, and trims its white space.
 fn text(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().trim().to_owned()
 }
 
+/// Parses the compute capability in a target's name: 90 for `sm_90`.
 fn capability(target: &str) -> Option<u32> {
     target.strip_prefix("sm_")?.parse().ok()
 }
 
+/// One open NVIDIA GPU.
 struct Device {
     api: Arc<Api>,
     device: c_int,
@@ -115,7 +120,7 @@ struct Device {
 }
 
 impl Backend for Device {
-    fn enter(&self) -> Result<()> {
+    fn make_current(&self) -> Result<()> {
         // SAFETY: the context is never released.
         unsafe { call!(self.api, cuCtxSetCurrent(self.context.pointer())) }
     }
@@ -125,13 +130,13 @@ impl Backend for Device {
     }
 
     fn free_memory(&self) -> Result<usize> {
-        // SAFETY: both outputs are valid for a write.
+        // SAFETY: both out-parameters are valid for a write.
         output(|free| unsafe { on_device!(self, cuMemGetInfo_v2(free, &mut 0)) })
     }
 
-    fn enable_peer(&self, peer: &dyn Backend) -> Result<bool> {
+    fn enable_peer_access(&self, peer: &dyn Backend) -> Result<bool> {
         let Some(peer) = (peer as &dyn Any).downcast_ref::<Self>() else { return Ok(false) };
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         if output(|can| unsafe { on_device!(self, cuDeviceCanAccessPeer(can, self.device, peer.device)) })? == 0 {
             return Ok(false);
         }
@@ -142,7 +147,7 @@ impl Backend for Device {
 
     fn allocate(&self, place: Place, bytes: usize) -> Result<Option<Address>> {
         let flags = HOST_ALLOC_PORTABLE | HOST_ALLOC_DEVICE_MAP;
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         let address = output(|address| unsafe {
             match place {
                 Place::Device => on_device!(self, cuMemAlloc_v2(address, bytes)),
@@ -153,7 +158,7 @@ impl Backend for Device {
     }
 
     unsafe fn free(&self, place: Place, address: Address, _: usize) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that `allocate` returned the address, and that no work uses the memory.
         unsafe {
             match place {
                 Place::Device => insist_on_device!(self, cuMemFree_v2(pointer(address))),
@@ -163,69 +168,72 @@ impl Backend for Device {
     }
 
     fn create_stream(&self) -> Result<Handle> {
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         output(|stream| unsafe { on_device!(self, cuStreamCreate(stream, STREAM_NON_BLOCKING)) }).map(Handle::of)
     }
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live and idle.
         unsafe { insist_on_device!(self, cuStreamDestroy_v2(stream.pointer())) }
     }
 
     unsafe fn synchronize_stream(&self, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live.
         unsafe { insist_on_device!(self, cuStreamSynchronize(stream.pointer())) }
     }
 
-    unsafe fn follow(&self, stream: Handle, event: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn wait_event(&self, stream: Handle, event: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that the stream and the event are live, and of this driver.
         unsafe { on_device!(self, cuStreamWaitEvent(stream.pointer(), event.pointer(), 0)) }
     }
 
-    fn create_event(&self, purpose: Purpose) -> Result<Handle> {
-        let flags = match purpose {
-            Purpose::Order => EVENT_DISABLE_TIMING,
-            Purpose::Time => EVENT_BLOCKING_SYNC,
+    fn create_event(&self, kind: EventKind) -> Result<Handle> {
+        let flags = match kind {
+            EventKind::Ordering => EVENT_DISABLE_TIMING,
+            EventKind::Timing => EVENT_BLOCKING_SYNC,
         };
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         output(|event| unsafe { on_device!(self, cuEventCreate(event, flags)) }).map(Handle::of)
     }
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the event is live, and is not used again.
         unsafe { insist_on_device!(self, cuEventDestroy_v2(event.pointer())) }
     }
 
-    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn record_event(&self, event: Handle, stream: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that the event and the stream are live, and of this device.
         unsafe { on_device!(self, cuEventRecord(event.pointer(), stream.pointer())) }
     }
 
     unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the event is live.
         unsafe { insist_on_device!(self, cuEventSynchronize(event.pointer())) }
     }
 
-    unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn query_event(&self, event: Handle) -> Result<bool> {
+        // SAFETY: the caller guarantees that the event is live.
         Ok(unless(&[NOT_READY], unsafe { on_device!(self, cuEventQuery(event.pointer())) })?.is_some())
     }
 
-    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration> {
-        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+    unsafe fn elapsed_time(&self, start: Handle, end: Handle) -> Result<Duration> {
+        // SAFETY: the caller guarantees that both events are live, and the out-parameter is valid for a write.
         output(|time| unsafe { on_device!(self, cuEventElapsedTime(time, start.pointer(), end.pointer())) })
             .map(from_milliseconds)
     }
 
     fn suitability(&self, target: &str) -> Option<u32> {
+        // PTX runs on its own compute capability and on later ones, and the newest that runs is the best.
         capability(target).filter(|&built| Some(built) <= capability(&self.properties.target))
     }
 
-    unsafe fn load(&self, code: &[u8]) -> Result<Handle> {
+    unsafe fn load_module(&self, code: &[u8]) -> Result<Handle> {
         let mut log = vec![0u8; 16 * 1024];
         let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), pointer(log.len() - 1)];
-        let (image, options, values) = (code.as_ptr().cast(), options.as_mut_ptr(), values.as_mut_ptr());
+        let image = code.as_ptr().cast();
+        let options = options.as_mut_ptr();
+        let values = values.as_mut_ptr();
         // SAFETY: the code ends in a NUL, there are two options and two values, and the log has the size given.
         let mut module =
             output(|module| unsafe { on_device!(self, cuModuleLoadDataEx(module, image, 2, options, values)) });
@@ -237,18 +245,18 @@ impl Backend for Device {
         module.map(Handle::of)
     }
 
-    unsafe fn unload(&self, module: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn unload_module(&self, module: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that the module is loaded, and that no queued work needs it.
         unsafe { insist_on_device!(self, cuModuleUnload(module.pointer())) }
     }
 
-    unsafe fn function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)> {
-        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+    unsafe fn get_function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)> {
+        // SAFETY: the caller guarantees that the module is loaded, and the out-parameter is valid for a write.
         let function = output(|function| unsafe {
             on_device!(self, cuModuleGetFunction(function, module.pointer(), symbol.as_ptr()))
         })?;
         let attribute = |attribute| {
-            // SAFETY: the function was just found, and the output is valid for a write.
+            // SAFETY: the function was just found, and the out-parameter is valid for a write.
             output(|value| unsafe { call!(self.api, cuFuncGetAttribute(value, attribute, function)) })
                 .map(c_int::unsigned_abs)
         };
@@ -269,7 +277,7 @@ impl Backend for Device {
 
     fn reserve_stack(&self, bytes: usize) -> Result<()> {
         let _alone = lock(&self.stack);
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         if output(|limit| unsafe { on_device!(self, cuCtxGetLimit(limit, LIMIT_STACK_SIZE)) })? >= bytes {
             return Ok(());
         }
@@ -278,8 +286,9 @@ impl Backend for Device {
     }
 
     unsafe fn occupancy(&self, function: Handle, block_size: u32, dynamic_shared: usize) -> Result<(u32, u32)> {
-        let (function, size) = (function.pointer(), block_size as c_int);
-        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+        let function = function.pointer();
+        let size = block_size as c_int;
+        // SAFETY: the caller guarantees that the function is loaded, and the out-parameter is valid for a write.
         let blocks = output(|blocks| unsafe {
             on_device!(self, cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, size, dynamic_shared))
         })?
@@ -289,8 +298,11 @@ impl Backend for Device {
 
     unsafe fn launch(&self, stream: Handle, dispatch: &Dispatch<'_>, hidden: &Hidden) -> Result<()> {
         let &Dispatch { function, blocks: [gx, gy, gz], block: [x, y, z], dynamic_shared: shared, .. } = dispatch;
-        let (f, stream, no_extra) = (function.pointer(), stream.pointer(), pointer(0));
-        // SAFETY: the caller keeps the rules of `Backend`, and the driver copies the parameters before it returns.
+        let f = function.pointer();
+        let stream = stream.pointer();
+        let no_extra = pointer(0);
+        // SAFETY: the caller guarantees that the handles and the memory behind the arguments are live, and the driver
+        // copies the parameters before it returns.
         dispatch.with_parameters(hidden, |table| unsafe {
             if dispatch.cooperative {
                 on_device!(self, cuLaunchCooperativeKernel(f, gx, gy, gz, x, y, z, shared, stream, table))
@@ -302,7 +314,7 @@ impl Backend for Device {
 
     unsafe fn transfer(&self, stream: Handle, transfer: Transfer) -> Result<()> {
         let stream = stream.pointer();
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live, and that the memory stays live until the work ends.
         unsafe {
             match transfer {
                 Transfer::Copy { to, from, bytes } => {
@@ -329,13 +341,13 @@ impl Backend for Device {
 
 impl Graphs for Device {
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live.
         unsafe { on_device!(self, cuStreamBeginCapture_v2(stream.pointer(), STREAM_CAPTURE_MODE_RELAXED)) }
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
-        // SAFETY: the caller keeps the rules of `Backend`, the outputs are valid for a write, and the executable
-        // graph does not need the captured one.
+        // SAFETY: the caller guarantees that the stream is live, the out-parameters are valid for a write, and the
+        // executable graph does not need the captured one.
         unsafe {
             let captured = output(|graph| on_device!(self, cuStreamEndCapture(stream.pointer(), graph)))?;
             let executable = output(|graph| call!(self.api, cuGraphInstantiateWithFlags(graph, captured, 0)));
@@ -345,12 +357,12 @@ impl Graphs for Device {
     }
 
     unsafe fn launch_graph(&self, stream: Handle, graph: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the graph, the stream and the memory that the graph uses are live.
         unsafe { on_device!(self, cuGraphLaunch(graph.pointer(), stream.pointer())) }
     }
 
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the graph is live, and that no queued work needs it.
         unsafe { insist_on_device!(self, cuGraphExecDestroy(graph.pointer())) }
     }
 }

@@ -10,14 +10,17 @@ use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, For
 use crate::runtime::common::{Result, log_failure};
 
 impl Device {
-    /// This goes by the processor and not by what HIP reports, since it must agree with the code built for it.
+    /// Whether the device has image instructions. This asks hipr's table of processors and not HIP, because the answer
+    /// must agree with the code that was built for the processor.
     pub(super) fn has_images(&self) -> bool {
         Target::named(&self.target).is_some_and(|target| target.has(Feature::Images))
     }
 
+    /// Queues a copy of a box of texels.
+    ///
     /// # Safety
     ///
-    /// As for [`Backend::transfer`].
+    /// The safety rules of [`Backend`] must hold for `stream` and for both sides of the copy.
     pub(super) unsafe fn copy_box(&self, stream: hipStream_t, copy: BoxCopy) -> Result<()> {
         let side = |corner| match corner {
             Corner::Array { array, origin: [x, y, z] } => {
@@ -28,7 +31,9 @@ impl Device {
                 (pointer(0), hipPos::default(), rows)
             }
         };
-        let (from, to, [width, height, depth]) = (side(copy.from), side(copy.to), copy.extent);
+        let from = side(copy.from);
+        let to = side(copy.to);
+        let [width, height, depth] = copy.extent;
         // The width counts texels if either side is an array, and otherwise bytes.
         let width = if from.0.is_null() && to.0.is_null() { copy.row_bytes() } else { width };
         let parameters = hipMemcpy3DParms {
@@ -41,7 +46,7 @@ impl Device {
             extent: hipExtent { width, height, depth },
             kind: hipMemcpyDefault,
         };
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live, and that both sides stay live until the copy ends.
         unsafe { on_device!(self, hipMemcpy3DAsync(&parameters, stream)) }
     }
 }
@@ -60,8 +65,10 @@ impl Arrays for Device {
             ChannelKind::Unsigned | ChannelKind::Float => hipChannelFormatKindUnsigned,
         };
         let ([width, height, depth], flags) = format.for_driver();
-        let (channels, extent) = (hipChannelFormatDesc { x, y, z, w, f }, hipExtent { width, height, depth });
-        // SAFETY: the outputs are valid for a write, and nothing uses an array that has no surface.
+        let channels = hipChannelFormatDesc { x, y, z, w, f };
+        let extent = hipExtent { width, height, depth };
+        // SAFETY: the out-parameters are valid for a write. If the surface cannot be made, nothing has used the array,
+        // so it can be freed.
         let made = unsafe {
             output(|array| on_device!(self, hipMalloc3DArray(array, &channels, extent, flags))).and_then(|array| {
                 output(|surface| call!(self.api, hipCreateSurfaceObject(surface, &hipResourceDesc::array(array))))
@@ -73,7 +80,7 @@ impl Arrays for Device {
     }
 
     unsafe fn destroy(&self, DriverArray { array, surface, .. }: DriverArray) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the array is live, and that no queued work needs it.
         unsafe {
             let destroyed = insist_on_device!(self, hipDestroySurfaceObject(surface.pointer()));
             destroyed.and(insist_on_device!(self, hipFreeArray(array.pointer())))

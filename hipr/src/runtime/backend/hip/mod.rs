@@ -1,7 +1,7 @@
 //! AMD's GPUs, through the HIP runtime.
 //!
-//! The current device belongs to the thread, and HIP aborts on some calls made under the wrong one, so every call
-//! that concerns a device sets it first.
+//! Each thread has its own current device, and HIP aborts on some calls that are made while the wrong one is current.
+//! So every call that concerns a device sets it first.
 
 use std::any::Any;
 use std::ffi::{CStr, c_int};
@@ -12,8 +12,8 @@ use hip_sys::*;
 use hipr_target::Target;
 
 use super::{
-    Address, Arrays, Backend, DeviceKind, Dispatch, Graphs, GridLimits, Handle, Hidden, Pattern, Place, Platform,
-    Properties, Purpose, Resources, Transfer, from_milliseconds, output, pointer, unless,
+    Address, Arrays, Backend, DeviceKind, Dispatch, EventKind, Graphs, GridLimits, Handle, Hidden, Pattern, Place,
+    Platform, Properties, Resources, Transfer, from_milliseconds, output, pointer, unless,
 };
 use crate::runtime::common::{Error, Result, lock, log_failure};
 
@@ -24,7 +24,7 @@ macro_rules! call {
     };
 }
 
-// After the macro, which it uses.
+// This is declared after `call!`, because the module uses that macro.
 mod array;
 
 #[inline]
@@ -44,13 +44,14 @@ pub(crate) struct Hip {
 }
 
 impl Hip {
+    /// Queries the properties of the device at `index`.
     fn describe(&self, index: c_int) -> Result<Properties> {
         let attribute = |attribute| {
-            // SAFETY: the output is valid for a write.
+            // SAFETY: the only pointer is the out-parameter, which is valid for a write.
             output(|value| unsafe { call!(self.api, hipDeviceGetAttribute(value, attribute, index)) })
                 .map(c_int::unsigned_abs)
         };
-        // SAFETY: the output is valid for a write, with room to spare.
+        // SAFETY: the out-parameter is valid for a write, and the struct is larger than the one that HIP fills in.
         let device: hipDeviceProp_tR0600 =
             output(|device| unsafe { call!(self.api, hipGetDevicePropertiesR0600(device, index)) })?;
         let integrated = attribute(hipDeviceAttributeIntegrated)? != 0;
@@ -75,7 +76,7 @@ impl Platform for Hip {
     }
 
     fn devices(&self) -> Result<Vec<Properties>> {
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         let count = output(|count| unsafe {
             call!(self.api, hipInit(0)).and_then(|()| call!(self.api, hipGetDeviceCount(count)))
         });
@@ -83,7 +84,7 @@ impl Platform for Hip {
     }
 
     fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
-        // Kernels are compiled for their target's wave size, and would miscount lanes with any other.
+        // Kernels are compiled for their target's wave size, and would miscount lanes on a device with any other.
         if let Some(Target { wave_size: compiled, .. }) = Target::named(&properties.target)
             && properties.wave_size != compiled
         {
@@ -101,6 +102,7 @@ impl Platform for Hip {
     }
 }
 
+/// One open AMD GPU.
 struct Device {
     api: Arc<Api>,
     index: c_int,
@@ -111,24 +113,24 @@ struct Device {
 }
 
 impl Backend for Device {
-    fn enter(&self) -> Result<()> {
+    fn make_current(&self) -> Result<()> {
         // SAFETY: the call takes no pointer.
         unsafe { call!(self.api, hipSetDevice(self.index)) }
     }
 
     fn grid_limits(&self) -> GridLimits {
-        // HIP counts each axis in threads, in 32 bits, and truncates some that overflow.
+        // HIP counts each axis in threads, in 32 bits, and silently truncates some counts that overflow.
         GridLimits { blocks: [i32::MAX as u32, 65_535, 65_535], threads: u32::MAX.into() }
     }
 
     fn free_memory(&self) -> Result<usize> {
-        // SAFETY: both outputs are valid for a write.
+        // SAFETY: both out-parameters are valid for a write.
         output(|free| unsafe { on_device!(self, hipMemGetInfo(free, &mut 0)) })
     }
 
-    fn enable_peer(&self, peer: &dyn Backend) -> Result<bool> {
+    fn enable_peer_access(&self, peer: &dyn Backend) -> Result<bool> {
         let Some(peer) = (peer as &dyn Any).downcast_ref::<Self>() else { return Ok(false) };
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         if output(|can| unsafe { on_device!(self, hipDeviceCanAccessPeer(can, self.index, peer.index)) })? == 0 {
             return Ok(false);
         }
@@ -139,7 +141,7 @@ impl Backend for Device {
 
     fn allocate(&self, place: Place, bytes: usize) -> Result<Option<Address>> {
         let flags = hipHostMallocPortable | hipHostMallocMapped;
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         let address = output(|address| unsafe {
             match place {
                 Place::Device => on_device!(self, hipMalloc(address, bytes)),
@@ -150,7 +152,7 @@ impl Backend for Device {
     }
 
     unsafe fn free(&self, place: Place, address: Address, _: usize) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that `allocate` returned the address, and that no work uses the memory.
         unsafe {
             match place {
                 Place::Device => insist_on_device!(self, hipFree(pointer(address))),
@@ -160,57 +162,57 @@ impl Backend for Device {
     }
 
     fn create_stream(&self) -> Result<Handle> {
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         output(|stream| unsafe { on_device!(self, hipStreamCreateWithFlags(stream, hipStreamNonBlocking)) })
             .map(Handle::of)
     }
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live and idle.
         unsafe { insist_on_device!(self, hipStreamDestroy(stream.pointer())) }
     }
 
     unsafe fn synchronize_stream(&self, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live.
         unsafe { insist_on_device!(self, hipStreamSynchronize(stream.pointer())) }
     }
 
-    unsafe fn follow(&self, stream: Handle, event: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn wait_event(&self, stream: Handle, event: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that the stream and the event are live, and of this driver.
         unsafe { on_device!(self, hipStreamWaitEvent(stream.pointer(), event.pointer(), 0)) }
     }
 
-    fn create_event(&self, purpose: Purpose) -> Result<Handle> {
-        let flags = match purpose {
-            Purpose::Order => hipEventDisableTiming,
-            Purpose::Time => hipEventBlockingSync,
+    fn create_event(&self, kind: EventKind) -> Result<Handle> {
+        let flags = match kind {
+            EventKind::Ordering => hipEventDisableTiming,
+            EventKind::Timing => hipEventBlockingSync,
         };
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         output(|event| unsafe { on_device!(self, hipEventCreateWithFlags(event, flags)) }).map(Handle::of)
     }
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the event is live, and is not used again.
         unsafe { insist_on_device!(self, hipEventDestroy(event.pointer())) }
     }
 
-    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn record_event(&self, event: Handle, stream: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that the event and the stream are live, and of this device.
         unsafe { on_device!(self, hipEventRecord(event.pointer(), stream.pointer())) }
     }
 
     unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the event is live.
         unsafe { insist_on_device!(self, hipEventSynchronize(event.pointer())) }
     }
 
-    unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn query_event(&self, event: Handle) -> Result<bool> {
+        // SAFETY: the caller guarantees that the event is live.
         Ok(unless(&[hipErrorNotReady], unsafe { on_device!(self, hipEventQuery(event.pointer())) })?.is_some())
     }
 
-    unsafe fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration> {
-        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+    unsafe fn elapsed_time(&self, start: Handle, end: Handle) -> Result<Duration> {
+        // SAFETY: the caller guarantees that both events are live, and the out-parameter is valid for a write.
         output(|time| unsafe { on_device!(self, hipEventElapsedTime(time, start.pointer(), end.pointer())) })
             .map(from_milliseconds)
     }
@@ -219,23 +221,23 @@ impl Backend for Device {
         (target == self.target).then_some(0)
     }
 
-    unsafe fn load(&self, code: &[u8]) -> Result<Handle> {
-        // SAFETY: the caller keeps the code in place, and the output is valid for a write.
+    unsafe fn load_module(&self, code: &[u8]) -> Result<Handle> {
+        // SAFETY: the caller keeps the code in place, and the out-parameter is valid for a write.
         output(|module| unsafe { on_device!(self, hipModuleLoadData(module, code.as_ptr().cast())) }).map(Handle::of)
     }
 
-    unsafe fn unload(&self, module: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+    unsafe fn unload_module(&self, module: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that the module is loaded, and that no queued work needs it.
         unsafe { insist_on_device!(self, hipModuleUnload(module.pointer())) }
     }
 
-    unsafe fn function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)> {
-        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+    unsafe fn get_function(&self, module: Handle, symbol: &CStr) -> Result<(Handle, Resources)> {
+        // SAFETY: the caller guarantees that the module is loaded, and the out-parameter is valid for a write.
         let function = output(|function| unsafe {
             on_device!(self, hipModuleGetFunction(function, module.pointer(), symbol.as_ptr()))
         })?;
         let attribute = |attribute| {
-            // SAFETY: the function was just found, and the output is valid for a write.
+            // SAFETY: the function was just found, and the out-parameter is valid for a write.
             output(|value| unsafe { on_device!(self, hipFuncGetAttribute(value, attribute, function)) })
                 .map(c_int::unsigned_abs)
         };
@@ -256,7 +258,7 @@ impl Backend for Device {
 
     fn reserve_stack(&self, bytes: usize) -> Result<()> {
         let _alone = lock(&self.stack);
-        // SAFETY: the output is valid for a write.
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         if output(|limit| unsafe { on_device!(self, hipDeviceGetLimit(limit, hipLimitStackSize)) })? >= bytes {
             return Ok(());
         }
@@ -265,21 +267,26 @@ impl Backend for Device {
     }
 
     unsafe fn occupancy(&self, function: Handle, block_size: u32, dynamic_shared: usize) -> Result<(u32, u32)> {
-        let (function, size) = (function.pointer(), block_size as c_int);
-        // SAFETY: the caller keeps the rules of `Backend`, and the output is valid for a write.
+        let function = function.pointer();
+        let size = block_size as c_int;
+        // SAFETY: the caller guarantees that the function is loaded, and the out-parameter is valid for a write.
         let reported = output(|blocks| unsafe {
             on_device!(self, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, size, dynamic_shared))
         })?
         .unsigned_abs();
-        // HIP has reported 32 blocks where 28 fit, and then accepts a cooperative grid that hangs.
+        // HIP's figure can be too high: it has reported 32 blocks where 28 fit, and then accepts a cooperative grid
+        // that hangs. So only three quarters of the figure, or one block, is taken as sure.
         let sure = (reported * 3 / 4).max(reported.min(1));
         Ok((reported, sure * self.multiprocessors))
     }
 
     unsafe fn launch(&self, stream: Handle, dispatch: &Dispatch<'_>, hidden: &Hidden) -> Result<()> {
         let &Dispatch { function, blocks: [gx, gy, gz], block: [x, y, z], dynamic_shared: shared, .. } = dispatch;
-        let (f, stream, no_extra) = (function.pointer(), stream.pointer(), pointer(0));
-        // SAFETY: the caller keeps the rules of `Backend`, and HIP copies the parameters before it returns.
+        let f = function.pointer();
+        let stream = stream.pointer();
+        let no_extra = pointer(0);
+        // SAFETY: the caller guarantees that the handles and the memory behind the arguments are live, and HIP copies
+        // the parameters before it returns.
         dispatch.with_parameters(hidden, |table| unsafe {
             if dispatch.cooperative {
                 on_device!(self, hipModuleLaunchCooperativeKernel(f, gx, gy, gz, x, y, z, shared, stream, table))
@@ -291,7 +298,7 @@ impl Backend for Device {
 
     unsafe fn transfer(&self, stream: Handle, transfer: Transfer) -> Result<()> {
         let stream = stream.pointer();
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live, and that the memory stays live until the work ends.
         unsafe {
             match transfer {
                 Transfer::Copy { to, from, bytes } => {
@@ -318,13 +325,13 @@ impl Backend for Device {
 
 impl Graphs for Device {
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the stream is live.
         unsafe { on_device!(self, hipStreamBeginCapture(stream.pointer(), hipStreamCaptureModeRelaxed)) }
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
-        // SAFETY: the caller keeps the rules of `Backend`, the outputs are valid for a write, and the executable
-        // graph does not need the captured one.
+        // SAFETY: the caller guarantees that the stream is live, the out-parameters are valid for a write, and the
+        // executable graph does not need the captured one.
         unsafe {
             let captured = output(|graph| on_device!(self, hipStreamEndCapture(stream.pointer(), graph)))?;
             let executable = output(|graph| call!(self.api, hipGraphInstantiateWithFlags(graph, captured, 0)));
@@ -334,12 +341,12 @@ impl Graphs for Device {
     }
 
     unsafe fn launch_graph(&self, stream: Handle, graph: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the graph, the stream and the memory that the graph uses are live.
         unsafe { on_device!(self, hipGraphLaunch(graph.pointer(), stream.pointer())) }
     }
 
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
-        // SAFETY: the caller keeps the rules of `Backend`.
+        // SAFETY: the caller guarantees that the graph is live, and that no queued work needs it.
         unsafe { insist_on_device!(self, hipGraphExecDestroy(graph.pointer())) }
     }
 }

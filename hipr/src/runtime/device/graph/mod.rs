@@ -41,9 +41,10 @@ use crate::runtime::schedule::{Access, MemoryId, Mode};
 /// ```
 #[doc(alias = "hipGraph_t", alias = "hipGraphExec_t")]
 pub struct Graph {
+    /// The driver's form of the graph, or `None` if a replay queues the steps one by one.
     captured: Option<Captured>,
     steps: Vec<Step>,
-    /// What a replay does to memory, taken as one operation.
+    /// The accesses of a whole replay, taken as one operation. They also keep the memory alive.
     summary: Vec<Held>,
     home: StreamCore,
 }
@@ -59,14 +60,16 @@ impl Drop for Recording {
     }
 }
 
-/// Drops the parts of accesses that add nothing to earlier ones. Reading what the graph itself has overwritten is no
-/// input.
+/// Combines the accesses of a graph's steps into those of one operation, by dropping each part that an earlier access
+/// already covers in the same or a stronger mode. For example, bytes that the graph overwrites and then reads are not
+/// an input.
 fn summarize(held: Vec<Held>) -> Vec<Held> {
     // For each mode, the bytes that have been used in that mode or a stronger one.
     let mut seen = BTreeMap::<MemoryId, [RangeSet; 3]>::new();
     let mut summary = Vec::new();
     for Held { allocation, access } in held {
-        let (seen, mode) = (seen.entry(access.memory).or_default(), access.mode as usize);
+        let seen = seen.entry(access.memory).or_default();
+        let mode = access.mode as usize;
         let new = seen[mode].gaps(&access.bytes).map(|bytes| Access { bytes, ..access });
         summary.extend(new.map(|access| Held { allocation: allocation.clone(), access }));
         seen[..=mode].iter_mut().for_each(|set| set.insert(&access.bytes));
@@ -74,7 +77,8 @@ fn summarize(held: Vec<Held>) -> Vec<Held> {
     summary
 }
 
-/// The bytes of each block that a replay was lent, to read and to write.
+/// The bytes of each chunk that the caller of a replay lent. The key's flag is false for those that may be read, and
+/// true for those that may be written.
 struct Lent(BTreeMap<(MemoryId, bool), RangeSet>);
 
 impl Lent {
@@ -89,10 +93,11 @@ impl Lent {
         Self(sets)
     }
 
-    /// Fails unless a replay may make this access now.
+    /// Fails unless a replay may make this access: its bytes must have been lent in that mode, or their buffer dropped,
+    /// and no open recording may conflict with it.
     fn require(&self, Held { allocation, access }: &Held) -> Result<()> {
-        let (bytes, writes) =
-            (&(access.bytes.start..access.bytes.end.min(allocation.bytes)), access.mode != Mode::Read);
+        let bytes = &(access.bytes.start..access.bytes.end.min(allocation.bytes));
+        let writes = access.mode != Mode::Read;
         allocation.claims.check(bytes, access.mode, None)?;
         if self.0.get(&(access.memory, writes)).is_some_and(|lent| lent.covers(bytes))
             || allocation.orphaned.load(Acquire)
@@ -107,7 +112,7 @@ impl Lent {
 }
 
 impl Graph {
-    /// Makes a graph of what `work` queues on the recording handle to `stream` that it is given.
+    /// Calls `work` with a recording handle to `stream`, and makes a graph of what it queues there.
     pub(crate) fn record(stream: &StreamCore, work: impl FnOnce(StreamCore) -> Result<()>) -> Result<Self> {
         fork::check()?;
         let recording = Recording(Arc::new(Recorder::open()));
@@ -122,12 +127,13 @@ impl Graph {
     /// Queues the graph's work on a stream of its device, and returns. With three replays in flight it first waits
     /// for the oldest.
     ///
-    /// `memory` lends all that the graph uses, mutably where it writes: `(&x, &mut y)`. Buffers that have been dropped
-    /// belong to the graph and are left out. A panic in one of its kernels may poison all that the graph writes.
+    /// `memory` must lend all that the graph uses, mutably where it writes: `(&x, &mut y)`. Leave out buffers that have
+    /// been dropped, which belong to the graph. A panic in one of the graph's kernels may poison all that the graph
+    /// writes.
     ///
     /// # Errors
     ///
-    /// If something is not lent, or the stream is another device's.
+    /// If `memory` lacks something that the graph uses, or the stream is another device's.
     #[doc(alias = "hipGraphLaunch")]
     pub fn replay<'a>(&mut self, stream: &Stream, memory: impl Borrows<'a>) -> Result<()> {
         let _span = tracing::trace_span!("replay", steps = self.steps.len()).entered();

@@ -10,18 +10,19 @@ use crate::runtime::memory::allocation::Use;
 use crate::runtime::memory::buffer::Buffer;
 use crate::runtime::memory::stream_core::StreamCore;
 use crate::runtime::memory::transfer;
-use crate::runtime::memory::transfer::{acquire, equal_lengths, exchange};
+use crate::runtime::memory::transfer::{acquire, copy_with_host, equal_lengths};
 use crate::runtime::memory::view::{View, ViewMut};
 use crate::runtime::schedule::{Mode, Work, tracker};
 
-/// A fill copies from a buffer of about this many bytes, since drivers cannot set an array's texels.
+/// Drivers cannot fill an array, so a fill copies from a filled buffer of at most about this many bytes.
 const FILL_BYTES: usize = 32 << 20;
 
 fn box_copy<P>(from: Corner, to: Corner, extent: [usize; 3]) -> Transfer {
     Transfer::Box(BoxCopy { to, from, extent, texel_size: size_of::<P>() })
 }
 
-/// Rows in the host's ordinary memory, of which there are `len` texels at `address`.
+/// Describes `len` texels of pageable host memory at `address` as one side of a copy. Fails unless a box of `extent`
+/// fits there, in rows that start `pitch` texels apart.
 fn host_rows<P>(address: Address, len: usize, extent: [usize; 3], pitch: usize) -> Result<Corner> {
     hull(extent, pitch, len).map(|_| Corner::Rows { address, pitch: pitch_bytes::<P>(extent, pitch), rows: extent[1] })
 }
@@ -35,8 +36,8 @@ impl<P: Texel> Region<'_, P> {
     ///
     /// # Errors
     ///
-    /// [`KernelPanic`](Error::KernelPanic) for a panic, not yet reported, that affects the texels or is on their
-    /// device's stream. [`Poisoned`](Error::Poisoned) for one that has been reported.
+    /// [`KernelPanic`](Error::KernelPanic) if an unreported panic affects the texels, or happened on the stream that
+    /// allocated them. [`Poisoned`](Error::Poisoned) if the texels come from a failure that has already been reported.
     pub fn to_vec(&self) -> Result<Vec<P>> {
         let mut texels = Vec::new();
         texels
@@ -46,28 +47,29 @@ impl<P: Texel> Region<'_, P> {
         self.copy_to(&mut texels).map(|()| texels)
     }
 
-    /// Does what [`to_vec`](Self::to_vec) does, into a slice.
+    /// Waits for the work that writes the texels, and copies them to a slice on the host.
     ///
     /// # Errors
     ///
-    /// If the lengths differ, and as for `to_vec`.
+    /// If the lengths differ, and for the same reasons as [`to_vec`](Self::to_vec).
     pub fn copy_to(&self, to: &mut [P]) -> Result<()> {
         equal_lengths(self.len(), to.len())?;
         self.copy_to_pitched(to, self.extent()[0])
     }
 
-    /// Does the same into rows that start `pitch` texels apart, and leaves what lies between them.
+    /// Waits for the work that writes the texels, and copies them to rows on the host that start `pitch` texels apart.
+    /// What lies between the rows is left unchanged.
     ///
     /// # Errors
     ///
-    /// If the rows would overlap or run past the end, and as for `to_vec`.
+    /// If the rows would overlap or run past the end of `to`, and for the same reasons as [`to_vec`](Self::to_vec).
     #[doc(alias = "hipMemcpy2DFromArray")]
     pub fn copy_to_pitched(&self, to: &mut [P], pitch: usize) -> Result<()> {
         let rows = host_rows::<P>(to.as_mut_ptr().expose_provenance(), to.len(), self.extent(), pitch)?;
         acquire(self.span, Mode::Read)?;
         if self.len() > 0 {
             // SAFETY: the rows lie within `to`, and any bytes are texels.
-            unsafe { exchange(self.read(), box_copy::<P>(self.corner(), rows, self.extent())) }?;
+            unsafe { copy_with_host(self.read(), box_copy::<P>(self.corner(), rows, self.extent())) }?;
         }
         tracker().report(self.span.home().queue().mark(u64::MAX))
     }
@@ -84,7 +86,7 @@ impl<P: Texel> RegionMut<'_, P> {
         self.copy_from_pitched(from, self.extent()[0])
     }
 
-    /// Does the same from rows that start `pitch` texels apart.
+    /// Overwrites the texels from rows on the host that start `pitch` texels apart, and waits until that is done.
     ///
     /// # Errors
     ///
@@ -95,12 +97,12 @@ impl<P: Texel> RegionMut<'_, P> {
         if self.0.len() == 0 {
             return Ok(());
         }
-        // SAFETY: the rows lie within `from`, and the region is ours alone.
-        unsafe { exchange(self.written(), box_copy::<P>(rows, self.0.corner(), self.extent())) }
+        // SAFETY: `host_rows` checked that the rows lie within `from`, and the region is borrowed mutably.
+        unsafe { copy_with_host(self.written(), box_copy::<P>(rows, self.0.corner(), self.extent())) }
     }
 }
 
-/// The work of [`Stream::copy_texels`](crate::Stream::copy_texels).
+/// Implements [`Stream::copy_texels`](crate::Stream::copy_texels).
 pub(crate) fn copy_texels<'a, 'b, P: Texel>(
     stream: &StreamCore,
     from: impl Into<Region<'a, P>>,
@@ -115,7 +117,7 @@ pub(crate) fn copy_texels<'a, 'b, P: Texel>(
     unsafe { enqueue_copies(stream, copy.as_slice(), [from.read(), to.written()]) }
 }
 
-/// The work of [`Stream::copy_to_array`](crate::Stream::copy_to_array).
+/// Implements [`Stream::copy_to_array`](crate::Stream::copy_to_array).
 pub(crate) fn copy_to_array<'a, 'b, P: Texel>(
     stream: &StreamCore,
     from: impl Into<View<'a, P>>,
@@ -126,7 +128,7 @@ pub(crate) fn copy_to_array<'a, 'b, P: Texel>(
     copy_texels(stream, Region::pitched(from, volume(to.extent()), to.extent()[0])?, to)
 }
 
-/// The work of [`Stream::copy_from_array`](crate::Stream::copy_from_array).
+/// Implements [`Stream::copy_from_array`](crate::Stream::copy_from_array).
 pub(crate) fn copy_from_array<'a, 'b, P: Texel>(
     stream: &StreamCore,
     from: impl Into<Region<'a, P>>,
@@ -137,10 +139,11 @@ pub(crate) fn copy_from_array<'a, 'b, P: Texel>(
     copy_texels(stream, from, RegionMut::pitched(to, volume(from.extent()), from.extent()[0])?)
 }
 
-/// The work of [`Stream::fill_texels`](crate::Stream::fill_texels).
+/// Implements [`Stream::fill_texels`](crate::Stream::fill_texels).
 pub(crate) fn fill_texels<'a, P: Texel>(stream: &StreamCore, to: impl Into<RegionMut<'a, P>>, value: P) -> Result<()> {
     let to = to.into();
-    let ([width, height, depth], Use { span, mode }) = (to.extent(), to.written());
+    let [width, height, depth] = to.extent();
+    let Use { span, mode } = to.written();
     if to.0.len() == 0 || mode == Mode::Overwrite && span.allocation.array().is_none() {
         return transfer::fill(stream, span, bytemuck::bytes_of(&value));
     }
@@ -155,6 +158,9 @@ pub(crate) fn fill_texels<'a, P: Texel>(stream: &StreamCore, to: impl Into<Regio
     unsafe { enqueue_copies(stream, &copies.collect::<Result<Vec<_>>>()?, [from.read(), to.written()]) }
 }
 
+/// Checks that the stream's device can reach both `uses`, the source and then the destination, and queues the copies as
+/// one operation.
+///
 /// # Safety
 ///
 /// The copies must touch nothing but the `uses`.
@@ -165,6 +171,6 @@ unsafe fn enqueue_copies(stream: &StreamCore, copies: &[Transfer], uses: [Use<'_
     if copies.is_empty() {
         return Ok(());
     }
-    // SAFETY: the device reaches both sides, and the caller vouches for the rest.
+    // SAFETY: the device reaches both uses, and the caller guarantees that the copies touch nothing else.
     unsafe { stream.enqueue(&Work::Transfers { transfers: copies.into(), awaited }, &uses) }
 }

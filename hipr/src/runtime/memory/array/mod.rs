@@ -1,6 +1,7 @@
 //! Arrays: texels in the layout that suits the device, which kernels reach through surfaces.
 //!
-//! To the tracker an array is its rows, one after another, even where the driver keeps it in tiles.
+//! The tracker treats an array as its rows, one after another, even where the driver stores the texels in another
+//! order.
 
 pub(crate) mod copy;
 mod region;
@@ -51,12 +52,16 @@ pub struct Array<P, S> {
 }
 
 impl<P: Texel, S: Shape> Array<P, S> {
+    /// Checks `shape` against the device's limits, and allocates an uninitialised array. It is a driver's array if the
+    /// device has those, and otherwise pitched rows of plain memory.
+    ///
     /// # Safety
     ///
     /// The texels must be overwritten before anything reads them.
     unsafe fn uninit(stream: &StreamCore, shape: S) -> Result<Self> {
         fork::check()?;
-        let (context, extent) = (stream.context(), shape.extent());
+        let context = stream.context();
+        let extent = shape.extent();
         let arrays = context.backend.arrays();
         let limits = arrays.map_or(Ok([usize::MAX; 3]), |arrays| arrays.limits(S::GEOMETRY))?;
         let third = if S::GEOMETRY == Geometry::D3 { "slices" } else { "layers" };
@@ -72,9 +77,9 @@ impl<P: Texel, S: Shape> Array<P, S> {
         Ok(Self { allocation, shape, pitch, texel: PhantomData })
     }
 
-    /// The work of [`Stream::array`](crate::Stream::array).
+    /// Implements [`Stream::array`](crate::Stream::array).
     pub(crate) fn upload(stream: &StreamCore, shape: S, texels: &[P]) -> Result<Self> {
-        // SAFETY: the next line overwrites it, or drops it.
+        // SAFETY: the array is used only if `copy_from` has overwritten every texel.
         let mut array = unsafe { Self::uninit(stream, shape) }?;
         array.copy_from(texels)?;
         if stream.is_recording() {
@@ -84,9 +89,9 @@ impl<P: Texel, S: Shape> Array<P, S> {
         Ok(array)
     }
 
-    /// The work of [`Stream::zeros_array`](crate::Stream::zeros_array).
+    /// Implements [`Stream::zeros_array`](crate::Stream::zeros_array).
     pub(crate) fn zeros(stream: &StreamCore, shape: S) -> Result<Self> {
-        // SAFETY: it is returned only once a stream that runs its work has been given the fill.
+        // SAFETY: the array is returned only once the fill has been queued on a stream that runs its work.
         let mut array = unsafe { Self::uninit(stream, shape) }?;
         if stream.is_recording() {
             copy::fill_texels(&stream.direct(), &mut array, P::zeroed())?;
@@ -119,16 +124,16 @@ impl<P: Texel, S: Shape> Array<P, S> {
     ///
     /// # Errors
     ///
-    /// As for [`Region::to_vec`].
+    /// If the texels are poisoned or a panic is unreported, as [`Region::to_vec`] describes.
     pub fn to_vec(&self) -> Result<Vec<P>> {
         Region::from(self).to_vec()
     }
 
-    /// Does what [`to_vec`](Self::to_vec) does, into a slice.
+    /// Waits for the work that writes the texels, and copies them to a slice on the host.
     ///
     /// # Errors
     ///
-    /// If the lengths differ, and as for `to_vec`.
+    /// If the lengths differ, and for the same reasons as [`to_vec`](Self::to_vec).
     pub fn copy_to(&self, to: &mut [P]) -> Result<()> {
         Region::from(self).copy_to(to)
     }
@@ -142,7 +147,7 @@ impl<P: Texel, S: Shape> Array<P, S> {
         RegionMut::from(self).copy_from(from)
     }
 
-    /// All the rows.
+    /// The span of all the array's rows.
     pub(crate) fn span(&self) -> Span<'_> {
         let [_, height, depth] = self.shape.extent();
         Span { allocation: &self.allocation, offset: 0, bytes: height * depth * self.pitch, peer: false }
@@ -155,12 +160,13 @@ impl<P: Texel, S: Shape> Array<P, S> {
     }
 }
 
-/// No GPU stores three channels, so they travel in four.
+/// Conversions to and from three channels. No GPU stores texels of three channels, so the array has four.
 impl<C: Channel, S: Shape> Array<[C; 4], S>
 where
     [C; 4]: Texel,
 {
-    /// As [`copy_from`](Self::copy_from), with the fourth channel set to [full](Channel::FULL).
+    /// Overwrites the texels from three-channel ones on the host, as [`copy_from`](Self::copy_from) does, and sets each
+    /// fourth channel to [full](Channel::FULL).
     ///
     /// # Errors
     ///
@@ -169,11 +175,11 @@ where
         self.copy_from(&from.iter().map(|&[r, g, b]| [r, g, b, C::FULL]).collect::<Vec<_>>())
     }
 
-    /// As [`to_vec`](Self::to_vec), without the fourth channel.
+    /// Copies the texels to the host, as [`to_vec`](Self::to_vec) does, and drops the fourth channel of each.
     ///
     /// # Errors
     ///
-    /// As for `to_vec`.
+    /// For the same reasons as [`to_vec`](Self::to_vec).
     pub fn to_rgb_vec(&self) -> Result<Vec<[C; 3]>> {
         Ok(self.to_vec()?.into_iter().map(|[r, g, b, _]| [r, g, b]).collect())
     }
@@ -192,7 +198,8 @@ impl<P: Texel, S: Shape> fmt::Debug for Array<P, S> {
     }
 }
 
-/// An array can be lent to a graph. It has no address to lend.
+/// Implements [`Borrows`] for references to arrays, so that a graph's replay can borrow them. An array has no address,
+/// so its `Pointers` is `()`.
 macro_rules! borrows {
     ($($host:ty: $mode:ident),*) => {$(
         impl<'a, P, S> Sealed for $host {}

@@ -18,15 +18,16 @@ use crate::runtime::schedule::Mode;
 /// hipr tracks work by the rows it uses, so a copy of some rows does not wait for work on others.
 #[derive(Clone, Copy)]
 pub struct Region<'a, P> {
-    /// From the start of the first row to the end of the last.
+    /// The bytes from the start of the box's first row to the end of its last.
     pub(crate) span: Span<'a>,
     /// Where the box lies in its array.
     origin: [usize; 3],
     extent: [usize; 3],
-    /// Bytes from one row to the next, and rows from one slice to the next.
+    /// Bytes from one row to the next.
     pitch: usize,
+    /// Rows from one slice to the next.
     rows: usize,
-    /// Whether the span holds nothing of value outside the box.
+    /// Whether the span holds nothing but the box and padding, so that writing the whole box overwrites the span.
     fills_span: bool,
     texel: PhantomData<&'a [P]>,
 }
@@ -34,7 +35,8 @@ pub struct Region<'a, P> {
 /// A box of texels to copy to.
 pub struct RegionMut<'a, P>(pub(crate) Region<'a, P>, PhantomData<&'a mut [P]>);
 
-/// How many texels lie from the first of a box to its last, if its rows start `pitch` texels apart.
+/// Returns how many texels lie from the first of a box to its last, gaps included, if its rows start `pitch` texels
+/// apart. Fails if the rows overlap, or the result is more than `len`.
 pub(crate) fn hull(extent: [usize; 3], pitch: usize, len: usize) -> Result<usize> {
     let [width, height, depth] = extent;
     let last_row = || height.checked_mul(depth)?.saturating_sub(1).checked_mul(pitch)?.checked_add(width);
@@ -42,20 +44,22 @@ pub(crate) fn hull(extent: [usize; 3], pitch: usize, len: usize) -> Result<usize
     hull.filter(|&hull| pitch >= width && hull <= len).ok_or(Error::Pitch { extent, pitch, len })
 }
 
-/// The pitch in bytes. Drivers limit it, and that of a single row means nothing.
+/// Converts a pitch from texels to bytes. A box of one row gets its width instead, because its pitch is irrelevant and
+/// could be beyond the driver's limit.
 pub(crate) fn pitch_bytes<P>([width, height, depth]: [usize; 3], pitch: usize) -> usize {
     (if height == 1 && depth == 1 { width } else { pitch }).saturating_mul(size_of::<P>())
 }
 
 impl<'a, P: Texel> Region<'a, P> {
-    /// A buffer, a view or pinned memory as a box whose rows start `pitch` elements apart.
+    /// Treats a buffer, a view or pinned memory as a box of this `shape`, whose rows start `pitch` elements apart.
     ///
     /// # Errors
     ///
     /// If the rows would overlap, or run past the end.
     #[doc(alias = "hipPitchedPtr")]
     pub fn pitched(elements: impl Into<View<'a, P>>, shape: impl Shape, pitch: usize) -> Result<Self> {
-        let (elements, extent) = (elements.into(), shape.extent());
+        let elements = elements.into();
+        let extent = shape.extent();
         let hull = hull(extent, pitch, elements.len())?;
         let span = elements.span.part(0..hull * size_of::<P>());
         let fills_span = pitch == extent[0] || hull == extent[0];
@@ -72,6 +76,7 @@ impl<'a, P: Texel> Region<'a, P> {
         if self.extent.contains(&0) { 0 } else { self.extent.iter().product() }
     }
 
+    /// Returns the part of the box within these ranges, or fails if one does not fit.
     pub(crate) fn part(
         self,
         x: impl RangeBounds<usize>,
@@ -95,26 +100,30 @@ impl<'a, P: Texel> Region<'a, P> {
         })
     }
 
+    /// Describes where the box starts, as one side of a copy.
     pub(crate) fn corner(&self) -> Corner {
-        let (&Self { span, origin, pitch, rows, .. }, skipped) = (self, self.origin[0] * size_of::<P>());
+        let &Self { span, origin, pitch, rows, .. } = self;
+        let skipped = self.origin[0] * size_of::<P>();
         match span.allocation.array() {
             Some(array) => Corner::Array { array: array.array, origin },
             None => Corner::Rows { address: span.address() + skipped, pitch, rows },
         }
     }
 
+    /// The use that a copy from the region makes of its span.
     pub(crate) fn read(&self) -> Use<'a> {
         Use { span: self.span, mode: Mode::Read }
     }
 }
 
 impl<'a, P: Texel> RegionMut<'a, P> {
-    /// Nothing else may use the region's span for `'a`.
+    /// Makes a region writable. The caller must ensure that nothing else uses its span for `'a`.
     pub(crate) fn new(region: Region<'a, P>) -> Self {
         Self(region, PhantomData)
     }
 
-    /// As [`Region::pitched`]. A copy leaves the elements between rows as they were.
+    /// Treats a buffer, a view or pinned memory as a box to copy to, whose rows start `pitch` elements apart. A copy
+    /// leaves the elements between rows unchanged.
     ///
     /// # Errors
     ///
@@ -128,7 +137,8 @@ impl<'a, P: Texel> RegionMut<'a, P> {
         self.0.extent
     }
 
-    /// The use that replacing every texel makes.
+    /// The use that a copy to the region makes of its span. It is an overwrite, which clears poison, only if the box
+    /// fills the span.
     pub(crate) fn written(&self) -> Use<'a> {
         Use { span: self.0.span, mode: if self.0.fills_span { Mode::Overwrite } else { Mode::Modify } }
     }
@@ -136,7 +146,9 @@ impl<'a, P: Texel> RegionMut<'a, P> {
 
 impl<'a, P: Texel, S: Shape> From<&'a Array<P, S>> for Region<'a, P> {
     fn from(array: &'a Array<P, S>) -> Self {
-        let (span, extent, pitch) = (array.span(), array.shape.extent(), array.pitch);
+        let span = array.span();
+        let extent = array.shape.extent();
+        let pitch = array.pitch;
         Self { span, origin: [0; 3], extent, pitch, rows: extent[1], fills_span: true, texel: PhantomData }
     }
 }

@@ -7,6 +7,8 @@ use hipr_kernels::surface::{Cubemap, D1, D2, D3, Layered1d, Layered2d, LayeredCu
 use super::{Array, Region, RegionMut};
 use crate::runtime::common::Result;
 
+/// Defines each shape's alias of [`Array`], and its `region` and `region_mut` methods. A row lists the methods' ranges,
+/// and then how those map to x, y and z.
 macro_rules! arrays {
     ($($(#[$doc:meta])* $alias:ident: $shape:ident($($range:ident),*) = ($x:expr, $y:expr, $z:expr);)*) => {$(
         #[doc = concat!("An [`Array`] of the shape [`", stringify!($shape), "`].")]

@@ -13,8 +13,10 @@ use hipr_kernels::abi::{LineHeader, OUTPUT_WORDS, Output, PanicRecord};
 use crate::runtime::common::{Error, lock};
 use crate::runtime::kernel::Kernel;
 
-/// Text is gathered under the tracker's lock, where a full pipe or a locked stdout must not hold up every stream.
+/// Text that has been collected and not yet printed. It is collected under the tracker's lock, and printed only after
+/// that is released, so that a full pipe or a locked standard output cannot hold up every stream.
 static PENDING: Mutex<Pending> = Mutex::new(Pending { lines: String::new(), warnings: String::new() });
+/// Whether [`PENDING`] has any text, so that most waits need not lock it.
 static IS_PENDING: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
@@ -23,7 +25,7 @@ struct Pending {
     warnings: String,
 }
 
-/// Takes what the launches of these records printed, for the next [`flush`].
+/// Moves what the launches of these records printed from the stream's ring to the text that the next [`flush`] prints.
 ///
 /// # Safety
 ///
@@ -31,14 +33,17 @@ struct Pending {
 #[inline]
 pub(crate) unsafe fn collect(records: &mut [PanicRecord], kernels: &[&Kernel]) {
     if records.iter().any(|record| record.printed | record.dropped != 0) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the operation has ended, and is the oldest that is uncollected.
         unsafe { drain(records, kernels) }
     }
 }
 
+/// The slow path of [`collect`]. Formats the lines at the front of the ring that belong to `records`, frees their
+/// space, and adds a warning for each launch that lost lines.
+///
 /// # Safety
 ///
-/// As for [`collect`].
+/// The records must be those of the stream's oldest operation that has not been collected, which must have ended.
 #[cold]
 unsafe fn drain(records: &mut [PanicRecord], kernels: &[&Kernel]) {
     let output: *mut Output = records[0].output;
@@ -48,7 +53,9 @@ unsafe fn drain(records: &mut [PanicRecord], kernels: &[&Kernel]) {
         (AtomicU64::from_ptr(&raw mut (*output).consumed), ring)
     };
     let slot = |position: u64| &ring[position as usize % OUTPUT_WORDS];
-    let (own, mut position, mut pending) = (records.as_ptr_range(), consumed.load(Relaxed), lock(&PENDING));
+    let own = records.as_ptr_range();
+    let mut position = consumed.load(Relaxed);
+    let mut pending = lock(&PENDING);
     loop {
         let header = LineHeader(slot(position).load(Relaxed));
         if !(own.start.addr()..own.end.addr()).contains(&header.record()) || header.words() == 0 {
@@ -85,7 +92,8 @@ pub(crate) fn flush() {
         IS_PENDING.store(false, Relaxed);
         let Pending { lines, warnings } = mem::take(&mut *pending);
         drop(pending);
-        // Only the macros reach a test's captured output, and they panic on a closed pipe, which a `Drop` must not.
+        // A test harness captures only what the `print!` macros write. They panic on a closed pipe, and this may run in
+        // a `Drop`, so the panic is caught.
         _ = catch_unwind(|| {
             print!("{lines}");
             eprint!("{warnings}");
@@ -95,6 +103,7 @@ pub(crate) fn flush() {
 
 /// Prints a failure that no call is left to return, on standard error. The caller must not hold the tracker's lock.
 pub(crate) fn print_unreported(error: &Error) {
-    // Only the macro reaches a test's captured output, and it panics on a closed pipe, which a `Drop` must not.
+    // A test harness captures only what the `print!` macros write. They panic on a closed pipe, and this may run in a
+    // `Drop`, so the panic is caught.
     _ = catch_unwind(|| eprintln!("hipr: nothing waited for work that failed: {error}"));
 }

@@ -10,7 +10,8 @@ use hipr_kernels::{bf16, f16};
 /// How deeply values can nest, which is rustc's own limit for types. It bounds the host's stack.
 const MAX_DEPTH: u32 = 128;
 
-/// Appends a line, given its words after the header. It fails only if a kernel has overwritten them.
+/// Formats one line and appends it to `out`. `words` are those after the line's header. Fails only if a kernel has
+/// overwritten them.
 pub fn render(words: &[u64], out: &mut String) -> fmt::Result {
     let items = Items(RefCell::new(words.iter()));
     while items.0.borrow().len() > 0 {
@@ -23,7 +24,8 @@ pub fn render(words: &[u64], out: &mut String) -> fmt::Result {
     out.write_char('\n')
 }
 
-/// Writes a value with the flags of a format string that is put together from each flag's two spellings.
+/// Writes a value with flags that are known only at run time. A format string must be a literal, so this branches on
+/// each flag, and ends in one `write!` for each combination.
 macro_rules! write_with {
     ($out:ident, $arguments:tt, [$($spec:expr),*], $flag:expr => $on:literal, $($rest:tt)*) => {
         if $flag {
@@ -40,6 +42,7 @@ macro_rules! write_with {
     };
 }
 
+/// A cursor over the words of one line. It is in a `RefCell` because formatting closures advance it through `&self`.
 struct Items<'a>(RefCell<slice::Iter<'a, u64>>);
 
 impl Items<'_> {
@@ -47,24 +50,28 @@ impl Items<'_> {
         self.0.borrow_mut().next().copied().ok_or(fmt::Error)
     }
 
+    /// Reads an item's first word, as its tag and its 56 bits of payload.
     fn next(&self) -> Result<(Tag, u64), fmt::Error> {
         let word = self.word()?;
         Ok((*Tag::ALL.get(usize::from(word as u8)).ok_or(fmt::Error)?, word >> 8))
     }
 
+    /// Reads `len` bytes of UTF-8, which are packed eight to a word.
     fn text(&self, len: u64) -> Result<String, fmt::Error> {
         let words: Vec<_> = (0..len.div_ceil(8)).map(|_| self.word()).collect::<Result<_, _>>()?;
         let bytes = words.into_iter().flat_map(u64::to_le_bytes).take(len as usize);
         String::from_utf8(bytes.collect()).map_err(|_| fmt::Error)
     }
 
+    /// Reads the width, precision and value of one `{}` placeholder, and appends the formatted value to `out`.
     fn field(&self, format: Format, out: &mut String) -> fmt::Result {
-        // `format_args!` panics beyond these, which the host must not do for a kernel's sake.
+        // `format_args!` panics if the width or precision is beyond these limits, and a kernel must not be able to make
+        // the host panic.
         let width = self.word()?.min(u16::MAX.into()) as usize;
         let most_digits = u64::from(u16::MAX) - u64::from(b"eE".contains(&format.style));
         let precision = Some(self.word()?).filter(|&digits| digits != u64::MAX).map(|it| it.min(most_digits) as usize);
-        let (value, start): (&dyn Display, _) =
-            (&fmt::from_fn(|f| self.value(format.style, MAX_DEPTH, f)), self.0.borrow().clone());
+        let value: &dyn Display = &fmt::from_fn(|f| self.value(format.style, MAX_DEPTH, f));
+        let start = self.0.borrow().clone();
         macro_rules! aligned {
             ($align:expr) => {{
                 *self.0.borrow_mut() = start.clone();
@@ -73,7 +80,8 @@ impl Items<'_> {
                 text
             }};
         }
-        // `format_args!` takes a fill only as a literal. The padding is where two fills give different characters.
+        // `format_args!` takes a fill character only as a literal. So the value is formatted twice, with the fills `a`
+        // and `b`, and the real fill goes wherever the two results differ.
         let (first, second) = match format.align {
             b'<' => (aligned!("a<"), aligned!("b<")),
             b'^' => (aligned!("a^"), aligned!("b^")),
@@ -84,8 +92,10 @@ impl Items<'_> {
         Ok(())
     }
 
+    /// Reads one value, which may nest `depth` deep, and formats it with the trait that the letter `style` chooses.
     fn value(&self, style: u8, depth: u32, f: &mut Formatter<'_>) -> fmt::Result {
-        let ((tag, payload), depth) = (self.next()?, depth.checked_sub(1).ok_or(fmt::Error)?);
+        let (tag, payload) = self.next()?;
+        let depth = depth.checked_sub(1).ok_or(fmt::Error)?;
         let elements = (0..payload).take(self.0.borrow().len()).map(|_| fmt::from_fn(|f| self.value(style, depth, f)));
         let number = || Ok(u128::from(self.word()?) | if payload > 8 { u128::from(self.word()?) << 64 } else { 0 });
         match (tag, payload) {
@@ -132,7 +142,8 @@ fn float(value: impl Display + Debug + LowerExp + UpperExp, style: u8, f: &mut F
     }
 }
 
-/// A half shows its bits in the bases of an integer, but `Debug` shows its value whatever the base.
+/// Formats an `f16` or a `bf16`. `{:x}`, `{:o}` and `{:b}` show its bits, but `{:x?}` (the styles `h` and `H`) shows
+/// its value.
 fn half<T>(value: T, style: u8, f: &mut Formatter<'_>) -> fmt::Result
 where
     T: Display + Debug + LowerExp + UpperExp + LowerHex + UpperHex + Octal + Binary,

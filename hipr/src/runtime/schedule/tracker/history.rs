@@ -1,33 +1,38 @@
-//! The work that may still be using one block of memory.
+//! The work that may still be using one chunk of memory.
 
 use std::ops::Range;
 
 use super::{Mark, QueueId};
 use crate::runtime::common::ranges::{RangeMap, contains, overlap};
 
-/// Up to this many reads, or writes, are kept without tidying.
+/// Up to this many reads, or written ranges, are kept before any effort is spent on merging or pruning them.
 const FEW: usize = 16;
 
-/// For this many uses after two streams met in a block, more such meetings are expected.
-const CROSSING_MEMORY: u8 = 8;
+/// After one stream has waited for another over a chunk, the chunk counts as contended for this many uses.
+const CONTENDED_USES: u8 = 8;
 
+/// One operation's read of some bytes.
 struct Read {
     bytes: Range<usize>,
     mark: Mark,
 }
 
-/// The recent reads and writes of one block. An older use is dropped once a newer one is sure to finish after it.
+/// The recent reads and writes of one chunk. An older use is dropped once a newer one is sure to finish after it.
 #[derive(Default)]
 pub(super) struct History {
-    /// The last writer of each byte. It is exact, since it also decides which launches depend on a panic.
+    /// The last writer of each byte. Unlike `reads` this is never approximate, because it also decides which launches
+    /// depend on a panic.
     writes: RangeMap<Mark>,
-    /// The steps spent on `writes` since those that have ended were dropped.
+    /// The work spent on `writes` since it was last pruned, which [`drop_ended_writes`](Self::drop_ended_writes)
+    /// counts.
     steps: usize,
-    /// When there are many, those of one stream are merged. That can only add waits.
+    /// The reads that a later write may have to wait for. When there are many, each stream's are merged into one that
+    /// covers them all, which can add waits but never lose one.
     reads: Vec<Read>,
     /// How many reads the last merge left.
     merged_reads: usize,
-    crossing: u8,
+    /// For how many more uses the chunk counts as contended between streams.
+    contended_uses: u8,
 }
 
 impl History {
@@ -37,7 +42,8 @@ impl History {
         self.writes.overlapping(bytes).map(|(_, mark)| *mark)
     }
 
-    /// The operation that last wrote `bytes`, if it is the block's only writer and `queue` has all the block's uses.
+    /// Returns the last writer of `bytes` in the simple case: the chunk has one written range, which overlaps `bytes`,
+    /// and few reads, and all of those uses are on `queue`. Otherwise returns `None`.
     #[inline]
     pub fn sole_writer(&self, queue: QueueId, bytes: &Range<usize>) -> Option<Mark> {
         let (_, writer) =
@@ -51,7 +57,10 @@ impl History {
         self.reads.iter().filter(move |read| overlap(&read.bytes, bytes)).map(|read| read.mark)
     }
 
-    /// Adds a use, which is ordered after all its conflicts, and says whether another stream is likely to want it.
+    /// Adds a read or a write of `bytes` by the operation `mark`, which must already be ordered after all its
+    /// conflicts.
+    ///
+    /// Returns whether the chunk is contended, so that another stream will probably have to wait for this operation.
     #[inline]
     pub fn add(&mut self, bytes: &Range<usize>, writes: bool, mark: Mark, has_ended: impl Fn(Mark) -> bool) -> bool {
         if self.writes.len() > FEW {
@@ -62,25 +71,26 @@ impl History {
             self.reads.retain(|read| !contains(bytes, &read.bytes) && !has_ended(read.mark));
         } else {
             match self.reads.last_mut() {
-                // A loop repeats its last read, which leaves nothing to tidy.
+                // A loop repeats its last read. Updating that in place leaves nothing to prune.
                 Some(last) if last.mark.queue == mark.queue && last.bytes == *bytes => last.mark = mark,
                 _ => self.add_read(Read { bytes: bytes.clone(), mark }, has_ended),
             }
         }
-        let crossing = self.crossing > 0;
-        self.crossing = self.crossing.saturating_sub(1);
-        crossing
+        let is_contended = self.contended_uses > 0;
+        self.contended_uses = self.contended_uses.saturating_sub(1);
+        is_contended
     }
 
-    /// Notes that one stream had to wait for another here.
-    pub fn note_crossing(&mut self) {
-        self.crossing = CROSSING_MEMORY;
+    /// Notes that one stream had to wait for another over this chunk.
+    pub fn note_contention(&mut self) {
+        self.contended_uses = CONTENDED_USES;
     }
 
-    /// Goes through all the writes only once uses have taken as many steps, so each use pays a constant share.
+    /// Now and then drops the writes that have ended. It scans them all only once the uses since the last scan have
+    /// taken as many steps as the scan will, so the amortised cost of a use is constant.
     #[inline(never)]
     fn drop_ended_writes(&mut self, used: &Range<usize>, has_ended: impl Fn(Mark) -> bool) {
-        // A write can add two ranges, and the steps must grow faster than those.
+        // A write can add two ranges, and the count of steps must grow faster than the count of ranges.
         self.steps += 4 + self.writers(used).count();
         if self.steps >= self.writes.len() {
             self.writes.retain(|&mark| !has_ended(mark));
@@ -88,9 +98,11 @@ impl History {
         }
     }
 
+    /// Adds a read. It may first drop the reads that have ended or that `new` supersedes, and merge the rest.
     #[inline(never)]
     fn add_read(&mut self, new: Read, has_ended: impl Fn(Mark) -> bool) {
-        // Many streams leave many reads even when merged, and then tidying waits until there are twice as many.
+        // With many streams, many reads remain even after a merge. Pruning then waits until their number has doubled,
+        // which keeps the total cost linear.
         if self.reads.len() < FEW || self.reads.len() >= 2 * self.merged_reads {
             let is_replaced = |old: &Read| old.mark.queue == new.mark.queue && contains(&new.bytes, &old.bytes);
             self.reads.retain(|old| !is_replaced(old) && !has_ended(old.mark));
@@ -101,6 +113,7 @@ impl History {
         self.reads.push(new);
     }
 
+    /// Replaces each stream's reads with one that spans all their bytes and has the latest of their tickets.
     fn merge_reads(&mut self) {
         self.reads.sort_unstable_by_key(|read| read.mark.queue);
         self.reads.dedup_by(|next, kept| {
@@ -166,7 +179,8 @@ mod tests {
     #[test]
     fn writes_are_exact_while_in_flight_and_dropped_in_linear_time() {
         const IN_FLIGHT: usize = 100;
-        let (mut history, steps) = (History::default(), Cell::new(0));
+        let mut history = History::default();
+        let steps = Cell::new(0);
         for byte in 0..10_000usize {
             let has_ended = |old: Mark| {
                 steps.update(|steps| steps + 1);
@@ -181,7 +195,8 @@ mod tests {
 
     #[test]
     fn reads_by_many_streams_take_linear_time() {
-        let (mut history, steps) = (History::default(), Cell::new(0));
+        let mut history = History::default();
+        let steps = Cell::new(0);
         for stream in 0..10_000 {
             history.add(&(0..8), false, mark(stream, 1), |_| steps.replace(steps.get() + 1) == usize::MAX);
         }

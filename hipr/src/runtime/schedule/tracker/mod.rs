@@ -1,12 +1,13 @@
 //! Which work must wait for which, and which data came from work that failed.
 //!
-//! Each stream numbers its operations with tickets and keeps those in flight in a journal. Each block of memory has a
-//! history of the tickets that use it. An operation is *admitted* once its stream follows every conflicting one, and
-//! *retired* once the host knows that it has ended.
+//! Each stream numbers its operations with tickets, and keeps those in flight in a journal. Each chunk of memory has a
+//! history of the tickets that use it. An operation is *admitted* once its stream is ordered after every conflicting
+//! operation, which [`admission`] decides. It is *retired* once the host knows that it has ended.
 //!
-//! A panic is known only then, when later operations have long been queued. So poison moves at retirement: an operation
-//! that panicked, or read poison, poisons what it writes. Retiring a wait first retires what it waited for, so any two
-//! operations that conflict retire in the order they ran, and the result is that of running them one at a time.
+//! The host learns of a panic only at retirement, when later operations have long been queued. So that is when poison
+//! spreads: an operation that panicked, or read poison, poisons what it writes. Retiring a wait for another stream
+//! first retires what it waited for. Any two operations that conflict therefore retire in the order they ran, and the
+//! result is that of running them one at a time.
 //!
 //! There is one tracker for the process, since peer views and events join devices. Its lock is never held over a call
 //! to a driver.
@@ -33,20 +34,21 @@ use crate::runtime::common::ranges::RangeMap;
 use crate::runtime::common::{Error, Result};
 use crate::runtime::kernel::{Kernel, Steering};
 
-/// A stream. A new one may take over the number of a dropped one, and then carries on from its last ticket.
+/// Identifies a stream to the tracker. A new stream may reuse the identifier of a dropped one, and then carries on from
+/// that stream's last ticket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct QueueId(u32);
 
 impl QueueId {
-    /// The least of all.
+    /// The identifier that sorts before every other.
     pub const FIRST: Self = Self(0);
 }
 
-/// A block of memory.
+/// Identifies a chunk of memory to the tracker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct MemoryId(u32);
 
-/// An operation, and with it all before it in its stream.
+/// A position in a stream: one operation, and by implication all those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Mark {
     pub queue: QueueId,
@@ -63,20 +65,22 @@ pub(crate) enum Mode {
     Overwrite,
 }
 
-/// An operation's use of one range, which is not empty.
+/// An operation's use of one range of bytes in a chunk. The range is not empty.
 #[derive(Clone, Debug)]
 pub(crate) struct Access {
     pub memory: MemoryId,
     pub bytes: Range<usize>,
     pub mode: Mode,
-    /// Whether poison here may be an invalid value, and not just a wrong one.
+    /// Whether a half-written (torn) element may be an invalid value of its type, as with an enum, and not just a wrong
+    /// one.
     pub can_tear: bool,
-    /// Whether a guarded kernel's loops may depend on these bytes.
+    /// Whether the contents of these bytes may decide how long a guarded kernel's loops run. See [`Steering`].
     pub may_steer: bool,
 }
 
 impl Access {
-    /// Whether a launch's access is to an output. It overwrites only the runtime's own memory.
+    /// Whether this access by a launch is to one of the kernel's outputs. Those are always [`Mode::Modify`]: a launch
+    /// uses [`Mode::Overwrite`] only for the runtime's own memory.
     pub fn is_kernel_output(&self) -> bool {
         self.mode == Mode::Modify
     }
@@ -91,25 +95,32 @@ pub(crate) trait Accesses: Iterator<Item = Access> + Clone {}
 
 impl<T: Iterator<Item = Access> + Clone> Accesses for T {}
 
-/// What retiring an operation involves, besides its accesses.
+/// The kind of an operation, which decides how the tracker admits and retires it.
 #[derive(Clone)]
 #[repr(usize)] // A tag of one byte leaves odd padding, which is slow to copy.
 pub(crate) enum Operation {
-    /// Nothing: it cannot panic.
+    /// Work that cannot panic, such as a copy or a fill.
     Plain,
-    /// Nothing: it is another compiler's code, which has no panic record but takes its input to be valid.
+    /// A launch of another compiler's kernel. It has no panic record, but it assumes that its input holds valid values.
     Foreign,
-    /// Reading its panic record. A *guarded* kernel has loops that its data steers, and must not run on poison.
+    /// A launch of a kernel that hipr built. Retiring it reads its panic record.
+    ///
+    /// `steering` says which of its arguments its loops depend on. If there are any, the kernel is *guarded*, and must
+    /// not run on poison.
     Launch { kernel: &'static Kernel, steering: Steering },
-    /// Reading a graph's panic records. A graph that has a guarded kernel gives those of its `previous` replay too.
+    /// A replay of a captured graph. Retiring it reads the graph's panic `records`.
+    ///
+    /// `previous` is set only if the graph has a guarded kernel, and holds the records of the graph's previous replay.
     Replay { records: Arc<GraphRecords>, previous: Option<Arc<GraphRecords>> },
-    /// Retiring what it waited for.
-    Follow(Mark),
-    /// Spreading its failure, and then reporting it if that was deferred.
+    /// A wait for an operation on another stream. Retiring it first retires that operation.
+    StreamWait(Mark),
+    /// Work that is already known to have failed. Retiring it poisons what it writes, and keeps the failure for a wait
+    /// to report unless a call has already returned it.
     Failed(Arc<Failure>),
 }
 
 impl Operation {
+    /// Whether the operation runs a kernel whose loops depend on its data, and so must not run on poison.
     fn is_guarded(&self) -> bool {
         match self {
             Self::Launch { steering, .. } => steering.needs_guard(),
@@ -119,25 +130,27 @@ impl Operation {
 }
 
 /// An operation in flight.
-struct Entry {
+struct JournalEntry {
     operation: Operation,
-    /// How many of its timeline's accesses are its own.
+    /// How many consecutive items of [`Timeline::accesses`] belong to this operation.
     accesses: usize,
     risk: Risk,
 }
 
 /// The work in flight on one stream.
 struct Timeline<Q> {
-    /// The stream and its records, unless it has been dropped.
+    /// The stream's queue and panic records, or `None` once the stream has been dropped.
     owner: Option<(Arc<Q>, Records)>,
+    /// The last ticket that has been retired.
     retired: Ticket,
-    /// The operations after `retired`.
-    journal: VecDeque<Entry>,
+    /// The operations in flight, in ticket order from `retired + 1`.
+    journal: VecDeque<JournalEntry>,
+    /// The accesses of all the operations in `journal`, in the same order.
     accesses: VecDeque<Access>,
-    /// For each other stream, the last ticket that this one follows.
-    followed: BTreeMap<QueueId, Ticket>,
-    /// Operations up to this ticket may depend on a failure that has been retired, which their ancestors no longer pass
-    /// on.
+    /// For each other stream, the last of its tickets that this stream has been made to wait for.
+    ordered_after: BTreeMap<QueueId, Ticket>,
+    /// Operations up to this ticket may depend on a failure that has been retired. Their `Ancestors` no longer pass
+    /// that failure on, so a later kernel's guard cannot rely on them.
     untraced_up_to: Ticket,
     reports: Reports,
 }
@@ -150,26 +163,30 @@ impl<Q> Timeline<Q> {
             retired,
             journal: VecDeque::new(),
             accesses: VecDeque::new(),
-            followed: BTreeMap::new(),
+            ordered_after: BTreeMap::new(),
             untraced_up_to: 0,
             reports: Reports::default(),
         }
     }
 
+    /// The last ticket that has been admitted.
     fn issued(&self) -> Ticket {
         self.retired + self.journal.len() as Ticket
     }
 
-    fn follows(&self, mark: Mark) -> bool {
-        self.followed.get(&mark.queue).is_some_and(|&last| last >= mark.ticket)
+    /// Whether this stream's later work is already ordered after `mark`, which is on another stream.
+    fn is_ordered_after(&self, mark: Mark) -> bool {
+        self.ordered_after.get(&mark.queue).is_some_and(|&last| last >= mark.ticket)
     }
 
-    fn follow(&mut self, mark: Mark) {
-        let last = self.followed.entry(mark.queue).or_default();
+    /// Notes that this stream's later work is ordered after `mark`, which is on another stream.
+    fn order_after(&mut self, mark: Mark) {
+        let last = self.ordered_after.entry(mark.queue).or_default();
         *last = mark.ticket.max(*last);
     }
 
-    /// Retires operations up to `ticket` for as long as they succeed and wait for nothing, and drops their accesses.
+    /// The fast path of retirement, for when nothing is poisoned. Retires operations up to `ticket` and drops their
+    /// accesses, but stops at the first that failed, printed, waits for another stream or is a replay.
     fn retire_uneventful(&mut self, ticket: Ticket) {
         let Some((_, records)) = self.owner else { return };
         let (mut operations, mut accesses) = (0, 0);
@@ -187,14 +204,15 @@ impl<Q> Timeline<Q> {
         self.accesses.drain(..accesses);
     }
 
-    /// Takes every failure that is still to be reported, with those that work in flight has had so far.
+    /// Takes every failure that is still to be reported, including the panics that work still in flight has recorded so
+    /// far.
     fn take_unreported(&mut self) -> Vec<Error> {
         let Some((_, records)) = self.owner else { return Vec::new() };
         for (entry, ticket) in self.journal.iter().zip(self.retired + 1..) {
             let error = match &entry.operation {
-                // SAFETY: the records last as long as their operations are in flight.
+                // SAFETY: the stream is open, so its panic records are still allocated.
                 Operation::Launch { kernel, .. } => unsafe { records::peek(records.record(ticket), &[kernel]) },
-                // SAFETY: likewise.
+                // SAFETY: a graph frees its panic records only after its replays have been retired.
                 Operation::Replay { records, .. } => unsafe { records::peek(records.address, &records.kernels) },
                 Operation::Failed(failure) if failure.deferred.is_some() => Some(failure.error.clone()),
                 _ => None,
@@ -207,6 +225,7 @@ impl<Q> Timeline<Q> {
     }
 }
 
+/// What the tracker knows of one chunk.
 #[derive(Default)]
 struct Memory {
     history: History,
@@ -214,7 +233,10 @@ struct Memory {
     poison: RangeMap<Arc<Failure>>,
 }
 
-/// `Q` is the type of a queue. The tracker only holds each one, to hand it back when a caller must wait for it.
+/// The state of every stream and every chunk in the process.
+///
+/// `Q` is the type of a queue. The tracker never calls a queue. It holds each one only to return it to a caller that
+/// must wait for it.
 pub(crate) struct Tracker<Q> {
     timelines: Vec<Timeline<Q>>,
     unused_timelines: Vec<QueueId>,
@@ -237,6 +259,7 @@ impl<Q> Tracker<Q> {
         }
     }
 
+    /// Starts to track a new chunk, which has no history and no poison.
     pub fn add_memory(&mut self) -> MemoryId {
         self.unused_memories.pop().unwrap_or_else(|| {
             self.memories.push(Memory::default());
@@ -244,13 +267,13 @@ impl<Q> Tracker<Q> {
         })
     }
 
-    /// Forgets a block, all of whose work has been retired.
+    /// Forgets a chunk. All the work that used it must have been retired.
     pub fn remove_memory(&mut self, memory: MemoryId) {
         self.poisoned -= mem::take(self.memory(memory)).poison.len();
         self.unused_memories.push(memory);
     }
 
-    /// Adds the queue that `make` builds from its number and the ticket before its first.
+    /// Starts to track a queue. `make` builds the queue, given its identifier and the ticket before its first.
     pub fn add_queue(&mut self, records: Records, make: impl FnOnce(Mark) -> Q) -> Arc<Q> {
         let id = self.unused_timelines.pop().unwrap_or_else(|| {
             self.timelines.push(Timeline::after(0));
@@ -264,8 +287,8 @@ impl<Q> Tracker<Q> {
         queue
     }
 
-    /// Forgets a queue, all of whose work has been retired, and gives the failures that nothing has reported. The
-    /// caller holds the queue too, so it is not dropped here.
+    /// Forgets a queue, all of whose work must have been retired, and returns its unreported failures. The caller holds
+    /// the queue too, so it is not dropped under the tracker's lock.
     pub fn remove_queue(&mut self, queue: QueueId) -> Vec<Error> {
         self.unused_timelines.push(queue);
         let timeline = self.timeline(queue);
@@ -274,7 +297,8 @@ impl<Q> Tracker<Q> {
         unreported
     }
 
-    /// Gives the failures of every stream that nothing has reported. It gives them once, and waits for no work.
+    /// Returns the unreported failures of every stream, without waiting for any work. Calls after the first return
+    /// nothing.
     pub fn take_at_exit(&mut self) -> Vec<Error> {
         if mem::replace(&mut self.has_reported_at_exit, true) {
             return Vec::new();
@@ -282,15 +306,18 @@ impl<Q> Tracker<Q> {
         self.timelines.iter_mut().flat_map(Timeline::take_unreported).collect()
     }
 
-    /// Notes an event at a stream's last ticket. While it lives, the failures before it are kept apart from later ones.
+    /// Registers a user's event at `mark`, which is its stream's last ticket. Until the event is removed, failures
+    /// before it are reported separately from later ones.
     pub fn add_event(&mut self, mark: Mark) {
         self.timeline(mark.queue).reports.add_event(mark.ticket);
     }
 
+    /// Unregisters an event that was passed to [`add_event`](Self::add_event).
     pub fn remove_event(&mut self, mark: Mark) {
         self.timeline(mark.queue).reports.remove_event(mark.ticket);
     }
 
+    /// The last ticket of `queue` that has been retired.
     pub fn retired(&self, queue: QueueId) -> Ticket {
         self.timelines[queue.0 as usize].retired
     }
@@ -299,7 +326,7 @@ impl<Q> Tracker<Q> {
         mark.ticket > self.retired(mark.queue)
     }
 
-    /// The work in flight that conflicts with an access by the host.
+    /// Returns the work in flight that conflicts with an access by the host, as the last such ticket of each stream.
     pub fn conflicts(&self, access: &Access) -> Vec<(Arc<Q>, Ticket)> {
         let history = &self.memories[access.memory.0 as usize].history;
         let readers = access.writes().then(|| history.readers(&access.bytes)).into_iter().flatten();
@@ -307,7 +334,7 @@ impl<Q> Tracker<Q> {
         self.latest_of_each_stream(marks.filter(|&mark| self.is_in_flight(mark)).collect())
     }
 
-    /// Of some operations in flight, the last on each stream.
+    /// Reduces `marks`, which are in flight, to the last ticket of each stream, paired with that stream's queue.
     fn latest_of_each_stream(&self, mut marks: Vec<Mark>) -> Vec<(Arc<Q>, Ticket)> {
         marks.sort_unstable_by_key(|mark| (mark.queue, Ticket::MAX - mark.ticket));
         marks.dedup_by_key(|mark| mark.queue);
@@ -315,7 +342,8 @@ impl<Q> Tracker<Q> {
         marks.iter().filter_map(|mark| Some((queue(mark)?, mark.ticket))).collect()
     }
 
-    /// Notes that the operation just admitted failed. If the error is `deferred`, a wait will report it.
+    /// Notes that the operation last admitted on `queue` failed. If `deferred` is true, a later wait will report the
+    /// error. Otherwise the caller returns it.
     pub fn fail(&mut self, queue: QueueId, error: Error, deferred: bool) {
         let timeline = self.timeline(queue);
         let deferred = deferred.then_some(Mark { queue, ticket: timeline.issued() });
@@ -324,32 +352,33 @@ impl<Q> Tracker<Q> {
         }
     }
 
-    /// The work in flight on other streams that a stream follows, up to `mark`.
-    pub fn followed(&self, mark: Mark) -> Vec<(Arc<Q>, Ticket)> {
+    /// Returns the work in flight on other streams that the operations up to `mark` wait for.
+    pub fn dependencies(&self, mark: Mark) -> Vec<(Arc<Q>, Ticket)> {
         let timeline = &self.timelines[mark.queue.0 as usize];
         let entries = timeline.journal.iter().take(mark.ticket.saturating_sub(timeline.retired) as usize);
         let pending = entries.filter_map(|entry| match entry.operation {
-            Operation::Follow(earlier) if self.is_in_flight(earlier) => Some(earlier),
+            Operation::StreamWait(earlier) if self.is_in_flight(earlier) => Some(earlier),
             _ => None,
         });
         self.latest_of_each_stream(pending.collect())
     }
 
-    /// Retires the work of a device that was lost, as having failed. All that it [`followed`](Self::followed) must have
-    /// been retired.
+    /// Retires a stream's work up to `mark` as having failed with `error`, because its device was lost. The work's
+    /// [`dependencies`](Self::dependencies) must have been retired.
     pub fn abandon(&mut self, mark: Mark, error: &Error) {
-        let (timeline, failure) = (self.timeline(mark.queue), Failure::returned(error));
+        let timeline = self.timeline(mark.queue);
+        let failure = Failure::returned(error);
         for entry in timeline.journal.iter_mut().take(mark.ticket.saturating_sub(timeline.retired) as usize) {
             entry.operation = Operation::Failed(failure.clone());
         }
-        // Later work that was taken to leave no poison may have read what this wrote.
+        // Later operations may have read what the abandoned ones wrote, so their recorded risk no longer holds.
         timeline.journal.iter_mut().for_each(|entry| entry.risk = Risk::Untraced);
         self.retire(mark);
     }
 
     /// Retires a stream's work up to `mark`, which must have ended.
     pub fn retire(&mut self, mut mark: Mark) {
-        // The streams that are to go on once the work that they waited for has been retired.
+        // An explicit stack of the marks to resume, each once the work that its stream waited for has been retired.
         let mut waiting = Vec::new();
         loop {
             match self.retire_to_next_wait(mark) {
@@ -362,7 +391,8 @@ impl<Q> Tracker<Q> {
         }
     }
 
-    /// Retires up to `mark`, or up to a wait for another stream's work in flight, which it then gives.
+    /// Retires a stream's work up to `mark`, and returns `None`. If it meets a wait for another stream's work that is
+    /// still in flight, it stops and returns that work, which must be retired first.
     fn retire_to_next_wait(&mut self, mark: Mark) -> Option<Mark> {
         loop {
             let timeline = &mut self.timelines[mark.queue.0 as usize];
@@ -372,7 +402,8 @@ impl<Q> Tracker<Q> {
             if timeline.retired >= mark.ticket {
                 return None;
             }
-            let (entry, (_, records)) = (timeline.journal.pop_front()?, timeline.owner.as_ref()?);
+            let entry = timeline.journal.pop_front()?;
+            let (_, records) = timeline.owner.as_ref()?;
             timeline.retired += 1;
             let this = Mark { queue: mark.queue, ticket: timeline.retired };
             let deferred = |error| Arc::new(Failure { error, deferred: Some(this) });
@@ -382,19 +413,22 @@ impl<Q> Tracker<Q> {
                     // SAFETY: the launch has ended, and its record is not given to another until this lock is released.
                     unsafe { records::take(records.record(this.ticket), &[kernel]) }.map(deferred)
                 }
-                // SAFETY: likewise.
+                // SAFETY: the replay has ended, and the graph does not reuse these records until it has been retired.
                 Operation::Replay { records, .. } => unsafe { records.take() }.map(deferred),
                 Operation::Failed(failure) => Some(failure.clone()),
-                &Operation::Follow(earlier) if self.is_in_flight(earlier) => return Some(earlier),
-                Operation::Follow(_) => continue,
+                &Operation::StreamWait(earlier) if self.is_in_flight(earlier) => return Some(earlier),
+                Operation::StreamWait(_) => continue,
             };
             self.spread(this, &entry, own);
         }
     }
 
-    /// Takes a retired operation's accesses off its timeline, poisons or cleans what it wrote, and keeps its `own`
-    /// failure.
-    fn spread(&mut self, mark: Mark, entry: &Entry, mut own: Option<Arc<Failure>>) {
+    /// Propagates poison through the operation at `mark`, which is being retired, and removes its accesses from its
+    /// timeline.
+    ///
+    /// If the operation had a failure of its `own`, or read poison, all that it wrote is poisoned. Otherwise the bytes
+    /// that it overwrote become clean. A failure that no call has returned is kept for a later wait to report.
+    fn spread(&mut self, mark: Mark, entry: &JournalEntry, mut own: Option<Arc<Failure>>) {
         let mut accesses = self.timelines[mark.queue.0 as usize].accesses.iter().take(entry.accesses);
         let mut inputs = accesses.clone().filter(|access| access.mode != Mode::Overwrite);
         let inherited = inputs.find_map(|access| self.cause(access)).cloned();
@@ -415,7 +449,8 @@ impl<Q> Tracker<Q> {
                 timeline.reports.add(mark.ticket, failure.clone());
             }
         }
-        // Bad input is the likely reason for a panic, so it is named first unless the user has already heard of it.
+        // Poisoned input is the likely reason for a panic, so the input's failure is named as the cause, unless that
+        // has already been reported.
         let cause = match inherited {
             Some(failure) if own.is_none() || self.unreported(&failure).is_some() => Some(failure),
             _ => own,
@@ -430,18 +465,21 @@ impl<Q> Tracker<Q> {
         }
     }
 
-    /// Reports the first failure up to `mark` that has not been reported, with those up to the next live event.
+    /// Returns the first unreported failure up to `mark` as an error, which also counts the later failures up to the
+    /// next live event. All of those are then reported.
     pub fn report(&mut self, mark: Mark) -> Result<()> {
         self.timeline(mark.queue).reports.take_first(mark.ticket).map_or(Ok(()), Err)
     }
 
-    /// Reports the failures that are nearest before the event at `mark`, and leaves those before earlier events to
-    /// them.
+    /// Returns the last group of unreported failures before the event at `mark` as an error. Groups before earlier
+    /// events are left for those events to report.
     pub fn report_to_event(&mut self, mark: Mark) -> Result<()> {
         self.timeline(mark.queue).reports.take_nearest(mark.ticket, false).map_or(Ok(()), Err)
     }
 
-    /// Fails if the host may not trust these bytes, all of whose writers have been retired.
+    /// Fails if any of the bytes of `access` is poisoned. All their writers must have been retired.
+    ///
+    /// The error is the original failure if that is still unreported, and otherwise [`Error::Poisoned`].
     pub fn check(&mut self, access: &Access) -> Result<()> {
         let Some(failure) = self.cause(access).cloned() else { return Ok(()) };
         let report =
@@ -449,12 +487,13 @@ impl<Q> Tracker<Q> {
         Err(report.unwrap_or_else(|| Error::Poisoned { cause: Box::new(failure.error.clone()) }))
     }
 
-    /// Poisons some bytes with an error that the caller returns, or cleans them. All their users must have been
-    /// retired.
+    /// Poisons the bytes of `access` with `cause`, an error that the caller returns itself, or cleans them if it is
+    /// `None`. All the work that uses them must have been retired.
     pub fn set_poison(&mut self, access: &Access, cause: Option<&Error>) {
         self.set_cause(access, cause.map(Failure::returned));
     }
 
+    /// Sets or clears the poison on the bytes of `access`, and keeps the count of poisoned ranges up to date.
     fn set_cause(&mut self, access: &Access, cause: Option<Arc<Failure>>) {
         let poison = &mut self.memories[access.memory.0 as usize].poison;
         self.poisoned -= poison.len();
@@ -465,6 +504,7 @@ impl<Q> Tracker<Q> {
         self.poisoned += poison.len();
     }
 
+    /// Returns the failure behind the first poisoned byte of `access`, if there is one.
     fn cause(&self, access: &Access) -> Option<&Arc<Failure>> {
         self.memories[access.memory.0 as usize].poison.first_in(&access.bytes).map(|(_, cause)| cause)
     }

@@ -1,8 +1,9 @@
 //! The failures of one stream that no call has returned yet.
 //!
-//! A program may queue any number of failing launches before it waits, so failures are kept in groups, and one error
-//! reports a whole group: it gives the first, and counts the others. A live event ends a group, so that it answers for
-//! its own launches. There is therefore at most one more group than there are live events.
+//! A program may queue any number of failing launches before it waits, so failures are kept in groups. One error
+//! reports a whole group: it describes the first failure, and counts the others. A live event ends a group, so that
+//! waiting for the event reports only the launches before it. There is therefore at most one more group than there are
+//! live events.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -12,15 +13,16 @@ use super::Mark;
 use crate::runtime::common::Error;
 use crate::runtime::schedule::ticket::Ticket;
 
-/// Why an operation failed. All that it poisoned shares this.
+/// Why an operation failed. Every range that the operation poisoned shares one of these.
 pub(crate) struct Failure {
     pub error: Error,
-    /// The operation, unless its own call returned the error.
+    /// The operation that failed, if a later wait is to report the error. It is `None` if the operation's own call
+    /// returned the error.
     pub deferred: Option<Mark>,
 }
 
 impl Failure {
-    /// A failure that the caller is about to be given.
+    /// Makes a failure whose error the current call is about to return, so that no wait reports it again.
     pub fn returned(error: &Error) -> Arc<Self> {
         Arc::new(Self { error: error.clone(), deferred: None })
     }
@@ -40,11 +42,12 @@ impl Group {
     }
 }
 
+/// One stream's unreported failures, and the live events that divide them into groups.
 #[derive(Default)]
 pub(super) struct Reports {
-    /// By the ticket of the first failure.
+    /// The groups, keyed by the ticket of their first failure.
     groups: BTreeMap<Ticket, Group>,
-    /// How many live events follow each ticket.
+    /// For each ticket, how many live events were recorded directly after it.
     events: BTreeMap<Ticket, usize>,
 }
 
@@ -55,12 +58,12 @@ impl Reports {
         self.merge_across(ticket - 1);
     }
 
-    /// Notes an event that follows `ticket`, which is the stream's last.
+    /// Notes an event recorded directly after `ticket`, which is the stream's last.
     pub fn add_event(&mut self, ticket: Ticket) {
         *self.events.entry(ticket).or_default() += 1;
     }
 
-    /// Notes that such an event has been dropped.
+    /// Notes that an event recorded after `ticket` has been dropped, and merges the groups that only it kept apart.
     pub fn remove_event(&mut self, ticket: Ticket) {
         if let Entry::Occupied(mut count) = self.events.entry(ticket) {
             *count.get_mut() -= 1;
@@ -73,7 +76,8 @@ impl Reports {
         }
     }
 
-    /// Joins the groups on either side of the point after `ticket`, unless an event parts them.
+    /// Merges the last group that starts at or before `ticket` with the next group, unless a live event lies between
+    /// them.
     fn merge_across(&mut self, ticket: Ticket) {
         let later = self.groups.range(ticket + 1..).next().map(|(&start, _)| start);
         if let (Some(earlier), Some(later)) = (self.start_up_to(ticket), later)
@@ -85,7 +89,7 @@ impl Reports {
         }
     }
 
-    /// Where the last group that starts at or before `ticket` does.
+    /// Returns the first ticket of the last group that starts at or before `ticket`.
     fn start_up_to(&self, ticket: Ticket) -> Option<Ticket> {
         self.groups.range(..=ticket).next_back().map(|(&start, _)| start)
     }
@@ -95,13 +99,15 @@ impl Reports {
         self.start_up_to(ticket).is_some_and(|start| ticket <= self.groups[&start].last_ticket)
     }
 
-    /// Reports the first group, if it starts at or before `ticket`.
+    /// Removes the first group and returns its error, if the group starts at or before `ticket`.
     pub fn take_first(&mut self, ticket: Ticket) -> Option<Error> {
         self.groups.first_entry().filter(|first| *first.key() <= ticket).map(|first| first.remove().into_error())
     }
 
-    /// Reports the last group that starts at or before `ticket`. If that ticket is its last failure, the error leads
-    /// with it.
+    /// Removes the last group that starts at or before `ticket`, and returns its error.
+    ///
+    /// The error describes the group's first failure. But if `lead_with_it` is set and `ticket` is the group's last
+    /// failure, it describes that one.
     pub fn take_nearest(&mut self, ticket: Ticket, lead_with_it: bool) -> Option<Error> {
         let mut group = self.groups.remove(&self.start_up_to(ticket)?)?;
         if lead_with_it && group.last_ticket == ticket {
@@ -117,7 +123,8 @@ mod tests {
 
     #[test]
     fn there_is_at_most_one_more_group_than_there_are_events() {
-        let (mut reports, failure) = (Reports::default(), Failure::returned(&Error::Forked));
+        let mut reports = Reports::default();
+        let failure = Failure::returned(&Error::Forked);
         for ticket in 1..=1000 {
             reports.add(ticket, failure.clone());
             reports.add_event(ticket);
