@@ -1,4 +1,8 @@
-//! The helper's work: from one vendor's unoptimised bitcode to an image for each target.
+//! The helper's work: it turns one vendor's unoptimised bitcode into the code of an image for each target.
+//!
+//! [`compile`] is the way in. It runs [`for_vendor`] once, to link the kernels and inline everything into their
+//! entries, and then [`for_target`] for each target, in parallel, to optimise the result and generate code. The steps
+//! that both vendors share are in [`passes`](crate::passes). The others are methods of [`Backend`](backend::Backend).
 
 use std::ffi::{CStr, CString};
 use std::path::{Path, PathBuf};
@@ -12,7 +16,7 @@ use crate::backend::workarounds::Workaround;
 use crate::backend::workarounds::opaque::Opaque;
 use crate::backend::{self, Codegen, selection};
 use crate::error::{Context as _, Result};
-use crate::llvm::api::{self, Context, Machine, Module};
+use crate::llvm::api::{self, Context, Module, TargetMachine};
 use crate::llvm::ir::{self, Linkage};
 use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
@@ -21,45 +25,53 @@ use crate::request::Layouts;
 use crate::targets;
 use crate::toolchain::Toolchain;
 
+/// The command-line options that LLVM gets for both vendors.
 const OPTIONS: &[&CStr] = &[
-    // The default leaves rolled even an 8-step loop over a tile, whose array must then be on the stack.
+    // With the default threshold, even a loop of 8 iterations over a tile is not unrolled. The tile's array must then
+    // be on the stack.
     c"-unroll-threshold=2000",
-    // A local array would take shared memory that the kernel did not ask for, and read the dispatch packet.
+    // Otherwise LLVM moves a local array to shared memory that the kernel did not ask for, and reads the dispatch
+    // packet to index it.
     c"-disable-promote-alloca-to-lds",
-    // What only a panic needs must not be worked out before every loop.
+    // Otherwise values that only a panic needs are hoisted, and computed before every loop.
     c"-disable-hoisting-to-hotter-blocks=all",
-    // Entries say what does not alias. Copying each helper's own claims at every level takes most of the inliner's time.
+    // The entries already say which pointers do not alias. Turning each inlined function's own `noalias` attributes
+    // into metadata, at every level of calls, takes most of the inliner's time.
     c"-enable-noalias-to-md-conversion=false",
 ];
 
-/// By default this pass fails unless one round was enough, which is meant for LLVM's own tests.
+/// The `instcombine` pass. By default it fails unless it reaches a fixed point in one iteration, a check that is meant
+/// for LLVM's own tests.
 const INSTCOMBINE: &str = "instcombine<no-verify-fixpoint>";
 
-/// LLVM recurses deeply on large functions.
+/// The stack size of each thread that runs LLVM, which recurses deeply on large functions.
 const STACK_BYTES: usize = 64 << 20;
 
-/// What the helper is asked to do.
+/// One run of the helper: a module to compile for some targets of one vendor.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub toolchain: Toolchain,
     #[serde(with = "SerdeVendor")]
     pub vendor: Vendor,
-    /// With none, the helper only lists the kernels.
+    /// The names of the targets to build. If there are none, the helper only lists the kernels.
     pub targets: Vec<String>,
-    /// The kernels' crate.
+    /// The unoptimised bitcode of the crate that holds the kernels.
     pub bitcode: PathBuf,
+    /// The rlibs that the kernels are linked with: the device dependencies and the sysroot.
     pub libraries: Vec<PathBuf>,
-    /// Where each image goes, under its target's name.
+    /// The folder that each target's code is written to, in a file with the target's name.
     pub folder: PathBuf,
-    /// Where to write each target's optimised IR and assembly, less the target's name and the extension.
+    /// The stem of the paths that each target's optimised IR and assembly are written to, as `STEM.TARGET.ll` and
+    /// `STEM.TARGET.s`.
     pub dump: Option<PathBuf>,
-    /// The one kernel to build, in the search for the one that LLVM fails on.
+    /// If set, the symbol of the only kernel to build. It is used to find which kernel LLVM fails on.
     pub only: Option<String>,
     /// The names of the workarounds to leave out.
     pub workarounds_off: Vec<String>,
 }
 
-/// Lets serde write a [`Vendor`], whose crate has no dependencies.
+/// A remote definition of [`Vendor`] for serde. `hipr-target` has no dependencies, so it cannot derive the traits
+/// itself.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Vendor")]
 enum SerdeVendor {
@@ -68,25 +80,28 @@ enum SerdeVendor {
 }
 
 impl Job {
-    /// The workarounds of this job, in the order that they apply.
+    /// Returns the workarounds that are switched on for this job, in the order that they apply.
     pub fn workarounds(&self) -> impl Iterator<Item = &'static Workaround> {
         selection::active(self.vendor, &self.workarounds_off)
     }
 }
 
-/// Every option that LLVM may be given for a vendor.
+/// Returns every option that a build for `vendor` may give LLVM, with all workarounds switched on.
 pub(crate) fn possible_options(vendor: Vendor) -> impl Iterator<Item = &'static CStr> {
     let workarounds = selection::active(vendor, &[]).flat_map(Workaround::possible_options);
     OPTIONS.iter().chain(backend::of(vendor).options()).chain(workarounds).copied()
 }
 
-/// Gives LLVM options and no work. The library has both back ends' options, whichever is started.
+/// Has LLVM parse `options` and do nothing else, so that the toolchain check can see which of them it knows.
+///
+/// The library has the options of both back ends, whichever one is initialised.
 pub(crate) fn try_options(library: &Path, options: &[CString]) -> Result<()> {
     api::open(library, Vendor::Amd)?;
     set_options(options.iter().map(CString::as_c_str));
     Ok(())
 }
 
+/// Does a job: writes each target's code to the job's folder, and returns the layouts of each kernel's parameters.
 pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     api::open(&job.toolchain.llvm()?, job.vendor)?;
     api::InstallFatalErrorHandler(ir::fail);
@@ -119,13 +134,14 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     Ok(kernels.into_iter().map(layouts).collect())
 }
 
-/// Options hold for the whole process, so no other thread may be using LLVM.
+/// Passes command-line options to LLVM. They hold for the whole process, so no other thread may be using LLVM.
 fn set_options<'a>(options: impl IntoIterator<Item = &'a CStr>) {
-    let words: Vec<_> = [c"hipr"].into_iter().chain(options).map(CStr::as_ptr).collect();
-    api::ParseCommandLineOptions(words.len() as i32, words.as_ptr(), ptr::null());
+    let arguments: Vec<_> = [c"hipr"].into_iter().chain(options).map(CStr::as_ptr).collect();
+    api::ParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), ptr::null());
 }
 
-/// Runs LLVM on a large stack, on a thread whose name its fatal errors show.
+/// Runs `work` on a new thread with a stack large enough for LLVM, and waits for it. LLVM's fatal errors show the
+/// thread's `name`.
 fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     thread::scope(|scope| {
         let thread = thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn_scoped(scope, work);
@@ -133,11 +149,15 @@ fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Re
     })
 }
 
-/// All that a vendor's targets have in common: linking, checking, and inlining everything into the entries.
+/// Runs the steps that all of a vendor's targets share: linking, checking, and inlining everything into the entries.
+/// Returns the bitcode that [`for_target`] starts from.
 fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> {
     let backend = backend::of(job.vendor);
     let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
     let is_called_later = |name: &str| name == backend.panic_exit() || name == guard::GUARD || marker::is_routine(name);
+
+    // 1. Link what the kernels use. Redirecting a call declares a new function, so each redirection is followed by
+    // another round of linking.
     let mut libraries = Libraries::read(&job.libraries)?;
     link::strip(module, is_run);
     guard::declare(module);
@@ -146,69 +166,96 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     link::call_missing_operations(module);
     marker::declare_routines(module);
     libraries.link_into(module);
-    // What was linked for the first time just now may panic too.
+    // The functions that the last round added may panic too.
     panic::redirect(module);
     half::redirect(module);
     libraries.link_into(module);
     link::strip(module, |name| is_run(name) || is_called_later(name));
+
+    // 2. Refuse mutable statics and `core`'s atomics. This must precede the inline IR, which holds hipr's own atomics.
     check::shared_state(module)?;
 
+    // 3. Define the inline IR, mark every function for inlining, and write the entries.
     platform::define(module)?;
     platform::prepare(module);
     entry::define(module, kernels, job.vendor)?;
     link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || is_called_later(name));
-    panic::keep_apart(module, backend.panic_exit());
+
+    // 4. Backend: keep the vendor's panic exit out of line, and make the vendor's own changes.
+    panic::mark_noinline(module, backend.panic_exit());
     backend.after_linking(module);
     module.verify()?;
 
-    // `for` gets each item through an `Option`. Unless that test is threaded before anything makes it a `select`, the
-    // loop has no trip count and is not unrolled. Given a GPU the pass does nothing, so it is given no machine. It
-    // copies no convergent call.
-    // Left in place, its analysis would be updated for every value that the inliner deletes later.
-    let thread = "sroa,early-cse,jump-threading,invalidate<lazy-value-info>";
-    module.run(&format!("cgscc(inline<only-mandatory>,function({thread})),globaldce"), None);
+    // 5. Inline everything into the entries, and thread jumps straight away.
+    //
+    // A `for` loop gets each item through an `Option`. Unless the test of that `Option` is threaded before another pass
+    // makes it a `select`, the loop has no trip count and is not unrolled. `jump-threading` does nothing for a GPU
+    // target, so it is given no target machine. It copies no convergent call. Its analysis is invalidated afterwards,
+    // or else it would be updated for every value that the inliner deletes later.
+    let threading = "sroa,early-cse,jump-threading,invalidate<lazy-value-info>";
+    module.run_passes(&format!("cgscc(inline<only-mandatory>,function({threading})),globaldce"), None);
     entry::supply_to_entries(module, kernels, job.vendor);
+
+    // 6. Let the workarounds prepare the module, and optimise it as far as is possible without a target.
+    //
+    // Some tests can be threaded only once their iterator has been promoted to registers. The level is O2 because O3
+    // would unswitch loops, which copies them for their conditions.
     job.workarounds().for_each(|workaround| workaround.prepare(module));
-    // Some tests can be threaded only once their iterator has left memory. O3 would copy loops for their conditions.
-    module.run("thinlto-pre-link<O2>", None);
+    module.run_passes("thinlto-pre-link<O2>", None);
     entry::supply_to_entries(module, kernels, job.vendor);
     address::restore_facts(module);
     Ok(module.bitcode())
 }
 
+/// Optimises the `bitcode` from [`for_vendor`] for one target, and writes the target's code to the job's folder.
 fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> Result<()> {
     let module = Context::new().parse(bitcode)?;
-    let machine = Machine::new(target.vendor().triple(), target.name, target.llvm_features)?;
+    let machine = TargetMachine::new(target.vendor().triple(), target.name, target.llvm_features)?;
     let backend = backend::of(target.vendor());
+
+    // 1. Supply the target's features and wave size. In a module with barriers or collectives, fold those constants
+    // now, since the analysis of divergence needs the results.
     platform::specialise(module, target);
     if !marker::LANES.calls(module).is_empty() {
-        module.run(&format!("function(sccp,{INSTCOMBINE},simplifycfg)"), Some(machine));
+        module.run_passes(&format!("function(sccp,{INSTCOMBINE},simplifycfg)"), Some(machine));
     }
+
+    // 2. Add the checks of collectives and the polls of loops, inline them, and optimise.
     divergence::insert_checks(module, kernels, target);
-    module.run("always-inline", Some(machine));
+    module.run_passes("always-inline", Some(machine));
     entry::supply_to_entries(module, kernels, target.vendor());
-    module.run("default<O3>", Some(machine));
+    module.run_passes("default<O3>", Some(machine));
     if address::restore_facts(module) {
-        module.run(&format!("function({INSTCOMBINE},simplifycfg,sroa,{INSTCOMBINE})"), Some(machine));
+        module.run_passes(&format!("function({INSTCOMBINE},simplifycfg,sroa,{INSTCOMBINE})"), Some(machine));
     }
+
+    // 3. Refuse undefined symbols and unbounded stacks. Then add the zero fills and the guards that the optimised code
+    // needs.
     check::definitions(module)?;
     check::stack(module, kernels)?;
     shared_fill::resolve(module, kernels, target.vendor());
     guard::insert(module, kernels)?;
 
+    // 4. Backend: give panics, barriers and fences the vendor's own form, in three calls. Between those, supply the
+    // remaining launch values and inline for the last time.
     backend.after_optimising(module, machine)?;
     entry::supply_to_entries(module, kernels, target.vendor());
     entry::supply_to_callees(module, kernels)?;
     backend.before_last_inlining(module, target)?;
-    module.run(&format!("always-inline,function(lower-expect,sccp,{INSTCOMBINE}),globaldce"), Some(machine));
+    module.run_passes(&format!("always-inline,function(lower-expect,sccp,{INSTCOMBINE}),globaldce"), Some(machine));
     backend.finish(module, machine, kernels)?;
+
+    // 5. Apply the workarounds that change IR: the shared ones, and then the vendor's. The optimiser would undo many of
+    // them, so it must not run again.
     let opaque = Opaque::new(module, target, machine);
     job.workarounds().try_for_each(|workaround| workaround.apply(&opaque))?;
+
+    // 6. Name the symbols. Backend: generate the code, apply the workarounds that patch assembly, and write the result.
     name_symbols(module, kernels);
     module.verify()?;
     let codegen = Codegen { toolchain: &job.toolchain, target, machine, workarounds: job.workarounds().collect() };
     if let Some(stem) = &job.dump {
-        // Generating code changes a module, so the assembly comes from a copy.
+        // Code generation changes a module, so the dumped assembly comes from a copy.
         let assembly = codegen.assembly(Context::new().parse(&module.bitcode())?)?;
         for (extension, text) in [("ll", module.text()), ("s", assembly)] {
             let path = stem.with_extension(format!("{}.{extension}", target.name));
@@ -218,14 +265,15 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     backend.write_code(module, &codegen, &job.folder.join(target.name))
 }
 
-/// Gives entries their symbols, and all else a number, since rustc's names vary with where the sources lie.
+/// Renames each entry to its kernel's symbol, and each private global to a number. rustc's names depend on the paths of
+/// the sources, which must not affect an image.
 fn name_symbols(module: Module, kernels: &[Kernel]) {
     let is_private =
         |global: &api::Value| global.is_defined() && !global.has_linkage(Linkage::External) && !global.is_intrinsic();
-    for (index, global) in module.globals().filter(is_private).enumerate() {
-        global.rename(&format!("hipr${index}"));
+    for (index, global) in module.global_values().filter(is_private).enumerate() {
+        global.set_name(&format!("hipr${index}"));
     }
     for kernel in kernels {
-        kernel.entry(module).rename(&kernel.symbol);
+        kernel.entry(module).set_name(&kernel.symbol);
     }
 }

@@ -1,5 +1,6 @@
-//! The inherent float methods that `core` lacks.
+//! The inherent methods of `f32` and `f64` that `std` has and `core` lacks.
 
+/// Defines all the missing methods for one float type.
 macro_rules! methods {
     ($float:ident) => {
         impl $float {
@@ -32,11 +33,14 @@ macro_rules! methods {
                 if self <= other { 0.0 } else { self - other }
             }
 
-            /// Squares and multiplies in the order that the host does, so that the results agree.
+            /// Raises to an integer power. It squares and multiplies in the same order as the host, so the results
+            /// agree.
             #[rustc_allow_incoherent_impl]
             #[inline]
             pub fn powi(self, n: i32) -> Self {
-                let (mut product, mut square, mut bits) = (1.0, self, n.unsigned_abs());
+                let mut product = 1.0;
+                let mut square = self;
+                let mut bits = n.unsigned_abs();
                 while bits != 0 {
                     if bits & 1 != 0 {
                         product *= square;
@@ -62,7 +66,7 @@ macro_rules! methods {
     };
 }
 
-/// Methods that LLVM lowers exactly.
+/// Defines methods that forward to `core`'s `math` functions, for which LLVM generates exact code.
 macro_rules! exact {
     ($float:ident: $($name:ident($($argument:ident),*)),*) => {$(
         #[rustc_allow_incoherent_impl]
@@ -73,7 +77,7 @@ macro_rules! exact {
     )*};
 }
 
-/// Methods that `hipr-kernels` exports.
+/// Defines methods that call the function which `hipr-kernels` exports as `hipr_NAME_TYPE`, such as `hipr_exp_f32`.
 macro_rules! from_kernels {
     ($float:ident: $($name:ident($($argument:ident),*)),*) => {$(
         #[rustc_allow_incoherent_impl]

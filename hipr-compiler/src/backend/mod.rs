@@ -1,4 +1,4 @@
-//! The steps of a device build that differ by vendor. `pipeline` calls them through [`Backend`].
+//! The steps of a device build that differ by vendor. [`pipeline`](crate::pipeline) calls them through [`Backend`].
 
 mod amdgcn;
 mod nvptx;
@@ -12,44 +12,47 @@ use hipr_target::{Target, Vendor};
 
 use self::workarounds::Workaround;
 use crate::error::{Context, Result};
-use crate::llvm::api::{Machine, Module};
+use crate::llvm::api::{Module, TargetMachine};
 use crate::passes::entry::Kernel;
 use crate::toolchain::Toolchain;
 
-/// One vendor's part in a build. The methods that take a module are listed in the order that they run.
+/// The steps of a build that are particular to one vendor. The methods that take a module are listed in the order that
+/// they run.
 pub trait Backend {
-    /// Options for LLVM, besides those that both vendors get.
+    /// Returns the vendor's command-line options for LLVM, which are added to those that both vendors get.
     fn options(&self) -> &'static [&'static CStr] {
         &[]
     }
 
-    /// The vendor's own workarounds, in the order that they apply.
+    /// Returns the vendor's own workarounds, in the order that they apply.
     fn workarounds(&self) -> &'static [Workaround];
 
-    /// The function on a panic's path that stays a call while kernels are optimised, so that a check costs one small block.
+    /// Returns the name of the function on a panic's path that is not inlined while kernels are optimised. Each check
+    /// that can panic then costs only one small basic block.
     fn panic_exit(&self) -> &'static str;
 
     /// Changes the linked module that all of the vendor's targets start from.
     fn after_linking(&self, _module: Module) {}
 
-    /// Changes a module that has been optimised for one target, and has its guards.
-    fn after_optimising(&self, _module: Module, _machine: Machine) -> Result<()> {
+    /// Changes a module that has been optimised for one target, and whose guards have been inserted.
+    fn after_optimising(&self, _module: Module, _machine: TargetMachine) -> Result<()> {
         Ok(())
     }
 
-    /// Changes a module in which every function has its launch's values, just before the last round of inlining.
+    /// Changes a module just before the last round of inlining. By then the launch's values have been supplied to every
+    /// function.
     fn before_last_inlining(&self, _module: Module, _target: Target) -> Result<()> {
         Ok(())
     }
 
-    /// Makes the last changes to a module but for the workarounds.
-    fn finish(&self, module: Module, machine: Machine, kernels: &[Kernel]) -> Result<()>;
+    /// Makes the vendor's last changes to a module's IR. Only the workarounds and the naming of symbols follow.
+    fn finish(&self, module: Module, machine: TargetMachine, kernels: &[Kernel]) -> Result<()>;
 
-    /// Generates a module's code, and writes it to the file `code`.
+    /// Generates a module's code object or PTX, and writes it to the file at `code`.
     fn write_code(&self, module: Module, codegen: &Codegen<'_>, code: &Path) -> Result<()>;
 }
 
-/// The back end for a vendor's GPUs.
+/// Returns the back end for a vendor's GPUs.
 pub fn of(vendor: Vendor) -> &'static dyn Backend {
     match vendor {
         Vendor::Amd => &amdgcn::Amdgcn,
@@ -57,20 +60,21 @@ pub fn of(vendor: Vendor) -> &'static dyn Backend {
     }
 }
 
-/// What it takes to generate code for one target.
+/// The tools and settings that generate code for one target.
 pub struct Codegen<'a> {
     pub toolchain: &'a Toolchain,
     pub target: Target,
-    pub machine: Machine,
+    pub machine: TargetMachine,
     /// The workarounds that are switched on, in the order that they apply.
     pub workarounds: Vec<&'static Workaround>,
 }
 
 impl Codegen<'_> {
-    /// Generates a module's assembly, with the workarounds that change it. This changes the module too.
+    /// Generates a module's assembly, and applies the workarounds that patch assembly. Code generation changes the
+    /// module too.
     pub fn assembly(&self, module: Module) -> Result<String> {
         let text = String::from_utf8(self.machine.emit(module, false)?).context("read", "LLVM's assembly")?;
-        let mut mends = self.workarounds.iter().filter_map(|workaround| workaround.mend_for(self.target));
-        mends.try_fold(text, |text, mend| mend(&text))
+        let mut patches = self.workarounds.iter().filter_map(|workaround| workaround.patch_for(self.target));
+        patches.try_fold(text, |text, patch| patch(&text))
     }
 }

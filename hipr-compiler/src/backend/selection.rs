@@ -1,4 +1,4 @@
-//! Which workarounds a build has.
+//! Chooses the workarounds of a build: all of the vendor's, less those that the user has switched off.
 
 use std::env;
 
@@ -7,19 +7,21 @@ use hipr_target::Vendor;
 use super::workarounds::{Workaround, common};
 use crate::error::{Error, Result};
 
-/// The variable that switches workarounds off, to show that a test needs them: `all`, or names separated by commas.
+/// The environment variable that switches workarounds off, to show that a test needs them. It holds `all`, or names
+/// separated by commas.
 pub const OFF_VARIABLE: &str = "HIPR_WORKAROUNDS_OFF";
 
+/// Returns every workaround for a vendor: the shared ones, and then its own.
 fn all(vendor: Vendor) -> impl Iterator<Item = &'static Workaround> {
     common::ALL.iter().chain(super::of(vendor).workarounds())
 }
 
-/// A vendor's workarounds in the order that they apply, less those that `off` names.
+/// Returns a vendor's workarounds in the order that they apply, without those that `off` names.
 pub fn active(vendor: Vendor, off: &[String]) -> impl Iterator<Item = &'static Workaround> {
     all(vendor).filter(move |workaround| !off.iter().any(|name| name == workaround.name))
 }
 
-/// The names of the workarounds that [`OFF_VARIABLE`] switches off.
+/// Returns the names of the workarounds that [`OFF_VARIABLE`] switches off, or an error if it holds an unknown name.
 pub fn switched_off() -> Result<Vec<String>> {
     parse_list(&env::var_os(OFF_VARIABLE).unwrap_or_default().to_string_lossy())
 }

@@ -1,7 +1,10 @@
-//! The part of LLVM's C interface that the helper uses, looked up in the toolchain's library.
+//! The part of LLVM's C interface that the helper uses, looked up at run time in the toolchain's library.
 //!
-//! A handle is not tied to its owner's lifetime, so misuse here could crash. That is one reason why
-//! all of this runs only in the helper process.
+//! The names are those of the `llvm-c` headers without their affixes: [`BuildAdd`] is `LLVMBuildAdd`, and [`Value`] is
+//! `LLVMValueRef`.
+//!
+//! The functions are not marked `unsafe`, yet misuse can crash, since a handle is not tied to its owner's lifetime.
+//! That is one reason why all of this runs only in the helper process.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "these are LLVM's names and signatures")]
 
@@ -16,6 +19,8 @@ use libloading::Library;
 use crate::error::{self, Context as _};
 use crate::llvm::dialect::Dialect;
 
+/// Declares a type for each kind of LLVM object. A handle is never null, so an `Option` of one has the layout of the C
+/// pointer.
 macro_rules! handles {
     ($($name:ident),*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,12 +29,13 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Attribute, Block, Buffer, Builder, Context, Diagnostic, Failure, Layout, Machine, Metadata, Module);
-handles!(PassOptions, BackEnd, Disassembler, Type, Use, Value);
+handles!(Attribute, BasicBlock, Builder, Context, DiagnosticInfo, DisasmContext, Error, MemoryBuffer, Metadata, Module);
+handles!(PassBuilderOptions, Target, TargetData, TargetMachine, Type, Use, Value);
 
-/// A C string, or bytes whose length is passed beside them.
+/// A pointer to a C string, or to bytes whose length is passed in another argument.
 pub type Text = *const c_char;
 
+/// Declares a table of pointers to the listed C functions, and for each one a Rust function that calls it.
 macro_rules! functions {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
         struct Api {
@@ -38,39 +44,44 @@ macro_rules! functions {
 
         impl Api {
             fn new(library: &'static Library) -> Result<Self, libloading::Error> {
-                // SAFETY: the types are those in llvm-c's headers, and the library is never closed.
+                // SAFETY: each signature matches the one in llvm-c's headers. The library is never closed, so the
+                // pointers stay valid.
                 unsafe { Ok(Self { $($name: *library.get(concat!("LLVM", stringify!($name)).as_bytes())?,)* }) }
             }
         }
 
         $(pub fn $name($($argument: $type),*) $(-> $output)? {
-            // SAFETY: only LLVM makes handles, and the callers in this module use none after disposing of it.
+            // SAFETY: the signature matches LLVM's, and only LLVM makes handles. The types do not enforce the rest:
+            // this crate uses no handle after LLVM has freed it, and passes only valid pointers.
             unsafe { (API.get().expect("LLVM is open").$name)($($argument),*) }
         })*
     };
 }
 
+/// The functions of the library that [`open`] loaded.
 static API: OnceLock<Api> = OnceLock::new();
 
-/// The major version of the open library, such as 22.
+/// Returns the major version of the open library, such as 22.
 pub fn version() -> u32 {
     let mut major = 0;
     GetVersion(&mut major, &mut 0, &mut 0);
     major
 }
 
-/// Opens the library and starts one vendor's back end.
+/// Loads libLLVM from `path` and initialises the back end for one vendor. Every other function of this module panics
+/// until this has been called.
 pub fn open(path: &Path, vendor: Vendor) -> error::Result<()> {
-    // SAFETY: this is the library that the toolchain's own rustc loads.
+    // SAFETY: loading runs the library's initialisers. This is the libLLVM that the toolchain's own rustc loads, so
+    // they are as trusted as rustc.
     let library = &*Box::leak(Box::new(unsafe { Library::new(path) }.context("open", path)?));
     let api = Api::new(library).context("use", path)?;
     API.get_or_init(|| api);
     for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser", "Disassembler"] {
         let name = format!("LLVMInitialize{}{part}", Dialect::of(vendor).back_end);
-        // SAFETY: every initialiser takes and returns nothing.
+        // SAFETY: every `LLVMInitialize*` function takes no arguments and returns nothing, as this type says.
         match unsafe { library.get::<extern "C" fn()>(name.as_bytes()) } {
             Ok(initialise) => initialise(),
-            // PTX is text, so its back end neither assembles nor disassembles.
+            // PTX is text, so NVIDIA's back end has no assembler and no disassembler.
             Err(_) if vendor == Vendor::Nvidia && matches!(part, "AsmParser" | "Disassembler") => {}
             Err(cause) => return Err(cause).context(&format!("build for {} GPUs with", vendor.name()), path),
         }
@@ -83,23 +94,25 @@ functions! {
     fn GetVersion(major: &mut c_uint, minor: &mut c_uint, patch: &mut c_uint);
     fn InstallFatalErrorHandler(handler: extern "C" fn(Text));
     fn ContextCreate() -> Context;
-    fn ContextSetDiagnosticHandler(context: Context, handler: extern "C" fn(Diagnostic, usize), data: usize);
-    fn GetDiagInfoSeverity(diagnostic: Diagnostic) -> c_int;
-    fn GetDiagInfoDescription(diagnostic: Diagnostic) -> Text;
-    fn GetErrorMessage(failure: Failure) -> Text;
+    fn ContextSetDiagnosticHandler(context: Context, handler: extern "C" fn(DiagnosticInfo, usize), data: usize);
+    fn GetDiagInfoSeverity(diagnostic: DiagnosticInfo) -> c_int;
+    fn GetDiagInfoDescription(diagnostic: DiagnosticInfo) -> Text;
+    fn GetErrorMessage(error: Error) -> Text;
 
-    fn CreateMemoryBufferWithMemoryRangeCopy(bytes: Text, len: usize, name: Text) -> Buffer;
-    fn GetBufferStart(buffer: Buffer) -> Text;
-    fn GetBufferSize(buffer: Buffer) -> usize;
-    fn ParseIRInContext(context: Context, buffer: Buffer, module: &mut Option<Module>, message: &mut Text) -> c_int;
-    fn GetBitcodeModuleInContext2(context: Context, buffer: Buffer, module: &mut Option<Module>) -> c_int;
-    fn WriteBitcodeToMemoryBuffer(module: Module) -> Buffer;
+    fn CreateMemoryBufferWithMemoryRangeCopy(bytes: Text, len: usize, name: Text) -> MemoryBuffer;
+    fn GetBufferStart(buffer: MemoryBuffer) -> Text;
+    fn GetBufferSize(buffer: MemoryBuffer) -> usize;
+    fn ParseIRInContext(
+        context: Context, buffer: MemoryBuffer, module: &mut Option<Module>, message: &mut Text
+    ) -> c_int;
+    fn GetBitcodeModuleInContext2(context: Context, buffer: MemoryBuffer, module: &mut Option<Module>) -> c_int;
+    fn WriteBitcodeToMemoryBuffer(module: Module) -> MemoryBuffer;
     fn SetModuleInlineAsm2(module: Module, text: Text, len: usize);
     fn PrintModuleToString(module: Module) -> Text;
     fn LinkModules2(into: Module, from: Module) -> c_int;
     fn VerifyModule(module: Module, action: c_int, message: &mut Text) -> c_int;
     fn GetModuleContext(module: Module) -> Context;
-    fn GetModuleDataLayout(module: Module) -> Layout;
+    fn GetModuleDataLayout(module: Module) -> TargetData;
     fn GetDataLayoutStr(module: Module) -> Text;
     fn GetTarget(module: Module) -> Text;
     fn AddModuleFlag(module: Module, behaviour: c_int, key: Text, len: usize, value: Metadata);
@@ -111,21 +124,21 @@ functions! {
     fn LookupIntrinsicID(name: Text, len: usize) -> c_uint;
     fn GetIntrinsicDeclaration(module: Module, id: c_uint, overloads: *const Type, count: usize) -> Value;
     fn GetNamedFunction(module: Module, name: Text) -> Option<Value>;
-    fn AddFunction(module: Module, name: Text, signature: Type) -> Value;
-    fn AddGlobalInAddressSpace(module: Module, kind: Type, name: Text, address_space: c_uint) -> Value;
+    fn AddFunction(module: Module, name: Text, function_type: Type) -> Value;
+    fn AddGlobalInAddressSpace(module: Module, ty: Type, name: Text, address_space: c_uint) -> Value;
     fn SetInitializer(variable: Value, value: Value);
     fn SetExternallyInitialized(variable: Value, is_external: c_int);
-    fn GetFirstBasicBlock(function: Value) -> Option<Block>;
-    fn GetNextBasicBlock(block: Block) -> Option<Block>;
-    fn GetFirstInstruction(block: Block) -> Option<Value>;
+    fn GetFirstBasicBlock(function: Value) -> Option<BasicBlock>;
+    fn GetNextBasicBlock(block: BasicBlock) -> Option<BasicBlock>;
+    fn GetFirstInstruction(block: BasicBlock) -> Option<Value>;
     fn GetNextInstruction(instruction: Value) -> Option<Value>;
-    fn GetBasicBlockTerminator(block: Block) -> Value;
+    fn GetBasicBlockTerminator(block: BasicBlock) -> Value;
     fn GetNumSuccessors(terminator: Value) -> c_uint;
-    fn GetSuccessor(terminator: Value, index: c_uint) -> Block;
-    fn SetSuccessor(terminator: Value, index: c_uint, block: Block);
-    fn BasicBlockAsValue(block: Block) -> Value;
-    fn GetInstructionParent(instruction: Value) -> Block;
-    fn GetBasicBlockParent(block: Block) -> Value;
+    fn GetSuccessor(terminator: Value, index: c_uint) -> BasicBlock;
+    fn SetSuccessor(terminator: Value, index: c_uint, block: BasicBlock);
+    fn BasicBlockAsValue(block: BasicBlock) -> Value;
+    fn GetInstructionParent(instruction: Value) -> BasicBlock;
+    fn GetBasicBlockParent(block: BasicBlock) -> Value;
     fn GetFirstUse(value: Value) -> Option<Use>;
     fn GetNextUse(used: Use) -> Option<Use>;
     fn GetUser(used: Use) -> Value;
@@ -154,12 +167,13 @@ functions! {
     fn GetNumOperands(value: Value) -> c_int;
     fn GetOperand(value: Value, index: c_uint) -> Value;
     fn SetOperand(value: Value, index: c_uint, operand: Value);
-    fn GetIncomingBlock(phi: Value, index: c_uint) -> Block;
+    fn GetIncomingBlock(phi: Value, index: c_uint) -> BasicBlock;
     fn GetCondition(branch: Value) -> Value;
     fn InstructionClone(instruction: Value) -> Value;
     fn GetCalledValue(call: Value) -> Value;
     fn GetInlineAsm(
-        signature: Type, text: Text, text_len: usize, constraints: Text, constraints_len: usize, has_side_effects: c_int,
+        function_type: Type, text: Text, text_len: usize, constraints: Text, constraints_len: usize,
+        has_side_effects: c_int,
         aligns_stack: c_int, dialect: c_int, can_unwind: c_int
     ) -> Value;
     fn GetInlineAsmAsmString(assembly: Value, len: &mut usize) -> Text;
@@ -172,15 +186,15 @@ functions! {
     fn IsAConstantFP(value: Value) -> Option<Value>;
     fn GetAggregateElement(constant: Value, index: c_uint) -> Option<Value>;
     fn ConstIntGetSExtValue(constant: Value) -> i64;
-    fn ConstReal(kind: Type, value: f64) -> Value;
+    fn ConstReal(ty: Type, value: f64) -> Value;
     fn ConstRealGetDouble(constant: Value, is_inexact: &mut c_int) -> f64;
     fn SetNSW(arithmetic: Value, has_no_signed_wrap: c_int);
     fn IsAConstantInt(value: Value) -> Option<Value>;
     fn ConstIntGetZExtValue(constant: Value) -> u64;
-    fn GetAlignment(local: Value) -> c_uint;
+    fn GetAlignment(value: Value) -> c_uint;
     fn GetConstOpcode(expression: Value) -> c_int;
-    fn GetGEPSourceElementType(address: Value) -> Type;
-    fn IsInBounds(address: Value) -> c_int;
+    fn GetGEPSourceElementType(gep: Value) -> Type;
+    fn IsInBounds(gep: Value) -> c_int;
     fn GetNUW(arithmetic: Value) -> c_int;
     fn GetNSW(arithmetic: Value) -> c_int;
     fn IsNull(value: Value) -> c_int;
@@ -194,30 +208,30 @@ functions! {
     fn IsAConstantDataSequential(value: Value) -> Option<Value>;
 
     fn TypeOf(value: Value) -> Type;
-    fn GetTypeKind(kind: Type) -> c_int;
+    fn GetTypeKind(ty: Type) -> c_int;
     fn GetVectorSize(vector: Type) -> c_uint;
     fn GetElementType(vector: Type) -> Type;
     fn GetIntTypeWidth(integer: Type) -> c_uint;
-    fn SizeOfTypeInBits(layout: Layout, kind: Type) -> u64;
-    fn PrintTypeToString(kind: Type) -> Text;
+    fn SizeOfTypeInBits(layout: TargetData, ty: Type) -> u64;
+    fn PrintTypeToString(ty: Type) -> Text;
     fn VectorType(element: Type, len: c_uint) -> Type;
     fn VoidTypeInContext(context: Context) -> Type;
     fn FloatTypeInContext(context: Context) -> Type;
     fn IntTypeInContext(context: Context, bits: c_uint) -> Type;
     fn PointerTypeInContext(context: Context, address_space: c_uint) -> Type;
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
-    fn ABISizeOfType(layout: Layout, kind: Type) -> u64;
-    fn StoreSizeOfType(layout: Layout, kind: Type) -> u64;
-    fn ConstInt(kind: Type, value: u64, sign_extend: c_int) -> Value;
+    fn ABISizeOfType(layout: TargetData, ty: Type) -> u64;
+    fn StoreSizeOfType(layout: TargetData, ty: Type) -> u64;
+    fn ConstInt(ty: Type, value: u64, sign_extend: c_int) -> Value;
     fn ConstVector(elements: *const Value, len: c_uint) -> Value;
-    fn ConstTrunc(constant: Value, kind: Type) -> Value;
-    fn GetPoison(kind: Type) -> Value;
-    fn ConstNull(kind: Type) -> Value;
-    fn ConstAllOnes(kind: Type) -> Value;
+    fn ConstTrunc(constant: Value, ty: Type) -> Value;
+    fn GetPoison(ty: Type) -> Value;
+    fn ConstNull(ty: Type) -> Value;
+    fn ConstAllOnes(ty: Type) -> Value;
     fn ValueAsMetadata(value: Value) -> Metadata;
     fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;
     fn MDStringInContext2(context: Context, text: Text, len: usize) -> Metadata;
-    fn GetTypeContext(kind: Type) -> Context;
+    fn GetTypeContext(ty: Type) -> Context;
 
     fn GetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;
     fn CreateEnumAttribute(context: Context, kind: c_uint, value: u64) -> Attribute;
@@ -237,21 +251,23 @@ functions! {
     fn RemoveCallSiteEnumAttribute(call: Value, index: c_uint, kind: c_uint);
 
     fn CreateBuilderInContext(context: Context) -> Builder;
-    fn AppendBasicBlockInContext(context: Context, function: Value, name: Text) -> Block;
+    fn AppendBasicBlockInContext(context: Context, function: Value, name: Text) -> BasicBlock;
     fn PositionBuilderBefore(builder: Builder, instruction: Value);
-    fn PositionBuilderAtEnd(builder: Builder, block: Block);
-    fn BuildCall2(builder: Builder, kind: Type, callee: Value, arguments: *const Value, count: c_uint, name: Text) -> Value;
+    fn PositionBuilderAtEnd(builder: Builder, block: BasicBlock);
+    fn BuildCall2(
+        builder: Builder, ty: Type, callee: Value, arguments: *const Value, count: c_uint, name: Text
+    ) -> Value;
     fn GetBuilderContext(builder: Builder) -> Context;
     fn BuildFenceSyncScope(builder: Builder, ordering: c_int, scope: c_uint, name: Text) -> Value;
-    fn BuildPhi(builder: Builder, kind: Type, name: Text) -> Value;
-    fn AddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: c_uint);
-    fn BuildBr(builder: Builder, to: Block) -> Value;
-    fn BuildCondBr(builder: Builder, condition: Value, yes: Block, no: Block) -> Value;
-    fn MoveBasicBlockBefore(block: Block, next: Block);
-    fn BuildLoad2(builder: Builder, kind: Type, address: Value, name: Text) -> Value;
+    fn BuildPhi(builder: Builder, ty: Type, name: Text) -> Value;
+    fn AddIncoming(phi: Value, values: *const Value, blocks: *const BasicBlock, count: c_uint);
+    fn BuildBr(builder: Builder, to: BasicBlock) -> Value;
+    fn BuildCondBr(builder: Builder, condition: Value, yes: BasicBlock, no: BasicBlock) -> Value;
+    fn MoveBasicBlockBefore(block: BasicBlock, next: BasicBlock);
+    fn BuildLoad2(builder: Builder, ty: Type, address: Value, name: Text) -> Value;
     fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;
     fn BuildBinOp(builder: Builder, opcode: c_int, left: Value, right: Value, name: Text) -> Value;
-    fn BuildCast(builder: Builder, opcode: c_int, value: Value, kind: Type, name: Text) -> Value;
+    fn BuildCast(builder: Builder, opcode: c_int, value: Value, ty: Type, name: Text) -> Value;
     fn BuildAdd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildSub(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildICmp(builder: Builder, predicate: c_int, left: Value, right: Value, name: Text) -> Value;
@@ -259,35 +275,39 @@ functions! {
     fn BuildInsertValue(builder: Builder, whole: Value, part: Value, index: c_uint, name: Text) -> Value;
     fn BuildAnd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn BuildLShr(builder: Builder, value: Value, amount: Value, name: Text) -> Value;
-    fn BuildZExt(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+    fn BuildZExt(builder: Builder, value: Value, ty: Type, name: Text) -> Value;
     fn BuildXor(builder: Builder, left: Value, right: Value, name: Text) -> Value;
-    fn BuildBitCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+    fn BuildBitCast(builder: Builder, value: Value, ty: Type, name: Text) -> Value;
     fn BuildExtractElement(builder: Builder, vector: Value, index: Value, name: Text) -> Value;
     fn BuildInsertElement(builder: Builder, vector: Value, element: Value, index: Value, name: Text) -> Value;
-    fn BuildGEP2(builder: Builder, element: Type, base: Value, indices: *const Value, count: c_uint, name: Text) -> Value;
+    fn BuildGEP2(
+        builder: Builder, element: Type, base: Value, indices: *const Value, count: c_uint, name: Text
+    ) -> Value;
     fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;
     fn InsertIntoBuilder(builder: Builder, instruction: Value);
     fn BuildUnreachable(builder: Builder) -> Value;
-    fn BuildTrunc(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
-    fn BuildAddrSpaceCast(builder: Builder, value: Value, kind: Type, name: Text) -> Value;
+    fn BuildTrunc(builder: Builder, value: Value, ty: Type, name: Text) -> Value;
+    fn BuildAddrSpaceCast(builder: Builder, value: Value, ty: Type, name: Text) -> Value;
 
     fn CreateDisasmCPU(
-        triple: Text, processor: Text, data: usize, tag: c_int, operand_callback: usize, symbol_callback: usize
-    ) -> Option<Disassembler>;
+        triple: Text, cpu: Text, data: usize, tag: c_int, operand_callback: usize, symbol_callback: usize
+    ) -> Option<DisasmContext>;
     fn DisasmInstruction(
-        disassembler: Disassembler, bytes: *const u8, len: u64, address: u64, text: *mut u8, room: usize
+        disassembler: DisasmContext, bytes: *const u8, len: u64, address: u64, text: *mut u8, room: usize
     ) -> usize;
 
-    fn GetTargetFromTriple(triple: Text, back_end: &mut Option<BackEnd>, message: &mut Text) -> c_int;
+    fn GetTargetFromTriple(triple: Text, target: &mut Option<Target>, message: &mut Text) -> c_int;
     fn CreateTargetMachine(
-        back_end: BackEnd, triple: Text, processor: Text, features: Text, level: c_int, relocation: c_int, model: c_int
-    ) -> Machine;
-    fn CreatePassBuilderOptions() -> PassOptions;
-    fn PassBuilderOptionsSetSLPVectorization(options: PassOptions, is_on: c_int);
-    fn PassBuilderOptionsSetLoopVectorization(options: PassOptions, is_on: c_int);
-    fn PassBuilderOptionsSetLoopInterleaving(options: PassOptions, is_on: c_int);
-    fn RunPasses(module: Module, passes: Text, machine: Option<Machine>, options: PassOptions) -> Option<Failure>;
+        target: Target, triple: Text, cpu: Text, features: Text, level: c_int, relocation: c_int, model: c_int
+    ) -> TargetMachine;
+    fn CreatePassBuilderOptions() -> PassBuilderOptions;
+    fn PassBuilderOptionsSetSLPVectorization(options: PassBuilderOptions, is_on: c_int);
+    fn PassBuilderOptionsSetLoopVectorization(options: PassBuilderOptions, is_on: c_int);
+    fn PassBuilderOptionsSetLoopInterleaving(options: PassBuilderOptions, is_on: c_int);
+    fn RunPasses(
+        module: Module, passes: Text, machine: Option<TargetMachine>, options: PassBuilderOptions
+    ) -> Option<Error>;
     fn TargetMachineEmitToMemoryBuffer(
-        machine: Machine, module: Module, is_object: c_int, message: &mut Text, buffer: &mut Option<Buffer>
+        machine: TargetMachine, module: Module, is_object: c_int, message: &mut Text, buffer: &mut Option<MemoryBuffer>
     ) -> c_int;
 }

@@ -1,22 +1,23 @@
-//! How LLVM spells, for each vendor, the few things that the shared passes write or look for.
+//! The LLVM names that differ by vendor, for the few things that the shared passes write or look for.
 
 use hipr_target::Vendor;
 
-/// One vendor's names in LLVM.
+/// One vendor's intrinsics, address spaces and attributes in LLVM IR.
 pub struct Dialect {
-    /// The back end's name in LLVM's initialisers.
+    /// The back end's name in LLVM's initialisers, as in `LLVMInitializeAMDGPUTarget`.
     pub back_end: &'static str,
-    /// The calling convention of an entry.
-    pub kernel_convention: &'static str,
+    /// The calling convention of a kernel's entry.
+    pub calling_convention: &'static str,
     /// The address space of an `alloca`.
-    pub stack_address_space: u32,
-    /// The intrinsic for a thread's index in its block, without the axis at its end.
+    pub alloca_address_space: u32,
+    /// The intrinsic that returns a thread's index in its block, without the final `.x`, `.y` or `.z`.
     pub thread_index: &'static str,
-    /// The intrinsic for a block's index in the grid, without the axis at its end.
+    /// The intrinsic that returns a block's index in the grid, without the final `.x`, `.y` or `.z`.
     pub block_index: &'static str,
     /// The intrinsic that `hipr-kernels` calls for a block's barrier.
     pub barrier: &'static str,
-    /// Gives the attributes that fix an entry's block size, and ask for room for some blocks on a multiprocessor.
+    /// Returns the IR text of an entry's attributes. They fix its block's dimensions and, unless `min_blocks` is 0, ask
+    /// that so many blocks fit on one multiprocessor.
     pub block_attributes: fn(block: [u32; 3], min_blocks: u32) -> String,
 }
 
@@ -25,8 +26,8 @@ impl Dialect {
         match vendor {
             Vendor::Amd => &Self {
                 back_end: "AMDGPU",
-                kernel_convention: "amdgpu_kernel",
-                stack_address_space: 5,
+                calling_convention: "amdgpu_kernel",
+                alloca_address_space: 5,
                 thread_index: "llvm.amdgcn.workitem.id",
                 block_index: "llvm.amdgcn.workgroup.id",
                 barrier: "llvm.amdgcn.s.barrier",
@@ -34,8 +35,8 @@ impl Dialect {
             },
             Vendor::Nvidia => &Self {
                 back_end: "NVPTX",
-                kernel_convention: "ptx_kernel",
-                stack_address_space: 0,
+                calling_convention: "ptx_kernel",
+                alloca_address_space: 0,
                 thread_index: "llvm.nvvm.read.ptx.sreg.tid",
                 block_index: "llvm.nvvm.read.ptx.sreg.ctaid",
                 barrier: "llvm.nvvm.barrier.cta.sync.all",
@@ -47,8 +48,8 @@ impl Dialect {
 
 fn amd_block_attributes([x, y, z]: [u32; 3], min_blocks: u32) -> String {
     let size = x * y * z;
-    // AMD counts the waves on each of four SIMDs. This counts waves of 64 lanes, since processors with waves of 32 have
-    // about twice the registers to share.
+    // AMD states occupancy in waves for each of a multiprocessor's four SIMDs. This assumes waves of 64 lanes on all
+    // processors, since those with waves of 32 have about twice the registers to share.
     let waves = (min_blocks * size).div_ceil(4 * 64);
     let occupancy = if min_blocks == 0 { String::new() } else { format!(r#""amdgpu-waves-per-eu"="{waves}""#) };
     format!(

@@ -1,35 +1,36 @@
-//! Tells LLVM what it forgets about an address once that is cast to another address space.
+//! Restores the facts that LLVM loses about an address when that address is cast to another address space.
 //!
-//! On AMD every local and every constant is reached through such a cast. LLVM then no longer knows that the
-//! address is aligned or that it is not null, which is how Rust tells `Some(&x)` from `None`. A test that is
-//! left in keeps a local on the stack.
+//! On AMD every `alloca` and every constant is reached through an `addrspacecast`. LLVM then no longer knows that the
+//! address is aligned, or that it is not null, which is how Rust tells `Some(&x)` from `None`. A test for null that is
+//! left in keeps the `alloca` on the stack.
 
 use crate::llvm::api::{self, Module, Value};
-use crate::llvm::ir::predicate::{EQUAL, NOT_EQUAL};
+use crate::llvm::ir::predicate::{EQ, NE};
 use crate::llvm::ir::{UNNAMED, opcode};
 
-/// Folds comparisons of objects with null, and marks the low bits of locals' addresses as zero.
+/// Folds each comparison of an object's address with null. Where an `alloca`'s address becomes an integer, masks off
+/// the low bits that its alignment makes zero, so that LLVM knows them.
 ///
-/// Returns whether it folded any.
+/// Returns whether any comparison was folded.
 pub fn restore_facts(module: Module) -> bool {
-    let (context, mut has_folded) = (module.context(), false);
+    let context = module.context();
+    let mut has_folded = false;
     let builder = context.builder();
     for instruction in module.instructions().collect::<Vec<_>>() {
-        if instruction.opcode() == opcode::COMPARE {
-            let (predicate, [left, right]) =
-                (api::GetICmpPredicate(instruction), [0, 1].map(|side| api::GetOperand(instruction, side)));
-            if [EQUAL, NOT_EQUAL].contains(&predicate)
-                && (is_object(left) && is_null(right) || is_object(right) && is_null(left))
+        if instruction.opcode() == opcode::ICMP {
+            let predicate = api::GetICmpPredicate(instruction);
+            let [left, right] = [0, 1].map(|side| api::GetOperand(instruction, side));
+            if [EQ, NE].contains(&predicate) && (is_object(left) && is_null(right) || is_object(right) && is_null(left))
             {
-                instruction.replace(context.constant(1, u64::from(predicate == NOT_EQUAL)));
+                instruction.replace(context.const_int(1, u64::from(predicate == NE)));
                 has_folded = true;
             }
-        } else if instruction.opcode() == opcode::POINTER_TO_INTEGER
-            && let local = uncast(instruction)
-            && local.opcode() == opcode::LOCAL
+        } else if instruction.opcode() == opcode::PTR_TO_INT
+            && let alloca = strip_casts(instruction)
+            && alloca.opcode() == opcode::ALLOCA
             && let Some(next) = api::GetNextInstruction(instruction)
         {
-            let mask = api::ConstInt(instruction.kind(), !(u64::from(api::GetAlignment(local)) - 1), 0);
+            let mask = api::ConstInt(instruction.ty(), !(u64::from(api::GetAlignment(alloca)) - 1), 0);
             let masked = api::BuildAnd(builder.before(next), instruction, mask, UNNAMED);
             api::ReplaceAllUsesWith(instruction, masked);
             api::SetOperand(masked, 0, instruction);
@@ -38,24 +39,27 @@ pub fn restore_facts(module: Module) -> bool {
     has_folded
 }
 
-fn uncast(value: Value) -> Value {
-    match value.operation() {
-        opcode::POINTER_TO_INTEGER | opcode::ADDRESS_SPACE_CAST => uncast(api::GetOperand(value, 0)),
+/// Returns the value under any `ptrtoint` and `addrspacecast` operations.
+fn strip_casts(value: Value) -> Value {
+    match value.operator_opcode() {
+        opcode::PTR_TO_INT | opcode::ADDR_SPACE_CAST => strip_casts(api::GetOperand(value, 0)),
         _ => value,
     }
 }
 
-/// Whether an address is that of a local or a global, or lies within one.
+/// Returns whether an address is that of an `alloca` or a global variable, or lies within one. Such an address is never
+/// null.
 fn is_object(value: Value) -> bool {
-    let value = uncast(value);
-    match value.operation() {
-        opcode::ELEMENT_ADDRESS => api::IsInBounds(value) != 0 && is_object(api::GetOperand(value, 0)),
-        operation => operation == opcode::LOCAL || api::IsAGlobalVariable(value).is_some(),
+    let value = strip_casts(value);
+    match value.operator_opcode() {
+        opcode::GET_ELEMENT_PTR => api::IsInBounds(value) != 0 && is_object(api::GetOperand(value, 0)),
+        operation => operation == opcode::ALLOCA || api::IsAGlobalVariable(value).is_some(),
     }
 }
 
-/// Whether a value is Rust's null. Address 0 of the stack or of shared memory is a real address.
+/// Returns whether a value is Rust's null pointer: 0 in the generic address space, or as an `i64`. Address 0 of the
+/// stack or of shared memory is a real address.
 fn is_null(value: Value) -> bool {
-    let value = uncast(value);
-    api::IsNull(value) != 0 && ["ptr", "i64"].contains(&value.kind().text().as_str())
+    let value = strip_casts(value);
+    api::IsNull(value) != 0 && ["ptr", "i64"].contains(&value.ty().text().as_str())
 }

@@ -1,4 +1,4 @@
-//! What safe device code may not hold, as errors in the user's terms.
+//! Finds what safe device code may not do, and reports it as errors in the user's terms.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -9,12 +9,14 @@ use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::opcode;
 use crate::request::CRATE_NAME;
 
-/// Refuses state that safe Rust could share among threads, which would differ from device to device.
+/// Refuses writable statics and `core`'s atomics. Safe Rust could share state among threads through them, and that
+/// state would differ from device to device.
 ///
-/// This must see the module before any inline IR does, since hipr's own atomics are written in that.
+/// This must run before the inline IR is defined, since hipr's own atomics are written in inline IR.
 pub fn shared_state(module: Module) -> Result<()> {
     let is_writable = |variable: &Value| variable.is_defined() && api::IsGlobalConstant(*variable) == 0;
-    if let Some(variable) = module.variables().find(|variable| is_writable(variable) && !variable.is_intrinsic()) {
+    if let Some(variable) = module.global_variables().find(|variable| is_writable(variable) && !variable.is_intrinsic())
+    {
         return Err(blame(
             variable,
             format!(
@@ -26,18 +28,19 @@ pub fn shared_state(module: Module) -> Result<()> {
     }
     let is_atomic = |instruction: &Value| match instruction.opcode() {
         opcode::LOAD | opcode::STORE => api::GetOrdering(*instruction) != 0,
-        opcode => [opcode::FENCE, opcode::COMPARE_EXCHANGE, opcode::ATOMIC_UPDATE].contains(&opcode),
+        opcode => [opcode::FENCE, opcode::ATOMIC_CMP_XCHG, opcode::ATOMIC_RMW].contains(&opcode),
     };
     let fault = "uses `core::sync::atomic`, which device code may not: \
                  use the atomic methods of `Cells` and `Shared`, and `hipr::fence`";
     module
         .instructions()
         .find(is_atomic)
-        .and_then(Value::function)
+        .and_then(Value::parent_function)
         .map_or(Ok(()), |function| Err(blame(function, fault.into())))
 }
 
-/// Refuses calls that inlining left in a kernel that declares no stack.
+/// Refuses a kernel that declares no stack but still has a call after inlining. Such a call is recursive or indirect.
+/// Calls of the panic handlers are allowed.
 pub fn stack(module: Module, kernels: &[Kernel]) -> Result<()> {
     for kernel in kernels.iter().filter(|kernel| kernel.stack == 0) {
         for callee in kernel.entry(module).instructions().filter_map(Value::callee) {
@@ -62,7 +65,7 @@ pub fn stack(module: Module, kernels: &[Kernel]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses whatever is used and that nothing defines.
+/// Refuses a function or a variable that is used but not defined, unless LLVM or a later pass supplies it.
 pub fn definitions(module: Module) -> Result<()> {
     let is_missing = |global: &Value| {
         !global.is_defined()
@@ -71,26 +74,29 @@ pub fn definitions(module: Module) -> Result<()> {
             && global.name() != "hipr$dynamic"
             && global.users().next().is_some()
     };
-    module.globals().find(is_missing).map_or(Ok(()), |global| {
+    module.global_values().find(is_missing).map_or(Ok(()), |global| {
         Err(blame(global, format!("uses `{}`, which no device code defines. A GPU has no C library", display(global))))
     })
 }
 
-/// A path as the user knows it, without the crate that the kernels were put in.
+/// Returns a global's Rust path as the user knows it, without the name of the crate that the kernels were compiled in.
 fn display(global: Value) -> String {
     let name = global.rust_name();
     name.strip_prefix(&format!("{CRATE_NAME}::")).unwrap_or(&name).to_owned()
 }
 
-/// An error for the kernel that is closest to using `culprit`.
+/// Returns `fault` as an error of the kernel that uses `culprit` most directly, which a breadth-first search of the
+/// users finds.
 fn blame(culprit: Value, fault: String) -> Error {
-    let (mut queue, mut seen) = (VecDeque::from([culprit]), HashSet::new());
+    let mut queue = VecDeque::from([culprit]);
+    let mut seen = HashSet::new();
     while let Some(value) = queue.pop_front() {
         let name = value.name();
         if let Some(symbol) = name.strip_prefix(RUN_PREFIX).or(name.strip_prefix(ENTRY_PREFIX)) {
             return Error::in_kernel(symbol, fault);
         }
-        queue.extend(value.users().map(|user| user.function().unwrap_or(user)).filter(|user| seen.insert(*user)));
+        queue
+            .extend(value.users().map(|user| user.parent_function().unwrap_or(user)).filter(|user| seen.insert(*user)));
     }
     Error::new(format!("a kernel {fault}"))
 }

@@ -1,8 +1,10 @@
-//! Checks the barriers and collectives that some threads might miss. A kernel that has none is left as it was.
+//! Adds run-time checks to the barriers and collectives that some threads of a group might miss. A kernel that has no
+//! such call gets no checks.
 //!
-//! The checks are `platform/gpu/divergence.rs` in `hipr-kernels`. There is one kind for the lanes of a wave, one for the waves of a
-//! block and one for the blocks of a grid. If those might part at any call, they are checked at every call, since the others may
-//! be at any of them. Blocks are also checked as they return.
+//! The checks are in `platform/gpu/divergence.rs` of `hipr-kernels`. There is one kind for the lanes of a wave, one for
+//! the waves of a block and one for the blocks of a grid. If the members of a group might diverge at any one call,
+//! every call of that kind is checked, since the missing members may be at any of them. Blocks are also checked as they
+//! return.
 
 use hipr_target::Target;
 
@@ -11,21 +13,25 @@ use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::opcode;
 use crate::passes::analysis::uniformity::{self, Span, Uniformity};
 
-/// Whether this marks a barrier or a step of a collective.
+/// Returns whether an instruction is the marker before a barrier, or before one step of a collective.
 pub fn is_site(instruction: Value) -> bool {
     marker::LANES.is_called_by(instruction)
 }
 
-/// Which of a function's markers become checks.
+/// Which kinds of marker become checks in one function.
 pub struct Checks {
     function: Value,
+    /// Whether the lanes of a wave are checked, at each [`marker::LANES`].
     pub lanes: bool,
+    /// Whether the waves of a block are checked, at each [`marker::BLOCK`].
     waves: bool,
+    /// Whether the blocks of the grid are checked, at each [`marker::GRID`].
     grid: bool,
 }
 
 impl Checks {
-    /// Only those that the threads of a group might not all come to, or at which they might come for different purposes.
+    /// Chooses each kind of check for which some call is in doubt: the threads of its group might not all reach it, or
+    /// might reach it with different purposes.
     pub fn where_in_doubt(entry: Value, uniformity: &Uniformity<'_>, target: Target) -> Self {
         let is_in_doubt =
             |call: Value, span: Span| uniformity.span_at(call).min(uniformity.span_of(call.operand(1))) < span;
@@ -38,17 +44,19 @@ impl Checks {
         }
     }
 
-    /// All of them, for a function that stays out of line or an entry that calls one.
+    /// Chooses every kind of check whose routine is linked in. This is for a function that stays out of line, or an
+    /// entry that may call one.
     pub fn everywhere(module: Module, function: Value) -> Self {
         let is_linked = |routine| module.function(routine).is_some();
         let [lanes, waves, grid] = [marker::CHECK_LANES, marker::CHECK_BLOCK, marker::CHECK_GRID].map(is_linked);
         Self { function, lanes, waves, grid }
     }
 
-    /// Readies the checks as a kernel starts, and has its blocks say when they return.
+    /// Adds the calls that set up the chosen checks at the start of an entry. If the grid is checked, also has each
+    /// block report when it returns.
     pub fn enclose_entry(&self, module: Module) {
         let builder = module.context().builder();
-        let first = self.function.instructions().find(|instruction| instruction.opcode() != opcode::LOCAL);
+        let first = self.function.instructions().find(|instruction| instruction.opcode() != opcode::ALLOCA);
         builder.before(first.expect("a block ends in a terminator"));
         for (is_needed, name) in [(self.lanes, marker::START_LANES), (self.waves, marker::START_BLOCK)] {
             if is_needed {
@@ -58,16 +66,16 @@ impl Checks {
         let site = marker::GRID.calls(module).into_iter().filter(|call| call.operand(0).is_constant());
         if self.grid
             && let Some(header) = marker::HEADER.calls_in(self.function).first()
-            && let Some(site) = site.min_by_key(|call| call.function() != Some(self.function))
+            && let Some(site) = site.min_by_key(|call| call.parent_function() != Some(self.function))
         {
             let arguments = [site.operand(0), header.operand(0)];
-            for end in self.function.instructions().filter(|instruction| instruction.opcode() == opcode::RETURN) {
+            for end in self.function.instructions().filter(|instruction| instruction.opcode() == opcode::RET) {
                 builder.before(end).call(marker::routine(module, marker::CHECK_RETURN), &arguments);
             }
         }
     }
 
-    /// Turns the markers that are to be checked into calls.
+    /// Turns the markers of the chosen kinds into calls of their checks.
     pub fn apply(self, module: Module) {
         let kinds = [
             (self.lanes, marker::LANES, marker::CHECK_LANES),

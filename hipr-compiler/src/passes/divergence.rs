@@ -1,4 +1,4 @@
-//! Adds the checks that keep a kernel's threads from hanging or giving garbage when they part: those of
+//! Adds the checks that keep a kernel from hanging or computing garbage when its threads diverge: those of
 //! [`collectives`] and those of [`polls`].
 
 use hipr_target::Target;
@@ -7,10 +7,12 @@ use super::collectives::{self, Checks};
 use super::entry::Kernel;
 use super::{guard, marker, panic, polls};
 use crate::llvm::api::{Module, Value};
-use crate::passes::analysis::flow::Flow;
+use crate::passes::analysis::flow::FlowGraph;
 use crate::passes::analysis::uniformity::Uniformity;
 
-/// The target's constants must have been supplied and folded.
+/// Adds the checks and polls that each function needs, and removes the markers of collectives that need none.
+///
+/// The target's constants must already have been supplied and folded.
 pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
     let is_runtime = |name: &str| marker::is_routine(name) || panic::is_handler(name) || name == guard::GUARD;
     let functions: Vec<_> = module.functions().filter(|it| it.is_defined() && !is_runtime(&it.name())).collect();
@@ -20,7 +22,8 @@ pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
         .any(|&function| kernel_of(function).is_none() && function.instructions().any(collectives::is_site));
 
     let plan = |function: Value| {
-        let (kernel, flow) = (kernel_of(function), Flow::new(function, collectives::is_site));
+        let kernel = kernel_of(function);
+        let flow = FlowGraph::new(function, collectives::is_site);
         let uniformity = Uniformity::new(&flow, target, kernel.map(|kernel| kernel.block));
         let may_call = kernel.is_none_or(|kernel| kernel.stack > 0);
         let checks = match may_call && has_sites_out_of_line {
@@ -28,7 +31,8 @@ pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
             false => Checks::where_in_doubt(function, &uniformity, target),
         };
         let mut loops = polls::loops_at_risk(&flow, &uniformity, kernel.is_some());
-        // Where lanes are checked, a poll also tells those that wait for this one that it is busy.
+        // A loop that polls by itself needs no other poll, unless lanes are checked. In that case the poll also tells
+        // the lanes that wait for this one that it is still busy.
         loops.retain(|cycle| checks.lanes || !polls::polls_itself(&flow, cycle));
         (kernel.is_some(), checks, loops)
     };
@@ -39,5 +43,5 @@ pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
         checks.apply(module);
     }
     collectives::remove_markers(module);
-    marker::release(module, &marker::CHECKS);
+    marker::internalise(module, &marker::CHECKS);
 }

@@ -1,4 +1,4 @@
-//! Writes each kernel's entry from its descriptor, and supplies the values that belong to its launch.
+//! Writes each kernel's entry from its descriptor, and supplies the values that are fixed for a launch.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -10,12 +10,16 @@ use crate::llvm::api::{self, Module, Value};
 use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{Linkage, UNNAMED};
 
+/// The prefix of a kernel's run function, which takes a pointer to the launch's words. The kernel's symbol follows.
 pub const RUN_PREFIX: &str = "hipr_run_";
+/// The prefix of the global variable that holds a kernel's descriptor. The kernel's symbol follows.
 const DESCRIPTOR_PREFIX: &str = "hipr_descriptor_";
-/// An entry keeps this prefix until nothing is left whose name could clash with its symbol.
+/// The prefix of an entry's name during the build. The entry is renamed to its kernel's bare symbol only at the end,
+/// when no other name can clash with that.
 pub const ENTRY_PREFIX: &str = "hipr.entry.";
 
-/// The functions that give what is fixed for a launch, and their types: two hidden words, then the block.
+/// The names and result types of the functions that return what is fixed for a launch: the two hidden words, and then
+/// the block's dimensions. Device code only declares them, and this module supplies their values.
 pub const LAUNCH_VALUES: [(&str, &str); 5] = [
     ("hipr.context", "ptr"),
     ("hipr.ticket", "i32"),
@@ -24,24 +28,30 @@ pub const LAUNCH_VALUES: [(&str, &str); 5] = [
     ("hipr.block_dim.z", "i32"),
 ];
 
-/// One kernel instance: `abi::Descriptor` of `hipr-kernels`, as a device build laid it out.
+/// One kernel instance, decoded from the `abi::Descriptor` of `hipr-kernels` that the device build wrote.
 pub struct Kernel {
+    /// The name by which the runtime finds the entry in an image.
     pub symbol: String,
+    /// The block's dimensions in threads.
     pub block: [u32; 3],
+    /// How many blocks must fit on one multiprocessor, or 0 if the kernel does not say.
     min_blocks: u32,
+    /// The bound that the kernel declares for its stack, in bytes. If it is 0, the kernel may call nothing out of line
+    /// but the panic handler.
     pub stack: u32,
     /// Whether the kernel opted out of the zero fill of its shared memory.
     pub uninit_shared: bool,
-    /// Each word's kind, alignment and bytes.
+    /// The kind, alignment and size in bytes of each word of the arguments. The kind numbers a variant of `abi::Word`.
     words: Vec<[u32; 3]>,
+    /// A fingerprint of each parameter's layout and then one of the block, for comparison with the host's.
     pub layouts: Vec<u64>,
 }
 
 impl Kernel {
-    /// The kernels of a module, in order of their symbols.
+    /// Decodes the descriptors in a module, and returns the kernels sorted by symbol.
     pub fn all(module: Module) -> Result<Vec<Self>> {
         let mut kernels = Vec::new();
-        for variable in module.variables() {
+        for variable in module.global_variables() {
             if let (Some(symbol), Some(value)) =
                 (variable.name().strip_prefix(DESCRIPTOR_PREFIX), api::GetInitializer(variable))
             {
@@ -55,13 +65,14 @@ impl Kernel {
         Ok(kernels)
     }
 
+    /// Decodes a descriptor, or returns `None` if `bytes` is too short for one.
     fn decode(symbol: &str, bytes: &[u8]) -> Option<Self> {
         let numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let (&[x, y, z, min_blocks, stack, uninit_shared, word_count, parameter_count], rest) =
+        let (&[x, y, z, min_blocks, stack, uninit_shared, word_count, layout_count], rest) =
             numbers.split_first_chunk()?;
-        // Both arrays have the same length, with three numbers in a word and two in a layout.
+        // The two arrays have the same number of elements. A word takes three numbers, and a layout takes two.
         let (words, layouts) = rest.split_at(rest.len() / 5 * 3);
-        let layouts = layouts.as_chunks().0.get(..parameter_count as usize)?;
+        let layouts = layouts.as_chunks().0.get(..layout_count as usize)?;
         Some(Self {
             symbol: symbol.to_owned(),
             block: [x, y, z],
@@ -73,14 +84,19 @@ impl Kernel {
         })
     }
 
+    /// Returns the kernel's entry, which [`define`] must have added to the module.
     pub fn entry(&self, module: Module) -> Value {
         module.function(&format!("{ENTRY_PREFIX}{}", self.symbol)).expect("an entry is never removed")
     }
 
-    /// An entry that lays its parameters in a row for the run function. Optimisation leaves no trace of the row.
+    /// Returns the IR text of the kernel's entry. It has one parameter for each word, stores them all in an array, and
+    /// passes that array to the run function. Optimisation removes the array.
     fn entry_text(&self, vendor: Vendor) -> String {
-        let (symbol, dialect) = (&self.symbol, Dialect::of(vendor));
-        let (mut variables, mut parameters, mut body) = (String::new(), Vec::new(), String::new());
+        let symbol = &self.symbol;
+        let dialect = Dialect::of(vendor);
+        let mut variables = String::new();
+        let mut parameters = Vec::new();
+        let mut body = String::new();
         let mut checks = String::new();
         for (index, &[kind, align, bytes]) in self.words.iter().enumerate() {
             let global = |attributes: &str| {
@@ -94,14 +110,18 @@ impl Kernel {
                     format!("%shared{index} = getelementptr inbounds i8, ptr addrspace(3) {address}\n{cast}"),
                 )
             };
+            // The kinds are 0 for plain bits, 1 for read-only memory, 2 for memory in which each byte belongs to one
+            // thread, 3 for memory that threads may race on, 4 for static shared memory and 5 for an offset into
+            // dynamic shared memory.
             let (parameter, value) = match kind {
                 0 => ("i64".to_owned(), format!("%value{index} = bitcast i64 %word{index} to i64")),
                 1 => global("noalias readonly"),
                 2 => global("noalias"),
-                // With `noalias`, a value would be reused across a barrier.
+                // Other threads write this memory. With `noalias`, LLVM would reuse a loaded value across a barrier.
                 3 => global(""),
                 4 => {
-                    let (name, bytes) = (format!("@hipr.shared.{symbol}.{index}"), bytes.max(1));
+                    let name = format!("@hipr.shared.{symbol}.{index}");
+                    let bytes = bytes.max(1);
                     let _ = writeln!(
                         variables,
                         "{name} = internal addrspace(3) global [{bytes} x i8] undef, align {align}"
@@ -109,22 +129,22 @@ impl Kernel {
                     shared(format!("{name}, i32 0"))
                 }
                 _ => {
-                    // Masking tells LLVM the alignment.
+                    // The mask tells LLVM how the offset is aligned.
                     let _ = writeln!(body, "%offset{index} = and i64 %word{index}, {}", 0x7fff_ffff & !(align - 1));
                     shared(format!("@hipr$dynamic, i64 %offset{index}"))
                 }
             };
             parameters.push(format!("{parameter} noundef %word{index}"));
             if kind == 1 || kind == 2 {
-                // Or else each `Option<&T>` that comes of it is compared with null.
+                // Unless LLVM knows that the pointer is not null, it tests each `Option<&T>` that is made from it.
                 let _ = writeln!(checks, "%valid{index} = icmp ne ptr %value{index}, null");
                 let _ = writeln!(checks, "call void @llvm.assume(i1 %valid{index})");
             }
-            let kind = if kind == 0 { "i64" } else { "ptr" };
+            let ty = if kind == 0 { "i64" } else { "ptr" };
             let _ = writeln!(body, "{value}\n%at{index} = getelementptr inbounds i64, ptr %words, i64 {index}");
-            let _ = writeln!(body, "store {kind} %value{index}, ptr %at{index}, align 8");
+            let _ = writeln!(body, "store {ty} %value{index}, ptr %at{index}, align 8");
         }
-        let space = dialect.stack_address_space;
+        let space = dialect.alloca_address_space;
         let cast = if space == 0 { "bitcast" } else { "addrspacecast" };
         format!(
             "{variables}declare void @{RUN_PREFIX}{symbol}(ptr)
@@ -135,32 +155,26 @@ impl Kernel {
                 call void @{RUN_PREFIX}{symbol}(ptr %words)
                 ret void
             }}\n",
-            convention = dialect.kernel_convention,
+            convention = dialect.calling_convention,
             parameters = parameters.join(", "),
             attributes = (dialect.block_attributes)(self.block, self.min_blocks),
             count = self.words.len(),
         )
     }
 
-    /// One of [`LAUNCH_VALUES`], worked out in the entry before an instruction.
-    fn launch_value(
-        &self,
-        module: Module,
-        index: usize,
-        kind: api::Type,
-        before: Value,
-        builder: api::Builder,
-    ) -> Value {
+    /// Returns the value of [`LAUNCH_VALUES`] at `index`, as a `ty`. Any cast that it needs is inserted in the entry,
+    /// just ahead of the instruction `before`.
+    fn launch_value(&self, module: Module, index: usize, ty: api::Type, before: Value, builder: api::Builder) -> Value {
         let word = || api::GetParam(self.entry(module), index as u32);
         match index {
-            0 => api::BuildAddrSpaceCast(builder.before(before), word(), kind, UNNAMED),
-            1 => api::BuildTrunc(builder.before(before), word(), kind, UNNAMED),
-            _ => module.context().constant(32, self.block[index - 2].into()),
+            0 => api::BuildAddrSpaceCast(builder.before(before), word(), ty, UNNAMED),
+            1 => api::BuildTrunc(builder.before(before), word(), ty, UNNAMED),
+            _ => module.context().const_int(32, self.block[index - 2].into()),
         }
     }
 }
 
-/// Adds the kernels' entries to their module.
+/// Adds an entry for each kernel to the module, and the symbol for dynamic shared memory.
 pub fn define(module: Module, kernels: &[Kernel], vendor: Vendor) -> Result<()> {
     let entries: String = kernels.iter().map(|kernel| kernel.entry_text(vendor)).collect();
     module
@@ -168,39 +182,45 @@ pub fn define(module: Module, kernels: &[Kernel], vendor: Vendor) -> Result<()> 
     Ok(())
 }
 
-/// Supplies the launch's values, and the range of thread indices, to all that has been inlined into entries.
+/// Replaces each call of one of [`LAUNCH_VALUES`] in an entry with its value, and tells LLVM the range of each thread
+/// index there.
+///
+/// It reaches only the calls that have been inlined into entries, so it runs again after each round of inlining.
 pub fn supply_to_entries(module: Module, kernels: &[Kernel], vendor: Vendor) {
     let builder = module.context().builder();
     let kernels: HashMap<_, _> = kernels.iter().map(|kernel| (Some(kernel.entry(module)), kernel)).collect();
-    let calls =
-        |name: &str| module.calls_of(name).into_iter().filter_map(|call| Some((call, *kernels.get(&call.function())?)));
+    let calls = |name: &str| {
+        module.calls_of(name).into_iter().filter_map(|call| Some((call, *kernels.get(&call.parent_function())?)))
+    };
     for (index, (name, _)) in LAUNCH_VALUES.into_iter().enumerate() {
         for (call, kernel) in calls(name) {
-            call.replace(kernel.launch_value(module, index, call.kind(), call, builder));
+            call.replace(kernel.launch_value(module, index, call.ty(), call, builder));
         }
     }
     for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
         for (call, kernel) in calls(&format!("{}.{letter}", Dialect::of(vendor).thread_index)) {
             match kernel.block[axis] {
-                1 => call.replace(module.context().constant(32, 0)),
+                1 => call.replace(module.context().const_int(32, 0)),
                 size => call.set_range(size),
             }
         }
     }
 }
 
-/// Supplies the launch's values to functions that stay out of line, through shared memory.
+/// Defines the functions of [`LAUNCH_VALUES`] for callers that stay out of line, as loads from shared memory.
 ///
-/// Each thread of a kernel with a stack first stores them all, so no barrier is needed.
+/// The entry of each kernel that has a stack starts by storing the values there. Every thread stores the same values
+/// before it reads them, so no barrier is needed.
 pub fn supply_to_callees(module: Module, kernels: &[Kernel]) -> Result<()> {
     let builder = module.context().builder();
-    for (index, (name, kind)) in LAUNCH_VALUES.into_iter().enumerate() {
+    for (index, (name, ty)) in LAUNCH_VALUES.into_iter().enumerate() {
         let Some(&call) = module.calls_of(name).first() else { continue };
-        let (value_type, place) = (call.kind(), format!("ptr addrspace(3) @{name}.slot"));
+        let value_type = call.ty();
+        let place = format!("ptr addrspace(3) @{name}.slot");
         module.link(module.sibling(&format!(
-            "@{name}.slot = internal addrspace(3) global {kind} undef
-            define {kind} @{name}() alwaysinline {{ %value = load {kind}, {place}  ret {kind} %value }}
-            define void @{name}.set({kind} %value) alwaysinline {{ store {kind} %value, {place}  ret void }}"
+            "@{name}.slot = internal addrspace(3) global {ty} undef
+            define {ty} @{name}() alwaysinline {{ %value = load {ty}, {place}  ret {ty} %value }}
+            define void @{name}.set({ty} %value) alwaysinline {{ store {ty} %value, {place}  ret void }}"
         ))?);
         let [get, set] = [name, &format!("{name}.set")].map(|name| module.function(name).expect("it was just linked"));
         for kernel in kernels.iter().filter(|kernel| kernel.stack > 0) {

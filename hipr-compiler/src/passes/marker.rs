@@ -1,44 +1,52 @@
-//! Calls that `hipr-kernels` leaves in kernels for a pass to find. They are declarations, which no image keeps.
+//! Markers: calls that `hipr-kernels` leaves in kernels for a pass to find.
+//!
+//! A marker has no body. A pass removes each call, or turns it into a call of a *routine*, which is a real function of
+//! `hipr-kernels`. So no image keeps a marker.
 
 use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::Linkage;
 
-/// Keeps a call in its place, while memory accesses move freely around it.
+/// The attributes that keep a call at its place in the control flow, while ordinary memory accesses move freely around
+/// it.
 const IN_PLACE: &str = "convergent memory(inaccessiblemem: readwrite)";
 
+/// One marker function.
 #[derive(Clone, Copy)]
 pub struct Marker {
     name: &'static str,
-    /// The result, the parameters and the attributes, in LLVM IR.
+    /// The result type, the parameter types and the attributes, as LLVM IR text.
     declaration: [&'static str; 3],
-    /// The functions of `hipr-kernels` that a pass may call because of it.
+    /// The routines that a pass may call in a module that uses this marker.
     routines: &'static [&'static str],
 }
 
-/// Before a step of some lanes: its site, its purpose, the group's width, its members, and those needed.
+/// Precedes a shuffle, a vote or a barrier of some lanes of a wave. It takes the call's source location, its purpose,
+/// the group's width, the mask of its members, and the mask of the lanes that must not have returned.
 pub const LANES: Marker = Marker {
     name: "hipr.marker.lanes",
     declaration: ["void", "ptr, i64, i32, i64, i64", IN_PLACE],
     routines: &[CHECK_LANES, START_LANES],
 };
-/// Before a block's barrier: its site, and its purpose.
+/// Precedes a block's barrier. It takes the call's source location and its purpose.
 pub const BLOCK: Marker = Marker {
     name: "hipr.marker.block",
     declaration: ["void", "ptr, i64", IN_PLACE],
     routines: &[CHECK_BLOCK, START_BLOCK],
 };
-/// Before a grid's barrier: its site, its purpose, and the grid's header.
+/// Precedes a grid's barrier. It takes the call's source location, its purpose and the grid's header.
 pub const GRID: Marker = Marker {
     name: "hipr.marker.grid",
     declaration: ["void", "ptr, i64, ptr", IN_PLACE],
     routines: &[CHECK_GRID, CHECK_RETURN],
 };
-/// At the start of a cooperative kernel: the grid's header.
+/// Is called at the start of a cooperative kernel, to tell the compiler the grid's header, which is its argument.
 pub const HEADER: Marker = Marker { name: "hipr.marker.header", declaration: ["void", "ptr", IN_PLACE], routines: &[] };
-/// Gives back a word, which is the same throughout each aligned run of so many threads.
+/// Returns its first argument, and promises that this value is uniform in each aligned run of threads. The second
+/// argument is the length of the run.
 pub const UNIFORM: Marker =
     Marker { name: "hipr.marker.uniform", declaration: ["i32", "i32, i32", "memory(none)"], routines: &[] };
-/// At the start of a kernel: some shared memory that must hold zeros, its size, the thread's rank and the block's size.
+/// Is called at the start of a kernel, for shared memory that must read as zeros. It takes the memory's address, its
+/// size in bytes, the thread's rank and the number of threads in the block.
 pub const FILL: Marker = Marker {
     name: "hipr.marker.fill",
     declaration: ["void", "ptr, i32, i32, i32", "convergent memory(argmem: readwrite, inaccessiblemem: readwrite)"],
@@ -47,6 +55,7 @@ pub const FILL: Marker = Marker {
 
 const ALL: [Marker; 6] = [LANES, BLOCK, GRID, HEADER, UNIFORM, FILL];
 
+// The routines of `platform/gpu/divergence.rs` in `hipr-kernels`.
 pub const START_LANES: &str = "hipr_check_start_lanes";
 pub const START_BLOCK: &str = "hipr_check_start_block";
 pub const CHECK_LANES: &str = "hipr_check_lanes";
@@ -57,6 +66,7 @@ pub const CHECK_STEP: &str = "hipr_check_step";
 pub const CHECKS: [&str; 7] =
     [START_LANES, START_BLOCK, CHECK_LANES, CHECK_BLOCK, CHECK_GRID, CHECK_RETURN, CHECK_STEP];
 
+// The routines of `platform/gpu/shared_fill.rs` in `hipr-kernels`.
 pub const FILL_SHARED: &str = "hipr_fill_shared";
 pub const FILL_END: &str = "hipr_fill_end";
 
@@ -74,7 +84,7 @@ impl Marker {
     }
 }
 
-/// Declarations that say what the markers do, which rustc's do not.
+/// Returns IR text that declares every marker with its attributes, which rustc's declarations lack.
 pub fn declarations() -> String {
     let declare = |Marker { name, declaration: [result, parameters, attributes], .. }| {
         format!("declare {result} @{name}({parameters}) {attributes} nounwind willreturn nocallback nofree\n")
@@ -82,26 +92,27 @@ pub fn declarations() -> String {
     ALL.map(declare).concat()
 }
 
-/// Whether this names a function of `hipr-kernels` that a pass may call.
+/// Returns whether `name` is that of a routine, to which a pass may add calls.
 pub fn is_routine(name: &str) -> bool {
     name == CHECK_STEP || ALL.iter().any(|marker| marker.routines.contains(&name))
 }
 
-/// Declares the routines that a module may come to need, so that they are linked in.
+/// Declares the routines of the markers that a module uses, and the poll of loops, so that they are linked in.
 pub fn declare_routines(module: Module) {
     let used = ALL.iter().filter(|marker| module.function(marker.name).is_some()).flat_map(|marker| marker.routines);
     for name in used.chain([&CHECK_STEP]) {
-        // Linking gives a declaration the type of its definition.
-        module.declare(name, api::VoidTypeInContext(module.context()).function(&[]));
+        // Any type will do, since linking gives a declaration the type of its definition.
+        module.declare(name, api::VoidTypeInContext(module.context()).fn_type(&[]));
     }
 }
 
-/// One of the routines that [`declare_routines`] asked for.
+/// Returns the routine named `name`. Panics unless [`declare_routines`] had it linked in.
 pub fn routine(module: Module, name: &str) -> Value {
     module.function(name).expect("the routines of a marker are linked in with it")
 }
 
-/// Lets some routines be inlined and removed, now that no more calls of them will be made.
-pub fn release(module: Module, names: &[&str]) {
+/// Gives the named routines internal linkage, so that LLVM can remove them once they are inlined. No pass may add calls
+/// of them afterwards.
+pub fn internalise(module: Module, names: &[&str]) {
     names.iter().filter_map(|name| module.function(name)).for_each(|routine| routine.set_linkage(Linkage::Internal));
 }

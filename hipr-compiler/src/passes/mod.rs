@@ -1,4 +1,4 @@
-//! The steps of a device build that both vendors share.
+//! The steps of a device build that both vendors share. [`pipeline`](crate::pipeline) runs them in order.
 
 pub mod address;
 pub mod analysis;

@@ -1,53 +1,67 @@
-//! Ends the loops that another thread's panic could keep from ending.
+//! Adds polls to the loops that another thread's panic could keep from ending.
 //!
-//! A thread that panics leaves its work undone, while the others run on. One of them may then read what was never written
-//! or wait for what will never come, or go on with input that the thread had refused. So a loop looks now and then for a panic, in
-//! `hipr_check_step` of `hipr-kernels`, if its end depends on another thread, or if it comes after word from another thread and
-//! does not count towards a bound. Other loops cost nothing.
+//! A thread that panics leaves its work undone, while the others run on. One of them may then read what was never
+//! written, wait for what will never come, or go on with input that the panicking thread had refused. A *poll* is a
+//! call of `hipr_check_step` of `hipr-kernels`, which checks now and then whether the launch has panicked. A loop gets
+//! one if:
+//!
+//! - it has no exit but a panic,
+//! - its exit depends on another thread, or
+//! - it runs after the thread has communicated with another, and it does not count towards a bound.
+//!
+//! Other loops cost nothing.
 
 use super::{collectives, marker};
-use crate::llvm::api::{self, Block, Module};
+use crate::llvm::api::{self, BasicBlock, Module};
 use crate::llvm::ir::UNNAMED;
 use crate::passes::analysis::counted::is_counted;
-use crate::passes::analysis::flow::{Flow, Loop, reach};
+use crate::passes::analysis::flow::{FlowGraph, Loop, reach};
 use crate::passes::analysis::uniformity::{Source, Uniformity};
 
-/// The loops that need a poll. `is_entry` says that nothing has run before the function.
-pub fn loops_at_risk(flow: &Flow, uniformity: &Uniformity<'_>, is_entry: bool) -> Vec<Loop> {
-    let forks_on = |block: Block, source| flow.is_fork(block) && uniformity.source_of(block.terminator()) >= source;
-    let hears = |block: &Block| {
-        !is_entry || forks_on(*block, Source::OtherThread) || block.instructions().any(collectives::is_site)
+/// Returns the loops of a function that need a poll. `is_entry` says whether the function is a kernel's entry. Any
+/// other function may be called after threads have communicated.
+pub fn loops_at_risk(flow: &FlowGraph, uniformity: &Uniformity<'_>, is_entry: bool) -> Vec<Loop> {
+    let branches_on =
+        |block: BasicBlock, source| flow.is_branch_point(block) && uniformity.source_of(block.terminator()) >= source;
+    let communicates = |block: &BasicBlock| {
+        !is_entry || branches_on(*block, Source::OtherThread) || block.instructions().any(collectives::is_site)
     };
-    let after_word = reach(flow.blocks.iter().copied().filter(hears), |block| flow.successors(block));
+    let after_communication = reach(flow.blocks.iter().copied().filter(communicates), |block| flow.successors(block));
     let is_at_risk = |cycle: &Loop| {
-        let leaves = |block: Block| cycle.is_left_from(flow, block);
-        let decides_end = |fork: Block| leaves(fork) || flow.region(fork).into_iter().any(leaves);
-        let ends_by = |source| cycle.blocks.iter().any(|&block| forks_on(block, source) && decides_end(block));
-        // A loop with no other way out ends when a check fails, on whatever that depends.
-        !cycle.has_way_out(flow)
+        let is_exiting = |block: BasicBlock| cycle.is_exiting(flow, block);
+        let decides_end =
+            |branch: BasicBlock| is_exiting(branch) || flow.influence_region(branch).into_iter().any(is_exiting);
+        let ends_by = |source| cycle.blocks.iter().any(|&block| branches_on(block, source) && decides_end(block));
+        // A loop with no exit ends only when a check in it panics, and that check may depend on anything.
+        !cycle.has_exit(flow)
             || ends_by(Source::OtherThread)
-            || after_word.contains(&cycle.header) && !is_counted(flow, uniformity, cycle)
+            || after_communication.contains(&cycle.header) && !is_counted(flow, uniformity, cycle)
     };
     flow.loops().into_iter().filter(is_at_risk).collect()
 }
 
-/// Whether each step of a loop looks for a panic already, as `wait_until` and the grid barrier do.
-pub fn polls_itself(flow: &Flow, cycle: &Loop) -> bool {
-    let ends_thread = |block: Block| block.instructions().any(|it| it.calls_intrinsic(&["amdgcn.endpgm", "nvvm.exit"]));
-    cycle.each_step_passes(flow, |block| block.successors().into_iter().any(ends_thread))
+/// Returns whether every iteration of a loop already checks for a panic, as those of `wait_until` and of the grid's
+/// barrier do. Such a check shows as a branch to a basic block that ends the thread.
+pub fn polls_itself(flow: &FlowGraph, cycle: &Loop) -> bool {
+    let ends_thread =
+        |block: BasicBlock| block.instructions().any(|it| it.calls_intrinsic(&["amdgcn.endpgm", "nvvm.exit"]));
+    cycle.each_iteration_passes(flow, |block| block.successors().into_iter().any(ends_thread))
 }
 
-/// Counts a loop's steps, and passes the count to the poll.
+/// Adds an iteration counter to a loop's header, and a poll that takes the count. `are_lanes_checked` tells the poll
+/// whether the function checks the collectives of its lanes.
 pub fn insert(module: Module, cycle: &Loop, are_lanes_checked: bool) {
-    let (context, header) = (module.context(), cycle.header);
-    let (builder, word) = (context.builder(), |value: u64| context.constant(32, value));
+    let context = module.context();
+    let header = cycle.header;
+    let builder = context.builder();
+    let const_i32 = |value: u64| context.const_int(32, value);
     let first = header.instructions().nth(header.phis().count()).expect("a block ends in a terminator");
-    let step = api::BuildPhi(builder.before(first), word(0).kind(), UNNAMED);
-    builder.call(marker::routine(module, marker::CHECK_STEP), &[step, word(are_lanes_checked.into())]);
-    let next = api::BuildAdd(builder, step, word(1), UNNAMED);
-    for from in api::GetBasicBlockParent(header).blocks() {
+    let iteration = api::BuildPhi(builder.before(first), const_i32(0).ty(), UNNAMED);
+    builder.call(marker::routine(module, marker::CHECK_STEP), &[iteration, const_i32(are_lanes_checked.into())]);
+    let next = api::BuildAdd(builder, iteration, const_i32(1), UNNAMED);
+    for from in api::GetBasicBlockParent(header).basic_blocks() {
         for _ in from.successors().into_iter().filter(|&to| to == header) {
-            api::AddIncoming(step, &if cycle.latches.contains(&from) { next } else { word(0) }, &from, 1);
+            api::AddIncoming(iteration, &if cycle.latches.contains(&from) { next } else { const_i32(0) }, &from, 1);
         }
     }
 }

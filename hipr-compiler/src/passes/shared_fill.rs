@@ -1,8 +1,9 @@
-//! Fills a kernel's shared memory with zeros, unless the kernel writes every byte that it reads.
+//! Fills a kernel's shared memory with zeros, unless the kernel writes every byte before it reads it.
 //!
-//! To show that, each thread of a block is followed as far as its first barrier. Sizes and ranks are constants, so most
-//! addresses in shared memory can be worked out. The fill is dead if every later read is of bytes that some thread was
-//! sure to write by then. The fill itself is `platform/gpu/shared_fill.rs` in `hipr-kernels`.
+//! To prove that, each thread of a block is interpreted as far as its first barrier. Sizes and ranks are constants, so
+//! most addresses in shared memory can be evaluated. The fill is dead if, before that barrier, each thread reads only
+//! bytes that it wrote itself, and every later read is of bytes that some thread was sure to write before the barrier.
+//! The fill itself is in `platform/gpu/shared_fill.rs` of `hipr-kernels`.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
@@ -12,19 +13,21 @@ use hipr_target::Vendor;
 
 use super::entry::Kernel;
 use super::marker;
-use crate::llvm::api::{self, Block, Module, Value};
+use crate::llvm::api::{self, BasicBlock, Module, Value};
 use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::opcode;
 use crate::passes::analysis::evaluate::Thread;
-use crate::passes::analysis::flow::{Flow, origins, reach};
+use crate::passes::analysis::flow::{FlowGraph, reach, underlying_objects};
 
-/// The steps that the proof for one variable may take, which is about a tenth of a second's worth.
+/// How many steps of evaluation the proof for one variable may take. They take about a tenth of a second.
 const FUEL: u32 = 1 << 20;
 
-/// How many times one thread's way may fork on an unknown value, with a barrier or a read on both sides.
-const MOST_FORKS: u32 = 8;
+/// How many times one thread's path may split at a branch whose condition is unknown, and which has a barrier or a read
+/// on both sides.
+const MAX_BRANCH_DEPTH: u32 = 8;
 
-/// Turns each marker into a fill, or removes it.
+/// Turns each [`marker::FILL`] into a call of the fill. Removes it instead if the fill is dead, or if the kernel has
+/// opted out.
 pub fn resolve(module: Module, kernels: &[Kernel], vendor: Vendor) {
     let builder = module.context().builder();
     for kernel in kernels {
@@ -37,45 +40,52 @@ pub fn resolve(module: Module, kernels: &[Kernel], vendor: Vendor) {
             builder.after(last).call(marker::routine(module, marker::FILL_END), &[]);
         }
     }
-    marker::release(module, &[marker::FILL_SHARED, marker::FILL_END]);
+    marker::internalise(module, &[marker::FILL_SHARED, marker::FILL_END]);
 }
 
-/// A use of the variable.
+/// One read or write of the shared variable that a [`Proof`] is about.
 #[derive(Clone, Copy)]
 struct Access {
     address: Value,
-    /// How many bytes it reaches, if that is a constant.
+    /// The size of the access in bytes, if that is a constant.
     bytes: Option<u64>,
     reads: bool,
 }
 
-/// What one thread has written on every way to its first barrier, or `None` if it comes to none.
+/// The ranges of bytes that one thread writes on every path to its first barrier, or `None` if it reaches no barrier.
 type Written = Option<Vec<Range<u64>>>;
 
+/// What is needed to interpret a kernel's threads, and so to prove that the fill of one shared variable is dead.
 struct Proof {
-    flow: Flow,
+    flow: FlowGraph,
+    /// The variable's size in bytes.
     size: u64,
-    /// The accesses of each block before its first barrier.
-    accesses: HashMap<Block, Vec<Access>>,
-    with_barrier: HashSet<Block>,
-    /// The blocks from which a read or a barrier can be reached.
-    eventful: HashSet<Block>,
-    /// For each fork that is done with before any read or barrier: where its sides join, and the phis up to there.
-    detours: HashMap<Block, (Block, Vec<Value>)>,
+    /// For each basic block, its accesses to the variable, up to the first barrier in that basic block.
+    accesses: HashMap<BasicBlock, Vec<Access>>,
+    /// The basic blocks that hold a barrier.
+    with_barrier: HashSet<BasicBlock>,
+    /// The basic blocks from which a read of the variable or a barrier can be reached.
+    eventful: HashSet<BasicBlock>,
+    /// The branches whose sides reconverge before any read or barrier, and can therefore be skipped. Each has its
+    /// immediate post-dominator, and the phis up to there, whose values are unknown after the skip.
+    detours: HashMap<BasicBlock, (BasicBlock, Vec<Value>)>,
 }
 
 impl Proof {
-    /// It is `Some` if no thread can read what a fill writes.
+    /// Returns `Some` if no thread can read the zeros that the marker `fill` would write. Returns `None` if that cannot
+    /// be proved.
     fn is_dead(module: Module, vendor: Vendor, kernel: &Kernel, fill: Value) -> Option<()> {
-        let (entry, variable) = (kernel.entry(module), origins(fill.operand(0)).next()?);
+        let entry = kernel.entry(module);
+        let variable = underlying_objects(fill.operand(0)).next()?;
         let size = fill.operand(1).constant_integers().next().filter(|_| variable.is_defined())?.cast_unsigned();
         let uses = uses(module, variable)?;
         let is_barrier = |it: Value| it.callee().is_some_and(|callee| callee.name() == Dialect::of(vendor).barrier);
         let reads = |it: Value| uses.get(&it).into_iter().flatten().filter(|access| access.reads);
-        let flow = Flow::new(entry, |it| is_barrier(it) || reads(it).next().is_some());
+        let flow = FlowGraph::new(entry, |it| is_barrier(it) || reads(it).next().is_some());
         let proof = Self::new(flow, size, &uses, is_barrier);
 
-        let ([x, y, z], fuel) = (kernel.block, Cell::new(FUEL));
+        let [x, y, z] = kernel.block;
+        let fuel = Cell::new(FUEL);
         let threads = || {
             let indices = (0..x * y * z).map(|rank| [rank % x, rank / x % y, rank / x / y]);
             indices.map(|index| Thread { module, vendor, index, variable, phis: HashMap::new(), fuel: &fuel })
@@ -83,7 +93,7 @@ impl Proof {
         let mut is_written = vec![false; size as usize];
         for mut thread in threads() {
             let start = *proof.flow.blocks.first()?;
-            for bytes in proof.follow(&mut thread, start, Vec::new(), MOST_FORKS)?.into_iter().flatten() {
+            for bytes in proof.follow(&mut thread, start, Vec::new(), MAX_BRANCH_DEPTH)?.into_iter().flatten() {
                 is_written[bytes.start as usize..bytes.end as usize].fill(true);
             }
         }
@@ -93,7 +103,7 @@ impl Proof {
 
         let onwards = |block| proof.flow.successors(block);
         let later = reach(proof.with_barrier.iter().copied().flat_map(onwards), onwards);
-        let after_barrier = |block: Block| {
+        let after_barrier = |block: BasicBlock| {
             let is_later = later.contains(&block);
             block.instructions().skip_while(move |&it| !is_later && !is_barrier(it))
         };
@@ -102,35 +112,39 @@ impl Proof {
         threads().all(|thread| late.iter().all(|read| proof.bytes(&thread, read).is_some_and(is_covered))).then_some(())
     }
 
-    fn new(flow: Flow, size: u64, uses: &HashMap<Value, Vec<Access>>, is_barrier: impl Fn(Value) -> bool) -> Self {
+    fn new(flow: FlowGraph, size: u64, uses: &HashMap<Value, Vec<Access>>, is_barrier: impl Fn(Value) -> bool) -> Self {
         let blocks = || flow.blocks.iter().copied();
-        let early = |block: Block| {
+        let early = |block: BasicBlock| {
             let instructions = block.instructions().take_while(|&instruction| !is_barrier(instruction));
             instructions.filter_map(|instruction| uses.get(&instruction)).flatten().copied().collect::<Vec<_>>()
         };
         let accesses: HashMap<_, _> = blocks().map(|block| (block, early(block))).collect();
         let with_barrier: HashSet<_> = blocks().filter(|block| block.instructions().any(&is_barrier)).collect();
-        let has_event = |block: &Block| with_barrier.contains(block) || accesses[block].iter().any(|it| it.reads);
+        let has_event = |block: &BasicBlock| with_barrier.contains(block) || accesses[block].iter().any(|it| it.reads);
         let eventful = reach(blocks().filter(has_event), |block| flow.predecessors(block));
 
         let onwards = |block| (!with_barrier.contains(&block)).then(|| flow.successors(block)).into_iter().flatten();
-        let detour = |fork: Block| {
-            let (join, region) = (flow.join(fork)?, flow.region(fork));
-            let phis = || region.iter().copied().chain([join]).flat_map(Block::phis).collect();
-            (!region.iter().any(has_event)).then(|| (fork, (join, phis())))
+        let detour = |branch: BasicBlock| {
+            let post_dominator = flow.post_dominator(branch)?;
+            let region = flow.influence_region(branch);
+            let phis = || region.iter().copied().chain([post_dominator]).flat_map(BasicBlock::phis).collect();
+            (!region.iter().any(has_event)).then(|| (branch, (post_dominator, phis())))
         };
-        let forks = reach(blocks().take(1), onwards).into_iter().filter(|&block| flow.is_fork(block));
-        let detours = forks.filter_map(detour).collect();
+        let branches = reach(blocks().take(1), onwards).into_iter().filter(|&block| flow.is_branch_point(block));
+        let detours = branches.filter_map(detour).collect();
         Self { flow, size, accesses, with_barrier, eventful, detours }
     }
 
-    /// Follows a thread from the start of a block. It is `None` if the thread may read what it has not `written`.
+    /// Interprets a thread from the start of `block` to its first barrier, and returns what it writes on the way, added
+    /// to `written`. The path may split `depth` more times.
+    ///
+    /// Returns `None` if the thread may read a byte that it has not written, or if the fuel or the depth runs out.
     fn follow(
         &self,
         thread: &mut Thread<'_>,
-        mut block: Block,
+        mut block: BasicBlock,
         mut written: Vec<Range<u64>>,
-        forks: u32,
+        depth: u32,
     ) -> Option<Written> {
         while self.eventful.contains(&block) {
             thread.step()?;
@@ -144,39 +158,40 @@ impl Proof {
                 return Some(Some(written));
             }
             let end = block.terminator();
-            let taken = (end.opcode() == opcode::BRANCH && self.flow.is_fork(block))
+            let taken = (end.opcode() == opcode::BR && self.flow.is_branch_point(block))
                 .then(|| thread.value(api::GetCondition(end)))
                 .flatten();
-            let ways: Vec<_> = match (taken, self.detours.get(&block)) {
+            let successors: Vec<_> = match (taken, self.detours.get(&block)) {
                 (Some(condition), _) => vec![block.successors()[usize::from(condition == 0)]],
-                (None, Some((join, phis))) => {
+                (None, Some((post_dominator, phis))) => {
                     phis.iter().for_each(|phi| _ = thread.phis.remove(phi));
-                    block = *join;
+                    block = *post_dominator;
                     continue;
                 }
                 (None, None) => self.flow.successors(block).filter(|next| self.eventful.contains(next)).collect(),
             };
-            let [next] = ways[..] else { return self.follow_each(thread, block, &ways, &written, forks) };
+            let [next] = successors[..] else { return self.follow_each(thread, block, &successors, &written, depth) };
             thread.enter(next, block);
             block = next;
         }
         Some(None)
     }
 
-    /// Follows a thread along each of some `ways` from the end of `fork`, and keeps what it writes on all.
+    /// Interprets a copy of the thread from each of the `successors` of `branch`, as [`follow`](Self::follow) does.
+    /// Returns the ranges that are written on all the paths that reach a barrier.
     fn follow_each(
         &self,
         thread: &Thread<'_>,
-        fork: Block,
-        ways: &[Block],
+        branch: BasicBlock,
+        successors: &[BasicBlock],
         written: &[Range<u64>],
-        forks: u32,
+        depth: u32,
     ) -> Option<Written> {
         let mut outcomes = Vec::new();
-        for &way in ways {
+        for &successor in successors {
             let mut thread = Thread { phis: thread.phis.clone(), ..*thread };
-            thread.enter(way, fork);
-            outcomes.extend(self.follow(&mut thread, way, written.to_vec(), forks.checked_sub(1)?)?);
+            thread.enter(successor, branch);
+            outcomes.extend(self.follow(&mut thread, successor, written.to_vec(), depth.checked_sub(1)?)?);
         }
         Some(outcomes.into_iter().reduce(|mut common, other| {
             common.retain(|bytes| covers(&other, bytes));
@@ -184,7 +199,8 @@ impl Proof {
         }))
     }
 
-    /// What an access reaches in a thread. One that is out of bounds does not happen, and so reaches nothing.
+    /// Returns the range of the variable's bytes that an access touches in one thread, or `None` if that is unknown. An
+    /// access that would be out of bounds never happens, so its range is empty.
     fn bytes(&self, thread: &Thread<'_>, access: &Access) -> Option<Range<u64>> {
         // An address in shared memory has 32 bits.
         let start = u64::from(thread.value(access.address)? as u32);
@@ -193,26 +209,28 @@ impl Proof {
     }
 }
 
+/// Returns whether each of `bytes` lies in one of `ranges`.
 fn covers(ranges: &[Range<u64>], bytes: &Range<u64>) -> bool {
     bytes.clone().all(|byte| ranges.iter().rev().any(|range| range.contains(&byte)))
 }
 
-/// The accesses that each instruction makes to a variable, unless its address goes where it cannot be followed.
+/// Returns the accesses that each instruction makes to a shared variable. Returns `None` if the variable's address
+/// escapes, for example into memory or a call.
 fn uses(module: Module, variable: Value) -> Option<HashMap<Value, Vec<Access>>> {
     let is_address = |value: &Value| {
-        [opcode::ELEMENT_ADDRESS, opcode::ADDRESS_SPACE_CAST, opcode::FREEZE, opcode::SELECT, opcode::PHI]
-            .contains(&value.operation())
+        [opcode::GET_ELEMENT_PTR, opcode::ADDR_SPACE_CAST, opcode::FREEZE, opcode::SELECT, opcode::PHI]
+            .contains(&value.operator_opcode())
     };
-    let size_of = |value: Value| Some(api::StoreSizeOfType(api::GetModuleDataLayout(module), value.kind()));
+    let size_of = |value: Value| Some(api::StoreSizeOfType(api::GetModuleDataLayout(module), value.ty()));
     let mut uses = HashMap::<_, Vec<_>>::new();
     for address in reach([variable], |address: Value| address.users().filter(is_address)) {
         for user in address.users().filter(|user| !is_address(user)) {
             let mut add = |bytes, reads| uses.entry(user).or_default().push(Access { address, bytes, reads });
-            match user.operation() {
+            match user.operator_opcode() {
                 opcode::LOAD => add(size_of(user), true),
                 opcode::STORE if user.operand(0) != address => add(size_of(user.operand(0)), false),
-                opcode::ATOMIC_UPDATE | opcode::COMPARE_EXCHANGE => add(size_of(user.operand(1)), true),
-                opcode::COMPARE | opcode::POINTER_TO_INTEGER => {}
+                opcode::ATOMIC_RMW | opcode::ATOMIC_CMP_XCHG => add(size_of(user.operand(1)), true),
+                opcode::ICMP | opcode::PTR_TO_INT => {}
                 _ if user.calls_intrinsic(&["memset", "memcpy", "memmove"]) => {
                     let bytes = user.operand(2).constant_integers().next().map(i64::cast_unsigned);
                     add(bytes, user.operand(1) == address);
@@ -222,7 +240,7 @@ fn uses(module: Module, variable: Value) -> Option<HashMap<Value, Vec<Access>>> 
             }
         }
     }
-    // A copy within the variable reads before it writes.
+    // A copy from one part of the variable to another reads before it writes, so reads are sorted first.
     uses.values_mut().for_each(|accesses| accesses.sort_by_key(|access| !access.reads));
     Some(uses)
 }

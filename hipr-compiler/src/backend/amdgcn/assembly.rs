@@ -1,7 +1,8 @@
-//! AMD assembly as text.
+//! Reads lines of AMD assembly, and assembles it into an object file.
 //!
-//! Every code object is made by way of its assembly. Some workarounds can act only there, and the assembler refuses an
-//! operand that cannot be encoded, where the back end alone would write some other number.
+//! Every code object is made by way of its assembly text, for two reasons. Some workarounds can act only on that text.
+//! And the assembler refuses an operand that cannot be encoded, where the back end alone would silently encode another
+//! number.
 
 use std::mem::offset_of;
 use std::ops::Range;
@@ -12,24 +13,26 @@ use object::{LittleEndian, Object, ObjectSection};
 
 use super::CODE_OBJECT_VERSION;
 use crate::error::{Context, Result};
-use crate::llvm::api::{self, Machine, Module};
+use crate::llvm::api::{self, Module, TargetMachine};
 
 fn without_comment(line: &str) -> &str {
     line.split(';').next().unwrap_or_default().trim_ascii()
 }
 
-/// Whether a line of LLVM's assembly defines a label.
+/// Returns whether a line of LLVM's assembly defines a label.
 pub fn is_label(line: &str) -> bool {
     without_comment(line).ends_with(':')
 }
 
-/// The instruction on a line, or nothing. One that names a symbol counts as none, since a symbol may look like a register.
+/// Returns the instruction on a line without its comment, or an empty string for a directive or a label. An instruction
+/// that names a symbol is also returned as empty, since a symbol may look like a register.
 pub fn code(line: &str) -> &str {
     let code = without_comment(line);
     if code.starts_with('.') || code.ends_with(':') || code.contains('@') { "" } else { code }
 }
 
-/// The vector registers of an operand such as `v3`, `v3.h` or `v[4:5]`. Any other operand gives an empty range.
+/// Returns the numbers of the vector registers in an operand such as `v3`, `v3.h` or `v[4:5]`. The range is empty for
+/// any other operand.
 pub fn vector_registers(operand: &str) -> Range<u32> {
     let numbers = operand.strip_prefix('v').unwrap_or_default().trim_start_matches('[');
     let numbers = numbers.split(|letter: char| !letter.is_ascii_digit() && letter != ':').next().unwrap_or_default();
@@ -37,8 +40,8 @@ pub fn vector_registers(operand: &str) -> Range<u32> {
     first.parse().ok().zip(last.parse::<u32>().ok()).map_or(0..0, |(first, last)| first..last + 1)
 }
 
-/// Makes an object file of the assembly that came from `module`.
-pub fn assemble(text: &str, module: Module, machine: Machine) -> Result<Vec<u8>> {
+/// Assembles `text`, which was generated from `module`, into an object file.
+pub fn assemble(text: &str, module: Module, machine: TargetMachine) -> Result<Vec<u8>> {
     // LLVM's C interface reaches the assembler only through a module's inline assembly.
     let holder = module.sibling("")?;
     holder.add_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
@@ -48,7 +51,8 @@ pub fn assemble(text: &str, module: Module, machine: Machine) -> Result<Vec<u8>>
     Ok(code)
 }
 
-/// Cuts off the note that LLVM adds for the module that held the assembly, which says that there are no kernels.
+/// Shrinks the `.note` section to its first note, which is the kernels' metadata. LLVM adds a second note for the empty
+/// module that held the assembly, and that note says that there are no kernels.
 fn keep_first_note(code: &mut [u8]) -> Result<(), Box<dyn std::error::Error>> {
     type Header = SectionHeader64<LittleEndian>;
     let file = ElfFile64::<LittleEndian>::parse(&*code)?;

@@ -1,4 +1,5 @@
-//! Gives every release and every acquiring fence one form, and marks its place for the check of the machine code.
+//! Turns every release into a fence that only releases, and every acquiring fence into one that only acquires. Then
+//! labels the fences, so that [`wait_check`](super::wait_check) can find them in the machine code.
 //!
 //! A fence often has no instruction of its own, only waits. So each is put between two labels, which end up among the
 //! object's local symbols and cost no code.
@@ -7,12 +8,13 @@ use crate::error::{Error, Result};
 use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::{UNNAMED, opcode, ordering};
 
-/// What the label before a fence starts with.
+/// The prefix of the label before a fence.
 pub const START_LABEL: &str = "hipr.fence.start.";
 
-/// The threads that a fence orders memory for. A wave's own accesses are in order already.
+/// The threads that a fence orders memory for. There is no variant for a wave, whose own accesses are in order already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
+    /// The threads of one block, which is LLVM's `workgroup` scope.
     Block,
     /// The device, or the whole system, which needs the same waits.
     Device,
@@ -21,7 +23,7 @@ pub enum Scope {
 impl Scope {
     pub const ALL: [Self; 2] = [Self::Block, Self::Device];
 
-    /// The scope of a fence or an atomic access, unless it is within one wave.
+    /// Returns the scope of a fence or an atomic access, or `None` if that scope is no wider than a wave.
     fn of(instruction: Value) -> Option<Self> {
         let is = |name: &str| {
             api::GetAtomicSyncScopeID(instruction)
@@ -34,7 +36,7 @@ impl Scope {
         }
     }
 
-    /// What the label after a fence of this scope starts with.
+    /// Returns the prefix of the label after a fence of this scope.
     pub fn end_label(self) -> &'static str {
         match self {
             Self::Block => "hipr.fence.block.",
@@ -43,21 +45,23 @@ impl Scope {
     }
 }
 
-/// Leaves only fences that either release or acquire, and loads that acquire. Labels the fences that must wait.
-pub fn mark(module: Module) -> Result<()> {
+/// Splits the module's fences and releasing stores with [`split`], and puts labels around each fence that must wait.
+pub fn split_and_label(module: Module) -> Result<()> {
     split(module)?;
     let builder = module.context().builder();
-    for (fence, scope) in that_wait(module) {
-        // LLVM writes a number in place of `${:uid}`, which grows from each label that it emits to the next.
-        builder.before(fence).assembly(&format!("{START_LABEL}${{:uid}}:"));
-        builder.after(fence).assembly(&format!("{}${{:uid}}:", scope.end_label()));
+    for (fence, scope) in needing_waits(module) {
+        // LLVM replaces `${:uid}` with a number, which increases from each label that it emits to the next.
+        builder.before(fence).inline_asm(&format!("{START_LABEL}${{:uid}}:"));
+        builder.after(fence).inline_asm(&format!("{}${{:uid}}:", scope.end_label()));
     }
     Ok(())
 }
 
+/// Rewrites the ordered instructions, so that only three kinds are left: fences that release, fences that acquire, and
+/// loads that acquire. Fails on an ordered access that is neither an acquiring load nor a releasing store.
 fn split(module: Module) -> Result<()> {
     let builder = module.context().builder();
-    let is_ordered = |instruction: &Value| instruction.ordering() > ordering::RELAXED;
+    let is_ordered = |instruction: &Value| instruction.ordering() > ordering::MONOTONIC;
     for instruction in module.instructions().filter(is_ordered).collect::<Vec<_>>() {
         let release_before = || {
             let scope = api::GetAtomicSyncScopeID(instruction);
@@ -67,7 +71,7 @@ fn split(module: Module) -> Result<()> {
             (opcode::LOAD | opcode::FENCE, ordering::ACQUIRE) | (opcode::FENCE, ordering::RELEASE) => {}
             (opcode::STORE, ordering::RELEASE) => {
                 release_before();
-                api::SetOrdering(instruction, ordering::RELAXED);
+                api::SetOrdering(instruction, ordering::MONOTONIC);
             }
             // On AMD a sequentially consistent fence is the same code as one that releases and acquires.
             (opcode::FENCE, _) => {
@@ -80,10 +84,12 @@ fn split(module: Module) -> Result<()> {
     Ok(())
 }
 
-/// The fences that may have something to wait for. That leaves out one that directly follows another as wide.
-pub fn that_wait(module: Module) -> Vec<(Value, Scope)> {
+/// Returns the fences that may have accesses to wait for, with their scopes. A fence is left out if it follows one
+/// whose scope is at least as wide, with no memory access between them, unless it [may write back](may_write_back) a
+/// cache.
+pub fn needing_waits(module: Module) -> Vec<(Value, Scope)> {
     let mut fences = Vec::new();
-    for block in module.functions().flat_map(Value::blocks) {
+    for block in module.functions().flat_map(Value::basic_blocks) {
         let mut settled = None;
         for instruction in block.instructions() {
             if instruction.opcode() != opcode::FENCE {
@@ -99,22 +105,22 @@ pub fn that_wait(module: Module) -> Vec<(Value, Scope)> {
     fences
 }
 
-/// Whether a fence may start by writing back a cache, which it must then wait for too.
+/// Returns whether a fence may start by writing back a cache. It must then wait for that write-back too.
 pub fn may_write_back(fence: Value) -> bool {
     Scope::of(fence) == Some(Scope::Device) && fence.ordering() == ordering::RELEASE
 }
 
-/// Whether this is a barrier or assembly with no operands, neither of which accesses memory.
+/// Returns whether this is a barrier, or inline assembly with no operands such as a label. Neither accesses memory.
 fn is_label_or_barrier(instruction: Value) -> bool {
-    is_barrier(instruction) || (instruction.assembly().is_some() && instruction.arguments().is_empty())
+    is_barrier(instruction) || (instruction.inline_asm_text().is_some() && instruction.arguments().is_empty())
 }
 
-/// Whether this calls a block's barrier, or either half of one.
+/// Returns whether this is a call of a block's barrier, or of either half of a split barrier.
 pub fn is_barrier(instruction: Value) -> bool {
     instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.amdgcn.s.barrier"))
 }
 
-/// Whether this is the label before a fence.
+/// Returns whether this is the inline assembly that defines the label before a fence.
 pub fn is_start(instruction: Value) -> bool {
-    instruction.assembly().is_some_and(|text| text.starts_with(START_LABEL))
+    instruction.inline_asm_text().is_some_and(|text| text.starts_with(START_LABEL))
 }

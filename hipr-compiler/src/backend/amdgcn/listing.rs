@@ -8,17 +8,18 @@ use hipr_target::Target;
 use object::{Object as _, ObjectSection, ObjectSymbol, SectionIndex, SymbolKind};
 
 use crate::error::{Context, Error, Result};
-use crate::llvm::api::{self, Disassembler};
+use crate::llvm::api::{self, DisasmContext};
 
 /// An object file that LLVM has generated.
 pub struct Object<'a> {
     file: object::File<'a>,
     symbols: HashMap<&'a str, Symbol>,
-    /// The labels from inline assembly, in the order of their places.
+    /// The labels from hipr's inline assembly, in the order that LLVM emitted them.
     labels: Vec<(&'a str, Symbol)>,
-    disassembler: Disassembler,
+    disassembler: DisasmContext,
 }
 
+/// Where a symbol lies in the object file.
 #[derive(Clone, Copy)]
 struct Symbol {
     section: SectionIndex,
@@ -35,15 +36,18 @@ pub struct Function {
     pub labels: Vec<(String, u64)>,
 }
 
+/// One disassembled instruction.
 pub struct Instruction {
     pub offset: u64,
     pub text: String,
 }
 
 impl<'a> Object<'a> {
+    /// Reads the symbols of the object file `code`, and creates a disassembler for `target`.
     pub fn parse(code: &'a [u8], target: Target) -> Result<Self> {
         let file = object::File::parse(code).context("read", "a code object")?;
-        let (mut symbols, mut labels) = (HashMap::new(), Vec::new());
+        let mut symbols = HashMap::new();
+        let mut labels = Vec::new();
         for symbol in file.symbols() {
             let Some(section) = symbol.section_index() else { continue };
             let name = symbol.name().context("read", "a code object")?;
@@ -62,21 +66,24 @@ impl<'a> Object<'a> {
         Ok(Self { file, symbols, labels, disassembler })
     }
 
-    /// Whether the function of this name has a kernel descriptor.
+    /// Returns whether the function `name` is a kernel's entry, which is so if it has a kernel descriptor (`NAME.kd`).
     pub fn is_kernel(&self, name: &str) -> bool {
         self.symbols.contains_key(format!("{name}.kd").as_str())
     }
 
-    /// Decodes all of the function of this name.
+    /// Disassembles the whole of the function `name`.
     pub fn disassemble(&self, name: &str) -> Result<Function, String> {
         let missing = || format!("the object file has no code for `{name}`");
         let &Symbol { section, address, size } = self.symbols.get(name).ok_or_else(missing)?;
         let code = self.file.section_by_index(section).and_then(|section| section.data_range(address, size));
         let code = code.map_err(|cause| format!("{}: {cause}", missing()))?.ok_or_else(missing)?;
 
-        let (mut instructions, mut offset, mut text) = (Vec::new(), 0, [0; 256]);
+        let mut instructions = Vec::new();
+        let mut offset = 0;
+        let mut text = [0; 256];
         while offset < size {
-            let (rest, room) = (&code[offset as usize..], text.len());
+            let rest = &code[offset as usize..];
+            let room = text.len();
             let len =
                 api::DisasmInstruction(self.disassembler, rest.as_ptr(), size - offset, 0, text.as_mut_ptr(), room);
             let text = CStr::from_bytes_until_nul(&text).ok().and_then(|text| text.to_str().ok()).filter(|_| len > 0);
@@ -92,19 +99,22 @@ impl<'a> Object<'a> {
     }
 }
 
-/// The number that ends a label of hipr's.
+/// Returns the number at the end of one of hipr's labels, such as 3 for `hipr.panic.3`. Returns `None` for any other
+/// symbol.
 fn label_number(name: &str) -> Option<u64> {
     name.strip_prefix("hipr.")?.rsplit_once('.')?.1.parse().ok()
 }
 
 impl Function {
-    /// The index of the instruction at an offset. The function's end counts as one past the last.
+    /// Returns the index of the instruction that starts at `offset`. For the function's end, returns the number of
+    /// instructions.
     pub fn index_at(&self, offset: u64) -> Option<usize> {
         let found = self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset);
         found.ok().or((offset == self.size).then_some(self.instructions.len()))
     }
 
-    /// A function from instructions and labels that semicolons separate. Each instruction takes 4 bytes.
+    /// Builds a function for a test, from instructions and labels that are separated by semicolons. Each instruction
+    /// takes 4 bytes.
     #[cfg(test)]
     pub fn from_text(is_kernel: bool, text: &str) -> Self {
         let mut function = Self { is_kernel, instructions: Vec::new(), size: 0, labels: Vec::new() };
@@ -121,7 +131,7 @@ impl Function {
 }
 
 impl Instruction {
-    /// The mnemonic, and all that follows it.
+    /// Splits the instruction into its mnemonic and the rest of its text.
     pub fn parts(&self) -> (&str, &str) {
         self.text.split_once(' ').unwrap_or((&self.text, ""))
     }
@@ -137,16 +147,18 @@ impl fmt::Display for Instruction {
     }
 }
 
-/// A number as the disassembler writes it. `lit` marks one that has a word of its own though it would fit inline.
+/// Parses a number as the disassembler writes it: in decimal or hexadecimal, and perhaps inside `lit(...)`. That marks
+/// a number which is encoded as a literal, although it would fit in an inline constant.
 pub fn number(text: &str) -> Option<i64> {
     let digits = text.strip_prefix("lit(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(text);
     digits.strip_prefix("0x").map_or_else(|| digits.parse(), |digits| i64::from_str_radix(digits, 16)).ok()
 }
 
-/// One more than the highest register that an instruction names in a file, which is `v`, `a` or `s`.
+/// Returns one more than the highest register that an instruction names in a register file, or 0 if it names none.
+/// `file` is `v` for vector, `a` for accumulation or `s` for scalar registers.
 pub fn registers_needed(instruction: &str, file: char) -> u32 {
     let words = instruction.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_:[".contains(letter));
-    // Besides `v1` and `v[2:3]`, an image's address can be a list such as `[v4, v7]`.
+    // Besides the forms `v1` and `v[2:3]`, the address of an `image_*` instruction can be a list such as `[v4, v7]`.
     let numbers = words.filter_map(|word| word.trim_start_matches('[').strip_prefix(file));
     let last = numbers
         .filter_map(|numbers| numbers.rsplit([':', '[']).next().filter(|_| !numbers.starts_with(char::is_alphabetic)));

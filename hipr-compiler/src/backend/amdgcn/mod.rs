@@ -1,4 +1,4 @@
-//! From an optimised module to a code object.
+//! The back end for AMD's GPUs, which turns an optimised module into a code object and checks its machine code.
 
 mod assembly;
 mod fences;
@@ -20,12 +20,12 @@ use self::workarounds::shift_amount;
 use super::{Backend, Codegen};
 use crate::backend::workarounds::Workaround;
 use crate::error::{Context, Error, Result};
-use crate::llvm::api::{Machine, Module, Value};
+use crate::llvm::api::{Module, TargetMachine, Value};
 use crate::passes::entry::Kernel;
 use crate::passes::panic::RECORDER;
 use crate::process::run;
 
-/// The version of the code objects, times 100. LLVM's own default is newer than many HIP runtimes can load.
+/// The version of the code object format, times 100. LLVM's own default is newer than many HIP runtimes can load.
 const CODE_OBJECT_VERSION: u32 = 500;
 
 /// The back end for AMD's GPUs.
@@ -48,20 +48,22 @@ impl Backend for Amdgcn {
         wave_exit::rewrite(module, target)
     }
 
-    fn finish(&self, module: Module, machine: Machine, _: &[Kernel]) -> Result<()> {
-        // Until this has seen every call, a kernel asks for hidden arguments that some machines cannot give.
-        module.run("amdgpu-attributor", Some(machine));
-        fences::mark(module)
+    fn finish(&self, module: Module, machine: TargetMachine, _: &[Kernel]) -> Result<()> {
+        // This pass finds which implicit arguments each kernel uses, and must see every call to do so. Without it, a
+        // kernel asks for implicit arguments that some machines cannot supply.
+        module.run_passes("amdgpu-attributor", Some(machine));
+        fences::split_and_label(module)
     }
 
     /// Assembles the code, checks it, and links it into a code object.
     fn write_code(&self, module: Module, codegen: &Codegen<'_>, code: &Path) -> Result<()> {
         let target = codegen.target;
-        // The assembler takes its processor features from the machine, not from each function.
+        // The assembler takes its target features from the target machine, not from each function, so the workarounds'
+        // changes must be repeated there.
         let changes = codegen.workarounds.iter().filter_map(|workaround| workaround.feature_changes());
         let features: Vec<_> =
             [target.llvm_features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
-        let assembler = Machine::new(target.vendor().triple(), target.name, &features.join(","))?;
+        let assembler = TargetMachine::new(target.vendor().triple(), target.name, &features.join(","))?;
         let assembled = assembly::assemble(&codegen.assembly(module)?, module, assembler)?;
         verify(module, &assembled, target)?;
 
@@ -73,11 +75,13 @@ impl Backend for Amdgcn {
     }
 }
 
-/// Checks the machine code that `module` has just become.
+/// Checks the machine code in the object file `code`, which has just been generated from `module`: the waits of fences
+/// and barriers, the registers of the panic recorder, and the amounts of 64-bit shifts.
 fn verify(module: Module, code: &[u8], target: Target) -> Result<()> {
     let object = Object::parse(code, target)?;
     for function in module.functions().filter(|function| function.is_defined()) {
-        let (name, expected) = (function.name(), wait_check::Expected::of(function));
+        let name = function.name();
+        let expected = wait_check::Expected::of(function);
         if name != RECORDER && expected.is_nothing() && !shift_amount::affects(target) {
             continue;
         }
@@ -100,14 +104,16 @@ fn verify(module: Module, code: &[u8], target: Target) -> Result<()> {
     Ok(())
 }
 
-/// The symbol of this function if it is a kernel, or else of the kernel that is closest to using it.
+/// Returns the symbol of `function` if it is a kernel, or else of the kernel that uses it most directly.
 fn kernel_using(function: Value, object: &Object) -> Option<String> {
-    let (mut queue, mut seen) = (VecDeque::from([function]), HashSet::new());
+    let mut queue = VecDeque::from([function]);
+    let mut seen = HashSet::new();
     while let Some(value) = queue.pop_front() {
         if object.is_kernel(&value.name()) {
             return Some(value.name());
         }
-        queue.extend(value.users().map(|user| user.function().unwrap_or(user)).filter(|user| seen.insert(*user)));
+        queue
+            .extend(value.users().map(|user| user.parent_function().unwrap_or(user)).filter(|user| seen.insert(*user)));
     }
     None
 }

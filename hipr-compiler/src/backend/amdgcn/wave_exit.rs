@@ -1,8 +1,8 @@
 //! Makes a panic on AMD a jump that LLVM does not see.
 //!
-//! LLVM gives AMD code structured control flow. An ordinary branch to a panic is then one more way out of
-//! every loop around it, whose lane masks cost about ten instructions a step. The lanes that took it would
-//! also wait until the rest of their wave is done, which never happens if those are waiting for them.
+//! LLVM gives AMD code structured control flow. An ordinary branch to a panic is then one more exit from every loop
+//! around it, whose lane masks cost about ten instructions in each iteration. The lanes that took it would also wait
+//! until the rest of their wave is done, which never happens if the rest are waiting for the lanes that panicked.
 //!
 //! A panic ends the whole wave, so none of that is needed. Each check becomes
 //!
@@ -20,51 +20,55 @@ use hipr_target::{Isa, Target};
 
 use super::listing::{self, Function};
 use crate::error::Result;
-use crate::llvm::api::{self, Block, Builder, Module, Value};
+use crate::llvm::api::{self, BasicBlock, Builder, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
 use crate::passes::panic::RECORDER;
 
-/// The most instructions between a check and its panic that are copied for each way of getting there.
+/// The limit on the instructions between a check and its panic. They are copied once for each path that leads through
+/// them.
 const MAX_COPIED: usize = 200;
 
-// What the recorder may use. Naming the last of each as clobbered makes every kernel reserve as many.
+// How many registers the recorder may use. The jump names the last register of each kind as clobbered, which makes
+// every kernel that can panic reserve at least that many.
 const VECTOR_REGISTERS: u32 = 28;
 const SCALAR_REGISTERS: u32 = 34;
 
 /// The scalar register that holds the stack pointer.
 const STACK_POINTER: u32 = 32;
 
-/// What the label of each jump starts with, which tells it from other jumps in the machine code.
+/// The prefix of the label on each jump to the recorder. The label tells that jump from other jumps in the machine
+/// code.
 pub const JUMP_LABEL: &str = "hipr.panic.";
 
-/// Rewrites every call of the recorder, which is left as a function of its own.
+/// Replaces every call of [`RECORDER`] with a hidden jump, and rewrites the checks that lead to one. The recorder stays
+/// a function of its own.
 pub fn rewrite(module: Module, target: Target) -> Result<()> {
     let Some(recorder) = module.function(RECORDER) else { return Ok(()) };
-    module.run("function(lower-switch)", None);
-    module.link(module.sibling(&helpers(recorder, target))?);
-    let helpers = ["hipr.any", "hipr.jump"].map(|name| module.function(name).expect("it was just linked"));
-    let [any, jump] = helpers;
+    module.run_passes("function(lower-switch)", None);
+    module.link(module.sibling(&support_ir(recorder, target))?);
+    let support = ["hipr.any", "hipr.jump"].map(|name| module.function(name).expect("it was just linked"));
+    let [any, jump] = support;
     let mut rewriter = Rewriter { builder: module.context().builder(), recorder, any, jump, costs: HashMap::new() };
 
-    for block in module.functions().flat_map(Value::blocks).collect::<Vec<_>>() {
+    for block in module.functions().flat_map(Value::basic_blocks).collect::<Vec<_>>() {
         if let [yes, no] = block.successors()[..]
             && rewriter.cost(block).is_none()
             && let Some(side) = [yes, no].iter().position(|next| rewriter.cost(*next).is_some())
         {
-            rewriter.guard(block, side);
+            rewriter.rewrite_branch(block, side);
         }
     }
-    // What is left is unreachable by now, or is reached by no check.
+    // The remaining calls have become unreachable, or are not behind any check.
     for call in module.calls_of(RECORDER) {
         rewriter.builder.before(call).call(jump, &call.arguments());
         api::InstructionEraseFromParent(call);
     }
-    helpers.into_iter().for_each(|function| function.set_linkage(Linkage::Internal));
-    recorder.hide();
+    support.into_iter().for_each(|function| function.set_linkage(Linkage::Internal));
+    recorder.set_hidden_visibility();
     Ok(())
 }
 
-/// Checks that the recorder's machine code needs no more than kernels reserve for it.
+/// Checks that the recorder's machine code uses no stack, and no more registers than kernels reserve for it.
 pub fn verify(recorder: &Function) -> Result<(), String> {
     for instruction in &recorder.instructions {
         let count = |file: char| listing::registers_needed(&instruction.text, file);
@@ -80,24 +84,30 @@ pub fn verify(recorder: &Function) -> Result<(), String> {
     Ok(())
 }
 
-/// `hipr.any`, and `hipr.jump`, which passes its first lane's arguments as the C convention does: in v0 and up.
-fn helpers(recorder: Value, target: Target) -> String {
-    let (mut parameters, mut register) = (Vec::new(), 0);
+/// Returns the IR text of two functions that are inlined into each check:
+///
+/// - `hipr.any` returns whether its argument is true in any lane of the wave.
+/// - `hipr.jump` jumps to the recorder with the first active lane's arguments. It passes them as the C calling
+///   convention does, in v0 and up.
+fn support_ir(recorder: Value, target: Target) -> String {
+    let mut parameters = Vec::new();
+    let mut register = 0;
     let [mut body, mut moves, mut constraints, mut operands] = [const { String::new() }; 4];
-    for (index, kind) in recorder.parameters().map(|parameter| parameter.kind().text()).enumerate() {
-        // Shifting by nothing is the one 64-bit move that every processor has.
-        let (instruction, constraint, registers) = match kind.as_str() {
+    for (index, ty) in recorder.parameters().map(|parameter| parameter.ty().text()).enumerate() {
+        // A shift by 0 is the only 64-bit move that every processor has.
+        let (instruction, constraint, registers) = match ty.as_str() {
             "i32" => (format!("v_mov_b32 v{register}"), "is", 1),
             _ => (format!("v_lshlrev_b64 v[{register}:{}], 0", register + 1), "Is", 2),
         };
         register += registers;
-        parameters.push(format!("{kind} %parameter{index}"));
-        let _ = writeln!(body, "%scalar{index} = call {kind} @llvm.amdgcn.readfirstlane({kind} %parameter{index})");
+        parameters.push(format!("{ty} %parameter{index}"));
+        let _ = writeln!(body, "%scalar{index} = call {ty} @llvm.amdgcn.readfirstlane({ty} %parameter{index})");
         let _ = writeln!(moves, "{instruction}, ${index}");
         let _ = write!(constraints, "{constraint},");
-        let _ = write!(operands, "{kind} %scalar{index}, ");
+        let _ = write!(operands, "{ty} %scalar{index}, ");
     }
-    // Loads in flight would overwrite the arguments, and LLVM adds no waits for hazards inside assembly.
+    // The jump waits before and after its moves. Loads in flight would overwrite the arguments, and LLVM adds no waits
+    // for hazards inside inline assembly.
     let settle = if target.isa() == Isa::Gfx9 { "s_nop 4" } else { "s_waitcnt_depctr 0" };
     format!(
         r#"declare {signature}
@@ -117,7 +127,7 @@ fn helpers(recorder: Value, target: Target) -> String {
             %rarely = call i1 @llvm.expect.i1(i1 %any, i1 false)
             ret i1 %rarely
         }}"#,
-        signature = recorder.signature().text().replacen(" (", &format!(" @{RECORDER}("), 1),
+        signature = recorder.function_type().text().replacen(" (", &format!(" @{RECORDER}("), 1),
         parameters = parameters.join(", "),
         count = parameters.len(),
         last_vector = VECTOR_REGISTERS - 1,
@@ -126,23 +136,30 @@ fn helpers(recorder: Value, target: Target) -> String {
     )
 }
 
+/// Rewrites the checks of one module.
 struct Rewriter {
     builder: Builder,
     recorder: Value,
+    /// The function `hipr.any` of [`support_ir`].
     any: Value,
+    /// The function `hipr.jump` of [`support_ir`].
     jump: Value,
-    costs: HashMap<Block, Option<usize>>,
+    /// The results of [`cost`](Self::cost) so far.
+    costs: HashMap<BasicBlock, Option<usize>>,
 }
 
 impl Rewriter {
-    /// The instructions on all paths from a block, if they are few, all end in a panic, and none needs other lanes.
-    fn cost(&mut self, block: Block) -> Option<usize> {
+    /// Returns the total number of instructions on all paths from `block`, if those paths can be copied into a check.
+    /// Returns `None` if there are more than [`MAX_COPIED`], if a path does not end in a panic, or if one has a call
+    /// that may involve other lanes.
+    fn cost(&mut self, block: BasicBlock) -> Option<usize> {
         if let Some(cost) = self.costs.get(&block) {
             return *cost;
         }
-        // A path that comes back here is a loop.
+        // A path that comes back to this basic block is a loop, which cannot be copied.
         self.costs.insert(block, None);
-        let (mut total, mut ends) = (0, false);
+        let mut total = 0;
+        let mut ends = false;
         for instruction in block.instructions() {
             match instruction.callee() {
                 Some(callee) if callee == self.recorder => ends = true,
@@ -161,32 +178,46 @@ impl Rewriter {
         cost
     }
 
-    /// Rewrites the branch that ends `block`, which leads to a panic on one side.
-    fn guard(&mut self, block: Block, side: usize) {
-        let (branch, builder) = (block.terminator(), self.builder);
-        let (context, targets) = (branch.context(), block.successors());
-        let [cold, join, rest] = [(); 3].map(|()| block.new_sibling());
-        let failure = self.copy(targets[side], block, &HashMap::new(), join);
+    /// Rewrites the conditional branch that ends `block` into the form that the module's header shows. `side` is the
+    /// index of the successor that leads to a panic.
+    fn rewrite_branch(&mut self, block: BasicBlock, side: usize) {
+        let branch = block.terminator();
+        let builder = self.builder;
+        let context = branch.context();
+        let targets = block.successors();
+        let [cold, merge, rest] = [(); 3].map(|()| block.new_sibling());
+        let failure = self.copy(targets[side], block, &HashMap::new(), merge);
 
-        // The old branch moves to the end, and always takes its other side there.
-        block.give_successors_to(rest);
+        // The old branch moves to `rest`, where a constant condition makes it always take the side that does not panic.
+        block.replace_successors_phi_uses_with(rest);
         let condition = api::GetCondition(branch);
-        api::BuildCondBr(builder.at_end(rest), context.constant(1, side as u64), targets[0], targets[1]);
+        api::BuildCondBr(builder.at_end(rest), context.const_int(1, side as u64), targets[0], targets[1]);
         api::InstructionEraseFromParent(branch);
 
         builder.at_end(block);
         let fails = if side == 0 { condition } else { api::BuildNot(builder, condition, UNNAMED) };
         api::BuildCondBr(builder, builder.call(self.any, &[fails]), cold, rest);
-        api::BuildCondBr(builder.at_end(cold), fails, failure, join);
-        api::BuildBr(builder.at_end(join), rest);
+        api::BuildCondBr(builder.at_end(cold), fails, failure, merge);
+        api::BuildBr(builder.at_end(merge), rest);
     }
 
-    /// Copies the paths from `block` as they run when entered from `from`. Each copy has one way in, and so no phis.
-    fn copy(&self, block: Block, from: Block, copies: &HashMap<Value, Value>, join: Block) -> Block {
-        let (copy, mut inner) = (block.new_sibling(), copies.clone());
+    /// Copies all paths from `block` to the panic, as they run when `block` is entered from `from`, and returns the
+    /// copy of `block`. Each path ends in the jump, and then seems to continue at `merge`.
+    ///
+    /// `copies` maps the values that have been copied on this path to their copies. Each copied basic block has one
+    /// predecessor, and so needs no phis.
+    fn copy(
+        &self,
+        block: BasicBlock,
+        from: BasicBlock,
+        copies: &HashMap<Value, Value>,
+        merge: BasicBlock,
+    ) -> BasicBlock {
+        let copy = block.new_sibling();
+        let mut inner = copies.clone();
         for instruction in block.instructions() {
             if instruction.opcode() == opcode::PHI {
-                let value = instruction.incoming(from);
+                let value = instruction.incoming_value(from);
                 inner.insert(instruction, *copies.get(&value).unwrap_or(&value));
                 continue;
             }
@@ -194,7 +225,7 @@ impl Rewriter {
             let operands: Vec<_> = operands.collect();
             if instruction.callee() == Some(self.recorder) {
                 self.builder.at_end(copy).call(self.jump, &operands[..operands.len() - 1]);
-                api::BuildBr(self.builder, join);
+                api::BuildBr(self.builder, merge);
                 return copy;
             }
             let clone = api::InstructionClone(instruction);
@@ -203,7 +234,7 @@ impl Rewriter {
             inner.insert(instruction, clone);
         }
         for (next, index) in block.successors().into_iter().zip(0..) {
-            api::SetSuccessor(copy.terminator(), index, self.copy(next, block, &inner, join));
+            api::SetSuccessor(copy.terminator(), index, self.copy(next, block, &inner, merge));
         }
         copy
     }

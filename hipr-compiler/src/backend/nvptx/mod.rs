@@ -1,4 +1,4 @@
-//! From an optimised module to PTX.
+//! The back end for NVIDIA's GPUs, which turns an optimised module into PTX.
 
 mod barrier;
 mod panic;
@@ -13,7 +13,7 @@ use std::path::Path;
 use super::workarounds::Workaround;
 use super::{Backend, Codegen};
 use crate::error::{Context, Result};
-use crate::llvm::api::{Machine, Module};
+use crate::llvm::api::{Module, TargetMachine};
 use crate::passes::entry::Kernel;
 use crate::passes::panic::REPORT;
 
@@ -22,7 +22,8 @@ pub struct Nvptx;
 
 impl Backend for Nvptx {
     fn options(&self) -> &'static [&'static CStr] {
-        // By default a short loop is unrolled only twice, and then marked so that ptxas leaves it.
+        // With the default threshold, LLVM unrolls a short loop only twice, and then marks it so that ptxas unrolls it
+        // no further.
         &[c"-unroll-partial-threshold=300"]
     }
 
@@ -34,14 +35,14 @@ impl Backend for Nvptx {
         REPORT
     }
 
-    fn after_optimising(&self, module: Module, machine: Machine) -> Result<()> {
+    fn after_optimising(&self, module: Module, machine: TargetMachine) -> Result<()> {
         wide_copy::widen(module);
         panic::merge(module)?;
-        module.run("always-inline,function(simplifycfg)", Some(machine));
+        module.run_passes("always-inline,function(simplifycfg)", Some(machine));
         Ok(())
     }
 
-    fn finish(&self, module: Module, _: Machine, kernels: &[Kernel]) -> Result<()> {
+    fn finish(&self, module: Module, _: TargetMachine, kernels: &[Kernel]) -> Result<()> {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! Gives each function one exit for all of its panics, so that a check which passes costs one branch not taken.
+//! Gives each function one exit for all of its panics, so that a check that passes costs only a branch that is not
+//! taken.
 
 use std::collections::HashMap;
 
@@ -7,23 +8,24 @@ use crate::llvm::api::{self, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED};
 use crate::passes::panic::REPORT;
 
-/// Leaves each function with at most one call of the report, ready to be inlined.
+/// Merges each function's calls of [`REPORT`] into one, whose arguments are phis, and marks [`REPORT`] to be inlined.
 pub fn merge(module: Module) -> Result<()> {
     let Some(report) = module.function(REPORT) else { return Ok(()) };
-    let (context, mut sites) = (module.context(), HashMap::<_, Vec<Value>>::new());
+    let context = module.context();
+    let mut sites = HashMap::<_, Vec<Value>>::new();
     let builder = context.builder();
-    // Left with only moves and a jump, a check's block is merged into the hot path, by LLVM or by ptxas. A fence is
-    // something that neither will speculate.
+    // A check's failing side is left with only moves and a jump, so LLVM or ptxas would merge it into the hot path.
+    // Each such side therefore gets a fence, which neither of them speculates.
     let text =
         r#"define void @hipr.cold() alwaysinline { call void asm sideeffect "fence.acq_rel.cta;", ""()  ret void }"#;
     module.link(module.sibling(text)?);
     let cold = module.function("hipr.cold").expect("it was just linked");
     cold.set_linkage(Linkage::Internal);
-    module.calls_of(REPORT).into_iter().for_each(|call| sites.entry(call.function()).or_default().push(call));
+    module.calls_of(REPORT).into_iter().for_each(|call| sites.entry(call.parent_function()).or_default().push(call));
     for (function, calls) in module.functions().filter_map(|function| Some((function, sites.remove(&Some(function))?)))
     {
         let exit = api::AppendBasicBlockInContext(context, function, UNNAMED);
-        let phi = |argument: &Value| api::BuildPhi(builder.at_end(exit), argument.kind(), UNNAMED);
+        let phi = |argument: &Value| api::BuildPhi(builder.at_end(exit), argument.ty(), UNNAMED);
         let phis: Vec<_> = calls[0].arguments().iter().map(phi).collect();
         builder.call(report, &phis);
         api::BuildUnreachable(builder);
@@ -36,8 +38,9 @@ pub fn merge(module: Module) -> Result<()> {
             api::InstructionEraseFromParent(call);
             builder.at_end(block).call(cold, &[]);
             api::BuildBr(builder, exit);
-            // ptxas keeps the order of blocks, so only this lets a check that passes fall through.
-            if block != function.blocks().next().expect("a function has a block") {
+            // ptxas keeps basic blocks in their order. Only with the failing side moved to the end can a check that
+            // passes fall through.
+            if block != function.basic_blocks().next().expect("a function has a block") {
                 api::MoveBasicBlockBefore(block, exit);
             }
         }

@@ -1,9 +1,9 @@
-//! Edits to PTX as LLVM prints it, with one instruction on each line.
+//! Edits PTX in the form that LLVM prints it, with one instruction on each line.
 
-/// Replaces each instruction for which `replace` gives some text.
+/// Returns `ptx` with each instruction replaced for which `replace` returns some text.
 ///
-/// `replace` is given the mnemonic, the first operand and the other operands. It is not shown an instruction that has a
-/// guard or fewer than two operands.
+/// `replace` takes the mnemonic, the first operand and the other operands. It is not called for a predicated
+/// instruction (one that starts with `@`), or for one with fewer than two operands.
 pub fn replace_instructions(ptx: &str, replace: fn(&str, &str, &str) -> Option<String>) -> String {
     let replacement = |line: &str| {
         let (mnemonic, operands) = line.trim_ascii().strip_suffix(';')?.split_once(char::is_whitespace)?;

@@ -1,17 +1,19 @@
-//! Keeps an aligned 16-byte value one load and one store on NVIDIA.
+//! Makes the copy of an aligned 16-byte value one load and one store on NVIDIA.
 //!
-//! A value that is moved whole, as in `y[i] = x[i]`, stays a `memcpy`, which NVPTX does in 8-byte pieces
-//! and not through the read-only cache.
+//! A value that is moved whole, as in `y[i] = x[i]`, stays a `memcpy`. NVPTX lowers that in 8-byte pieces, and does not
+//! load them through the read-only cache.
 
 use crate::llvm::api::{self, Module};
 use crate::llvm::ir::UNNAMED;
 
-/// The largest copy that is worth holding in registers.
+/// The size of the largest copy that is worth holding in registers.
 const MAX_BYTES: u64 = 128;
 
-/// Turns each short `memcpy` between 16-aligned addresses into vector loads and stores.
+/// Turns each short `memcpy` of a multiple of 16 bytes, between addresses that are aligned to 16, into a vector load
+/// and a vector store.
 pub fn widen(module: Module) {
-    let (context, is_copy) = (module.context(), |name: String| name.starts_with("llvm.memcpy.p"));
+    let context = module.context();
+    let is_copy = |name: String| name.starts_with("llvm.memcpy.p");
     let builder = context.builder();
     let copies = module.instructions().filter(|call| call.callee().is_some_and(|callee| is_copy(callee.name())));
     for copy in copies.collect::<Vec<_>>() {

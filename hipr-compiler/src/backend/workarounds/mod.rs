@@ -1,8 +1,10 @@
-//! What a workaround for a miscompilation is.
+//! The [`Workaround`] type, which describes how the compiler avoids one family of miscompilations.
 //!
 //! There is one file for each family of faults: in `common` if both vendors have it, or else in the vendor's
-//! `workarounds` folder. The file's header says what goes wrong, in which versions of LLVM, and what the remedy costs.
-//! Unless it says otherwise, a workaround is applied with every version.
+//! `workarounds` folder. The file's header says what goes wrong, which versions of LLVM need the remedy (`Needed by:`),
+//! and what the remedy costs (`Price:`). Unless the header says otherwise, a workaround is applied with every version.
+//!
+//! Most workarounds *hide* or *pin* a value. [`opaque`] explains both terms.
 
 pub mod clamp;
 pub mod common;
@@ -18,107 +20,117 @@ use crate::llvm::api::{Module, Value};
 
 /// The remedy for one family of faults.
 pub struct Workaround {
-    /// Its name in `HIPR_WORKAROUNDS_OFF`, which is also its file's.
+    /// The workaround's name in `HIPR_WORKAROUNDS_OFF`, which is also the name of its file.
     pub name: &'static str,
-    /// Options for LLVM. They hold for all of a vendor's targets, from the first step that is particular to a target.
+    /// Command-line options for LLVM. They hold for all of a vendor's targets, from the first step that is particular
+    /// to a target.
     options: &'static [&'static CStr],
-    /// Whether a module needs the options, if not all do.
+    /// Decides whether a module needs the options. If it is `None`, every module does.
     condition: Option<fn(Module) -> bool>,
-    /// A change to the inlined module that all of a vendor's targets start from.
+    /// Changes the inlined module that all of a vendor's targets start from, before it is optimised.
     preparation: Option<fn(Module)>,
     remedy: Remedy,
 }
 
+/// What a workaround does after optimisation.
 enum Remedy {
+    /// Nothing, since the options are the whole remedy.
     OnlyOptions,
+    /// Changes the target features of every function.
     Features(&'static str),
+    /// Calls a function for each instruction of the module.
     Visit(fn(&Opaque, Value)),
+    /// Calls a function once for the whole module.
     Rewrite(fn(&Opaque) -> Result<()>),
-    Assembly { affects: fn(Target) -> bool, mend: Mend },
+    /// Patches the assembly of the targets for which `affects` is true.
+    Assembly { affects: fn(Target) -> bool, patch: Patch },
 }
 
-/// Changes the assembly text of a whole module.
-pub type Mend = fn(&str) -> Result<String>;
+/// A function that takes the assembly text of a whole module, and returns the patched text.
+pub type Patch = fn(&str) -> Result<String>;
 
 impl Workaround {
     const fn new(name: &'static str, remedy: Remedy) -> Self {
         Self { name, options: &[], condition: None, preparation: None, remedy }
     }
 
-    /// A workaround that gives LLVM options.
+    /// Creates a workaround that only gives LLVM command-line options.
     pub const fn options(name: &'static str, options: &'static [&'static CStr]) -> Self {
         Self::new(name, Remedy::OnlyOptions).with_options(options)
     }
 
-    /// A workaround that takes processor features from every function, with a list such as `-dot7-insts`.
+    /// Creates a workaround that removes target features from every function. `changes` is a list such as
+    /// `-dot7-insts`.
     pub const fn features(name: &'static str, changes: &'static str) -> Self {
         Self::new(name, Remedy::Features(changes))
     }
 
-    /// A workaround that is shown each instruction in turn. It may replace that instruction, but remove no other.
+    /// Creates a workaround that calls `visit` for each instruction in turn. `visit` may replace that instruction, but
+    /// must not erase any other.
     pub const fn visit(name: &'static str, visit: fn(&Opaque, Value)) -> Self {
         Self::new(name, Remedy::Visit(visit))
     }
 
-    /// A workaround that changes the module as a whole.
+    /// Creates a workaround that changes the module as a whole, in one call of `rewrite`.
     pub const fn rewrite(name: &'static str, rewrite: fn(&Opaque) -> Result<()>) -> Self {
         Self::new(name, Remedy::Rewrite(rewrite))
     }
 
-    /// A workaround that changes the assembly that LLVM generates for the targets that `affects` picks.
-    pub const fn assembly(name: &'static str, affects: fn(Target) -> bool, mend: Mend) -> Self {
-        Self::new(name, Remedy::Assembly { affects, mend })
+    /// Creates a workaround that patches the assembly that LLVM generates, for the targets for which `affects` is true.
+    pub const fn assembly(name: &'static str, affects: fn(Target) -> bool, patch: Patch) -> Self {
+        Self::new(name, Remedy::Assembly { affects, patch })
     }
 
-    /// Adds options for LLVM to a workaround of any kind.
+    /// Adds command-line options for LLVM to a workaround of any kind.
     pub const fn with_options(self, options: &'static [&'static CStr]) -> Self {
         Self { options, ..self }
     }
 
-    /// Gives the options only for a module that meets a condition once it is inlined.
+    /// Restricts the workaround's options to the modules for which `condition` is true after inlining.
     pub const fn only_if(self, condition: fn(Module) -> bool) -> Self {
         Self { condition: Some(condition), ..self }
     }
 
-    /// Adds a step that changes a module once it is inlined, before the optimiser sees it.
+    /// Adds a step that changes a module after inlining and before optimisation.
     pub const fn before_optimising(self, preparation: fn(Module)) -> Self {
         Self { preparation: Some(preparation), ..self }
     }
 
-    /// Readies an inlined module for the optimiser.
+    /// Runs the step that [`before_optimising`](Self::before_optimising) added, if there is one.
     pub fn prepare(&self, module: Module) {
         if let Some(preparation) = self.preparation {
             preparation(module);
         }
     }
 
-    /// Every option that this may give LLVM.
+    /// Returns every option that this workaround may give LLVM, whatever the module.
     pub fn possible_options(&self) -> &'static [&'static CStr] {
         self.options
     }
 
-    /// The options that LLVM must have for an inlined module.
+    /// Returns the options that this workaround needs for an inlined module.
     pub fn options_for(&self, module: Module) -> &'static [&'static CStr] {
         if self.condition.is_none_or(|condition| condition(module)) { self.options } else { &[] }
     }
 
-    /// The processor features that this takes from every function.
+    /// Returns the list of target features that this workaround removes from every function, if it removes any.
     pub fn feature_changes(&self) -> Option<&'static str> {
         if let Remedy::Features(changes) = self.remedy { Some(changes) } else { None }
     }
 
-    /// How this changes a target's assembly, if it does.
-    pub fn mend_for(&self, target: Target) -> Option<Mend> {
-        if let Remedy::Assembly { affects, mend } = self.remedy { affects(target).then_some(mend) } else { None }
+    /// Returns the function that patches the assembly of `target`, if this workaround has one for it.
+    pub fn patch_for(&self, target: Target) -> Option<Patch> {
+        if let Remedy::Assembly { affects, patch } = self.remedy { affects(target).then_some(patch) } else { None }
     }
 
-    /// Changes a module's IR. The optimiser would undo many such changes, so only code generation may follow.
+    /// Makes this workaround's changes to an optimised module's IR. The optimiser would undo many such changes, so only
+    /// code generation may follow.
     pub fn apply(&self, opaque: &Opaque) -> Result<()> {
         match self.remedy {
             Remedy::OnlyOptions | Remedy::Assembly { .. } => {}
             Remedy::Features(changes) => {
                 let functions = opaque.module.functions().filter(|function| function.is_defined());
-                functions.for_each(|function| function.change_features(opaque.target.llvm_features, changes));
+                functions.for_each(|function| function.change_target_features(opaque.target.llvm_features, changes));
             }
             Remedy::Visit(visit) => {
                 let instructions: Vec<_> = opaque.module.instructions().collect();

@@ -1,17 +1,19 @@
-//! A function's control flow, less the ways that only lead to a panic.
+//! A function's control-flow graph without the paths that only lead to a panic, and its loops and post-dominators.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use crate::llvm::api::{self, Block, Value};
+use crate::llvm::api::{self, BasicBlock, Value};
 use crate::llvm::ir::opcode;
 
-/// All that `next` leads to from `starts`, those included.
+/// Returns every node of a graph that can be reached from `starts`, including `starts` themselves. `next` returns a
+/// node's successors.
 pub fn reach<T: Copy + Eq + Hash, I: IntoIterator<Item = T>>(
     starts: impl IntoIterator<Item = T>,
     mut next: impl FnMut(T) -> I,
 ) -> HashSet<T> {
-    let (mut pending, mut seen) = (Vec::from_iter(starts), HashSet::new());
+    let mut pending = Vec::from_iter(starts);
+    let mut seen = HashSet::new();
     while let Some(item) = pending.pop() {
         if seen.insert(item) {
             pending.extend(next(item));
@@ -20,50 +22,57 @@ pub fn reach<T: Copy + Eq + Hash, I: IntoIterator<Item = T>>(
     seen
 }
 
-/// The blocks that can run, and from which a thread does not just go on to panic.
-pub struct Flow {
-    /// In reverse postorder.
-    pub blocks: Vec<Block>,
-    successors: HashMap<Block, Vec<Block>>,
-    predecessors: HashMap<Block, Vec<Block>>,
-    /// Each block's immediate post-dominator, unless that is the function's end.
-    joins: HashMap<Block, Block>,
+/// The control-flow graph of one function. It leaves out the basic blocks that are unreachable, and those from which
+/// every path ends in a panic.
+pub struct FlowGraph {
+    /// The graph's basic blocks, in reverse postorder.
+    pub blocks: Vec<BasicBlock>,
+    successors: HashMap<BasicBlock, Vec<BasicBlock>>,
+    predecessors: HashMap<BasicBlock, Vec<BasicBlock>>,
+    /// Each basic block's immediate post-dominator. A basic block that only the function's exit post-dominates has
+    /// none.
+    post_dominators: HashMap<BasicBlock, BasicBlock>,
 }
 
-/// A cycle of blocks.
+/// A loop in a [`FlowGraph`].
 pub struct Loop {
-    pub header: Block,
-    /// The blocks that lead back to the header.
-    pub latches: Vec<Block>,
-    pub blocks: HashSet<Block>,
+    /// The basic block that the back edges lead to.
+    pub header: BasicBlock,
+    /// The basic blocks that have a back edge to the header.
+    pub latches: Vec<BasicBlock>,
+    /// All the loop's basic blocks, including the header and the latches.
+    pub blocks: HashSet<BasicBlock>,
 }
 
 impl Loop {
-    /// Whether a thread can go from this block to one outside the loop.
-    pub fn is_left_from(&self, flow: &Flow, block: Block) -> bool {
+    /// Returns whether `block` has a successor outside the loop.
+    pub fn is_exiting(&self, flow: &FlowGraph, block: BasicBlock) -> bool {
         flow.successors(block).any(|next| !self.blocks.contains(&next))
     }
 
-    /// Whether every way from the header back to it has a block that `is_wanted`.
-    pub fn each_step_passes(&self, flow: &Flow, is_wanted: impl Fn(&Block) -> bool) -> bool {
-        let is_other = |block: &Block| self.blocks.contains(block) && !is_wanted(block);
+    /// Returns whether every path from the header back to the header passes a basic block for which `is_wanted` is
+    /// true.
+    pub fn each_iteration_passes(&self, flow: &FlowGraph, is_wanted: impl Fn(&BasicBlock) -> bool) -> bool {
+        let is_other = |block: &BasicBlock| self.blocks.contains(block) && !is_wanted(block);
         let reached = reach(Some(self.header).filter(is_other), |block| flow.successors(block).filter(is_other));
         !self.latches.iter().any(|latch| reached.contains(latch))
     }
 
-    /// Whether the loop can end other than in a panic.
-    pub fn has_way_out(&self, flow: &Flow) -> bool {
-        self.blocks.iter().any(|&block| self.is_left_from(flow, block))
+    /// Returns whether the loop can end other than in a panic.
+    pub fn has_exit(&self, flow: &FlowGraph) -> bool {
+        self.blocks.iter().any(|&block| self.is_exiting(flow, block))
     }
 }
 
-impl Flow {
-    /// A block with an instruction that `matters` is kept even if a panic is sure to follow.
+impl FlowGraph {
+    /// Builds the graph of `function`. A basic block is kept, even if a panic is sure to follow it, when `matters` is
+    /// true for one of its instructions.
     pub fn new(function: Value, matters: impl Fn(Value) -> bool) -> Self {
-        let mut successors = HashMap::<Block, Vec<Block>>::new();
+        let mut successors = HashMap::<BasicBlock, Vec<BasicBlock>>::new();
         let mut doomed = HashSet::new();
-        let mut blocks = postorder(function.blocks().take(1), Block::successors, &mut HashSet::new());
-        // A successor that has not been judged yet is the header of a loop, which may never end.
+        let mut blocks = postorder(function.basic_blocks().take(1), BasicBlock::successors, &mut HashSet::new());
+        // In postorder, successors are judged first. One that has not been judged yet is the header of a loop, which
+        // may never end, so it does not count as doomed.
         blocks.retain(|&block| {
             let mut next = Vec::new();
             for successor in block.successors() {
@@ -71,7 +80,7 @@ impl Flow {
                     next.push(successor);
                 }
             }
-            if next.is_empty() && block.terminator().opcode() != opcode::RETURN && !block.instructions().any(&matters) {
+            if next.is_empty() && block.terminator().opcode() != opcode::RET && !block.instructions().any(&matters) {
                 return !doomed.insert(block);
             }
             successors.insert(block, next).is_none()
@@ -81,64 +90,74 @@ impl Flow {
         for &block in &blocks {
             successors[&block].iter().for_each(|next| predecessors.entry(*next).or_default().push(block));
         }
-        let mut flow = Self { blocks, successors, predecessors, joins: HashMap::new() };
-        flow.joins = flow.post_dominators();
+        let mut flow = Self { blocks, successors, predecessors, post_dominators: HashMap::new() };
+        flow.post_dominators = flow.find_post_dominators();
         flow
     }
 
-    pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+    pub fn successors(&self, block: BasicBlock) -> impl Iterator<Item = BasicBlock> {
         self.successors.get(&block).into_iter().flatten().copied()
     }
 
-    pub fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
+    pub fn predecessors(&self, block: BasicBlock) -> impl Iterator<Item = BasicBlock> {
         self.predecessors.get(&block).into_iter().flatten().copied()
     }
 
-    /// Whether threads can go on from the end of a block in several ways.
-    pub fn is_fork(&self, block: Block) -> bool {
+    /// Returns whether `block` has more than one successor in this graph. A check whose other side only panics is
+    /// therefore no branch point.
+    pub fn is_branch_point(&self, block: BasicBlock) -> bool {
         self.successors(block).nth(1).is_some()
     }
 
-    /// The first block that every way on from `fork` passes, if there is one.
-    pub fn join(&self, fork: Block) -> Option<Block> {
-        self.joins.get(&fork).copied()
+    /// Returns the immediate post-dominator of `branch`: the first basic block that every path from it passes, and so
+    /// the point where its sides reconverge. Returns `None` if they meet only at the function's exit.
+    pub fn post_dominator(&self, branch: BasicBlock) -> Option<BasicBlock> {
+        self.post_dominators.get(&branch).copied()
     }
 
-    /// The blocks between `fork` and its [`join`](Self::join), which run or not as it decides.
-    pub fn region(&self, fork: Block) -> HashSet<Block> {
-        let join = self.join(fork);
-        let onwards = |block| self.successors(block).filter(move |&next| Some(next) != join);
-        reach(onwards(fork), onwards)
+    /// Returns the basic blocks between `branch` and its [immediate post-dominator](Self::post_dominator). The branch
+    /// decides whether they run.
+    pub fn influence_region(&self, branch: BasicBlock) -> HashSet<BasicBlock> {
+        let end = self.post_dominator(branch);
+        let onwards = |block| self.successors(block).filter(move |&next| Some(next) != end);
+        reach(onwards(branch), onwards)
     }
 
-    /// Every cycle passes the header of one of these.
+    /// Returns one loop for each basic block that a back edge leads to. Every cycle in the graph passes the header of
+    /// one of these loops, even an irreducible cycle.
     pub fn loops(&self) -> Vec<Loop> {
-        let places: HashMap<_, _> = self.blocks.iter().copied().zip(0..).collect();
-        let headed_by = |&header: &Block| {
-            let latches: Vec<_> = self.predecessors(header).filter(|from| places[from] >= places[&header]).collect();
+        let positions: HashMap<_, _> = self.blocks.iter().copied().zip(0..).collect();
+        let headed_by = |&header: &BasicBlock| {
+            let latches: Vec<_> =
+                self.predecessors(header).filter(|from| positions[from] >= positions[&header]).collect();
             let backwards = |block| self.predecessors(block).filter(move |_| block != header);
             (!latches.is_empty()).then(|| Loop { header, blocks: reach(latches.clone(), backwards), latches })
         };
         self.blocks.iter().filter_map(headed_by).collect()
     }
 
-    /// By the method of Cooper, Harvey and Kennedy. A loop with no way out is taken to have one from its last block.
-    fn post_dominators(&self) -> HashMap<Block, Block> {
-        let is_end = |block: &&Block| self.successors(**block).next().is_none();
-        let (mut order, mut seen, mut ends) = (Vec::new(), HashSet::new(), HashSet::new());
+    /// Computes each basic block's immediate post-dominator, by the iterative algorithm of Cooper, Harvey and Kennedy.
+    /// A loop with no exit is treated as if its last basic block led to the function's exit.
+    fn find_post_dominators(&self) -> HashMap<BasicBlock, BasicBlock> {
+        let is_end = |block: &&BasicBlock| self.successors(**block).next().is_none();
+        let mut order = Vec::new();
+        let mut seen = HashSet::new();
+        let mut ends = HashSet::new();
         for &block in self.blocks.iter().filter(is_end).chain(self.blocks.iter().rev()) {
             if !seen.contains(&block) {
                 ends.insert(block);
                 order.extend(postorder([block], |block| self.predecessors(block).collect(), &mut seen));
             }
         }
-        // The function's end comes after every block.
-        let (places, end): (HashMap<_, _>, _) = (order.iter().copied().zip(0..).collect(), order.len());
+        // The function's exit is a virtual node, numbered after every basic block.
+        let end = order.len();
+        let positions: HashMap<_, _> = order.iter().copied().zip(0..).collect();
         let mut parents = vec![None; end];
         loop {
             let mut is_settled = true;
-            for (place, block) in order.iter().enumerate().rev() {
-                let known = self.successors(*block).map(|next| places[&next]).filter(|&next| parents[next].is_some());
+            for (position, block) in order.iter().enumerate().rev() {
+                let known =
+                    self.successors(*block).map(|next| positions[&next]).filter(|&next| parents[next].is_some());
                 let parent = known.chain(ends.contains(block).then_some(end)).reduce(|mut a, mut b| {
                     while a != b {
                         let lower = if a < b { &mut a } else { &mut b };
@@ -146,7 +165,7 @@ impl Flow {
                     }
                     a
                 });
-                is_settled &= std::mem::replace(&mut parents[place], parent) == parent;
+                is_settled &= std::mem::replace(&mut parents[position], parent) == parent;
             }
             if is_settled {
                 return order.iter().zip(parents).filter_map(|(&block, up)| Some((block, *order.get(up?)?))).collect();
@@ -155,13 +174,15 @@ impl Flow {
     }
 }
 
-/// The blocks that `next` leads to from `starts` and that are not `seen`, each after those that it is first to reach.
+/// Searches depth first from `starts` along the edges that `next` returns, and returns the basic blocks in postorder.
+/// Skips those that are in `seen`, and adds the others to it.
 fn postorder(
-    starts: impl IntoIterator<Item = Block>,
-    next: impl Fn(Block) -> Vec<Block>,
-    seen: &mut HashSet<Block>,
-) -> Vec<Block> {
-    let (mut order, mut path) = (Vec::new(), vec![(None, Vec::from_iter(starts))]);
+    starts: impl IntoIterator<Item = BasicBlock>,
+    next: impl Fn(BasicBlock) -> Vec<BasicBlock>,
+    seen: &mut HashSet<BasicBlock>,
+) -> Vec<BasicBlock> {
+    let mut order = Vec::new();
+    let mut path = vec![(None, Vec::from_iter(starts))];
     while let Some((block, pending)) = path.last_mut() {
         match pending.pop() {
             Some(child) if seen.insert(child) => path.push((Some(child), next(child))),
@@ -175,10 +196,11 @@ fn postorder(
     order
 }
 
-/// The parameters, variables and other values that an address may be made from.
-pub fn origins(address: Value) -> impl Iterator<Item = Value> {
-    let sources = |value: Value| match value.operation() {
-        opcode::ELEMENT_ADDRESS | opcode::ADDRESS_SPACE_CAST | opcode::FREEZE => vec![value.operand(0)],
+/// Returns the parameters, variables and other values that a pointer may be based on. It looks through GEPs, casts of
+/// address space, freezes, selects and phis, and leaves out constants such as null.
+pub fn underlying_objects(address: Value) -> impl Iterator<Item = Value> {
+    let sources = |value: Value| match value.operator_opcode() {
+        opcode::GET_ELEMENT_PTR | opcode::ADDR_SPACE_CAST | opcode::FREEZE => vec![value.operand(0)],
         opcode::SELECT => value.operands().skip(1).collect(),
         opcode::PHI => value.operands().collect(),
         _ => Vec::new(),

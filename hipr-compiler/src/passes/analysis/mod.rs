@@ -1,7 +1,8 @@
-//! What passes learn about a function without changing it.
+//! Analyses, which tell the passes about a function without changing it.
 
 pub mod counted;
 pub mod evaluate;
 pub mod flow;
+mod relation;
 mod step;
 pub mod uniformity;

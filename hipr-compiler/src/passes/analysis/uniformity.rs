@@ -1,77 +1,84 @@
-//! Which threads agree on each value and on each branch, and which values come from other threads.
+//! Uniformity analysis: which threads agree on each value and on each branch, and which values depend on other threads.
 //!
-//! Agreement is counted in aligned runs of ranks, whose length is a power of two: a tile, a wave, a block or the grid.
-//! Threads that panic are left out. The lanes of a wave are taken to read the same from one address, which only a race
-//! can make false, but two waves are not.
+//! Uniformity is measured in aligned runs of ranks whose length is a power of two: a `Tile` group, a wave, a block or
+//! the grid. Threads that panic are left out. The lanes of a wave are assumed to read the same value from one address,
+//! which only a race can make false. That is not assumed of two waves.
 
 use std::collections::HashMap;
 
 use hipr_target::Target;
 
-use super::flow::{Flow, origins};
-use crate::llvm::api::{self, Block, Value};
+use super::flow::{FlowGraph, underlying_objects};
+use crate::llvm::api::{self, BasicBlock, Value};
 use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{opcode, predicate};
 use crate::passes::marker;
 
-/// The base-2 logarithm of the length of a run of threads.
+/// The base-2 logarithm of the length of an aligned run of threads. A span of 0 is one thread, and 5 is 32 threads.
 pub type Span = u32;
 
+/// The span of a whole block, which has at most 1024 threads.
 pub const BLOCK: Span = 10;
+/// The span that means the whole grid, whatever its size.
 pub const GRID: Span = 11;
 
-/// What is known of a value in each aligned run of `2^span` threads.
+/// How a value varies within each aligned run of `2^span` threads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pattern {
-    /// It is the same throughout, and has at least `zeros` trailing zeros.
-    Same { span: Span, zeros: u32 },
-    /// It counts up from a multiple of the run's length, as a rank does.
+    /// The value is the same in all threads of a run, and has at least `zeros` trailing zero bits.
+    Uniform { span: Span, zeros: u32 },
+    /// The value goes up by 1 from thread to thread, starting from a multiple of the run's length, as a rank does.
     Ramp { span: Span },
 }
 
-use Pattern::{Ramp, Same};
+use Pattern::{Ramp, Uniform};
 
-const UNKNOWN: Pattern = Same { span: 0, zeros: 0 };
+/// The pattern that says nothing, since every value is uniform in a run of one thread.
+const UNKNOWN: Pattern = Uniform { span: 0, zeros: 0 };
 
 impl Pattern {
-    fn same(span: Span) -> Self {
-        Same { span, zeros: 0 }
+    fn uniform(span: Span) -> Self {
+        Uniform { span, zeros: 0 }
     }
 
-    /// The run throughout which the value is the same.
+    /// Returns the span in which the value is uniform. For a ramp that is 0.
     fn span(self) -> Span {
-        if let Same { span, .. } = self { span } else { 0 }
+        if let Uniform { span, .. } = self { span } else { 0 }
     }
 
-    /// What holds of a value that may have either pattern.
+    /// Returns the pattern of a value that may have either of two patterns.
     fn meet(self, other: Self) -> Self {
         match (self, other) {
-            (Same { span: a, zeros: x }, Same { span: b, zeros: y }) => Same { span: a.min(b), zeros: x.min(y) },
+            (Uniform { span: a, zeros: x }, Uniform { span: b, zeros: y }) => {
+                Uniform { span: a.min(b), zeros: x.min(y) }
+            }
             (Ramp { span: a }, Ramp { span: b }) => Ramp { span: a.min(b) },
             _ => UNKNOWN,
         }
     }
 
-    /// What still holds if only the threads of a run of `limit` are sure to have taken the same way.
+    /// Narrows the pattern to a span of at most `limit`. This is for a value whose threads are sure to have taken the
+    /// same path only within that span.
     fn within(self, limit: Span) -> Self {
         match self {
-            Same { span, zeros } => Same { span: span.min(limit), zeros },
+            Uniform { span, zeros } => Uniform { span: span.min(limit), zeros },
             Ramp { span } => Ramp { span: span.min(limit) },
         }
     }
 }
 
-/// What a value depends on. Each includes those before it.
+/// What a value may depend on. Each variant includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
-    /// The launch's parameters, and the thread's place in it.
+    /// The launch's parameters, and the thread's position in the grid.
     Launch,
-    /// What memory held as the launch started.
+    /// The contents of memory at the start of the launch.
     Input,
-    /// What another thread of the launch did.
+    /// Something that another thread of the launch did.
     OtherThread,
 }
 
+/// What the analysis knows about one value, or about the conditions of some branches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Fact {
     pattern: Pattern,
@@ -79,90 +86,102 @@ struct Fact {
 }
 
 impl Fact {
-    const UNIFORM: Self = Self { pattern: Same { span: GRID, zeros: u64::BITS }, source: Source::Launch };
+    const UNIFORM: Self = Self { pattern: Uniform { span: GRID, zeros: u64::BITS }, source: Source::Launch };
 
     fn meet(self, other: Self) -> Self {
         Self { pattern: self.pattern.meet(other.pattern), source: self.source.max(other.source) }
     }
 }
 
-/// Who can have written what a load reads. Only the last two are threads of the launch.
+/// Who can have written the memory that a load reads.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Writers {
+    /// The driver, before the launch. This is AMD's implicit arguments.
     Driver,
+    /// The host or earlier work. The memory is read-only during the launch.
     Host,
+    /// The host, earlier work or the loading thread, but no other thread of the launch.
     Own,
+    /// Any thread of the launch.
     Any,
 }
 
-/// The results for one function.
+/// The results of the uniformity analysis for one function.
 pub struct Uniformity<'a> {
-    flow: &'a Flow,
+    flow: &'a FlowGraph,
     target: Target,
-    /// The block's sides, unless the function is not a kernel's entry.
-    block: Option<[u32; 3]>,
+    /// The block's dimensions, or `None` if the function is not a kernel's entry.
+    block_dim: Option<[u32; 3]>,
+    /// For each load, who can have written what it reads.
     writers: HashMap<Value, Writers>,
-    /// Whether a thread may have another's values to put in its own memory.
+    /// Whether a thread may obtain values from other threads. It may then have stored them in its own memory too.
     has_foreign_values: bool,
+    /// The fact about each instruction that has been visited.
     facts: HashMap<Value, Fact>,
-    /// For each block, the forks that decide whether it runs.
-    controls: HashMap<Block, Fact>,
-    /// For each block, the forks whose sides join there.
-    merges: HashMap<Block, Fact>,
+    /// For each basic block, the meet of the facts about the branches that decide whether it runs.
+    controls: HashMap<BasicBlock, Fact>,
+    /// For each basic block, the meet of the facts about the branches whose sides reconverge there.
+    merges: HashMap<BasicBlock, Fact>,
 }
 
 impl<'a> Uniformity<'a> {
-    /// `block` has the sides of the kernel whose entry `flow` is of. Any other function gets `None`.
-    pub fn new(flow: &'a Flow, target: Target, block: Option<[u32; 3]>) -> Self {
-        let instructions = || flow.blocks.iter().copied().flat_map(Block::instructions);
+    /// Analyses the function of `flow`. `block_dim` is the block's dimensions if that function is a kernel's entry, and
+    /// otherwise `None`.
+    pub fn new(flow: &'a FlowGraph, target: Target, block_dim: Option<[u32; 3]>) -> Self {
+        let instructions = || flow.blocks.iter().copied().flat_map(BasicBlock::instructions);
         let loads = instructions().filter(|instruction| instruction.opcode() == opcode::LOAD);
         let writers: HashMap<_, _> = loads.map(|load| (load, writers(load))).collect();
-        let has_foreign_values = block.is_none()
+        let has_foreign_values = block_dim.is_none()
             || writers.values().any(|&writers| writers == Writers::Any)
             || instructions().any(|instruction| instruction.ordering() != 0 || is_opaque_call(instruction));
-        let [controls, merges] = [(); 2].map(|()| HashMap::new());
+        let controls = HashMap::new();
+        let merges = HashMap::new();
         let mut this =
-            Self { flow, target, block, writers, has_foreign_values, facts: HashMap::new(), controls, merges };
+            Self { flow, target, block_dim, writers, has_foreign_values, facts: HashMap::new(), controls, merges };
         let headers: Vec<_> = flow.loops().iter().filter(|it| it.latches.len() == 1).map(|it| it.header).collect();
         while this.sweep(&headers) {}
         this
     }
 
-    /// The run of threads that are sure to agree on a value.
+    /// Returns the span in which `value` is sure to be uniform.
     pub fn span_of(&self, value: Value) -> Span {
         self.fact(value).map_or(GRID, |fact| fact.pattern.span())
     }
 
-    /// The run of threads of which all or none come to an instruction, and as often.
+    /// Returns the span in which control flow is uniform at an instruction: all threads of such a run execute the
+    /// instruction equally often. Outside an entry it is 0, since the callers are unknown.
     pub fn span_at(&self, instruction: Value) -> Span {
         let control = self.controls.get(&api::GetInstructionParent(instruction));
-        if self.block.is_some() { control.map_or(GRID, |control| control.pattern.span()) } else { 0 }
+        if self.block_dim.is_some() { control.map_or(GRID, |control| control.pattern.span()) } else { 0 }
     }
 
+    /// Returns what `value` may depend on.
     pub fn source_of(&self, value: Value) -> Source {
         self.fact(value).map_or(Source::Launch, |fact| fact.source)
     }
 
-    /// Revises every fact once, and says whether any changed. Facts start out unset, and only ever get weaker.
-    fn sweep(&mut self, headers: &[Block]) -> bool {
+    /// Revises every fact once, and returns whether any changed. Facts start out unset and only ever get weaker, so
+    /// repeated sweeps reach a fixed point. `headers` lists the headers of the loops that have one latch.
+    fn sweep(&mut self, headers: &[BasicBlock]) -> bool {
         let mut has_changed = false;
         for &block in &self.flow.blocks {
             let is_header = headers.contains(&block) && self.flow.predecessors(block).count() == 2;
             for instruction in block.instructions() {
-                let (old, new) = (self.facts.get(&instruction).copied(), self.infer(instruction, block, is_header));
+                let old = self.facts.get(&instruction).copied();
+                let new = self.infer(instruction, block, is_header);
                 let new = old.map_or(new, |old| old.meet(new));
                 if self.facts.insert(instruction, new) == Some(new) {
                     continue;
                 }
                 has_changed = true;
                 let is_harmless = new.pattern.span() == GRID && new.source == Source::Launch;
-                if instruction == block.terminator() && self.flow.is_fork(block) && !is_harmless {
+                if instruction == block.terminator() && self.flow.is_branch_point(block) && !is_harmless {
                     let weaken = |fact: &mut Fact| *fact = fact.meet(new);
-                    for inner in self.flow.region(block) {
+                    for inner in self.flow.influence_region(block) {
                         weaken(self.controls.entry(inner).or_insert(Fact::UNIFORM));
                     }
-                    if let Some(join) = self.flow.join(block) {
-                        weaken(self.merges.entry(join).or_insert(Fact::UNIFORM));
+                    if let Some(post_dominator) = self.flow.post_dominator(block) {
+                        weaken(self.merges.entry(post_dominator).or_insert(Fact::UNIFORM));
                     }
                 }
             }
@@ -170,21 +189,22 @@ impl<'a> Uniformity<'a> {
         has_changed
     }
 
-    /// `is_header` says that the block has one way in from before a loop, and one from its end.
-    fn infer(&self, instruction: Value, block: Block, is_header: bool) -> Fact {
+    /// Derives the fact about an instruction of `block` from the facts so far. `is_header` says that `block` is a
+    /// loop's header with just two predecessors: one before the loop, and the latch.
+    fn infer(&self, instruction: Value, block: BasicBlock, is_header: bool) -> Fact {
         let operands = || instruction.operands().filter_map(|operand| self.fact(operand));
         let mut source = operands().map(|fact| fact.source).max().unwrap_or(Source::Launch);
         let agreed = operands().map(|fact| fact.pattern.span()).min().unwrap_or(GRID);
         let control = self.controls.get(&block).copied().unwrap_or(Fact::UNIFORM);
         let pattern = match instruction.opcode() {
             opcode::PHI => {
-                let ways = self.merges.get(&block).map_or(control, |merge| merge.meet(control));
-                // A loop's counter counts the same, whatever brought a thread to the loop.
+                let paths = self.merges.get(&block).map_or(control, |merge| merge.meet(control));
+                // A loop's induction variable does not depend on the branches that brought a thread to the loop.
                 if !is_header {
-                    source = source.max(ways.source);
+                    source = source.max(paths.source);
                 }
                 let pattern = operands().map(|fact| fact.pattern).reduce(Pattern::meet).unwrap_or(UNKNOWN);
-                pattern.within(ways.pattern.span())
+                pattern.within(paths.pattern.span())
             }
             opcode::LOAD if instruction.ordering() == 0 => {
                 let writers = self.writers[&instruction];
@@ -199,115 +219,124 @@ impl<'a> Uniformity<'a> {
                 } else {
                     control.pattern.span().min(self.target.wave_size.ilog2())
                 };
-                Pattern::same(agreed.min(limit))
+                Pattern::uniform(agreed.min(limit))
             }
-            opcode::LOAD | opcode::COMPARE_EXCHANGE | opcode::ATOMIC_UPDATE => {
+            opcode::LOAD | opcode::ATOMIC_CMP_XCHG | opcode::ATOMIC_RMW => {
                 source = Source::OtherThread;
                 UNKNOWN
             }
-            opcode::LOCAL => UNKNOWN,
+            opcode::ALLOCA => UNKNOWN,
             opcode::CALL if marker::UNIFORM.is_called_by(instruction) => {
                 let promised = instruction.operand(1).constant_integers().next().map_or(0, i64::ilog2);
-                Pattern::same(agreed.max(self.widen(Pattern::same(promised)).span().min(control.pattern.span())))
+                Pattern::uniform(agreed.max(self.widen(Pattern::uniform(promised)).span().min(control.pattern.span())))
             }
-            opcode::CALL => self.place(instruction).unwrap_or_else(|| {
+            opcode::CALL => self.index_pattern(instruction).unwrap_or_else(|| {
                 if !is_opaque_call(instruction) {
-                    return Pattern::same(agreed);
+                    return Pattern::uniform(agreed);
                 }
                 source = Source::OtherThread;
                 UNKNOWN
             }),
-            _ => self.arithmetic(instruction).unwrap_or(Pattern::same(agreed)),
+            _ => self.arithmetic(instruction).unwrap_or(Pattern::uniform(agreed)),
         };
         Fact { pattern: self.widen(pattern), source }
     }
 
-    /// A run that holds all of a block's threads counts as the block.
+    /// Raises a uniform pattern's span to [`BLOCK`] if its run already holds all the threads of the block.
     fn widen(&self, pattern: Pattern) -> Pattern {
-        match (pattern, self.block) {
-            (Same { span, zeros }, Some([x, y, z])) if 1 << span >= x * y * z => Same { span: span.max(BLOCK), zeros },
+        match (pattern, self.block_dim) {
+            (Uniform { span, zeros }, Some([x, y, z])) if 1 << span >= x * y * z => {
+                Uniform { span: span.max(BLOCK), zeros }
+            }
             _ => pattern,
         }
     }
 
-    /// The pattern of a call that gives a thread's or a block's index.
-    fn place(&self, call: Value) -> Option<Pattern> {
-        let (name, dialect) = (call.callee()?.name(), Dialect::of(self.target.vendor()));
+    /// Returns the pattern of a call that reads a thread's or a block's index, or `None` for any other call.
+    fn index_pattern(&self, call: Value) -> Option<Pattern> {
+        let name = call.callee()?.name();
+        let dialect = Dialect::of(self.target.vendor());
         let Some(axis) = name.strip_prefix(dialect.thread_index) else {
-            return name.starts_with(dialect.block_index).then_some(Pattern::same(BLOCK));
+            return name.starts_with(dialect.block_index).then_some(Pattern::uniform(BLOCK));
         };
-        let Some([x, y, z]) = self.block else { return Some(UNKNOWN) };
+        let Some([x, y, z]) = self.block_dim else { return Some(UNKNOWN) };
         Some(match axis {
             ".x" => Ramp { span: if y * z == 1 { BLOCK } else { x.trailing_zeros() } },
-            ".y" => Pattern::same(x.trailing_zeros()),
-            _ => Pattern::same((x * y).trailing_zeros()),
+            ".y" => Pattern::uniform(x.trailing_zeros()),
+            _ => Pattern::uniform((x * y).trailing_zeros()),
         })
     }
 
-    /// The pattern of an operation that keeps a ramp or trailing zeros, or that drops the bits in which a ramp varies.
+    /// Returns the pattern of an integer operation that preserves a ramp or trailing zeros, or that drops the bits in
+    /// which a ramp varies. Returns `None` if no rule applies.
     fn arithmetic(&self, instruction: Value) -> Option<Pattern> {
         use opcode::*;
         let pattern = |index| self.fact(instruction.operand(index)).map(|fact| fact.pattern);
-        let bits = instruction.kind().integer_bits().filter(|_| instruction.kind().lanes().is_none())?;
+        let bits = instruction.ty().integer_bits().filter(|_| instruction.ty().vector_size().is_none())?;
         let operation = instruction.opcode();
         match operation {
-            ZERO_EXTEND | FREEZE => return pattern(0),
-            SIGN_EXTEND if instruction.operand(0).kind().integer_bits()? > BLOCK => return pattern(0),
-            TRUNCATE if bits > BLOCK => return pattern(0),
+            ZEXT | FREEZE => return pattern(0),
+            SEXT if instruction.operand(0).ty().integer_bits()? > BLOCK => return pattern(0),
+            TRUNC if bits > BLOCK => return pattern(0),
             SELECT => return Some(pattern(1)?.meet(pattern(2)?).within(pattern(0)?.span())),
-            ADD..=XOR | COMPARE => {}
+            ADD..=XOR | ICMP => {}
             _ => return None,
         }
         let constant = instruction.operand(1).constant_integers().next();
         let (left, right) = (pattern(0)?, pattern(1)?);
-        if let (Same { span: a, zeros: x }, Same { span: b, zeros: y }) = (left, right) {
+        if let (Uniform { span: a, zeros: x }, Uniform { span: b, zeros: y }) = (left, right) {
             let zeros = match operation {
-                ADD | SUBTRACT | OR | XOR => x.min(y),
+                ADD | SUB | OR | XOR => x.min(y),
                 AND => x.max(y),
-                MULTIPLY => x + y,
-                SHIFT_LEFT => x + constant.map_or(0, |amount| amount as u32 % bits),
+                MUL => x + y,
+                SHL => x + constant.map_or(0, |amount| amount as u32 % bits),
                 _ => 0,
             };
-            return Some(Same { span: a.min(b), zeros: zeros.min(u64::BITS) });
+            return Some(Uniform { span: a.min(b), zeros: zeros.min(u64::BITS) });
         }
-        let ((Ramp { span: ramp }, Same { span, zeros }) | (Same { span, zeros }, Ramp { span: ramp })) = (left, right)
+        let ((Ramp { span: ramp }, Uniform { span, zeros }) | (Uniform { span, zeros }, Ramp { span: ramp })) =
+            (left, right)
         else {
             return None;
         };
-        let (span, is_ramp_first) = (ramp.min(span), matches!(left, Ramp { .. }));
+        let span = ramp.min(span);
+        let is_ramp_first = matches!(left, Ramp { .. });
         let ones = constant.map_or(0, i64::trailing_ones);
         Some(match operation {
             ADD | OR | XOR => Ramp { span: span.min(zeros) },
-            SUBTRACT if is_ramp_first => Ramp { span: span.min(zeros) },
+            SUB if is_ramp_first => Ramp { span: span.min(zeros) },
             AND if ones > 0 => Ramp { span: span.min(ones) },
-            AND => Pattern::same(span.min(zeros)),
-            UNSIGNED_DIVIDE if is_ramp_first => Pattern::same(span.min(zeros)),
-            UNSIGNED_SHIFT | SIGNED_SHIFT => Pattern::same(span.min(constant? as u32)),
-            COMPARE => Pattern::same(span.min(match (api::GetICmpPredicate(instruction), is_ramp_first) {
-                (predicate::BELOW | predicate::AT_LEAST, true) | (predicate::ABOVE | predicate::AT_MOST, false) => {
-                    zeros
-                }
-                (predicate::ABOVE | predicate::AT_MOST, true) => ones,
+            AND => Pattern::uniform(span.min(zeros)),
+            UDIV if is_ramp_first => Pattern::uniform(span.min(zeros)),
+            LSHR | ASHR => Pattern::uniform(span.min(constant? as u32)),
+            ICMP => Pattern::uniform(span.min(match (api::GetICmpPredicate(instruction), is_ramp_first) {
+                (predicate::ULT | predicate::UGE, true) | (predicate::UGT | predicate::ULE, false) => zeros,
+                (predicate::UGT | predicate::ULE, true) => ones,
                 _ => 0,
             })),
             _ => return None,
         })
     }
 
-    /// It is `None` for an instruction that has not been looked at, or that only runs before a panic.
+    /// Returns the fact about any value. Returns `None` for an instruction that has not been visited yet, or that only
+    /// runs on the way to a panic.
     fn fact(&self, value: Value) -> Option<Fact> {
         if value.opcode() != 0 {
             return self.facts.get(&value).copied();
         }
-        if self.block.is_none() && api::IsAArgument(value).is_some() {
+        if self.block_dim.is_none() && api::IsAArgument(value).is_some() {
             return Some(Fact { pattern: UNKNOWN, source: Source::OtherThread });
         }
         let zeros = api::IsAConstantInt(value).and_then(|_| value.constant_integers().next());
-        Some(Fact { pattern: Same { span: GRID, zeros: zeros.map_or(0, i64::trailing_zeros) }, source: Source::Launch })
+        Some(Fact {
+            pattern: Uniform { span: GRID, zeros: zeros.map_or(0, i64::trailing_zeros) },
+            source: Source::Launch,
+        })
     }
 }
 
-/// Whether this is a call that may give a thread other than a function of its arguments and its place.
+/// Returns whether this is a call whose result may depend on more than its arguments and the thread's position in the
+/// grid.
 fn is_opaque_call(instruction: Value) -> bool {
     let Some(callee) = instruction.callee() else { return false };
     if let Some(assembly) = api::IsAInlineAsm(callee) {
@@ -318,14 +347,15 @@ fn is_opaque_call(instruction: Value) -> bool {
         || !(is_arithmetic() || instruction.calls_intrinsic(&["assume", "lifetime", "memset", "expect"]))
 }
 
+/// Returns who can have written the memory that `load` reads, judging by the objects that its address is based on.
 fn writers(load: Value) -> Writers {
-    let of_origin = |origin: Value| match () {
-        () if origin.opcode() == opcode::LOCAL => Writers::Own,
-        () if api::IsAGlobalVariable(origin).is_some() && api::IsGlobalConstant(origin) != 0 => Writers::Host,
-        () if origin.calls_intrinsic(&["amdgcn.implicitarg"]) => Writers::Driver,
-        () if origin.is_parameter_with("readonly") => Writers::Host,
-        () if origin.is_parameter_with("noalias") => Writers::Own,
+    let of_object = |object: Value| match () {
+        () if object.opcode() == opcode::ALLOCA => Writers::Own,
+        () if api::IsAGlobalVariable(object).is_some() && api::IsGlobalConstant(object) != 0 => Writers::Host,
+        () if object.calls_intrinsic(&["amdgcn.implicitarg"]) => Writers::Driver,
+        () if object.is_parameter_with("readonly") => Writers::Host,
+        () if object.is_parameter_with("noalias") => Writers::Own,
         () => Writers::Any,
     };
-    origins(load.operand(0)).map(of_origin).max().unwrap_or(Writers::Host)
+    underlying_objects(load.operand(0)).map(of_object).max().unwrap_or(Writers::Host)
 }

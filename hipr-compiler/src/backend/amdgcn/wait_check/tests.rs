@@ -1,6 +1,7 @@
 use super::*;
 
-/// Checks code in which `{` starts a fence, and `}block` or `}device` ends it.
+/// Runs [`verify`] on instructions that are separated by semicolons. In `text`, `{` starts a fence, and `}block` or
+/// `}device` ends it.
 fn check(target: &str, is_kernel: bool, text: &str) -> Result<(), String> {
     let expected = Expected { fences: text.matches('{').count(), has_barrier: text.contains("s_barrier") };
     let text = text.replace('{', &format!("{START_LABEL}0:;"));
@@ -9,7 +10,8 @@ fn check(target: &str, is_kernel: bool, text: &str) -> Result<(), String> {
     verify(&Function::from_text(is_kernel, &text), expected, Target::named(target).unwrap())
 }
 
-/// The code must pass with `wait` in place of `WAIT`, and be blamed for `fault` without it.
+/// Asserts that `text` passes with `wait` in place of `WAIT`, and that without the wait it fails with an error that
+/// contains `fault`.
 #[track_caller]
 fn needs(target: &str, text: &str, wait: &str, fault: &str) {
     assert_eq!(check(target, true, &text.replace("WAIT", wait)), Ok(()));
@@ -84,7 +86,8 @@ fn a_panic_ends_its_path_and_no_other_jump_of_a_kernel_does() {
 
 #[test]
 fn what_the_ir_holds_must_be_found() {
-    let (function, target) = (Function::from_text(true, "s_endpgm"), Target::named("gfx942").unwrap());
+    let function = Function::from_text(true, "s_endpgm");
+    let target = Target::named("gfx942").unwrap();
     let error = |fences, has_barrier| verify(&function, Expected { fences, has_barrier }, target).unwrap_err();
     assert_eq!([error(2, false), error(0, true)], ["only 0 of 2 fences can be found", "no barrier can be found"]);
 }

@@ -1,7 +1,7 @@
-//! Denies the AMD back end gfx950's instruction for any function of three bits.
+//! Keeps the AMD back end from using gfx950's instruction for an arbitrary bitwise function of three operands.
 //!
-//! LLVM gives `v_bitop3_b32` the wrong truth table when the two sides of a bitwise expression share a part, as in
-//! `((a | b) & c) | (a ^ (a | b))` (llvm-project 198556).
+//! LLVM gives `v_bitop3_b32` the wrong truth table when the two sides of a bitwise expression share a subexpression, as
+//! in `((a | b) & c) | (a ^ (a | b))` (llvm-project 198556).
 //!
 //! Needed by: LLVM 22.
 //! Price: gfx950 gets gfx942's code for bitwise expressions.

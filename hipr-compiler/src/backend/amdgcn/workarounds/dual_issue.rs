@@ -1,8 +1,9 @@
 //! Splits the dual instructions that gfx11 may run before their operands are ready.
 //!
-//! A `v_dual` instruction is two in one. If the two read the same operand position from registers that are both even or
-//! both odd, the hardware can miss that one of them is still to be written (llvm-project 220348). LLVM has no option for just
-//! those pairs, so they are found in the assembly. One is split if either register may have been written a moment before.
+//! A `v_dual` instruction (VOPD) issues two operations at once. If the two read the same operand position from
+//! registers that are both even or both odd, the hardware can miss that one of them is still to be written
+//! (llvm-project 220348). LLVM has no option for just those pairs, so they are found in the assembly. A pair is split
+//! if either register may have been written a moment before.
 //!
 //! Needed by: LLVM 22 and 23.
 //! Price: one more instruction for each such pair.
@@ -19,15 +20,16 @@ use crate::error::{Error, Result};
 pub const WORKAROUND: Workaround =
     Workaround::assembly("dual_issue", |target| target.has(Feature::DualIssueFault), split_pairs);
 
-/// For how many vector instructions a result is taken to be in flight. `s_delay_alu`, with which LLVM waits for a result,
-/// reaches back over four, and LLVM guards a transcendental result for five.
+/// For how many vector instructions a result is assumed to be still in flight. `s_delay_alu`, with which LLVM waits for
+/// a result, reaches back over four instructions, and LLVM allows five for the result of a transcendental instruction.
 const IN_FLIGHT: usize = 6;
 
 const ANY_REGISTER: Range<u32> = 0..u32::MAX;
 
+/// Returns a module's assembly with each dual instruction that is at risk split in two.
 fn split_pairs(text: &str) -> Result<String> {
-    let mut mended = String::with_capacity(text.len());
-    // What each of the last few vector instructions wrote, the newest first.
+    let mut patched = String::with_capacity(text.len());
+    // The registers that each of the last few vector instructions wrote, the newest first.
     let mut recent = VecDeque::new();
     for line in text.lines() {
         let code = assembly::code(line);
@@ -42,14 +44,14 @@ fn split_pairs(text: &str) -> Result<String> {
             }
             recent.push_front(halves.iter().flat_map(Operation::results).collect::<Vec<_>>());
         } else if assembly::is_label(line) || code.starts_with("s_swappc") {
-            // Control comes here from elsewhere.
+            // Control can arrive here from elsewhere, so any register may have just been written.
             recent.push_front(vec![ANY_REGISTER]);
         }
         recent.truncate(IN_FLIGHT);
-        mended.push_str(parts.as_deref().unwrap_or(line));
-        mended.push('\n');
+        patched.push_str(parts.as_deref().unwrap_or(line));
+        patched.push('\n');
     }
-    Ok(mended)
+    Ok(patched)
 }
 
 /// A vector instruction, or one half of a dual one.
@@ -65,15 +67,18 @@ impl<'a> Operation<'a> {
         Self { text, operands: operands.split(", ").map(assembly::vector_registers).collect() }
     }
 
+    /// Returns the registers that the operation writes. A swap writes both of its operands.
     fn results(&self) -> impl Iterator<Item = Range<u32>> {
         self.operands.iter().take(if self.text.starts_with("v_swap") { 2 } else { 1 }).cloned()
     }
 
+    /// Returns the first vector register of the operand at `position`, if it names one.
     fn register(&self, position: usize) -> Option<u32> {
         self.operands.get(position)?.clone().next()
     }
 
-    /// Whether the two halves read one position from registers of the same parity, of which one is in flight.
+    /// Returns whether this half and `other` read the same operand position from registers of the same parity, at least
+    /// one of which is in flight.
     fn clashes_with(&self, other: &Self, is_in_flight: impl Fn(u32) -> bool) -> bool {
         let mut pairs = (1..=2).filter_map(|position| self.register(position).zip(other.register(position)));
         pairs.any(|(x, y)| x % 2 == y % 2 && (is_in_flight(x) || is_in_flight(y)))
@@ -84,7 +89,9 @@ impl<'a> Operation<'a> {
     }
 }
 
-/// The halves as two instructions. A dual one reads all its operands first, so neither may see the other's result.
+/// Returns the two halves of a dual instruction as separate instructions. A dual instruction reads all its operands
+/// before it writes, so the halves are ordered such that neither reads the other's result. Fails if there is no such
+/// order.
 fn in_sequence(x: &Operation, y: &Operation) -> Result<String> {
     let order = match (y.reads_result_of(x), x.reads_result_of(y)) {
         (false, _) => [x, y],
@@ -94,7 +101,7 @@ fn in_sequence(x: &Operation, y: &Operation) -> Result<String> {
         }
     };
     let alone = |half: &Operation| {
-        // Only the dual form leaves its lane mask unnamed.
+        // The dual form of `v_cndmask` implies `vcc_lo` as its lane mask, and the single form must name it.
         let mask = if half.text.starts_with("v_dual_cndmask") { ", vcc_lo" } else { "" };
         format!("\t{}{mask}", half.text.replacen("v_dual_", "v_", 1))
     };
@@ -105,10 +112,10 @@ fn in_sequence(x: &Operation, y: &Operation) -> Result<String> {
 mod tests {
     use super::*;
 
-    /// What becomes of a dual instruction that follows some others.
+    /// Returns what [`split_pairs`] makes of the instruction `dual` when it follows the lines of `earlier`.
     fn after(earlier: &str, dual: &str) -> String {
-        let mended = split_pairs(&format!("{earlier}\n{dual}")).unwrap();
-        mended.lines().skip(earlier.lines().count()).map(str::trim).collect::<Vec<_>>().join("; ")
+        let patched = split_pairs(&format!("{earlier}\n{dual}")).unwrap();
+        patched.lines().skip(earlier.lines().count()).map(str::trim).collect::<Vec<_>>().join("; ")
     }
 
     #[test]

@@ -2,7 +2,7 @@
 //!
 //! Where all lanes update one address, LLVM combines their operands first and issues one atomic. Float addition is not
 //! associative, so the total may be one that no order of the atomics gives (llvm-project 223608). The address gets an
-//! offset of zero that LLVM takes to differ between lanes. Integer atomics are still merged.
+//! offset of zero that LLVM must treat as divergent. Integer atomics are still merged.
 //!
 //! Needed by: LLVM 22 and 23.
 //! Price: one atomic for each lane, not for each wave, and the arithmetic of the address.
@@ -15,10 +15,10 @@ use crate::llvm::ir::{UNNAMED, opcode};
 pub const WORKAROUND: Workaround = Workaround::visit("float_atomic", make_address_divergent);
 
 fn make_address_divergent(opaque: &Opaque, atomic: Value) {
-    if atomic.opcode() == opcode::ATOMIC_UPDATE && atomic.kind().float_bits().is_some() {
+    if atomic.opcode() == opcode::ATOMIC_RMW && atomic.ty().float_bits().is_some() {
         let builder = opaque.builder.before(atomic);
-        let offset = builder.pure_assembly("v_mov_b32 $0, 0", "=v");
-        let byte = offset.kind().with_integer_bits(8);
+        let offset = builder.pure_inline_asm("v_mov_b32 $0, 0", "=v");
+        let byte = offset.ty().with_integer_bits(8);
         api::SetOperand(atomic, 0, api::BuildGEP2(builder, byte, atomic.operand(0), &offset, 1, UNNAMED));
     }
 }

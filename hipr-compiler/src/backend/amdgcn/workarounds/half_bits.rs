@@ -1,7 +1,8 @@
 //! Keeps the AMD back end from assuming that the minimum or maximum of `f16` leaves the upper half of a register clear.
 //!
-//! On gfx9 most 16-bit instructions clear it, so LLVM widens their bits with no mask. It counts `v_max3_f16` and its kin
-//! among them, but those keep the upper half. So the bits of any such result are hidden.
+//! On gfx9 most 16-bit instructions clear the upper half, so LLVM zero-extends their results with no mask. It counts
+//! `v_max3_f16` and similar instructions among them, but those leave the upper half as it was. So the bits of any such
+//! result are hidden.
 //!
 //! Needed by: LLVM 22 and 23.
 //! Price: one or two instructions for each such result that is read as bits.
@@ -16,7 +17,7 @@ pub const WORKAROUND: Workaround = Workaround::visit("half_bits", hide_bits);
 
 fn hide_bits(opaque: &Opaque, call: Value) {
     let is_moved = |user: Value| matches!(user.opcode(), opcode::BIT_CAST | opcode::INSERT_ELEMENT);
-    if is_bound(call) && call.kind().float_bits() == Some(16) && call.users().any(is_moved) {
+    if is_bound(call) && call.ty().float_bits() == Some(16) && call.users().any(is_moved) {
         opaque.hide_result(call);
     }
 }

@@ -1,7 +1,7 @@
-//! Keeps the AMD back end from merging equal machine instructions.
+//! Keeps the AMD back end from eliminating common subexpressions among machine instructions (machine CSE).
 //!
-//! A carry or a comparison gives a lane mask, with zeros for the lanes that are idle. LLVM reuses one from inside a loop
-//! after the loop, where the lanes that left early have lost their bits (llvm-project 195270).
+//! A carry or a comparison gives a lane mask, with zeros for the lanes that are inactive. LLVM reuses such a mask from
+//! inside a loop after the loop, where the lanes that left early have lost their bits (llvm-project 195270).
 //!
 //! Needed by: LLVM 22.
 //! Price: about 1% more instructions.

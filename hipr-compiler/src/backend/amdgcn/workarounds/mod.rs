@@ -35,7 +35,7 @@ mod wide_sum;
 
 use crate::backend::workarounds::Workaround;
 
-/// All of them, in the order that they apply.
+/// AMD's workarounds, in the order that they apply.
 pub const ALL: &[Workaround] = &[
     alias_scopes::WORKAROUND,
     bit_operations::WORKAROUND,

@@ -1,7 +1,7 @@
 //! Keeps the AMD back end from merging a product with its conversion to `f16`.
 //!
-//! LLVM makes the two `v_fma_mixlo_f16 a, b, 0`, which turns -0 into +0. A conversion that states its rounding mode is
-//! merged with nothing.
+//! LLVM fuses the two into `v_fma_mixlo_f16 a, b, 0`, which turns -0 into +0. So each `fptrunc` from `f32` to `f16`
+//! becomes `llvm.fptrunc.round`, which states its rounding mode and is never fused.
 //!
 //! Needed by: LLVM 22.
 //! Price: the conversion is an instruction of its own.
@@ -13,15 +13,15 @@ use crate::llvm::api::{self, Value};
 pub const WORKAROUND: Workaround = Workaround::visit("narrow_product", state_rounding);
 
 fn state_rounding(opaque: &Opaque, conversion: Value) {
-    if !conversion.narrows_to_half() {
+    if !conversion.is_fptrunc_to_half() {
         return;
     }
     let wide = conversion.operand(0);
-    if wide.kind().float_bits() == Some(32) {
+    if wide.ty().float_bits() == Some(32) {
         let context = conversion.context();
         let mode = "round.tonearest";
         let mode = api::MetadataAsValue(context, api::MDStringInContext2(context, mode.as_ptr().cast(), mode.len()));
-        let round = opaque.module.intrinsic("llvm.fptrunc.round", &[conversion.kind(), wide.kind()]);
+        let round = opaque.module.intrinsic("llvm.fptrunc.round", &[conversion.ty(), wide.ty()]);
         conversion.replace(opaque.builder.before(conversion).call(round, &[wide, mode]));
     }
 }

@@ -1,7 +1,8 @@
 //! Keeps the AMD back end from using gfx950's instructions that shift, clamp and pack two bytes.
 //!
-//! `v_ashr_pk_u8_i32` and `v_ashr_pk_i8_i32` write 16 bits of a register, of which LLVM then uses all 32. Taking their
-//! processor feature away would also take gfx950's guards against hazards, so the upper bound of each clamp is hidden.
+//! `v_ashr_pk_u8_i32` and `v_ashr_pk_i8_i32` write 16 bits of a register, of which LLVM then uses all 32. Removing
+//! their target feature would also remove LLVM's handling of gfx950's hazards, so the upper bound of each clamp is
+//! hidden.
 //!
 //! Needed by: LLVM 22 and 23.
 //! Price: on gfx950, one instruction for each clamp to a byte.

@@ -1,8 +1,8 @@
 //! Keeps the amount of a 64-bit shift out of a wave's last vector register.
 //!
-//! gfx90a, gfx942 and gfx950 misread the amount if its register is the last of the allocation, which comes in blocks of
-//! eight. LLVM 22 guards only gfx90a (llvm-project 183839). The back end makes many such shifts itself, and no IR can choose
-//! their registers, so they are found in the assembly.
+//! gfx90a, gfx942 and gfx950 misread the amount if its register is the last of the allocation, which comes in granules
+//! of eight. LLVM 22 works around that only on gfx90a (llvm-project 183839). The back end makes many such shifts
+//! itself, and no IR can choose their registers, so they are found in the assembly.
 //!
 //! Needed by: LLVM 22.
 //! Price: one move for that shift, or a wait and four swaps if it overwrites its own operand.
@@ -15,17 +15,18 @@ use crate::backend::workarounds::Workaround;
 use crate::error::{Error, Result};
 
 pub const WORKAROUND: Workaround =
-    Workaround::assembly("shift_amount", affects, |text| text.split_inclusive("\n.Lfunc_end").map(mend).collect());
+    Workaround::assembly("shift_amount", affects, |text| text.split_inclusive("\n.Lfunc_end").map(patch).collect());
 
-/// How many registers are allocated at a time.
+/// How many vector registers are allocated at a time.
 const GRANULE: u32 = 8;
 
-/// Whether a target's hardware has the fault.
+/// Returns whether a target's hardware has the fault.
 pub fn affects(target: Target) -> bool {
     target.has(Feature::ShiftAmountFault)
 }
 
-/// Fails on a shift whose amount may be in the last register.
+/// Checks a function's final machine code, and fails on a 64-bit shift whose amount may be in the last allocated
+/// register.
 pub fn verify(function: &Function) -> Result<(), String> {
     let lines: Vec<_> = function.instructions.iter().map(|instruction| instruction.text.as_str()).collect();
     at_risk(&lines).first().map_or(Ok(()), |(index, _)| {
@@ -52,26 +53,30 @@ impl<'a> Shift<'a> {
         Some(Self { mnemonic, result, amount: amount.parse().ok()?, value })
     }
 
-    /// The same shift, with its amount in another register.
-    fn mended(&self) -> Result<String> {
+    /// Returns instructions that do this shift with its amount in another register. If the result does not overwrite
+    /// the shifted value, the amount is first moved to the result's low register.
+    fn patched(&self) -> Result<String> {
         let Self { mnemonic, result, amount, value } = *self;
         if result != value {
             let low = result.strip_prefix("v[").and_then(|pair| pair.split_once(':'));
             let (low, _) = low.ok_or_else(|| Error::new(format!("`{result}` is not a pair of vector registers")))?;
             return Ok(format!("v_mov_b32 v{low}, v{amount}\n{mnemonic} {result}, v{low}, {value}"));
         }
-        // The amount's whole pair changes places with another, since it may also be the pair that is shifted.
+        // No register is free, so the amount is swapped with another register and back. Its whole pair is swapped,
+        // since that may also be the pair that is shifted.
         let pair = |low: u32| format!("v[{low}:{}]", low + 1);
         let other = if result == pair(0) { 2 } else { 0 };
         let shifted = if result == pair(amount - 1) { pair(other) } else { result.to_owned() };
         let swap = format!("v_swap_b32 v{other}, v{}\nv_swap_b32 v{}, v{amount}", amount - 1, other + 1);
-        // LLVM allowed for no use of those registers here, so loads into them and their longest hazards must pass first.
+        // LLVM did not expect those registers to be used here, so loads into them must finish first, and their longest
+        // hazards must pass.
         let (before, after) = ("s_waitcnt 0\ns_nop 7\ns_nop 7\ns_nop 7", "s_nop 4");
         Ok(format!("{before}\n{swap}\n{mnemonic} {shifted}, v{}, {shifted}\n{swap}\n{after}", other + 1))
     }
 }
 
-/// The shifts among a function's lines whose amount ends a block of registers, if the function names none beyond it.
+/// Returns the 64-bit shifts among a function's `lines` that are at risk, each with the index of its line. A shift is
+/// at risk if its amount is in the last register of a granule, and the function names no higher register.
 fn at_risk<'a>(lines: &[&'a str]) -> Vec<(usize, Shift<'a>)> {
     let shifts = lines.iter().enumerate().filter_map(|(index, line)| Some((index, Shift::parse(line)?)));
     let mut shifts: Vec<_> = shifts.filter(|(_, shift)| (shift.amount + 1).is_multiple_of(GRANULE)).collect();
@@ -82,11 +87,11 @@ fn at_risk<'a>(lines: &[&'a str]) -> Vec<(usize, Shift<'a>)> {
     shifts
 }
 
-/// Mends the assembly of one function.
-fn mend(text: &str) -> Result<String> {
+/// Returns the assembly of one function with each shift that is at risk replaced.
+fn patch(text: &str) -> Result<String> {
     let mut lines: Vec<_> = text.split('\n').map(str::to_owned).collect();
     for (index, shift) in at_risk(&text.split('\n').map(assembly::code).collect::<Vec<_>>()) {
-        lines[index] = shift.mended()?;
+        lines[index] = shift.patched()?;
     }
     Ok(lines.join("\n"))
 }
@@ -96,7 +101,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_last_register_of_the_last_block_is_at_risk() {
+    fn only_the_last_register_of_the_last_granule_is_at_risk() {
         let passes = |text| verify(&Function::from_text(true, text)).is_ok();
         assert!(!passes("v_lshrrev_b64 v[0:1], v7, s[2:3]"));
         assert!(!passes("v_ashrrev_i64 v[0:1], v15, v[14:15]"));
@@ -104,7 +109,7 @@ mod tests {
         assert!(passes("v_lshrrev_b64 v[0:1], v6, v[2:3]; v_lshlrev_b64 v[0:1], 7, v[6:7]"));
     }
 
-    /// What one lane's registers hold after some moves, swaps and right shifts.
+    /// Interprets some moves, swaps and right shifts, and returns what one lane's registers hold afterwards.
     fn run(assembly: &str) -> [u32; 8] {
         let mut registers = [3, 1, 4, 15, 9, 26, 0xdead_beef, 5];
         for line in assembly.lines().filter(|line| line.starts_with("v_")) {
@@ -126,12 +131,12 @@ mod tests {
     }
 
     #[test]
-    fn a_mended_shift_does_the_same_whichever_registers_overlap() {
+    fn a_patched_shift_does_the_same_whichever_registers_overlap() {
         let pairs = ["v[0:1]", "v[2:3]", "v[4:5]", "v[6:7]"];
         for shift in pairs.iter().flat_map(|to| pairs.map(|from| format!("v_lshrrev_b64 {to}, v7, {from}"))) {
-            let mended = mend(&format!("\t{shift} ; not v8")).unwrap();
-            assert_eq!(run(&mended), run(&shift), "{mended}");
-            assert!(at_risk(&mended.lines().collect::<Vec<_>>()).is_empty(), "{mended}");
+            let patched = patch(&format!("\t{shift} ; not v8")).unwrap();
+            assert_eq!(run(&patched), run(&shift), "{patched}");
+            assert!(at_risk(&patched.lines().collect::<Vec<_>>()).is_empty(), "{patched}");
         }
     }
 }

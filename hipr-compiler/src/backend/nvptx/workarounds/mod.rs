@@ -9,7 +9,7 @@ mod widened_shift;
 
 use crate::backend::workarounds::Workaround;
 
-/// All of them, in the order that they apply.
+/// NVIDIA's workarounds, in the order that they apply.
 pub const ALL: &[Workaround] = &[
     guarded_shift::WORKAROUND,
     widened_shift::WORKAROUND,

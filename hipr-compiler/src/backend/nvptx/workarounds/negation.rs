@@ -1,11 +1,12 @@
-//! Keeps integer negations and 16-bit magnitudes from NVIDIA's assembler.
+//! Removes `neg.s16`, `neg.s32` and `abs.s16` from the PTX, since NVIDIA's assembler miscompiles them.
 //!
-//! The assembler takes `neg.s16` and `abs.s16` of -32768 to give +32768 when the result is widened. And from sm_90 on, it can
-//! lose a `neg.s32` as it merges two minimums or maximums into one instruction. LLVM makes these instructions out of many
-//! others, so they are replaced in the PTX: a negation by a complement and an increment, and a magnitude by a 32-bit one.
+//! The assembler assumes that `neg.s16` and `abs.s16` of -32768 give +32768 when the result is widened. And from sm_90
+//! on, it can lose a `neg.s32` as it merges two minimums or maximums into one instruction. LLVM makes these
+//! instructions out of many others, so they are replaced in the PTX: a negation by a complement and an increment, and
+//! `abs.s16` by `abs.s32`.
 //!
 //! Needed by: NVIDIA's assembler, with any LLVM.
-//! Price: at most one instruction for each.
+//! Price: at most one instruction for each one that is replaced.
 
 use crate::backend::nvptx::text;
 use crate::backend::workarounds::Workaround;

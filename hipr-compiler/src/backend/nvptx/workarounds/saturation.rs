@@ -1,8 +1,9 @@
 //! Keeps NVIDIA's assembler from turning a clamp between 0 and 1 into saturating arithmetic.
 //!
-//! Saturation gives 0 for a NaN, and the assembler uses it for `x.min(1.0).max(0.0)` too, which must give 1. So an upper bound
-//! of 1 is read from constant memory, which the host could change. `(a * b).max(0.0).min(1.0)` does give 0, and is left
-//! alone if it starts from arithmetic. After an earlier `min`, the assembler would merge the two upper bounds first.
+//! Saturation gives 0 for a NaN, and the assembler uses it for `x.min(1.0).max(0.0)` too, which must give 1. So an
+//! upper bound of 1 is loaded from constant memory. The host could change that memory, so the assembler cannot assume
+//! its value. `(a * b).max(0.0).min(1.0)` does give 0, and is left alone if it starts from arithmetic. It is not left
+//! alone after an earlier `min`, since the assembler would merge the two upper bounds first.
 //!
 //! Needed by: NVIDIA's assembler, with any LLVM.
 //! Price: two instructions for each such clamp.
@@ -15,17 +16,19 @@ use crate::llvm::ir::{Linkage, UNNAMED, opcode};
 
 pub const WORKAROUND: Workaround = Workaround::visit("saturation", load_upper_bound);
 
+/// NVPTX's address space for constant memory.
 const CONSTANT_MEMORY: u32 = 4;
 
-/// What the names of the variables start with.
+/// The prefix of the names of the variables that hold the bounds.
 const NAME: &str = "hipr_bound";
 
+/// Replaces a constant 1.0 with a load, in a `min` or a `select` that could be the upper bound of a clamp.
 fn load_upper_bound(opaque: &Opaque, instruction: Value) {
     let is_one = |value: Value| value.is_constant() && value.constant_floats().any(|number| number == 1.0);
     let is_at_risk = match instruction.opcode() {
         opcode::SELECT => {
             let condition = instruction.operand(0);
-            condition.opcode() == opcode::FLOAT_COMPARE && condition.operands().any(is_one)
+            condition.opcode() == opcode::FCMP && condition.operands().any(is_one)
         }
         _ if is_minimum(instruction) => {
             let inner = instruction.operand(0);
@@ -36,18 +39,19 @@ fn load_upper_bound(opaque: &Opaque, instruction: Value) {
     if is_at_risk {
         for (one, index) in instruction.operands().zip(0..).filter(|(operand, _)| is_one(*operand)) {
             let address = variable(opaque.module, one);
-            let loaded = api::BuildLoad2(opaque.builder.before(instruction), one.kind(), address, UNNAMED);
+            let loaded = api::BuildLoad2(opaque.builder.before(instruction), one.ty(), address, UNNAMED);
             api::SetOperand(instruction, index, loaded);
         }
     }
 }
 
-/// A variable in constant memory that starts as `value`.
+/// Returns the variable in constant memory whose initial value is `value`, and adds it to the module on first use. It
+/// is marked as externally initialised, so that LLVM does not fold loads of it.
 fn variable(module: Module, value: Value) -> Value {
     let is_same = |variable: &Value| variable.name().starts_with(NAME) && api::GetInitializer(*variable) == Some(value);
-    module.variables().find(is_same).unwrap_or_else(|| {
-        let variable = api::AddGlobalInAddressSpace(module, value.kind(), UNNAMED, CONSTANT_MEMORY);
-        variable.rename(NAME);
+    module.global_variables().find(is_same).unwrap_or_else(|| {
+        let variable = api::AddGlobalInAddressSpace(module, value.ty(), UNNAMED, CONSTANT_MEMORY);
+        variable.set_name(NAME);
         variable.set_linkage(Linkage::Internal);
         api::SetInitializer(variable, value);
         api::SetExternallyInitialized(variable, 1);

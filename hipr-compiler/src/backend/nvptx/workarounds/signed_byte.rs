@@ -1,8 +1,8 @@
 //! Keeps NVIDIA's assembler from extending the sign of a byte to 32 bits where 16 are asked for.
 //!
-//! If the assembler finds late that the byte came straight from a sign-extending load, it drops a conversion to a 16-bit
-//! register, and with it the clearing of the upper half. So each is replaced in the PTX by a conversion to 32 bits and a
-//! truncation.
+//! If the assembler finds late that the byte came straight from a sign-extending load, it drops a conversion to a
+//! 16-bit register, and with it the clearing of the upper half. So each such conversion is replaced in the PTX by a
+//! conversion to 32 bits and a truncation.
 //!
 //! Needed by: the assembler of CUDA 13.0, with any LLVM.
 //! Price: none, since the assembler takes the same two steps either way.
@@ -13,7 +13,7 @@ use crate::backend::workarounds::Workaround;
 pub const WORKAROUND: Workaround =
     Workaround::assembly("signed_byte", |_| true, |ptx| Ok(text::replace_instructions(ptx, extend_to_32_bits)));
 
-/// What the names of LLVM's 16-bit registers start with.
+/// The prefix of the names that LLVM gives to 16-bit PTX registers.
 const SHORT_REGISTER: &str = "%rs";
 
 fn extend_to_32_bits(mnemonic: &str, result: &str, byte: &str) -> Option<String> {

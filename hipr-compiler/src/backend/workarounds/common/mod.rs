@@ -1,4 +1,4 @@
-//! Workarounds for faults of LLVM's optimiser, and those that both of its GPU back ends have.
+//! Workarounds for the faults of LLVM's optimiser, and for the faults that both of its GPU back ends have.
 
 mod half_overflow;
 mod narrow_index;
@@ -7,6 +7,6 @@ mod sign_bits;
 
 use crate::backend::workarounds::Workaround;
 
-/// All of them, in the order that they apply. A vendor's own come afterwards.
+/// The shared workarounds, in the order that they apply. A vendor's own apply after them.
 pub const ALL: &[Workaround] =
     &[half_overflow::WORKAROUND, narrow_index::WORKAROUND, selected_zero::WORKAROUND, sign_bits::WORKAROUND];
