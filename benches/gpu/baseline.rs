@@ -42,12 +42,12 @@ impl Baselines {
 
     /// Returns the reason to skip the cases that use `source`, if there is one.
     pub fn why_not(&self, source: &str) -> Option<&'static str> {
-        matches!(self.libraries.get(source), Some(None)).then_some("the peer is NVIDIA's own")
+        matches!(self.libraries.get(source), Some(None)).then_some("the baseline is NVIDIA's own")
     }
 
     /// Looks up the function `name` in the library that was built from `source`.
     pub fn function<'a>(&'a self, source: &str, name: &str, gpu: &'a Device) -> Result<Baseline<'a>> {
-        let library = self.libraries.get(source).and_then(Option::as_ref).ok_or("the peer was not built")?;
+        let library = self.libraries.get(source).and_then(Option::as_ref).ok_or("the baseline was not built")?;
         // SAFETY: the sources define each function that a case names with the `BASELINE` macro of `baseline.h`, which
         // gives it the type of `Baseline::function`.
         Ok(Baseline { function: unsafe { library.as_ref().map_err(ToString::to_string)?.get(name.as_bytes()) }?, gpu })
@@ -68,7 +68,8 @@ fn build(folder: &Path, source: &str, target: &str, nvidia: bool, out: &Path) ->
     let mut command = Command::new(compiler);
     command.args(flags).args(["-O3", "-std=c++17", "-shared", "-o"]).args([&library, &path]);
     command.args(nvcc_flags.unwrap_or_default().split_whitespace());
-    let output = command.output().map_err(|error| format!("cannot run {compiler}, which builds the peers: {error}"))?;
+    let output =
+        command.output().map_err(|error| format!("cannot run {compiler}, which builds the baselines: {error}"))?;
     if !output.status.success() {
         return Err(
             format!("{compiler} failed on {}:\n{}", path.display(), String::from_utf8_lossy(&output.stderr)).into()
@@ -102,7 +103,7 @@ impl Baseline<'_> {
         };
         match self.gpu.with_raw(memory, call)? {
             0 => Ok(()),
-            status => Err(format!("the peer failed with status {status}").into()),
+            status => Err(format!("the baseline failed with status {status}").into()),
         }
     }
 }

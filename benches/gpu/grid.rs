@@ -45,7 +45,7 @@ fn barrier(bench: &Bench<'_>, blocks_per_multiprocessor: u32) -> Result {
             .map_err(|error| format!("in hipr, {error}"))?;
         let words = |delay: u32| move |numbers| [numbers as u64, rounds.into(), delay.into(), blocks as u64];
         check(gpu, blocks, |numbers, delay| baseline.call(numbers, words(delay)))
-            .map_err(|error| format!("in the peer, {error}"))?;
+            .map_err(|error| format!("in the baseline, {error}"))?;
     }
     Ok(timing)
 }

@@ -77,10 +77,10 @@ impl Bench<'_> {
 /// Compares hipr's results with the baseline's, and fails at the first pair for which `same` returns false.
 pub fn agree<T: Debug>(hipr: &[T], baseline: &[T], same: impl Fn(&T, &T) -> bool) -> Result<()> {
     if hipr.len() != baseline.len() {
-        return Err(format!("hipr gave {} results and the peer {}", hipr.len(), baseline.len()).into());
+        return Err(format!("hipr gave {} results and the baseline {}", hipr.len(), baseline.len()).into());
     }
     match hipr.iter().zip(baseline).position(|(ours, theirs)| !same(ours, theirs)) {
-        Some(i) => Err(format!("result {i} is {:?} from hipr and {:?} from the peer", hipr[i], baseline[i]).into()),
+        Some(i) => Err(format!("result {i} is {:?} from hipr and {:?} from the baseline", hipr[i], baseline[i]).into()),
         None => Ok(()),
     }
 }
@@ -94,7 +94,7 @@ struct Options {
     out: Option<PathBuf>,
     /// The folder of the baselines' C++ sources.
     #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/baselines"))]
-    peers: PathBuf,
+    baselines: PathBuf,
     /// `cargo bench` passes this flag. With it, a machine with no GPU skips the benchmarks instead of failing.
     #[arg(long, hide = true)]
     bench: bool,
@@ -131,9 +131,9 @@ fn run_all(options: &Options, topics: &[&[Case]]) -> Result<()> {
     let create =
         |path: &PathBuf| File::create(path).map_err(|error| format!("cannot write {}: {error}", path.display()));
     let mut out = options.out.as_ref().map(create).transpose()?;
-    let baselines = Baselines::build(&options.peers, cases.iter().filter_map(|case| case.source), &gpu)?;
+    let baselines = Baselines::build(&options.baselines, cases.iter().filter_map(|case| case.source), &gpu)?;
 
-    println!("{gpu}\n{:<28}{:>12}{:>12}{:>8}  peer", "case", "hipr ms", "peer ms", "speed");
+    println!("{gpu}\n{:<28}{:>12}{:>13}{:>8}  baseline", "case", "hipr ms", "baseline ms", "speed");
     let mut failures = 0;
     for case in cases {
         if let Some(reason) = case.source.and_then(|source| baselines.why_not(source)) {
@@ -144,13 +144,13 @@ fn run_all(options: &Options, topics: &[&[Case]]) -> Result<()> {
         match (case.run)(&Bench { gpu: &gpu, baselines: &baselines, source: case.source }) {
             Ok(Timing { hipr_ms, baseline_ms }) => {
                 println!(
-                    "{:<28}{hipr_ms:>12.4}{baseline_ms:>12.4}{:>8.3}  {baseline}",
+                    "{:<28}{hipr_ms:>12.4}{baseline_ms:>13.4}{:>8.3}  {baseline}",
                     case.name,
                     baseline_ms / hipr_ms
                 );
                 let device = &gpu.properties().name;
                 let line = json!({
-                    "name": case.name, "device": device, "hipr_ms": hipr_ms, "peer": baseline, "peer_ms": baseline_ms
+                    "name": case.name, "device": device, "hipr_ms": hipr_ms, "baseline": baseline, "baseline_ms": baseline_ms
                 });
                 out.as_mut().map(|out| writeln!(out, "{line}")).transpose()?;
             }

@@ -28,7 +28,6 @@ pub struct Options {
 struct Comparison {
     name: String,
     hipr_ms: f64,
-    #[serde(rename = "peer_ms")]
     baseline_ms: f64,
 }
 

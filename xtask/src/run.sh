@@ -7,7 +7,7 @@ usage() {
     cat >&2 <<END
 usage: $0 test [FILTER..]        run the device tests
        $0 sanitize [FILTER..]    run them under NVIDIA's compute-sanitizer
-       $0 bench OUT [FILTER..]   compare with the peers, and write a line of JSON for each to OUT
+       $0 bench OUT [FILTER..]   compare with the baselines, and write a line of JSON for each to OUT
        $0 all OUT                run every test and then every benchmark
        $0 demo [PHOTO]           find the edges in a photograph
 END
@@ -44,7 +44,7 @@ test | sanitize)
     ;;
 bench)
     [ $# -ge 1 ] || usage
-    exec "$here/gpu" --peers "$here/baselines" --out "$@"
+    exec "$here/gpu" --baselines "$here/baselines" --out "$@"
     ;;
 all)
     [ $# -eq 1 ] || usage

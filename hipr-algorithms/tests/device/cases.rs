@@ -23,7 +23,7 @@ pub fn cases(seed: u64, thorough: bool) -> Result<impl Iterator<Item = Case>> {
     let mut random = Random::new(seed);
     let mut lengths = vec![0, 1 + random.below(700), 16_500 + random.below(2000)];
     if thorough || is_hardware(&gpu) {
-        lengths.extend([1, 63, 7680, 8191, 8192, 8193]);
+        lengths.extend([1, 63, 7680, 8191, 8192, 8193, 16_383, 16_384, 16_385]);
     }
     if is_hardware(&gpu) {
         lengths.extend([1 << 16, 1 + random.below(1 << 18), (1 << 20) + random.below(1 << 18)]);

@@ -24,7 +24,7 @@ pub fn kernel_args(item: &DeriveInput) -> syn::Result<TokenStream> {
     if let Some(ident) = fields.iter().find_map(|(field, _)| find_ident(field.ty.to_token_stream(), "Self")) {
         return Err(Error::new(
             ident.span(),
-            "write the struct's name here: in its twin on the host `Self` is another type",
+            "write the struct's name here: in its `Args` struct, `Self` is another type",
         ));
     }
     let param = param_impl(item, &fields);

@@ -13,7 +13,7 @@ fn main() -> hipr::Result<()> {
     let machine = Machine::new(Config::new([Gpu::new(&arguments[1])])).unwrap();
     let gpu = &hipr::sim::driver(&machine)?.open(0)?;
     // SAFETY: these kernels stay within the buffers that they are given below.
-    let peers = unsafe { gpu.load(&std::fs::read(&arguments[2]).unwrap()) }?;
+    let baselines = unsafe { gpu.load(&std::fs::read(&arguments[2]).unwrap()) }?;
     let count = |launch: &mut dyn FnMut() -> hipr::Result<()>| {
         gpu.synchronize()?;
         let before = machine.wave_instructions();
@@ -23,12 +23,12 @@ fn main() -> hipr::Result<()> {
 
     macro_rules! compare {
         ($name:ident, $out:ident: $len:expr, $ours:expr, $blocks:expr, $block:expr, $($theirs:tt)*) => {{
-            let (mut $out, peer) = (gpu.zeros($len)?, peers.kernel(stringify!($name))?);
+            let (mut $out, baseline) = (gpu.zeros($len)?, baselines.kernel(stringify!($name))?);
             let ours = count(&mut || $ours.launch(gpu))?;
             let result = $out.to_vec()?;
             let mut $out = gpu.zeros($len)?;
             // SAFETY: the arguments are those that the C++ declares.
-            let theirs = count(&mut || unsafe { peer.grid($blocks, $block)$($theirs)*.launch(gpu) })?;
+            let theirs = count(&mut || unsafe { baseline.grid($blocks, $block)$($theirs)*.launch(gpu) })?;
             assert!(result == $out.to_vec()?, "{} differs", stringify!($name));
             println!("{} {ours} {theirs}", stringify!($name));
         }};

@@ -1,6 +1,7 @@
 //! `cargo xtask lint`: every check that reads the code without running it.
 
 mod invariants;
+mod links;
 mod source;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ use crate::shell::{Run, cargo, join, metadata, root};
 
 pub fn run() -> Result<()> {
     invariants::check()?;
+    links::check()?;
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["clippy", "--workspace", "--all-targets"]).args(mpi::feature()).args(["--", "--deny=warnings"]).run()?;
     let folder = &Path::new(&metadata()?.target_directory).join("device-clippy");
