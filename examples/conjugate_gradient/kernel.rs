@@ -26,8 +26,8 @@ impl Csr<'_> {
         let entries = self.starts[row] as usize..self.starts[row + 1] as usize;
         let (columns, last_columns) = self.columns[entries.clone()].as_chunks::<4>();
         let (values, last_values) = self.values[entries].as_chunks::<4>();
-        // The loads of `values` must wait for the bounds checks on `vector`. A prefetch need not, so it starts them
-        // early.
+        // The loads of `values` must wait for the bounds checks on `vector`. A prefetch does not wait for those
+        // checks, so it fetches the values early.
         values.first().into_iter().for_each(hipr::prefetch);
         let element = |column: u32| vector.get(column as usize);
         let add = |sum, (value, element): (&f64, f64)| value.mul_add(element, sum);

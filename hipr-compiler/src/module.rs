@@ -1,7 +1,7 @@
 //! Builds one module of kernels, from its source to an image for each target.
 //!
-//! The macros call [`build`], which runs [`for_vendor`] on one thread for each vendor. That takes these steps, and
-//! skips the first four if the cache has the module's images:
+//! The macros call [`build`], which runs [`build_for_vendor`] on one thread for each vendor. That takes these
+//! steps, and skips the first four if the cache has the module's images:
 //!
 //! 1. [`libraries`] builds `core` and the device dependencies, unless they are cached.
 //! 2. [`Root::compile`] runs rustc on the module, to make unoptimised bitcode. Read [`frontend::root`](root) next.
@@ -66,7 +66,7 @@ pub fn build(request: &Request) -> Result<Build> {
         let records: Vec<_> = thread::scope(|scope| {
             let builds = targets.chunk_by(|a, b| a.vendor() == b.vendor());
             let builds: Vec<_> =
-                builds.map(|targets| scope.spawn(|| for_vendor(cache, toolchain, targets, request))).collect();
+                builds.map(|targets| scope.spawn(|| build_for_vendor(cache, toolchain, targets, request))).collect();
             builds
                 .into_iter()
                 .map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -88,7 +88,7 @@ pub fn build(request: &Request) -> Result<Build> {
 }
 
 /// Builds a module for `targets`, which all have the same vendor, and checks that the host compiles the same program.
-fn for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request: &Request) -> Result<Record> {
+fn build_for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request: &Request) -> Result<Record> {
     let vendor = targets[0].vendor();
     let cfgs = Cfgs::get(cache, toolchain, vendor)?;
     let workarounds_off = selection::switched_off()?;

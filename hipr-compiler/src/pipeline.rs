@@ -236,8 +236,8 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     shared_fill::resolve(module, kernels, target.vendor());
     guard::insert(module, kernels)?;
 
-    // 4. Backend: give panics, barriers and fences the vendor's own form, in three calls. Between those, supply the
-    // remaining launch values and inline for the last time.
+    // 4. Backend: give panics, barriers and fences the vendor's own form. The backend is called three times: before the
+    // remaining launch values are supplied, before the last round of inlining, and after it.
     backend.after_optimising(module, machine)?;
     entry::supply_to_entries(module, kernels, target.vendor());
     entry::supply_to_callees(module, kernels)?;

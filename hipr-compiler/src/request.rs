@@ -21,7 +21,7 @@ pub struct Request {
     pub module: String,
     /// The name of a function that calls itself, which the macros add to the host's module while
     /// [`is_comparing`](crate::is_comparing) is true. The compiler finds the module in the host's MIR by this name.
-    pub marker: String,
+    pub anchor: String,
     /// The crates that `$crate` referred to in the module's tokens.
     pub macro_crates: Vec<MacroCrate>,
     /// The helper's executable. The build script of `hipr-macros` makes it, and passes its path in `HIPR_HELPER`.

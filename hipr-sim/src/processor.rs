@@ -1,4 +1,7 @@
 //! What the simulator needs to know of a processor, derived from its row in `hipr-target`'s table.
+//!
+//! Sizes and image instructions come from the row. Hardware faults go by the processor's family instead, and not by the
+//! row's features. So a row that omits a fault gets code without its workaround, and fails the tests here.
 
 use hipr_target::{Family, Feature, Target, VectorRegisters};
 

@@ -16,6 +16,12 @@ pub struct Dialect {
     pub block_index: &'static str,
     /// The intrinsic that `hipr-kernels` calls for a block's barrier.
     pub barrier: &'static str,
+    /// The intrinsic that ends a thread, without the `llvm.` at its start.
+    pub thread_exit: &'static str,
+    /// The intrinsics that return the grid's size along an axis, without `llvm.` and the axis.
+    pub grid_size: &'static [&'static str],
+    /// The intrinsics that return the address of memory which the driver fills in, without `llvm.`.
+    pub driver_memory: &'static [&'static str],
     /// Returns the IR text of an entry's attributes. They fix its block's dimensions and, unless `min_blocks` is 0, ask
     /// that so many blocks fit on one multiprocessor.
     pub block_attributes: fn(block: [u32; 3], min_blocks: u32) -> String,
@@ -31,6 +37,9 @@ impl Dialect {
                 thread_index: "llvm.amdgcn.workitem.id",
                 block_index: "llvm.amdgcn.workgroup.id",
                 barrier: "llvm.amdgcn.s.barrier",
+                thread_exit: "amdgcn.endpgm",
+                grid_size: &[],
+                driver_memory: &["amdgcn.implicitarg"],
                 block_attributes: amd_block_attributes,
             },
             Vendor::Nvidia => &Self {
@@ -40,6 +49,9 @@ impl Dialect {
                 thread_index: "llvm.nvvm.read.ptx.sreg.tid",
                 block_index: "llvm.nvvm.read.ptx.sreg.ctaid",
                 barrier: "llvm.nvvm.barrier.cta.sync.all",
+                thread_exit: "nvvm.exit",
+                grid_size: &["nvvm.read.ptx.sreg.nctaid"],
+                driver_memory: &[],
                 block_attributes: nvidia_block_attributes,
             },
         }

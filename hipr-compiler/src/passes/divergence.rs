@@ -33,7 +33,7 @@ pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
         let mut loops = polls::loops_at_risk(&flow, &uniformity, kernel.is_some());
         // A loop that polls by itself needs no other poll, unless lanes are checked. In that case the poll also tells
         // the lanes that wait for this one that it is still busy.
-        loops.retain(|cycle| checks.lanes || !polls::polls_itself(&flow, cycle));
+        loops.retain(|cycle| checks.lanes || !polls::polls_itself(&flow, cycle, uniformity.dialect()));
         (kernel.is_some(), checks, loops)
     };
     let plans: Vec<_> = functions.iter().copied().map(plan).collect();

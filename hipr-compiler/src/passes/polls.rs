@@ -13,6 +13,7 @@
 
 use super::{collectives, marker};
 use crate::llvm::api::{self, BasicBlock, Module};
+use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::UNNAMED;
 use crate::passes::analysis::counted::is_counted;
 use crate::passes::analysis::flow::{FlowGraph, Loop, reach};
@@ -42,9 +43,8 @@ pub fn loops_at_risk(flow: &FlowGraph, uniformity: &Uniformity<'_>, is_entry: bo
 
 /// Returns whether every iteration of a loop already checks for a panic, as those of `wait_until` and of the grid's
 /// barrier do. Such a check shows as a branch to a basic block that ends the thread.
-pub fn polls_itself(flow: &FlowGraph, cycle: &Loop) -> bool {
-    let ends_thread =
-        |block: BasicBlock| block.instructions().any(|it| it.calls_intrinsic(&["amdgcn.endpgm", "nvvm.exit"]));
+pub fn polls_itself(flow: &FlowGraph, cycle: &Loop, dialect: &Dialect) -> bool {
+    let ends_thread = |block: BasicBlock| block.instructions().any(|it| it.calls_intrinsic(&[dialect.thread_exit]));
     cycle.each_iteration_passes(flow, |block| block.successors().into_iter().any(ends_thread))
 }
 

@@ -103,7 +103,8 @@ fn layout(ty: &Type) -> TokenStream {
             quote!(#whole.field(0, #element))
         }
         (Type::Tuple(tuple), _) => {
-            let (index, element) = ((0..tuple.elems.len()).map(Index::from), tuple.elems.iter().map(layout));
+            let index = (0..tuple.elems.len()).map(Index::from);
+            let element = tuple.elems.iter().map(layout);
             quote!(#whole #(.field(::core::mem::offset_of!(#ty, #index), #element))*)
         }
         (_, Some(payload)) => {

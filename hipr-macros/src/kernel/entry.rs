@@ -96,7 +96,8 @@ impl Kernel {
                 layout: ::hipr::__abi::Layout::NONE,
             })
         });
-        let (start, words) = (own_variable("start"), own_variable("words"));
+        let start = own_variable("start");
+        let words = own_variable("words");
         // An attribute such as `target_feature` could make a kernel unsafe to call with no `unsafe` in its source.
         // Coercing the kernel to a safe function pointer refuses that.
         let blanks = self.params.iter().map(|_| quote!(_));

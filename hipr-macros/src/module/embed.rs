@@ -66,16 +66,17 @@ impl Unit {
             Ok(()) if hipr_compiler::is_comparing() => {
                 // The function calls itself so that the host's MIR shows both the path that defines it and the path
                 // that names it.
-                let marker = Ident::new(&self.marker(), Span::call_site());
-                Err(quote!(fn #marker() { #marker() }))
+                let anchor = Ident::new(&self.anchor(), Span::call_site());
+                Err(quote!(fn #anchor() { #anchor() }))
             }
             Ok(()) => Err(TokenStream::new()),
         };
         outcome.unwrap_or_else(with_no_images)
     }
 
-    /// Continues [`embed`](Self::embed) once rustc has expanded the question from [`Hygiene::ask`]. `answer` holds the
-    /// classes of syntax contexts, followed by the module that [`ask_or_compile`](Self::ask_or_compile) passed along.
+    /// Continues [`embed`](Self::embed) once rustc has expanded the question from [`Hygiene::ask`]. `answer` says
+    /// which of the module's syntax contexts rustc treats as the same, and then has the module that
+    /// [`ask_or_compile`](Self::ask_or_compile) passed along.
     pub fn resume(answer: TokenStream) -> syn::Result<TokenStream> {
         // Only a real build asks the question. If a comparison's run of rustc compiled modules, each would start
         // another comparison, without end.
@@ -105,9 +106,9 @@ impl Unit {
         Ok(hygiene.ask(quote!(#name #is_bare { #tokens })))
     }
 
-    /// Returns the function name for [`Request::marker`], by which the compiler finds this module in the MIR of the
+    /// Returns the function name for [`Request::anchor`], by which the compiler finds this module in the MIR of the
     /// host's whole crate. It is a hash of the module's position and tokens.
-    fn marker(&self) -> String {
+    fn anchor(&self) -> String {
         let mut hasher = DefaultHasher::new();
         let start = self.span.unwrap();
         (start.file(), start.line(), start.column()).hash(&mut hasher);
@@ -115,7 +116,7 @@ impl Unit {
             // Whitespace is left out of the hash, since it depends on which macros have passed the tokens on.
             tokens.to_string().split_whitespace().collect::<String>().hash(&mut hasher);
         }
-        format!("__HIPR_MARKER_{:X}", hasher.finish())
+        format!("__HIPR_ANCHOR_{:X}", hasher.finish())
     }
 
     /// Passes the module to [`hipr_compiler::build`]. Returns the items that embed its images, or as the error, tokens
@@ -137,7 +138,7 @@ impl Unit {
             // to include itself.
             path: PathBuf::from(if printed.is_some() { file.clone() } else { format!("{file}.root") }),
             module,
-            marker: self.marker(),
+            anchor: self.anchor(),
             macro_crates: printed.iter().flat_map(|printed| printed.macro_crates.clone()).collect(),
             helper: env!("HIPR_HELPER").into(),
         };
@@ -222,7 +223,7 @@ fn module_static(images: &TokenStream, layouts: &TokenStream) -> TokenStream {
 /// Returns the imports by which the kernels of a nested `mod` find the `__HIPR_MODULE` of the module around them.
 pub fn inherit() -> TokenStream {
     // A comparison must get the same tokens as the real build. It finds a nested `#[hipr::module]` by the name from
-    // `Unit::marker`, which is a hash of them.
+    // `Unit::anchor`, which is a hash of them.
     if !(Mode::current() == Mode::Build || Mode::current() == Mode::Check && hipr_compiler::is_comparing()) {
         return TokenStream::new();
     }

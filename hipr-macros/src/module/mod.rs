@@ -65,8 +65,8 @@ pub fn inline(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     Ok(tokens.into_iter().collect())
 }
 
-/// Rewrites the `macro_rules!` fragments in a module's code for the host, with [`spell_out_for_host`]. A group can stay
-/// intact only if neither [`mark`] nor [`destructors`] would rebuild it.
+/// Rewrites the `macro_rules!` fragments in a module's code for the host, with [`spell_out_for_host`]. A fragment is
+/// left as rustc passed it in only if neither [`mark`] nor [`destructors`] has to change the tokens inside it.
 pub fn for_host(tokens: TokenStream) -> TokenStream {
     spell_out_for_host(tokens, |group| !mark::changes(group) && !destructors::changes(group))
 }

@@ -75,7 +75,8 @@ impl Function {
             return exact;
         }
         let mut random = fastrand::Rng::with_seed(a.abs().to_bits() ^ (seed << 3 | self as u64).rotate_left(1));
-        // Rounding adds up to half a unit. Where the bound is tight, the error always goes as far as it can.
+        // Rounding adds up to half a unit. An `f64` errs by a random share of the rest of its bound, and the
+        // narrower types, whose bounds are tight, by nearly all of it.
         let reach = (self.bound(format, a) - 0.5) * if format == DOUBLE { random.f64() } else { 0.999 };
         let unit = two_to(ilogb(exact).max(1 - format.bias())) * two_to(-format.fraction);
         let size = exact.abs() + unit * if random.bool() { reach } else { -reach };

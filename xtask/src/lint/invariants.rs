@@ -82,8 +82,8 @@ const HOMES: [Home; 6] = [
         home: "hipr-kernels/src/platform/",
     },
     Home {
-        what: "a choice between vendors, after the front end,",
-        is_in: |source| source.has(&["Vendor", ":", ":"]),
+        what: "code for one vendor",
+        is_in: names_vendor,
         within: "hipr-compiler/src/passes/",
         home: "hipr-compiler/src/backend/",
     },
@@ -166,6 +166,11 @@ fn names_processor(source: &Source) -> bool {
     rests.filter_map(|rest| rest.chars().next()).any(|next| next.is_ascii_digit())
 }
 
+/// Whether a file names a variant of `Vendor`, or one vendor's intrinsics.
+fn names_vendor(source: &Source) -> bool {
+    source.has(&["Vendor", ":", ":"]) || source.strings().any(|text| text.contains("amdgcn") || text.contains("nvvm"))
+}
+
 /// Whether a string literal in `source` holds one of the magic strings of the image format.
 fn knows_image_format(source: &Source) -> bool {
     source.strings().any(|text| text.contains("hiprimg") || text.contains("hipr$guarded"))
@@ -207,7 +212,8 @@ mod tests {
             (queue, "impl Context {}", "`impl Context` belongs in"),
             ("hipr/src/runtime/extra.rs", "", "`extra` is not in the order of layers"),
             ("hipr-compiler/src/llvm/mod.rs", "fn f() { super::passes::run() }", "`crate::passes::run`"),
-            ("hipr-compiler/src/passes/a.rs", "const V: Vendor = Vendor::Amd;", "a choice between vendors"),
+            ("hipr-compiler/src/passes/a.rs", "const V: Vendor = Vendor::Amd;", "code for one vendor"),
+            ("hipr-compiler/src/passes/a.rs", r#"const A: &str = "llvm.nvvm.exit";"#, "code for one vendor"),
             ("hipr-compiler/src/backend/a.rs", "pub const WORKAROUND: W = W;", "`Needed by:`"),
             ("hipr-sim/src/a.rs", r#"const A: [&str; 1] = ["gfx942"];"#, "the name of a processor"),
             ("hipr-cli/src/a.rs", r#"const A: &[u8] = b"hiprimg1";"#, "the format of images"),

@@ -8,7 +8,7 @@ pub(super) fn is_identifier(name: &str) -> bool {
 }
 
 /// Whether a body belongs to the items that the macros add to a module: the function that
-/// [`Request::marker`](crate::Request::marker) names, and the static that holds the images. No kernel runs those.
+/// [`Request::anchor`](crate::Request::anchor) names, and the static that holds the images. No kernel runs those.
 pub(super) fn is_module_item(body: &Body<'_>) -> bool {
     body.path.contains("__HIPR_")
 }

@@ -86,13 +86,13 @@ pub(super) struct ModuleMir<'a> {
 }
 
 impl<'a> ModuleMir<'a> {
-    /// Finds each module among a crate's `bodies` that has a function called `marker`.
+    /// Finds each module among a crate's `bodies` that has a function called `anchor`.
     ///
     /// That function calls itself, so its own path gives `defined`, and the path in its call gives `used`.
-    pub fn find_all(bodies: &'a [Body<'a>], marker: &str) -> Vec<Self> {
+    pub fn find_all(bodies: &'a [Body<'a>], anchor: &str) -> Vec<Self> {
         let modules = bodies.iter().filter_map(|body| {
-            let defined = body.path.strip_suffix(marker)?;
-            let (used, _) = body.statements("").iter().find_map(|call| call.text.split_once(marker))?;
+            let defined = body.path.strip_suffix(anchor)?;
+            let (used, _) = body.statements("").iter().find_map(|call| call.text.split_once(anchor))?;
             Some(Self { bodies, defined, used })
         });
         modules.collect()

@@ -136,7 +136,7 @@ fn compare_mir(host: &[mir::Body<'_>], alone: &str, device: &str, request: &Requ
     let used = raw.filter(|raw| device.iter().any(|body| body.header.contains(raw))).unwrap_or(defined.clone());
     let alone = ModuleMir { bodies: &alone, defined: &defined, used: &used };
     let device = resolution::Module::of(ModuleMir { bodies: &device, ..alone });
-    let copies = ModuleMir::find_all(host, &request.marker);
+    let copies = ModuleMir::find_all(host, &request.anchor);
     // Every kernel instance has statements, so finding none means that the MIR was misread.
     if copies.is_empty() || has_kernels && device.has_no_statements() {
         let message = "hipr cannot find this module in the MIR that rustc prints, and so cannot check that the host and \

@@ -167,7 +167,7 @@ fn range(uniformity: &Uniformity<'_>, value: Value, depth: u32) -> Option<Range>
         opcode::SELECT => Range::union([operand(1), operand(2)].into_iter())?,
         // The only value that a kernel loads from the driver's memory is the size of its grid.
         opcode::LOAD if uniformity.source_of(value) == Source::Launch => Range::BLOCKS,
-        _ if value.calls_intrinsic(&["nvvm.read.ptx.sreg.nctaid"]) => Range::BLOCKS,
+        _ if value.calls_intrinsic(uniformity.dialect().grid_size) => Range::BLOCKS,
         _ if value.calls_intrinsic(&["umul.with.overflow"]) => operand(0)?.times(operand(1)?)?,
         _ if value.calls_intrinsic(&["umax"]) => operand(0)?.combine(operand(1)?, |a, b| Some(a.max(b)))?,
         _ => return None,

@@ -130,7 +130,7 @@ impl<'a> Uniformity<'a> {
     pub fn new(flow: &'a FlowGraph, target: Target, block_dim: Option<[u32; 3]>) -> Self {
         let instructions = || flow.blocks.iter().copied().flat_map(BasicBlock::instructions);
         let loads = instructions().filter(|instruction| instruction.opcode() == opcode::LOAD);
-        let writers: HashMap<_, _> = loads.map(|load| (load, writers(load))).collect();
+        let writers: HashMap<_, _> = loads.map(|load| (load, writers(load, Dialect::of(target.vendor())))).collect();
         let has_foreign_values = block_dim.is_none()
             || writers.values().any(|&writers| writers == Writers::Any)
             || instructions().any(|instruction| instruction.ordering() != 0 || is_opaque_call(instruction));
@@ -153,6 +153,11 @@ impl<'a> Uniformity<'a> {
     pub fn span_at(&self, instruction: Value) -> Span {
         let control = self.controls.get(&api::GetInstructionParent(instruction));
         if self.block_dim.is_some() { control.map_or(GRID, |control| control.pattern.span()) } else { 0 }
+    }
+
+    /// Returns LLVM's spellings for the target's vendor.
+    pub fn dialect(&self) -> &'static Dialect {
+        Dialect::of(self.target.vendor())
     }
 
     /// Returns what `value` may depend on.
@@ -255,7 +260,7 @@ impl<'a> Uniformity<'a> {
     /// Returns the pattern of a call that reads a thread's or a block's index, or `None` for any other call.
     fn index_pattern(&self, call: Value) -> Option<Pattern> {
         let name = call.callee()?.name();
-        let dialect = Dialect::of(self.target.vendor());
+        let dialect = self.dialect();
         let Some(axis) = name.strip_prefix(dialect.thread_index) else {
             return name.starts_with(dialect.block_index).then_some(Pattern::uniform(BLOCK));
         };
@@ -348,11 +353,11 @@ fn is_opaque_call(instruction: Value) -> bool {
 }
 
 /// Returns who can have written the memory that `load` reads, judging by the objects that its address is based on.
-fn writers(load: Value) -> Writers {
+fn writers(load: Value, dialect: &Dialect) -> Writers {
     let of_object = |object: Value| match () {
         () if object.opcode() == opcode::ALLOCA => Writers::Own,
         () if api::IsAGlobalVariable(object).is_some() && api::IsGlobalConstant(object) != 0 => Writers::Host,
-        () if object.calls_intrinsic(&["amdgcn.implicitarg"]) => Writers::Driver,
+        () if object.calls_intrinsic(dialect.driver_memory) => Writers::Driver,
         () if object.is_parameter_with("readonly") => Writers::Host,
         () if object.is_parameter_with("noalias") => Writers::Own,
         () => Writers::Any,

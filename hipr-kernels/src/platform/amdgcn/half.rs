@@ -53,7 +53,7 @@ pub fn dot_add_f16(a: u32, b: u32, sum: f32) -> Option<f32> {
     if has(Feature::Dot) && !has(Feature::DotFlushes) { Some(dot2(a, b, sum)) } else { None }
 }
 
-/// Whether the processor has a fused multiply-add for `bf16`. None is used on AMD.
+/// Whether to use an instruction for the fused multiply-add of `bf16`. This is always false on AMD.
 #[inline]
 pub fn can_fuse_bf16() -> bool {
     false

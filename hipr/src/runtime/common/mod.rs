@@ -9,7 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use error::{Error, Result};
 pub(crate) use error::{refuse, require_within_limit};
 
-/// Locks a mutex, and ignores std's lock poisoning: no user code runs under hipr's locks, and `Drop` must not panic.
+/// Locks a mutex, and ignores std's lock poisoning, since `Drop` must not panic. The only user code that runs under one
+/// of hipr's locks is a kernel on the CPU device, whose panics are caught.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -120,7 +120,7 @@ impl<'a, G> Launch<'a, G> {
     }
 
     /// Makes the checks of [`launch`](Self::launch) without queueing anything. Returns `None` if the grid is empty.
-    pub(crate) fn check(&self, stream: &Stream) -> Result<Option<Dispatch<'_>>> {
+    pub(crate) fn to_dispatch(&self, stream: &Stream) -> Result<Option<Dispatch<'_>>> {
         check(self.kernel, &self.arguments, self.size, stream, |dispatch| Ok(Some(dispatch)))
     }
 

@@ -175,7 +175,8 @@ fn check<'a, 'memory>(launches: &'a [(Launch<'memory>, &Device)]) -> Result<Vec<
         } else if let Some(earlier) = members.iter().position(|member| member.device == device) {
             return Err(refusal(format!("entries {earlier} and {id} are both on {}", device.properties().id)));
         }
-        let dispatch = launch.check(device)?.ok_or_else(|| refusal(format!("the grid of entry {id} is empty")))?;
+        let dispatch =
+            launch.to_dispatch(device)?.ok_or_else(|| refusal(format!("the grid of entry {id} is empty")))?;
         members.push(Member { device, arguments, dispatch });
     }
     let on_cpu = members.iter().filter(|member| member.device.properties().kind == DeviceKind::Cpu);

@@ -40,7 +40,9 @@ impl DriverStream {
 
 impl Drop for DriverStream {
     fn drop(&mut self) {
-        // SAFETY: `self` owns the stream, and is dropped only when the stream is idle.
-        log_failure(unsafe { self.backend.destroy_stream(self.raw) });
+        if !fork::is_child() {
+            // SAFETY: `self` owns the stream, and is dropped only when the stream is idle.
+            log_failure(unsafe { self.backend.destroy_stream(self.raw) });
+        }
     }
 }

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 pub const WORKAROUND: Workaround =
     Workaround::assembly("shift_amount", affects, |text| text.split_inclusive("\n.Lfunc_end").map(patch).collect());
 
-/// How many vector registers are allocated at a time.
+/// The fault's period in vector registers. It is the granule of their allocation on every processor that has the fault.
 const GRANULE: u32 = 8;
 
 /// Returns whether a target's hardware has the fault.

@@ -212,7 +212,7 @@ impl<Q> Tracker<Q> {
         }
     }
 
-    /// Adds what `writer`, an operation in flight that wrote some of the input, means for the operation at `mark`.
+    /// Adds the ancestors of `writer` to `findings`. `writer` is in flight, and writes input of the operation at `mark`.
     /// Returns whether a guard can tell if `writer` leaves poison, which is trivially so if it cannot leave any.
     ///
     /// `may_steer` says whether the operation's loops may depend on that input.
