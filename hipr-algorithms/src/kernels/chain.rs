@@ -175,8 +175,7 @@ impl<'a, O: Operator> Link<'a, O> {
     /// inclusive prefix get the identity, since that prefix already includes their tiles.
     #[inline(always)]
     fn wait_for_window(self, distance: usize, initial: O::Value) -> (bool, O::Value) {
-        let wave = this_wave();
-        let mut status = self.read_status(distance, initial);
+        let (wave, mut status) = (this_wave(), self.read_status(distance, initial));
         while status.min_state < status.max_state {
             let word = self.word(self.tile + wave.lane() - distance, status.slowest);
             let word = word.wait_until(|word| word.to_le_bytes()[PIECE] >= status.max_state);

@@ -174,8 +174,7 @@ impl Pass<'_> {
     fn assign_slots(&self, tile: usize) -> (u64, u64) {
         let block = this_block();
         let waves = this_wave().count();
-        let digit = block.rank();
-        let mut counts = [0; SORT_THREADS / FEWEST_LANES];
+        let (digit, mut counts) = (block.rank(), [0; SORT_THREADS / FEWEST_LANES]);
         let mut total = 0u32;
         if digit < DIGITS {
             (0..waves).for_each(|wave| counts[wave] = self.counters.get(wave * DIGITS + digit));

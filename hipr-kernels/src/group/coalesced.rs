@@ -132,8 +132,7 @@ impl Group for Coalesced {
 impl Lanes for Coalesced {
     #[inline(always)]
     fn ballot(self, vote: bool) -> LaneMask {
-        let mut voters = self.members().ballot(vote);
-        let mut ranks = 0;
+        let (mut voters, mut ranks) = (self.members().ballot(vote), 0);
         while voters != 0 {
             ranks |= 1u64.wrapping_shl(self.lanes.count_below(voters.trailing_zeros() as usize) as u32);
             voters &= voters - 1;

@@ -115,8 +115,7 @@ pub fn by_tables<P: Pixel>(
     let start = |x: usize| across.starts[x.min(to.width() - 1)];
     let (first, end) = (start(x / COLUMNS * COLUMNS), start(x | (COLUMNS - 1)).wrapping_add(across.taps));
     for y in y * ROWS..to.height().min(y * ROWS + ROWS) {
-        let mut sum = splat(0.0);
-        let mut left = first;
+        let (mut sum, mut left) = (splat(0.0), first);
         while left < end {
             let column = left.wrapping_add(block.rank() as i32);
             let right = left.wrapping_add(COLUMNS as i32);
