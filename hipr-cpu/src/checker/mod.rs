@@ -13,11 +13,10 @@ mod vector_clock;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use happens_before::HappensBefore;
-use hipr_kernels::abi::executor::{CHECKED_LAUNCHES, Effect, Site};
+use hipr_kernels::abi::executor::{CheckedLaunch, Effect, Site};
 use hipr_kernels::{Ordering, Scope};
 use report::Accessed;
 pub use shadow::Kind;
@@ -35,25 +34,19 @@ type GlobalPage = Arc<Mutex<ShadowPage>>;
 pub struct Checker {
     /// The shadow pages, by their address divided by [`PAGE_BYTES`].
     pages: Mutex<HashMap<usize, GlobalPage>>,
+    _counted: CheckedLaunch,
 }
 
 impl Checker {
     /// Makes the checker for one launch. Kernels report their accesses for as long as any checker exists.
     pub fn start() -> Self {
-        CHECKED_LAUNCHES.fetch_add(1, Relaxed);
-        Self { pages: Mutex::default() }
+        Self { pages: Mutex::default(), _counted: CheckedLaunch::start() }
     }
 
     /// Returns the shadow page with this number, which is made on first use.
     #[cold]
     fn page(&self, number: usize) -> GlobalPage {
         self.pages.lock().unwrap_or_else(PoisonError::into_inner).entry(number).or_default().clone()
-    }
-}
-
-impl Drop for Checker {
-    fn drop(&mut self) {
-        CHECKED_LAUNCHES.fetch_sub(1, Relaxed);
     }
 }
 

@@ -15,7 +15,24 @@ use crate::{Ordering, Scope};
 
 /// The number of launches in the process that have the race checker on. While it is 0, the checker adds only a load of
 /// this counter to each access.
-pub static CHECKED_LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+pub(crate) static CHECKED_LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+
+/// Counts one launch as having the race checker on. While any exists, kernels report their accesses to their executor.
+pub struct CheckedLaunch(());
+
+impl CheckedLaunch {
+    /// Starts the count, which ends when the result is dropped.
+    pub fn start() -> Self {
+        CHECKED_LAUNCHES.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for CheckedLaunch {
+    fn drop(&mut self) {
+        CHECKED_LAUNCHES.fetch_sub(1, Ordering::Relaxed);
+    }
+}
 
 /// The `members` mask for a vote among whichever lanes reach it, as in a query of the active lanes.
 pub const ANYONE: u64 = 0;

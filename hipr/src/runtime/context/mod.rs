@@ -45,11 +45,12 @@ impl Context {
 
     /// Makes a new stream's queue. The caller must pass it to [`close_queue`](Self::close_queue) when it is done.
     pub fn open_queue(&self) -> Result<Arc<Queue>> {
-        let records = self.allocator.take_records()?;
+        let mut taken = None;
+        let take_records = || self.allocator.take_records().inspect(|&records| taken = Some(records));
         // SAFETY: the records are cleared, and nothing else has them. A queue that fails to open has no work left.
         unsafe {
-            Queue::open(&self.backend, self.address_space, self.id(), records)
-                .inspect_err(|_| self.allocator.recycle_records(records))
+            Queue::open(&self.backend, self.address_space, self.id(), take_records)
+                .inspect_err(|_| taken.into_iter().for_each(|records| self.allocator.recycle_records(records)))
         }
     }
 

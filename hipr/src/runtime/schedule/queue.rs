@@ -59,19 +59,20 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// `records` must be cleared and of this device. Nothing else may use them until this call fails or the queue is
-    /// closed.
+    /// `take_records` must return cleared records of this device. Nothing else may use them until this call fails or the
+    /// queue is closed.
     pub unsafe fn open(
         backend: &Arc<dyn Backend>,
         address_space: AddressSpace,
         device: String,
-        records: Records,
+        take_records: impl FnOnce() -> Result<Records>,
     ) -> Result<Arc<Self>> {
         let stream = DriverStream::new(backend)?;
         // Create enough events for the periodic checkpoints, so that launches never allocate.
         let count = (MAX_IN_FLIGHT / CHECKPOINT_PERIOD) as usize + 1;
         let spare =
             (0..count).map(|_| DriverEvent::new(backend, EventKind::Ordering).map(Arc::new)).collect::<Result<_>>()?;
+        let records = take_records()?;
         let queue = tracker().add_queue(records, |start| {
             let state = State { issued: start.ticket, checkpoints: VecDeque::with_capacity(count), spare };
             Self { id: start.queue, stream, records, address_space, device, state: Mutex::new(state) }
