@@ -62,8 +62,7 @@ pub fn segments<O: Operator>(operator: O, input: &[O::Value], segments: &Segment
 /// in order of rank, gives the total.
 #[inline(always)]
 fn lane_part<O: Operator>(operator: O, items: &[O::Value], turn: Turn) -> O::Value {
-    let wave = this_wave();
-    let identity = operator.identity();
+    let (wave, identity) = (this_wave(), operator.identity());
     let combine = |left, right| operator.combine(left, right);
     if O::COMMUTATIVE {
         return fold_rows(items, turn, identity, |total, _, item| combine(total, item), |total| total);
