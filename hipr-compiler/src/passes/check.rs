@@ -1,7 +1,6 @@
 //! Finds what safe device code may not do, and reports it as errors in the user's terms.
 
-use std::collections::{HashSet, VecDeque};
-
+use super::analysis::flow::transitive_users;
 use super::entry::{ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use super::panic;
 use crate::error::{Error, Result};
@@ -85,18 +84,12 @@ fn display(global: Value) -> String {
     name.strip_prefix(&format!("{CRATE_NAME}::")).unwrap_or(&name).to_owned()
 }
 
-/// Returns `fault` as an error of the kernel that uses `culprit` most directly, which a breadth-first search of the
-/// users finds.
+/// Returns `fault` as an error of the kernel that uses `culprit` most directly.
 fn blame(culprit: Value, fault: String) -> Error {
-    let mut queue = VecDeque::from([culprit]);
-    let mut seen = HashSet::new();
-    while let Some(value) = queue.pop_front() {
-        let name = value.name();
+    for name in transitive_users(culprit).map(Value::name) {
         if let Some(symbol) = name.strip_prefix(RUN_PREFIX).or(name.strip_prefix(ENTRY_PREFIX)) {
             return Error::in_kernel(symbol, fault);
         }
-        queue
-            .extend(value.users().map(|user| user.parent_function().unwrap_or(user)).filter(|user| seen.insert(*user)));
     }
     Error::new(format!("a kernel {fault}"))
 }

@@ -21,7 +21,7 @@ use super::entry::Kernel;
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, BasicBlock, Module, Value};
 use crate::llvm::ir::{Linkage, UNNAMED, opcode};
-use crate::passes::analysis::flow::{FlowGraph, Loop, reach, underlying_objects};
+use crate::passes::analysis::flow::{DERIVES_POINTER, FlowGraph, Loop, reach, underlying_objects};
 
 /// The name of the guard function in `hipr-kernels`. Its arguments are the launch's two hidden words.
 pub const GUARD: &str = "hipr_guard";
@@ -100,10 +100,7 @@ fn words_read(entry: Value, read: Value) -> u64 {
 
 /// Returns a mask with a bit for each word that points to memory which `entry` never reads.
 fn unread_words(entry: Value) -> u64 {
-    let is_derived = |user: &Value| {
-        [opcode::GET_ELEMENT_PTR, opcode::ADDR_SPACE_CAST, opcode::FREEZE, opcode::SELECT, opcode::PHI]
-            .contains(&user.opcode())
-    };
+    let is_derived = |user: &Value| DERIVES_POINTER.contains(&user.opcode());
     let makes_pointers = entry.instructions().any(|it| it.opcode() == opcode::INT_TO_PTR);
     let cannot_read = |pointer: Value, user: Value| match user.opcode() {
         opcode::STORE => user.operand(0) != pointer,

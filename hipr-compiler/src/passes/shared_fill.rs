@@ -17,7 +17,7 @@ use crate::llvm::api::{self, BasicBlock, Module, Value};
 use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::opcode;
 use crate::passes::analysis::evaluate::Thread;
-use crate::passes::analysis::flow::{FlowGraph, reach, underlying_objects};
+use crate::passes::analysis::flow::{DERIVES_POINTER, FlowGraph, reach, underlying_objects};
 
 /// How many steps of evaluation the proof for one variable may take. They take about a tenth of a second.
 const FUEL: u32 = 1 << 20;
@@ -217,10 +217,7 @@ fn covers(ranges: &[Range<u64>], bytes: &Range<u64>) -> bool {
 /// Returns the accesses that each instruction makes to a shared variable. Returns `None` if the variable's address
 /// escapes, for example into memory or a call.
 fn uses(module: Module, variable: Value) -> Option<HashMap<Value, Vec<Access>>> {
-    let is_address = |value: &Value| {
-        [opcode::GET_ELEMENT_PTR, opcode::ADDR_SPACE_CAST, opcode::FREEZE, opcode::SELECT, opcode::PHI]
-            .contains(&value.operator_opcode())
-    };
+    let is_address = |value: &Value| DERIVES_POINTER.contains(&value.operator_opcode());
     let size_of = |value: Value| Some(api::StoreSizeOfType(api::GetModuleDataLayout(module), value.ty()));
     let mut uses = HashMap::<_, Vec<_>>::new();
     for address in reach([variable], |address: Value| address.users().filter(is_address)) {

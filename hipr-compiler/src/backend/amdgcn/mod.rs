@@ -8,7 +8,6 @@ mod wait_check;
 mod wave_exit;
 mod workarounds;
 
-use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -21,6 +20,7 @@ use super::{Backend, Codegen};
 use crate::backend::workarounds::Workaround;
 use crate::error::{Context, Error, Result};
 use crate::llvm::api::{Module, TargetMachine, Value};
+use crate::passes::analysis::flow::transitive_users;
 use crate::passes::entry::Kernel;
 use crate::passes::panic::RECORDER;
 use crate::process::run;
@@ -106,14 +106,5 @@ fn verify(module: Module, code: &[u8], target: Target) -> Result<()> {
 
 /// Returns the symbol of `function` if it is a kernel, or else of the kernel that uses it most directly.
 fn kernel_using(function: Value, object: &Object) -> Option<String> {
-    let mut queue = VecDeque::from([function]);
-    let mut seen = HashSet::new();
-    while let Some(value) = queue.pop_front() {
-        if object.is_kernel(&value.name()) {
-            return Some(value.name());
-        }
-        queue
-            .extend(value.users().map(|user| user.parent_function().unwrap_or(user)).filter(|user| seen.insert(*user)));
-    }
-    None
+    transitive_users(function).map(Value::name).find(|name| object.is_kernel(name))
 }

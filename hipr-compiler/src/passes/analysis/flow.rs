@@ -1,6 +1,6 @@
 //! A function's control-flow graph without the paths that only lead to a panic, and its loops and post-dominators.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use crate::llvm::api::{self, BasicBlock, Value};
@@ -20,6 +20,19 @@ pub fn reach<T: Copy + Eq + Hash, I: IntoIterator<Item = T>>(
         }
     }
     seen
+}
+
+/// Returns `start`, and then the functions and constants that use it, directly or not. The search is breadth first, so
+/// the most direct users come first.
+pub fn transitive_users(start: Value) -> impl Iterator<Item = Value> {
+    let mut queue = VecDeque::from([start]);
+    let mut seen = HashSet::new();
+    std::iter::from_fn(move || {
+        let value = queue.pop_front()?;
+        let users = value.users().map(|user| user.parent_function().unwrap_or(user));
+        queue.extend(users.filter(|user| seen.insert(*user)));
+        Some(value)
+    })
 }
 
 /// The control-flow graph of one function. It leaves out the basic blocks that are unreachable, and those from which
@@ -195,6 +208,10 @@ fn postorder(
     }
     order
 }
+
+/// The opcodes that derive one pointer from another. [`underlying_objects`] looks through the same ones.
+pub const DERIVES_POINTER: [i32; 5] =
+    [opcode::GET_ELEMENT_PTR, opcode::ADDR_SPACE_CAST, opcode::FREEZE, opcode::SELECT, opcode::PHI];
 
 /// Returns the parameters, variables and other values that a pointer may be based on. It looks through GEPs, casts of
 /// address space, freezes, selects and phis, and leaves out constants such as null.
