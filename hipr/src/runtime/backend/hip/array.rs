@@ -3,19 +3,12 @@
 use hip_sys::*;
 use hipr_kernels::abi::Geometry;
 use hipr_kernels::surface::ChannelKind;
-use hipr_target::{Feature, Target};
 
 use super::{Device, check};
 use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, Format, Handle, output, pointer, unless};
 use crate::runtime::common::{Result, log_failure};
 
 impl Device {
-    /// Whether the device has image instructions. This asks hipr's table of processors and not HIP, because the answer
-    /// must agree with the code that was built for the processor.
-    pub(super) fn has_images(&self) -> bool {
-        Target::named(&self.target).is_some_and(|target| target.has(Feature::Images))
-    }
-
     /// Queues a copy of a box of texels.
     ///
     /// # Safety

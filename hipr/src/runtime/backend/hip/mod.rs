@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hip_sys::*;
-use hipr_target::Target;
+use hipr_target::{Feature, Target};
 
 use super::{
     Address, Arrays, Backend, DeviceKind, Dispatch, EventKind, Graphs, GridLimits, Handle, Hidden, Pattern, Place,
@@ -84,8 +84,9 @@ impl Platform for Hip {
     }
 
     fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
+        let row = Target::named(&properties.target);
         // Kernels are compiled for their target's wave size, and would miscount lanes on a device with any other.
-        if let Some(Target { wave_size: compiled, .. }) = Target::named(&properties.target)
+        if let Some(Target { wave_size: compiled, .. }) = row
             && properties.wave_size != compiled
         {
             let Properties { id, target, wave_size, .. } = properties;
@@ -96,6 +97,7 @@ impl Platform for Hip {
             api: self.api.clone(),
             index: index as c_int,
             target: properties.target.clone(),
+            has_images: row.is_some_and(|row| row.has(Feature::Images)),
             multiprocessors: properties.multiprocessors,
             stack: Mutex::new(()),
         }))
@@ -107,6 +109,9 @@ struct Device {
     api: Arc<Api>,
     index: c_int,
     target: String,
+    /// Whether the device has image instructions. This comes from hipr's table of processors and not from HIP, because
+    /// it must agree with the code that was built for the processor.
+    has_images: bool,
     multiprocessors: u32,
     /// Held while the stack limit is compared and raised.
     stack: Mutex<()>,
@@ -315,7 +320,7 @@ impl Backend for Device {
     }
 
     fn arrays(&self) -> Option<&dyn Arrays> {
-        self.has_images().then_some(self)
+        self.has_images.then_some(self)
     }
 
     fn graphs(&self) -> Option<&dyn Graphs> {
