@@ -19,15 +19,21 @@ impl Executor for Scheduler<'_> {
     }
 
     fn sync_block(&self, call: Call) {
-        self.can_wait().then(|| self.wait(State::AtBarrier(call)));
+        if self.can_wait() {
+            self.wait(State::AtBarrier(call));
+        }
     }
 
     fn sync_grid(&self, call: Call) {
-        self.can_wait().then(|| self.wait(State::AtGridBarrier(call)));
+        if self.can_wait() {
+            self.wait(State::AtGridBarrier(call));
+        }
     }
 
     fn sync_lanes(&self, site: Site, members: u64) {
-        self.can_wait().then(|| self.wave_barrier(site, members));
+        if self.can_wait() {
+            self.wave_barrier(site, members);
+        }
     }
 
     fn grid_barriers(&self) -> Option<u32> {
@@ -43,7 +49,9 @@ impl Executor for Scheduler<'_> {
     }
 
     fn expect_lanes(&self, needed: u64, purpose: Purpose) {
-        self.can_wait().then(|| self.expected.set((needed, purpose)));
+        if self.can_wait() {
+            self.expected.set((needed, purpose));
+        }
     }
 
     fn shuffle(&self, site: Site, members: u64, value: LaneWord, source: u32) -> Option<LaneWord> {
@@ -58,12 +66,12 @@ impl Executor for Scheduler<'_> {
         unwind::panic_at(message, site)
     }
 
-    fn check_access(&self, Access { address, bytes, site }: Access, writes: bool) {
-        checker::check_plain(self, address, bytes, if writes { Kind::WRITE } else { Kind::READ }, site);
+    fn check_access(&self, access: Access, writes: bool) {
+        checker::check_plain(self, access, if writes { Kind::WRITE } else { Kind::READ });
     }
 
     fn check_atomic(&self, access: Access, order: Ordering, scope: Scope, operate: &mut dyn FnMut() -> Effect) {
-        checker::check_atomic(self, (access.address, access.bytes), order, scope, access.site, operate);
+        checker::check_atomic(self, access, order, scope, operate);
     }
 
     fn check_fence(&self, order: Ordering, scope: Scope) {

@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use happens_before::HappensBefore;
-use hipr_kernels::abi::executor::{CheckedLaunch, Effect, Site};
+use hipr_kernels::abi::executor::{Access, CheckedLaunch, Effect};
 use hipr_kernels::{Ordering, Scope};
 use report::Accessed;
 pub use shadow::Kind;
@@ -120,7 +120,7 @@ fn if_checked(scheduler: &Scheduler<'_>, f: impl FnOnce(&mut BlockChecker<'_>)) 
 }
 
 /// Checks and records a plain (non-atomic) access that is about to be made. The block fails if there is a finding.
-pub fn check_plain(scheduler: &Scheduler<'_>, address: usize, bytes: usize, kind: Kind, site: Site) {
+pub fn check_plain(scheduler: &Scheduler<'_>, Access { address, bytes, site }: Access, kind: Kind) {
     if_checked(scheduler, |block_checker| {
         let is_allowed = block_checker.is_allowed();
         let texel = block_checker.texel.take();
@@ -162,10 +162,9 @@ pub fn name_texel(scheduler: &Scheduler<'_>, handle: u64, place: [u32; 3]) {
 /// it reads.
 pub fn check_atomic(
     scheduler: &Scheduler<'_>,
-    (address, bytes): (usize, usize),
+    Access { address, bytes, site }: Access,
     ordering: Ordering,
     scope: Scope,
-    site: Site,
     operate: &mut dyn FnMut() -> Effect,
 ) {
     if_checked(scheduler, |block_checker| {

@@ -172,7 +172,7 @@ impl BlockPlace {
 
 std::thread_local! {
     pub(crate) static BLOCK: Cell<BlockPlace> = const { Cell::new(BlockPlace::ALONE) };
-    pub(crate) static THREAD_RANK: Cell<u32> = const { Cell::new(0) };
+    static THREAD_RANK: Cell<u32> = const { Cell::new(0) };
     static EXECUTOR: Cell<Option<NonNull<dyn Executor>>> = const { Cell::new(None) };
 }
 

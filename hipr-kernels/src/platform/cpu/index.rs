@@ -1,11 +1,7 @@
 //! Which thread of which block this OS thread is running.
 
-use crate::abi::executor::{BLOCK, THREAD_RANK};
-
-#[inline(always)]
-pub fn thread_rank() -> u32 {
-    THREAD_RANK.get()
-}
+use crate::abi::executor::BLOCK;
+pub use crate::abi::executor::thread_rank;
 
 #[inline(always)]
 pub fn thread_index() -> [u32; 3] {
