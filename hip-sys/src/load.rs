@@ -8,8 +8,8 @@ use libloading::Library;
 
 use crate::{Api, hipError_t, hipSuccess};
 
-/// The library's names, newest first.
-const NAMES: [&str; 3] = if cfg!(windows) {
+/// The library's names, newest first. The last has no version, and may be that of a HIP that is too old.
+static NAMES: [&str; 3] = if cfg!(windows) {
     ["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"]
 } else {
     ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"]
@@ -90,8 +90,9 @@ impl fmt::Display for Version {
 }
 
 impl Api {
-    /// Opens the library that `HIPR_HIP_LIBRARY` names. With that unset, it takes the first usable one under
-    /// `ROCM_PATH`, under `HIP_PATH`, on the system's search path or under `/opt/rocm`.
+    /// Opens the library that `HIPR_HIP_LIBRARY` names. With that unset, it takes the one that the process has
+    /// already loaded, or else the first usable one under `ROCM_PATH`, under `HIP_PATH`, on the system's search path or
+    /// under `/opt/rocm`.
     ///
     /// The library stays loaded until the process ends, since it starts threads that never stop.
     ///
@@ -106,8 +107,14 @@ impl Api {
             // the loader's own variables.
             return unsafe { Self::open_at(path) };
         }
+        // Two runtimes in one process do not share devices, memory or streams. PyTorch, for one, brings its own.
+        if let Some(name) = NAMES.into_iter().find(|name| is_loaded(name)) {
+            // SAFETY: a library of this name is HIP.
+            return unsafe { Self::open_at(name) };
+        }
         let mut first_fault = None;
-        for path in candidates(["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(variable).map(PathBuf::from)) {
+        let roots = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(variable).map(PathBuf::from);
+        for path in candidates(roots, Path::new("/opt/rocm")) {
             // SAFETY: a library of this name is HIP.
             match unsafe { Self::open_at(&path) } {
                 Ok(api) => return Ok(api),
@@ -144,13 +151,41 @@ impl Api {
     }
 }
 
-/// Returns the paths to try, in order: each name under each of `roots`, on the loader's search path, and under
-/// `/opt/rocm`.
-fn candidates(roots: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let folder = if cfg!(windows) { "bin" } else { "lib" };
-    let usual = cfg!(unix).then(|| PathBuf::from("/opt/rocm/lib"));
-    let folders = roots.map(|root| root.join(folder)).chain([PathBuf::new()]).chain(usual);
-    folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).collect()
+/// Whether the process has already loaded a library of this name.
+fn is_loaded(name: &str) -> bool {
+    #[cfg(unix)]
+    // SAFETY: with `RTLD_NOLOAD` nothing is loaded, so no code runs.
+    let library = unsafe { libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    #[cfg(windows)]
+    let library = libloading::os::windows::Library::open_already_loaded(name);
+    library.is_ok()
+}
+
+/// Returns the paths to try, in order: under each of `roots`, on the loader's search path, and under `usual_root`.
+///
+/// Of the last two, a name with no version is tried only after all the others. It may be a distribution's HIP 5, and
+/// merely opening that would load an HSA runtime that shadows a newer installation's.
+fn candidates(roots: impl Iterator<Item = PathBuf>, usual_root: &Path) -> Vec<PathBuf> {
+    let named = roots.flat_map(|root| library_folders(&root)).flat_map(|folder| NAMES.map(|name| folder.join(name)));
+    let usual: Vec<_> = [PathBuf::new()].into_iter().chain(library_folders(usual_root)).collect();
+    let (versioned, bare) = NAMES.split_at(NAMES.len() - 1);
+    let paths =
+        |names: &'static [&str]| usual.iter().flat_map(move |folder| names.iter().map(|name| folder.join(name)));
+    named.chain(paths(versioned)).chain(paths(bare)).collect()
+}
+
+/// Returns the folders of an installation of ROCm that may hold the library. From 7.14 it is under `core`, or under a
+/// `core-X.Y` for each version, of which the newest comes first.
+fn library_folders(root: &Path) -> Vec<PathBuf> {
+    let version = |folder: &Path| -> Option<Vec<u32>> {
+        folder.file_name()?.to_str()?.strip_prefix("core-")?.split('.').map(|number| number.parse().ok()).collect()
+    };
+    let children = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut cores: Vec<_> = children.filter_map(|folder| Some((version(&folder)?, folder))).collect();
+    cores.sort();
+    let parts =
+        [root.to_owned(), root.join("core")].into_iter().chain(cores.into_iter().rev().map(|(_, folder)| folder));
+    parts.map(|part| part.join(if cfg!(windows) { "bin" } else { "lib" })).collect()
 }
 
 /// Whether the library itself is missing, rather than something that it needs.
@@ -198,10 +233,24 @@ mod tests {
 
     #[test]
     #[cfg(target_os = "linux")]
-    fn named_installations_come_before_the_systems() {
-        let paths = candidates([PathBuf::from("/mine")].into_iter());
-        let expected = ["/mine/lib/libamdhip64.so.7", "libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.7"];
-        assert!(paths.iter().step_by(NAMES.len()).eq(expected.map(Path::new)));
+    fn named_installations_come_first_and_a_name_with_no_version_last() {
+        let usual = tempfile::tempdir().unwrap();
+        for core in ["core-7.9", "core-7.14"] {
+            std::fs::create_dir(usual.path().join(core)).unwrap();
+        }
+        let paths = candidates([PathBuf::from("/mine")].into_iter(), usual.path());
+        let under = |folder: &str| usual.path().join(folder).join("libamdhip64.so.7");
+        let expected = [
+            "/mine/lib/libamdhip64.so".into(),
+            "/mine/core/lib/libamdhip64.so.7".into(),
+            "libamdhip64.so.6".into(),
+            under("lib"),
+            under("core/lib"),
+            under("core-7.14/lib"),
+            under("core-7.9/lib"),
+            "libamdhip64.so".into(),
+        ];
+        assert!(paths.iter().filter(|path| expected.contains(path)).eq(&expected), "{paths:?}");
     }
 
     #[test]

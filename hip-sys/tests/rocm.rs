@@ -1,21 +1,9 @@
 //! Compares this crate with the ROCm installation that `ROCM_PATH` names. It needs no GPU.
 
-use std::fmt::Write as _;
-use std::io::Write as _;
 use std::mem::offset_of;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use hip_sys::*;
-
-/// Returns `ROCM_PATH`, or reports the test as skipped if that is not set.
-fn rocm() -> Option<PathBuf> {
-    let path = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
-    if path.is_none() {
-        hipr_skip::skip("ROCM_PATH is not set");
-    }
-    path.map(PathBuf::from)
-}
+use hipr_headers::{Header, signature};
 
 /// Calls `$check!` for each structure that HIP 5 and HIP 6 lay out alike, with its fields.
 macro_rules! with_structures {
@@ -27,39 +15,6 @@ macro_rules! with_structures {
         $check!(hipMemcpy3DParms: srcArray srcPos srcPtr dstArray dstPos dstPtr extent kind);
         $check!(hipResourceDesc: resType);
     };
-}
-
-/// Translates a Rust type from a function's signature into C.
-fn c_type(rust: &str) -> String {
-    match rust.trim_start_matches('*').trim().split_once(char::is_whitespace) {
-        Some(("mut", pointee)) => format!("{}*", c_type(pointee)),
-        Some(("const", pointee)) => format!("const {}*", c_type(pointee)),
-        _ => match rust {
-            "c_uint" => "unsigned",
-            "u8" => "unsigned char",
-            "u16" => "unsigned short",
-            "u64" => "unsigned long long",
-            "usize" => "size_t",
-            "f32" => "float",
-            "hipLimit_t" => "enum hipLimit_t",
-            other => other.trim_start_matches("c_"),
-        }
-        .to_owned(),
-    }
-}
-
-/// Has the C compiler check each claim, a C expression, against HIP's headers with `_Static_assert`. Returns `None` if
-/// there is no ROCm, and otherwise any errors that the compiler printed.
-fn check_in_c(claims: &[String]) -> Option<Result<(), String>> {
-    let mut source = String::from("#include <stddef.h>\n#include <hip/hip_runtime_api.h>\n");
-    claims.iter().for_each(|claim| writeln!(source, "_Static_assert({claim}, \"{claim}\");").unwrap());
-    let include = rocm()?.join("include");
-    let mut compiler = Command::new("cc");
-    compiler.args(["-fsyntax-only", "-w", "-D__HIP_PLATFORM_AMD__", "-xc", "-", "-I"]).arg(include);
-    let mut compiler = compiler.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("there is a C compiler");
-    compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
-    let output = compiler.wait_with_output().unwrap();
-    Some(if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) })
 }
 
 #[test]
@@ -84,24 +39,40 @@ fn constants_layouts_and_signatures_are_those_of_the_headers() {
     claims.push(format!("offsetof(hipResourceDesc, res.array.array) == {}", offset_of!(hipResourceDesc, array)));
     macro_rules! signatures {
         ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
-            let arguments: &[String] = &[$(c_type(stringify!($type))),*];
-            let arguments = if arguments.is_empty() { "void".into() } else { arguments.join(", ") };
-            let (name, result) = (stringify!($name), c_type(stringify!($result)));
-            claims.push(format!("__builtin_types_compatible_p(__typeof__({name}), {result}({arguments}))"));
+            claims.push(signature(stringify!($name), &[$(stringify!($type)),*], stringify!($result)));
         )*};
     }
     with_functions!(signatures);
 
-    let Some(result) = check_in_c(&claims) else { return };
-    result.unwrap_or_else(|errors| panic!("{errors}"));
-    let wrong = "__builtin_types_compatible_p(__typeof__(hipMalloc), hipError_t(void**, unsigned))";
-    assert!(matches!(check_in_c(&[wrong.into()]), Some(Err(errors)) if errors.contains(wrong)), "a false claim fails");
+    let Some(header) = Header::under("ROCM_PATH", "hip/hip_runtime_api.h") else { return };
+    header.check(&claims).unwrap_or_else(|errors| panic!("{errors}"));
+    let wrong = signature("hipMalloc", &["*mut *mut c_void", "c_uint"], "hipError_t");
+    assert!(
+        header.check(std::slice::from_ref(&wrong)).is_err_and(|errors| errors.contains(&wrong)),
+        "a false claim fails"
+    );
+}
+
+/// Unlike the next test, this one works on a library that the system is too old to load.
+#[test]
+fn the_librarys_file_exports_every_function() {
+    let Some(rocm) = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) else {
+        return hipr_skip::skip("ROCM_PATH is not set");
+    };
+    let file = std::fs::read(std::path::Path::new(&rocm).join("lib/libamdhip64.so")).unwrap();
+    let exports = object::Object::exports(&object::File::parse(&*file).unwrap()).unwrap();
+    macro_rules! exported {
+        ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+            $(assert!(exports.iter().any(|it| it.name() == stringify!($name).as_bytes()), stringify!($name));)*
+        };
+    }
+    with_functions!(exported);
 }
 
 #[test]
 fn the_library_has_every_function_and_the_same_status_codes() {
-    if rocm().is_none() {
-        return;
+    if std::env::var_os("ROCM_PATH").is_none_or(|path| path.is_empty()) {
+        return hipr_skip::skip("ROCM_PATH is not set");
     }
     let hip = Api::open().unwrap();
     for &(_, name, code) in CONSTANTS.iter().filter(|(kind, ..)| *kind == "hipError_t") {

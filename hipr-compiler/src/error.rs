@@ -20,11 +20,13 @@ pub struct Error {
     /// Whether rustc rejected the user's code. The host build usually reports the same mistake, so the macros hold such
     /// an error back.
     pub rejected_by_rustc: bool,
+    /// Whether the message lists the calls by which a kernel reaches its fault.
+    pub(crate) lists_calls: bool,
 }
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), symbol: None, location: None, rejected_by_rustc: false }
+        Self { message: message.into(), symbol: None, location: None, rejected_by_rustc: false, lists_calls: false }
     }
 
     /// An error in one kernel. Its message is "kernel `symbol`", followed by `fault`.

@@ -10,17 +10,18 @@
 //! | Layer | Job |
 //! |---|---|
 //! | `module` | Builds one module for every target, or finds its images in the cache |
+//! | `probe` | Checks that a toolchain behaves as hipr expects |
 //! | `helper` | Starts the helper process, and is that process's `main` |
 //! | `pipeline` | The helper's work: from one vendor's bitcode to the code for each target |
 //! | `backend` | The steps that differ by vendor, and the workarounds |
 //! | `passes` | The transformations and checks of LLVM IR that both vendors share |
 //! | `llvm` | Bindings to the toolchain's libLLVM |
 //! | `frontend` | Runs Cargo and rustc to make bitcode, and compares the GPU's program with the host's |
-//! | `toolchain` | Finds the parts of the user's toolchain, and builds `core` for each vendor |
+//! | `toolchain` | Finds the parts of the user's toolchain, and builds `core` and `std` for each vendor |
 //! | `cache` | Keeps build products for all of a user's projects |
 //! | `targets` | Chooses the targets to build |
 //! | `request` | What the macros ask for, and what they get back |
-//! | `process` | Runs other programs |
+//! | `process` | Runs other programs, and finds the user's Cargo |
 //! | `error` | Why a build failed |
 
 mod backend;
@@ -32,6 +33,7 @@ mod llvm;
 mod module;
 mod passes;
 mod pipeline;
+mod probe;
 mod process;
 mod request;
 mod targets;

@@ -3,7 +3,7 @@
 //! The macros call [`build`], which runs [`build_for_vendor`] on one thread for each vendor. That takes these
 //! steps, and skips the first four if the cache has the module's images:
 //!
-//! 1. [`libraries`] builds `core` and the device dependencies, unless they are cached.
+//! 1. [`libraries`] builds `core` and the device dependencies and checks the toolchain, unless that is cached.
 //! 2. [`Root::compile`] runs rustc on the module, to make unoptimised bitcode. Read [`frontend::root`](root) next.
 //! 3. [`helper::compile`] has the helper process turn the bitcode into code for each target. Meanwhile
 //!    [`compare::alone`] makes those comparisons with the host that need only the module.
@@ -28,10 +28,12 @@ use crate::frontend::host::Host;
 use crate::frontend::root::{self, Root, Source};
 use crate::helper;
 use crate::pipeline::{self, Job};
-use crate::process::path_variable;
-use crate::request::{Build, CRATE_NAME, ImageFile, Layouts, Request};
-use crate::targets::{TARGETS_VARIABLE, selected_targets};
+use crate::probe::Prober;
+use crate::process::{path_variable, progress};
+use crate::request::{Build, ImageFile, Layouts, Request};
+use crate::targets::{OVERRIDE_VARIABLE, TARGETS_VARIABLE, selected_targets};
 use crate::toolchain::check::check_options;
+use crate::toolchain::standard::Standard;
 use crate::toolchain::sysroot::Sysroot;
 use crate::toolchain::{SOURCE_VARIABLE, Toolchain};
 
@@ -79,7 +81,7 @@ pub fn build(request: &Request) -> Result<Build> {
             inputs.extend(record.inputs);
         }
     }
-    let variables = [TARGETS_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE, selection::OFF_VARIABLE]
+    let variables = [TARGETS_VARIABLE, OVERRIDE_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE, selection::OFF_VARIABLE]
         .map(str::to_owned)
         .into_iter()
         .chain(inputs.variables.into_keys());
@@ -113,21 +115,16 @@ fn build_for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], re
         cached
     } else {
         let (sysroot, dependencies) = libraries(cache, toolchain, vendor, &request.helper)?;
-        let root = Root { source: Source { toolchain, dependencies, request }, sysroot, cfgs };
+        let root = Root { source: Source { toolchain, dependencies, request }, sysroot, cfgs, has_std: false };
         let make = |folder: &Path| {
             let temporary = tempfile::tempdir_in(folder).context("write to", folder)?;
             let job = Job {
-                toolchain: toolchain.clone(),
-                vendor,
                 targets: targets.iter().map(|target| target.name.to_owned()).collect(),
-                bitcode: temporary.path().join(CRATE_NAME).with_extension("bc"),
-                libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
-                folder: temporary.path().to_owned(),
                 dump: dump.as_ref().map(|folder| folder.join(&request.name)),
-                only: None,
                 workarounds_off: workarounds_off.clone(),
+                ..Job::new(toolchain, sysroot, dependencies, temporary.path())
             };
-            compile(cache, &root, &job, targets)
+            compile(cache, root, job, targets)
         };
         (cache.get(Kind::Module, (dependencies.fingerprint, own_key), is_fresh, make)?, dependencies)
     };
@@ -148,8 +145,8 @@ fn unchecked_libraries(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> 
 }
 
 /// Returns the sysroot and the device dependencies that modules are built against, and builds any that are missing, out
-/// of date or damaged. It first checks that LLVM knows hipr's options. All this is done once for each vendor in a
-/// process.
+/// of date or damaged. It also checks that LLVM knows hipr's options, and that `core` behaves as hipr expects. All this
+/// is done once for each vendor in a process.
 fn libraries(
     cache: &Cache,
     toolchain: &Toolchain,
@@ -162,18 +159,28 @@ fn libraries(
         let key = (stamp(&toolchain.llvm()?), &options);
         cache.get(Kind::Checks, key, |()| true, |_| check_options(helper, toolchain, &options))?;
         let sysroot = Sysroot::get(cache, toolchain, vendor)?;
-        Dependencies::get(cache, toolchain, &sysroot, helper).map(|dependencies| (sysroot, dependencies))
+        let dependencies = Dependencies::get(cache, toolchain, &sysroot, helper)?;
+        Prober { cache, toolchain, sysroot: &sysroot, dependencies: &dependencies, helper }.check_core()?;
+        Ok((sysroot, dependencies))
     });
     shared.as_ref().map_err(Clone::clone)
 }
 
 /// Compiles a module that is not in the cache: to bitcode with rustc, and then to each target's code with the helper.
-fn compile(cache: &Cache, root: &Root<'_>, job: &Job, targets: &[Target]) -> Result<Record> {
-    let inputs = root.compile(&job.bitcode)?;
+fn compile(cache: &Cache, root: Root<'_>, mut job: Job, targets: &[Target]) -> Result<Record> {
+    let (root, inputs) = compile_root(cache, root, &mut job)?;
+    let helper = &root.source.request.helper;
+    let what = format!("the kernels of `{}` for {}", root.source.request.name, job.targets.join(", "));
     let (layouts, code) = thread::scope(|scope| {
-        let code = scope.spawn(|| compare::alone(root, &inputs, &job.folder));
-        let layouts = helper::compile(&root.source.request.helper, job);
+        let code = scope.spawn(|| compare::alone(&root, &inputs, &job.folder));
+        let layouts = progress::during(&what, || helper::compile(helper, &job));
         (layouts, code.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    // A list of calls lacks the functions that rustc has inlined, so it is made again without that.
+    let layouts = layouts.map_err(|error| {
+        let again =
+            || root.compile(&job.bitcode, &["-Zinline-mir=no"]).ok().and_then(|_| helper::compile(helper, &job).err());
+        error.lists_calls.then(again).flatten().unwrap_or(error)
     });
     let (layouts, code) = (layouts?, code?);
     let images = targets.iter().map(|&target| {
@@ -182,6 +189,29 @@ fn compile(cache: &Cache, root: &Root<'_>, job: &Job, targets: &[Target]) -> Res
     let images: Vec<_> = images.collect::<Result<_>>()?;
     let checksums = Checksums::of(images.iter().map(|image| image.path.clone()))?;
     Ok(Record { images, checksums, layouts, inputs, code })
+}
+
+/// Compiles a module to `job`'s bitcode. Returns the `root` that worked, and what rustc read.
+///
+/// Most modules need only `core`, so `std` is built and added to the job only for one that fails without it.
+fn compile_root<'a>(cache: &Cache, root: Root<'a>, job: &mut Job) -> Result<(Root<'a>, Inputs)> {
+    let Source { toolchain, dependencies, request } = root.source;
+    if !dependencies.has_std {
+        match root.compile(&job.bitcode, &[]) {
+            Err(error) if error.rejected_by_rustc && root.source.compiles_for_host()? => {}
+            inputs => return Ok((root, inputs?)),
+        }
+    }
+    static SHARED: [OnceLock<Result<Vec<PathBuf>>>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
+    let libraries = SHARED[job.vendor as usize].get_or_init(|| {
+        let standard = Standard::get(cache, toolchain, root.sysroot)?;
+        Prober { cache, toolchain, sysroot: root.sysroot, dependencies, helper: &request.helper }
+            .check_std(&standard)?;
+        Ok(standard.libraries())
+    });
+    job.libraries.extend(libraries.clone()?);
+    let root = Root { has_std: true, ..root };
+    Ok((root, root.compile(&job.bitcode, &[])?))
 }
 
 /// Makes an image from the file `code` by adding its header, and returns the image's path in the cache. The path is

@@ -16,14 +16,18 @@ use crate::backend::workarounds::Workaround;
 use crate::backend::workarounds::opaque::Opaque;
 use crate::backend::{self, Codegen, selection};
 use crate::error::{Context as _, Result};
+use crate::frontend::dependencies::Dependencies;
 use crate::llvm::api::{self, Context, Module, TargetMachine};
 use crate::llvm::ir::{self, Linkage};
 use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
+use crate::passes::observe::{self, Observations};
+use crate::passes::refusal::{self, Chains};
 use crate::passes::{address, check, divergence, guard, half, marker, panic, platform, shared_fill};
-use crate::request::Layouts;
+use crate::request::{CRATE_NAME, Layouts};
 use crate::targets;
 use crate::toolchain::Toolchain;
+use crate::toolchain::sysroot::Sysroot;
 
 /// The command-line options that LLVM gets for both vendors.
 const OPTIONS: &[&CStr] = &[
@@ -80,6 +84,21 @@ enum SerdeVendor {
 }
 
 impl Job {
+    /// A job with no targets, for the bitcode that rustc writes to `folder`.
+    pub fn new(toolchain: &Toolchain, sysroot: &Sysroot, dependencies: &Dependencies, folder: &Path) -> Self {
+        Self {
+            toolchain: toolchain.clone(),
+            vendor: sysroot.vendor,
+            targets: Vec::new(),
+            bitcode: folder.join(CRATE_NAME).with_extension("bc"),
+            libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
+            folder: folder.to_owned(),
+            dump: None,
+            only: None,
+            workarounds_off: Vec::new(),
+        }
+    }
+
     /// Returns the workarounds that are switched on for this job, in the order that they apply.
     pub fn workarounds(&self) -> impl Iterator<Item = &'static Workaround> {
         selection::active(self.vendor, &self.workarounds_off)
@@ -101,26 +120,47 @@ pub(crate) fn try_options(library: &Path, options: &[CString]) -> Result<()> {
     Ok(())
 }
 
-/// Does a job: writes each target's code to the job's folder, and returns the layouts of each kernel's parameters.
-pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
+/// Opens LLVM for a job, and gives it the options that hold from the start.
+fn open(job: &Job) -> Result<()> {
     api::open(&job.toolchain.llvm()?, job.vendor)?;
     api::InstallFatalErrorHandler(ir::fail);
     set_options(OPTIONS.iter().chain(backend::of(job.vendor).options()).copied());
+    Ok(())
+}
 
-    let (kernels, bitcode) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
+/// Does a job whose bitcode is a probe of the toolchain: links it as [`compile`] would, and returns what it comes to.
+pub(crate) fn observe(job: &Job) -> Result<Observations> {
+    open(job)?;
+    on_thread("the probe", || {
+        let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
+        link_libraries(job, module)?;
+        link::strip(module, |name| name.starts_with(observe::PREFIX) || name == panic::REPORT);
+        Ok(observe::observe(module))
+    })
+}
+
+/// Does a job: writes each target's code to the job's folder, and returns the layouts of each kernel's parameters.
+pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
+    open(job)?;
+    let (kernels, inlined) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
         let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
         let mut kernels = Kernel::all(module)?;
         kernels.retain(|kernel| job.only.as_ref().is_none_or(|only| *only == kernel.symbol));
-        let bitcode = if job.targets.is_empty() { Vec::new() } else { for_vendor(job, module, &kernels)? };
+        let inlined = if job.targets.is_empty() { Inlined::default() } else { for_vendor(job, module, &kernels)? };
         set_options(job.workarounds().flat_map(|workaround| workaround.options_for(module)).copied());
-        Ok((kernels, bitcode))
+        Ok((kernels, inlined))
     })?;
 
-    let queue = Mutex::new(job.targets.iter());
+    let targets = job.targets.iter().map(|name| targets::named(name)).collect::<Result<Vec<_>>>()?;
+    // A generic target gets the code of the processor that has the same instructions, if that is built anyway.
+    let is_copied = |target: &&Target| targets.iter().any(|other| target.same_code_as == Some(other.name));
+    let queue = Mutex::new(targets.iter().filter(|target| !is_copied(target)));
     let work = || {
         let next = || queue.lock().expect("no worker panics with the lock").next();
-        std::iter::from_fn(next)
-            .try_for_each(|name| on_thread(name, || for_target(job, &bitcode, &kernels, targets::named(name)?)))
+        std::iter::from_fn(next).try_for_each(|&target| {
+            let copy = targets.iter().copied().find(|other| other.same_code_as == Some(target.name));
+            on_thread(target.name, || for_target(job, &inlined, &kernels, target, copy))
+        })
     };
     let workers = thread::available_parallelism().map_or(1, usize::from).min(job.targets.len());
     thread::scope(|scope| {
@@ -149,18 +189,10 @@ fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> Result<T> + Send) -> Re
     })
 }
 
-/// Runs the steps that all of a vendor's targets share: linking, checking, and inlining everything into the entries.
-/// Returns the bitcode that [`for_target`] starts from.
-fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> {
-    let backend = backend::of(job.vendor);
-    let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
-    let is_called_later = |name: &str| name == backend.panic_exit() || name == guard::GUARD || marker::is_routine(name);
-
-    // 1. Link what the kernels use. Redirecting a call declares a new function, so each redirection is followed by
-    // another round of linking.
+/// Links into `module` what it uses of the job's libraries, with hipr's replacements for some of their functions.
+fn link_libraries(job: &Job, module: Module) -> Result<()> {
+    // Redirecting a call declares a new function, so each redirection is followed by another round of linking.
     let mut libraries = Libraries::read(&job.libraries)?;
-    link::strip(module, is_run);
-    guard::declare(module);
     libraries.link_into(module);
     panic::redirect(module);
     link::call_missing_operations(module);
@@ -170,10 +202,32 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     panic::redirect(module);
     half::redirect(module);
     libraries.link_into(module);
+    Ok(())
+}
+
+/// What [`for_vendor`] makes, and [`for_target`] starts from.
+#[derive(Default)]
+struct Inlined {
+    bitcode: Vec<u8>,
+    chains: Chains,
+}
+
+/// Runs the steps that all of a vendor's targets share: linking, checking, and inlining everything into the entries.
+fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Inlined> {
+    let backend = backend::of(job.vendor);
+    let is_run = |name: &str| kernels.iter().any(|kernel| name.strip_prefix(RUN_PREFIX) == Some(&kernel.symbol));
+    let is_called_later = |name: &str| name == backend.panic_exit() || name == guard::GUARD || marker::is_routine(name);
+
+    // 1. Link what the kernels use.
+    link::strip(module, is_run);
+    guard::declare(module);
+    link_libraries(job, module)?;
     link::strip(module, |name| is_run(name) || is_called_later(name));
 
-    // 2. Refuse mutable statics and `core`'s atomics. This must precede the inline IR, which holds hipr's own atomics.
-    check::shared_state(module)?;
+    // 2. Cut off what no kernel may reach. This must precede the inline IR, which holds hipr's own atomics.
+    refusal::isolate(module);
+    link::strip(module, |name| is_run(name) || is_called_later(name));
+    let chains = Chains::find(module);
 
     // 3. Define the inline IR, mark every function for inlining, and write the entries.
     platform::define(module)?;
@@ -181,9 +235,8 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     entry::define(module, kernels, job.vendor)?;
     link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || is_called_later(name));
 
-    // 4. Backend: keep the vendor's panic exit out of line, and make the vendor's own changes.
+    // 4. Keep the vendor's panic exit out of line.
     panic::mark_noinline(module, backend.panic_exit());
-    backend.after_linking(module);
     module.verify()?;
 
     // 5. Inline everything into the entries, and thread jumps straight away.
@@ -204,18 +257,20 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Vec<u8>> 
     module.run_passes("thinlto-pre-link<O2>", None);
     entry::supply_to_entries(module, kernels, job.vendor);
     address::restore_facts(module);
-    Ok(module.bitcode())
+    Ok(Inlined { bitcode: module.bitcode(), chains })
 }
 
-/// Optimises the `bitcode` from [`for_vendor`] for one target, and writes the target's code to the job's folder.
-fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> Result<()> {
-    let module = Context::new().parse(bitcode)?;
+/// Optimises a module for one target, and writes the target's code to the job's folder. It writes the same instructions
+/// for the generic target `copy` too.
+fn for_target(job: &Job, inlined: &Inlined, kernels: &[Kernel], target: Target, copy: Option<Target>) -> Result<()> {
+    let module = Context::new().parse(&inlined.bitcode)?;
     let machine = TargetMachine::new(target.vendor().triple(), target.name, target.llvm_features)?;
     let backend = backend::of(target.vendor());
 
     // 1. Supply the target's features and wave size. In a module with barriers or collectives, fold those constants
     // now, since the analysis of divergence needs the results.
     platform::specialise(module, target);
+    backend.before_optimising(module, target);
     if !marker::LANES.calls(module).is_empty() {
         module.run_passes(&format!("function(sccp,{INSTCOMBINE},simplifycfg)"), Some(machine));
     }
@@ -229,9 +284,9 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
         module.run_passes(&format!("function({INSTCOMBINE},simplifycfg,sroa,{INSTCOMBINE})"), Some(machine));
     }
 
-    // 3. Refuse undefined symbols and unbounded stacks. Then add the zero fills and the guards that the optimised code
+    // 3. Refuse what a GPU cannot do, and unbounded stacks. Then add the zero fills and the guards that the optimised code
     // needs.
-    check::definitions(module)?;
+    inlined.chains.check(module)?;
     check::stack(module, kernels)?;
     shared_fill::resolve(module, kernels, target.vendor());
     guard::insert(module, kernels)?;
@@ -253,16 +308,19 @@ fn for_target(job: &Job, bitcode: &[u8], kernels: &[Kernel], target: Target) -> 
     // 6. Name the symbols. Backend: generate the code, apply the workarounds that patch assembly, and write the result.
     name_symbols(module, kernels);
     module.verify()?;
-    let codegen = Codegen { toolchain: &job.toolchain, target, machine, workarounds: job.workarounds().collect() };
+    let codegen =
+        Codegen { toolchain: &job.toolchain, target, copy, machine, workarounds: job.workarounds().collect() };
     if let Some(stem) = &job.dump {
         // Code generation changes a module, so the dumped assembly comes from a copy.
         let assembly = codegen.assembly(Context::new().parse(&module.bitcode())?)?;
         for (extension, text) in [("ll", module.text()), ("s", assembly)] {
-            let path = stem.with_extension(format!("{}.{extension}", target.name));
-            fs::write(&path, text).context("write", &path)?;
+            for name in [target].iter().chain(&copy).map(|target| target.name) {
+                let path = stem.with_extension(format!("{name}.{extension}"));
+                fs::write(&path, &text).context("write", &path)?;
+            }
         }
     }
-    backend.write_code(module, &codegen, &job.folder.join(target.name))
+    backend.write_code(module, &codegen, &job.folder)
 }
 
 /// Renames each entry to its kernel's symbol, and each private global to a number. rustc's names depend on the paths of

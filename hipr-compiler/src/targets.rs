@@ -9,10 +9,13 @@ use crate::error::{Error, Result};
 /// The variable that names the targets to build.
 pub(crate) const TARGETS_VARIABLE: &str = "HIPR_TARGETS";
 
+/// ROCm's variable that makes it take every GPU for another processor, such as `10.3.0` for gfx1030.
+pub(crate) const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
 /// Returns the targets to build, in the order of [`Target::ALL`].
 ///
 /// They are those in `HIPR_TARGETS`. If that is unset, they are the default targets and those of the AMD GPUs that are
-/// installed. If it is empty there are none, which leaves only the CPU device.
+/// installed, or that `HSA_OVERRIDE_GFX_VERSION` makes of them. If it is empty there are none, which leaves only the CPU device.
 pub fn selected_targets() -> Result<Vec<Target>> {
     let chosen = match env::var_os(TARGETS_VARIABLE) {
         Some(list) => parse_list(&list.to_string_lossy())?,
@@ -37,13 +40,26 @@ fn parse_list(list: &str) -> Result<Vec<Target>> {
 /// compiles the default PTX for them.
 fn installed() -> impl Iterator<Item = Target> {
     let nodes = fs::read_dir("/sys/class/kfd/kfd/topology/nodes").into_iter().flatten().flatten();
-    nodes.filter_map(|node| of_node(&fs::read_to_string(node.path().join("properties")).ok()?))
+    nodes
+        .filter_map(|node| of_node(&fs::read_to_string(node.path().join("properties")).ok()?))
+        .chain(env::var(OVERRIDE_VARIABLE).ok().and_then(|version| of_override(&version)))
 }
 
 /// Returns the target of a node in the KFD driver's topology, given the text of the node's `properties` file.
 fn of_node(properties: &str) -> Option<Target> {
     let version: u32 = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?.parse().ok()?;
-    Target::named(&format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
+    of_version(&[version / 10_000, version / 100 % 100, version % 100])
+}
+
+/// Returns the target that a value of [`OVERRIDE_VARIABLE`] names.
+fn of_override(version: &str) -> Option<Target> {
+    of_version(&version.trim().split('.').map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?)
+}
+
+/// Returns the AMD target with this major version, minor version and stepping.
+fn of_version(numbers: &[u32]) -> Option<Target> {
+    let [major, minor, stepping] = numbers else { return None };
+    Target::named(&format!("gfx{major}{minor:x}{stepping:x}"))
 }
 
 #[cfg(test)]
@@ -56,6 +72,12 @@ mod tests {
             |version: u32| of_node(&format!("simd_count 4\ngfx_target_version {version}\n")).map(|target| target.name);
         assert_eq!([90_010, 90_402, 110_501].map(name), [Some("gfx90a"), Some("gfx942"), Some("gfx1151")]);
         assert_eq!(name(0), None, "the CPU's node");
+    }
+
+    #[test]
+    fn an_override_names_a_processor() {
+        let names = ["9.0.12", "10.3.0", "10.3", "ten"].map(|version| of_override(version).map(|target| target.name));
+        assert_eq!(names, [Some("gfx90c"), Some("gfx1030"), None, None]);
     }
 
     #[test]

@@ -77,10 +77,15 @@ pub enum Failure {
         message: String,
     },
     /// The kernel broke a rule of its groups, as a divergent barrier does, or the checker found a race or a read of
-    /// unwritten shared memory. A launch for which no OS thread could be started also ends with this variant.
+    /// unwritten shared memory.
     Misuse {
         /// What happened, as the user should read it.
         message: String,
+    },
+    /// The host could not start an OS thread for a block of a cooperative launch.
+    NoThread {
+        /// The operating system's error number.
+        code: i32,
     },
     /// The host had no memory for a thread's stack.
     NoMemory {
@@ -211,7 +216,7 @@ impl<'a> Job<'a> {
     /// Starts an OS thread that runs `blocks`, and returns whether it started. If it did not, the launch fails.
     fn spawn<'scope>(&self, scope: &'scope thread::Scope<'scope, '_>, blocks: impl FnOnce() + Send + 'scope) -> bool {
         let started = thread::Builder::new().name("hipr block".to_string()).spawn_scoped(scope, blocks);
-        let fail = |error| self.fail(Failure::Misuse { message: format!("no OS thread for a block: {error}") });
+        let fail = |error: std::io::Error| self.fail(Failure::NoThread { code: error.raw_os_error().unwrap_or(0) });
         started.map_err(fail).is_ok()
     }
 

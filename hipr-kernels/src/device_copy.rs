@@ -15,7 +15,9 @@ use crate::abi::Layout;
     message = "`{Self}` cannot be copied to a device",
     label = "not `DeviceCopy`",
     note = "numbers, `bool`, `bytemuck::Pod` types and types with `#[derive(DeviceCopy)]` can be; \
-            pointers, references and types that own memory cannot"
+            pointers, references and types that own memory cannot",
+    note = "for a type of another crate, turn on that crate's `bytemuck` feature, as in \
+            `glam = {{ version = \"..\", features = [\"bytemuck\"] }}`"
 )]
 pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
     #[doc(hidden)]

@@ -7,7 +7,6 @@
 //! for kernels can be called and tested on the host.
 
 #![no_std]
-#![cfg_attr(hipr_device, feature(link_llvm_intrinsics), allow(internal_features, reason = "only hipr builds it so"))]
 
 #[cfg(not(hipr_device))]
 extern crate std;

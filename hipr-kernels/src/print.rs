@@ -9,11 +9,6 @@ use crate::vector::{Element, Vector};
 
 /// A value that a kernel can print: a number, `bool`, `char`, `str` or pointer, or a slice, array,
 /// [`Vector`], `Option` or short tuple of those.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot print `{Self}`",
-    note = "the host does the formatting, and knows only numbers, `bool`, `char`, `str` and pointers, and slices, \
-            arrays, vectors, options and tuples of them: print the fields instead"
-)]
 pub trait Printable: sealed::Sealed {
     #[doc(hidden)]
     fn send(&self, line: &mut Line);
@@ -21,6 +16,44 @@ pub trait Printable: sealed::Sealed {
 
 mod sealed {
     pub trait Sealed {}
+}
+
+/// An argument of `println!`, which is sent with `(&Argument(value)).send_to(line)`.
+///
+/// Method resolution picks [`SendPrintable`] if it can, and otherwise [`SendUnprintable`]. So a `println!` of any type
+/// compiles, and is an error only if a kernel reaches it.
+pub struct Argument<'a, T: ?Sized>(pub &'a T);
+
+/// Sends an [`Argument`] that is [`Printable`].
+pub trait SendPrintable {
+    /// Encodes the value for the host to format.
+    fn send_to(&self, line: &mut Line);
+}
+
+impl<T: Printable + ?Sized> SendPrintable for Argument<'_, T> {
+    #[inline]
+    fn send_to(&self, line: &mut Line) {
+        self.0.send(line);
+    }
+}
+
+/// Takes the place of [`SendPrintable`] for every other [`Argument`].
+pub trait SendUnprintable {
+    /// Makes the build of any kernel that reaches this call fail.
+    fn send_to(&self, line: &mut Line);
+}
+
+impl<T: ?Sized> SendUnprintable for &Argument<'_, T> {
+    #[inline]
+    fn send_to(&self, _: &mut Line) {
+        unprintable::<T>();
+    }
+}
+
+/// The compiler's `passes/refusal.rs` looks for calls of this function, and reads `T` from its symbol.
+#[inline(never)]
+fn unprintable<T: ?Sized>() {
+    core::hint::black_box(core::marker::PhantomData::<T>);
 }
 
 /// Encodes one printed line as words. A line is encoded twice: once with no `sink`, to count its words, and once to

@@ -3,6 +3,9 @@
 //! Every macro runs twice over the same source: in the host build, and again inside the device build that the host
 //! build starts. Both sides therefore get their entry points from the same macro code, and cannot drift apart.
 //!
+//! Generated code avoids `allow` of rustc's lints, since that is an error in a crate that forbids the lint. It has
+//! the macro's own spans instead, which most lints pass over.
+//!
 //! | Module | Job |
 //! |---|---|
 //! | `kernel` | `#[kernel]` and `instantiate!` |

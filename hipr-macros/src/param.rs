@@ -4,7 +4,8 @@
 //! `hipr::__abi::Param`.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{GenericParam, Generics, Lifetime, Type};
@@ -13,6 +14,8 @@ use syn::{GenericParam, Generics, Lifetime, Type};
 pub struct Param {
     /// The type, with `'_` for each lifetime that the kernel or the struct declares.
     ty: Type,
+    /// The constant that has checked the type, if there is one. See [`check`].
+    checked: Option<Ident>,
 }
 
 impl Param {
@@ -30,7 +33,7 @@ impl Param {
 
         let mut ty = peel(ty).clone();
         Elide(owner).visit_type_mut(&mut ty);
-        Self { ty }
+        Self { ty, checked: None }
     }
 
     /// The type's span, for generated code whose errors should be shown at the type.
@@ -53,11 +56,11 @@ impl Param {
     /// Returns the type with `'static` for its lifetimes, by which the host's arguments are matched to the parameter.
     pub fn kind(&self) -> TokenStream {
         let ty = &self.ty;
-        quote_spanned!(self.span()=> ::hipr::__abi::Kind<fn(&()) -> #ty>)
+        let checked = self.checked.iter();
+        quote_spanned!(self.span()=> ::hipr::__abi::Kind<fn(&()) -> #ty #(, #checked)*>)
     }
 
-    /// Returns the path of the associated item `name` in the type's `impl` of `hipr::__abi::Param`. All such paths have
-    /// the same span, so that a type with no such `impl` gives a single error.
+    /// Returns the path of the associated item `name` in the type's `impl` of `hipr::__abi::Param`.
     pub fn item(&self, name: &str) -> TokenStream {
         let ty = &self.ty;
         let kind = self.kind();
@@ -76,9 +79,40 @@ impl Param {
     /// the statement ignores `value` and binds `()`.
     pub fn bind(&self, value: &TokenStream, arguments: &TokenStream) -> TokenStream {
         let kind = self.kind();
-        let implicit = quote_spanned!(self.span()=> <#kind as ::hipr::__abi::Implicit>::ARGUMENT);
-        let value = if self.is_implicit() { &implicit } else { value };
+        let value = if self.is_implicit() { &quote!(()) } else { value };
         quote_spanned!(self.span()=> <_ as ::hipr::Argument<'_, #kind>>::bind(#value, #arguments);)
+    }
+}
+
+/// Returns items that check each of `params`, and makes all further code for those depend on that check. So a type that is
+/// no parameter gives one error, however often the generated code names it.
+///
+/// `owner` is the name of the kernel or the struct, and `generics` are its own. The check of generic parameters is a
+/// constant only for some `instance` of them, so with none, later errors are not held back.
+pub fn check<'a>(
+    params: impl IntoIterator<Item = &'a mut Param>,
+    owner: &Ident,
+    generics: &Generics,
+    instance: Option<TokenStream>,
+) -> TokenStream {
+    let [function, constant] = ["__HIPR_CHECK", "__HIPR_CHECKED"]
+        .map(|prefix| format_ident!("{prefix}_{}", owner.unraw(), span = Span::call_site()));
+    let instance = instance.or_else(|| generics.params.is_empty().then(TokenStream::new));
+    let checks = Vec::from_iter(params.into_iter().map(|param| {
+        let kind = param.kind();
+        let check = match param.is_implicit() {
+            true => quote_spanned!(param.span()=> <#kind as ::hipr::Implicit>::CHECKED && ),
+            false => TokenStream::new(),
+        };
+        let is_param = param.item("CHECKED");
+        param.checked = instance.is_some().then(|| constant.clone());
+        quote!(#check #is_param)
+    }));
+    let (declared, _, bounds) = generics.split_for_impl();
+    let instance = instance.iter();
+    quote! {
+        const fn #function #declared() -> ::core::primitive::bool #bounds { true #(&& #checks)* }
+        #(const #constant: ::core::primitive::bool = #function::<#instance>();)*
     }
 }
 
@@ -101,6 +135,13 @@ pub fn without_lifetimes(generics: &Generics) -> Generics {
 /// Returns a span whose errors are shown at `place`, but which lints recognise as a macro's code and leave alone.
 pub fn generated_at(place: Span) -> Span {
     Span::call_site().located_at(place)
+}
+
+/// Returns `name` with the span that [`generated_at`] gives it.
+pub fn respan(name: &Ident) -> Ident {
+    let mut name = name.clone();
+    name.set_span(generated_at(name.span()));
+    name
 }
 
 /// Returns a hygienic name for a variable of generated code, which the user's code can neither shadow nor use.

@@ -142,7 +142,13 @@ impl Arguments {
 
         let line = line();
         let value = self.find(name)?;
-        let send = if style == b'p' { quote!(address(*#value)) } else { quote!(value(#value)) };
+        let send = match style {
+            b'p' => quote!(#line.address(*#value)),
+            _ => quote!({
+                use ::hipr::print::{SendPrintable as _, SendUnprintable as _};
+                (&::hipr::print::Argument(#value)).send_to(#line)
+            }),
+        };
         Some(quote! {
             #line.field(
                 ::hipr::__abi::Format {
@@ -151,7 +157,7 @@ impl Arguments {
                 #width,
                 #precision,
             );
-            #line.#send;
+            #send;
         })
     }
 

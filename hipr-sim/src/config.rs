@@ -10,12 +10,14 @@ pub struct Config {
     /// How many wave instructions may run without any wave ending or writing to global memory, before the machine
     /// counts as hung.
     pub patience: u64,
+    /// The major and minor version of HIP that the driver reports. Before 6.4 it loads no code for a generic target.
+    pub version: (u32, u32),
 }
 
 impl Config {
-    /// Describes a machine with these GPUs, seed 0 and a patience of 200 million instructions.
+    /// Describes a machine with these GPUs, seed 0, a patience of 200 million instructions and HIP 6.4.
     pub fn new(gpus: impl IntoIterator<Item = Gpu>) -> Self {
-        Self { gpus: gpus.into_iter().collect(), seed: 0, patience: 200_000_000 }
+        Self { gpus: gpus.into_iter().collect(), seed: 0, patience: 200_000_000, version: (6, 4) }
     }
 }
 
@@ -24,6 +26,9 @@ impl Config {
 pub struct Gpu {
     /// The processor, such as `gfx942`.
     pub processor: String,
+    /// Another processor of the same family that the driver takes this one for, as under `HSA_OVERRIDE_GFX_VERSION`. It
+    /// reports that one's name and occupancy, and loads that one's code.
+    pub reported_as: Option<String>,
     /// The bytes of device memory. The host provides them only as they are allocated.
     pub memory: usize,
     /// The number of multiprocessors.
@@ -46,6 +51,7 @@ impl Gpu {
     pub fn new(processor: &str) -> Self {
         Self {
             processor: processor.into(),
+            reported_as: None,
             memory: 2 << 30,
             multiprocessors: 4,
             integrated: false,

@@ -94,6 +94,11 @@ impl Machine {
         self.driver.lock().live()
     }
 
+    /// Returns the target of each code object that is loaded, such as `gfx1100` or `gfx11-generic`.
+    pub fn loaded_targets(&self) -> Vec<String> {
+        self.driver.lock().loaded_targets()
+    }
+
     /// Returns a message for each thing that has gone wrong so far: faults and hangs of kernels, and calls that no
     /// correct program makes, such as one with a stale handle. Injected failures are not among them.
     pub fn faults(&self) -> Vec<String> {

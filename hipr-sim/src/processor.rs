@@ -53,14 +53,23 @@ impl Processor {
         Target::named(name).and_then(Self::of).ok_or_else(|| Error::UnknownProcessor(name.into()))
     }
 
+    /// Returns the processor of a GPU. Unlike a code object's, it cannot be a generic target.
+    pub fn of_device(name: &str) -> Result<Self, Error> {
+        Self::named(name).ok().filter(|it| !it.target.is_generic).ok_or_else(|| Error::UnknownProcessor(name.into()))
+    }
+
     fn of(target: Target) -> Option<Self> {
         Some(Self { generation: Generation::of(target.family)?, target })
     }
 
     /// Returns the names of the processors that can be simulated, separated by commas.
     pub fn choices() -> String {
-        let simulated = Target::ALL.iter().copied().filter_map(Self::of);
+        let simulated = Target::ALL.iter().copied().filter(|target| !target.is_generic).filter_map(Self::of);
         simulated.map(|processor| processor.target.name).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn name(self) -> &'static str {
+        self.target.name
     }
 
     pub fn wave_size(self) -> u32 {

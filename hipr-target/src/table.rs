@@ -43,6 +43,7 @@ pub(crate) const TARGETS: &[Target] = &[
     row("gfx1034", Rdna2,     32,  64, (1024, 16), RDNA2),
     row("gfx1035", Rdna2,     32,  64, (1024, 16), RDNA2),
     row("gfx1036", Rdna2,     32,  64, (1024, 16), RDNA2),
+    row("gfx10-3-generic", Rdna2, 32, 64, (1024, 16), RDNA2).generic(Some("gfx1030")).by_default(),
     row("gfx1100", Rdna3,     32,  64, (1536, 24), RDNA3).by_default(),
     row("gfx1101", Rdna3,     32,  64, (1536, 24), RDNA3),
     row("gfx1102", Rdna3,     32,  64, (1024, 16), RDNA3),
@@ -51,10 +52,12 @@ pub(crate) const TARGETS: &[Target] = &[
     row("gfx1151", Rdna3,     32,  64, (1536, 24), RDNA3),
     row("gfx1152", Rdna3,     32,  64, (1024, 16), RDNA3),
     row("gfx1153", Rdna3,     32,  64, (1024, 16), RDNA3),
+    row("gfx11-generic",   Rdna3, 32, 64, (1024, 16), RDNA3).generic(None).by_default(),
     row("gfx1200", Rdna4,     32,  64, (1536, 24), RDNA4),
     row("gfx1201", Rdna4,     32,  64, (1536, 24), RDNA4).by_default(),
-    row("sm_70",   Volta,     32,  96, ( 512,  8), VOLTA).llvm("+ptx78"),
-    row("sm_75",   Turing,    32,  64, ( 512,  8), VOLTA).llvm("+ptx78").by_default(),
+    row("gfx12-generic",   Rdna4, 32, 64, (1536, 24), RDNA4).generic(Some("gfx1201")).by_default(),
+    row("sm_70",   Volta,     32,  96, ( 512,  8), VOLTA).llvm("+ptx78").by_default(),
+    row("sm_75",   Turing,    32,  64, ( 512,  8), VOLTA).llvm("+ptx78"),
     row("sm_80",   Ampere,    32, 163, ( 512,  8), AMPERE).llvm("+ptx78"),
     row("sm_86",   Ampere,    32,  99, ( 512,  8), AMPERE).llvm("+ptx78"),
     row("sm_89",   Ada,       32,  99, ( 512,  8), AMPERE).llvm("+ptx78"),
@@ -70,7 +73,7 @@ pub(crate) const DISASSEMBLED_ONLY: &[&str] = &["gfx1250", "gfx1251"];
 pub(crate) const fn base_processor(vendor: Vendor) -> &'static str {
     match vendor {
         Vendor::Amd => "gfx900",
-        Vendor::Nvidia => "sm_75",
+        Vendor::Nvidia => "sm_70",
     }
 }
 
@@ -85,12 +88,27 @@ const fn row(
 ) -> Target {
     let registers = VectorRegisters { count, granule };
     let shared_memory = shared_kib * 1024;
-    Target { name, family, wave_size, shared_memory, registers, features, llvm_features: "", is_default: false }
+    Target {
+        name,
+        family,
+        wave_size,
+        shared_memory,
+        registers,
+        features,
+        llvm_features: "",
+        is_default: false,
+        is_generic: false,
+        same_code_as: None,
+    }
 }
 
 impl Target {
     const fn by_default(self) -> Self {
         Self { is_default: true, ..self }
+    }
+
+    const fn generic(self, same_code_as: Option<&'static str>) -> Self {
+        Self { is_generic: true, same_code_as, ..self }
     }
 
     const fn llvm(self, llvm_features: &'static str) -> Self {

@@ -110,6 +110,11 @@ pub struct Target {
     pub llvm_features: &'static str,
     /// Whether it is built when `HIPR_TARGETS` is unset.
     pub is_default: bool,
+    /// Whether it is one of AMD's generic targets, which is no processor itself. Its code runs on every processor of its
+    /// family, and takes version 6 of the code object format.
+    pub is_generic: bool,
+    /// For a generic target, a processor for which LLVM generates the same instructions. The two are compiled as one.
+    pub same_code_as: Option<&'static str>,
 }
 
 impl Target {
@@ -122,6 +127,30 @@ impl Target {
     /// The target of this name, if there is one.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|target| target.name == name)
+    }
+
+    /// The targets whose code runs on the processor of this name, from the best to the worst.
+    ///
+    /// On AMD those are the processor itself, and then its family's generic target. PTX runs on its own compute
+    /// capability and on every later one, including those that the table lacks.
+    ///
+    /// ```
+    /// use hipr_target::Target;
+    ///
+    /// let names = |processor| Vec::from_iter(Target::that_run_on(processor).map(|target| target.name));
+    /// assert_eq!(names("gfx1103"), ["gfx1103", "gfx11-generic"]);
+    /// assert_eq!(names("gfx942"), ["gfx942"]);
+    /// assert_eq!(names("sm_87"), ["sm_86", "sm_80", "sm_75", "sm_70"]);
+    /// assert!(names("sm_61").is_empty());
+    /// ```
+    pub fn that_run_on(processor: &str) -> impl Iterator<Item = Self> + use<> {
+        let capability = |name: &str| name.strip_prefix("sm_")?.parse::<u32>().ok();
+        let newest = capability(processor);
+        let ptx = Self::ALL.iter().rev().filter(move |ptx| capability(ptx.name).is_some_and(|own| Some(own) <= newest));
+        let exact = Self::named(processor).filter(|target| target.vendor() == Vendor::Amd && !target.is_generic);
+        let is_of_family = move |target: &Self| exact.is_some_and(|exact| exact.family == target.family);
+        let generic = Self::ALL.iter().filter(move |target| target.is_generic && is_of_family(target));
+        exact.into_iter().chain(generic.chain(ptx).copied())
     }
 
     /// Whether the processor has an instruction or a fault.

@@ -40,7 +40,7 @@ mod runtime;
 
 #[doc(hidden)]
 pub use hipr_kernels::abi as __abi;
-pub use hipr_kernels::abi::{GridKnown, GridUnknown};
+pub use hipr_kernels::abi::{GridKnown, GridUnknown, Implicit, Param};
 pub use hipr_kernels::*;
 /// Implements [`DeviceCopy`](trait@DeviceCopy) for a struct or an enum, which must also be `Copy`.
 ///
@@ -148,10 +148,10 @@ pub use runtime::*;
 /// What most programs and their kernels use.
 pub mod prelude {
     pub use hipr_kernels::prelude::*;
-    // On the host this would clash with std's `println!`, which behaves the same there.
-    #[cfg(hipr_device)]
-    pub use hipr_macros::println;
     pub use hipr_macros::{DeviceCopy, KernelArgs, kernel};
+    // This passes its input to `hipr::println!`. The prelude of a GPU's `std` has the same macro, so the two do not clash.
+    #[cfg(hipr_device)]
+    pub use hipr_sysroot::println;
 
     #[cfg(not(hipr_device))]
     pub use crate::runtime::prelude::*;

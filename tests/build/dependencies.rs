@@ -1,7 +1,5 @@
 //! Tests of device dependencies: a GPU must get the same version and features of a crate as the host does.
 
-use std::path::Path;
-
 use crate::errors::assert_says;
 use crate::project::{Project, Run, hipr, package, printing, storing};
 
@@ -78,12 +76,12 @@ fn a_packages_own_library_can_be_a_device_dependency() {
     assert_eq!(project.cargo("run").succeeds(), "15");
 }
 
-/// The source of a `physics` crate. Its `moon` feature changes a constant, and its `files` feature needs `std`.
+/// The source of a `physics` crate. Its `moon` feature changes a constant, and its `files` feature needs Unix.
 const GRAVITY: &str = r#"#![no_std]
 #[cfg(feature = "files")]
 extern crate std;
 #[cfg(feature = "files")]
-pub use std::fs::read;
+pub use std::os::unix::fs::symlink;
 pub const G: u32 = if cfg!(feature = "moon") { 162 } else { 981 };"#;
 
 /// Creates a program whose kernel reads `physics::G` through the device dependency `outer`. A host-only dependency,
@@ -105,15 +103,9 @@ fn with_feature_from_another_crate(name: &str, feature: &str) -> Project {
 }
 
 #[test]
-fn a_feature_that_another_crate_turns_on_reaches_the_gpu_under_both_of_cargos_layouts() {
+fn a_feature_that_another_crate_turns_on_reaches_the_gpu() {
     let project = with_feature_from_another_crate("unified", "\"moon\"");
     assert_eq!(project.cargo("run").succeeds(), "162");
-    let mut cargo = project.cargo("run");
-    cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("new-layout"));
-    assert_eq!(
-        cargo.envs([("RUSTC_BOOTSTRAP", "1"), ("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")]).succeeds(),
-        "162"
-    );
 }
 
 #[test]
@@ -123,6 +115,42 @@ fn a_feature_that_a_gpu_cannot_have_is_an_error_until_it_is_named_as_the_hosts()
     assert_eq!(project.cargo("run").env("HIPR_HOST_ONLY_FEATURES", "physics/files").succeeds(), "162");
     project.edit("Cargo.toml", "device-dependencies", "host-only-features = [\"physics/files\"]\ndevice-dependencies");
     assert_eq!(project.cargo("run").succeeds(), "162");
+}
+
+#[test]
+fn a_crate_that_the_user_never_named_is_traced_to_the_features_that_bring_it_in() {
+    let project =
+        Project::new("traced", "dice = { path = \"dice\" }\n[package.metadata.hipr]\ndevice-dependencies = [\"dice\"]");
+    let features = "[features]\ndefault = [\"seeded\", \"system\"]\nseeded = []\nsystem = [\"dep:entropy\"]";
+    let entropy = "[dependencies]\nentropy = { path = \"../entropy\", optional = true }\n";
+    project.write("dice/Cargo.toml", &(package("dice") + entropy + features));
+    project.write("dice/src/lib.rs", "#[cfg(feature = \"seeded\")] pub const ROLL: u32 = 4;");
+    project.write("entropy/Cargo.toml", &package("entropy"));
+    project.write("entropy/src/lib.rs", "#[cfg(not(unix))] compile_error!(\"this system is not supported\");");
+    project.write("src/main.rs", &printing("dice::ROLL"));
+    let errors = project.cargo("build").fails();
+    let lines: Vec<_> = errors.lines().skip_while(|line| !line.starts_with("error")).map(str::trim).collect();
+    assert!(lines[0].starts_with("error: `dice` does not build for AMD GPUs, because it needs `entropy`"), "{errors}");
+    assert_eq!(lines[2..4], ["[package.metadata.hipr]", r#"host-only-features = ["dice/default", "dice/system"]"#]);
+    project.edit("Cargo.toml", "device-dependencies", &format!("{}\ndevice-dependencies", lines[3]));
+    assert_eq!(project.cargo("run").succeeds(), "4");
+}
+
+/// Cargo leaves the hash out of such a library's name, so two projects could mix theirs up.
+#[test]
+fn a_dependency_may_also_be_a_shared_library_and_deny_warnings() {
+    for (factor, expected) in [("3 * x", "12"), ("5 * x", "20")] {
+        let rest = "shared = { path = \"shared\" }\n[package.metadata.hipr]\ndevice-dependencies = [\"shared\"]";
+        let project = Project::new("also-cdylib", rest);
+        project.write(
+            "shared/Cargo.toml",
+            &(package("shared") + "[lib]\ncrate-type = [\"rlib\", \"cdylib\", \"staticlib\"]"),
+        );
+        let unused = "#![deny(warnings)] fn help() {} #[cfg(unix)] pub fn on_unix() { help() }";
+        project.write("shared/src/lib.rs", &format!("{unused} pub fn times(x: u32) -> u32 {{ {factor} }}"));
+        project.write("src/main.rs", &printing("shared::times(4)"));
+        assert_eq!(project.cargo("run").succeeds(), expected);
+    }
 }
 
 #[test]

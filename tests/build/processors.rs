@@ -80,3 +80,20 @@ fn amd_rows_have_the_features_that_clang_gives_their_processors() {
         }
     }
 }
+
+#[test]
+fn a_generic_target_that_shares_a_processors_code_has_the_code_that_it_would_have_alone() {
+    let project = Project::new("same-code", "");
+    project.write("src/main.rs", include_str!("programs/histogram.rs"));
+    project.write("src/bin/same-code-sums.rs", include_str!("programs/wave_sums.rs"));
+    let pairs: Vec<_> = Target::ALL.iter().filter_map(|target| Some([target.name, target.same_code_as?])).collect();
+    assert_eq!(pairs.len(), 2);
+    for program in ["same-code", "same-code-sums"] {
+        let images = |names: Vec<&str>| {
+            project.cargo(&format!("build --bin {program}")).env("HIPR_TARGETS", names.join(",")).images()
+        };
+        let together = images(pairs.concat());
+        let alone = images(pairs.iter().map(|[generic, _]| *generic).collect());
+        assert!(pairs.iter().all(|[generic, _]| together[*generic] == alone[*generic]), "{program}");
+    }
+}

@@ -74,7 +74,12 @@ impl Project {
     /// Returns a Cargo command that builds for [`SIMULATED`] alone, and runs programs on it. `arguments` is split at
     /// spaces.
     pub fn cargo(&self, arguments: &str) -> Command {
-        let mut cargo = Command::new(env!("CARGO"));
+        self.cargo_of(Path::new(env!("CARGO")), arguments)
+    }
+
+    /// Like [`cargo`](Self::cargo), with the Cargo at `program`.
+    pub fn cargo_of(&self, program: &Path, arguments: &str) -> Command {
+        let mut cargo = Command::new(program);
         cargo.args(arguments.split(' ')).current_dir(self.folder.path());
         cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
         cargo.envs([("CARGO_NET_OFFLINE", "true"), ("CARGO_TERM_COLOR", "never"), ("CARGO_INCREMENTAL", "0")]);

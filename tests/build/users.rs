@@ -14,10 +14,11 @@ fn the_first_programs_run_unchanged_and_hold_every_default_target() {
     project.write("src/bin/first-histogram.rs", include_str!("programs/histogram.rs"));
     for program in ["first-saxpy", "first-histogram"] {
         let images = project.cargo(&format!("build --bin {program}")).env_remove("HIPR_TARGETS").images();
-        for target in ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "sm_75"] {
+        for target in ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "sm_70"] {
             assert!(images.contains_key(target), "{program} lacks {target}");
         }
-        for device in ["cpu", "sim:gfx942", "sim:gfx1100"] {
+        let simulated = ["gfx942", "gfx1031", "gfx1100", "gfx1102", "gfx1103", "gfx1151", "gfx1200"];
+        for device in simulated.map(|processor| format!("sim:{processor}")).into_iter().chain(["cpu".to_owned()]) {
             let mut run = project.cargo(&format!("run --bin {program}"));
             run.env_remove("HIPR_TARGETS").env("HIPR_DEVICE", device).succeeds();
         }
@@ -78,4 +79,11 @@ fn a_device_dependency_can_come_from_a_git_url_and_use_a_patched_hipr() {
     project.write("src/main.rs", &printing("gravity::pull()"));
     // Offline, Cargo will not even clone a local repository.
     assert_eq!(project.cargo("run").env_remove("CARGO_NET_OFFLINE").succeeds(), "1032");
+}
+
+#[test]
+fn a_crate_may_forbid_lints_that_its_own_code_does_not_trip() {
+    let project = Project::new("strict", "");
+    project.write("src/main.rs", include_str!("programs/strict.rs"));
+    assert_eq!(project.cargo("run").succeeds(), "[6, 12] [4.0]");
 }

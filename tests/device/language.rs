@@ -2,6 +2,7 @@
 //! host.
 
 mod macros;
+mod ordinary;
 
 use hipr::prelude::*;
 use hipr_suite::Random;

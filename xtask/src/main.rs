@@ -4,6 +4,7 @@
 
 mod api;
 mod bundle;
+mod cuda;
 mod fuzz;
 mod lint;
 mod mpi;
@@ -11,8 +12,10 @@ mod plot;
 mod release;
 mod rocm;
 mod setup;
+mod setups;
 mod shell;
 mod test;
+mod wheel;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,6 +41,12 @@ enum Task {
     /// Checks the HIP bindings and the code objects against the ROCm in ROCM_PATH. If that is unset, installs one in
     /// target/rocm.
     Rocm,
+    /// Checks the CUDA bindings against the headers in CUDA_PATH. If that is unset, installs those of CUDA 11.8 and 13 in
+    /// target/cuda.
+    Cuda,
+    /// Tests other toolchains, Cargo's new layout, vendored sources and popular crates. It installs Rust 1.96 in
+    /// target/toolchain, unless HIPR_TEST_TOOLCHAIN names another toolchain or is empty.
+    Setups,
     /// Runs the MPI tests and the heat example on 2 and 4 MPI ranks. It needs Open MPI.
     Mpi,
     /// Compares each library's public API with its snapshot in tests/api. It needs Open MPI.
@@ -58,12 +67,16 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo { photo } => {
             let photo = photo.map(std::path::absolute).transpose()?;
-            cargo(["run", "--release", "--example", "edges", "--"]).args(photo).run()
+            let is_simulated = std::env::var("HIPR_DEVICE").is_ok_and(|name| name.starts_with("sim:"));
+            let mut demo = cargo(["run", "--package=hipr-edges", "--example=edges"]);
+            demo.args(is_simulated.then_some("--features=sim")).arg("--").args(photo).run()
         }
         Task::Test(options) => test::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Lint => lint::run(),
         Task::Rocm => rocm::run(),
+        Task::Cuda => cuda::run(),
+        Task::Setups => setups::run(),
         Task::Mpi => mpi::run(),
         Task::Api(options) => api::run(&options),
         Task::Release => release::run(),

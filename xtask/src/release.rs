@@ -12,7 +12,7 @@ use crate::shell::{Run, cargo, metadata, published, root};
 
 /// The targets to build for. Each one adds a device build, and one for each vendor is enough to show that the packages
 /// hold all that device builds need.
-const TARGETS: [&str; 2] = ["gfx942", "sm_75"];
+const TARGETS: [&str; 2] = ["gfx942", "sm_70"];
 
 pub fn run() -> Result<()> {
     let metadata = metadata()?;
@@ -27,7 +27,7 @@ pub fn run() -> Result<()> {
 
     user.start("packaged", [])?;
     let run = || {
-        let mut run = user.cargo(["run", "--offline", "--features=hipr/sim", "--config"], "packaged");
+        let mut run = user.cargo(["run", "--offline", "--features=sim", "--config"], "packaged");
         run.arg(&patches).env("HIPR_DEVICE", format!("sim:{}", TARGETS[0])).run()
     };
     run()?;

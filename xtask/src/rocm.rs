@@ -1,22 +1,30 @@
 //! Checks hipr against AMD's own headers, runtime and code object parser, none of which needs a GPU.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::mpi;
 use crate::shell::{Run, cargo, root};
+use crate::{mpi, wheel};
 
 /// The conda-forge package of the HIP runtime.
 const RUNTIME: &str = "hip-runtime-amd=6.3.3";
 /// A Python wheel that carries the headers of HIP 7.1, since conda-forge's runtime comes without headers.
 const HEADERS: &str = "triton==3.9.0";
-const HEADERS_IN_WHEEL: &str = "triton/backends/amd/include/hip/*";
+const HEADERS_IN_WHEEL: &str = "triton/backends/amd/include/hip";
+
+/// Debian's packages of HIP 7.2 or later, and the suite that has them. They need a newer system to run, so only their
+/// headers and their list of symbols are checked.
+const NEWER: [&str; 2] = ["libamdhip64-dev", "libamdhip64-7"];
+const NEWER_SOURCE: &str =
+    "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian experimental main";
 
 pub fn run() -> Result<()> {
-    let rocm = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map_or_else(install, |path| Ok(path.into()))?;
+    let named = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let newer = named.is_none().then(install_newer).transpose()?;
+    let rocm = named.map_or_else(install, Ok)?;
     let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let libraries = env::split_paths(&libraries).filter(|path| !path.as_os_str().is_empty());
     let libraries = env::join_paths([rocm.join("lib")].into_iter().chain(libraries))?;
@@ -24,7 +32,11 @@ pub fn run() -> Result<()> {
     // the other libraries in that folder, so the tests are built first and then run directly.
     let bindings = ["test", "--package=hipr-hip-sys", "--features=hip-runtime-sys", "--test=rocm", "--no-run"];
     for (_, tests) in cargo(bindings).env("ROCM_PATH", &rocm).executables()? {
-        Command::new(tests).env("ROCM_PATH", &rocm).env("LD_LIBRARY_PATH", &libraries).run()?;
+        Command::new(&tests).env("ROCM_PATH", &rocm).env("LD_LIBRARY_PATH", &libraries).run()?;
+        if let Some(newer) = &newer {
+            let mut tests = Command::new(&tests);
+            tests.args(["headers", "file_exports"]).env("ROCM_PATH", newer).env("LD_LIBRARY_PATH", &libraries).run()?;
+        }
     }
     cargo(["clippy", "--package=hipr", "--features=hip-runtime-sys", "--", "--deny=warnings"])
         .env("ROCM_PATH", &rocm)
@@ -44,18 +56,41 @@ fn install() -> Result<PathBuf> {
         conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", RUNTIME, "--prefix"]);
         conda.arg(&prefix).run().context("install micromamba, or set ROCM_PATH")?;
     }
-    if !prefix.join("include/hip").exists() {
-        install_headers(&prefix)?;
-    }
+    wheel::extract(HEADERS, HEADERS_IN_WHEEL, &prefix.join("include/hip"))?;
     Ok(prefix)
 }
 
-fn install_headers(prefix: &Path) -> Result<()> {
+/// Unpacks [`NEWER`] in `target/rocm-newer`, with lists of packages of its own, so that the system's are left alone.
+fn install_newer() -> Result<PathBuf> {
+    let prefix = root().join("target/rocm-newer");
+    if prefix.join("lib").exists() {
+        return Ok(prefix);
+    }
     let downloads = prefix.join("downloads");
-    let mut pip = Command::new("python3");
-    pip.args(["-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:", HEADERS]);
-    pip.args(["--python-version=3.12", "--platform=manylinux_2_28_x86_64", "--dest"]).arg(&downloads).run()?;
-    Command::new("unzip").args(["-q", "-o", "triton-*.whl", HEADERS_IN_WHEEL]).current_dir(&downloads).run()?;
-    fs::rename(downloads.join(HEADERS_IN_WHEEL.trim_end_matches("/*")), prefix.join("include/hip"))?;
-    Ok(fs::remove_dir_all(downloads)?)
+    fs::create_dir_all(downloads.join("lists/partial"))?;
+    fs::write(downloads.join("sources.list"), NEWER_SOURCE)?;
+    let apt = || {
+        let places = [
+            ("Etc::sourcelist", "sources.list"),
+            ("Etc::sourceparts", "lists/partial"),
+            ("State::lists", "lists"),
+            ("Cache", ""),
+        ];
+        let mut apt = Command::new("apt-get");
+        apt.args(places.map(|(name, path)| format!("--option=Dir::{name}={}", downloads.join(path).display())));
+        apt.arg("-qq").current_dir(&downloads);
+        apt
+    };
+    apt().arg("update").run().context("this needs Debian's tools: set ROCM_PATH instead")?;
+    apt().arg("download").args(NEWER).run()?;
+    for file in downloads.read_dir()? {
+        let file = file?.path();
+        if file.extension().is_some_and(|extension| extension == "deb") {
+            Command::new("dpkg-deb").arg("--extract").args([&file, &downloads]).run()?;
+        }
+    }
+    fs::rename(downloads.join("usr/include"), prefix.join("include"))?;
+    fs::rename(downloads.join("usr/lib/x86_64-linux-gnu"), prefix.join("lib"))?;
+    fs::remove_dir_all(downloads)?;
+    Ok(prefix)
 }

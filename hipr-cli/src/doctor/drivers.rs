@@ -24,11 +24,16 @@ struct DriverStack {
     open: fn() -> hipr::Result<Driver>,
     /// The advice for a GPU that has no device node.
     fix_node: &'static str,
+    /// The advice for WSL, where the kernel driver is Windows' own.
+    fix_in_wsl: &'static str,
     /// The advice for a library that does not load.
     fix_library: &'static str,
     /// The advice for a library that loads but finds no device.
     fix_no_device: &'static str,
 }
+
+/// The device node through which WSL offers every vendor's GPUs.
+const WSL_NODE: &str = "dev/dxg";
 
 const DRIVER_STACKS: [DriverStack; 2] = [
     DriverStack {
@@ -40,6 +45,7 @@ const DRIVER_STACKS: [DriverStack; 2] = [
         variable: Some("HIPR_HIP_LIBRARY"),
         open: Driver::hip,
         fix_node: "run `sudo modprobe amdgpu`, or start the container with `--device /dev/kfd --device /dev/dri`",
+        fix_in_wsl: "install AMD's Adrenalin driver in Windows, and ROCm for WSL here",
         fix_library: "install ROCm's HIP runtime, 6.1 or later, or set HIPR_HIP_LIBRARY to its libamdhip64.so",
         fix_no_device: "check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, and that `rocminfo` lists the GPU",
     },
@@ -52,6 +58,7 @@ const DRIVER_STACKS: [DriverStack; 2] = [
         variable: None,
         open: Driver::cuda,
         fix_node: "install NVIDIA's driver and run `nvidia-smi`, or start the container with `--gpus all`",
+        fix_in_wsl: "install or update NVIDIA's driver in Windows, and none here",
         fix_library: "install the libcuda.so.1 that goes with the kernel's NVIDIA driver, and reboot after an update",
         fix_no_device: "check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` lists the GPU",
     },
@@ -78,6 +85,14 @@ impl DriverStack {
             let renders = children(&root.join("dev/dri"))
                 .filter(|path| self.has_render_nodes && self.is_its_render_node(root, path));
             findings.extend([node].into_iter().chain(renders).map(|node| access(root, &node)));
+        } else if root.join(WSL_NODE).exists() {
+            // The PCI bus there shows no vendor's card, so only a library that finds a device shows that there is one.
+            if !matches!(devices, Ok(1..)) {
+                let cause = devices.map_or_else(|error| error.to_string(), |_| format!("{library} finds no device"));
+                let advice = self.fix_in_wsl;
+                return vec![Finding::Absent(format!("no {vendor} GPU in WSL ({cause}). If there is one, {advice}"))];
+            }
+            findings.push(access(root, &root.join(WSL_NODE)));
         } else if !matches!(devices, Ok(1..)) && !is_named {
             return vec![if children(&root.join("sys/bus/pci/devices")).any(|card| self.is_its_gpu(&card)) {
                 Finding::problem(format!("there is an {vendor} GPU, but no {}", node.display()), self.fix_node)
@@ -187,6 +202,15 @@ mod tests {
         assert!(report(AMD, &with_node, missing()).contains("install ROCm"));
         assert!(report(AMD, &with_node, Ok(0)).contains("HIP_VISIBLE_DEVICES"));
         assert!(!report(AMD, &with_node, Ok(2)).contains("FAIL"));
+    }
+
+    #[test]
+    fn in_wsl_the_node_is_dxg_and_the_kernel_driver_is_windows() {
+        let wsl = system(&[("dev/dxg", "")]);
+        let working = report(AMD, &wsl, Ok(1));
+        assert!(working.contains("dev/dxg can be read") && working.contains("HIP finds 1 device"), "{working}");
+        let lacking = report(AMD, &wsl, missing());
+        assert!(lacking.contains("ROCm for WSL") && !lacking.contains("FAIL"), "{lacking}");
     }
 
     #[test]

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use hipr::Error;
 use hipr::prelude::*;
-use hipr_target::Target;
 
 use super::Finding;
 use crate::devices;
@@ -55,14 +54,7 @@ fn judge(name: &str, outcome: hipr::Result<Option<Duration>>) -> Finding {
     match outcome {
         Ok(Some(time)) => Finding::Good(format!("{name} loaded and ran a kernel in {time:.1?}")),
         Ok(None) => Finding::problem(format!("{name} ran a kernel and got a wrong result"), UPDATE),
-        Err(Error::NoImage { target, .. }) if Target::named(&target).is_none() => Finding::problem(
-            format!("{name} cannot be tried, since {target} is not one of hipr's targets"),
-            "use another device or, for an NVIDIA GPU from sm_70 on, build with an earlier target in HIPR_TARGETS",
-        ),
-        Err(Error::NoImage { target, .. }) => Finding::problem(
-            format!("{name} cannot be tried, since this `hipr` was built without {target}"),
-            format!("install hipr-cli again, and build your programs, with {target} in HIPR_TARGETS"),
-        ),
+        Err(error @ Error::NoImage { .. }) => Finding::error(format!("this `hipr` cannot try {name}: {error}")),
         Err(error @ Error::OutOfMemory { .. }) => Finding::problem(error, "end the programs that hold its memory"),
         Err(error) => Finding::problem(format!("{name}: {error}"), UPDATE),
     }

@@ -35,7 +35,7 @@ pub fn run() -> Result<()> {
 #[derive(Debug, PartialEq)]
 enum Finding {
     Good(String),
-    /// Something that is missing, but is not needed.
+    /// Something that is missing or unknown, but is not needed.
     Absent(String),
     Problem {
         what: String,

@@ -49,11 +49,16 @@ fn rustc(toolchain: &Toolchain) -> Finding {
     }
 }
 
-/// Compares a version line, such as `rustc 1.95.0 (59807616e 2026-04-14)`, with [`MINIMUM`].
+/// Compares a version line, such as `rustc 1.95.0 (59807616e 2026-04-14)`, with [`MINIMUM`] and the tested versions.
 fn judge(version: &str) -> Finding {
     let numbers = |text: &str| -> Vec<u32> { text.split('.').map_while(|number| number.parse().ok()).collect() };
     if numbers(version.trim_start_matches("rustc ")) >= numbers(MINIMUM) {
-        return Finding::Good(version.to_owned());
+        return match version.split(' ').nth(1).is_some_and(Toolchain::is_tested) {
+            true => Finding::Good(format!("{version}, which hipr has been tested with")),
+            false => Finding::Absent(format!(
+                "{version}, which hipr has not been tested with: the first build checks what hipr relies on"
+            )),
+        };
     }
     Finding::problem(format!("the compiler is {version}, and hipr needs {MINIMUM} or later"), "run `rustup update`")
 }
@@ -64,9 +69,9 @@ mod tests {
 
     #[test]
     fn versions_compare_as_numbers() {
-        let is_good = |version: &str| matches!(judge(version), Finding::Good(_));
-        assert!(is_good(&format!("rustc {MINIMUM}.0 (0123abc 2026-01-01)")));
-        assert!(is_good("rustc 1.1000.0-nightly"));
-        assert!(!is_good("rustc 1.9.0") && !is_good(""));
+        let says = |version: &str, text: &str| judge(version).to_string().contains(text);
+        assert!(says(&format!("rustc {MINIMUM}.0 (0123abc 2026-01-01)"), "has been tested"));
+        assert!(says("rustc 1.1000.0-nightly", "has not been tested") && !says("rustc 1.1000.0", "FAIL"));
+        assert!(says("rustc 1.9.0", "FAIL") && says("", "FAIL"));
     }
 }

@@ -8,6 +8,7 @@ fn the_toolchain_that_built_this_passes_and_the_cpu_runs_a_kernel() {
     let printed = run(hipr(["doctor"]).env("HIPR_TARGETS", "gfx942,sm_75"));
     let sections: Vec<_> = printed.out.split("\n\n").collect();
     assert!(!sections[0].contains("FAIL"), "{}", printed.out);
+    assert_has(sections[0], "been tested with");
     assert_has(sections[0], "targets: gfx942, sm_75");
     assert!(sections[2].lines().any(|line| line.starts_with("  ok    cpu") && line.contains("ran a kernel")));
     assert_eq!(printed.succeeded, !printed.out.contains("FAIL"));
@@ -31,7 +32,10 @@ fn each_wrong_setting_fails_and_says_what_to_do() {
 #[test]
 #[cfg(feature = "sim")]
 fn a_gpu_runs_the_kernel_if_the_command_has_code_for_it() {
-    let has_code = hipr_compiler::selected_targets().unwrap().iter().any(|target| target.name == "gfx1100");
+    let has_code = hipr_compiler::selected_targets()
+        .unwrap()
+        .iter()
+        .any(|target| ["gfx1100", "gfx11-generic"].contains(&target.name));
     let report = run(hipr(["doctor"]).env("HIPR_DEVICE", "sim:gfx1100")).out;
-    assert_has(&report, if has_code { "gfx1100) loaded and ran a kernel" } else { "with gfx1100 in HIPR_TARGETS" });
+    assert_has(&report, if has_code { "gfx1100) loaded and ran a kernel" } else { "add gfx1100 to HIPR_TARGETS" });
 }

@@ -100,3 +100,16 @@ fn other_files_get_a_reason() {
     assert_has(&failure(&mut inspect(&folder)), "is not a file");
     assert_has(&failure(&mut inspect(folder.path().join("missing"))), "No such file");
 }
+
+/// From LLVM 23 a code object spells its target `amdgcn-amd-amdhsa-unknown-gfx942`.
+#[test]
+fn a_code_object_from_llvm_23_is_found_by_its_target_and_loads_on_the_simulator() {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/llvm23.gfx942.hsaco");
+    assert_has(&output(inspect(&file).args(["--target", "gfx942", "--asm"])), "// fails for gfx942");
+    #[cfg(feature = "sim")]
+    {
+        let gpu = hipr::Device::open("sim:gfx942").unwrap();
+        // SAFETY: the code object is well formed.
+        unsafe { gpu.load(&fs::read(file).unwrap()) }.unwrap().kernel("fails").unwrap();
+    }
+}

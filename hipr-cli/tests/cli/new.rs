@@ -46,3 +46,17 @@ fn a_refusal_leaves_the_folder_as_it_was() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     assert_eq!(fs::read_dir(folder.path().join("taken")).unwrap().count(), 0);
 }
+
+#[test]
+fn only_the_root_of_a_workspace_gets_a_profile() {
+    let folder = tempfile::tempdir().unwrap();
+    let has_profile = |name: &str| {
+        output(hipr(["new", name]).current_dir(&folder));
+        let manifest: Table = fs::read_to_string(folder.path().join(name).join("Cargo.toml")).unwrap().parse().unwrap();
+        assert_eq!(manifest["features"]["sim"][0].as_str(), Some("hipr/sim"));
+        manifest.contains_key("profile")
+    };
+    assert!(has_profile("alone"));
+    fs::write(folder.path().join("Cargo.toml"), "[workspace]\nresolver = \"3\"\nexclude = [\"alone\"]").unwrap();
+    assert!(!has_profile("member"));
+}

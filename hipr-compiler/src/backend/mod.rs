@@ -31,8 +31,8 @@ pub trait Backend {
     /// that can panic then costs only one small basic block.
     fn panic_exit(&self) -> &'static str;
 
-    /// Changes the linked module that all of the vendor's targets start from.
-    fn after_linking(&self, _module: Module) {}
+    /// Changes a module before it is optimised for one target.
+    fn before_optimising(&self, _module: Module, _target: Target) {}
 
     /// Changes a module that has been optimised for one target, and whose guards have been inserted.
     fn after_optimising(&self, _module: Module, _machine: TargetMachine) -> Result<()> {
@@ -48,8 +48,8 @@ pub trait Backend {
     /// Makes the vendor's last changes to a module's IR. Only the workarounds and the naming of symbols follow.
     fn finish(&self, module: Module, machine: TargetMachine, kernels: &[Kernel]) -> Result<()>;
 
-    /// Generates a module's code object or PTX, and writes it to the file at `code`.
-    fn write_code(&self, module: Module, codegen: &Codegen<'_>, code: &Path) -> Result<()>;
+    /// Generates a module's code object or PTX, and writes it to `folder`, in a file with the target's name.
+    fn write_code(&self, module: Module, codegen: &Codegen<'_>, folder: &Path) -> Result<()>;
 }
 
 /// Returns the back end for a vendor's GPUs.
@@ -64,6 +64,8 @@ pub fn of(vendor: Vendor) -> &'static dyn Backend {
 pub struct Codegen<'a> {
     pub toolchain: &'a Toolchain,
     pub target: Target,
+    /// A generic target that gets the same instructions.
+    pub copy: Option<Target>,
     pub machine: TargetMachine,
     /// The workarounds that are switched on, in the order that they apply.
     pub workarounds: Vec<&'static Workaround>,

@@ -111,8 +111,10 @@ impl Host {
 
     /// The library of each crate in the extern prelude, by the name that the crate has there.
     pub fn externs(&self) -> BTreeMap<&str, PathBuf> {
-        let externs = self.values("--extern").filter_map(|value| value.split_once('='));
-        externs.map(|(name, path)| (name.rsplit(':').next().unwrap_or(name), path.into())).collect()
+        let mut externs: Vec<_> = self.values("--extern").filter_map(|value| value.split_once('=')).collect();
+        // Where Cargo keeps a crate's metadata out of its library, it names both files. The library is the one kept.
+        externs.sort_by_key(|(_, path)| !path.ends_with(".rmeta"));
+        externs.into_iter().map(|(name, path)| (name.rsplit(':').next().unwrap_or(name), path.into())).collect()
     }
 
     /// The folders in which rustc looks for the dependencies of dependencies.

@@ -21,8 +21,8 @@ use crate::frontend::dependencies::{Crate, Dependencies};
 use crate::frontend::host::Host;
 use crate::process::feed;
 use crate::request::{CRATE_NAME, MacroCrate, Request};
-use crate::toolchain::Toolchain;
 use crate::toolchain::sysroot::Sysroot;
+use crate::toolchain::{Toolchain, standard};
 
 /// One module as a crate of its own, with the toolchain and the dependencies that compile it.
 #[derive(Clone, Copy)]
@@ -33,10 +33,13 @@ pub(crate) struct Source<'a> {
 }
 
 /// A module's [`Source`], with the sysroot and the `cfg`s that compile it for one vendor's GPUs.
+#[derive(Clone, Copy)]
 pub(crate) struct Root<'a> {
     pub source: Source<'a>,
     pub sysroot: &'a Sysroot,
     pub cfgs: &'a Cfgs,
+    /// Whether the module has `std`, which must then have been built. Otherwise it is `no_std`.
+    pub has_std: bool,
 }
 
 /// Returns the flags that make the module's crate the same program as the host's: its edition, its run-time checks, its
@@ -62,8 +65,15 @@ impl Source<'_> {
         let mut rustc = self.rustc(|known| &known.host)?;
         rustc.args(host.target_flags()).args(host_flags(host, self.request));
         rustc.args(host.search_path().iter().map(|folder| format!("-Ldependency={}", folder.display())));
-        rustc.args(host.externs().iter().map(|(name, library)| external(name, library)));
+        rustc.args(host.externs().iter().flat_map(|(name, library)| external(name, library)));
         Ok(rustc)
+    }
+
+    /// Whether the module alone is valid Rust for the host, where it has `std`.
+    pub fn compiles_for_host(&self) -> Result<bool> {
+        let mut rustc = self.for_host()?;
+        rustc.env(super::compare::VARIABLE, "host").arg("-Zunpretty=mir");
+        Ok(self.feed(&mut rustc)?.status.success())
     }
 
     /// Runs `rustc` with the module's text on its standard input, and returns its output whether or not it succeeded.
@@ -93,7 +103,7 @@ impl Source<'_> {
                      crate in `device-dependencies`, or if it is this crate move the item inside the module",
                 )
             })?;
-            rustc.arg(external(name, library(known)));
+            rustc.args(external(name, library(known)));
         }
         Ok(rustc)
     }
@@ -104,12 +114,14 @@ impl Root<'_> {
     /// what to write, and passes the command to [`run`](Self::run).
     pub fn for_gpu(&self) -> Result<Command> {
         let mut rustc = self.source.rustc(|known| &known.device)?;
-        rustc.args(["--target", self.sysroot.vendor.triple()]).args(self.sysroot.flags());
-        rustc.args(["-Zcrate-attr=no_std", "--cfg=hipr_device_root"]).args(cfg::flags(&self.cfgs.host_only));
+        rustc.args(["--target", self.sysroot.target()]).args(self.sysroot.flags());
+        rustc.args((!self.has_std).then_some("-Zcrate-attr=no_std"));
+        rustc.args(self.has_std.then(|| format!("--extern=std={}", standard::facade(self.sysroot).display())));
+        rustc.arg("--cfg=hipr_device_root").args(cfg::flags(&self.cfgs.host_only));
         rustc.args(
             self.source.dependencies.search_path.iter().map(|folder| format!("-Ldependency={}", folder.display())),
         );
-        rustc.args(self.source.dependencies.externs.iter().map(|(name, library)| external(name, library)));
+        rustc.args(self.source.dependencies.externs.iter().flat_map(|(name, library)| external(name, library)));
         // The host's flags come last, so that they override the sysroot's.
         rustc.args(host_flags(Host::current(), self.source.request));
         Ok(rustc)
@@ -122,9 +134,10 @@ impl Root<'_> {
     }
 
     /// Compiles the module to the file `bitcode`, and returns the files and variables that rustc read besides the
-    /// request.
-    pub fn compile(&self, bitcode: &Path) -> Result<Inputs> {
+    /// request. rustc also gets `flags`.
+    pub fn compile(&self, bitcode: &Path, flags: &[&str]) -> Result<Inputs> {
         let mut rustc = self.for_gpu()?;
+        rustc.args(flags);
         let start = SystemTime::now();
         rustc.args(["--emit=dep-info,llvm-bc", "--out-dir"]).arg(bitcode.parent().unwrap_or(bitcode));
         cfg::check_log(&self.run(rustc.args(cfg::LINT_FLAGS))?, self.source.request)?;
@@ -140,8 +153,10 @@ impl Root<'_> {
     }
 }
 
-fn external(name: &str, library: &Path) -> String {
-    format!("--extern={name}={}", library.display())
+/// Returns the flags that give rustc a library under `name`. Cargo may have put its metadata in a file of its own.
+fn external(name: &str, library: &Path) -> Vec<String> {
+    let metadata = Some(library.with_extension("rmeta")).filter(|file| file != library && file.is_file());
+    [library].into_iter().chain(metadata.as_deref()).map(|file| format!("--extern={name}={}", file.display())).collect()
 }
 
 /// Parses the diagnostics in a log that rustc wrote with `--error-format=json`.
@@ -170,7 +185,7 @@ fn rejection(log: &str, sysroot: &Sysroot) -> Error {
     let is_about_a_name =
         error.code.as_ref().is_some_and(|code| ["E0412", "E0425", "E0432", "E0433"].contains(&&*code.code));
     let help = if is_about_a_name || error.message.starts_with("cannot find") {
-        "\nDevice code sees `core`, `hipr`, its own #[hipr::module], and the crates listed in \
+        "\nDevice code sees `std`, `hipr`, its own #[hipr::module], and the crates listed in \
          `[package.metadata.hipr] device-dependencies`."
     } else {
         ""

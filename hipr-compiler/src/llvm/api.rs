@@ -126,6 +126,7 @@ functions! {
     fn GetNamedFunction(module: Module, name: Text) -> Option<Value>;
     fn AddFunction(module: Module, name: Text, function_type: Type) -> Value;
     fn AddGlobalInAddressSpace(module: Module, ty: Type, name: Text, address_space: c_uint) -> Value;
+    fn GetPointerAddressSpace(pointer: Type) -> c_uint;
     fn SetInitializer(variable: Value, value: Value);
     fn SetExternallyInitialized(variable: Value, is_external: c_int);
     fn GetFirstBasicBlock(function: Value) -> Option<BasicBlock>;

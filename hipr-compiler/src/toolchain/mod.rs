@@ -1,8 +1,10 @@
 //! The parts of the user's Rust toolchain that a device build uses.
 
 pub(crate) mod check;
+pub(crate) mod standard;
 pub(crate) mod sysroot;
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -17,6 +19,9 @@ pub(crate) const SOURCE_VARIABLE: &str = "HIPR_RUST_SRC";
 
 /// Where the `rust-src` component puts the library's source.
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
+
+/// The minor versions of Rust 1 that hipr's tests have passed on.
+const TESTED: RangeInclusive<u32> = 95..=98;
 
 /// An installed Rust toolchain.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +52,20 @@ impl Toolchain {
     pub fn version(&self) -> Result<String> {
         let banner = run(self.rustc().arg("--version"), "ask for Rust's version")?;
         Ok(banner.split_whitespace().nth(1).unwrap_or_default().to_owned())
+    }
+
+    /// Whether hipr's tests have passed on a stable `version` of Rust, such as `1.95.0`. On any other, each build relies
+    /// on its own checks of the toolchain.
+    ///
+    /// ```
+    /// use hipr_compiler::Toolchain;
+    ///
+    /// assert!(Toolchain::is_tested("1.95.1"));
+    /// assert!(!Toolchain::is_tested("1.95.0-nightly") && !Toolchain::is_tested("1.950.0"));
+    /// ```
+    pub fn is_tested(version: &str) -> bool {
+        let numbers: Result<Vec<u32>, _> = version.split('.').map(str::parse).collect();
+        matches!(numbers.as_deref(), Ok([1, minor, _]) if TESTED.contains(minor))
     }
 
     /// Returns the folder in which to install conda-forge's `rust-src` so that builds find it. It is outside the
@@ -101,6 +120,11 @@ impl Toolchain {
 
     pub(crate) fn program(&self, name: &str) -> PathBuf {
         self.sysroot.join("bin").join(name)
+    }
+
+    /// Returns the path of the Cargo that runs this build, or else of the toolchain's.
+    pub(crate) fn cargo(&self) -> PathBuf {
+        path_variable("CARGO").unwrap_or_else(|| self.program("cargo"))
     }
 
     /// Returns a command that runs the toolchain's rustc, with unstable features allowed in that process alone.

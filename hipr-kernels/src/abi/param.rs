@@ -9,15 +9,18 @@ use crate::{DeviceCopy, Grid, Shared};
 
 /// The kind of a parameter type `X`, which is `X` with `'static` for each of its lifetimes. It is written
 /// `Kind<fn(&()) -> X>`. The host's arguments are matched to parameters by their kinds.
-pub type Kind<F> = <F as Returns>::Output;
+///
+/// `CHECKED` is a constant that has already required `X` to be a parameter. If that failed, rustc takes the constant, and
+/// so the kind, for an error that it has reported. The mistake then gives no further errors.
+pub type Kind<F, const CHECKED: bool = true> = <F as Returns<CHECKED>>::Output;
 
 /// Names the return type of a function that is given a `'static` reference. [`Kind`] is built on it.
-pub trait Returns {
+pub trait Returns<const CHECKED: bool> {
     /// The function's return type.
     type Output;
 }
 
-impl<F: FnOnce(&'static ()) -> R, R> Returns for F {
+impl<F: FnOnce(&'static ()) -> R, R> Returns<true> for F {
     type Output = R;
 }
 
@@ -32,14 +35,20 @@ impl<F: FnOnce(&'static ()) -> R, R> Returns for F {
 ///
 /// `decode` must take exactly the words that `SHAPE` lists, and use each only as its [`Word`] allows.
 #[diagnostic::on_unimplemented(
-    message = "a kernel cannot take this parameter",
+    message = "a kernel cannot take a parameter of type `{Kind}`",
     label = "not a kernel parameter",
     note = "a kernel takes `DeviceCopy` values, `&[T]`, `Disjoint<T>`, `Disjoint2d<T>`, `Cells<T>`, `Shared<T, N>`, \
             `SharedSlice<T>`, surfaces, `Grid` and structs with `#[derive(KernelArgs)]`",
     note = "for `&mut [T]` write `Disjoint<T>`, in which each thread has its own elements, or `Cells<T>`",
+    note = "a type of another crate must be `bytemuck::Pod`, so turn on that crate's `bytemuck` feature, as in \
+            `glam = {{ version = \"..\", features = [\"bytemuck\"] }}`; for your own, `#[derive(DeviceCopy)]`",
+    note = "a type parameter needs the bound `T: DeviceCopy`",
     note = "`Cells` and `Shared` hold `Pod` types only, and no view can be `'static`"
 )]
 pub unsafe trait Param<Kind> {
+    /// What the `CHECKED` of [`Kind`] is made from.
+    const CHECKED: bool = true;
+
     /// The type `X` as the kernel's body receives it, with the launch's lifetime.
     type Value<'launch>;
     /// [`GridKnown`] if the parameter gives the launch a default grid, and otherwise [`GridUnknown`].
@@ -66,8 +75,8 @@ pub unsafe trait Param<Kind> {
     label = "write it as a path, such as `self::Grid`"
 )]
 pub trait Implicit {
-    /// The value that the launcher binds in place of an argument.
-    const ARGUMENT: () = ();
+    /// What the `CHECKED` of [`Kind`] is made from.
+    const CHECKED: bool = true;
 }
 
 impl Implicit for Grid<'_> {}

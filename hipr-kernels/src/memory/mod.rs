@@ -8,6 +8,7 @@ mod atomic;
 mod cells;
 mod disjoint;
 mod disjoint_2d;
+mod no_index;
 mod output_iter;
 mod prefetch;
 mod shared;

@@ -3,6 +3,8 @@
 //! Nothing is formatted, since that would need a stack. The compiler's `passes/panic.rs` redirects those panic
 //! functions of `core` whose arguments are worth keeping to the `hipr_panic_*` functions here. These have the same
 //! signatures, with the caller's location as the last parameter. All of them end in [`report`].
+//!
+//! What this file assumes about `core` is checked for each toolchain by the compiler's `probe.rs`.
 
 use core::fmt::{Arguments, Debug};
 use core::mem::transmute;
@@ -45,23 +47,11 @@ fn hipr_panic_range(start: usize, end: usize, len: usize, location: &Location<'_
     unsafe { report(location, PanicKind::Range, start, end, len) }
 }
 
-/// Replaces `core`'s panic for `Option::expect`, and reports any other message that is a plain string.
+/// Reports a message that is a plain string, such as that of `Option::expect` or `Result::unwrap`.
 #[unsafe(no_mangle)]
 pub(super) fn hipr_panic_expect(message: &str, location: &Location<'_>) -> ! {
     // SAFETY: the address and the length are those of a string, and 0 is an index in `PREFIXES`.
     unsafe { report(location, PanicKind::Message, message.as_ptr().expose_provenance(), message.len(), 0) }
-}
-
-/// Replaces `core`'s panic for `Result::unwrap` and `Result::expect`. The error's value is left out.
-#[unsafe(no_mangle)]
-fn hipr_panic_unwrap(message: &str, _error: &dyn Debug, location: &Location<'_>) -> ! {
-    hipr_panic_expect(message, location)
-}
-
-/// Replaces `core::panicking::panic_display` for a `&str`.
-#[unsafe(no_mangle)]
-fn hipr_panic_display(message: &&str, location: &Location<'_>) -> ! {
-    hipr_panic_expect(message, location)
 }
 
 /// Replaces `core`'s panic for `assert_eq!` and the like. The two operands are left out.

@@ -44,7 +44,6 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #params ::hipr::DeviceCopy for #name #arguments #bounds {
-            #[allow(deprecated)]
             const LAYOUT: ::hipr::__abi::Layout = {
                 let _ = |#value: Self| match #value { #(#arms)* };
                 ::hipr::__abi::Layout::of::<Self>() #parts

@@ -7,7 +7,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Data, DataStruct, DeriveInput, Error, Field, Fields, GenericParam, parse_quote};
 
-use crate::param::{Param, grid_state, own_variable, without_lifetimes};
+use crate::param::{Param, check, grid_state, own_variable, without_lifetimes};
 
 pub fn kernel_args(item: &DeriveInput) -> syn::Result<TokenStream> {
     let Data::Struct(DataStruct { fields: Fields::Named(fields), .. }) = &item.data else {
@@ -17,7 +17,7 @@ pub fn kernel_args(item: &DeriveInput) -> syn::Result<TokenStream> {
         let message = "a `KernelArgs` struct has one lifetime, that of its views; for plain values derive `DeviceCopy`";
         return Err(Error::new_spanned(&item.ident, message));
     }
-    let fields: Vec<_> = fields.named.iter().map(|field| (field, Param::new(&field.ty, &item.generics))).collect();
+    let mut fields: Vec<_> = fields.named.iter().map(|field| (field, Param::new(&field.ty, &item.generics))).collect();
     if let Some((field, _)) = fields.iter().find(|(_, param)| param.is_pointer()) {
         return Err(Error::new_spanned(&field.ty, "a raw pointer must be a parameter of an `unsafe fn` kernel itself"));
     }
@@ -27,9 +27,10 @@ pub fn kernel_args(item: &DeriveInput) -> syn::Result<TokenStream> {
             "write the struct's name here: in its `Args` struct, `Self` is another type",
         ));
     }
+    let check = check(fields.iter_mut().map(|(_, param)| param), &item.ident, &without_lifetimes(&item.generics), None);
     let param = param_impl(item, &fields);
     let args = matches!(Mode::current(), Mode::Build | Mode::Check).then(|| args_struct(item, &fields));
-    Ok(quote!(#param #args))
+    Ok(quote!(#check #param #args))
 }
 
 fn find_ident(tokens: TokenStream, name: &str) -> Option<Ident> {
@@ -63,7 +64,7 @@ fn param_impl(item: &DeriveInput, fields: &[(&Field, Param)]) -> TokenStream {
         const _: () = {
             // A field's type must not use a name that the `Args` struct's type parameters shadow. Here each such name
             // is an empty enum, which is not a kernel parameter, so using it is an error.
-            #(#[allow(dead_code)] enum #hidden {})*
+            #(enum #hidden {})*
 
             #[automatically_derived]
             unsafe impl #params ::hipr::__abi::Param<#erased> for fn(#elided) #bounds {

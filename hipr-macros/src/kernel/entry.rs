@@ -46,7 +46,6 @@ impl Kernel {
         });
         quote! {
             #docs
-            #[allow(non_snake_case)]
             #visibility mod #home {
                 #[doc(hidden)]
                 pub struct Entry<#(#unbounded),*>(::core::marker::PhantomData<fn() -> (#(#types,)*)>);
@@ -151,7 +150,6 @@ impl Kernel {
             quote!(let #name: *const #kind = ::core::ptr::null(); let _ = #name;)
         });
         Some(quote! {
-            #[allow(non_snake_case)]
             impl #params #home::Entry<#arguments> #bounds {
                 #[doc(hidden)]
                 pub fn __parameters<__Instance>() { #(#variables)* }

@@ -16,7 +16,7 @@ mod options;
 
 use hipr_compiler::Mode;
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type};
 
@@ -25,7 +25,7 @@ use options::Options;
 
 use crate::fragments::spell_out;
 use crate::module;
-use crate::param::{Param, peel, without_lifetimes};
+use crate::param::{self, Param, peel, respan, without_lifetimes};
 use crate::tokens::flatten;
 
 /// Expands `#[kernel]`. A kernel outside any module is first wrapped by [`module::bare`], which calls this macro again.
@@ -49,6 +49,8 @@ struct Kernel {
     /// The function's type and const parameters.
     generics: Generics,
     params: Vec<(Ident, Param)>,
+    /// The items that check the parameters' types.
+    check: TokenStream,
 }
 
 impl Kernel {
@@ -103,7 +105,9 @@ impl Kernel {
             };
             params.push((name, param));
         }
-        Ok(Self { options, function, body, generics, params })
+        let instance = options.instances.first().map(|instance| instance.args.to_token_stream());
+        let check = param::check(params.iter_mut().map(|(_, param)| param), &signature.ident, &generics, instance);
+        Ok(Self { options, function, body, generics, params, check })
     }
 
     /// Returns all the items that the kernel expands to. `prefix` starts the symbols of its instances.
@@ -124,7 +128,8 @@ impl Kernel {
                 })
                 .collect()
         };
-        quote!(#home_module #entry #launcher #instances)
+        let check = &self.check;
+        quote!(#check #home_module #entry #launcher #instances)
     }
 
     fn name(&self) -> &Ident {
@@ -137,7 +142,7 @@ impl Kernel {
         if self.generics.params.is_empty() {
             format_ident!("__hipr_kernel_{}", self.name().unraw(), span = Span::call_site())
         } else {
-            self.name().clone()
+            respan(self.name())
         }
     }
 

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use hipr_compiler::{Build, Mode, Request};
 use proc_macro2::{Group, Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, LitBool};
@@ -159,6 +159,8 @@ impl Unit {
             (Some((file, line, column)), None) => format!("{}:{line}:{column}: {}", file.display(), error.message),
             _ => error.message.clone(),
         };
+        // Cargo drops any message that ends as rustc's count of warnings does, as the log of a failed rustc may.
+        let message = if message.ends_with(" emitted") { message + "." } else { message };
         let span = place.or_else(|| self.kernel_span(error.symbol.as_deref()?)).unwrap_or(self.span);
         if !error.rejected_by_rustc {
             return Error::new(span, message).into_compile_error();
@@ -214,32 +216,34 @@ fn with_no_images(errors: TokenStream) -> TokenStream {
 /// `layouts` is `None` or `Some(..)`.
 fn module_static(images: &TokenStream, layouts: &TokenStream) -> TokenStream {
     quote! {
-        #[allow(dead_code)]
         static __HIPR_MODULE: ::hipr::__abi::Built<::hipr::__private::Module> =
             unsafe { ::hipr::__abi::Built::new(#images, ::core::option::Option::#layouts) };
     }
 }
 
 /// Returns the imports by which the kernels of a nested `mod` find the `__HIPR_MODULE` of the module around them.
-pub fn inherit() -> TokenStream {
+/// `depth` grows with each `mod` between the two.
+pub fn inherit(depth: usize) -> TokenStream {
     // A comparison must get the same tokens as the real build. It finds a nested `#[hipr::module]` by the name from
     // `Unit::anchor`, which is a hash of them.
     if !(Mode::current() == Mode::Build || Mode::current() == Mode::Check && hipr_compiler::is_comparing()) {
         return TokenStream::new();
     }
     // This is a glob import so that, if the nested `mod` is a `#[hipr::module]` too, its own static takes precedence.
+    // Each depth has a name of its own, which a `use super::*` cannot make ambiguous.
+    let inherited = format_ident!("__hipr_inherited_{depth}");
     quote! {
-        mod __hipr_inherited {
-            #[allow(unused_imports)]
+        mod #inherited {
             pub(super) use super::super::__HIPR_MODULE;
         }
-        #[allow(unused_imports)]
-        use __hipr_inherited::*;
+        use self::#inherited::*;
     }
 }
 
-/// Returns the items that embed a successful build: `__HIPR_MODULE`, and a constant that makes Cargo watch the build's
-/// inputs. The runtime uses `file` and `line_offset` to turn a panic's line into that of the user's file.
+/// Returns the items that embed a successful build: `__HIPR_MODULE`, a constructor that registers its targets, and a
+/// constant that makes Cargo watch the build's inputs.
+///
+/// The runtime uses `file` and `line_offset` to turn a panic's line into that of the user's file.
 fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStream> {
     let text = |path: &Path| {
         let refusal = || Error::new(Span::call_site(), format!("hipr needs paths in UTF-8, unlike {}", path.display()));
@@ -247,6 +251,7 @@ fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStre
     };
     let images = build.images.iter().map(|image| text(&image.path)).collect::<syn::Result<Vec<_>>>()?;
     let watched = build.watched_files.iter().map(|path| text(path)).collect::<syn::Result<Vec<_>>>()?;
+    let targets = build.images.iter().map(|image| &image.target);
     let variables = &build.watched_variables;
     let line_offset = line_offset as u32;
     let built = build
@@ -260,6 +265,15 @@ fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStre
     let module = module_static(&images, &built);
     Ok(quote! {
         #module
+        // This is a constructor, which the loader runs. The crates that make those `allow` lints in the code they write.
+        const _: () = {
+            extern "C" fn register() {
+                ::hipr::__private::register_targets(&[#(#targets),*]);
+            }
+            #[used]
+            #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+            static REGISTER: extern "C" fn() = register;
+        };
         // Naming the files and variables puts them in rustc's dep-info, so Cargo rebuilds this crate when one changes.
         const _: () = {
             #(let _ = ::core::include_bytes!(#watched);)*

@@ -95,6 +95,7 @@ impl Hygiene {
         let answer = format_ident!("{ANSWER}");
         let indexes = spans().map(|(index, _)| Literal::usize_unsuffixed(index));
         quote! {
+            // This lint is off by default, and the macro does just what it looks for.
             #[allow(meta_variable_misuse)]
             macro_rules! __hipr_hygiene {
                 (#($#declarations:tt)* $($then:tt)*) => {

@@ -49,7 +49,7 @@ pub fn kernels(tokens: TokenStream, prefix: &str) -> TokenStream {
             }
             ([.., keyword, TokenTree::Ident(name)], Delimiter::Brace) if is_ident(keyword, "mod") => {
                 let items = kernels(group.stream(), &format!("{prefix}{}__", name.unraw()));
-                let images = super::embed::inherit();
+                let images = super::embed::inherit(prefix.len());
                 quote!(#items #images)
             }
             _ if changes(&group) => kernels(group.stream(), prefix),

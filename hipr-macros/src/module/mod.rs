@@ -25,6 +25,7 @@ use syn::ext::IdentExt;
 use syn::{Error, ItemFn, parse_quote};
 
 use crate::fragments::{spell_out, spell_out_for_host, with_body};
+use crate::param::respan;
 use crate::tokens::{flatten, is_ident, refill};
 use embed::Unit;
 pub use embed::without_images;
@@ -89,7 +90,6 @@ pub fn bare(options: &TokenStream, mut function: ItemFn, body: &TokenStream) -> 
     let visibility = std::mem::replace(&mut function.vis, parse_quote!(pub));
     let function = with_body(&function, body);
     let items = destructors::add_early_returns(quote! {
-        #[allow(unused_imports)]
         use ::hipr::prelude::*;
 
         #[::hipr::kernel(#mark #options)]
@@ -98,11 +98,10 @@ pub fn bare(options: &TokenStream, mut function: ItemFn, body: &TokenStream) -> 
     let images = matches!(Mode::current(), Mode::Build | Mode::Check)
         .then(|| Unit::of_tokens(&name, spell_out(items.clone()), true).embed(rules, true));
     let module = format_ident!("__hipr_module_{}", name.unraw(), span = Span::call_site());
+    let name = respan(&name);
     Ok(quote! {
-        #[allow(non_snake_case)]
         mod #module { #items #images }
 
-        #[allow(unused_imports)]
         #visibility use #module::#name;
     })
 }

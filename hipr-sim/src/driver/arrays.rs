@@ -15,6 +15,8 @@ const MAX_EXTENT: [usize; 3] = [16384, 16384, 8192];
 #[derive(Clone, Copy)]
 pub(super) struct Array {
     image: ImageDescriptor,
+    /// The extent that the array was made with, which is 0 along an axis that it lacks.
+    extent: [usize; 3],
     device: usize,
     flags: c_uint,
 }
@@ -78,7 +80,7 @@ impl Call<'_> {
         let mut image = ImageDescriptor { base: 0, shape, texel, extent: extent.map(|size| size.max(1) as u32) };
         image.base = self.allocate(Kind::Array, image.pitch() * extent[1].max(1) * extent[2].max(1))?;
         // SAFETY: `array` is an output parameter, which the caller must pass as null or valid for a write.
-        unsafe { create(self, |state| &mut state.arrays, array, Array { image, device, flags }) }
+        unsafe { create(self, |state| &mut state.arrays, array, Array { image, extent, device, flags }) }
     }
 
     pub(super) fn hipFreeArray(&mut self, array: hipArray_t) -> Status {
@@ -102,7 +104,7 @@ impl Call<'_> {
         // SAFETY: the caller must pass `resource` as null or as a pointer to a valid descriptor.
         let resource = unsafe { resource.as_ref() }.filter(|resource| resource.resType == hipResourceTypeArray);
         let handle = resource.filter(|_| !surface.is_null()).ok_or(hipErrorInvalidValue)?.array;
-        let Array { image, device, flags } = self.array(handle)?;
+        let Array { image, device, flags, .. } = self.array(handle)?;
         ensure(flags == 0 || flags & hipArraySurfaceLoadStore != 0, hipErrorInvalidValue)?;
         if device != current {
             return self.misuse(hipErrorInvalidValue, "the array is on another device");
@@ -165,6 +167,10 @@ impl Call<'_> {
         let mut units = arrays.iter().flatten().map(|array| array.image.texel.bytes());
         let unit = units.next().unwrap_or(1);
         ensure(units.all(|other| other == unit), hipErrorInvalidValue)?;
+        // Newer versions of HIP refuse this, and older ones do not, so code that runs on both must avoid it.
+        if to.zip(from).is_some_and(|(to, from)| to.extent != from.extent) {
+            return self.misuse(hipErrorInvalidValue, "the two arrays have different extents");
+        }
         let hipExtent { width, height, depth } = copy.extent;
         let (texels, bytes) = ([width, height, depth], [width.saturating_mul(unit), height, depth]);
         let to = self.side(to, copy.dstPtr, copy.dstPos, if to.is_some() { texels } else { bytes })?;

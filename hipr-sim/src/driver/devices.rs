@@ -8,8 +8,6 @@ use hip_sys::*;
 use super::{Call, Status, ensure, put};
 use crate::processor::Processor;
 
-/// The release of HIP whose behaviour the simulator follows, 6.3, as `hipRuntimeGetVersion` encodes it.
-const VERSION: c_int = 60_342_134;
 /// The most bytes of stack that a thread gets, however high `hipLimitStackSize` is set.
 pub(super) const MAX_STACK: usize = 16 * 1024;
 /// The rate of the simulated clock, in kHz.
@@ -41,7 +39,7 @@ impl Call<'_> {
 
     pub(super) unsafe fn hipRuntimeGetVersion(&mut self, version: *mut c_int) -> Status {
         // SAFETY: `version` is an output parameter, which the caller must pass as null or valid for a write.
-        unsafe { put(version, VERSION) }
+        unsafe { put(version, (self.version.0 * 10_000_000 + self.version.1 * 100_000) as c_int) }
     }
 
     pub(super) fn hipGetErrorName(&mut self, error: hipError_t) -> Status<*const c_char> {
@@ -121,7 +119,7 @@ impl Call<'_> {
         let features = if device.processor.generation.is_cdna() { ":sramecc+:xnack-" } else { "" };
         let mut answer = hipDeviceProp_tR0600::default();
         fill(&mut answer.name, format!("Simulated {}", device.gpu.processor));
-        fill(&mut answer.gcnArchName, format!("{}{features}", device.gpu.processor));
+        fill(&mut answer.gcnArchName, format!("{}{features}", device.reported.name()));
         answer.totalGlobalMem = device.gpu.memory;
         // SAFETY: `properties` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(properties, answer) }

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::Arc;
 
 use hip_sys::*;
+use hipr_target::Target;
 
 use super::devices::MAX_STACK;
 use super::queue::Work;
@@ -19,7 +20,7 @@ const MAX_GRID_YZ: u32 = 2_097_151;
 
 #[derive(Clone)]
 pub(super) struct Module {
-    program: Arc<Program>,
+    pub program: Arc<Program>,
     device: usize,
 }
 
@@ -45,7 +46,10 @@ impl Call<'_> {
             std::slice::from_raw_parts(image.cast(), len)
         };
         let object = CodeObject::parse(bytes).or_else(|error| self.misuse(hipErrorNoBinaryForGpu, error))?;
-        ensure(object.processor() == self.devices[device].gpu.processor, hipErrorNoBinaryForGpu)?;
+        let is_loadable = |target: Target| {
+            target.name == object.processor() && (!target.is_generic || object.is_generic && self.version >= (6, 4))
+        };
+        ensure(Target::that_run_on(self.devices[device].reported.name()).any(is_loadable), hipErrorNoBinaryForGpu)?;
         let address =
             self.hardware.memory.allocate_with(device, Kind::Constant, object.image.len(), |address, bytes| {
                 bytes.copy_from_slice(&object.image);
@@ -120,7 +124,7 @@ impl Call<'_> {
         let (module, kernel) = self.function(function)?;
         ensure(block_size > 0, hipErrorInvalidValue)?;
         let device = &self.devices[module.device];
-        let fit = device.processor.occupancy(&module.program.object.kernels()[kernel], block_size as u32, shared_bytes);
+        let fit = device.reported.occupancy(&module.program.object.kernels()[kernel], block_size as u32, shared_bytes);
         // SAFETY: `blocks` is an output parameter, which the caller must pass as null or valid for a write.
         unsafe { put(blocks, if fit == 0 { 0 } else { (fit + device.gpu.occupancy_surplus) as c_int }) }
     }
@@ -174,7 +178,8 @@ impl Call<'_> {
         };
         if cooperative {
             ensure(device.gpu.cooperative, hipErrorLaunchFailure)?;
-            let accepted = (fit + device.gpu.occupancy_surplus) * device.gpu.multiprocessors;
+            let reported = device.reported.occupancy(kernel, threads, request.sharedMemBytes as usize);
+            let accepted = (reported + device.gpu.occupancy_surplus) * device.gpu.multiprocessors;
             ensure(launch.blocks() <= accepted.into(), hipErrorCooperativeLaunchTooLarge)?;
             // HIP 6.3 would run a captured cooperative launch at once, and leave it out of the graph, so it is refused.
             self.refuse_if_capturing(stream)?;

@@ -30,6 +30,8 @@ pub(crate) enum Trigger {
 pub(super) struct Device {
     pub gpu: Gpu,
     pub processor: Processor,
+    /// The processor that the driver takes the GPU for. See [`Gpu::reported_as`].
+    pub reported: Processor,
     /// The device's `hipLimitStackSize`, in bytes.
     pub stack_limit: usize,
     pub used_bytes: usize,
@@ -74,6 +76,7 @@ pub(crate) struct State {
     /// The message of the fault that lost the devices, which `hipGetErrorString` returns for the status in `lost`.
     pub(super) cause: Option<CString>,
     pub(super) patience: u64,
+    pub(super) version: (u32, u32),
     /// For detecting a hang: the last value seen of [`Memory::progress`], and the instructions that had been executed
     /// when it was first seen.
     pub(super) last_progress: (u64, u64),
@@ -87,11 +90,13 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(super) fn new(Config { gpus, seed, patience }: Config) -> Result<Self, Error> {
+    pub(super) fn new(Config { gpus, seed, patience, version }: Config) -> Result<Self, Error> {
         let mut memory = Memory::default();
         memory.without_host_atomics.extend((0..gpus.len()).filter(|&gpu| !gpus[gpu].host_atomics));
         let device = |gpu: Gpu| {
-            Ok(Device { processor: Processor::named(&gpu.processor)?, gpu, stack_limit: 1024, used_bytes: 0 })
+            let processor = Processor::of_device(&gpu.processor)?;
+            let reported = gpu.reported_as.as_deref().map_or(Ok(processor), Processor::of_device)?;
+            Ok(Device { processor, reported, gpu, stack_limit: 1024, used_bytes: 0 })
         };
         Ok(Self {
             hardware: Hardware {
@@ -120,6 +125,7 @@ impl State {
             lost: None,
             cause: None,
             patience,
+            version,
             last_progress: (0, 0),
             function: "",
             is_failing: false,
@@ -143,6 +149,10 @@ impl State {
             surfaces: self.surfaces.len(),
             graphs: self.graphs.len() + self.executables.len(),
         }
+    }
+
+    pub fn loaded_targets(&self) -> Vec<String> {
+        self.modules.values().map(|module| module.program.object.processor().to_owned()).collect()
     }
 
     /// Returns a number that is larger than any returned before.

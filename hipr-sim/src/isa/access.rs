@@ -315,3 +315,8 @@ pub(super) fn decode(syntax: &Syntax) -> Option<Action> {
         Ok(Flow::Next)
     }))
 }
+
+/// Returns the mask of the lanes whose flat address is in shared memory, given the `upper` half of each.
+pub(super) fn shared_lanes(upper: &[u32]) -> u64 {
+    upper.iter().rfold(0, |lanes, &half| lanes << 1 | u64::from(half == SHARED_APERTURE))
+}

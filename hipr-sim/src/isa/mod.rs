@@ -104,7 +104,10 @@ impl Program {
             let instruction = slot.get_or_init(|| self.instruction(address));
             wave.pc += instruction.len;
             context.workspace.executed += 1;
-            if let Err(missing) = wave.in_flight.step(&instruction.effects, wave.exec(), address) {
+            let exec = wave.exec();
+            let shared =
+                || instruction.effects.upper_address.map_or(0, |upper| access::shared_lanes(&wave.vgprs[upper]));
+            if let Err(missing) = wave.in_flight.step(&instruction.effects, exec, shared, address) {
                 let message = missing.describe(&self.text(missing.address).0, self.generation);
                 return Err(self.blame(address, Fault::instruction(message)));
             }

@@ -18,6 +18,8 @@ use crate::processor::Processor;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
+const ELFABIVERSION_AMDGPU_HSA_V6: u8 = 4;
+const EF_AMDGPU_GENERIC_VERSION: u32 = 0xff00_0000;
 const NT_AMDGPU_METADATA: u32 = 32;
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_RELATIVE64: u32 = 13;
@@ -29,6 +31,8 @@ const MAX_IMAGE: u64 = 1 << 30;
 #[derive(Clone, Debug)]
 pub struct CodeObject {
     processor: String,
+    /// Whether the ELF header is that of generic code: version 6 of the format, with a generic version that is not 0.
+    pub(crate) is_generic: bool,
     kernels: Vec<Kernel>,
     /// The loadable segments, as they lie in memory.
     pub(crate) image: Vec<u8>,
@@ -181,7 +185,10 @@ impl CodeObject {
             };
             relocations.push((within(place, 8)?.start, base.wrapping_add_signed(relocation.addend())));
         }
-        Ok(Self { processor: processor(&target)?.to_owned(), kernels, image, code, relocations, functions })
+        let header = elf.elf_header();
+        let is_generic = header.e_ident().abi_version >= ELFABIVERSION_AMDGPU_HSA_V6
+            && header.e_flags(LittleEndian) & EF_AMDGPU_GENERIC_VERSION != 0;
+        Ok(Self { processor: processor(&target)?.to_owned(), is_generic, kernels, image, code, relocations, functions })
     }
 
     /// Returns the length of the ELF file that starts with `header`. Like HIP, it takes the file to end with its table

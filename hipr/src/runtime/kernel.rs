@@ -1,15 +1,18 @@
 //! Kernels as the macros embed them, before any device has loaded them.
 
+use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::iter;
 use std::mem::MaybeUninit;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
 
 use hipr_cpu::Program;
 use hipr_kernels::abi::{self, Entry, Signature};
 use hipr_target::{GuardMark, Image};
+
+use crate::runtime::common::lock;
 
 /// The compiled code of one module's kernels: an image for each target.
 #[doc(hidden)]
@@ -36,6 +39,21 @@ impl Module {
     pub(crate) fn images(&self) -> impl Iterator<Item = (&'static str, &'static [u8])> {
         self.images.iter().filter_map(|bytes| Image::read(bytes).ok()).map(|image| (image.target.name, image.code))
     }
+}
+
+/// The distinct lists of targets that the program's modules were built for.
+static TARGET_LISTS: Mutex<BTreeSet<&[&str]>> = Mutex::new(BTreeSet::new());
+
+/// Notes the names of the targets that one module was built for. The macros have the loader call this for each module,
+/// so that a device can be chosen before any kernel is used.
+#[doc(hidden)]
+pub fn register_targets(targets: &'static [&'static str]) {
+    lock(&TARGET_LISTS).insert(targets);
+}
+
+/// Returns each distinct list of targets that one of the program's modules was built for.
+pub(crate) fn target_lists() -> Vec<&'static [&'static str]> {
+    lock(&TARGET_LISTS).iter().copied().collect()
 }
 
 /// One instance of a kernel.

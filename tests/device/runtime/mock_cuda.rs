@@ -6,17 +6,17 @@ use hipr_suite::mock_cuda;
 use super::{alone, increment};
 
 #[test]
-fn a_gpu_older_than_every_image_is_told_what_to_set() -> Result<()> {
+fn a_gpu_older_than_every_image_is_told_so() -> Result<()> {
     alone(|| {
         let gpu = mock_cuda::open("sm_61")?;
         let error = increment(&gpu, &mut gpu.zeros(1)?).unwrap_err();
         let Error::NoImage { built, .. } = &error else { panic!("{error}") };
         let expected = format!(
-            "cuda:1 (Mock GPU) is a sm_61, and the kernels were built for {}: add sm_61 to HIPR_TARGETS and build again",
+            "cuda:1 (Mock GPU) is a sm_61, and the kernels were built for {}: hipr cannot build for this GPU",
             built.join(", ")
         );
         assert_eq!(error.to_string(), expected);
-        assert!(built.iter().any(|target| target == "sm_75") || option_env!("HIPR_TARGETS").is_some());
+        assert!(built.iter().any(|target| target == "sm_70") || option_env!("HIPR_TARGETS").is_some());
         Ok(())
     })
 }

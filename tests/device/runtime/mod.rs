@@ -2,6 +2,8 @@
 
 mod asynchronous;
 mod checks;
+mod choice;
+mod current;
 mod external;
 mod footprint;
 #[cfg(unix)]
@@ -53,11 +55,17 @@ fn second_device(first: &Device) -> Result<Device> {
 /// Runs the calling test again in a child process, in which this calls `program` and returns `None`. In the parent, it
 /// asserts that the child succeeded and returns the child's standard error.
 fn standard_error_of(program: fn() -> Result<()>) -> Result<Option<String>> {
+    standard_error_with(&[], program)
+}
+
+/// Like [`standard_error_of`], with these environment variables set in the child.
+fn standard_error_with(variables: &[(&str, &str)], program: fn() -> Result<()>) -> Result<Option<String>> {
     const ROLE: &str = "HIPR_TEST_CHILD";
     if env::var_os(ROLE).is_some() {
         return program().map(|()| None);
     }
     let mut child = Command::new(env::current_exe().unwrap());
+    child.envs(variables.iter().copied());
     let output = child.args(["--exact", "--nocapture", thread::current().name().unwrap()]).env(ROLE, "1").output();
     let output = output.unwrap();
     assert!(output.status.success(), "{output:?}");

@@ -212,7 +212,8 @@ fn a_copy_that_fails_leaves_the_callers_enums_alone() -> Result<()> {
 
 #[test]
 fn a_wait_is_made_even_if_the_device_cannot_be_made_current() -> Result<()> {
-    on_machine(plain, |machine, [gpu, _]| {
+    // A thread starts with the first GPU current.
+    on_machine(plain, |machine, [_, gpu]| {
         let mut host = gpu.pinned(&[1u32; 4])?;
         gpu.copy(&gpu.filled(4, 2u32)?, &mut host)?;
         let waits = || machine.calls_to("hipEventSynchronize") + machine.calls_to("hipStreamSynchronize");

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use hipr::sim::{CodeObject, Gpu};
 use hipr_suite::Random;
+use hipr_target::Target;
 use hipr_target::Vendor;
 use libloading::Library;
 use object::{Object, ObjectSection};
@@ -41,7 +42,8 @@ fn every_kernel_takes_its_arguments_as_consecutive_words() {
 #[test]
 fn every_kernel_is_built_for_the_waves_that_its_gpu_reports() -> hipr::Result<()> {
     for (_, object) in embedded() {
-        let (_machine, gpu) = super::open(Gpu::new(object.processor()))?;
+        let runs_it = |gpu: &&Target| Target::that_run_on(gpu.name).any(|target| target.name == object.processor());
+        let (_machine, gpu) = super::open(Gpu::new(Target::ALL.iter().find(runs_it).unwrap().name))?;
         for kernel in object.kernels() {
             assert_eq!(kernel.wave_size, gpu.properties().wave_size, "{} on {}", kernel.name, object.processor());
         }

@@ -5,10 +5,10 @@
 
 #![allow(non_snake_case, reason = "these are the names of CUDA's functions")]
 
+use std::cell::Cell;
+use std::env;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-/// The compute capability of each device: 90 for `sm_90`.
-const CAPABILITIES: [c_int; 2] = [90, 61];
 const MEMORY_BYTES: usize = 1 << 30;
 
 /// The error log that the mock returns for code that is not PTX.
@@ -16,32 +16,73 @@ const LOG: &str = "ptxas fatal: missing .version directive";
 
 const SUCCESS: c_uint = 0;
 const OUT_OF_MEMORY: c_uint = 2;
+const INVALID_CONTEXT: c_uint = 201;
 const INVALID_PTX: c_uint = 218;
 
-/// Exports functions that do nothing and succeed.
-macro_rules! succeed {
-    ($($name:ident)*) => {$(
+thread_local! {
+    /// The thread's current context. That of a device is its number plus one.
+    static CURRENT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Returns the numbers in an environment variable, which are separated by commas, or else those in `default`.
+fn setting(variable: &str, default: &str) -> Vec<c_int> {
+    env::var(variable).as_deref().unwrap_or(default).split(',').filter_map(|number| number.parse().ok()).collect()
+}
+
+/// The compute capability of each device: 90 for `sm_90`.
+fn capabilities() -> Vec<c_int> {
+    setting("MOCK_CUDA_GPUS", "90,61")
+}
+
+/// Exports functions that do nothing but return a status.
+macro_rules! do_nothing {
+    ($status:expr => $($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name() -> c_uint {
-            SUCCESS
+            $status
         }
     )*};
 }
 
-succeed! {
-    cuInit cuGetErrorName cuGetErrorString cuDeviceCanAccessPeer cuDevicePrimaryCtxRetain cuCtxSetCurrent
-    cuCtxEnablePeerAccess cuCtxGetLimit cuCtxSetLimit cuMemGetInfo_v2 cuMemcpyAsync cuMemsetD8Async cuMemsetD16Async
-    cuMemsetD32Async cuArray3DCreate_v2 cuArrayDestroy cuSurfObjectCreate cuSurfObjectDestroy cuMemcpy3DAsync_v2
-    cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent cuEventCreate cuEventDestroy_v2
-    cuEventRecord cuEventSynchronize cuEventQuery cuEventElapsedTime cuModuleUnload cuModuleGetFunction
-    cuFuncSetAttribute cuOccupancyMaxActiveBlocksPerMultiprocessor cuLaunchKernel cuLaunchCooperativeKernel
-    cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphDestroy cuGraphInstantiateWithFlags cuGraphExecDestroy
-    cuGraphLaunch
+do_nothing!(SUCCESS => cuInit cuGetErrorName cuGetErrorString);
+do_nothing! {
+    if CURRENT.get() == 0 { INVALID_CONTEXT } else { SUCCESS } =>
+    cuDeviceCanAccessPeer cuCtxEnablePeerAccess cuCtxGetLimit cuCtxSetLimit cuMemGetInfo_v2 cuMemcpyAsync
+    cuMemsetD8Async cuMemsetD16Async cuMemsetD32Async cuArray3DCreate_v2 cuArrayDestroy cuSurfObjectCreate
+    cuSurfObjectDestroy cuMemcpy3DAsync_v2 cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamWaitEvent
+    cuEventCreate cuEventDestroy_v2 cuEventRecord cuEventSynchronize cuEventQuery cuEventElapsedTime cuModuleUnload
+    cuModuleGetFunction cuFuncSetAttribute cuOccupancyMaxActiveBlocksPerMultiprocessor cuLaunchKernel
+    cuLaunchCooperativeKernel cuStreamBeginCapture_v2 cuStreamEndCapture cuGraphDestroy cuGraphInstantiateWithFlags
+    cuGraphExecDestroy cuGraphLaunch
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDriverGetVersion(version: &mut c_int) -> c_uint {
+    *version = setting("MOCK_CUDA_VERSION", "11080")[0];
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDevicePrimaryCtxRetain(context: &mut usize, device: c_int) -> c_uint {
+    *context = device as usize + 1;
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxGetCurrent(context: &mut usize) -> c_uint {
+    *context = CURRENT.get();
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxSetCurrent(context: usize) -> c_uint {
+    CURRENT.set(context);
+    SUCCESS
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetCount(count: &mut c_int) -> c_uint {
-    *count = CAPABILITIES.len() as c_int;
+    *count = capabilities().len() as c_int;
     SUCCESS
 }
 
@@ -69,8 +110,8 @@ extern "C" fn cuDeviceGetAttribute(value: &mut c_int, attribute: c_uint, device:
         WARP_SIZE => 32,
         MULTIPROCESSOR_COUNT => 1,
         MAX_THREADS_PER_MULTIPROCESSOR => 2048,
-        COMPUTE_CAPABILITY_MAJOR => CAPABILITIES[device as usize] / 10,
-        COMPUTE_CAPABILITY_MINOR => CAPABILITIES[device as usize] % 10,
+        COMPUTE_CAPABILITY_MAJOR => capabilities()[device as usize] / 10,
+        COMPUTE_CAPABILITY_MINOR => capabilities()[device as usize] % 10,
         MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => 48 * 1024,
         _ => 0,
     };

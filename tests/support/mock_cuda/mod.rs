@@ -13,6 +13,18 @@ use hipr::{Device, Driver, Result};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
 
+/// Loads the mock driver. `MOCK_CUDA_GPUS` lists its GPUs' compute capabilities, and `MOCK_CUDA_VERSION` is its version.
+///
+/// # Panics
+///
+/// If the library cannot be written to a temporary file and loaded from there.
+pub fn load() {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file can be made");
+    fs::write(&file, LIBRARY).expect("a temporary file can be written");
+    // SAFETY: the library is the one that the build script made, and runs no code when it is loaded.
+    mem::forget(unsafe { libloading::Library::new(file.path()) }.expect("the mock driver loads"));
+}
+
 /// Opens the mock GPU of the architecture `target`, which is `sm_90` or `sm_61`. Copies and fills on it do nothing.
 ///
 /// # Errors
@@ -23,10 +35,7 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"))
 ///
 /// If the process has already loaded NVIDIA's driver, or there is no such mock GPU.
 pub fn open(target: &str) -> Result<Device> {
-    let file = tempfile::NamedTempFile::new().expect("a temporary file can be made");
-    fs::write(&file, LIBRARY).expect("a temporary file can be written");
-    // SAFETY: the library is the one that the build script made, and runs no code when it is loaded.
-    mem::forget(unsafe { libloading::Library::new(file.path()) }.expect("the mock driver loads"));
+    load();
     let driver = Driver::cuda()?;
     let index = driver.devices().iter().position(|gpu| gpu.name == "Mock GPU" && gpu.target == target);
     driver.open(index.expect("the mock driver is the one in use, and has this GPU"))

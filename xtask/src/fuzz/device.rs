@@ -8,7 +8,7 @@ use hipr_target::{Target, Vendor};
 use super::builder::Builder;
 
 /// The default target for `cuda`. Its PTX runs on every NVIDIA GPU that a default build of hipr supports.
-const NVIDIA_TARGET: &str = "sm_75";
+const NVIDIA_TARGET: &str = "sm_70";
 
 pub struct Device {
     /// The device's name, in the syntax of `HIPR_DEVICE`.

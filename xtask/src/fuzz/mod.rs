@@ -25,7 +25,8 @@ use crate::shell::join;
 
 /// Returns the devices to test if no `--device` is given: a simulated GPU for each default AMD target.
 fn default_devices() -> Vec<String> {
-    let targets = Target::ALL.iter().filter(|target| target.is_default && target.vendor() == Vendor::Amd);
+    let targets =
+        Target::ALL.iter().filter(|target| target.is_default && !target.is_generic && target.vendor() == Vendor::Amd);
     targets.map(|target| format!("sim:{}", target.name)).collect()
 }
 
@@ -42,7 +43,7 @@ pub struct Options {
     /// [default: the six simulated AMD targets]
     #[arg(long = "device", value_name = "NAME")]
     devices: Vec<String>,
-    /// The target to build for `cuda` or `hip`. [default: `sm_75`, or the AMD GPU's own]
+    /// The target to build for `cuda` or `hip`. [default: `sm_70`, or the AMD GPU's own]
     #[arg(long, value_name = "NAME")]
     target: Option<String>,
     /// The number of batches to work on at once. [default: one for each core]

@@ -44,6 +44,7 @@ const LAYERS: [Layers; 2] = [
         parent: &[],
         order: &[
             "module",
+            "probe",
             "helper",
             "pipeline",
             "backend",

@@ -7,11 +7,11 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
+use hipr_target::Target;
 use object::elf::{NoteHeader32, SectionHeader64};
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection};
 
-use super::CODE_OBJECT_VERSION;
 use crate::error::{Context, Result};
 use crate::llvm::api::{self, Module, TargetMachine};
 
@@ -40,11 +40,32 @@ pub fn vector_registers(operand: &str) -> Range<u32> {
     first.parse().ok().zip(last.parse::<u32>().ok()).map_or(0..0, |(first, last)| first..last + 1)
 }
 
-/// Assembles `text`, which was generated from `module`, into an object file.
-pub fn assemble(text: &str, module: Module, machine: TargetMachine) -> Result<Vec<u8>> {
+/// The version of the code object format for a target. Only a generic target gets version 6, since HIP has not always
+/// been able to load that.
+fn format_version(target: Target) -> u32 {
+    if target.is_generic { 6 } else { 5 }
+}
+
+/// Tells LLVM which version of the code object format to make of `module`.
+pub fn set_format(module: Module, target: Target) {
+    module.add_flag("amdhsa_code_object_version", 100 * format_version(target));
+}
+
+/// Returns the assembly for `from` with its directives changed to name `to`, whose instructions must be the same.
+pub fn retarget(text: &str, from: Target, to: Target) -> String {
+    let line = |line: &str| match line.split_ascii_whitespace().next() {
+        Some(".amdgcn_target" | "amdhsa.target:") => line.replace(from.name, to.name),
+        Some(".amdhsa_code_object_version") => format!(".amdhsa_code_object_version {}\n", format_version(to)),
+        _ => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(line).collect()
+}
+
+/// Assembles `text`, which was generated from `module`, into an object file for `target`.
+pub fn assemble(text: &str, module: Module, target: Target, machine: TargetMachine) -> Result<Vec<u8>> {
     // LLVM's C interface reaches the assembler only through a module's inline assembly.
     let holder = module.sibling("")?;
-    holder.add_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
+    set_format(holder, target);
     api::SetModuleInlineAsm2(holder, text.as_ptr().cast(), text.len());
     let mut code = machine.emit(holder, true)?;
     keep_first_note(&mut code).context("find the kernels' metadata in", "a code object")?;

@@ -25,9 +25,6 @@ use crate::passes::entry::Kernel;
 use crate::passes::panic::RECORDER;
 use crate::process::run;
 
-/// The version of the code object format, times 100. LLVM's own default is newer than many HIP runtimes can load.
-const CODE_OBJECT_VERSION: u32 = 500;
-
 /// The back end for AMD's GPUs.
 pub struct Amdgcn;
 
@@ -40,8 +37,8 @@ impl Backend for Amdgcn {
         RECORDER
     }
 
-    fn after_linking(&self, module: Module) {
-        module.add_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
+    fn before_optimising(&self, module: Module, target: Target) {
+        assembly::set_format(module, target);
     }
 
     fn before_last_inlining(&self, module: Module, target: Target) -> Result<()> {
@@ -56,23 +53,38 @@ impl Backend for Amdgcn {
     }
 
     /// Assembles the code, checks it, and links it into a code object.
-    fn write_code(&self, module: Module, codegen: &Codegen<'_>, code: &Path) -> Result<()> {
-        let target = codegen.target;
-        // The assembler takes its target features from the target machine, not from each function, so the workarounds'
-        // changes must be repeated there.
-        let changes = codegen.workarounds.iter().filter_map(|workaround| workaround.feature_changes());
-        let features: Vec<_> =
-            [target.llvm_features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
-        let assembler = TargetMachine::new(target.vendor().triple(), target.name, &features.join(","))?;
-        let assembled = assembly::assemble(&codegen.assembly(module)?, module, assembler)?;
-        verify(module, &assembled, target)?;
-
-        let object = code.with_extension("o");
-        fs::write(&object, assembled).context("write", &object)?;
-        let mut linker = Command::new(codegen.toolchain.linker()?);
-        linker.args(["-flavor", "gnu", "-shared", "--no-undefined", "--threads=1", "-o"]).args([code, &object]);
-        run(&mut linker, &format!("link the kernels for {}", target.name)).map(drop)
+    fn write_code(&self, module: Module, codegen: &Codegen<'_>, folder: &Path) -> Result<()> {
+        let text = codegen.assembly(module)?;
+        let assembled = assemble(&text, module, codegen, codegen.target)?;
+        verify(module, &assembled, codegen.target)?;
+        link(&assembled, codegen, &folder.join(codegen.target.name))?;
+        let Some(copy) = codegen.copy else { return Ok(()) };
+        let assembled = assemble(&assembly::retarget(&text, codegen.target, copy), module, codegen, copy)?;
+        link(&assembled, codegen, &folder.join(copy.name))
     }
+}
+
+/// Assembles `text`, which was generated from `module`, into an object file for `target`.
+fn assemble(text: &str, module: Module, codegen: &Codegen<'_>, target: Target) -> Result<Vec<u8>> {
+    // The assembler takes its target features from the target machine, not from each function, so the workarounds'
+    // changes must be repeated there.
+    let changes = codegen.workarounds.iter().filter_map(|workaround| workaround.feature_changes());
+    let features: Vec<_> = [target.llvm_features].into_iter().filter(|own| !own.is_empty()).chain(changes).collect();
+    assembly::assemble(
+        text,
+        module,
+        target,
+        TargetMachine::new(target.vendor().triple(), target.name, &features.join(","))?,
+    )
+}
+
+/// Links the object file `assembled` into the code object at `code`.
+fn link(assembled: &[u8], codegen: &Codegen<'_>, code: &Path) -> Result<()> {
+    let object = code.with_extension("o");
+    fs::write(&object, assembled).context("write", &object)?;
+    let mut linker = Command::new(codegen.toolchain.linker()?);
+    linker.args(["-flavor", "gnu", "-shared", "--no-undefined", "--threads=1", "-o"]).args([code, &object]);
+    run(&mut linker, &format!("link the kernels for {}", codegen.target.name)).map(drop)
 }
 
 /// Checks the machine code in the object file `code`, which has just been generated from `module`: the waits of fences

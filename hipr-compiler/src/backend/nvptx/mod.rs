@@ -47,7 +47,8 @@ impl Backend for Nvptx {
         Ok(())
     }
 
-    fn write_code(&self, module: Module, codegen: &Codegen<'_>, code: &Path) -> Result<()> {
-        fs::write(code, codegen.assembly(module)?).context("write", code)
+    fn write_code(&self, module: Module, codegen: &Codegen<'_>, folder: &Path) -> Result<()> {
+        let code = folder.join(codegen.target.name);
+        fs::write(&code, codegen.assembly(module)?).context("write", &code)
     }
 }

@@ -30,6 +30,8 @@ pub struct Workaround {
     /// Changes the inlined module that all of a vendor's targets start from, before it is optimised.
     preparation: Option<fn(Module)>,
     remedy: Remedy,
+    /// Patches the assembly of every target, to finish what the remedy began.
+    patch: Option<Patch>,
 }
 
 /// What a workaround does after optimisation.
@@ -51,7 +53,7 @@ pub type Patch = fn(&str) -> Result<String>;
 
 impl Workaround {
     const fn new(name: &'static str, remedy: Remedy) -> Self {
-        Self { name, options: &[], condition: None, preparation: None, remedy }
+        Self { name, options: &[], condition: None, preparation: None, remedy, patch: None }
     }
 
     /// Creates a workaround that only gives LLVM command-line options.
@@ -96,6 +98,11 @@ impl Workaround {
         Self { preparation: Some(preparation), ..self }
     }
 
+    /// Adds a patch of the assembly to a workaround that changes IR.
+    pub const fn then_patch(self, patch: Patch) -> Self {
+        Self { patch: Some(patch), ..self }
+    }
+
     /// Runs the step that [`before_optimising`](Self::before_optimising) added, if there is one.
     pub fn prepare(&self, module: Module) {
         if let Some(preparation) = self.preparation {
@@ -120,7 +127,11 @@ impl Workaround {
 
     /// Returns the function that patches the assembly of `target`, if this workaround has one for it.
     pub fn patch_for(&self, target: Target) -> Option<Patch> {
-        if let Remedy::Assembly { affects, patch } = self.remedy { affects(target).then_some(patch) } else { None }
+        if let Remedy::Assembly { affects, patch } = self.remedy {
+            affects(target).then_some(patch)
+        } else {
+            self.patch
+        }
     }
 
     /// Makes this workaround's changes to an optimised module's IR. The optimiser would undo many such changes, so only

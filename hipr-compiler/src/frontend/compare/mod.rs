@@ -46,7 +46,7 @@ use crate::request::{CRATE_NAME, Request};
 use crate::toolchain::Toolchain;
 
 /// The variable that tells the macros that a run of rustc is only for a comparison. Its value is `host` or `device`.
-const VARIABLE: &str = "HIPR_COMPARING";
+pub(super) const VARIABLE: &str = "HIPR_COMPARING";
 
 /// Flags that make rustc print MIR unoptimised, with full paths and no UB checks.
 const MIR_FLAGS: [&str; 4] = ["-Copt-level=0", "-Zmir-opt-level=0", "-Ztrim-diagnostic-paths=no", "-Zub-checks=no"];

@@ -5,15 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use serde::Deserialize;
 
 use super::graph::Package;
-use crate::error::{Context, Error, Result};
-use crate::process::run;
+use super::units::UnitGraph;
+use crate::error::{Error, Result};
 use crate::toolchain::children;
 
 /// The key of `[package.metadata.hipr]` that lists, as `crate/feature`, the features to leave off for a GPU.
@@ -30,60 +29,39 @@ pub(super) struct Features {
     /// Each package, and the host's library of it.
     on_host: BTreeMap<Package, PathBuf>,
     /// The features to leave off for a GPU, as `crate/feature`.
-    host_only: Names,
+    pub host_only: Names,
     /// The features to ask for, for each package that the device build has been seen to use.
     pub wanted: BTreeMap<Package, Names>,
-    /// The features in `wanted` that the host crate's own manifest does not turn on, as `crate/feature`.
-    unasked: Names,
-}
-
-/// What `cargo build --unit-graph` prints.
-#[derive(Deserialize)]
-struct Graph {
-    units: Vec<Unit>,
-}
-
-/// One step of Cargo's build: a target of a package, with its platform and its features.
-#[derive(Deserialize)]
-struct Unit {
-    target: cargo_metadata::Target,
-    /// The target triple, or `None` for a unit that is built for the host.
-    platform: Option<String>,
-    features: Names,
 }
 
 impl Features {
     pub fn new(on_host: BTreeMap<Package, PathBuf>, mut host_only: Names) -> Self {
         let more = env::var(HOST_ONLY_VARIABLE).unwrap_or_default();
         host_only.extend(more.split_terminator(',').map(|name| name.trim().to_owned()));
-        Self { on_host, host_only, wanted: BTreeMap::new(), unasked: Names::new() }
+        Self { on_host, host_only, wanted: BTreeMap::new() }
     }
 
-    /// Asks the `cargo build` command that `cargo` returns for its unit graph, and returns whether every crate in that
-    /// has the right features.
+    /// Returns whether every crate in the device build's `graph` has the right features.
     ///
     /// If not, [`wanted`](Self::wanted) has grown, and the caller must write the manifest again and repeat the call. A
     /// package is added only once the device build is seen to use it, because the host's build also has crates that
     /// only a dependency's host half uses. It is an error for a GPU to get a feature that the host lacks.
-    pub fn settle(&mut self, cargo: impl FnOnce() -> Command) -> Result<bool> {
+    pub fn settle(&mut self, graph: impl FnOnce() -> Result<UnitGraph>) -> Result<bool> {
         if self.on_host.is_empty() {
             return Ok(true);
         }
-        let graph = run(cargo().args(["--unit-graph", "-Zunstable-options"]), "resolve the device dependencies")?;
-        let Graph { units } = serde_json::from_str(&graph).context("read the answer of", "cargo")?;
+        let UnitGraph { units } = graph()?;
         let known = self.wanted.len();
         let mut extra = None;
         for unit in units.iter().filter(|unit| !unit.target.is_custom_build()) {
             let is_used = unit.platform.is_some() || unit.target.is_proc_macro();
-            let root = unit.target.src_path.canonicalize().ok().filter(|_| is_used);
-            let is_it = |package: &Package| root.is_some() && package.root.canonicalize().ok() == root;
-            let Some((package, library)) = self.on_host.iter().find(|(package, _)| is_it(package)) else { continue };
+            let found = self.on_host.iter().find(|(package, _)| is_used && unit.is_library_of(package));
+            let Some((package, library)) = found else { continue };
             let on_host = &of_library(package, library)?;
             let name = |feature: &String| format!("{}/{feature}", package.name);
             extra = extra.or(unit.features.difference(on_host).next().map(name));
             if !self.wanted.contains_key(package) {
                 let wanted: Names = on_host.iter().filter(|it| !self.host_only.contains(&name(it))).cloned().collect();
-                self.unasked.extend(wanted.difference(&unit.features).map(name));
                 self.wanted.insert(package.clone(), wanted);
             }
         }
@@ -96,23 +74,10 @@ impl Features {
             ))),
         }
     }
-
-    /// Adds advice to a failed build's error, if the cause could be a feature that another crate turned on.
-    pub fn explain(&self, error: Error) -> Error {
-        if self.unasked.is_empty() {
-            return error;
-        }
-        Error::new(format!(
-            "{error}\nA GPU gets the host's features, and other crates of this build turn on some that yours does not \
-             ask for. List those that need an operating system, and change nothing that kernels use, in \
-             {HOST_ONLY_VARIABLE} or under [package.metadata.hipr]:\n{HOST_ONLY} = {:?}",
-            Vec::from_iter(self.host_only.union(&self.unasked))
-        ))
-    }
 }
 
 /// Returns the features that Cargo built one of the host's libraries with, from the library's fingerprint file.
-fn of_library(package: &Package, library: &Path) -> Result<Names> {
+pub(super) fn of_library(package: &Package, library: &Path) -> Result<Names> {
     #[derive(Deserialize)]
     struct Fingerprint {
         /// The names of the features, as a JSON list inside a string.

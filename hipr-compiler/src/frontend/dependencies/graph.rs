@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::DepInfo;
+use crate::process::invoker::Invoker;
 use crate::process::run;
 use crate::toolchain::Toolchain;
 
@@ -36,8 +37,7 @@ impl Package {
         let root = DepInfo::of_library(library)?.files.into_iter().next().ok_or_else(lost)?;
         // For a member of a workspace, the path is relative to the workspace's root. Cargo runs rustc in that root, and
         // the target directory is usually inside it.
-        let starts =
-            [env::current_dir().unwrap_or_default(), library.to_owned(), env::var_os("PWD").unwrap_or_default().into()];
+        let starts = [env::current_dir().unwrap_or_default(), library.to_owned(), Invoker::current().folder()];
         let base = starts.iter().flat_map(|start| start.ancestors()).find(|base| base.join(&root).is_file());
         let base = base.ok_or_else(lost)?;
         for folder in base.join(&root).ancestors().filter(|folder| folder.join("Cargo.toml").is_file()) {
@@ -58,10 +58,14 @@ impl Package {
 
 /// Returns `library` and every library that it depends on, directly or not, except the toolchain's own.
 pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let listing = run(toolchain.rustc().arg("-Zls=root").arg(library), "list the dependencies of a crate")?;
+    let metadata = Some(library.with_extension("rmeta")).filter(|file| file.is_file());
+    let listing = run(
+        toolchain.rustc().arg("-Zls=root").arg(metadata.as_deref().unwrap_or(library)),
+        "list the dependencies of a crate",
+    )?;
     let lines = listing.lines().skip_while(|line| !line.starts_with("=External Dependencies="));
     let found = lines.filter_map(|line| line.split(' ').nth(1)).filter_map(|stem| {
-        let names = [env::consts::DLL_EXTENSION, "rmeta", "rlib"].map(|extension| format!("lib{stem}.{extension}"));
+        let names = ["rmeta", "rlib", env::consts::DLL_EXTENSION].map(|extension| format!("lib{stem}.{extension}"));
         search_path.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(|path| path.is_file())
     });
     Ok(found.chain([library.to_owned()]).collect())
@@ -70,6 +74,11 @@ pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[Path
 /// Whether Cargo unpacked the package in `folder` from a registry or a Git repository. Such a package never changes.
 pub(super) fn is_downloaded(folder: &Path) -> bool {
     folder.ancestors().any(|folder| folder.join(".cargo-ok").exists())
+}
+
+/// Whether `cargo vendor` copied the package in `folder`.
+pub(super) fn is_vendored(folder: &Path) -> bool {
+    folder.join(".cargo-checksum.json").exists()
 }
 
 /// Whether a library's crate has this name.

@@ -4,15 +4,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::{Dependency, DependencyKind, MetadataCommand};
+use cargo_metadata::{Dependency, DependencyKind};
 use toml::{Table, Value, toml};
 
 use super::features::{Features, HOST_ONLY, Names};
 use super::graph::{self, Package};
-use crate::cache::stamp;
+use super::prebuilt;
+use super::project::Project;
+use crate::cache::{Cache, stamp};
 use crate::error::{Context, Error, Result};
 use crate::frontend::host::Host;
 use crate::toolchain::Toolchain;
+use crate::toolchain::sysroot::NO_INLINING;
 
 /// The Cargo profile of device builds. It has a name of its own so that a user's configuration is unlikely to affect
 /// it.
@@ -33,12 +36,6 @@ const HIPRS_OWN: [&str; 10] = [
     "zerocopy-derive",
 ];
 
-/// Flags for the `half` crate, which keep rustc from inlining its conversions before
-/// [`passes::half`](crate::passes::half) can replace them. rustc never inlines a function into one with other sanitizer
-/// settings, and the attribute has no other effect because no sanitizer is on.
-const HALF_FLAGS: [&str; 3] =
-    ["-Zinline-mir=no", "-Zcrate-attr=feature(sanitize)", "-Zcrate-attr=sanitize(address = \"off\")"];
-
 /// What Cargo needs to build the device dependencies of the host crate.
 pub(super) struct Plan {
     /// The manifest without its `[dependencies]`, which [`manifest`](Self::manifest()) adds.
@@ -48,7 +45,9 @@ pub(super) struct Plan {
     pub features: Features,
     /// The text of the lock file: the user's own, less what [`unlock`] removes.
     pub lock: String,
-    /// The root of the host crate's workspace.
+    /// The host crate's manifest.
+    pub manifest_path: PathBuf,
+    /// The root of the workspace that the user is building.
     pub workspace: PathBuf,
     /// The host's libraries of the device dependencies. Cargo may rebuild one for a reason that hipr cannot see, so a
     /// change to any of them makes the device build out of date.
@@ -56,19 +55,16 @@ pub(super) struct Plan {
     /// `hipr`, the device dependencies and every package that they depend on in the host build, each with its library
     /// there.
     pub host_packages: Vec<(Package, PathBuf)>,
+    /// Whether any package is not one of [hipr's own](HIPRS_OWN), and so is likely to need `std`.
+    pub has_other_packages: bool,
     /// The `hipr_macros` library that this process has loaded.
     pub macros: PathBuf,
 }
 
 impl Plan {
     /// Plans the build for the host crate whose manifest is at `manifest_path`.
-    pub fn new(toolchain: &Toolchain, host: &Host, manifest_path: &Path) -> Result<Self> {
-        let mut command = MetadataCommand::new();
-        command.cargo_path(super::cargo_program(toolchain)).manifest_path(manifest_path).no_deps();
-        let metadata = command.other_options(["--offline".to_owned()]).exec().context("read", manifest_path)?;
-        let package = metadata.packages.iter().find(|package| package.manifest_path == manifest_path);
-        let package = package.ok_or("it has no package").context("read", manifest_path)?;
-
+    pub fn new(cache: &Cache, toolchain: &Toolchain, host: &Host, manifest_path: &Path) -> Result<Self> {
+        let Project { package, workspace } = &Project::read(toolchain, host, manifest_path)?;
         let libraries = host.externs();
         let search_path = host.search_path();
         let hipr = libraries.values().find(|library| graph::is_crate(library, "hipr"));
@@ -95,7 +91,6 @@ impl Plan {
         let features = Features::new(users.clone().cloned().collect(), host_only);
         let users: BTreeSet<_> = users.map(|(package, _)| package.clone()).collect();
 
-        let workspace = PathBuf::from(&metadata.workspace_root);
         let mut manifest = toml! {
             cargo-features = ["profile-rustflags"]
             [package]
@@ -108,8 +103,16 @@ impl Plan {
         let mut lock = graph::read_toml(&workspace.join("Cargo.lock")).unwrap_or_default();
         // Cargo also resolves `hipr-compiler`, which the macros depend on. No library lists it, and the user may have
         // patched it, so it gets a patch too.
-        let patched = all.iter().cloned().chain(Package::compiler()).collect();
-        manifest.insert("patch".into(), patches(&patched, &lock, &workspace)?.into());
+        let mut patched: BTreeSet<_> = all.iter().cloned().chain(Package::compiler()).collect();
+        for (package, library) in &host_packages {
+            let is_listed = direct.values().any(|(listed, _)| listed == package);
+            let is_fixed = graph::is_downloaded(&package.folder) || graph::is_vendored(&package.folder);
+            if prebuilt::PACKAGES.contains(&&*package.name) && is_fixed && !is_listed && patched.remove(package) {
+                let folder = prebuilt::replacement(cache, toolchain, package, library)?;
+                patched.insert(Package { folder, ..package.clone() });
+            }
+        }
+        manifest.insert("patch".into(), patches(&patched, &lock, workspace)?.into());
         unlock(&mut lock, &all);
         let profile = profile(host, &macros, &all, &users);
         manifest.insert("profile".into(), Table::from_iter([(PROFILE.to_owned(), profile.into())]).into());
@@ -119,7 +122,9 @@ impl Plan {
             direct,
             features,
             lock: lock.to_string(),
-            workspace,
+            manifest_path: manifest_path.to_owned(),
+            workspace: workspace.clone(),
+            has_other_packages: !users.is_empty(),
             host_libraries,
             host_packages,
             macros,
@@ -134,25 +139,45 @@ impl Plan {
     /// Returns the manifest's text. Each package in [`Features::wanted`] is made a direct dependency, since that is the
     /// only way to ask for its features.
     pub fn manifest(&self) -> String {
-        let dependency = |package: &Package, default: bool, named: &Names| {
-            let mut dependency = source(package);
-            dependency.insert("default-features".into(), default.into());
-            dependency.insert("features".into(), Vec::from_iter(named.iter().cloned()).into());
-            Value::from(dependency)
-        };
         let wanted = &self.features.wanted;
-        let direct = self.direct.iter().map(|(name, (package, asked))| match wanted.get(package) {
-            Some(wanted) => (name.clone(), dependency(package, false, wanted)),
-            None => (name.clone(), dependency(package, asked.default, &asked.named)),
-        });
         let indirect = wanted.iter().filter(|(package, _)| !self.externs().any(|(_, direct)| direct == *package));
         let indirect = indirect
             .enumerate()
             .map(|(index, (package, wanted))| (format!("hipr-indirect-{index}"), dependency(package, false, wanted)));
+        self.manifest_with(self.listed_dependencies(wanted).chain(indirect))
+    }
+
+    /// Returns the text of a manifest that depends only on the listed crates. Those in `wanted` have exactly those
+    /// features.
+    pub fn manifest_of_listed(&self, wanted: &BTreeMap<Package, Names>) -> String {
+        self.manifest_with(self.listed_dependencies(wanted))
+    }
+
+    /// Returns the text of a manifest that depends only on `package`, with exactly these `features`.
+    pub fn manifest_of_one(&self, package: &Package, features: &Names) -> String {
+        self.manifest_with([("alone".to_owned(), dependency(package, false, features))].into_iter())
+    }
+
+    fn listed_dependencies(&self, wanted: &BTreeMap<Package, Names>) -> impl Iterator<Item = (String, Value)> {
+        self.direct.iter().map(|(name, (package, asked))| match wanted.get(package) {
+            Some(wanted) => (name.clone(), dependency(package, false, wanted)),
+            None => (name.clone(), dependency(package, asked.default, &asked.named)),
+        })
+    }
+
+    fn manifest_with(&self, dependencies: impl Iterator<Item = (String, Value)>) -> String {
         let mut manifest = self.manifest.clone();
-        manifest.insert("dependencies".into(), Table::from_iter(direct.chain(indirect)).into());
+        manifest.insert("dependencies".into(), Table::from_iter(dependencies).into());
         manifest.to_string()
     }
+}
+
+/// Returns a dependency on `package` with the `named` features, and its default ones if `default` is set.
+fn dependency(package: &Package, default: bool, named: &Names) -> Value {
+    let mut dependency = source(package);
+    dependency.insert("default-features".into(), default.into());
+    dependency.insert("features".into(), Vec::from_iter(named.iter().cloned()).into());
+    dependency.into()
 }
 
 /// Returns the names in the list `key` of `[package.metadata.hipr]`.
@@ -256,7 +281,10 @@ fn patches(packages: &BTreeSet<Package>, lock: &Table, workspace: &Path) -> Resu
         let sources = locked.iter().filter(|locked| locked.get("name").and_then(Value::as_str) == Some(&package.name));
         let urls = sources.filter_map(|locked| patch_key(locked.get("source")?.as_str()?));
         for url in urls.chain(["crates-io"]) {
-            patches.entry(url).or_default().insert(format!("patch-{index}"), source(package).into());
+            // Cargo merges a patch in its configuration with one of the same key here, and refuses two under different keys.
+            let is_first = packages.iter().take(index).all(|earlier| earlier.name != package.name);
+            let key = if is_first { package.name.clone() } else { format!("patch-{index}") };
+            patches.entry(url).or_default().insert(key, source(package).into());
         }
     }
     // The host's libraries do not show what macros and build scripts depend on, so the user's patches of other packages
@@ -316,7 +344,8 @@ fn profile(host: &Host, macros: &Path, all: &BTreeSet<Package>, users: &BTreeSet
             flags.push(format!("--extern=hipr_macros={}", macros.display()));
             flags.push(format!("-Cmetadata={:x}", stamp(macros).unwrap_or_default()));
         } else if package.name == "half" {
-            flags.extend(HALF_FLAGS.map(str::to_owned));
+            // `passes/half.rs` replaces the calls of its conversions.
+            flags.extend(NO_INLINING.map(str::to_owned));
         } else if users.contains(package) {
             settings.insert("debug-assertions".into(), checks.debug_assertions.into());
             settings.insert("overflow-checks".into(), checks.overflow.into());

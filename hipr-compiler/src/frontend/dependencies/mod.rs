@@ -2,12 +2,18 @@
 //!
 //! [`Dependencies::get`] leads through the steps. [`graph`] finds the sources that the host build compiled, and
 //! [`manifest`] writes a package that depends on those same sources. [`features`] gives each crate the features that it
-//! has on the host. After Cargo has run, [`products`] checks that it reused no damaged file.
+//! has on the host. Cargo runs rustc through [`wrapper`]. Afterwards [`products`] checks that it reused no damaged file,
+//! and if it failed, [`advice`] says what to do.
 
+mod advice;
 mod features;
 mod graph;
 mod manifest;
+mod prebuilt;
 mod products;
+mod project;
+mod units;
+pub(crate) mod wrapper;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -20,25 +26,21 @@ use std::{env, fs};
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, Message};
 use hipr_target::Vendor;
-use manifest::{PROFILE, Plan};
 use serde::{Deserialize, Serialize};
 
+use self::advice::Failure;
+use self::manifest::{PROFILE, Plan};
+use self::units::UnitGraph;
 use crate::cache::checksum::Checksums;
 use crate::cache::{Cache, Kind, digest, lock, stamp};
 use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::{DepInfo, Inputs};
 use crate::frontend::host::Host;
+use crate::process::invoker::{Invoker, is_cargos};
+use crate::process::progress;
 use crate::toolchain::Toolchain;
+use crate::toolchain::standard::{self, Standard};
 use crate::toolchain::sysroot::Sysroot;
-
-/// The variable that holds the folder of the host's `hipr_macros` library. The helper, as the nested Cargo's
-/// `RUSTC_WRAPPER`, adds that folder to rustc's search path. The folder differs between projects, so putting it in
-/// Cargo's flags would stop them from sharing builds.
-pub(crate) const SEARCH_VARIABLE: &str = "HIPR_MACROS_FOLDER";
-
-/// The prefixes of Cargo's variables that say where packages come from, which the nested Cargo keeps. Cargo's other
-/// variables describe the host build, and are removed.
-const KEPT_VARIABLES: [&str; 3] = ["CARGO_HOME", "CARGO_REGISTR", "CARGO_SOURCE"];
 
 /// The crates that kernels can use, built for one vendor.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +55,8 @@ pub(crate) struct Dependencies {
     pub inputs: Inputs,
     /// A digest that changes whenever the code in the libraries may have changed.
     pub fingerprint: u64,
+    /// Whether the libraries were built with `alloc` and `std` at hand, and so may depend on them.
+    pub has_std: bool,
     /// The crates that both the host build and the device build have.
     crates: Vec<Crate>,
     /// The checksums of the library files that a module's build reads.
@@ -113,46 +117,65 @@ impl Dependencies {
         cache.get(Kind::Dependencies, Self::key(sysroot), is_fresh, |folder| {
             let start = SystemTime::now();
             let manifest = package.join("Cargo.toml");
-            let mut plan = Plan::new(toolchain, host, &manifest)?;
+            let mut plan = Plan::new(cache, toolchain, host, &manifest)?;
             fs::write(folder.join("lib.rs"), "#![no_std]").context("write to", folder)?;
-            // The lock file fixes the versions that the host's libraries do not show, such as those of build
-            // dependencies.
-            fs::write(folder.join("Cargo.lock"), &plan.lock).context("write to", folder)?;
 
             let macros_folder = plan.macros.parent().unwrap_or(folder).to_owned();
-            let cargo = || {
-                let mut cargo = cargo(toolchain, sysroot, "build", &target_folder);
-                // The user's Cargo configuration says where packages come from, and Cargo looks for it from its working
-                // folder.
-                cargo.current_dir(&package).arg("--manifest-path").arg(folder.join("Cargo.toml"));
+            let lock_text = plan.lock.clone();
+            let cargo = |manifest: String| {
+                // The lock file fixes the versions that the host's libraries do not show, such as those of build
+                // dependencies.
+                for (name, text) in [("Cargo.toml", &manifest), ("Cargo.lock", &lock_text)] {
+                    fs::write(folder.join(name), text).context("write to", folder)?;
+                }
+                let mut cargo = cargo(toolchain, sysroot, "build", &target_folder, folder)?;
+                cargo.arg("--manifest-path").arg(folder.join("Cargo.toml"));
                 cargo.args(["--profile", PROFILE, "--message-format=json", "-Zchecksum-freshness"]);
-                cargo.env("RUSTC_WRAPPER", helper).env(SEARCH_VARIABLE, &macros_folder);
-                cargo
+                cargo.env("RUSTC_WRAPPER", helper).env(wrapper::SEARCH_VARIABLE, &macros_folder);
+                cargo.env(wrapper::STD_VARIABLE, standard::facade(sysroot));
+                Ok(cargo)
             };
+            let resolve = |manifest| UnitGraph::of(cargo(manifest)?);
             loop {
-                fs::write(folder.join("Cargo.toml"), plan.manifest()).context("write to", folder)?;
-                if plan.features.settle(cargo)? {
+                let manifest = plan.manifest();
+                if plan.features.settle(|| resolve(manifest))? {
                     break;
                 }
             }
-            let _lock = lock(&cargo_entry)?;
-            let mut artifacts = build(&mut cargo(), sysroot).map_err(|error| plan.features.explain(error))?;
+            let names = Vec::from_iter(plan.externs().map(|(name, _)| name.as_str())).join(", ");
+            let what = format!("{names} for {} GPUs", sysroot.vendor.name());
+            let build_with = |has_std: bool| {
+                if has_std {
+                    Standard::get(cache, toolchain, sysroot)?;
+                }
+                let lock = lock(&cargo_entry)?;
+                Ok((has_std, progress::during(&what, || build(&mut cargo(plan.manifest())?))?, lock))
+            };
+            // hipr's own packages need `std` only with features that few projects ask for.
+            let (has_std, artifacts, _lock) = match build_with(plan.has_other_packages)? {
+                (false, Err(_), lock) => {
+                    drop(lock);
+                    build_with(true)?
+                }
+                outcome => outcome,
+            };
+            let mut artifacts = artifacts.map_err(|failure| failure.explain(&plan, sysroot.vendor, resolve))?;
             artifacts.retain(|artifact| !artifact.manifest_path.starts_with(folder));
-            let mut built = Self::new(&plan, &artifacts, sysroot, manifest)?;
+            let mut built = Self::new(&plan, &artifacts, sysroot, has_std)?;
             built.inputs.distrust_edits_since(start);
             Ok(built)
         })
     }
 
-    /// Makes the record of a finished build from the `artifacts` that Cargo reported. `manifest` is the host crate's.
-    fn new(plan: &Plan, artifacts: &[Artifact], sysroot: &Sysroot, manifest: PathBuf) -> Result<Self> {
+    /// Makes the record of a finished build from the `artifacts` that Cargo reported.
+    fn new(plan: &Plan, artifacts: &[Artifact], sysroot: &Sysroot, has_std: bool) -> Result<Self> {
         let mut externs = BTreeMap::new();
         let mut libraries = Vec::new();
         let mut inputs = Inputs::default();
         let mut stamped = [&plan.host_libraries[..], std::slice::from_ref(&plan.macros)].concat();
         let mut search_path = Vec::from_iter(plan.macros.parent().map(Path::to_owned));
         inputs.add_variable(features::HOST_ONLY_VARIABLE.to_owned());
-        inputs.add_file(manifest);
+        inputs.add_file(plan.manifest_path.clone());
         inputs.add_file(plan.workspace.join("Cargo.toml"));
         let mut products = vec![(plan.macros.clone(), stamp(&plan.macros))];
         let mut crates = Vec::new();
@@ -166,6 +189,11 @@ impl Dependencies {
             if let Some((own, host)) = plan.host_packages.iter().find(|(own, _)| own.folder == package) {
                 let base = own.workspace.clone().unwrap_or_default();
                 crates.push(Crate { host: host.clone(), device: library.clone(), base });
+            }
+            if !library.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'-')) {
+                let message =
+                    "this Cargo does not keep its builds of a library apart: update hipr, or use an earlier Rust";
+                return Err(message).context("use", &library);
             }
             files.extend(artifact.filenames.iter().map(PathBuf::from));
             let info = DepInfo::of_library(&library)?;
@@ -188,7 +216,7 @@ impl Dependencies {
         let stamps = stamped.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
         let fingerprint = digest((products, &externs));
         let checksums = Checksums::of(files)?;
-        Ok(Self { externs, libraries, search_path, inputs, fingerprint, crates, checksums, stamps })
+        Ok(Self { externs, libraries, search_path, inputs, fingerprint, has_std, crates, checksums, stamps })
     }
 }
 
@@ -196,18 +224,9 @@ impl Dependencies {
 fn library(artifact: &Artifact, sysroot: &Sysroot) -> Option<PathBuf> {
     artifact.filenames.iter().map(PathBuf::from).find(|file| match file.extension() {
         Some(extension) if artifact.target.is_proc_macro() => extension == env::consts::DLL_EXTENSION,
-        Some(extension) => extension == "rlib" && file.iter().any(|part| part == sysroot.vendor.triple()),
+        Some(extension) => extension == "rlib" && file.iter().any(|part| part == sysroot.target()),
         None => false,
     })
-}
-
-/// Whether an environment variable is one that Cargo reads or sets.
-fn is_cargos(variable: &str) -> bool {
-    variable.starts_with("CARGO") || variable == "OUT_DIR"
-}
-
-fn cargo_program(toolchain: &Toolchain) -> PathBuf {
-    env::var_os("CARGO").map_or_else(|| toolchain.program("cargo"), PathBuf::from)
 }
 
 /// Returns a command that runs a Cargo subcommand, such as `clippy`, with the target and the flags of a device build
@@ -217,22 +236,24 @@ fn cargo_program(toolchain: &Toolchain) -> PathBuf {
 pub fn device_cargo(vendor: Vendor, subcommand: &str, target_folder: &Path) -> Result<Command> {
     let toolchain = Toolchain::find()?;
     let sysroot = Sysroot::get(&Cache::open(None)?, &toolchain, vendor)?;
-    Ok(cargo(&toolchain, &sysroot, subcommand, target_folder))
+    cargo(&toolchain, &sysroot, subcommand, target_folder, target_folder)
 }
 
 /// Returns a Cargo command that builds for the GPU. It inherits none of the host build's flags, wrappers or folders.
-fn cargo(toolchain: &Toolchain, sysroot: &Sysroot, subcommand: &str, target_folder: &Path) -> Command {
-    let mut cargo = Command::new(cargo_program(toolchain));
-    let is_hosts = |name: &str| is_cargos(name) && !KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
-    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_hosts)) {
-        cargo.env_remove(name);
-    }
-    cargo.args([subcommand, "--offline", "--target", sysroot.vendor.triple()]).envs([
+/// Its own configuration is written to `folder`.
+fn cargo(
+    toolchain: &Toolchain,
+    sysroot: &Sysroot,
+    subcommand: &str,
+    target_folder: &Path,
+    folder: &Path,
+) -> Result<Command> {
+    let mut cargo = Invoker::current().cargo(toolchain.cargo(), subcommand, folder)?;
+    cargo.args(["--target", sysroot.target()]).envs([
         ("RUSTC", toolchain.program("rustc").as_os_str()),
         ("RUSTC_BOOTSTRAP", OsStr::new("1")),
-        // Unlike unset variables, empty ones override Cargo's configuration files.
-        ("RUSTC_WRAPPER", OsStr::new("")),
-        ("RUSTC_WORKSPACE_WRAPPER", OsStr::new("")),
+        // This puts a hash in the name of a library that is also a `cdylib`, so that two projects cannot share a file.
+        ("__CARGO_DEFAULT_LIB_METADATA", OsStr::new("hipr")),
         ("CARGO_INCREMENTAL", OsStr::new("0")),
         // Cargo would not notice damage to its cache of rustc's version and target information.
         ("CARGO_CACHE_RUSTC_INFO", OsStr::new("0")),
@@ -241,31 +262,30 @@ fn cargo(toolchain: &Toolchain, sysroot: &Sysroot, subcommand: &str, target_fold
         ("CARGO_TARGET_DIR", target_folder.as_os_str()),
         ("CARGO_BUILD_BUILD_DIR", target_folder.as_os_str()),
     ]);
-    cargo.env_remove("MAKEFLAGS");
-    cargo
+    Ok(cargo)
 }
 
-/// Runs Cargo until a run reuses no damaged file, and returns the artifacts of that run.
-fn build(cargo: &mut Command, sysroot: &Sysroot) -> Result<Vec<Artifact>> {
+/// Runs Cargo until a run reuses no damaged file, and returns the artifacts of that run, or why it failed.
+fn build(cargo: &mut Command) -> Result<Result<Vec<Artifact>, Failure>> {
     // Several runs may be needed, since one that fails on a damaged file does not get as far as the next.
-    let built = (0..16).find_map(|_| attempt(cargo, sysroot).transpose());
+    let built = (0..16).find_map(|_| attempt(cargo).transpose());
     built.unwrap_or_else(|| {
         Err(Error::new("files in hipr's cache keep changing after they are written: check its disk"))
     })
 }
 
 /// Runs Cargo once. Returns `None` if it reused a damaged file, whether or not it succeeded, after removing that file.
-fn attempt(cargo: &mut Command, sysroot: &Sysroot) -> Result<Option<Vec<Artifact>>> {
+fn attempt(cargo: &mut Command) -> Result<Option<Result<Vec<Artifact>, Failure>>> {
     let output = cargo.output().context("run", cargo.get_program())?;
     let mut artifacts = Vec::new();
     let mut scripts = Vec::new();
-    let mut errors = String::new();
+    let mut diagnostic = None;
     for message in Message::parse_stream(&output.stdout[..]).flatten() {
         match message {
             Message::CompilerArtifact(artifact) => artifacts.push(artifact),
             Message::BuildScriptExecuted(script) => scripts.push(script),
             Message::CompilerMessage(message) if message.message.level == DiagnosticLevel::Error => {
-                errors.extend(message.message.rendered.filter(|_| errors.len() < 4000));
+                diagnostic = diagnostic.or(message.message.rendered);
             }
             _ => {}
         }
@@ -273,13 +293,6 @@ fn attempt(cargo: &mut Command, sysroot: &Sysroot) -> Result<Option<Vec<Artifact
     if products::remove_damaged(&artifacts, &scripts)? {
         return Ok(None);
     }
-    if output.status.success() {
-        return Ok(Some(artifacts));
-    }
-    let log = String::from_utf8_lossy(&output.stderr);
-    Err(Error::new(format!(
-        "cannot build the device dependencies for {} GPUs, where `std` holds only `core` and the float methods:\n{errors}{}",
-        sysroot.vendor.name(),
-        log[log.find("error").unwrap_or(0)..].trim()
-    )))
+    let failure = || Failure { diagnostic, log: String::from_utf8_lossy(&output.stderr).into_owned() };
+    Ok(Some(if output.status.success() { Ok(artifacts) } else { Err(failure()) }))
 }

@@ -69,6 +69,12 @@ impl Module {
         self.function(name).unwrap_or_else(|| api::AddFunction(self, c_string(name).as_ptr(), function_type))
     }
 
+    /// Declares a global variable called `name`, with the type and the address space of `variable`.
+    pub fn declare_like(self, variable: Value, name: &str) -> Value {
+        let space = api::GetPointerAddressSpace(variable.ty());
+        api::AddGlobalInAddressSpace(self, api::GlobalGetValueType(variable), c_string(name).as_ptr(), space)
+    }
+
     /// Declares and returns an intrinsic, such as `llvm.smax`, for the types that it is overloaded on. Panics if LLVM
     /// has no such intrinsic.
     pub fn intrinsic(self, name: &str, overloads: &[Type]) -> Value {

@@ -1,18 +1,12 @@
 //! Thread and block indices.
 
-unsafe extern "C" {
-    #[link_name = "llvm.amdgcn.workitem.id.x"]
-    safe fn thread_x() -> u32;
-    #[link_name = "llvm.amdgcn.workitem.id.y"]
-    safe fn thread_y() -> u32;
-    #[link_name = "llvm.amdgcn.workitem.id.z"]
-    safe fn thread_z() -> u32;
-    #[link_name = "llvm.amdgcn.workgroup.id.x"]
-    safe fn block_x() -> u32;
-    #[link_name = "llvm.amdgcn.workgroup.id.y"]
-    safe fn block_y() -> u32;
-    #[link_name = "llvm.amdgcn.workgroup.id.z"]
-    safe fn block_z() -> u32;
+intrinsics! {
+    fn thread_x() -> u32 = "amdgcn.workitem.id.x";
+    fn thread_y() -> u32 = "amdgcn.workitem.id.y";
+    fn thread_z() -> u32 = "amdgcn.workitem.id.z";
+    fn block_x() -> u32 = "amdgcn.workgroup.id.x";
+    fn block_y() -> u32 = "amdgcn.workgroup.id.y";
+    fn block_z() -> u32 = "amdgcn.workgroup.id.z";
 }
 
 llvm! {

@@ -5,13 +5,10 @@ macro_rules! special_registers {
     ($($function:ident = $register:literal;)*) => {$(
         #[inline(always)]
         pub fn $function() -> [u32; 3] {
-            unsafe extern "C" {
-                #[link_name = concat!("llvm.nvvm.read.ptx.sreg.", $register, ".x")]
-                safe fn x() -> u32;
-                #[link_name = concat!("llvm.nvvm.read.ptx.sreg.", $register, ".y")]
-                safe fn y() -> u32;
-                #[link_name = concat!("llvm.nvvm.read.ptx.sreg.", $register, ".z")]
-                safe fn z() -> u32;
+            llvm! {
+                safe fn x() -> u32 = call_ir!(() -> u32 = "@llvm.nvvm.read.ptx.sreg.", $register, ".x");
+                safe fn y() -> u32 = call_ir!(() -> u32 = "@llvm.nvvm.read.ptx.sreg.", $register, ".y");
+                safe fn z() -> u32 = call_ir!(() -> u32 = "@llvm.nvvm.read.ptx.sreg.", $register, ".z");
             }
             [x(), y(), z()]
         }

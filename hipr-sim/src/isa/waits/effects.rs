@@ -111,6 +111,8 @@ pub(in crate::isa) struct Effects {
     pub(super) crosses_lanes: bool,
     /// Whether the instruction may write to global memory.
     pub(super) publishes: bool,
+    /// For a flat load, the vector register that holds the upper half of its address.
+    pub upper_address: Option<usize>,
 }
 
 impl Effects {
@@ -124,6 +126,7 @@ impl Effects {
             issues: Vec::new(),
             crosses_lanes: false,
             publishes: false,
+            upper_address: None,
         };
         parts.iter().for_each(|syntax| this.add(syntax));
         this.summary = this.operands.iter().chain(&this.result).fold(this.summary, |all, one| all.with(one.summary()));
@@ -149,6 +152,8 @@ impl Effects {
                 data.high = access.high;
             }
             self.result = if access.returns { operands.first_mut().and_then(Option::take) } else { None };
+            let is_flat_load = access.path == Path::Flat && !access.writes;
+            self.upper_address = operands.get(1).copied().flatten().filter(|_| is_flat_load).map(|pair| pair.first + 1);
             (self.class, self.issues) = access.counting(syntax.generation);
             self.publishes = access.writes && matches!(access.path, Path::Global | Path::Flat);
         }

@@ -122,18 +122,26 @@ pub(super) struct InFlight {
 
 impl InFlight {
     /// Checks the instruction at `address`, which is about to run on the lanes of `exec`, and records it.
+    ///
+    /// `shared` returns the lanes in which a flat load's address is in shared memory.
     #[inline(always)]
-    pub fn step(&mut self, effects: &Effects, exec: u64, address: usize) -> Result<(), MissingWait> {
+    pub fn step(
+        &mut self,
+        effects: &Effects,
+        exec: u64,
+        shared: impl FnOnce() -> u64,
+        address: usize,
+    ) -> Result<(), MissingWait> {
         if effects.class == Class::Other && !self.summary.intersects(effects.summary) {
             return Ok(());
         }
-        self.step_in_full(effects, exec, address)
+        self.step_in_full(effects, exec, shared(), address)
     }
 
     /// The slow path of [`Self::step`], for an instruction that is counted, waits, is a barrier, or may use a load's
     /// registers.
     #[inline(never)]
-    fn step_in_full(&mut self, effects: &Effects, exec: u64, address: usize) -> Result<(), MissingWait> {
+    fn step_in_full(&mut self, effects: &Effects, exec: u64, shared: u64, address: usize) -> Result<(), MissingWait> {
         if self.summary.intersects(effects.summary) {
             let conflict = self.loads.iter().find(|load| self.is_pending(load.slot) && load.conflicts(effects, exec));
             self.require(conflict.map(|load| load.slot), Mistake::Register)?;
@@ -146,7 +154,11 @@ impl InFlight {
             _ if effects.publishes && exec != 0 => self.require(self.write_back, Mistake::Release)?,
             _ => {}
         }
-        effects.issues.iter().for_each(|issue| self.issue(*issue, effects, exec, address));
+        for issue in &effects.issues {
+            // A flat load is on both counters. A lane that reads no shared memory has its data by the other one.
+            let is_partial = issue.counter == Counter::Shared && effects.upper_address.is_some();
+            self.issue(*issue, effects, if is_partial { exec & shared } else { exec }, address);
+        }
         Ok(())
     }
 

@@ -9,18 +9,23 @@ use crate::processor::Generation::{Cdna2, Cdna3, Rdna2, Rdna3, Rdna4};
 /// one in flight.
 ///
 /// Semicolons separate the instructions. A last operand in hexadecimal is the immediate, and `exec N` sets the mask of
-/// active lanes.
+/// active lanes. `shared N` sets that of the lanes whose flat addresses are in shared memory.
 fn fault(generation: Generation, program: &str) -> Option<(Mistake, usize, usize)> {
     let mut in_flight = InFlight::default();
     let mut exec = u64::MAX;
+    let mut shared = u64::MAX;
     for (index, text) in program.split(';').map(str::trim).enumerate() {
         if let Some(lanes) = text.strip_prefix("exec ") {
             exec = lanes.parse().unwrap();
             continue;
         }
+        if let Some(lanes) = text.strip_prefix("shared ") {
+            shared = lanes.parse().unwrap();
+            continue;
+        }
         let word = text.rsplit_once("0x").map_or(0, |(_, digits)| u32::from_str_radix(digits, 16).unwrap());
         let parts = Syntax::parts(text, word, generation, if generation.is_cdna() { 64 } else { 32 }).unwrap();
-        if let Err(missing) = in_flight.step(&Effects::of(&parts), exec, index) {
+        if let Err(missing) = in_flight.step(&Effects::of(&parts), exec, || shared, index) {
             return Some((missing.mistake, index, missing.address));
         }
     }
@@ -84,6 +89,16 @@ fn a_flat_load_needs_both_counters_and_on_cdna_needs_them_at_zero() {
         assert_eq!(verdict(vector, shared), generation.is_cdna().then_some((Register, 4, 0)));
         assert_eq!(verdict("s_nop 0", "s_waitcnt 0x0"), None);
     }
+}
+
+#[test]
+fn a_flat_load_of_global_memory_alone_needs_only_the_vector_counter() {
+    let verdict = |shared, wait| {
+        fault(Cdna3, &format!("shared {shared}; flat_load_dword v0, v[8:9]; s_waitcnt {wait}; v_mov_b32 v2, v0"))
+    };
+    let (vector_counter, shared_counter) = ("0x0f70", "0xc07f");
+    assert_eq!(verdict(0, vector_counter), None);
+    assert_eq!([verdict(4, vector_counter), verdict(0, shared_counter)], [Some((Register, 3, 1)); 2]);
 }
 
 #[test]

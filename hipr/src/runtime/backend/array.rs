@@ -46,6 +46,11 @@ pub(crate) trait Arrays {
     /// Returns the largest extent that an array of this geometry can have.
     fn limits(&self, geometry: Geometry) -> Result<[usize; 3]>;
 
+    /// Whether the driver can copy a box straight from an array of one format to an array of another.
+    fn can_copy_between(&self, _from: Format, _to: Format) -> bool {
+        true
+    }
+
     /// Creates an array and its surface object, or returns `None` if there is no room.
     fn create(&self, format: Format) -> Result<Option<DriverArray>>;
 

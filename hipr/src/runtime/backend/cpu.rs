@@ -142,7 +142,11 @@ unsafe fn time<'a>(event: Handle) -> &'a Mutex<Instant> {
 }
 
 impl Backend for Device {
-    fn make_current(&self) -> Result<()> {
+    fn make_current(&self) -> Result<Option<Handle>> {
+        Ok(None)
+    }
+
+    unsafe fn restore_current(&self, _: Handle) -> Result<()> {
         Ok(())
     }
 
@@ -218,10 +222,6 @@ impl Backend for Device {
         Ok(end.saturating_duration_since(start))
     }
 
-    fn suitability(&self, _: &str) -> Option<u32> {
-        None
-    }
-
     unsafe fn load_module(&self, _: &[u8]) -> Result<Handle> {
         Err(Error::Unsupported { device: self.properties.id.clone(), feature: "code built for a GPU".to_owned() })
     }
@@ -276,6 +276,14 @@ impl Backend for Device {
                     Error::KernelPanic { kernel, file, line, block, thread, message }
                 }
                 Failure::Misuse { message } => Error::KernelMisuse { kernel, message },
+                Failure::NoThread { code } => Error::Driver {
+                    call: "pthread_create",
+                    code: code.unsigned_abs(),
+                    description: format!(
+                        "no OS thread for a block of `{kernel}`: {}",
+                        std::io::Error::from_raw_os_error(code)
+                    ),
+                },
                 Failure::NoMemory { bytes } => Error::HostOutOfMemory { bytes },
             }
         })

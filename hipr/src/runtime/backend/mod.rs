@@ -3,11 +3,11 @@
 //! A launch ends here. [`Backend::launch`] receives a [`Dispatch`] that has been checked and ordered, and passes it to
 //! the driver in [`hip`] or [`cuda`], or runs it at once in [`cpu`].
 
-/// Makes a device current, and then calls a driver function with the back end's own `call!` macro. If the device cannot
-/// be made current, the function is not called.
+/// Calls a driver function with the back end's own `call!` macro, while a device is [current](Current). If the device
+/// cannot be made current, the function is not called.
 macro_rules! on_device {
     ($device:expr, $($call:tt)*) => {
-        $device.make_current().and_then(|()| call!($device.api, $($call)*))
+        $crate::runtime::backend::Current::set($device).and_then(|_current| call!($device.api, $($call)*))
     };
 }
 
@@ -17,14 +17,18 @@ macro_rules! on_device {
 /// Use it to wait or to release: a skipped wait would let memory be freed while in use, and a skipped release would
 /// leak. Such calls take a handle, which identifies its own device.
 macro_rules! insist_on_device {
-    ($device:expr, $($call:tt)*) => {
-        $device.make_current().inspect_err(|_| _ = $device.make_current()).and(call!($device.api, $($call)*))
-    };
+    ($device:expr, $($call:tt)*) => {{
+        let first = $crate::runtime::backend::Current::set($device);
+        let _second = first.is_err().then(|| $crate::runtime::backend::Current::set($device));
+        let result = call!($device.api, $($call)*);
+        first.and(result)
+    }};
 }
 
 mod array;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+mod current;
 pub(crate) mod hip;
 mod host_memory;
 mod properties;
@@ -39,7 +43,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 pub(crate) use array::{Arrays, BoxCopy, Corner, DriverArray, Format};
+pub(crate) use current::Current;
 use hipr_kernels::abi::{HIDDEN_WORDS, MAX_WORDS};
+use hipr_target::Target;
 pub use properties::{DeviceKind, Properties};
 
 use crate::runtime::common::{Error, Result};
@@ -204,6 +210,11 @@ pub(crate) trait Platform: Send + Sync {
     /// Describes every device without opening any.
     fn devices(&self) -> Result<Vec<Properties>>;
 
+    /// Returns the targets whose code the driver can run on a device, from the best to the worst.
+    fn targets(&self, device: &Properties) -> Vec<Target> {
+        Target::that_run_on(&device.target).collect()
+    }
+
     /// Opens the device that `devices` described at `index`.
     fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>>;
 }
@@ -219,9 +230,12 @@ pub(crate) trait Platform: Send + Sync {
 /// - Memory stays allocated, and free of conflicting use, until the work queued on it has ended.
 /// - Nothing is destroyed or freed while queued work needs it.
 pub(crate) trait Backend: Any + Send + Sync {
-    /// Makes this the calling thread's current device, as code outside hipr expects (`hipSetDevice`,
-    /// `cuCtxSetCurrent`). The other methods do this themselves.
-    fn make_current(&self) -> Result<()>;
+    /// Makes this the calling thread's current device (`hipSetDevice`, `cuCtxSetCurrent`). Returns what was current
+    /// before, or `None` if it was this device. Only [`Current`] calls it.
+    fn make_current(&self) -> Result<Option<Handle>>;
+
+    /// Makes current again what [`make_current`](Self::make_current) has just returned on this thread.
+    unsafe fn restore_current(&self, previous: Handle) -> Result<()>;
 
     fn grid_limits(&self) -> GridLimits;
 
@@ -267,9 +281,6 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Returns the time between two events that have happened, or zero if `end` came first (`hipEventElapsedTime`,
     /// `cuEventElapsedTime`).
     unsafe fn elapsed_time(&self, start: Handle, end: Handle) -> Result<Duration>;
-
-    /// How well code built for `target` suits the device: the higher the better, and `None` if it cannot run.
-    fn suitability(&self, target: &str) -> Option<u32>;
 
     /// Loads a module (`hipModuleLoadData`, `cuModuleLoadDataEx`). `code` must end in a NUL, be aligned to 8 bytes, and
     /// stay where it is until the module is unloaded.

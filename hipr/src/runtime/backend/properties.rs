@@ -1,5 +1,7 @@
 //! What a driver says of a device.
 
+use crate::runtime::common::Error;
+
 /// A device's identity and limits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[doc(alias = "hipDeviceProp_t")]
@@ -27,6 +29,14 @@ pub struct Properties {
     pub shared_memory: usize,
     /// Whether kernels can take a `Grid`.
     pub cooperative: bool,
+}
+
+impl Properties {
+    /// The error for kernels that were `built` only for targets that this device cannot run.
+    pub(crate) fn no_image<'a>(&self, built: impl Iterator<Item = &'a str>) -> Error {
+        let device = format!("{} ({})", self.id, self.name);
+        Error::NoImage { device, target: self.target.clone(), built: built.map(str::to_owned).collect() }
+    }
 }
 
 /// The kinds of device, from the most preferred to the least.

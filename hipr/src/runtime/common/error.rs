@@ -94,8 +94,9 @@ pub enum Error {
 
     /// The program holds no code for this GPU.
     #[error(
-        "{device} is a {target}, and the kernels were built for {}: add {target} to HIPR_TARGETS and build again",
-        if built.is_empty() { "no GPU".to_owned() } else { built.join(", ") }
+        "{device} is a {target}, and the kernels were built for {}: {}",
+        if built.is_empty() { "no GPU".to_owned() } else { built.join(", ") },
+        how_to_get_code(target, built)
     )]
     NoImage { device: String, target: String, built: Vec<String> },
 
@@ -182,4 +183,13 @@ pub(crate) fn require_within_limit(
         needed,
         limit,
     })
+}
+
+/// Says how to get code for `processor`, which cannot run any of the targets that were `built`.
+fn how_to_get_code(processor: &str, built: &[String]) -> String {
+    let mut targets = hipr_target::Target::that_run_on(processor);
+    let Some(best) = targets.next() else { return "hipr cannot build for this GPU".to_owned() };
+    let generic = targets.find(|target| target.is_generic && built.iter().any(|name| name == target.name));
+    let update = generic.map(|generic| format!("update to ROCm 6.4, which runs {}, or ", generic.name));
+    format!("{}add {} to HIPR_TARGETS and build again", update.unwrap_or_default(), best.name)
 }

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{mem, ptr};
 
 use hipr_kernels::abi::Signature;
-use hipr_target::GuardMark;
+use hipr_target::{GuardMark, Target};
 
 use crate::runtime::backend::{Backend, DeviceKind, Handle, Properties, Resources};
-use crate::runtime::common::{Error, Result, fork, lock, log_failure, require_within_limit};
+use crate::runtime::common::{Result, fork, lock, log_failure, require_within_limit};
 use crate::runtime::kernel::{Kernel, Module, Steering};
 
 /// A kernel on one device. It is valid for as long as the device's context.
@@ -38,6 +38,8 @@ fn guarded_symbols(code: &[u8]) -> HashMap<&[u8], u64> {
 pub(crate) struct Library {
     backend: Arc<dyn Backend>,
     properties: Properties,
+    /// The targets whose code the device runs, from the best to the worst.
+    targets: Vec<Target>,
     /// The loaded kernels, indexed by [`Kernel::slot`]. Each row is twice as long as the one before, so the table grows
     /// without moving and a launch takes no lock.
     functions: [OnceLock<Box<[OnceLock<Function>]>>; 32],
@@ -49,10 +51,11 @@ pub(crate) struct Library {
 }
 
 impl Library {
-    pub fn new(backend: Arc<dyn Backend>, properties: Properties) -> Self {
+    pub fn new(backend: Arc<dyn Backend>, properties: Properties, targets: Vec<Target>) -> Self {
         Self {
             backend,
             properties,
+            targets,
             functions: Default::default(),
             embedded: Mutex::default(),
             loaded: Mutex::default(),
@@ -105,14 +108,10 @@ impl Library {
         Ok((module.handle, mark.map_or(Steering::NONE, |&words| Steering::from_mark(words, &kernel.signature))))
     }
 
-    /// Loads the image of `module` that suits the device best, or fails with [`Error::NoImage`].
+    /// Loads the image of `module` that suits the device best, or fails with [`NoImage`](crate::Error::NoImage).
     fn load_module(&self, module: &Module) -> Result<LoadedModule> {
-        let suitable = module.images().filter_map(|(target, code)| Some((self.backend.suitability(target)?, code)));
-        let (_, code) = suitable.max_by_key(|&(suitability, _)| suitability).ok_or_else(|| Error::NoImage {
-            device: format!("{} ({})", self.properties.id, self.properties.name),
-            target: self.properties.target.clone(),
-            built: module.images().map(|(target, _)| target.to_owned()).collect(),
-        })?;
+        let best = self.targets.iter().find_map(|target| module.images().find(|(name, _)| *name == target.name));
+        let (_, code) = best.ok_or_else(|| self.properties.no_image(module.images().map(|(name, _)| name)))?;
         // SAFETY: hipr's compiler made the code, so it is well formed.
         Ok(LoadedModule { handle: unsafe { self.load(code) }?, guarded: guarded_symbols(code) })
     }

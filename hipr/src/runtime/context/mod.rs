@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, Weak};
 pub(crate) use allocator::Allocator;
 pub use allocator::MemoryUsage;
 pub(crate) use cache::Chunk;
+use hipr_target::Target;
 pub(crate) use library::{Function, Library};
 
 use crate::runtime::backend::{AddressSpace, Backend, GridLimits, Properties};
@@ -30,12 +31,18 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub fn new(backend: Arc<dyn Backend>, properties: Properties, address_space: AddressSpace) -> Self {
+    /// Wraps an open device, which runs code for `targets`. The first of them that a module has is used.
+    pub fn new(
+        backend: Arc<dyn Backend>,
+        properties: Properties,
+        targets: Vec<Target>,
+        address_space: AddressSpace,
+    ) -> Self {
         tracing::info!(device = properties.id, name = properties.name, target = properties.target, "opened");
         Self {
             grid_limits: backend.grid_limits(),
             allocator: Allocator::new(backend.clone(), properties.clone()),
-            library: Library::new(backend.clone(), properties.clone()),
+            library: Library::new(backend.clone(), properties.clone(), targets),
             backend,
             properties,
             address_space,

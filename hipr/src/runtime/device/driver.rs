@@ -1,18 +1,18 @@
-//! Drivers, and the choice of a device.
+//! A vendor's driver, which lists and opens its devices.
 
 use std::fmt;
-use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use once_cell::sync::OnceCell;
 
-use super::Device;
-use crate::runtime::backend::cpu::{self, Cpu};
+use super::{Device, choice};
+use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::backend::cuda::{self, Cuda};
 use crate::runtime::backend::hip::Hip;
 use crate::runtime::backend::{AddressSpace, DeviceKind, Platform, Properties};
 use crate::runtime::common::{Error, Result, fork, lock};
 use crate::runtime::context::Context;
+use crate::runtime::kernel::target_lists;
 use crate::runtime::schedule::print_unreported_at_exit;
 
 /// One vendor's driver, and the devices it offers.
@@ -65,7 +65,7 @@ impl Driver {
     }
 
     /// Returns the driver of the CPU devices that have this wave size, with or without the checker.
-    fn cpu(wave_size: u32, checked: bool) -> Result<Self> {
+    pub(super) fn cpu(wave_size: u32, checked: bool) -> Result<Self> {
         static CPUS: LazyLock<[[Result<Driver>; 2]; 2]> = LazyLock::new(|| {
             [32, 64].map(|wave_size| [false, true].map(|checked| Driver::new(Cpu { wave_size, checked })))
         });
@@ -113,25 +113,31 @@ impl Driver {
         let context = match slot.upgrade() {
             Some(context) => context,
             None => {
-                Arc::new(Context::new(platform.open(index, properties)?.into(), properties.clone(), *address_space))
+                let backend = platform.open(index, properties)?.into();
+                Arc::new(Context::new(backend, properties.clone(), platform.targets(properties), *address_space))
             }
         };
         *slot = Arc::downgrade(&context);
         Device::new(context)
     }
 
-    /// Opens the first discrete GPU, or else the first device.
+    /// Opens the first discrete GPU that the program has code for, or else the first such device of another kind. It
+    /// says on standard error which GPUs it passed over. If the program has code for none, any will do.
     ///
     /// # Errors
     ///
     /// If there is no device, or the driver refuses.
     pub fn best(&self) -> Result<Device> {
-        self.open(self.first(DeviceKind::Discrete).unwrap_or(0))
+        self.open(choice::best_devices(self).first().copied().unwrap_or(0))
     }
 
-    /// Returns the index of the first device of this kind.
-    fn first(&self, kind: DeviceKind) -> Option<usize> {
-        self.devices().iter().position(|device| device.kind == kind)
+    /// Fails unless each of the program's modules has an image that the device at `index` can run.
+    pub(super) fn require_code(&self, index: usize) -> Result<()> {
+        let device = &self.0.devices[index];
+        let targets = self.0.platform.targets(device);
+        let runs = |built: &[&str]| device.kind == DeviceKind::Cpu || targets.iter().any(|it| built.contains(&it.name));
+        let lacking = target_lists().into_iter().find(|built| !runs(built));
+        lacking.map_or(Ok(()), |built| Err(device.no_image(built.iter().copied())))
     }
 }
 
@@ -143,81 +149,4 @@ impl fmt::Debug for Driver {
 
 pub(crate) fn no_device(name: &str, reason: impl ToString) -> Error {
     Error::NoDevice { name: name.to_owned(), reason: reason.to_string() }
-}
-
-/// Opens a device by name, in the syntax of `HIPR_DEVICE`.
-pub(crate) fn open(name: &str) -> Result<Device> {
-    named(name).and_then(open_choice)
-}
-
-/// Opens the device that `HIPR_DEVICE` names, or else a discrete GPU, an integrated one or the CPU.
-pub(crate) fn best() -> Result<Device> {
-    chosen().and_then(open_choice)
-}
-
-/// A driver, and the index of one of its devices, or `None` for its best device.
-type Choice = (Driver, Option<usize>);
-
-fn open_choice((driver, index): Choice) -> Result<Device> {
-    index.map_or_else(|| driver.best(), |index| driver.open(index))
-}
-
-/// Chooses the device that [`best`] opens, without opening it.
-pub(crate) fn chosen() -> Result<Choice> {
-    if let Some(name) = std::env::var_os("HIPR_DEVICE").filter(|name| !name.is_empty()) {
-        return named(&name.to_string_lossy());
-    }
-    // `HIPR_CHECK=1` selects the CPU device. A GPU has no checker, and a user would take its silence for a pass.
-    if cpu::checks_all()? {
-        return named("cpu");
-    }
-    let drivers = installed()?;
-    let offering = |kind| drivers.iter().find(|driver| driver.first(kind).is_some());
-    let gpus = offering(DeviceKind::Discrete).or_else(|| offering(DeviceKind::Integrated));
-    gpus.map_or_else(|| named("cpu"), |driver| Ok((driver.clone(), None)))
-}
-
-/// Parses a device's name, and starts the driver that it names.
-fn named(name: &str) -> Result<Choice> {
-    let numbered = name.rsplit_once(':').and_then(|(driver, index)| Some((driver, Some(index.parse().ok()?))));
-    let (driver, index) = numbered.unwrap_or((name, None));
-    let driver = match driver {
-        "hip" => Driver::hip(),
-        "cuda" => Driver::cuda(),
-        "cpu" => Driver::cpu(32, false),
-        "cpu:checked" => Driver::cpu(32, true),
-        "cpu:wave64" => Driver::cpu(64, false),
-        "cpu:wave64:checked" => Driver::cpu(64, true),
-        _ => match driver.strip_prefix("sim:") {
-            #[cfg(feature = "sim")]
-            Some(processor) => super::sim::shared(processor),
-            #[cfg(not(feature = "sim"))]
-            Some(_) => Err(no_device(name, "hipr was built without its `sim` feature")),
-            None => Err(no_device(name, "a device is hip, cuda, cpu, cpu:wave64 or sim:gfxNNN, with an optional :N")),
-        },
-    }?;
-    Ok((driver, index))
-}
-
-/// Returns the GPU drivers that can be started. The first call warns on standard error of each vendor whose GPU is
-/// present but cannot be used.
-pub(crate) fn installed() -> Result<Vec<Driver>> {
-    static WARN: Once = Once::new();
-    fork::watch()?;
-    let hip_was_named = std::env::var_os("HIPR_HIP_LIBRARY").is_some_and(|path| !path.is_empty());
-    let found = [
-        ("an AMD", hip_was_named || Path::new("/dev/kfd").exists(), Driver::hip()),
-        ("an NVIDIA", Path::new("/dev/nvidiactl").exists(), Driver::cuda()),
-    ];
-    WARN.call_once(|| {
-        for (vendor, present, driver) in &found {
-            let reason = match driver {
-                Ok(driver) if *present && driver.devices().is_empty() => "its driver finds no device".to_owned(),
-                Err(error) if *present || matches!(error, Error::Driver { .. }) => error.to_string(),
-                _ => continue,
-            };
-            eprintln!("hipr: passing over {vendor} GPU: {reason}. Run `hipr doctor`, or choose with HIPR_DEVICE.");
-        }
-    });
-    Ok(found.into_iter().filter_map(|(_, _, driver)| driver.ok()).collect())
 }

@@ -1,7 +1,8 @@
 //! The handles that programs hold: a [`Driver`] opens a [`Device`], which has [`Stream`]s, and those make [`Event`]s,
 //! futures and [`Graph`]s.
 
-pub(crate) mod driver;
+pub(crate) mod choice;
+mod driver;
 mod event;
 mod future;
 mod graph;
@@ -49,13 +50,14 @@ pub struct Device(Stream);
 
 impl Device {
     /// Opens the device that `HIPR_DEVICE` names. With that unset, it prefers a discrete GPU, then an integrated one,
-    /// then the CPU, and warns on standard error of a GPU whose driver cannot be used.
+    /// then the CPU. It passes over a GPU that the program has no code for, or whose driver cannot be used, and says so
+    /// on standard error.
     ///
     /// # Errors
     ///
     /// If the device named or chosen cannot be opened.
     pub fn best() -> Result<Self> {
-        driver::best()
+        choice::best()
     }
 
     /// Opens a device by name: `hip`, `cuda`, `cpu`, `cpu:wave64` or `sim:gfx942` and the like. A bare name opens that
@@ -66,7 +68,7 @@ impl Device {
     /// If there is no such device, or it cannot be opened.
     #[doc(alias = "hipSetDevice")]
     pub fn open(name: &str) -> Result<Self> {
-        driver::open(name)
+        choice::open(name)
     }
 
     /// Opens the CPU device, with waves of 32.
@@ -99,7 +101,7 @@ impl Device {
     /// If one cannot be opened.
     #[doc(alias = "hipGetDeviceCount")]
     pub fn gpus() -> Result<Vec<Self>> {
-        let drivers = driver::installed()?;
+        let drivers = choice::installed()?;
         drivers.iter().flat_map(|driver| (0..driver.devices().len()).map(|index| driver.open(index))).collect()
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::runtime::backend::Handle;
+use crate::runtime::backend::{Current, Handle};
 use crate::runtime::common::{Result, log_failure};
 use crate::runtime::memory::{Borrows, Loans, StreamCore, Use, transfer};
 use crate::runtime::schedule::{Mode, Operation};
@@ -40,7 +40,7 @@ pub(crate) fn with_raw<'a, B: Borrows<'a>, R>(
     let accesses = list.uses.iter().filter_map(Use::access);
     let submit = || queue.submit(Operation::Plain, accesses.clone(), false, |_| Ok(()));
     submit()?;
-    queue.backend().make_current()?;
+    let _current = Current::set(queue.backend())?;
     let outcome = catch_unwind(AssertUnwindSafe(|| work(RawStream(queue.stream.raw), pointers)));
     let tracked = submit().inspect_err(|_| log_failure(queue.wait_for(queue.last().ticket, None)));
     let value = outcome.unwrap_or_else(|panic| resume_unwind(panic));

@@ -9,7 +9,7 @@ use mpi::traits::{Destination, Source};
 use mpi::{Count, Rank};
 
 use crate::runtime::common::{Error, Result};
-use crate::runtime::device::{Device, Download, Stream, driver};
+use crate::runtime::device::{Device, Download, Stream, choice};
 use crate::runtime::memory::{View, ViewMut};
 use crate::runtime::schedule::output;
 
@@ -24,11 +24,8 @@ impl Device {
     /// If the device cannot be opened.
     pub fn for_rank(ranks: &impl Communicator) -> Result<Self> {
         let turn = ranks.split_shared(ranks.rank()).rank().unsigned_abs() as usize;
-        let (driver, named) = driver::chosen()?;
-        let devices = driver.devices();
-        let kind = devices.iter().map(|device| device.kind).min();
-        let mut equals = (0..devices.len()).filter(|&index| Some(devices[index].kind) == kind).cycle();
-        driver.open(named.or_else(|| equals.nth(turn)).unwrap_or(0))
+        let (driver, named) = choice::chosen()?;
+        driver.open(named.or_else(|| choice::best_devices(&driver).into_iter().cycle().nth(turn)).unwrap_or(0))
     }
 }
 

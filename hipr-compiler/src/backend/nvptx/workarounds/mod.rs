@@ -1,5 +1,6 @@
 //! Workarounds for the faults of LLVM's NVIDIA back end, and of NVIDIA's assembler.
 
+mod cycles;
 mod guarded_shift;
 mod negation;
 mod ordered_comparison;
@@ -17,4 +18,5 @@ pub const ALL: &[Workaround] = &[
     negation::WORKAROUND,
     signed_byte::WORKAROUND,
     ordered_comparison::WORKAROUND,
+    cycles::WORKAROUND,
 ];

@@ -6,75 +6,28 @@ use hipr_kernels::abi::Geometry;
 use hipr_kernels::surface::ChannelKind;
 
 use super::Device;
-use super::api::{OUT_OF_MEMORY, Object};
-use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, Format, Handle, output, unless};
+use super::types::*;
+use crate::runtime::backend::{Arrays, BoxCopy, Corner, DriverArray, Format, Handle, output, unless};
 use crate::runtime::common::{Result, log_failure};
-
-const RESOURCE_TYPE_ARRAY: c_uint = 0;
-const MEMORY_TYPE_ARRAY: c_uint = 3;
-const MEMORY_TYPE_UNIFIED: c_uint = 4;
-
-/// `CUDA_ARRAY3D_DESCRIPTOR`.
-#[repr(C)]
-pub struct ArrayDescriptor {
-    extent: [usize; 3],
-    format: c_uint,
-    channels: c_uint,
-    flags: c_uint,
-}
-
-/// `CUDA_RESOURCE_DESC`, for an array.
-#[repr(C)]
-pub struct ResourceDescriptor {
-    kind: c_uint,
-    array: Object,
-    rest_of_union: [usize; 15],
-    flags: c_uint,
-}
-
-/// `CUDA_MEMCPY3D`.
-#[repr(C)]
-pub struct Copy3d {
-    from: Side,
-    to: Side,
-    row_bytes: usize,
-    height: usize,
-    depth: usize,
-}
-
-/// The fields that `CUDA_MEMCPY3D` has for each side.
-#[derive(Default)]
-#[repr(C)]
-struct Side {
-    /// The box's first corner. Its x counts bytes, and not texels.
-    origin: [usize; 3],
-    level: usize,
-    memory_type: c_uint,
-    host: usize,
-    address: usize,
-    array: usize,
-    reserved: usize,
-    pitch: usize,
-    rows: usize,
-}
 
 impl Device {
     /// Queues a copy of a box of texels.
     ///
     /// # Safety
     ///
-    /// The safety rules of [`Backend`] must hold for `stream` and for both sides of the copy.
-    pub(super) unsafe fn copy_box(&self, stream: Object, copy: BoxCopy) -> Result<()> {
+    /// The safety rules of [`Backend`](super::Backend) must hold for `stream` and for both sides of the copy.
+    pub(super) unsafe fn copy_box(&self, stream: CUstream, copy: BoxCopy) -> Result<()> {
         let side = |corner| match corner {
             Corner::Array { array: Handle(array), origin: [x, y, z] } => {
-                Side { memory_type: MEMORY_TYPE_ARRAY, array, origin: [x * copy.texel_size, y, z], ..Side::default() }
+                Side { memory_type: CU_MEMORYTYPE_ARRAY, array, origin: [x * copy.texel_size, y, z], ..Side::default() }
             }
             Corner::Rows { address, pitch, rows } => {
-                Side { memory_type: MEMORY_TYPE_UNIFIED, address, pitch, rows, ..Side::default() }
+                Side { memory_type: CU_MEMORYTYPE_UNIFIED, address, pitch, rows, ..Side::default() }
             }
         };
         let [_, height, depth] = copy.extent;
-        let copy = Copy3d { from: side(copy.from), to: side(copy.to), row_bytes: copy.row_bytes(), height, depth };
+        let copy =
+            CUDA_MEMCPY3D { from: side(copy.from), to: side(copy.to), row_bytes: copy.row_bytes(), height, depth };
         // SAFETY: the caller guarantees that the stream is live, and that both sides stay live until the copy ends.
         unsafe { on_device!(self, cuMemcpy3DAsync_v2(&copy, stream)) }
     }
@@ -82,13 +35,28 @@ impl Device {
 
 impl Arrays for Device {
     fn limits(&self, geometry: Geometry) -> Result<[usize; 3]> {
-        // These are the numbers of the `CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE*` attributes, for each axis that exists.
         let [x, y, z] = match geometry {
-            Geometry::D1 => [Some(55), None, None],
-            Geometry::D2 => [Some(56), Some(57), None],
-            Geometry::D3 => [Some(58), Some(59), Some(60)],
-            Geometry::Layered1d => [Some(61), None, Some(62)],
-            Geometry::Layered2d => [Some(63), Some(64), Some(65)],
+            Geometry::D1 => [Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH), None, None],
+            Geometry::D2 => [
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH),
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_HEIGHT),
+                None,
+            ],
+            Geometry::D3 => [
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_WIDTH),
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_HEIGHT),
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_DEPTH),
+            ],
+            Geometry::Layered1d => [
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_WIDTH),
+                None,
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_LAYERS),
+            ],
+            Geometry::Layered2d => [
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_WIDTH),
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_HEIGHT),
+                Some(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_LAYERS),
+            ],
         };
         let limit = |attribute: Option<c_uint>| {
             let Some(attribute) = attribute else { return Ok(1) };
@@ -100,27 +68,31 @@ impl Arrays for Device {
     }
 
     fn create(&self, format: Format) -> Result<Option<DriverArray>> {
-        // These are the values of `CUarray_format`.
         let code = match (format.channels.kind(), format.channels.bits()[0]) {
-            (ChannelKind::Unsigned, bits) => 0x01 + (bits / 8).ilog2(),
-            (ChannelKind::Signed, bits) => 0x08 + (bits / 8).ilog2(),
-            (ChannelKind::Float, 16) => 0x10,
-            (ChannelKind::Float, _) => 0x20,
+            (ChannelKind::Unsigned, 8) => CU_AD_FORMAT_UNSIGNED_INT8,
+            (ChannelKind::Unsigned, 16) => CU_AD_FORMAT_UNSIGNED_INT16,
+            (ChannelKind::Unsigned, _) => CU_AD_FORMAT_UNSIGNED_INT32,
+            (ChannelKind::Signed, 8) => CU_AD_FORMAT_SIGNED_INT8,
+            (ChannelKind::Signed, 16) => CU_AD_FORMAT_SIGNED_INT16,
+            (ChannelKind::Signed, _) => CU_AD_FORMAT_SIGNED_INT32,
+            (ChannelKind::Float, 16) => CU_AD_FORMAT_HALF,
+            (ChannelKind::Float, _) => CU_AD_FORMAT_FLOAT,
         };
         let (extent, flags) = format.for_driver();
-        let descriptor = ArrayDescriptor { extent, format: code, channels: format.channels.channels() as u32, flags };
+        let descriptor =
+            CUDA_ARRAY3D_DESCRIPTOR { extent, format: code, channels: format.channels.channels() as u32, flags };
         // SAFETY: the out-parameters are valid for a write. If the surface cannot be made, nothing has used the array,
         // so it can be freed.
         let made = unsafe {
             output(|array| on_device!(self, cuArray3DCreate_v2(array, &descriptor))).and_then(|array| {
                 let resource =
-                    ResourceDescriptor { kind: RESOURCE_TYPE_ARRAY, array, rest_of_union: [0; 15], flags: 0 };
-                output(|surface| call!(self.api, cuSurfObjectCreate(surface, &resource)))
+                    CUDA_RESOURCE_DESC { kind: CU_RESOURCE_TYPE_ARRAY, array, rest_of_union: [0; 15], flags: 0 };
+                output(|surface| on_device!(self, cuSurfObjectCreate(surface, &resource)))
                     .map(|surface| DriverArray { format, array: Handle::of(array), surface: Handle(surface as usize) })
-                    .inspect_err(|_| log_failure(call!(self.api, cuArrayDestroy(array))))
+                    .inspect_err(|_| log_failure(insist_on_device!(self, cuArrayDestroy(array))))
             })
         };
-        unless(&[OUT_OF_MEMORY], made)
+        unless(&[CUDA_ERROR_OUT_OF_MEMORY], made)
     }
 
     unsafe fn destroy(&self, DriverArray { array, surface, .. }: DriverArray) -> Result<()> {
@@ -131,5 +103,3 @@ impl Arrays for Device {
         }
     }
 }
-
-const _: () = assert!(size_of::<ResourceDescriptor>() == 144 && size_of::<Copy3d>() == 200);

@@ -4,6 +4,9 @@
 //! making it again takes a large part of a second.
 
 mod api;
+#[cfg(test)]
+mod tests;
+mod types;
 
 use std::any::Any;
 use std::ffi::{CStr, c_int};
@@ -11,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use api::Api;
-use api::*;
+use types::*;
 
 use super::{
     Address, Arrays, Backend, DeviceKind, Dispatch, EventKind, Graphs, GridLimits, Handle, Hidden, Pattern, Place,
@@ -53,19 +56,26 @@ impl Cuda {
         let mut name = [0u8; 256];
         // SAFETY: `name` has room for that many bytes.
         unsafe { call!(self.0, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device)) }?;
-        let (major, minor) = (attribute(DEVICE_COMPUTE_CAPABILITY_MAJOR)?, attribute(DEVICE_COMPUTE_CAPABILITY_MINOR)?);
+        let (major, minor) = (
+            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        );
         Ok(Properties {
             id: format!("cuda:{index}"),
             name: text(&name),
-            kind: if attribute(DEVICE_INTEGRATED)? != 0 { DeviceKind::Integrated } else { DeviceKind::Discrete },
+            kind: if attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0 {
+                DeviceKind::Integrated
+            } else {
+                DeviceKind::Discrete
+            },
             target: format!("sm_{major}{minor}"),
             // SAFETY: the only pointer is the out-parameter, which is valid for a write.
             memory: output(|bytes| unsafe { call!(self.0, cuDeviceTotalMem_v2(bytes, device)) })?,
-            multiprocessors: attribute(DEVICE_MULTIPROCESSOR_COUNT)?,
-            threads_per_multiprocessor: attribute(DEVICE_MAX_THREADS_PER_MULTIPROCESSOR)?,
-            wave_size: attribute(DEVICE_WARP_SIZE)?,
-            shared_memory: attribute(DEVICE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
-            cooperative: attribute(DEVICE_COOPERATIVE_LAUNCH)? != 0,
+            multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            threads_per_multiprocessor: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+            wave_size: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+            shared_memory: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+            cooperative: attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
         })
     }
 }
@@ -77,7 +87,7 @@ impl Platform for Cuda {
 
     fn devices(&self) -> Result<Vec<Properties>> {
         // SAFETY: the call takes no pointer.
-        if unless(&[NO_DEVICE, STUB_LIBRARY], unsafe { call!(self.0, cuInit(0)) })?.is_none() {
+        if unless(&[CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY], unsafe { call!(self.0, cuInit(0)) })?.is_none() {
             return Ok(Vec::new());
         }
         // SAFETY: the only pointer is the out-parameter, which is valid for a write.
@@ -104,11 +114,6 @@ fn text(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().trim().to_owned()
 }
 
-/// Parses the compute capability in a target's name: 90 for `sm_90`.
-fn capability(target: &str) -> Option<u32> {
-    target.strip_prefix("sm_")?.parse().ok()
-}
-
 /// One open NVIDIA GPU.
 struct Device {
     api: Arc<Api>,
@@ -120,9 +125,21 @@ struct Device {
 }
 
 impl Backend for Device {
-    fn make_current(&self) -> Result<()> {
+    #[inline]
+    fn make_current(&self) -> Result<Option<Handle>> {
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
+        let previous = Handle::of(output(|context| unsafe { call!(self.api, cuCtxGetCurrent(context)) })?);
+        if previous == self.context {
+            return Ok(None);
+        }
         // SAFETY: the context is never released.
-        unsafe { call!(self.api, cuCtxSetCurrent(self.context.pointer())) }
+        unsafe { call!(self.api, cuCtxSetCurrent(self.context.pointer())) }.map(|()| Some(previous))
+    }
+
+    #[inline]
+    unsafe fn restore_current(&self, previous: Handle) -> Result<()> {
+        // SAFETY: the caller guarantees that `previous` is null, or a context that this thread was using.
+        unsafe { call!(self.api, cuCtxSetCurrent(previous.pointer())) }
     }
 
     fn grid_limits(&self) -> GridLimits {
@@ -142,11 +159,11 @@ impl Backend for Device {
         }
         // SAFETY: the peer's context is never released.
         let enabled = unsafe { on_device!(self, cuCtxEnablePeerAccess(peer.context.pointer(), 0)) };
-        unless(&[PEER_ACCESS_ALREADY_ENABLED], enabled).map(|_| true)
+        unless(&[CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED], enabled).map(|_| true)
     }
 
     fn allocate(&self, place: Place, bytes: usize) -> Result<Option<Address>> {
-        let flags = HOST_ALLOC_PORTABLE | HOST_ALLOC_DEVICE_MAP;
+        let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         let address = output(|address| unsafe {
             match place {
@@ -154,7 +171,7 @@ impl Backend for Device {
                 Place::Pinned => on_device!(self, cuMemHostAlloc(address, bytes, flags)),
             }
         });
-        unless(&[OUT_OF_MEMORY], address.map(|address| address.expose_provenance()))
+        unless(&[CUDA_ERROR_OUT_OF_MEMORY], address.map(|address| address.expose_provenance()))
     }
 
     unsafe fn free(&self, place: Place, address: Address, _: usize) -> Result<()> {
@@ -169,7 +186,7 @@ impl Backend for Device {
 
     fn create_stream(&self) -> Result<Handle> {
         // SAFETY: the only pointer is the out-parameter, which is valid for a write.
-        output(|stream| unsafe { on_device!(self, cuStreamCreate(stream, STREAM_NON_BLOCKING)) }).map(Handle::of)
+        output(|stream| unsafe { on_device!(self, cuStreamCreate(stream, CU_STREAM_NON_BLOCKING)) }).map(Handle::of)
     }
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
@@ -189,8 +206,8 @@ impl Backend for Device {
 
     fn create_event(&self, kind: EventKind) -> Result<Handle> {
         let flags = match kind {
-            EventKind::Ordering => EVENT_DISABLE_TIMING,
-            EventKind::Timing => EVENT_BLOCKING_SYNC,
+            EventKind::Ordering => CU_EVENT_DISABLE_TIMING,
+            EventKind::Timing => CU_EVENT_BLOCKING_SYNC,
         };
         // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         output(|event| unsafe { on_device!(self, cuEventCreate(event, flags)) }).map(Handle::of)
@@ -213,7 +230,7 @@ impl Backend for Device {
 
     unsafe fn query_event(&self, event: Handle) -> Result<bool> {
         // SAFETY: the caller guarantees that the event is live.
-        Ok(unless(&[NOT_READY], unsafe { on_device!(self, cuEventQuery(event.pointer())) })?.is_some())
+        Ok(unless(&[CUDA_ERROR_NOT_READY], unsafe { on_device!(self, cuEventQuery(event.pointer())) })?.is_some())
     }
 
     unsafe fn elapsed_time(&self, start: Handle, end: Handle) -> Result<Duration> {
@@ -222,14 +239,9 @@ impl Backend for Device {
             .map(from_milliseconds)
     }
 
-    fn suitability(&self, target: &str) -> Option<u32> {
-        // PTX runs on its own compute capability and on later ones, and the newest that runs is the best.
-        capability(target).filter(|&built| Some(built) <= capability(&self.properties.target))
-    }
-
     unsafe fn load_module(&self, code: &[u8]) -> Result<Handle> {
         let mut log = vec![0u8; 16 * 1024];
-        let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), pointer(log.len() - 1)];
         let image = code.as_ptr().cast();
         let options = options.as_mut_ptr();
@@ -257,17 +269,19 @@ impl Backend for Device {
         })?;
         let attribute = |attribute| {
             // SAFETY: the function was just found, and the out-parameter is valid for a write.
-            output(|value| unsafe { call!(self.api, cuFuncGetAttribute(value, attribute, function)) })
+            output(|value| unsafe { on_device!(self, cuFuncGetAttribute(value, attribute, function)) })
                 .map(c_int::unsigned_abs)
         };
         let resources = Resources {
-            max_block_size: attribute(FUNCTION_MAX_THREADS_PER_BLOCK)?,
-            static_shared: attribute(FUNCTION_SHARED_SIZE_BYTES)? as usize,
-            registers: attribute(FUNCTION_NUM_REGS)?,
+            max_block_size: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            static_shared: attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
+            registers: attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
         };
         let dynamic = self.properties.shared_memory.saturating_sub(resources.static_shared) as c_int;
         // SAFETY: the function was just found.
-        unsafe { call!(self.api, cuFuncSetAttribute(function, FUNCTION_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)) }?;
+        unsafe {
+            on_device!(self, cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))
+        }?;
         Ok((Handle::of(function), resources))
     }
 
@@ -278,11 +292,11 @@ impl Backend for Device {
     fn reserve_stack(&self, bytes: usize) -> Result<()> {
         let _alone = lock(&self.stack);
         // SAFETY: the only pointer is the out-parameter, which is valid for a write.
-        if output(|limit| unsafe { on_device!(self, cuCtxGetLimit(limit, LIMIT_STACK_SIZE)) })? >= bytes {
+        if output(|limit| unsafe { on_device!(self, cuCtxGetLimit(limit, CU_LIMIT_STACK_SIZE)) })? >= bytes {
             return Ok(());
         }
         // SAFETY: the call takes no pointer.
-        unsafe { call!(self.api, cuCtxSetLimit(LIMIT_STACK_SIZE, bytes)) }
+        unsafe { on_device!(self, cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes)) }
     }
 
     unsafe fn occupancy(&self, function: Handle, block_size: u32, dynamic_shared: usize) -> Result<(u32, u32)> {
@@ -342,7 +356,7 @@ impl Backend for Device {
 impl Graphs for Device {
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
         // SAFETY: the caller guarantees that the stream is live.
-        unsafe { on_device!(self, cuStreamBeginCapture_v2(stream.pointer(), STREAM_CAPTURE_MODE_RELAXED)) }
+        unsafe { on_device!(self, cuStreamBeginCapture_v2(stream.pointer(), CU_STREAM_CAPTURE_MODE_RELAXED)) }
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
@@ -350,8 +364,8 @@ impl Graphs for Device {
         // executable graph does not need the captured one.
         unsafe {
             let captured = output(|graph| on_device!(self, cuStreamEndCapture(stream.pointer(), graph)))?;
-            let executable = output(|graph| call!(self.api, cuGraphInstantiateWithFlags(graph, captured, 0)));
-            log_failure(call!(self.api, cuGraphDestroy(captured)));
+            let executable = output(|graph| on_device!(self, cuGraphInstantiateWithFlags(graph, captured, 0)));
+            log_failure(insist_on_device!(self, cuGraphDestroy(captured)));
             executable.map(Handle::of)
         }
     }

@@ -5,7 +5,7 @@ use hipr_kernels::abi::Geometry;
 use hipr_kernels::surface::ChannelKind;
 
 use super::{Device, check};
-use crate::runtime::backend::{Arrays, Backend, BoxCopy, Corner, DriverArray, Format, Handle, output, pointer, unless};
+use crate::runtime::backend::{Arrays, BoxCopy, Corner, DriverArray, Format, Handle, output, pointer, unless};
 use crate::runtime::common::{Result, log_failure};
 
 impl Device {
@@ -13,7 +13,7 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// The safety rules of [`Backend`] must hold for `stream` and for both sides of the copy.
+    /// The safety rules of [`Backend`](super::Backend) must hold for `stream` and for both sides of the copy.
     pub(super) unsafe fn copy_box(&self, stream: hipStream_t, copy: BoxCopy) -> Result<()> {
         let side = |corner| match corner {
             Corner::Array { array, origin: [x, y, z] } => {
@@ -49,6 +49,11 @@ impl Arrays for Device {
         Ok([16_384, 16_384, 8192])
     }
 
+    fn can_copy_between(&self, from: Format, to: Format) -> bool {
+        // Newer versions of HIP refuse a copy between arrays of different extents, however small the box.
+        from.for_driver().0 == to.for_driver().0
+    }
+
     fn create(&self, format: Format) -> Result<Option<DriverArray>> {
         let [x, y, z, w] = format.channels.bits().map(u32::cast_signed);
         let f = match format.channels.kind() {
@@ -64,9 +69,9 @@ impl Arrays for Device {
         // so it can be freed.
         let made = unsafe {
             output(|array| on_device!(self, hipMalloc3DArray(array, &channels, extent, flags))).and_then(|array| {
-                output(|surface| call!(self.api, hipCreateSurfaceObject(surface, &hipResourceDesc::array(array))))
+                output(|surface| on_device!(self, hipCreateSurfaceObject(surface, &hipResourceDesc::array(array))))
                     .map(|surface| DriverArray { format, array: Handle::of(array), surface: Handle::of(surface) })
-                    .inspect_err(|_| log_failure(call!(self.api, hipFreeArray(array))))
+                    .inspect_err(|_| log_failure(insist_on_device!(self, hipFreeArray(array))))
             })
         };
         unless(&[hipErrorOutOfMemory], made)

@@ -1,9 +1,10 @@
 //! AMD's GPUs, through the HIP runtime.
 //!
 //! Each thread has its own current device, and HIP aborts on some calls that are made while the wrong one is current.
-//! So every call that concerns a device sets it first.
+//! So every call that concerns a device is made while that device is current.
 
 use std::any::Any;
+use std::env;
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -35,6 +36,19 @@ fn check(api: &Api, call: &'static str, code: hipError_t) -> Result<()> {
 #[cold]
 fn error(api: &Api, call: &'static str, code: hipError_t) -> Error {
     Error::Driver { call, code, description: format!("{}: {}", api.error_name(code), api.error_string(code)) }
+}
+
+/// The first version of HIP that loads code for a generic target.
+const FIRST_WITH_GENERIC_TARGETS: Version = Version { major: 6, minor: 4, patch: 0 };
+
+/// Whether the user has told ROCm to report GPUs as other processors than they are. That is done with
+/// `HSA_OVERRIDE_GFX_VERSION`, or for one GPU with a variable whose name adds its number to that.
+///
+/// The real processor may have fewer vector registers than the reported one, as a gfx1102 has 1,024 where a gfx1100 has
+/// 1,536.
+fn is_overridden() -> bool {
+    env::vars_os()
+        .any(|(name, value)| name.as_encoded_bytes().starts_with(b"HSA_OVERRIDE_GFX_VERSION") && !value.is_empty())
 }
 
 /// A HIP runtime.
@@ -83,6 +97,17 @@ impl Platform for Hip {
         (0..unless(&[hipErrorNoDevice], count)?.unwrap_or(0)).map(|index| self.describe(index)).collect()
     }
 
+    fn targets(&self, device: &Properties) -> Vec<Target> {
+        let has_generic = self.api.version() >= FIRST_WITH_GENERIC_TARGETS;
+        let mut targets: Vec<_> =
+            Target::that_run_on(&device.target).filter(|target| has_generic || !target.is_generic).collect();
+        // Generic code fits every processor of the family, whichever one this really is.
+        if is_overridden() {
+            targets.sort_by_key(|target| !target.is_generic);
+        }
+        targets
+    }
+
     fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>> {
         let row = Target::named(&properties.target);
         // Kernels are compiled for their target's wave size, and would miscount lanes on a device with any other.
@@ -96,7 +121,7 @@ impl Platform for Hip {
         Ok(Box::new(Device {
             api: self.api.clone(),
             index: index as c_int,
-            target: properties.target.clone(),
+            is_overridden: is_overridden(),
             has_images: row.is_some_and(|row| row.has(Feature::Images)),
             multiprocessors: properties.multiprocessors,
             stack: Mutex::new(()),
@@ -108,7 +133,8 @@ impl Platform for Hip {
 struct Device {
     api: Arc<Api>,
     index: c_int,
-    target: String,
+    /// Whether HIP may take the device for another processor. See [`is_overridden`].
+    is_overridden: bool,
     /// Whether the device has image instructions. This comes from hipr's table of processors and not from HIP, because
     /// it must agree with the code that was built for the processor.
     has_images: bool,
@@ -118,9 +144,20 @@ struct Device {
 }
 
 impl Backend for Device {
-    fn make_current(&self) -> Result<()> {
+    #[inline]
+    fn make_current(&self) -> Result<Option<Handle>> {
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
+        let previous = output(|index| unsafe { call!(self.api, hipGetDevice(index)) })?;
+        if previous == self.index {
+            return Ok(None);
+        }
         // SAFETY: the call takes no pointer.
-        unsafe { call!(self.api, hipSetDevice(self.index)) }
+        unsafe { call!(self.api, hipSetDevice(self.index)) }.map(|()| Some(Handle(previous as usize)))
+    }
+
+    unsafe fn restore_current(&self, Handle(previous): Handle) -> Result<()> {
+        // SAFETY: the call takes no pointer.
+        unsafe { call!(self.api, hipSetDevice(previous as c_int)) }
     }
 
     fn grid_limits(&self) -> GridLimits {
@@ -222,10 +259,6 @@ impl Backend for Device {
             .map(from_milliseconds)
     }
 
-    fn suitability(&self, target: &str) -> Option<u32> {
-        (target == self.target).then_some(0)
-    }
-
     unsafe fn load_module(&self, code: &[u8]) -> Result<Handle> {
         // SAFETY: the caller keeps the code in place, and the out-parameter is valid for a write.
         output(|module| unsafe { on_device!(self, hipModuleLoadData(module, code.as_ptr().cast())) }).map(Handle::of)
@@ -268,7 +301,7 @@ impl Backend for Device {
             return Ok(());
         }
         // SAFETY: the call takes no pointer.
-        unsafe { call!(self.api, hipDeviceSetLimit(hipLimitStackSize, bytes)) }
+        unsafe { on_device!(self, hipDeviceSetLimit(hipLimitStackSize, bytes)) }
     }
 
     unsafe fn occupancy(&self, function: Handle, block_size: u32, dynamic_shared: usize) -> Result<(u32, u32)> {
@@ -281,7 +314,8 @@ impl Backend for Device {
         .unsigned_abs();
         // HIP's figure can be too high: it has reported 32 blocks where 28 fit, and then accepts a cooperative grid
         // that hangs. So only three quarters of the figure, or one block, is taken as sure.
-        let sure = (reported * 3 / 4).max(reported.min(1));
+        // With two thirds of the registers that HIP believes in, and allocations rounded up, half as many waves may fit.
+        let sure = (reported * 3 / if self.is_overridden { 8 } else { 4 }).max(reported.min(1));
         Ok((reported, sure * self.multiprocessors))
     }
 
@@ -339,8 +373,8 @@ impl Graphs for Device {
         // executable graph does not need the captured one.
         unsafe {
             let captured = output(|graph| on_device!(self, hipStreamEndCapture(stream.pointer(), graph)))?;
-            let executable = output(|graph| call!(self.api, hipGraphInstantiateWithFlags(graph, captured, 0)));
-            log_failure(call!(self.api, hipGraphDestroy(captured)));
+            let executable = output(|graph| on_device!(self, hipGraphInstantiateWithFlags(graph, captured, 0)));
+            log_failure(insist_on_device!(self, hipGraphDestroy(captured)));
             executable.map(Handle::of)
         }
     }

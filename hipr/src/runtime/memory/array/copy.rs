@@ -112,9 +112,24 @@ pub(crate) fn copy_texels<'a, 'b, P: Texel>(
     if from.extent() != to.extent() {
         return Err(Error::ExtentMismatch { from: from.extent(), to: to.extent() });
     }
+    if from.len() > 0 && needs_staging(stream, from, to.0) {
+        [from.read(), to.written()].iter().try_for_each(|usage| usage.span.require_reachable(stream.context()))?;
+        let mut staged = Buffer::uninit_scratch(stream, from.len())?;
+        copy_from_array(stream, from, &mut staged)?;
+        return copy_to_array(stream, &staged, to);
+    }
     let copy = (from.len() > 0).then(|| box_copy::<P>(from.corner(), to.0.corner(), to.extent()));
     // SAFETY: the copy stays within both regions, and the borrows keep them apart.
     unsafe { enqueue_copies(stream, copy.as_slice(), [from.read(), to.written()]) }
+}
+
+/// Whether the regions are in two of the driver's arrays that it cannot copy between, so that the texels must pass
+/// through a buffer.
+fn needs_staging<P>(stream: &StreamCore, from: Region<'_, P>, to: Region<'_, P>) -> bool {
+    match (stream.context().backend.arrays(), from.span.allocation.array(), to.span.allocation.array()) {
+        (Some(arrays), Some(from), Some(to)) => !arrays.can_copy_between(from.format, to.format),
+        _ => false,
+    }
 }
 
 /// Implements [`Stream::copy_to_array`](crate::Stream::copy_to_array).

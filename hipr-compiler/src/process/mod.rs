@@ -1,5 +1,8 @@
 //! Runs other programs, and reads this process's environment.
 
+pub(crate) mod invoker;
+pub(crate) mod progress;
+
 use std::env;
 use std::io::Write;
 use std::path::PathBuf;

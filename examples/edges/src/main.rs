@@ -68,7 +68,7 @@ struct Options {
 fn decode(photo: Option<&PathBuf>) -> ImageResult<DynamicImage> {
     let bytes = match photo {
         Some(path) => std::fs::read(path)?,
-        None => include_bytes!("data/rocket.jpg").to_vec(),
+        None => include_bytes!("../../data/rocket.jpg").to_vec(),
     };
     let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
     // Refuse a picture that would need too much memory.

@@ -1,0 +1,36 @@
+//! `cargo xtask setups`: runs the tests of other toolchains, Cargo's new layout, vendored sources and popular crates.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::mpi;
+use crate::shell::{Run, cargo, root};
+
+/// The conda-forge packages of the second toolchain.
+const TOOLCHAIN: [&str; 2] = ["rust=1.96", "rust-src=1.96"];
+
+/// The variable that gives the tests the folder of a second toolchain.
+const VARIABLE: &str = "HIPR_TEST_TOOLCHAIN";
+
+pub fn run() -> Result<()> {
+    let toolchain = env::var_os(VARIABLE).map_or_else(install, |folder| Ok(folder.into()))?;
+    let skips = tempfile::NamedTempFile::new()?;
+    let mut tests = cargo(["test", "--workspace", "--test=setups"]);
+    let outcome = tests.args(mpi::feature()).env(VARIABLE, toolchain).env(hipr_skip::LOG_VARIABLE, skips.path()).run();
+    eprint!("{}", hipr_skip::summary(&fs::read_to_string(&skips)?));
+    outcome
+}
+
+/// Installs [`TOOLCHAIN`] in `target/toolchain`, with micromamba.
+fn install() -> Result<PathBuf> {
+    let prefix = root().join("target/toolchain");
+    if !prefix.join("bin/rustc").exists() {
+        let mut conda = Command::new("micromamba");
+        conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]).args(TOOLCHAIN);
+        conda.arg("--prefix").arg(&prefix).run().with_context(|| format!("install micromamba, or set {VARIABLE}"))?;
+    }
+    Ok(prefix)
+}
