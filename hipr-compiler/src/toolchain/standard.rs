@@ -53,6 +53,10 @@ const EMPTY: [(&str, &str); 2] = [
 const DOWNLOADED: [(&str, &[&str]); 3] =
     [("cfg-if", &[]), ("rustc-demangle", &[]), ("hashbrown", &["nightly", "rustc-dep-of-std", "rustc-internal-api"])];
 
+/// A library feature that `hashbrown` needs. Its releases for a Rust in which that is stable do not ask for it, and Cargo
+/// may have downloaded one of those.
+const ALLOCATORS: &str = "allocator_api";
+
 /// The source of the `std` that crates which use hipr get.
 const FACADE: &str = include_str!("../../sysroot/std.rs");
 
@@ -121,6 +125,9 @@ impl<'a> Standard<'a> {
             let root = root.context("build", name)?;
             let mut rustc = rustc(&root.name, root.src_path.as_std_path(), root.edition.as_str());
             rustc.args(features.iter().map(|feature| format!("--cfg=feature={feature:?}")));
+            if !fs::read_to_string(&root.src_path).context("read", &root.src_path)?.contains(ALLOCATORS) {
+                rustc.arg(format!("-Zcrate-attr=feature({ALLOCATORS})"));
+            }
             run(&mut rustc, &format!("build `{name}`"))?;
             std.args(["--extern", &root.name]);
         }
