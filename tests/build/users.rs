@@ -26,6 +26,24 @@ fn the_first_programs_run_unchanged_and_hold_every_default_target() {
 }
 
 #[test]
+fn a_program_that_only_sorts_keys_builds_no_other_algorithm() {
+    let path = Path::new(ROOT).join("hipr-algorithms");
+    let line = format!("hipr-algorithms = {{ path = {path:?}, default-features = false, features = [\"sort-keys\"] }}");
+    let project = Project::new("sorts-keys", &line);
+    let program = r#"fn main() -> hipr::Result<()> {
+            let gpu = hipr::Device::best()?;
+            let mut keys = gpu.upload(&[3u32, 1, 2])?;
+            hipr_algorithms::sort(&gpu, &mut keys, hipr_algorithms::Order::Ascending)?;
+            Ok(println!("{:?}", keys.to_vec()?))
+        }"#;
+    project.write("src/main.rs", program);
+    assert_eq!(project.cargo("run").succeeds(), "[1, 2, 3]\n");
+    let ptx = project.cargo("build").env("HIPR_TARGETS", "sm_70").images().remove("sm_70").unwrap();
+    // One kernel counts digits and one makes a pass, for each of the two widths of key.
+    assert_eq!(String::from_utf8_lossy(&ptx).matches(".entry ").count(), 4);
+}
+
+#[test]
 fn tests_examples_benches_and_doctests_can_hold_kernels_with_hipr_as_a_dev_dependency() {
     let project = Project::with_manifest(&format!(
         "{}[dev-dependencies]\n{}helper = {{ path = \"helper\" }}

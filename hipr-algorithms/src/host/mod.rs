@@ -12,7 +12,7 @@ mod reduce;
 mod scan;
 #[cfg(feature = "select")]
 mod select;
-#[cfg(feature = "sort")]
+#[cfg(feature = "sort-keys")]
 mod sort;
 mod types;
 
@@ -30,8 +30,10 @@ pub use reduce::{arg_max, arg_min, max, min, reduce, reduce_segments, sum};
 pub use scan::{Initial, exclusive_scan, inclusive_scan};
 #[cfg(feature = "select")]
 pub use select::{IntoPredicate, partition, partition_flagged, run_length_encode, select, select_flagged};
+#[cfg(feature = "sort-keys")]
+pub use sort::{Order, sort, sorted};
 #[cfg(feature = "sort")]
-pub use sort::{Order, sort, sort_bits, sort_pairs, sorted, sorted_pairs};
+pub use sort::{sort_bits, sort_pairs, sorted_pairs};
 pub use types::{DeviceValue, DoubleBuffer, KeyValue};
 
 /// Returns [`Error::InvalidArgument`] unless `holds` is true.

@@ -160,12 +160,17 @@ fn run<K: Number, V: Pod + DeviceCopy>(
     let (len, value_len) = (keys.buffers[0].len(), values.buffers[0].len());
     require(len == value_len, "sort", || format!("{len} keys have {value_len} values"))?;
     let run = match (is_narrow::<K>(), size_of::<V>()) {
-        (true, 0) => run_as::<K, V, u32, u32, false>,
+        #[cfg(feature = "sort")]
         (true, 4) => run_as::<K, V, u32, u32, true>,
-        (true, _) => run_as::<K, V, u32, u64, true>,
-        (false, 0) => run_as::<K, V, u64, u32, false>,
+        #[cfg(feature = "sort")]
+        (true, 8) => run_as::<K, V, u32, u64, true>,
+        #[cfg(feature = "sort")]
         (false, 4) => run_as::<K, V, u64, u32, true>,
-        (false, _) => run_as::<K, V, u64, u64, true>,
+        #[cfg(feature = "sort")]
+        (false, 8) => run_as::<K, V, u64, u64, true>,
+        // Without the feature `sort` no function that takes values is public.
+        (true, _) => run_as::<K, V, u32, u32, false>,
+        (false, _) => run_as::<K, V, u64, u32, false>,
     };
     run(stream, keys, values, bits, if order == Order::Ascending { K::CODEC } else { K::CODEC.reversed() })
 }

@@ -153,7 +153,7 @@ pub fn histogram<B: Binning>(
 /// Makes the digit histograms for all the passes of a radix sort, reading each key once.
 ///
 /// The count for a digit and a pass is at `counts[digit * size_of::<K>() + pass]`.
-#[cfg(feature = "sort")]
+#[cfg(feature = "sort-keys")]
 #[kernel(block = HISTOGRAM_THREADS, uninit_shared, instances(<u32>, <u64>))]
 pub(crate) fn count_digits<K: Bits>(
     codec: Codec,
@@ -176,10 +176,8 @@ pub(crate) fn count_digits<K: Bits>(
 
 /// One pass of the onesweep radix sort: orders `keys` by one digit into `sorted_keys`. If `PAIRS`, each key's value
 /// moves with it.
-#[cfg(feature = "sort")]
-#[kernel(block = SORT_THREADS, uninit_shared, min_blocks = SORT_MIN_BLOCKS, instances(
-    <u32, u32, false>, <u32, u32, true>, <u32, u64, true>, <u64, u32, false>, <u64, u32, true>, <u64, u64, true>,
-))]
+#[cfg(feature = "sort-keys")]
+#[kernel(block = SORT_THREADS, uninit_shared, min_blocks = SORT_MIN_BLOCKS, instances(<u32, u32, false>, <u64, u32, false>))]
 pub(crate) fn sort_pass<K: Bits, V: Bits, const PAIRS: bool>(
     pass: Pass,
     keys: &[K],
@@ -189,6 +187,14 @@ pub(crate) fn sort_pass<K: Bits, V: Bits, const PAIRS: bool>(
 ) {
     pass.run::<K, V, PAIRS>((keys, sorted_keys), (values, sorted_values));
 }
+
+#[cfg(feature = "sort")]
+hipr::instantiate!(
+    sort_pass<u32, u32, true>,
+    sort_pass<u32, u64, true>,
+    sort_pass<u64, u32, true>,
+    sort_pass<u64, u64, true>,
+);
 
 /// Sets `c` to `a * b`. Both factors are row-major: `a` has `depth` columns, and `b` has `depth` rows.
 #[cfg(feature = "matmul")]
