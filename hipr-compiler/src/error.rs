@@ -29,9 +29,15 @@ impl Error {
         Self { message: message.into(), symbol: None, location: None, rejected_by_rustc: false, lists_calls: false }
     }
 
-    /// An error in one kernel. Its message is "kernel `symbol`", followed by `fault`.
+    /// An error in one kernel. Its message names the kernel, and goes on with `fault`.
     pub(crate) fn in_kernel(symbol: &str, fault: impl Display) -> Self {
-        Self { symbol: Some(symbol.to_owned()), ..Self::new(format!("kernel `{symbol}` {fault}")) }
+        // The symbol of a generic kernel ends in its index in `instances(..)`.
+        let instance = symbol.rsplit_once("__").and_then(|(name, index)| Some((name, index.parse::<u16>().ok()?)));
+        let message = match instance {
+            Some((name, index)) => format!("instance {} of kernel `{name}` {fault}", u32::from(index) + 1),
+            None => format!("kernel `{symbol}` {fault}"),
+        };
+        Self { symbol: Some(symbol.to_owned()), ..Self::new(message) }
     }
 }
 

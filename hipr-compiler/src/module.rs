@@ -198,7 +198,7 @@ fn compile_root<'a>(cache: &Cache, root: Root<'a>, job: &mut Job) -> Result<(Roo
     let Source { toolchain, dependencies, request } = root.source;
     if !dependencies.has_std {
         match root.compile(&job.bitcode, &[]) {
-            Err(error) if error.rejected_by_rustc && root.source.compiles_for_host()? => {}
+            Err(error) if error.rejected_by_rustc => root.check_for_host()?,
             inputs => return Ok((root, inputs?)),
         }
     }

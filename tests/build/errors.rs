@@ -21,11 +21,13 @@ fn what_a_gpu_cannot_run_is_an_error_at_its_kernel() {
         ("tally", "uses `core::sync::atomic`"),
         ("recurse", "fibonacci`, which is recursive"),
         ("dispatch", "calls through a function pointer or a `dyn` trait"),
+        ("choose", "calls through a function pointer or a `dyn` trait"),
+        ("second", "instance 2 of kernel `second` needs a heap"),
         ("pid", "uses `getpid`, which no device code defines"),
         ("balance", "parameter `ledger` of kernel `balance` is laid out differently on AMD"),
         ("enormous", "cannot be compiled: LLVM failed for gfx1100"),
     ] {
-        let line = 1 + source.lines().position(|line| line.contains(&format!("fn {kernel}("))).unwrap();
+        let line = 1 + source.lines().position(|line| line.contains(&format!("pub fn {kernel}"))).unwrap();
         assert_says(&errors, &[&format!("src/lib.rs:{line}:"), kernel, fault]);
     }
 }
@@ -40,6 +42,9 @@ fn reaching_a_heap_or_an_operating_system_is_an_error_with_the_chain_of_calls() 
         ("clock", "needs an operating system", "<std::time::Instant>::"),
         ("system", "needs an operating system", "std::env::consts::OS"),
         ("cores", "needs an operating system", "available_parallelism"),
+        ("variable", "needs an operating system", "std::env::var_os"),
+        ("local", "needs an operating system", "LocalKey"),
+        ("complaint", "needs an operating system to print that way", "_eprint"),
         ("print", "prints a `print::Mesh`", "inner"),
     ] {
         let message =
@@ -48,6 +53,24 @@ fn reaching_a_heap_or_an_operating_system_is_an_error_with_the_chain_of_calls() 
         assert!(calls[0].ends_with(&format!("It calls `<{kernel}::Mesh>::outer`")), "{calls:?}");
         assert!(calls[1].ends_with(&format!("which calls `<{kernel}::Mesh>::inner`")), "{calls:?}");
         assert!(calls.len() <= 4 && calls[calls.len() - 1].contains(last), "{calls:?}");
+    }
+    assert_says(&errors, &["which uses a vtable or a constant that holds `table::NAMES::{closure#"]);
+}
+
+#[test]
+fn one_mistake_in_a_bare_kernel_is_one_error_that_names_it() {
+    for (kernel, parts) in [
+        (
+            "(out: Cells<u32>) { let total = 1; out.set(0, totl); }",
+            ["cannot find value `totl`", "did you mean `total`"],
+        ),
+        ("(_: Vec<u32>) {}", ["cannot take a parameter", "`Vec<u32>`"]),
+    ] {
+        let project = Project::new("bare-mistake", "");
+        let source = format!("use hipr::prelude::*;\n#[kernel]\npub fn wrong{kernel}");
+        let errors = project.write("src/lib.rs", &source).cargo("build").fails();
+        assert_says(&errors, &parts);
+        assert!(errors.contains("due to 1 previous error"), "{errors}");
     }
 }
 

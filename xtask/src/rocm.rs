@@ -15,11 +15,12 @@ const RUNTIME: &str = "hip-runtime-amd=6.3.3";
 const HEADERS: &str = "triton==3.9.0";
 const HEADERS_IN_WHEEL: &str = "triton/backends/amd/include/hip";
 
-/// Debian's packages of HIP 7.2 or later, and the suite that has them. They need a newer system to run, so only their
-/// headers and their list of symbols are checked.
+/// Debian's packages of HIP 7.2 or later. They need a newer system to run, so only their headers and their list of
+/// symbols are checked.
 const NEWER: [&str; 2] = ["libamdhip64-dev", "libamdhip64-7"];
-const NEWER_SOURCE: &str =
-    "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian experimental main";
+/// The suites that may have them, in order of preference. A package leaves the first when it enters the second.
+const SUITES: [&str; 2] = ["experimental", "unstable"];
+const ARCHIVE: &str = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian";
 
 pub fn run() -> Result<()> {
     let named = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
@@ -68,7 +69,7 @@ fn install_newer() -> Result<PathBuf> {
     }
     let downloads = prefix.join("downloads");
     fs::create_dir_all(downloads.join("lists/partial"))?;
-    fs::write(downloads.join("sources.list"), NEWER_SOURCE)?;
+    fs::write(downloads.join("sources.list"), SUITES.map(|suite| format!("deb {ARCHIVE} {suite} main\n")).concat())?;
     let apt = || {
         let places = [
             ("Etc::sourcelist", "sources.list"),
@@ -82,7 +83,7 @@ fn install_newer() -> Result<PathBuf> {
         apt
     };
     apt().arg("update").run().context("this needs Debian's tools: set ROCM_PATH instead")?;
-    apt().arg("download").args(NEWER).run()?;
+    apt().args(["download", "--target-release", SUITES[0]]).args(NEWER).run()?;
     for file in downloads.read_dir()? {
         let file = file?.path();
         if file.extension().is_some_and(|extension| extension == "deb") {

@@ -69,13 +69,6 @@ impl Source<'_> {
         Ok(rustc)
     }
 
-    /// Whether the module alone is valid Rust for the host, where it has `std`.
-    pub fn compiles_for_host(&self) -> Result<bool> {
-        let mut rustc = self.for_host()?;
-        rustc.env(super::compare::VARIABLE, "host").arg("-Zunpretty=mir");
-        Ok(self.feed(&mut rustc)?.status.success())
-    }
-
     /// Runs `rustc` with the module's text on its standard input, and returns its output whether or not it succeeded.
     pub fn feed(&self, rustc: &mut Command) -> Result<Output> {
         feed(rustc, self.request.source.as_bytes())
@@ -125,6 +118,12 @@ impl Root<'_> {
         // The host's flags come last, so that they override the sysroot's.
         rustc.args(host_flags(Host::current(), self.source.request));
         Ok(rustc)
+    }
+
+    /// Fails with rustc's first error unless the module alone is valid Rust for the host, where it has `std`.
+    pub fn check_for_host(&self) -> Result<()> {
+        let mut rustc = self.source.for_host()?;
+        self.run(rustc.env(super::compare::VARIABLE, "host").arg("-Zunpretty=mir")).map(drop)
     }
 
     /// Runs `rustc` on the module's text, and returns its log. If rustc rejects the module, returns its first error.
@@ -181,18 +180,25 @@ fn rejection(log: &str, sysroot: &Sysroot) -> Error {
         return Error::new(format!("rustc failed on the kernels for {vendor} GPUs:\n{}", log.trim()));
     };
     let span = error.spans.iter().find(|span| span.is_primary);
-    let label = span.and_then(|span| span.label.as_ref()).map(|label| format!(": {label}")).unwrap_or_default();
+    let label = span.and_then(|span| span.label.as_ref()).filter(|label| !label.starts_with("not found in"));
+    let label = label.map(|label| format!(": {label}")).unwrap_or_default();
     let is_about_a_name =
         error.code.as_ref().is_some_and(|code| ["E0412", "E0425", "E0432", "E0433"].contains(&&*code.code));
     let help = if is_about_a_name || error.message.starts_with("cannot find") {
         "\nDevice code sees `std`, `hipr`, its own #[hipr::module], and the crates listed in \
-         `[package.metadata.hipr] device-dependencies`."
+         `[package.metadata.hipr] device-dependencies`, less their host halves. Move what only the host needs out of the \
+         module: an `impl` may lie outside it."
     } else {
         ""
     };
+    let similar =
+        error.children.iter().filter(|child| child.message.contains("similar")).find_map(|child| {
+            Some(format!("; did you mean `{}`?", child.spans.first()?.suggested_replacement.as_ref()?))
+        });
+    let similar = similar.unwrap_or_default();
     Error {
         location: span.map(origin),
         rejected_by_rustc: true,
-        ..Error::new(format!("{}{label} (in the build for {vendor} GPUs){help}", error.message))
+        ..Error::new(format!("{}{label} (in the build for {vendor} GPUs){similar}{help}", error.message))
     }
 }

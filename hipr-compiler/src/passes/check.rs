@@ -1,5 +1,6 @@
 //! Refuses a kernel whose stack has no known bound.
 
+use super::analysis::flow::transitive_users;
 use super::entry::Kernel;
 use super::panic;
 use crate::error::{Error, Result};
@@ -12,13 +13,13 @@ pub fn stack(module: Module, kernels: &[Kernel]) -> Result<()> {
     for kernel in kernels.iter().filter(|kernel| kernel.stack == 0) {
         for callee in kernel.entry(module).instructions().filter_map(Value::callee) {
             let fault = match api::IsAFunction(callee) {
-                Some(function) if function.is_defined() && !panic::is_handler(&function.name()) => {
+                Some(function) if !function.is_defined() || panic::is_handler(&function.name()) => continue,
+                None if api::IsAInlineAsm(callee).is_some() => continue,
+                Some(function) if transitive_users(function).skip(1).any(|user| user == function) => {
                     format!("calls `{}`, which is recursive", display(function))
                 }
-                None if api::IsAInlineAsm(callee).is_none() => {
-                    "calls through a function pointer or a `dyn` trait".into()
-                }
-                _ => continue,
+                // LLVM may have made direct calls out of an indirect one, too late to inline them.
+                _ => "calls through a function pointer or a `dyn` trait".into(),
             };
             return Err(Error::in_kernel(
                 &kernel.symbol,

@@ -8,6 +8,7 @@
 //! 3. [`Chains::check`] fails if one is still used.
 
 use std::collections::{HashMap, VecDeque};
+use std::mem;
 
 use serde::{Deserialize, Serialize};
 
@@ -75,6 +76,9 @@ impl Reason {
     /// Says what a kernel does by reaching the symbol `name`, and what to do instead.
     fn describe(self, name: &str) -> String {
         match self {
+            Self::System if name.starts_with("std::io::stdio::_") => {
+                "needs an operating system to print that way. Only `println!` works in a kernel".to_owned()
+            }
             Self::System => "needs an operating system, which a GPU does not have: do that on the host".to_owned(),
             Self::Unprintable => format!(
                 "prints a `{}`. The host does the formatting, and knows only numbers, `bool`, `char`, `str` and \
@@ -97,9 +101,9 @@ impl Reason {
 }
 
 /// Whether the function `name` is where `std` meets the operating system. Catching a panic counts too, since on a GPU a
-/// panic ends the thread.
+/// panic ends the thread. So does a thread-local variable, whose code is not compared with the host's.
 fn is_system(name: &str) -> bool {
-    name.contains("std::sys::")
+    ["std::sys::", "std::thread::local::LocalKey"].iter().any(|it| name.contains(it))
         || ["std::panic::catch_unwind", "std::io::stdio::"].iter().any(|it| name.starts_with(it))
 }
 
@@ -136,7 +140,7 @@ pub fn isolate(module: Module) {
     }
 }
 
-/// For each kernel's symbol and each refused symbol that it may reach, the functions on a shortest way there.
+/// For each kernel's symbol and each refused symbol that it may reach, the steps of a shortest way there, in words.
 #[derive(Default)]
 pub struct Chains(HashMap<(String, String), Vec<String>>);
 
@@ -167,7 +171,8 @@ impl Chains {
     /// Fails if an optimised module still uses a symbol that is refused.
     pub fn check(&self, module: Module) -> Result<()> {
         // Where memory is allocated tells a reader more than where it is freed.
-        let rank = |(reason, culprit): &(Reason, Value)| (*reason, culprit.name().contains("dealloc"));
+        let rank =
+            |(reason, culprit): &(Reason, Value)| (*reason, ["dealloc", "drop"].map(|it| culprit.name().contains(it)));
         let used = module.global_values().filter(|global| global.users().next().is_some());
         let Some((reason, culprit)) = used.filter_map(|it| Some((Reason::of(it)?, it))).min_by_key(rank) else {
             return Ok(());
@@ -179,28 +184,34 @@ impl Chains {
             return Err(Error::new(format!("a kernel {fault}")));
         };
         let chain = self.0.get(&(kernel.clone(), culprit.name())).into_iter().flatten();
-        let calls = chain
-            .enumerate()
-            .map(|(index, name)| format!("\n{} calls `{name}`", if index == 0 { "It" } else { "which" }));
+        let calls =
+            chain.enumerate().map(|(index, step)| format!("\n{} {step}", if index == 0 { "It" } else { "which" }));
         Err(Error { lists_calls: true, ..Error::in_kernel(&kernel, fault + &String::from_iter(calls)) })
     }
 }
 
-/// Returns the names of the functions on `way` that a reader needs: those of the user's crates, and then the one of the
+/// Returns the steps of `way` that a reader needs: to each function of the user's crates, and then to the one of the
 /// standard library that the last of them calls.
 fn readable(way: impl Iterator<Item = Value>) -> Vec<String> {
-    let functions = way.filter(|value| {
-        api::IsAFunction(*value).is_some() && value.is_defined() || Reason::of(*value) == Some(Reason::System)
-    });
-    let is_own = |name: &String| !name.contains("hipr_kernels::abi::") && !name.contains("hipr_kernels::print::");
-    let names: Vec<_> = functions.map(display).filter(is_own).collect();
+    let mut steps = Vec::new();
+    let mut is_held = false;
+    for value in way {
+        let is_function = api::IsAFunction(value).is_some() && value.is_defined();
+        is_held |= api::IsAGlobalVariable(value).is_some() && value.is_defined();
+        let name = if is_function || Reason::of(value) == Some(Reason::System) { display(value) } else { continue };
+        if !["hipr_kernels::abi::", "hipr_kernels::print::", ">>::call_once"].iter().any(|it| name.contains(it)) {
+            steps
+                .push((if mem::take(&mut is_held) { "uses a vtable or a constant that holds" } else { "calls" }, name));
+        }
+    }
     let is_library = |name: &str| {
         let first = name
             .split_once("::")
             .and_then(|(start, _)| start.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
         first.is_some_and(|first| first.is_empty() || LIBRARY.contains(&first))
     };
-    let end = names.iter().rposition(|name| !is_library(name)).map_or(0, |last| last + 1);
-    let is_shown = |(index, name): &(usize, String)| *index == end || *index < end && !is_library(name);
-    names.into_iter().enumerate().filter(is_shown).map(|(_, name)| name).collect()
+    let end = steps.iter().rposition(|(_, name)| !is_library(name)).map_or(0, |last| last + 1);
+    let shown =
+        steps.iter().enumerate().filter(|(index, (_, name))| *index == end || *index < end && !is_library(name));
+    shown.map(|(_, (verb, name))| format!("{verb} `{name}`")).collect()
 }

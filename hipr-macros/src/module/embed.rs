@@ -166,9 +166,10 @@ impl Unit {
             return Error::new(span, message).into_compile_error();
         }
         if self.is_bare && message.contains("in this scope") {
-            let help = "a kernel on its own sees only hipr's prelude and the device dependencies; to use items of \
-                        your own, put them and the kernel in a `#[hipr::module]`";
-            return Error::new(span, help).into_compile_error();
+            let first = message.lines().next().unwrap_or_default();
+            let help = "A kernel on its own sees only hipr's prelude and the device dependencies. To use items of \
+                        your own, put them and the kernel in a `#[hipr::module]`.";
+            return Error::new(span, format!("{first}\n{help}")).into_compile_error();
         }
         // The host build is about to find most of the errors that rustc found for a GPU, and will explain them better.
         // So this error is a panic in a constant that is evaluated only during code generation, which rustc reaches

@@ -46,6 +46,25 @@ pub mod pointers {
 }
 
 #[hipr::module]
+pub mod objects {
+    #[hipr::kernel]
+    pub fn choose(out: hipr::Cells<u32>) {
+        let step: &dyn Fn(u32) -> u32 = if out.get(1) == 0 { &|n| n + 1 } else { &|n| n * 2 };
+        out.set(0, step(out.get(0)));
+    }
+}
+
+#[hipr::module]
+pub mod generic {
+    #[hipr::kernel(instances(<0>, <1>))]
+    pub fn second<const N: usize>(out: hipr::Cells<usize>) {
+        if N == 1 {
+            out.set(0, out.get(0).to_string().len());
+        }
+    }
+}
+
+#[hipr::module]
 pub mod foreign {
     unsafe extern "C" {
         safe fn getpid() -> u32;

@@ -48,10 +48,15 @@ fn statics_may_form_a_cycle_and_nested_modules_may_import_their_parents() -> hip
 
 #[hipr::module]
 mod polygons {
+    extern crate alloc;
+
+    use std::cell::Cell;
     use std::collections::HashMap;
     use std::io::Write;
 
     use hipr::prelude::*;
+
+    thread_local!(pub static DESCRIBED: Cell<u32> = const { Cell::new(0) });
 
     #[derive(Clone, Copy, Debug, DeviceCopy)]
     pub struct Polygon {
@@ -65,7 +70,8 @@ mod polygons {
 
         pub fn describe(self) -> std::io::Result<String> {
             let names = HashMap::from([(3, "triangle".to_owned()), (4, "square".to_owned())]);
-            let mut text = vec![];
+            let mut text = alloc::vec::Vec::new();
+            DESCRIBED.set(DESCRIBED.get() + 1);
             write!(text, "{} {}", names[&self.sides], self.inner_angle())?;
             println!("{self:?} on {} at {:?}", std::env::consts::OS, std::time::Instant::now());
             Ok(std::thread::spawn(move || String::from_utf8_lossy(&text).into_owned()).join().unwrap())
@@ -88,5 +94,6 @@ fn what_no_kernel_reaches_may_use_a_heap_and_an_operating_system() -> hipr::Resu
     polygons::angles(&gpu.upload(&shapes)?, &mut angles).launch(&gpu)?;
     assert_eq!(angles.to_vec()?, [60.0, 90.0, 120.0]);
     assert_eq!(shapes[1].describe().unwrap(), "square 90");
+    assert_eq!(polygons::DESCRIBED.get(), 1);
     Ok(())
 }

@@ -84,7 +84,8 @@ pub(super) fn check(root: &Root<'_>, code: &str, temporary: &Path) -> Result<()>
         if differs {
             let message = format!(
                 "`{call}` can differ between the host and {} GPUs; the usual cause is a 128-bit integer, which AMD aligns \
-                 to 8: wrap it in a `#[repr(C, align(16))]` struct",
+                 to 8: wrap it in a `#[repr(C, align(16))]` struct. A type that stands for the operating system's, \
+                 such as a `Mutex`, differs too: measure it outside the module",
                 vendor.name(),
             );
             // `offset_of!` expands to a constant whose locations are all in `core`, so the error points to the function

@@ -250,6 +250,12 @@ impl<'a> Body<'a> {
         })
     }
 
+    /// Whether this body is the constant that `thread_local!` defines.
+    pub fn is_thread_local(&self) -> bool {
+        let constant = self.header.strip_prefix("const ").and_then(|rest| rest.split_once(": "));
+        constant.is_some_and(|(name, ty)| !name.ends_with([']', '}']) && ty.starts_with("std::thread::LocalKey<"))
+    }
+
     pub fn mentions(&self, text: &str) -> bool {
         self.header.contains(text) || self.text.contains(text)
     }
@@ -341,9 +347,13 @@ pub(super) fn tokens<'a>(mut rest: &'a str, module: &str, detail: Detail) -> (Ve
                 [.., owner, _] if owner.starts_with(char::is_uppercase) => 2,
                 _ => 1,
             };
-            let root = if ["core", "alloc"].contains(&names[0]) { "std" } else { names[0] };
-            let library = Some(root).filter(|_| names.len() > 1 && within.is_none());
             let modules = &names[..names.len() - kept];
+            // An `extern crate` in the module makes rustc name that crate's items through the module.
+            let is_standard = |name: &&str| ["core", "alloc", "std"].contains(name);
+            let is_through_module = within.is_some() && modules.iter().any(is_standard);
+            let within = within.filter(|_| !is_through_module);
+            let root = if is_through_module || is_standard(&names[0]) { "std" } else { names[0] };
+            let library = Some(root).filter(|_| names.len() > 1 && within.is_none());
             let own_path =
                 within.map(|_| &rest[..rest.match_indices("::").take(modules.len()).last().map_or(0, |it| it.0)]);
             let kept = names[modules.len()..].iter().rev().enumerate().rev();

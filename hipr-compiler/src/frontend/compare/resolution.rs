@@ -34,7 +34,13 @@ impl<'a> Module<'a> {
         let mut destructors = Vec::new();
         // The closure that `#[derive(DeviceCopy)]` writes is skipped. Its MIR shows an enum's discriminants, which
         // matter only in a kernel's parameter and are compared there.
-        for body in bodies.iter().filter(|body| !generated::is_field_check(body)) {
+        // So is each `thread_local!`, which expands to other code on each system. No kernel may reach one.
+        let keys = Vec::from_iter(bodies.iter().filter(|body| body.is_thread_local()).map(|body| &body.path));
+        let is_in =
+            |path: &str, key: &str| path.strip_prefix(key).is_some_and(|it| it.is_empty() || it.starts_with("::"));
+        let is_skipped =
+            |body: &Body<'_>| generated::is_field_check(body) || keys.iter().any(|key| is_in(&body.path, key));
+        for body in bodies.iter().filter(|body| !is_skipped(body)) {
             if let Some(path) = body.path.strip_prefix(defined) {
                 functions.entry(path).or_default().extend(body.statements(used));
                 destructors.extend(body.destructor(used).map(|(_, path)| path));
