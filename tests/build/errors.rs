@@ -45,7 +45,7 @@ fn reaching_a_heap_or_an_operating_system_is_an_error_with_the_chain_of_calls() 
         ("variable", "needs an operating system", "std::env::var_os"),
         ("local", "needs an operating system", "LocalKey"),
         ("complaint", "needs an operating system to print that way", "_eprint"),
-        ("print", "prints a `print::Mesh`", "inner"),
+        ("print", "prints a `&print::Mesh`", "inner"),
     ] {
         let message =
             errors.split("error: ").find(|message| message.starts_with(&format!("kernel `{kernel}` {fault}")));

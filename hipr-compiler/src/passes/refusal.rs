@@ -34,6 +34,9 @@ const OUT_OF_MEMORY: &str = "alloc::alloc::handle_alloc_error";
 /// The crates of the standard library, whose inner calls are of no use to a reader.
 const LIBRARY: [&str; 5] = ["core", "alloc", "std", "hashbrown", "__rustc"];
 
+/// Parts of the names of the functions that hipr and rustc put between two of the user's.
+const GLUE: [&str; 4] = ["hipr_kernels::abi::", "hipr_kernels::print::", "::output::print_line", ">>::call_once"];
+
 /// Why a kernel may not reach a symbol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Reason {
@@ -199,7 +202,7 @@ fn readable(way: impl Iterator<Item = Value>) -> Vec<String> {
         let is_function = api::IsAFunction(value).is_some() && value.is_defined();
         is_held |= api::IsAGlobalVariable(value).is_some() && value.is_defined();
         let name = if is_function || Reason::of(value) == Some(Reason::System) { display(value) } else { continue };
-        if !["hipr_kernels::abi::", "hipr_kernels::print::", ">>::call_once"].iter().any(|it| name.contains(it)) {
+        if !GLUE.iter().any(|it| name.contains(it)) {
             steps
                 .push((if mem::take(&mut is_held) { "uses a vtable or a constant that holds" } else { "calls" }, name));
         }

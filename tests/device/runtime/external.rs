@@ -28,10 +28,11 @@ const PTX: &str = "
     ret;
 }";
 
-/// Returns the code object of [`super::kernels`] for `target`, cut out of this test program's own file.
-fn code_object(target: &str) -> Vec<u8> {
+/// Returns the code object of [`super::kernels`] that runs on `processor`, cut out of this test program's own file.
+fn code_object(processor: &str) -> Vec<u8> {
     let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
-    let images = hipr_suite::embedded_images(&program).filter(|image| image.target.name == target);
+    let images = hipr_suite::embedded_images(&program)
+        .filter(|image| hipr_target::Target::that_run_on(processor).any(|target| target == image.target));
     let mut objects = images.map(|image| image.code);
     objects.find(|code| code.windows(17).any(|name| name == b"through_shared.kd")).expect("it is embedded").to_vec()
 }

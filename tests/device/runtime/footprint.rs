@@ -170,3 +170,28 @@ fn the_process_shrinks_when_the_cpu_device_frees_large_buffers() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_cooperative_launch_that_the_host_has_no_threads_for_is_an_error() -> Result<()> {
+    alone(|| {
+        let cpu = Device::open("cpu")?;
+        let (mut count, mut spare) = (cpu.zeros(1)?, cpu.zeros(1)?);
+        increment(&cpu, &mut spare)?;
+        spare.to_vec()?;
+        let limit = |bytes| {
+            let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+            // SAFETY: the pointer is to a valid `rlimit`.
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &raw const limit) }, 0);
+        };
+        // The process may grow by less than an OS thread's stack.
+        let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+        limit(statm.split(' ').next().unwrap().parse::<u64>().unwrap() * 4096 + (1 << 20));
+        let outcome = kernels::count_blocks(&mut count).blocks(2).launch(&cpu).and_then(|()| cpu.synchronize());
+        limit(libc::RLIM_INFINITY);
+        assert!(matches!(outcome, Err(hipr::Error::Driver { call: "pthread_create", .. })), "{outcome:?}");
+        kernels::count_blocks(&mut spare).blocks(2).launch(&cpu)?;
+        assert_eq!(spare.to_vec()?, [3]);
+        Ok(())
+    })
+}
