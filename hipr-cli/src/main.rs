@@ -4,6 +4,7 @@
 
 mod devices;
 mod doctor;
+#[cfg(feature = "image")]
 mod image;
 mod inspect;
 mod new;
@@ -22,7 +23,14 @@ enum Command {
     /// Check the toolchain, drivers and permissions, and run a kernel on each device.
     Doctor,
     /// Filter a picture, or a folder of them, on the best device.
+    #[cfg(feature = "image")]
     Image(image::Options),
+    /// Not in this installation, which lacks the feature `image`.
+    #[cfg(not(feature = "image"))]
+    Image {
+        #[arg(allow_hyphen_values = true, hide = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
     /// List the kernels in a program, with the registers, shared memory and stack (scratch) that they need on each
     /// target.
     Inspect(inspect::Options),
@@ -34,7 +42,12 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Devices => devices::run(),
         Command::Doctor => doctor::run(),
+        #[cfg(feature = "image")]
         Command::Image(options) => image::run(options),
+        #[cfg(not(feature = "image"))]
+        Command::Image { .. } => {
+            Err(anyhow::anyhow!("install the command again with its default features, for `image`"))
+        }
         Command::Inspect(options) => inspect::run(options),
         Command::New(options) => new::run(options),
     };

@@ -1,8 +1,7 @@
 //! Tests that a module means the same for the host as for a GPU, and that any difference fails the build with an error
 //! at the user's line.
 
-use crate::errors::assert_says;
-use crate::project::{Project, Run, hipr, package, printing};
+use crate::project::{Project, Run, assert_says, hipr, package, printing};
 
 /// Builds `source` as the project's library. Each line that ends with `// error: TEXT` must get an error that contains
 /// that text, and there must be no other errors.

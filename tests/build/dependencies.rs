@@ -1,7 +1,6 @@
 //! Tests of device dependencies: a GPU must get the same version and features of a crate as the host does.
 
-use crate::errors::assert_says;
-use crate::project::{Project, Run, hipr, package, printing, storing};
+use crate::project::{Project, Run, assert_says, hipr, package, printing, storing};
 
 const TRIPLE: &str = "#![no_std]\npub fn triple(x: u32) -> u32 { 3 * x }";
 

@@ -1,15 +1,6 @@
 //! Tests of the errors that only a device build finds: code that a GPU cannot run, and wrong settings.
 
-use crate::project::{Project, Run, package, storing};
-
-/// Asserts that some one line of `errors` contains all of `parts`.
-#[track_caller]
-pub fn assert_says(errors: &str, parts: &[&str]) {
-    assert!(
-        errors.lines().any(|line| parts.iter().all(|part| line.contains(part))),
-        "no line has {parts:?}:\n{errors}"
-    );
-}
+use crate::project::{Project, Run, assert_says, package, storing};
 
 #[test]
 fn what_a_gpu_cannot_run_is_an_error_at_its_kernel() {

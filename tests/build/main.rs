@@ -6,7 +6,6 @@
 mod agreement;
 mod caches;
 mod codegen;
-mod damage;
 mod dependencies;
 mod errors;
 mod guards;

@@ -167,3 +167,12 @@ pub fn printing(value: &str) -> String {
             Ok(())
         }"
 }
+
+/// Asserts that some one line of `errors` contains all of `parts`.
+#[track_caller]
+pub fn assert_says(errors: &str, parts: &[&str]) {
+    assert!(
+        errors.lines().any(|line| parts.iter().all(|part| line.contains(part))),
+        "no line has {parts:?}:\n{errors}"
+    );
+}

@@ -72,9 +72,16 @@ fn kernels_build_in_the_project_in_its_vendored_sources_and_outside_it() {
     };
     project.write(".cargo/config.toml", &sources);
     run("run");
+    // The vendored sources have a space in their paths. That must not make Cargo rebuild them.
+    let built_at = || {
+        let mut find = Command::new("find");
+        find.arg(elsewhere.path().join("cache/cargo")).args(["-name", "libcfg_if-*.rlib", "-printf", "%T@"]).succeeds()
+    };
+    let first = built_at();
 
     fs::rename(project.path(".cargo"), project.path("settings")).unwrap();
     fs::remove_dir_all(elsewhere.path().join("cache/dependencies")).unwrap();
     fs::remove_dir_all(elsewhere.path().join("cache/images")).unwrap();
     run("--config settings/config.toml run");
+    assert!(!first.is_empty() && built_at() == first, "a library was built again");
 }

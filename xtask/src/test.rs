@@ -66,6 +66,8 @@ fn run_again(built: &[(Artifact, PathBuf)], options: &Options, skips: &Path) -> 
         valgrind.args(["--quiet", "--error-exitcode=1", "--leak-check=full"]);
         valgrind.args(["--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
         valgrind.arg(tests).args(["--quiet", "runtime::", "views::", "--skip=footprint"]);
+        // These load the simulator whatever the device. It loads libLLVM, whose own allocation valgrind objects to.
+        valgrind.args(["--skip=choice::simulated", "--skip=current::on_simulated"]);
         valgrind.current_dir(root()).envs(variables("cpu", skips)).run_aside()?;
     }
     Ok(())

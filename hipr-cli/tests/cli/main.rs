@@ -2,6 +2,7 @@
 
 mod devices;
 mod doctor;
+#[cfg(feature = "image")]
 mod image;
 mod inspect;
 mod new;

@@ -19,6 +19,7 @@ pub fn run() -> Result<()> {
     links::check()?;
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["clippy", "--workspace", "--all-targets"]).args(mpi::feature()).args(["--", "--deny=warnings"]).run()?;
+    cargo(["clippy", "--package=hipr-cli", "--no-default-features", "--", "--deny=warnings"]).run()?;
     let folder = &Path::new(&metadata()?.target_directory).join("device-clippy");
     // Creating each vendor's command builds that vendor's `core`, which uses only one thread. So the commands are
     // created in parallel.

@@ -43,6 +43,10 @@ pub(crate) fn wrap(rustc: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode
     if !command.status()?.success() {
         return Ok(ExitCode::FAILURE);
     }
+    let suffix = values("-C").find_map(|option| option.strip_prefix("extra-filename=")).unwrap_or_default();
+    if let Some((folder, name)) = out_folder.zip(values("--crate-name").next()) {
+        unescape_checksums(&folder.join(format!("{name}{suffix}.d")))?;
+    }
 
     let prebuilt = path_variable("CARGO_MANIFEST_DIR").map(|package| package.join(prebuilt::LIBRARY));
     let prebuilt = prebuilt.filter(|library| out_folder.is_some() && library.is_file());
@@ -54,6 +58,17 @@ pub(crate) fn wrap(rustc: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Removes the backslash before each space in the paths of a dep-info file's checksums, if there is such a file.
+///
+/// Cargo takes those paths literally. It would find no checksum for a source with a space in its path, and so would
+/// rebuild the library in every run, while another crate's kernels may be linking it.
+fn unescape_checksums(dep_info: &Path) -> io::Result<()> {
+    let Some(text) = fs::read_to_string(dep_info).ok().filter(|text| text.contains("\\ ")) else { return Ok(()) };
+    let unescape =
+        |line: &str| if line.starts_with("# checksum:") { line.replace("\\ ", " ") } else { line.to_owned() };
+    fs::write(dep_info, String::from_iter(text.split_inclusive('\n').map(unescape)))
 }
 
 /// Replaces one of rustc's outputs with `prebuilt`, if there is one. Otherwise it creates the output if rustc did not,
