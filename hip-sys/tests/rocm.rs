@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use hip_sys::*;
-use hipr_headers::{Header, signature};
+use hipr_headers::{Header, sdk, signature};
 
 /// Calls `$check!` for each structure that HIP 5 and HIP 6 lay out alike, with its fields.
 macro_rules! with_structures {
@@ -45,21 +45,14 @@ fn constants_layouts_and_signatures_are_those_of_the_headers() {
     with_functions!(signatures);
 
     let Some(header) = Header::under("ROCM_PATH", "hip/hip_runtime_api.h") else { return };
-    header.check(&claims).unwrap_or_else(|errors| panic!("{errors}"));
-    let wrong = signature("hipMalloc", &["*mut *mut c_void", "c_uint"], "hipError_t");
-    assert!(
-        header.check(std::slice::from_ref(&wrong)).is_err_and(|errors| errors.contains(&wrong)),
-        "a false claim fails"
-    );
+    header.assert(&claims, &signature("hipMalloc", &["*mut *mut c_void", "c_uint"], "hipError_t"));
 }
 
 /// Unlike the next test, this one works on a library that the system is too old to load.
 #[test]
 fn the_librarys_file_exports_every_function() {
-    let Some(rocm) = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()) else {
-        return hipr_skip::skip("ROCM_PATH is not set");
-    };
-    let file = std::fs::read(std::path::Path::new(&rocm).join("lib/libamdhip64.so")).unwrap();
+    let Some(rocm) = sdk("ROCM_PATH") else { return };
+    let file = std::fs::read(rocm.join("lib/libamdhip64.so")).unwrap();
     let exports = object::Object::exports(&object::File::parse(&*file).unwrap()).unwrap();
     macro_rules! exported {
         ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
@@ -71,8 +64,8 @@ fn the_librarys_file_exports_every_function() {
 
 #[test]
 fn the_library_has_every_function_and_the_same_status_codes() {
-    if std::env::var_os("ROCM_PATH").is_none_or(|path| path.is_empty()) {
-        return hipr_skip::skip("ROCM_PATH is not set");
+    if sdk("ROCM_PATH").is_none() {
+        return;
     }
     let hip = Api::open().unwrap();
     for &(_, name, code) in CONSTANTS.iter().filter(|(kind, ..)| *kind == "hipError_t") {

@@ -44,8 +44,9 @@ enum Task {
     /// Checks the CUDA bindings against the headers in CUDA_PATH. If that is unset, installs those of CUDA 11.8 and 13 in
     /// target/cuda.
     Cuda,
-    /// Tests other toolchains, Cargo's new layout, vendored sources and popular crates. It installs Rust 1.96 in
-    /// target/toolchain, unless HIPR_TEST_TOOLCHAIN names another toolchain or is empty.
+    /// Tests other toolchains, Cargo's new layout, vendored sources, popular crates, a damaged cache and an added
+    /// processor. It installs Rust 1.96 in target/toolchain, unless HIPR_TEST_TOOLCHAIN names another toolchain or is
+    /// empty.
     Setups,
     /// Runs the MPI tests and the heat example on 2 and 4 MPI ranks. It needs Open MPI.
     Mpi,

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::shell::{Run, cargo, root};
+use crate::shell::{Run, cargo, conda, root};
 use crate::{mpi, wheel};
 
 /// The conda-forge package of the HIP runtime.
@@ -53,9 +53,7 @@ pub fn run() -> Result<()> {
 fn install() -> Result<PathBuf> {
     let prefix = root().join("target/rocm");
     if !prefix.join("lib/libamdhip64.so").exists() {
-        let mut conda = Command::new("micromamba");
-        conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", RUNTIME, "--prefix"]);
-        conda.arg(&prefix).run().context("install micromamba, or set ROCM_PATH")?;
+        conda(&[RUNTIME], &prefix).run().context("install micromamba, or set ROCM_PATH")?;
     }
     wheel::extract(HEADERS, HEADERS_IN_WHEEL, &prefix.join("include/hip"))?;
     Ok(prefix)

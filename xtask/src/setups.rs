@@ -1,13 +1,12 @@
-//! `cargo xtask setups`: runs the tests of other toolchains, Cargo's new layout, vendored sources and popular crates.
+//! `cargo xtask setups`: runs the tests in `tests/setups`, which each build hipr anew.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 
 use crate::mpi;
-use crate::shell::{Run, cargo, root};
+use crate::shell::{Run, cargo, conda, root};
 
 /// The conda-forge packages of the second toolchain.
 const TOOLCHAIN: [&str; 2] = ["rust=1.96", "rust-src=1.96"];
@@ -28,9 +27,7 @@ pub fn run() -> Result<()> {
 fn install() -> Result<PathBuf> {
     let prefix = root().join("target/toolchain");
     if !prefix.join("bin/rustc").exists() {
-        let mut conda = Command::new("micromamba");
-        conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]).args(TOOLCHAIN);
-        conda.arg("--prefix").arg(&prefix).run().with_context(|| format!("install micromamba, or set {VARIABLE}"))?;
+        conda(&TOOLCHAIN, &prefix).run().with_context(|| format!("install micromamba, or set {VARIABLE}"))?;
     }
     Ok(prefix)
 }

@@ -119,3 +119,11 @@ fn describe(command: &Command) -> String {
     let words = std::iter::once(program).chain(command.get_args()).map(|word| word.display().to_string());
     variables.chain(words).collect::<Vec<_>>().join(" ")
 }
+
+/// Makes a command that installs conda-forge's `packages` in the folder `prefix`, with micromamba.
+pub fn conda(packages: &[&str], prefix: &Path) -> Command {
+    let mut conda = Command::new("micromamba");
+    conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]).args(packages);
+    conda.arg("--prefix").arg(prefix);
+    conda
+}

@@ -4,6 +4,16 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+/// Returns the folder of the SDK that an environment variable names. If that is unset, reports the calling test as
+/// skipped and returns `None`.
+pub fn sdk(variable: &str) -> Option<PathBuf> {
+    let path = std::env::var_os(variable).filter(|path| !path.is_empty());
+    if path.is_none() {
+        hipr_skip::skip(format!("{variable} is not set"));
+    }
+    path.map(PathBuf::from)
+}
+
 /// A header of an installed SDK.
 pub struct Header {
     include: PathBuf,
@@ -11,18 +21,20 @@ pub struct Header {
 }
 
 impl Header {
-    /// The header `name` of the SDK that the environment variable `root` names. If that is unset, reports the calling
-    /// test as skipped and returns `None`.
+    /// The header `name` of the [`sdk`] that the environment variable `root` names, if there is one.
     pub fn under(root: &str, name: &'static str) -> Option<Self> {
-        let Some(path) = std::env::var_os(root).filter(|path| !path.is_empty()) else {
-            hipr_skip::skip(format!("{root} is not set"));
-            return None;
-        };
-        Some(Self { include: PathBuf::from(path).join("include"), name })
+        Some(Self { include: sdk(root)?.join("include"), name })
+    }
+
+    /// Asserts that all of `claims` hold, and that the compiler refuses `wrong`, which shows that a claim can fail.
+    #[track_caller]
+    pub fn assert(&self, claims: &[String], wrong: &str) {
+        self.check(claims).unwrap_or_else(|errors| panic!("{errors}"));
+        assert!(self.check(&[wrong.to_owned()]).is_err_and(|errors| errors.contains(wrong)), "a false claim fails");
     }
 
     /// Checks each claim with `_Static_assert`. The error is what the compiler printed.
-    pub fn check(&self, claims: &[String]) -> Result<(), String> {
+    fn check(&self, claims: &[String]) -> Result<(), String> {
         let mut source = format!("#include <stddef.h>\n#include <{}>\n", self.name);
         source.extend(claims.iter().map(|claim| format!("_Static_assert({claim}, \"{claim}\");\n")));
         let mut compiler = Command::new("cc");

@@ -35,10 +35,5 @@ fn constants_layouts_and_signatures_are_those_of_the_header() {
         "dstPitch" = to.pitch, "dstHeight" = to.rows, "WidthInBytes" = row_bytes, "Height" = height, "Depth" = depth);
 
     let Some(header) = Header::under("CUDA_PATH", "cuda.h") else { return };
-    header.check(&claims).unwrap_or_else(|errors| panic!("{errors}"));
-    let wrong = signature("cuMemAlloc_v2", &["*mut CUdeviceptr", "c_uint"], "CUresult");
-    assert!(
-        header.check(std::slice::from_ref(&wrong)).is_err_and(|errors| errors.contains(&wrong)),
-        "a false claim fails"
-    );
+    header.assert(&claims, &signature("cuMemAlloc_v2", &["*mut CUdeviceptr", "c_uint"], "CUresult"));
 }
