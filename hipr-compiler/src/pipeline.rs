@@ -18,12 +18,12 @@ use crate::backend::{self, Codegen, selection};
 use crate::error::{Context as _, Result};
 use crate::frontend::dependencies::Dependencies;
 use crate::llvm::api::{self, Context, Module, TargetMachine};
-use crate::llvm::ir::{self, Linkage};
+use crate::llvm::ir::{self, INSTCOMBINE, Linkage};
 use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
 use crate::passes::observe::{self, Observations};
 use crate::passes::refusal::{self, Chains};
-use crate::passes::{address, check, divergence, guard, half, marker, panic, platform, shared_fill};
+use crate::passes::{address, bounds, check, divergence, guard, half, marker, panic, platform, shared_fill};
 use crate::request::{CRATE_NAME, Layouts};
 use crate::targets;
 use crate::toolchain::Toolchain;
@@ -43,10 +43,6 @@ const OPTIONS: &[&CStr] = &[
     // into metadata, at every level of calls, takes most of the inliner's time.
     c"-enable-noalias-to-md-conversion=false",
 ];
-
-/// The `instcombine` pass. By default it fails unless it reaches a fixed point in one iteration, a check that is meant
-/// for LLVM's own tests.
-const INSTCOMBINE: &str = "instcombine<no-verify-fixpoint>";
 
 /// The stack size of each thread that runs LLVM, which recurses deeply on large functions.
 const STACK_BYTES: usize = 64 << 20;
@@ -285,11 +281,12 @@ fn for_target(job: &Job, inlined: &Inlined, kernels: &[Kernel], target: Target, 
     }
 
     // 3. Refuse what a GPU cannot do, and unbounded stacks. Then add the zero fills and the guards that the optimised code
-    // needs.
+    // needs. Last, unroll loops and merge checks, which would hide from those two passes what the code does.
     inlined.chains.check(module)?;
     check::stack(module, kernels)?;
     shared_fill::resolve(module, kernels, target.vendor());
     guard::insert(module, kernels)?;
+    bounds::optimise(module, kernels, target, machine);
 
     // 4. Backend: give panics, barriers and fences the vendor's own form. The backend is called three times: before the
     // remaining launch values are supplied, before the last round of inlining, and after it.

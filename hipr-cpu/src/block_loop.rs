@@ -29,10 +29,10 @@ pub(crate) unsafe fn threads_with_one_element(
     words: &[MaybeUninit<u64>],
     threads: usize,
 ) -> usize {
-    let views = (0..words.len()).filter(|&index| matches!(signature.word(index), Word::Exclusive { .. }));
-    // SAFETY: the word after an `Exclusive` address is initialised, since it holds the view's length. A `Disjoint2d`
-    // has its width there, which does no harm, because it takes no `Share` and so ignores the hidden words.
-    let lens = views.map(|index| unsafe { words[index + 1].assume_init() } as usize);
+    let is_length =
+        |&index: &usize| matches!([index - 1, index].map(|it| signature.word(it)), [Word::Exclusive { .. }, Word::Length { .. }]);
+    // SAFETY: a word that holds a length is initialised.
+    let lens = (1..words.len()).filter(is_length).map(|index| unsafe { words[index].assume_init() } as usize);
     lens.map(|len| if len <= threads { len } else { 0 }).min().unwrap_or(threads)
 }
 

@@ -170,6 +170,8 @@ functions! {
     fn SetOperand(value: Value, index: c_uint, operand: Value);
     fn GetIncomingBlock(phi: Value, index: c_uint) -> BasicBlock;
     fn GetCondition(branch: Value) -> Value;
+    fn SetCondition(branch: Value, condition: Value);
+    fn InstructionRemoveFromParent(instruction: Value);
     fn InstructionClone(instruction: Value) -> Value;
     fn GetCalledValue(call: Value) -> Value;
     fn GetInlineAsm(
@@ -190,6 +192,14 @@ functions! {
     fn ConstReal(ty: Type, value: f64) -> Value;
     fn ConstRealGetDouble(constant: Value, is_inexact: &mut c_int) -> f64;
     fn SetNSW(arithmetic: Value, has_no_signed_wrap: c_int);
+    fn SetNUW(arithmetic: Value, has_no_unsigned_wrap: c_int);
+    fn SetExact(division: Value, is_exact: c_int);
+    fn SetNNeg(extension: Value, is_not_negative: c_int);
+    fn SetICmpSameSign(comparison: Value, has_same_sign: c_int);
+    fn GEPSetNoWrapFlags(gep: Value, flags: c_uint);
+    fn GetIsDisjoint(or: Value) -> c_int;
+    fn SetFastMathFlags(arithmetic: Value, flags: c_uint);
+    fn GetVolatile(access: Value) -> c_int;
     fn IsAConstantInt(value: Value) -> Option<Value>;
     fn ConstIntGetZExtValue(constant: Value) -> u64;
     fn GetAlignment(value: Value) -> c_uint;
@@ -222,6 +232,8 @@ functions! {
     fn PointerTypeInContext(context: Context, address_space: c_uint) -> Type;
     fn FunctionType(output: Type, parameters: *const Type, count: c_uint, is_variadic: c_int) -> Type;
     fn ABISizeOfType(layout: TargetData, ty: Type) -> u64;
+    fn OffsetOfElement(layout: TargetData, structure: Type, index: c_uint) -> u64;
+    fn StructGetTypeAtIndex(structure: Type, index: c_uint) -> Type;
     fn StoreSizeOfType(layout: TargetData, ty: Type) -> u64;
     fn ConstInt(ty: Type, value: u64, sign_extend: c_int) -> Value;
     fn ConstVector(elements: *const Value, len: c_uint) -> Value;
@@ -232,6 +244,13 @@ functions! {
     fn ValueAsMetadata(value: Value) -> Metadata;
     fn MetadataAsValue(context: Context, metadata: Metadata) -> Value;
     fn MDStringInContext2(context: Context, text: Text, len: usize) -> Metadata;
+    fn MDNodeInContext2(context: Context, operands: *const Metadata, count: usize) -> Metadata;
+    fn TemporaryMDNode(context: Context, operands: *const Metadata, count: usize) -> Metadata;
+    fn MetadataReplaceAllUsesWith(temporary: Metadata, replacement: Metadata);
+    fn GetMDKindIDInContext(context: Context, name: Text, len: c_uint) -> c_uint;
+    fn GetMetadata(instruction: Value, kind: c_uint) -> Option<Value>;
+    fn SetMetadata(instruction: Value, kind: c_uint, node: Option<Value>);
+    fn GetMDString(string: Value, len: &mut c_uint) -> Text;
     fn GetTypeContext(ty: Type) -> Context;
 
     fn GetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;
@@ -284,6 +303,8 @@ functions! {
     fn BuildGEP2(
         builder: Builder, element: Type, base: Value, indices: *const Value, count: c_uint, name: Text
     ) -> Value;
+    fn BuildFreeze(builder: Builder, value: Value, name: Text) -> Value;
+    fn BuildIntCast2(builder: Builder, value: Value, ty: Type, is_signed: c_int, name: Text) -> Value;
     fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;
     fn InsertIntoBuilder(builder: Builder, instruction: Value);
     fn BuildUnreachable(builder: Builder) -> Value;

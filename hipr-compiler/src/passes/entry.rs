@@ -89,6 +89,15 @@ impl Kernel {
         module.function(&format!("{ENTRY_PREFIX}{}", self.symbol)).expect("an entry is never removed")
     }
 
+    /// Iterates over the words that point to a known number of elements, which the next word holds. Each item is the
+    /// word's index, and then the size and the alignment of an element in bytes. Elements of no size are left out.
+    pub fn slices(&self) -> impl Iterator<Item = (usize, u32, u32)> {
+        self.words.windows(2).enumerate().filter_map(|(index, pair)| match *pair {
+            [[1..=3, align, _], [6, _, size]] if size > 0 => Some((index, size, align)),
+            _ => None,
+        })
+    }
+
     /// Returns the IR text of the kernel's entry. It has one parameter for each word, stores them all in an array, and
     /// passes that array to the run function. Optimisation removes the array.
     fn entry_text(&self, vendor: Vendor) -> String {
@@ -111,10 +120,10 @@ impl Kernel {
                 )
             };
             // The kinds are 0 for plain bits, 1 for read-only memory, 2 for memory in which each byte belongs to one
-            // thread, 3 for memory that threads may race on, 4 for static shared memory and 5 for an offset into
-            // dynamic shared memory.
+            // thread, 3 for memory that threads may race on, 4 for static shared memory, 5 for an offset into
+            // dynamic shared memory and 6 for a length.
             let (parameter, value) = match kind {
-                0 => ("i64".to_owned(), format!("%value{index} = bitcast i64 %word{index} to i64")),
+                0 | 6 => ("i64".to_owned(), format!("%value{index} = bitcast i64 %word{index} to i64")),
                 1 => global("noalias readonly"),
                 2 => global("noalias"),
                 // Other threads write this memory. With `noalias`, LLVM would reuse a loaded value across a barrier.
@@ -140,7 +149,7 @@ impl Kernel {
                 let _ = writeln!(checks, "%valid{index} = icmp ne ptr %value{index}, null");
                 let _ = writeln!(checks, "call void @llvm.assume(i1 %valid{index})");
             }
-            let ty = if kind == 0 { "i64" } else { "ptr" };
+            let ty = if matches!(kind, 0 | 6) { "i64" } else { "ptr" };
             let _ = writeln!(body, "{value}\n%at{index} = getelementptr inbounds i64, ptr %words, i64 {index}");
             let _ = writeln!(body, "store {ty} %value{index}, ptr %at{index}, align 8");
         }

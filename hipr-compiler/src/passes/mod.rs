@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod analysis;
+pub mod bounds;
 pub mod check;
 pub mod collectives;
 pub mod divergence;

@@ -158,7 +158,7 @@ impl Proof {
                 return Some(Some(written));
             }
             let end = block.terminator();
-            let taken = (end.opcode() == opcode::BR && self.flow.is_branch_point(block))
+            let taken = (block.conditional_branch().is_some() && self.flow.is_branch_point(block))
                 .then(|| thread.value(api::GetCondition(end)))
                 .flatten();
             let successors: Vec<_> = match (taken, self.detours.get(&block)) {

@@ -166,7 +166,7 @@ unsafe impl<T: DeviceCopy> Param<T> for fn(T) {
 unsafe impl<T: DeviceCopy> Param<&'static [T]> for fn(&[T]) {
     type Value<'launch> = &'launch [T];
     type Grid = GridUnknown;
-    const SHAPE: Shape = Shape::Words(&[Word::Read { align: align_of::<T>() as u32 }, Word::Bits]);
+    const SHAPE: Shape = Shape::Words(&[Word::Read { align: align_of::<T>() as u32 }, Word::length_of::<T>()]);
     const LAYOUT: Layout = T::LAYOUT;
 
     #[inline(always)]

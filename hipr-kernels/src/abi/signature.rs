@@ -77,8 +77,10 @@ pub enum Shape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "`bytes` and `align` are sizes in bytes, in every variant")]
 pub enum Word {
-    /// Part of a value, or a length.
+    /// Part of a value.
     Bits,
+    /// The number of elements, of `bytes` each, at the address in the word before.
+    Length { bytes: u32 },
     /// A surface's handle, by which the checker finds its name.
     Surface,
     /// The address of device memory that nothing writes during the launch.
@@ -318,6 +320,12 @@ impl Signature {
 }
 
 impl Word {
+    /// The word that holds the length of a slice of `T`.
+    pub const fn length_of<T>() -> Self {
+        // A size of 0 tells the compiler nothing, so it stands for any size that does not fit.
+        Self::Length { bytes: if size_of::<T>() <= u32::MAX as usize { size_of::<T>() as u32 } else { 0 } }
+    }
+
     /// Encodes the word as an entry of [`Descriptor::words`].
     const fn numbers(self) -> [u32; 3] {
         match self {
@@ -327,6 +335,7 @@ impl Word {
             Self::Racy { align } => [3, align, 0],
             Self::Shared { bytes, align } => [4, align, bytes],
             Self::SharedOffset { align } => [5, align, 0],
+            Self::Length { bytes } => [6, 0, bytes],
         }
     }
 }

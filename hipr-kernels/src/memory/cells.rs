@@ -182,7 +182,7 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
 unsafe impl<T: Pod + DeviceCopy> Param<Cells<'static, T>> for fn(Cells<'_, T>) {
     type Value<'launch> = Cells<'launch, T>;
     type Grid = GridUnknown;
-    const SHAPE: Shape = Shape::Words(&[Word::Racy { align: align_of::<T>() as u32 }, Word::Bits]);
+    const SHAPE: Shape = Shape::Words(&[Word::Racy { align: align_of::<T>() as u32 }, Word::length_of::<T>()]);
     const LAYOUT: Layout = T::LAYOUT;
 
     #[inline(always)]

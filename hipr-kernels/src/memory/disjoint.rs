@@ -218,7 +218,7 @@ impl<'launch, T> Iterator for DisjointIter<'launch, T> {
 unsafe impl<T: DeviceCopy> Param<Disjoint<'static, T>> for fn(Disjoint<'_, T>) {
     type Value<'launch> = Disjoint<'launch, T>;
     type Grid = GridKnown;
-    const SHAPE: Shape = Shape::Words(&[Word::Exclusive { align: align_of::<T>() as u32 }, Word::Bits]);
+    const SHAPE: Shape = Shape::Words(&[Word::Exclusive { align: align_of::<T>() as u32 }, Word::length_of::<T>()]);
     const LAYOUT: Layout = T::LAYOUT;
 
     #[inline(always)]

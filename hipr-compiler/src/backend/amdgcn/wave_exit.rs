@@ -13,7 +13,6 @@
 //! which costs one scalar branch. The jump is inline assembly that seems to fall through. It never does, so
 //! it can overwrite registers to pass its arguments, and the kernel needs neither a call nor a stack.
 
-use std::collections::HashMap;
 use std::fmt::Write;
 
 use hipr_target::{Isa, Target};
@@ -21,12 +20,13 @@ use hipr_target::{Isa, Target};
 use super::listing::{self, Function};
 use crate::error::Result;
 use crate::llvm::api::{self, BasicBlock, Builder, Module, Value};
-use crate::llvm::ir::{Linkage, UNNAMED, opcode};
+use crate::llvm::ir::{Duplicate, Linkage, UNNAMED, opcode};
+use crate::passes::analysis::doomed::{Doomed, paths_from};
 use crate::passes::panic::RECORDER;
 
-/// The limit on the instructions between a check and its panic. They are copied once for each path that leads through
-/// them.
-const MAX_COPIED: usize = 200;
+/// The limit on the instructions between a check and its panic, which are copied for each check that leads to them. It is
+/// well above what merging checks puts there.
+const MAX_COPIED: usize = 4000;
 
 // How many registers the recorder may use. The jump names the last register of each kind as clobbered, which makes
 // every kernel that can panic reserve at least that many.
@@ -48,16 +48,19 @@ pub fn rewrite(module: Module, target: Target) -> Result<()> {
     module.link(module.sibling(&support_ir(recorder, target))?);
     let support = ["hipr.any", "hipr.jump"].map(|name| module.function(name).expect("it was just linked"));
     let [any, jump] = support;
-    let mut rewriter = Rewriter { builder: module.context().builder(), recorder, any, jump, costs: HashMap::new() };
+    let rewriter = Rewriter { builder: module.context().builder(), any, jump };
 
-    for block in module.functions().flat_map(Value::basic_blocks).collect::<Vec<_>>() {
-        if let [yes, no] = block.successors()[..]
-            && rewriter.cost(block).is_none()
-            && let Some(side) = [yes, no].iter().position(|next| rewriter.cost(*next).is_some())
-        {
-            rewriter.rewrite_branch(block, side);
-        }
-    }
+    let mut doomed = Doomed::new(is_panic);
+    let mut panics = |block: BasicBlock| {
+        let instructions = || paths_from([block]).into_iter().flat_map(BasicBlock::instructions);
+        doomed.contains(block) && instructions().any(is_panic) && instructions().nth(MAX_COPIED).is_none()
+    };
+    let side_that_panics = |block: BasicBlock| {
+        let side = block.conditional_branch()?.1.into_iter().position(&mut panics)?;
+        (!panics(block)).then_some((block.terminator(), side))
+    };
+    let checks: Vec<_> = module.functions().flat_map(Value::basic_blocks).filter_map(side_that_panics).collect();
+    checks.into_iter().for_each(|(branch, side)| rewriter.rewrite_branch(api::GetInstructionParent(branch), side));
     // The remaining calls have become unreachable, or are not behind any check.
     for call in module.calls_of(RECORDER) {
         rewriter.builder.before(call).call(jump, &call.arguments());
@@ -136,63 +139,32 @@ fn support_ir(recorder: Value, target: Target) -> String {
     )
 }
 
+fn is_panic(instruction: Value) -> bool {
+    instruction.callee().is_some_and(|callee| callee.name() == RECORDER)
+}
+
 /// Rewrites the checks of one module.
 struct Rewriter {
     builder: Builder,
-    recorder: Value,
     /// The function `hipr.any` of [`support_ir`].
     any: Value,
     /// The function `hipr.jump` of [`support_ir`].
     jump: Value,
-    /// The results of [`cost`](Self::cost) so far.
-    costs: HashMap<BasicBlock, Option<usize>>,
 }
 
 impl Rewriter {
-    /// Returns the total number of instructions on all paths from `block`, if those paths can be copied into a check.
-    /// Returns `None` if there are more than [`MAX_COPIED`], if a path does not end in a panic, or if one has a call
-    /// that may involve other lanes.
-    fn cost(&mut self, block: BasicBlock) -> Option<usize> {
-        if let Some(cost) = self.costs.get(&block) {
-            return *cost;
-        }
-        // A path that comes back to this basic block is a loop, which cannot be copied.
-        self.costs.insert(block, None);
-        let mut total = 0;
-        let mut ends = false;
-        for instruction in block.instructions() {
-            match instruction.callee() {
-                Some(callee) if callee == self.recorder => ends = true,
-                Some(callee) if api::IsAFunction(callee).is_none() || callee.has_attribute("convergent") => {
-                    return None;
-                }
-                _ => total += usize::from(instruction.opcode() != opcode::PHI),
-            }
-        }
-        let successors = block.successors();
-        for next in &successors {
-            total += self.cost(*next)?;
-        }
-        let cost = (total <= MAX_COPIED && (ends || !successors.is_empty())).then_some(total);
-        self.costs.insert(block, cost);
-        cost
-    }
-
     /// Rewrites the conditional branch that ends `block` into the form that the module's header shows. `side` is the
     /// index of the successor that leads to a panic.
-    fn rewrite_branch(&mut self, block: BasicBlock, side: usize) {
-        let branch = block.terminator();
+    fn rewrite_branch(&self, block: BasicBlock, side: usize) {
         let builder = self.builder;
-        let context = branch.context();
-        let targets = block.successors();
-        let [cold, merge, rest] = [(); 3].map(|()| block.new_sibling());
-        let failure = self.copy(targets[side], block, &HashMap::new(), merge);
+        let branch = block.terminator();
+        let condition = api::GetCondition(branch);
+        let [cold, merge] = [(); 2].map(|()| block.new_sibling());
+        let failure = self.copy(block.successors()[side], block, merge);
 
         // The old branch moves to `rest`, where a constant condition makes it always take the side that does not panic.
-        block.replace_successors_phi_uses_with(rest);
-        let condition = api::GetCondition(branch);
-        api::BuildCondBr(builder.at_end(rest), context.const_int(1, side as u64), targets[0], targets[1]);
-        api::InstructionEraseFromParent(branch);
+        let rest = block.split_off_terminator();
+        api::SetCondition(branch, branch.context().const_int(1, side as u64));
 
         builder.at_end(block);
         let fails = if side == 0 { condition } else { api::BuildNot(builder, condition, UNNAMED) };
@@ -203,40 +175,20 @@ impl Rewriter {
 
     /// Copies all paths from `block` to the panic, as they run when `block` is entered from `from`, and returns the
     /// copy of `block`. Each path ends in the jump, and then seems to continue at `merge`.
-    ///
-    /// `copies` maps the values that have been copied on this path to their copies. Each copied basic block has one
-    /// predecessor, and so needs no phis.
-    fn copy(
-        &self,
-        block: BasicBlock,
-        from: BasicBlock,
-        copies: &HashMap<Value, Value>,
-        merge: BasicBlock,
-    ) -> BasicBlock {
-        let copy = block.new_sibling();
-        let mut inner = copies.clone();
-        for instruction in block.instructions() {
-            if instruction.opcode() == opcode::PHI {
-                let value = instruction.incoming_value(from);
-                inner.insert(instruction, *copies.get(&value).unwrap_or(&value));
-                continue;
+    fn copy(&self, block: BasicBlock, from: BasicBlock, merge: BasicBlock) -> BasicBlock {
+        let blocks = paths_from([block]);
+        let copy = Duplicate::of(&blocks, |phi| phi.incoming_value(from));
+        for block in blocks.into_iter().map(|block| copy.block(block)) {
+            for call in block.instructions().filter(|&it| is_panic(it)).collect::<Vec<_>>() {
+                self.builder.before(call).call(self.jump, &call.arguments());
+                api::InstructionEraseFromParent(call);
             }
-            let operands = instruction.operands().map(|operand| *inner.get(&operand).unwrap_or(&operand));
-            let operands: Vec<_> = operands.collect();
-            if instruction.callee() == Some(self.recorder) {
-                self.builder.at_end(copy).call(self.jump, &operands[..operands.len() - 1]);
-                api::BuildBr(self.builder, merge);
-                return copy;
+            if block.terminator().opcode() == opcode::UNREACHABLE {
+                api::InstructionEraseFromParent(block.terminator());
+                api::BuildBr(self.builder.at_end(block), merge);
             }
-            let clone = api::InstructionClone(instruction);
-            operands.into_iter().zip(0..).for_each(|(operand, index)| api::SetOperand(clone, index, operand));
-            api::InsertIntoBuilder(self.builder.at_end(copy), clone);
-            inner.insert(instruction, clone);
         }
-        for (next, index) in block.successors().into_iter().zip(0..) {
-            api::SetSuccessor(copy.terminator(), index, self.copy(next, block, &inner, merge));
-        }
-        copy
+        copy.block(block)
     }
 }
 

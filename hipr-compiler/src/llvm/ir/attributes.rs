@@ -21,6 +21,12 @@ impl Value {
         api::GetEnumAttributeAtIndex(self, FUNCTION_INDEX, attribute_kind(name)).is_some()
     }
 
+    /// Returns whether this function has the attribute `memory(none)`.
+    pub fn accesses_no_memory(self) -> bool {
+        let memory = api::GetEnumAttributeAtIndex(self, FUNCTION_INDEX, attribute_kind("memory"));
+        memory.is_some_and(|memory| api::GetEnumAttributeValue(memory) == 0)
+    }
+
     /// Returns whether this value is a function's parameter and has the enum attribute `name`.
     pub fn is_parameter_with(self, name: &str) -> bool {
         let Some(function) = api::IsAArgument(self).map(api::GetParamParent) else { return false };

@@ -16,6 +16,34 @@ impl BasicBlock {
         (0..api::GetNumSuccessors(self.terminator())).map(|index| api::GetSuccessor(self.terminator(), index)).collect()
     }
 
+    /// Returns the basic blocks that branch to this one. One that does so twice is listed twice.
+    pub fn predecessors(self) -> impl Iterator<Item = Self> {
+        api::BasicBlockAsValue(self).users().map(api::GetInstructionParent)
+    }
+
+    /// If this basic block ends in a conditional branch, returns its condition, and its destinations for true and false.
+    pub fn conditional_branch(self) -> Option<(Value, [Self; 2])> {
+        let branch = self.terminator();
+        let destinations = self.successors().try_into().ok().filter(|_| branch.opcode() != opcode::SWITCH)?;
+        Some((api::GetCondition(branch), destinations))
+    }
+
+    /// Makes the terminator lead to `new` wherever it leads to `old`. No phi is changed.
+    pub fn replace_successor(self, old: Self, new: Self) {
+        for (_, index) in self.successors().into_iter().zip(0..).filter(|&(next, _)| next == old) {
+            api::SetSuccessor(self.terminator(), index, new);
+        }
+    }
+
+    /// Moves the terminator to a new basic block, and returns that. This one is left with no terminator.
+    pub fn split_off_terminator(self) -> Self {
+        let (terminator, rest) = (self.terminator(), self.new_sibling());
+        self.replace_successors_phi_uses_with(rest);
+        api::InstructionRemoveFromParent(terminator);
+        api::InsertIntoBuilder(terminator.context().builder().at_end(rest), terminator);
+        rest
+    }
+
     /// Appends an empty basic block to the function that holds this one.
     pub fn new_sibling(self) -> Self {
         let function = api::GetBasicBlockParent(self);
@@ -24,7 +52,7 @@ impl BasicBlock {
 
     /// Makes the phis of this basic block's successors name `empty` as their predecessor, in place of this basic block.
     /// `empty` must have no instructions yet, and is meant to take over the terminator.
-    pub fn replace_successors_phi_uses_with(self, empty: Self) {
+    fn replace_successors_phi_uses_with(self, empty: Self) {
         // The C interface updates those phis only as a side effect of replacing all uses of a basic block. That also
         // redirects the branches to this basic block, so a second replacement moves them back.
         let [this, replacement] = [self, empty].map(api::BasicBlockAsValue);

@@ -4,7 +4,7 @@ use std::ffi::c_uint;
 use std::ptr;
 
 use super::UNNAMED;
-use crate::llvm::api::{self, BasicBlock, Builder, Value};
+use crate::llvm::api::{self, BasicBlock, Builder, Type, Value};
 
 impl Builder {
     /// Moves the insertion point to just before `instruction`. Every copy of this handle shares that point.
@@ -44,6 +44,32 @@ impl Builder {
         // The `memory` attribute with a value of 0 means `memory(none)`.
         ["memory", "nounwind", "willreturn"].into_iter().for_each(|attribute| call.add_attribute(attribute));
         call
+    }
+
+    /// Inserts the arithmetic instruction `opcode`, with no flags, so that an integer wraps.
+    pub fn binary(self, opcode: i32, left: Value, right: Value) -> Value {
+        api::BuildBinOp(self, opcode, left, right, UNNAMED)
+    }
+
+    pub fn compare(self, predicate: i32, left: Value, right: Value) -> Value {
+        api::BuildICmp(self, predicate, left, right, UNNAMED)
+    }
+
+    pub fn select(self, condition: Value, yes: Value, no: Value) -> Value {
+        api::BuildSelect(self, condition, yes, no, UNNAMED)
+    }
+
+    /// Returns a value that is true if `condition` equals `outcome`. It is frozen, so it is never poison.
+    pub fn comes_out(self, condition: Value, outcome: bool) -> Value {
+        let condition = api::BuildFreeze(self, condition, UNNAMED);
+        if outcome { condition } else { api::BuildNot(self, condition, UNNAMED) }
+    }
+
+    /// Inserts a phi that takes each of the values when control comes from the basic block beside it.
+    pub fn phi(self, ty: Type, incoming: impl IntoIterator<Item = (Value, BasicBlock)>) -> Value {
+        let phi = api::BuildPhi(self, ty, UNNAMED);
+        incoming.into_iter().for_each(|(value, from)| phi.add_incoming(value, from));
+        phi
     }
 
     pub fn call(self, function: Value, arguments: &[Value]) -> Value {

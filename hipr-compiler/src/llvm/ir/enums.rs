@@ -3,7 +3,8 @@
 /// Values of `LLVMOpcode`, which identifies an instruction. The passes use 0 for a value that is not an instruction.
 pub mod opcode {
     pub const RET: i32 = 1;
-    pub const BR: i32 = 2;
+    pub const SWITCH: i32 = 3;
+    pub const UNREACHABLE: i32 = 7;
     pub const ADD: i32 = 8;
     pub const FADD: i32 = 9;
     pub const SUB: i32 = 10;
@@ -47,6 +48,7 @@ pub mod opcode {
     pub const INSERT_ELEMENT: i32 = 51;
     pub const SHUFFLE_VECTOR: i32 = 52;
     pub const EXTRACT_VALUE: i32 = 53;
+    pub const INSERT_VALUE: i32 = 54;
     pub const FENCE: i32 = 55;
     pub const ATOMIC_CMP_XCHG: i32 = 56;
     pub const ATOMIC_RMW: i32 = 57;
@@ -68,6 +70,7 @@ pub mod predicate {
     /// The first of the four signed predicates. SGT, SGE, SLT and SLE are numbered in the same order as the four
     /// unsigned ones.
     pub const SGT: i32 = 38;
+    pub const SLT: i32 = 40;
 }
 
 /// Values of `LLVMAtomicOrdering`. An ordering above `RELEASE` both acquires and releases.

@@ -38,6 +38,28 @@ impl Value {
         api::IsAInstruction(self).map(|instruction| api::GetBasicBlockParent(api::GetInstructionParent(instruction)))
     }
 
+    /// Returns the basic block that holds this instruction, or `None` if this value is not an instruction.
+    pub fn parent_block(self) -> Option<BasicBlock> {
+        api::IsAInstruction(self).map(api::GetInstructionParent)
+    }
+
+    /// Removes the flags, such as `nuw`, and the metadata by which this instruction could give poison or be undefined.
+    /// They may hold only because of a branch that the instruction is being moved above.
+    pub fn drop_assumptions(self) {
+        match self.opcode() {
+            opcode::ADD | opcode::SUB | opcode::MUL | opcode::SHL | opcode::TRUNC => {
+                api::SetNUW(self, 0);
+                api::SetNSW(self, 0);
+            }
+            opcode::UDIV | opcode::SDIV | opcode::LSHR | opcode::ASHR => api::SetExact(self, 0),
+            opcode::ZEXT | opcode::UI_TO_FP => api::SetNNeg(self, 0),
+            opcode::ICMP => api::SetICmpSameSign(self, 0),
+            opcode::GET_ELEMENT_PTR => api::GEPSetNoWrapFlags(self, 0),
+            opcode::LOAD => ["noundef", "range"].into_iter().for_each(|kind| self.set_metadata(kind, None)),
+            _ => {}
+        }
+    }
+
     /// Replaces all uses of this instruction with `new`, and erases the instruction. Its handle must not be used again.
     pub fn replace(self, new: Self) {
         api::ReplaceAllUsesWith(self, new);
@@ -80,8 +102,16 @@ impl Value {
 
     /// Returns the value that this phi takes when control comes from the predecessor `from`.
     pub fn incoming_value(self, from: BasicBlock) -> Self {
-        let mut values = self.operands().zip(0..);
-        values.find(|(_, index)| api::GetIncomingBlock(self, *index) == from).expect("a phi lists every way in").0
+        self.incoming().find(|&(_, block)| block == from).expect("a phi lists every way in").0
+    }
+
+    /// Iterates over this phi's values, each with the predecessor that it is for.
+    pub fn incoming(self) -> impl Iterator<Item = (Self, BasicBlock)> {
+        self.operands().zip(0..).map(move |(value, index)| (value, api::GetIncomingBlock(self, index)))
+    }
+
+    pub fn add_incoming(self, value: Self, from: BasicBlock) {
+        api::AddIncoming(self, &value, &from, 1);
     }
 
     /// Replaces each incoming value of this phi. `change` takes the old value and its predecessor, and returns the new

@@ -7,9 +7,11 @@ mod basic_block;
 mod builder;
 mod constant;
 mod context;
+mod duplicate;
 mod enums;
 mod global;
 mod instruction;
+mod metadata;
 mod module;
 mod target_machine;
 mod types;
@@ -18,11 +20,16 @@ mod value;
 use std::ffi::{CStr, CString};
 use std::{process, slice, thread};
 
+pub use self::duplicate::Duplicate;
 pub use self::enums::{Linkage, opcode, ordering, predicate};
 use super::api::{self, MemoryBuffer, Text};
 
 /// The empty name, for a new value or basic block that needs no name.
 pub const UNNAMED: Text = c"".as_ptr();
+
+/// The `instcombine` pass. By default it fails unless it reaches a fixed point in one iteration, a check that is meant
+/// for LLVM's own tests.
+pub const INSTCOMBINE: &str = "instcombine<no-verify-fixpoint>";
 
 fn c_string(text: &str) -> CString {
     CString::new(text).expect("names hold no NUL")

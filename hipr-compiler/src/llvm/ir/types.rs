@@ -10,6 +10,7 @@ const HALF: i32 = 1;
 const FLOAT: i32 = 2;
 const DOUBLE: i32 = 3;
 const INTEGER: i32 = 8;
+const STRUCT: i32 = 10;
 const ARRAY: i32 = 11;
 const VECTOR: i32 = 13;
 const BFLOAT: i32 = 18;
@@ -33,6 +34,10 @@ impl Type {
     /// Returns the element type of an array type, or `None` for any other type.
     pub fn array_element_type(self) -> Option<Self> {
         (api::GetTypeKind(self) == ARRAY).then(|| api::GetElementType(self))
+    }
+
+    pub fn is_struct(self) -> bool {
+        api::GetTypeKind(self) == STRUCT
     }
 
     /// Returns the element type of a vector type. Any other type is returned as it is.

@@ -49,10 +49,8 @@ pub fn is_counted(flow: &FlowGraph, uniformity: &Uniformity<'_>, cycle: &Loop) -
 /// Returns the condition of the two-way branch that ends `block`, and the outcome for which it goes to the successor
 /// that `is_wanted` picks. Returns `None` unless exactly one successor is picked.
 fn branch(block: BasicBlock, is_wanted: impl Fn(BasicBlock) -> bool) -> Option<(Value, bool)> {
-    let terminator = block.terminator();
-    let [taken, other] = block.successors()[..] else { return None };
-    let is_choice = terminator.opcode() == opcode::BR && is_wanted(taken) != is_wanted(other);
-    is_choice.then(|| (api::GetCondition(terminator), is_wanted(taken)))
+    let (condition, [taken, other]) = block.conditional_branch()?;
+    (is_wanted(taken) != is_wanted(other)).then(|| (condition, is_wanted(taken)))
 }
 
 /// Returns the trends that `counter`, a phi of the loop's header, is sure to have. Each holds at some point in the

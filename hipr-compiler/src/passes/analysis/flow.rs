@@ -189,7 +189,7 @@ impl FlowGraph {
 
 /// Searches depth first from `starts` along the edges that `next` returns, and returns the basic blocks in postorder.
 /// Skips those that are in `seen`, and adds the others to it.
-fn postorder(
+pub fn postorder(
     starts: impl IntoIterator<Item = BasicBlock>,
     next: impl Fn(BasicBlock) -> Vec<BasicBlock>,
     seen: &mut HashSet<BasicBlock>,

@@ -1,8 +1,11 @@
 //! Analyses, which tell the passes about a function without changing it.
 
 pub mod counted;
+pub mod doomed;
+pub mod effect;
 pub mod evaluate;
 pub mod flow;
-mod relation;
-mod step;
+pub mod linear;
+pub mod relation;
+pub mod step;
 pub mod uniformity;

@@ -1,4 +1,4 @@
-//! Integer comparisons in one form, so that [`counted`](super::counted) need not handle each `icmp` predicate apart.
+//! Integer comparisons in one form, so that the passes need not handle each `icmp` predicate apart.
 
 use super::step::{Step, constant, largest_constant};
 use crate::llvm::api::{self, Value};
@@ -6,7 +6,7 @@ use crate::llvm::ir::predicate;
 
 /// An integer comparison, as the set of orderings of its two operands for which it holds. For example, `<=` has `less`
 /// and `equal`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Relation {
     pub is_signed: bool,
     pub less: bool,
@@ -17,6 +17,9 @@ pub struct Relation {
 impl Relation {
     /// Unsigned `>=`.
     pub const UGE: Self = Self { is_signed: false, less: false, equal: true, greater: true };
+
+    /// Unsigned `<`.
+    pub const ULT: Self = Self { is_signed: false, less: true, equal: false, greater: false };
 
     /// Returns the relation that holds between the operands of an `icmp` when its result is `outcome`.
     pub fn of(comparison: Value, outcome: bool) -> Self {
@@ -32,6 +35,19 @@ impl Relation {
         };
         let [less, equal, greater] = orders.map(|holds| holds == outcome);
         Self { is_signed, less, equal, greater }
+    }
+
+    /// Returns the predicate of an `icmp` that tests this relation.
+    pub fn predicate(self) -> i32 {
+        let order = match (self.less, self.equal, self.greater) {
+            (false, true, false) => return predicate::EQ,
+            (true, false, true) => return predicate::NE,
+            (false, false, _) => predicate::UGT,
+            (false, true, _) => predicate::UGE,
+            (true, false, _) => predicate::ULT,
+            (true, true, _) => predicate::ULE,
+        };
+        if self.is_signed { order - predicate::UGT + predicate::SGT } else { order }
     }
 
     /// Returns the relation with its operands exchanged, so that `<` becomes `>`.
