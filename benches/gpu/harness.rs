@@ -41,6 +41,8 @@ pub struct Timing {
 
 /// The GPU and the baselines that a running case uses.
 pub struct Bench<'a> {
+    /// The case's name.
+    pub name: &'static str,
     pub gpu: &'a Device,
     baselines: &'a Baselines,
     source: Option<&'static str>,
@@ -141,7 +143,7 @@ fn run_all(options: &Options, topics: &[&[Case]]) -> Result<()> {
             continue;
         }
         let baseline = case.baseline.replace("C++", baselines.language());
-        match (case.run)(&Bench { gpu: &gpu, baselines: &baselines, source: case.source }) {
+        match (case.run)(&Bench { name: case.name, gpu: &gpu, baselines: &baselines, source: case.source }) {
             Ok(Timing { hipr_ms, baseline_ms }) => {
                 println!(
                     "{:<28}{hipr_ms:>12.4}{baseline_ms:>13.4}{:>8.3}  {baseline}",

@@ -8,6 +8,7 @@ mod baseline;
 mod grid;
 mod harness;
 mod math;
+mod natural;
 #[cfg(feature = "image")]
 mod npp;
 #[cfg(feature = "algorithms")]
@@ -19,6 +20,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     harness::run(&[
+        &natural::cases(),
         twins::CASES,
         math::CASES,
         grid::CASES,

@@ -23,7 +23,7 @@ use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
 use crate::passes::observe::{self, Observations};
 use crate::passes::refusal::{self, Chains};
-use crate::passes::{address, bounds, check, divergence, guard, half, marker, panic, platform, shared_fill};
+use crate::passes::{address, bounds, check, divergence, fuse, guard, half, marker, panic, platform, shared_fill};
 use crate::request::{CRATE_NAME, Layouts};
 use crate::targets;
 use crate::toolchain::Toolchain;
@@ -42,6 +42,9 @@ const OPTIONS: &[&CStr] = &[
     // The entries already say which pointers do not alias. Turning each inlined function's own `noalias` attributes
     // into metadata, at every level of calls, takes most of the inliner's time.
     c"-enable-noalias-to-md-conversion=false",
+    // Otherwise each bounds check of a loop's counter becomes a test for equality with a limit of its own, which has to be
+    // worked out before the loop and kept in registers.
+    c"-disable-lftr",
 ];
 
 /// The stack size of each thread that runs LLVM, which recurses deeply on large functions.
@@ -242,7 +245,8 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Inlined> 
     // target, so it is given no target machine. It copies no convergent call. Its analysis is invalidated afterwards,
     // or else it would be updated for every value that the inliner deletes later.
     let threading = "sroa,early-cse,jump-threading,invalidate<lazy-value-info>";
-    module.run_passes(&format!("cgscc(inline<only-mandatory>,function({threading})),globaldce"), None);
+    let inlining = format!("cgscc(inline<only-mandatory>,function({threading})),globaldce");
+    fuse::while_inlining(module, kernels, || module.run_passes(&inlining, None));
     entry::supply_to_entries(module, kernels, job.vendor);
 
     // 6. Let the workarounds prepare the module, and optimise it as far as is possible without a target.

@@ -43,6 +43,7 @@ pub(crate) unsafe fn threads_with_one_element(
 ///
 /// `words` must be valid arguments for `E`, with the addresses of this block's shared memory. Each thread of the block
 /// must have exactly one element of each `Disjoint`, and the block must not have run before.
+#[inline(always)]
 pub(crate) unsafe fn run_block<E: Entry>(words: &mut [MaybeUninit<u64>], scheduler: &Scheduler<'_>) {
     set_thread_rank(0);
     let first = grid_rank();

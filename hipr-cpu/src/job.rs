@@ -7,34 +7,16 @@ use std::sync::OnceLock;
 use std::thread;
 
 use hipr_kernels::abi::executor::BlockPlace;
-use hipr_kernels::abi::{Entry, Signature, Word};
+use hipr_kernels::abi::Word;
 
 use crate::block_loop::{self, STRIDING};
 use crate::checker::{BlockChecker, Checker};
 use crate::grid_barrier::GridBarrier;
 use crate::place::{block, set_block, set_thread_rank, thread_rank};
+use crate::program::{Code, Program};
 use crate::scheduler::Scheduler;
 use crate::stacks::{self, RESIDENT_THREADS, Reservation};
 use crate::{crash, unwind};
-
-/// One instance of a kernel as native code for the host, with its signature. A [`Job`] runs it.
-///
-/// The [crate's example](crate#example) makes one.
-#[derive(Clone, Copy, Debug)]
-pub struct Program {
-    pub(crate) signature: &'static Signature,
-    /// Runs the kernel's body as one thread, given the launch's words. It is [`Entry::run`].
-    pub(crate) thread: unsafe fn(*const u64),
-    /// Runs a whole block with the body inlined. It is [`block_loop::run_block`] for this kernel.
-    block: unsafe fn(&mut [MaybeUninit<u64>], &Scheduler<'_>),
-}
-
-impl Program {
-    /// Returns the native code of the kernel instance `E`, whose [`Entry`] is implemented by `#[kernel]`.
-    pub const fn of<E: Entry>() -> Self {
-        Self { signature: &E::SIGNATURE, thread: E::run, block: block_loop::run_block::<E> }
-    }
-}
 
 /// Why a launch stopped early. [`Job::finish`] returns it.
 ///
@@ -48,7 +30,7 @@ impl Program {
 /// // SAFETY: `run` reads no words, and the signature has no parameters.
 /// unsafe impl Entry for Picky {
 /// #   const SIGNATURE: Signature = Signature {
-/// #       name: "picky", block: [4, 1, 1], min_blocks: 0, stack: 0, uninit_shared: false, parameters: &[],
+/// #       name: "picky", block: [4, 1, 1], min_blocks: 0, stack: 0, uninit_shared: false, fma: false, parameters: &[],
 /// #   };
 ///     unsafe fn run(_words: *const u64) {
 ///         assert_ne!(hipr_kernels::grid_rank(), 2);
@@ -119,6 +101,7 @@ pub fn resident_blocks(block_size: u32) -> u32 {
 /// may run different blocks of one job at once. The [crate's example](crate#example) shows a whole launch.
 pub struct Job<'a> {
     pub(crate) program: Program,
+    pub(crate) code: Code,
     /// The launch's arguments, hidden words first, without the addresses of shared memory.
     words: &'a [MaybeUninit<u64>],
     /// The bytes of dynamic shared memory in each block.
@@ -154,6 +137,7 @@ impl<'a> Job<'a> {
         };
         Self {
             program,
+            code: (program.code)(),
             words,
             dynamic_shared,
             place,
@@ -261,7 +245,7 @@ impl<'a> Job<'a> {
             set_thread_rank(rank);
             // SAFETY: the caller ensures that the words are valid, and the scheduler runs only the ranks that this loop
             // does not reach.
-            unsafe { (self.program.thread)(words.as_ptr().cast()) };
+            unsafe { (self.code.thread)(words.as_ptr().cast()) };
         }
     }
 
@@ -311,7 +295,7 @@ impl<'a> Job<'a> {
                     // every thread has exactly one element of each `Disjoint`.
                     unsafe {
                         if (rank + 1) * size <= one_element_threads {
-                            (self.program.block)(&mut own_words, &scheduler);
+                            (self.code.block)(&mut own_words, &scheduler);
                         } else {
                             self.run_striding_block(&memory.words, &scheduler);
                         }
@@ -382,6 +366,7 @@ impl BlockMemory {
 
 #[cfg(test)]
 mod tests {
+    use hipr_kernels::abi::{Entry, Signature};
     use std::cell::RefCell;
 
     use hipr_kernels::abi::HIDDEN_WORDS;
@@ -415,6 +400,7 @@ mod tests {
             min_blocks: 0,
             stack: 0,
             uninit_shared: false,
+            fma: false,
             parameters: &[],
         };
 

@@ -38,6 +38,7 @@
 //!         min_blocks: 0,
 //!         stack: 0,
 //!         uninit_shared: false,
+//!         fma: false,
 //!         parameters: &[],
 //!     };
 //!
@@ -62,9 +63,11 @@ mod executor;
 mod grid_barrier;
 mod job;
 mod place;
+mod program;
 mod scheduler;
 mod stacks;
 mod unwind;
 
-pub use job::{Failure, Job, Program, resident_blocks};
+pub use job::{Failure, Job, resident_blocks};
+pub use program::Program;
 pub use stacks::{RESIDENT_THREADS, free_idle_stacks};

@@ -276,7 +276,7 @@ impl<'a> Scheduler<'a> {
     fn start(&self, thread: &Thread) -> Box<Coroutine<(), (), ()>> {
         let stack = self.with_stacks(Stacks::take);
         let stack = stack.unwrap_or_else(|failure| abandon(Some(failure)));
-        let run = self.job.program.thread;
+        let run = self.job.code.thread;
         let words = self.words;
         let yielder_place = thread.yielder.as_ptr();
         // SAFETY: `enter` ends every fiber before the scheduler or the words are dropped, so both pointers stay valid.

@@ -5,7 +5,7 @@ use half::{bf16, f16};
 
 use crate::half_precision::Half;
 use crate::platform::integer as hardware;
-use crate::vector::{Scalar, Vector2, Vector4};
+use crate::vector::{Scalar, Vector2, Vector4, Vector8};
 
 /// Elements packed in 32 bits, with a dot product that is added to an accumulator.
 ///
@@ -108,6 +108,15 @@ macro_rules! float_dots {
                     .unwrap_or(self.y.widen().mul_add(other.y.widen(), self.x.widen().mul_add(other.x.widen(), sum)));
                 saturating_dot_add(self, other: Self, sum: f32) -> f32 =
                     crate::fast::saturate(self.dot_add(other, sum));
+            }
+        }
+
+        impl Vector8<$half> {
+            /// Returns `sum` plus the products of the corresponding elements, as [`Dot::dot_add`] does for each pair in turn.
+            #[inline]
+            pub fn dot_add(self, other: Self, sum: f32) -> f32 {
+                let [a, b]: [[Vector2<$half>; 4]; 2] = [cast(self), cast(other)];
+                a[3].dot_add(b[3], a[2].dot_add(b[2], a[1].dot_add(b[1], a[0].dot_add(b[0], sum))))
             }
         }
     )*};

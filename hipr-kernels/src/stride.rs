@@ -1,5 +1,7 @@
 //! A thread's position in the grid, and loops that divide a range among threads.
 
+use core::ops::Range;
+
 use crate::platform;
 
 /// This thread's rank in the grid, which is below [`grid_size`].
@@ -106,6 +108,27 @@ pub fn grid_stride_3d(
     along(2, depth).flat_map(move |z| slice.map(move |(x, y)| (x, y, z)))
 }
 
+/// The indices that [`Group::stride`](crate::Group::stride) shares out: a range, or a length, which stands for `0..len`.
+#[diagnostic::on_unimplemented(message = "a stride loop runs over a `usize` length or a `Range<usize>`, and not `{Self}`")]
+pub trait Indices {
+    /// Returns the indices as a range.
+    fn into_range(self) -> Range<usize>;
+}
+
+impl Indices for usize {
+    #[inline(always)]
+    fn into_range(self) -> Range<usize> {
+        0..self
+    }
+}
+
+impl Indices for Range<usize> {
+    #[inline(always)]
+    fn into_range(self) -> Self {
+        self
+    }
+}
+
 /// The [`grid_rank`] of the first thread of the calling thread's block.
 #[inline(always)]
 fn first_rank_of_block() -> usize {
@@ -145,7 +168,7 @@ impl Plane {
 
 /// `(next..end).step_by(step)`, without the division that `StepBy` starts with.
 #[derive(Clone, Copy)]
-pub(crate) struct Stride {
+pub struct Stride {
     next: usize,
     step: usize,
     end: usize,
@@ -153,7 +176,7 @@ pub(crate) struct Stride {
 
 impl Stride {
     #[inline(always)]
-    pub fn new(next: usize, step: usize, end: usize) -> Self {
+    pub(crate) fn new(next: usize, step: usize, end: usize) -> Self {
         Self { next, step, end }
     }
 }

@@ -8,10 +8,10 @@ use half::{bf16, f16};
 use crate::half_precision::Pairwise;
 use crate::platform::half::{pairwise_bf16, pairwise_f16};
 
-/// `N` scalars aligned to their total size, where `N` is 1, 2 or 4.
+/// `N` scalars aligned to their total size, where `N` is 1, 2 or 4, or 8 for scalars of 8 and 16 bits.
 ///
 /// A thread loads or stores up to 16 aligned bytes with one instruction. To read a buffer of scalars that
-/// way, cast its view to a view of vectors. The elements are the fields `x`, `y`, `z` and `w`, in that
+/// way, cast its view to a view of vectors. The elements of a vector of two or four are the fields `x`, `y`, `z` and `w`, in that
 /// order. Operators work element by element, and mean what they mean on `T`.
 ///
 /// ```
@@ -39,11 +39,22 @@ pub type Vector2<T> = Vector<T, 2>;
 #[doc(alias("char4", "uchar4", "short4", "ushort4", "int4", "uint4", "longlong4", "float4", "double4"))]
 pub type Vector4<T> = Vector<T, 4>;
 
+/// A [`Vector`] of eight scalars of 8 or 16 bits. One of `f16` or `bf16` fills the widest load.
+///
+/// ```
+/// use hipr_kernels::prelude::*;
+///
+/// let halves = Vector8::splat(f16::from_f32(1.5));
+/// assert_eq!(halves.dot_add(halves + halves, 1.0), 37.0);
+/// assert_eq!(align_of::<Vector8<f16>>(), 16);
+/// ```
+pub type Vector8<T> = Vector<T, 8>;
+
 /// A type that a [`Vector`] of length `N` can hold. Code that is not generic over `N` can use [`Scalar`] as its bound
 /// instead.
 #[diagnostic::on_unimplemented(
     message = "there is no vector of {N} `{Self}`",
-    note = "a vector holds 1, 2 or 4 floats or integers, each of 8 to 64 bits"
+    note = "a vector holds 1, 2 or 4 floats or integers, each of 8 to 64 bits, or 8 of them of 8 or 16 bits"
 )]
 pub trait Element<const N: usize>: Pod + Send + Sync + sealed::Sealed {
     /// A type whose alignment is the size of `N` elements.
@@ -51,7 +62,7 @@ pub trait Element<const N: usize>: Pod + Send + Sync + sealed::Sealed {
     type Align: Copy + Send + Sync + 'static;
 }
 
-/// A float or an integer of 8 to 64 bits: what a [`Vector`] of any length can hold.
+/// A float or an integer of 8 to 64 bits: what a [`Vector`] of 1, 2 or 4 can hold.
 pub trait Scalar: Element<1> + Element<2> + Element<4> {}
 
 /// The fields of a [`Vector2`], which it dereferences to.
@@ -120,6 +131,13 @@ scalars! {
     i32, u32, f32 => Align4 Align8 Align16;
     i64, u64, f64 => Align8 Align16 Align32;
 }
+
+macro_rules! eights {
+    ($($scalar:ident => $align:ident),*) => {$(
+        impl Element<8> for $scalar { type Align = sealed::$align; }
+    )*};
+}
+eights!(i8 => Align8, u8 => Align8, i16 => Align16, u16 => Align16, f16 => Align16, bf16 => Align16);
 
 // SAFETY: a vector's only bytes are its `Pod` elements, for which zeros are valid.
 unsafe impl<T: Element<N>, const N: usize> Zeroable for Vector<T, N> {}

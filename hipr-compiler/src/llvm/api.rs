@@ -198,7 +198,6 @@ functions! {
     fn SetICmpSameSign(comparison: Value, has_same_sign: c_int);
     fn GEPSetNoWrapFlags(gep: Value, flags: c_uint);
     fn GetIsDisjoint(or: Value) -> c_int;
-    fn SetFastMathFlags(arithmetic: Value, flags: c_uint);
     fn GetVolatile(access: Value) -> c_int;
     fn IsAConstantInt(value: Value) -> Option<Value>;
     fn ConstIntGetZExtValue(constant: Value) -> u64;
@@ -305,6 +304,7 @@ functions! {
     ) -> Value;
     fn BuildFreeze(builder: Builder, value: Value, name: Text) -> Value;
     fn BuildIntCast2(builder: Builder, value: Value, ty: Type, is_signed: c_int, name: Text) -> Value;
+    fn BuildFNeg(builder: Builder, value: Value, name: Text) -> Value;
     fn BuildNot(builder: Builder, value: Value, name: Text) -> Value;
     fn InsertIntoBuilder(builder: Builder, instruction: Value);
     fn BuildUnreachable(builder: Builder) -> Value;

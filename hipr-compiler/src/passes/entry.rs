@@ -41,6 +41,8 @@ pub struct Kernel {
     pub stack: u32,
     /// Whether the kernel opted out of the zero fill of its shared memory.
     pub uninit_shared: bool,
+    /// Whether the kernel allows a multiplication and an addition to be fused.
+    pub fma: bool,
     /// The kind, alignment and size in bytes of each word of the arguments. The kind numbers a variant of `abi::Word`.
     words: Vec<[u32; 3]>,
     /// A fingerprint of each parameter's layout and then one of the block, for comparison with the host's.
@@ -68,7 +70,7 @@ impl Kernel {
     /// Decodes a descriptor, or returns `None` if `bytes` is too short for one.
     fn decode(symbol: &str, bytes: &[u8]) -> Option<Self> {
         let numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let (&[x, y, z, min_blocks, stack, uninit_shared, word_count, layout_count], rest) =
+        let (&[x, y, z, min_blocks, stack, uninit_shared, fma, word_count, layout_count], rest) =
             numbers.split_first_chunk()?;
         // The two arrays have the same number of elements. A word takes three numbers, and a layout takes two.
         let (words, layouts) = rest.split_at(rest.len() / 5 * 3);
@@ -79,6 +81,7 @@ impl Kernel {
             min_blocks,
             stack,
             uninit_shared: uninit_shared != 0,
+            fma: fma != 0,
             words: words.as_chunks().0.get(..word_count as usize)?.to_vec(),
             layouts: layouts.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect(),
         })

@@ -7,6 +7,7 @@ pub mod check;
 pub mod collectives;
 pub mod divergence;
 pub mod entry;
+pub mod fuse;
 pub mod guard;
 pub mod half;
 pub mod link;

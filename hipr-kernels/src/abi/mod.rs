@@ -5,6 +5,7 @@
 //! vendor's calling convention.
 
 mod agreement;
+mod compound;
 mod context;
 mod cooperation;
 #[cfg(not(hipr_device))]
@@ -18,10 +19,11 @@ pub use agreement::{Built, Verdict};
 pub use context::{ANY_EARLIER, Ancestors, Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
 pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES, Membership, Post};
 pub use output::{Format, LineHeader, OUTPUT_WORDS, Output, OutputCounters, Tag};
-pub use param::{GridKnown, GridState, GridUnknown, Implicit, Kind, Param, Returns, Words};
+pub use param::{GridKnown, GridState, GridUnknown, GroupSize, Implicit, Kind, Param, Returns, Words};
 pub use signature::{
     Descriptor, Entry, Layout, MAX_SIDE, MAX_STATIC_SHARED, MAX_WORDS, Parameter, Shape, Signature, Word,
 };
 pub use surface::{Geometry, MAX_ARRAY_SIDE, RawSurface};
 
+pub use crate::group::Mapper;
 pub use crate::platform::is_abandoned;

@@ -2,10 +2,10 @@
 
 use core::marker::PhantomData;
 
-use super::{HIDDEN_WORDS, Layout, Shape, Word};
+use super::{HIDDEN_WORDS, Layout, MAX_SIDE, Shape, Word};
 use crate::memory::view_len;
 use crate::platform::Share;
-use crate::{DeviceCopy, Grid, Shared};
+use crate::{DeviceCopy, Grid, Shared, Shared2d};
 
 /// The kind of a parameter type `X`, which is `X` with `'static` for each of its lifetimes. It is written
 /// `Kind<fn(&()) -> X>`. The host's arguments are matched to parameters by their kinds.
@@ -37,8 +37,9 @@ impl<F: FnOnce(&'static ()) -> R, R> Returns<true> for F {
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a parameter of type `{Kind}`",
     label = "not a kernel parameter",
-    note = "a kernel takes `DeviceCopy` values, `&[T]`, `Disjoint<T>`, `Disjoint2d<T>`, `Cells<T>`, `Shared<T, N>`, \
-            `SharedSlice<T>`, surfaces, `Grid` and structs with `#[derive(KernelArgs)]`",
+    note = "a kernel takes `DeviceCopy` values, `&[T]`, `Slice2d<T>`, `Slice3d<T>`, the `Disjoint` views, `PerRow<T>`, \
+            `Cells<T>`, arrays and `Option`s of those views, shared memory, surfaces, `Grid` and structs with \
+            `#[derive(KernelArgs)]`",
     note = "for `&mut [T]` write `Disjoint<T>`, in which each thread has its own elements, or `Cells<T>`",
     note = "a type of another crate must be `bytemuck::Pod`, so turn on that crate's `bytemuck` feature, as in \
             `glam = {{ version = \"..\", features = [\"bytemuck\"] }}`; for your own, `#[derive(DeviceCopy)]`",
@@ -81,6 +82,7 @@ pub trait Implicit {
 
 impl Implicit for Grid<'_> {}
 impl<T, const N: usize> Implicit for Shared<'_, T, N> {}
+impl<T, const W: usize, const H: usize> Implicit for Shared2d<'_, T, W, H> {}
 
 /// A cursor over a launch's words.
 pub struct Words<'launch> {
@@ -120,6 +122,33 @@ impl<'launch> Words<'launch> {
             value
         }
     }
+
+    /// Reads a side or a pitch from the next word, and advances past it.
+    ///
+    /// # Safety
+    ///
+    /// The next word must hold a number that is at most [`MAX_SIDE`].
+    #[inline(always)]
+    pub(crate) unsafe fn side(&mut self) -> u32 {
+        // SAFETY: the caller ensures both. The hint tells the optimiser that a position a little past the edge fits in
+        // 32 bits too.
+        unsafe {
+            let side = self.take::<usize>() as u32;
+            core::hint::assert_unchecked(side as usize <= MAX_SIDE);
+            side
+        }
+    }
+}
+
+/// The threads in a group that owns a row, from which the host works out the default grid.
+#[derive(Clone, Copy, Debug)]
+pub enum GroupSize {
+    /// This many.
+    Threads(u32),
+    /// Those of a wave.
+    Wave,
+    /// Those of a block.
+    Block,
 }
 
 /// Whether a launch knows its grid: [`GridKnown`] or [`GridUnknown`].
@@ -146,6 +175,7 @@ impl GridState for GridUnknown {
 
 // SAFETY: `decode` takes the words in `SHAPE`, which are the value's size rounded up, and uses them only as bits.
 #[diagnostic::do_not_recommend]
+#[allow(coherence_leak_check, reason = "no `DeviceCopy` type holds a view")]
 unsafe impl<T: DeviceCopy> Param<T> for fn(T) {
     type Value<'launch> = T;
     type Grid = GridUnknown;

@@ -11,7 +11,8 @@ pub const MAX_WORDS: usize = 480;
 /// The most bytes of `Shared` in one kernel: what every target allows without opting in.
 pub const MAX_STATIC_SHARED: usize = 48 * 1024;
 
-/// The most rows in a `Disjoint2d`, and its largest pitch: the number of elements from one row to the next.
+/// The most rows in a view of two or three dimensions, counting those of every layer, and its largest pitch: the number of
+/// elements from one row to the next.
 pub const MAX_SIDE: usize = 1 << 31;
 
 /// One instance of a kernel. `#[kernel]` implements this.
@@ -45,6 +46,8 @@ pub struct Signature {
     pub stack: u32,
     /// Whether the kernel opted out of the zero fill of its shared memory, with `uninit_shared`.
     pub uninit_shared: bool,
+    /// Whether the kernel allows a multiplication and an addition to be fused, with `fma`.
+    pub fma: bool,
     /// The parameters, in order.
     pub parameters: &'static [Parameter],
 }
@@ -71,6 +74,10 @@ pub enum Shape {
     Cooperative,
     /// The words of each field in turn.
     Fields(&'static [Parameter]),
+    /// The words of a view, this many times over.
+    Repeated(&'static Shape, usize),
+    /// A flag that is 0 or 1, and then the words of a view. If the flag is 0, those of an empty view.
+    Optional(&'static Shape),
 }
 
 /// What one word holds.
@@ -195,6 +202,8 @@ pub struct Descriptor {
     pub stack: u32,
     /// [`Signature::uninit_shared`], as 0 or 1.
     pub uninit_shared: u32,
+    /// [`Signature::fma`], as 0 or 1.
+    pub fma: u32,
     /// The number of entries of `words` in use, hidden ones included.
     pub word_count: u32,
     /// The number of entries of `layouts` in use.
@@ -311,6 +320,7 @@ impl Signature {
             min_blocks: self.min_blocks,
             stack: self.stack,
             uninit_shared: self.uninit_shared as u32,
+            fma: self.fma as u32,
             word_count: self.word_count() as u32,
             layout_count: index as u32,
             words,
@@ -349,6 +359,8 @@ impl Shape {
             Self::Cooperative => layout.and(u64::MAX - 1),
             Self::Words([first, rest @ ..]) => Self::Words(rest).added_to(layout.and(first.numbers()[0] as u64)),
             Self::Fields([first, rest @ ..]) => Self::Fields(rest).added_to(first.shape.added_to(layout)),
+            Self::Repeated(view, count) => view.added_to(layout.and(u64::MAX - 2).and(count as u64)),
+            Self::Optional(view) => view.added_to(layout.and(u64::MAX - 3)),
             Self::Words([]) | Self::Fields([]) => layout,
         }
     }
@@ -359,6 +371,7 @@ impl Shape {
             Self::Words([Word::Shared { .. }, rest @ ..]) => (1, Self::Words(rest)),
             Self::Words([first, rest @ ..]) => (first.numbers()[1], Self::Words(rest)),
             Self::Fields([first, rest @ ..]) => (first.shape.align(), Self::Fields(rest)),
+            Self::Repeated(view, _) | Self::Optional(view) => return view.align(),
             _ => return 1,
         };
         let rest = rest.align();
@@ -373,8 +386,11 @@ impl Shape {
         }
     }
 
-    const fn word_count(self) -> usize {
+    /// The number of words.
+    pub const fn word_count(self) -> usize {
         match self {
+            Self::Repeated(view, count) => count * view.word_count(),
+            Self::Optional(view) => 1 + view.word_count(),
             Self::Bits(count) => count,
             Self::Words(words) => words.len(),
             Self::Cooperative => 1,
@@ -383,8 +399,11 @@ impl Shape {
         }
     }
 
-    const fn word(self, index: usize) -> Word {
+    /// Returns what the word at `index` holds.
+    pub const fn word(self, index: usize) -> Word {
         match self {
+            Self::Repeated(view, _) => view.word(index % view.word_count()),
+            Self::Optional(view) if index > 0 => view.word(index - 1),
             Self::Words(words) => words[index],
             Self::Cooperative => Word::Racy { align: align_of::<super::GridHeader>() as u32 },
             Self::Fields([first, rest @ ..]) => match index.checked_sub(first.shape.word_count()) {

@@ -2,11 +2,10 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
-
 use super::scratch::Scratch;
 use super::sealed::Sealed;
-use super::{Group, Scan, check_rank, this_wave, wave_size};
+use super::shareable::uniform;
+use super::{Group, Scan, Shareable, check_rank, this_wave, wave_size};
 use crate::platform::{self, Purpose, Step, WHOLE_BLOCK};
 
 /// The calling thread's block, as a [`Group`]. Get it from [`this_block`].
@@ -76,7 +75,7 @@ impl Block {
     /// the block must call this, and gets the result.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn reduce_first<T: Pod>(self, threads: usize, value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub(super) fn reduce_first<T: Shareable<F>, F>(self, threads: usize, value: T, combine: impl Fn(T, T) -> T) -> T {
         let lanes = this_wave().among_first(threads as u32);
         let inclusive = lanes.inclusive_scan(value, &combine);
         let is_last = lanes.rank().wrapping_add(1) == lanes.size;
@@ -88,7 +87,7 @@ impl Block {
     /// This leaves out the closing barrier, so the caller must sync the block before its next collective.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn reduce_for_leader<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Option<T> {
+    pub(super) fn reduce_for_leader<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Option<T> {
         let totals = Scratch::of_waves();
         let wave = this_wave();
         let total = wave.reduce(value, &combine);
@@ -104,7 +103,7 @@ impl Block {
     /// Returns the combination of the waves before the caller's, if there are any, and that of all `waves`.
     #[inline(always)]
     #[track_caller]
-    fn combine_waves<T: Pod>(self, total: Option<T>, waves: usize, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
+    fn combine_waves<T: Shareable<F>, F>(self, total: Option<T>, waves: usize, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
         let totals = Scratch::of_waves();
         let wave = this_wave().id();
         if let Some(total) = total {
@@ -114,13 +113,13 @@ impl Block {
         let (before, total) = totals.fold(wave, waves, combine);
         // The next collective reuses these slots, so every thread must finish reading them first.
         self.sync();
-        (before, platform::uniform(total, WHOLE_BLOCK))
+        (before, uniform(total, WHOLE_BLOCK))
     }
 
     /// Reduces one `total` from each wave of the block. All the lanes of a wave must pass the same value.
     #[inline(always)]
     #[track_caller]
-    fn reduce_waves<T: Pod>(self, total: T, combine: impl Fn(T, T) -> T) -> T {
+    fn reduce_waves<T: Shareable<F>, F>(self, total: T, combine: impl Fn(T, T) -> T) -> T {
         let wave = this_wave();
         if wave.count() == 1 {
             self.sync();
@@ -149,7 +148,7 @@ impl Group for Block {
     }
 
     #[inline(always)]
-    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+    fn broadcast<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size());
         let slots = Scratch::of_waves();
         if self.rank() == rank {
@@ -158,16 +157,16 @@ impl Group for Block {
         platform::sync_block(Purpose::of::<T>(Step::BlockShare).with_rank(rank));
         let value = slots.get(0);
         self.sync();
-        platform::uniform(value, WHOLE_BLOCK)
+        uniform(value, WHOLE_BLOCK)
     }
 
     #[inline(always)]
-    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    fn reduce<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.reduce_waves(this_wave().reduce(value, &combine), &combine)
     }
 
     #[inline(always)]
-    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+    fn scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let wave = this_wave();
         let inclusive = wave.inclusive_scan(value, &combine);
         let exclusive = wave.run().previous(inclusive);

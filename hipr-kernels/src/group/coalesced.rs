@@ -2,11 +2,9 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
-
 use super::members::Members;
 use super::sealed::Sealed;
-use super::{Group, LaneMask, Lanes, Scan, check_rank};
+use super::{Group, LaneMask, Lanes, Scan, Shareable, check_rank};
 use crate::platform::{self, Shuffle};
 
 /// The lanes of a wave that called [`coalesced`] together. Their ranks count from 0, in order of lane.
@@ -56,7 +54,7 @@ impl Coalesced {
     /// Returns the `value` of the thread at `rank`, or this thread's own if the group has no such rank.
     #[inline(always)]
     #[track_caller]
-    fn read<T: Pod>(self, value: T, rank: usize) -> T {
+    fn read<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
         let lane = if rank < self.size() { self.lane_of(rank) } else { platform::lane() };
         self.members().exchange(Shuffle::Index, value, lane, platform::wave_size())
     }
@@ -93,25 +91,25 @@ impl Group for Coalesced {
     }
 
     #[inline(always)]
-    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+    fn broadcast<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size());
         self.members().exchange(Shuffle::Broadcast, value, self.lane_of(rank), platform::wave_size())
     }
 
     #[inline(always)]
-    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    fn reduce<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.broadcast(self.inclusive_scan(value, combine), self.size().wrapping_sub(1))
     }
 
     #[inline(always)]
-    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+    fn scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let inclusive = self.inclusive_scan(value, combine);
         let exclusive = (self.rank() > 0).then_some(self.shuffle_up(inclusive, 1));
         Scan { exclusive, inclusive, total: self.broadcast(inclusive, self.size().wrapping_sub(1)) }
     }
 
     #[inline(always)]
-    fn inclusive_scan<T: Pod>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
+    fn inclusive_scan<T: Shareable<F>, F>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
         let mut distance = 1;
         while distance < self.size() {
             let below = self.shuffle_up(value, distance);
@@ -141,22 +139,22 @@ impl Lanes for Coalesced {
     }
 
     #[inline(always)]
-    fn shuffle<T: Pod>(self, value: T, rank: usize) -> T {
+    fn shuffle<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
         self.read(value, rank % self.size())
     }
 
     #[inline(always)]
-    fn shuffle_up<T: Pod>(self, value: T, distance: usize) -> T {
+    fn shuffle_up<T: Shareable<F>, F>(self, value: T, distance: usize) -> T {
         self.read(value, self.rank().checked_sub(distance).unwrap_or(usize::MAX))
     }
 
     #[inline(always)]
-    fn shuffle_down<T: Pod>(self, value: T, distance: usize) -> T {
+    fn shuffle_down<T: Shareable<F>, F>(self, value: T, distance: usize) -> T {
         self.read(value, self.rank().saturating_add(distance))
     }
 
     #[inline(always)]
-    fn shuffle_xor<T: Pod>(self, value: T, mask: usize) -> T {
+    fn shuffle_xor<T: Shareable<F>, F>(self, value: T, mask: usize) -> T {
         self.read(value, self.rank() ^ mask)
     }
 }

@@ -2,11 +2,10 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
-
 use super::scratch::Scratch;
 use super::sealed::Sealed;
-use super::{Group, Scan, check_rank, this_block};
+use super::shareable::uniform;
+use super::{Group, Scan, Shareable, check_rank, this_block};
 use crate::abi::{GridHeader, GridKnown, Layout, Param, Shape, Words};
 use crate::platform::{self, Purpose, Step, WHOLE_GRID};
 use crate::{grid_rank, grid_size};
@@ -38,7 +37,7 @@ impl Grid<'_> {
     /// blocks' slots. Every thread of the grid must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
-    fn gather<T: Pod>(self, value: Option<T>, purpose: Purpose) -> Scratch<T> {
+    fn gather<T: Shareable<F>, F>(self, value: Option<T>, purpose: Purpose) -> Scratch<T, F> {
         let block = this_block();
         // SAFETY: the runtime allocates two sets of slots after the header, with one in each for every block.
         let slots = unsafe { Scratch::in_turn(self.header.add(1).cast(), block.count(), platform::grid_barriers()) };
@@ -62,13 +61,13 @@ impl Grid<'_> {
 /// consecutive slots, and then the block combines those results.
 #[inline(always)]
 #[track_caller]
-fn reduce_slots<T: Pod>(slots: Scratch<T>, len: usize, combine: impl Fn(T, T) -> T) -> T {
+fn reduce_slots<T: Shareable<F>, F>(slots: Scratch<T, F>, len: usize, combine: impl Fn(T, T) -> T) -> T {
     let block = this_block();
     // Rounding the length of a stretch up to a power of two avoids a division.
     let shift = len.div_ceil(block.size()).next_power_of_two().trailing_zeros();
     let first = block.rank() << shift;
     let stretch = first..len.min(first.wrapping_add(1 << shift));
-    let mine = stretch.map(|slot| slots.get(slot)).reduce(&combine).unwrap_or(T::zeroed());
+    let mine = stretch.map(|slot| slots.get(slot)).reduce(&combine).unwrap_or(T::blank());
     block.reduce_first((len.wrapping_sub(1) >> shift).wrapping_add(1), mine, combine)
 }
 
@@ -91,27 +90,27 @@ impl Group for Grid<'_> {
     }
 
     #[inline(always)]
-    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+    fn broadcast<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size());
         let slots =
             self.gather((self.rank() == rank).then_some(value), Purpose::of::<T>(Step::GridSync).with_rank(rank));
-        platform::uniform(slots.get(rank / this_block().size()), WHOLE_GRID)
+        uniform(slots.get(rank / this_block().size()), WHOLE_GRID)
     }
 
     #[inline(always)]
-    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    fn reduce<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let block = this_block();
         let totals = self.gather(block.reduce_for_leader(value, &combine), Purpose::of::<T>(Step::GridSync));
-        platform::uniform(reduce_slots(totals, block.count(), combine), WHOLE_GRID)
+        uniform(reduce_slots(totals, block.count(), combine), WHOLE_GRID)
     }
 
     #[inline(always)]
-    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+    fn scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let block = this_block();
         let near = block.scan(value, &combine);
         let totals = self.gather((block.rank() == 0).then_some(near.total), Purpose::of::<T>(Step::GridSync));
         let before = if block.id() > 0 { Some(reduce_slots(totals, block.id(), &combine)) } else { None };
-        near.within(before, platform::uniform(reduce_slots(totals, block.count(), &combine), WHOLE_GRID), &combine)
+        near.within(before, uniform(reduce_slots(totals, block.count(), &combine), WHOLE_GRID), &combine)
     }
 }
 

@@ -3,6 +3,7 @@
 
 use bytemuck::Pod;
 
+use super::{Mapper, Shareable};
 use crate::platform::{self, LaneWord, Purpose, Shuffle, Step};
 
 /// The mask of a group's `lanes` in a wave, all of which lie in one aligned run of `width` lanes.
@@ -35,7 +36,7 @@ impl Members {
     /// has returned from the kernel.
     #[inline(always)]
     #[track_caller]
-    pub fn exchange<T: Pod>(self, kind: Shuffle, mut value: T, amount: u32, width: u32) -> T {
+    pub fn exchange<T: Shareable<F>, F>(self, kind: Shuffle, value: T, amount: u32, width: u32) -> T {
         let source = kind.source(platform::lane(), amount, width);
         // In a `LowerHalf` shuffle, the lanes of the lower half ignore their result, so they do not need the source.
         let is_read = kind != Shuffle::LowerHalf || source < platform::lane();
@@ -44,14 +45,30 @@ impl Members {
         platform::expect_lanes(self.width, self.lanes, u64::from(is_read).wrapping_shl(source), purpose);
         // `Broadcast` reads one lane for the whole run, so a group that is only part of the run must use `Index`.
         let kind = if self.fills_run { kind } else { Shuffle::Index };
-        if size_of::<T>() == 0 {
+        if T::BYTES == 0 {
             // There is nothing to move, but the CPU device checks the lanes at a shuffle, so they must still make one.
             platform::shuffle(kind, 0, amount, width, self.lanes);
         }
+        value.map_parts(&mut Exchange { kind, amount, width, lanes: self.lanes })
+    }
+}
+
+/// One shuffle, of each part of a value.
+struct Exchange {
+    kind: Shuffle,
+    amount: u32,
+    width: u32,
+    lanes: u64,
+}
+
+impl Mapper for Exchange {
+    #[inline(always)]
+    fn map<P: Pod>(&mut self, mut value: P) -> P {
+        let Self { kind, amount, width, lanes } = *self;
         for bytes in bytemuck::bytes_of_mut(&mut value).chunks_mut(size_of::<LaneWord>()) {
             let mut word = [0; size_of::<LaneWord>()];
             word[..bytes.len()].copy_from_slice(bytes);
-            word = platform::shuffle(kind, LaneWord::from_ne_bytes(word), amount, width, self.lanes).to_ne_bytes();
+            word = platform::shuffle(kind, LaneWord::from_ne_bytes(word), amount, width, lanes).to_ne_bytes();
             bytes.copy_from_slice(&word[..bytes.len()]);
         }
         value

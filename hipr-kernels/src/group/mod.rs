@@ -9,21 +9,26 @@ mod members;
 mod multi_grid;
 mod run;
 mod scratch;
+mod shareable;
 mod tile;
 mod wave;
 
+use core::ops::Range;
+
 pub use block::{Block, this_block};
-use bytemuck::Pod;
 pub use coalesced::{Coalesced, coalesced};
 pub use grid::Grid;
 pub use lane_mask::LaneMask;
 pub use multi_grid::{CommonCells, MultiGrid};
+pub use shareable::{Mapper, Shareable};
 pub use tile::{Tile, this_tile};
 pub use wave::{Wave, this_wave, wave_size};
 
+use crate::stride::{Indices, Stride};
+
 /// A set of threads that can synchronise and combine their values, as one of those threads sees it.
 ///
-/// Every method but `size` and `rank` is a *collective*: all the group's threads must reach the same call. If some do
+/// Every method but `size`, `rank` and `stride` is a *collective*: all the group's threads must reach the same call. If some do
 /// not, the launch fails, on every device. A collective needs no memory or barrier from its caller. On a block or a
 /// grid it also acts as a [`sync`](Self::sync), and its values can have at most 128 bytes.
 ///
@@ -50,6 +55,16 @@ pub trait Group: Copy + sealed::Sealed {
     #[doc(alias = "thread_rank")]
     fn rank(self) -> usize;
 
+    /// Iterates over this thread's share of `indices`, a length or a range, so that the group visits each index once.
+    ///
+    /// It starts [`rank`](Self::rank) into the range, and steps by [`size`](Self::size). Some threads take one step fewer
+    /// than others, so the loop must not contain a collective.
+    #[inline(always)]
+    fn stride(self, indices: impl Indices) -> impl Iterator<Item = usize> + Clone {
+        let Range { start, end } = indices.into_range();
+        Stride::new(start.saturating_add(self.rank()), self.size(), end)
+    }
+
     /// A barrier: waits for every thread of the group. What each wrote before the call is then visible to all of them.
     #[doc(alias = "__syncthreads", alias = "__syncwarp", alias = "barrier")]
     #[track_caller]
@@ -61,29 +76,29 @@ pub trait Group: Copy + sealed::Sealed {
     ///
     /// If `rank` is not below [`size`](Self::size).
     #[track_caller]
-    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T;
+    fn broadcast<T: Shareable<F>, F>(self, value: T, rank: usize) -> T;
 
     /// Combines the values of all the threads in order of rank, and returns the result in every thread.
     #[doc(alias = "__reduce_add_sync", alias = "__syncthreads_count", alias = "BlockReduce", alias = "WarpReduce")]
     #[track_caller]
-    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T;
+    fn reduce<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T;
 
     /// Returns this thread's exclusive and inclusive prefixes and the group's total, each combined in order of rank.
     #[doc(alias = "BlockScan", alias = "WarpScan")]
     #[track_caller]
-    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T>;
+    fn scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T>;
 
     /// Combines the values of the ranks up to and including this thread's.
     #[inline(always)]
     #[track_caller]
-    fn inclusive_scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    fn inclusive_scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.scan(value, combine).inclusive
     }
 
     /// Combines `initial` and then the values of the ranks below this thread's. Rank 0 gets `initial`.
     #[inline(always)]
     #[track_caller]
-    fn exclusive_scan<T: Pod>(self, value: T, initial: T, combine: impl Fn(T, T) -> T) -> T {
+    fn exclusive_scan<T: Shareable<F>, F>(self, value: T, initial: T, combine: impl Fn(T, T) -> T) -> T {
         self.scan(value, &combine).exclusive.map_or(initial, |before| combine(initial, before))
     }
 
@@ -118,24 +133,24 @@ pub trait Lanes: Group {
     /// Returns the `value` of the thread at `rank`, which is taken modulo [`size`](Group::size).
     #[track_caller]
     #[doc(alias = "__shfl")]
-    fn shuffle<T: Pod>(self, value: T, rank: usize) -> T;
+    fn shuffle<T: Shareable<F>, F>(self, value: T, rank: usize) -> T;
 
     /// Returns the `value` of the thread `distance` ranks below this one, or this thread's own if there is no such
     /// rank.
     #[track_caller]
     #[doc(alias = "__shfl_up")]
-    fn shuffle_up<T: Pod>(self, value: T, distance: usize) -> T;
+    fn shuffle_up<T: Shareable<F>, F>(self, value: T, distance: usize) -> T;
 
     /// Returns the `value` of the thread `distance` ranks above this one, or this thread's own if there is no such
     /// rank.
     #[track_caller]
     #[doc(alias = "__shfl_down")]
-    fn shuffle_down<T: Pod>(self, value: T, distance: usize) -> T;
+    fn shuffle_down<T: Shareable<F>, F>(self, value: T, distance: usize) -> T;
 
     /// Returns the `value` of the thread at `self.rank() ^ mask`, or this thread's own if there is no such rank.
     #[track_caller]
     #[doc(alias = "__shfl_xor")]
-    fn shuffle_xor<T: Pod>(self, value: T, mask: usize) -> T;
+    fn shuffle_xor<T: Shareable<F>, F>(self, value: T, mask: usize) -> T;
 }
 
 /// The result of [`Group::scan`] in one thread.

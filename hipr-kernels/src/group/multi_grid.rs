@@ -7,7 +7,8 @@ use bytemuck::Pod;
 
 use super::scratch::Scratch;
 use super::sealed::Sealed;
-use super::{Grid, Group, Scan, check_rank, this_block};
+use super::shareable::uniform;
+use super::{Grid, Group, Scan, Shareable, check_rank, this_block};
 use crate::abi::{GridKnown, GridUnknown, Implicit, Layout, Membership, Param, Parameter, Post, Shape, Word, Words};
 use crate::platform::{self, Purpose, Step, WHOLE_GRID};
 use crate::{Cells, DeviceCopy, Ordering, Scope};
@@ -118,7 +119,7 @@ impl<'launch> MultiGrid<'launch> {
     /// returns the slots. There must be several grids, and all their threads must have the same `purpose`.
     #[inline(always)]
     #[track_caller]
-    fn gather<T: Pod>(self, entry: Option<(usize, T)>, purpose: Purpose) -> Scratch<T> {
+    fn gather<T: Shareable<F>, F>(self, entry: Option<(usize, T)>, purpose: Purpose) -> Scratch<T, F> {
         // SAFETY: the runtime allocates two sets of slots after the posts, with one in each for every grid. The count
         // of meetings is in this launch's header.
         let slots = unsafe {
@@ -136,7 +137,7 @@ impl<'launch> MultiGrid<'launch> {
     /// that of all the grids.
     #[inline(always)]
     #[track_caller]
-    fn combine_grids<T: Pod>(self, step: Step, total: T, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
+    fn combine_grids<T: Shareable<F>, F>(self, step: Step, total: T, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
         if self.grid_count() == 1 {
             return (None, total);
         }
@@ -146,7 +147,7 @@ impl<'launch> MultiGrid<'launch> {
         let (before, all) =
             if block.rank() == 0 { totals.fold(self.grid_id(), self.grid_count(), combine) } else { (None, total) };
         let before = (self.grid_id() > 0).then_some(block.broadcast(before.unwrap_or(total), 0));
-        (before, platform::uniform(block.broadcast(all, 0), WHOLE_GRID))
+        (before, uniform(block.broadcast(all, 0), WHOLE_GRID))
     }
 }
 
@@ -169,7 +170,7 @@ impl Group for MultiGrid<'_> {
     }
 
     #[inline(always)]
-    fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+    fn broadcast<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size());
         if self.grid_count() == 1 {
             return self.grid.broadcast(value, rank);
@@ -177,16 +178,16 @@ impl Group for MultiGrid<'_> {
         let purpose = Purpose::of::<T>(Step::MultiGridSync).with_rank(rank);
         let slots = self.gather((self.rank() == rank).then_some((0, value)), purpose);
         let block = this_block();
-        platform::uniform(block.broadcast(if block.rank() == 0 { slots.get(0) } else { value }, 0), WHOLE_GRID)
+        uniform(block.broadcast(if block.rank() == 0 { slots.get(0) } else { value }, 0), WHOLE_GRID)
     }
 
     #[inline(always)]
-    fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    fn reduce<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.combine_grids(Step::MultiGridSync, self.grid.reduce(value, &combine), &combine).1
     }
 
     #[inline(always)]
-    fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+    fn scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let near = self.grid.scan(value, &combine);
         let (before, total) = self.combine_grids(Step::MultiGridScan, near.total, &combine);
         near.within(before, total, combine)

@@ -3,10 +3,9 @@
 //! The shuffles are those that AMD's lanes can do without a trip through the LDS crossbar (`ds_bpermute`), and on
 //! NVIDIA they cost the same as any others. So every device uses one order of operations.
 
-use bytemuck::Pod;
-
 use super::members::Members;
-use super::{LaneMask, Scan, check_rank};
+use super::shareable::uniform;
+use super::{LaneMask, Scan, Shareable, check_rank};
 use crate::platform::{self, ROW, Shuffle};
 
 /// A group of consecutive lanes: the first `size` of an aligned run of `width` lanes. `width` is a power of two, and
@@ -48,7 +47,7 @@ impl Run {
     /// rank.
     #[inline(always)]
     #[track_caller]
-    pub fn shuffle<T: Pod>(self, kind: Shuffle, value: T, amount: usize) -> T {
+    pub fn shuffle<T: Shareable<F>, F>(self, kind: Shuffle, value: T, amount: usize) -> T {
         let amount = if amount < self.width as usize { amount as u32 } else { 0 };
         let other = self.members().exchange(kind, value, amount, self.width);
         if self.size == self.width || kind.source(self.rank(), amount, self.width) < self.size { other } else { value }
@@ -56,15 +55,15 @@ impl Run {
 
     #[inline(always)]
     #[track_caller]
-    pub fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+    pub fn broadcast<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
         check_rank(rank, self.size as usize);
-        platform::uniform(self.members().exchange(Shuffle::Broadcast, value, rank as u32, self.width), self.width)
+        uniform(self.members().exchange(Shuffle::Broadcast, value, rank as u32, self.width), self.width)
     }
 
     /// Reduces with a butterfly of shuffles if the group fills its run, and otherwise with a scan and a broadcast.
     #[inline(always)]
     #[track_caller]
-    pub fn reduce<T: Pod>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn reduce<T: Shareable<F>, F>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
         if self.size != self.width {
             return self.broadcast(self.inclusive_scan(value, combine), self.size.wrapping_sub(1) as usize);
         }
@@ -75,7 +74,7 @@ impl Run {
             value = if self.rank() & half == 0 { combine(value, other) } else { combine(other, value) };
             half <<= 1;
         }
-        platform::uniform(value, self.width)
+        uniform(value, self.width)
     }
 
     /// Scans within each [`ROW`] by doubling steps, and then across rows.
@@ -84,7 +83,7 @@ impl Run {
     /// nothing.
     #[inline(always)]
     #[track_caller]
-    pub fn inclusive_scan<T: Pod>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn inclusive_scan<T: Shareable<F>, F>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
         let rank = self.rank();
         let mut step = 1;
         while step < self.width {
@@ -103,7 +102,7 @@ impl Run {
 
     #[inline(always)]
     #[track_caller]
-    pub fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+    pub fn scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
         let inclusive = self.inclusive_scan(value, combine);
         let exclusive = self.previous(inclusive);
         Scan { exclusive, inclusive, total: self.broadcast(inclusive, self.size.wrapping_sub(1) as usize) }
@@ -112,7 +111,7 @@ impl Run {
     /// Returns the `value` of the rank below this one, or `None` at rank 0.
     #[inline(always)]
     #[track_caller]
-    pub fn previous<T: Pod>(self, value: T) -> Option<T> {
+    pub fn previous<T: Shareable<F>, F>(self, value: T) -> Option<T> {
         (self.rank() > 0).then_some(self.shuffle(Shuffle::Up, value, 1))
     }
 }
@@ -121,9 +120,7 @@ impl Run {
 macro_rules! group_of_run {
     ([$($generics:tt)*] $group:ty) => {
         const _: () = {
-            use bytemuck::Pod;
-
-            use $crate::group::{Group, LaneMask, Lanes, Scan, sealed::Sealed};
+            use $crate::group::{Group, LaneMask, Lanes, Scan, Shareable, sealed::Sealed};
             use $crate::platform::Shuffle;
 
             impl<$($generics)*> Sealed for $group {}
@@ -145,28 +142,28 @@ macro_rules! group_of_run {
                 }
 
                 #[inline(always)]
-                fn broadcast<T: Pod>(self, value: T, rank: usize) -> T {
+                fn broadcast<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
                     self.run().broadcast(value, rank)
                 }
 
                 #[inline(always)]
-                fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+                fn reduce<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
                     self.run().reduce(value, combine)
                 }
 
                 #[inline(always)]
-                fn scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
+                fn scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> Scan<T> {
                     self.run().scan(value, combine)
                 }
 
                 #[inline(always)]
-                fn inclusive_scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+                fn inclusive_scan<T: Shareable<F>, F>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
                     self.run().inclusive_scan(value, combine)
                 }
 
                 // Unlike `scan`, this does not read the last lane, which may have returned.
                 #[inline(always)]
-                fn exclusive_scan<T: Pod>(self, value: T, initial: T, combine: impl Fn(T, T) -> T) -> T {
+                fn exclusive_scan<T: Shareable<F>, F>(self, value: T, initial: T, combine: impl Fn(T, T) -> T) -> T {
                     let before = self.run().previous(self.inclusive_scan(value, &combine));
                     before.map_or(initial, |before| combine(initial, before))
                 }
@@ -184,22 +181,22 @@ macro_rules! group_of_run {
                 }
 
                 #[inline(always)]
-                fn shuffle<T: Pod>(self, value: T, rank: usize) -> T {
+                fn shuffle<T: Shareable<F>, F>(self, value: T, rank: usize) -> T {
                     self.run().shuffle(Shuffle::Index, value, rank % self.size())
                 }
 
                 #[inline(always)]
-                fn shuffle_up<T: Pod>(self, value: T, distance: usize) -> T {
+                fn shuffle_up<T: Shareable<F>, F>(self, value: T, distance: usize) -> T {
                     self.run().shuffle(Shuffle::Up, value, distance)
                 }
 
                 #[inline(always)]
-                fn shuffle_down<T: Pod>(self, value: T, distance: usize) -> T {
+                fn shuffle_down<T: Shareable<F>, F>(self, value: T, distance: usize) -> T {
                     self.run().shuffle(Shuffle::Down, value, distance)
                 }
 
                 #[inline(always)]
-                fn shuffle_xor<T: Pod>(self, value: T, mask: usize) -> T {
+                fn shuffle_xor<T: Shareable<F>, F>(self, value: T, mask: usize) -> T {
                     self.run().shuffle(Shuffle::Xor, value, mask)
                 }
             }

@@ -1,19 +1,34 @@
 //! Scratch memory in which the parts of a large group (waves, blocks or grids) exchange their values during a
 //! collective.
 
+use core::marker::PhantomData;
+
 use bytemuck::Pod;
 
+use super::{Mapper, Shareable};
 use crate::abi::MAX_COLLECTIVE_BYTES;
 use crate::platform;
 
 /// An array with one slot for each part of a group. Threads can race on it only if they break a collective's rules.
-#[derive(Clone, Copy)]
-pub(super) struct Scratch<T> {
-    start: *mut T,
+pub(super) struct Scratch<T, F> {
+    start: *mut u8,
     len: usize,
+    value: PhantomData<(T, F)>,
 }
 
-impl<T: Pod> Scratch<T> {
+impl<T, F> Clone for Scratch<T, F> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, F> Copy for Scratch<T, F> {}
+
+impl<T: Shareable<F>, F> Scratch<T, F> {
+    /// The size of a slot.
+    const BYTES: usize = T::BYTES.next_multiple_of(T::ALIGN);
+
     /// Views the memory at `start` as `len` slots.
     ///
     /// # Safety
@@ -23,11 +38,11 @@ impl<T: Pod> Scratch<T> {
     unsafe fn new(start: *mut u8, len: usize) -> Self {
         const {
             assert!(
-                size_of::<T>() <= MAX_COLLECTIVE_BYTES && align_of::<T>() <= MAX_COLLECTIVE_BYTES,
+                Self::BYTES <= MAX_COLLECTIVE_BYTES && T::ALIGN.is_power_of_two() && T::ALIGN <= MAX_COLLECTIVE_BYTES,
                 "a block or a grid can combine values of at most 128 bytes"
             );
         }
-        Self { start: start.cast(), len }
+        Self { start, len, value: PhantomData }
     }
 
     /// Returns one of two sets of `len` slots, which alternate with the number of `barriers` passed so far.
@@ -51,21 +66,21 @@ impl<T: Pod> Scratch<T> {
         let waves = super::this_wave().count();
         // SAFETY: a block has at most 32 waves, so the slots fit in what `block_scratch` can provide. It aligns that
         // memory for any value that fits in it.
-        unsafe { Self::new(platform::block_scratch(waves.wrapping_mul(size_of::<T>().max(align_of::<T>()))), waves) }
+        unsafe { Self::new(platform::block_scratch(waves.wrapping_mul(Self::BYTES.max(T::ALIGN))), waves) }
     }
 
     #[inline(always)]
     pub fn get(self, slot: usize) -> T {
         super::check_rank(slot, self.len);
-        // SAFETY: `check_rank` has checked the index, and any bytes are a valid `T`, since it is `Pod`.
-        unsafe { platform::load_scratch(self.start.add(slot)) }
+        // SAFETY: `check_rank` has checked the index.
+        T::blank().map_parts(&mut unsafe { Slot::<false>::new(self.start.add(slot.unchecked_mul(Self::BYTES)), Self::BYTES, T::ALIGN) })
     }
 
     #[inline(always)]
     pub fn set(self, slot: usize, value: T) {
         super::check_rank(slot, self.len);
-        // SAFETY: `check_rank` has checked the index, and this type lends no references to its slots.
-        unsafe { platform::store_scratch(self.start.add(slot), value) }
+        // SAFETY: `check_rank` has checked the index.
+        value.map_parts(&mut unsafe { Slot::<true>::new(self.start.add(slot.unchecked_mul(Self::BYTES)), Self::BYTES, T::ALIGN) });
     }
 
     /// Combines the slots in order. Returns the combination of those below `split`, or `None` if `split` is 0, and that
@@ -82,5 +97,43 @@ impl<T: Pod> Scratch<T> {
             }
         }
         ((split > 0).then_some(before), total)
+    }
+}
+
+/// One slot, which the parts of a value are stored in if `STORES`, and otherwise loaded from.
+struct Slot<const STORES: bool> {
+    start: *mut u8,
+    bytes: usize,
+    align: usize,
+    /// The end of the parts so far.
+    used: usize,
+}
+
+impl<const STORES: bool> Slot<STORES> {
+    /// # Safety
+    ///
+    /// `start` must be the address of a slot of [`Scratch`], which has this size and alignment.
+    #[inline(always)]
+    unsafe fn new(start: *mut u8, bytes: usize, align: usize) -> Self {
+        Self { start, bytes, align, used: 0 }
+    }
+}
+
+impl<const STORES: bool> Mapper for Slot<STORES> {
+    #[inline(always)]
+    fn map<P: Pod>(&mut self, part: P) -> P {
+        let offset = self.used.next_multiple_of(align_of::<P>());
+        self.used = offset + size_of::<P>();
+        // All of this is constant. It fails only for a `Shareable` that was written by hand, and wrongly.
+        assert!(self.used <= self.bytes && align_of::<P>() <= self.align, "a value's parts do not fit its size");
+        // SAFETY: the part is inside the slot and aligned. Any bytes are a valid `P`, and nothing lends a reference to a slot.
+        unsafe {
+            let address = self.start.add(offset).cast();
+            if !STORES {
+                return platform::load_scratch(address);
+            }
+            platform::store_scratch(address, part);
+        }
+        part
     }
 }

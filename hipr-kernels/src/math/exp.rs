@@ -27,7 +27,8 @@ pub(crate) fn exp2<F: Real>(x: F) -> F {
     finish(x * ln_2.high, k, fraction.fma(ln_2.high, fraction * ln_2.low))
 }
 
-#[inline]
+#[cfg_attr(not(hipr_device), inline)]
+#[cfg_attr(hipr_device, inline(never))]
 pub(crate) fn exp10<F: Real>(x: F) -> F {
     exp_of_wide(Wide::of(LN_10).times(x))
 }

@@ -30,7 +30,8 @@ pub(crate) fn tanh<F: Real>(x: F) -> F {
     (square * square.polynomial(F::TANH)).fma(x, x).with_sign_of(x)
 }
 
-#[inline]
+#[cfg_attr(not(hipr_device), inline)]
+#[cfg_attr(hipr_device, inline(never))]
 pub(crate) fn erf<F: Real>(x: F) -> F {
     let size = x.magnitude();
     if size >= F::one() {

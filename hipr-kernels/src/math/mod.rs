@@ -4,6 +4,9 @@
 //! trait, which adds `rsqrt` and `exp10` and provides the functions of `f16` and `bf16`, and [`erf`]. The hardware's
 //! own approximations are in [`fast`](crate::fast).
 
+// On a GPU, the functions that kernels call here and in `rounding` are `inline(never)`, so that rustc leaves them whole. The
+// compiler inlines them itself, after it has fused the arithmetic of a kernel that is marked `fma`.
+//
 // The CPU device calls std for whatever std has.
 #![cfg_attr(not(hipr_device), allow(dead_code))]
 

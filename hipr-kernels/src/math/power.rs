@@ -36,7 +36,8 @@ pub(crate) fn powf<F: Real>(x: F, y: F) -> F {
     if is_whole(y) && !is_whole(y * F::of(0.5)) { power.with_sign_of(x) } else { power }
 }
 
-#[inline]
+#[cfg_attr(not(hipr_device), inline)]
+#[cfg_attr(hipr_device, inline(never))]
 pub(crate) fn rsqrt<F: Real>(x: F) -> F {
     if F::SINGLE {
         // The instruction handles zeros, infinities and NaNs correctly, but treats a subnormal number as zero.
@@ -60,7 +61,8 @@ pub(crate) fn rsqrt<F: Real>(x: F) -> F {
 }
 
 /// `1 / sqrt(x)`, correctly rounded: an estimate is refined, and then its last bit is settled in integer arithmetic.
-#[inline]
+#[cfg_attr(not(hipr_device), inline)]
+#[cfg_attr(hipr_device, inline(never))]
 pub(crate) fn rsqrt_nearest(x: f32) -> f32 {
     if !(x > 0.0 && x < f32::INFINITY) {
         cold_path();

@@ -4,9 +4,10 @@ use core::marker::PhantomData;
 pub use core::sync::atomic::Ordering;
 
 use bytemuck::Pod;
+use half::{bf16, f16};
 
 use super::{Cells, Space};
-use crate::platform::{self, Update};
+use crate::platform::{self, Bf16Bits, F16Bits, Update};
 
 /// The set of threads among which an atomic is indivisible and its ordering holds. A wider scope costs more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,10 +23,10 @@ pub enum Scope {
     System,
 }
 
-/// A type with atomic operations: the 32- and 64-bit integers and floats.
+/// A type with atomic operations: the 32- and 64-bit integers, and the floats.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no atomic operations",
-    note = "`u32`, `i32`, `u64`, `i64`, `usize`, `isize`, `f32` and `f64` have them"
+    note = "`u32`, `i32`, `u64`, `i64`, `usize`, `isize`, `f16`, `bf16`, `f32` and `f64` have them"
 )]
 pub trait AtomicValue: Pod + sealed::Operations {}
 
@@ -72,7 +73,7 @@ const _: () = {
     atomic_values! {
         u32: u32, u64: u64, usize: u64 => Add UnsignedMin UnsignedMax, wrapping_neg;
         i32: u32, i64: u64, isize: u64 => Add SignedMin SignedMax, wrapping_neg;
-        f32: u32, f64: u64 => FloatAdd FloatMin FloatMax, neg;
+        f16: F16Bits, bf16: Bf16Bits, f32: u32, f64: u64 => FloatAdd FloatMin FloatMax, neg;
     }
 };
 

@@ -127,6 +127,17 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
             Bound::Unbounded => 0,
         };
         // SAFETY: indexing `bounds` has checked that the range is inside this view.
+        unsafe { self.part(skip, len) }
+    }
+
+    /// Returns a view of `len` elements, after the first `skip`.
+    ///
+    /// # Safety
+    ///
+    /// They must be inside this view.
+    #[inline(always)]
+    pub(super) unsafe fn part(self, skip: usize, len: usize) -> Self {
+        // SAFETY: the caller ensures that the elements are among this view's.
         unsafe { Self::from_raw_parts(self.start.add(skip), len) }
     }
 

@@ -4,6 +4,7 @@ use core::iter::{Enumerate, Map, Zip};
 use core::marker::PhantomData;
 
 use super::output_iter::{Mark, OutputIter};
+use super::together::{Domain, Output, reborrowed};
 use super::view_len;
 use crate::abi::{GridKnown, Layout, Param, Shape, Word, Words};
 use crate::platform::Share;
@@ -101,7 +102,7 @@ impl<'launch, T> Disjoint<'launch, T> {
 
     /// Iterates over this thread's elements of two outputs together, as `(index, element, other_element)`.
     ///
-    /// To add a third output, call [`OutputIter::zip`] on the result.
+    /// [`together`](crate::together) takes any number of outputs.
     ///
     /// # Panics
     ///
@@ -137,6 +138,59 @@ impl<'a, T> IntoIterator for &'a mut Disjoint<'_, T> {
         self.iter_mut()
     }
 }
+
+/// The [`Domain`] of a [`Disjoint`].
+#[derive(Clone, Copy)]
+pub struct Elements {
+    len: usize,
+    /// The calling thread's share, which an empty domain does without.
+    share: Option<Share>,
+}
+
+impl PartialEq for Elements {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.len == other.len
+    }
+}
+
+impl Domain for Elements {
+    type Position = usize;
+    type Positions = Stride;
+
+    #[inline(always)]
+    fn empty() -> Self {
+        Self { len: 0, share: None }
+    }
+
+    #[inline(always)]
+    fn positions(self) -> Stride {
+        self.share.map_or(Stride::new(0, 1, 0), |share| share.indices(self.len))
+    }
+
+    #[inline(always)]
+    fn mark(self) -> Mark {
+        Mark::elements(self.len)
+    }
+}
+
+impl<'launch, T> Output for Disjoint<'launch, T> {
+    type Item = &'launch mut T;
+    type Domain = Elements;
+
+    #[inline(always)]
+    fn domain(&self) -> Option<Elements> {
+        Some(Elements { len: self.len, share: Some(self.share) })
+    }
+
+    #[inline(always)]
+    unsafe fn item(&self, index: usize) -> &'launch mut T {
+        // SAFETY: the caller ensures that the index is in bounds and this thread's, and that it is lent once.
+        unsafe { &mut *self.start.add(index) }
+    }
+}
+
+reborrowed!([T] Disjoint<T>);
 
 /// An iterator over one thread's elements of a [`Disjoint`], each with its index in the buffer.
 pub struct DisjointIter<'launch, T> {

@@ -3,9 +3,11 @@
 use core::marker::PhantomData;
 
 use super::output_iter::{Mark, OutputIter};
+use super::points::{Points, Tuples};
+use super::together::{Domain, Output, reborrowed};
 use crate::DeviceCopy;
-use crate::abi::{GridKnown, Layout, MAX_SIDE, Param, Shape, Word, Words};
-use crate::stride::{Plane, Stride, Stride2d};
+use crate::abi::{GridKnown, Layout, Param, Shape, Word, Words};
+use crate::stride::Plane;
 
 /// A kernel parameter for a matrix in which each element belongs to exactly one thread, which may hold `&mut` to it.
 ///
@@ -40,6 +42,13 @@ use crate::stride::{Plane, Stride, Stride2d};
 /// fn outer_product(a: &[f32], b: &[f32], mut out: Disjoint2d<f32, 1, 4>) {
 ///     out.for_each(|(x, y), out| *out = a[y] * b[x]);
 /// }
+///
+/// // Where `W` and `H` are 1, a `for` loop does the same.
+/// fn gradient(out: Disjoint2d<u8>) {
+///     for ((x, y), out) in out {
+///         *out = (x + y) as u8;
+///     }
+/// }
 /// ```
 #[derive(Debug)]
 pub struct Disjoint2d<'launch, T, const W: usize = 1, const H: usize = 1> {
@@ -68,36 +77,71 @@ impl<T, const W: usize, const H: usize> Disjoint2d<'_, T, W, H> {
     /// Every thread of the block gets the same tiles in the same order, so the loop may contain barriers.
     #[inline(always)]
     pub fn tiles(&mut self) -> OutputIter<impl Iterator<Item = DisjointTile<'_, T, W, H>>> {
-        let Plane { block, blocks, thread, threads } = Plane::current();
-        let sides = [threads[0].wrapping_mul(W), threads[1].wrapping_mul(H)].map(|side| side as u32);
+        let Plane { thread, threads, .. } = Plane::current();
+        let Self { start, width, height, pitch, .. } = *self;
         // A side of a tile is at most 2^10 threads of 2^16 elements each, and a side of the matrix is at most 2^31. So
         // every position in a tile fits in 32 bits, and indexing by it takes one multiplication instead of three.
-        let along = |axis: usize, end: u32| {
-            Stride::new(
-                block[axis],
-                blocks[axis],
-                (end.wrapping_add(sides[axis]).wrapping_sub(1) / sides[axis]) as usize,
-            )
-        };
-        let Self { start, width, height, pitch, .. } = *self;
-        OutputIter::new(Stride2d::new(along(0, width), along(1, height)), Mark::tiles([W, H], [width, height])).map(
-            move |(x, y)| DisjointTile {
-                matrix: Disjoint2d { start, width, height, pitch, launch: PhantomData },
-                origin: ((x as u32).wrapping_mul(sides[0]), (y as u32).wrapping_mul(sides[1])),
-                thread,
-                threads,
-            },
-        )
+        let corners = OutputIter::new(Points::of_tiles([width, height], [W, H]), Mark::tiles([W, H], [width, height]));
+        corners.map(move |[x, y]| DisjointTile {
+            matrix: Disjoint2d { start, width, height, pitch, launch: PhantomData },
+            origin: (x, y),
+            thread,
+            threads,
+        })
     }
 
     /// Calls `visit` for each element that this thread owns, with its `(x, y)` in the matrix and the element itself.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut((usize, usize), &mut T)) {
-        for mut tile in self.tiles() {
-            tile.for_each(|_, position, element| visit(position, element));
+        if const { W == 1 && H == 1 } {
+            let Self { start, width, height, pitch, .. } = *self;
+            for (position, element) in (Disjoint2d::<T> { start, width, height, pitch, launch: PhantomData }) {
+                visit(position, element);
+            }
+        } else {
+            for mut tile in self.tiles() {
+                tile.for_each(|_, position, element| visit(position, element));
+            }
         }
     }
 }
+
+/// The [`Domain`] of a [`Disjoint2d`] in which a thread has one element of each tile: its width and its height.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Rectangle([u32; 2]);
+
+impl Domain for Rectangle {
+    type Position = (usize, usize);
+    type Positions = Tuples<2>;
+
+    #[inline(always)]
+    fn empty() -> Self {
+        Self([0; 2])
+    }
+
+    #[inline(always)]
+    fn positions(self) -> Self::Positions {
+        Tuples(Points::of_matrix(self.0))
+    }
+}
+
+impl<'launch, T> Output for Disjoint2d<'launch, T> {
+    type Item = &'launch mut T;
+    type Domain = Rectangle;
+
+    #[inline(always)]
+    fn domain(&self) -> Option<Rectangle> {
+        Some(Rectangle([self.width, self.height]))
+    }
+
+    #[inline(always)]
+    unsafe fn item(&self, (x, y): (usize, usize)) -> &'launch mut T {
+        // SAFETY: the caller ensures that the position is inside the matrix and this thread's, and that it is lent once.
+        unsafe { &mut *self.start.add(y.unchecked_mul(self.pitch as usize).unchecked_add(x)) }
+    }
+}
+
+reborrowed!([T] Disjoint2d<T>: IntoIterator);
 
 /// One thread's `W` × `H` elements in one tile of a [`Disjoint2d`].
 ///
@@ -192,11 +236,7 @@ unsafe impl<T: DeviceCopy, const W: usize, const H: usize> Param<Disjoint2d<'sta
         // SAFETY: the host has borrowed these rows exclusively until the launch ends, and they do not overlap. It
         // passes no side above `MAX_SIDE`.
         unsafe {
-            let start = words.take();
-            let [width, height, pitch] = words.take::<[usize; 3]>().map(|side| side as u32);
-            // This tells the optimiser that a position in a clipped tile, past the matrix's edge, fits in 32 bits too.
-            core::hint::assert_unchecked(width as usize <= MAX_SIDE && height as usize <= MAX_SIDE);
-            Disjoint2d { start, width, height, pitch, launch: PhantomData }
+            Disjoint2d { start: words.take(), width: words.side(), height: words.side(), pitch: words.side(), launch: PhantomData }
         }
     }
 }

@@ -6,13 +6,19 @@
 
 mod atomic;
 mod cells;
+mod cells_2d;
 mod disjoint;
 mod disjoint_2d;
+mod disjoint_3d;
 mod no_index;
 mod output_iter;
+mod points;
 mod prefetch;
+mod rows;
 mod shared;
 mod slice_2d;
+mod slice_3d;
+mod together;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicValue, Ordering, Scope, fence};
 pub use cells::{BlockMemory, Cells, DeviceMemory, Space};
@@ -20,7 +26,12 @@ pub use disjoint::{Disjoint, DisjointIter};
 pub use disjoint_2d::{Disjoint2d, DisjointTile};
 pub use output_iter::OutputIter;
 pub use prefetch::prefetch;
-pub use shared::{Shared, SharedSlice};
+pub use shared::{Shared, Shared2d, SharedSlice};
+pub use cells_2d::Cells2d;
+pub use disjoint_3d::Disjoint3d;
+pub use rows::{DisjointRows, PerRow, Row, RowGroup, RowValue};
+pub use slice_3d::Slice3d;
+pub use together::{Output, Together, together};
 pub use slice_2d::Slice2d;
 
 /// Returns a slice of `len` units, which has no memory behind it, for a view to check an index against.

@@ -7,7 +7,7 @@
 use core::convert::Infallible;
 use core::ops::{Index, IndexMut};
 
-use super::{Cells, Disjoint, Disjoint2d, Space};
+use super::{Cells, Cells2d, Disjoint, Disjoint2d, Disjoint3d, Row, RowGroup, Space};
 use crate::CommonCells;
 
 /// Defines a bound with a message, and makes it that of each listed view's `Index`.
@@ -46,7 +46,7 @@ refuse! {
         label = "loop over them instead: `for (i, y) in y {{ *y = .. }}`",
         note = "to write at any index, take `Cells<T>` and call `y.set(i, value)`; to only read, take `&[T]`"
     )]
-    DisjointIndex for [] Disjoint<'_, T>
+    DisjointIndex for [] Disjoint<'_, T>, [] Disjoint3d<'_, T>, [G: RowGroup] Row<'_, T, G>
 }
 
 refuse! {
@@ -64,5 +64,5 @@ refuse! {
         label = "write `y.set(i, value)`, and read with `y.get(i)`",
         note = "where several threads add to one element, use `y.fetch_add(i, value)`"
     )]
-    CellsIndex for [S: Space] Cells<'_, T, S>, [] CommonCells<'_, T>
+    CellsIndex for [S: Space] Cells<'_, T, S>, [S: Space] Cells2d<'_, T, S>, [] CommonCells<'_, T>
 }

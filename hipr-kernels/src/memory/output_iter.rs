@@ -9,7 +9,7 @@ use core::iter::Zip;
 /// An output's size and its distribution (how its elements are assigned to threads), encoded as the upper bound of a
 /// `size_hint`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Mark(u64);
+pub struct Mark(u64);
 
 impl Mark {
     /// The bits under [`TAG_MASK`](Self::TAG_MASK) that every mark has. The high ones make the mark large enough to be
@@ -34,6 +34,12 @@ impl Mark {
         Self::new(Self::BY_ELEMENT, len as u64)
     }
 
+    /// The mark of an output that is compared with another only by counting the steps of both.
+    #[inline(always)]
+    pub fn unnumbered() -> Self {
+        Self::new(Self::UNNUMBERED, 0)
+    }
+
     /// The mark of the tiles of a matrix whose width and height are `sides`, where `share` is each thread's `[W, H]`.
     #[inline(always)]
     pub fn tiles(share: [usize; 2], sides: [u32; 2]) -> Self {
@@ -53,7 +59,7 @@ impl Mark {
                 ((self.0 >> Self::SIZE_SHIFT & Self::SIZE_MASK) as usize)
                     .saturating_sub(steps.saturating_mul(crate::grid_size())),
             ),
-            _ => Self::new(Self::UNNUMBERED, 0),
+            _ => Self::unnumbered(),
         }
     }
 
@@ -117,9 +123,8 @@ impl Mark {
 
 /// An iterator over one thread's elements or tiles of an output, or of several outputs that are zipped.
 ///
-/// An output is a [`Disjoint`](crate::Disjoint) or a [`Disjoint2d`](crate::Disjoint2d). This is an ordinary iterator,
-/// except that its [`zip`](Self::zip) panics on outputs of different sizes instead of leaving the longer one partly
-/// written.
+/// This is an ordinary iterator, except that its [`zip`](Self::zip) panics on outputs of different sizes instead of leaving
+/// the longer one partly written. [`together`](crate::together) visits many outputs with flatter items.
 ///
 /// ```
 /// use hipr_kernels::prelude::*;
@@ -156,7 +161,7 @@ impl<I: Iterator> OutputIter<I> {
     /// # Panics
     ///
     /// If `other` is an output too, and the two differ in size. Two iterators over tiles are compared by size only if
-    /// they have the same `W` and `H`, both below 64. In any other pair that includes tiles, the two sides need only
+    /// they have the same `W` and `H`, both below 64. In any other pair but two `Disjoint`s, the two sides need only
     /// yield the same number of items.
     #[inline(always)]
     #[track_caller]

@@ -4,7 +4,7 @@ use core::ops::Deref;
 
 use bytemuck::Pod;
 
-use super::{BlockMemory, Cells};
+use super::{BlockMemory, Cells, Cells2d};
 use crate::abi::{GridUnknown, Layout, MAX_STATIC_SHARED, Param, Shape, Word, Words};
 use crate::{DeviceCopy, platform};
 
@@ -30,6 +30,34 @@ const ALIGN: usize = 16;
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "__shared__", alias = "LDS")]
 pub struct Shared<'launch, T, const N: usize>(SharedSlice<'launch, T>);
+
+/// A kernel parameter that gives each block `H` rows of `W` elements of shared memory. The host passes nothing for it.
+///
+/// It dereferences to [`Cells2d`], and starts as zeros as [`Shared`] does. An odd width, such as 33 for 32 columns, puts
+/// the elements of a column in different banks.
+///
+/// ```
+/// use hipr_kernels::prelude::*;
+///
+/// /// Every thread of a block of 32 by 32 gets the value of the thread across the diagonal.
+/// fn transpose(value: f32, tile: Shared2d<f32, 33, 32>) -> f32 {
+///     let [x, y, _] = this_block().thread_index();
+///     tile.set(x, y, value);
+///     this_block().sync();
+///     tile.get(y, x)
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Shared2d<'launch, T, const W: usize, const H: usize>(Cells2d<'launch, T, BlockMemory>);
+
+impl<'launch, T, const W: usize, const H: usize> Deref for Shared2d<'launch, T, W, H> {
+    type Target = Cells2d<'launch, T, BlockMemory>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 /// A kernel parameter that gives each block shared memory whose length the host passes at launch.
 ///
@@ -63,16 +91,37 @@ unsafe fn shared_view<'launch, T: Pod>(start: *mut T, len: usize) -> SharedSlice
     }
 }
 
+/// Returns the word of static shared memory that holds an `A`.
+const fn static_word<A>() -> Word {
+    Word::Shared {
+        // Any size above the limit is an error, so it saturates here instead of wrapping to a small `u32`.
+        bytes: if size_of::<A>() > MAX_STATIC_SHARED { u32::MAX } else { size_of::<A>() as u32 },
+        align: if align_of::<A>() > ALIGN { align_of::<A>() } else { ALIGN } as u32,
+    }
+}
+
+// SAFETY: `decode` takes the one word in `SHAPE`: the address of `W * H` elements, which the view accesses only by value.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Pod + DeviceCopy, const W: usize, const H: usize> Param<Shared2d<'static, T, W, H>> for fn(Shared2d<'_, T, W, H>) {
+    type Value<'launch> = Shared2d<'launch, T, W, H>;
+    type Grid = GridUnknown;
+    const SHAPE: Shape = Shape::Words(&[static_word::<[[T; W]; H]>()]);
+    const LAYOUT: Layout = T::LAYOUT;
+
+    #[inline(always)]
+    unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Self::Value<'launch> {
+        // SAFETY: the word is the `Word::Shared` address of `W * H` elements, and each thread decodes it before the body
+        // runs.
+        Shared2d(unsafe { shared_view(words.take(), W * H) }.rows(W))
+    }
+}
+
 // SAFETY: `decode` takes the one word in `SHAPE`: the address of `N` elements, which the view accesses only by value.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Pod + DeviceCopy, const N: usize> Param<Shared<'static, T, N>> for fn(Shared<'_, T, N>) {
     type Value<'launch> = Shared<'launch, T, N>;
     type Grid = GridUnknown;
-    const SHAPE: Shape = Shape::Words(&[Word::Shared {
-        // Any size above the limit is an error, so it saturates here instead of wrapping to a small `u32`.
-        bytes: if size_of::<[T; N]>() > MAX_STATIC_SHARED { u32::MAX } else { size_of::<[T; N]>() as u32 },
-        align: if align_of::<T>() > ALIGN { align_of::<T>() } else { ALIGN } as u32,
-    }]);
+    const SHAPE: Shape = Shape::Words(&[static_word::<[T; N]>()]);
     const LAYOUT: Layout = T::LAYOUT;
 
     #[inline(always)]

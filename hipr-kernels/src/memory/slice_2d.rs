@@ -4,10 +4,13 @@ use core::marker::PhantomData;
 use core::ops::Index;
 
 use super::bounds;
+use crate::DeviceCopy;
+use crate::abi::{GridUnknown, Layout, Param, Shape, Word, Words};
 
-/// A read-only view of a slice as rows, or of a rectangle within such rows.
+/// A read-only view of a slice as rows, or of a rectangle within such rows. As a kernel parameter, it takes the host's
+/// `View2d`.
 ///
-/// Indexing the flat slice with `y * width + x` costs a 64-bit multiplication and a check each time. A
+/// An index is `(x, y)`, and each is checked against its own side. A
 /// [`window`](Self::window) of constant size is checked once, and an index into it that the compiler can
 /// bound, such as a constant or a thread's rank, needs no check at all.
 ///
@@ -39,6 +42,14 @@ impl<T> Clone for Slice2d<'_, T> {
 impl<T> Copy for Slice2d<'_, T> {}
 
 impl<'a, T> Slice2d<'a, T> {
+    /// # Safety
+    ///
+    /// `start` must be aligned and not null, and the rows must be readable and unchanged for `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn from_raw_parts(start: *const T, width: usize, height: usize, pitch: usize) -> Self {
+        Self { start, width, height, pitch, elements: PhantomData }
+    }
+
     /// Views the start of `elements` as `height` rows of `width` elements, with no gaps between them.
     ///
     /// # Panics
@@ -85,6 +96,19 @@ impl<'a, T> Slice2d<'a, T> {
         (x < self.width && y < self.height).then(|| unsafe { &*self.address(x, y) })
     }
 
+    /// Returns row `y`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such row.
+    #[inline(always)]
+    #[track_caller]
+    pub fn row(self, y: usize) -> &'a [T] {
+        let () = bounds(self.height)[y];
+        // SAFETY: the row is inside the rectangle, which is inside the slice.
+        unsafe { core::slice::from_raw_parts(self.address(0, y), self.width) }
+    }
+
     /// Returns a view of the `width` × `height` rectangle whose top left corner is `(x, y)`, or `None` unless it lies
     /// wholly inside this view.
     #[inline(always)]
@@ -112,6 +136,32 @@ impl<T> Index<(usize, usize)> for Slice2d<'_, T> {
         let ((), ()) = (bounds(self.width)[x], bounds(self.height)[y]);
         // SAFETY: indexing `bounds` has checked that the element is inside the rectangle, which is inside the slice.
         unsafe { &*self.address(x, y) }
+    }
+}
+
+// SAFETY: `decode` takes the five words in `SHAPE`: an address and the length of the elements from the first to the last, then
+// a width, a height and a pitch. The view only reads, as `Word::Read` requires.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: DeviceCopy> Param<Slice2d<'static, T>> for fn(Slice2d<'_, T>) {
+    type Value<'launch> = Slice2d<'launch, T>;
+    type Grid = GridUnknown;
+    const SHAPE: Shape = Shape::Words(&[
+        Word::Read { align: align_of::<T>() as u32 },
+        Word::length_of::<T>(),
+        Word::Bits,
+        Word::Bits,
+        Word::Bits,
+    ]);
+    const LAYOUT: Layout = T::LAYOUT;
+
+    #[inline(always)]
+    unsafe fn decode<'launch>(words: &mut Words<'launch>) -> Self::Value<'launch> {
+        // SAFETY: the host has borrowed these rows for reading until the launch ends, and passes no side above
+        // `MAX_SIDE`. Only the compiler uses the length.
+        unsafe {
+            let (start, _len) = (words.take(), words.take::<usize>());
+            Slice2d::from_raw_parts(start, words.side() as usize, words.side() as usize, words.side() as usize)
+        }
     }
 }
 

@@ -117,6 +117,22 @@ pub enum Update {
     FloatMax,
 }
 
+/// Declares the types that stand for the 16-bit floats in atomics. Their integers have one size, but their sums differ.
+macro_rules! half_bits {
+    ($($name:ident),*) => {$(
+        /// The bits of a 16-bit float, for atomics.
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        #[repr(transparent)]
+        pub struct $name(pub u16);
+
+        // SAFETY: the type is a transparent wrapper of a `u16`, for which zero is valid.
+        unsafe impl bytemuck::Zeroable for $name {}
+        // SAFETY: the type is a transparent wrapper of a `u16`, so it has no padding and any bits are valid.
+        unsafe impl bytemuck::Pod for $name {}
+    )*};
+}
+half_bits!(F16Bits, Bf16Bits);
+
 /// Whether an atomic or a fence with this ordering acquires.
 #[inline(always)]
 pub fn acquires(order: Ordering) -> bool {

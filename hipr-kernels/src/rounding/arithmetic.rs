@@ -26,7 +26,8 @@ macro_rules! directed {
     };
     ($float:ident; $($method:ident = $operation:ident($($operand:ident),*);)*) => {
         impl Directed for $float {$(
-            #[inline]
+            #[cfg_attr(not(hipr_device), inline)]
+            #[cfg_attr(hipr_device, inline(never))]
             fn $method(mode: Rounding, $($operand: Self),*) -> Self {
                 natively!(mode, $operation($($operand: $float),*) -> $float, else $operation(mode, $($operand),*))
             }

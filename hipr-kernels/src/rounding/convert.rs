@@ -25,7 +25,8 @@ macro_rules! conversions {
     ($($($from:ident)* => $to:tt = $how:ident;)*) => {$($(conversions!($from, $to, $how);)*)*};
     ($from:ident, [$($to:ident)*], $how:ident) => {$(
         impl RoundTo<$to> for $from {
-            #[inline]
+            #[cfg_attr(not(hipr_device), inline)]
+            #[cfg_attr(hipr_device, inline(never))]
             fn round_to(self, mode: Rounding) -> $to {
                 $how!(mode, self, $from, $to)
             }

@@ -12,6 +12,7 @@ use syn::{
     Type, Variant, parse_quote,
 };
 
+use super::shareable::shareable;
 use crate::param::{generated_at, own_variable, peel};
 
 pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
@@ -41,7 +42,10 @@ pub fn device_copy(item: &DeriveInput) -> syn::Result<TokenStream> {
     let name = &item.ident;
     let (params, arguments, bounds) = generics.split_for_impl();
     let value = own_variable("value");
+    let shareable = if let Data::Struct(data) = &item.data { Some(shareable(item, &data.fields)) } else { None };
     Ok(quote! {
+        #shareable
+
         #[automatically_derived]
         unsafe impl #params ::hipr::DeviceCopy for #name #arguments #bounds {
             const LAYOUT: ::hipr::__abi::Layout = {

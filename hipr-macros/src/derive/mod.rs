@@ -2,6 +2,7 @@
 
 mod device_copy;
 mod kernel_args;
+mod shareable;
 
 pub use device_copy::device_copy;
 pub use kernel_args::kernel_args;

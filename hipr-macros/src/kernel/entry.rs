@@ -83,7 +83,7 @@ impl Kernel {
             [self.options.min_blocks.as_ref(), self.options.stack.as_ref().map(|(_, bytes)| bytes)]
                 .map(|option| option.map_or(quote!(0), ToTokens::to_token_stream));
         let promise = self.options.stack.as_ref().map(|(keyword, _)| promise(*keyword));
-        let uninit_shared = self.options.uninit_shared;
+        let (uninit_shared, fma) = (self.options.uninit_shared, self.options.fma);
         let described = self.params.iter().map(|(name, param)| param.describe(&name.unraw().to_string()));
         let decoders = self.params.iter().map(|(_, param)| param.item("decode"));
         // An `unsafe fn` gets an extra parameter that takes no words, so that its image matches only the signature of
@@ -114,6 +114,7 @@ impl Kernel {
                         min_blocks: #min_blocks,
                         stack: #stack,
                         uninit_shared: #uninit_shared,
+                        fma: #fma,
                         parameters: &[#(#described,)* #unsafety],
                     };
 

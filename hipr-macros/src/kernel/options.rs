@@ -2,6 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
+use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -18,6 +19,7 @@ pub struct Options {
     /// For `unsafe(stack = BYTES)`, the span of the keyword `unsafe` and the number of bytes.
     pub stack: Option<(Span, Expr)>,
     pub uninit_shared: bool,
+    pub fma: bool,
     pub instances: Vec<AngleBracketedGenericArguments>,
     /// The prefix of the kernel's symbols, if a module has marked the kernel with [`IN_MODULE`].
     pub module: Option<String>,
@@ -34,10 +36,9 @@ impl Options {
             } else if option.path.is_ident("min_blocks") {
                 options.min_blocks = Some(option.value()?.parse()?);
             } else if option.path.is_ident("uninit_shared") {
-                if !option.input.is_empty() && !option.input.peek(Token![,]) {
-                    return Err(option.error("`uninit_shared` takes no value"));
-                }
-                options.uninit_shared = true;
+                options.uninit_shared = flag(&option, "uninit_shared")?;
+            } else if option.path.is_ident("fma") {
+                options.fma = flag(&option, "fma")?;
             } else if option.path.is_ident("instances") {
                 let list;
                 parenthesized!(list in option.input);
@@ -59,7 +60,7 @@ impl Options {
                 options.module.get_or_insert(prefix);
             } else {
                 return Err(
-                    option.error("expected `block = ..`, `min_blocks = ..`, `instances(..)`, `uninit_shared` or `unsafe(stack = ..)`")
+                    option.error("expected `block = ..`, `min_blocks = ..`, `instances(..)`, `fma`, `uninit_shared` or `unsafe(stack = ..)`")
                 );
             }
             Ok(())
@@ -74,6 +75,12 @@ impl Options {
         let ones = (sides.len()..3).map(|_| quote!(1));
         quote!([#(::hipr::__abi::Signature::side((#sides) as ::core::primitive::i128),)* #(#ones),*])
     }
+}
+
+/// Checks that the option called `name` has no value, and returns true.
+fn flag(option: &ParseNestedMeta<'_>, name: &str) -> syn::Result<bool> {
+    let has_value = !option.input.is_empty() && !option.input.peek(Token![,]);
+    if has_value { Err(option.error(format!("`{name}` takes no value"))) } else { Ok(true) }
 }
 
 /// Splits the value of the `block` option into its sides.

@@ -1,6 +1,7 @@
 //! The back end for NVIDIA's GPUs, which turns an optimised module into PTX.
 
 mod barrier;
+mod comparisons;
 mod panic;
 mod text;
 mod wide_copy;
@@ -44,6 +45,7 @@ impl Backend for Nvptx {
 
     fn finish(&self, module: Module, _: TargetMachine, kernels: &[Kernel]) -> Result<()> {
         barrier::align(module, kernels.iter().map(|kernel| kernel.entry(module)));
+        comparisons::keep_apart(module);
         Ok(())
     }
 

@@ -101,7 +101,7 @@ impl Opaque {
                 Vendor::Nvidia => ("mov.b32 $0, 0;", "=r"),
             };
             let first = function.instructions().next().expect("a function is never empty");
-            self.builder.before(first).pure_inline_asm(text, constraint)
+            self.builder.before(first).pure_inline_asm(text, constraint, function.context().const_int(32, 0).ty(), &[])
         });
         let builder = self.builder.before(user);
         let integer = |bits| dword.ty().with_integer_bits(bits);

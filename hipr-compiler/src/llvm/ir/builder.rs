@@ -34,13 +34,13 @@ impl Builder {
         api::BuildCall2(self, function_type, assembly, ptr::null(), 0, UNNAMED);
     }
 
-    /// Inserts inline assembly that has no inputs and no side effects, and returns its 32-bit result. `constraint`
-    /// names the result's class of register, such as `=s`.
-    pub fn pure_inline_asm(self, text: &str, constraint: &str) -> Value {
-        let function_type = api::IntTypeInContext(api::GetBuilderContext(self), 32).fn_type(&[]);
-        let [start, output] = [text, constraint].map(|text| text.as_ptr().cast());
-        let assembly = api::GetInlineAsm(function_type, start, text.len(), output, constraint.len(), 0, 0, 0, 0);
-        let call = api::BuildCall2(self, function_type, assembly, ptr::null(), 0, UNNAMED);
+    /// Inserts inline assembly that has no side effects, and returns its result, of type `ty`. `constraints` names the
+    /// class of register of the result and then of each input, as in `=s,v`.
+    pub fn pure_inline_asm(self, text: &str, constraints: &str, ty: Type, inputs: &[Value]) -> Value {
+        let function_type = ty.fn_type(&Vec::from_iter(inputs.iter().map(|input| input.ty())));
+        let [start, list] = [text, constraints].map(|text| text.as_ptr().cast());
+        let assembly = api::GetInlineAsm(function_type, start, text.len(), list, constraints.len(), 0, 0, 0, 0);
+        let call = api::BuildCall2(self, function_type, assembly, inputs.as_ptr(), inputs.len() as c_uint, UNNAMED);
         // The `memory` attribute with a value of 0 means `memory(none)`.
         ["memory", "nounwind", "willreturn"].into_iter().for_each(|attribute| call.add_attribute(attribute));
         call

@@ -70,7 +70,6 @@ pub mod predicate {
     /// The first of the four signed predicates. SGT, SGE, SLT and SLE are numbered in the same order as the four
     /// unsigned ones.
     pub const SGT: i32 = 38;
-    pub const SLT: i32 = 40;
 }
 
 /// Values of `LLVMAtomicOrdering`. An ordering above `RELEASE` both acquires and releases.

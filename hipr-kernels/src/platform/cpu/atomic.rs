@@ -2,13 +2,14 @@
 
 use core::cell::Cell;
 use core::cmp::{max_by, min_by};
-use core::sync::atomic::{self, AtomicI32, AtomicI64, AtomicU32, AtomicU64};
+use core::sync::atomic::{self, AtomicI32, AtomicI64, AtomicU16, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
+use half::{bf16, f16};
 
 use super::checker;
 use crate::abi::executor::{self, Effect};
-use crate::platform::Update;
+use crate::platform::{Bf16Bits, F16Bits, Update};
 use crate::{Ordering, Scope};
 
 /// The integers that atomics work on. For every method, `address` must be aligned, in bounds and only accessed
@@ -18,6 +19,23 @@ pub trait Bits: Pod + Eq {
     unsafe fn store(address: *mut Self, value: Self, order: Ordering);
     unsafe fn compare_exchange(address: *mut Self, current: Self, new: Self, order: Ordering) -> Self;
     unsafe fn update(update: Update, address: *mut Self, value: Self, order: Ordering) -> Self;
+}
+
+/// Returns the bits that an update leaves, given those of the old float and of the operand.
+macro_rules! float_update {
+    ($float:ty, $update:expr, $old:expr, $value:expr) => {{
+        let (a, b) = (<$float>::from_bits($old), <$float>::from_bits($value));
+        let new = match $update {
+            Update::FloatAdd => a + b,
+            // Given `0.0` and `-0.0`, `min` and `max` may return either, so `total_cmp` decides.
+            Update::FloatMin if a == b => min_by(a, b, <$float>::total_cmp),
+            Update::FloatMax if a == b => max_by(a, b, <$float>::total_cmp),
+            Update::FloatMin => crate::Float::min(a, b),
+            Update::FloatMax => crate::Float::max(a, b),
+            _ => b,
+        };
+        new.to_bits()
+    }};
 }
 
 macro_rules! bits {
@@ -47,10 +65,6 @@ macro_rules! bits {
                 // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically. The
                 // two atomic types have the same size.
                 let (cell, signed) = unsafe { (<$unsigned>::from_ptr(address), <$signed>::from_ptr(address.cast())) };
-                let float = |combine: fn($float, $float) -> $float| {
-                    let step = |old| combine(<$float>::from_bits(old), <$float>::from_bits(value)).to_bits();
-                    cell.update(order, for_load(order), step)
-                };
                 match update {
                     Update::Swap => cell.swap(value, order),
                     Update::Add => cell.fetch_add(value, order),
@@ -61,10 +75,9 @@ macro_rules! bits {
                     Update::SignedMax => signed.fetch_max(value.cast_signed(), order).cast_unsigned(),
                     Update::UnsignedMin => cell.fetch_min(value, order),
                     Update::UnsignedMax => cell.fetch_max(value, order),
-                    Update::FloatAdd => float(|a, b| a + b),
-                    // Given `0.0` and `-0.0`, `min` and `max` may return either, so `total_cmp` decides.
-                    Update::FloatMin => float(|a, b| if a == b { min_by(a, b, <$float>::total_cmp) } else { a.min(b) }),
-                    Update::FloatMax => float(|a, b| if a == b { max_by(a, b, <$float>::total_cmp) } else { a.max(b) }),
+                    Update::FloatAdd | Update::FloatMin | Update::FloatMax => {
+                        cell.update(order, for_load(order), |old| float_update!($float, update, old, value))
+                    }
                 }
             }
         }
@@ -75,6 +88,39 @@ bits! {
     u32: AtomicU32, AtomicI32, f32;
     u64: AtomicU64, AtomicI64, f64;
 }
+
+macro_rules! half_bits {
+    ($($bits:ty: $float:ty),*) => {$(
+        impl Bits for $bits {
+            #[inline(always)]
+            unsafe fn load(address: *mut Self, order: Ordering) -> Self {
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
+                Self(unsafe { AtomicU16::from_ptr(address.cast()) }.load(for_load(order)))
+            }
+
+            #[inline(always)]
+            unsafe fn store(address: *mut Self, value: Self, order: Ordering) {
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
+                unsafe { AtomicU16::from_ptr(address.cast()) }.store(value.0, for_store(order));
+            }
+
+            #[inline(always)]
+            unsafe fn compare_exchange(address: *mut Self, current: Self, new: Self, order: Ordering) -> Self {
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
+                let cell = unsafe { AtomicU16::from_ptr(address.cast()) };
+                Self(cell.compare_exchange(current.0, new.0, order, for_load(order)).unwrap_or_else(|old| old))
+            }
+
+            #[inline]
+            unsafe fn update(update: Update, address: *mut Self, value: Self, order: Ordering) -> Self {
+                // SAFETY: the caller ensures that the address is aligned, in bounds and only accessed atomically.
+                let cell = unsafe { AtomicU16::from_ptr(address.cast()) };
+                Self(cell.update(order, for_load(order), |old| float_update!($float, update, old, value.0)))
+            }
+        }
+    )*};
+}
+half_bits!(F16Bits: f16, Bf16Bits: bf16);
 
 #[inline(always)]
 pub fn fence(order: Ordering, scope: Scope) {

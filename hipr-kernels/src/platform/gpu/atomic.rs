@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 
 use super::{context, ticket};
-use crate::platform::{Update, acquires, atomic_add_flushes, exit, releases, scope_name, sleep, update_ir};
+use crate::platform::{Bf16Bits, F16Bits, Update, acquires, atomic_add_flushes, exit, releases, scope_name, sleep, update_ir};
 use crate::{Ordering, Scope};
 
 /// Calls a function whose body is the IR that `$ir!(scope, ..)` expands to for `$scope`. Each scope has a function of
@@ -144,7 +144,7 @@ pub trait Bits: Pod + Eq {
 }
 
 macro_rules! bits {
-    ($($bits:ty: $int:tt, $float:tt, $bytes:literal, $width:literal;)*) => {$(
+    ($($bits:ty: $int:tt, $bytes:literal, $updates:ident!($($argument:tt)*);)*) => {$(
         impl Bits for $bits {
             #[inline(always)]
             unsafe fn load(at: *mut Self, acquire: bool, scope: Scope) -> Self {
@@ -180,23 +180,57 @@ macro_rules! bits {
 
             #[inline(always)]
             unsafe fn update(update: Update, at: *mut Self, value: Self, scope: Scope) -> Self {
-                updates!(update, scope, at, value, $bits, $int;
-                    Swap => ("xchg", $int, concat!("exch.b", $width)),
-                    Add => ("add", $int, concat!("add.u", $width)),
-                    And => ("and", $int, concat!("and.b", $width)),
-                    Or => ("or", $int, concat!("or.b", $width)),
-                    Xor => ("xor", $int, concat!("xor.b", $width)),
-                    SignedMin => ("min", $int, concat!("min.s", $width)),
-                    SignedMax => ("max", $int, concat!("max.s", $width)),
-                    UnsignedMin => ("umin", $int, concat!("min.u", $width)),
-                    UnsignedMax => ("umax", $int, concat!("max.u", $width)),
-                    FloatAdd => ("fadd", $float, concat!("add.f", $width)),
-                    FloatMin => ("fmin", $float),
-                    FloatMax => ("fmax", $float),
-                )
+                $updates!(update, scope, at, value, $bits, $int, $($argument)*)
             }
         }
     )*};
+}
+
+/// The read-modify-writes of an integer that is `$width` bits wide, and of the float of that size.
+macro_rules! word_updates {
+    ($update:ident, $scope:ident, $at:ident, $value:ident, $bits:ty, $int:tt, $float:tt, $width:literal) => {
+        updates!($update, $scope, $at, $value, $bits, $int;
+            Swap => ("xchg", $int, concat!("exch.b", $width)),
+            Add => ("add", $int, concat!("add.u", $width)),
+            And => ("and", $int, concat!("and.b", $width)),
+            Or => ("or", $int, concat!("or.b", $width)),
+            Xor => ("xor", $int, concat!("xor.b", $width)),
+            SignedMin => ("min", $int, concat!("min.s", $width)),
+            SignedMax => ("max", $int, concat!("max.s", $width)),
+            UnsignedMin => ("umin", $int, concat!("min.u", $width)),
+            UnsignedMax => ("umax", $int, concat!("max.u", $width)),
+            FloatAdd => ("fadd", $float, concat!("add.f", $width)),
+            FloatMin => ("fmin", $float),
+            FloatMax => ("fmax", $float),
+        )
+    };
+}
+
+/// The read-modify-writes of a 16-bit float. Where there is no instruction for one, LLVM makes a compare-and-swap loop on the
+/// aligned 32 bits around the element, which leaves the other half as it is.
+macro_rules! half_updates {
+    ($update:ident, $scope:ident, $at:ident, $value:ident, $bits:ty, $int:tt, $float:tt) => {
+        // SAFETY: the caller of `Bits::update` ensures that the address is aligned and in bounds.
+        unsafe {
+            match $update {
+                // NVPTX would give its instruction the device's scope, and has none that subtracts.
+                Update::FloatAdd if $scope == Scope::System => {
+                    let $value = Self($value.0 ^ 0x8000);
+                    in_scope!($scope, fn($at: *mut $bits, $value: $bits) -> $bits = read_modify_write_ir!($int, "fsub", $float))
+                }
+                Update::FloatAdd => {
+                    in_scope!($scope, fn($at: *mut $bits, $value: $bits) -> $bits = read_modify_write_ir!($int, "fadd", $float))
+                }
+                Update::FloatMin => {
+                    in_scope!($scope, fn($at: *mut $bits, $value: $bits) -> $bits = read_modify_write_ir!($int, "fmin", $float))
+                }
+                Update::FloatMax => {
+                    in_scope!($scope, fn($at: *mut $bits, $value: $bits) -> $bits = read_modify_write_ir!($int, "fmax", $float))
+                }
+                _ => in_scope!($scope, fn($at: *mut $bits, $value: $bits) -> $bits = read_modify_write_ir!($int, "xchg", $int)),
+            }
+        }
+    };
 }
 
 macro_rules! updates {
@@ -213,8 +247,10 @@ macro_rules! updates {
 }
 
 bits! {
-    u32: "i32", "float", 4, 32;
-    u64: "i64", "double", 8, 64;
+    u32: "i32", 4, word_updates!("float", 32);
+    u64: "i64", 8, word_updates!("double", 64);
+    F16Bits: "i16", 2, half_updates!("half");
+    Bf16Bits: "i16", 2, half_updates!("bfloat");
 }
 
 #[inline(always)]

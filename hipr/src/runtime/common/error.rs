@@ -49,6 +49,18 @@ pub enum Error {
     #[error("{len} elements do not make whole rows of {width}")]
     RaggedRows { len: usize, width: usize },
 
+    /// The number of rows is not a multiple of the height of a layer.
+    #[error("{rows} rows do not make whole layers of {height}")]
+    RaggedLayers { rows: usize, height: usize },
+
+    /// The number of elements, rows or layers is not a multiple of the number of parts.
+    #[error("a length of {len} does not divide into {parts} equal parts")]
+    UnequalParts { len: usize, parts: usize },
+
+    /// Chunks of no elements were asked for.
+    #[error("a chunk must have at least one element")]
+    EmptyChunks,
+
     /// An array would be empty, or larger than the device allows.
     #[error("an array of this shape on {device} can have 1 to {limit} {unit}, and not {size}")]
     ArraySize { device: String, size: usize, unit: &'static str, limit: usize },

@@ -6,13 +6,13 @@ use std::mem::{self, MaybeUninit};
 use bytemuck::Pod;
 use hipr_kernels::abi::{Geometry, HIDDEN_WORDS};
 use hipr_kernels::surface::{ReadOnly, ReadWrite, Shape, Surface, Texel};
-use hipr_kernels::{Cells, DeviceCopy, Disjoint, Disjoint2d, Grid, Shared, SharedSlice};
+use hipr_kernels::{Cells, DeviceCopy, Disjoint, Grid, PerRow, RowGroup, Shared, Shared2d, SharedSlice};
 use smallvec::SmallVec;
 
 use super::grid::Cover;
 use crate::runtime::backend::Word;
 use crate::runtime::memory::array::Array;
-use crate::runtime::memory::{Buffer, DevicePtr, Pinned, Span, Use, View, ViewMut, ViewMut2d};
+use crate::runtime::memory::{Buffer, DevicePtr, Pinned, Span, Use, View, ViewMut};
 use crate::runtime::schedule::Mode;
 
 /// What the host can pass for a kernel parameter of type `P`.
@@ -21,9 +21,13 @@ use crate::runtime::schedule::Mode;
 /// |---|---|
 /// | a `DeviceCopy` type | a value |
 /// | `&[T]` | `&Buffer<T>`, a [`View`] or `&Pinned<T>` |
-/// | `Disjoint<T>` | `&mut Buffer<T>`, a [`ViewMut`] or `&mut Pinned<T>` |
-/// | `Disjoint2d<T>` | a [`ViewMut2d`] |
+/// | `Slice2d<T>`, `Slice3d<T>` | a [`View2d`](crate::View2d), a [`View3d`](crate::View3d) |
+/// | `Disjoint<T>`, `PerRow<T, G>` | `&mut Buffer<T>`, a [`ViewMut`] or `&mut Pinned<T>` |
+/// | `Disjoint2d<T>`, `DisjointRows<T, G>` | a [`ViewMut2d`](crate::ViewMut2d) |
+/// | `Disjoint3d<T>` | a [`ViewMut3d`](crate::ViewMut3d) |
 /// | `Cells<T>` | `&mut Buffer<T>` or a [`ViewMut`] |
+/// | an array of one of those views | an array of what the view takes |
+/// | an `Option` of one of those views | `None`, `Some` of the first in the view's row, or an [`Optional`](crate::Optional) |
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the like | `&Array2d<P>`, `&mut Array2d<P>` |
 /// | `CommonCells<T>` | a [`CommonView`](crate::CommonView) |
 /// | `SharedSlice<T>` | its length |
@@ -35,8 +39,8 @@ use crate::runtime::schedule::Mode;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a kernel parameter of type `{P}`",
     label = "the kernel takes `{P}` here",
-    note = "pass `&buffer` for `&[T]`, `&mut buffer` for `Disjoint<T>` and `Cells<T>`, `buffer.rows_mut(width)?` for \
-            `Disjoint2d<T>`, a length for `SharedSlice<T>`, and a value of the same type for anything else",
+    note = "pass `&buffer` for `&[T]`, `&mut buffer` for `Disjoint<T>` and `Cells<T>`, `buffer.rows(width)?` for \
+            `Slice2d<T>`, `buffer.rows_mut(width)?` for `Disjoint2d<T>` and `DisjointRows<T, G>`, a length for `SharedSlice<T>`, and a value of the same type for anything else",
     note = "`device.upload(&elements)?` makes a buffer from the host's data"
 )]
 pub unsafe trait Argument<'a, P> {
@@ -107,7 +111,7 @@ impl<'a> Arguments<'a> {
 
     /// Adds the address and the length of a view, and borrows it.
     #[inline]
-    fn slice<T: DeviceCopy>(&mut self, view: View<'a, T>, mode: Mode) {
+    pub(super) fn slice<T: DeviceCopy>(&mut self, view: View<'a, T>, mode: Mode) {
         self.address(view.span, mode);
         self.word(view.len());
     }
@@ -157,29 +161,32 @@ unsafe impl<'a, T: DeviceCopy> Argument<'a, T> for T {
 /// Implements [`Argument`] for one parameter type and a list of host types. Each host type is converted to a view,
 /// which the closure-like body binds.
 macro_rules! views {
-    ($parameter:ty, T: $bound:path, [$($host:ty),*], |$arguments:ident, $view:ident: $type:ident| $bind:block) => {$(
+    ($parameter:ty, $generics:tt, [$($host:ty),*], |$arguments:ident, $view:ident: $type:ident| $bind:block) => {$(
+        views!($parameter, $generics, for $host, |$arguments, $view: $type| $bind);
+    )*};
+    ($parameter:ty, [$($generics:tt)*], for $host:ty, |$arguments:ident, $view:ident: $type:ident| $bind:block) => {
         // SAFETY: each body adds the words that the parameter type documents, and borrows the view that they point
         // into.
         #[diagnostic::do_not_recommend]
-        unsafe impl<'a, T: DeviceCopy + $bound> Argument<'a, $parameter> for $host {
+        unsafe impl<'a, $($generics)*> Argument<'a, $parameter> for $host {
             fn bind(self, $arguments: &mut Arguments<'a>) {
                 let $view = View::from($type::<'a, T>::from(self));
                 $bind
             }
         }
-    )*};
+    };
 }
 
 views!(
     &'static [T],
-    T: Copy,
+    [T: DeviceCopy],
     [&'a Buffer<T>, &'a mut Buffer<T>, &'a Pinned<T>, View<'a, T>, &'a View<'_, T>, &'a ViewMut<'_, T>],
     |arguments, view: View| { arguments.slice(view, Mode::Read) }
 );
 
 views!(
     Disjoint<'static, T>,
-    T: Copy,
+    [T: DeviceCopy],
     [&'a mut Buffer<T>, &'a mut Pinned<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>],
     |arguments, view: ViewMut| {
         arguments.slice(view, Mode::Modify);
@@ -188,8 +195,18 @@ views!(
 );
 
 views!(
+    PerRow<'static, T, G>,
+    [T: DeviceCopy, G: RowGroup],
+    [&'a mut Buffer<T>, &'a mut Pinned<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>],
+    |arguments, view: ViewMut| {
+        arguments.slice(view, Mode::Modify);
+        arguments.add_output(Cover::Rows(view.len(), G::SIZE));
+    }
+);
+
+views!(
     Cells<'static, T>,
-    T: Pod,
+    [T: DeviceCopy + Pod],
     [&'a mut Buffer<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>],
     |arguments, view: ViewMut| {
         arguments.atomic |= 1 << arguments.uses.len().min(63);
@@ -199,39 +216,17 @@ views!(
 
 views!(
     *const T,
-    T: Copy,
+    [T: DeviceCopy],
     [&'a Buffer<T>, &'a Pinned<T>, View<'a, T>],
     |arguments, view: View| { arguments.address(view.span, Mode::Read) }
 );
 
 views!(
     *mut T,
-    T: Copy,
+    [T: DeviceCopy],
     [&'a mut Buffer<T>, &'a mut Pinned<T>, ViewMut<'a, T>],
     |arguments, view: ViewMut| { arguments.address(view.span, Mode::Modify) }
 );
-
-// SAFETY: the rectangle lies within the hull, which is borrowed, and its rows do not overlap.
-#[diagnostic::do_not_recommend]
-unsafe impl<'a, T: DeviceCopy, const W: usize, const H: usize> Argument<'a, Disjoint2d<'static, T, W, H>>
-    for ViewMut2d<'a, T>
-{
-    fn bind(self, arguments: &mut Arguments<'a>) {
-        arguments.address(self.hull.0.span, Mode::Modify);
-        [self.width(), self.height(), self.pitch()].into_iter().for_each(|word| arguments.word(word));
-        arguments.add_output(Cover::Rectangle(self.width().div_ceil(W), self.height().div_ceil(H)));
-    }
-}
-
-// SAFETY: this binds a reborrow of the view, whose own impl adds the words and borrows the memory.
-#[diagnostic::do_not_recommend]
-unsafe impl<'a, T: DeviceCopy, const W: usize, const H: usize> Argument<'a, Disjoint2d<'static, T, W, H>>
-    for &'a mut ViewMut2d<'_, T>
-{
-    fn bind(self, arguments: &mut Arguments<'a>) {
-        Argument::<Disjoint2d<T, W, H>>::bind(self.reborrow(), arguments);
-    }
-}
 
 // SAFETY: the slices do not overlap, and the launch fails if their sum, which saturates, is more than the device has.
 #[diagnostic::do_not_recommend]
@@ -248,6 +243,14 @@ unsafe impl<'a, T: Pod> Argument<'a, SharedSlice<'static, T>> for usize {
 // SAFETY: `Shared` reads one word, which is filled in on the device with an address in shared memory.
 #[diagnostic::do_not_recommend]
 unsafe impl<'a, T: Pod, const N: usize> Argument<'a, Shared<'static, T, N>> for () {
+    fn bind(self, arguments: &mut Arguments<'a>) {
+        arguments.word(0);
+    }
+}
+
+// SAFETY: `Shared2d` reads one word, which is filled in on the device with an address in shared memory.
+#[diagnostic::do_not_recommend]
+unsafe impl<'a, T: Pod, const W: usize, const H: usize> Argument<'a, Shared2d<'static, T, W, H>> for () {
     fn bind(self, arguments: &mut Arguments<'a>) {
         arguments.word(0);
     }

@@ -1,5 +1,7 @@
 //! How many blocks a launch has, and whether the device allows its grid and its block.
 
+use hipr_kernels::abi::GroupSize;
+
 use crate::runtime::backend::{GridLimits, Properties, Resources, volume};
 use crate::runtime::common::{Error, Result, refuse, require_within_limit};
 use crate::runtime::context::{Context, Function};
@@ -58,6 +60,8 @@ pub(crate) enum Cover {
     Rectangle(usize, usize),
     /// Columns, rows and slices.
     Box([usize; 3]),
+    /// Rows, each of which takes a group of threads.
+    Rows(usize, GroupSize),
 }
 
 impl Cover {
@@ -66,6 +70,7 @@ impl Cover {
         matches!(
             self,
             Self::Elements(0)
+                | Self::Rows(0, _)
                 | Self::Rectangle(0, _)
                 | Self::Rectangle(_, 0)
                 | Self::Box([0, ..] | [_, 0, _] | [.., 0])
@@ -75,7 +80,7 @@ impl Cover {
     /// Returns a grid of close to the fewest blocks of size `block` that covers the output. Blocks beyond one axis's
     /// limit spill into the next axis, except that a box's axes are just clamped.
     #[inline]
-    pub fn blocks(self, block: [u32; 3], limits: GridLimits) -> [u64; 3] {
+    pub fn blocks(self, block: [u32; 3], wave_size: u32, limits: GridLimits) -> [u64; 3] {
         let [x, y, z] = widen(block);
         let [max_x, max_y, max_z] = axis_limits(block, limits);
         let fold = |count: u64, limit: u64| {
@@ -83,6 +88,14 @@ impl Cover {
         };
         let (columns, rows) = match self {
             Self::Elements(len) => fold((len as u64).div_ceil(x * y * z), max_x),
+            Self::Rows(rows, group) => {
+                let groups = match group {
+                    GroupSize::Threads(threads) => (x * y * z).div_ceil(threads.max(1).into()),
+                    GroupSize::Wave => (x * y * z).div_ceil(wave_size.into()),
+                    GroupSize::Block => 1,
+                };
+                fold((rows as u64).div_ceil(groups), max_x)
+            }
             // Threads step through a rectangle's tiles in a grid-stride loop, so a narrower grid still covers it.
             Self::Rectangle(w, h) => ((w as u64).div_ceil(x).min(max_x), (h as u64).div_ceil(y * z)),
             Self::Box([w, h, d]) => {
@@ -182,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_default_grid_spills_past_the_32_bits_of_an_axis() {
-        let blocks = |len: usize| Cover::Elements(len).blocks([256, 1, 1], HIP);
+        let blocks = |len: usize| Cover::Elements(len).blocks([256, 1, 1], 64, HIP);
         assert_eq!(blocks((1 << 32) - 256), [(1 << 24) - 1, 1, 1]);
         assert_eq!(blocks(1 << 32), [1 << 23, 2, 1]);
         assert_eq!(blocks((1 << 32) + 1024), [(1 << 23) + 2, 2, 1]);
@@ -192,6 +205,6 @@ mod tests {
 
     #[test]
     fn a_tall_rectangle_spills_into_z() {
-        assert_eq!(Cover::Rectangle(33, 8 * 70_000).blocks([32, 4, 2], HIP), [2, 35_000, 2]);
+        assert_eq!(Cover::Rectangle(33, 8 * 70_000).blocks([32, 4, 2], 64, HIP), [2, 35_000, 2]);
     }
 }

@@ -13,9 +13,11 @@
 //! 6. [`Work::send`] passes it to [`Backend::launch`](super::backend::Backend::launch), which calls the driver.
 
 mod argument;
+mod compound;
 mod cooperative;
 pub(crate) mod grid;
 mod multi_grid;
+mod shaped;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -24,6 +26,7 @@ use std::sync::Arc;
 use hipr_kernels::abi::{GridKnown, Signature};
 
 pub use self::argument::{Argument, Arguments};
+pub use self::compound::Optional;
 use self::cooperative::GridMemory;
 pub use self::grid::Extent;
 pub use self::multi_grid::{CommonView, launch_multi_grid};
@@ -37,7 +40,7 @@ use crate::runtime::schedule::Work;
 /// A kernel and its arguments, ready to [`launch`](Self::launch). Calling a kernel on the host returns one.
 ///
 /// `G` says whether the size of the grid is known. It is known if the kernel has an output for the default grid to
-/// cover (a `Disjoint`, a `Disjoint2d` or a `SurfaceMut`) or a `Grid` parameter, and after [`blocks`](Self::blocks) or
+/// cover (one of the `Disjoint` views, a `PerRow` or a `SurfaceMut`) or a `Grid` parameter, and after [`blocks`](Self::blocks) or
 /// [`threads`](Self::threads).
 #[must_use = "a kernel does not run until `.launch(&device)` is called"]
 pub struct Launch<'a, G = GridKnown> {
@@ -61,7 +64,7 @@ enum Size {
 #[diagnostic::on_unimplemented(
     message = "this launch does not say how many threads to run",
     label = "call `.threads(n)` or `.blocks(n)` first",
-    note = "only a kernel with a `Disjoint`, `Disjoint2d`, `SurfaceMut` or `Grid` parameter has a default grid"
+    note = "only a kernel with one of the `Disjoint` views, a `PerRow`, a `SurfaceMut` or a `Grid` has a default grid"
 )]
 pub trait HasGrid {}
 
@@ -229,7 +232,7 @@ fn check<'a, R: Default>(
     let blocks = match (size, limit) {
         (Size::Blocks(blocks), _) => blocks,
         (Size::Default, Some(limit)) => Some([context.properties.multiprocessors.min(limit).max(1).into(), 1, 1]),
-        (Size::Default, None) => Some(arguments.cover.map_or([1; 3], |cover| cover.blocks(block, context.grid_limits))),
+        (Size::Default, None) => Some(arguments.cover.map_or([1; 3], |cover| cover.blocks(block, context.properties.wave_size, context.grid_limits))),
     };
     let Some(blocks) = grid::check_grid(context, name, blocks, block)? else { return Ok(R::default()) };
     if let Some(limit) = limit.filter(|&limit| volume(blocks) > limit.into()) {

@@ -32,15 +32,6 @@ pub struct View<'a, T> {
 /// ```
 pub struct ViewMut<'a, T>(pub(crate) View<'a, T>, PhantomData<&'a mut [T]>);
 
-/// A rectangle in rows of a buffer, to write. A kernel takes it as a `Disjoint2d`.
-pub struct ViewMut2d<'a, T> {
-    /// The elements from the rectangle's first to its last, including the gaps between its rows.
-    pub(crate) hull: ViewMut<'a, T>,
-    width: usize,
-    height: usize,
-    pitch: usize,
-}
-
 /// Adds the methods that every readable kind of memory has. `$view` is the lifetime of the views that they return.
 macro_rules! read_methods {
     ($type:ty, $view:lifetime) => {
@@ -65,6 +56,48 @@ macro_rules! read_methods {
                 range: impl std::ops::RangeBounds<usize>,
             ) -> $crate::runtime::common::Result<$crate::runtime::memory::View<$view, T>> {
                 self.view().part(range)
+            }
+
+            /// The elements as rows of `width`, for a `Slice2d` parameter.
+            ///
+            /// # Errors
+            ///
+            /// If they do not make whole rows, or make more than 2^31 rows or columns.
+            pub fn rows(&self, width: usize) -> $crate::runtime::common::Result<$crate::runtime::memory::View2d<$view, T>> {
+                $crate::runtime::memory::View2d::new(self.view(), width)
+            }
+
+            /// The elements as layers of `height` rows of `width`, for a `Slice3d` parameter.
+            ///
+            /// # Errors
+            ///
+            /// If they do not make whole layers, or make more than 2^31 rows or columns.
+            pub fn layers(
+                &self,
+                width: usize,
+                height: usize,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::View3d<$view, T>> {
+                $crate::runtime::memory::View3d::new(self.rows(width)?, height)
+            }
+
+            /// Iterates over views of `size` elements, to read. The last is shorter if too few are left.
+            ///
+            /// # Errors
+            ///
+            /// If `size` is 0.
+            pub fn chunks(&self, size: usize) -> $crate::runtime::common::Result<$crate::runtime::memory::Chunks<$view, T>> {
+                $crate::runtime::memory::Chunks::new(self.view(), size)
+            }
+
+            /// Divides the elements into `N` views of one length, to read, as a parameter such as `[&[T]; N]` takes them.
+            ///
+            /// # Errors
+            ///
+            /// If their number is not a multiple of `N`.
+            pub fn parts<const N: usize>(
+                &self,
+            ) -> $crate::runtime::common::Result<[$crate::runtime::memory::View<$view, T>; N]> {
+                self.view().equal_parts()
             }
 
             /// Waits for the work that writes the elements, and copies them to the host.
@@ -155,7 +188,7 @@ macro_rules! write_methods {
                 ))
             }
 
-            /// The elements as rows of `width`, for a `Disjoint2d` parameter.
+            /// The elements as rows of `width`, for a `Disjoint2d` or a `DisjointRows` parameter.
             ///
             /// # Errors
             ///
@@ -164,7 +197,44 @@ macro_rules! write_methods {
                 &mut self,
                 width: usize,
             ) -> $crate::runtime::common::Result<$crate::runtime::memory::ViewMut2d<'_, T>> {
-                $crate::runtime::memory::ViewMut2d::new(self.view_mut(), width)
+                self.rows(width).map($crate::runtime::memory::ViewMut2d::new)
+            }
+
+            /// The elements as layers of `height` rows of `width`, for a `Disjoint3d` parameter.
+            ///
+            /// # Errors
+            ///
+            /// If they do not make whole layers, or make more than 2^31 rows or columns.
+            pub fn layers_mut(
+                &mut self,
+                width: usize,
+                height: usize,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::ViewMut3d<'_, T>> {
+                self.layers(width, height).map($crate::runtime::memory::ViewMut3d::new)
+            }
+
+            /// Iterates over views of `size` elements, to write. The last is shorter if too few are left.
+            ///
+            /// # Errors
+            ///
+            /// If `size` is 0.
+            pub fn chunks_mut(
+                &mut self,
+                size: usize,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::ChunksMut<'_, T>> {
+                self.chunks(size).map($crate::runtime::memory::ChunksMut::new)
+            }
+
+            /// Divides the elements into `N` views of one length, to write, as a parameter such as `[Disjoint<T>; N]` takes
+            /// them.
+            ///
+            /// # Errors
+            ///
+            /// If their number is not a multiple of `N`.
+            pub fn parts_mut<const N: usize>(
+                &mut self,
+            ) -> $crate::runtime::common::Result<[$crate::runtime::memory::ViewMut<'_, T>; N]> {
+                Ok(self.parts()?.map($crate::runtime::memory::ViewMut::new))
             }
 
             /// Overwrites the elements from the host, and waits until that is done.
@@ -227,6 +297,11 @@ impl<'a, T: DeviceCopy> View<'a, T> {
         Ok(Self::new(self.span.part(start * size_of::<T>()..end * size_of::<T>()), end - start))
     }
 
+    /// Divides the elements into `N` views of one length.
+    pub(crate) fn equal_parts<const N: usize>(self) -> Result<[Self; N]> {
+        Ok(equal_ranges(self.len)?.map(|range| self.part(range).expect("each part is inside the view")))
+    }
+
     /// Lets another device use these elements. It can always copy them, and its kernels can use them if it [can
     /// access](crate::Device::can_access) their device.
     #[must_use]
@@ -266,6 +341,31 @@ impl<'a, T: DeviceCopy> ViewMut<'a, T> {
         self.0
     }
 
+    /// Takes the first `len` elements off this view, and returns them. They outlive this borrow, so a loop can cut a buffer
+    /// into any number of views.
+    ///
+    /// ```
+    /// # fn main() -> hipr::Result<()> {
+    /// let gpu = hipr::Device::best()?;
+    /// let mut weights = gpu.zeros::<f32>(6)?;
+    /// let mut rest = weights.view_mut();
+    /// let layers = [1, 2, 3].map(|len| rest.split_off_front(len));
+    /// for (layer, value) in layers.into_iter().zip([1.0, 2.0, 3.0]) {
+    ///     gpu.fill(layer?, value)?;
+    /// }
+    /// assert_eq!(weights.to_vec()?, [1.0, 2.0, 2.0, 3.0, 3.0, 3.0]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there are fewer elements. The view is then unchanged.
+    pub fn split_off_front(&mut self, len: usize) -> Result<Self> {
+        let front = self.0.part(..len)?;
+        self.0 = self.0.part(len..)?;
+        Ok(Self::new(front))
+    }
+
     /// Lets another device use these elements, as [`View::peer`] does for a view to read.
     #[must_use]
     pub fn peer(self) -> Self {
@@ -291,58 +391,12 @@ impl<'a, T: DeviceCopy> From<ViewMut<'a, T>> for View<'a, T> {
     }
 }
 
-impl<'a, T: DeviceCopy> ViewMut2d<'a, T> {
-    /// Divides the elements into rows of `width`, with no gaps between them.
-    pub(crate) fn new(hull: ViewMut<'a, T>, width: usize) -> Result<Self> {
-        let len = hull.len();
-        if !len.is_multiple_of(width) {
-            return Err(Error::RaggedRows { len, width });
-        }
-        let height = len.checked_div(width).unwrap_or(0);
-        if width.max(height) > hipr_kernels::abi::MAX_SIDE {
-            return Err(Error::MatrixTooLarge { width, height });
-        }
-        Ok(Self { hull, width, height, pitch: width })
+/// Cuts `0..len` into `N` ranges of one length.
+pub(super) fn equal_ranges<const N: usize>(len: usize) -> Result<[Range<usize>; N]> {
+    if !len.is_multiple_of(N) {
+        return Err(Error::UnequalParts { len, parts: N });
     }
-
-    /// Elements in a row.
-    pub fn width(&self) -> usize {
-        self.width
-    }
-
-    /// The number of rows.
-    pub fn height(&self) -> usize {
-        self.height
-    }
-
-    /// Elements from the start of one row to the start of the next.
-    pub fn pitch(&self) -> usize {
-        self.pitch
-    }
-
-    /// Narrows the rectangle to some of its columns and rows.
-    ///
-    /// # Errors
-    ///
-    /// If either range does not fit.
-    pub fn region(self, columns: impl RangeBounds<usize>, rows: impl RangeBounds<usize>) -> Result<Self> {
-        let columns = within(columns, self.width)?;
-        let rows = within(rows, self.height)?;
-        let pitch = self.pitch;
-        let empty = columns.is_empty() || rows.is_empty();
-        let hull = if empty { 0..0 } else { rows.start * pitch + columns.start..(rows.end - 1) * pitch + columns.end };
-        Ok(Self { hull: ViewMut::new(self.hull.0.part(hull)?), width: columns.len(), height: rows.len(), pitch })
-    }
-
-    pub(crate) fn reborrow(&mut self) -> ViewMut2d<'_, T> {
-        ViewMut2d { hull: self.hull.view_mut(), width: self.width, height: self.height, pitch: self.pitch }
-    }
-}
-
-impl<T: DeviceCopy> std::fmt::Debug for ViewMut2d<'_, T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} by {} in {:?}", self.width, self.height, self.hull)
-    }
+    Ok(std::array::from_fn(|index| index * (len / N)..(index + 1) * (len / N)))
 }
 
 /// Resolves the bounds of `range`, and fails unless it lies within `0..len`.
