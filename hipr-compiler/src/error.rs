@@ -31,6 +31,7 @@ impl Error {
 
     /// An error in one kernel. Its message names the kernel, and goes on with `fault`.
     pub(crate) fn in_kernel(symbol: &str, fault: impl Display) -> Self {
+        let symbol = symbol.trim_end_matches(hipr_target::COMPACT_SUFFIX);
         // The symbol of a generic kernel ends in its index in `instances(..)`.
         let instance = symbol.rsplit_once("__").and_then(|(name, index)| Some((name, index.parse::<u16>().ok()?)));
         let message = match instance {

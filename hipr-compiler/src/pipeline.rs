@@ -23,7 +23,9 @@ use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
 use crate::passes::observe::{self, Observations};
 use crate::passes::refusal::{self, Chains};
-use crate::passes::{address, bounds, check, divergence, fuse, guard, half, marker, panic, platform, shared_fill};
+use crate::passes::{
+    address, alignment, bounds, check, divergence, fuse, guard, half, latches, marker, panic, platform, shared_fill,
+};
 use crate::request::{CRATE_NAME, Layouts};
 use crate::targets;
 use crate::toolchain::Toolchain;
@@ -141,13 +143,14 @@ pub(crate) fn observe(job: &Job) -> Result<Observations> {
 /// Does a job: writes each target's code to the job's folder, and returns the layouts of each kernel's parameters.
 pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     open(job)?;
-    let (kernels, inlined) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
+    let (kernels, entries, inlined) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
         let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
         let mut kernels = Kernel::all(module)?;
         kernels.retain(|kernel| job.only.as_ref().is_none_or(|only| *only == kernel.symbol));
-        let inlined = if job.targets.is_empty() { Inlined::default() } else { for_vendor(job, module, &kernels)? };
+        let entries = Kernel::with_compact_entries(&kernels);
+        let inlined = if job.targets.is_empty() { Inlined::default() } else { for_vendor(job, module, &entries)? };
         set_options(job.workarounds().flat_map(|workaround| workaround.options_for(module)).copied());
-        Ok((kernels, inlined))
+        Ok((kernels, entries, inlined))
     })?;
 
     let targets = job.targets.iter().map(|name| targets::named(name)).collect::<Result<Vec<_>>>()?;
@@ -158,7 +161,7 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
         let next = || queue.lock().expect("no worker panics with the lock").next();
         std::iter::from_fn(next).try_for_each(|&target| {
             let copy = targets.iter().copied().find(|other| other.same_code_as == Some(target.name));
-            on_thread(target.name, || for_target(job, &inlined, &kernels, target, copy))
+            on_thread(target.name, || for_target(job, &inlined, &entries, target, copy))
         })
     };
     let workers = thread::available_parallelism().map_or(1, usize::from).min(job.targets.len());
@@ -251,10 +254,12 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Inlined> 
 
     // 6. Let the workarounds prepare the module, and optimise it as far as is possible without a target.
     //
-    // Some tests can be threaded only once their iterator has been promoted to registers. The level is O2 because O3
+    // An `Option` of a reference can be threaded only once its test has been simplified. The level is O2 because O3
     // would unswitch loops, which copies them for their conditions.
     job.workarounds().for_each(|workaround| workaround.prepare(module));
-    module.run_passes("thinlto-pre-link<O2>", None);
+    let threading = format!("sroa,early-cse,{INSTCOMBINE},lower-constant-intrinsics,jump-threading");
+    module.run_passes(&format!("function({threading}),thinlto-pre-link<O2>"), None);
+    latches::simplify(module);
     entry::supply_to_entries(module, kernels, job.vendor);
     address::restore_facts(module);
     Ok(Inlined { bitcode: module.bitcode(), chains })
@@ -290,6 +295,7 @@ fn for_target(job: &Job, inlined: &Inlined, kernels: &[Kernel], target: Target, 
     check::stack(module, kernels)?;
     shared_fill::resolve(module, kernels, target.vendor());
     guard::insert(module, kernels)?;
+    alignment::infer(module);
     bounds::optimise(module, kernels, target, machine);
 
     // 4. Backend: give panics, barriers and fences the vendor's own form. The backend is called three times: before the

@@ -29,8 +29,9 @@ pub(crate) unsafe fn threads_with_one_element(
     words: &[MaybeUninit<u64>],
     threads: usize,
 ) -> usize {
-    let is_length =
-        |&index: &usize| matches!([index - 1, index].map(|it| signature.word(it)), [Word::Exclusive { .. }, Word::Length { .. }]);
+    let is_length = |&index: &usize| {
+        matches!([index - 1, index].map(|it| signature.word(it)), [Word::Exclusive { .. }, Word::Length { .. }])
+    };
     // SAFETY: a word that holds a length is initialised.
     let lens = (1..words.len()).filter(is_length).map(|index| unsafe { words[index].assume_init() } as usize);
     lens.map(|len| if len <= threads { len } else { 0 }).min().unwrap_or(threads)

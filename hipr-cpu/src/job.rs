@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::thread;
 
-use hipr_kernels::abi::executor::BlockPlace;
 use hipr_kernels::abi::Word;
+use hipr_kernels::abi::executor::BlockPlace;
 
 use crate::block_loop::{self, STRIDING};
 use crate::checker::{BlockChecker, Checker};

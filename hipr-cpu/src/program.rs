@@ -38,7 +38,11 @@ impl Program {
 /// Rust builds for x86-64 without AVX2 and FMA by default, where `mul_add` is a call. So each kernel is built a second time with
 /// them. A debug build, which is slow anyway, saves that time.
 fn code<E: Entry>() -> Code {
-    #[cfg(all(target_arch = "x86_64", not(all(target_feature = "avx2", target_feature = "fma")), not(debug_assertions)))]
+    #[cfg(all(
+        target_arch = "x86_64",
+        not(all(target_feature = "avx2", target_feature = "fma")),
+        not(debug_assertions)
+    ))]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
         #[target_feature(enable = "avx2,fma")]
         unsafe fn thread<E: Entry>(words: *const u64) {

@@ -39,20 +39,22 @@ pub use device_copy::DeviceCopy;
 pub use diagnostics::{abort, allow_races, clock};
 pub use dot::{Dot, I4x8, U4x8};
 pub use group::{
-    Block, Coalesced, CommonCells, Grid, Group, LaneMask, Lanes, MultiGrid, Scan, Shareable, Tile, Wave, coalesced, this_block,
-    this_tile, this_wave, wave_size,
+    Block, Coalesced, CommonCells, Grid, Group, LaneMask, Lanes, MultiGrid, Scan, Shareable, Tile, Wave, coalesced,
+    this_block, this_tile, this_wave, wave_size,
 };
 pub use half::{bf16, f16};
 pub use integer::{Integer, byte_permute};
 pub use math::Float;
 pub use memory::{
-    Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, DeviceMemory, Disjoint, Disjoint2d, DisjointIter,
-    DisjointTile, Ordering, OutputIter, Scope, Shared, SharedSlice, Slice2d, Space, fence, prefetch, Cells2d, Disjoint3d, DisjointRows, Output, PerRow, Row, RowGroup, RowValue, Shared2d, Slice3d, Together, together,
+    Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, Cells2d, DeviceMemory, Disjoint, Disjoint2d, Disjoint3d,
+    DisjointIter, DisjointRows, DisjointTile, Ordering, Output, OutputIter, PerRow, Row, RowGroup, RowValue, Scope,
+    Shared, Shared2d, SharedSlice, Slice2d, Slice3d, Space, Together, fence, prefetch, together,
 };
 pub use print::Printable;
 pub use rounding::{Directed, RoundTo, Rounding};
 pub use stride::{
-    Indices,    block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_3d, grid_stride_uniform,
+    Indices, block_stride, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_3d,
+    grid_stride_uniform,
 };
 pub use vector::{Scalar, Vector, Vector2, Vector4, Vector8};
 
@@ -64,9 +66,10 @@ pub mod prelude {
         SurfaceMutLayered2d, SurfaceMutLayeredCubemap, Texel,
     };
     pub use crate::{
-        Block, Cells, Coalesced, CommonCells, DeviceCopy, Disjoint, Disjoint2d, Dot, Float, Grid, Group, Integer,
-        LaneMask, Lanes, MultiGrid, Ordering, Pod, Rounding, Scalar, Scope, Shared, SharedSlice, Slice2d, Tile, Vector,
-        Vector2, Vector4, Vector8, Disjoint3d, DisjointRows, PerRow, Shared2d, Slice3d, together, Wave, bf16, block_stride, coalesced, f16, fast, fence, grid_index, grid_rank, grid_size,
-        grid_stride, grid_stride_2d, grid_stride_3d, grid_stride_uniform, this_block, this_tile, this_wave, wave_size,
+        Block, Cells, Coalesced, CommonCells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, Dot, Float,
+        Grid, Group, Integer, LaneMask, Lanes, MultiGrid, Ordering, PerRow, Pod, Rounding, Scalar, Scope, Shared,
+        Shared2d, SharedSlice, Slice2d, Slice3d, Tile, Vector, Vector2, Vector4, Vector8, Wave, bf16, block_stride,
+        coalesced, f16, fast, fence, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_3d,
+        grid_stride_uniform, this_block, this_tile, this_wave, together, wave_size,
     };
 }

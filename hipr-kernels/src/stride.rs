@@ -10,6 +10,10 @@ use crate::platform;
 /// blocks are counted within the grid in the same order.
 #[inline(always)]
 pub fn grid_rank() -> usize {
+    if platform::is_compact() {
+        let first = (platform::block_rank() as u32).wrapping_mul(platform::block_size());
+        return first.wrapping_add(platform::thread_rank()) as usize;
+    }
     // If a row of blocks has fewer than 2^32 threads, the rank within that row needs only 32-bit arithmetic.
     if platform::grid_rows_are_narrow() {
         let [x, y, z] = platform::block_index();
@@ -73,7 +77,7 @@ pub fn grid_stride_uniform(len: usize) -> impl Iterator<Item = Option<usize>> + 
 /// It starts at the thread's rank in its block, and steps by the block's size.
 #[inline(always)]
 pub fn block_stride(len: usize) -> impl Iterator<Item = usize> + Clone {
-    Stride::new(platform::thread_rank() as usize, platform::block_size() as usize, len)
+    Stride::in_group(platform::thread_rank() as usize, platform::block_size() as usize, 0..len)
 }
 
 /// Iterates over this thread's share of the points `(x, y)` of a rectangle, so that the whole grid visits each point
@@ -109,7 +113,9 @@ pub fn grid_stride_3d(
 }
 
 /// The indices that [`Group::stride`](crate::Group::stride) shares out: a range, or a length, which stands for `0..len`.
-#[diagnostic::on_unimplemented(message = "a stride loop runs over a `usize` length or a `Range<usize>`, and not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a stride loop runs over a `usize` length or a `Range<usize>`, and not `{Self}`"
+)]
 pub trait Indices {
     /// Returns the indices as a range.
     fn into_range(self) -> Range<usize>;
@@ -172,12 +178,32 @@ pub struct Stride {
     next: usize,
     step: usize,
     end: usize,
+    /// Whether the first step is known to pass the end.
+    is_single: bool,
 }
 
 impl Stride {
     #[inline(always)]
     pub(crate) fn new(next: usize, step: usize, end: usize) -> Self {
-        Self { next, step, end }
+        Self { next, step, end, is_single: false }
+    }
+
+    /// The loop over an output, which in a compact entry takes at most one step.
+    #[inline(always)]
+    pub(crate) fn over_output(next: usize, step: usize, end: usize) -> Self {
+        Self { next, step, end, is_single: platform::is_compact() }
+    }
+
+    /// The share of `indices` that the thread of this `rank` has in a group of `size`.
+    #[inline(always)]
+    pub(crate) fn in_group(rank: usize, size: usize, indices: Range<usize>) -> Self {
+        let Range { start, end } = indices;
+        // If every thread takes the same number of steps, an end that moves with the rank shows that to the optimiser.
+        let is_even = platform::is_constant(start | end | size)
+            && start == 0
+            && end <= u32::MAX as usize
+            && end.is_multiple_of(size);
+        Self::new(start.saturating_add(rank), size, if is_even { end.wrapping_add(rank) } else { end })
     }
 }
 
@@ -191,7 +217,9 @@ impl Iterator for Stride {
             return None;
         }
         // Where `end` is a slice's length the optimiser proves this condition, and only the plain addition remains.
-        self.next = if (self.end | self.step) <= isize::MAX as usize {
+        self.next = if self.is_single {
+            usize::MAX
+        } else if (self.end | self.step) <= isize::MAX as usize {
             index.wrapping_add(self.step)
         } else {
             index.saturating_add(self.step)

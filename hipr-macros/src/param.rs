@@ -50,7 +50,9 @@ impl Param {
         let Type::Path(ty) = &self.ty else { return false };
         let segments = &ty.path.segments;
         (segments.len() == 1 || segments.first().is_some_and(|first| first.ident == "hipr"))
-            && segments.last().is_some_and(|last| ["Shared", "Shared2d", "Grid", "MultiGrid"].iter().any(|name| last.ident == name))
+            && segments
+                .last()
+                .is_some_and(|last| ["Shared", "Shared2d", "Grid", "MultiGrid"].iter().any(|name| last.ident == name))
     }
 
     /// Returns the type with `'static` for its lifetimes, by which the host's arguments are matched to the parameter.

@@ -117,3 +117,9 @@ impl Display for GuardMark<'_> {
         write!(f, "{}{}${:x}$", Self::PREFIX, self.symbol, self.words)
     }
 }
+
+/// What follows a kernel's symbol in the name of its *compact entry*.
+///
+/// That is a second copy of the kernel, which the runtime picks for a launch in which the grid covers every output in one step,
+/// and all ranks and offsets fit in 32 bits. It has no loop over its outputs.
+pub const COMPACT_SUFFIX: &str = "$compact";

@@ -24,7 +24,7 @@ mod table;
 mod target;
 
 pub use feature::{Feature, Features};
-pub use image::{GuardMark, Image, ImageError};
+pub use image::{COMPACT_SUFFIX, GuardMark, Image, ImageError};
 #[cfg(not(hipr_device))]
 pub use llvm::llvm_library;
 pub use target::{Family, Isa, Target, VectorRegisters, Vendor};

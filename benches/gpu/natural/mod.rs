@@ -45,13 +45,13 @@ impl Arena for Timer<'_> {
         let words = |(reads, writes): (Vec<*const u8>, Vec<*mut u8>)| {
             let sizes = twin.blocks.into_iter().chain(twin.block);
             let addresses = reads.into_iter().map(<*const u8>::addr).chain(writes.into_iter().map(<*mut u8>::addr));
-            let mut words = sizes.chain(addresses).map(|word| word as u64).chain(twin.values.iter().map(|&it| it.into()));
+            let mut words =
+                sizes.chain(addresses).map(|word| word as u64).chain(twin.values.iter().map(|&it| it.into()));
             std::array::from_fn::<u64, 22, _>(|_| words.next().unwrap_or(0))
         };
-        let timing = self.bench.time(
-            || Ok(ours()?),
-            || baseline.call((twin.reads.clone(), Vec::from_iter(&mut twin.writes)), words),
-        )?;
+        let timing = self
+            .bench
+            .time(|| Ok(ours()?), || baseline.call((twin.reads.clone(), Vec::from_iter(&mut twin.writes)), words))?;
         self.timing.set(Some(timing));
         Ok(())
     }

@@ -148,7 +148,15 @@ pub fn gemm(
 
 /// A step of the AdamW optimiser, as in llm.c. `c1` and `c2` correct the bias of the two moments.
 #[kernel(fma)]
-pub fn adamw(gradients: &[f32], rate: f32, c1: f32, c2: f32, weights: Disjoint<f32>, m: Disjoint<f32>, v: Disjoint<f32>) {
+pub fn adamw(
+    gradients: &[f32],
+    rate: f32,
+    c1: f32,
+    c2: f32,
+    weights: Disjoint<f32>,
+    m: Disjoint<f32>,
+    v: Disjoint<f32>,
+) {
     for (i, (weight, m, v)) in together((weights, m, v)) {
         let gradient = gradients[i];
         *m = 0.9 * *m + 0.1 * gradient;
@@ -211,7 +219,8 @@ pub fn hotspot(step: f32, power: &[f32], heat: &[f32], out: Disjoint2d<f32>) {
 
 /// The nine velocities of the D2Q9 lattice, and their weights.
 const VELOCITIES: [(i32, i32); 9] = [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (-1, -1), (1, -1)];
-const WEIGHTS: [f32; 9] = [4.0 / 9.0, 1.0 / 9.0, 1.0 / 9.0, 1.0 / 9.0, 1.0 / 9.0, 1.0 / 36.0, 1.0 / 36.0, 1.0 / 36.0, 1.0 / 36.0];
+const WEIGHTS: [f32; 9] =
+    [4.0 / 9.0, 1.0 / 9.0, 1.0 / 9.0, 1.0 / 9.0, 1.0 / 9.0, 1.0 / 36.0, 1.0 / 36.0, 1.0 / 36.0, 1.0 / 36.0];
 
 /// A step of the lattice Boltzmann method on a torus: streaming, and then the BGK collision.
 #[kernel(block = (64, 4), fma)]
@@ -219,8 +228,20 @@ pub fn lattice_boltzmann(omega: f32, from: [Slice2d<f32>; 9], to: [Disjoint2d<f3
     let (width, height) = (to[0].width(), to[0].height());
     let upstream = |at: usize, speed: i32, len: usize| match speed {
         0 => at,
-        1 => if at == 0 { len - 1 } else { at - 1 },
-        _ => if at + 1 == len { 0 } else { at + 1 },
+        1 => {
+            if at == 0 {
+                len - 1
+            } else {
+                at - 1
+            }
+        }
+        _ => {
+            if at + 1 == len {
+                0
+            } else {
+                at + 1
+            }
+        }
     };
     for ((x, y), to) in together(to) {
         let mut f = [0.0; 9];
@@ -234,7 +255,8 @@ pub fn lattice_boltzmann(omega: f32, from: [Slice2d<f32>; 9], to: [Disjoint2d<f3
         let (ux, uy) = (ux / density, uy / density);
         for (q, (cx, cy)) in VELOCITIES.into_iter().enumerate() {
             let along = cx as f32 * ux + cy as f32 * uy;
-            let equilibrium = WEIGHTS[q] * density * (1.0 + 3.0 * along + 4.5 * along * along - 1.5 * (ux * ux + uy * uy));
+            let equilibrium =
+                WEIGHTS[q] * density * (1.0 + 3.0 * along + 4.5 * along * along - 1.5 * (ux * ux + uy * uy));
             *to[q] = f[q] + omega * (equilibrium - f[q]);
         }
     }

@@ -72,8 +72,12 @@ pub const PROBLEMS: &[Problem] = &[
         softmax(arena, |x, width, out| drafts::softmax(x, width, out).blocks(x.len() / width).launch(arena.gpu()))
     }),
     ("draft/attention", |arena| attention(arena, |q, [k, v], len, out| drafts::attention::<false>(q, k, v, len, out))),
-    ("draft/attention_fused", |arena| attention(arena, |q, [k, v], len, out| drafts::attention::<true>(q, k, v, len, out))),
-    ("draft/gemv", |arena| gemv(arena, |w, x, y| drafts::gemv(w, x, y).threads(w.len() / x.len() * 32).launch(arena.gpu()))),
+    ("draft/attention_fused", |arena| {
+        attention(arena, |q, [k, v], len, out| drafts::attention::<true>(q, k, v, len, out))
+    }),
+    ("draft/gemv", |arena| {
+        gemv(arena, |w, x, y| drafts::gemv(w, x, y).threads(w.len() / x.len() * 32).launch(arena.gpu()))
+    }),
     ("draft/gemv_unrolled", |arena| {
         gemv(arena, |w, x, y| drafts::gemv_unrolled(w, x, y).threads(w.len() / x.len() * 32).launch(arena.gpu()))
     }),
@@ -118,7 +122,9 @@ fn agree<T: DeviceCopy + Into<f64>>([ours, theirs]: [&Buffer<T>; 2], tolerance: 
     let is_close = |i: usize| (ours[i] - theirs[i]).abs() <= tolerance * largest;
     match (0..ours.len()).find(|&i| !is_close(i)) {
         Some(i) => Err(format!("result {i} is {} from hipr and {} from the twin", ours[i], theirs[i]).into()),
-        None if largest == 0.0 || largest.is_infinite() => Err(format!("the twin's largest result is {largest}").into()),
+        None if largest == 0.0 || largest.is_infinite() => {
+            Err(format!("the twin's largest result is {largest}").into())
+        }
         None => Ok(()),
     }
 }
@@ -140,9 +146,12 @@ fn layernorm(arena: &dyn Arena, run: impl Fn([&Buffer<f32>; 3], [&mut Buffer<f32
     let [mut out, mut their_out] = outputs(arena, rows * WIDTH)?;
     let ([mut means, mut their_means], [mut scales, mut their_scales]) = (outputs(arena, rows)?, outputs(arena, rows)?);
     let threads = [rows * 32, 1, 1];
-    let twin = twin!("layernorm", threads, [256, 1, 1], [x, w, b], [their_out, their_means, their_scales], [rows, WIDTH]);
+    let twin =
+        twin!("layernorm", threads, [256, 1, 1], [x, w, b], [their_out, their_means, their_scales], [rows, WIDTH]);
     arena.measure(&mut || run([&x, &w, &b], [&mut out, &mut means, &mut scales]), twin)?;
-    [[&out, &their_out], [&means, &their_means], [&scales, &their_scales]].into_iter().try_for_each(|it| agree(it, 1e-5))
+    [[&out, &their_out], [&means, &their_means], [&scales, &their_scales]]
+        .into_iter()
+        .try_for_each(|it| agree(it, 1e-5))
 }
 
 fn softmax(arena: &dyn Arena, run: impl Fn(&Buffer<f32>, usize, &mut Buffer<f32>) -> hipr::Result<()>) -> Result {
@@ -162,9 +171,13 @@ fn attention(
     let len = arena.size(1024, plain::QUERIES);
     let tokens = arena.size(96, 1) * len;
     let input = |seed| floats(arena, seed, tokens * plain::HEAD);
-    let (q, k, v, [mut ours, mut theirs]) = (input(1)?, input(2)?, input(3)?, outputs::<f32>(arena, tokens * plain::HEAD)?);
+    let (q, k, v, [mut ours, mut theirs]) =
+        (input(1)?, input(2)?, input(3)?, outputs::<f32>(arena, tokens * plain::HEAD)?);
     let twin = twin!("attention", [tokens, 1, 1], [plain::QUERIES, 1, 1], [q, k, v], [theirs], [len]);
-    arena.measure(&mut || launch(q.slice(..)?.cast()?, [&k, &v], len, ours.view_mut().cast()?).launch(arena.gpu()), twin)?;
+    arena.measure(
+        &mut || launch(q.slice(..)?.cast()?, [&k, &v], len, ours.view_mut().cast()?).launch(arena.gpu()),
+        twin,
+    )?;
     agree([&ours, &theirs], 1e-5)
 }
 
@@ -179,7 +192,10 @@ fn gemv(arena: &dyn Arena, run: impl Fn(Pairs<'_>, Pairs<'_>, &mut Buffer<f16>) 
     agree([&ours, &theirs], 1e-3)
 }
 
-fn gemm(arena: &dyn Arena, run: impl Fn([&Buffer<f16>; 2], usize, hipr::ViewMut2d<'_, f16>) -> hipr::Result<()>) -> Result {
+fn gemm(
+    arena: &dyn Arena,
+    run: impl Fn([&Buffer<f16>; 2], usize, hipr::ViewMut2d<'_, f16>) -> hipr::Result<()>,
+) -> Result {
     let side = arena.size(4096, 128);
     let (a, b) = (random(arena, 1, side * side, f16::from_f32)?, random(arena, 2, side * side, f16::from_f32)?);
     let [mut ours, mut theirs] = outputs(arena, side * side)?;
@@ -193,7 +209,8 @@ fn adamw(
     launch: impl for<'a> Fn(&'a Buffer<f32>, [f32; 3], [ViewMut<'a, f32>; 3]) -> hipr::Launch<'a>,
 ) -> Result {
     let (len, numbers) = (arena.size(1 << 25, 1 << 10), [1e-3f32, 0.1, 1e-3]);
-    let (gradients, mut ours, mut theirs) = (floats(arena, 1, len)?, random(arena, 2, 3 * len, f32::abs)?, random(arena, 2, 3 * len, f32::abs)?);
+    let (gradients, mut ours, mut theirs) =
+        (floats(arena, 1, len)?, random(arena, 2, 3 * len, f32::abs)?, random(arena, 2, 3 * len, f32::abs)?);
     let ([mut w, mut m, mut v], [rate, c1, c2]) = (theirs.parts_mut()?, numbers.map(f32::to_bits));
     let twin = twin!("adamw", [len, 1, 1], [256, 1, 1], [gradients], [w, m, v], [rate, c1, c2, len]);
     arena.measure(&mut || launch(&gradients, numbers, ours.parts_mut()?).launch(arena.gpu()), twin)?;
@@ -213,7 +230,8 @@ fn spmv(
         starts.push(columns.len() as u32);
     }
     let (values, x) = (floats(arena, 2, columns.len())?, floats(arena, 3, rows)?);
-    let (starts, columns, [mut ours, mut theirs]) = (gpu.upload(&starts)?, gpu.upload(&columns)?, outputs(arena, rows)?);
+    let (starts, columns, [mut ours, mut theirs]) =
+        (gpu.upload(&starts)?, gpu.upload(&columns)?, outputs(arena, rows)?);
     let name = if lanes == 1 { "spmv" } else { "spmv_vector" };
     let twin = twin!(name, [rows * lanes, 1, 1], [256, 1, 1], [starts, columns, values, x], [theirs], [rows]);
     arena.measure(&mut || launch([&starts, &columns], [&values, &x], &mut ours).launch(gpu), twin)?;
@@ -221,10 +239,14 @@ fn spmv(
 }
 
 fn stencil_3d(arena: &dyn Arena) -> Result {
-    let (sides @ [width, height, depth], c0, c1) = ([arena.size(512, 64), arena.size(512, 16), arena.size(256, 8)], 0.2f32, 0.03f32);
-    let (a, [mut ours, mut theirs]) = (floats(arena, 1, width * height * depth)?, outputs(arena, width * height * depth)?);
-    let twin = twin!("stencil_3d", sides, [32, 4, 2], [a], [theirs], [c0.to_bits(), c1.to_bits(), width, height, depth]);
-    let mut run = || plain::stencil_3d(c0, c1, a.layers(width, height)?, ours.layers_mut(width, height)?).launch(arena.gpu());
+    let (sides @ [width, height, depth], c0, c1) =
+        ([arena.size(512, 64), arena.size(512, 16), arena.size(256, 8)], 0.2f32, 0.03f32);
+    let (a, [mut ours, mut theirs]) =
+        (floats(arena, 1, width * height * depth)?, outputs(arena, width * height * depth)?);
+    let twin =
+        twin!("stencil_3d", sides, [32, 4, 2], [a], [theirs], [c0.to_bits(), c1.to_bits(), width, height, depth]);
+    let mut run =
+        || plain::stencil_3d(c0, c1, a.layers(width, height)?, ours.layers_mut(width, height)?).launch(arena.gpu());
     arena.measure(&mut run, twin)?;
     agree::<f32>([&ours, &theirs], 1e-5)
 }
@@ -240,9 +262,12 @@ fn hotspot(arena: &dyn Arena) -> Result {
 
 fn lattice_boltzmann(arena: &dyn Arena) -> Result {
     let (side, omega) = (arena.size(4096, 64), 1.7f32);
-    let (from, [mut ours, mut theirs]) = (random(arena, 1, 9 * side * side, |x| 0.1 + 0.01 * x)?, outputs(arena, 9 * side * side)?);
+    let (from, [mut ours, mut theirs]) =
+        (random(arena, 1, 9 * side * side, |x| 0.1 + 0.01 * x)?, outputs(arena, 9 * side * side)?);
     let twin = twin!("lattice_boltzmann", [side, side, 1], [64, 4, 1], [from], [theirs], [omega.to_bits(), side, side]);
-    let mut run = || plain::lattice_boltzmann(omega, from.rows(side)?.parts()?, ours.rows_mut(side)?.parts()?).launch(arena.gpu());
+    let mut run = || {
+        plain::lattice_boltzmann(omega, from.rows(side)?.parts()?, ours.rows_mut(side)?.parts()?).launch(arena.gpu())
+    };
     arena.measure(&mut run, twin)?;
     agree::<f32>([&ours, &theirs], 1e-5)
 }
@@ -252,15 +277,21 @@ fn molecular_dynamics(arena: &dyn Arena) -> Result {
     let (gpu, side) = (arena.gpu(), arena.size(40, 4));
     let points = side * 5 / 2;
     let jitter = Random::new(1).floats(3 * points.pow(3));
-    let place = |i: usize, axis: usize| ((i / points.pow(axis as u32) % points) as f32 + 0.5 + 0.2 * jitter[3 * i + axis]) * 0.4;
-    let mut atoms = Vec::from_iter((0..points.pow(3)).map(|i| Vector4::new(place(i, 0), place(i, 1), place(i, 2), 0.0)));
+    let place = |i: usize, axis: usize| {
+        ((i / points.pow(axis as u32) % points) as f32 + 0.5 + 0.2 * jitter[3 * i + axis]) * 0.4
+    };
+    let mut atoms =
+        Vec::from_iter((0..points.pow(3)).map(|i| Vector4::new(place(i, 0), place(i, 1), place(i, 2), 0.0)));
     let cell = |atom: &Vector4<f32>| (atom.z as usize * side + atom.y as usize) * side + atom.x as usize;
     atoms.sort_by_key(cell);
     let starts = Vec::from_iter((0..=side.pow(3)).map(|end| atoms.partition_point(|atom| cell(atom) < end) as u32));
     let (len, atoms, starts) = (atoms.len(), gpu.upload(&atoms)?, gpu.upload(&starts)?);
     let [mut ours, mut theirs] = outputs::<f32>(arena, 4 * len)?;
     let twin = twin!("molecular_dynamics", [len, 1, 1], [128, 1, 1], [atoms, starts], [theirs], [side, len]);
-    arena.measure(&mut || plain::molecular_dynamics(&atoms, &starts, side as i32, ours.view_mut().cast()?).launch(gpu), twin)?;
+    arena.measure(
+        &mut || plain::molecular_dynamics(&atoms, &starts, side as i32, ours.view_mut().cast()?).launch(gpu),
+        twin,
+    )?;
     agree([&ours, &theirs], 1e-4)
 }
 
@@ -268,15 +299,20 @@ fn molecular_dynamics(arena: &dyn Arena) -> Result {
 fn kmeans(arena: &dyn Arena) -> Result {
     let (len, features, clusters) = (arena.size(1 << 21, 256), 34, 16);
     let whole = |seed, len| random(arena, seed, len, |x| (20.0 * x).round());
-    let (points, centres, [mut ours, mut theirs]) = (whole(1, len * features)?, whole(2, clusters * features)?, outputs(arena, len)?);
+    let (points, centres, [mut ours, mut theirs]) =
+        (whole(1, len * features)?, whole(2, clusters * features)?, outputs(arena, len)?);
     let twin = twin!("kmeans", [len, 1, 1], [256, 1, 1], [points, centres], [theirs], [len, features, clusters]);
-    arena.measure(&mut || plain::kmeans(points.rows(len)?, centres.rows(features)?, &mut ours).launch(arena.gpu()), twin)?;
+    arena.measure(
+        &mut || plain::kmeans(points.rows(len)?, centres.rows(features)?, &mut ours).launch(arena.gpu()),
+        twin,
+    )?;
     agree::<u32>([&ours, &theirs], 0.0)
 }
 
 fn convolution(arena: &dyn Arena) -> Result {
     let (side, radius) = (arena.size(4096, 64), 4);
-    let (image, mask, [mut ours, mut theirs]) = (floats(arena, 1, side * side)?, floats(arena, 2, 81)?, outputs(arena, side * side)?);
+    let (image, mask, [mut ours, mut theirs]) =
+        (floats(arena, 1, side * side)?, floats(arena, 2, 81)?, outputs(arena, side * side)?);
     let twin = twin!("convolution", [side, side, 1], [32, 8, 1], [image, mask], [theirs], [radius, side, side]);
     arena.measure(&mut || plain::convolution(&image, &mask, radius, ours.rows_mut(side)?).launch(arena.gpu()), twin)?;
     agree::<f32>([&ours, &theirs], 1e-5)
@@ -284,7 +320,8 @@ fn convolution(arena: &dyn Arena) -> Result {
 
 fn matmul(arena: &dyn Arena) -> Result {
     let (side, depth) = (arena.size(2048, 32), arena.size(2048, 256));
-    let (a, b, [mut ours, mut theirs]) = (floats(arena, 1, side * depth)?, floats(arena, 2, side * depth)?, outputs(arena, side * side)?);
+    let (a, b, [mut ours, mut theirs]) =
+        (floats(arena, 1, side * depth)?, floats(arena, 2, side * depth)?, outputs(arena, side * side)?);
     let twin = twin!("matmul", [side, side, 1], [32, 8, 1], [a, b], [theirs], [side, side, depth]);
     arena.measure(&mut || plain::matmul(&a, &b, depth, ours.rows_mut(side)?).launch(arena.gpu()), twin)?;
     agree::<f32>([&ours, &theirs], 1e-5)
@@ -294,7 +331,8 @@ fn nbody(arena: &dyn Arena) -> Result {
     let len = arena.size(1 << 17, 256);
     let (bodies, [mut ours, mut theirs]) = (floats(arena, 1, 4 * len)?, outputs::<f32>(arena, 4 * len)?);
     let twin = twin!("nbody", [len, 1, 1], [256, 1, 1], [bodies], [theirs], [len]);
-    arena.measure(&mut || plain::nbody(bodies.slice(..)?.cast()?, ours.view_mut().cast()?).launch(arena.gpu()), twin)?;
+    arena
+        .measure(&mut || plain::nbody(bodies.slice(..)?.cast()?, ours.view_mut().cast()?).launch(arena.gpu()), twin)?;
     agree([&ours, &theirs], 1e-4)
 }
 
@@ -306,6 +344,9 @@ fn embedding(arena: &dyn Arena) -> Result {
     let gradients = random(arena, 1, len, |x| bf16::from_f32(x.abs().round()))?;
     let [mut ours, mut theirs] = outputs::<bf16>(arena, vocabulary * WIDTH)?;
     let twin = twin!("embedding", [len, 1, 1], [256, 1, 1], [tokens, gradients], [theirs], [WIDTH, len]);
-    arena.measure(&mut || drafts::embed_backward(&tokens, &gradients, WIDTH, &mut ours).threads(len).launch(arena.gpu()), twin)?;
+    arena.measure(
+        &mut || drafts::embed_backward(&tokens, &gradients, WIDTH, &mut ours).threads(len).launch(arena.gpu()),
+        twin,
+    )?;
     agree([&ours, &theirs], 0.0)
 }

@@ -146,6 +146,7 @@ functions! {
 
     fn GetValueName2(value: Value, len: &mut usize) -> Text;
     fn SetValueName2(value: Value, name: Text, len: usize);
+    fn GetGlobalParent(global: Value) -> Module;
     fn IsDeclaration(global: Value) -> c_int;
     fn IsGlobalConstant(variable: Value) -> c_int;
     fn GetInitializer(variable: Value) -> Option<Value>;
@@ -194,6 +195,7 @@ functions! {
     fn SetNSW(arithmetic: Value, has_no_signed_wrap: c_int);
     fn SetNUW(arithmetic: Value, has_no_unsigned_wrap: c_int);
     fn SetExact(division: Value, is_exact: c_int);
+    fn GetNNeg(extension: Value) -> c_int;
     fn SetNNeg(extension: Value, is_not_negative: c_int);
     fn SetICmpSameSign(comparison: Value, has_same_sign: c_int);
     fn GEPSetNoWrapFlags(gep: Value, flags: c_uint);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use hipr_target::Vendor;
+use hipr_target::{COMPACT_SUFFIX, Vendor};
 
 use crate::error::{Error, Result};
 use crate::llvm::api::{self, Module, Value};
@@ -18,17 +18,19 @@ const DESCRIPTOR_PREFIX: &str = "hipr_descriptor_";
 /// when no other name can clash with that.
 pub const ENTRY_PREFIX: &str = "hipr.entry.";
 
-/// The names and result types of the functions that return what is fixed for a launch: the two hidden words, and then
-/// the block's dimensions. Device code only declares them, and this module supplies their values.
-pub const LAUNCH_VALUES: [(&str, &str); 5] = [
+/// The names and result types of the functions that return what is fixed for a launch: the two hidden words, the
+/// block's dimensions, and whether the entry is compact. Device code only declares them, and this module supplies their values.
+pub const LAUNCH_VALUES: [(&str, &str); 6] = [
     ("hipr.context", "ptr"),
     ("hipr.ticket", "i32"),
     ("hipr.block_dim.x", "i32"),
     ("hipr.block_dim.y", "i32"),
     ("hipr.block_dim.z", "i32"),
+    ("hipr.is_compact", "i32"),
 ];
 
 /// One kernel instance, decoded from the `abi::Descriptor` of `hipr-kernels` that the device build wrote.
+#[derive(Clone)]
 pub struct Kernel {
     /// The name by which the runtime finds the entry in an image.
     pub symbol: String,
@@ -43,6 +45,8 @@ pub struct Kernel {
     pub uninit_shared: bool,
     /// Whether the kernel allows a multiplication and an addition to be fused.
     pub fma: bool,
+    /// Whether the kernel is to have a [compact entry](COMPACT_SUFFIX) too.
+    has_compact_entry: bool,
     /// The kind, alignment and size in bytes of each word of the arguments. The kind numbers a variant of `abi::Word`.
     words: Vec<[u32; 3]>,
     /// A fingerprint of each parameter's layout and then one of the block, for comparison with the host's.
@@ -70,7 +74,7 @@ impl Kernel {
     /// Decodes a descriptor, or returns `None` if `bytes` is too short for one.
     fn decode(symbol: &str, bytes: &[u8]) -> Option<Self> {
         let numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let (&[x, y, z, min_blocks, stack, uninit_shared, fma, word_count, layout_count], rest) =
+        let (&[x, y, z, min_blocks, stack, uninit_shared, fma, has_compact_entry, word_count, layout_count], rest) =
             numbers.split_first_chunk()?;
         // The two arrays have the same number of elements. A word takes three numbers, and a layout takes two.
         let (words, layouts) = rest.split_at(rest.len() / 5 * 3);
@@ -82,9 +86,21 @@ impl Kernel {
             stack,
             uninit_shared: uninit_shared != 0,
             fma: fma != 0,
+            has_compact_entry: has_compact_entry != 0,
             words: words.as_chunks().0.get(..word_count as usize)?.to_vec(),
             layouts: layouts.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect(),
         })
+    }
+
+    /// Returns `kernels`, followed by a kernel for each of their compact entries.
+    pub fn with_compact_entries(kernels: &[Self]) -> Vec<Self> {
+        let compact = |kernel: &Self| Self { symbol: format!("{}{COMPACT_SUFFIX}", kernel.symbol), ..kernel.clone() };
+        kernels.iter().cloned().chain(kernels.iter().filter(|kernel| kernel.has_compact_entry).map(compact)).collect()
+    }
+
+    /// Returns whether this is the compact entry of another kernel.
+    pub fn is_compact(&self) -> bool {
+        self.symbol.ends_with(COMPACT_SUFFIX)
     }
 
     /// Returns the kernel's entry, which [`define`] must have added to the module.
@@ -156,15 +172,17 @@ impl Kernel {
             let _ = writeln!(body, "{value}\n%at{index} = getelementptr inbounds i64, ptr %words, i64 {index}");
             let _ = writeln!(body, "store {ty} %value{index}, ptr %at{index}, align 8");
         }
+        let run = symbol.trim_end_matches(COMPACT_SUFFIX);
+        let declaration = if run == symbol { format!("declare void @{RUN_PREFIX}{run}(ptr)") } else { String::new() };
         let space = dialect.alloca_address_space;
         let cast = if space == 0 { "bitcast" } else { "addrspacecast" };
         format!(
-            "{variables}declare void @{RUN_PREFIX}{symbol}(ptr)
+            "{variables}{declaration}
             define {convention} void @{ENTRY_PREFIX}{symbol}({parameters}) convergent nounwind {attributes} {{
                 %row = alloca [{count} x i64], align 16, addrspace({space})
                 %words = {cast} ptr addrspace({space}) %row to ptr
                 {body}{checks}
-                call void @{RUN_PREFIX}{symbol}(ptr %words)
+                call void @{RUN_PREFIX}{run}(ptr %words)
                 ret void
             }}\n",
             convention = dialect.calling_convention,
@@ -181,7 +199,8 @@ impl Kernel {
         match index {
             0 => api::BuildAddrSpaceCast(builder.before(before), word(), ty, UNNAMED),
             1 => api::BuildTrunc(builder.before(before), word(), ty, UNNAMED),
-            _ => module.context().const_int(32, self.block[index - 2].into()),
+            2..5 => module.context().const_int(32, self.block[index - 2].into()),
+            _ => module.context().const_int(32, self.is_compact().into()),
         }
     }
 }

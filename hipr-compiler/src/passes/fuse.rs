@@ -32,8 +32,11 @@ pub fn while_inlining(module: Module, kernels: &[Kernel], inline: impl Fn()) {
 
 fn is_exact(function: Value) -> bool {
     let name = function.rust_name();
-    let is_export = name.starts_with("hipr_") && (name.ends_with("_f32") || name.ends_with("_f64")) && !name.starts_with("hipr_run_");
-    let is_inside = |module: &&str| name.starts_with(module) || name.starts_with('<') && name.contains(&format!(" as {module}"));
+    let is_export = name.starts_with("hipr_")
+        && (name.ends_with("_f32") || name.ends_with("_f64"))
+        && !name.starts_with("hipr_run_");
+    let is_inside =
+        |module: &&str| name.starts_with(module) || name.starts_with('<') && name.contains(&format!(" as {module}"));
     function.is_defined() && (is_export || EXACT_MODULES.iter().any(is_inside))
 }
 

@@ -1,6 +1,7 @@
 //! The steps of a device build that both vendors share. [`pipeline`](crate::pipeline) runs them in order.
 
 pub mod address;
+pub mod alignment;
 pub mod analysis;
 pub mod bounds;
 pub mod check;
@@ -10,6 +11,7 @@ pub mod entry;
 pub mod fuse;
 pub mod guard;
 pub mod half;
+pub mod latches;
 pub mod link;
 pub mod marker;
 pub mod observe;

@@ -146,7 +146,15 @@ mod tests {
     fn agrees(host: (Shape, Layout), device: (Shape, Layout)) -> bool {
         let [host, device] = [host, device].map(|(shape, layout)| {
             let parameters = std::vec![Parameter { name: "x", shape, layout }].leak();
-            Signature { name: "k", block: [1; 3], min_blocks: 0, stack: 0, uninit_shared: false, fma: false, parameters }
+            Signature {
+                name: "k",
+                block: [1; 3],
+                min_blocks: 0,
+                stack: 0,
+                uninit_shared: false,
+                fma: false,
+                parameters,
+            }
         });
         let layouts = std::vec![device.layout(0).0, device.layout(1).0].leak();
         Verdict::of(&host, "k", Some(&[("k", "AMD", layouts)])).message().is_none()

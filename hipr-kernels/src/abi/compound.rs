@@ -1,7 +1,9 @@
 //! Arrays and `Option`s of views as kernel parameters.
 
 use super::{GridUnknown, Layout, Param, Shape, Words};
-use crate::{Cells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, Pod, RowGroup, Slice2d, Slice3d};
+use crate::{
+    Cells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, Pod, RowGroup, Slice2d, Slice3d,
+};
 
 /// Makes parameters of the arrays and the `Option` of each view. A view is given with `'static` and then with an elided
 /// lifetime, since no `impl` can be generic over a type that hides one.

@@ -141,7 +141,7 @@ impl<'launch> Words<'launch> {
 }
 
 /// The threads in a group that owns a row, from which the host works out the default grid.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupSize {
     /// This many.
     Threads(u32),

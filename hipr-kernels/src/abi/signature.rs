@@ -204,6 +204,8 @@ pub struct Descriptor {
     pub uninit_shared: u32,
     /// [`Signature::fma`], as 0 or 1.
     pub fma: u32,
+    /// 1 if the kernel is to have a compact entry too, and otherwise 0.
+    pub has_compact_entry: u32,
     /// The number of entries of `words` in use, hidden ones included.
     pub word_count: u32,
     /// The number of entries of `layouts` in use.
@@ -301,12 +303,17 @@ impl Signature {
     }
 
     /// Converts the signature to the [`Descriptor`] that the compiler reads.
-    pub const fn descriptor(&self) -> Descriptor {
+    ///
+    /// A kernel with an output gets a compact entry, unless its build `is_debug`, where the time to compile it matters more. The
+    /// grid of a cooperative kernel seldom covers its outputs.
+    pub const fn descriptor(&self, is_debug: bool) -> Descriptor {
+        let mut has_output = false;
         let mut words = [[0; 3]; MAX_WORDS];
         let mut layouts = [[0; 2]; MAX_WORDS];
         let mut index = 0;
         while index < self.word_count() {
             words[index] = self.word(index).numbers();
+            has_output |= matches!(self.word(index), Word::Exclusive { .. });
             index += 1;
         }
         index = 0;
@@ -321,6 +328,7 @@ impl Signature {
             stack: self.stack,
             uninit_shared: self.uninit_shared as u32,
             fma: self.fma as u32,
+            has_compact_entry: (has_output && !is_debug && !self.is_cooperative() && self.stack == 0) as u32,
             word_count: self.word_count() as u32,
             layout_count: index as u32,
             words,

@@ -103,7 +103,12 @@ impl Block {
     /// Returns the combination of the waves before the caller's, if there are any, and that of all `waves`.
     #[inline(always)]
     #[track_caller]
-    fn combine_waves<T: Shareable<F>, F>(self, total: Option<T>, waves: usize, combine: impl Fn(T, T) -> T) -> (Option<T>, T) {
+    fn combine_waves<T: Shareable<F>, F>(
+        self,
+        total: Option<T>,
+        waves: usize,
+        combine: impl Fn(T, T) -> T,
+    ) -> (Option<T>, T) {
         let totals = Scratch::of_waves();
         let wave = this_wave().id();
         if let Some(total) = total {

@@ -13,8 +13,6 @@ mod shareable;
 mod tile;
 mod wave;
 
-use core::ops::Range;
-
 pub use block::{Block, this_block};
 pub use coalesced::{Coalesced, coalesced};
 pub use grid::Grid;
@@ -61,8 +59,7 @@ pub trait Group: Copy + sealed::Sealed {
     /// than others, so the loop must not contain a collective.
     #[inline(always)]
     fn stride(self, indices: impl Indices) -> impl Iterator<Item = usize> + Clone {
-        let Range { start, end } = indices.into_range();
-        Stride::new(start.saturating_add(self.rank()), self.size(), end)
+        Stride::in_group(self.rank(), self.size(), indices.into_range())
     }
 
     /// A barrier: waits for every thread of the group. What each wrote before the call is then visible to all of them.

@@ -4,6 +4,8 @@
 //! NVIDIA they cost the same as any others. So every device uses one order of operations.
 
 use super::members::Members;
+use core::hint::select_unpredictable;
+
 use super::shareable::uniform;
 use super::{LaneMask, Scan, Shareable, check_rank};
 use crate::platform::{self, ROW, Shuffle};
@@ -70,8 +72,9 @@ impl Run {
         let mut half = 1;
         while half < self.width {
             let other = self.members().exchange(Shuffle::OtherHalf, value, half, self.width);
-            // If the operator is commutative, the optimiser merges the two arms.
-            value = if self.rank() & half == 0 { combine(value, other) } else { combine(other, value) };
+            // If the operator is commutative, the optimiser drops the choice.
+            let is_lower = self.rank() & half == 0;
+            value = combine(select_unpredictable(is_lower, value, other), select_unpredictable(is_lower, other, value));
             half <<= 1;
         }
         uniform(value, self.width)

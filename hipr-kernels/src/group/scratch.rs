@@ -73,14 +73,18 @@ impl<T: Shareable<F>, F> Scratch<T, F> {
     pub fn get(self, slot: usize) -> T {
         super::check_rank(slot, self.len);
         // SAFETY: `check_rank` has checked the index.
-        T::blank().map_parts(&mut unsafe { Slot::<false>::new(self.start.add(slot.unchecked_mul(Self::BYTES)), Self::BYTES, T::ALIGN) })
+        T::blank().map_parts(&mut unsafe {
+            Slot::<false>::new(self.start.add(slot.unchecked_mul(Self::BYTES)), Self::BYTES, T::ALIGN)
+        })
     }
 
     #[inline(always)]
     pub fn set(self, slot: usize, value: T) {
         super::check_rank(slot, self.len);
         // SAFETY: `check_rank` has checked the index.
-        value.map_parts(&mut unsafe { Slot::<true>::new(self.start.add(slot.unchecked_mul(Self::BYTES)), Self::BYTES, T::ALIGN) });
+        value.map_parts(&mut unsafe {
+            Slot::<true>::new(self.start.add(slot.unchecked_mul(Self::BYTES)), Self::BYTES, T::ALIGN)
+        });
     }
 
     /// Combines the slots in order. Returns the combination of those below `split`, or `None` if `split` is 0, and that

@@ -1,7 +1,7 @@
 //! Exponentials. Each reduces its argument so that the result is `2^k * e^r`, with `|r| <= ln(2) / 2`.
 
 use core::f64::consts;
-use core::hint::cold_path;
+use core::hint::{cold_path, select_unpredictable};
 
 use super::real::Real;
 use super::wide::{LN_2, LN_10, LOG2_E, Wide};
@@ -12,8 +12,9 @@ pub(crate) fn exp<F: Real>(x: F) -> F {
     if F::SINGLE {
         return F::of(exp2_of_product(x.to_f32(), Wide::of(LOG2_E)).into());
     }
-    let (k, r) = reduce(x);
-    finish(x, k, r.rounded())
+    let ln_2 = Wide::<F>::of(LN_2);
+    let (whole, k) = x.round_product(F::of(consts::LOG2_E));
+    finish(x, k, whole.fma(-ln_2.low, whole.fma(-ln_2.high, x)))
 }
 
 #[inline]
@@ -81,18 +82,16 @@ pub(super) fn reduce_to_parts<F: Real>(x: F) -> (i32, F, F, F) {
 #[inline]
 fn finish<F: Real>(x: F, k: i32, r: F) -> F {
     let power = r.polynomial(F::EXP).fma(r, F::one()).fma(r, F::one());
-    let size = x.magnitude();
-    if size.top() < F::of((F::BIAS - 2) as f64 * consts::LN_2).top() {
+    if x.is_roughly_within(F::of((F::BIAS - 2) as f64 * consts::LN_2)) {
         return power.with_top(power.top().wrapping_add(k << F::SHIFT));
     }
     cold_path();
-    if size < F::of((F::BIAS + F::DIGITS + 2) as f64 * consts::LN_2) {
-        power.scale(k)
-    } else if x < F::zero() {
-        F::zero()
-    } else {
-        x + F::infinity()
-    }
+    let beyond = select_unpredictable(x < F::zero(), F::zero(), x + F::infinity());
+    select_unpredictable(
+        x.is_roughly_within(F::of((F::BIAS + F::DIGITS + 2) as f64 * consts::LN_2)),
+        power.scale(k),
+        beyond,
+    )
 }
 
 /// Computes `2^(x * factor)` with the processor's `exp2` instruction, which is most accurate for arguments between 0

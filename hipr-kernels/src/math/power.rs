@@ -40,10 +40,7 @@ pub(crate) fn powf<F: Real>(x: F, y: F) -> F {
 #[cfg_attr(hipr_device, inline(never))]
 pub(crate) fn rsqrt<F: Real>(x: F) -> F {
     if F::SINGLE {
-        // The instruction handles zeros, infinities and NaNs correctly, but treats a subnormal number as zero.
-        let tiny = x.magnitude() < F::power_of_two(1 - F::BIAS);
-        let root = if tiny { x * F::power_of_two(24) } else { x }.quick_rsqrt();
-        return if tiny { root * F::power_of_two(12) } else { root };
+        return F::of(hardware::rsqrt_of_any(x.to_f32()).into());
     }
     if x.is_positive_normal() {
         return x.quick_rsqrt();

@@ -98,6 +98,14 @@ pub(crate) trait Real:
         (self.top().wrapping_sub(1 << Self::SHIFT) as u32) < ((2 * Self::BIAS) << Self::SHIFT) as u32
     }
 
+    /// Whether the magnitude of `self` is below `limit`, judged by their top 32 bits alone. It is false for a NaN.
+    ///
+    /// Those bits are compared as an `f32`, which has the same order, and takes one instruction that is not an `f64` one.
+    #[inline]
+    fn is_roughly_within(self, limit: Self) -> bool {
+        f32::from_bits(self.top() as u32).abs() < f32::from_bits(limit.top() as u32)
+    }
+
     /// Whether `self` is neither zero, infinite nor NaN.
     #[inline]
     fn is_finite_nonzero(self) -> bool {

@@ -3,19 +3,19 @@
 use core::f64::consts;
 use core::hint::cold_path;
 
-use super::coefficients::TWO_OVER_PI;
+use super::coefficients::{Coefficients, TWO_OVER_PI};
 use super::real::Real;
 
 #[inline]
 pub(crate) fn sin<F: Real>(x: F) -> F {
     let (quadrant, r) = reduce(x);
-    sine_in(quadrant, r)
+    sine_alone(quadrant, r)
 }
 
 #[inline]
 pub(crate) fn cos<F: Real>(x: F) -> F {
     let (quadrant, r) = reduce(x);
-    sine_in(quadrant.wrapping_add(1), r)
+    sine_alone(quadrant.wrapping_add(1), r)
 }
 
 #[inline]
@@ -45,6 +45,36 @@ fn sine_in<F: Real>(quadrant: i32, r: F) -> F {
     value.with_top(value.top() ^ (quadrant << 30) & i32::MIN)
 }
 
+/// [`sine_in`], where no other quadrant is needed. `f64` arithmetic is dear, so there it loads one series' coefficients.
+#[inline]
+fn sine_alone<F: Real>(quadrant: i32, r: F) -> F {
+    if F::SINGLE {
+        return sine_in(quadrant, r);
+    }
+    let (r, is_sine) = (r.to_f64(), quadrant & 1 == 0);
+    let square = r * r;
+    let series = square.polynomial(&SINE_SERIES[(quadrant & 1) as usize].0);
+    let (factor, addend) = if is_sine { (r.fma(square, 0.0), r) } else { (square, 1.0) };
+    let value = factor.fma(series, addend);
+    F::of(value.with_top(value.top() ^ (quadrant << 30) & i32::MIN))
+}
+
+/// The coefficients of a series, aligned so that two are loaded at once.
+#[repr(align(16))]
+struct Series([f64; 7]);
+
+impl Series {
+    /// Pads `coefficients` with zeros.
+    const fn of(coefficients: &[f64]) -> Self {
+        let mut padded = [0.0; 7];
+        padded.split_at_mut(coefficients.len()).0.copy_from_slice(coefficients);
+        Self(padded)
+    }
+}
+
+/// The series for the even quadrants, and then that for the odd ones.
+static SINE_SERIES: [Series; 2] = [Series::of(f64::SIN), Series::of(f64::COS)];
+
 /// Range reduction: returns `(quadrant, r)` with `x = quadrant * π/2 + r`. All but huge arguments use Cody and Waite's
 /// method, with π/2 in three parts.
 #[inline]
@@ -52,7 +82,7 @@ fn reduce<F: Real>(x: F) -> (i32, F) {
     let (whole, quadrant) = x.round_product(F::of(consts::FRAC_2_PI));
     let [high, middle, low] = F::FRAC_PI_2_PARTS;
     let r = whole.fma(-low, whole.fma(-middle, whole.fma(-high, x)));
-    if x.magnitude() >= F::power_of_two(if F::SINGLE { 16 } else { 31 }) {
+    if !x.is_roughly_within(F::power_of_two(if F::SINGLE { 16 } else { 31 })) {
         cold_path();
         return reduce_huge(x);
     }
@@ -92,5 +122,5 @@ fn reduce_huge<F: Real>(x: F) -> (i32, F) {
 
     let r = if (fraction < 0) == (x < F::zero()) { r } else { -r };
     let quadrant = if x < F::zero() { -(quadrant as i32) } else { quadrant as i32 };
-    (quadrant, if x.magnitude() == F::infinity() { F::nan() } else { r })
+    (quadrant, if x.magnitude() < F::infinity() { r } else { F::nan() })
 }

@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use super::offset_in_rows;
 use super::output_iter::{Mark, OutputIter};
 use super::points::{Points, Tuples};
 use super::together::{Domain, Output, reborrowed};
@@ -137,7 +138,7 @@ impl<'launch, T> Output for Disjoint2d<'launch, T> {
     #[inline(always)]
     unsafe fn item(&self, (x, y): (usize, usize)) -> &'launch mut T {
         // SAFETY: the caller ensures that the position is inside the matrix and this thread's, and that it is lent once.
-        unsafe { &mut *self.start.add(y.unchecked_mul(self.pitch as usize).unchecked_add(x)) }
+        unsafe { &mut *self.start.add(offset_in_rows::<T>(x, y, self.pitch as usize)) }
     }
 }
 
@@ -199,7 +200,7 @@ impl<T, const W: usize, const H: usize> DisjointTile<'_, T, W, H> {
         // SAFETY: the element is inside the matrix. Only one choice of tile, thread, `i` and `j` has this position, so
         // no other thread is lent the element.
         (x < width as usize && y < height as usize)
-            .then(|| unsafe { &mut *start.add(y.unchecked_mul(pitch as usize).unchecked_add(x)) })
+            .then(|| unsafe { &mut *start.add(offset_in_rows::<T>(x, y, pitch as usize)) })
     }
 
     /// Calls `visit` for each of this thread's elements in the tile, with its `(i, j)`, its `(x, y)` in the matrix and
@@ -236,7 +237,13 @@ unsafe impl<T: DeviceCopy, const W: usize, const H: usize> Param<Disjoint2d<'sta
         // SAFETY: the host has borrowed these rows exclusively until the launch ends, and they do not overlap. It
         // passes no side above `MAX_SIDE`.
         unsafe {
-            Disjoint2d { start: words.take(), width: words.side(), height: words.side(), pitch: words.side(), launch: PhantomData }
+            Disjoint2d {
+                start: words.take(),
+                width: words.side(),
+                height: words.side(),
+                pitch: words.side(),
+                launch: PhantomData,
+            }
         }
     }
 }

@@ -90,7 +90,7 @@ impl<'launch, T> Output for Disjoint3d<'launch, T> {
     #[inline(always)]
     unsafe fn item(&self, position: (usize, usize, usize)) -> &'launch mut T {
         // SAFETY: the caller ensures that the position is inside the box and this thread's, and that it is lent once.
-        unsafe { &mut *self.start.add(self.volume.offset(position)) }
+        unsafe { &mut *self.start.add(self.volume.offset::<T>(position)) }
     }
 }
 

@@ -22,17 +22,17 @@ mod together;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicValue, Ordering, Scope, fence};
 pub use cells::{BlockMemory, Cells, DeviceMemory, Space};
+pub use cells_2d::Cells2d;
 pub use disjoint::{Disjoint, DisjointIter};
 pub use disjoint_2d::{Disjoint2d, DisjointTile};
+pub use disjoint_3d::Disjoint3d;
 pub use output_iter::OutputIter;
 pub use prefetch::prefetch;
-pub use shared::{Shared, Shared2d, SharedSlice};
-pub use cells_2d::Cells2d;
-pub use disjoint_3d::Disjoint3d;
 pub use rows::{DisjointRows, PerRow, Row, RowGroup, RowValue};
+pub use shared::{Shared, Shared2d, SharedSlice};
+pub use slice_2d::Slice2d;
 pub use slice_3d::Slice3d;
 pub use together::{Output, Together, together};
-pub use slice_2d::Slice2d;
 
 /// Returns a slice of `len` units, which has no memory behind it, for a view to check an index against.
 ///
@@ -54,4 +54,24 @@ pub(crate) unsafe fn view_len<T>(len: usize) -> usize {
     // SAFETY: the caller ensures that the elements fit in one allocation, and none exceeds `isize::MAX` bytes.
     unsafe { core::hint::assert_unchecked(size_of::<T>() == 0 || len <= isize::MAX as usize) };
     len
+}
+
+/// Returns `y * pitch + x`, in 32-bit arithmetic where that is known to be enough.
+///
+/// # Safety
+///
+/// The result must be the offset of an element of `T` from another in the same view.
+#[inline(always)]
+unsafe fn offset_in_rows<T>(x: usize, y: usize, pitch: usize) -> usize {
+    if size_of::<T>() == 0 {
+        return 0;
+    }
+    // SAFETY: the caller ensures that the offset is within a view, which in a compact entry has fewer than 2^32 bytes. The
+    // pitch can be larger only if `y` is 0.
+    unsafe {
+        if crate::platform::is_compact() {
+            return (y as u32).unchecked_mul(pitch as u32).unchecked_add(x as u32) as usize;
+        }
+        y.unchecked_mul(pitch).unchecked_add(x)
+    }
 }

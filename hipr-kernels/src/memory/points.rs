@@ -1,7 +1,7 @@
 //! The loop by which a thread or a block steps through a rectangle or a box.
 //!
-//! The default grid gives each thread one step, and a short kernel's speed depends on what comes before that step. So all
-//! of this is in 32 bits, and nothing about a later step is worked out until the first is over.
+//! A short kernel's speed depends on what comes before its first step. So all of this is in 32 bits, and nothing about a later
+//! step is worked out until the first is over.
 
 use crate::abi::MAX_SIDE;
 use crate::platform;
@@ -24,6 +24,17 @@ impl Axis {
         let beyond = (MAX_SIDE as u32).div_ceil(side);
         let [start, step] = [block, blocks].map(|blocks| blocks.min(beyond).wrapping_mul(side));
         Self { first: start.wrapping_add(offset), step, end }
+    }
+
+    /// The axis on which each thread of a block has one position.
+    #[inline(always)]
+    fn of_threads(block: u32, blocks: u32, threads: u32, thread: u32, end: u32) -> Self {
+        let axis = Self::new(block, blocks, threads, thread, end);
+        if platform::is_compact() {
+            Self { first: block.wrapping_mul(threads).wrapping_add(thread), ..axis }
+        } else {
+            axis
+        }
     }
 }
 
@@ -58,8 +69,9 @@ impl Points<2> {
     #[inline(always)]
     pub(super) fn of_matrix(sides: [u32; 2]) -> Self {
         let Plane { block, blocks, thread, threads } = Plane::current();
-        let along =
-            |it: usize| Axis::new(block[it] as u32, blocks[it] as u32, threads[it] as u32, thread[it] as u32, sides[it]);
+        let along = |it: usize| {
+            Axis::of_threads(block[it] as u32, blocks[it] as u32, threads[it] as u32, thread[it] as u32, sides[it])
+        };
         Self::new([along(0), along(1)])
     }
 }
@@ -70,7 +82,7 @@ impl Points<3> {
     pub(super) fn of_box(sides: [u32; 3]) -> Self {
         let (block, blocks) = (platform::block_index(), platform::grid_dim());
         let (thread, threads) = (platform::thread_index(), platform::block_dim());
-        let along = |it: usize| Axis::new(block[it], blocks[it], threads[it], thread[it], sides[it]);
+        let along = |it: usize| Axis::of_threads(block[it], blocks[it], threads[it], thread[it], sides[it]);
         Self::new([along(0), along(1), along(2)])
     }
 }
@@ -113,7 +125,7 @@ impl<const N: usize> Iterator for Points<N> {
     fn next(&mut self) -> Option<[u32; N]> {
         let has_point = match self.state {
             State::Unstarted => self.start(),
-            State::Started => self.advance(),
+            State::Started => !platform::is_compact() && self.advance(),
             State::Finished => false,
         };
         if !has_point {
@@ -122,8 +134,11 @@ impl<const N: usize> Iterator for Points<N> {
         }
         self.state = State::Started;
         for (&at, axis) in self.at.iter().zip(&self.axes) {
-            // SAFETY: `start` and `advance` succeed only with every position below its end.
-            unsafe { core::hint::assert_unchecked(at < axis.end) };
+            // SAFETY: `start` and `advance` succeed only with every position below its end, which is at most 2^31.
+            unsafe {
+                core::hint::assert_unchecked(at < axis.end);
+                core::hint::assert_unchecked(at.cast_signed() >= 0);
+            }
         }
         Some(self.at)
     }

@@ -210,7 +210,8 @@ impl<G: RowGroup, const ARE_ROWS: bool> Domain for Lines<G, ARE_ROWS> {
         let groups = block.count().wrapping_mul(count);
         // SAFETY: a grid has no more groups than threads, and the runtime launches at most `isize::MAX` of those.
         unsafe { core::hint::assert_unchecked(groups <= isize::MAX as usize) };
-        Stride::new(block.id().wrapping_mul(count).wrapping_add(id), groups, self.0)
+        let first = block.id().wrapping_mul(count).wrapping_add(id);
+        Stride::over_output(if crate::platform::is_compact() { first as u32 as usize } else { first }, groups, self.0)
     }
 }
 
@@ -284,7 +285,13 @@ unsafe impl<T: DeviceCopy, G: RowGroup> Param<DisjointRows<'static, T, G>> for f
         // SAFETY: the host has borrowed these rows exclusively until the launch ends, and they do not overlap. It passes no
         // side above `MAX_SIDE`.
         unsafe {
-            DisjointRows { start: words.take(), width: words.side(), height: words.side(), pitch: words.side(), launch: PhantomData }
+            DisjointRows {
+                start: words.take(),
+                width: words.side(),
+                height: words.side(),
+                pitch: words.side(),
+                launch: PhantomData,
+            }
         }
     }
 }

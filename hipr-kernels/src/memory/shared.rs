@@ -102,7 +102,9 @@ const fn static_word<A>() -> Word {
 
 // SAFETY: `decode` takes the one word in `SHAPE`: the address of `W * H` elements, which the view accesses only by value.
 #[diagnostic::do_not_recommend]
-unsafe impl<T: Pod + DeviceCopy, const W: usize, const H: usize> Param<Shared2d<'static, T, W, H>> for fn(Shared2d<'_, T, W, H>) {
+unsafe impl<T: Pod + DeviceCopy, const W: usize, const H: usize> Param<Shared2d<'static, T, W, H>>
+    for fn(Shared2d<'_, T, W, H>)
+{
     type Value<'launch> = Shared2d<'launch, T, W, H>;
     type Grid = GridUnknown;
     const SHAPE: Shape = Shape::Words(&[static_word::<[[T; W]; H]>()]);

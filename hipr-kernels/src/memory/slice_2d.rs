@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Index;
 
-use super::bounds;
+use super::{bounds, offset_in_rows};
 use crate::DeviceCopy;
 use crate::abi::{GridUnknown, Layout, Param, Shape, Word, Words};
 
@@ -93,7 +93,7 @@ impl<'a, T> Slice2d<'a, T> {
     #[inline(always)]
     pub fn get(self, x: usize, y: usize) -> Option<&'a T> {
         // SAFETY: the element is inside the rectangle, which is inside the slice.
-        (x < self.width && y < self.height).then(|| unsafe { &*self.address(x, y) })
+        (x < self.width && y < self.height).then(|| unsafe { &*self.start.add(offset_in_rows::<T>(x, y, self.pitch)) })
     }
 
     /// Returns row `y`.
@@ -135,7 +135,7 @@ impl<T> Index<(usize, usize)> for Slice2d<'_, T> {
     fn index(&self, (x, y): (usize, usize)) -> &T {
         let ((), ()) = (bounds(self.width)[x], bounds(self.height)[y]);
         // SAFETY: indexing `bounds` has checked that the element is inside the rectangle, which is inside the slice.
-        unsafe { &*self.address(x, y) }
+        unsafe { &*self.start.add(offset_in_rows::<T>(x, y, self.pitch)) }
     }
 }
 

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Index;
 
-use super::{Slice2d, bounds};
+use super::{Slice2d, bounds, offset_in_rows};
 use crate::DeviceCopy;
 use crate::abi::{GridUnknown, Layout, MAX_SIDE, Param, Shape, Word, Words};
 
@@ -29,11 +29,21 @@ impl Volume {
         unsafe { Self { sides: [words.side(), words.side(), words.side()], pitch: words.side(), rows: words.side() } }
     }
 
-    /// Returns the number of elements from the box's first to the one at a position inside it.
+    /// Returns the number of rows from the box's first to row `y` of layer `z`.
     #[inline(always)]
-    pub fn offset(self, (x, y, z): (usize, usize, usize)) -> usize {
-        let row = (z as u32).wrapping_mul(self.rows).wrapping_add(y as u32);
-        (row as usize).wrapping_mul(self.pitch as usize).wrapping_add(x)
+    fn row(self, y: usize, z: usize) -> usize {
+        (z as u32).wrapping_mul(self.rows).wrapping_add(y as u32) as usize
+    }
+
+    /// Returns the number of elements from the box's first to the one at a position.
+    ///
+    /// # Safety
+    ///
+    /// The position must be inside the box, whose elements must be of type `T`.
+    #[inline(always)]
+    pub unsafe fn offset<T>(self, (x, y, z): (usize, usize, usize)) -> usize {
+        // SAFETY: the caller ensures that this is an element of the box.
+        unsafe { offset_in_rows::<T>(x, self.row(y, z), self.pitch as usize) }
     }
 }
 
@@ -76,7 +86,8 @@ impl<'a, T> Slice3d<'a, T> {
         let rows = height.saturating_mul(depth);
         assert!(width.max(height).max(depth).max(rows) <= MAX_SIDE, "a box can have at most 2^31 rows and columns");
         let start = elements[..width.wrapping_mul(rows)].as_ptr();
-        let volume = Volume { sides: [width as u32, height as u32, depth as u32], pitch: width as u32, rows: height as u32 };
+        let volume =
+            Volume { sides: [width as u32, height as u32, depth as u32], pitch: width as u32, rows: height as u32 };
         Self { start, volume, elements: PhantomData }
     }
 
@@ -103,7 +114,7 @@ impl<'a, T> Slice3d<'a, T> {
     pub fn get(self, x: usize, y: usize, z: usize) -> Option<&'a T> {
         // SAFETY: the element is inside the box.
         (x < self.width() && y < self.height() && z < self.depth())
-            .then(|| unsafe { &*self.start.add(self.volume.offset((x, y, z))) })
+            .then(|| unsafe { &*self.start.add(self.volume.offset::<T>((x, y, z))) })
     }
 
     /// Returns layer `z`.
@@ -115,7 +126,7 @@ impl<'a, T> Slice3d<'a, T> {
     #[track_caller]
     pub fn layer(self, z: usize) -> Slice2d<'a, T> {
         let () = bounds(self.depth())[z];
-        let start = self.start.wrapping_add(self.volume.offset((0, 0, z)));
+        let start = self.start.wrapping_add(self.volume.row(0, z).wrapping_mul(self.volume.pitch as usize));
         // SAFETY: the layer's rows are inside the box.
         unsafe { Slice2d::from_raw_parts(start, self.width(), self.height(), self.volume.pitch as usize) }
     }
@@ -129,7 +140,7 @@ impl<T> Index<(usize, usize, usize)> for Slice3d<'_, T> {
     fn index(&self, (x, y, z): (usize, usize, usize)) -> &T {
         let ((), (), ()) = (bounds(self.width())[x], bounds(self.height())[y], bounds(self.depth())[z]);
         // SAFETY: indexing `bounds` has checked that the element is inside the box.
-        unsafe { &*self.start.add(self.volume.offset((x, y, z))) }
+        unsafe { &*self.start.add(self.volume.offset::<T>((x, y, z))) }
     }
 }
 

@@ -21,7 +21,8 @@ pub fn shareable(item: &DeriveInput, fields: &Fields) -> TokenStream {
     let mut generics = item.generics.clone();
     let mut bounds = Vec::new();
     let parts = fields.iter().map(|field| Parts::of(&field.ty, &mut bounds)).collect();
-    let Parts { bytes, align, blank, map } = Parts::in_turn(parts, fields.members().map(|it| quote!(#it)).collect(), true);
+    let Parts { bytes, align, blank, map } =
+        Parts::in_turn(parts, fields.members().map(|it| quote!(#it)).collect(), true);
     generics.make_where_clause().predicates.extend(bounds);
     generics.make_where_clause().predicates.push(parse_quote!(for<'__any> Self: ::core::marker::Copy));
     let name = &item.ident;
@@ -98,7 +99,8 @@ impl Parts {
             false => quote!((#(#values,)*)),
         };
         let (bytes, aligns): (Vec<_>, Vec<_>) = parts.iter().map(|part| (&part.bytes, &part.align)).unzip();
-        let mapped = parts.iter().zip(&members).map(|(Self { map, .. }, member)| quote!({ let #value = #value.#member; #map }));
+        let mapped =
+            parts.iter().zip(&members).map(|(Self { map, .. }, member)| quote!({ let #value = #value.#member; #map }));
         Self {
             bytes: quote!(0usize #(.next_multiple_of(#aligns).wrapping_add(#bytes))*),
             align: quote!((1usize << (1usize #(| #aligns)*).ilog2())),

@@ -98,7 +98,7 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
                     }
 
                     #[unsafe(export_name = #descriptor)]
-                    static __DESCRIPTOR: ::hipr::__abi::Descriptor = #signature.descriptor();
+                    static __DESCRIPTOR: ::hipr::__abi::Descriptor = #signature.descriptor(::core::cfg!(debug_assertions));
                 };
             }
         }

@@ -37,7 +37,9 @@ pub use interop::Exchange;
 pub use interop::{ExternalKernel, ExternalLaunch, ExternalModule};
 pub use launch::{Argument, CommonView, Extent, HasGrid, Launch, Occupancy, Optional, launch_multi_grid};
 pub use memory::array::*;
-pub use memory::{Borrows, Buffer, Chunks, ChunksMut, DevicePtr, Pinned, View, View2d, View3d, ViewMut, ViewMut2d, ViewMut3d};
+pub use memory::{
+    Borrows, Buffer, Chunks, ChunksMut, DevicePtr, Pinned, View, View2d, View3d, ViewMut, ViewMut2d, ViewMut3d,
+};
 
 /// The part of the crate's prelude that exists only on the host.
 pub(crate) mod prelude {

@@ -16,7 +16,9 @@ pub fn keep_apart(module: Module) {
     let is_combined = |it: &Value| {
         it.opcode() == opcode::ICMP
             && it.operand(0).ty() == wide
-            && it.users().any(|user| [opcode::AND, opcode::OR, opcode::SELECT].contains(&user.opcode()) && user.ty() == it.ty())
+            && it
+                .users()
+                .any(|user| [opcode::AND, opcode::OR, opcode::SELECT].contains(&user.opcode()) && user.ty() == it.ty())
     };
     for block in module.functions().flat_map(Value::basic_blocks) {
         let mut seen = HashSet::new();

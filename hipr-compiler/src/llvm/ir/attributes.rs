@@ -3,7 +3,7 @@
 use std::ffi::c_uint;
 
 use super::{bytes, c_string};
-use crate::llvm::api::{self, Value};
+use crate::llvm::api::{self, Attribute, Value};
 
 /// `LLVMAttributeFunctionIndex`: the index of a function's own attributes. Those of its parameters count from 1.
 const FUNCTION_INDEX: c_uint = c_uint::MAX;
@@ -29,9 +29,18 @@ impl Value {
 
     /// Returns whether this value is a function's parameter and has the enum attribute `name`.
     pub fn is_parameter_with(self, name: &str) -> bool {
-        let Some(function) = api::IsAArgument(self).map(api::GetParamParent) else { return false };
-        let index = function.parameters().zip(1..).find(|(parameter, _)| *parameter == self);
-        index.is_some_and(|(_, index)| api::GetEnumAttributeAtIndex(function, index, attribute_kind(name)).is_some())
+        self.parameter_attribute(name).is_some()
+    }
+
+    /// Returns the `align` attribute of this value if it is a function's parameter with one, and otherwise 1.
+    pub fn parameter_alignment(self) -> u64 {
+        self.parameter_attribute("align").map_or(1, api::GetEnumAttributeValue)
+    }
+
+    fn parameter_attribute(self, name: &str) -> Option<Attribute> {
+        let function = api::GetParamParent(api::IsAArgument(self)?);
+        let (_, index) = function.parameters().zip(1..).find(|(parameter, _)| *parameter == self)?;
+        api::GetEnumAttributeAtIndex(function, index, attribute_kind(name))
     }
 
     /// Returns the `align` attribute of this call's argument at `index`, or 1 if the argument has none.

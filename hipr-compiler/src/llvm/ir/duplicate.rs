@@ -31,7 +31,10 @@ impl Duplicate {
                     builder.phi(instruction.ty(), instruction.incoming().filter_map(copied))
                 } else {
                     let new = api::InstructionClone(instruction);
-                    instruction.operands().zip(0..).for_each(|(old, index)| api::SetOperand(new, index, copy.value(old)));
+                    instruction
+                        .operands()
+                        .zip(0..)
+                        .for_each(|(old, index)| api::SetOperand(new, index, copy.value(old)));
                     api::InsertIntoBuilder(builder, new);
                     new
                 };

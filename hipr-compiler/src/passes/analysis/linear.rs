@@ -56,7 +56,8 @@ impl Linear {
 
     /// Returns the quotient and the remainder of a division by a positive `divisor`, if the remainder is a constant.
     pub fn divide(&self, divisor: i64) -> Option<(Self, i64)> {
-        let divided = |&(value, coefficient): &(Value, i64)| (coefficient % divisor == 0).then(|| (value, coefficient / divisor));
+        let divided =
+            |&(value, coefficient): &(Value, i64)| (coefficient % divisor == 0).then(|| (value, coefficient / divisor));
         let terms = self.terms.iter().map(divided).collect::<Option<_>>()?;
         Some((Self { terms, constant: self.constant.div_euclid(divisor) }, self.constant.rem_euclid(divisor)))
     }

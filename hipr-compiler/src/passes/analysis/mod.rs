@@ -1,5 +1,6 @@
 //! Analyses, which tell the passes about a function without changing it.
 
+pub mod condition;
 pub mod counted;
 pub mod doomed;
 pub mod effect;

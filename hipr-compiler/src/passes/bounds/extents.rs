@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::condition::Bound;
+use super::bound::Bound;
 use crate::llvm::api::{self, Module, TargetData, Value};
 use crate::llvm::ir::opcode;
 use crate::passes::analysis::flow::underlying_objects;
@@ -42,6 +42,11 @@ impl Extents {
         Self { layout: api::GetModuleDataLayout(module), parameters: kernel.slices().map(extent).collect() }
     }
 
+    /// Returns whether `value` is the length of a parameter whose elements have a size.
+    pub fn is_length(&self, value: Value) -> bool {
+        self.parameters.values().any(|extent| extent.len == value)
+    }
+
     /// Returns whether an integer's top bit is known to be clear.
     pub fn is_not_negative(&self, value: Value) -> bool {
         let operand = |index| self.is_not_negative(value.operand(index));
@@ -50,7 +55,7 @@ impl Extents {
             opcode::LSHR => constant(value.operand(1)).is_some_and(|amount| amount > 0),
             opcode::AND => operand(0) || operand(1),
             opcode::SUB => api::GetNUW(value) != 0 && operand(0),
-            _ => constant(value).is_some_and(|it| it >= 0) || self.parameters.values().any(|it| it.len == value),
+            _ => constant(value).is_some_and(|it| it >= 0) || self.is_length(value),
         }
     }
 

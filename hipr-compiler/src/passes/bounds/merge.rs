@@ -14,18 +14,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::condition::{Test, essential};
+use super::bound::{Bound, all_pass};
 use super::extents::{is_in_buffer, is_read_only};
 use super::hoist::hoist;
 use super::{Check, Entry};
 use crate::llvm::api::{self, BasicBlock, Value};
 use crate::llvm::ir::{Duplicate, opcode};
+use crate::passes::analysis::condition::Test;
 use crate::passes::analysis::doomed::paths_from;
 use crate::passes::analysis::effect::Effect;
 use crate::passes::analysis::flow::FlowGraph;
 
-/// The most checks that share a branch. Their indexes are all in registers at once.
-const MAX_CHECKS: usize = 32;
+/// The most checks that share a branch, with the tests that guard them. Their indexes are all in registers at once.
+const MAX_TESTS: usize = 32;
 /// The most instructions from the first of those checks to the last, all of which are copied.
 const MAX_INSTRUCTIONS: usize = 500;
 /// The most instructions in the arms of an `if` whose checks are moved out of it. A GPU runs both arms of so short an
@@ -107,7 +108,8 @@ impl Region {
             } else {
                 conditional += block.instructions().count();
             }
-            if conditional > MAX_CONDITIONAL || region.is_movable.len() > MAX_INSTRUCTIONS || !region.scan(entry, block) {
+            if conditional > MAX_CONDITIONAL || region.is_movable.len() > MAX_INSTRUCTIONS || !region.scan(entry, block)
+            {
                 break;
             }
         }
@@ -150,7 +152,10 @@ impl Region {
 
     /// Makes a check of the last basic block a member, if it can be one.
     fn offer(&mut self, check: Check, guards: Option<Vec<Test>>) {
-        match guards.filter(|_| self.is_available(check.condition) && self.members.len() < MAX_CHECKS) {
+        match guards.filter(|_| {
+            self.is_available(check.condition)
+                && self.members.iter().map(|it| 1 + it.guards.len()).sum::<usize>() < MAX_TESTS
+        }) {
             Some(guards) => {
                 self.members.push(Member { check, guards, follows_other: self.has_other, blocks: self.blocks.len() });
                 self.useful = if self.has_written { self.useful } else { self.members.len() };
@@ -167,7 +172,7 @@ impl Region {
         }
         let tests_of = |member: &Member| Test::all_of(member.check.condition, member.check.passes_if);
         let certain: Vec<_> = self.members.iter().filter(|it| it.guards.is_empty()).flat_map(tests_of).collect();
-        let bounds: Vec<_> = certain.iter().filter_map(|test| test.bound()).collect();
+        let bounds: Vec<_> = certain.iter().filter_map(|&test| Bound::of(test)).collect();
         for &load in self.is_movable.keys().filter(|&&it| !bounds.is_empty() && Effect::of(it) == Effect::Read) {
             let element = entry.extents.element(load, load.operand(0));
             if element.is_some_and(|element| bounds.iter().any(|bound| bound.is_same(&element.bound))) {
@@ -186,15 +191,14 @@ impl Region {
                 hoist(condition, builder, &is_later, *follows_other || !guards.is_empty());
             }
         }
-        let outcome = |test: &Test, passes: bool| builder.comes_out(test.condition, test.outcome == passes);
-        let mut failures: Vec<_> = essential(&certain, &entry.extents).iter().map(|it| outcome(it, false)).collect();
+        let mut passes = all_pass(&certain, &entry.extents, builder);
         for Member { check, guards, .. } in self.members.iter().filter(|member| !member.guards.is_empty()) {
-            let fails = builder.comes_out(check.condition, !check.passes_if);
-            failures.push(guards.iter().fold(fails, |all, it| builder.binary(opcode::AND, all, outcome(it, true))));
+            let skips = guards.iter().map(|guard| builder.comes_out(guard.condition, !guard.outcome));
+            let own = builder.comes_out(check.condition, check.passes_if);
+            passes =
+                builder.binary(opcode::AND, passes, skips.fold(own, |any, it| builder.binary(opcode::OR, any, it)));
         }
-        let never = entry.function.context().const_int(1, 0);
-        let fails = failures.into_iter().fold(never, |any, failure| builder.binary(opcode::OR, any, failure));
-        api::BuildCondBr(builder, fails, self.copy_for_failure(entry), self.blocks[0]);
+        api::BuildCondBr(builder, passes, self.blocks[0], self.copy_for_failure(entry));
         self.members.iter().for_each(|member| Check::remove(member.check.branch, member.check.passes_if));
     }
 

@@ -6,14 +6,18 @@
 //! - [`unroll`] runs a loop several iterations at a time, for as long as their checks are known to pass.
 //! - [`merge`] gives the checks of a stretch of code one branch, ahead of its loads.
 //!
-//! Neither changes what a thread does. When a check is going to fail, the thread is sent to code that is as the
+//! [`narrow`] then makes the comparisons that are left cheaper.
+//!
+//! No pass changes what a thread does. When a check is going to fail, the thread is sent to code that is as the
 //! program wrote it, and so panics at the same check, with the same numbers, after the same side effects. No value
 //! stands in for one that could not be loaded.
 
-mod condition;
+mod body;
+mod bound;
 mod extents;
 mod hoist;
 mod merge;
+mod narrow;
 mod recurrence;
 mod room;
 mod unroll;
@@ -29,22 +33,24 @@ use crate::llvm::api::{self, BasicBlock, Module, TargetMachine, Value};
 use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{INSTCOMBINE, opcode};
 
-/// Runs both passes on each kernel of an optimised module, and tidies up after them.
+/// Runs the passes on each kernel of an optimised module, and tidies up after them.
 pub fn optimise(module: Module, kernels: &[Kernel], target: Target, machine: TargetMachine) {
     module.run_passes("function(loop-simplify,lcssa)", Some(machine));
-    let mut entries: Vec<_> = kernels.iter().map(|kernel| Entry::new(module, kernel)).collect();
-    for entry in &mut entries {
+    for kernel in kernels {
+        let entry = &mut Entry::new(module, kernel);
         spell_out_sums(entry.function);
         unroll::unroll_loops(entry, Dialect::of(target.vendor()));
+        merge::merge_checks(entry);
+        narrow::narrow_comparisons(entry);
     }
-    entries.iter_mut().for_each(merge::merge_checks);
     let tidy = format!("simplifycfg,early-cse,{INSTCOMBINE},adce,loop-mssa(licm),simplifycfg,{INSTCOMBINE}");
     module.run_passes(&format!("function({tidy})"), Some(machine));
 }
 
-/// A kernel's entry, and what both passes know about it.
+/// A kernel's entry, and what the passes know about it.
 struct Entry {
     function: Value,
+    is_compact: bool,
     extents: Extents,
     doomed: Doomed,
     /// The loads that are known to stay within their buffer, even if a check between them and the test that showed this
@@ -70,9 +76,11 @@ impl Check {
 
 impl Entry {
     fn new(module: Module, kernel: &Kernel) -> Self {
-        let is_exit = |call: Value| call.callee().and_then(api::IsAFunction).is_some_and(|it| it.has_attribute("noreturn"));
+        let is_exit =
+            |call: Value| call.callee().and_then(api::IsAFunction).is_some_and(|it| it.has_attribute("noreturn"));
         Self {
             function: kernel.entry(module),
+            is_compact: kernel.is_compact(),
             extents: Extents::new(module, kernel),
             doomed: Doomed::new(is_exit),
             safe_loads: HashSet::new(),

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::body::Body;
 use super::extents::Extents;
-use super::unroll::Body;
 use crate::llvm::api::{self, Builder, Value};
 use crate::llvm::ir::{UNNAMED, opcode};
 use crate::passes::analysis::step::constant;
@@ -36,7 +36,13 @@ pub struct Recurrences<'a> {
 impl<'a> Recurrences<'a> {
     pub fn new(body: &'a Body, extents: &'a Extents) -> Self {
         let end = body.preheader.terminator();
-        Self { body, extents, builder: end.context().builder().before(end), known: HashMap::new(), built: HashMap::new() }
+        Self {
+            body,
+            extents,
+            builder: end.context().builder().before(end),
+            known: HashMap::new(),
+            built: HashMap::new(),
+        }
     }
 
     pub fn of(&mut self, value: Value) -> Option<Recurrence> {
@@ -55,7 +61,7 @@ impl<'a> Recurrences<'a> {
         }
         let operation = value.opcode();
         match operation {
-            opcode::PHI if value.parent_block() == Some(self.body.header()) => {
+            opcode::PHI if self.body.carries(value) => {
                 let step = self.distance(value.incoming_value(self.body.latch()), value)?;
                 Some(Recurrence { first: value.incoming_value(self.body.preheader), step })
             }
@@ -125,7 +131,10 @@ impl<'a> Recurrences<'a> {
             (opcode::ADD | opcode::SUB | opcode::SHL, _, Some(0)) | (opcode::MUL, _, Some(1)) => left,
             (opcode::MUL | opcode::SHL, Some(0), _) => left,
             (opcode::ADD, Some(0), _) | (opcode::MUL, Some(1), _) | (opcode::MUL, _, Some(0)) => right,
-            _ => *self.built.entry((operation, left, right)).or_insert_with(|| self.builder.binary(operation, left, right)),
+            _ => *self
+                .built
+                .entry((operation, left, right))
+                .or_insert_with(|| self.builder.binary(operation, left, right)),
         }
     }
 }

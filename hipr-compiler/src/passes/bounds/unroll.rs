@@ -7,14 +7,16 @@
 //! (the loop as it was, for the iterations that are left)
 //! ```
 //!
-//! The second loop is the remainder that any unrolling needs, and it also runs the iteration that fails a check. The tests
+//! The last loop is the remainder that any unrolling needs, and it also runs the iteration that fails a check. Where `n` is
+//! large, a loop of fewer copies comes between the two. The tests
 //! of recurrences become [counters](super::room), which are set before the loop. Other tests that need no load are made
 //! for all the copies at once, at the top. Checks that depend on a load stay, for [`merge`](super::merge) to combine.
 
 use std::collections::HashSet;
 
-use super::condition::{Test, essential};
-use super::extents::is_in_buffer;
+use super::body::Body;
+use super::bound::{Bound, all_pass, essential};
+use super::extents::{is_in_buffer, is_read_only};
 use super::hoist::hoist;
 use super::recurrence::{Recurrence, Recurrences};
 use super::room::{Counter, Limit, counters};
@@ -22,121 +24,42 @@ use super::{Check, Entry};
 use crate::llvm::api::{self, BasicBlock, Builder, Value};
 use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{Duplicate, opcode, predicate};
+use crate::passes::analysis::condition::Test;
 use crate::passes::analysis::doomed::paths_from;
 use crate::passes::analysis::effect::Effect;
-use crate::passes::analysis::flow::{FlowGraph, Loop, reach, underlying_objects};
+use crate::passes::analysis::flow::{FlowGraph, Loop};
+use crate::passes::analysis::linear::Linear;
 use crate::passes::analysis::relation::Relation;
 use crate::passes::analysis::step::constant;
 
-/// The numbers of copies to choose from. The first is taken that keeps within both limits below.
-const COPIES: [usize; 3] = [8, 4, 2];
-/// The most instructions in all the copies together.
-const MAX_INSTRUCTIONS: usize = 240;
-/// The most loads in all the copies together. Each that is under way takes a register.
-const MAX_LOADS: usize = 16;
+/// How many values the loops around another may carry before few registers are taken to be left for it.
+const CROWDED: usize = 48;
 
 /// Unrolls each innermost loop of an entry that gains from it. The function must be in LCSSA form, with simplified loops.
 pub fn unroll_loops(entry: &mut Entry, dialect: &Dialect) {
     let flow = FlowGraph::new(entry.function, |_| false);
     let loops = flow.loops();
     let headers: HashSet<_> = loops.iter().map(|cycle| cycle.header).collect();
-    for cycle in loops.iter().filter(|cycle| cycle.blocks.iter().all(|it| *it == cycle.header || !headers.contains(it))) {
-        if let Some(body) = Body::of(cycle, &flow)
-            && let Some(copies) = body.copies()
+    for cycle in loops.iter().filter(|cycle| cycle.blocks.iter().all(|it| *it == cycle.header || !headers.contains(it)))
+    {
+        let around = |outer: &&Loop| outer.blocks.contains(&cycle.header);
+        let is_crowded = loops.iter().filter(around).any(|outer| outer.header.phis().count() > CROWDED);
+        if let Some(mut body) = Body::of(cycle, &flow)
+            && !body.stages(is_crowded, false).is_empty()
             && !body.visits_output(dialect)
-            && let Some(plan) = Plan::new(&body, entry, |block| cycle.each_iteration_passes(&flow, |&it| it == block))
+            && let Some(mut plan) =
+                Plan::new(&body, entry, |block| cycle.each_iteration_passes(&flow, |&it| it == block))
         {
-            plan.apply(&body, copies, entry);
+            for copies in body.stages(is_crowded, plan.has_branches) {
+                plan.add_stage(&mut body, copies, entry);
+            }
         }
-    }
-}
-
-/// An innermost loop that can be copied.
-pub struct Body {
-    pub preheader: BasicBlock,
-    /// The basic blocks in topological order, from the header to the latch.
-    blocks: Vec<BasicBlock>,
-}
-
-impl Body {
-    fn of(cycle: &Loop, flow: &FlowGraph) -> Option<Self> {
-        let [latch] = cycle.latches[..] else { return None };
-        let [preheader] = Vec::from_iter(cycle.header.predecessors().filter(|&from| from != latch))[..] else {
-            return None;
-        };
-        let blocks: Vec<_> = flow.blocks.iter().copied().filter(|block| cycle.blocks.contains(block)).collect();
-        let is_natural = blocks[0] == cycle.header
-            && blocks[1..].iter().all(|block| block.predecessors().all(|from| cycle.blocks.contains(&from)));
-        let body = Self { preheader, blocks };
-        let is_plain = is_natural
-            && body.latch() == latch
-            && preheader.successors().len() == 1
-            && latch.terminator().opcode() != opcode::SWITCH
-            && !latch.terminator().forbids_unrolling()
-            && body.instructions().all(|it| Effect::of(it) != Effect::Collective);
-        is_plain.then_some(body)
-    }
-
-    pub fn header(&self) -> BasicBlock {
-        self.blocks[0]
-    }
-
-    pub fn latch(&self) -> BasicBlock {
-        self.blocks[self.blocks.len() - 1]
-    }
-
-    /// Returns whether `value` is an instruction of the loop.
-    pub fn holds(&self, value: Value) -> bool {
-        value.parent_block().is_some_and(|block| self.blocks.contains(&block))
-    }
-
-    fn instructions(&self) -> impl Iterator<Item = Value> {
-        self.blocks.iter().flat_map(|block| block.instructions())
-    }
-
-    fn loads(&self) -> impl Iterator<Item = Value> {
-        self.instructions().filter(|&it| Effect::of(it) == Effect::Read)
-    }
-
-    /// Returns the instructions of the loop that `value` is computed from within one iteration, and `value` itself.
-    fn sources(&self, value: Value) -> HashSet<Value> {
-        let is_start = |it: Value| it.opcode() == opcode::PHI && it.parent_block() == Some(self.header());
-        let operands = |it: Value| it.operands().filter(move |&operand| !is_start(it) && self.holds(operand));
-        reach(Some(value).filter(|&it| self.holds(it)), operands)
-    }
-
-    /// Returns whether what `value` will be in later iterations can be computed ahead, with no load.
-    fn is_predictable(&self, value: Value) -> bool {
-        let is_carried = |it: Value| it.opcode() == opcode::PHI && it.parent_block() == Some(self.header());
-        let operands = |it: Value| it.operands().filter(|&operand| self.holds(operand));
-        let sources = reach(Some(value).filter(|&it| self.holds(it)), operands);
-        sources.into_iter().all(|it| is_carried(it) || Effect::of(it) == Effect::None)
-    }
-
-    /// Returns how many copies of the body to make, or `None` if it is too large for that to pay.
-    fn copies(&self) -> Option<usize> {
-        let is_free = |it: &Value| [opcode::PHI, opcode::FREEZE, opcode::BIT_CAST].contains(&it.opcode());
-        let size = self.instructions().filter(|it| !is_free(it)).count() - self.blocks.len();
-        let loads = self.loads().count();
-        COPIES.into_iter().find(|copies| copies * size <= MAX_INSTRUCTIONS && copies * loads <= MAX_LOADS)
-    }
-
-    /// Returns whether this is a grid-stride loop over a `Disjoint` or the like. The default grid has a thread for each
-    /// element, so such a loop seldom runs twice.
-    fn visits_output(&self, dialect: &Dialect) -> bool {
-        let is_output = |object: Value| object.is_parameter_with("noalias");
-        let writes = |it: Value| it.opcode() == opcode::STORE && underlying_objects(it.operand(1)).any(is_output);
-        let reads_grid = |it: &Value| it.calls_intrinsic(dialect.grid_size) || it.calls_intrinsic(dialect.driver_memory);
-        let operands = |it: Value| it.operands().filter(move |_| it.opcode() != 0 && it.opcode() != opcode::PHI);
-        let steps_by_grid = |phi: Value| reach([phi.incoming_value(self.latch())], operands).iter().any(reads_grid);
-        let mut counters = self.header().phis().filter(|&phi| self.is_predictable(phi));
-        self.instructions().any(writes) && counters.any(steps_by_grid)
     }
 }
 
 /// How the branches of a loop are decided in its copies.
 struct Plan {
-    /// The exits and the checks that the copies leave out.
+    /// The exits, the checks and the other branches that the copies leave out.
     removed: Vec<Check>,
     counters: Vec<Counter>,
     /// The tests of `removed` that no counter covers, each with whether it is the latch's.
@@ -145,6 +68,12 @@ struct Plan {
     keeps_checks: bool,
     /// The loads that the counters and the tests show to be within their buffers.
     safe_loads: Vec<Value>,
+    /// The extended indexes that the counters keep from wrapping, each with its step.
+    extensions: Vec<(Value, i64)>,
+    /// The loads that all the copies make before the first of them runs.
+    early_loads: Vec<Value>,
+    /// Whether the machine code of a copy has branches other than checks. No scheduler moves a load across those.
+    has_branches: bool,
 }
 
 impl Plan {
@@ -170,7 +99,8 @@ impl Plan {
         for (block, check, is_check) in branches {
             let (counted, others): (Vec<_>, Vec<_>) = (Test::all_of(check.condition, check.passes_if).into_iter())
                 .partition(|&test| Limit::of(test, &mut recurrences).is_some());
-            let is_foreseen = others.is_empty() || is_certain(block) && others.iter().all(|it| body.is_predictable(it.condition));
+            let is_foreseen =
+                others.is_empty() || is_certain(block) && others.iter().all(|it| body.is_predictable(it.condition));
             if !is_foreseen {
                 kept.push(Some(check.condition).filter(|_| is_check)?);
                 continue;
@@ -185,11 +115,24 @@ impl Plan {
             removed.push(check);
             has_gain |= is_check;
         }
+        // An `if` that keeps an index within a range is taken to hold, so the remainder runs the iterations at the edges.
+        let mut forks = body.forks().count();
+        for block in body.forks() {
+            let Some((condition, [yes, no])) = block.conditional_branch() else { continue };
+            let check = Check { branch: block.terminator(), condition, passes_if: is_certain(no) };
+            let tests = Test::all_of(condition, check.passes_if);
+            let within: Option<Vec<_>> = tests.iter().map(|&test| Limit::of(test, &mut recurrences)).collect();
+            if is_certain(yes) != is_certain(no) && within.is_some_and(|within| Limit::form_range(&within)) {
+                covered.extend(tests);
+                removed.push(check);
+                forks -= 1;
+            }
+        }
         limits.extend(essential(&covered, &entry.extents).into_iter().filter_map(|it| Limit::of(it, &mut recurrences)));
 
         // The loads that a kept check depends on are worth a test of their own, since all the copies' can then overlap.
         let checked = covered.iter().chain(ahead.iter().filter(|(_, is_latch)| !is_latch).map(|(test, _)| test));
-        let bounds: Vec<_> = checked.filter_map(|test| test.bound()).collect();
+        let bounds: Vec<_> = checked.filter_map(|&test| Bound::of(test)).collect();
         let needed: HashSet<_> = kept.iter().flat_map(|&condition| body.sources(condition)).collect();
         let mut safe_loads = Vec::new();
         for load in body.loads().filter(|load| needed.contains(load)) {
@@ -201,21 +144,42 @@ impl Plan {
                 safe_loads.push(load);
             }
         }
+        let has_branches = forks > 0 || body.divides();
+        let writes = body.instructions().any(|it| Effect::of(it) == Effect::Write);
+        let can_go_first = |load: &Value| {
+            let (address, is_sure) = (load.operand(0), kept.is_empty() && load.parent_block().is_some_and(&is_certain));
+            (is_sure || safe_loads.contains(load)) && (!writes || is_read_only(address)) && body.is_predictable(address)
+        };
+        let is_worth_it = |load: &Value| has_branches && is_in_buffer(load.operand(0));
+        let early_loads = body.loads().filter(is_worth_it).filter(can_go_first).collect();
+        let extensions = limits.iter().filter_map(|it| Some((it.extension?, constant(it.moving.step)?)));
+        let extensions = extensions.filter(|&(extension, _)| body.holds(extension)).collect();
         let counters = counters(&limits, recurrences.builder);
-        has_gain.then_some(Self { removed, counters, ahead, keeps_checks: !kept.is_empty(), safe_loads })
+        has_gain.then_some(Self {
+            removed,
+            counters,
+            ahead,
+            keeps_checks: !kept.is_empty(),
+            safe_loads,
+            extensions,
+            early_loads,
+            has_branches,
+        })
     }
 
-    /// Adds the unrolled loop in front of `body`.
-    fn apply(self, body: &Body, copies: usize, entry: &mut Entry) {
+    /// Adds a loop of this many copies in front of `body`. The counters then start from what that loop leaves of them.
+    fn add_stage(&mut self, body: &mut Body, copies: usize, entry: &mut Entry) {
         let (header, latch) = (body.header(), body.latch());
         let builder = entry.function.context().builder();
         let phis: Vec<_> = header.phis().collect();
         let initial = |phi: Value| phi.incoming_value(body.preheader);
         let next = |copy: &Duplicate, phi: Value| copy.value(phi.incoming_value(latch));
 
-        // `start` chooses between the loops, `top` and `bottom` enclose the copies, and `after` follows them.
-        let [start, top, bottom, after] = [(); 4].map(|()| header.new_sibling());
-        let carried: Vec<_> = phis.iter().map(|&phi| builder.at_end(top).phi(phi.ty(), [(initial(phi), start)])).collect();
+        // `start` chooses between the loops, `top` and `bottom` enclose the copies, `early` starts their loads, and `after`
+        // follows them.
+        let [start, top, early, bottom, after] = [(); 5].map(|()| header.new_sibling());
+        let carried: Vec<_> =
+            phis.iter().map(|&phi| builder.at_end(top).phi(phi.ty(), [(initial(phi), start)])).collect();
         let counts: Vec<_> = self.counters.iter().map(|it| builder.phi(it.start.ty(), [(it.start, start)])).collect();
         let position = |phi: Value| phis.iter().position(|&it| it == phi).expect("it is one of the header's");
 
@@ -241,9 +205,23 @@ impl Plan {
         }
         builder.at_end(top);
         tests.iter().for_each(|test| hoist(test.condition, builder, &is_later, self.keeps_checks));
-        let passes = all(builder, essential(&tests, &entry.extents).iter().map(|it| builder.comes_out(it.condition, it.outcome)));
+        let passes = all_pass(&tests, &entry.extents, builder);
         let rest = body.preheader.split_off_terminator();
-        api::BuildCondBr(builder, passes, made[0].block(header), rest);
+        api::BuildCondBr(builder, passes, early, rest);
+        builder.at_end(early);
+        // An index that is a constant away from the first copy's becomes an offset in the instruction that uses it.
+        for &(extension, step) in &self.extensions {
+            let first = made[0].value(extension);
+            hoist(first, builder, &is_later, true);
+            for (copy, number) in made[1..].iter().zip(1..).filter(|(copy, _)| is_later(copy.value(extension))) {
+                let index = builder.binary(opcode::ADD, first, first.ty().const_int(step.wrapping_mul(number)));
+                api::ReplaceAllUsesWith(copy.value(extension), index);
+            }
+        }
+        for copy in &made {
+            self.early_loads.iter().for_each(|&load| hoist(copy.value(load), builder, &is_later, self.keeps_checks));
+        }
+        api::BuildBr(builder, made[0].block(header));
 
         let has_room = |counter: &Counter, count: Value| {
             let reach = builder.binary(opcode::MUL, counter.step, count.ty().const_int(copies as i64 - 1));
@@ -253,14 +231,17 @@ impl Plan {
         builder.at_end(start);
         api::BuildCondBr(builder, all(builder, self.counters.iter().map(|it| has_room(it, it.start))), top, rest);
 
-        builder.at_end(bottom);
         let mut goes_on = Vec::new();
-        for (counter, &count) in self.counters.iter().zip(&counts) {
+        for (counter, &count) in self.counters.iter_mut().zip(&counts) {
+            builder.at_end(bottom);
             let used = builder.binary(opcode::MUL, counter.step, count.ty().const_int(copies as i64));
             let left = builder.binary(opcode::SUB, count, used);
             count.add_incoming(left, bottom);
             goes_on.push(has_room(counter, left));
+            let ways_in = [(counter.start, start), (count, top), (left, after)];
+            counter.start = builder.before(rest.terminator()).phi(count.ty(), ways_in);
         }
+        builder.at_end(bottom);
         let of_latch = self.ahead.iter().filter(|(_, is_latch)| *is_latch);
         goes_on.extend(of_latch.map(|&(test, _)| builder.comes_out(last.value(test.condition), test.outcome)));
         api::BuildCondBr(builder, all(builder, goes_on), top, after);
@@ -281,8 +262,9 @@ impl Plan {
             for check in &self.removed {
                 let branch = copy.value(check.branch);
                 let block = api::GetInstructionParent(branch);
-                let [stays, leaves] = [check.passes_if, !check.passes_if].map(|side| block.successors()[usize::from(!side)]);
-                match entry.doomed.contains(leaves) {
+                let [stays, leaves] =
+                    [check.passes_if, !check.passes_if].map(|side| block.successors()[usize::from(!side)]);
+                match copied.contains(&leaves) || entry.doomed.contains(leaves) {
                     true => Check::remove(branch, check.passes_if),
                     false => replace_with_jump(block, stays, builder),
                 }
@@ -296,6 +278,7 @@ impl Plan {
             phi.change_incoming(|value, from| if from == rest { resumed } else { value });
         }
         [latch, bottom].into_iter().for_each(|latch| latch.terminator().forbid_unrolling());
+        body.preheader = rest;
     }
 }
 
@@ -316,14 +299,17 @@ fn limit_of_latch(test: Test, body: &Body, recurrences: &mut Recurrences<'_>) ->
     Some(limit)
 }
 
-/// Returns the limit within which a load stays in its buffer, if its address moves by a constant number of elements.
+/// Returns the limit within which a load stays in its buffer, if its address moves by a whole number of elements.
 fn limit_of_load(load: Value, entry: &Entry, recurrences: &mut Recurrences<'_>) -> Option<Limit> {
     let address = recurrences.of(load.operand(0))?;
     let element = entry.extents.element(load, address.first)?;
-    let bytes = constant(address.step).filter(|bytes| bytes % element.size == 0)?;
+    let (step, 0) = Linear::of(address.step).divide(element.size)? else { return None };
     let ty = element.bound.len.ty();
-    let moving = Recurrence { first: element.bound.index.build(recurrences.builder, ty), step: ty.const_int(bytes / element.size) };
-    Some(Limit { moving, relation: Relation::ULT, limit: element.bound.len })
+    let moving = Recurrence {
+        first: element.bound.index.build(recurrences.builder, ty),
+        step: step.build(recurrences.builder, ty),
+    };
+    Some(Limit { moving, relation: Relation::ULT, limit: element.bound.len, extension: None })
 }
 
 /// Returns the conjunction of `conditions`.

@@ -29,6 +29,14 @@ pub fn saturate(x: f32) -> f32 {
     x.max(0.0).min(1.0)
 }
 
+/// [`rsqrt`], which handles zeros, infinities and NaNs correctly, extended to subnormal numbers.
+#[inline]
+pub fn rsqrt_of_any(x: f32) -> f32 {
+    let is_tiny = x.abs() < f32::MIN_POSITIVE;
+    let root = rsqrt(if is_tiny { x * (1 << 24) as f32 } else { x });
+    if is_tiny { root * (1 << 12) as f32 } else { root }
+}
+
 /// Converts radians to the turns that the sine and cosine instructions take. Before gfx10 they accept at most 256
 /// turns, so only the fraction is kept.
 #[inline]

@@ -38,3 +38,15 @@ block_facts! {
 pub fn grid_rows_are_narrow() -> bool {
     false
 }
+
+/// Returns false, since only a GPU has compact entries.
+#[inline(always)]
+pub fn is_compact() -> bool {
+    false
+}
+
+/// Returns false, since stable Rust cannot tell whether a value is a constant.
+#[inline(always)]
+pub fn is_constant(_value: usize) -> bool {
+    false
+}

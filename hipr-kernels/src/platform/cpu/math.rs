@@ -9,6 +9,7 @@ inline! {
     pub cos(x: f32) -> f32 = x.cos();
     pub recip(x: f32) -> f32 = x.recip();
     pub rsqrt(x: f32) -> f32 = f64::from(x).sqrt().recip() as f32;
+    pub rsqrt_of_any(x: f32) -> f32 = rsqrt(x);
     pub saturate(x: f32) -> f32 = if x > 0.0 { x.min(1.0) } else { 0.0 };
     pub recip_estimate(x: f64) -> f64 = x.recip();
     pub rsqrt_estimate(x: f64) -> f64 = x.sqrt().recip();

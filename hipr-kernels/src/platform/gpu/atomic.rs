@@ -6,7 +6,9 @@
 use bytemuck::Pod;
 
 use super::{context, ticket};
-use crate::platform::{Bf16Bits, F16Bits, Update, acquires, atomic_add_flushes, exit, releases, scope_name, sleep, update_ir};
+use crate::platform::{
+    Bf16Bits, F16Bits, Update, acquires, atomic_add_flushes, exit, releases, scope_name, sleep, update_ir,
+};
 use crate::{Ordering, Scope};
 
 /// Calls a function whose body is the IR that `$ir!(scope, ..)` expands to for `$scope`. Each scope has a function of

@@ -22,6 +22,30 @@ unsafe extern "C" {
     safe fn block_dim_y() -> u32;
     #[link_name = "hipr.block_dim.z"]
     safe fn block_dim_z() -> u32;
+    #[link_name = "hipr.is_compact"]
+    safe fn compact_flag() -> u32;
+}
+
+llvm! {
+    safe fn constant_flag(value: usize) -> u32 = "i32 (i64 %value) {
+        %is_constant = call i1 @llvm.is.constant.i64(i64 %value)
+        %flag = zext i1 %is_constant to i32
+        ret i32 %flag
+    }";
+}
+
+/// Whether this is a kernel's compact entry, which the compiler makes a constant.
+///
+/// If so, the grid has at most 2^31 threads and covers every output in one step, and no view has 2^32 bytes or more.
+#[inline(always)]
+pub fn is_compact() -> bool {
+    compact_flag() != 0
+}
+
+/// Whether `value` is a constant once everything has been inlined. Results must not depend on the answer.
+#[inline(always)]
+pub fn is_constant(value: usize) -> bool {
+    constant_flag(value) != 0
 }
 
 /// Whether the target has an instruction or a fault. The compiler makes this a constant, from the table of processors
@@ -54,6 +78,9 @@ pub fn thread_rank() -> u32 {
 pub fn block_rank() -> usize {
     let [x, y, z] = block_index();
     let [width, height, _] = grid_dim();
+    if is_compact() {
+        return z.wrapping_mul(height).wrapping_add(y).wrapping_mul(width).wrapping_add(x) as usize;
+    }
     (z.wrapping_mul(height).wrapping_add(y) as usize).wrapping_mul(width as usize).wrapping_add(x as usize)
 }
 

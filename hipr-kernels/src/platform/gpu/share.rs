@@ -22,6 +22,6 @@ impl Share {
     /// Returns the indices that this thread owns in a `Disjoint` of `len` elements.
     #[inline(always)]
     pub(crate) fn indices(self, len: usize) -> Stride {
-        Stride::new(grid_rank(), grid_size(), len)
+        Stride::over_output(grid_rank(), grid_size(), len)
     }
 }

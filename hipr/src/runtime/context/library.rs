@@ -1,11 +1,12 @@
 //! The code that one device has loaded.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ffi::{CStr, CString};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{mem, ptr};
 
 use hipr_kernels::abi::Signature;
-use hipr_target::{GuardMark, Target};
+use hipr_target::{COMPACT_SUFFIX, GuardMark, Target};
 
 use crate::runtime::backend::{Backend, DeviceKind, Handle, Properties, Resources};
 use crate::runtime::common::{Result, fork, lock, log_failure, require_within_limit};
@@ -14,8 +15,18 @@ use crate::runtime::kernel::{Kernel, Module, Steering};
 /// A kernel on one device. It is valid for as long as the device's context.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Function {
-    pub handle: Handle,
+    /// The entry that suits any launch.
+    pub entry: Entry,
+    /// The kernel's [compact entry](COMPACT_SUFFIX), if it has one.
+    pub compact: Option<Entry>,
+    /// What the first entry needs, with the limits of both.
     pub resources: Resources,
+}
+
+/// One way into a kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub handle: Handle,
     /// The arguments that the kernel's loops depend on, which must not be poisoned when it runs.
     pub steering: Steering,
 }
@@ -25,6 +36,14 @@ struct LoadedModule {
     handle: Handle,
     /// The [`GuardMark::words`] of each kernel that starts with a guard, keyed by the kernel's symbol.
     guarded: HashMap<&'static [u8], u64>,
+    /// The symbols of the kernels that have a compact entry.
+    compact: HashSet<&'static [u8]>,
+}
+
+/// Searches `code` for the names of compact entries, and returns the symbols of their kernels.
+fn compact_symbols(code: &[u8]) -> HashSet<&[u8]> {
+    let is_separator = |byte: &u8| !byte.is_ascii_alphanumeric() && *byte != b'_';
+    memchr::memmem::find_iter(code, COMPACT_SUFFIX).filter_map(|end| code[..end].rsplit(is_separator).next()).collect()
 }
 
 /// Searches `code` for guard marks, and returns the [`GuardMark::words`] of each kernel that has one, keyed by its
@@ -74,11 +93,15 @@ impl Library {
     #[cold]
     fn add_function(&self, kernel: &Kernel) -> Result<&Function> {
         let Signature { name, stack, .. } = kernel.signature;
-        let is_cpu = self.properties.kind == DeviceKind::Cpu;
-        // hipr's compiler does not analyse the CPU's code, so there any loop is assumed to depend on any memory.
-        let (module, steering) = if is_cpu { (Handle::default(), Steering::ALL) } else { self.module_of(kernel)? };
-        // SAFETY: the module is loaded on this device.
-        let (handle, mut resources) = unsafe { self.backend.get_function(module, kernel.symbol) }?;
+        let (entry, mut resources) = self.entry(kernel, kernel.symbol)?;
+        let mut compact = None;
+        if self.with_module(kernel, |module| module.compact.contains(kernel.symbol.to_bytes()))? == Some(true) {
+            let symbol = CString::new([kernel.symbol.to_bytes(), COMPACT_SUFFIX.as_bytes()].concat());
+            let (entry, own) = self.entry(kernel, &symbol.expect("a symbol holds no NUL"))?;
+            resources.max_block_size = resources.max_block_size.min(own.max_block_size);
+            resources.static_shared = resources.static_shared.max(own.static_shared);
+            compact = Some(entry);
+        }
         resources.static_shared = resources.static_shared.max(kernel.static_shared);
         if stack > 0 {
             require_within_limit(
@@ -92,20 +115,35 @@ impl Library {
         }
         let (row, column) = kernel.slot();
         let row = self.functions[row].get_or_init(|| vec![OnceLock::new(); 1 << row].into());
-        Ok(row[column].get_or_init(|| Function { handle, resources, steering }))
+        Ok(row[column].get_or_init(|| Function { entry, compact, resources }))
     }
 
-    /// Loads a kernel's module unless that has been done. Returns the module, and the arguments that the kernel's loops
-    /// depend on.
-    fn module_of(&self, kernel: &Kernel) -> Result<(Handle, Steering)> {
+    /// Looks up the entry of a kernel that is called `symbol`.
+    fn entry(&self, kernel: &Kernel, symbol: &CStr) -> Result<(Entry, Resources)> {
+        let steering = |words: &u64| Steering::from_mark(*words, &kernel.signature);
+        let found = |module: &LoadedModule| {
+            (module.handle, module.guarded.get(symbol.to_bytes()).map_or(Steering::NONE, steering))
+        };
+        // hipr's compiler does not analyse the CPU's code, so there any loop is assumed to depend on any memory.
+        let (module, steering) = self.with_module(kernel, found)?.unwrap_or((Handle::default(), Steering::ALL));
+        // SAFETY: the module is loaded on this device.
+        let (handle, resources) = unsafe { self.backend.get_function(module, symbol) }?;
+        Ok((Entry { handle, steering }, resources))
+    }
+
+    /// Loads a kernel's module unless that has been done, and returns what `read` finds in it. Returns `None` on the CPU
+    /// device, which has no modules.
+    fn with_module<T>(&self, kernel: &Kernel, read: impl FnOnce(&LoadedModule) -> T) -> Result<Option<T>> {
+        if self.properties.kind == DeviceKind::Cpu {
+            return Ok(None);
+        }
         let slot = lock(&self.embedded).entry(ptr::from_ref(kernel.module).addr()).or_default().clone();
         let mut slot = lock(&slot);
         let module = match &*slot {
             Some(module) => module,
             None => slot.insert(self.load_module(kernel.module)?),
         };
-        let mark = module.guarded.get(kernel.symbol.to_bytes());
-        Ok((module.handle, mark.map_or(Steering::NONE, |&words| Steering::from_mark(words, &kernel.signature))))
+        Ok(Some(read(module)))
     }
 
     /// Loads the image of `module` that suits the device best, or fails with [`NoImage`](crate::Error::NoImage).
@@ -113,7 +151,11 @@ impl Library {
         let best = self.targets.iter().find_map(|target| module.images().find(|(name, _)| *name == target.name));
         let (_, code) = best.ok_or_else(|| self.properties.no_image(module.images().map(|(name, _)| name)))?;
         // SAFETY: hipr's compiler made the code, so it is well formed.
-        Ok(LoadedModule { handle: unsafe { self.load(code) }?, guarded: guarded_symbols(code) })
+        Ok(LoadedModule {
+            handle: unsafe { self.load(code) }?,
+            guarded: guarded_symbols(code),
+            compact: compact_symbols(code),
+        })
     }
 
     /// Loads `code` as a module, which stays loaded for as long as the device's context lasts.

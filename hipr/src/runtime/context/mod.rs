@@ -11,7 +11,7 @@ pub(crate) use allocator::Allocator;
 pub use allocator::MemoryUsage;
 pub(crate) use cache::Chunk;
 use hipr_target::Target;
-pub(crate) use library::{Function, Library};
+pub(crate) use library::{Entry, Function, Library};
 
 use crate::runtime::backend::{AddressSpace, Backend, GridLimits, Properties};
 use crate::runtime::common::{Error, Result, fork, lock};

@@ -8,7 +8,7 @@ use hipr_kernels::abi::MAX_WORDS;
 
 use crate::runtime::backend::{Dispatch, Handle, Source};
 use crate::runtime::common::{Error, Result, fork, require_within_limit};
-use crate::runtime::context::Function;
+use crate::runtime::context::{Entry, Function};
 use crate::runtime::device::{Device, Stream};
 use crate::runtime::kernel::Steering;
 use crate::runtime::launch::{Arguments, Extent, grid};
@@ -78,7 +78,7 @@ impl ExternalModule {
         Ok(ExternalKernel {
             device: self.device.clone(),
             name: name.to_owned(),
-            function: Function { handle, resources, steering: Steering::NONE },
+            function: Function { entry: Entry { handle, steering: Steering::NONE }, compact: None, resources },
         })
     }
 }
@@ -146,7 +146,7 @@ impl<'a> ExternalLaunch<'a> {
         let block = block.map(|axis| axis as u32);
         let blocks = if threads == 0 { None } else { grid::check_grid(context, name, self.blocks, block)? };
         let Some(blocks) = blocks else { return Ok(()) };
-        let function = function.handle;
+        let function = function.entry.handle;
         let source = Source::External(self.starts[..].into());
         let words = words[..].into();
         let dispatch = Dispatch { function, source, blocks, block, dynamic_shared, cooperative: false, words };

@@ -9,6 +9,7 @@ use hipr_kernels::surface::{ReadOnly, ReadWrite, Shape, Surface, Texel};
 use hipr_kernels::{Cells, DeviceCopy, Disjoint, Grid, PerRow, RowGroup, Shared, Shared2d, SharedSlice};
 use smallvec::SmallVec;
 
+use super::compact::Demand;
 use super::grid::Cover;
 use crate::runtime::backend::Word;
 use crate::runtime::memory::array::Array;
@@ -64,6 +65,7 @@ pub struct Arguments<'a> {
     pub(crate) dynamic_shared: usize,
     /// The output that the default grid covers, if the kernel has one.
     pub(crate) cover: Option<Cover>,
+    pub(crate) demand: Demand,
     /// The indices of the words that will hold the address of a cooperative launch's `GridMemory`.
     pub(crate) grid_words: SmallVec<[u16; 4]>,
     /// The index of the first word of each `Membership`, which tells a grid its place in a multi-grid.
@@ -83,6 +85,7 @@ impl<'a> Arguments<'a> {
             atomic: 0,
             dynamic_shared: 0,
             cover: None,
+            demand: Demand::Any,
             grid_words: SmallVec::new(),
             membership_words: SmallVec::new(),
         }
@@ -106,6 +109,7 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub(crate) fn address(&mut self, span: Span<'a>, mode: Mode) {
         self.word(span.address());
+        self.demand.add_memory(span.bytes);
         self.uses.push(Use { span, mode });
     }
 
@@ -122,10 +126,17 @@ impl<'a> Arguments<'a> {
         self.uses.push(Use { span: array.span(), mode });
     }
 
-    /// Notes one of the kernel's outputs. The default grid covers the first output that is not empty, because an empty
-    /// grid would leave the later ones unwritten.
+    /// Notes an output whose elements are shared among threads.
     #[inline]
     pub(crate) fn add_output(&mut self, output: Cover) {
+        self.demand.add_output(output);
+        self.offer_cover(output);
+    }
+
+    /// Notes one of the kernel's outputs for the default grid. The default grid covers the first output that is not empty, because an empty
+    /// grid would leave the later ones unwritten.
+    #[inline]
+    fn offer_cover(&mut self, output: Cover) {
         if self.cover.is_none_or(Cover::is_empty) {
             self.cover = Some(output);
         }
@@ -270,6 +281,7 @@ unsafe impl<'a> Argument<'a, Grid<'static>> for () {
 unsafe impl<'a, T> Argument<'a, *const T> for DevicePtr<T> {
     fn bind(self, arguments: &mut Arguments<'a>) {
         arguments.value(self.as_ptr());
+        arguments.demand = Demand::Never;
     }
 }
 
@@ -278,6 +290,7 @@ unsafe impl<'a, T> Argument<'a, *const T> for DevicePtr<T> {
 unsafe impl<'a, T> Argument<'a, *mut T> for DevicePtr<T> {
     fn bind(self, arguments: &mut Arguments<'a>) {
         arguments.value(self.as_ptr());
+        arguments.demand = Demand::Never;
     }
 }
 
@@ -294,7 +307,7 @@ unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadOnly
 unsafe impl<'a, P: Texel, S: Shape> Argument<'a, Surface<'static, P, S, ReadWrite>> for &'a mut Array<P, S> {
     fn bind(self, arguments: &mut Arguments<'a>) {
         let [width, height, depth] = self.shape().extent();
-        arguments.add_output(match S::GEOMETRY {
+        arguments.offer_cover(match S::GEOMETRY {
             Geometry::D1 => Cover::Elements(width),
             Geometry::D2 => Cover::Rectangle(width, height),
             Geometry::Layered1d => Cover::Rectangle(width, depth),

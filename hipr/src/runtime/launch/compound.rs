@@ -2,7 +2,9 @@
 
 use bytemuck::Pod;
 use hipr_kernels::abi::{Param, Shape, Word};
-use hipr_kernels::{Cells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, RowGroup, Slice2d, Slice3d};
+use hipr_kernels::{
+    Cells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, RowGroup, Slice2d, Slice3d,
+};
 
 use super::{Argument, Arguments};
 use crate::runtime::memory::{Buffer, Pinned, View, View2d, View3d, ViewMut, ViewMut2d, ViewMut3d};

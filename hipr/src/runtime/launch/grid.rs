@@ -88,14 +88,7 @@ impl Cover {
         };
         let (columns, rows) = match self {
             Self::Elements(len) => fold((len as u64).div_ceil(x * y * z), max_x),
-            Self::Rows(rows, group) => {
-                let groups = match group {
-                    GroupSize::Threads(threads) => (x * y * z).div_ceil(threads.max(1).into()),
-                    GroupSize::Wave => (x * y * z).div_ceil(wave_size.into()),
-                    GroupSize::Block => 1,
-                };
-                fold((rows as u64).div_ceil(groups), max_x)
-            }
+            Self::Rows(rows, group) => fold((rows as u64).div_ceil(groups_in_block(group, block, wave_size)), max_x),
             // Threads step through a rectangle's tiles in a grid-stride loop, so a narrower grid still covers it.
             Self::Rectangle(w, h) => ((w as u64).div_ceil(x).min(max_x), (h as u64).div_ceil(y * z)),
             Self::Box([w, h, d]) => {
@@ -105,6 +98,16 @@ impl Cover {
         };
         let (rows, layers) = fold(rows, max_y);
         [columns, rows, layers.min(max_z)]
+    }
+}
+
+/// Returns how many groups of this size a block has.
+#[inline]
+pub(super) fn groups_in_block(group: GroupSize, block: [u32; 3], wave_size: u32) -> u64 {
+    match group {
+        GroupSize::Threads(threads) => volume(block).div_ceil(threads.max(1).into()),
+        GroupSize::Wave => volume(block).div_ceil(wave_size.into()),
+        GroupSize::Block => 1,
     }
 }
 

@@ -13,6 +13,7 @@
 //! 6. [`Work::send`] passes it to [`Backend::launch`](super::backend::Backend::launch), which calls the driver.
 
 mod argument;
+mod compact;
 mod compound;
 mod cooperative;
 pub(crate) mod grid;
@@ -180,7 +181,7 @@ fn prepare<'a>(context: &'a Context, kernel: &Kernel, dynamic_shared: usize) -> 
 fn occupancy(context: &Context, kernel: &Kernel, function: &Function, dynamic_shared: usize) -> Result<Occupancy> {
     // SAFETY: `function` was loaded by this context's library, and stays valid as long as the context.
     let (blocks_per_multiprocessor, resident_blocks) =
-        unsafe { context.backend.occupancy(function.handle, kernel.signature.block_size(), dynamic_shared) }?;
+        unsafe { context.backend.occupancy(function.entry.handle, kernel.signature.block_size(), dynamic_shared) }?;
     let registers = function.resources.registers;
     let shared_memory = function.resources.static_shared + dynamic_shared;
     Ok(Occupancy { blocks_per_multiprocessor, resident_blocks, registers, shared_memory })
@@ -232,17 +233,23 @@ fn check<'a, R: Default>(
     let blocks = match (size, limit) {
         (Size::Blocks(blocks), _) => blocks,
         (Size::Default, Some(limit)) => Some([context.properties.multiprocessors.min(limit).max(1).into(), 1, 1]),
-        (Size::Default, None) => Some(arguments.cover.map_or([1; 3], |cover| cover.blocks(block, context.properties.wave_size, context.grid_limits))),
+        (Size::Default, None) => Some(
+            arguments
+                .cover
+                .map_or([1; 3], |cover| cover.blocks(block, context.properties.wave_size, context.grid_limits)),
+        ),
     };
     let Some(blocks) = grid::check_grid(context, name, blocks, block)? else { return Ok(R::default()) };
     if let Some(limit) = limit.filter(|&limit| volume(blocks) > limit.into()) {
         let blocks = volume(blocks);
         return refuse(move || Error::NotResident { kernel: name.to_owned(), device: context.id(), blocks, limit });
     }
-    let source = Source::Rust { kernel, steering: function.steering };
+    let is_compact = |_: &_| arguments.demand.allows_compact(blocks, block, context.properties.wave_size);
+    let entry = function.compact.filter(is_compact).unwrap_or(function.entry);
+    let source = Source::Rust { kernel, steering: entry.steering };
     let cooperative = kernel.cooperative;
     let words = arguments.words[..].into();
-    then(Dispatch { function: function.handle, source, blocks, block, dynamic_shared, cooperative, words })
+    then(Dispatch { function: entry.handle, source, blocks, block, dynamic_shared, cooperative, words })
 }
 
 /// The body of [`Launch::launch`], without its generic parameter. Checks the launch, and passes it to the next step,

@@ -17,7 +17,9 @@ impl<'a> Arguments<'a> {
     /// Adds the address, the three sides and the two pitches of a box, and borrows it.
     fn cuboid<T: DeviceCopy>(&mut self, view: View3d<'a, T>, mode: Mode) {
         self.address(view.hull.hull.span, mode);
-        [view.width(), view.height(), view.depth(), view.hull.pitch(), view.rows].into_iter().for_each(|word| self.word(word));
+        [view.width(), view.height(), view.depth(), view.hull.pitch(), view.rows]
+            .into_iter()
+            .for_each(|word| self.word(word));
     }
 }
 

@@ -59,7 +59,11 @@ pub struct ViewMut3d<'a, T>(pub(crate) View3d<'a, T>, PhantomData<&'a mut [T]>);
 
 /// Returns the range from the first item to the last of some `runs` that start `pitch` apart, given the `items` of each.
 fn hull(items: &Range<usize>, runs: &Range<usize>, pitch: usize) -> Range<usize> {
-    if items.is_empty() || runs.is_empty() { 0..0 } else { runs.start * pitch + items.start..(runs.end - 1) * pitch + items.end }
+    if items.is_empty() || runs.is_empty() {
+        0..0
+    } else {
+        runs.start * pitch + items.start..(runs.end - 1) * pitch + items.end
+    }
 }
 
 impl<'a, T: DeviceCopy> View2d<'a, T> {

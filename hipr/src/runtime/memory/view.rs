@@ -63,7 +63,10 @@ macro_rules! read_methods {
             /// # Errors
             ///
             /// If they do not make whole rows, or make more than 2^31 rows or columns.
-            pub fn rows(&self, width: usize) -> $crate::runtime::common::Result<$crate::runtime::memory::View2d<$view, T>> {
+            pub fn rows(
+                &self,
+                width: usize,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::View2d<$view, T>> {
                 $crate::runtime::memory::View2d::new(self.view(), width)
             }
 
@@ -85,7 +88,10 @@ macro_rules! read_methods {
             /// # Errors
             ///
             /// If `size` is 0.
-            pub fn chunks(&self, size: usize) -> $crate::runtime::common::Result<$crate::runtime::memory::Chunks<$view, T>> {
+            pub fn chunks(
+                &self,
+                size: usize,
+            ) -> $crate::runtime::common::Result<$crate::runtime::memory::Chunks<$view, T>> {
                 $crate::runtime::memory::Chunks::new(self.view(), size)
             }
 

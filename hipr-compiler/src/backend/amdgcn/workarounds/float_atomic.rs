@@ -17,7 +17,12 @@ pub const WORKAROUND: Workaround = Workaround::visit("float_atomic", make_addres
 fn make_address_divergent(opaque: &Opaque, atomic: Value) {
     if atomic.opcode() == opcode::ATOMIC_RMW && atomic.ty().float_bits().is_some() {
         let builder = opaque.builder.before(atomic);
-        let offset = builder.pure_inline_asm("v_mov_b32 $0, 0", "=v", api::GetBuilderContext(builder).const_int(32, 0).ty(), &[]);
+        let offset = builder.pure_inline_asm(
+            "v_mov_b32 $0, 0",
+            "=v",
+            api::GetBuilderContext(builder).const_int(32, 0).ty(),
+            &[],
+        );
         let byte = offset.ty().with_integer_bits(8);
         api::SetOperand(atomic, 0, api::BuildGEP2(builder, byte, atomic.operand(0), &offset, 1, UNNAMED));
     }
