@@ -55,6 +55,15 @@ template <int N> __device__ void grid_sum(cg::grid_group grid, double (&values)[
     block_sum(values);
 }
 
+// The twin of `hipr::prefetch`.
+__device__ void prefetch(const void* address) {
+#ifdef __HIP__
+    __builtin_prefetch(address);
+#else
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+}
+
 // The conjugate gradient solver. `work` holds three vectors of `len`, and then three slots for each block's sums.
 __global__ __launch_bounds__(BLOCK) void solve(const unsigned* __restrict__ starts, const unsigned* __restrict__ columns,
                                                const double* __restrict__ values,
@@ -74,6 +83,7 @@ __global__ __launch_bounds__(BLOCK) void solve(const unsigned* __restrict__ star
     for (unsigned step = 0; step < max_steps && squares[0] > 0; step++) {
         double curvature[1] = {};
         for (unsigned i = first; i < len; i += threads) {
+            if (i + threads <= len) prefetch(starts + i + threads);
             double product = 0;
             for (unsigned entry = starts[i]; entry < starts[i + 1]; entry++)
                 product += values[entry] * direction[columns[entry]];

@@ -87,8 +87,14 @@ __device__ float fast_rsqrt(float x) {
 }
 #endif
 
-extern "C" __global__ __launch_bounds__(256) void nbody(const float4* __restrict__ bodies, float4* __restrict__ pulls,
-                                                        size_t n) {
+// Tells nvcc how many blocks to fit on a multiprocessor. In HIP the second number means something else.
+#ifdef __HIP__
+#define MIN_BLOCKS(blocks) __launch_bounds__(256)
+#else
+#define MIN_BLOCKS(blocks) __launch_bounds__(256, blocks)
+#endif
+
+extern "C" __global__ MIN_BLOCKS(4) void nbody(const float4* __restrict__ bodies, float4* __restrict__ pulls, size_t n) {
     __shared__ float4 staged[256];
     auto body = [=](size_t i) { return i < n ? bodies[i] : make_float4(0, 0, 0, 0); };
     size_t i = size_t(blockIdx.x) * 256 + threadIdx.x;
@@ -109,14 +115,8 @@ extern "C" __global__ __launch_bounds__(256) void nbody(const float4* __restrict
     if (i < n) pulls[i] = pull;
 }
 
-// Asks nvcc to fit two blocks on a multiprocessor. Otherwise it uses 129 registers, which leaves room for only one.
-#ifdef __HIP__
-#define TWO_BLOCKS __launch_bounds__(256)
-#else
-#define TWO_BLOCKS __launch_bounds__(256, 2)
-#endif
-
-extern "C" __global__ TWO_BLOCKS void sgemm(size_t depth, const float4* __restrict__ a, const float4* __restrict__ b,
+// Without the limit nvcc uses 129 registers, which leaves room for only one block.
+extern "C" __global__ MIN_BLOCKS(2) void sgemm(size_t depth, const float4* __restrict__ a, const float4* __restrict__ b,
                                             float4* __restrict__ c, size_t width) {
     __shared__ float4 staged_a[8 * 32], staged_b[8 * 32];
     unsigned tx = threadIdx.x, ty = threadIdx.y, rank = ty * 16 + tx, slot = rank / 2;

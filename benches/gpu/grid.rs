@@ -80,7 +80,6 @@ fn conjugate_gradient(bench: &Bench<'_>, side: u32) -> Result {
             })
         },
     )?;
-    // The results differ slightly, since the two solvers group their sums differently and only the C++ fuses every
-    // multiplication.
+    // The results differ slightly, since the two solvers group their sums differently.
     agree(&ours.to_vec()?, &theirs.to_vec()?, |ours, theirs| (ours / theirs - 1.0).abs() < 1e-7).map(|()| timing)
 }

@@ -21,6 +21,13 @@ const WARM_UP: usize = 3;
 /// The timed runs of each side.
 const RUNS: usize = 21;
 
+/// Keeps the GPU busy for about 20 ms where its clock counts cycles, and for longer elsewhere.
+#[hipr::kernel(block = 1)]
+fn hold_back() {
+    let start = hipr::clock();
+    while hipr::clock().wrapping_sub(start) < 40_000_000 {}
+}
+
 /// One comparison of hipr with a baseline.
 pub struct Case {
     /// The case's name, in the form `topic/name`.
@@ -56,9 +63,12 @@ impl Bench<'_> {
 
     /// Times the work that each closure queues on the device's default stream.
     ///
-    /// The two sides take turns, so that both run at the same clock speed and temperature. The host waits for nothing
-    /// until the end, so it runs ahead of the GPU and its own time stays out of the figures.
+    /// The two sides take turns, so that both run at the same clock speed and temperature. The GPU is held back while the host
+    /// queues the timed runs. Otherwise a short run would wait for the host, and the figure would be the host's time.
     pub fn time(&self, mut hipr: impl FnMut() -> Result<()>, mut baseline: impl FnMut() -> Result<()>) -> Result {
+        // The first calls load code and allocate, which may wait for the GPU.
+        hipr().and_then(|()| baseline())?;
+        hold_back().blocks(1).launch(self.gpu)?;
         let mut marks = vec![self.gpu.event()?];
         for _ in 0..WARM_UP + RUNS {
             hipr()?;

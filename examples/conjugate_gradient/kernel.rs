@@ -24,18 +24,7 @@ impl Csr<'_> {
     /// Returns the dot product of one row with `vector`.
     fn row_times(&self, row: usize, vector: Cells<f64>) -> f64 {
         let entries = self.starts[row] as usize..self.starts[row + 1] as usize;
-        let (columns, last_columns) = self.columns[entries.clone()].as_chunks::<4>();
-        let (values, last_values) = self.values[entries].as_chunks::<4>();
-        // The loads of `values` must wait for the bounds checks on `vector`. A prefetch does not wait for those
-        // checks, so it fetches the values early.
-        values.first().into_iter().for_each(hipr::prefetch);
-        let element = |column: u32| vector.get(column as usize);
-        let add = |sum, (value, element): (&f64, f64)| value.mul_add(element, sum);
-        // Four elements of `vector` are loaded before any is used, so that the latencies of the loads overlap.
-        let add_four =
-            |sum, (values, columns): (&[f64; 4], &[u32; 4])| values.iter().zip(columns.map(element)).fold(sum, add);
-        let sum = values.iter().zip(columns).fold(0.0, add_four);
-        last_values.iter().zip(last_columns.iter().copied().map(element)).fold(sum, add)
+        entries.map(|entry| self.values[entry] * vector.get(self.columns[entry] as usize)).sum()
     }
 }
 
@@ -51,7 +40,7 @@ pub enum Outcome {
 /// and must be three times as long as `b`.
 ///
 /// Every thread gets the same bits from a reduction, so they all leave the loop at the same step.
-#[kernel(block = BLOCK, min_blocks = 4)]
+#[kernel(block = BLOCK, min_blocks = 4, fma)]
 #[allow(clippy::too_many_arguments)]
 pub fn solve(
     grid: Grid,
@@ -95,6 +84,7 @@ pub fn solve(
         // Multiply the search direction by the matrix.
         let mut partial = 0.0;
         for i in grid_stride(len) {
+            // The thread's next row will need its start before it can load anything else.
             a.starts.get(i + grid_size()).into_iter().for_each(hipr::prefetch);
             let product = a.row_times(i, direction);
             partial += product * direction.get(i);

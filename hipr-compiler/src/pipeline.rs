@@ -47,6 +47,8 @@ const OPTIONS: &[&CStr] = &[
     // Otherwise each bounds check of a loop's counter becomes a test for equality with a limit of its own, which has to be
     // worked out before the loop and kept in registers.
     c"-disable-lftr",
+    // Loops of unknown length are left to `bounds`, which needs no division to unroll them and also takes out their checks.
+    c"-unroll-runtime=false",
 ];
 
 /// The stack size of each thread that runs LLVM, which recurses deeply on large functions.

@@ -33,6 +33,7 @@ mod rounding;
 mod stride;
 pub mod surface;
 pub mod vector;
+mod vendor;
 
 pub use bytemuck::{Pod, Zeroable};
 pub use device_copy::DeviceCopy;
@@ -57,6 +58,7 @@ pub use stride::{
     grid_stride_uniform,
 };
 pub use vector::{Scalar, Vector, Vector2, Vector4, Vector8};
+pub use vendor::{Vendor, vendor};
 
 /// The types, traits and functions that most kernels use.
 pub mod prelude {

@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use hipr::Result;
 use hipr::prelude::*;
 
-use super::require;
+use super::{require, tuning};
 use crate::Binning;
 use crate::kernels;
 use crate::kernels::counting::{Even, blocks};
@@ -114,5 +114,7 @@ where
     })?;
     stream.fill(&mut counts, 0)?;
     let launch = kernels::histogram::<B::Binning>(binning, samples.cast()?, counts.cast()?);
-    launch.blocks(blocks::<T>(samples.len(), stream.device().properties().multiprocessors)).launch(stream)
+    launch
+        .blocks(blocks::<T>(samples.len(), stream.device().properties().multiprocessors, tuning(stream)))
+        .launch(stream)
 }

@@ -16,7 +16,9 @@ mod select;
 mod sort;
 mod types;
 
-use hipr::{Error, Result};
+use hipr::{Error, Result, Stream};
+
+use crate::kernels::tuning::Tuning;
 
 #[cfg(feature = "histogram")]
 pub use histogram::{IntoBinning, histogram};
@@ -39,4 +41,10 @@ pub use types::{DeviceValue, DoubleBuffer, KeyValue};
 /// Returns [`Error::InvalidArgument`] unless `holds` is true.
 fn require(holds: bool, action: &'static str, reason: impl FnOnce() -> String) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::InvalidArgument { action, reason: reason() }) }
+}
+
+/// Returns the tuning of the kernels that run on a stream.
+fn tuning(stream: &Stream) -> Tuning {
+    let properties = stream.device().properties();
+    Tuning::of(properties.vendor(), properties.wave_size as usize)
 }

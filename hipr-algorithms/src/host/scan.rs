@@ -3,7 +3,7 @@
 use hipr::Result;
 use hipr::prelude::*;
 
-use super::{DeviceValue, IntoOperator, require};
+use super::{DeviceValue, IntoOperator, require, tuning};
 use crate::Operator;
 use crate::kernels::{self, chain, prefix};
 
@@ -84,7 +84,7 @@ where
         Some(Initial::Value(value)) => (bytemuck::cast(value), input.slice(..0)?),
         Some(Initial::OnDevice(value)) => (operator.identity(), value.view()),
     };
-    let tiles = input.len().div_ceil(prefix::tile_len::<T>());
+    let tiles = input.len().div_ceil(prefix::tile_len::<T>(tuning(stream)));
     let mut chain = stream.zeros(chain::words(tiles, size_of::<T>()))?;
     kernels::scan::<O>(operator, initial.is_none(), value, stored.cast()?, input.cast()?, output.cast()?, &mut chain)
         .blocks(tiles)

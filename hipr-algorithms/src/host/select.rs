@@ -6,7 +6,7 @@ use hipr::Result;
 use hipr::prelude::*;
 
 use super::number::is_narrow;
-use super::{DeviceValue, Number, require};
+use super::{DeviceValue, Number, require, tuning};
 use crate::Predicate;
 use crate::kernels::codec::Bits;
 use crate::kernels::compaction::{COUNT_BYTES, TallyArgs, Within, tile_len};
@@ -169,7 +169,7 @@ pub fn run_length_encode<'a, T: Pod + DeviceCopy>(
         };
         launch.blocks(tiles).launch(stream)
     })?;
-    let tiles = input.len().div_ceil(tile_len::<T>());
+    let tiles = input.len().div_ceil(tile_len::<T>(tuning(stream)));
     kernels::measure_runs(runs.view(), &starts, input.len(), lengths).blocks(tiles).launch(stream)?;
     Ok(runs)
 }
@@ -239,7 +239,7 @@ fn count<T: DeviceCopy>(
     launch: impl FnOnce(Tally, usize) -> Result<()>,
 ) -> Result<DeviceValue<usize>> {
     // Even an empty input gets a block, which writes the count.
-    let tiles = input.len().div_ceil(tile_len::<T>()).max(1);
+    let tiles = input.len().div_ceil(tile_len::<T>(tuning(stream))).max(1);
     let mut chain = stream.zeros(chain::words(tiles, COUNT_BYTES))?;
     let mut count = stream.uninit_scratch(1)?;
     launch(TallyArgs { chain: &mut chain, count: &mut count }, tiles)?;

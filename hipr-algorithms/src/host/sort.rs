@@ -6,10 +6,13 @@ use hipr::Result;
 use hipr::prelude::*;
 
 use super::number::is_narrow;
-use super::{DoubleBuffer, KeyValue, Number, require};
+use super::{DoubleBuffer, KeyValue, Number, require, tuning};
 use crate::kernels::codec::{Bits, Codec};
 use crate::kernels::radix::{self, DIGIT_BITS, DIGITS, Digits, PassArgs};
-use crate::kernels::{count_digits, counting, sort_pass};
+use crate::kernels::short_sort::{ColumnArgs, ShortSortArgs};
+use crate::kernels::tuning::grid::SHORT_SORT_PAIRS;
+use crate::kernels::tuning::{SHORT_SORT_BLOCK_KEYS, SHORT_SORT_KEYS};
+use crate::kernels::{count_digits, counting, sort_pass, sort_short};
 
 /// The direction of a sort. Equal keys keep their order in both directions.
 ///
@@ -134,7 +137,7 @@ fn passes(bits: &Range<u32>) -> u32 {
 /// The two buffers between which a sort's keys or values alternate. Even passes read the first buffer and write the
 /// second, and odd passes do the reverse.
 struct PingPong<'a, T> {
-    /// If present, the first pass reads this instead of the first buffer.
+    /// If present, the first pass reads this instead of the first buffer. The number of passes is then even.
     source: Option<View<'a, T>>,
     buffers: [ViewMut<'a, T>; 2],
 }
@@ -146,19 +149,43 @@ impl<T: Pod + DeviceCopy> PingPong<'_, T> {
         let (from, to) = if pass.is_multiple_of(2) { (first, second) } else { (second, first) };
         Ok((self.source.filter(|_| pass == 0).unwrap_or(from.view()).cast()?, to.view_mut().cast()?))
     }
+
+    /// Returns the input and the output of a short sort. The output is the first buffer if there is a source.
+    fn column(&mut self) -> Result<ColumnArgs<usize, View<'_, u32>, ViewMut<'_, u32>>> {
+        let [first, second] = &mut self.buffers;
+        let (from, to) = match self.source {
+            Some(source) => (source, first.view_mut()),
+            None => (first.view(), second.view_mut()),
+        };
+        Ok(ColumnArgs { width: size_of::<T>() / 4, from: from.cast()?, to: to.cast()? })
+    }
+
+    /// Moves the output of a short sort to the buffer in which this many passes would have left it.
+    fn settle(&mut self, stream: &Stream, passes: u32) -> Result<()> {
+        let [first, second] = &mut self.buffers;
+        if self.source.is_none() && passes.is_multiple_of(2) { stream.copy(second.view(), first) } else { Ok(()) }
+    }
 }
 
 /// Checks the lengths, and sorts with the kernels that suit the sizes of `K` and `V`.
 fn run<K: Number, V: Pod + DeviceCopy>(
     stream: &Stream,
-    keys: PingPong<K>,
-    values: PingPong<V>,
+    mut keys: PingPong<K>,
+    mut values: PingPong<V>,
     bits: Range<u32>,
     order: Order,
 ) -> Result<()> {
     const { assert!(matches!(size_of::<V>(), 0 | 4 | 8), "the values of a sort must have 0, 4 or 8 bytes") };
     let (len, value_len) = (keys.buffers[0].len(), values.buffers[0].len());
     require(len == value_len, "sort", || format!("{len} keys have {value_len} values"))?;
+    let codec = if order == Order::Ascending { K::CODEC } else { K::CODEC.reversed() };
+    if len <= SHORT_SORT_KEYS && len * len <= stream.device().properties().multiprocessors as usize * SHORT_SORT_PAIRS {
+        let sort = ShortSortArgs { len, digits: Digits { start: bits.start, end: bits.end }, codec };
+        sort_short(sort, keys.column()?, values.column()?)
+            .blocks(len.div_ceil(SHORT_SORT_BLOCK_KEYS))
+            .launch(stream)?;
+        return keys.settle(stream, passes(&bits)).and_then(|()| values.settle(stream, passes(&bits)));
+    }
     let run = match (is_narrow::<K>(), size_of::<V>()) {
         #[cfg(feature = "sort")]
         (true, 4) => run_as::<K, V, u32, u32, true>,
@@ -172,7 +199,7 @@ fn run<K: Number, V: Pod + DeviceCopy>(
         (true, _) => run_as::<K, V, u32, u32, false>,
         (false, _) => run_as::<K, V, u64, u32, false>,
     };
-    run(stream, keys, values, bits, if order == Order::Ascending { K::CODEC } else { K::CODEC.reversed() })
+    run(stream, keys, values, bits, codec)
 }
 
 /// Launches a sort: one kernel that counts the digits, and then one for each pass. The kernels see the keys as
@@ -190,11 +217,11 @@ where
     let len = keys.buffers[0].len();
     let passes = passes(&bits);
     let digits = Digits { start: bits.start, end: bits.end };
-    let tiles = len.div_ceil(radix::tile_len::<KeyBits, ValueBits, PAIRS>());
+    let tiles = len.div_ceil(radix::tile_len::<KeyBits, ValueBits, PAIRS>(tuning(stream)));
     let count_words = size_of::<K>() * DIGITS;
     let mut zeros = stream.zeros::<u64>(count_words + radix::words(tiles))?;
     let (mut counts, mut chain) = zeros.split_at_mut(count_words)?;
-    let blocks = counting::blocks::<K>(len, stream.device().properties().multiprocessors);
+    let blocks = counting::blocks::<K>(len, stream.device().properties().multiprocessors, tuning(stream));
     count_digits::<KeyBits>(codec, digits, keys.for_pass(0)?.0, &mut counts).blocks(blocks).launch(stream)?;
 
     let mut no_values = stream.uninit_scratch::<ValueBits>(0)?;

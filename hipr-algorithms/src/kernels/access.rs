@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use hipr::prelude::*;
 
-use super::tuning::{MOST_ITEMS, PREFETCH_DISTANCE, PREFETCH_STRIDE, STREAM_LOADS};
+use super::tuning::{MOST_ITEMS, PREFETCH_STRIDE, STREAM_LOADS};
 
 /// The 16-byte vector in which a run is loaded or stored.
 type Wide = Vector4<u32>;
@@ -83,12 +83,12 @@ fn load<T: Copy>(from: &[T], count: usize, run: usize, fill: T) -> Items<T> {
     items
 }
 
-/// Prefetches a tile that a later block will load, so that memory stays busy while blocks wait for each other.
+/// Prefetches the tile that is `distance` bytes ahead, which a later block will load, so that memory stays busy while blocks wait for each other.
 #[inline(always)]
-pub fn prefetch_ahead<T>(items: &[T], tile: usize, tile_len: usize) {
+pub fn prefetch_ahead<T>(items: &[T], tile: usize, tile_len: usize, distance: usize) {
     let block = this_block();
     let step = PREFETCH_STRIDE.div_ceil(size_of::<T>());
-    if let Some(ahead) = after(items, tile * tile_len + PREFETCH_DISTANCE / size_of::<T>()).get(..tile_len) {
+    if let Some(ahead) = after(items, tile * tile_len + distance / size_of::<T>()).get(..tile_len) {
         for i in 0..tile_len.div_ceil(step * block.size()) {
             hipr::prefetch(&ahead[((i * block.size() + block.rank()) * step).min(tile_len - 1)]);
         }

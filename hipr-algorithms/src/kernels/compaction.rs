@@ -9,7 +9,7 @@ use super::access::{Items, after, item_index, load_striped, prefetch_ahead};
 use super::chain::Link;
 use super::codec::{Bits, Codec};
 use super::operator::Add;
-use super::tuning::{FEWEST_LANES, SELECT_BYTES, SELECT_THREADS, items};
+use super::tuning::{FEWEST_LANES, PREFETCH_DISTANCE, SELECT_THREADS, Tuning, items};
 
 /// A test for [`select`](crate::select) and [`partition`](crate::partition).
 ///
@@ -60,14 +60,16 @@ pub struct Tally<'a> {
 pub const COUNT_BYTES: usize = 7;
 
 /// The number of items that one thread holds. It is at most 32, since each needs a bit in a `u32` mask.
-const fn thread_len<T>() -> usize {
-    let items = items(SELECT_BYTES, size_of::<T>());
+#[inline(always)]
+const fn thread_len<T>(tuning: Tuning) -> usize {
+    let items = items(tuning.select_bytes, size_of::<T>());
     if items < u32::BITS as usize { items } else { u32::BITS as usize }
 }
 
 /// The number of items in one block's tile.
-pub const fn tile_len<T>() -> usize {
-    SELECT_THREADS * thread_len::<T>()
+#[inline(always)]
+pub const fn tile_len<T>(tuning: Tuning) -> usize {
+    SELECT_THREADS * thread_len::<T>(tuning)
 }
 
 /// A lane's items, and which of them are selected.
@@ -92,11 +94,11 @@ impl<T: Pod> Selection<T> {
     pub fn new(input: &[T], tally: &Tally, choose: impl FnOnce(usize, &Items<T>) -> u32) -> Self {
         let block = this_block();
         let wave = this_wave();
-        let count = const { thread_len::<T>() };
+        let count = thread_len::<T>(Tuning::current());
         let link = Link::claim(Add::<u64>::NEW, tally.chain, *tally.claimed_tile).low_bytes(COUNT_BYTES);
-        let start = link.tile * const { tile_len::<T>() } + wave.id() * wave_size() * count;
+        let start = link.tile * tile_len::<T>(Tuning::current()) + wave.id() * wave_size() * count;
         let items = load_striped(after(input, start), count, T::zeroed());
-        prefetch_ahead(input, link.tile, const { tile_len::<T>() });
+        prefetch_ahead(input, link.tile, tile_len::<T>(Tuning::current()), PREFETCH_DISTANCE);
         let rows = after(input, start + wave.lane()).len().div_ceil(wave_size()).min(count);
         let present = ((1u64 << rows) - 1) as u32;
         let chosen = choose(start, &items) & present;
@@ -111,14 +113,14 @@ impl<T: Pod> Selection<T> {
     /// Returns a mask of the lane's items, in which bit `i` is `test(i)`.
     #[inline(always)]
     pub fn mask_where(test: impl Fn(usize) -> bool) -> u32 {
-        (0..const { thread_len::<T>() }).fold(0, |bits, i| bits | u32::from(test(i)) << i)
+        (0..thread_len::<T>(Tuning::current())).fold(0, |bits, i| bits | u32::from(test(i)) << i)
     }
 
     /// Loads the elements of `other` that have the same indices as the lane's items, for the wave whose first item is
     /// at `start`. Elements past the end are `fill`.
     #[inline(always)]
     pub fn load_alongside<U: Copy>(other: &[U], start: usize, fill: U) -> Items<U> {
-        load_striped(after(other, start), const { thread_len::<T>() }, fill)
+        load_striped(after(other, start), thread_len::<T>(Tuning::current()), fill)
     }
 
     /// Writes the selected items to `selected`. The other items go to `rejected`, unless it is empty.
@@ -141,7 +143,7 @@ impl<T: Pod> Selection<T> {
     #[inline(always)]
     fn pack<U: Pod>(&self, chosen: u32, first: usize, to: Cells<U>, value: impl Fn(usize) -> U) {
         let wave = this_wave();
-        let count = const { thread_len::<T>() };
+        let count = thread_len::<T>(Tuning::current());
         let to = to.slice(first.min(to.len())..);
         // The host has checked that the output has room for every item. A 32-bit comparison is the cheapest way to
         // prove that to the compiler, which then drops the bounds check.

@@ -6,8 +6,8 @@ use hipr::prelude::*;
 
 use super::access::{Turn, fold_rows};
 use super::bin_edge;
-use super::tuning::grid::{HISTOGRAM_BLOCK_BYTES, HISTOGRAM_BLOCKS_PER_MULTIPROCESSOR};
-use super::tuning::{FEWEST_LANES, HISTOGRAM_COUNTERS};
+use super::tuning::grid::HISTOGRAM_BLOCK_BYTES;
+use super::tuning::{FEWEST_LANES, HISTOGRAM_COUNTERS, Tuning};
 
 /// How a [`histogram`](crate::histogram) sorts samples into bins.
 ///
@@ -92,8 +92,8 @@ even! {
 
 /// The number of blocks to launch for a [`count`] of `len` samples. There are always enough that no block can overflow
 /// its 32-bit counters.
-pub fn blocks<T>(len: usize, multiprocessors: u32) -> usize {
-    let enough = multiprocessors as usize * HISTOGRAM_BLOCKS_PER_MULTIPROCESSOR;
+pub fn blocks<T>(len: usize, multiprocessors: u32, tuning: Tuning) -> usize {
+    let enough = multiprocessors as usize * tuning.histogram_blocks_per_multiprocessor;
     (len * size_of::<T>()).div_ceil(HISTOGRAM_BLOCK_BYTES).min(enough).max(len.div_ceil(1 << 31))
 }
 

@@ -23,6 +23,7 @@ pub(crate) mod prefix;
 mod product;
 pub(crate) mod radix;
 pub(crate) mod reduction;
+pub(crate) mod short_sort;
 pub(crate) mod tuning;
 
 use hipr::prelude::*;
@@ -35,6 +36,7 @@ use operator::{Add, Extreme, Operator};
 use product::staged_len;
 use radix::{DIGITS, Digits, Pass};
 use reduction::{Ranking, Segments};
+use short_sort::{Column, ShortSort};
 use tuning::*;
 
 /// Reduces each segment of `input` to one item of `output`.
@@ -195,6 +197,13 @@ hipr::instantiate!(
     sort_pass<u64, u32, true>,
     sort_pass<u64, u64, true>,
 );
+
+/// Sorts a few thousand keys and their values, in one launch.
+#[cfg(feature = "sort-keys")]
+#[kernel(block = SHORT_SORT_THREADS, uninit_shared)]
+pub(crate) fn sort_short(sort: ShortSort, keys: Column, values: Column) {
+    sort.run(&keys, &values);
+}
 
 /// Sets `c` to `a * b`. Both factors are row-major: `a` has `depth` columns, and `b` has `depth` rows.
 #[cfg(feature = "matmul")]

@@ -6,16 +6,18 @@ use hipr::prelude::*;
 use super::access::{Items, after, load_runs, prefetch_ahead, run_len, store_runs};
 use super::chain::Link;
 use super::operator::Operator;
-use super::tuning::{SCAN_BYTES, SCAN_THREADS, items};
+use super::tuning::{PREFETCH_DISTANCE, SCAN_THREADS, Tuning, items};
 
 /// The number of items that one thread holds.
-const fn thread_len<T>() -> usize {
-    items(SCAN_BYTES, size_of::<T>())
+#[inline(always)]
+const fn thread_len<T>(tuning: Tuning) -> usize {
+    items(tuning.scan_bytes, size_of::<T>())
 }
 
 /// The number of items in one block's tile.
-pub const fn tile_len<T>() -> usize {
-    SCAN_THREADS * thread_len::<T>()
+#[inline(always)]
+pub const fn tile_len<T>(tuning: Tuning) -> usize {
+    SCAN_THREADS * thread_len::<T>(tuning)
 }
 
 /// Scans the tile of `input` that `link` claimed, into the same part of `output`. `totals` needs one element for each
@@ -28,10 +30,10 @@ pub fn tile<O: Operator>(
     (input, output): (&[O::Value], Cells<O::Value>),
     totals: SharedSlice<O::Value>,
 ) {
-    let count = const { thread_len::<O::Value>() };
-    let start = link.tile * const { tile_len::<O::Value>() } + this_wave().id() * wave_size() * count;
+    let count = thread_len::<O::Value>(Tuning::current());
+    let start = link.tile * tile_len::<O::Value>(Tuning::current()) + this_wave().id() * wave_size() * count;
     let mut items = load_runs(after(input, start), count, operator.identity());
-    prefetch_ahead(input, link.tile, const { tile_len::<O::Value>() });
+    prefetch_ahead(input, link.tile, tile_len::<O::Value>(Tuning::current()), PREFETCH_DISTANCE);
     let prefix = link.prefix(initial, scan_wave(operator, inclusive, &mut items), totals);
     for i in 0..count {
         items[i] = operator.combine(prefix, items[i]);
@@ -49,7 +51,7 @@ fn scan_wave<O: Operator>(operator: O, inclusive: bool, items: &mut Items<O::Val
     let run = const { run_len::<O::Value>() };
     let combine = |left, right| operator.combine(left, right);
     let mut total = operator.identity();
-    for row in 0..const { thread_len::<O::Value>() } / run {
+    for row in 0..thread_len::<O::Value>(Tuning::current()) / run {
         let items = &mut items[row * run..][..run];
         let runs = wave.scan((1..run).fold(items[0], |sum, k| combine(sum, items[k])), combine);
         let mut before = runs.exclusive.map_or(total, |below| combine(total, below));

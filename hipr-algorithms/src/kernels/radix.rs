@@ -11,7 +11,10 @@ use hipr::prelude::*;
 use super::access::{Items, after, item_index, load_striped, prefetch_ahead};
 use super::chain::{TILE_COUNTER_WORDS, claim_tile};
 use super::codec::{Bits, Codec};
-use super::tuning::{FEWEST_LANES, MOST_ITEMS, SORT_BYTES, SORT_LOOK_BACK, SORT_PAIR_BYTES, SORT_THREADS, items};
+use super::tuning::{
+    FEWEST_LANES, MOST_ITEMS, MOST_SORT_BYTES, PAIR_PREFETCH_DISTANCE, PREFETCH_DISTANCE, SORT_LOOK_BACK, SORT_THREADS,
+    Tuning, items,
+};
 
 /// How many bits of the keys one pass sorts by.
 pub const DIGIT_BITS: u32 = 8;
@@ -22,14 +25,15 @@ pub const DIGITS: usize = 1 << DIGIT_BITS;
 const STATE_SHIFT: u32 = 56;
 
 /// The number of keys that one thread holds.
-const fn thread_len<K, V, const PAIRS: bool>() -> usize {
-    let bytes = if PAIRS { SORT_PAIR_BYTES } else { SORT_BYTES };
+#[inline(always)]
+const fn thread_len<K, V, const PAIRS: bool>(tuning: Tuning) -> usize {
+    let bytes = if PAIRS { tuning.sort_pair_bytes } else { tuning.sort_bytes };
     items(bytes, if size_of::<K>() > size_of::<V>() { size_of::<K>() } else { size_of::<V>() })
 }
 
 /// The number of keys in one block's tile.
-pub const fn tile_len<K, V, const PAIRS: bool>() -> usize {
-    SORT_THREADS * thread_len::<K, V, PAIRS>()
+pub const fn tile_len<K, V, const PAIRS: bool>(tuning: Tuning) -> usize {
+    SORT_THREADS * thread_len::<K, V, PAIRS>(tuning)
 }
 
 /// The number of zeroed words that the look-back over `tiles` tiles needs. All the passes share them.
@@ -71,10 +75,10 @@ pub struct Pass<'a> {
     /// The state of the look-back: a tile counter for each pass, and then a status word for each digit of each tile.
     pub chain: Cells<'a, u64>,
     /// One counter for each wave and digit. It first counts the wave's keys with that digit, and later holds the slot
-    /// for the next such key.
+    /// for the next such key. At the end of a sort of pairs, this memory holds the digit of each slot.
     counters: Shared<'a, u32, { SORT_THREADS / FEWEST_LANES * DIGITS }>,
     /// The sorted tile: first its keys, and then its values.
-    staged: Shared<'a, u32, { SORT_THREADS * SORT_BYTES / 4 }>,
+    staged: Shared<'a, u32, { SORT_THREADS * MOST_SORT_BYTES / 4 }>,
     /// For each digit, what to add to a slot to get an index in the output. At the start of the kernel, this memory
     /// also broadcasts the number of the block's tile.
     offsets: Shared<'a, u64, DIGITS>,
@@ -87,7 +91,8 @@ impl Pass<'_> {
     pub(super) fn run<K: Bits, V: Pod, const PAIRS: bool>(&self, keys: (&[K], Cells<K>), values: (&[V], Cells<V>)) {
         let block = this_block();
         let wave = this_wave();
-        let count = const { thread_len::<K, V, PAIRS>() };
+        let count = thread_len::<K, V, PAIRS>(Tuning::current());
+        let tile_len = SORT_THREADS * count;
         let counters = self.counters.slice(wave.id() * DIGITS..).slice(..DIGITS);
         (0..DIGITS / wave_size()).for_each(|i| counters.set(item_index(i, 1), 0));
         let tile = claim_tile(self.chain.slice(self.number as usize..), self.offsets.cast());
@@ -95,11 +100,11 @@ impl Pass<'_> {
         // Load the tile, and count its digits. The last tile is padded with the greatest code, which sorts past the end
         // of the output.
         let first_slot = wave.id() * wave_size() * count;
-        let start = tile * const { tile_len::<K, V, PAIRS>() } + first_slot;
+        let start = tile * tile_len + first_slot;
         let mut codes = load_striped(after(keys.0, start), count, self.encode.inverse().encode(K::truncate(u64::MAX)));
-        prefetch_ahead(keys.0, tile, const { tile_len::<K, V, PAIRS>() });
+        prefetch_ahead(keys.0, tile, tile_len, if PAIRS { PAIR_PREFETCH_DISTANCE } else { PREFETCH_DISTANCE });
         if PAIRS {
-            prefetch_ahead(values.0, tile, const { tile_len::<K, V, PAIRS>() });
+            prefetch_ahead(values.0, tile, tile_len, PAIR_PREFETCH_DISTANCE);
         }
         if self.encode != Codec::NONE {
             (0..count).for_each(|i| codes[i] = self.encode.encode(codes[i]));
@@ -114,7 +119,7 @@ impl Pass<'_> {
         let digit = self.digit();
         let mut slots: Items<u32> = [0; MOST_ITEMS];
         let mut stage = |i: usize, slot: u32| {
-            slots[i] = slot.min(const { tile_len::<K, V, PAIRS>() as u32 - 1 });
+            slots[i] = slot.min(tile_len as u32 - 1);
             staged.set(slots[i] as usize, codes[i]);
         };
         if wave.any(start < keys.0.len()) {
@@ -132,25 +137,31 @@ impl Pass<'_> {
         }
         block.sync();
 
-        // Scatter the sorted tile to the output.
+        // Scatter the sorted keys to the output. The slots of padding fall past its end.
         let slot = |i: usize| i * SORT_THREADS + block.rank();
-        let index = |i: usize, code: K| (self.offsets.get(digit(code)) as usize).wrapping_add(slot(i));
-        (0..count).for_each(|i| codes[i] = staged.get(slot(i)));
-        let staged = self.staged.cast::<V>();
-        if let Some((values, _)) = moved {
-            block.sync();
-            (0..count).for_each(|i| staged.set(slots[i] as usize, values[i]));
-            block.sync();
-        }
+        let index = |i: usize, digit: usize| (self.offsets.get(digit) as usize).wrapping_add(slot(i));
+        let digits = self.counters.cast::<u8>();
         for i in 0..count {
-            let index = index(i, codes[i]);
-            // This slot is padding. The slots are in order, so the thread's remaining ones are padding too.
-            if index >= keys.1.len() {
-                return;
+            let code = staged.get(slot(i));
+            let index = index(i, digit(code));
+            if PAIRS {
+                digits.set(slot(i), digit(code) as u8);
             }
-            keys.1.set(index, self.decode.encode(codes[i]));
-            if let Some((_, to)) = moved {
-                to.set(index, staged.get(slot(i)));
+            if index < keys.1.len() {
+                keys.1.set(index, self.decode.encode(code));
+            }
+        }
+
+        // Sort the values into the memory that held the keys, and scatter them in the same way.
+        let Some((values, to)) = moved else { return };
+        let staged = self.staged.cast::<V>();
+        block.sync();
+        (0..count).for_each(|i| staged.set(slots[i] as usize, values[i]));
+        block.sync();
+        for i in 0..count {
+            let (index, value) = (index(i, digits.get(slot(i)).into()), staged.get(slot(i)));
+            if index < to.len() {
+                to.set(index, value);
             }
         }
     }

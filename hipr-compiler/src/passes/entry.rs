@@ -37,7 +37,7 @@ pub struct Kernel {
     /// The block's dimensions in threads.
     pub block: [u32; 3],
     /// How many blocks must fit on one multiprocessor, or 0 if the kernel does not say.
-    min_blocks: u32,
+    pub min_blocks: u32,
     /// The bound that the kernel declares for its stack, in bytes. If it is 0, the kernel may call nothing out of line
     /// but the panic handler.
     pub stack: u32,

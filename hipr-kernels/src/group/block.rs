@@ -77,9 +77,10 @@ impl Block {
     #[track_caller]
     pub(super) fn reduce_first<T: Shareable<F>, F>(self, threads: usize, value: T, combine: impl Fn(T, T) -> T) -> T {
         let lanes = this_wave().among_first(threads as u32);
-        let inclusive = lanes.inclusive_scan(value, &combine);
+        let is_full = lanes.size == lanes.width;
+        let total = if is_full { lanes.reduce(value, &combine) } else { lanes.inclusive_scan(value, &combine) };
         let is_last = lanes.rank().wrapping_add(1) == lanes.size;
-        self.combine_waves(is_last.then_some(inclusive), threads.div_ceil(wave_size()), combine).1
+        self.combine_waves(is_last.then_some(total), threads.div_ceil(wave_size()), combine).1
     }
 
     /// Reduces the values of the whole block, and returns the result in its first thread and `None` in the others.

@@ -3,6 +3,9 @@
 //! Each polynomial `P` is listed from its constant term up. It is a minimax polynomial: of those with coefficients of
 //! its type, the one that Sollya found to have the smallest maximum relative error in the stated identity (with
 //! `fpminimax`, or a weighted `remez` for `LN_ERFC`).
+//!
+//! `EXP` for `f64` is a least-squares fit at Chebyshev nodes instead, with a relative error below 2^-56. Its first coefficient and
+//! its last five were each rounded to 21 bits before the rest were fitted again, so that they fit in an instruction.
 
 pub(crate) trait Coefficients: Sized + 'static {
     /// `e^x = 1 + x + x² P(x)` for `|x| <= ln(2) / 2`.
@@ -69,9 +72,8 @@ impl Coefficients for f32 {
 #[rustfmt::skip]
 impl Coefficients for f64 {
     const EXP: &[Self] = &[
-        0.5000000000000011, 0.16666666666666424, 0.041666666666526936, 0.008333333333487038, 0.0013888888944362959,
-        0.00019841269522593552, 2.4801492415614105e-5, 2.7557572053766853e-6, 2.7630473179657775e-7,
-        2.5004611748585467e-8,
+        0.5, 0.16666666666665855, 0.0416666666666136, 0.008333333333871975, 0.0013888888923109944, 0.00019841268658638,
+        2.480151306372136e-5, 2.7558362489799038e-6, 2.7623536880128086e-7, 2.475030669302214e-8,
     ];
     const SINH: &[Self] = &[
         0.16666666666666677, 0.008333333333321456, 0.00019841269886514094, 2.7557243855850435e-6, 2.5109151048445026e-8,

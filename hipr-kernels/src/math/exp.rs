@@ -12,9 +12,10 @@ pub(crate) fn exp<F: Real>(x: F) -> F {
     if F::SINGLE {
         return F::of(exp2_of_product(x.to_f32(), Wide::of(LOG2_E)).into());
     }
-    let ln_2 = Wide::<F>::of(LN_2);
-    let (whole, k) = x.round_product(F::of(consts::LOG2_E));
-    finish(x, k, whole.fma(-ln_2.low, whole.fma(-ln_2.high, x)))
+    // A constant of 21 bits fits in an instruction. That is enough for `log2(e)`, and for the high part of `ln(2)`.
+    let (log2_e, ln_2) = (1.4426946640014648, Wide { high: 0.6931471824645996, low: -1.904654299957768e-9 });
+    let (whole, k) = x.round_product(F::of(log2_e));
+    finish(x, k, whole.fma(F::of(-ln_2.low), whole.fma(F::of(-ln_2.high), x)))
 }
 
 #[inline]
@@ -82,16 +83,16 @@ pub(super) fn reduce_to_parts<F: Real>(x: F) -> (i32, F, F, F) {
 #[inline]
 fn finish<F: Real>(x: F, k: i32, r: F) -> F {
     let power = r.polynomial(F::EXP).fma(r, F::one()).fma(r, F::one());
+    let shifted = |value: F, k: i32| value.with_top(value.top().wrapping_add(k << F::SHIFT));
+    let result = shifted(power, k);
     if x.is_roughly_within(F::of((F::BIAS - 2) as f64 * consts::LN_2)) {
-        return power.with_top(power.top().wrapping_add(k << F::SHIFT));
+        return result;
     }
     cold_path();
+    // The exponent has wrapped round. Half of `k` is taken out of it again, and multiplied in, which rounds once.
+    let scaled = shifted(result, (k >> 1).wrapping_neg()) * F::power_of_two(k >> 1);
     let beyond = select_unpredictable(x < F::zero(), F::zero(), x + F::infinity());
-    select_unpredictable(
-        x.is_roughly_within(F::of((F::BIAS + F::DIGITS + 2) as f64 * consts::LN_2)),
-        power.scale(k),
-        beyond,
-    )
+    select_unpredictable(x.is_roughly_within(F::of((F::BIAS + F::DIGITS + 2) as f64 * consts::LN_2)), scaled, beyond)
 }
 
 /// Computes `2^(x * factor)` with the processor's `exp2` instruction, which is most accurate for arguments between 0

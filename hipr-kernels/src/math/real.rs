@@ -83,7 +83,7 @@ pub(crate) trait Real:
     /// `2^k`, which must be normal.
     #[inline]
     fn power_of_two(k: i32) -> Self {
-        Self::zero().with_top(k.wrapping_add(Self::BIAS) << Self::SHIFT)
+        Self::with_bits(u64::from(k.wrapping_add(Self::BIAS) as u32) << (Self::DIGITS - 1))
     }
 
     /// The exponent of a normal number.
@@ -103,7 +103,8 @@ pub(crate) trait Real:
     /// Those bits are compared as an `f32`, which has the same order, and takes one instruction that is not an `f64` one.
     #[inline]
     fn is_roughly_within(self, limit: Self) -> bool {
-        f32::from_bits(self.top() as u32).abs() < f32::from_bits(limit.top() as u32)
+        let top = if Self::SINGLE { self.to_f32().abs() } else { hardware::top_magnitude(self.to_f64()) };
+        top < f32::from_bits(limit.top() as u32)
     }
 
     /// Whether `self` is neither zero, infinite nor NaN.
@@ -198,7 +199,7 @@ impl Real for f64 {
 
     #[inline]
     fn with_top(self, top: i32) -> Self {
-        Self::from_bits(self.to_bits() & 0xffff_ffff | (top as u64) << 32)
+        hardware::from_halves(self.to_bits() as i32, top)
     }
 
     #[inline]

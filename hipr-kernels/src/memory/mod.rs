@@ -56,7 +56,7 @@ pub(crate) unsafe fn view_len<T>(len: usize) -> usize {
     len
 }
 
-/// Returns `y * pitch + x`, in 32-bit arithmetic where that is known to be enough.
+/// Returns `y * pitch + x`, and tells the optimiser that nothing overflows.
 ///
 /// # Safety
 ///
@@ -66,12 +66,6 @@ unsafe fn offset_in_rows<T>(x: usize, y: usize, pitch: usize) -> usize {
     if size_of::<T>() == 0 {
         return 0;
     }
-    // SAFETY: the caller ensures that the offset is within a view, which in a compact entry has fewer than 2^32 bytes. The
-    // pitch can be larger only if `y` is 0.
-    unsafe {
-        if crate::platform::is_compact() {
-            return (y as u32).unchecked_mul(pitch as u32).unchecked_add(x as u32) as usize;
-        }
-        y.unchecked_mul(pitch).unchecked_add(x)
-    }
+    // SAFETY: the caller ensures that the offset is within a view.
+    unsafe { y.unchecked_mul(pitch).unchecked_add(x) }
 }

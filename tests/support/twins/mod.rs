@@ -76,11 +76,10 @@ pub fn histogram(bytes: &[Vector4<u32>], bins: Cells<u32>, local: Shared<u32, 25
 
 /// Computes one step of diffusion with a five-point stencil. Reads beyond an edge are clamped to it.
 #[kernel(block = (32, 8))]
-pub fn stencil(rate: f32, from: &[Quad], mut to: Disjoint2d<Quad>) {
+pub fn stencil(rate: f32, from: &[Quad], to: Disjoint2d<Quad>) {
     let (width, height) = (to.width(), to.height());
     let from = Slice2d::new(from, width, height);
-    let Some(mut tile) = to.tiles().next() else { return };
-    tile.for_each(|_, (x, y), to| {
+    for ((x, y), to) in to {
         let centre = from[(x, y)];
         let above = from[(x, y.saturating_sub(1))];
         let below = from[(x, if y + 1 < height { y + 1 } else { y })];
@@ -89,14 +88,14 @@ pub fn stencil(rate: f32, from: &[Quad], mut to: Disjoint2d<Quad>) {
         let beside = Quad::new(left + centre.y, centre.x + centre.z, centre.y + centre.w, centre.z + right);
         *to = centre
             .zip_map(beside + (above + below), |centre, around| rate.mul_add(centre.mul_add(-4.0, around), centre));
-    });
+    }
 }
 
 /// The term that [`nbody`] adds to each squared distance, so that the pull between close bodies stays finite.
 pub const SOFTENING: f32 = 0.01;
 
 /// Computes the gravitational pull on each body from all of them. A body is its position, then its mass.
-#[kernel]
+#[kernel(min_blocks = 4)]
 pub fn nbody(bodies: &[Quad], mut pulls: Disjoint<Quad>, staged: Shared<Quad, 256>) {
     let block = this_block();
     let body = |i: usize| bodies.get(i).copied().unwrap_or(Quad::splat(0.0));
@@ -141,13 +140,11 @@ pub fn sgemm(
     // A thread's rows are 16 apart. Staging them side by side lets it read four at once.
     let slot = rank / 2;
     let row = slot % 64 / 4 + 16 * (slot / 64 * 4 + slot % 4);
-    let mut from_a = (top + row) * (depth / 4) + rank % 2;
-    let mut from_b = rank / 32 * width + left + rank % 32;
+    let (slabs_of_a, _) = a[(top + row) * (depth / 4)..][..depth / 4].as_chunks::<2>();
 
     let mut sums = [[Quad::splat(0.0); 2]; 8];
-    for _ in 0..depth / 8 {
-        let (next_a, next_b) = (a[from_a], b[from_b]);
-        (from_a, from_b) = (from_a + 2, from_b + 8 * width);
+    for (a, b) in slabs_of_a.iter().zip(b[..depth * width].chunks_exact(8 * width)) {
+        let (next_a, next_b) = (a[rank % 2], b[rank / 32 * width + left + rank % 32]);
         for (k, value) in next_a.to_array().into_iter().enumerate() {
             staged_a.set((rank % 2 * 4 + k) * 128 + slot, value);
         }

@@ -2,18 +2,34 @@
 
 use std::collections::HashSet;
 
+use super::extents::is_in_buffer;
 use crate::llvm::api::{self, BasicBlock, Value};
 use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::opcode;
 use crate::passes::analysis::effect::Effect;
 use crate::passes::analysis::flow::{FlowGraph, Loop, reach, underlying_objects};
 
-/// The most copies of a body in one loop.
-const MAX_COPIES: u32 = 16;
-/// The most instructions in all those copies together.
-const MAX_INSTRUCTIONS: usize = 200;
-/// The most 32-bit words that all those copies load. Each takes a register while it is under way.
-const MAX_WORDS: usize = 48;
+/// The most instructions in all the copies of a body together.
+const MAX_INSTRUCTIONS: usize = 240;
+/// A body with this many loads from buffers keeps memory busy as it is.
+const ENOUGH_LOADS: usize = 12;
+
+/// What the copies of a body may come to.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    copies: u32,
+    /// The 32-bit registers for their addresses, and for their loads from buffers while those are under way.
+    words: usize,
+}
+
+impl Budget {
+    /// For copies that are straight code, whose loads can overlap.
+    pub const WHOLE: Self = Self { copies: 16, words: 48 };
+    /// For copies whose loads wait for branches or stores.
+    pub const MODEST: Self = Self { copies: 4, words: 24 };
+    /// For copies that have few registers to spare.
+    pub const TIGHT: Self = Self { copies: 4, words: 20 };
+}
 
 /// An innermost loop that can be copied.
 pub struct Body {
@@ -93,9 +109,8 @@ impl Body {
     }
 
     /// Returns how many copies of the body each unrolled loop has, in the order that they run. There are none if the body is too
-    /// large for that to pay. `is_crowded` says that few registers are free, and `has_branches` that the copies cannot be
-    /// scheduled as one.
-    pub fn stages(&self, is_crowded: bool, has_branches: bool) -> Vec<usize> {
+    /// large for that to pay. `strides` is how many addresses move by a stride that is not a constant. Each copy holds its own.
+    pub fn stages(&self, budget: Budget, strides: usize) -> Vec<usize> {
         // Of the instructions that are not counted, most are folded into others or left out of the copies.
         let is_counted = |it: &Value| match it.opcode() {
             opcode::PHI | opcode::FREEZE | opcode::BIT_CAST | opcode::GET_ELEMENT_PTR | opcode::ICMP => false,
@@ -104,14 +119,12 @@ impl Body {
         };
         let size = self.instructions().filter(is_counted).count() - self.blocks.len();
         let layout = api::GetModuleDataLayout(api::GetGlobalParent(api::GetBasicBlockParent(self.preheader)));
-        let words: usize = self.loads().map(|load| api::StoreSizeOfType(layout, load.ty()).div_ceil(4) as usize).sum();
-        let (max_copies, max_words) = match (is_crowded, has_branches) {
-            (true, _) => (4, MAX_WORDS / 4),
-            (_, true) => (4, MAX_WORDS / 2),
-            _ => (MAX_COPIES, MAX_WORDS),
-        };
-        let fits = |copies: &usize| copies * size <= MAX_INSTRUCTIONS && copies * words <= max_words;
-        let first = (1..=max_copies.ilog2()).rev().map(|power| 1 << power).find(fits);
+        let slow_loads: Vec<_> = self.loads().filter(|load| is_in_buffer(load.operand(0))).collect();
+        let words: usize =
+            slow_loads.iter().map(|load| api::StoreSizeOfType(layout, load.ty()).div_ceil(4) as usize).sum();
+        let fits = |copies: &usize| copies * size <= MAX_INSTRUCTIONS && copies * (words + 2 * strides) <= budget.words;
+        let first = (1..=budget.copies.ilog2()).rev().map(|power| 1 << power).find(fits);
+        let first = first.filter(|_| slow_loads.len() < ENOUGH_LOADS);
         first.into_iter().flat_map(|copies| [copies, copies / 4]).filter(|&copies| copies > 1).collect()
     }
 

@@ -51,6 +51,8 @@ pub fn optimise(module: Module, kernels: &[Kernel], target: Target, machine: Tar
 struct Entry {
     function: Value,
     is_compact: bool,
+    /// Whether the kernel limits its registers, with `min_blocks`.
+    has_few_registers: bool,
     extents: Extents,
     doomed: Doomed,
     /// The loads that are known to stay within their buffer, even if a check between them and the test that showed this
@@ -81,6 +83,7 @@ impl Entry {
         Self {
             function: kernel.entry(module),
             is_compact: kernel.is_compact(),
+            has_few_registers: kernel.min_blocks > 1,
             extents: Extents::new(module, kernel),
             doomed: Doomed::new(is_exit),
             safe_loads: HashSet::new(),

@@ -14,7 +14,7 @@
 
 use std::collections::HashSet;
 
-use super::body::Body;
+use super::body::{Body, Budget};
 use super::bound::{Bound, all_pass, essential};
 use super::extents::{is_in_buffer, is_read_only};
 use super::hoist::hoist;
@@ -43,14 +43,15 @@ pub fn unroll_loops(entry: &mut Entry, dialect: &Dialect) {
     for cycle in loops.iter().filter(|cycle| cycle.blocks.iter().all(|it| *it == cycle.header || !headers.contains(it)))
     {
         let around = |outer: &&Loop| outer.blocks.contains(&cycle.header);
-        let is_crowded = loops.iter().filter(around).any(|outer| outer.header.phis().count() > CROWDED);
+        let is_crowded =
+            entry.has_few_registers || loops.iter().filter(around).any(|outer| outer.header.phis().count() > CROWDED);
         if let Some(mut body) = Body::of(cycle, &flow)
-            && !body.stages(is_crowded, false).is_empty()
+            && !body.stages(Budget::WHOLE, 0).is_empty()
             && !body.visits_output(dialect)
             && let Some(mut plan) =
                 Plan::new(&body, entry, |block| cycle.each_iteration_passes(&flow, |&it| it == block))
         {
-            for copies in body.stages(is_crowded, plan.has_branches) {
+            for copies in body.stages(if is_crowded { Budget::TIGHT } else { plan.budget }, plan.strides) {
                 plan.add_stage(&mut body, copies, entry);
             }
         }
@@ -72,12 +73,13 @@ struct Plan {
     extensions: Vec<(Value, i64)>,
     /// The loads that all the copies make before the first of them runs.
     early_loads: Vec<Value>,
-    /// Whether the machine code of a copy has branches other than checks. No scheduler moves a load across those.
-    has_branches: bool,
+    budget: Budget,
+    /// How many addresses move by a stride that is not a constant, in a loop whose stores keep its accesses in order.
+    strides: usize,
 }
 
 impl Plan {
-    /// Returns the plan for a loop, or `None` if it has an exit that cannot be foreseen or nothing to gain. `is_certain`
+    /// Returns the plan for a loop, or `None` if it has an exit that cannot be foreseen. `is_certain`
     /// says whether every iteration passes a basic block.
     fn new(body: &Body, entry: &mut Entry, is_certain: impl Fn(BasicBlock) -> bool) -> Option<Self> {
         let mut branches = Vec::new();
@@ -95,7 +97,6 @@ impl Plan {
 
         let mut recurrences = Recurrences::new(body, &entry.extents);
         let (mut removed, mut kept, mut covered, mut ahead, mut limits) = (vec![], vec![], vec![], vec![], vec![]);
-        let mut has_gain = body.loads().any(|load| is_in_buffer(load.operand(0)));
         for (block, check, is_check) in branches {
             let (counted, others): (Vec<_>, Vec<_>) = (Test::all_of(check.condition, check.passes_if).into_iter())
                 .partition(|&test| Limit::of(test, &mut recurrences).is_some());
@@ -113,7 +114,6 @@ impl Plan {
             }
             ahead.extend(others.into_iter().map(|test| (test, is_latch)));
             removed.push(check);
-            has_gain |= is_check;
         }
         // An `if` that keeps an index within a range is taken to hold, so the remainder runs the iterations at the edges.
         let mut forks = body.forks().count();
@@ -144,18 +144,29 @@ impl Plan {
                 safe_loads.push(load);
             }
         }
+        // No scheduler moves a load across the branches that are left, so the loads are moved here.
         let has_branches = forks > 0 || body.divides();
         let writes = body.instructions().any(|it| Effect::of(it) == Effect::Write);
+        let is_held_back = |load: Value| writes && !is_read_only(load.operand(0));
+        let accesses = body.instructions().filter(|it| [opcode::LOAD, opcode::STORE].contains(&it.opcode()));
+        let address = |access: Value| access.operand(u32::from(access.opcode() == opcode::STORE));
+        let strides: Vec<_> = accesses.filter_map(|it| Some(constant(recurrences.of(address(it))?.step))).collect();
         let can_go_first = |load: &Value| {
             let (address, is_sure) = (load.operand(0), kept.is_empty() && load.parent_block().is_some_and(&is_certain));
-            (is_sure || safe_loads.contains(load)) && (!writes || is_read_only(address)) && body.is_predictable(address)
+            (is_sure || safe_loads.contains(load)) && !is_held_back(*load) && body.is_predictable(address)
         };
         let is_worth_it = |load: &Value| has_branches && is_in_buffer(load.operand(0));
         let early_loads = body.loads().filter(is_worth_it).filter(can_go_first).collect();
         let extensions = limits.iter().filter_map(|it| Some((it.extension?, constant(it.moving.step)?)));
         let extensions = extensions.filter(|&(extension, _)| body.holds(extension)).collect();
         let counters = counters(&limits, recurrences.builder);
-        has_gain.then_some(Self {
+        // Only a thread that walks through its own stretch of memory is likely to repay the registers of a long run of gathers.
+        let walks = strides.iter().flatten().any(|stride| (1..=16).contains(&stride.unsigned_abs()));
+        let all_overlap =
+            !has_branches && (kept.is_empty() || walks) && (!writes || body.loads().any(|it| !is_held_back(it)));
+        let budget = if all_overlap { Budget::WHOLE } else { Budget::MODEST };
+        let strides = if writes { strides.iter().filter(|it| it.is_none()).count() } else { 0 };
+        Some(Self {
             removed,
             counters,
             ahead,
@@ -163,7 +174,8 @@ impl Plan {
             safe_loads,
             extensions,
             early_loads,
-            has_branches,
+            budget,
+            strides,
         })
     }
 

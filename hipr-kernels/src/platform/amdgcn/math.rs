@@ -21,6 +21,8 @@ intrinsics! {
 inline! {
     pub sin(x: f32) -> f32 = sin_of_turns(turns(x));
     pub cos(x: f32) -> f32 = cos_of_turns(turns(x));
+    pub top_magnitude(x: f64) -> f32 = f32::from_bits((x.to_bits() >> 32) as u32).abs();
+    pub from_halves(low: i32, high: i32) -> f64 = f64::from_bits(u64::from(low as u32) | (high as u64) << 32);
 }
 
 #[inline]

@@ -1,5 +1,7 @@
 //! What a driver says of a device.
 
+use hipr_target::Vendor;
+
 use crate::runtime::common::Error;
 
 /// A device's identity and limits.
@@ -32,6 +34,12 @@ pub struct Properties {
 }
 
 impl Properties {
+    /// The maker of a GPU, or `None` for the CPU. A kernel gets the same answer from [`vendor`](crate::vendor).
+    pub fn vendor(&self) -> Option<Vendor> {
+        let of_gpu = if self.target.starts_with("sm_") { Vendor::Nvidia } else { Vendor::Amd };
+        (self.kind != DeviceKind::Cpu).then_some(of_gpu)
+    }
+
     /// The error for kernels that were `built` only for targets that this device cannot run.
     pub(crate) fn no_image<'a>(&self, built: impl Iterator<Item = &'a str>) -> Error {
         let device = format!("{} ({})", self.id, self.name);
