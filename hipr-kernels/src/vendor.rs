@@ -15,9 +15,5 @@ pub use hipr_target::Vendor;
 /// ```
 #[inline(always)]
 pub fn vendor() -> Option<Vendor> {
-    if cfg!(target_arch = "nvptx64") {
-        Some(Vendor::Nvidia)
-    } else {
-        cfg!(target_arch = "amdgpu").then_some(Vendor::Amd)
-    }
+    crate::platform::VENDOR
 }

@@ -33,5 +33,6 @@ mod processor;
 
 pub use config::{Config, Gpu};
 pub use error::Error;
+pub use isa::LoadCounts;
 pub use machine::{Hold, Live, Machine};
 pub use object::{Argument, CodeObject, Kernel, Line};

@@ -89,6 +89,11 @@ impl Machine {
         self.driver.lock().hardware.workspace.executed
     }
 
+    /// Returns how many loads all waves have made so far, and how often they have waited for them.
+    pub fn load_counts(&self) -> crate::LoadCounts {
+        self.driver.lock().hardware.workspace.load_counts
+    }
+
     /// Counts the objects that have been made through the driver and not yet released.
     pub fn live(&self) -> Live {
         self.driver.lock().live()

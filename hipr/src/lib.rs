@@ -104,9 +104,12 @@ pub use hipr_macros::instantiate;
 /// |---|---|---|
 /// | a [`DeviceCopy`](trait@DeviceCopy) value | the value | read it |
 /// | `&[T]` | `&Buffer<T>` or a view | read anywhere |
-/// | [`Disjoint<T>`], [`Disjoint2d<T>`] | `&mut Buffer<T>` or a view | hold `&mut` to its own elements |
+/// | [`Slice2d<T>`], [`Slice3d<T>`] | a [`View2d`], a [`View3d`] | read anywhere, by coordinates |
+/// | [`Disjoint<T>`], [`Disjoint2d<T>`], [`Disjoint3d<T>`] | `&mut Buffer<T>` or a view | hold `&mut` to its own elements |
+/// | [`DisjointRows<T, G>`], [`PerRow<T, G>`] | a [`ViewMut2d`]; `&mut Buffer<T>` or a view | write its share of its group's rows |
 /// | [`Cells<T>`] | `&mut Buffer<T>` or a view | get, set and use atomics anywhere |
-/// | [`Shared<T, N>`], [`SharedSlice<T>`] | nothing; a length | get, set and use atomics in its block's shared memory |
+/// | an array or an `Option` of one of those views | an array or an `Option` of what the view takes | use each |
+/// | [`Shared<T, N>`], [`Shared2d<T, W, H>`], [`SharedSlice<T>`] | nothing; nothing; a length | get, set and use atomics in its block's shared memory |
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the other [surfaces](surface) | `&Array2d<P>`, `&mut Array2d<P>` | read texels; read and write them |
 /// | [`Grid`], [`MultiGrid`] | nothing | synchronise the grid; the grids of several devices |
 /// | [`CommonCells<T>`] | a [`CommonView`] | get and set anywhere, as other devices do |
@@ -117,6 +120,8 @@ pub use hipr_macros::instantiate;
 /// |---|---|
 /// | `block = 128`, `block = (32, 8)` | The threads in a block, as constants. The default is 256 |
 /// | `min_blocks = 2` | Uses few enough registers for this many blocks to share a multiprocessor, as `__launch_bounds__` does |
+/// | `fma` | Lets a GPU fuse a multiplication and an addition into one operation with one rounding, in all that the kernel calls |
+/// | `uninit_shared` | Leaves out the filling of shared memory with zeros |
 /// | `instances(<f32, 4>, <f64, 2>)` | The arguments to build a generic kernel for. Launching another is a compile error |
 /// | `unsafe(stack = 4096)` | Allows recursion and indirect calls, on your word that they fit in this many bytes |
 ///

@@ -15,6 +15,7 @@ mod nesting;
 mod porting;
 mod processors;
 mod project;
+mod release_kernels;
 mod twins;
 mod users;
 mod waits;

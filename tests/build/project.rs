@@ -44,6 +44,15 @@ impl Project {
         Self::with_manifest(&format!("{}[dependencies]\n{}{rest}", package(name), hipr()))
     }
 
+    /// Like [`new`](Self::new), for a package whose kernels are compiled as in a release build: with bounds checks and compact
+    /// entries, and without overflow checks.
+    pub fn unchecked(name: &str, rest: &str) -> Self {
+        Self::new(
+            name,
+            &format!("{rest}\n[profile.dev.package.{name}]\ndebug-assertions = false\noverflow-checks = false"),
+        )
+    }
+
     /// Creates a project from a whole manifest. It also gets [`PROFILE`] and the workspace's lock file.
     pub fn with_manifest(manifest: &str) -> Self {
         // The folder's name has spaces in it, as a user's may.

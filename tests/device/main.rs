@@ -1,5 +1,6 @@
 //! Tests that run on a device: whichever `HIPR_DEVICE` names, or else the best one.
 
+mod bounds;
 mod checker;
 mod cooperative;
 mod cpu_crashes;
@@ -14,6 +15,7 @@ mod multi_grid;
 mod numbers;
 mod parameters;
 mod runtime;
+mod shapes;
 mod shared_fill;
 #[cfg(feature = "sim")]
 mod simulator;

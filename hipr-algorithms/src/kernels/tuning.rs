@@ -73,7 +73,8 @@ pub const fn items(bytes: usize, size: usize) -> usize {
 }
 
 pub const REDUCE_THREADS: usize = 256;
-pub const REDUCE_MIN_BLOCKS: u32 = 8;
+/// NVIDIA rounds this limit down to the registers of 8 blocks. With that few, CDNA would spill.
+pub const REDUCE_MIN_BLOCKS: u32 = 7;
 /// How many loads a thread of a reduction or a histogram has in flight at once.
 pub const STREAM_LOADS: usize = 4;
 

@@ -9,5 +9,6 @@ mod image;
 mod matmul;
 mod reduce;
 mod scan;
+mod scratch;
 mod select;
 mod sort;

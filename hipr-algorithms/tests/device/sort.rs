@@ -86,7 +86,13 @@ fn special_keys_have_their_places() -> Result<()> {
 
 #[test]
 fn a_sort_can_look_at_some_bits_only() -> Result<()> {
-    for (len, bits, order) in [(50_000, 5..8, Ascending), (900, 20..32, Descending), (10, 9..9, Ascending)] {
+    for (len, bits, order) in [
+        (50_000, 5..8, Ascending),
+        (600, 20..32, Descending),
+        (5000, 20..32, Descending),
+        (70, 3..8, Ascending),
+        (10, 9..9, Ascending),
+    ] {
         let mut case = Case::new(&Device::best()?, 3, len);
         let items = case.items::<u32>();
         let mut keys = DoubleBuffer::new(case.gpu.upload(&items)?)?;

@@ -158,6 +158,15 @@ pub fn agreeing(mut lanes: u64, value: u32, bits: [u32; 2]) -> u64 {
     lanes
 }
 
+/// The maker of the GPU that this is built for, or `None` for the host.
+pub const VENDOR: Option<hipr_target::Vendor> = if cfg!(target_arch = "nvptx64") {
+    Some(hipr_target::Vendor::Nvidia)
+} else if cfg!(target_arch = "amdgpu") {
+    Some(hipr_target::Vendor::Amd)
+} else {
+    None
+};
+
 /// Does nothing, since only NVIDIA GPUs take a prefetch hint.
 #[cfg(not(target_arch = "nvptx64"))]
 #[inline(always)]

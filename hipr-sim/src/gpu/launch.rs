@@ -38,7 +38,8 @@ impl Launch {
     }
 
     pub fn shared_bytes(&self) -> u32 {
-        self.kernel().shared_bytes + self.dynamic_shared
+        // Hardware allots whole words at least, which an atomic operation on a half relies on.
+        (self.kernel().shared_bytes + self.dynamic_shared).next_multiple_of(4)
     }
 
     /// Returns the value of the hidden argument whose `.value_kind` is `kind`, or `None` if the driver does not know

@@ -27,6 +27,8 @@ mod vector;
 mod waits;
 mod wave;
 
+pub use waits::LoadCounts;
+
 use std::sync::OnceLock;
 
 pub(crate) use access::PRIVATE_SEGMENT_BUFFER;
@@ -94,6 +96,14 @@ impl Program {
 
     /// Runs `wave` for `budget` instructions, or until it sleeps, reaches a barrier or ends.
     pub fn run(&self, wave: &mut Wave, context: &mut Context, budget: u32) -> Faulty<Flow> {
+        let flow = self.run_instructions(wave, context, budget);
+        let LoadCounts { loads, waits } = std::mem::take(&mut wave.in_flight.counts);
+        context.workspace.load_counts.loads += loads;
+        context.workspace.load_counts.waits += waits;
+        flow
+    }
+
+    fn run_instructions(&self, wave: &mut Wave, context: &mut Context, budget: u32) -> Faulty<Flow> {
         let start = self.address + self.object.code.start as u64;
         for _ in 0..budget {
             let offset = wave.pc.wrapping_sub(start) as usize;

@@ -1,6 +1,6 @@
 //! The state that an instruction works on: a wave's registers, and what the wave shares with others.
 
-use super::waits::InFlight;
+use super::waits::{InFlight, LoadCounts};
 use crate::gpu::{Cache, Memory};
 
 // The special scalar registers, as indices of `Wave::sgprs`. They are numbered as operands are in the encodings.
@@ -153,6 +153,7 @@ pub(crate) struct Context<'a> {
 pub(crate) struct Workspace {
     /// The instructions that all waves have executed so far.
     pub executed: u64,
+    pub load_counts: LoadCounts,
     /// The clock ticks that all waves have spent in `s_sleep`.
     pub(super) slept: u64,
     // These buffers hold operands during one instruction. They are kept here so that no instruction has to initialise
@@ -169,6 +170,7 @@ impl Workspace {
     pub fn new() -> Box<Self> {
         Box::new(Self {
             executed: 0,
+            load_counts: LoadCounts::default(),
             slept: 0,
             sources: [[0; 64]; 4],
             results: [[0; 64]; 2],

@@ -64,6 +64,12 @@ struct CounterSlot {
     address: usize,
 }
 
+impl CounterSlot {
+    fn is_global_load(self) -> bool {
+        self.counter == Counter::Load && self.order == Order::Issue
+    }
+}
+
 /// A load, or another instruction with a result, whose data may not have reached its registers.
 struct Load {
     slot: CounterSlot,
@@ -106,6 +112,15 @@ impl MissingWait {
     }
 }
 
+/// How well code overlaps its vector loads from global memory. The more loads for each wait, the less time it spends waiting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LoadCounts {
+    /// The load instructions.
+    pub loads: u64,
+    /// The waits that take a whole trip to memory: those for a load that was issued after the last such wait.
+    pub waits: u64,
+}
+
 /// The instructions of one wave that no wait has yet proved complete.
 #[derive(Default)]
 pub(super) struct InFlight {
@@ -118,6 +133,9 @@ pub(super) struct InFlight {
     accesses: [[Option<CounterSlot>; 2]; 4],
     /// The last write-back of the L2 cache, which must be complete before any later store.
     write_back: Option<CounterSlot>,
+    /// The serial number of the last load that was under way during a wait in `counts`.
+    overlapped: u64,
+    pub counts: LoadCounts,
 }
 
 impl InFlight {
@@ -185,6 +203,11 @@ impl InFlight {
                 any_order.complete = any_order.issued;
             }
         }
+        let is_new = |slot: CounterSlot| slot.is_global_load() && slot.serial > self.overlapped;
+        if self.loads.iter().any(|load| is_new(load.slot) && !self.is_pending(load.slot)) {
+            self.counts.waits += 1;
+            self.overlapped = self.queues[Counter::Load as usize][Order::Issue as usize].issued;
+        }
         self.forget_complete_loads();
     }
 
@@ -221,6 +244,7 @@ impl InFlight {
             self.accesses[counter as usize][order as usize] = Some(slot);
         }
         if let Some(registers) = effects.result {
+            self.counts.loads += u64::from(slot.is_global_load());
             let summary = registers.summary();
             self.loads.push(Load { slot, registers, summary, lanes, class: effects.class });
             self.summary = self.summary.with(summary);

@@ -17,7 +17,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-pub use hipr_sim::{CodeObject, Config, Error, Gpu, Hold, Live, Machine};
+pub use hipr_sim::{CodeObject, Config, Error, Gpu, Hold, Live, LoadCounts, Machine};
 
 use super::driver::{Driver, no_device};
 use crate::runtime::common::{Result, fork, lock};

@@ -24,21 +24,24 @@ fn module_start(derives: &str) -> String {
 /// Returns the source of the function `body` and of the kernel `run` that calls it, each with `suffix` after its name.
 fn kernel(program: &Program, suffix: &str) -> String {
     let Program { entry, block, body, .. } = program;
-    let mut body_parameters = "row: &Row, first: &Row, args: [u64; 2], thread: usize, out: &mut Row".to_owned();
+    let mut body_parameters =
+        "row: &Row, first: &Row, rows: &[Row], args: [u64; 2], thread: usize, out: &mut Row".to_owned();
     let mut parameters = "rows: &[Row], args: [u64; 2], mut results: Disjoint<Row>".to_owned();
     let find = "let thread = grid_rank();\n\
                 let (Some(row), Some(out)) = (rows.get(thread), results.first_mut()) else { return };";
     let call = match entry {
         Entry::Loop => {
-            format!("for (thread, out) in results {{ body{suffix}(&rows[thread], &rows[0], args, thread, out); }}")
+            format!(
+                "for (thread, out) in results {{ body{suffix}(&rows[thread], &rows[0], &rows, args, thread, out); }}"
+            )
         }
-        Entry::Once => format!("{find}\nbody{suffix}(row, &rows[0], args, thread, out);"),
+        Entry::Once => format!("{find}\nbody{suffix}(row, &rows[0], &rows, args, thread, out);"),
         Entry::Collective => {
             body_parameters += ", totals: Cells<u64>, shared: SharedSlice<u64>";
             write!(parameters, ", totals: Cells<u64>, shared: Shared<u64, {block}>").expect("a string takes any text");
             format!(
                 "{find}\nshared.set(this_block().rank(), row.u64[0]);\n\
-                 body{suffix}(row, &rows[0], args, thread, out, totals, *shared);"
+                 body{suffix}(row, &rows[0], &rows, args, thread, out, totals, *shared);"
             )
         }
     };
@@ -96,7 +99,7 @@ pub fn standalone(program: &Program, finding: &Finding, heading: &str) -> String
             "std::panic::catch_unwind(|| {
                 let mut results = rows;
                 for (thread, out) in results.iter_mut().enumerate() {
-                    kernels::body(&rows[thread], &rows[0], args, thread, out);
+                    kernels::body(&rows[thread], &rows[0], &rows, args, thread, out);
                 }
                 results.to_vec()
             }).ok()",

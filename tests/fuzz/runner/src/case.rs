@@ -4,7 +4,8 @@ use bytemuck::Pod;
 use hipr::{Buffer, Device, Launch, Result};
 use hipr_fuzz::{Finding, Inputs, ROW_WORDS};
 
-use crate::{compare, panics};
+use crate::compare;
+use crate::panics::{self, Panic};
 
 /// A random kernel. `R` is the `Row` of its module.
 pub struct Case<R> {
@@ -21,11 +22,14 @@ pub struct Case<R> {
 /// A kernel's launcher, which takes the rows, the scalar parameter, the results and the totals.
 pub type Launcher<R> = for<'a> fn(&'a Buffer<R>, [u64; 2], &'a mut Buffer<R>, &'a mut Buffer<u64>) -> Launch<'a>;
 
+/// A kernel's body as a plain function. It takes the thread's row, the first row, all the rows, the scalar parameter, the thread's
+/// rank and the thread's results.
+pub type Body<R> = fn(&R, &R, &[R], [u64; 2], usize, &mut R);
+
 /// What a device's results are compared with.
 pub enum Reference<R> {
-    /// The kernel's body, called on the host as a plain function for each thread. It takes the thread's row, the first
-    /// row, the scalar parameter, the thread's rank and the thread's results.
-    Host(fn(&R, &R, [u64; 2], usize, &mut R)),
+    /// The kernel's body, called on the host as a plain function for each thread.
+    Host(Body<R>),
     /// The checked CPU device at the same wave size, for a kernel whose threads work together. Such a kernel is
     /// launched only on whole blocks.
     CpuDevice,
@@ -35,8 +39,8 @@ pub enum Reference<R> {
 pub(crate) struct Expected {
     /// A row of results for each thread, and then the row of totals.
     pub words: Vec<u64>,
-    /// For each thread, the line at which it panics, if it does.
-    pub panics: Vec<Option<u32>>,
+    /// For each thread, its panic, if it has one.
+    pub panics: Vec<Option<Panic>>,
 }
 
 /// A [`Case`] with its row type erased, so that the comparison code is compiled once rather than with every batch.
@@ -104,8 +108,9 @@ impl<R: Pod + Send + Sync> Subject for Case<R> {
         let rows: &[R] = bytemuck::cast_slice(&inputs.rows);
         let mut words = [&inputs.rows[..], &inputs.rows[..ROW_WORDS]].concat();
         let results: &mut [R] = bytemuck::cast_slice_mut(&mut words);
-        let call =
-            |thread| panics::line_of(&mut || body(&rows[thread], &rows[0], inputs.args, thread, &mut results[thread]));
+        let call = |thread| {
+            panics::catch(&mut || body(&rows[thread], &rows[0], rows, inputs.args, thread, &mut results[thread]))
+        };
         let panics = (0..rows.len()).map(call).collect();
         Ok(Expected { words, panics })
     }

@@ -40,7 +40,8 @@ pub(crate) fn check(subject: &dyn Subject, device: &Device) -> Result<Option<Fin
 
 /// Runs one launch on `device`, and returns a finding if its results or its panic differ from `expected`.
 fn compare(subject: &dyn Subject, device: &Device, inputs: &Inputs, expected: &Expected) -> Option<Finding> {
-    let first_panic = expected.panics.iter().enumerate().find_map(|(thread, line)| Some((thread, (*line)?)));
+    let first_panic =
+        expected.panics.iter().enumerate().find_map(|(thread, panic)| Some((thread, panic.as_ref()?.line)));
     let (failure, detail) = match (subject.run(device, inputs), first_panic) {
         (Ok(words), None) => {
             let rows = expected.words.chunks(ROW_WORDS).zip(words.chunks(ROW_WORDS));
@@ -55,9 +56,9 @@ fn compare(subject: &dyn Subject, device: &Device, inputs: &Inputs, expected: &E
         }
         (Err(Error::KernelPanic { line, block, thread, message, .. }), _) => {
             let rank = block[0] as usize * subject.block() + thread[0] as usize;
-            let on_host = match expected.panics.get(rank).copied().flatten() {
-                Some(expected) if expected == line => return None,
-                Some(expected) => format!("it panics at line {expected}"),
+            let on_host = match expected.panics.get(rank).and_then(Option::as_ref) {
+                Some(expected) if expected.is(line, &message) => return None,
+                Some(expected) => format!("it panics at line {} ({})", expected.line, expected.message),
                 None => "it does not".to_owned(),
             };
             (Failure::Panic, format!("thread {rank} panicked at line {line} ({message}), and on the host {on_host}"))

@@ -7,5 +7,5 @@ mod compare;
 mod panics;
 mod supervise;
 
-pub use case::{Case, Launcher, Reference};
+pub use case::{Body, Case, Launcher, Reference};
 pub use supervise::main;

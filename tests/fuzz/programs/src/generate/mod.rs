@@ -3,6 +3,7 @@
 mod collective;
 mod expression;
 mod forms;
+mod indexing;
 mod operand;
 mod statement;
 mod style;
@@ -32,6 +33,8 @@ struct Generator {
     exits: Vec<statement::Exit>,
     /// The number of operations that can panic which may still be added to the kernel.
     checks: u32,
+    /// Whether most statements index the slice of all rows.
+    indexes: bool,
     /// Whether a thread may return early. It must not in a kernel that has barriers.
     may_return: bool,
     /// The number of variables and labels that have been named so far.
@@ -53,6 +56,7 @@ impl Program {
             focus: None,
             exits: Vec::new(),
             checks: 0,
+            indexes: seed % 6 == 4,
             may_return: false,
             names: 0,
             stored: HashMap::new(),
@@ -88,6 +92,10 @@ impl Generator {
                 // A collective counts as extra nodes, since the library's code for it is far larger than its call.
                 nodes += 15;
                 self.collective(block)
+            } else if self.indexes && self.chance(60) {
+                // A loop counts as extra nodes, since the compiler copies it.
+                nodes += 25;
+                self.indexing()
             } else if self.checks > 0 && self.chance(30) {
                 self.check()
             } else if self.chance(control) {
