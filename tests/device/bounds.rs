@@ -25,7 +25,7 @@ mod kernels {
             5 => (n % 3..2 * n).step_by(3).map(|i| a[i]).fold(0, mix),
             6 => (0..n).map(|i| a[i * (n % 4)]).fold(0, mix),
             7 => (0..n).map(|i| a[i] ^ a[b[i] as usize]).fold(0, mix),
-            8 => (-2..=n as i32).filter(|&i| i >= 0 && i < 60).map(|i| a[i as usize]).fold(0, mix),
+            8 => (-2..=n as i32).filter(|i| (0..60).contains(i)).map(|i| a[i as usize]).fold(0, mix),
             9 => (0..n).map(|i| a[(i as u8).wrapping_add(250) as usize % 253 / 6]).fold(0, mix),
             10 => b[n] ^ (if n > 0 { a[n - 1] } else { 0 }) ^ a[n + 2] << 1 ^ a[n.wrapping_sub(2)] << 2,
             _ => a[a[b[n] as usize] as usize % 64] ^ b[n / 2],

@@ -265,6 +265,7 @@ pub fn lattice_boltzmann(omega: f32, from: [Slice2d<f32>; 9], to: [Disjoint2d<f3
 /// Lennard-Jones forces from a cell list, as in CoMD. The box has `side` cells along each axis, each as wide as the cut-off
 /// of 1. The atoms are sorted by cell, and those of a cell begin at its element of `starts`.
 #[kernel(block = 128, fma)]
+#[allow(clippy::needless_range_loop, reason = "this is how the loop is first written")]
 pub fn molecular_dynamics(atoms: &[Vector4<f32>], starts: &[u32], side: i32, forces: Disjoint<Vector4<f32>>) {
     for (i, force) in forces {
         let atom = atoms[i];

@@ -151,11 +151,8 @@ impl Library {
         let best = self.targets.iter().find_map(|target| module.images().find(|(name, _)| *name == target.name));
         let (_, code) = best.ok_or_else(|| self.properties.no_image(module.images().map(|(name, _)| name)))?;
         // SAFETY: hipr's compiler made the code, so it is well formed.
-        Ok(LoadedModule {
-            handle: unsafe { self.load(code) }?,
-            guarded: guarded_symbols(code),
-            compact: compact_symbols(code),
-        })
+        let handle = unsafe { self.load(code) }?;
+        Ok(LoadedModule { handle, guarded: guarded_symbols(code), compact: compact_symbols(code) })
     }
 
     /// Loads `code` as a module, which stays loaded for as long as the device's context lasts.
