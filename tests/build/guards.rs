@@ -30,9 +30,10 @@ fn only_the_kernels_that_may_need_a_guard_have_it() {
         for kernel in PROGRAM.split("pub fn ").skip(1).map(|rest| rest.split('(').next().unwrap()) {
             let code = section(&module, &format!(" @{kernel}("), "\n}");
             let is_fill = |line: &str| line.contains("@llvm.memset.") || line.contains("store <4 x i32> zero");
+            let is_equality = |line: &str| line.contains("icmp eq") || line.contains("icmp ne");
             let found = [
                 ("check", code.lines().any(is_check)),
-                ("poll", code.lines().any(|line| line.contains("icmp") && line.ends_with(", 1023"))),
+                ("poll", code.lines().any(|line| is_equality(line) && line.ends_with(", 1023"))),
                 ("fill", code.lines().any(is_fill)),
             ];
             for (safeguard, is_there) in found {

@@ -1,5 +1,5 @@
 //! Runs some of the device tests on kernels that are compiled as in a release build, which gives them compact entries and
-//! leaves the bounds passes other loops.
+//! leaves the bounds passes other loops. On gfx1100 these need the `panic_operands` workaround.
 
 use crate::project::{Project, Run};
 

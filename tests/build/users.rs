@@ -39,8 +39,8 @@ fn a_program_that_only_sorts_keys_builds_no_other_algorithm() {
     project.write("src/main.rs", program);
     assert_eq!(project.cargo("run").succeeds(), "[1, 2, 3]\n");
     let ptx = project.cargo("build").env("HIPR_TARGETS", "sm_70").images().remove("sm_70").unwrap();
-    // One kernel counts digits and one makes a pass, for each of the two widths of key.
-    assert_eq!(String::from_utf8_lossy(&ptx).matches(".entry ").count(), 4);
+    // One kernel counts digits and one makes a pass, for each of the two widths of key. One more sorts short inputs.
+    assert_eq!(String::from_utf8_lossy(&ptx).matches(".entry ").count(), 5);
 }
 
 #[test]

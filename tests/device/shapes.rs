@@ -70,6 +70,18 @@ mod kernels {
         }
     }
 
+    #[kernel(block = (4, 4))]
+    pub fn zip_matrices(a: Disjoint2d<u32>, b: Disjoint2d<u32>) {
+        a.into_iter().zip(b).for_each(|((_, a), (_, b))| *b = *a);
+    }
+
+    #[kernel(block = 12)]
+    pub fn misfit_tiles(out: PerRow<u32, Tile<8>>) {
+        for (_, out) in out {
+            out.set(1);
+        }
+    }
+
     /// A struct with padding.
     #[derive(Clone, Copy, Debug, PartialEq, DeviceCopy)]
     pub struct Best {
@@ -184,8 +196,23 @@ fn outputs_of_different_lengths_are_not_visited_together() -> Result<()> {
     let (x, mut out, mut copy) = (gpu.zeros(4)?, gpu.zeros(9 * 4)?, gpu.zeros(3)?);
     let launch = kernels::spread([&x, &x], None, out.parts_mut::<9>()?, Some(&mut copy)).launch(&gpu);
     let error = launch.and_then(|()| gpu.synchronize()).unwrap_err();
-    assert!(matches!(&error, Error::KernelPanic { message, .. } if message.contains("differ in length")), "{error}");
+    assert!(matches!(&error, Error::KernelPanic { message, .. } if message.contains("differ in size")), "{error}");
     assert!(matches!(out.parts_mut::<5>(), Err(Error::UnequalParts { len: 36, parts: 5 })));
+    Ok(())
+}
+
+#[test]
+fn matrices_of_other_shapes_and_tiles_that_do_not_fit_panic_in_the_kernels_own_file() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut a, mut b, mut c) = (gpu.zeros(32)?, gpu.zeros(32)?, gpu.zeros(2)?);
+    for (launch, cause) in [
+        (kernels::zip_matrices(a.rows_mut(8)?, b.rows_mut(4)?), "differ in length"),
+        (kernels::misfit_tiles(&mut c), "whole number of tiles"),
+    ] {
+        let error = launch.blocks(1).launch(&gpu).and_then(|()| gpu.synchronize()).unwrap_err();
+        let Error::KernelPanic { file, message, .. } = &error else { panic!("{error}") };
+        assert!(file.ends_with("shapes.rs") && message.contains(cause), "{error}");
+    }
     Ok(())
 }
 

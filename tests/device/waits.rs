@@ -79,7 +79,7 @@ mod write_backs {
         let me = grid_rank();
         let flag = |step: usize, scope| {
             data.set(me, step as u32);
-            (data.get(me + 64) == 0).then(|| flags.atomic(64 * step + me).scope(scope))
+            (data.get(data.len() - 1 - me) == 0).then(|| flags.atomic(64 * step + me).scope(scope))
         };
         for (first, scope) in [(0, Scope::Device), (3, Scope::System), (6, Scope::Block)] {
             if let Some(flag) = flag(first, scope) {

@@ -124,6 +124,11 @@ impl Domain for Rectangle {
     fn positions(self) -> Self::Positions {
         Tuples(Points::of_matrix(self.0))
     }
+
+    #[inline(always)]
+    fn mark(self) -> Mark {
+        Mark::matrix(self.0)
+    }
 }
 
 impl<'launch, T> Output for Disjoint2d<'launch, T> {

@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use super::output_iter::Mark;
 use super::points::{Points, Tuples};
 use super::slice_3d::Volume;
 use super::together::{Domain, Output, reborrowed};
@@ -75,6 +76,11 @@ impl Domain for Cuboid {
     #[inline(always)]
     fn positions(self) -> Tuples<3> {
         Tuples(Points::of_box(self.0))
+    }
+
+    #[inline(always)]
+    fn mark(self) -> Mark {
+        Mark::cuboid(self.0)
     }
 }
 

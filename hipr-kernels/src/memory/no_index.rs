@@ -46,7 +46,15 @@ refuse! {
         label = "loop over them instead: `for (i, y) in y {{ *y = .. }}`",
         note = "to write at any index, take `Cells<T>` and call `y.set(i, value)`; to only read, take `&[T]`"
     )]
-    DisjointIndex for [] Disjoint<'_, T>, [] Disjoint3d<'_, T>, [G: RowGroup] Row<'_, T, G>
+    DisjointIndex for [] Disjoint<'_, T>, [] Disjoint3d<'_, T>
+}
+
+refuse! {
+    #[diagnostic::on_unimplemented(
+        message = "a `Row` cannot be indexed, since each thread of its group may touch only its own elements",
+        label = "loop over them instead: `for (i, y) in row {{ *y = .. }}`"
+    )]
+    RowIndex for [G: RowGroup] Row<'_, T, G>
 }
 
 refuse! {

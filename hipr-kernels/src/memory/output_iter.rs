@@ -27,6 +27,9 @@ impl Mark {
     /// The distribution of tiles whose `W` or `H` is too large to encode, and of an iterator over tiles that has been
     /// partly consumed. Such outputs cannot be compared by size.
     const UNNUMBERED: usize = 1;
+    /// The distributions of the points of a matrix and of a box. No tile has these, since its `W` is at least 1.
+    const IN_MATRIX: usize = 2;
+    const IN_BOX: usize = 3;
 
     /// The mark of a [`Disjoint`](super::Disjoint) of `len` elements.
     #[inline(always)]
@@ -44,6 +47,26 @@ impl Mark {
     #[inline(always)]
     pub fn tiles(share: [usize; 2], sides: [u32; 2]) -> Self {
         let distribution = if share[0] | share[1] < 64 { share[0] << 6 | share[1] } else { Self::UNNUMBERED };
+        Self::with_sides(distribution, sides)
+    }
+
+    /// The mark of the single elements of a matrix.
+    #[inline(always)]
+    pub fn matrix(sides: [u32; 2]) -> Self {
+        Self::with_sides(Self::IN_MATRIX, sides)
+    }
+
+    /// The mark of the elements of a box. Two boxes whose sides are below 2^14 have the same one only if they are equal.
+    #[inline(always)]
+    pub fn cuboid(sides: [u32; 3]) -> Self {
+        Self::new(
+            Self::IN_BOX,
+            sides.into_iter().fold(0, |size: u64, side| size.wrapping_mul(16_411) + u64::from(side)),
+        )
+    }
+
+    #[inline(always)]
+    fn with_sides(distribution: usize, sides: [u32; 2]) -> Self {
         // The height takes only the bits that it needs, so the sides of any matrix of under 2^38 elements fit.
         let height_bits = u32::BITS - (sides[1] | 1).leading_zeros();
         let sides = u64::from(sides[0]) << height_bits | u64::from(sides[1]);
@@ -161,7 +184,7 @@ impl<I: Iterator> OutputIter<I> {
     /// # Panics
     ///
     /// If `other` is an output too, and the two differ in size. Two iterators over tiles are compared by size only if
-    /// they have the same `W` and `H`, both below 64. In any other pair but two `Disjoint`s, the two sides need only
+    /// they have the same `W` and `H`, both below 64. In any other pair but two `Disjoint`s, two `Disjoint2d`s or two `Disjoint3d`s, the two sides need only
     /// yield the same number of items.
     #[inline(always)]
     #[track_caller]

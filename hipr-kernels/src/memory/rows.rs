@@ -16,6 +16,7 @@ pub trait RowGroup: Group + 'static {
 
     /// Returns the calling thread's group, its index among those of the block, and their number.
     #[doc(hidden)]
+    #[track_caller]
     fn in_block() -> (Self, usize, usize);
 }
 

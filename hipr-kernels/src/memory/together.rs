@@ -18,7 +18,8 @@ use super::output_iter::{Mark, OutputIter};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an output, or several outputs of one kind",
     note = "`together` takes a tuple or an array of `Disjoint`s, of `Disjoint2d`s, of `Disjoint3d`s, or of `DisjointRows` and \
-            `PerRow`s with one group"
+            `PerRow`s with one group",
+    note = "a `Disjoint2d<T, W, H>` with several elements for each thread is not one: write `a.tiles().zip(b.tiles())`"
 )]
 pub trait Output: sealed::Sealed {
     /// What a thread gets for one position.
@@ -48,6 +49,7 @@ pub trait Domain: Copy + PartialEq {
     fn empty() -> Self;
 
     /// Iterates over the calling thread's positions, each of which comes once.
+    #[track_caller]
     fn positions(self) -> Self::Positions;
 
     /// Returns the mark by which `zip` compares this output with another.
@@ -119,7 +121,7 @@ impl<O: Output> Iterator for Together<O> {
 #[track_caller]
 fn common<D: Domain>(first: Option<D>, second: Option<D>) -> Option<D> {
     if let (Some(first), Some(second)) = (first, second) {
-        assert!(first == second, "zipped outputs differ in length");
+        assert!(first == second, "outputs that are visited together differ in size");
     }
     first.or(second)
 }
@@ -170,6 +172,7 @@ macro_rules! tuples {
     ($first:ident $($other:ident)*) => {
         impl<$first: Output, $($other: Output),*> sealed::Sealed for ($first, $($other,)*) {}
 
+        #[diagnostic::do_not_recommend]
         #[allow(non_snake_case, reason = "each variable has the name of its type")]
         impl<$first: Output, $($other: Output<Domain = $first::Domain>),*> Output for ($first, $($other,)*) {
             type Item = ($first::Item, $($other::Item,)*);
@@ -231,6 +234,7 @@ macro_rules! reborrowed {
             type IntoIter = $crate::OutputIter<$crate::Together<Self>>;
 
             #[inline(always)]
+            #[track_caller]
             fn into_iter(self) -> Self::IntoIter {
                 $crate::together(self)
             }

@@ -31,7 +31,7 @@ const MAX_COPIED: usize = 4000;
 // How many registers the recorder may use. The jump names the last register of each kind as clobbered, which makes
 // every kernel that can panic reserve at least that many.
 const VECTOR_REGISTERS: u32 = 28;
-const SCALAR_REGISTERS: u32 = 34;
+pub const SCALAR_REGISTERS: u32 = 34;
 
 /// The scalar register that holds the stack pointer.
 const STACK_POINTER: u32 = 32;

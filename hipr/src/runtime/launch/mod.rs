@@ -65,7 +65,7 @@ enum Size {
 #[diagnostic::on_unimplemented(
     message = "this launch does not say how many threads to run",
     label = "call `.threads(n)` or `.blocks(n)` first",
-    note = "only a kernel with one of the `Disjoint` views, a `PerRow`, a `SurfaceMut` or a `Grid` has a default grid"
+    note = "only a kernel with one of the `Disjoint` views, a `PerRow`, a `SurfaceMut` or a `Grid` has a default grid, and not if that is in an `Option`"
 )]
 pub trait HasGrid {}
 

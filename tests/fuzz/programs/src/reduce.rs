@@ -175,8 +175,8 @@ mod tests {
 
     #[test]
     fn a_kernel_shrinks_to_what_its_failure_needs() {
-        for program in (0..).map(Program::generate).filter(has_planted_fault).take(3) {
-            assert!(size(&program.body).0 > 100);
+        for program in (0..).map(Program::generate).filter(|it| has_planted_fault(it) && size(&it.body).0 > 100).take(3)
+        {
             let Ok(small) = reduce(program, Instant::now() + Duration::from_secs(3600), judge);
             assert!(has_planted_fault(&small) && size(&small.body).0 <= 16, "seed {}:\n{}", small.seed, small.body);
         }

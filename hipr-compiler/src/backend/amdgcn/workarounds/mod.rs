@@ -25,6 +25,7 @@ mod multiply_24;
 mod narrow_product;
 mod packed_clamp;
 mod packed_floats;
+mod panic_operands;
 mod scalar_difference;
 mod sdwa;
 pub mod shift_amount;
@@ -68,5 +69,6 @@ pub const ALL: &[Workaround] = &[
     waits::WORKAROUND,
     wide_literal::WORKAROUND,
     shift_amount::WORKAROUND,
+    panic_operands::WORKAROUND,
     dual_issue::WORKAROUND,
 ];
