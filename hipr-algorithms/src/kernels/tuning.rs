@@ -81,7 +81,7 @@ pub const STREAM_LOADS: usize = 4;
 /// How many bytes ahead of its own tile a block of a scan, a selection or a sort prefetches.
 pub const PREFETCH_DISTANCE: usize = 4 << 20;
 /// The same for each of the two inputs of a sort of pairs.
-pub const PAIR_PREFETCH_DISTANCE: usize = 2048 << 10;
+pub const PAIR_PREFETCH_DISTANCE: usize = 1536 << 10;
 /// The distance in bytes between the addresses that a block prefetches.
 pub const PREFETCH_STRIDE: usize = 128;
 
