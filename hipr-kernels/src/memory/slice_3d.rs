@@ -17,16 +17,19 @@ pub(super) struct Volume {
     pitch: u32,
     /// The number of rows from one layer to the next.
     rows: u32,
+    /// Whether the box is known to take under 4 GiB. This is a constant once the kernel is optimised.
+    is_small: bool,
 }
 
 impl Volume {
     /// # Safety
     ///
-    /// The next five words must hold the fields in order, none of them above [`MAX_SIDE`].
+    /// The next five words must hold the sides, the pitch and the rows of a layer, none of them above [`MAX_SIDE`].
     #[inline(always)]
     pub unsafe fn decode(words: &mut Words<'_>) -> Self {
         // SAFETY: the caller ensures that these are the words.
-        unsafe { Self { sides: [words.side(), words.side(), words.side()], pitch: words.side(), rows: words.side() } }
+        let (sides, pitch, rows) = unsafe { ([words.side(), words.side(), words.side()], words.side(), words.side()) };
+        Self { sides, pitch, rows, is_small: crate::platform::is_compact() }
     }
 
     /// Returns the number of rows from the box's first to row `y` of layer `z`.
@@ -42,6 +45,10 @@ impl Volume {
     /// The position must be inside the box, whose elements must be of type `T`.
     #[inline(always)]
     pub unsafe fn offset<T>(self, (x, y, z): (usize, usize, usize)) -> usize {
+        if self.is_small {
+            // Each of a stencil's rows then costs one multiplication, and the neighbours in a row share an address.
+            return (self.row(y, z) as u32).wrapping_mul(self.pitch) as usize + x;
+        }
         // SAFETY: the caller ensures that this is an element of the box.
         unsafe { offset_in_rows::<T>(x, self.row(y, z), self.pitch as usize) }
     }
@@ -86,8 +93,8 @@ impl<'a, T> Slice3d<'a, T> {
         let rows = height.saturating_mul(depth);
         assert!(width.max(height).max(depth).max(rows) <= MAX_SIDE, "a box can have at most 2^31 rows and columns");
         let start = elements[..width.wrapping_mul(rows)].as_ptr();
-        let volume =
-            Volume { sides: [width as u32, height as u32, depth as u32], pitch: width as u32, rows: height as u32 };
+        let sides = [width as u32, height as u32, depth as u32];
+        let volume = Volume { sides, pitch: sides[0], rows: sides[1], is_small: false };
         Self { start, volume, elements: PhantomData }
     }
 

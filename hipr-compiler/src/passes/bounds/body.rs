@@ -29,6 +29,9 @@ impl Budget {
     pub const MODEST: Self = Self { copies: 4, words: 24 };
     /// For copies that have few registers to spare.
     pub const TIGHT: Self = Self { copies: 4, words: 20 };
+    /// For a reduction by a grid-stride loop. Its grid is commonly sized to fill the GPU, and is all resident only if a thread
+    /// takes few registers.
+    pub const RESIDENT: Self = Self { copies: 4, words: 12 };
 }
 
 /// An innermost loop that can be copied.
@@ -83,6 +86,10 @@ impl Body {
         self.instructions().filter(|&it| Effect::of(it) == Effect::Read)
     }
 
+    pub fn writes(&self) -> bool {
+        self.instructions().any(|it| Effect::of(it) == Effect::Write)
+    }
+
     /// Returns the instructions of the loop that `value` is computed from within one iteration, and `value` itself.
     pub fn sources(&self, value: Value) -> HashSet<Value> {
         let operands = |it: Value| it.operands().filter(move |&operand| !self.carries(it) && self.holds(operand));
@@ -133,11 +140,15 @@ impl Body {
     pub fn visits_output(&self, dialect: &Dialect) -> bool {
         let is_output = |object: Value| object.is_parameter_with("noalias");
         let writes = |it: Value| it.opcode() == opcode::STORE && underlying_objects(it.operand(1)).any(is_output);
+        self.instructions().any(writes) && self.steps_by_grid(dialect)
+    }
+
+    /// Returns whether this is a grid-stride loop.
+    pub fn steps_by_grid(&self, dialect: &Dialect) -> bool {
         let reads_grid =
             |it: &Value| it.calls_intrinsic(dialect.grid_size) || it.calls_intrinsic(dialect.driver_memory);
         let operands = |it: Value| it.operands().filter(move |_| it.opcode() != 0 && it.opcode() != opcode::PHI);
         let steps_by_grid = |phi: Value| reach([phi.incoming_value(self.latch())], operands).iter().any(reads_grid);
-        let mut counters = self.header().phis().filter(|&phi| self.is_predictable(phi));
-        self.instructions().any(writes) && counters.any(steps_by_grid)
+        self.header().phis().filter(|&phi| self.is_predictable(phi)).any(steps_by_grid)
     }
 }

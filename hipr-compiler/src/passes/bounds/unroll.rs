@@ -51,7 +51,12 @@ pub fn unroll_loops(entry: &mut Entry, dialect: &Dialect) {
             && let Some(mut plan) =
                 Plan::new(&body, entry, |block| cycle.each_iteration_passes(&flow, |&it| it == block))
         {
-            for copies in body.stages(if is_crowded { Budget::TIGHT } else { plan.budget }, plan.strides) {
+            let budget = match (is_crowded, body.steps_by_grid(dialect) && !body.writes()) {
+                (true, _) => Budget::TIGHT,
+                (false, true) => Budget::RESIDENT,
+                (false, false) => plan.budget,
+            };
+            for copies in body.stages(budget, plan.strides) {
                 plan.add_stage(&mut body, copies, entry);
             }
         }
@@ -146,7 +151,7 @@ impl Plan {
         }
         // No scheduler moves a load across the branches that are left, so the loads are moved here.
         let has_branches = forks > 0 || body.divides();
-        let writes = body.instructions().any(|it| Effect::of(it) == Effect::Write);
+        let writes = body.writes();
         let is_held_back = |load: Value| writes && !is_read_only(load.operand(0));
         let accesses = body.instructions().filter(|it| [opcode::LOAD, opcode::STORE].contains(&it.opcode()));
         let address = |access: Value| access.operand(u32::from(access.opcode() == opcode::STORE));
