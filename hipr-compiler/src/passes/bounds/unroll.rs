@@ -26,7 +26,6 @@ use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{Duplicate, opcode, predicate};
 use crate::passes::analysis::condition::Test;
 use crate::passes::analysis::doomed::paths_from;
-use crate::passes::analysis::effect::Effect;
 use crate::passes::analysis::flow::{FlowGraph, Loop};
 use crate::passes::analysis::linear::Linear;
 use crate::passes::analysis::relation::Relation;
