@@ -13,6 +13,8 @@ use crate::shell::{Run, cargo, join, root};
 
 /// The devices that the device tests always run on, besides the plain CPU device.
 const DEVICES: [&str; 3] = ["cpu:wave64:checked", "sim:gfx942", "sim:gfx1100"];
+/// The targets that [`DEVICES`] need, and NVIDIA's. They build in about half the time of the default ones.
+const TARGETS: &str = "gfx942,gfx1100,sm_70";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -25,14 +27,16 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
+    let is_narrow = options.devices.is_empty() && std::env::var_os("HIPR_TARGETS").is_none();
+    let targets = is_narrow.then_some(("HIPR_TARGETS", TARGETS));
+    let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).envs(targets).executables()?;
     let skips = tempfile::NamedTempFile::new()?;
     // The tests that build other crates leave cores idle while they wait for Cargo's lock, so the extra runs happen at
     // the same time.
     let outcome = thread::scope(|scope| {
         let again = scope.spawn(|| run_again(&built, options, skips.path()));
         let mut all = cargo(["test", "--workspace", "--no-fail-fast"]);
-        all.args(mpi::feature()).envs(variables("cpu", skips.path())).run().and(join(again))
+        all.args(mpi::feature()).envs(targets).envs(variables("cpu", skips.path())).run().and(join(again))
     });
     eprint!("{}", hipr_skip::summary(&fs::read_to_string(&skips)?));
     outcome
