@@ -48,14 +48,9 @@ pub fn unroll_loops(entry: &mut Entry, dialect: &Dialect) {
             && !body.stages(Budget::WHOLE, 0).is_empty()
             && !body.visits_output(dialect)
             && let Some(mut plan) =
-                Plan::new(&body, entry, |block| cycle.each_iteration_passes(&flow, |&it| it == block))
+                Plan::new(&body, entry, dialect, |block| cycle.each_iteration_passes(&flow, |&it| it == block))
         {
-            let budget = match (is_crowded, body.steps_by_grid(dialect) && !body.writes()) {
-                (true, _) => Budget::TIGHT,
-                (false, true) => Budget::RESIDENT,
-                (false, false) => plan.budget,
-            };
-            for copies in body.stages(budget, plan.strides) {
+            for copies in body.stages(if is_crowded { Budget::TIGHT } else { plan.budget }, plan.strides) {
                 plan.add_stage(&mut body, copies, entry);
             }
         }
@@ -85,7 +80,7 @@ struct Plan {
 impl Plan {
     /// Returns the plan for a loop, or `None` if it has an exit that cannot be foreseen. `is_certain`
     /// says whether every iteration passes a basic block.
-    fn new(body: &Body, entry: &mut Entry, is_certain: impl Fn(BasicBlock) -> bool) -> Option<Self> {
+    fn new(body: &Body, entry: &mut Entry, dialect: &Dialect, is_certain: impl Fn(BasicBlock) -> bool) -> Option<Self> {
         let mut branches = Vec::new();
         for &block in &body.blocks {
             let is_exit = |next: &BasicBlock| !body.blocks.contains(next);
@@ -168,7 +163,13 @@ impl Plan {
         let walks = strides.iter().flatten().any(|stride| (1..=16).contains(&stride.unsigned_abs()));
         let all_overlap =
             !has_branches && (kept.is_empty() || walks) && (!writes || body.loads().any(|it| !is_held_back(it)));
-        let budget = if all_overlap { Budget::WHOLE } else { Budget::MODEST };
+        let budget = if !writes && body.steps_by_grid(dialect) {
+            Budget::RESIDENT
+        } else if all_overlap {
+            Budget::WHOLE
+        } else {
+            Budget::MODEST
+        };
         let strides = if writes { strides.iter().filter(|it| it.is_none()).count() } else { 0 };
         Some(Self {
             removed,
