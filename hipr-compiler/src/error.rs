@@ -22,11 +22,25 @@ pub struct Error {
     pub rejected_by_rustc: bool,
     /// Whether the message lists the calls by which a kernel reaches its fault.
     pub(crate) lists_calls: bool,
+    /// Whether the rest of the crate may have what a module lacks when it is compiled alone.
+    pub(crate) is_beyond_module: bool,
 }
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), symbol: None, location: None, rejected_by_rustc: false, lists_calls: false }
+        Self {
+            message: message.into(),
+            symbol: None,
+            location: None,
+            rejected_by_rustc: false,
+            lists_calls: false,
+            is_beyond_module: false,
+        }
+    }
+
+    /// An error that a module may not have when it is compiled with the rest of its crate.
+    pub(crate) fn beyond_module(message: impl Into<String>) -> Self {
+        Self { is_beyond_module: true, ..Self::new(message) }
     }
 
     /// An error in one kernel. Its message names the kernel, and goes on with `fault`.

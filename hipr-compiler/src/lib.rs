@@ -9,6 +9,7 @@
 //!
 //! | Layer | Job |
 //! |---|---|
+//! | `whole_crate` | Builds the instances that need more of a crate than one module |
 //! | `module` | Builds one module for every target, or finds its images in the cache |
 //! | `probe` | Checks that a toolchain behaves as hipr expects |
 //! | `helper` | Starts the helper process, and is that process's `main` |
@@ -38,14 +39,19 @@ mod process;
 mod request;
 mod targets;
 mod toolchain;
+mod whole_crate;
 
 pub use error::Error;
 pub use frontend::compare::{is_comparing, is_comparing_host};
 pub use frontend::dependencies::device_cargo;
+pub use frontend::slice::is_slice;
+pub use frontend::survey::is_surveying;
+pub use frontend::survey::piece::{Kind, Piece};
 pub use frontend::{Mode, is_other_crate};
 #[doc(hidden)]
 pub use helper::helper_main;
 pub use module::build;
-pub use request::{Build, ImageFile, Layouts, MacroCrate, Request};
+pub use request::{Build, Found, ImageFile, Layouts, MacroCrate, Request};
 pub use targets::selected_targets;
 pub use toolchain::Toolchain;
+pub use whole_crate::{build_found, build_joined};

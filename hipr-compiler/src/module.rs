@@ -4,14 +4,14 @@
 //! steps, and skips the first four if the cache has the module's images:
 //!
 //! 1. [`libraries`] builds `core` and the device dependencies and checks the toolchain, unless that is cached.
-//! 2. [`Root::compile`] runs rustc on the module, to make unoptimised bitcode. Read [`frontend::root`](root) next.
+//! 2. [`Root::compile`] runs rustc on the module, to make unoptimised bitcode. Read [`frontend::root`](crate::frontend::root) next.
 //! 3. [`helper::compile`] has the helper process turn the bitcode into code for each target. Meanwhile
 //!    [`compare::alone`] makes those comparisons with the host that need only the module.
 //! 4. [`store`] puts each image in the cache, from where the macros embed it.
 //! 5. [`compare::with_host`] checks the module against the host's build of the whole crate.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, fs, thread};
 
 use hipr_target::{Image, Target, Vendor};
@@ -23,9 +23,9 @@ use crate::cache::{Cache, Kind, digest, publish, stamp, touch};
 use crate::error::{Context, Result};
 use crate::frontend::compare::{self, cfg::Cfgs};
 use crate::frontend::dep_info::Inputs;
-use crate::frontend::dependencies::Dependencies;
+use crate::frontend::dependencies::{Dependencies, Listed};
 use crate::frontend::host::Host;
-use crate::frontend::root::{self, Root, Source};
+use crate::frontend::root::{Root, Source};
 use crate::helper;
 use crate::pipeline::{self, Job};
 use crate::probe::Prober;
@@ -42,7 +42,7 @@ const DUMP_VARIABLE: &str = "HIPR_DUMP";
 
 /// The result of building a module for one vendor, as the cache records it.
 #[derive(Serialize, Deserialize)]
-struct Record {
+pub(crate) struct Record {
     images: Vec<ImageFile>,
     /// The checksums of the image files.
     checksums: Checksums,
@@ -54,85 +54,131 @@ struct Record {
 }
 
 /// Compiles a module for each of the [selected targets](selected_targets), or finds its images in the cache.
-pub fn build(request: &Request) -> Result<Build> {
+///
+/// Returns `None` if the module cannot be compiled alone, so that it is for [`build_joined`](crate::build_joined).
+pub fn build(request: &Request) -> Result<Option<Build>> {
     let targets = selected_targets()?;
-    let mut inputs = Inputs::default();
-    let mut images = Vec::new();
-    let mut layouts = Vec::new();
-    if !targets.is_empty() {
-        let toolchain = Toolchain::find()?;
-        let beside_host = Host::current().search_path().first().map(|folder| folder.with_file_name("hipr"));
-        let cache = Cache::open(beside_host)?;
-        let toolchain = &toolchain;
-        let cache = &cache;
-        let records: Vec<_> = thread::scope(|scope| {
-            let builds = targets.chunk_by(|a, b| a.vendor() == b.vendor());
-            let builds: Vec<_> =
-                builds.map(|targets| scope.spawn(|| build_for_vendor(cache, toolchain, targets, request))).collect();
-            builds
-                .into_iter()
-                .map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        });
-        for record in records {
-            let record = record?;
-            images.extend(record.images);
-            layouts.extend(record.layouts);
-            inputs.extend(record.inputs);
+    if targets.is_empty() {
+        return Ok(Some(Build::for_cpu()));
+    }
+    let (toolchain, cache) = (&Toolchain::find()?, &open_cache()?);
+    // A module that needed more once is not tried alone again, until it changes.
+    let key = ("joined", &request.path, &request.source, Host::current().externs());
+    if cache.peek::<()>(Kind::Checks, &key).is_some() {
+        return Ok(None);
+    }
+    match for_each_vendor(&targets, |targets| build_for_vendor(cache, toolchain, targets, request)) {
+        Err(error) if error.is_beyond_module && error.rejected_by_rustc => {
+            cache.get(Kind::Checks, &key, |()| true, |_| Ok(())).map(|()| None)
+        }
+        Err(error) if error.is_beyond_module => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+pub(crate) fn open_cache() -> Result<Cache> {
+    Cache::open(Host::current().search_path().first().map(|folder| folder.with_file_name("hipr")))
+}
+
+impl Build {
+    /// A build with no images.
+    pub(crate) fn for_cpu() -> Self {
+        let variables = [TARGETS_VARIABLE, OVERRIDE_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE, selection::OFF_VARIABLE];
+        let watched_variables = variables.map(str::to_owned).into();
+        Self {
+            is_for_gpus: false,
+            images: Vec::new(),
+            layouts: Vec::new(),
+            watched_files: Vec::new(),
+            watched_variables,
         }
     }
-    let variables = [TARGETS_VARIABLE, OVERRIDE_VARIABLE, SOURCE_VARIABLE, DUMP_VARIABLE, selection::OFF_VARIABLE]
-        .map(str::to_owned)
-        .into_iter()
-        .chain(inputs.variables.into_keys());
-    let files = inputs.files.into_iter().filter_map(|(path, content)| content.and(Some(path)));
-    Ok(Build { images, layouts, watched_files: files.collect(), watched_variables: variables.collect() })
+}
+
+/// Runs `build` on one thread for the `targets` of each vendor, and joins the results.
+pub(crate) fn for_each_vendor(targets: &[Target], build: impl Fn(&[Target]) -> Result<Record> + Sync) -> Result<Build> {
+    let records: Vec<_> = thread::scope(|scope| {
+        let builds = targets.chunk_by(|a, b| a.vendor() == b.vendor());
+        let builds: Vec<_> = builds.map(|targets| scope.spawn(|| build(targets))).collect();
+        builds.into_iter().map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    });
+    let mut build = Build { is_for_gpus: true, ..Build::for_cpu() };
+    let mut inputs = Inputs::default();
+    for record in records {
+        let record = record?;
+        build.images.extend(record.images);
+        build.layouts.extend(record.layouts);
+        inputs.extend(record.inputs);
+    }
+    build.watched_variables.extend(inputs.variables.into_keys());
+    build.watched_files.extend(inputs.files.into_iter().filter_map(|(path, content)| content.and(Some(path))));
+    Ok(build)
 }
 
 /// Builds a module for `targets`, which all have the same vendor, and checks that the host compiles the same program.
 fn build_for_vendor(cache: &Cache, toolchain: &Toolchain, targets: &[Target], request: &Request) -> Result<Record> {
     let vendor = targets[0].vendor();
     let cfgs = Cfgs::get(cache, toolchain, vendor)?;
-    let workarounds_off = selection::switched_off()?;
-    let host = Host::current();
-    let settings = (targets, root::host_flags(host, request), cfgs, host.is_test(), &workarounds_off);
-    let source = (env::current_dir().ok(), &request.path, &request.source, &request.macro_crates);
-    let own_key = digest((settings, source));
-    let dump = path_variable(DUMP_VARIABLE);
-    if let Some(folder) = &dump {
-        fs::create_dir_all(folder).context("make the folder in HIPR_DUMP,", folder)?;
-    }
-    let is_fresh = |record: &Record| {
-        let is_kept = |image: &ImageFile| image.path.parent().is_some_and(|entry| touch(entry).is_ok());
-        dump.is_none() && record.inputs.are_unchanged() && record.checksums.hold() && record.images.iter().all(is_kept)
-    };
-
     // A cached module needs none of the libraries' files, so this look-up does not spend time on their checksums.
-    let cached = unchecked_libraries(cache, toolchain, vendor).and_then(|dependencies| {
-        Some((cache.peek(Kind::Module, (dependencies.fingerprint, own_key)).filter(is_fresh)?, dependencies))
-    });
-    let (mut record, dependencies) = if let Some(cached) = cached {
-        cached
-    } else {
-        let (sysroot, dependencies) = libraries(cache, toolchain, vendor, &request.helper)?;
-        let root = Root { source: Source { toolchain, dependencies, request }, sysroot, cfgs, has_std: false };
-        let make = |folder: &Path| {
-            let temporary = tempfile::tempdir_in(folder).context("write to", folder)?;
-            let job = Job {
-                targets: targets.iter().map(|target| target.name.to_owned()).collect(),
-                dump: dump.as_ref().map(|folder| folder.join(&request.name)),
-                workarounds_off: workarounds_off.clone(),
-                ..Job::new(toolchain, sysroot, dependencies, temporary.path())
-            };
-            compile(cache, root, job, targets)
+    if let Some(dependencies) = unchecked_libraries(cache, toolchain, vendor) {
+        let source = Source { toolchain, dependencies, request, slice: None };
+        let key = key(&source, cfgs, targets)?;
+        if let Some(record) = cache.peek(Kind::Module, key).filter(Record::is_fresh) {
+            return record.compared(cache, &source, key);
+        }
+    }
+    let (sysroot, dependencies) = libraries(cache, toolchain, vendor, &request.helper, &Listed::default())?;
+    let source = Source { toolchain, dependencies, request, slice: None };
+    build_root(cache, Root { source, sysroot, cfgs, has_std: false }, targets)
+}
+
+/// Like [`build_for_vendor`], for a module or a slice whose libraries have been built.
+pub(crate) fn build_root(cache: &Cache, root: Root<'_>, targets: &[Target]) -> Result<Record> {
+    let Source { toolchain, dependencies, request, slice } = root.source;
+    let key = key(&root.source, root.cfgs, targets)?;
+    let make = |folder: &Path| {
+        let temporary = tempfile::tempdir_in(folder).context("write to", folder)?;
+        let dump = path_variable(DUMP_VARIABLE);
+        if let Some(folder) = &dump {
+            fs::create_dir_all(folder).context("make the folder in HIPR_DUMP,", folder)?;
+        }
+        let mut job = Job {
+            targets: targets.iter().map(|target| target.name.to_owned()).collect(),
+            dump: dump.map(|folder| folder.join(&request.name)),
+            workarounds_off: selection::switched_off()?,
+            ..Job::new(toolchain, root.sysroot, dependencies, temporary.path())
         };
-        (cache.get(Kind::Module, (dependencies.fingerprint, own_key), is_fresh, make)?, dependencies)
+        job.libraries.extend(slice.iter().flat_map(|slice| &slice.libraries).map(|[_, device]| device.clone()));
+        compile(cache, root, job, targets)
     };
-    let version = digest((dependencies.fingerprint, own_key, &record.inputs));
-    let source = Source { toolchain, dependencies, request };
-    compare::with_host(cache, &source, version, &record.inputs, &record.code, !record.layouts.is_empty())?;
-    record.inputs.extend(dependencies.inputs.clone());
-    Ok(record)
+    cache.get(Kind::Module, key, Record::is_fresh, make)?.compared(cache, &root.source, key)
+}
+
+/// Returns the cache's key for the record of a module.
+fn key(source: &Source<'_>, cfgs: &Cfgs, targets: &[Target]) -> Result<u64> {
+    let Source { dependencies, request, slice, .. } = source;
+    let settings = (targets, source.flags(), cfgs, Host::current().is_test(), selection::switched_off()?);
+    let libraries = Vec::from_iter(slice.iter().flat_map(|slice| &slice.libraries).map(|[_, device]| stamp(device)));
+    let text = (env::current_dir().ok(), &request.path, &request.source, &request.macro_crates, slice);
+    Ok(digest((dependencies.fingerprint, libraries, settings, text)))
+}
+
+impl Record {
+    fn is_fresh(&self) -> bool {
+        let is_kept = |image: &ImageFile| image.path.parent().is_some_and(|entry| touch(entry).is_ok());
+        let is_dumped = path_variable(DUMP_VARIABLE).is_some();
+        !is_dumped && self.inputs.are_unchanged() && self.checksums.hold() && self.images.iter().all(is_kept)
+    }
+
+    /// Compares the module that has this record and this `key` with the host's. Returns the record with all the inputs
+    /// that Cargo must watch.
+    fn compared(mut self, cache: &Cache, source: &Source<'_>, key: u64) -> Result<Self> {
+        let version = digest((key, &self.inputs));
+        compare::with_host(cache, source, version, &self.inputs, &self.code, !self.layouts.is_empty())?;
+        self.inputs.files.retain(|file, _| !cache.holds(file));
+        self.inputs.extend(source.dependencies.inputs.clone());
+        Ok(self)
+    }
 }
 
 /// Returns the cache's record of the device dependencies, if it is up to date. The libraries' checksums are not
@@ -146,22 +192,29 @@ fn unchecked_libraries(cache: &Cache, toolchain: &Toolchain, vendor: Vendor) -> 
 
 /// Returns the sysroot and the device dependencies that modules are built against, and builds any that are missing, out
 /// of date or damaged. It also checks that LLVM knows hipr's options, and that `core` behaves as hipr expects. All this
-/// is done once for each vendor in a process.
-fn libraries(
+/// is done once in a process for each vendor, and for each set of crates that are wanted besides the listed ones: `more`.
+pub(crate) fn libraries(
     cache: &Cache,
     toolchain: &Toolchain,
     vendor: Vendor,
     helper: &Path,
+    more: &Listed,
 ) -> Result<&'static (Sysroot, Dependencies)> {
-    static SHARED: [OnceLock<Result<(Sysroot, Dependencies)>>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
-    let shared = SHARED[vendor as usize].get_or_init(|| {
+    type Known = Vec<(Listed, &'static Result<(Sysroot, Dependencies)>)>;
+    static SHARED: [Mutex<Known>; Vendor::ALL.len()] = [const { Mutex::new(Vec::new()) }; _];
+    let build = || {
         let options: Vec<_> = pipeline::possible_options(vendor).collect();
         let key = (stamp(&toolchain.llvm()?), &options);
         cache.get(Kind::Checks, key, |()| true, |_| check_options(helper, toolchain, &options))?;
         let sysroot = Sysroot::get(cache, toolchain, vendor)?;
-        let dependencies = Dependencies::get(cache, toolchain, &sysroot, helper)?;
+        let dependencies = Dependencies::get(cache, toolchain, &sysroot, helper, more)?;
         Prober { cache, toolchain, sysroot: &sysroot, dependencies: &dependencies, helper }.check_core()?;
         Ok((sysroot, dependencies))
+    };
+    let mut known = SHARED[vendor as usize].lock().unwrap_or_else(PoisonError::into_inner);
+    let shared = known.iter().find(|(listed, _)| listed == more).map(|(_, shared)| *shared).unwrap_or_else(|| {
+        known.push((more.clone(), Box::leak(Box::new(build()))));
+        known[known.len() - 1].1
     });
     shared.as_ref().map_err(Clone::clone)
 }
@@ -171,6 +224,11 @@ fn compile(cache: &Cache, root: Root<'_>, mut job: Job, targets: &[Target]) -> R
     let (root, inputs) = compile_root(cache, root, &mut job)?;
     let helper = &root.source.request.helper;
     let what = format!("the kernels of `{}` for {}", root.source.request.name, job.targets.join(", "));
+    // A slice with no instances is compiled only to be compared.
+    if root.source.slice.is_some() && !root.source.request.source.contains("::hipr::instantiate!") {
+        let code = compare::alone(&root, &inputs, &job.folder)?;
+        return Ok(Record { images: Vec::new(), checksums: Checksums::of([])?, layouts: Vec::new(), inputs, code });
+    }
     let (layouts, code) = thread::scope(|scope| {
         let code = scope.spawn(|| compare::alone(&root, &inputs, &job.folder));
         let layouts = progress::during(&what, || helper::compile(helper, &job));
@@ -195,23 +253,28 @@ fn compile(cache: &Cache, root: Root<'_>, mut job: Job, targets: &[Target]) -> R
 ///
 /// Most modules need only `core`, so `std` is built and added to the job only for one that fails without it.
 fn compile_root<'a>(cache: &Cache, root: Root<'a>, job: &mut Job) -> Result<(Root<'a>, Inputs)> {
-    let Source { toolchain, dependencies, request } = root.source;
-    if !dependencies.has_std {
+    if !root.source.dependencies.has_std && !root.source.slice.is_some_and(|slice| slice.has_std) {
         match root.compile(&job.bitcode, &[]) {
             Err(error) if error.rejected_by_rustc => root.check_for_host()?,
             inputs => return Ok((root, inputs?)),
         }
     }
+    job.libraries.extend(standard_libraries(cache, &root)?);
+    let root = Root { has_std: true, ..root };
+    Ok((root, root.compile(&job.bitcode, &[])?))
+}
+
+/// Builds and checks `std` for the vendor of `root`, unless that is cached, and returns its libraries.
+pub(crate) fn standard_libraries(cache: &Cache, root: &Root<'_>) -> Result<Vec<PathBuf>> {
     static SHARED: [OnceLock<Result<Vec<PathBuf>>>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
-    let libraries = SHARED[job.vendor as usize].get_or_init(|| {
+    let Source { toolchain, dependencies, request, .. } = root.source;
+    let libraries = SHARED[root.sysroot.vendor as usize].get_or_init(|| {
         let standard = Standard::get(cache, toolchain, root.sysroot)?;
         Prober { cache, toolchain, sysroot: root.sysroot, dependencies, helper: &request.helper }
             .check_std(&standard)?;
         Ok(standard.libraries())
     });
-    job.libraries.extend(libraries.clone()?);
-    let root = Root { has_std: true, ..root };
-    Ok((root, root.compile(&job.bitcode, &[])?))
+    libraries.clone()
 }
 
 /// Makes an image from the file `code` by adding its header, and returns the image's path in the cache. The path is

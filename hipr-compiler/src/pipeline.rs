@@ -173,8 +173,12 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
     })?;
 
     let vendor = job.vendor.name();
-    let layouts =
-        |kernel: Kernel| Layouts { symbol: kernel.symbol, vendor: vendor.to_owned(), parameters: kernel.layouts };
+    let layouts = |kernel: Kernel| Layouts {
+        symbol: kernel.symbol,
+        vendor: vendor.to_owned(),
+        parameters: kernel.layouts,
+        is_unlisted: kernel.is_unlisted,
+    };
     Ok(kernels.into_iter().map(layouts).collect())
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const CRATE_NAME: &str = "hipr_module";
 
 /// One module of kernels to compile.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     /// The module's or the bare kernel's name.
     pub name: String,
@@ -29,7 +29,7 @@ pub struct Request {
 }
 
 /// A crate whose macro wrote part of a module.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct MacroCrate {
     /// The name that replaces `$crate` in [`Request::source`].
     pub name: String,
@@ -42,6 +42,8 @@ pub struct MacroCrate {
 /// The result of a device build.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Build {
+    /// Whether there was a device build. Otherwise only the CPU device can run the kernels.
+    pub is_for_gpus: bool,
     /// One image for each target.
     pub images: Vec<ImageFile>,
     /// The parameters' layouts, for each kernel instance and each vendor.
@@ -50,6 +52,17 @@ pub struct Build {
     pub watched_files: Vec<PathBuf>,
     /// The environment variables that the build depends on. Cargo must rebuild the host crate if one changes.
     pub watched_variables: Vec<String>,
+}
+
+/// The result of building the instances that a crate launches and no list names.
+#[derive(Clone, Debug)]
+pub struct Found {
+    /// Their images, which are none if there are no such instances.
+    pub build: Build,
+    /// What `type_name` gives for the `Entry` type of each, and its symbol.
+    pub symbols: Vec<(String, String)>,
+    /// If the crate is a library, a file that it must embed, from which other crates can build its kernels.
+    pub slice: Option<PathBuf>,
 }
 
 /// A file that holds an image, ready to be embedded: a header, followed by one target's code.
@@ -70,4 +83,6 @@ pub struct Layouts {
     pub vendor: String,
     /// A fingerprint of each parameter's layout, and then one of the block. The host build compares them with its own.
     pub parameters: Vec<u64>,
+    /// Whether the kernel is generic and has no `instances(..)`.
+    pub is_unlisted: bool,
 }

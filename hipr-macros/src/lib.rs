@@ -9,7 +9,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `kernel` | `#[kernel]` and `instantiate!` |
-//! | `module` | `#[module]` and `module_file!`, which start device builds. Begin here to follow a build |
+//! | `module` | `#[module]`, `module_file!`, `#[device]` and `find_instances!`, which start device builds. Begin here to follow a build |
+//! | `closure` | `closure!` |
 //! | `derive` | `#[derive(DeviceCopy)]` and `#[derive(KernelArgs)]` |
 //! | `print` | `println!` for kernels |
 //! | `fragments` | Keeps the fragments of `macro_rules!` whole when their tokens are rebuilt or printed |
@@ -19,6 +20,7 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "the re-exports in `hipr` carry the docs, whose examples need that crate")]
 
+mod closure;
 mod derive;
 mod fragments;
 mod kernel;
@@ -43,6 +45,21 @@ pub fn module(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn module_file(input: TokenStream) -> TokenStream {
     finish(module::file(input.into()))
+}
+
+#[proc_macro_attribute]
+pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+    finish(module::item(&options.into(), item.into()))
+}
+
+#[proc_macro]
+pub fn closure(input: TokenStream) -> TokenStream {
+    finish(closure::expand(spell_out(input.into())))
+}
+
+#[proc_macro]
+pub fn find_instances(input: TokenStream) -> TokenStream {
+    finish(module::find_instances(&input.into()))
 }
 
 #[proc_macro]

@@ -16,6 +16,8 @@ pub struct Param {
     ty: Type,
     /// The constant that has checked the type, if there is one. See [`check`].
     checked: Option<Ident>,
+    /// If the parameter is a closure, the type parameter that is its `hipr::Closure`.
+    closure: Option<Ident>,
 }
 
 impl Param {
@@ -33,7 +35,16 @@ impl Param {
 
         let mut ty = peel(ty).clone();
         Elide(owner).visit_type_mut(&mut ty);
-        Self { ty, checked: None }
+        Self { ty, checked: None, closure: None }
+    }
+
+    /// A parameter that is a closure, of which the type parameter `name` is the `hipr::Closure`.
+    pub fn closure(name: &Ident) -> Self {
+        Self { ty: syn::parse_quote!(::hipr::__closure::Callable<#name>), checked: None, closure: Some(name.clone()) }
+    }
+
+    pub fn as_closure(&self) -> Option<&Ident> {
+        self.closure.as_ref()
     }
 
     /// The type's span, for generated code whose errors should be shown at the type.
@@ -81,6 +92,7 @@ impl Param {
     /// the statement ignores `value` and binds `()`.
     pub fn bind(&self, value: &TokenStream, arguments: &TokenStream) -> TokenStream {
         let kind = self.kind();
+        let kind = if self.closure.is_some() { quote!(::hipr::__closure::Callable<_>) } else { kind };
         let value = if self.is_implicit() { &quote!(()) } else { value };
         quote_spanned!(self.span()=> <_ as ::hipr::Argument<'_, #kind>>::bind(#value, #arguments);)
     }
@@ -121,7 +133,7 @@ pub fn check<'a>(
 /// Returns the `GridState` type of a launch with these parameters, which says whether any of them gives it a default
 /// grid.
 pub fn grid_state<'a>(params: impl IntoIterator<Item = &'a Param>) -> TokenStream {
-    params.into_iter().fold(quote!(::hipr::GridUnknown), |before, param| {
+    params.into_iter().filter(|param| param.closure.is_none()).fold(quote!(::hipr::GridUnknown), |before, param| {
         let grid = param.item("Grid");
         quote_spanned!(param.span()=> <#grid as ::hipr::__abi::GridState>::Or<#before>)
     })

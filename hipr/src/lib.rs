@@ -35,9 +35,13 @@
 
 #![cfg_attr(hipr_device, no_std)]
 
+#[doc(hidden)]
+#[path = "closure/mod.rs"]
+pub mod __closure;
 #[cfg(not(hipr_device))]
 mod runtime;
 
+pub use __closure::{Closure, DeviceClosure};
 #[doc(hidden)]
 pub use hipr_kernels::abi as __abi;
 pub use hipr_kernels::abi::{GridKnown, GridUnknown, Implicit, Param};
@@ -92,6 +96,65 @@ pub use hipr_macros::DeviceCopy;
 /// }
 /// ```
 pub use hipr_macros::KernelArgs;
+/// Makes an ordinary closure into a [`Closure`], which any kernel can take for a parameter with an `Fn` bound.
+///
+/// The closure copies the [`DeviceCopy`](trait@DeviceCopy) values that it uses, and borrows the buffers and views, which
+/// it reads as slices. Of `a.b` it captures only that field. It may use the items that a kernel may.
+///
+/// ```
+/// use hipr::prelude::*;
+///
+/// #[kernel]
+/// fn generate<T: DeviceCopy>(f: impl Fn(usize) -> T, out: Disjoint<T>) {
+///     for (i, out) in out {
+///         *out = f(i);
+///     }
+/// }
+///
+/// fn main() -> hipr::Result<()> {
+///     let gpu = Device::best()?;
+///     let (heights, step) = (gpu.upload(&[1.0f32, 2.0, 4.0])?, 0.5);
+///     let mut slopes = gpu.zeros::<f32>(2)?;
+///     generate(hipr::closure!(|i| (heights[i + 1] - heights[i]) / step), &mut slopes).launch(&gpu)?;
+///     assert_eq!(slopes.to_vec()?, [2.0, 4.0]);
+///     Ok(())
+/// }
+/// ```
+///
+/// A macro has only spellings to go by. It takes a name for an item, and not for a variable, if the name is called or
+/// starts with a capital letter. So pass a function on as `|x| helper(x)`, or by a path such as `self::helper`.
+pub use hipr_macros::closure;
+/// Lets kernels and closures anywhere in the crate use an item: a function, a type, a constant, a trait, an `impl`, a
+/// macro or an inline `mod`. Put it before any `derive`.
+///
+/// ```
+/// use hipr::prelude::*;
+///
+/// #[hipr::device]
+/// const LIMIT: u32 = 9;
+///
+/// #[kernel]
+/// fn clip(values: Disjoint<u32>) {
+///     for (_, value) in values {
+///         *value = LIMIT.min(*value);
+///     }
+/// }
+///
+/// fn main() -> hipr::Result<()> {
+///     let gpu = Device::best()?;
+///     let mut values = gpu.upload(&[3, 30])?;
+///     clip(&mut values).launch(&gpu)?;
+///     assert_eq!(values.to_vec()?, [3, LIMIT]);
+///     Ok(())
+/// }
+/// ```
+pub use hipr_macros::device;
+/// Builds the generic kernels of other crates for the types that this crate launches them with:
+/// `hipr::find_instances!();`, anywhere in the crate.
+///
+/// A [`closure!`], a [`device`] item and a generic kernel without `instances(..)` each do the same. A crate that has none
+/// of those gives hipr no chance to compile anything, and the linker's error then asks for this line.
+pub use hipr_macros::find_instances;
 /// Builds another crate's generic kernel for types of this one: `instantiate!(library::scale<Metres>);`.
 ///
 /// Put the call in the [`module`] that defines the types. The library must be a device dependency, and at least one of
@@ -158,6 +221,7 @@ pub mod prelude {
     #[cfg(hipr_device)]
     pub use hipr_sysroot::println;
 
+    pub use crate::Closure;
     #[cfg(not(hipr_device))]
     pub use crate::runtime::prelude::*;
 }

@@ -22,7 +22,7 @@ use crate::error::{Context, Error, Result};
 use crate::process::path_variable;
 
 /// Part of every key, so that versions of hipr whose records differ do not replace each other's entries.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const RECORD: &str = "record";
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -42,17 +42,20 @@ pub(crate) enum Kind {
     Dependencies,
     /// A record of the images that one module was compiled to, for one vendor.
     Module,
-    /// An image, under a key made from its own bytes.
+    /// An image or a catalogue, under a key made from its own bytes.
     Images,
     /// A toolchain's answer to a query: whether its LLVM knows hipr's options, or which `cfg`s a target has.
     Checks,
     /// One of three things that comparisons with the host keep: the outline of a host crate's source, the digest of the
     /// outline that a module was last compared under, or the host's MIR of a module.
     Comparisons,
+    /// The files of a slice, the lines that it keeps, a library's catalogue or its compiled slice, or some types' public paths.
+    Slices,
 }
 
 /// The folder of each [`Kind`], in the same order.
-const FOLDERS: [&str; 7] = ["sysroots", "cargo", "dependencies", "modules", "images", "checks", "comparisons"];
+const FOLDERS: [&str; 8] =
+    ["sysroots", "cargo", "dependencies", "modules", "images", "checks", "comparisons", "slices"];
 
 /// Returns a 64-bit hash of `value`. The algorithm may change with the toolchain, which is part of every key anyway.
 pub(crate) fn digest(value: impl Hash) -> u64 {
@@ -103,6 +106,11 @@ impl Cache {
         }
         in_use.lock_shared()?;
         Ok(Self { root, _in_use: in_use })
+    }
+
+    /// Whether `path` lies in the cache.
+    pub fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.root)
     }
 
     /// Returns the folder of an entry. It creates the folder if need be, and marks the entry as used.

@@ -8,9 +8,10 @@ use std::{env, fs};
 use super::Mode;
 
 /// The options of rustc that take a value and that a device build needs to know.
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 12] = [
     "--cfg",
     "--crate-name",
+    "--crate-type",
     "--edition",
     "--emit",
     "--extern",
@@ -157,6 +158,18 @@ impl Host {
     /// Whether `cfg(test)` is set.
     pub fn is_test(&self) -> bool {
         self.arguments.iter().any(|argument| argument == "--test") || self.values("--cfg").any(|cfg| cfg == "test")
+    }
+
+    /// Whether other Rust crates can depend on this one.
+    pub fn is_library(&self) -> bool {
+        self.values("--crate-type").flat_map(|types| types.split(',')).any(|it| ["lib", "rlib", "dylib"].contains(&it))
+    }
+
+    /// Whether the crate uses the monomorphisations of its dependencies, as rustc does unless it optimises for speed.
+    pub fn shares_generics(&self) -> bool {
+        let explicit = self.values("-Z").filter_map(|option| option.strip_prefix("share-generics")).last();
+        let level = self.values("-C").filter_map(|option| option.strip_prefix("opt-level=")).last();
+        explicit.map_or(!matches!(level, Some("2" | "3")), |value| !matches!(value, "=n" | "=no" | "=off" | "=false"))
     }
 
     /// The Cargo features that are on for the host crate.

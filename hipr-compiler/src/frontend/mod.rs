@@ -4,12 +4,18 @@
 //! [`root`] compiles one module against them, and [`compare`] checks that the result is the same program as the host's.
 //! [`dep_info`] records which files and variables each of those builds read, so that the cache can tell when one is
 //! stale.
+//!
+//! Where kernels need more than one module, [`survey`] learns what the whole crate has, and [`slice`] writes the part of it
+//! that a GPU gets. Both read text with [`syntax`].
 
 pub(crate) mod compare;
 pub(crate) mod dep_info;
 pub(crate) mod dependencies;
 pub(crate) mod host;
 pub(crate) mod root;
+pub(crate) mod slice;
+pub(crate) mod survey;
+pub(crate) mod syntax;
 
 use std::sync::LazyLock;
 
@@ -20,7 +26,7 @@ pub enum Mode {
     Build,
     /// Checking, linting, documenting or serving an editor, none of which needs images.
     Check,
-    /// Building a device dependency for a GPU.
+    /// Building a device dependency, or a slice of a crate, for a GPU.
     DeviceDependency,
     /// Building the crate of a [`Request`](crate::Request) for a GPU.
     DeviceRoot,

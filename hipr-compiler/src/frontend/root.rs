@@ -19,6 +19,7 @@ use crate::frontend::compare::cfg::{self, Cfgs};
 use crate::frontend::dep_info::{DepInfo, Inputs};
 use crate::frontend::dependencies::{Crate, Dependencies};
 use crate::frontend::host::Host;
+use crate::frontend::slice::{self, Slice};
 use crate::process::feed;
 use crate::request::{CRATE_NAME, MacroCrate, Request};
 use crate::toolchain::sysroot::Sysroot;
@@ -30,6 +31,8 @@ pub(crate) struct Source<'a> {
     pub toolchain: &'a Toolchain,
     pub dependencies: &'a Dependencies,
     pub request: &'a Request,
+    /// If the request's source is the root of a slice, what else that is compiled with.
+    pub slice: Option<&'a Slice>,
 }
 
 /// A module's [`Source`], with the sysroot and the `cfg`s that compile it for one vendor's GPUs.
@@ -44,16 +47,20 @@ pub(crate) struct Root<'a> {
 
 /// Returns the flags that make the module's crate the same program as the host's: its edition, its run-time checks, its
 /// `cfg`s other than `test`, and its remapping of paths.
-pub(crate) fn host_flags(host: &Host, request: &Request) -> Vec<String> {
+pub(crate) fn program_flags(host: &Host) -> Vec<String> {
     let mut flags = vec![format!("--edition={}", host.values("--edition").last().unwrap_or("2015"))];
     flags.extend(host.checks().flags());
     flags.extend(host.values("--cfg").filter(|cfg| *cfg != "test").map(|cfg| format!("--cfg={cfg}")));
-    // A file module is reached by an absolute path. Remapping gives it the relative one that the host has.
-    if let Some(folder) = env::current_dir().ok().filter(|_| request.path.is_relative()) {
-        flags.push(format!("--remap-path-prefix={}=", folder.display()));
-    }
     flags.extend(host.values("--remap-path-prefix").map(|remap| format!("--remap-path-prefix={remap}")));
     flags
+}
+
+/// Returns the [`program_flags`] for a module that is compiled alone.
+pub(crate) fn host_flags(host: &Host, request: &Request) -> Vec<String> {
+    // A file module is reached by an absolute path. Remapping gives it the relative one that the host has.
+    let folder = env::current_dir().ok().filter(|_| request.path.is_relative());
+    let remap = folder.map(|folder| format!("--remap-path-prefix={}=", folder.display()));
+    remap.into_iter().chain(program_flags(host)).collect()
 }
 
 impl Source<'_> {
@@ -61,12 +68,25 @@ impl Source<'_> {
     /// caller adds the options that say what to write, and passes the command to [`run`](Self::run) or
     /// [`feed`](Self::feed).
     pub fn for_host(&self) -> Result<Command> {
+        self.for_host_as(CRATE_NAME)
+    }
+
+    /// Like [`for_host`](Self::for_host), for a crate called `name`.
+    pub fn for_host_as(&self, name: &str) -> Result<Command> {
         let host = Host::current();
-        let mut rustc = self.rustc(|known| &known.host)?;
-        rustc.args(host.target_flags()).args(host_flags(host, self.request));
+        let mut rustc = self.rustc(name, |known| &known.host)?;
+        rustc.args(host.target_flags()).args(self.flags());
         rustc.args(host.search_path().iter().map(|folder| format!("-Ldependency={}", folder.display())));
-        rustc.args(host.externs().iter().flat_map(|(name, library)| external(name, library)));
+        match self.slice {
+            Some(slice) => rustc.args(slice.library_flags(0)),
+            None => rustc.args(host.externs().iter().flat_map(|(name, library)| external(name, library))),
+        };
         Ok(rustc)
+    }
+
+    /// The flags that make the crate the same program as the host's.
+    pub fn flags(&self) -> Vec<String> {
+        self.slice.map_or_else(|| host_flags(Host::current(), self.request), |slice| slice.flags.clone())
     }
 
     /// Runs `rustc` with the module's text on its standard input, and returns its output whether or not it succeeded.
@@ -82,19 +102,17 @@ impl Source<'_> {
 
     /// Returns the part of the rustc command that is the same for the host and a GPU. `library` chooses the host's or
     /// the GPU's build of each crate that a `$crate` refers to.
-    fn rustc(&self, library: impl Fn(&Crate) -> &PathBuf) -> Result<Command> {
+    fn rustc(&self, name: &str, library: impl Fn(&Crate) -> &PathBuf) -> Result<Command> {
         let mut rustc = self.toolchain.rustc();
         // These variables are how rustdoc gives standard input a file name. With them, `file!()` and `include!` work as
         // they do in the user's file.
         rustc.arg("-").env("UNSTABLE_RUSTDOC_TEST_PATH", &self.request.path).env("UNSTABLE_RUSTDOC_TEST_LINE", "0");
-        rustc.args(["--crate-type=rlib", "--crate-name", CRATE_NAME, "--cap-lints=allow", "--error-format=json"]);
+        rustc.args(["--crate-type=rlib", "--crate-name", name, "--cap-lints=allow", "--error-format=json"]);
+        rustc.envs(self.slice.map(|_| (slice::VARIABLE, "1")));
         for MacroCrate { name, file, place: (line, column) } in &self.request.macro_crates {
             let known = self.dependencies.crate_of(file).ok_or_else(|| Error {
                 location: Some((self.request.path.clone(), *line, *column)),
-                ..Error::new(
-                    "this `$crate` leaves the module for a crate that is not compiled for the GPU; list the macro's \
-                     crate in `device-dependencies`, or if it is this crate move the item inside the module",
-                )
+                ..Error::beyond_module("this `$crate` leaves the module for a crate that is not a device dependency")
             })?;
             rustc.args(external(name, library(known)));
         }
@@ -106,17 +124,27 @@ impl Root<'_> {
     /// Returns a rustc command that compiles the module for the vendor's GPUs. The caller adds the options that say
     /// what to write, and passes the command to [`run`](Self::run).
     pub fn for_gpu(&self) -> Result<Command> {
-        let mut rustc = self.source.rustc(|known| &known.device)?;
+        self.for_gpu_as(CRATE_NAME)
+    }
+
+    /// Like [`for_gpu`](Self::for_gpu), for a crate called `name`.
+    pub fn for_gpu_as(&self, name: &str) -> Result<Command> {
+        let mut rustc = self.source.rustc(name, |known| &known.device)?;
         rustc.args(["--target", self.sysroot.target()]).args(self.sysroot.flags());
         rustc.args((!self.has_std).then_some("-Zcrate-attr=no_std"));
         rustc.args(self.has_std.then(|| format!("--extern=std={}", standard::facade(self.sysroot).display())));
-        rustc.arg("--cfg=hipr_device_root").args(cfg::flags(&self.cfgs.host_only));
+        rustc
+            .args(self.source.slice.is_none().then_some("--cfg=hipr_device_root"))
+            .args(cfg::flags(&self.cfgs.host_only));
         rustc.args(
             self.source.dependencies.search_path.iter().map(|folder| format!("-Ldependency={}", folder.display())),
         );
-        rustc.args(self.source.dependencies.externs.iter().flat_map(|(name, library)| external(name, library)));
+        match self.source.slice {
+            Some(slice) => rustc.args(slice.library_flags(1)),
+            None => rustc.args(self.source.dependencies.externs.iter().flat_map(|(name, it)| external(name, it))),
+        };
         // The host's flags come last, so that they override the sysroot's.
-        rustc.args(host_flags(Host::current(), self.source.request));
+        rustc.args(self.source.flags());
         Ok(rustc)
     }
 
@@ -153,7 +181,7 @@ impl Root<'_> {
 }
 
 /// Returns the flags that give rustc a library under `name`. Cargo may have put its metadata in a file of its own.
-fn external(name: &str, library: &Path) -> Vec<String> {
+pub(crate) fn external(name: &str, library: &Path) -> Vec<String> {
     let metadata = Some(library.with_extension("rmeta")).filter(|file| file != library && file.is_file());
     [library].into_iter().chain(metadata.as_deref()).map(|file| format!("--extern={name}={}", file.display())).collect()
 }
@@ -182,12 +210,12 @@ fn rejection(log: &str, sysroot: &Sysroot) -> Error {
     let span = error.spans.iter().find(|span| span.is_primary);
     let label = span.and_then(|span| span.label.as_ref()).filter(|label| !label.starts_with("not found in"));
     let label = label.map(|label| format!(": {label}")).unwrap_or_default();
-    let is_about_a_name =
-        error.code.as_ref().is_some_and(|code| ["E0412", "E0425", "E0432", "E0433"].contains(&&*code.code));
+    let is_about_a_name = (error.code.as_ref())
+        .is_some_and(|code| ["E0277", "E0369", "E0412", "E0425", "E0432", "E0433", "E0599"].contains(&&*code.code));
     let help = if is_about_a_name || error.message.starts_with("cannot find") {
-        "\nDevice code sees `std`, `hipr`, its own #[hipr::module], and the crates listed in \
-         `[package.metadata.hipr] device-dependencies`, less their host halves. Move what only the host needs out of the \
-         module: an `impl` may lie outside it."
+        "\nDevice code sees `std`, `hipr`, each `#[hipr::module]`, the items and `impl`s with `#[hipr::device]`, and the \
+         crates listed in `[package.metadata.hipr] device-dependencies`, less their host halves. Mark what this needs, or \
+         if only the host needs this, move it to an unmarked item: a type may have several `impl`s."
     } else {
         ""
     };
@@ -199,6 +227,7 @@ fn rejection(log: &str, sysroot: &Sysroot) -> Error {
     Error {
         location: span.map(origin),
         rejected_by_rustc: true,
+        is_beyond_module: true,
         ..Error::new(format!("{}{label} (in the build for {vendor} GPUs){similar}{help}", error.message))
     }
 }

@@ -47,6 +47,8 @@ pub struct Kernel {
     pub fma: bool,
     /// Whether the kernel is to have a [compact entry](COMPACT_SUFFIX) too.
     has_compact_entry: bool,
+    /// Whether the kernel is generic and has no `instances(..)`.
+    pub is_unlisted: bool,
     /// The kind, alignment and size in bytes of each word of the arguments. The kind numbers a variant of `abi::Word`.
     words: Vec<[u32; 3]>,
     /// A fingerprint of each parameter's layout and then one of the block, for comparison with the host's.
@@ -74,8 +76,9 @@ impl Kernel {
     /// Decodes a descriptor, or returns `None` if `bytes` is too short for one.
     fn decode(symbol: &str, bytes: &[u8]) -> Option<Self> {
         let numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let (&[x, y, z, min_blocks, stack, uninit_shared, fma, has_compact_entry, word_count, layout_count], rest) =
-            numbers.split_first_chunk()?;
+        let (&[x, y, z, min_blocks, stack], rest) = numbers.split_first_chunk()?;
+        let (&[uninit_shared, fma, has_compact_entry, is_unlisted, word_count, layout_count], rest) =
+            rest.split_first_chunk()?;
         // The two arrays have the same number of elements. A word takes three numbers, and a layout takes two.
         let (words, layouts) = rest.split_at(rest.len() / 5 * 3);
         let layouts = layouts.as_chunks().0.get(..layout_count as usize)?;
@@ -87,6 +90,7 @@ impl Kernel {
             uninit_shared: uninit_shared != 0,
             fma: fma != 0,
             has_compact_entry: has_compact_entry != 0,
+            is_unlisted: is_unlisted != 0,
             words: words.as_chunks().0.get(..word_count as usize)?.to_vec(),
             layouts: layouts.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect(),
         })

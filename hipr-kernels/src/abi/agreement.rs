@@ -37,6 +37,10 @@ impl<Images> Built<Images> {
     }
 }
 
+/// What a GPU has for the type of a constant, or of a function's parameter, that lacks `#[hipr::device]`. No code that
+/// was written for the item compiles with it.
+pub struct Unmarked;
+
 /// The result of checking a kernel: the message of a compile error, or no message if it passed.
 ///
 /// Constant evaluation cannot use `format!`, so the message is assembled in a fixed buffer.

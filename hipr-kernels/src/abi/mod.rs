@@ -15,7 +15,7 @@ mod param;
 mod signature;
 mod surface;
 
-pub use agreement::{Built, Verdict};
+pub use agreement::{Built, Unmarked, Verdict};
 pub use context::{ANY_EARLIER, Ancestors, Context, HIDDEN_WORDS, PANIC_RECORDS, PanicKind, PanicRecord};
 pub use cooperation::{GridHeader, MAX_COLLECTIVE_BYTES, Membership, Post};
 pub use output::{Format, LineHeader, OUTPUT_WORDS, Output, OutputCounters, Tag};

@@ -113,7 +113,7 @@ impl<'launch> Words<'launch> {
     ///
     /// The next words must hold a valid `T`.
     #[inline(always)]
-    pub(crate) unsafe fn take<T>(&mut self) -> T {
+    pub unsafe fn take<T>(&mut self) -> T {
         // SAFETY: the caller ensures that the next words hold a `T`. The read is unaligned, since words are only
         // 8-aligned and `T` may need more.
         unsafe {

@@ -206,6 +206,8 @@ pub struct Descriptor {
     pub fma: u32,
     /// 1 if the kernel is to have a compact entry too, and otherwise 0.
     pub has_compact_entry: u32,
+    /// 1 if the kernel is generic and has no `instances(..)`, and otherwise 0. The macros set this.
+    pub is_unlisted: u32,
     /// The number of entries of `words` in use, hidden ones included.
     pub word_count: u32,
     /// The number of entries of `layouts` in use.
@@ -329,6 +331,7 @@ impl Signature {
             uninit_shared: self.uninit_shared as u32,
             fma: self.fma as u32,
             has_compact_entry: (has_output && !is_debug && !self.is_cooperative() && self.stack == 0) as u32,
+            is_unlisted: 0,
             word_count: self.word_count() as u32,
             layout_count: index as u32,
             words,

@@ -4,10 +4,11 @@ use hipr_compiler::Mode;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{ConstParam, GenericParam, Visibility};
+use syn::{ConstParam, GenericParam, Visibility, parse_quote};
 
 use super::Kernel;
 use crate::fragments::with_body;
+use crate::module;
 use crate::param::own_variable;
 
 impl Kernel {
@@ -22,7 +23,8 @@ impl Kernel {
             })
             .collect();
         let types = self.generics.type_params().map(|param| &param.ident);
-        let visibility = &self.function.vis;
+        let visibility = if module::is_named_by_compiler() { &parse_quote!(pub) } else { &self.function.vis };
+        let is_unlisted = self.is_unlisted();
         let home = self.home();
         let name = self.name().unraw();
         let placeholders: Vec<_> = (self.generics.type_params().map(|param| &param.ident))
@@ -30,7 +32,7 @@ impl Kernel {
             .map(|name| format!("`{name} = {{{name}}}`"))
             .collect();
         let message = format!("kernel `{name}` was not built for {}", placeholders.join(", "));
-        let docs = if placeholders.is_empty() {
+        let docs = if placeholders.is_empty() || is_unlisted {
             quote!(#[doc(hidden)])
         } else {
             let doc = format!("What generic code needs to launch the kernel `{name}`.");
@@ -49,6 +51,9 @@ impl Kernel {
             #visibility mod #home {
                 #[doc(hidden)]
                 pub struct Entry<#(#unbounded),*>(::core::marker::PhantomData<fn() -> (#(#types,)*)>);
+
+                #[doc(hidden)]
+                pub const IS_UNLISTED: ::core::primitive::bool = #is_unlisted;
 
                 /// `(): Instance<..>` holds for the arguments that the kernel was built for. Only hipr's macros
                 /// may implement it.
@@ -99,8 +104,12 @@ impl Kernel {
         let words = own_variable("words");
         // An attribute such as `target_feature` could make a kernel unsafe to call with no `unsafe` in its source.
         // Coercing the kernel to a safe function pointer refuses that.
-        let blanks = self.params.iter().map(|_| quote!(_));
-        let is_safe = unsafety.is_none().then(|| quote!(let _: fn(#(#blanks),*) = #name::<#arguments>;));
+        let blanks = self.params.iter().map(|(_, param)| match param.as_closure() {
+            Some(closure) => quote!(<#closure as ::hipr::Closure>::Function),
+            None => quote!(_),
+        });
+        let function_arguments = self.function_arguments();
+        let is_safe = unsafety.is_none().then(|| quote!(let _: fn(#(#blanks),*) = #name::<#function_arguments>;));
         let types = self.parameter_types();
         quote! {
             #promise
@@ -127,7 +136,7 @@ impl Kernel {
                     #is_safe
                     unsafe {
                         let #words = &mut ::hipr::__abi::Words::new(&#start);
-                        #name::<#arguments>(#(#decoders(#words)),*)
+                        #name::<#function_arguments>(#(#decoders(#words)),*)
                     }
                 }
             }

@@ -17,6 +17,17 @@ use crate::param::generated_at;
 
 /// Expands `hipr::instantiate!(library::kernel<Type>, ..)`.
 pub fn instantiate(input: TokenStream) -> syn::Result<TokenStream> {
+    // The compiler exports an instance from a slice of a crate by `instantiate!("symbol" Entry)`.
+    let mut tokens = input.clone().into_iter();
+    if let Some(symbol) = tokens.next().and_then(|first| syn::parse2::<LitStr>(first.into()).ok())
+        && hipr_compiler::is_slice()
+    {
+        let entry = tokens.collect();
+        return Ok(match hipr_compiler::is_comparing() {
+            true => parameters(&entry, &symbol.value()),
+            false => export(&entry, &symbol.value(), &quote!(false)),
+        });
+    }
     let parser = |input: ParseStream<'_>| {
         // Each module around the call has put its mark, `__in_module = "..",`, in front of the paths.
         let mut in_module = false;
@@ -64,9 +75,6 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
         };
     };
     if hipr_compiler::is_comparing() {
-        // A comparison generates no code for the kernel, only for the function that lists its parameters' types. The
-        // name of `tag` tells the compiler which instance that function belongs to.
-        let tag = format_ident!("__hipr_instance_{symbol}");
         let handle = (mode == Mode::Check).then(|| {
             quote! {
                 unsafe impl #home::Instance<#arguments> for () {
@@ -76,31 +84,14 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
                 }
             }
         });
-        return quote! {
-            #handle
-            const _: () = {
-                struct #tag;
-                #[used]
-                static __PARAMETERS: fn() = <#entry>::__parameters::<#tag>;
-            };
-        };
+        let parameters = (!hipr_compiler::is_slice()).then(|| parameters(&entry, &symbol));
+        return quote!(#handle #parameters);
     }
     match mode {
         Mode::DeviceDependency => TokenStream::new(),
         Mode::DeviceRoot => {
-            let (run, descriptor) = (format!("hipr_run_{symbol}"), format!("hipr_descriptor_{symbol}"));
-            quote! {
-                #check
-                const _: () = {
-                    #[unsafe(export_name = #run)]
-                    unsafe extern "C" fn __run(__words: *const ::core::primitive::u64) {
-                        unsafe { <#entry as ::hipr::__abi::Entry>::run(__words) }
-                    }
-
-                    #[unsafe(export_name = #descriptor)]
-                    static __DESCRIPTOR: ::hipr::__abi::Descriptor = #signature.descriptor(::core::cfg!(debug_assertions));
-                };
-            }
+            let export = export(&entry, &symbol, &quote!(#home::IS_UNLISTED));
+            quote!(#check #export)
         }
         Mode::Build | Mode::Check => {
             // An editor may expand a kernel with no module around it, so in a check each instance defines its own
@@ -120,6 +111,38 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
                 }
             }
         }
+    }
+}
+
+/// Returns the two symbols by which a device build gives the compiler the instance `entry`.
+fn export(entry: &TokenStream, symbol: &str, is_unlisted: &TokenStream) -> TokenStream {
+    let (run, descriptor) = (format!("hipr_run_{symbol}"), format!("hipr_descriptor_{symbol}"));
+    quote! {
+        const _: () = {
+            #[unsafe(export_name = #run)]
+            unsafe extern "C" fn __run(__words: *const ::core::primitive::u64) {
+                unsafe { <#entry as ::hipr::__abi::Entry>::run(__words) }
+            }
+
+            #[unsafe(export_name = #descriptor)]
+            static __DESCRIPTOR: ::hipr::__abi::Descriptor = ::hipr::__abi::Descriptor {
+                is_unlisted: #is_unlisted as _,
+                ..<#entry as ::hipr::__abi::Entry>::SIGNATURE.descriptor(::core::cfg!(debug_assertions))
+            };
+        };
+    }
+}
+
+/// Returns what a comparison has in place of an instance: code for only the function that lists its parameters' types.
+/// The name of `tag` tells the compiler which instance that function belongs to.
+fn parameters(entry: &TokenStream, symbol: &str) -> TokenStream {
+    let tag = format_ident!("__hipr_instance_{symbol}");
+    quote! {
+        const _: () = {
+            struct #tag;
+            #[used]
+            static __PARAMETERS: fn() = <#entry>::__parameters::<#tag>;
+        };
     }
 }
 

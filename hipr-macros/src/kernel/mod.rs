@@ -7,8 +7,10 @@
 //! | The launcher | Binds the host's arguments, and returns a `Launch` | [`launcher`] |
 //! | Each instance | Exports the kernel on a GPU, and ties it to its module's images on the host | [`instance`] |
 //!
-//! Kernels are compiled for the GPUs by the [`module`](mod@module) that they are in.
+//! Kernels are compiled for the GPUs by the [`module`](mod@module) that they are in. A generic kernel with no list of
+//! instances is *unlisted*, and is compiled by each crate that launches it. [`closures`] adapts one that takes closures.
 
+mod closures;
 mod entry;
 mod instance;
 mod launcher;
@@ -18,7 +20,7 @@ use hipr_compiler::Mode;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type};
+use syn::{Error, FnArg, GenericParam, Generics, ItemFn, Pat, ReturnType, Type, parse_quote};
 
 pub use instance::instantiate;
 use options::Options;
@@ -46,8 +48,10 @@ struct Kernel {
     function: ItemFn,
     /// The function's body as the host is to compile it. Printing the parsed body would rebuild all its groups.
     body: TokenStream,
-    /// The function's type and const parameters.
+    /// The function's type and const parameters, and then one for each parameter that is an `impl Fn`.
     generics: Generics,
+    /// The type parameters that are closures.
+    closures: Vec<Ident>,
     params: Vec<(Ident, Param)>,
     /// The items that check the parameters' types.
     check: TokenStream,
@@ -72,7 +76,8 @@ impl Kernel {
         {
             return refuse(ty, "a kernel returns nothing; write its results to a `Disjoint` or `Cells` parameter");
         }
-        let generics = without_lifetimes(&signature.generics);
+        let mut generics = without_lifetimes(&signature.generics);
+        let mut closures = closures::convert(&mut generics);
         if let (true, Some(instance)) = (generics.params.is_empty(), options.instances.first()) {
             return refuse(instance, "only a generic kernel has instances");
         }
@@ -84,15 +89,24 @@ impl Kernel {
             if let Some(attribute) = input.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
                 return refuse(attribute, "put the `cfg` on the whole kernel, not on a parameter");
             }
-            let param = Param::new(&input.ty, &signature.generics);
+            let mut param = Param::new(&input.ty, &signature.generics);
             match peel(&input.ty) {
                 Type::Reference(reference) if reference.mutability.is_some() => {
                     let message = "every thread would hold this `&mut` at once; take `Disjoint<T>`, which gives each \
                                    thread its own elements, or `Cells<T>`, which any thread may set";
                     return refuse(reference, message);
                 }
+                Type::ImplTrait(ty) if closures::is_callable(&ty.bounds) => {
+                    let (name, bounds) = (format_ident!("__Closure{index}"), closures::of_function(&ty.bounds));
+                    generics.params.push(parse_quote!(#name: #bounds));
+                    param = Param::closure(&name);
+                    closures.push(name);
+                }
                 Type::ImplTrait(ty) => {
-                    return refuse(ty, "name this type parameter, so that `instances(..)` can set it");
+                    return refuse(ty, "name this type parameter; only an `impl Fn` may have no name");
+                }
+                ty if let Some(name) = closures::as_parameter(ty).filter(|name| closures.contains(name)) => {
+                    param = Param::closure(name);
                 }
                 Type::Ptr(pointer) if signature.unsafety.is_none() => {
                     return refuse(pointer, "only an `unsafe fn` kernel can take a raw pointer");
@@ -105,9 +119,12 @@ impl Kernel {
             };
             params.push((name, param));
         }
+        if let (Some(_), Some(instance)) = (closures.first(), options.instances.first()) {
+            return refuse(instance, "no list can name a closure: remove `instances(..)`, and the build finds them");
+        }
         let instance = options.instances.first().map(|instance| instance.args.to_token_stream());
         let check = param::check(params.iter_mut().map(|(_, param)| param), &signature.ident, &generics, instance);
-        Ok(Self { options, function, body, generics, params, check })
+        Ok(Self { options, function, body, generics, closures, params, check })
     }
 
     /// Returns all the items that the kernel expands to. `prefix` starts the symbols of its instances.
@@ -117,7 +134,11 @@ impl Kernel {
         let home_module = self.home_module(mode);
         let launcher = self.launcher(mode);
         let symbol = format!("{prefix}{}", self.name().unraw());
-        let instances: TokenStream = if self.generics.params.is_empty() {
+        let instances: TokenStream = if self.options.is_built_elsewhere {
+            TokenStream::new()
+        } else if self.is_unlisted() {
+            module::build_instances(self.name().span())
+        } else if self.generics.params.is_empty() {
             instance::expand(&quote!(#home), &quote!(), &symbol, self.name().span(), mode)
         } else {
             (self.options.instances.iter().enumerate())
@@ -130,6 +151,11 @@ impl Kernel {
         };
         let check = &self.check;
         quote!(#check #home_module #entry #launcher #instances)
+    }
+
+    /// Whether the kernel is generic and has no `instances(..)`.
+    fn is_unlisted(&self) -> bool {
+        !self.generics.params.is_empty() && self.options.instances.is_empty()
     }
 
     fn name(&self) -> &Ident {
@@ -154,5 +180,24 @@ impl Kernel {
             GenericParam::Lifetime(_) => None,
         });
         quote!(#(#names),*)
+    }
+
+    /// The number of generic parameters that the user wrote, and so may give arguments for.
+    fn written_generics(&self) -> usize {
+        without_lifetimes(&self.function.sig.generics).params.len()
+    }
+
+    /// The generic arguments with which the user's function is called: `T, F::Function, N`.
+    fn function_arguments(&self) -> TokenStream {
+        let arguments = self.generics.params.iter().take(self.written_generics()).filter_map(|param| match param {
+            GenericParam::Type(syn::TypeParam { ident, .. }) if self.closures.contains(ident) => {
+                Some(quote!(<#ident as ::hipr::Closure>::Function))
+            }
+            GenericParam::Type(syn::TypeParam { ident, .. }) | GenericParam::Const(syn::ConstParam { ident, .. }) => {
+                Some(quote!(#ident))
+            }
+            GenericParam::Lifetime(_) => None,
+        });
+        quote!(#(#arguments),*)
     }
 }

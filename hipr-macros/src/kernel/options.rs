@@ -8,7 +8,7 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, Error, Expr, LitStr, Token, parenthesized};
 
-use crate::module::IN_MODULE;
+use crate::module::{ELSEWHERE, IN_MODULE};
 
 /// The options of one `#[kernel(..)]`.
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub struct Options {
     pub instances: Vec<AngleBracketedGenericArguments>,
     /// The prefix of the kernel's symbols, if a module has marked the kernel with [`IN_MODULE`].
     pub module: Option<String>,
+    /// Whether the kernel has the option [`ELSEWHERE`].
+    pub is_built_elsewhere: bool,
 }
 
 impl Options {
@@ -53,6 +55,8 @@ impl Options {
                 })?;
             } else if option.path.is_ident("stack") {
                 return Err(option.error("nothing checks that the stack is enough, so write `unsafe(stack = BYTES)`"));
+            } else if option.path.is_ident(ELSEWHERE) {
+                options.is_built_elsewhere = true;
             } else if option.path.is_ident(IN_MODULE) {
                 // Each module puts its mark in front, and the innermost one does so last, so the first mark is the one
                 // to keep.

@@ -5,22 +5,24 @@
 //! 1. If a `macro_rules!` wrote part of the module, [`hygiene`](super::hygiene) may have to ask rustc which variables
 //!    are distinct. The macro then returns that question, and goes on in [`Unit::resume`] when rustc has expanded it.
 //! 2. [`Unit::compile`] prints the tokens as text with [`Printed`], and passes that to [`hipr_compiler::build`]. The
-//!    build continues in `hipr-compiler/src/module.rs`.
+//!    build continues in `hipr-compiler/src/module.rs`. A module that needs more of its crate goes to
+//!    [`hipr_compiler::build_joined`] instead.
 //! 3. [`items`] writes the static `__HIPR_MODULE`, which includes the bytes of each image. If the build failed,
 //!    [`Unit::report`] turns its error into one that rustc shows at the user's code.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use hipr_compiler::{Build, Mode, Request};
+use hipr_compiler::{Build, Kind, Mode, Request};
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Error, LitBool};
+use syn::{Error, LitBool, LitStr};
 
 use super::hygiene::Hygiene;
+use super::instances;
 use super::print::Printed;
+use super::site::{self, Site};
 use crate::param::generated_at;
 use crate::tokens::is_ident;
 
@@ -56,20 +58,27 @@ impl Unit {
 
     /// Returns the items that the module's kernels refer to, and compiles the module for them if this is a real build.
     ///
-    /// `rules` is the result of [`rules::check`](super::rules::check). After an error the items are still returned,
-    /// with no images, so that the user sees no further errors about missing names.
-    pub fn embed(&self, rules: syn::Result<()>, has_kernels: bool) -> TokenStream {
+    /// `leaves` is the result of [`rules::leaves`](super::rules::leaves). After an error the items are still returned,
+    /// with no images, so that the user sees no further errors about missing names. `whole` is the module as an item of
+    /// its crate.
+    pub fn embed(&self, leaves: syn::Result<bool>, has_kernels: bool, whole: TokenStream) -> TokenStream {
+        let site = Site::new(self.span, &whole);
         // An `Err` holds the tokens, if any, to put in front of a module that has no images.
-        let outcome = match rules {
+        let outcome = match leaves {
             Err(error) => Err(error.into_compile_error()),
-            Ok(()) if has_kernels && Mode::current() == Mode::Build => self.ask_or_compile(),
-            Ok(()) if hipr_compiler::is_comparing() => {
+            Ok(true) if has_kernels && Mode::current() == Mode::Build => self.compile_joined(&site.id),
+            Ok(false) if has_kernels && Mode::current() == Mode::Build => self.ask_or_compile(&site.id),
+            Ok(_) if hipr_compiler::is_surveying() => Err(match self.source {
+                Source::Files { .. } => site.describe(Kind::Files, whole),
+                Source::Tokens(_) => site.describe(if has_kernels { Kind::Kernels } else { Kind::Module }, whole),
+            }),
+            Ok(_) if hipr_compiler::is_comparing() && !hipr_compiler::is_slice() => {
                 // The function calls itself so that the host's MIR shows both the path that defines it and the path
                 // that names it.
                 let anchor = Ident::new(&self.anchor(), Span::call_site());
                 Err(quote!(fn #anchor() { #anchor() }))
             }
-            Ok(()) => Err(TokenStream::new()),
+            Ok(_) => Err(TokenStream::new()),
         };
         outcome.unwrap_or_else(with_no_images)
     }
@@ -84,44 +93,38 @@ impl Unit {
             return Err(Error::new(Span::call_site(), "`#[hipr::module]` takes no options"));
         }
         let parser = |input: ParseStream<'_>| {
-            let (classes, name, is_bare, tokens): (Group, Ident, LitBool, Group) =
-                (input.parse()?, input.parse()?, input.parse()?, input.parse()?);
+            let (classes, id, name, is_bare, tokens): (Group, LitStr, Ident, LitBool, Group) =
+                (input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?);
             let unit = Self::of_tokens(&name, tokens.stream(), is_bare.value);
             let hygiene = Hygiene::of(tokens.stream())?.answered(classes.stream())?;
-            Ok(unit.compile(&hygiene).unwrap_or_else(with_no_images))
+            Ok(unit.compile(&hygiene, &id.value()).unwrap_or_else(with_no_images))
         };
         parser.parse2(answer)
     }
 
     /// Compiles the module, unless a name in it occurs in two syntax contexts. In that case, returns items that ask
     /// rustc about the contexts and then call [`resume`](Self::resume).
-    fn ask_or_compile(&self) -> Result<TokenStream, TokenStream> {
-        let Source::Tokens(tokens) = &self.source else { return self.compile(&Hygiene::default()) };
+    fn ask_or_compile(&self, id: &str) -> Result<TokenStream, TokenStream> {
+        let Source::Tokens(tokens) = &self.source else { return self.compile(&Hygiene::default(), id) };
         let hygiene = Hygiene::of(tokens.clone()).map_err(Error::into_compile_error)?;
         if !hygiene.matters() {
-            return self.compile(&hygiene);
+            return self.compile(&hygiene, id);
         }
         let name = Ident::new_raw(&self.name, self.span);
         let is_bare = self.is_bare;
-        Ok(hygiene.ask(quote!(#name #is_bare { #tokens })))
+        Ok(hygiene.ask(quote!(#id #name #is_bare { #tokens })))
     }
 
     /// Returns the function name for [`Request::anchor`], by which the compiler finds this module in the MIR of the
     /// host's whole crate. It is a hash of the module's position and tokens.
     fn anchor(&self) -> String {
-        let mut hasher = DefaultHasher::new();
-        let start = self.span.unwrap();
-        (start.file(), start.line(), start.column()).hash(&mut hasher);
-        if let Source::Tokens(tokens) = &self.source {
-            // Whitespace is left out of the hash, since it depends on which macros have passed the tokens on.
-            tokens.to_string().split_whitespace().collect::<String>().hash(&mut hasher);
-        }
-        format!("__HIPR_ANCHOR_{:X}", hasher.finish())
+        let tokens = if let Source::Tokens(tokens) = &self.source { tokens } else { &TokenStream::new() };
+        format!("__HIPR_ANCHOR_{:X}", site::hash(self.span, tokens))
     }
 
     /// Passes the module to [`hipr_compiler::build`]. Returns the items that embed its images, or as the error, tokens
-    /// that report why the build failed.
-    fn compile(&self, hygiene: &Hygiene) -> Result<TokenStream, TokenStream> {
+    /// that report why the build failed. `id` is that of the module's [`Site`].
+    fn compile(&self, hygiene: &Hygiene, id: &str) -> Result<TokenStream, TokenStream> {
         let (source, module, printed) = match &self.source {
             Source::Files { root, path } => (root.clone(), path.clone(), None),
             Source::Tokens(tokens) => {
@@ -143,10 +146,41 @@ impl Unit {
             helper: env!("HIPR_HELPER").into(),
         };
         match hipr_compiler::build(&request) {
-            Ok(build) => items(&build, &file, printed.map_or(0, |printed| printed.line_offset))
-                .map_err(|error| error.into_compile_error()),
+            Ok(Some(build)) => self.items(&build, &file, printed.map_or(0, |printed| printed.line_offset)),
+            Ok(None) => self.compile_joined(id),
             Err(error) => Err(self.report(&error, &request.path, printed.as_ref())),
         }
+    }
+
+    /// Like [`compile`](Self::compile), for a module that needs other parts of its crate.
+    fn compile_joined(&self, id: &str) -> Result<TokenStream, TokenStream> {
+        match hipr_compiler::build_joined(&self.name, id, env!("HIPR_HELPER").as_ref()) {
+            Ok(build) => self.items(&build, "", 0),
+            Err(error) => {
+                let Source::Tokens(tokens) = &self.source else { return Err(report(&error, self.span, false)) };
+                let printed = Printed::as_piece(tokens.clone(), self.span, &Hygiene::default());
+                Err(self.report(&error, self.span.unwrap().file().as_ref(), Some(&printed)))
+            }
+        }
+    }
+
+    /// Returns the items that embed a successful build: `__HIPR_MODULE`, and the rest of an [`Embedded`].
+    ///
+    /// The runtime uses `file` and `line_offset` to turn a panic's line into that of the user's file.
+    fn items(&self, build: &Build, file: &str, line_offset: usize) -> Result<TokenStream, TokenStream> {
+        let Embedded { module, registration, watches } = Embedded::of(build).map_err(Error::into_compile_error)?;
+        let line_offset = line_offset as u32;
+        let built = build.layouts.iter().map(
+            |hipr_compiler::Layouts { symbol, vendor, parameters, .. }| quote!((#symbol, #vendor, &[#(#parameters),*])),
+        );
+        // With no device build there are no layouts to compare with the host's.
+        let built = if build.is_for_gpus { quote!(Some(&[#(#built),*])) } else { quote!(None) };
+        let module = module_static(&quote!(#module.at(#file, #line_offset)), &built);
+        let registration = (!build.layouts.is_empty() || !build.is_for_gpus).then_some(registration);
+        // The launcher of a kernel with no list looks among the crate's instances, even for one of `instantiate!`.
+        let may_launch_found = !build.is_for_gpus || build.layouts.iter().any(|layouts| layouts.is_unlisted);
+        let instances = may_launch_found.then(|| instances::build(self.span));
+        Ok(quote!(#module #registration #watches #instances))
     }
 
     /// Turns a device build's error into tokens that report it at the token or the kernel at fault. `path` is the file
@@ -155,35 +189,8 @@ impl Unit {
         let place = error.location.as_ref().and_then(|(file, line, column)| {
             printed.filter(|_| file == path).and_then(|printed| printed.span_at(*line, *column))
         });
-        let message = match (&error.location, place) {
-            (Some((file, line, column)), None) => format!("{}:{line}:{column}: {}", file.display(), error.message),
-            _ => error.message.clone(),
-        };
-        // Cargo drops any message that ends as rustc's count of warnings does, as the log of a failed rustc may.
-        let message = if message.ends_with(" emitted") { message + "." } else { message };
         let span = place.or_else(|| self.kernel_span(error.symbol.as_deref()?)).unwrap_or(self.span);
-        if !error.rejected_by_rustc {
-            return Error::new(span, message).into_compile_error();
-        }
-        if self.is_bare && message.contains("in this scope") {
-            let first = message.lines().next().unwrap_or_default();
-            let help = "A kernel on its own sees only hipr's prelude and the device dependencies. To use items of \
-                        your own, put them and the kernel in a `#[hipr::module]`.";
-            return Error::new(span, format!("{first}\n{help}")).into_compile_error();
-        }
-        // The host build is about to find most of the errors that rustc found for a GPU, and will explain them better.
-        // So this error is a panic in a constant that is evaluated only during code generation, which rustc reaches
-        // only if the host build found no error.
-        let message = format!("this does not compile for the GPU: {message}");
-        quote_spanned! {generated_at(span)=>
-            const _: () = {
-                fn device_build<T>() {
-                    const { ::core::panic!("{}", #message) }
-                }
-                #[used]
-                static FAILED: fn() = device_build::<()>;
-            };
-        }
+        report(error, span, place.is_some())
     }
 
     /// Returns the span of the name of the kernel that `symbol` is an instance of.
@@ -241,44 +248,74 @@ pub fn inherit(depth: usize) -> TokenStream {
     }
 }
 
-/// Returns the items that embed a successful build: `__HIPR_MODULE`, a constructor that registers its targets, and a
-/// constant that makes Cargo watch the build's inputs.
-///
-/// The runtime uses `file` and `line_offset` to turn a panic's line into that of the user's file.
-fn items(build: &Build, file: &str, line_offset: usize) -> syn::Result<TokenStream> {
-    let text = |path: &Path| {
-        let refusal = || Error::new(Span::call_site(), format!("hipr needs paths in UTF-8, unlike {}", path.display()));
-        path.to_str().map(str::to_owned).ok_or_else(refusal)
+/// Returns tokens that report a device build's error at `span`. Unless that `is_exact`, the message gives the place.
+pub fn report(error: &hipr_compiler::Error, span: Span, is_exact: bool) -> TokenStream {
+    let message = match &error.location {
+        Some((file, line, column)) if !is_exact => format!("{}:{line}:{column}: {}", file.display(), error.message),
+        _ => error.message.clone(),
     };
-    let images = build.images.iter().map(|image| text(&image.path)).collect::<syn::Result<Vec<_>>>()?;
-    let watched = build.watched_files.iter().map(|path| text(path)).collect::<syn::Result<Vec<_>>>()?;
-    let targets = build.images.iter().map(|image| &image.target);
-    let variables = &build.watched_variables;
-    let line_offset = line_offset as u32;
-    let built = build
-        .layouts
-        .iter()
-        .map(|hipr_compiler::Layouts { symbol, vendor, parameters }| quote!((#symbol, #vendor, &[#(#parameters),*])));
-    // With no targets there was no device build, so there are no layouts to compare with the host's.
-    let built = if images.is_empty() { quote!(None) } else { quote!(Some(&[#(#built),*])) };
-    let images =
-        quote!(::hipr::__private::Module::new(&[#(::core::include_bytes!(#images)),*]).at(#file, #line_offset));
-    let module = module_static(&images, &built);
-    Ok(quote! {
-        #module
-        // This is a constructor, which the loader runs. The crates that make those `allow` lints in the code they write.
+    // Cargo drops any message that ends as rustc's count of warnings does, as the log of a failed rustc may.
+    let message = if message.ends_with(" emitted") { message + "." } else { message };
+    if !error.rejected_by_rustc {
+        return Error::new(span, message).into_compile_error();
+    }
+    // The host build is about to find most of the errors that rustc found for a GPU, and will explain them better.
+    // So this error is a panic in a constant that is evaluated only during code generation, which rustc reaches
+    // only if the host build found no error.
+    let message = format!("this does not compile for the GPU: {message}");
+    quote_spanned! {generated_at(span)=>
         const _: () = {
-            extern "C" fn register() {
-                ::hipr::__private::register_targets(&[#(#targets),*]);
+            fn device_build<T>() {
+                const { ::core::panic!("{}", #message) }
             }
             #[used]
-            #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
-            static REGISTER: extern "C" fn() = register;
+            static FAILED: fn() = device_build::<()>;
         };
-        // Naming the files and variables puts them in rustc's dep-info, so Cargo rebuilds this crate when one changes.
-        const _: () = {
-            #(let _ = ::core::include_bytes!(#watched);)*
-            #(let _ = ::core::option_env!(#variables);)*
-        };
-    })
+    }
+}
+
+/// Returns a path as text, for `include_bytes!`.
+pub fn path_text(path: &Path) -> syn::Result<&str> {
+    let refusal = || Error::new(Span::call_site(), format!("hipr needs paths in UTF-8, unlike {}", path.display()));
+    path.to_str().ok_or_else(refusal)
+}
+
+/// The code that puts a build into the host's crate.
+pub struct Embedded {
+    /// An expression for the `Module` that holds the images.
+    pub module: TokenStream,
+    /// A constructor that registers the targets.
+    pub registration: TokenStream,
+    /// A constant that makes Cargo watch the build's inputs.
+    pub watches: TokenStream,
+}
+
+impl Embedded {
+    pub fn of(build: &Build) -> syn::Result<Self> {
+        let images = build.images.iter().map(|image| path_text(&image.path)).collect::<syn::Result<Vec<_>>>()?;
+        let watched = build.watched_files.iter().map(|path| path_text(path)).collect::<syn::Result<Vec<_>>>()?;
+        let targets = build.images.iter().map(|image| &image.target);
+        let variables = &build.watched_variables;
+        Ok(Self {
+            module: quote!(::hipr::__private::Module::new(&[#(::core::include_bytes!(#images)),*])),
+            // The loader runs this. The crates that make constructors `allow` lints in the code that they write.
+            registration: quote! {
+                const _: () = {
+                    extern "C" fn register() {
+                        ::hipr::__private::register_targets(&[#(#targets),*]);
+                    }
+                    #[used]
+                    #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+                    static REGISTER: extern "C" fn() = register;
+                };
+            },
+            // Naming the files and variables puts them in rustc's dep-info, so Cargo rebuilds this crate when one changes.
+            watches: quote! {
+                const _: () = {
+                    #(let _ = ::core::include_bytes!(#watched);)*
+                    #(let _ = ::core::option_env!(#variables);)*
+                };
+            },
+        })
+    }
 }

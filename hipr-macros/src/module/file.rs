@@ -11,7 +11,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::Error;
 
 use super::embed::Unit;
-use super::rules::{self, Reach};
+use super::rules;
 use crate::tokens::{is_ident, is_punct};
 
 /// Expands `hipr::module_file!()`. It writes a crate root that leads rustc to the current file, and passes that to
@@ -36,14 +36,18 @@ pub fn file(input: TokenStream) -> syn::Result<TokenStream> {
             Unit::of_files(&name, format!("#[path = {path:?}] mod file;"), "file".to_owned())
         }
     };
-    Ok(unit.embed(check_tree(&path, 0), true))
+    Ok(unit.embed(check_tree(&path, 0), true, TokenStream::new()))
 }
 
 /// If the current file calls `module_file!`, returns the prefix of its kernels' symbols, which is empty.
 pub fn enclosing_file() -> Option<String> {
-    let text = fs::read_to_string(current_file()?).ok().filter(|text| text.contains("module_file"))?;
-    let tokens: Vec<_> = tokenise(&text)?.into_iter().collect();
+    let tokens: Vec<_> = current_tokens("module_file")?.into_iter().collect();
     tokens.windows(2).any(|pair| is_ident(&pair[0], "module_file") && is_punct(&pair[1], '!')).then(String::new)
+}
+
+/// Returns the tokens of the file that the macro is called in, if its text has `word`.
+pub fn current_tokens(word: &str) -> Option<TokenStream> {
+    tokenise(&fs::read_to_string(current_file()?).ok().filter(|text| text.contains(word))?)
 }
 
 fn current_file() -> Option<PathBuf> {
@@ -54,34 +58,33 @@ fn tokenise(text: &str) -> Option<TokenStream> {
     text.trim_start_matches('\u{feff}').parse().ok()
 }
 
-/// Applies [`rules::check`] to a file and to the files of its child modules. The file lies `depth` modules below the
+/// Applies [`rules::leaves`] to a file and to the files of its child modules. The file lies `depth` modules below the
 /// one that is compiled. A file that cannot be read is left for rustc to report.
-fn check_tree(path: &Path, depth: usize) -> syn::Result<()> {
-    let Some(tokens) = fs::read_to_string(path).ok().and_then(|text| tokenise(&text)) else { return Ok(()) };
-    rules::check(tokens.clone(), Reach::Module(depth))
+fn check_tree(path: &Path, depth: usize) -> syn::Result<bool> {
+    let Some(tokens) = fs::read_to_string(path).ok().and_then(|text| tokenise(&text)) else { return Ok(false) };
+    let leaves = rules::leaves(tokens.clone(), depth)
         .map_err(|error| Error::new(Span::call_site(), format!("in {}: {error}", path.display())))?;
     let folder = if path.ends_with("mod.rs") { path.with_file_name("") } else { path.with_extension("") };
-    check_children(tokens, &folder, depth + 1)
+    Ok(leaves | check_children(tokens, &folder, depth + 1)?)
 }
 
 /// Calls [`check_tree`] on the file of each `mod name;` in `tokens`, which it looks for in `folder`. It also searches
 /// inline modules, and skips test modules.
-fn check_children(tokens: TokenStream, folder: &Path, depth: usize) -> syn::Result<()> {
+fn check_children(tokens: TokenStream, folder: &Path, depth: usize) -> syn::Result<bool> {
     let tokens: Vec<_> = tokens.into_iter().collect();
+    let mut leaves = false;
     let mut rest = &*tokens;
     while !rest.is_empty() {
         if let [keyword, TokenTree::Ident(name), body, ..] = rest
             && is_ident(keyword, "mod")
         {
             let child = folder.join(syn::ext::IdentExt::unraw(name).to_string());
-            match body {
+            leaves |= match body {
                 TokenTree::Group(body) => check_children(body.stream(), &child, depth + 1)?,
-                _ => [child.with_extension("rs"), child.join("mod.rs")]
-                    .iter()
-                    .try_for_each(|path| check_tree(path, depth))?,
-            }
+                _ => check_tree(&child.with_extension("rs"), depth)? | check_tree(&child.join("mod.rs"), depth)?,
+            };
         }
         rest = rules::after_test_module(rest).unwrap_or(&rest[1..]);
     }
-    Ok(())
+    Ok(leaves)
 }

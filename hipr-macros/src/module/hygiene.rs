@@ -131,17 +131,18 @@ impl Hygiene {
     }
 
     /// Returns the text to print before and after the module, if any token has a label. It is a recursive macro that
-    /// makes one context for each labelled class, and passes them to [`restore`] with the module.
-    pub fn wrapper(&self) -> Option<(String, &'static str)> {
+    /// makes one context for each labelled class, and passes them to [`restore`] with the module. The
+    /// crate's root also gets a recursion limit that allows for them.
+    pub fn wrapper(&self, is_root: bool) -> Option<(String, &'static str)> {
         let count = self.labelled().len();
+        let limit = if is_root { format!("#![recursion_limit = \"{}\"]", 256 + count) } else { String::new() };
         let before = format!(
-            "#![recursion_limit = \"{limit}\"] \
+            "{limit} \
              macro_rules! __hipr_contexts {{ \
                  ([$($made:tt)*] [] $text:tt) => {{ #[::hipr::module({RESTORE} [$($made)*] $text)] mod __hipr_text {{}} }}; \
                  ([$($made:tt)*] [_ $($left:tt)*] $text:tt) => {{ __hipr_contexts! {{ [$($made)* new] [$($left)*] $text }} }}; \
              }} \
              __hipr_contexts! {{ [] [{blanks}] {{",
-            limit = 256 + count,
             blanks = "_ ".repeat(count),
         );
         (count > 0).then_some((before, " } }"))

@@ -10,6 +10,9 @@ use crate::tokens::{holds, is_ident, is_punct, refill};
 /// symbols.
 pub const IN_MODULE: &str = "__in_module";
 
+/// The name of the option that keeps a device build from exporting a kernel, since another build does.
+pub const ELSEWHERE: &str = "__built_elsewhere";
+
 /// Returns the mark, `__in_module = "prefix",`, ready to go in front of other options.
 pub fn option(prefix: &str) -> TokenStream {
     let key = Ident::new(IN_MODULE, Span::call_site());

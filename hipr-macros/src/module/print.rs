@@ -41,6 +41,15 @@ impl Printed {
     pub fn new(tokens: TokenStream, start: Span, hygiene: &Hygiene) -> Self {
         let module_line = start.unwrap().line().min(Span::call_site().unwrap().line());
         let first_line = if may_read_lines(tokens.clone()) { 1 } else { module_line };
+        Self::from_line(first_line, tokens, start, hygiene, true)
+    }
+
+    /// Prints `tokens` for a file that a slice of the crate includes. They keep the lines of the user's file.
+    pub fn as_piece(tokens: TokenStream, start: Span, hygiene: &Hygiene) -> Self {
+        Self::from_line(1, tokens, start, hygiene, false)
+    }
+
+    fn from_line(first_line: usize, tokens: TokenStream, start: Span, hygiene: &Hygiene, is_root: bool) -> Self {
         let mut printed = Self {
             text: String::new(),
             line_offset: first_line.saturating_sub(1),
@@ -54,7 +63,7 @@ impl Printed {
             has_moved_line: false,
             has_moved_column: false,
         };
-        let (before, after) = hygiene.wrapper().unwrap_or_default();
+        let (before, after) = hygiene.wrapper(is_root).unwrap_or_default();
         printed.append(&before);
         printed.stream(tokens, hygiene);
         printed.append(after);
@@ -77,8 +86,9 @@ impl Printed {
         Err(syn::Error::new(span, message))
     }
 
-    /// The span of the last token that starts at or before a line and column of the text.
+    /// The span of the last token that starts at or before a line and column of the text, if the text has that line.
     pub fn span_at(&self, line: usize, column: usize) -> Option<Span> {
+        self.places.iter().find(|((own, _), _)| *own == line)?;
         self.places.iter().rev().find(|(place, _)| *place <= (line, column)).map(|(_, span)| *span)
     }
 

@@ -43,6 +43,7 @@ const LAYERS: [Layers; 2] = [
         folder: "hipr-compiler/src/",
         parent: &[],
         order: &[
+            "whole_crate",
             "module",
             "probe",
             "helper",

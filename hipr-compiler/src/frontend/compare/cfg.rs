@@ -104,7 +104,7 @@ pub(super) fn check_expansion(root: &Root<'_>, inputs: &Inputs) -> Result<()> {
     // possible, the two expansions are skipped.
     let names: Vec<_> = root.cfgs.gpu_only.iter().filter_map(|cfg| cfg.split('=').next()).collect();
     let says = |word: &str| texts.iter().any(|(_, text)| text.contains(word));
-    if !(root.source.dependencies.has_listed_crates() || says("cfg") && names.iter().any(|name| says(name))) {
+    if !(root.source.dependencies.has_listed_crates || says("cfg") && names.iter().any(|name| says(name))) {
         return Ok(());
     }
     let expand = |cfgs: &[String]| {

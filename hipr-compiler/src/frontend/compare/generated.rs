@@ -2,6 +2,21 @@
 
 use super::mir::Body;
 
+/// The start of the name of the variable in which a `closure!` holds its captures. The id of its piece completes it.
+pub(super) const CAPTURES: &str = "__hipr_captures_";
+
+/// Returns what an error calls the body at `path`.
+pub(super) fn describe(path: &str) -> String {
+    let name = path.rsplit("::").next().unwrap_or(path);
+    if name.starts_with(CAPTURES) { "this closure".to_owned() } else { format!("`{name}`") }
+}
+
+/// If `line` of MIR declares that a closure holds the captures of a `closure!`, returns the name of their variable.
+pub(super) fn held_captures(line: &str) -> Option<&str> {
+    let (name, place) = line.trim_start().strip_prefix("debug ")?.split_once(" => ")?;
+    (name.starts_with(CAPTURES) && place.starts_with('(')).then_some(name)
+}
+
 /// Whether an identifier is one that the macros made up, such as the label that keeps a token's hygiene.
 pub(super) fn is_identifier(name: &str) -> bool {
     name.starts_with("__hipr")

@@ -41,6 +41,21 @@ pub(super) fn compare(alone: ModuleMir<'_>, in_crate: ModuleMir<'_>, spelling: S
     extra.filter(|_| !Host::current().is_test()).min().map_or(Ok(()), |path| Err(error(path, None)))
 }
 
+/// Fails unless each body of a slice that is compiled `alone` has a twin `in_crate`, which has the unmarked ones too.
+pub(super) fn compare_slice(alone: ModuleMir<'_>, in_crate: ModuleMir<'_>, spelling: Spelling) -> Result<()> {
+    let mut unmatched = HashMap::<_, Vec<_>>::new();
+    transcripts(in_crate).for_each(|(path, body)| unmatched.entry(path).or_default().push(body));
+    for (path, body) in transcripts(alone) {
+        let others = unmatched.entry(path).or_default();
+        let Some(twin) = others.iter().position(|other| first_difference(&body, other, spelling).is_none()) else {
+            let step = others.first().and_then(|other| first_difference(&body, other, spelling));
+            return Err(error(path, step.and_then(|step| step.location.clone())));
+        };
+        others.remove(twin);
+    }
+    Ok(())
+}
+
 /// Walks two builds of one body side by side. Returns a step of `alone` at which they differ, if there is one.
 fn first_difference<'a>(
     alone: &'a Transcript<'_>,
@@ -77,11 +92,11 @@ fn is_same_operation(alone: &Step<'_>, in_crate: &Step<'_>, spelling: Spelling) 
 
 fn error(function: &str, location: Option<Location>) -> Error {
     let message = format!(
-        "the host and a GPU would compile `{}` differently: this means something else amid the rest of the crate\n\
-         A GPU sees no `impl` or macro outside the module, so move that into the module. If a macro writes this code, \
+        "the host and a GPU would compile {} differently: this means something else amid the rest of the crate\n\
+         A GPU sees only modules and marked items, so put `#[hipr::device]` on the `impl` or macro. If a macro writes this code, \
          give it this crate's edition, have it take as `tt` what it passes on to other macros, and give it any \
          `line!()` as an argument.",
-        function.rsplit("::").next().unwrap_or(function),
+        generated::describe(function),
     );
     Error { location, ..Error::new(message) }
 }

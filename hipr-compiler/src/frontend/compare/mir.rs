@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 
+use super::generated;
 use crate::request::CRATE_NAME;
 
 /// The prefixes of the lines of MIR that resolve no name.
@@ -26,6 +27,7 @@ pub(super) enum Detail {
 }
 
 /// The MIR of one function, closure, constant or static.
+#[derive(Clone)]
 pub(super) struct Body<'a> {
     /// The body's path from the crate's root, with `impl` for each `impl` block. A closure or an unnamed constant has
     /// the path of the item around it.
@@ -106,7 +108,7 @@ pub(super) fn abridge(mir: &str) -> String {
         abridged.extend([body.header, "\n"]);
         for line in body.text.lines().map(str::trim_start) {
             let (code, location) = split_location(line);
-            if resolves(code) || code.starts_with("let mut _0:") {
+            if resolves(code) || code.starts_with("let mut _0:") || generated::held_captures(code).is_some() {
                 abridged.extend([" ", code, " // scope 0 at ", location, "\n"]);
             }
         }
@@ -142,7 +144,7 @@ fn is_allocation(header: &str) -> bool {
 
 /// Returns the [`Body::path`] for a header. `fn a::<impl at a.rs:1:1: 1:9>::f::{closure#0}(_1: u8) -> u8 {` gives
 /// `a::impl::f`.
-fn path(header: &str) -> String {
+pub(super) fn path(header: &str) -> String {
     let keywords = ["fn ", "const ", "static mut ", "static "];
     let mut rest = keywords.iter().find_map(|keyword| header.strip_prefix(keyword)).unwrap_or(header);
     let mut names = Vec::new();
@@ -254,6 +256,16 @@ impl<'a> Body<'a> {
     pub fn is_thread_local(&self) -> bool {
         let constant = self.header.strip_prefix("const ").and_then(|rest| rest.split_once(": "));
         constant.is_some_and(|(name, ty)| !name.ends_with([']', '}']) && ty.starts_with("std::thread::LocalKey<"))
+    }
+
+    /// If this body is the closure of a `closure!`, returns the name of the variable that holds its captures.
+    pub fn held_captures(&self) -> Option<&'a str> {
+        let is_closure = self.header.contains("{closure#");
+        self.text.lines().take_while(|_| is_closure).take(16).find_map(generated::held_captures)
+    }
+
+    pub fn with_path(&self, path: String) -> Self {
+        Self { path, header: self.header, text: self.text }
     }
 
     pub fn mentions(&self, text: &str) -> bool {

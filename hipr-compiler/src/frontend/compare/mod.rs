@@ -12,7 +12,7 @@
 //! | [`isolation`] | The host's code for the module when it is compiled alone, and when it is compiled in its crate |
 //!
 //! [`mir`] and [`transcript`] read the MIR that rustc prints, [`spelling`] compares its tokens, and [`generated`]
-//! recognises the items that hipr's macros add.
+//! recognises the items that hipr's macros add. [`sliced`] applies the last two checks to a slice of a crate.
 
 pub(crate) mod cfg;
 mod generated;
@@ -21,6 +21,7 @@ mod measures;
 mod mir;
 mod outline;
 mod resolution;
+mod sliced;
 mod spelling;
 mod transcript;
 mod types;
@@ -46,10 +47,13 @@ use crate::request::{CRATE_NAME, Request};
 use crate::toolchain::Toolchain;
 
 /// The variable that tells the macros that a run of rustc is only for a comparison. Its value is `host` or `device`.
-pub(super) const VARIABLE: &str = "HIPR_COMPARING";
+pub(crate) const VARIABLE: &str = "HIPR_COMPARING";
 
 /// Flags that make rustc print MIR unoptimised, with full paths and no UB checks.
 const MIR_FLAGS: [&str; 4] = ["-Copt-level=0", "-Zmir-opt-level=0", "-Ztrim-diagnostic-paths=no", "-Zub-checks=no"];
+
+/// The MIR and the outline of the crate that this process is compiling.
+static HOST_CRATE: OnceLock<Result<(Vec<mir::Body<'static>>, Outline)>> = OnceLock::new();
 
 /// Whether this process compiles code only so that the host's and a GPU's can be compared.
 pub fn is_comparing() -> bool {
@@ -80,7 +84,7 @@ pub(crate) fn alone(root: &Root<'_>, inputs: &Inputs, temporary: &Path) -> Resul
         root.run(rustc.args(["-Cno-prepopulate-passes", "--emit", kinds, "--out-dir"]).arg(temporary.join(side)))
     };
     // Without device dependencies, every type has one definition, in which no `cfg` differs.
-    let compares_types = root.source.dependencies.has_listed_crates();
+    let compares_types = root.source.dependencies.has_listed_crates;
     describe(root.for_gpu()?, "device", if compares_types { "mir,llvm-ir" } else { "mir" })?;
     if compares_types {
         describe(root.source.for_host()?, "host", "llvm-ir")?;
@@ -119,7 +123,10 @@ pub(crate) fn with_host(
             let alone = scope.spawn(|| host_module(cache, source, (key, inputs)));
             (host_crate(toolchain, &arguments), alone.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        compare_mir(&whole?.0, &alone?, code, request, has_kernels)?;
+        match source.slice {
+            Some(slice) => sliced::compare(&whole?.0, &alone?, code, slice)?,
+            None => compare_mir(&whole?.0, &alone?, code, request, has_kernels)?,
+        }
         Ok(outline)
     };
     cache.get(Kind::Comparisons, (key, version, ordinal(version)), |compared| *compared == outline, compare).map(drop)
@@ -143,11 +150,16 @@ fn compare_mir(host: &[mir::Body<'_>], alone: &str, device: &str, request: &Requ
                        a GPU compile it alike: update hipr, or use an earlier Rust";
         return Err(Error::new(message));
     }
-    let (lenient, strict) = (Spelling::lenient(request), Spelling::strict(request));
-    copies.into_iter().try_for_each(|in_crate| {
-        resolution::compare(&device, in_crate, lenient)?;
-        isolation::compare(alone, in_crate, strict)
-    })
+    let has_paths = !request.module.is_empty();
+    let (lenient, strict) =
+        (Spelling::lenient(&request.source, has_paths), Spelling::strict(&request.source, has_paths));
+    copies
+        .into_iter()
+        .try_for_each(|in_crate| {
+            resolution::compare(&device, in_crate, lenient)?;
+            isolation::compare(alone, in_crate, strict)
+        })
+        .map_err(|error| Error { is_beyond_module: true, ..error })
 }
 
 /// Returns the [`stamp`] of each library that the host's crate depends on directly.
@@ -158,7 +170,7 @@ fn host_libraries() -> Vec<Option<u64>> {
 /// Returns the host's MIR of a module that is compiled alone, from the cache if it is there. `settings` is part of the
 /// key, and must cover everything that the MIR depends on besides the module's text and the libraries.
 fn host_module(cache: &Cache, source: &Source<'_>, settings: impl Hash) -> Result<String> {
-    let key = (settings, &source.request.path, &source.request.source, host_libraries());
+    let key = (settings, &source.request.path, &source.request.source, source.slice, host_libraries());
     let make = |_: &Path| {
         let mut rustc = source.for_host()?;
         rustc.env(VARIABLE, "host").args(MIR_FLAGS).args(["-Zmir-include-spans=yes", "-Zunpretty=mir"]);
@@ -169,7 +181,7 @@ fn host_module(cache: &Cache, source: &Source<'_>, settings: impl Hash) -> Resul
 }
 
 /// Returns the error for a run of rustc that failed to compile `what` for the host, and wrote `log`.
-fn not_compiled(what: &str, log: &str) -> Error {
+pub(crate) fn not_compiled(what: &str, log: &str) -> Error {
     let first = root::diagnostics(log).find(|diagnostic| diagnostic.level == DiagnosticLevel::Error);
     let cause = first.and_then(|error| error.rendered).unwrap_or_else(|| log.trim().to_owned());
     let message = format!("hipr cannot compile {what} for the host, to compare it with the GPU's code:\n{cause}");
@@ -179,23 +191,39 @@ fn not_compiled(what: &str, log: &str) -> Error {
 /// Returns the MIR and the outline of the crate that this process is compiling. The first call runs rustc again with
 /// `arguments`, and later calls share its result.
 fn host_crate(toolchain: &Toolchain, arguments: &[&str]) -> Result<&'static (Vec<mir::Body<'static>>, Outline)> {
-    static CRATE: OnceLock<Result<(Vec<mir::Body<'static>>, Outline)>> = OnceLock::new();
-    let found = CRATE.get_or_init(|| {
+    let found = HOST_CRATE.get_or_init(|| {
         let start = SystemTime::now();
         let temporary = tempfile::tempdir().context("write to", env::temp_dir())?;
-        let mut rustc = toolchain.rustc();
         let dep_info = temporary.path().join("crate.d");
-        let checks = Host::current().checks();
-        rustc.args(arguments).env(VARIABLE, "host").args(MIR_FLAGS).args(checks.flags());
-        rustc.args(["-Zunpretty=mir", "--cap-lints=allow", "--error-format=json", "--out-dir"]).arg(temporary.path());
-        let output = rustc.arg(format!("--emit=dep-info={}", dep_info.display())).output().context("run", "rustc")?;
-        if !output.status.success() {
-            return Err(not_compiled("this crate", &String::from_utf8_lossy(&output.stderr)));
-        }
-        let text = String::from_utf8(output.stdout).context("read the MIR from", "rustc")?.leak();
+        let mut rustc = whole_crate(toolchain, arguments, temporary.path());
+        let text =
+            output_of(rustc.arg("-Zunpretty=mir").arg(format!("--emit=dep-info={}", dep_info.display())))?.leak();
         Ok((mir::bodies(text), Outline::of(DepInfo::read(&dep_info)?, start)))
     });
     found.as_ref().map_err(Clone::clone)
+}
+
+/// Spares [`host_crate`] its run of rustc, given the MIR and the dep-info of another that began at `start`.
+pub(crate) fn share_host_crate(mir: &'static str, info: DepInfo, start: SystemTime) {
+    HOST_CRATE.get_or_init(|| Ok((mir::bodies(mir), Outline::of(info, start))));
+}
+
+/// Returns a command that compiles the crate of this process again with `arguments`, for a comparison. The caller adds
+/// the options that say what to write to `folder`.
+pub(crate) fn whole_crate(toolchain: &Toolchain, arguments: &[&str], folder: &Path) -> Command {
+    let mut rustc = toolchain.rustc();
+    rustc.args(arguments).env(VARIABLE, "host").args(MIR_FLAGS).args(Host::current().checks().flags());
+    rustc.args(["--cap-lints=allow", "--error-format=json", "--out-dir"]).arg(folder);
+    rustc
+}
+
+/// Runs a command from [`whole_crate`], and returns what it prints.
+pub(crate) fn output_of(rustc: &mut Command) -> Result<String> {
+    let output = rustc.output().context("run", "rustc")?;
+    if !output.status.success() {
+        return Err(not_compiled("this crate", &String::from_utf8_lossy(&output.stderr)));
+    }
+    String::from_utf8(output.stdout).context("read the output of", "rustc")
 }
 
 /// Returns how many modules of this `version` the process has compared before. Modules with the same text may lie in

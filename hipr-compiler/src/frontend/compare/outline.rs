@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::{checksum, digest};
 use crate::frontend::dep_info::{DepInfo, Inputs};
+use crate::frontend::syntax::lexer::{after_group, is_word, opens, tokens};
 
 /// Macros of the standard library that define no item.
 const PLAIN_MACROS: [&str; 20] = [
@@ -151,79 +152,6 @@ fn is_plain(body: &[&[u8]]) -> bool {
         }
         _ => true,
     })
-}
-
-fn opens(token: &[u8]) -> bool {
-    matches!(token, b"(" | b"[" | b"{")
-}
-
-/// The index after the bracket that closes the one at `start`.
-fn after_group(tokens: &[&[u8]], start: usize) -> usize {
-    let mut depth = 0;
-    let close = tokens[start..].iter().position(|token| {
-        depth += i32::from(opens(token)) - i32::from(matches!(*token, b")" | b"]" | b"}"));
-        depth == 0
-    });
-    close.map_or(tokens.len(), |close| start + close + 1)
-}
-
-fn is_word(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80..)
-}
-
-/// Splits Rust source into identifiers, literals and single punctuation marks, and drops its comments. The tokeniser of
-/// `proc_macro` cannot be used, since it works only on rustc's own thread.
-fn tokens(mut rest: &[u8]) -> Vec<&[u8]> {
-    let until = |text: &[u8], from: usize, end: &[u8]| {
-        text[from..].windows(end.len()).position(|window| window == end).map_or(text.len(), |at| from + at + end.len())
-    };
-    let quoted = |text: &[u8]| {
-        let mut len = 1;
-        while len < text.len() && text[len] != text[0] {
-            len += 1 + usize::from(text[len] == b'\\');
-        }
-        text.len().min(len + 1)
-    };
-    let mut tokens = Vec::new();
-    while !rest.is_empty() {
-        let (len, is_token) = match rest {
-            [b' ' | b'\t' | b'\r' | b'\n', ..] => (1, false),
-            [b'/', b'/', ..] => (until(rest, 0, b"\n"), false),
-            [b'/', b'*', ..] => (block_comment(rest), false),
-            [b'"', ..] | [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..] => (quoted(rest), true),
-            [first, ..] if is_word(*first) => {
-                let word = rest.iter().take_while(|byte| is_word(**byte)).count();
-                let hashes = rest[word..].iter().take_while(|byte| **byte == b'#').count();
-                if matches!(&rest[..word], b"r" | b"br" | b"cr") && rest.get(word + hashes) == Some(&b'"') {
-                    (until(rest, word + hashes + 1, &[b"\"", &rest[word..word + hashes]].concat()), true)
-                } else {
-                    (word, true)
-                }
-            }
-            // This is a character literal of several bytes, whose closing quote must not start another literal.
-            [b'\'', first @ 0x80..=0xff, ..] if rest.get(1 + first.leading_ones() as usize) == Some(&b'\'') => {
-                (quoted(rest), true)
-            }
-            _ => (1, true),
-        };
-        tokens.extend(is_token.then_some(&rest[..len]));
-        rest = &rest[len..];
-    }
-    tokens
-}
-
-/// The length of the `/* .. */` comment that `text` starts with, including any nested in it.
-fn block_comment(text: &[u8]) -> usize {
-    let mut len = 2;
-    let mut depth = 1;
-    while depth > 0 && len < text.len() {
-        match &text[len..] {
-            [b'/', b'*', ..] => (len, depth) = (len + 2, depth + 1),
-            [b'*', b'/', ..] => (len, depth) = (len + 2, depth - 1),
-            _ => len += 1,
-        }
-    }
-    len
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use super::generated;
 use super::mir::{Body, ModuleMir, Statement, Token};
 use super::spelling::Spelling;
 use crate::error::{Error, Result};
+use crate::frontend::survey::scopes::BLOCK;
 
 /// Fails unless the `host` has every statement that the `device` has, and no destructor that a GPU would miss.
 pub(super) fn compare(device: &Module<'_>, host: ModuleMir<'_>, spelling: Spelling) -> Result<()> {
@@ -82,7 +83,11 @@ impl<'a> Module<'a> {
     /// paths of the module's items on the host.
     fn has_every_destructor(&self, host: &[Body<'_>], prefix: &str) -> Result<()> {
         let destructors = host.iter().filter_map(|body| body.destructor(prefix));
-        for (location, path) in destructors.filter(|(_, path)| !self.destructors.contains(path)) {
+        // A slice gives a type in a function another path.
+        let is_same = |own: &str, host: &str| {
+            own == host || own.contains(BLOCK) && own.rsplit("::").next() == host.rsplit("::").next()
+        };
+        for (location, path) in destructors.filter(|(_, path)| !self.destructors.iter().any(|own| is_same(own, path))) {
             let name = path.rsplit("::").next().unwrap_or(path);
             // A tuple struct's constructor is a function in MIR even if nothing calls it, so it does not count as a
             // use.
@@ -93,7 +98,7 @@ impl<'a> Module<'a> {
             if let Some(statement) = statements.find(|statement| statement.tokens.iter().any(may_see)) {
                 let location = location.split(": ").next().unwrap_or(location);
                 let message = format!(
-                    "a GPU would not run the `Drop` of `{name}` at {location}: move that `impl` into the module"
+                    "a GPU would not run the `Drop` of `{name}` at {location}: put `#[hipr::device]` on that `impl`"
                 );
                 return Err(Error { location: statement.location.clone(), ..Error::new(message) });
             }
@@ -118,11 +123,11 @@ fn difference(function: &str, statement: &Statement<'_>, on_host: &[Statement<'_
     let has_number = statement.tokens.iter().any(|token| token.name.ends_with("_u32"));
     let note = if has_number { " Give it any `line!()` as an argument." } else { "" };
     let message = format!(
-        "the host and a GPU would compile `{}` differently: a GPU has `{}`, and the host {instead}\nA GPU sees no \
-         `impl` or macro outside the module, no method that needs `std`, and no host half of a dependency. Move the \
-         `impl` or macro into the module, or name what you mean, as in `Trait::method(&value)`. If a macro writes \
+        "the host and a GPU would compile {} differently: a GPU has `{}`, and the host {instead}\nA GPU sees no \
+         unmarked `impl` or macro, no method that needs `std`, and no host half of a dependency. Put \
+         `#[hipr::device]` on the `impl` or macro, or name what you mean, as in `Trait::method(&value)`. If a macro writes \
          this code, have it take as `tt` what it passes on to other macros.{note}",
-        function.rsplit("::").next().unwrap_or(function),
+        generated::describe(function),
         show(statement),
     );
     Error { location: statement.location.clone(), ..Error::new(message) }

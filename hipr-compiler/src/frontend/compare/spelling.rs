@@ -2,7 +2,6 @@
 
 use super::generated;
 use super::mir::Token;
-use crate::request::Request;
 
 /// Which parts of a token are compared.
 #[derive(Clone, Copy)]
@@ -21,20 +20,20 @@ pub(super) struct Spelling {
 impl Spelling {
     /// The spelling for [`resolution`](super::resolution). It always ignores punctuation in strings, because that check
     /// sees the message of each `assert!`, which `stringify!` makes.
-    pub fn lenient(request: &Request) -> Self {
+    pub fn lenient(source: &str, has_paths: bool) -> Self {
         let ends_in_position_macro = |text: &str| {
             text.rsplit(|c: char| !c.is_alphanumeric() && c != '_')
                 .find(|name| !name.is_empty() && !generated::is_identifier(name))
                 .is_some_and(|name| ["line", "column"].contains(&name))
         };
-        let reads_positions = request.source.split('!').any(ends_in_position_macro);
-        Self { has_paths: !request.module.is_empty(), has_digits: !reads_positions, has_punctuation: false }
+        let reads_positions = source.split('!').any(ends_in_position_macro);
+        Self { has_paths, has_digits: !reads_positions, has_punctuation: false }
     }
 
     /// The spelling for [`isolation`](super::isolation). That check skips panics, so it ignores punctuation only if the
     /// module itself uses `stringify!`.
-    pub fn strict(request: &Request) -> Self {
-        Self { has_punctuation: !request.source.contains("stringify"), ..Self::lenient(request) }
+    pub fn strict(source: &str, has_paths: bool) -> Self {
+        Self { has_punctuation: !source.contains("stringify"), ..Self::lenient(source, has_paths) }
     }
 
     /// Whether two statements have the same tokens, except where the two sides name a library's item through different

@@ -4,16 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::{Dependency, DependencyKind};
 use toml::{Table, Value, toml};
 
-use super::features::{Features, HOST_ONLY, Names};
+use super::features::{Features, Names};
 use super::graph::{self, Package};
+use super::listed::{self, Asked, Listed};
 use super::prebuilt;
 use super::project::Project;
 use crate::cache::{Cache, stamp};
 use crate::error::{Context, Error, Result};
 use crate::frontend::host::Host;
+use crate::frontend::slice::crates;
 use crate::toolchain::Toolchain;
 use crate::toolchain::sysroot::NO_INLINING;
 
@@ -62,8 +63,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// Plans the build for the host crate whose manifest is at `manifest_path`.
-    pub fn new(cache: &Cache, toolchain: &Toolchain, host: &Host, manifest_path: &Path) -> Result<Self> {
+    /// Plans the build for the host crate whose manifest is at `manifest_path`, with `more` than it lists.
+    pub fn new(cache: &Cache, toolchain: &Toolchain, host: &Host, manifest_path: &Path, more: &Listed) -> Result<Self> {
         let Project { package, workspace } = &Project::read(toolchain, host, manifest_path)?;
         let libraries = host.externs();
         let search_path = host.search_path();
@@ -76,18 +77,26 @@ impl Plan {
         let mut direct = BTreeMap::from([("hipr".to_owned(), (Package::of(hipr)?, Asked::default()))]);
         let mut host_libraries = Vec::new();
         let mut users = BTreeSet::new();
-        for name in listed(package, "device-dependencies")? {
-            // A listed crate that this build lacks is optional, is only for tests, or is the crate being built.
-            let Some((extern_name, library, features)) = find(host, &libraries, package, name)? else { continue };
-            direct.insert(extern_name.to_owned(), (Package::of(library)?, features));
-            users.extend(graph::closure(toolchain, library, &search_path)?);
-            host_libraries.push(library.clone());
+        let more_crates = more.crates.iter().enumerate().filter_map(|(index, (stem, asked))| {
+            Some((format!("hipr_library_{index}"), crates::library(stem)?, asked.clone()))
+        });
+        for (name, library, asked) in listed::device_dependencies(host, package)?.into_iter().chain(more_crates) {
+            let package = Package::of(&library)?;
+            // Cargo refuses to depend on one package under two names.
+            match direct.values_mut().find(|(known, _)| *known == package) {
+                Some((_, known)) => {
+                    *known = Asked { default: known.default || asked.default, named: &known.named | &asked.named }
+                }
+                None => drop(direct.insert(name, (package, asked))),
+            }
+            users.extend(graph::closure(toolchain, &library, &search_path)?);
+            host_libraries.push(library);
         }
         let packages = users.iter().chain(&hipr_closure).map(|library| Ok((Package::of(library)?, library.clone())));
         let host_packages = packages.collect::<Result<Vec<_>>>()?;
         let all: BTreeSet<_> = host_packages.iter().map(|(package, _)| package.clone()).collect();
         let users = host_packages[..users.len()].iter().filter(|(package, _)| !HIPRS_OWN.contains(&&*package.name));
-        let host_only = listed(package, HOST_ONLY)?.into_iter().map(str::to_owned).collect();
+        let host_only = &listed::host_only_features(package)? | &more.host_only;
         let features = Features::new(users.clone().cloned().collect(), host_only);
         let users: BTreeSet<_> = users.map(|(package, _)| package.clone()).collect();
 
@@ -178,92 +187,6 @@ fn dependency(package: &Package, default: bool, named: &Names) -> Value {
     dependency.insert("default-features".into(), default.into());
     dependency.insert("features".into(), Vec::from_iter(named.iter().cloned()).into());
     dependency.into()
-}
-
-/// Returns the names in the list `key` of `[package.metadata.hipr]`.
-fn listed<'a>(package: &'a cargo_metadata::Package, key: &str) -> Result<Vec<&'a str>> {
-    let list = &package.metadata["hipr"][key];
-    if list.is_null() {
-        return Ok(Vec::new());
-    }
-    list.as_array()
-        .and_then(|names| names.iter().map(|name| name.as_str()).collect())
-        .ok_or_else(|| Error::new(format!("`{key}` in {} must be a list of names, not {list}", package.manifest_path)))
-}
-
-/// Returns the host crate's declarations of the dependency `name`. There may be one for tests, and one for each
-/// platform.
-fn declarations<'a>(package: &'a cargo_metadata::Package, name: &str) -> Result<Vec<&'a Dependency>> {
-    let is_named = |dependency: &&Dependency| {
-        dependency.kind != DependencyKind::Build
-            && crate_name(dependency.rename.as_ref().unwrap_or(&dependency.name)) == crate_name(name)
-    };
-    let declarations: Vec<_> = package.dependencies.iter().filter(is_named).collect();
-    if declarations.is_empty() {
-        return Err(Error::new(format!(
-            "`{name}` is in `device-dependencies` but is not a dependency in {}: \
-             add it to [dependencies] too, since the host builds kernels for the CPU device",
-            package.manifest_path
-        )));
-    }
-    Ok(declarations)
-}
-
-/// Returns a device dependency's name in the extern prelude, the host's library of it, and the features that the host
-/// crate asks of it. Returns `None` if the host's build does not have it.
-fn find<'a>(
-    host: &Host,
-    libraries: &'a BTreeMap<&str, PathBuf>,
-    package: &cargo_metadata::Package,
-    name: &str,
-) -> Result<Option<(&'a str, &'a PathBuf, Asked)>> {
-    // A package may give its library a name other than its own.
-    let of_package = |name: &str| {
-        libraries.iter().find(|(_, library)| Package::of(library).is_ok_and(|package| package.name == name))
-    };
-    let (found, asked) = if crate_name(name) == crate_name(&package.name) {
-        (
-            of_package(&package.name),
-            Asked { default: false, named: host.features().into_iter().map(str::to_owned).collect() },
-        )
-    } else {
-        let declarations = declarations(package, name)?;
-        let Dependency { name: package_name, rename, .. } = declarations[0];
-        let found = libraries.get_key_value(crate_name(name).as_str());
-        let found = found.or_else(|| of_package(package_name).filter(|_| rename.is_none()));
-        let key = rename.as_ref().unwrap_or(package_name);
-        (found, Asked::by(&declarations, key, &package.features, &host.features()))
-    };
-    Ok(found.map(|(name, library)| (*name, library, asked)))
-}
-
-fn crate_name(name: &str) -> String {
-    name.replace('-', "_")
-}
-
-/// The features that the host crate itself asks of a dependency.
-#[derive(Default)]
-struct Asked {
-    default: bool,
-    named: Names,
-}
-
-impl Asked {
-    /// Collects the features that `declarations` name, and those that the host crate's `enabled` features turn on
-    /// through `key/feature` in its `[features]` table. A dev-dependency counts only if there is no normal one.
-    fn by(declarations: &[&Dependency], key: &str, table: &BTreeMap<String, Vec<String>>, enabled: &[&str]) -> Self {
-        let is_normal = |dependency: &Dependency| dependency.kind == DependencyKind::Normal;
-        let has_normal = declarations.iter().any(|dependency| is_normal(dependency));
-        let declarations = declarations.iter().filter(|dependency| is_normal(dependency) == has_normal);
-        let implied = enabled.iter().filter_map(|feature| table.get(*feature)).flatten().filter_map(|value| {
-            let (dependency, feature) = value.split_once('/')?;
-            (dependency.trim_end_matches('?') == key).then(|| feature.to_owned())
-        });
-        Self {
-            default: declarations.clone().any(|dependency| dependency.uses_default_features),
-            named: declarations.flat_map(|dependency| dependency.features.iter().cloned()).chain(implied).collect(),
-        }
-    }
 }
 
 /// Returns a dependency on `package` by its path.

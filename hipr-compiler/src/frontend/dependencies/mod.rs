@@ -8,6 +8,7 @@
 mod advice;
 mod features;
 mod graph;
+mod listed;
 mod manifest;
 mod prebuilt;
 mod products;
@@ -29,6 +30,7 @@ use hipr_target::Vendor;
 use serde::{Deserialize, Serialize};
 
 use self::advice::Failure;
+pub(crate) use self::listed::Listed;
 use self::manifest::{PROFILE, Plan};
 use self::units::UnitGraph;
 use crate::cache::checksum::Checksums;
@@ -58,7 +60,9 @@ pub(crate) struct Dependencies {
     /// Whether the libraries were built with `alloc` and `std` at hand, and so may depend on them.
     pub has_std: bool,
     /// The crates that both the host build and the device build have.
-    crates: Vec<Crate>,
+    pub crates: Vec<Crate>,
+    /// Whether kernels can use a crate that is not one of those that hipr is made of.
+    pub has_listed_crates: bool,
     /// The checksums of the library files that a module's build reads.
     checksums: Checksums,
     /// The [`stamp`] of each library of the host or the GPU that another build may replace or remove.
@@ -77,22 +81,17 @@ pub(crate) struct Crate {
 impl Dependencies {
     /// Returns the cache's record of the dependencies if it is up to date, without verifying the libraries' checksums.
     pub fn unchecked(cache: &Cache, sysroot: &Sysroot) -> Option<Self> {
-        cache.peek(Kind::Dependencies, Self::key(sysroot)).filter(Self::is_current)
+        cache.peek(Kind::Dependencies, Self::key(sysroot, &Listed::default())).filter(Self::is_current)
     }
 
-    fn key(sysroot: &Sysroot) -> impl Hash {
+    fn key<'a>(sysroot: &'a Sysroot, more: &'a Listed) -> impl Hash {
         let host = Host::current();
-        (sysroot, env::var_os("CARGO_MANIFEST_DIR"), host.externs(), host.features(), host.checks())
+        (sysroot, env::var_os("CARGO_MANIFEST_DIR"), host.externs(), host.features(), host.checks(), more)
     }
 
     /// Whether no library has been replaced and no input has changed since the dependencies were built.
     fn is_current(&self) -> bool {
         self.stamps.iter().all(|(path, old)| stamp(path) == *old) && self.inputs.are_unchanged()
-    }
-
-    /// Whether kernels can use any crate besides `hipr`.
-    pub fn has_listed_crates(&self) -> bool {
-        self.externs.len() > 1
     }
 
     /// Returns the crate that has `file` among its sources.
@@ -104,20 +103,19 @@ impl Dependencies {
         })
     }
 
-    /// Returns the dependencies, after building them if they are missing, out of date or damaged.
-    pub fn get(cache: &Cache, toolchain: &Toolchain, sysroot: &Sysroot, helper: &Path) -> Result<Self> {
+    /// Returns the dependencies, after building them if they are missing, out of date or damaged. They are those
+    /// that the host crate lists, and `more`.
+    pub fn get(cache: &Cache, toolchain: &Toolchain, sysroot: &Sysroot, helper: &Path, more: &Listed) -> Result<Self> {
         let host = Host::current();
-        let package = env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from);
-        let package = package.ok_or_else(|| Error::new("a crate with kernels must be built by Cargo"))?;
+        let manifest = manifest_path()?;
         // Both vendors use one target folder, so that they share the build scripts and macros, which are built for the
         // host.
         let cargo_entry = cache.folder(Kind::Cargo, stamp(&toolchain.program("rustc")))?;
         let target_folder = cargo_entry.join("target");
         let is_fresh = |built: &Self| built.is_current() && built.checksums.hold();
-        cache.get(Kind::Dependencies, Self::key(sysroot), is_fresh, |folder| {
+        cache.get(Kind::Dependencies, Self::key(sysroot, more), is_fresh, |folder| {
             let start = SystemTime::now();
-            let manifest = package.join("Cargo.toml");
-            let mut plan = Plan::new(cache, toolchain, host, &manifest)?;
+            let mut plan = Plan::new(cache, toolchain, host, &manifest, more)?;
             fs::write(folder.join("lib.rs"), "#![no_std]").context("write to", folder)?;
 
             let macros_folder = plan.macros.parent().unwrap_or(folder).to_owned();
@@ -216,8 +214,26 @@ impl Dependencies {
         let stamps = stamped.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
         let fingerprint = digest((products, &externs));
         let checksums = Checksums::of(files)?;
-        Ok(Self { externs, libraries, search_path, inputs, fingerprint, has_std, crates, checksums, stamps })
+        let has_listed_crates = plan.has_other_packages;
+        Ok(Self {
+            externs,
+            libraries,
+            search_path,
+            inputs,
+            fingerprint,
+            has_std,
+            crates,
+            has_listed_crates,
+            checksums,
+            stamps,
+        })
     }
+}
+
+/// Returns the path of the host crate's manifest.
+fn manifest_path() -> Result<PathBuf> {
+    let package = env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from);
+    Ok(package.ok_or_else(|| Error::new("a crate with kernels must be built by Cargo"))?.join("Cargo.toml"))
 }
 
 /// Returns an artifact's rlib if it was built for the GPU, or its shared library if it is a procedural macro.

@@ -1,5 +1,7 @@
 //! Kernels as the macros embed them, before any device has loaded them.
 
+mod found;
+
 use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::iter;
@@ -12,6 +14,7 @@ use hipr_cpu::Program;
 use hipr_kernels::abi::{self, Entry, Signature};
 use hipr_target::{GuardMark, Image};
 
+pub use self::found::{Instances, find_instance, this_crate};
 use crate::runtime::common::lock;
 
 /// The compiled code of one module's kernels: an image for each target.
@@ -72,15 +75,12 @@ pub struct Kernel {
 impl Kernel {
     /// Describes the kernel whose GPU code is `symbol` in `module`, and whose entry on the CPU device is `E`.
     pub const fn new<E: Entry>(module: &'static Module, symbol: &'static CStr) -> Self {
-        Self {
-            module,
-            symbol,
-            signature: E::SIGNATURE,
-            program: Program::of::<E>(),
-            cooperative: E::SIGNATURE.is_cooperative(),
-            static_shared: E::SIGNATURE.static_shared(),
-            slot: OnceLock::new(),
-        }
+        Self::of(module, symbol, E::SIGNATURE, Program::of::<E>())
+    }
+
+    const fn of(module: &'static Module, symbol: &'static CStr, signature: Signature, program: Program) -> Self {
+        let (cooperative, static_shared) = (signature.is_cooperative(), signature.static_shared());
+        Self { module, symbol, signature, program, cooperative, static_shared, slot: OnceLock::new() }
     }
 
     pub(crate) fn targets(&self) -> impl Iterator<Item = &'static str> {

@@ -1,0 +1,251 @@
+//! All that a slice of a crate can be made from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::piece::{self, File, ITEMS, Kind, Piece};
+use super::scopes::{Scope, Tree};
+use crate::cache::{self, Cache, publish, stamp};
+use crate::error::{Context, Error, Result};
+use crate::frontend::dep_info::DepInfo;
+use crate::frontend::dependencies::Listed;
+use crate::frontend::host::Host;
+use crate::frontend::root;
+use crate::frontend::syntax::lexer::{self, after_angles, is_name};
+
+/// The start of the name by which a slice refers to another crate. The crate's own name completes it.
+pub(crate) const EXTERN: &str = "__hipr_extern_";
+
+/// The bytes before a catalogue in a library's metadata. They are in two parts so that this crate's has none.
+const MAGIC: [&str; 2] = ["hipr's catalogue", " of a crate, 1\n"];
+
+/// The pieces of a crate, and the scopes around them. A library embeds its own, for the crates that depend on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Catalogue {
+    /// The crate's name.
+    pub name: String,
+    /// The flags that make a slice the same program as the crate.
+    pub flags: Vec<String>,
+    /// The [`stem`] of the library of each crate in the extern prelude.
+    pub externs: BTreeMap<String, String>,
+    /// A library's device dependencies.
+    pub listed: Listed,
+    pub scopes: Vec<Scope>,
+    /// The pieces that do not lie inside another.
+    pub parts: Vec<Part>,
+    /// The id of each module's piece, and the module's path in a slice.
+    pub modules: Vec<(String, String)>,
+}
+
+/// A piece, ready for a slice.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub id: String,
+    pub kind: Kind,
+    /// The index of the scope that the piece is an item of.
+    pub scope: usize,
+    /// The index in the expansion at which the piece lies.
+    pub position: usize,
+    /// The piece's own file, and then any others of a module.
+    pub files: Vec<File>,
+    /// The names that the piece may give its scope.
+    pub defines: BTreeSet<String>,
+    /// The names by which other code can come to need the piece: its own, a trait's methods, or those in an `impl`'s
+    /// header.
+    pub needed_by: BTreeSet<String>,
+    pub mentions: BTreeSet<String>,
+    /// The types of a closure.
+    pub closure: Option<ClosureTypes>,
+}
+
+/// A closure's types as MIR prints them, in terms of the generic parameters around it.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub(crate) struct ClosureTypes {
+    /// The type of a function pointer with the closure's parameters and result.
+    pub signature: String,
+    /// The list of captures.
+    pub captures: String,
+    /// Whether the host compiles the closure as one that takes itself by value.
+    pub is_once: bool,
+}
+
+impl Catalogue {
+    /// Makes the catalogue of the crate that this process is compiling, from its `expansion` and its `mir`. `sources`
+    /// are the crate's files.
+    pub(super) fn of(expansion: &str, mir: &str, sources: &[PathBuf], listed: Listed) -> Result<Self> {
+        let host = Host::current();
+        let Tree { scopes, pieces } = Tree::of(expansion);
+        let mut modules = Vec::new();
+        let mut parts = Vec::<Part>::new();
+        // A module's piece comes after some of what it holds, so the paths that pieces cover are found first.
+        let covered = Vec::from_iter(pieces.iter().filter_map(|(piece, scope, _)| match piece.kind {
+            Kind::Item => marked_module(&piece.text).map(|name| format!("{}::{name}::", scopes[*scope].path)),
+            Kind::Closure => None,
+            _ => Some(format!("{}::", scopes[*scope].path)),
+        }));
+        for (piece, own, position) in pieces {
+            let is_module = !matches!(piece.kind, Kind::Item | Kind::Closure);
+            modules.extend(is_module.then(|| (piece.id.clone(), scopes[own].path.clone())));
+            let refuse = |message: &str| {
+                let line = piece.text.lines().position(|line| !line.trim().is_empty()).unwrap_or(0) + 1;
+                Err(Error { location: Some((piece.name.clone().into(), line, 1)), ..Error::new(message) })
+            };
+            let Some(scope) = (if is_module { scopes[own].parent } else { Some(own) }) else {
+                return refuse("a crate's root cannot be a module for kernels: mark its items with `#[hipr::device]`");
+            };
+            if covered.iter().any(|path| format!("{}::", scopes[scope].path).starts_with(path)) {
+                match piece.kind {
+                    Kind::Closure => return refuse("`closure!` is host code: move it out of the module for kernels"),
+                    _ => continue,
+                }
+            } else if scopes[scope].is_impl {
+                return refuse("put `#[hipr::device]` on the whole `impl` or trait; a type may have several `impl`s");
+            }
+            let mut part = Part::of(&piece, &scopes, (scope, position), sources)?;
+            if is_module {
+                part.defines = [scopes[own].name().to_owned()].into();
+                part.needed_by = part.defines.clone();
+            } else if piece.kind == Kind::Closure {
+                part.closure = Some(ClosureTypes::of(&piece.id, mir).ok_or_else(super::unreadable)?);
+            }
+            parts.push(part);
+        }
+        Ok(Self {
+            name: host.values("--crate-name").last().unwrap_or("main").to_owned(),
+            flags: root::program_flags(host),
+            externs: host.externs().into_iter().map(|(name, library)| (name.to_owned(), stem(&library))).collect(),
+            listed,
+            scopes,
+            parts,
+            modules,
+        })
+    }
+
+    /// Writes the bytes that a library embeds, and returns their file.
+    pub fn store(&self, cache: &Cache) -> Result<PathBuf> {
+        let text = format!("{}{}\n", MAGIC.concat(), serde_json::to_string(self).context("write", "a catalogue")?);
+        let path = cache.folder(cache::Kind::Images, &text)?.join("catalogue");
+        publish(&path, text.as_bytes()).map(|()| path)
+    }
+
+    /// Returns the catalogue that the host's `library` has embedded, if any.
+    pub fn of_library(cache: &Cache, library: &Path) -> Result<Option<Self>> {
+        let metadata = Some(library.with_extension("rmeta")).filter(|file| file.is_file());
+        let file = metadata.as_deref().unwrap_or(library);
+        let find = |_: &Path| {
+            let bytes = fs::read(file).context("read", file)?;
+            let text = String::from_utf8_lossy(&bytes);
+            let json = text.split_once(&MAGIC.concat()).and_then(|(_, rest)| rest.lines().next());
+            json.map(serde_json::from_str).transpose().context("read hipr's catalogue in", file)
+        };
+        cache.get(cache::Kind::Slices, stamp(file), |_| true, find)
+    }
+}
+
+/// Returns the part of a library's file name that names its crate and its build: `glam-1f2e` for `libglam-1f2e.rlib`.
+pub(crate) fn stem(library: &Path) -> String {
+    let name = library.file_stem().unwrap_or_default().to_string_lossy();
+    name.strip_prefix("lib").unwrap_or(&name).to_owned()
+}
+
+/// Returns the name of the crate whose library has this [`stem`].
+pub(crate) fn crate_name(stem: &str) -> &str {
+    stem.split('-').next().unwrap_or(stem)
+}
+
+impl Part {
+    fn of(piece: &Piece, scopes: &[Scope], (scope, position): (usize, usize), sources: &[PathBuf]) -> Result<Self> {
+        let mut text = piece.text.clone();
+        for known in piece.macro_crates.iter().rev() {
+            text = text.replace(&known.name, &path_of_crate(&known.file, sources));
+        }
+        let is_in_place = matches!(piece.kind, Kind::Item | Kind::Closure) && marked_module(&text).is_none();
+        if is_in_place && scopes[scope].is_block() {
+            text = from_block(&text, scopes, scope);
+        }
+        let files = if piece.kind == Kind::Files { File::of_module(piece)? } else { vec![File::of_text(piece, &text)] };
+        let mentions = BTreeSet::from_iter(files.iter().flat_map(|file| piece::mentions(&file.text)));
+        let words = lexer::words(&text);
+        let names =
+            |words: &[&str]| BTreeSet::from_iter(words.iter().filter(|it| is_name(it)).map(|it| (*it).to_owned()));
+        let (defines, needed_by) = match (piece.kind, item_start(&words)) {
+            (Kind::Item, ["impl", rest @ ..]) => {
+                let rest = if rest.first() == Some(&"<") { &rest[after_angles(rest, 0)..] } else { rest };
+                let header = rest.split(|word| ["{", "where"].contains(word)).next().unwrap_or_default();
+                (BTreeSet::new(), names(header))
+            }
+            (Kind::Item, ["trait", name, rest @ ..]) => {
+                let members = rest.windows(2).filter(|pair| ITEMS.contains(&pair[0])).map(|pair| pair[1]);
+                (names(&[name]), names(&Vec::from_iter(members.chain([*name]))))
+            }
+            (Kind::Item, ["macro_rules", "!", name, ..]) => (BTreeSet::new(), names(&[name])),
+            (Kind::Item, [keyword, name, ..]) if ITEMS.contains(keyword) => (names(&[name]), names(&[name])),
+            // A macro's call or a `use` may define any name in it.
+            (Kind::Item, rest) => (names(rest), names(rest)),
+            _ => Default::default(),
+        };
+        let (id, kind) = (piece.id.clone(), piece.kind);
+        Ok(Self { id, kind, scope, position, files, defines, needed_by, mentions, closure: None })
+    }
+}
+
+/// Returns the words of a marked item from its keyword on, or from the name of the macro that it calls.
+fn item_start<'a, 'b>(words: &'a [&'b str]) -> &'a [&'b str] {
+    // The item may lie inside the macros that restore its hygiene.
+    let mut rest = &words[words.windows(2).position(|pair| pair == ["device", "]"]).map_or(0, |at| at + 2)..];
+    loop {
+        rest = match *rest {
+            ["#" | "pub", "[" | "(", ..] => &rest[lexer::after_group(rest, 1)..],
+            ["const", "fn" | "unsafe" | "extern", ..] | ["pub" | "unsafe" | "async" | "extern", ..] => &rest[1..],
+            [abi, ..] if abi.starts_with('"') => &rest[1..],
+            _ => return rest,
+        };
+    }
+}
+
+/// If the `text` of a marked item is that of a module, returns its name.
+fn marked_module(text: &str) -> Option<String> {
+    match item_start(&lexer::words(text)) {
+        ["mod", name, ..] => Some((*name).to_owned()),
+        _ => None,
+    }
+}
+
+/// Returns the path that `super` stands for in a block of a slice, which is a module there and none on the host.
+pub(crate) fn parent_module(scopes: &[Scope], block: usize) -> &str {
+    let around = std::iter::successors(Some(&scopes[block]), |scope| scope.parent.map(|parent| &scopes[parent]));
+    around.filter(|scope| !scope.is_block()).nth(1).map_or("crate", |module| &module.path)
+}
+
+/// Replaces each `super` that starts a path in `text`, which lies in a block.
+fn from_block(text: &str, scopes: &[Scope], block: usize) -> String {
+    let words = lexer::words(text);
+    let mut replaced = text.to_owned();
+    for start in words.windows(3).rev().filter(|it| it[0] != "::" && it[1..] == ["super", "::"]) {
+        let at = lexer::offset(text, start[1]);
+        replaced.replace_range(at..at + "super".len(), parent_module(scopes, block));
+    }
+    replaced
+}
+
+/// Returns how a slice names the crate that has `file` among its sources. The crate itself has `sources`.
+fn path_of_crate(file: &Path, sources: &[PathBuf]) -> String {
+    let has_file = |sources: &[PathBuf]| sources.iter().any(|source| file.ends_with(source) || source.ends_with(file));
+    let libraries = Host::current().externs().into_values().filter(|_| !has_file(sources));
+    let mut owners = libraries.filter(|library| DepInfo::of_library(library).is_ok_and(|info| has_file(&info.files)));
+    owners.next().map_or("crate".to_owned(), |library| format!("{EXTERN}{}", crate_name(&stem(&library))))
+}
+
+impl ClosureTypes {
+    /// Finds the closure `id` in the host's MIR, where a call of `Draft::new` has its types as generic arguments.
+    fn of(id: &str, mir: &str) -> Option<Self> {
+        let after = mir.split_once(&format!("__HiprClosure{id}, "))?.1.lines().next()?;
+        let words = lexer::words(after);
+        let [signature, captures, ..] = *lexer::split(&words, ",") else { return None };
+        let is_once = mir.contains(&format!("debug __hipr_captures_{id} => (_1"));
+        Some(Self { signature: signature.join(" "), captures: captures.join(" "), is_once })
+    }
+}
