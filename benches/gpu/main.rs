@@ -5,6 +5,8 @@
 
 mod barrier;
 mod baseline;
+#[cfg(feature = "random")]
+mod curand;
 mod grid;
 mod harness;
 mod math;
@@ -27,6 +29,8 @@ fn main() -> ExitCode {
         runtime::CASES,
         #[cfg(feature = "image")]
         npp::CASES,
+        #[cfg(feature = "random")]
+        curand::CASES,
         #[cfg(feature = "algorithms")]
         primitives::CASES,
         #[cfg(feature = "algorithms")]

@@ -62,6 +62,8 @@ mod host;
 #[cfg(all(feature = "image", not(hipr_device)))]
 pub mod image;
 pub mod kernels;
+#[cfg(all(feature = "random", not(hipr_device)))]
+pub mod random;
 
 #[cfg(not(hipr_device))]
 pub use host::*;

@@ -29,6 +29,7 @@ pub mod math;
 mod memory;
 #[doc(hidden)]
 pub mod print;
+pub mod random;
 mod rounding;
 mod stride;
 pub mod surface;

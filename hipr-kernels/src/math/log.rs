@@ -9,14 +9,22 @@ use crate::platform::math as hardware;
 
 #[inline]
 pub(crate) fn ln<F: Real>(x: F) -> F {
-    logarithm(x, ln_of_parts)
+    logarithm(x, |k, f| ln_of_parts(k, f, quick_quotient))
+}
+
+/// The natural logarithm of a positive, normal number. It uses no approximating instruction, so it has the same bits on
+/// every device.
+#[inline]
+pub(crate) fn reproducible_ln<F: Real>(x: F) -> F {
+    let (k, f) = reduce(x);
+    ln_of_parts(F::from_i32(k), f, F::div)
 }
 
 #[inline]
 pub(crate) fn log2<F: Real>(x: F) -> F {
     logarithm(x, |k, f| {
         let log2_e = Wide::<F>::of(LOG2_E);
-        let (a, b) = beyond_linear(f);
+        let (a, b) = beyond_linear(f, quick_quotient);
         k + f.fma(log2_e.high, (a * b).fma(log2_e.high, f * log2_e.low))
     })
 }
@@ -46,7 +54,7 @@ pub(crate) fn ln_1p<F: Real>(x: F) -> F {
     }
     // `f` comes from `x` itself, which still has the bits that `sum` lost.
     let (k, _) = reduce(sum);
-    ln_of_parts(F::from_i32(k), x.scale(-k) + (F::one().scale(-k) - F::one()))
+    ln_of_parts(F::from_i32(k), x.scale(-k) + (F::one().scale(-k) - F::one()), quick_quotient)
 }
 
 /// The natural logarithm of a positive, finite number, with about 12 bits more precision than `F` has.
@@ -94,9 +102,9 @@ fn reduce<F: Real>(x: F) -> (i32, F) {
 
 /// `ln(2^k * (1 + f))`.
 #[inline]
-fn ln_of_parts<F: Real>(k: F, f: F) -> F {
+fn ln_of_parts<F: Real>(k: F, f: F, divide: impl FnOnce(F, F) -> F) -> F {
     let ln_2 = Wide::<F>::of(LN_2);
-    let (a, b) = beyond_linear(f);
+    let (a, b) = beyond_linear(f, divide);
     if F::SINGLE {
         // The nearest `f32` to ln(2) happens to be right to 28 bits.
         k.fma(ln_2.high, a.fma(b, f))
@@ -107,14 +115,19 @@ fn ln_of_parts<F: Real>(k: F, f: F) -> F {
 
 /// Returns two numbers whose product is `ln(1 + f) - f`.
 #[inline]
-fn beyond_linear<F: Real>(f: F) -> (F, F) {
+fn beyond_linear<F: Real>(f: F, divide: impl FnOnce(F, F) -> F) -> (F, F) {
     if F::SINGLE {
         return (f, f * f.polynomial(F::LN));
     }
     // With u = 2f / (2 + f), the logarithm is 2 atanh(u / 2) and u = f - fu / 2.
-    let u = f * f.fma(F::of(0.5), F::one()).quick_recip();
+    let u = divide(f, f.fma(F::of(0.5), F::one()));
     let square = u * u;
     (u, square.fma(square.polynomial(F::LN), F::of(-0.5) * f))
+}
+
+#[inline]
+fn quick_quotient<F: Real>(dividend: F, divisor: F) -> F {
+    dividend * divisor.quick_recip()
 }
 
 /// `ln(2^k * (1 + f))` at twice the precision, as the sum `k ln(2) + u + u³ (1/12 + ...)` with `u = 2f / (2 + f)`.

@@ -24,6 +24,7 @@ mod trig;
 pub(crate) mod wide;
 
 pub use float::Float;
+pub(crate) use log::reproducible_ln;
 
 /// The error function, within 2 ulp.
 ///

@@ -23,7 +23,7 @@ pub(super) const PROFILE: &str = "hipr-device";
 
 /// The packages that make up hipr's kernel side. None has a feature or a run-time check that changes a result. So they
 /// get only the features that manifests ask for, not the host's, and most projects share one build of them.
-const HIPRS_OWN: [&str; 10] = [
+const HIPRS_OWN: [&str; 11] = [
     "hipr",
     "hipr-kernels",
     "hipr-macros",
@@ -32,6 +32,7 @@ const HIPRS_OWN: [&str; 10] = [
     "bytemuck_derive",
     "cfg-if",
     "half",
+    "rand_core",
     "zerocopy",
     "zerocopy-derive",
 ];

@@ -18,6 +18,7 @@ pub fn byte_permute(low: u32, high: u32, selector: u32) -> u32 {
 
 // LLVM selects `v_sad_u32` from the portable code by itself, and there is no signed form.
 inline! {
+    pub wide_product(a: u32, b: u32) -> u64 = u64::from(a).wrapping_mul(b.into());
     pub abs_diff_add_i32(_a: i32, _b: i32, _sum: u32) -> Option<u32> = None;
     pub abs_diff_add_u32(_a: u32, _b: u32, _sum: u32) -> Option<u32> = None;
 }

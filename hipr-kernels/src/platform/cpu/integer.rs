@@ -3,6 +3,7 @@
 use crate::dot::Packing;
 
 inline! {
+    pub wide_product(a: u32, b: u32) -> u64 = u64::from(a).wrapping_mul(b.into());
     pub abs_diff_add_i32(_a: i32, _b: i32, _sum: u32) -> Option<u32> = None;
     pub abs_diff_add_u32(_a: u32, _b: u32, _sum: u32) -> Option<u32> = None;
     pub dot_add(_packing: Packing, _a: u32, _b: u32, _sum: u32, _saturate: bool) -> Option<u32> = None;

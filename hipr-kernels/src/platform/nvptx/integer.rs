@@ -10,6 +10,15 @@ intrinsics! {
     fn unsigned_dot4(a: u32, b: u32, sum: u32) -> u32 = "nvvm.idp4a.u.u";
 }
 
+llvm! {
+    /// The whole product. In a chain of them LLVM writes 64-bit multiplications, for each of which NVIDIA's assembler
+    /// adds an instruction.
+    pub safe fn wide_product(a: u32, b: u32) -> u64 = r#"i64 (i32 %a, i32 %b) {
+        %product = call i64 asm "mul.wide.u32 $0, $1, $2;", "=l,r,r"(i32 %a, i32 %b) nounwind willreturn memory(none)
+        ret i64 %product
+    }"#;
+}
+
 inline! {
     pub abs_diff_add_i32(a: i32, b: i32, sum: u32) -> Option<u32> = Some(signed_sad(a, b, sum));
     pub abs_diff_add_u32(a: u32, b: u32, sum: u32) -> Option<u32> = Some(unsigned_sad(a, b, sum));
