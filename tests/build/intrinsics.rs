@@ -134,8 +134,18 @@ fn a_vector_is_one_load_and_one_store() {
 
 #[test]
 fn math_needs_no_stack_and_f32_math_no_f64() {
+    check_precision_and_stack("singles", "doubles");
+}
+
+#[test]
+fn random_draws_need_no_stack_and_f32_draws_no_f64() {
+    check_precision_and_stack("random_singles", "random_doubles");
+}
+
+/// Asserts that neither kernel has a stack, and that only the second uses `f64`.
+fn check_precision_and_stack(singles: &str, doubles: &str) {
     for target in TARGETS {
-        let (singles, doubles) = (code(target, "singles"), code(target, "doubles"));
+        let (singles, doubles) = (code(target, singles), code(target, doubles));
         assert!(doubles.contains("f64") && !singles.contains("f64"), "on {target}:{singles}");
         for code in [singles, doubles] {
             let is_stackless = match target.starts_with("sm") {

@@ -2,13 +2,14 @@
 
 use crate::project::{Project, Run};
 
-const CRATES: [(&str, &str); 7] = [
+const CRATES: [(&str, &str); 8] = [
     ("arrayvec", "0.7.9"),
     ("itertools", "0.16.0"),
     ("nalgebra", "0.35.0"),
     ("num-complex", "0.4.6"),
     ("palette", "0.7.7"),
     ("rand", "0.10.5"),
+    ("rand_distr", "0.6.0"),
     ("sha2", "0.11.3"),
 ];
 

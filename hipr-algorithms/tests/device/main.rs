@@ -7,6 +7,7 @@ mod huge;
 #[cfg(feature = "image")]
 mod image;
 mod matmul;
+mod random;
 mod reduce;
 mod scan;
 mod scratch;

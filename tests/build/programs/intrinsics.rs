@@ -3,6 +3,7 @@
 #[hipr::module]
 pub mod intrinsics {
     use hipr::prelude::*;
+    use hipr::random::Philox;
     use hipr::{I4x8, U4x8};
 
     type Pair = Vector2<f16>;
@@ -23,6 +24,15 @@ pub mod intrinsics {
         singles(x: f32, y: f32) -> f32 = x.sin() + x.tan() + x.exp() + x.ln() + x.powf(y) + x.cbrt() + x.atan2(y)
             + x.asin() + x.sinh() + x.asinh() + x.exp_m1() + x.ln_1p() + x.exp10() + x % y + hipr::math::erf(x);
         doubles(x: f64, y: f64) -> f64 = x.sin() + x.powf(y) + x % y;
+        random_singles(rng: Philox, words: u64) -> f32 = {
+            let mut rng = rng;
+            rng.skip(words);
+            rng.uniform::<f32>() + rng.normal::<[f32; 3]>().iter().sum::<f32>()
+        };
+        random_doubles(rng: Philox, count: u32) -> f64 = {
+            let mut rng = rng;
+            (0..count).map(|_| rng.uniform::<f64>() * rng.normal::<f64>()).sum()
+        };
         fast_sin(x: f32) -> f32 = fast::sin(x);
         fast_cos(x: f32) -> f32 = fast::cos(x);
         fast_exp(x: f32) -> f32 = fast::exp(x);

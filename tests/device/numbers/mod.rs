@@ -4,6 +4,7 @@ mod exact;
 mod half;
 mod integer;
 mod math;
+mod random;
 mod rounding;
 mod samples;
 mod subnormals;

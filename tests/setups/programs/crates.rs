@@ -6,14 +6,16 @@ use hipr::prelude::*;
 mod uses {
     use arrayvec::ArrayVec;
     use hipr::prelude::*;
+    use hipr::random::Philox;
     use itertools::Itertools;
     use nalgebra::{Matrix3, Matrix6, UnitQuaternion, Vector3};
     use num_complex::Complex32;
     use palette::{FromColor, Hsv, Lab, Srgb};
     use rand::{RngExt, SeedableRng};
+    use rand_distr::{Distribution, Gamma};
     use sha2::{Digest, Sha256};
 
-    pub const RESULTS: usize = 10;
+    pub const RESULTS: usize = 12;
 
     pub fn results(seed: u32) -> [f32; RESULTS] {
         let x = seed as f32 / 8.0;
@@ -27,6 +29,7 @@ mod uses {
         let mut divisors: ArrayVec<u32, 16> = (1..=12).filter(|divisor| seed % divisor == 0).collect();
         divisors.push(seed);
         let colour = Srgb::new(x / 4.0, 0.5, 0.25);
+        let mut philox = Philox::new(1, seed.into());
         [
             turned.norm() + turned.x,
             matrix.try_inverse().unwrap().determinant(),
@@ -38,6 +41,8 @@ mod uses {
             Lab::from_color(colour).l,
             Hsv::from_color(colour).saturation,
             rand::rngs::SmallRng::seed_from_u64(seed.into()).random_range(0..1000) as f32,
+            philox.random_range(0..1000) as f32,
+            Gamma::new(2.5, 1.0 + x).unwrap().sample(&mut philox),
         ]
     }
 
