@@ -1,6 +1,6 @@
 //! The kernels that fill a buffer with a generator's draws.
 //!
-//! A *run* is the `N` elements that come from four words, and that one 16-byte vector stores.
+//! A *run* is the `N` elements that come from four words. They fill one 16-byte vector.
 
 hipr::module_file!();
 

@@ -20,7 +20,7 @@ fn check<T: Pod + DeviceCopy + Debug>(
     let gpu = Device::best()?;
     let shapes = [0, 1, 6, 259].map(|len| (0..16).map(move |i| (len, i / 4, i % 4)));
     // In these a thread writes several vectors, unless the device has very many multiprocessors.
-    let long = if is_hardware(&gpu) { (1 << 23) + 3 } else { 20_003 };
+    let long = if is_hardware(&gpu) { 2_200_003 } else { 20_003 };
     for (len, phase, offset) in shapes.into_iter().flatten().chain([(long, 0, 0), (long, 3, 1)]) {
         let mut case = Case::new(&gpu, (4 * phase + offset) as u64, len);
         let mut rng = Philox::new(case.random.bits(), case.random.bits());

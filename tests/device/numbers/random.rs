@@ -64,7 +64,7 @@ const KNOWN_ANSWERS: [([u32; 4], [u32; 2], [u32; 4]); 3] = [
 /// The word that is `ahead` words after `rng`'s position, by the documented layout of the counter.
 fn word(rng: Philox, ahead: u64) -> u32 {
     let position = rng.position().wrapping_add(ahead);
-    let counter = [position / 4, position / 4 >> 32, rng.stream(), rng.stream() >> 32].map(|part| part as u32);
+    let counter = [position / 4, (position / 4) >> 32, rng.stream(), rng.stream() >> 32].map(|part| part as u32);
     philox4x32_10(counter, [rng.seed() as u32, (rng.seed() >> 32) as u32])[position as usize % 4]
 }
 
