@@ -141,6 +141,10 @@ pub(crate) fn build_root(cache: &Cache, root: Root<'_>, targets: &[Target]) -> R
         let dump = path_variable(DUMP_VARIABLE);
         if let Some(folder) = &dump {
             fs::create_dir_all(folder).context("make the folder in HIPR_DUMP,", folder)?;
+            if slice.is_some() {
+                let path = folder.join(format!("{}.rs", request.name));
+                fs::write(&path, &request.source).context("write", path)?;
+            }
         }
         let mut job = Job {
             targets: targets.iter().map(|target| target.name.to_owned()).collect(),

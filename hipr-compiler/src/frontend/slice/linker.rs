@@ -115,6 +115,8 @@ impl<'a> Linker<'a> {
         let quoted = format!("{:?}", folder.display().to_string());
         let placed = |text: &str| text.replace(FOLDER, &quoted[1..quoted.len() - 1]);
         let mut flags = catalogue.flags.clone();
+        // Several pieces have the name of one file. rustc would take them for one, if it used that name for everything.
+        flags.push("--remap-path-scope=macro,diagnostics".to_owned());
         for file in &text.files {
             let path = folder.join(&file.own_name);
             publish(&path, placed(&file.text).as_bytes())?;

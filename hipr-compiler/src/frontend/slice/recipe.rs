@@ -114,7 +114,7 @@ impl<'a> Recipe<'a> {
         };
 
         let mut lines = vec![Line::fixed(format!(
-            "pub struct {PREFIX}{id}<{declarations}>(::core::marker::PhantomData<fn() -> ({held})>); \
+            "pub struct {PREFIX}{id}<{declarations}> {{ types: ::core::marker::PhantomData<fn() -> ({held})> }} \
              const __HIPR_RECIPE_{id}: () = {{ \
              impl<{declarations}> ::core::clone::Clone for {own} {{ fn clone(&self) -> Self {{ *self }} }} \
              impl<{declarations}> ::core::marker::Copy for {own} {{}} \
