@@ -128,7 +128,9 @@ fn build(toolchain: &Toolchain, cache: &Cache, plan: &Plan<'_>, name: &str, help
             Error { location: error.location.filter(|(file, ..)| *file != request.path), ..error }
         })
     };
+    // The survey has compiled the host's crate, which therefore has no error of its own to report first.
     module::for_each_vendor(&selected_targets()?, build_for_vendor)
+        .map_err(|error| Error { rejected_by_rustc: false, ..error })
 }
 
 /// Returns the name of the kernel whose `Entry` type is `entry`, as far as a symbol can hold it.

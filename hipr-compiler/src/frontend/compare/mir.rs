@@ -34,7 +34,8 @@ pub(super) struct Body<'a> {
     pub path: String,
     /// The body's first line, such as `fn f(_1: u8) -> u8 {`.
     pub header: &'a str,
-    text: &'a str,
+    /// The lines after the header.
+    pub text: &'a str,
 }
 
 /// A statement that names a function, a constant or a type, or holds a literal.

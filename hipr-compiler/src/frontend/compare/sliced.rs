@@ -11,6 +11,7 @@ use super::{generated, isolation, resolution};
 use crate::error::Result;
 use crate::frontend::slice::Slice;
 use crate::frontend::survey::scopes::BLOCK;
+use crate::frontend::syntax::generics::with_names;
 
 /// Runs the [`resolution`] and [`isolation`] checks. `host` is the MIR of the whole crate, `alone` is the host's MIR of
 /// the slice, and `device` is the GPU's.
@@ -27,7 +28,13 @@ pub(super) fn compare(host: &[Body<'_>], alone: &str, device: &str, slice: &Slic
     });
     let paths = HashSet::<_>::from_iter(alone.iter().chain(&device).map(|body| &*body.path));
     let mut in_crate = Vec::new();
-    for body in with_closures_apart(host) {
+    for mut body in with_closures_apart(host) {
+        let id = body.path.strip_prefix(generated::CAPTURES).and_then(|rest| rest.split("::").next());
+        if let Some((_, unnamed)) =
+            slice.unnamed.iter().find(|(own, unnamed)| Some(&**own) == id && !unnamed.is_empty())
+        {
+            body.text = with_names(body.text, unnamed).leak();
+        }
         let ends = body.path.match_indices("::").map(|(at, _)| format!("{BLOCK}{}", &body.path[at..]));
         in_crate.extend(ends.filter(|path| paths.contains(&**path)).map(|path| Body::with_path(&body, path)));
         let is_of_marked = |(_, ty): (_, &str)| ty.split("::").any(|name| slice.marked.contains(name));

@@ -1,6 +1,7 @@
 //! Makes a slice for one vendor, and compiles the slices of the libraries that it needs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::diagnostic::DiagnosticLevel;
@@ -122,6 +123,10 @@ impl<'a> Linker<'a> {
             publish(&path, placed(&file.text).as_bytes())?;
             flags.push(format!("--remap-path-prefix={}={}", path.display(), file.name));
         }
+        let unnamed = |part: &&super::Part| {
+            let parameters = catalogue.scopes[part.scope].generics[1].parameters.iter();
+            (part.id.clone(), parameters.filter(|parameter| parameter.spelling.is_some()).cloned().collect())
+        };
         let slice = Slice {
             flags,
             externs,
@@ -130,6 +135,7 @@ impl<'a> Linker<'a> {
             files: text.files,
             marked: selection.parts.iter().flat_map(|part| part.defines.iter().cloned()).collect(),
             unmarked: text.unmarked,
+            unnamed: selection.parts.iter().filter(|part| part.closure.is_some()).map(unnamed).collect(),
         };
         let request = |choices: &[usize]| {
             let lines = text.lines.iter().zip(choices).map(|(line, choice)| placed(&line.0[*choice]) + "\n");
@@ -189,6 +195,11 @@ impl<'a> Linker<'a> {
             let name = format!("{}_{key:x}", catalogue.name);
             let files =
                 [("host", "rmeta"), ("device", "rlib")].map(|(side, it)| folder.join(format!("{side}/lib{name}.{it}")));
+            files
+                .iter()
+                .filter_map(|file| file.parent())
+                .try_for_each(fs::create_dir_all)
+                .context("write to", folder)?;
             let compile = |has_std| {
                 let root = Root { source, has_std, ..self.root };
                 let mut rustc = root.for_gpu_as(&catalogue.name)?;

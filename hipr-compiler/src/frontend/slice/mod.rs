@@ -30,6 +30,7 @@ use crate::frontend::survey::Survey;
 use crate::frontend::survey::catalogue::{EXTERN, Part};
 use crate::frontend::survey::piece::{File, Kind, mentions};
 use crate::frontend::survey::scopes::BLOCK;
+use crate::frontend::syntax::generics::Parameter;
 use crate::frontend::syntax::lexer;
 use crate::frontend::syntax::types::Type;
 
@@ -107,6 +108,8 @@ pub(crate) struct Slice {
     pub marked: BTreeSet<String>,
     /// The keyword and the name of each unmarked item that it may name.
     pub unmarked: Vec<(String, String)>,
+    /// The id of each closure, and the parameters around it that are an `impl Trait` on the host.
+    pub unnamed: Vec<(String, Vec<Parameter>)>,
 }
 
 impl Slice {

@@ -7,7 +7,7 @@ use super::{Line, mentions};
 use crate::error::{Error, Result};
 use crate::frontend::survey::catalogue::{Catalogue, ClosureTypes, Part};
 use crate::frontend::survey::scopes::Scope;
-use crate::frontend::syntax::generics::Parameter;
+use crate::frontend::syntax::generics::{Parameter, with_names};
 use crate::frontend::syntax::lexer;
 use crate::frontend::syntax::types::{self, Segment, Type};
 
@@ -29,12 +29,8 @@ impl<'a> Recipe<'a> {
         let scope = &catalogue.scopes[part.scope];
         let all = Vec::from_iter(scope.generics.iter().flat_map(|generics| &generics.parameters));
         let mut types = part.closure.clone().expect("a closure's part has its types");
-        for parameter in all.iter().rev() {
-            if let Some(spelling) = &parameter.spelling {
-                types.signature = types.signature.replace(spelling, &parameter.name);
-                types.captures = types.captures.replace(spelling, &parameter.name);
-            }
-        }
+        types.signature = with_names(&types.signature, all.iter().copied());
+        types.captures = with_names(&types.captures, all.iter().copied());
         let mut names = part.mentions.clone();
         names.extend([&types.signature, &types.captures].into_iter().flat_map(|text| mentions(text)));
         if names.contains("Self") {

@@ -3,7 +3,7 @@
 use super::recipe::Recipe;
 use super::selection::Selection;
 use crate::error::Result;
-use crate::frontend::survey::catalogue::{Catalogue, Part, parent_module};
+use crate::frontend::survey::catalogue::{Catalogue, Part, from_block};
 use crate::frontend::survey::piece::{FOLDER, File, Kind};
 use crate::frontend::survey::scopes::Import;
 
@@ -57,12 +57,9 @@ impl Text {
             selection.imports.iter().filter(|(own, it)| *own == index && !is_marked_use(catalogue, index, it))
         {
             let Import { visibility, path, name } = import;
-            let mut path = path.clone();
-            if scope.is_block() && path[0] == "super" {
-                path[0] = parent_module(&catalogue.scopes, index).to_owned();
-            }
             let rename = if name == "*" { String::new() } else { format!(" as {name}") };
             let text = format!("{visibility} use {}{rename};", path.join("::"));
+            let text = if scope.is_block() { from_block(&text, &catalogue.scopes, index) } else { text };
             let otherwise = if is_named(name) { placeholder("struct", name) } else { String::new() };
             self.lines.push(Line::with_std(&text, !is_named(name) && name != "*", otherwise));
         }

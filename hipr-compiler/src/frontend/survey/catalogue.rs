@@ -162,8 +162,7 @@ impl Part {
         for known in piece.macro_crates.iter().rev() {
             text = text.replace(&known.name, &path_of_crate(&known.file, sources));
         }
-        let is_in_place = matches!(piece.kind, Kind::Item | Kind::Closure) && marked_module(&text).is_none();
-        if is_in_place && scopes[scope].is_block() {
+        if scopes[scope].is_block() {
             text = from_block(&text, scopes, scope);
         }
         let files = if piece.kind == Kind::Files { File::of_module(piece)? } else { vec![File::of_text(piece, &text)] };
@@ -175,7 +174,10 @@ impl Part {
             (Kind::Item, ["impl", rest @ ..]) => {
                 let rest = if rest.first() == Some(&"<") { &rest[after_angles(rest, 0)..] } else { rest };
                 let header = rest.split(|word| ["{", "where"].contains(word)).next().unwrap_or_default();
-                (BTreeSet::new(), names(header))
+                // Keywords and primitive types are in most code, and so tell nothing.
+                let telling =
+                    Vec::from_iter(header.iter().copied().filter(|word| word.starts_with(char::is_uppercase)));
+                (BTreeSet::new(), names(if telling.is_empty() { header } else { &telling }))
             }
             (Kind::Item, ["trait", name, rest @ ..]) => {
                 let members = rest.windows(2).filter(|pair| ITEMS.contains(&pair[0])).map(|pair| pair[1]);
@@ -214,20 +216,30 @@ fn marked_module(text: &str) -> Option<String> {
     }
 }
 
-/// Returns the path that `super` stands for in a block of a slice, which is a module there and none on the host.
-pub(crate) fn parent_module(scopes: &[Scope], block: usize) -> &str {
+/// Makes absolute each path in `text` that leaves it by `self` or `super`. The text lies in the scope `block`, which is
+/// a module in a slice and none on the host.
+pub(crate) fn from_block(text: &str, scopes: &[Scope], block: usize) -> String {
     let around = std::iter::successors(Some(&scopes[block]), |scope| scope.parent.map(|parent| &scopes[parent]));
-    around.filter(|scope| !scope.is_block()).nth(1).map_or("crate", |module| &module.path)
-}
-
-/// Replaces each `super` that starts a path in `text`, which lies in a block.
-fn from_block(text: &str, scopes: &[Scope], block: usize) -> String {
+    let modules = Vec::from_iter(around.filter(|scope| !scope.is_block()));
     let words = lexer::words(text);
-    let mut replaced = text.to_owned();
-    for start in words.windows(3).rev().filter(|it| it[0] != "::" && it[1..] == ["super", "::"]) {
-        let at = lexer::offset(text, start[1]);
-        replaced.replace_range(at..at + "super".len(), parent_module(scopes, block));
+    let (mut edits, mut module_ends) = (Vec::new(), Vec::new());
+    for index in 0..words.len() {
+        module_ends.retain(|end| index < *end);
+        match (&words[..index], &words[index..]) {
+            (_, ["mod", _, "{", ..]) => module_ends.push(lexer::after_group(&words, index + 2)),
+            ([.., "::"], _) => {}
+            (_, rest @ [first @ ("self" | "super"), "::", ..]) => {
+                let levels = rest.chunks(2).take_while(|pair| *pair == ["super", "::"]).count();
+                let last = rest[2 * levels.saturating_sub(1)];
+                let module = levels.checked_sub(module_ends.len()).and_then(|up| modules.get(up));
+                let range = lexer::offset(text, first)..lexer::offset(text, last) + last.len();
+                edits.extend(module.map(|module| (range, &module.path)));
+            }
+            _ => {}
+        }
     }
+    let mut replaced = text.to_owned();
+    edits.into_iter().rev().for_each(|(range, path)| replaced.replace_range(range, path));
     replaced
 }
 

@@ -25,6 +25,26 @@ pub(crate) struct Parameter {
     pub spelling: Option<String>,
 }
 
+/// Returns `text`, which rustc printed, with its made-up name for each of `parameters` that is an `impl Trait`.
+pub(crate) fn with_names<'a>(text: &str, parameters: impl IntoIterator<Item = &'a Parameter>) -> String {
+    let spellings = parameters.into_iter().filter_map(|it| Some((lexer::words(it.spelling.as_deref()?), &it.name)));
+    let mut spellings = Vec::from_iter(spellings);
+    spellings.sort_by_key(|(words, _)| std::cmp::Reverse(words.len()));
+    let words = lexer::words(text);
+    let (mut named, mut copied) = (String::new(), 0);
+    for (index, word) in words.iter().enumerate().filter(|(_, word)| **word == "impl") {
+        let start = lexer::offset(text, word);
+        if let Some((spelling, name)) =
+            spellings.iter().find(|(it, _)| start >= copied && words[index..].starts_with(it))
+        {
+            let last = words[index + spelling.len() - 1];
+            named.extend([&text[copied..start], name]);
+            copied = lexer::offset(text, last) + last.len();
+        }
+    }
+    named + &text[copied..]
+}
+
 impl Generics {
     /// Reads the header of a function, from after its name.
     pub fn of_function(header: &[&str]) -> Self {
