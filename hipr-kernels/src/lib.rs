@@ -50,7 +50,7 @@ pub use math::Float;
 pub use memory::{
     Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, Cells2d, DeviceMemory, Disjoint, Disjoint2d, Disjoint3d,
     DisjointIter, DisjointRows, DisjointTile, Ordering, Output, OutputIter, PerRow, Row, RowGroup, RowValue, Scope,
-    Shared, Shared2d, SharedSlice, Slice2d, Slice3d, Space, Together, fence, prefetch, together,
+    Shared, Shared2d, SharedSlice, Slice2d, Slice3d, Space, Together, fence, prefetch, together, zip,
 };
 pub use print::Printable;
 pub use rounding::{Directed, RoundTo, Rounding};

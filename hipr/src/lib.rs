@@ -172,6 +172,7 @@ pub use hipr_macros::instantiate;
 /// | [`DisjointRows<T, G>`], [`PerRow<T, G>`] | a [`ViewMut2d`]; `&mut Buffer<T>` or a view | write its share of its group's rows |
 /// | [`Cells<T>`] | `&mut Buffer<T>` or a view | get, set and use atomics anywhere |
 /// | an array or an `Option` of one of those views | an array or an `Option` of what the view takes | use each |
+/// | [`Zip<C>`](zip::Zip) | a view, a range of indices or a tuple of those | visit its own rows |
 /// | [`Shared<T, N>`], [`Shared2d<T, W, H>`], [`SharedSlice<T>`] | nothing; nothing; a length | get, set and use atomics in its block's shared memory |
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the other [surfaces](surface) | `&Array2d<P>`, `&mut Array2d<P>` | read texels; read and write them |
 /// | [`Grid`], [`MultiGrid`] | nothing | synchronise the grid; the grids of several devices |

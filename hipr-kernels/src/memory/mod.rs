@@ -7,6 +7,7 @@
 mod atomic;
 mod cells;
 mod cells_2d;
+mod columns;
 mod disjoint;
 mod disjoint_2d;
 mod disjoint_3d;
@@ -19,6 +20,7 @@ mod shared;
 mod slice_2d;
 mod slice_3d;
 mod together;
+pub mod zip;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicValue, Ordering, Scope, fence};
 pub use cells::{BlockMemory, Cells, DeviceMemory, Space};

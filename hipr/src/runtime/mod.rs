@@ -35,7 +35,7 @@ pub use device::{Completion, Device, Download, Driver, Event, Graph, RawStream, 
 #[cfg(feature = "mpi")]
 pub use interop::Exchange;
 pub use interop::{ExternalKernel, ExternalLaunch, ExternalModule};
-pub use launch::{Argument, CommonView, Extent, HasGrid, Launch, Occupancy, Optional, launch_multi_grid};
+pub use launch::{Argument, CommonView, Extent, HasGrid, IntoZip, Launch, Occupancy, Optional, launch_multi_grid};
 pub use memory::array::*;
 pub use memory::{
     Borrows, Buffer, Chunks, ChunksMut, DevicePtr, Pinned, View, View2d, View3d, ViewMut, ViewMut2d, ViewMut3d,

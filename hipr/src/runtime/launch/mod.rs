@@ -19,6 +19,7 @@ mod cooperative;
 pub(crate) mod grid;
 mod multi_grid;
 mod shaped;
+mod zip;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -31,6 +32,7 @@ pub use self::compound::Optional;
 use self::cooperative::GridMemory;
 pub use self::grid::Extent;
 pub use self::multi_grid::{CommonView, launch_multi_grid};
+pub use self::zip::IntoZip;
 use crate::runtime::backend::{Dispatch, Source, volume};
 use crate::runtime::common::{Error, Result, fork, refuse};
 use crate::runtime::context::{Context, Function};
