@@ -2,33 +2,15 @@
 
 use hipr::prelude::*;
 
-use super::{Conversion, Pixel, Result, Source, countable, destination, is, kernels, require, same_size, source};
-
-/// The pixel type that has a conversion kernel to and from every other type. Types with no direct kernel are converted
-/// through it.
-type Hub = [f32; 4];
+use super::{Conversion, Error, Pixel, Result, Source, countable, kernels, same_size};
 
 /// Converts between any two pixel types. Full intensity is 255, 65535 or 1.0.
 ///
 /// A grey pixel becomes an opaque colour. A colour becomes grey by taking its ITU-R BT.601 luma, and its alpha is
 /// ignored.
 pub fn convert<P: Pixel, Q: Pixel>(stream: &Stream, from: &Array2d<P>, to: &mut Array2d<Q>) -> Result<()> {
-    let [width, height] = same_size(from, to)?;
-    let launch = if is::<P, Q>() {
-        return Ok(stream.copy_texels(source::<Q>(from), to)?);
-    } else if is::<(P, Q), ([u8; 4], u8)>() {
-        kernels::convert::<[u8; 4], u8>(source(from), destination(to))
-    } else if is::<(P, Q), (u8, [u8; 4])>() {
-        kernels::convert::<u8, [u8; 4]>(source(from), destination(to))
-    } else if is::<P, Hub>() {
-        for_pixel!(Q, [u8, u16, f32, [u8; 4], [u16; 4]], |R| kernels::convert::<Hub, R>(source(from), destination(to)))
-    } else if is::<Q, Hub>() {
-        for_pixel!(P, [u8, u16, f32, [u8; 4], [u16; 4]], |R| kernels::convert::<R, Hub>(source(from), destination(to)))
-    } else {
-        let mut between = stream.zeros_2d::<Hub>(width, height)?;
-        return convert(stream, from, &mut between).and_then(|()| convert(stream, &between, to));
-    };
-    Ok(launch.threads((width, height)).launch(stream)?)
+    same_size(from, to)?;
+    Ok(P::convert(stream, from, to)?)
 }
 
 /// Converts between colour spaces. The pixels must have four channels.
@@ -38,10 +20,10 @@ pub fn convert_colour<P: Pixel>(
     to: &mut Array2d<P>,
     conversion: Conversion,
 ) -> Result<()> {
-    require(P::CHANNELS == 4, "the number of channels", "4", P::CHANNELS)?;
+    let not_colour = || Error::Argument { name: "the number of channels", rule: "4", value: P::CHANNELS.to_string() };
+    let colour = P::COLOUR.ok_or_else(not_colour)?;
     let [width, height] = same_size(from, to)?;
-    let launch = for_pixel!(P, colour, |Q| kernels::convert_colour::<Q>(source(from), destination(to), conversion));
-    Ok(launch.threads((width, height)).launch(stream)?)
+    Ok((colour.convert_colour)(from, to, conversion).threads((width, height)).launch(stream)?)
 }
 
 /// Equalises the histogram: spreads the levels from black to white, so that each is used about equally often.
@@ -61,15 +43,10 @@ pub fn equalize<P: Pixel>(stream: &Stream, from: &impl Source<P>, to: &mut Array
     let mut table = stream.zeros(levels)?;
     let mut reach = stream.zeros(2)?;
     let squares = (width.div_ceil(SHARE), height.div_ceil(SHARE));
-    if kernels::pixel::is_float::<P>() {
-        for_pixel!(P, [f32, [f32; 4]], |Q| kernels::find_reach::<Q>(source(from), alpha, &mut reach))
-            .threads(squares)
-            .launch(stream)?;
+    if let Some(float) = P::FLOAT {
+        (float.find_reach)(from, alpha, &mut reach).threads(squares).launch(stream)?;
     }
-    for_pixel!(P, |Q| kernels::count_levels::<Q>(source(from), alpha, &reach, &mut counts))
-        .threads(squares)
-        .launch(stream)?;
+    (P::COMMON.count_levels)(from, alpha, &reach, &mut counts).threads(squares).launch(stream)?;
     kernels::spread_levels(&counts, &mut table).blocks(1).launch(stream)?;
-    let launch = for_pixel!(P, |Q| kernels::replace_levels::<Q>(source(from), destination(to), &reach, &table));
-    Ok(launch.threads((width, height)).launch(stream)?)
+    Ok((P::COMMON.replace_levels)(from, to, &reach, &table).threads((width, height)).launch(stream)?)
 }

@@ -2,11 +2,10 @@
 
 use hipr::prelude::*;
 
-use super::kernels::separable::{self, Combine, MAX_SHORT};
+use super::kernels::separable::{self, Combine};
 use super::kernels::window::{Backdrop, MEDIAN_TILE};
-use super::{
-    Pixel, Result, Source, countable, destination, is, kernels, require, require_boundary, same_size, source, table,
-};
+use super::launchers::straight;
+use super::{Pixel, Result, Source, countable, kernels, require, require_boundary, same_size, table};
 
 /// The widest window of a separable filter. The work for each pixel grows with the window, and this limit keeps a
 /// launch from running for hours.
@@ -95,27 +94,13 @@ pub fn convolve_separable<P: Pixel>(
     [across, down].iter().try_for_each(|weights| require_separable(weights.len()).and(require_finite(weights)))?;
     let weights = [&*flipped(across), &*flipped(down)];
     let (array, alpha) = from.parts();
-    macro_rules! try_short {
-        ($($taps:expr),*) => {$(
-            if is::<P, [u8; 4]>() && !alpha.weighs::<P>() && across.len().max(down.len()) <= $taps {
-                let blocks = tiles(array, to, $taps, boundary)?;
-                let from = source(array);
-                let to = destination(to);
-                let weights = weights.map(centred::<$taps>);
-                let launch = kernels::separable_short::<[u8; 4], $taps>(from, to, weights, boundary);
-                return Ok(launch.blocks(blocks).launch(stream)?);
-            }
-        )*};
+    match P::SHORT.iter().find(|short| across.len().max(down.len()) <= short.taps && !alpha.weighs::<P>()) {
+        Some(short) => {
+            let blocks = tiles(array, to, short.taps, boundary)?;
+            Ok((short.launcher)(array, to, weights, boundary).blocks(blocks).launch(stream)?)
+        }
+        None => long(stream, from, to, weights, Combine::Sum, boundary),
     }
-    try_short!(3, 5, 9, MAX_SHORT);
-    long(stream, from, to, weights, Combine::Sum, boundary)
-}
-
-/// Pads `weights` to `TAPS` taps, with the same number of zeros on each side.
-fn centred<const TAPS: usize>(weights: &[f32]) -> [f32; TAPS] {
-    let mut padded = [0.0; TAPS];
-    padded[(TAPS - weights.len()) / 2..][..weights.len()].copy_from_slice(weights);
-    padded
 }
 
 /// Checks the arguments that all separable filters share, and returns the number of blocks along x and y.
@@ -138,9 +123,7 @@ fn long<P: Pixel>(
     let blocks = tiles(from, to, weights[0].len(), boundary)?;
     let both = table(stream, &weights.concat())?;
     let (across, down) = (both.slice(..weights[0].len())?, both.slice(weights[0].len()..)?);
-    let launch = for_pixel!(P, |Q| {
-        kernels::separable_long::<Q>(source(from), destination(to), across, down, combine, boundary, alpha)
-    });
+    let launch = (P::COMMON.separable_long)(from, to, across, down, combine, boundary, alpha);
     Ok(launch.blocks(blocks).launch(stream)?)
 }
 
@@ -178,12 +161,9 @@ fn correlate<P: Pixel>(
     let [width, height] = require_boundary(boundary).and(same_size(from, to))?;
     let weights = table(stream, weights)?;
     let size = size.map(|side| side as i32);
-    let launch = if alpha.weighs::<P>() {
-        for_pixel!(P, colour, |Q| {
-            kernels::correlate_straight::<Q>(source(from), destination(to), &weights, size, boundary, backdrop)
-        })
-    } else {
-        for_pixel!(P, |Q| kernels::correlate::<Q>(source(from), destination(to), &weights, size, boundary))
+    let launch = match straight(alpha) {
+        Some(colour) => (colour.correlate_straight)(from, to, &weights, size, boundary, backdrop),
+        None => (P::COMMON.correlate)(from, to, &weights, size, boundary),
     };
     Ok(launch.threads((width, height)).launch(stream)?)
 }
@@ -230,14 +210,11 @@ pub fn median<P: Pixel>(
     let (from, alpha) = from.parts();
     let [width, height] = require_window(size).and(require_boundary(boundary)).and(same_size(from, to))?;
     let threads = (width.div_ceil(MEDIAN_TILE[0]), height.div_ceil(MEDIAN_TILE[1]));
-    let launch = if size == 3 && alpha.weighs::<P>() {
-        for_pixel!(P, colour, |Q| kernels::median_3x3_straight::<Q>(source(from), destination(to), boundary))
-            .threads(threads)
-    } else if size == 3 {
-        for_pixel!(P, |Q| kernels::median_3x3::<Q>(source(from), destination(to), boundary)).threads(threads)
+    let launch = if size == 3 {
+        let median = straight(alpha).map_or(P::COMMON.median_3x3, |colour| colour.median_3x3_straight);
+        median(from, to, boundary).threads(threads)
     } else {
-        for_pixel!(P, |Q| kernels::median::<Q>(source(from), destination(to), size as i32, boundary, alpha))
-            .threads((width, height))
+        (P::COMMON.median)(from, to, size as i32, boundary, alpha).threads((width, height))
     };
     Ok(launch.launch(stream)?)
 }
@@ -288,7 +265,7 @@ pub fn canny<P: Pixel>(
     let mut slopes = stream.zeros_2d(width, height)?;
     let size = (width, height);
     let mut parents = stream.zeros(countable(from)? + 1)?;
-    for_pixel!(P, |Q| kernels::steepest_slopes::<Q>(source(from), alpha, &mut slopes)).threads(size).launch(stream)?;
+    (P::COMMON.steepest_slopes)(from, alpha, &mut slopes).threads(size).launch(stream)?;
     kernels::mark_ridges(&slopes, low * low, high * high, &mut parents).threads(size).launch(stream)?;
     kernels::join_ridges(width, height, &mut parents).threads(size).launch(stream)?;
     Ok(kernels::draw_edges(to, &mut parents).threads(size).launch(stream)?)

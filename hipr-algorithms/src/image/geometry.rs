@@ -5,7 +5,8 @@ use std::f64::consts::PI;
 use hipr::prelude::*;
 
 use super::kernels::resample::{ROWS, Step};
-use super::{Pixel, Result, Source, destination, is, kernels, require, require_boundary, source, table};
+use super::launchers::straight;
+use super::{Pixel, Result, Source, require, require_boundary, table};
 
 /// The number of lobes on each side of the Lanczos curve.
 const LOBES: f64 = 4.0;
@@ -41,14 +42,7 @@ pub fn resize<P: Pixel>(
     let weights = table(stream, &weights.concat())?;
     let taps = [across.taps(), down.taps()];
     let threads = threads(to);
-    let launch = for_pixel!(P, |Q| kernels::resample_by_tables::<Q>(
-        source(array),
-        destination(to),
-        &starts,
-        &weights,
-        taps,
-        alpha
-    ));
+    let launch = (P::COMMON.resample_by_tables)(array, to, &starts, &weights, taps, alpha);
     Ok(launch.threads(threads).launch(stream)?)
 }
 
@@ -124,12 +118,8 @@ fn sample<P: Pixel>(
     let [u, v] = map.map(fixed).map(|[across, down, origin]| Step { across, down, origin });
     let threads = threads(to);
     let (from, alpha) = from.parts();
-    let launch = if alpha.weighs::<P>() {
-        for_pixel!(P, colour, |Q| kernels::warp_straight::<Q>(source(from), destination(to), u, v, boundary))
-    } else {
-        for_pixel!(P, |Q| kernels::warp::<Q>(source(from), destination(to), u, v, boundary))
-    };
-    Ok(launch.threads(threads).launch(stream)?)
+    let warp = straight(alpha).map_or(P::COMMON.warp, |colour| colour.warp_straight);
+    Ok(warp(from, to, u, v, boundary).threads(threads).launch(stream)?)
 }
 
 /// The number of threads along x and y for a resampling kernel, in which each thread writes [`ROWS`] rows.

@@ -4,30 +4,24 @@ use bytemuck::cast_slice;
 use hipr::prelude::*;
 use image::{DynamicImage, ImageBuffer, Luma, Primitive};
 
-use super::{Pixel, Result, is, source};
+use super::{Pixel, Result};
 
 /// Copies a picture to a new array. If its pixels are not of type `P`, the `image` crate converts them first.
 pub fn upload<P: Pixel>(stream: &Stream, picture: &DynamicImage) -> Result<Array2d<P>> {
     let array = |pixels: &[P]| stream.array_2d(picture.width() as usize, picture.height() as usize, pixels);
-    macro_rules! upload {
-        ($($pixel:ty: $($borrow:ident)?, $convert:ident;)*) => {$(
-            if is::<P, $pixel>() {
-                $(if let Some(channels) = picture.$borrow() {
-                    return Ok(array(whole(channels, picture))?);
-                })?
-                return Ok(array(whole(&picture.$convert(), picture))?);
-            }
-        )*};
-    }
-    upload! {
-        u8: as_luma8, to_luma8;
-        u16: as_luma16, to_luma16;
-        f32: , to_luma32f;
-        [u8; 4]: as_rgba8, to_rgba8;
-        [u16; 4]: as_rgba16, to_rgba16;
-        [f32; 4]: as_rgba32f, to_rgba32f;
-    }
-    unreachable!("no other type is a pixel")
+    Ok(match (P::CHANNELS, size_of::<P::Channel>(), picture) {
+        (1, 1, DynamicImage::ImageLuma8(channels)) => array(whole(channels, picture)),
+        (1, 2, DynamicImage::ImageLuma16(channels)) => array(whole(channels, picture)),
+        (4, 1, DynamicImage::ImageRgba8(channels)) => array(whole(channels, picture)),
+        (4, 2, DynamicImage::ImageRgba16(channels)) => array(whole(channels, picture)),
+        (4, 4, DynamicImage::ImageRgba32F(channels)) => array(whole(channels, picture)),
+        (1, 1, _) => array(whole(&picture.to_luma8(), picture)),
+        (1, 2, _) => array(whole(&picture.to_luma16(), picture)),
+        (1, ..) => array(whole(&picture.to_luma32f(), picture)),
+        (_, 1, _) => array(whole(&picture.to_rgba8(), picture)),
+        (_, 2, _) => array(whole(&picture.to_rgba16(), picture)),
+        _ => array(whole(&picture.to_rgba32f(), picture)),
+    }?)
 }
 
 /// Casts a picture's channels to pixels. It drops any spare channels at the end, since a picture's buffer may be longer
@@ -49,7 +43,7 @@ pub fn download<P: Pixel>(array: &Array2d<P>) -> Result<DynamicImage> {
     Ok(match (P::CHANNELS, size_of::<P::Channel>()) {
         (1, 1) => DynamicImage::ImageLuma8(buffer(array)?),
         (1, 2) => DynamicImage::ImageLuma16(buffer(array)?),
-        (1, _) => buffer::<Luma<f32>, f32>(source(array))?.into(),
+        (1, _) => buffer::<Luma<f32>, P>(array)?.into(),
         (_, 1) => DynamicImage::ImageRgba8(buffer(array)?),
         (_, 2) => DynamicImage::ImageRgba16(buffer(array)?),
         _ => DynamicImage::ImageRgba32F(buffer(array)?),

@@ -19,37 +19,16 @@
 
 #![allow(clippy::missing_errors_doc, reason = "the variants of `Error` say when each is returned")]
 
-/// Chooses a kernel's instance from a generic pixel type. It evaluates `$launch` with `$alias` naming the concrete type
-/// that `$pixel` is. Pass arrays to the kernel through [`source()`] and [`destination`], which cast them to that type.
-///
-/// The optional second argument limits the types that are tried: a list, or `colour` for those with four channels.
-macro_rules! for_pixel {
-    ($pixel:ty, colour, |$alias:ident| $launch:expr) => {
-        for_pixel!($pixel, [[u8; 4], [u16; 4], [f32; 4]], |$alias| $launch)
-    };
-    ($pixel:ty, |$alias:ident| $launch:expr) => {
-        for_pixel!($pixel, [u8, u16, f32, [u8; 4], [u16; 4], [f32; 4]], |$alias| $launch)
-    };
-    ($pixel:ty, [$($type:ty),*], |$alias:ident| $launch:expr) => {
-        $(if is::<$pixel, $type>() {
-            type $alias = $type;
-            $launch
-        } else)* {
-            unreachable!("no other type is such a pixel")
-        }
-    };
-}
-
 mod colour;
+mod conversion;
 mod filter;
 mod geometry;
 #[cfg(feature = "image-crate")]
 mod interop;
 #[allow(clippy::needless_range_loop, reason = "loops over constant ranges unroll more cheaply than iterators")]
 mod kernels;
+mod launchers;
 mod source;
-
-use std::any::{Any, TypeId};
 
 pub use colour::{convert, convert_colour, equalize};
 pub use filter::{
@@ -61,7 +40,7 @@ use hipr::prelude::*;
 pub use interop::{download, upload};
 pub use kernels::alpha::Alpha;
 pub use kernels::colour::Conversion;
-pub use kernels::pixel::Pixel;
+pub use launchers::Pixel;
 pub use source::{Source, WithAlpha};
 
 /// A result whose error is [`Error`].
@@ -117,22 +96,4 @@ fn countable<P: Texel>(array: &Array2d<P>) -> Result<usize> {
 /// Uploads a small table without waiting for the stream's earlier work.
 fn table<T: DeviceCopy>(stream: &Stream, values: &[T]) -> Result<Buffer<T>> {
     Ok(stream.duplicate(&stream.pinned(values)?)?)
-}
-
-// A kernel exists only for the types that it was built for, and generic code cannot name those. So the host compares
-// types with `is`, and then casts its arrays with `source` and `destination`.
-
-/// Whether `P` and `Q` are the same type.
-fn is<P: Any, Q: Any>() -> bool {
-    TypeId::of::<P>() == TypeId::of::<Q>()
-}
-
-/// Casts an array to be read to its concrete type, which the caller has checked with [`is`].
-fn source<Q: Texel>(array: &dyn Any) -> &Array2d<Q> {
-    array.downcast_ref().expect("the type was compared")
-}
-
-/// Casts an array to be written to its concrete type, which the caller has checked with [`is`].
-fn destination<Q: Texel>(array: &mut dyn Any) -> &mut Array2d<Q> {
-    array.downcast_mut().expect("the type was compared")
 }

@@ -5,12 +5,7 @@ use hipr::byte_permute;
 use hipr::prelude::*;
 use hipr::surface::Channel;
 
-/// The type of a picture's pixels: `u8`, `u16` or `f32` for grey, or an array of four of them for red, green, blue and
-/// alpha.
-#[diagnostic::on_unimplemented(
-    message = "the image functions do not take pixels of `{Self}`",
-    note = "a pixel is `u8`, `u16`, `f32`, `[u8; 4]`, `[u16; 4]` or `[f32; 4]`"
-)]
+/// A pixel, as the kernels compute with it.
 pub trait Pixel: Texel<Channel: Level> {
     /// An `f32` for each channel, aligned so that one access moves them all.
     #[doc(hidden)]
