@@ -18,10 +18,32 @@
 //! # Ok(()) }
 //! ```
 //!
+//! # Closures
+//!
+//! [`for_each`] and [`map_reduce`] call a closure with the elements of any tuple of buffers and views. A closure can also be
+//! the [operator](Combiner), the [predicate](Selector), the [binning](Binner) or the [key](sort_by_key) of the other
+//! algorithms, for items of any `DeviceCopy` type.
+//!
+//! ```
+//! use hipr_algorithms::{Sum, for_each, map_reduce};
+//!
+//! # fn main() -> hipr::Result<()> {
+//! let gpu = hipr::Device::best()?;
+//! let (x, mut y, a) = (gpu.upload(&[1.0f32, 2.0])?, gpu.upload(&[1.0f32, 0.0])?, 2.0f32);
+//! for_each(&gpu, (&x, &mut y), hipr::closure!(|x, y| *y += a * x))?;
+//! assert_eq!(map_reduce(&gpu, &y, hipr::closure!(|y| y * y), Sum)?.get()?, 25.0);
+//! # Ok(()) }
+//! ```
+//!
+//! The kernels for closures, for your own types, and for functions such as [`gather`] that take any type, are built with the
+//! crate that calls them. If that crate has no `hipr::closure!` and no `#[hipr::device]` item, it needs the line
+//! `hipr::find_instances!();`.
+//!
 //! # Your own operator
 //!
-//! List this crate in `[package.metadata.hipr] device-dependencies`, implement [`Operator`], and instantiate the
-//! [`kernels`] that you will use. This example's operator composes affine maps `x * a + b`, and is not commutative:
+//! A scan is faster with an [`Operator`] than with a closure. To implement one, list this crate in
+//! `[package.metadata.hipr] device-dependencies`. This example's operator composes affine maps `x * a + b`, and is not
+//! commutative:
 //!
 //! ```
 //! #[hipr::module]
@@ -33,8 +55,9 @@
 //!         fn identity(self) -> [f32; 2] { [1.0, 0.0] }
 //!         fn combine(self, [a, b]: [f32; 2], [c, d]: [f32; 2]) -> [f32; 2] { [a * c, b * c + d] }
 //!     }
-//!     hipr::instantiate!(hipr_algorithms::kernels::reduce<Then>);
 //! }
+//!
+//! hipr::find_instances!();
 //!
 //! # fn main() -> hipr::Result<()> {
 //! let gpu = hipr::Device::best()?;

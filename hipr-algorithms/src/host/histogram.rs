@@ -2,17 +2,55 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use hipr::Result;
 use hipr::prelude::*;
+use hipr::{Closure, DeviceClosure, Result};
 
 use super::{require, tuning};
-use crate::Binning;
-use crate::kernels;
-use crate::kernels::counting::{Even, blocks};
+use crate::kernels::counting::{self, Even};
+use crate::{Binning, Bytes, kernels};
 
 const ACTION: &str = "make a histogram";
 
-/// A way to sort samples of type `T` into bins: any [`Binning`], or a range to cut into bins of equal width.
+/// A way to sort samples of type `T` into bins: an [`IntoBinning`], or a closure that takes a sample of any type and returns
+/// its bin as a `usize`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot sort samples of type `{T}` into bins",
+    note = "pass `Bytes`, `a..b` or `a..=b` of floats or of integers up to 32 bits, or `hipr::closure!(|sample| bin)`"
+)]
+pub trait Binner<T: DeviceCopy> {
+    #[doc(hidden)]
+    fn count(self, stream: &Stream, samples: View<T>, counts: ViewMut<usize>) -> Result<()>;
+}
+
+impl<T: DeviceCopy, R> Binner<T> for DeviceClosure<R>
+where
+    Self: Closure<Function: Fn(T) -> usize>,
+{
+    fn count(self, stream: &Stream, samples: View<T>, mut counts: ViewMut<usize>) -> Result<()> {
+        let blocks = prepare(stream, samples, bins(&counts), &mut counts)?;
+        kernels::histogram_with::<T, Self>(self, samples, counts.cast()?).blocks(blocks).launch(stream)
+    }
+}
+
+impl<B: Binning> Binner<B::Sample> for B {
+    fn count(self, stream: &Stream, samples: View<B::Sample>, mut counts: ViewMut<usize>) -> Result<()> {
+        type Run<B> = fn(&Stream, B, View<<B as Binning>::Sample>, ViewMut<u64>, usize) -> Result<()>;
+        // The kernel that a constant does not choose is not compiled.
+        let run = const {
+            let bytes: Run<B> = |stream, _, samples, counts, blocks| {
+                kernels::histogram_numbers::<Bytes>(Bytes, samples.cast()?, counts).blocks(blocks).launch(stream)
+            };
+            let other: Run<B> = |stream, binning, samples, counts, blocks| {
+                kernels::histogram::<B>(binning, samples, counts).blocks(blocks).launch(stream)
+            };
+            if B::IS_BYTES { bytes } else { other }
+        };
+        let blocks = prepare(stream, samples, self.bins(), &mut counts)?;
+        run(stream, self, samples, counts.cast()?, blocks)
+    }
+}
+
+/// A [`Binner`] that is not a closure: any [`Binning`], or a range to cut into bins of equal width.
 ///
 /// Ranges of floats, and of integers up to 32 bits, are built in. A sample `x` goes to bin
 /// `floor((x - start) * bins / len)`. That is computed exactly, so a sample on an edge is in the upper bin. For
@@ -21,7 +59,7 @@ const ACTION: &str = "make a histogram";
     message = "`{Self}` cannot sort samples of type `{T}` into bins",
     note = "pass `Bytes`, or `a..b` or `a..=b` of floats or of integers up to 32 bits, or implement `Binning`"
 )]
-pub trait IntoBinning<T> {
+pub trait IntoBinning<T: DeviceCopy>: Binner<T> {
     /// The [`Binning`] that the kernel runs. Its samples have the size of `T`.
     type Binning: Binning;
 
@@ -42,7 +80,20 @@ impl<B: Binning> IntoBinning<B::Sample> for B {
 }
 
 macro_rules! ranges {
+    (@binner $sample:ty, $lowered:ty, $scale:ty, $range:ident) => {
+        impl Binner<$sample> for $range<$sample> {
+            fn count(self, stream: &Stream, samples: View<$sample>, mut counts: ViewMut<usize>) -> Result<()> {
+                let even = self.into_binning(bins(&counts))?;
+                let blocks = prepare(stream, samples, even.bins, &mut counts)?;
+                let launch = kernels::histogram_numbers::<Even<$lowered, $scale>>(even, samples.cast()?, counts.cast()?);
+                launch.blocks(blocks).launch(stream)
+            }
+        }
+    };
     ($($($sample:ty),* as $lowered:ty, $scale:ty: |$end:ident| $before:expr, $divide:ident;)*) => {$($(
+        ranges!(@binner $sample, $lowered, $scale, Range);
+        ranges!(@binner $sample, $lowered, $scale, RangeInclusive);
+
         impl IntoBinning<$sample> for Range<$sample> {
             type Binning = Even<$lowered, $scale>;
 
@@ -94,27 +145,36 @@ fn float_scale(start: f64, end: f64, _inclusive: bool, bins: u32) -> Result<[f64
 ///
 /// Up to 8192 bins are counted in shared memory. More are counted in device memory, which is much slower.
 ///
+/// ```
+/// # fn main() -> hipr::Result<()> {
+/// let gpu = hipr::Device::best()?;
+/// let (samples, mut counts) = (gpu.upload(&[1u64, 3, 4, 255])?, gpu.zeros(3)?);
+/// hipr_algorithms::histogram(&gpu, &samples, &mut counts, hipr::closure!(|x| x.count_ones() as usize))?;
+/// assert_eq!(counts.to_vec()?, [0, 2, 1]);
+/// # Ok(()) }
+/// ```
+///
 /// # Errors
 ///
 /// If `counts` does not have one element for each bin, or if a range is empty or not finite.
 #[doc(alias = "DeviceHistogram", alias = "histogram_even", alias = "bincount")]
-pub fn histogram<'a, T: Pod + DeviceCopy, B: IntoBinning<T>>(
+pub fn histogram<'a, T: DeviceCopy, B: Binner<T>>(
     stream: &Stream,
     samples: impl Into<View<'a, T>>,
     counts: impl Into<ViewMut<'a, usize>>,
     binning: B,
-) -> Result<()>
-where
-    (): kernels::histogram::Instance<B::Binning>,
-{
-    let (samples, mut counts) = (samples.into(), counts.into());
-    let binning = binning.into_binning(counts.len().try_into().unwrap_or(u32::MAX))?;
-    require(binning.bins() as usize == counts.len(), ACTION, || {
-        format!("there are {} bins and {} counts", binning.bins(), counts.len())
-    })?;
-    stream.fill(&mut counts, 0)?;
-    let launch = kernels::histogram::<B::Binning>(binning, samples.cast()?, counts.cast()?);
-    launch
-        .blocks(blocks::<T>(samples.len(), stream.device().properties().multiprocessors, tuning(stream)))
-        .launch(stream)
+) -> Result<()> {
+    binning.count(stream, samples.into(), counts.into())
+}
+
+/// The number of bins that `counts` has room for, as far as a kernel can number them.
+fn bins(counts: &ViewMut<usize>) -> u32 {
+    counts.len().try_into().unwrap_or(u32::MAX)
+}
+
+/// Checks that `counts` has an element for each bin, and clears it. Returns the number of blocks to launch.
+fn prepare<T: DeviceCopy>(stream: &Stream, samples: View<T>, bins: u32, counts: &mut ViewMut<usize>) -> Result<usize> {
+    require(bins as usize == counts.len(), ACTION, || format!("there are {bins} bins and {} counts", counts.len()))?;
+    stream.fill(counts, 0)?;
+    Ok(counting::blocks::<T>(samples.len(), stream.device().properties().multiprocessors, tuning(stream)))
 }

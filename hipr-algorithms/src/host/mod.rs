@@ -1,27 +1,49 @@
 //! The public functions. Each checks its arguments, allocates scratch and launches the kernels.
 
+#[cfg(feature = "reduce")]
+mod by_key;
+mod combiner;
+mod for_each;
 #[cfg(feature = "histogram")]
 mod histogram;
+mod indexed;
+#[cfg(feature = "sort")]
+mod keyed;
+#[cfg(feature = "reduce")]
+mod map_reduce;
 #[cfg(feature = "matmul")]
 mod matmul;
 mod number;
 mod operator;
+mod origin;
+mod pyramid;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(feature = "scan")]
 mod scan;
+mod search;
 #[cfg(feature = "select")]
 mod select;
 #[cfg(feature = "sort-keys")]
 mod sort;
+mod tally;
 mod types;
 
-use hipr::{Error, Result, Stream};
+use hipr::{Buffer, DeviceCopy, Error, Result, Stream};
 
 use crate::kernels::tuning::Tuning;
 
+#[cfg(feature = "reduce")]
+pub use by_key::reduce_by_key;
+pub use combiner::{Combiner, WithIdentity, with_identity};
+pub use for_each::{Visit, for_each};
 #[cfg(feature = "histogram")]
-pub use histogram::{IntoBinning, histogram};
+pub use histogram::{Binner, IntoBinning, histogram};
+pub use indexed::{gather, scatter, scatter_unique};
+#[cfg(feature = "sort")]
+pub use keyed::{arg_sort, sort_by_key, top_k, top_k_by_key};
+#[cfg(feature = "reduce")]
+pub use map_reduce::{Map, Monoid, map_reduce};
 #[cfg(feature = "matmul")]
 pub use matmul::matmul;
 pub use number::Number;
@@ -29,9 +51,10 @@ pub use operator::{IntoOperator, Max, Min, Sum};
 #[cfg(feature = "reduce")]
 pub use reduce::{arg_max, arg_min, max, min, reduce, reduce_segments, sum};
 #[cfg(feature = "scan")]
-pub use scan::{Initial, exclusive_scan, inclusive_scan};
+pub use scan::{Initial, exclusive_scan, exclusive_scan_in_place, inclusive_scan, inclusive_scan_in_place};
+pub use search::{binary_search, lower_bound, partition_points, upper_bound};
 #[cfg(feature = "select")]
-pub use select::{IntoPredicate, partition, partition_flagged, run_length_encode, select, select_flagged};
+pub use select::{IntoPredicate, Selector, partition, partition_flagged, run_length_encode, select, select_flagged};
 #[cfg(feature = "sort-keys")]
 pub use sort::{Order, sort, sorted};
 #[cfg(feature = "sort")]
@@ -47,4 +70,9 @@ fn require(holds: bool, action: &'static str, reason: impl FnOnce() -> String) -
 fn tuning(stream: &Stream) -> Tuning {
     let properties = stream.device().properties();
     Tuning::of(properties.vendor(), properties.wave_size as usize)
+}
+
+/// Makes a short buffer of `len` copies of a value of any type, without waiting for the stream's earlier work.
+fn copies<T: DeviceCopy>(stream: &Stream, value: T, len: usize) -> Result<Buffer<T>> {
+    stream.duplicate(&stream.pinned(&vec![value; len])?)
 }

@@ -7,8 +7,8 @@ use crate::kernels::codec::Codec;
 /// A 32- or 64-bit integer or float.
 #[diagnostic::on_unimplemented(
     message = "the algorithms are not built for `{Self}`",
-    note = "they take `u32`, `i32`, `f32`, `u64`, `i64`, `f64`, `usize` and `isize`; other types need an `Operator`, \
-            a `Predicate` or a `Binning` of your own"
+    note = "they take `u32`, `i32`, `f32`, `u64`, `i64`, `f64`, `usize` and `isize`; for other types pass a \
+            `hipr::closure!` as the operator, the predicate, the binning or the key"
 )]
 pub trait Number: Pod + DeviceCopy + PartialOrd + Sealed {}
 
@@ -17,7 +17,7 @@ pub trait Sealed: Sized {
     /// The unsigned integer of the same size.
     type Bits: crate::kernels::codec::Bits;
     /// The type that a reduction or a scan computes in: `Bits` for an integer, and the type itself for a float.
-    type Arithmetic: Pod + DeviceCopy;
+    type Arithmetic: super::origin::Arithmetic;
     const IS_FLOAT: bool;
     /// Maps numbers to codes in ascending order. For floats, that is the order of `total_cmp`.
     const CODEC: Codec;
@@ -65,9 +65,12 @@ impl Codec {
     }
 }
 
-/// Whether `T` has 4 bytes and not 8. That chooses between the 32-bit and 64-bit instances of a kernel that treats
-/// items as plain bits. Any other size fails to compile.
+/// Whether `T` has 4 or 8 bytes, so that the kernels that are built with this crate can treat it as plain bits.
+pub(super) const fn is_word<T>() -> bool {
+    matches!(size_of::<T>(), 4 | 8)
+}
+
+/// Whether a type of 4 or 8 bytes has 4. That chooses between the 32-bit and 64-bit instances of a kernel.
 pub(super) const fn is_narrow<T>() -> bool {
-    const { assert!(matches!(size_of::<T>(), 4 | 8), "the items must have 4 or 8 bytes") };
     size_of::<T>() == 4
 }

@@ -1,9 +1,11 @@
 //! The built-in operators, which work on every [`Number`].
 
-use super::Number;
+use hipr::DeviceCopy;
+
+use super::origin::{Arithmetic, Origin, Program};
+use super::{Combiner, Number};
 use crate::Operator;
 use crate::kernels::codec::Bits;
-use crate::kernels::operator::{Add, Extreme};
 
 /// Addition. Integers wrap, and the sum of no floats is `-0.0`, as in std.
 #[derive(Clone, Copy, Debug)]
@@ -19,49 +21,62 @@ pub struct Min;
 #[derive(Clone, Copy, Debug)]
 pub struct Max;
 
-/// A way to combine items of type `T`: [`Sum`], [`Min`], [`Max`] or any [`Operator`].
+/// A [`Combiner`] that is not a closure: [`Sum`], [`Min`], [`Max`] or any [`Operator`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine items of type `{T}`",
     note = "`Sum`, `Min` and `Max` take 32- and 64-bit numbers; for anything else implement `Operator`"
 )]
-pub trait IntoOperator<T> {
+pub trait IntoOperator<T: DeviceCopy>: Combiner<T> {
     /// The [`Operator`] that the kernel runs. Its values have the size of `T`.
     type Operator: Operator;
+    #[doc(hidden)]
+    type Origin: Origin<Self::Operator>;
 
     /// Converts `self` to an [`Operator`].
     fn into_operator(self) -> Self::Operator;
 }
 
+/// Calls a macro with the generic parameters, the type and the items' type of each `impl` of [`IntoOperator`]. A blanket
+/// `impl` over that trait would overlap those for closures.
+macro_rules! each_operator {
+    ($apply:ident) => {
+        $apply! {
+            [O: crate::Operator] O, O::Value;
+            [T: crate::Number] crate::Sum, T;
+            [T: crate::Number] crate::Min, T;
+            [T: crate::Number] crate::Max, T;
+        }
+    };
+}
+pub(super) use each_operator;
+
 impl<O: Operator> IntoOperator<O::Value> for O {
     type Operator = O;
+    type Origin = Program;
 
     fn into_operator(self) -> O {
         self
     }
 }
 
-impl<T: Number> IntoOperator<T> for Sum
-where
-    Add<T::Arithmetic>: Operator,
-{
-    type Operator = Add<T::Arithmetic>;
+impl<T: Number> IntoOperator<T> for Sum {
+    type Operator = <T::Arithmetic as Arithmetic>::Add;
+    type Origin = <T::Arithmetic as Arithmetic>::Origin;
 
     fn into_operator(self) -> Self::Operator {
-        Add::NEW
+        T::Arithmetic::ADD
     }
 }
 
 macro_rules! extremes {
     ($($name:ident: |$codec:ident| $integer:expr, $float:expr;)*) => {$(
-        impl<T: Number> IntoOperator<T> for $name
-        where
-            Extreme<T::Arithmetic>: Operator,
-        {
-            type Operator = Extreme<T::Arithmetic>;
+        impl<T: Number> IntoOperator<T> for $name {
+            type Operator = <T::Arithmetic as Arithmetic>::Extreme;
+            type Origin = <T::Arithmetic as Arithmetic>::Origin;
 
             fn into_operator(self) -> Self::Operator {
                 let $codec = T::CODEC;
-                Extreme::new(bytemuck::cast(T::Bits::truncate(if T::IS_FLOAT { $float } else { $integer })))
+                T::Arithmetic::extreme(bytemuck::cast(T::Bits::truncate(if T::IS_FLOAT { $float } else { $integer })))
             }
         }
     )*};

@@ -1,15 +1,17 @@
 //! Reductions.
 
-use hipr::Result;
 use hipr::prelude::*;
+use hipr::zip::MOST_RUN;
+use hipr::{Closure, Result, Shareable};
 
 use super::number::is_narrow;
-use super::{DeviceValue, IntoOperator, KeyValue, Max, Min, Number, Sum, require};
+use super::origin::Origin;
+use super::{Combiner, DeviceValue, IntoOperator, KeyValue, Max, Min, Number, Sum, WithIdentity, copies, require};
 use crate::kernels::codec::{Bits, Codec};
 use crate::kernels::reduction::{Ranking, SegmentsArgs};
 use crate::kernels::tuning::REDUCE_THREADS;
 use crate::kernels::tuning::grid::{REDUCE_BLOCK_BYTES, REDUCE_BLOCKS, SHORT_SEGMENT_BYTES};
-use crate::kernels::{self, find_best};
+use crate::kernels::{find_best, zipped};
 
 /// The most blocks that [`reduce_segments`] launches. More would only queue for a multiprocessor, and some devices
 /// allow few more than this.
@@ -22,33 +24,68 @@ const MOST_BLOCKS: usize = 1 << 20;
 ///
 /// # Errors
 ///
-/// If there is no memory for the result, or the input is on another device.
+/// If there is no memory for the result, or the input is on another device. If the input is empty, and the operator is a
+/// closure with no identity.
 #[doc(alias = "DeviceReduce", alias = "fold")]
-pub fn reduce<'a, T: Pod + DeviceCopy, O: IntoOperator<T>>(
+pub fn reduce<'a, T: DeviceCopy, O: Combiner<T>>(
     stream: &Stream,
     input: impl Into<View<'a, T>>,
     operator: O,
-) -> Result<DeviceValue<T>>
-where
-    (): kernels::reduce::Instance<O::Operator>,
-{
+) -> Result<DeviceValue<T>> {
+    operator.reduce(stream, input.into())
+}
+
+/// Reduces in one or two rounds with an operator.
+pub(super) fn by_operator<T: Pod + DeviceCopy, O: IntoOperator<T>>(
+    stream: &Stream,
+    input: View<T>,
+    operator: O,
+) -> Result<DeviceValue<T>> {
     let operator = operator.into_operator();
     let no_offsets = stream.uninit_scratch::<usize>(0)?;
     let round = |input: View<T>, (blocks, len)| {
         let mut totals = stream.uninit_scratch::<T>(blocks)?;
-        let segments = SegmentsArgs { offsets: &no_offsets, len, short: false };
-        let launch = kernels::reduce::<O::Operator>(operator, input.cast()?, segments, totals.view_mut().cast()?);
+        let segments = SegmentsArgs { offsets: no_offsets.view(), len, short: false };
+        let launch = O::Origin::reduce(operator, input.cast()?, segments, totals.view_mut().cast()?);
         launch.blocks(blocks).launch(stream).map(|()| totals)
     };
-    let input = input.into();
-    let totals = round(input, first_round::<T>(input.len()))?;
+    let totals = round(input, first_round(input.len(), size_of::<T>()))?;
     if totals.len() == 1 { Ok(totals) } else { round(totals.view(), (1, totals.len())) }.map(DeviceValue)
 }
 
-/// Divides `len` items for the first round of a reduction. Returns the number of blocks, and the number of items for
-/// each. No block's segment is empty unless `len` is 0.
-fn first_round<T>(len: usize) -> (usize, usize) {
-    let each = len.div_ceil(REDUCE_BLOCKS).max(1).next_multiple_of((REDUCE_BLOCK_BYTES / size_of::<T>()).max(1));
+/// Reduces in one or two rounds with a closure.
+pub(super) fn by_closure<T: DeviceCopy + Shareable<Form>, F: Closure<Function: Fn(T, T) -> T>, Form>(
+    stream: &Stream,
+    input: View<T>,
+    operator: WithIdentity<T, F, Form>,
+) -> Result<DeviceValue<T>> {
+    let (blocks, len) = first_round(input.len(), size_of::<T>());
+    let mut totals = copies(stream, operator.identity, blocks)?;
+    zipped::reduce_with::<T, Form, F>(operator.identity, operator.combine, input, len, &mut totals).launch(stream)?;
+    finish_with(stream, totals, operator)
+}
+
+/// Reduces the totals of a first round with a closure, unless there is only one.
+pub(super) fn finish_with<T: DeviceCopy + Shareable<Form>, F: Closure<Function: Fn(T, T) -> T>, Form>(
+    stream: &Stream,
+    totals: Buffer<T>,
+    WithIdentity { identity, combine, .. }: WithIdentity<T, F, Form>,
+) -> Result<DeviceValue<T>> {
+    if totals.len() == 1 {
+        return Ok(DeviceValue(totals));
+    }
+    let mut total = stream.duplicate(totals.slice(..1)?)?;
+    zipped::reduce_with::<T, Form, F>(identity, combine, &totals, totals.len(), &mut total).launch(stream)?;
+    Ok(DeviceValue(total))
+}
+
+/// Divides `len` items of `bytes` each for the first round of a reduction. Returns the number of blocks, and the number
+/// of items for each, which is a multiple of [`MOST_RUN`]. No block's segment is empty unless `len` is 0.
+pub(super) fn first_round(len: usize, bytes: usize) -> (usize, usize) {
+    // Items with no bytes are indices, whose work is all arithmetic.
+    let least =
+        if bytes == 0 { REDUCE_THREADS } else { (REDUCE_BLOCK_BYTES / bytes).max(MOST_RUN).next_power_of_two() };
+    let each = len.div_ceil(REDUCE_BLOCKS).max(1).next_multiple_of(least);
     (len.div_ceil(each).max(1), each)
 }
 
@@ -59,11 +96,7 @@ macro_rules! shorthands {
         /// # Errors
         ///
         /// If there is no memory for the result, or the input is on another device.
-        pub fn $name<'a, T: Number>(stream: &Stream, input: impl Into<View<'a, T>>) -> Result<DeviceValue<T>>
-        where
-            $operator: IntoOperator<T>,
-            (): kernels::reduce::Instance<<$operator as IntoOperator<T>>::Operator>,
-        {
+        pub fn $name<'a, T: Number>(stream: &Stream, input: impl Into<View<'a, T>>) -> Result<DeviceValue<T>> {
             reduce(stream, input, $operator)
         }
     )*};
@@ -77,32 +110,41 @@ shorthands! {
 
 /// Reduces each segment `offsets[i]..offsets[i + 1]` of `input` to `output[i]`.
 ///
-/// Each segment is reduced by one block, or by one wave if the segments are short on average.
+/// An empty segment gives the operator's identity. With a closure that has none, its output is left unchanged.
 ///
 /// # Errors
 ///
 /// If `offsets` is not exactly one element longer than `output`. A segment that runs backwards, or past the end of
 /// `input`, makes the kernel panic.
 #[doc(alias = "DeviceSegmentedReduce", alias = "segmented_reduce")]
-pub fn reduce_segments<'a, T: Pod + DeviceCopy, O: IntoOperator<T>>(
+pub fn reduce_segments<'a, T: DeviceCopy, O: Combiner<T>>(
     stream: &Stream,
     input: impl Into<View<'a, T>>,
     offsets: impl Into<View<'a, usize>>,
     output: impl Into<ViewMut<'a, T>>,
     operator: O,
-) -> Result<()>
-where
-    (): kernels::reduce::Instance<O::Operator>,
-{
+) -> Result<()> {
     let (input, offsets, output) = (input.into(), offsets.into(), output.into());
     let count = output.len();
     require(offsets.len() == count + 1, "reduce segments", || {
         format!("{count} outputs need {} offsets, and there are {}", count + 1, offsets.len())
     })?;
+    operator.reduce_segments(stream, input, offsets, output)
+}
+
+/// Reduces each segment with one block, or with one wave if the segments are short on average.
+pub(super) fn segments_by_operator<T: Pod + DeviceCopy, O: IntoOperator<T>>(
+    stream: &Stream,
+    input: View<T>,
+    offsets: View<usize>,
+    output: ViewMut<T>,
+    operator: O,
+) -> Result<()> {
+    let count = output.len();
     let short = input.len() * size_of::<T>() / count.max(1) < SHORT_SEGMENT_BYTES;
     let each = if short { REDUCE_THREADS / stream.device().properties().wave_size as usize } else { 1 };
     let segments = SegmentsArgs { offsets, len: 0, short };
-    let launch = kernels::reduce::<O::Operator>(operator.into_operator(), input.cast()?, segments, output.cast()?);
+    let launch = O::Origin::reduce(operator.into_operator(), input.cast()?, segments, output.cast()?);
     launch.blocks(count.div_ceil(each).min(MOST_BLOCKS)).launch(stream)
 }
 
@@ -137,7 +179,8 @@ fn find<T: Number>(stream: &Stream, input: View<T>, codec: Codec, best: T) -> Re
     require(!input.is_empty(), "find the index of an extreme", || "the input is empty".into())?;
     let ranking = Ranking { codec, best: codec.code(best) };
     let round = if is_narrow::<T>() { find_round::<T, u32> } else { find_round::<T, u64> };
-    let mut found = round(stream, ranking, input, &stream.uninit_scratch(0)?, first_round::<T>(input.len()))?;
+    let mut found =
+        round(stream, ranking, input, &stream.uninit_scratch(0)?, first_round(input.len(), size_of::<T>()))?;
     if found.key.len() > 1 {
         found = round(stream, ranking, found.value.view(), &found.key, (1, found.key.len()))?;
     }

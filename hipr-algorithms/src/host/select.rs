@@ -2,24 +2,75 @@
 
 use std::ops::{Bound, Range, RangeBounds, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
-use hipr::Result;
 use hipr::prelude::*;
+use hipr::{Closure, DeviceClosure, Result};
 
-use super::number::is_narrow;
+use super::number::{is_narrow, is_word};
+use super::tally::{Tally, count, gather_counted, require_room};
 use super::{DeviceValue, Number, require, tuning};
 use crate::Predicate;
 use crate::kernels::codec::Bits;
-use crate::kernels::compaction::{COUNT_BYTES, TallyArgs, Within, tile_len};
-use crate::kernels::{self, chain};
+use crate::kernels::compaction::{Within, tile_len};
+use crate::kernels::{self, picking};
 
-/// A way to test items of type `T`: any [`Predicate`], or a range of [`Number`]s. A range selects the items for which
-/// its `contains` method is true.
+/// A way to choose among items of type `T`.
+///
+/// | Selector | Items | Selects |
+/// |---|---|---|
+/// | a range, such as `0.5..` | 32- and 64-bit numbers | those that it contains |
+/// | `hipr::closure!(\|item\| ..)` | any `DeviceCopy` type | those for which it returns true |
+/// | a `&Buffer<bool>` or a `View<bool>` | any `DeviceCopy` type | those whose flags are set |
+/// | a [`Predicate`] | any `Pod` type | those that pass its test |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot test items of type `{T}`",
-    note = "pass a range of 32- or 64-bit numbers, such as `0.5..`, or implement `Predicate`; a closure cannot be \
-            sent to a GPU"
+    note = "pass a range of 32- or 64-bit numbers, such as `0.5..`, a buffer of flags, or `hipr::closure!(|item| ..)`"
 )]
-pub trait IntoPredicate<T> {
+pub trait Selector<T: DeviceCopy> {
+    #[doc(hidden)]
+    fn split(self, stream: &Stream, split: Split<T>) -> Result<DeviceValue<usize>>;
+}
+
+impl<P: Predicate> Selector<P::Value> for P {
+    fn split(self, stream: &Stream, split: Split<P::Value>) -> Result<DeviceValue<usize>> {
+        split.directly(stream, |input, selected, rejected, tally, tiles| {
+            kernels::select::<P>(self, input, selected, rejected, tally).blocks(tiles).launch(stream)
+        })
+    }
+}
+
+impl<T: DeviceCopy, R> Selector<T> for DeviceClosure<R>
+where
+    Self: Closure<Function: Fn(T) -> bool>,
+{
+    fn split(self, stream: &Stream, split: Split<T>) -> Result<DeviceValue<usize>> {
+        let input = split.input;
+        split.by_indices(stream, |selected, rejected, tally, tiles| {
+            picking::passing::<T, Self>(self, input, selected, rejected, tally).blocks(tiles).launch(stream)
+        })
+    }
+}
+
+impl<T: DeviceCopy> Selector<T> for View<'_, bool> {
+    fn split(self, stream: &Stream, split: Split<T>) -> Result<DeviceValue<usize>> {
+        require_flags(split.input, self)?;
+        split.by_indices(stream, |selected, rejected, tally, tiles| {
+            picking::flagged::<bool>(self, selected, rejected, tally).blocks(tiles).launch(stream)
+        })
+    }
+}
+
+impl<T: DeviceCopy> Selector<T> for &Buffer<bool> {
+    fn split(self, stream: &Stream, split: Split<T>) -> Result<DeviceValue<usize>> {
+        self.view().split(stream, split)
+    }
+}
+
+/// A [`Selector`] that converts to a [`Predicate`]: any such predicate, or a range of [`Number`]s.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot test items of type `{T}`",
+    note = "pass a range of 32- or 64-bit numbers, such as `0.5..`, or implement `Predicate`"
+)]
+pub trait IntoPredicate<T: DeviceCopy>: Selector<T> {
     /// The [`Predicate`] that the kernel runs. Its values have the size of `T`.
     type Predicate: Predicate;
 
@@ -37,6 +88,13 @@ impl<P: Predicate> IntoPredicate<P::Value> for P {
 
 macro_rules! ranges {
     ($($range:ty),*) => {$(
+        impl<T: Number> Selector<T> for $range {
+            fn split(self, stream: &Stream, split: Split<T>) -> Result<DeviceValue<usize>> {
+                let run = if is_narrow::<T>() { by_range::<T, u32> } else { by_range::<T, u64> };
+                run(stream, split, IntoPredicate::<T>::into_predicate(self))
+            }
+        }
+
         impl<T: Number> IntoPredicate<T> for $range {
             type Predicate = Within<T::Bits>;
 
@@ -74,20 +132,26 @@ fn codes_within<T: Number>(range: &impl RangeBounds<T>) -> Option<(u64, u64)> {
 
 /// Copies the items that pass `predicate` to the start of `selected`, in order, and returns their number.
 ///
+/// ```
+/// # fn main() -> hipr::Result<()> {
+/// let gpu = hipr::Device::best()?;
+/// let (numbers, mut even) = (gpu.upload(&[4u8, 7, 2])?, gpu.zeros(3)?);
+/// let count = hipr_algorithms::select(&gpu, &numbers, &mut even, hipr::closure!(|x| x % 2 == 0))?.get()?;
+/// assert_eq!(even.slice(..count)?.to_vec()?, [4, 2]);
+/// # Ok(()) }
+/// ```
+///
 /// # Errors
 ///
 /// If `selected` is shorter than the input.
 #[doc(alias = "DeviceSelect", alias = "filter", alias = "copy_if")]
-pub fn select<'a, T: Pod + DeviceCopy, P: IntoPredicate<T>>(
+pub fn select<'a, T: DeviceCopy, P: Selector<T>>(
     stream: &Stream,
     input: impl Into<View<'a, T>>,
     selected: impl Into<ViewMut<'a, T>>,
     predicate: P,
-) -> Result<DeviceValue<usize>>
-where
-    (): kernels::select::Instance<P::Predicate>,
-{
-    by_predicate(stream, input.into(), selected.into(), None, predicate.into_predicate())
+) -> Result<DeviceValue<usize>> {
+    predicate.split(stream, Split::new(input.into(), selected.into(), None)?)
 }
 
 /// Copies the items that pass `predicate` to the start of `selected`, and the others to the start of `rejected`, both
@@ -97,22 +161,19 @@ where
 ///
 /// If either output is shorter than the input.
 #[doc(alias = "DevicePartition", alias = "partition_two_way")]
-pub fn partition<'a, T: Pod + DeviceCopy, P: IntoPredicate<T>>(
+pub fn partition<'a, T: DeviceCopy, P: Selector<T>>(
     stream: &Stream,
     input: impl Into<View<'a, T>>,
     selected: impl Into<ViewMut<'a, T>>,
     rejected: impl Into<ViewMut<'a, T>>,
     predicate: P,
-) -> Result<DeviceValue<usize>>
-where
-    (): kernels::select::Instance<P::Predicate>,
-{
-    by_predicate(stream, input.into(), selected.into(), Some(rejected.into()), predicate.into_predicate())
+) -> Result<DeviceValue<usize>> {
+    predicate.split(stream, Split::new(input.into(), selected.into(), Some(rejected.into()))?)
 }
 
 /// Copies the items whose flags are set to the start of `selected`, in order, and returns their number.
 ///
-/// The items can be of any type of 4 or 8 bytes.
+/// It is fastest for items of 4 or 8 bytes. For a type that is not `Pod`, pass the flags to [`select`].
 ///
 /// # Errors
 ///
@@ -129,7 +190,7 @@ pub fn select_flagged<'a, T: Pod + DeviceCopy>(
 /// Copies the items whose flags are set to the start of `selected`, and the others to the start of `rejected`, both in
 /// order. Returns the number selected.
 ///
-/// The items can be of any type of 4 or 8 bytes.
+/// It is fastest for items of 4 or 8 bytes. For a type that is not `Pod`, pass the flags to [`partition`].
 ///
 /// # Errors
 ///
@@ -147,7 +208,7 @@ pub fn partition_flagged<'a, T: Pod + DeviceCopy>(
 /// Finds the runs of consecutive items with the same bits. Writes each run's item to `values` and its length to
 /// `lengths`, and returns the number of runs.
 ///
-/// The items can be of any type of 4 or 8 bytes.
+/// It is fastest for items of 4 or 8 bytes. `reduce_by_key` finds the runs of a type that is not `Pod`.
 ///
 /// # Errors
 ///
@@ -162,31 +223,51 @@ pub fn run_length_encode<'a, T: Pod + DeviceCopy>(
     let (input, values, lengths) = (input.into(), values.into(), lengths.into());
     require_room("encode runs", input.len(), values.len().min(lengths.len()))?;
     let mut starts = stream.uninit_scratch::<usize>(input.len())?;
-    let runs = count(stream, input, |tally, tiles| {
-        let launch = match is_narrow::<T>() {
-            true => kernels::find_runs::<u32>(input.cast()?, values.cast()?, &mut starts, tally),
-            false => kernels::find_runs::<u64>(input.cast()?, values.cast()?, &mut starts, tally),
-        };
-        launch.blocks(tiles).launch(stream)
-    })?;
-    let tiles = input.len().div_ceil(tile_len::<T>(tuning(stream)));
+    // The kernels that a constant does not choose are not compiled.
+    let find = const { if is_word::<T>() { runs_of_words::<T> } else { runs_by_indices::<T> } };
+    let runs = find(stream, input, values, &mut starts)?;
+    let tiles = input.len().div_ceil(tile_len::<usize>(tuning(stream)));
     kernels::measure_runs(runs.view(), &starts, input.len(), lengths).blocks(tiles).launch(stream)?;
     Ok(runs)
 }
 
-/// Launches [`select`], or [`partition`] if there is a `rejected`.
-fn by_predicate<T: Pod + DeviceCopy, P: Predicate>(
+/// Writes the item and the start of each run, for items of 4 or 8 bytes. Returns the number of runs.
+fn runs_of_words<T: Pod + DeviceCopy>(
     stream: &Stream,
     input: View<T>,
-    selected: ViewMut<T>,
-    rejected: Option<ViewMut<T>>,
-    predicate: P,
-) -> Result<DeviceValue<usize>>
+    values: ViewMut<T>,
+    starts: &mut Buffer<usize>,
+) -> Result<DeviceValue<usize>> {
+    count::<T>(stream, input.len(), |tally, tiles| {
+        let launch = match is_narrow::<T>() {
+            true => kernels::find_runs::<u32>(input.cast()?, values.cast()?, starts, tally),
+            false => kernels::find_runs::<u64>(input.cast()?, values.cast()?, starts, tally),
+        };
+        launch.blocks(tiles).launch(stream)
+    })
+}
+
+/// Does what [`runs_of_words`] does for items of any size.
+fn runs_by_indices<T: Pod + DeviceCopy>(
+    stream: &Stream,
+    input: View<T>,
+    values: ViewMut<T>,
+    starts: &mut Buffer<usize>,
+) -> Result<DeviceValue<usize>> {
+    let runs = count::<usize>(stream, input.len(), |tally, tiles| {
+        picking::bit_run_starts::<T>(input, &mut *starts, tally).blocks(tiles).launch(stream)
+    })?;
+    gather_counted(stream, input, (starts.view(), &runs, false), values).map(|()| runs)
+}
+
+/// Selects the numbers in a range, which the kernel sees as `B`.
+fn by_range<T: Number, B: Bits>(stream: &Stream, split: Split<T>, range: Within<T::Bits>) -> Result<DeviceValue<usize>>
 where
-    (): kernels::select::Instance<P>,
+    (): kernels::select_within::Instance<B>,
 {
-    split(stream, input, selected, rejected, |selected, rejected, tally, tiles| {
-        let launch = kernels::select::<P>(predicate, input.cast()?, selected.cast()?, rejected.cast()?, tally);
+    let range = Within { codec: range.codec, low: B::truncate(range.low.into()), high: B::truncate(range.high.into()) };
+    split.directly(stream, |input, selected, rejected, tally, tiles| {
+        let launch = kernels::select_within::<B>(range, input.cast()?, selected.cast()?, rejected.cast()?, tally);
         launch.blocks(tiles).launch(stream)
     })
 }
@@ -199,8 +280,18 @@ fn by_flags<T: Pod + DeviceCopy>(
     rejected: Option<ViewMut<T>>,
     flags: View<bool>,
 ) -> Result<DeviceValue<usize>> {
-    require(flags.len() == input.len(), "select", || format!("{} items have {} flags", input.len(), flags.len()))?;
-    split(stream, input, selected, rejected, |selected, rejected, tally, tiles| {
+    require_flags(input, flags)?;
+    // The kernels that a constant does not choose are not compiled.
+    let run = const { if is_word::<T>() { flagged_words::<T> } else { flagged_by_indices::<T> } };
+    run(stream, Split::new(input, selected, rejected)?, flags)
+}
+
+fn flagged_words<T: Pod + DeviceCopy>(
+    stream: &Stream,
+    split: Split<T>,
+    flags: View<bool>,
+) -> Result<DeviceValue<usize>> {
+    split.directly(stream, |input, selected, rejected, tally, tiles| {
         let launch = match is_narrow::<T>() {
             true => kernels::select_flagged::<u32>(flags, input.cast()?, selected.cast()?, rejected.cast()?, tally),
             false => kernels::select_flagged::<u64>(flags, input.cast()?, selected.cast()?, rejected.cast()?, tally),
@@ -209,39 +300,59 @@ fn by_flags<T: Pod + DeviceCopy>(
     })
 }
 
-type Tally<'a> = TallyArgs<&'a mut Buffer<u64>, &'a mut Buffer<usize>>;
-
-/// Checks that the outputs are long enough, and calls `launch` with them and with the arguments from [`count`]. If
-/// there is no `rejected`, `launch` gets an empty view in its place.
-fn split<T: Pod + DeviceCopy>(
+fn flagged_by_indices<T: DeviceCopy>(
     stream: &Stream,
-    input: View<T>,
-    mut selected: ViewMut<T>,
-    mut rejected: Option<ViewMut<T>>,
-    launch: impl FnOnce(ViewMut<T>, ViewMut<T>, Tally, usize) -> Result<()>,
+    split: Split<T>,
+    flags: View<bool>,
 ) -> Result<DeviceValue<usize>> {
-    require_room("select", input.len(), selected.len().min(rejected.as_ref().map_or(usize::MAX, ViewMut::len)))?;
-    let (none, selected) = selected.split_at_mut(0)?;
-    let rejected = rejected.as_mut().map_or(none, ViewMut::view_mut);
-    count(stream, input, |tally, tiles| launch(selected, rejected, tally, tiles))
+    flags.split(stream, split)
 }
 
-/// Checks that an output of length `room` could hold all `items` of the input.
-fn require_room(action: &'static str, items: usize, room: usize) -> Result<()> {
-    require(room >= items, action, || format!("an output has room for {room} items, and all {items} may need it"))
+fn require_flags<T: DeviceCopy>(input: View<T>, flags: View<bool>) -> Result<()> {
+    require(flags.len() == input.len(), "select", || format!("{} items have {} flags", input.len(), flags.len()))
 }
 
-/// Allocates the scratch for a compaction of `input`, and calls `launch` with it and the number of blocks. Returns the
-/// count that the kernel writes.
-fn count<T: DeviceCopy>(
-    stream: &Stream,
-    input: View<T>,
-    launch: impl FnOnce(Tally, usize) -> Result<()>,
-) -> Result<DeviceValue<usize>> {
-    // Even an empty input gets a block, which writes the count.
-    let tiles = input.len().div_ceil(tile_len::<T>(tuning(stream))).max(1);
-    let mut chain = stream.zeros(chain::words(tiles, COUNT_BYTES))?;
-    let mut count = stream.uninit_scratch(1)?;
-    launch(TallyArgs { chain: &mut chain, count: &mut count }, tiles)?;
-    Ok(DeviceValue(count))
+/// The input of a selection or a partition, and outputs that are long enough for it.
+pub struct Split<'a, T> {
+    input: View<'a, T>,
+    selected: ViewMut<'a, T>,
+    /// It is empty in a selection.
+    rejected: ViewMut<'a, T>,
+}
+
+impl<'a, T: DeviceCopy> Split<'a, T> {
+    fn new(input: View<'a, T>, mut selected: ViewMut<'a, T>, rejected: Option<ViewMut<'a, T>>) -> Result<Self> {
+        require_room("select", input.len(), selected.len().min(rejected.as_ref().map_or(usize::MAX, ViewMut::len)))?;
+        Ok(Self { input, rejected: rejected.unwrap_or(selected.split_off_front(0)?), selected })
+    }
+
+    /// Has one kernel move the items. `launch` takes the input, both outputs and the arguments from [`count`].
+    fn directly(
+        self,
+        stream: &Stream,
+        launch: impl FnOnce(View<T>, ViewMut<T>, ViewMut<T>, Tally, usize) -> Result<()>,
+    ) -> Result<DeviceValue<usize>> {
+        let Self { input, selected, rejected } = self;
+        count::<T>(stream, input.len(), |tally, tiles| launch(input, selected, rejected, tally, tiles))
+    }
+
+    /// Has a kernel find the indices of the items, and then gathers those. `launch` takes an output of indices for each
+    /// output of items, and the arguments from [`count`].
+    fn by_indices(
+        self,
+        stream: &Stream,
+        launch: impl FnOnce(ViewMut<usize>, ViewMut<usize>, Tally, usize) -> Result<()>,
+    ) -> Result<DeviceValue<usize>> {
+        let Self { input, selected, rejected } = self;
+        let len = input.len();
+        let mut indices = stream.uninit_scratch::<usize>(len + len.min(rejected.len()))?;
+        let (mut chosen, mut others) = indices.split_at_mut(len)?;
+        let count =
+            count::<usize>(stream, len, |tally, tiles| launch(chosen.view_mut(), others.view_mut(), tally, tiles))?;
+        gather_counted(stream, input, (chosen.view(), &count, false), selected)?;
+        if !rejected.is_empty() {
+            gather_counted(stream, input, (others.view(), &count, true), rejected)?;
+        }
+        Ok(count)
+    }
 }

@@ -26,6 +26,13 @@ pub enum Order {
     Descending,
 }
 
+impl Order {
+    /// Returns the codec whose codes ascend in this order of the keys.
+    pub(super) fn codec<K: Number>(self) -> Codec {
+        if self == Self::Ascending { K::CODEC } else { K::CODEC.reversed() }
+    }
+}
+
 /// Sorts keys in place, with a stable radix sort. It allocates scratch of about the size of the keys.
 ///
 /// # Errors
@@ -38,12 +45,14 @@ pub fn sort<'a, K: Number>(stream: &Stream, keys: impl Into<ViewMut<'a, K>>, ord
     sort_pairs(stream, keys, &mut no_values, order)
 }
 
-/// Sorts keys in place, and moves each one's value with it. Values can be of any type of 4 or 8 bytes.
+/// Sorts keys in place, and moves each one's value with it. It is fastest for values of 4 or 8 bytes.
+///
+/// For values that are not `Pod`, use `arg_sort` and [`gather`](super::gather).
 ///
 /// # Errors
 ///
 /// If the lengths differ, or there is no memory for the scratch, which is about the size of the keys and the values.
-#[doc(alias = "radix_sort_pairs", alias = "sort_by_key")]
+#[doc(alias = "radix_sort_pairs")]
 pub fn sort_pairs<'a, 'b, K: Number, V: Pod + DeviceCopy>(
     stream: &Stream,
     keys: impl Into<ViewMut<'a, K>>,
@@ -150,35 +159,78 @@ impl<T: Pod + DeviceCopy> PingPong<'_, T> {
         Ok((self.source.filter(|_| pass == 0).unwrap_or(from.view()).cast()?, to.view_mut().cast()?))
     }
 
-    /// Returns the input and the output of a short sort. The output is the first buffer if there is a source.
-    fn column(&mut self) -> Result<ColumnArgs<usize, View<'_, u32>, ViewMut<'_, u32>>> {
+    /// Returns the input and the output of a sort that moves each item once. The output is the first buffer if there is a
+    /// source.
+    fn in_one_step(&mut self) -> (View<'_, T>, ViewMut<'_, T>) {
         let [first, second] = &mut self.buffers;
-        let (from, to) = match self.source {
+        match self.source {
             Some(source) => (source, first.view_mut()),
             None => (first.view(), second.view_mut()),
-        };
+        }
+    }
+
+    /// Returns the input and the output of a short sort.
+    fn column(&mut self) -> Result<ColumnArgs<usize, View<'_, u32>, ViewMut<'_, u32>>> {
+        let (from, to) = self.in_one_step();
         Ok(ColumnArgs { width: size_of::<T>() / 4, from: from.cast()?, to: to.cast()? })
     }
 
-    /// Moves the output of a short sort to the buffer in which this many passes would have left it.
+    /// Moves the output of a sort in one step to the buffer in which this many passes would have left it.
     fn settle(&mut self, stream: &Stream, passes: u32) -> Result<()> {
         let [first, second] = &mut self.buffers;
         if self.source.is_none() && passes.is_multiple_of(2) { stream.copy(second.view(), first) } else { Ok(()) }
     }
 }
 
-/// Checks the lengths, and sorts with the kernels that suit the sizes of `K` and `V`.
+/// Checks the lengths, and sorts. The result is in the first buffers if they have a source or the number of passes is
+/// even, and otherwise in the second.
 fn run<K: Number, V: Pod + DeviceCopy>(
+    stream: &Stream,
+    keys: PingPong<K>,
+    values: PingPong<V>,
+    bits: Range<u32>,
+    order: Order,
+) -> Result<()> {
+    let (len, value_len) = (keys.buffers[0].len(), values.buffers[0].len());
+    require(len == value_len, "sort", || format!("{len} keys have {value_len} values"))?;
+    // The kernels that a constant does not choose are not compiled.
+    let run = const {
+        match size_of::<V>() {
+            #[cfg(feature = "sort")]
+            size if size > 0 && !super::number::is_word::<V>() => run_by_indices::<K, V>,
+            _ => run_directly::<K, V> as fn(&Stream, PingPong<K>, PingPong<V>, Range<u32>, Order) -> Result<()>,
+        }
+    };
+    run(stream, keys, values, bits, order)
+}
+
+/// Sorts the keys with their indices, and then gathers the values, which can have any size.
+#[cfg(feature = "sort")]
+fn run_by_indices<K: Number, V: Pod + DeviceCopy>(
+    stream: &Stream,
+    keys: PingPong<K>,
+    mut values: PingPong<V>,
+    bits: Range<u32>,
+    order: Order,
+) -> Result<()> {
+    let (len, passes) = (keys.buffers[0].len(), passes(&bits));
+    let (mut first, mut second) = (stream.uninit_scratch::<usize>(len)?, stream.uninit_scratch(len)?);
+    crate::kernels::count_up(&mut first).launch(stream)?;
+    run_directly(stream, keys, PingPong { source: None, buffers: [first.view_mut(), second.view_mut()] }, bits, order)?;
+    let (from, to) = values.in_one_step();
+    super::gather(stream, from, if passes.is_multiple_of(2) { &first } else { &second }, to)?;
+    values.settle(stream, passes)
+}
+
+/// Sorts with the kernels that suit the sizes of `K` and of `V`, which has 0, 4 or 8 bytes.
+fn run_directly<K: Number, V: Pod + DeviceCopy>(
     stream: &Stream,
     mut keys: PingPong<K>,
     mut values: PingPong<V>,
     bits: Range<u32>,
     order: Order,
 ) -> Result<()> {
-    const { assert!(matches!(size_of::<V>(), 0 | 4 | 8), "the values of a sort must have 0, 4 or 8 bytes") };
-    let (len, value_len) = (keys.buffers[0].len(), values.buffers[0].len());
-    require(len == value_len, "sort", || format!("{len} keys have {value_len} values"))?;
-    let codec = if order == Order::Ascending { K::CODEC } else { K::CODEC.reversed() };
+    let (len, codec) = (keys.buffers[0].len(), order.codec::<K>());
     if len <= SHORT_SORT_KEYS && len * len <= stream.device().properties().multiprocessors as usize * SHORT_SORT_PAIRS {
         let sort = ShortSortArgs { len, digits: Digits { start: bits.start, end: bits.end }, codec };
         sort_short(sort, keys.column()?, values.column()?)

@@ -72,6 +72,35 @@ pub fn load_runs<T: Pod>(from: &[T], count: usize, fill: T) -> Items<T> {
     items
 }
 
+/// Does what [`load_runs`] does, from memory that the kernel also writes.
+#[inline(always)]
+pub fn load_own_runs<T: Pod>(from: Cells<T>, count: usize, fill: T) -> Items<T> {
+    let run = const { run_len::<T>() };
+    let mut items = [fill; MOST_ITEMS];
+    if let Some(runs) = whole_runs(from, count) {
+        for row in 0..count / run {
+            let wide = runs.get(item_index(row, 1));
+            for k in 0..run {
+                items[row * run + k] = unpack(&wide, k);
+            }
+        }
+        return items;
+    }
+    for i in 0..count {
+        if item_index(i, run) < from.len() {
+            items[i] = from.get(item_index(i, run));
+        }
+    }
+    items
+}
+
+/// Returns the runs of `count` items for each lane, if `cells` holds them all and is aligned for vector accesses.
+#[inline(always)]
+fn whole_runs<T: Pod>(cells: Cells<T>, count: usize) -> Option<Cells<Wide>> {
+    let len = count * wave_size();
+    if const { is_packable::<T>() } && cells.len() >= len { cells.slice(..len).try_cast() } else { None }
+}
+
 /// Loads `count` items for each lane from the indices that [`item_index`] returns, one at a time and with a bounds
 /// check each. Items past the end of `from` are `fill`.
 #[inline(always)]
@@ -99,11 +128,7 @@ pub fn prefetch_ahead<T>(items: &[T], tile: usize, tile_len: usize, distance: us
 #[inline(always)]
 pub fn store_runs<T: Pod>(to: Cells<T>, count: usize, items: &Items<T>) {
     let run = const { run_len::<T>() };
-    let len = count * wave_size();
-    if const { is_packable::<T>() }
-        && to.len() >= len
-        && let Some(runs) = to.slice(..len).try_cast::<Wide>()
-    {
+    if let Some(runs) = whole_runs(to, count) {
         for row in 0..count / run {
             let bytes = bytemuck::cast_slice(&items[row * run..][..run]);
             runs.set(item_index(row, 1), bytemuck::pod_read_unaligned(bytes));
@@ -171,7 +196,7 @@ pub fn fold_rows<T: Pod, S: Copy>(
 /// Folds like [`fold_rows`], with one element for each lane in a row. It loads [`STREAM_LOADS`] rows before it visits
 /// any, so that the latencies of the loads overlap.
 #[inline(always)]
-fn fold_batches<T: Pod, S: Copy>(
+pub fn fold_batches<T: Copy, S: Copy>(
     items: &[T],
     turn: Turn,
     mut state: S,
@@ -193,7 +218,7 @@ fn fold_batches<T: Pod, S: Copy>(
 /// Folds like [`fold_rows`], from `start` on and one row at a time. It takes the ends of a slice, which may not fill a
 /// row.
 #[inline(always)]
-fn fold_singly<T: Pod, S: Copy>(
+fn fold_singly<T: Copy, S: Copy>(
     items: &[T],
     mut start: usize,
     turn: Turn,

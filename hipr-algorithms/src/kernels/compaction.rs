@@ -9,11 +9,11 @@ use super::access::{Items, after, item_index, load_striped, prefetch_ahead};
 use super::chain::Link;
 use super::codec::{Bits, Codec};
 use super::operator::Add;
-use super::tuning::{FEWEST_LANES, PREFETCH_DISTANCE, SELECT_THREADS, Tuning, items};
+use super::tuning::{FEWEST_LANES, MOST_ITEMS, PREFETCH_DISTANCE, SELECT_THREADS, Tuning, items};
 
 /// A test for [`select`](crate::select) and [`partition`](crate::partition).
 ///
-/// Build its kernel with `hipr::instantiate!(hipr_algorithms::kernels::select<YourPredicate>)`.
+/// A closure is shorter to write, and takes items of any type. This trait's kernel is faster, since it takes one pass.
 pub trait Predicate: DeviceCopy {
     /// The type of the items that it tests.
     type Value: Pod + DeviceCopy;
@@ -92,14 +92,30 @@ impl<T: Pod> Selection<T> {
     /// Every thread of the block must make this call.
     #[inline(always)]
     pub fn new(input: &[T], tally: &Tally, choose: impl FnOnce(usize, &Items<T>) -> u32) -> Self {
+        let load = |tile, start| {
+            let items = load_striped(after(input, start), thread_len::<T>(Tuning::current()), T::zeroed());
+            prefetch_ahead(input, tile, tile_len::<T>(Tuning::current()), PREFETCH_DISTANCE);
+            items
+        };
+        Self::loaded_by(input.len(), tally, load, choose)
+    }
+
+    /// Does what [`new`](Self::new) does, for an input of `len` items. `load` takes the number of the block's tile and
+    /// the index of the wave's first item, and returns the lane's items.
+    #[inline(always)]
+    fn loaded_by(
+        len: usize,
+        tally: &Tally,
+        load: impl FnOnce(usize, usize) -> Items<T>,
+        choose: impl FnOnce(usize, &Items<T>) -> u32,
+    ) -> Self {
         let block = this_block();
         let wave = this_wave();
         let count = thread_len::<T>(Tuning::current());
         let link = Link::claim(Add::<u64>::NEW, tally.chain, *tally.claimed_tile).low_bytes(COUNT_BYTES);
         let start = link.tile * tile_len::<T>(Tuning::current()) + wave.id() * wave_size() * count;
-        let items = load_striped(after(input, start), count, T::zeroed());
-        prefetch_ahead(input, link.tile, tile_len::<T>(Tuning::current()), PREFETCH_DISTANCE);
-        let rows = after(input, start + wave.lane()).len().div_ceil(wave_size()).min(count);
+        let items = load(link.tile, start);
+        let rows = len.saturating_sub(start + wave.lane()).div_ceil(wave_size()).min(count);
         let present = ((1u64 << rows) - 1) as u32;
         let chosen = choose(start, &items) & present;
         let total = u64::from(wave.reduce(chosen.count_ones(), u32::wrapping_add));
@@ -145,8 +161,8 @@ impl<T: Pod> Selection<T> {
         let wave = this_wave();
         let count = thread_len::<T>(Tuning::current());
         let to = to.slice(first.min(to.len())..);
-        // The host has checked that the output has room for every item. A 32-bit comparison is the cheapest way to
-        // prove that to the compiler, which then drops the bounds check.
+        // Values past the end of the output are dropped. A 32-bit comparison is the cheapest way to show that to the
+        // compiler, which then leaves out the bounds check.
         let room = to.len().min(count * wave_size()) as u32;
         let mut written = 0u32;
         let to = to.slice(..room as usize);
@@ -160,6 +176,31 @@ impl<T: Pod> Selection<T> {
             written = written.wrapping_add(votes.count() as u32);
         }
     }
+}
+
+impl Selection<usize> {
+    /// Selects the indices in `0..len` that pass `test`, which is called once with each. Every thread of the block must
+    /// make this call.
+    #[inline(always)]
+    pub fn of_indices(len: usize, tally: &Tally, test: impl Fn(usize) -> bool) -> Self {
+        let count = thread_len::<usize>(Tuning::current());
+        let load = |_, start: usize| {
+            let mut indices = [0; MOST_ITEMS];
+            (0..count).for_each(|i| indices[i] = start + item_index(i, 1));
+            indices
+        };
+        // With no test of the index between them, the loads for a whole tile can overlap.
+        Self::loaded_by(len, tally, load, |start, indices| match start + count * wave_size() <= len {
+            true => Self::mask_where(|i| test(indices[i])),
+            false => Self::mask_where(|i| start + item_index(i, 1) < len && test(start + item_index(i, 1))),
+        })
+    }
+}
+
+/// Selects the items that pass `predicate`.
+#[inline(always)]
+pub fn passing<P: Predicate>(predicate: P, input: &[P::Value], tally: &Tally) -> Selection<P::Value> {
+    Selection::new(input, tally, |_, items| Selection::<P::Value>::mask_where(|i| predicate.test(items[i])))
 }
 
 /// Writes the first item of each run of equal items to `values`, and that item's index to `starts`.

@@ -4,17 +4,19 @@
 
 use hipr::prelude::*;
 
-use super::access::{Turn, fold_rows};
+use super::access::{Turn, fold_batches, fold_rows};
 use super::bin_edge;
 use super::tuning::grid::HISTOGRAM_BLOCK_BYTES;
 use super::tuning::{FEWEST_LANES, HISTOGRAM_COUNTERS, Tuning};
 
-/// How a [`histogram`](crate::histogram) sorts samples into bins.
-///
-/// Build its kernel with `hipr::instantiate!(hipr_algorithms::kernels::histogram<YourBinning>)`.
+/// How a [`histogram`](crate::histogram) sorts samples into bins. A closure can do the same, and is shorter to write.
 pub trait Binning: DeviceCopy {
     /// The type of the samples that it counts.
     type Sample: Pod + DeviceCopy;
+
+    /// Whether this is [`Bytes`], whose kernel is built with this crate.
+    #[doc(hidden)]
+    const IS_BYTES: bool = false;
 
     /// The number of bins.
     fn bins(self) -> u32;
@@ -29,6 +31,7 @@ pub struct Bytes;
 
 impl Binning for Bytes {
     type Sample = u8;
+    const IS_BYTES: bool = true;
 
     #[inline(always)]
     fn bins(self) -> u32 {
@@ -94,7 +97,7 @@ even! {
 /// its 32-bit counters.
 pub fn blocks<T>(len: usize, multiprocessors: u32, tuning: Tuning) -> usize {
     let enough = multiprocessors as usize * tuning.histogram_blocks_per_multiprocessor;
-    (len * size_of::<T>()).div_ceil(HISTOGRAM_BLOCK_BYTES).min(enough).max(len.div_ceil(1 << 31))
+    (len * size_of::<T>().max(1)).div_ceil(HISTOGRAM_BLOCK_BYTES).min(enough).max(len.div_ceil(1 << 31))
 }
 
 /// Counts this block's share of `samples`, and adds the result to `counts`.
@@ -109,9 +112,60 @@ pub fn count<T: Pod>(
     counts: Cells<u64>,
     counters: SharedSlice<u32>,
 ) {
+    let visit = |counter: Counter| {
+        let add = |bin| counter.add(bin);
+        let visit =
+            |(), _, sample| (0..bins_per_sample).map(|i| bin(sample, i)).filter(|&bin| bin < bins).for_each(add);
+        fold_rows(samples, grid_turn(), (), visit, |()| ());
+    };
+    privatised(bins, counts, counters, visit);
+}
+
+/// Does what [`count`] does for samples of any type, each of which has one bin.
+#[inline(always)]
+pub fn count_any<T: Copy>(samples: &[T], bin: impl Fn(T) -> usize, counts: Cells<u64>, counters: SharedSlice<u32>) {
+    let bins = counts.len() as u32;
+    privatised(bins, counts, counters, |counter| {
+        let visit = |(), _, sample| {
+            Some(bin(sample)).filter(|&bin| bin < bins as usize).map_or((), |bin| counter.add(bin as u32))
+        };
+        fold_batches(samples, grid_turn(), (), visit, |()| ());
+    });
+}
+
+/// The calling wave's turn among all those of the grid.
+#[inline(always)]
+fn grid_turn() -> Turn {
+    Turn { number: grid_rank() / wave_size(), of: grid_size() / wave_size() }
+}
+
+/// Where a thread counts its samples.
+#[derive(Clone, Copy)]
+enum Counter<'a> {
+    /// Straight in the result.
+    Device(Cells<'a, u64>),
+    /// In one `copy` of the bins, of which the block has `1 << shift`.
+    Block { counters: SharedSlice<'a, u32>, shift: u32, copy: u32 },
+}
+
+impl Counter<'_> {
+    #[inline(always)]
+    fn add(self, bin: u32) {
+        match self {
+            Self::Device(counts) => _ = counts.fetch_add(bin as usize, 1),
+            Self::Block { counters, shift, copy } => {
+                _ = counters.fetch_add((bin << shift | copy) as usize % HISTOGRAM_COUNTERS, 1);
+            }
+        }
+    }
+}
+
+/// Calls `visit` to count this thread's samples, and adds the block's counts to `counts`.
+#[inline(always)]
+fn privatised(bins: u32, counts: Cells<u64>, counters: SharedSlice<u32>, visit: impl Fn(Counter)) {
     let block = this_block();
     if bins as usize > HISTOGRAM_COUNTERS {
-        return for_each_bin(samples, (bins, bins_per_sample), bin, |bin| _ = counts.fetch_add(bin as usize, 1));
+        return visit(Counter::Device(counts));
     }
 
     let shift = (HISTOGRAM_COUNTERS as u32 / bins.max(1)).ilog2().min(FEWEST_LANES.ilog2());
@@ -119,9 +173,7 @@ pub fn count<T: Pod>(
     let bins = bins as usize;
     block_stride(bins * copies).for_each(|i| counters.set(i, 0));
     block.sync();
-    let copy = (block.rank() & (copies - 1)) as u32;
-    let add = |bin: u32| _ = counters.fetch_add((bin << shift | copy) as usize % HISTOGRAM_COUNTERS, 1);
-    for_each_bin(samples, (bins as u32, bins_per_sample), bin, add);
+    visit(Counter::Block { counters, shift, copy: (block.rank() & (copies - 1)) as u32 });
     block.sync();
     for bin in block_stride(bins) {
         // Each lane starts its sum at a different copy, to avoid bank conflicts.
@@ -130,17 +182,4 @@ pub fn count<T: Pod>(
             counts.fetch_add(bin, total.into());
         }
     }
-}
-
-/// Calls `add` with each bin of each of this thread's samples, and skips bins that are out of range.
-#[inline(always)]
-fn for_each_bin<T: Pod>(
-    samples: &[T],
-    (bins, bins_per_sample): (u32, u32),
-    bin: impl Fn(T, u32) -> u32 + Copy,
-    add: impl Fn(u32) + Copy,
-) {
-    let visit = |(), _, sample| (0..bins_per_sample).map(|i| bin(sample, i)).filter(|&bin| bin < bins).for_each(add);
-    let turn = Turn { number: grid_rank() / wave_size(), of: grid_size() / wave_size() };
-    fold_rows(samples, turn, (), visit, |()| ());
 }

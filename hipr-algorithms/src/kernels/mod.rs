@@ -1,12 +1,7 @@
-//! The kernels. They are public so that `hipr::instantiate!` can build them for your own types. Launch them through
-//! the functions at the crate's root.
+//! The kernels. Launch them through the functions at the crate's root.
 //!
-//! | To use your own | in | instantiate |
-//! |---|---|---|
-//! | [`Operator`] | `reduce`, `reduce_segments` | `kernels::reduce<YourOperator>` |
-//! | [`Operator`] | `inclusive_scan`, `exclusive_scan` | `kernels::scan<YourOperator>` |
-//! | [`Predicate`] | `select`, `partition` | `kernels::select<YourPredicate>` |
-//! | [`Binning`] | `histogram` | `kernels::histogram<YourBinning>` |
+//! Those for the built-in numbers, operators, ranges and bins are built with this crate. The others are generic, and are built
+//! for the types and closures of a program's calls when that program is. They are public so that its build can name them.
 
 #![allow(clippy::needless_range_loop, reason = "indexing by constants is what keeps an array in registers")]
 
@@ -18,13 +13,27 @@ pub(crate) mod chain;
 pub(crate) mod codec;
 pub(crate) mod compaction;
 pub(crate) mod counting;
-pub(crate) mod operator;
+#[doc(hidden)]
+pub mod indexed;
+mod mapping;
+#[doc(hidden)]
+pub mod operator;
+#[doc(hidden)]
+pub mod picking;
 pub(crate) mod prefix;
 mod product;
+#[doc(hidden)]
+pub mod pyramid;
 pub(crate) mod radix;
 pub(crate) mod reduction;
+#[doc(hidden)]
+pub mod search;
 pub(crate) mod short_sort;
+#[doc(hidden)]
+pub mod threshold;
 pub(crate) mod tuning;
+#[doc(hidden)]
+pub mod zipped;
 
 use hipr::prelude::*;
 
@@ -41,10 +50,22 @@ use tuning::*;
 
 /// Reduces each segment of `input` to one item of `output`.
 #[cfg(feature = "reduce")]
+#[kernel(block = REDUCE_THREADS, min_blocks = REDUCE_MIN_BLOCKS)]
+pub fn reduce<O: Operator>(operator: O, input: &[O::Value], segments: Segments, output: Cells<O::Value>) {
+    reduction::segments(operator, input, &segments, output);
+}
+
+/// [`reduce`] for the built-in operators.
+#[cfg(feature = "reduce")]
 #[kernel(block = REDUCE_THREADS, min_blocks = REDUCE_MIN_BLOCKS, instances(
     <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
 ))]
-pub fn reduce<O: Operator>(operator: O, input: &[O::Value], segments: Segments, output: Cells<O::Value>) {
+pub(crate) fn reduce_numbers<O: Operator>(
+    operator: O,
+    input: &[O::Value],
+    segments: Segments,
+    output: Cells<O::Value>,
+) {
     reduction::segments(operator, input, &segments, output);
 }
 
@@ -62,15 +83,33 @@ pub(crate) fn find_best<B: Bits>(
     reduction::best_key(ranking, (keys, indices), len, (best_keys, best_indices));
 }
 
-/// Scans `input` into `output` in one pass, with one tile for each block.
+/// Scans `input` into `output` in one pass, with one tile for each block. If `input` is empty, it scans `output` in place.
 ///
 /// The initial value is the first item of `stored`, or `initial` if `stored` is empty. `chain` holds the state of the
 /// decoupled look-back, and must start as zeros.
 #[cfg(feature = "scan")]
+#[kernel(block = SCAN_THREADS, uninit_shared, min_blocks = SCAN_MIN_BLOCKS)]
+pub fn scan<O: Operator>(
+    operator: O,
+    inclusive: bool,
+    initial: O::Value,
+    stored: &[O::Value],
+    input: &[O::Value],
+    output: Cells<O::Value>,
+    chain: Cells<u64>,
+    claimed_tile: Shared<u32, 1>,
+    totals: Shared<O::Value, { SCAN_THREADS / FEWEST_LANES }>,
+) {
+    let initial = stored.first().copied().unwrap_or(initial);
+    prefix::tile(operator, Link::claim(operator, chain, *claimed_tile), (initial, inclusive), (input, output), *totals);
+}
+
+/// [`scan`] for the built-in operators.
+#[cfg(feature = "scan")]
 #[kernel(block = SCAN_THREADS, uninit_shared, min_blocks = SCAN_MIN_BLOCKS, instances(
     <Add<u32>>, <Add<u64>>, <Add<f32>>, <Add<f64>>, <Extreme<u32>>, <Extreme<u64>>, <Extreme<f32>>, <Extreme<f64>>,
 ))]
-pub fn scan<O: Operator>(
+pub(crate) fn scan_numbers<O: Operator>(
     operator: O,
     inclusive: bool,
     initial: O::Value,
@@ -88,7 +127,7 @@ pub fn scan<O: Operator>(
 /// Copies the items that pass `predicate` to the start of `selected`, in order. The other items go to the start of
 /// `rejected`, unless it is empty.
 #[cfg(feature = "select")]
-#[kernel(block = SELECT_THREADS, uninit_shared, min_blocks = SELECT_MIN_BLOCKS, instances(<Within<u32>>, <Within<u64>>))]
+#[kernel(block = SELECT_THREADS, uninit_shared, min_blocks = SELECT_MIN_BLOCKS)]
 pub fn select<P: Predicate>(
     predicate: P,
     input: &[P::Value],
@@ -96,8 +135,20 @@ pub fn select<P: Predicate>(
     rejected: Cells<P::Value>,
     tally: Tally,
 ) {
-    let choose = |_, items: &access::Items<P::Value>| Selection::<P::Value>::mask_where(|i| predicate.test(items[i]));
-    Selection::new(input, &tally, choose).write(selected, rejected);
+    compaction::passing(predicate, input, &tally).write(selected, rejected);
+}
+
+/// [`select`] for a range of numbers.
+#[cfg(feature = "select")]
+#[kernel(block = SELECT_THREADS, uninit_shared, min_blocks = SELECT_MIN_BLOCKS, instances(<u32>, <u64>))]
+pub(crate) fn select_within<B: Bits>(
+    range: Within<B>,
+    input: &[B],
+    selected: Cells<B>,
+    rejected: Cells<B>,
+    tally: Tally,
+) {
+    compaction::passing(range, input, &tally).write(selected, rejected);
 }
 
 /// Copies the items whose flags are set to the start of `selected`, in order. The other items go to the start of
@@ -139,11 +190,36 @@ pub(crate) fn measure_runs(runs: &[usize], starts: &[usize], end: usize, lengths
 
 /// Adds the number of samples in each bin to that bin's element of `counts`.
 #[cfg(feature = "histogram")]
+#[kernel(block = HISTOGRAM_THREADS, uninit_shared)]
+pub fn histogram<B: Binning>(
+    binning: B,
+    samples: &[B::Sample],
+    counts: Cells<u64>,
+    counters: Shared<u32, HISTOGRAM_COUNTERS>,
+) {
+    counting::count(samples, (binning.bins(), 1), |sample, _| binning.bin(sample), counts, *counters);
+}
+
+/// [`histogram`] for a closure, and samples of any type.
+#[cfg(feature = "histogram")]
+#[doc(hidden)]
+#[kernel(block = HISTOGRAM_THREADS, uninit_shared)]
+pub fn histogram_with<T: DeviceCopy, Bin: Fn(T) -> usize>(
+    bin: Bin,
+    samples: &[T],
+    counts: Cells<u64>,
+    counters: Shared<u32, HISTOGRAM_COUNTERS>,
+) {
+    counting::count_any(samples, bin, counts, *counters);
+}
+
+/// [`histogram`] for the built-in binnings.
+#[cfg(feature = "histogram")]
 #[kernel(block = HISTOGRAM_THREADS, uninit_shared, instances(
     <Bytes>, <Even<u8, [u64; 2]>>, <Even<u16, [u64; 2]>>, <Even<u32, [u64; 2]>>,
     <Even<f32, [f64; 2]>>, <Even<f64, [f64; 2]>>,
 ))]
-pub fn histogram<B: Binning>(
+pub(crate) fn histogram_numbers<B: Binning>(
     binning: B,
     samples: &[B::Sample],
     counts: Cells<u64>,
@@ -197,6 +273,15 @@ hipr::instantiate!(
     sort_pass<u64, u32, true>,
     sort_pass<u64, u64, true>,
 );
+
+/// Sets each element to its index.
+#[cfg(feature = "sort")]
+#[kernel]
+pub(crate) fn count_up(indices: Disjoint<usize>) {
+    for (i, index) in indices {
+        *index = i;
+    }
+}
 
 /// Sorts a few thousand keys and their values, in one launch.
 #[cfg(feature = "sort-keys")]

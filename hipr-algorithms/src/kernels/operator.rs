@@ -4,8 +4,8 @@ use hipr::prelude::*;
 
 /// An associative operation with an identity, for [`reduce`](crate::reduce) and the scans.
 ///
-/// Items are combined in order, so the operation need not be commutative. The [crate's front page](crate) has an
-/// example.
+/// Items are combined in order, so the operation need not be commutative. A closure is shorter to write, but with this
+/// trait a scan takes one pass. The [crate's front page](crate) has an example.
 pub trait Operator: DeviceCopy {
     /// The type of the items that it combines.
     type Value: Pod + DeviceCopy;

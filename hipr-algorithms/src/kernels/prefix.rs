@@ -3,7 +3,7 @@
 
 use hipr::prelude::*;
 
-use super::access::{Items, after, load_runs, prefetch_ahead, run_len, store_runs};
+use super::access::{Items, after, load_own_runs, load_runs, prefetch_ahead, run_len, store_runs};
 use super::chain::Link;
 use super::operator::Operator;
 use super::tuning::{PREFETCH_DISTANCE, SCAN_THREADS, Tuning, items};
@@ -20,8 +20,8 @@ pub const fn tile_len<T>(tuning: Tuning) -> usize {
     SCAN_THREADS * thread_len::<T>(tuning)
 }
 
-/// Scans the tile of `input` that `link` claimed, into the same part of `output`. `totals` needs one element for each
-/// wave of the block.
+/// Scans the tile of `input` that `link` claimed, into the same part of `output`. If `input` is empty, the tile is read from
+/// `output`. `totals` needs one element for each wave of the block.
 #[inline(always)]
 pub fn tile<O: Operator>(
     operator: O,
@@ -32,13 +32,17 @@ pub fn tile<O: Operator>(
 ) {
     let count = thread_len::<O::Value>(Tuning::current());
     let start = link.tile * tile_len::<O::Value>(Tuning::current()) + this_wave().id() * wave_size() * count;
-    let mut items = load_runs(after(input, start), count, operator.identity());
+    let output = output.slice(start.min(output.len())..);
+    let mut items = match input {
+        [] => load_own_runs(output, count, operator.identity()),
+        _ => load_runs(after(input, start), count, operator.identity()),
+    };
     prefetch_ahead(input, link.tile, tile_len::<O::Value>(Tuning::current()), PREFETCH_DISTANCE);
     let prefix = link.prefix(initial, scan_wave(operator, inclusive, &mut items), totals);
     for i in 0..count {
         items[i] = operator.combine(prefix, items[i]);
     }
-    store_runs(output.slice(start.min(output.len())..), count, &items);
+    store_runs(output, count, &items);
 }
 
 /// Scans a wave's items in place, and returns their total.

@@ -77,6 +77,11 @@ pub const REDUCE_THREADS: usize = 256;
 pub const REDUCE_MIN_BLOCKS: u32 = 7;
 /// How many loads a thread of a reduction or a histogram has in flight at once.
 pub const STREAM_LOADS: usize = 4;
+/// A thread that maps and reduces makes fewer loads at once, if those bring this many bytes.
+pub const STREAM_BYTES: usize = 64;
+
+/// How many items of a pyramid's level have one total in the next.
+pub const FAN: usize = 8;
 
 /// How many bytes ahead of its own tile a block of a scan, a selection or a sort prefetches.
 pub const PREFETCH_DISTANCE: usize = 4 << 20;
@@ -121,6 +126,10 @@ pub const MATMUL_DEPTH: usize = 8;
 
 /// Parameters that affect only the grid that the host chooses, and not the kernels' code.
 pub mod grid {
+    /// With at least this many rows, each thread of a `for_each` takes a run of them. Fewer might then leave a GPU idle.
+    pub const RUN_ROWS: usize = 1 << 20;
+    /// The most threads of a kernel that strides over its input.
+    pub const MOST_THREADS: usize = 1 << 31;
     /// A sort is a short one only if it has at most this many pairs of keys for each multiprocessor.
     pub const SHORT_SORT_PAIRS: usize = 1 << 18;
     /// A reduction gives each block at least this many bytes, so an input up to this size takes one launch.

@@ -31,6 +31,11 @@ pub fn cases(seed: u64, thorough: bool) -> Result<impl Iterator<Item = Case>> {
     Ok(lengths.into_iter().map(move |len| Case::new(&gpu, random.bits(), len)))
 }
 
+/// Returns the [`cases`] that are not thorough, after one of a single item.
+pub fn cases_from_one(seed: u64) -> Result<impl Iterator<Item = Case>> {
+    Ok([Case::new(&Device::best()?, seed, 1)].into_iter().chain(cases(seed, false)?))
+}
+
 impl Case {
     pub fn new(gpu: &Device, seed: u64, len: usize) -> Self {
         Self { gpu: gpu.clone(), random: Random::new(seed), len, seed }
@@ -134,4 +139,11 @@ pub(crate) use for_each_operator;
 #[track_caller]
 pub fn assert_refused<T>(result: Result<T>, message: &str) {
     assert_eq!(result.err().map(|error| error.to_string()).as_deref(), Some(message));
+}
+
+/// Asserts that `result` is a kernel's panic, whose message has `text` in it.
+#[track_caller]
+pub fn assert_panicked<T: Debug>(result: Result<T>, text: &str) {
+    let error = result.unwrap_err();
+    assert!(matches!(error, hipr::Error::KernelPanic { .. }) && error.to_string().contains(text), "{error}");
 }

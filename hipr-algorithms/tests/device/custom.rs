@@ -78,8 +78,8 @@ mod mine {
         }
     }
 
-    hipr::instantiate!(kernels::reduce<Then>, kernels::scan<Then>, kernels::reduce<Latest>, kernels::scan<Latest>);
-    hipr::instantiate!(kernels::select<Brightness>, kernels::histogram<Brightness>);
+    // A program may list an instance. The others are found at their calls.
+    hipr::instantiate!(kernels::reduce<Then>, kernels::scan<Then>, kernels::select<Brightness>);
 }
 
 /// Returns random maps with odd factors. Their product never wraps to zero, so every map affects the result.

@@ -1,11 +1,14 @@
 //! Tests the algorithms against std, on the device that `HIPR_DEVICE` names, or else on the best one.
 
 mod cases;
+mod closures;
 mod custom;
+mod elements;
 mod histogram;
 mod huge;
 #[cfg(feature = "image")]
 mod image;
+mod indexed;
 mod matmul;
 mod random;
 mod reduce;
@@ -13,3 +16,4 @@ mod scan;
 mod scratch;
 mod select;
 mod sort;
+mod zipped;

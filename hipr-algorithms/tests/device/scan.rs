@@ -1,6 +1,8 @@
 use hipr::Result;
 use hipr::prelude::*;
-use hipr_algorithms::{DeviceValue, Max, Min, Sum, exclusive_scan, inclusive_scan, sum};
+use hipr_algorithms::{
+    DeviceValue, Max, Min, Sum, exclusive_scan, exclusive_scan_in_place, inclusive_scan, inclusive_scan_in_place, sum,
+};
 use hipr_suite::is_hardware;
 
 use crate::cases::{Case, assert_refused, cases, for_each_operator, running};
@@ -33,6 +35,20 @@ fn an_exclusive_scan_starts_from_a_value_on_either_side() -> Result<()> {
         let total = sum(&case.gpu, input.view())?;
         exclusive_scan(&case.gpu, input.view(), output.view_mut(), &total, Sum)?;
         case.check(&output.read()?, &expected(expected(0)[case.len])[..case.len]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_scan_can_be_done_in_place() -> Result<()> {
+    for mut case in cases(4, true)? {
+        let items = case.items::<i32>();
+        let mut placed = case.place(&items)?;
+        inclusive_scan_in_place(&case.gpu, placed.view_mut(), Sum)?;
+        let sums = running(&items, 0, i32::wrapping_add);
+        case.check(&placed.read()?, &sums);
+        exclusive_scan_in_place(&case.gpu, placed.view_mut(), -5, Max)?;
+        case.check(&placed.read()?, &[vec![-5], running(&sums, -5, i32::max)].concat()[..case.len]);
     }
     Ok(())
 }
