@@ -5,6 +5,8 @@
 
 mod barrier;
 mod baseline;
+#[cfg(feature = "algorithms")]
+mod closures;
 #[cfg(feature = "random")]
 mod curand;
 mod grid;
@@ -33,6 +35,8 @@ fn main() -> ExitCode {
         curand::CASES,
         #[cfg(feature = "algorithms")]
         primitives::CASES,
+        #[cfg(feature = "algorithms")]
+        closures::CASES,
         #[cfg(feature = "algorithms")]
         primitives::SIZES,
         #[cfg(feature = "algorithms")]

@@ -53,7 +53,7 @@ fn random<T: Pod + DeviceCopy>(bench: &Bench<'_>, len: usize) -> Result<Buffer<T
 ///
 /// These algorithms take their scratch and some results from the allocator, which reuses the previous run's memory.
 /// With the same items, a run that read too early or wrote too little would find the right values already there.
-fn time_then_renew<T: DeviceCopy>(
+pub fn time_then_renew<T: DeviceCopy>(
     bench: &Bench<'_>,
     make: impl Fn(&mut Random) -> Vec<T>,
     mut hipr: impl FnMut(&Buffer<T>) -> Result<()>,
@@ -66,7 +66,7 @@ fn time_then_renew<T: DeviceCopy>(
 }
 
 /// Allocates enough scratch for any of CUB's algorithms on `len` items, and returns it with its size in bytes.
-fn scratch(bench: &Bench<'_>, len: usize) -> Result<(Buffer<u8>, u64)> {
+pub fn scratch(bench: &Bench<'_>, len: usize) -> Result<(Buffer<u8>, u64)> {
     let bytes = 9 * len + (16 << 20);
     Ok((bench.gpu.scratch(bytes)?, bytes as u64))
 }
