@@ -2,34 +2,28 @@
 
 use hipr::prelude::*;
 
-#[hipr::module]
-mod network {
-    use hipr::prelude::*;
-
-    /// Any struct or enum without pointers can be an argument, or an element of a buffer.
-    #[derive(Clone, Copy, DeviceCopy)]
-    pub enum Activation<T> {
-        Identity,
-        Leaky { slope: T },
-    }
-
-    /// Sets each `y[i]` to the activation of a weighted sum of `N` consecutive inputs.
-    ///
-    /// Only the listed instances are built. Code that launches any other does not compile.
-    #[kernel(instances(<f32, 2>, <f64, 3>))]
-    pub fn neuron<T: Float, const N: usize>(weights: [T; N], activation: Activation<T>, x: &[T], y: Disjoint<T>) {
-        let zero = T::from_f32(0.0);
-        for (i, y) in y {
-            let sum = (0..N).fold(zero, |sum, j| weights[j].mul_add(x[i * N + j], sum));
-            *y = match activation {
-                Activation::Leaky { slope } if sum < zero => slope * sum,
-                _ => sum,
-            };
-        }
-    }
+/// Any struct or enum without pointers can be an argument, or an element of a buffer.
+#[hipr::device]
+#[derive(Clone, Copy, DeviceCopy)]
+enum Activation<T> {
+    Identity,
+    Leaky { slope: T },
 }
 
-use network::{Activation, neuron};
+/// Sets each `y[i]` to the activation of a weighted sum of `N` consecutive inputs.
+///
+/// The build finds the instances that the program launches, which here are two.
+#[kernel]
+fn neuron<T: Float, const N: usize>(weights: [T; N], activation: Activation<T>, x: &[T], y: Disjoint<T>) {
+    let zero = T::from_f32(0.0);
+    for (i, y) in y {
+        let sum = (0..N).fold(zero, |sum, j| weights[j].mul_add(x[i * N + j], sum));
+        *y = match activation {
+            Activation::Leaky { slope } if sum < zero => slope * sum,
+            _ => sum,
+        };
+    }
+}
 
 fn main() -> hipr::Result<()> {
     let gpu = Device::best()?;

@@ -6,7 +6,7 @@ use crate::project::{Project, Run, assert_says, hipr, package, printing};
 /// Builds `source` as the project's library. Each line that ends with `// error: TEXT` must get an error that contains
 /// that text, and there must be no other errors.
 #[track_caller]
-fn assert_errors(project: &Project, source: &str) {
+pub fn assert_errors(project: &Project, source: &str) {
     let errors = project.write("src/lib.rs", source).cargo("build --message-format=short").fails();
     let lines = source.lines().zip(1..);
     let expected: Vec<_> =

@@ -53,7 +53,7 @@ fn one_mistake_in_a_bare_kernel_is_one_error_that_names_it() {
     for (kernel, parts) in [
         (
             "(out: Cells<u32>) { let total = 1; out.set(0, totl); }",
-            ["cannot find value `totl`", "did you mean `total`"],
+            ["error[E0425]", "cannot find value `totl`"],
         ),
         ("(_: Vec<u32>) {}", ["cannot take a parameter", "`Vec<u32>`"]),
     ] {

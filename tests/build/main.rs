@@ -19,3 +19,4 @@ mod release_kernels;
 mod twins;
 mod users;
 mod waits;
+mod whole_crate;

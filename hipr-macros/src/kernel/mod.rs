@@ -38,7 +38,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     let kernel = Kernel::new(Options::parse(options.clone())?, function, body)?;
     match kernel.options.module.clone().or_else(module::enclosing_file) {
         Some(prefix) => Ok(kernel.expand(&prefix, Mode::current())),
-        None => module::bare(&options, kernel.function, &kernel.body),
+        None => module::bare(&options, kernel.function.clone(), &kernel.body, kernel.is_unlisted()),
     }
 }
 

@@ -90,8 +90,9 @@ pub fn for_host(tokens: TokenStream) -> TokenStream {
 
 /// Expands a `#[kernel]` that is outside any module, by wrapping it in a module of its own.
 ///
-/// `body` is the function's body as [`for_host`] returns it.
-pub fn bare(options: &TokenStream, mut function: ItemFn, body: &TokenStream) -> syn::Result<TokenStream> {
+/// `body` is the function's body as [`for_host`] returns it. A kernel that `is_unlisted` has no instance for
+/// the wrapper to build.
+pub fn bare(options: &TokenStream, mut function: ItemFn, body: &TokenStream, is_unlisted: bool) -> syn::Result<TokenStream> {
     let name = function.sig.ident.clone();
     let mark = mark::option("");
     // An editor may not say which file this is. The kernel could then belong to a file module, whose other items a
@@ -113,7 +114,7 @@ pub fn bare(options: &TokenStream, mut function: ItemFn, body: &TokenStream) -> 
     let images = is_host.then(|| {
         let source = spell_out(items.clone());
         let whole = quote!(mod #module { #imports #source });
-        Unit::of_tokens(&name, source.clone(), true).embed(rules::leaves(source, 0), true, whole)
+        Unit::of_tokens(&name, source.clone(), true).embed(rules::leaves(source, 0), !is_unlisted, whole)
     });
     let public = is_named_by_compiler().then(|| quote!(pub));
     let name = respan(&name);

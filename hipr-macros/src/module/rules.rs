@@ -19,6 +19,10 @@ pub fn check(tokens: TokenStream) -> syn::Result<()> {
 
 /// Makes the [`check`], and returns whether a path leads out of the module. `tokens` lie `depth` modules below it.
 pub fn leaves(tokens: TokenStream, depth: usize) -> syn::Result<bool> {
+    // A slice is made of code that has been checked.
+    if hipr_compiler::is_slice() {
+        return Ok(false);
+    }
     let tokens: Vec<_> = flatten(tokens).collect();
     let mut rest = &*tokens;
     let mut found = false;

@@ -49,7 +49,7 @@ impl Site {
     pub fn describe(&self, kind: Kind, tokens: TokenStream) -> TokenStream {
         let described = Hygiene::of(tokens.clone()).and_then(|hygiene| {
             if !hygiene.matters() {
-                return self.piece(kind, tokens, &hygiene);
+                return Ok(self.piece(kind, tokens, &hygiene));
             }
             let (id, at, kind) = (&self.id, Ident::new("at", self.span), kind as usize);
             Ok(hygiene.ask(quote!(#id #at #kind { #tokens })))
@@ -64,25 +64,25 @@ impl Site {
                 (input.parse()?, input.parse()?, input.parse()?, input.parse()?, input.parse()?);
             let hygiene = Hygiene::of(tokens.stream())?.answered(classes.stream())?;
             let kind = Kind::ALL[kind.base10_parse::<usize>()?];
-            Self { id: id.value(), span: at.span() }.piece(kind, tokens.stream(), &hygiene)
+            Ok(Self { id: id.value(), span: at.span() }.piece(kind, tokens.stream(), &hygiene))
         };
         parser.parse2(answer)
     }
 
-    fn piece(&self, kind: Kind, tokens: TokenStream, hygiene: &Hygiene) -> syn::Result<TokenStream> {
+    fn piece(&self, kind: Kind, tokens: TokenStream, hygiene: &Hygiene) -> TokenStream {
         let printed = Printed::as_piece(tokens, self.span, hygiene);
-        printed.check_places()?;
         let start = self.span.unwrap();
         let piece = Piece {
             id: self.id.clone(),
             kind,
             name: start.file(),
             path: start.local_file().unwrap_or_default(),
+            refusal: printed.check_places().err().map(|error| (error.span().unwrap().line(), error.to_string())),
             text: printed.text,
             macro_crates: printed.macro_crates,
         };
         let (name, text) = (format_ident!("{}{}", Piece::PREFIX, self.id), piece.encode());
-        Ok(quote!(const #name: &str = #text;))
+        quote!(const #name: &str = #text;)
     }
 }
 

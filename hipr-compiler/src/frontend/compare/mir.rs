@@ -246,6 +246,8 @@ impl<'a> Body<'a> {
         let short = self.header.ends_with(';').then(|| self.header.rfind("= const ").map(|at| &self.header[at + 2..]));
         short.flatten().into_iter().chain(self.text.lines()).scan(None::<Location>, |own_location, line| {
             let (code, location) = split_location(line.trim_start());
+            // A slice declares a closure's captures in another file than its body.
+            let location = if generated::held_captures(code).is_some() { "" } else { location };
             let location =
                 parse_location(location).filter(|(file, ..)| own_location.as_ref().is_none_or(|(own, ..)| own == file));
             *own_location = location.or(own_location.take());

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::cache::{Cache, Kind, stamp};
 use crate::error::Result;
-use crate::frontend::dependencies::Dependencies;
 use crate::frontend::host::Host;
 use crate::frontend::survey::catalogue::{Catalogue, EXTERN, crate_name, stem};
 use crate::frontend::syntax::lexer;
@@ -48,16 +47,16 @@ pub(crate) fn library(wanted: &str) -> Option<PathBuf> {
 }
 
 /// Returns a public path for each of `defined` that has one among `visible`. `defined` are the paths that define types
-/// of other crates, and `visible` are those that rustc prints for the same.
+/// of other crates, and `visible` are those that rustc prints for the same. `libraries` are the host's, of the
+/// crates that a GPU has.
 pub(super) fn public_paths(
     cache: &Cache,
     toolchain: &Toolchain,
-    dependencies: &Dependencies,
+    libraries: &[PathBuf],
     defined: &BTreeSet<String>,
     visible: &[String],
 ) -> Result<BTreeMap<String, String>> {
-    let libraries =
-        BTreeMap::from_iter(dependencies.crates.iter().map(|it| (crate_name(&stem(&it.host)).to_owned(), &it.host)));
+    let libraries = BTreeMap::from_iter(libraries.iter().map(|it| (crate_name(&stem(it)).to_owned(), it)));
     let first = |path: &str| path.split("::").next().unwrap_or_default().to_owned();
     let is_available =
         |path: &&String| libraries.contains_key(&first(path)) || ["core", "std"].contains(&&*first(path));

@@ -28,7 +28,7 @@ use crate::frontend::dependencies::Listed;
 use crate::frontend::root;
 use crate::frontend::survey::Survey;
 use crate::frontend::survey::catalogue::{EXTERN, Part};
-use crate::frontend::survey::piece::{File, Kind, mentions};
+use crate::frontend::survey::piece::{File, Kind, as_module, mentions};
 use crate::frontend::survey::scopes::BLOCK;
 use crate::frontend::syntax::generics::Parameter;
 use crate::frontend::syntax::lexer;
@@ -58,7 +58,7 @@ impl<'a> Plan<'a> {
         let mut names = BTreeSet::new();
         for path in exports.iter().flat_map(|(_, entry)| entry.paths()) {
             match naming::crate_of(path) {
-                Some("crate") => names.extend(path.iter().map(|segment| segment.name.clone())),
+                Some("crate") => names.extend(path.iter().flat_map(|it| [it.name.clone(), as_module(&it.name)])),
                 name => names.extend(name.map(|name| format!("{EXTERN}{name}"))),
             }
         }
@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
     /// Plans a slice that exports nothing, and has the module whose piece is `id`.
     pub fn of_module(cache: &Cache, survey: &'a Survey, id: &str) -> Result<Self> {
         let paths = survey.catalogue.modules.iter().filter(|(known, _)| known == id);
-        let names = paths.flat_map(|(_, path)| mentions(path)).collect();
+        let names = paths.flat_map(|(_, path)| mentions(&as_module(path))).collect();
         let selection = selection::Selection::of(&survey.catalogue, |_| false, names, false);
         let catalogues = crates::catalogues(cache, &survey.catalogue, &selection.mentions)?;
         Ok(Self { survey, exports: Vec::new(), selection, catalogues })

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use crate::frontend::survey::catalogue::{Catalogue, Part};
+use crate::frontend::survey::piece::as_module;
 use crate::frontend::survey::scopes::Import;
 
 /// The parts and the imports that go into a slice.
@@ -39,7 +40,7 @@ impl<'a> Selection<'a> {
         loop {
             let known = (own.parts.len(), own.imports.len(), own.has_scope.clone());
             for (index, scope) in scopes.iter().enumerate().filter(|(index, _)| !is_in_part[*index]) {
-                if own.mentions.contains(scope.name()) || is_library && !scope.is_block() {
+                if own.mentions.contains(&as_module(scope.name())) || is_library && !scope.is_block() {
                     own.add_scope(catalogue, index);
                 }
             }
@@ -62,7 +63,7 @@ impl<'a> Selection<'a> {
                 own.has_scope[*scope] && (is_used || is_exported)
             });
             for (scope, import) in Vec::from_iter(needed) {
-                own.mentions.extend(import.path.iter().cloned());
+                own.mentions.extend(import.path.iter().flat_map(|name| [name.clone(), as_module(name)]));
                 own.imports.push((scope, import));
             }
             if known == (own.parts.len(), own.imports.len(), own.has_scope.clone()) {

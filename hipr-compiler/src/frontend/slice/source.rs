@@ -2,7 +2,7 @@
 
 use super::recipe::Recipe;
 use super::selection::Selection;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::frontend::survey::catalogue::{Catalogue, Part, from_block};
 use crate::frontend::survey::piece::{FOLDER, File, Kind};
 use crate::frontend::survey::scopes::Import;
@@ -93,6 +93,9 @@ impl Text {
     }
 
     fn add_part(&mut self, catalogue: &Catalogue, part: &Part) -> Result<()> {
+        if let Some((line, message)) = &part.refusal {
+            return Err(Error { location: Some((part.location().0, *line, 1)), ..Error::new(message) });
+        }
         let file = format!("\"{FOLDER}/{}\"", part.files[0].own_name);
         let mut files = part.files.clone();
         match (part.kind, part.defines.first()) {

@@ -57,6 +57,8 @@ pub(crate) struct Part {
     /// header.
     pub needed_by: BTreeSet<String>,
     pub mentions: BTreeSet<String>,
+    /// As in [`Piece::refusal`].
+    pub refusal: Option<(usize, String)>,
     /// The types of a closure.
     pub closure: Option<ClosureTypes>,
 }
@@ -107,7 +109,7 @@ impl Catalogue {
             let mut part = Part::of(&piece, &scopes, (scope, position), sources)?;
             if is_module {
                 part.defines = [scopes[own].name().to_owned()].into();
-                part.needed_by = part.defines.clone();
+                part.needed_by = [piece::as_module(scopes[own].name())].into();
             } else if piece.kind == Kind::Closure {
                 part.closure = Some(ClosureTypes::of(&piece.id, mir).ok_or_else(super::unreadable)?);
             }
@@ -190,7 +192,7 @@ impl Part {
             _ => Default::default(),
         };
         let (id, kind) = (piece.id.clone(), piece.kind);
-        Ok(Self { id, kind, scope, position, files, defines, needed_by, mentions, closure: None })
+        Ok(Self { id, kind, scope, position, files, defines, needed_by, mentions, refusal: piece.refusal.clone(), closure: None })
     }
 }
 

@@ -23,9 +23,9 @@ pub enum Kind {
     Item,
     /// A statement that returns the closure of a `closure!`.
     Closure,
-    /// An inline module without kernels.
+    /// An inline module without kernels, or the wrapper of a bare kernel that is unlisted. No build compiles it alone.
     Module,
-    /// An inline module with kernels, or the wrapper of a bare kernel.
+    /// An inline module with kernels, or the wrapper of any other bare kernel.
     Kernels,
     /// A module in files of its own. It has no text.
     Files,
@@ -47,6 +47,8 @@ pub struct Piece {
     pub name: String,
     /// The path of that file.
     pub path: PathBuf,
+    /// If a GPU cannot be given the piece, the line at fault and why.
+    pub refusal: Option<(usize, String)>,
     /// The piece's tokens, each on its line of that file.
     pub text: String,
     /// The crates that `$crate` referred to in the tokens.
@@ -194,10 +196,25 @@ fn is_user_macro(name: &str) -> bool {
     is_name(name) && !name.starts_with("__hipr") && !["if", "in", "match", "return", "while"].contains(&name)
 }
 
-/// Returns the identifiers in `text`.
+/// Returns the identifiers in `text`. Each that may be the name of a module is there [as one](as_module) too.
 pub(crate) fn mentions(text: &str) -> BTreeSet<String> {
-    let names = BTreeSet::from_iter(lexer::words(text).into_iter().filter(|word| is_name(word)));
-    names.into_iter().map(str::to_owned).collect()
+    let words = lexer::words(text);
+    let (mut names, mut modules, mut is_in_use) = (BTreeSet::new(), BTreeSet::new(), false);
+    for (index, word) in words.iter().enumerate() {
+        is_in_use = *word == "use" || is_in_use && *word != ";";
+        if is_name(word) {
+            names.insert(*word);
+            // A macro may make a path of any name that it is given alone.
+            let is_alone = index > 1 && words[index - 2] == "!" && opens(words[index - 1]);
+            modules.extend((is_in_use || is_alone || words.get(index + 1) == Some(&"::")).then_some(*word));
+        }
+    }
+    names.into_iter().map(str::to_owned).chain(modules.into_iter().map(as_module)).collect()
+}
+
+/// Returns how [`mentions`] lists a module.
+pub(crate) fn as_module(name: &str) -> String {
+    format!("{name}::")
 }
 
 #[cfg(test)]
