@@ -190,7 +190,7 @@ macro_rules! leaving {
     () => {
         #[hipr::kernel]
         pub fn leave(out: hipr::Cells<u32>) {
-            out.set(0, $crate::OUTSIDE); // error: this `$crate` leaves the module
+            out.set(0, $crate::OUTSIDE); // error: put `#[hipr::device]` on `const OUTSIDE`
         }
     };
 }

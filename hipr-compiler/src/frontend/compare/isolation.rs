@@ -8,7 +8,7 @@
 //! blocks does not count. Nor does the way in which a panic is raised, which differs among editions and between `core`
 //! and `std`.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::generated;
 use super::mir::{Location, ModuleMir};
@@ -41,19 +41,41 @@ pub(super) fn compare(alone: ModuleMir<'_>, in_crate: ModuleMir<'_>, spelling: S
     extra.filter(|_| !Host::current().is_test()).min().map_or(Ok(()), |path| Err(error(path, None)))
 }
 
-/// Fails unless each body of a slice that is compiled `alone` has a twin `in_crate`, which has the unmarked ones too.
-pub(super) fn compare_slice(alone: ModuleMir<'_>, in_crate: ModuleMir<'_>, spelling: Spelling) -> Result<()> {
-    let mut unmatched = HashMap::<_, Vec<_>>::new();
-    transcripts(in_crate).for_each(|(path, body)| unmatched.entry(path).or_default().push(body));
-    for (path, body) in transcripts(alone) {
+/// Fails unless each item of a slice that is compiled `alone` has a twin `in_crate`. That has the unmarked items too, but
+/// may have no more at a path for which `is_in_module` is true.
+pub(super) fn compare_slice(
+    alone: ModuleMir<'_>,
+    in_crate: ModuleMir<'_>,
+    spelling: Spelling,
+    is_in_module: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let mut unmatched = items(in_crate);
+    for (path, own) in items(alone) {
         let others = unmatched.entry(path).or_default();
-        let Some(twin) = others.iter().position(|other| first_difference(&body, other, spelling).is_none()) else {
-            let step = others.first().and_then(|other| first_difference(&body, other, spelling));
-            return Err(error(path, step.and_then(|step| step.location.clone())));
-        };
-        others.remove(twin);
+        for item in own {
+            let difference = |other: &Vec<Transcript<'_>>| {
+                let step = item.iter().zip(other).find_map(|(own, other)| first_difference(own, other, spelling));
+                step.map(|step| step.location.clone()).or((item.len() != other.len()).then_some(None))
+            };
+            let twin = others.iter().position(|other| difference(other).is_none());
+            others.remove(twin.ok_or_else(|| error(path, others.first().and_then(difference).flatten()))?);
+        }
     }
-    Ok(())
+    let mut extra = unmatched.into_iter().filter(|(path, items)| !items.is_empty() && is_in_module(path));
+    extra.next().filter(|_| !Host::current().is_test()).map_or(Ok(()), |(path, _)| Err(error(path, None)))
+}
+
+/// Returns the items at each path. An item is a body, and then those of the closures and unnamed constants in it.
+fn items<'a>(module: ModuleMir<'a>) -> BTreeMap<&'a str, Vec<Vec<Transcript<'a>>>> {
+    let mut items = BTreeMap::<_, Vec<Vec<_>>>::new();
+    for body in module.bodies.iter().filter(|body| !generated::is_module_item(body)) {
+        let own = items.entry(&*body.path).or_default();
+        match own.last_mut().filter(|_| body.is_nested()) {
+            Some(item) => item.push(Transcript::of(body, module.used)),
+            None => own.push(vec![Transcript::of(body, module.used)]),
+        }
+    }
+    items
 }
 
 /// Walks two builds of one body side by side. Returns a step of `alone` at which they differ, if there is one.

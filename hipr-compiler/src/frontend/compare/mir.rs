@@ -146,20 +146,26 @@ fn is_allocation(header: &str) -> bool {
 /// Returns the [`Body::path`] for a header. `fn a::<impl at a.rs:1:1: 1:9>::f::{closure#0}(_1: u8) -> u8 {` gives
 /// `a::impl::f`.
 pub(super) fn path(header: &str) -> String {
+    let names = segments(header).into_iter().filter_map(|name| match name {
+        _ if name.starts_with('<') => Some("impl"),
+        _ if name.starts_with('{') || name.starts_with("promoted[") => None,
+        _ => Some(name.trim_start_matches("r#")),
+    });
+    Vec::from_iter(names).join("::")
+}
+
+/// Splits the name in a body's header at each `::`.
+fn segments(header: &str) -> Vec<&str> {
     let keywords = ["fn ", "const ", "static mut ", "static "];
     let mut rest = keywords.iter().find_map(|keyword| header.strip_prefix(keyword)).unwrap_or(header);
-    let mut names = Vec::new();
+    let mut segments = Vec::new();
     loop {
         let len =
             if rest.starts_with("<impl at ") { impl_len(rest) } else { rest.find([':', '(']).unwrap_or(rest.len()) };
-        match &rest[..len] {
-            name if name.starts_with('<') => names.push("impl"),
-            name if name.starts_with('{') || name.starts_with("promoted[") => {}
-            name => names.push(name.trim_start_matches("r#")),
-        }
+        segments.push(&rest[..len]);
         match rest[len..].strip_prefix("::") {
             Some(more) => rest = more,
-            None => return names.join("::"),
+            None => return segments,
         }
     }
 }
@@ -265,6 +271,11 @@ impl<'a> Body<'a> {
     pub fn held_captures(&self) -> Option<&'a str> {
         let is_closure = self.header.contains("{closure#");
         self.text.lines().take_while(|_| is_closure).take(16).find_map(generated::held_captures)
+    }
+
+    /// Whether this is a closure or an unnamed constant, and so has the path of the item around it.
+    pub fn is_nested(&self) -> bool {
+        segments(self.header).last().is_some_and(|last| last.starts_with('{') || last.starts_with("promoted["))
     }
 
     pub fn with_path(&self, path: String) -> Self {

@@ -19,14 +19,13 @@ pub(super) fn compare(host: &[Body<'_>], alone: &str, device: &str, slice: &Slic
     let [alone, device] = [alone, device].map(|mir| {
         let mut bodies = with_closures_apart(&mir::bodies(mir));
         bodies.retain(|body| !generated::is_module_item(body));
-        for body in &mut bodies {
-            if let Some((_, rest)) = body.path.rsplit_once(BLOCK).and_then(|(_, rest)| rest.split_once("::")) {
-                body.path = format!("{BLOCK}::{rest}");
-            }
-        }
+        bodies.iter_mut().for_each(|body| body.path = from_last_block(&body.path));
         bodies
     });
     let paths = HashSet::<_>::from_iter(alone.iter().chain(&device).map(|body| &*body.path));
+    let modules = Vec::from_iter(slice.modules.iter().map(|path| from_last_block(&path["crate::".len()..]) + "::"));
+    // Only the host lists its instances, with a static for each.
+    let is_in_module = |path: &str| modules.iter().any(|it| path.starts_with(it)) && !path.ends_with("::__PARAMETERS");
     let mut in_crate = Vec::new();
     for mut body in with_closures_apart(host) {
         let id = body.path.strip_prefix(generated::CAPTURES).and_then(|rest| rest.split("::").next());
@@ -38,14 +37,20 @@ pub(super) fn compare(host: &[Body<'_>], alone: &str, device: &str, slice: &Slic
         let ends = body.path.match_indices("::").map(|(at, _)| format!("{BLOCK}{}", &body.path[at..]));
         in_crate.extend(ends.filter(|path| paths.contains(&**path)).map(|path| Body::with_path(&body, path)));
         let is_of_marked = |(_, ty): (_, &str)| ty.split("::").any(|name| slice.marked.contains(name));
-        if paths.contains(&*body.path) || body.destructor("").is_some_and(is_of_marked) {
+        if paths.contains(&*body.path) || is_in_module(&body.path) || body.destructor("").is_some_and(is_of_marked) {
             in_crate.push(body);
         }
     }
     let source = String::from_iter(slice.files.iter().map(|file| &*file.text));
     let whole = |bodies| ModuleMir { bodies, defined: "", used: "" };
     resolution::compare(&resolution::Module::of(whole(&device)), whole(&in_crate), Spelling::lenient(&source, false))?;
-    isolation::compare_slice(whole(&alone), whole(&in_crate), Spelling::strict(&source, false))
+    isolation::compare_slice(whole(&alone), whole(&in_crate), Spelling::strict(&source, false), is_in_module)
+}
+
+/// Returns a path in a slice without all that comes before its last block, and without that block's number.
+fn from_last_block(path: &str) -> String {
+    let inside = path.rsplit_once(BLOCK).and_then(|(_, rest)| rest.split_once("::"));
+    inside.map_or(path.to_owned(), |(_, rest)| format!("{BLOCK}::{rest}"))
 }
 
 /// Returns `bodies`, where the path of each `closure!`, and of all within it, starts with a name of its own.

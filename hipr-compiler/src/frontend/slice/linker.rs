@@ -129,12 +129,14 @@ impl<'a> Linker<'a> {
             let parameters = catalogue.scopes[part.scope].generics[1].parameters.iter();
             (part.id.clone(), parameters.filter(|parameter| parameter.spelling.is_some()).cloned().collect())
         };
+        let modules = catalogue.modules.iter().filter(|(id, _)| selection.parts.iter().any(|part| part.id == *id));
         let slice = Slice {
             flags,
             externs,
             libraries: self.libraries.values().map(|library| library.files.clone()).collect(),
             has_std: self.libraries.values().any(|library| library.has_std),
             files: text.files,
+            modules: modules.map(|(_, path)| path.clone()).collect(),
             marked: selection.parts.iter().flat_map(|part| part.defines.iter().cloned()).collect(),
             unmarked: text.unmarked,
             unnamed: selection.parts.iter().filter(|part| part.closure.is_some()).map(unnamed).collect(),

@@ -104,6 +104,8 @@ pub(crate) struct Slice {
     /// Whether one of those needs `std`.
     pub has_std: bool,
     pub files: Vec<File>,
+    /// The paths of its modules for kernels.
+    pub modules: Vec<String>,
     /// The names of its marked items.
     pub marked: BTreeSet<String>,
     /// The keyword and the name of each unmarked item that it may name.
