@@ -45,7 +45,11 @@ impl Market {
             prices += log.exp();
         }
         let dates = self.dates as f32;
-        Path { last: self.spot * log.exp(), geometric_mean: self.spot * (logs / dates).exp(), mean: self.spot * prices / dates }
+        Path {
+            last: self.spot * log.exp(),
+            geometric_mean: self.spot * (logs / dates).exp(),
+            mean: self.spot * prices / dates,
+        }
     }
 }
 

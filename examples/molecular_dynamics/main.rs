@@ -23,7 +23,7 @@ struct Options {
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(5..=200))]
     size: u32,
     /// Steps in time.
-    #[arg(long, default_value_t = 15, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 4, value_parser = value_parser!(u32).range(1..))]
     steps: u32,
 }
 

@@ -78,7 +78,11 @@ impl System {
         let (gpu, count) = (&self.gpu, self.positions.len());
         let (mut cells, mut atoms) = (gpu.scratch::<u32>(count)?, gpu.scratch::<u32>(count)?);
         let items = (0..count, &self.positions, &mut cells, &mut atoms);
-        for_each(gpu, items, closure!(|i, point, cell, atom| (*cell, *atom) = (self.cube.cell(*point, [0; 3]), i as u32)))?;
+        for_each(
+            gpu,
+            items,
+            closure!(|i, point, cell, atom| (*cell, *atom) = (self.cube.cell(*point, [0; 3]), i as u32)),
+        )?;
         sort_pairs(gpu, &mut cells, &mut atoms, Order::Ascending)?;
         let mut starts = gpu.scratch(self.cell_numbers.len())?;
         lower_bound(gpu, &cells, &self.cell_numbers, &mut starts)?;

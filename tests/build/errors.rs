@@ -51,10 +51,7 @@ fn reaching_a_heap_or_an_operating_system_is_an_error_with_the_chain_of_calls() 
 #[test]
 fn one_mistake_in_a_bare_kernel_is_one_error_that_names_it() {
     for (kernel, parts) in [
-        (
-            "(out: Cells<u32>) { let total = 1; out.set(0, totl); }",
-            ["error[E0425]", "cannot find value `totl`"],
-        ),
+        ("(out: Cells<u32>) { let total = 1; out.set(0, totl); }", ["error[E0425]", "cannot find value `totl`"]),
         ("(_: Vec<u32>) {}", ["cannot take a parameter", "`Vec<u32>`"]),
     ] {
         let project = Project::new("bare-mistake", "");

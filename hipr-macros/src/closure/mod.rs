@@ -5,8 +5,8 @@
 mod captures;
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, Expr, ExprClosure};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Error, Expr, ExprBlock, ExprClosure};
 
 use crate::module::{self, Kind, Site};
 use crate::param::{generated_at, own_variable};
@@ -26,6 +26,13 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let (tag, held) = (format_ident!("__HiprClosure{}", site.id), format_ident!("__hipr_captures_{}", site.id));
     let names = captures.iter().rev().fold(quote!(()), |rest, Capture { name, .. }| quote!((#name, #rest)));
     let ExprClosure { lifetimes, or1_token, inputs, or2_token, output, body, .. } = &closure;
+    // A block inside the block that this adds would be linted for its braces.
+    let body = match &**body {
+        Expr::Block(ExprBlock { attrs, label: None, block }) if attrs.is_empty() => {
+            block.stmts.iter().map(ToTokens::to_token_stream).collect()
+        }
+        body => body.to_token_stream(),
+    };
     let function = module::add_early_returns(quote! {
         #lifetimes move #or1_token #inputs #or2_token #output { let #names = #held.see(); #body }
     });

@@ -92,7 +92,12 @@ pub fn for_host(tokens: TokenStream) -> TokenStream {
 ///
 /// `body` is the function's body as [`for_host`] returns it. A kernel that `is_unlisted` has no instance for
 /// the wrapper to build.
-pub fn bare(options: &TokenStream, mut function: ItemFn, body: &TokenStream, is_unlisted: bool) -> syn::Result<TokenStream> {
+pub fn bare(
+    options: &TokenStream,
+    mut function: ItemFn,
+    body: &TokenStream,
+    is_unlisted: bool,
+) -> syn::Result<TokenStream> {
     let name = function.sig.ident.clone();
     let mark = mark::option("");
     // An editor may not say which file this is. The kernel could then belong to a file module, whose other items a

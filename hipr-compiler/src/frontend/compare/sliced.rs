@@ -24,8 +24,9 @@ pub(super) fn compare(host: &[Body<'_>], alone: &str, device: &str, slice: &Slic
     });
     let paths = HashSet::<_>::from_iter(alone.iter().chain(&device).map(|body| &*body.path));
     let modules = Vec::from_iter(slice.modules.iter().map(|path| from_last_block(&path["crate::".len()..]) + "::"));
-    // Only the host lists its instances, with a static for each.
-    let is_in_module = |path: &str| modules.iter().any(|it| path.starts_with(it)) && !path.ends_with("::__PARAMETERS");
+    // Only the host lists its instances, each with a static in an unnamed constant.
+    let is_listing = |path: &str| path.ends_with("::_") || path.ends_with("::__PARAMETERS");
+    let is_in_module = |path: &str| modules.iter().any(|module| path.starts_with(module)) && !is_listing(path);
     let mut in_crate = Vec::new();
     for mut body in with_closures_apart(host) {
         let id = body.path.strip_prefix(generated::CAPTURES).and_then(|rest| rest.split("::").next());

@@ -62,7 +62,8 @@ impl<'a> Linker<'a> {
             BTreeSet::from_iter(foreign.map(types::names).filter(|path| !path.starts_with("hipr::__closure")));
         let Source { toolchain, dependencies, .. } = self.root.source;
         let whole = dependencies.crates.iter().map(|known| known.host.clone());
-        let libraries = Vec::from_iter(self.plan.catalogues.keys().filter_map(|stem| crates::library(stem)).chain(whole));
+        let libraries =
+            Vec::from_iter(self.plan.catalogues.keys().filter_map(|stem| crates::library(stem)).chain(whole));
         let public = crates::public_paths(self.cache, toolchain, &libraries, &defined, &survey.visible)?;
         let namer = Namer { sliced, public };
 

@@ -192,7 +192,18 @@ impl Part {
             _ => Default::default(),
         };
         let (id, kind) = (piece.id.clone(), piece.kind);
-        Ok(Self { id, kind, scope, position, files, defines, needed_by, mentions, refusal: piece.refusal.clone(), closure: None })
+        Ok(Self {
+            id,
+            kind,
+            scope,
+            position,
+            files,
+            defines,
+            needed_by,
+            mentions,
+            refusal: piece.refusal.clone(),
+            closure: None,
+        })
     }
 }
 
