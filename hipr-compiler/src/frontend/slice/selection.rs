@@ -36,7 +36,7 @@ impl<'a> Selection<'a> {
             scopes.iter().enumerate().flat_map(|(index, scope)| scope.imports.iter().map(move |it| (index, it))),
         );
         let is_in_part = Vec::from_iter(scopes.iter().map(|scope| catalogue.part_around(&scope.path).is_some()));
-        own.has_scope[0] = true;
+        own.has_scope[0] = !own.mentions.is_empty();
         loop {
             let known = (own.parts.len(), own.imports.len(), own.has_scope.clone());
             for (index, scope) in scopes.iter().enumerate().filter(|(index, _)| !is_in_part[*index]) {
