@@ -155,7 +155,7 @@ pub use hipr_macros::device;
 /// A [`closure!`], a [`device`] item and a generic kernel without `instances(..)` each do the same. A crate that has none
 /// of those gives hipr no chance to compile anything, and the linker's error then asks for this line.
 pub use hipr_macros::find_instances;
-/// Builds another crate's generic kernel for types of this one: `instantiate!(library::scale<Metres>);`.
+/// Adds an instance to another crate's kernel that has `instances(..)`: `instantiate!(library::scale<Metres>);`.
 ///
 /// Put the call in the [`module`] that defines the types. The library must be a device dependency, and at least one of
 /// the types must be this crate's. The library's own launcher then accepts those types.
@@ -177,6 +177,7 @@ pub use hipr_macros::instantiate;
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the other [surfaces](surface) | `&Array2d<P>`, `&mut Array2d<P>` | read texels; read and write them |
 /// | [`Grid`], [`MultiGrid`] | nothing | synchronise the grid; the grids of several devices |
 /// | [`CommonCells<T>`] | a [`CommonView`] | get and set anywhere, as other devices do |
+/// | `impl Fn(..)`, or a type parameter with an `Fn` bound | a [`closure!`] | call it |
 /// | a [`KernelArgs`] struct | its `Args` struct | use its fields |
 /// | `*const T`, `*mut T` | a device pointer | only in an `unsafe fn`, whose launcher is `unsafe` too |
 ///
@@ -186,23 +187,22 @@ pub use hipr_macros::instantiate;
 /// | `min_blocks = 2` | Uses few enough registers for this many blocks to share a multiprocessor, as `__launch_bounds__` does |
 /// | `fma` | Lets a GPU fuse a multiplication and an addition into one operation with one rounding, in all that the kernel calls |
 /// | `uninit_shared` | Leaves out the filling of shared memory with zeros |
-/// | `instances(<f32, 4>, <f64, 2>)` | The arguments to build a generic kernel for. Launching another is a compile error |
+/// | `instances(<f32, 4>, <f64, 2>)` | Builds a generic kernel for these arguments, and makes launching another a compile error. Without it, the build finds the instances |
 /// | `unsafe(stack = 4096)` | Allows recursion and indirect calls, on your word that they fit in this many bytes |
 ///
-/// A kernel on its own sees only the [`prelude`] and the crates listed in `Cargo.toml` as
-/// `[package.metadata.hipr] device-dependencies = [..]`. To use items of your own, put them and the kernel
-/// in a [`module`].
+/// A kernel sees the [`prelude`], the crate's [`device`] items and [`module`]s, and the crates listed in `Cargo.toml` as
+/// `[package.metadata.hipr] device-dependencies = [..]`.
 pub use hipr_macros::kernel;
 /// Compiles an inline module for every device, so that its kernels can share functions, types, traits, constants and
 /// macros. The host sees the same items.
 ///
-/// No path may lead out of the module, except to hipr and the device dependencies. The only `cfg`s it may
+/// It may use other modules and [`device`] items too. The only `cfg`s it may
 /// test are `feature` and `debug_assertions`, and `test` on a child module. For a module in its own file
 /// use [`module_file!`]. [`KernelArgs`] has an example.
 pub use hipr_macros::module;
 /// Makes the file that contains this call a [`module`]: `hipr::module_file!();`.
 ///
-/// The file's child modules are compiled with it, and may hold anything but kernels.
+/// The file's child modules are part of it.
 pub use hipr_macros::module_file;
 /// Prints a line from a kernel, with the syntax of std's `println!` and any [`Printable`] values.
 ///
