@@ -62,13 +62,15 @@ pub fn build(request: &Request) -> Result<Option<Build>> {
         return Ok(Some(Build::for_cpu()));
     }
     let (toolchain, cache) = (&Toolchain::find()?, &open_cache()?);
-    // A module that needed more once is not tried alone again, until it changes.
-    let key = ("joined", &request.path, &request.source, Host::current().externs());
+    // A module that rustc has rejected is not tried alone again, until it or the manifest changes.
+    let manifest = path_variable("CARGO_MANIFEST_DIR").and_then(|folder| stamp(&folder.join("Cargo.toml")));
+    let key = ("joined", &request.path, &request.source, Host::current().externs(), manifest);
+    let is_all_in_key = request.path.is_file() && !request.source.contains("include");
     if cache.peek::<()>(Kind::Checks, &key).is_some() {
         return Ok(None);
     }
     match for_each_vendor(&targets, |targets| build_for_vendor(cache, toolchain, targets, request)) {
-        Err(error) if error.is_beyond_module && error.rejected_by_rustc => {
+        Err(error) if error.is_beyond_module && error.rejected_by_rustc && is_all_in_key => {
             cache.get(Kind::Checks, &key, |()| true, |_| Ok(())).map(|()| None)
         }
         Err(error) if error.is_beyond_module => Ok(None),

@@ -13,6 +13,7 @@ mod images;
 mod intrinsics;
 mod nesting;
 mod porting;
+mod prelude;
 mod processors;
 mod project;
 mod release_kernels;

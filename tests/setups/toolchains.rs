@@ -18,9 +18,11 @@ src/main.rs:36: absent
 src/main.rs:37: too large
 src/main.rs:38: assertion `left == right` failed: unequal
 src/main.rs:39: {} and {}
+325
 ";
 
-/// Creates the tour. Its device dependency uses hipr and `std`, has a build script, and gets a feature from another crate.
+/// Creates the tour. Its device dependency uses hipr and `std`, has a build script, and gets a feature from another
+/// crate, which has a generic kernel.
 fn tour(name: &str) -> Project {
     let dependencies = "physics = { path = \"physics\" }\nother = { path = \"other\" }";
     let project =
@@ -34,7 +36,12 @@ fn tour(name: &str) -> Project {
     project.write("physics/src/lib.rs", physics);
     project.write("physics/build.rs", r#"fn main() { println!("cargo::rustc-env=PLANET=Earth"); }"#);
     let physics = "[dependencies]\nphysics = { path = \"../physics\", features = [\"moon\"] }";
-    project.write("other/Cargo.toml", &(package("other") + physics)).write("other/src/lib.rs", "");
+    project.write("other/Cargo.toml", &format!("{}{physics}\n{}", package("other"), hipr()));
+    let other = "#[hipr::kernel]
+        pub fn apply<T: DeviceCopy>(f: impl Fn(T) -> T, values: Disjoint<T>) {
+            values.into_iter().for_each(|(_, value)| *value = f(*value));
+        }";
+    project.write("other/src/lib.rs", other);
     project.write("src/main.rs", include_str!("programs/tour.rs"));
     project
 }

@@ -3,7 +3,7 @@
 //! A macro cannot resolve names, so it goes by Rust's conventions: a name that is called, or that starts with a capital
 //! letter, is an item. A wrong guess is a compile error either way, and never another meaning.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
@@ -14,7 +14,7 @@ use syn::{Arm, Block, Expr, ExprClosure, ExprLit, Item, Lit, Local, Macro, Pat, 
 
 use crate::module::context;
 use crate::param::generated_at;
-use crate::tokens::may_be_in_name;
+use crate::tokens::{is_punct, may_be_in_name};
 
 /// The macros of the standard library whose strings may name variables.
 const FORMATTING: [&str; 13] = [
@@ -62,6 +62,8 @@ fn variable(name: &Ident) -> Variable {
 struct Finder {
     /// The variables that the closure has declared, and that are in scope.
     declared: Vec<Variable>,
+    /// The names that a macro in the closure may have declared.
+    given_to_macros: Vec<String>,
     /// Each capture, with the variable that its place starts from.
     captures: Vec<(Variable, Capture)>,
 }
@@ -85,12 +87,38 @@ impl Finder {
         }
 
         Bindings(&mut self.declared).visit_pat(pattern);
+        self.note_macros(pattern.to_token_stream(), false);
+    }
+
+    /// Notes each name among `tokens` that is in a macro's input, and is not the start of a field or a method call.
+    fn note_macros(&mut self, tokens: TokenStream, is_input: bool) {
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        for (index, token) in tokens.iter().enumerate() {
+            match token {
+                TokenTree::Group(group) => {
+                    self.note_macros(group.stream(), is_input || index > 0 && is_punct(&tokens[index - 1], '!'));
+                }
+                TokenTree::Ident(name)
+                    if is_input && !tokens.get(index + 1).is_some_and(|next| is_punct(next, '.')) =>
+                {
+                    self.given_to_macros.push(name.unraw().to_string());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether the closure may have a variable of its own that is spelt `name`. Such a name is captured whole and keeps
+    /// its spelling, so that rustc decides what each use means.
+    fn may_hide(&self, name: &Ident) -> bool {
+        let name = name.unraw().to_string();
+        name != "self" && self.declared.iter().map(|(own, _)| own).chain(&self.given_to_macros).any(|own| *own == name)
     }
 
     /// If `place` is a variable from outside the closure, or a field of one, returns that variable.
     fn outer_variable(&self, place: &Expr) -> Option<Ident> {
         match place {
-            Expr::Field(field) => self.outer_variable(&field.base),
+            Expr::Field(field) => self.outer_variable(&field.base).filter(|root| !self.may_hide(root)),
             Expr::Group(group) => self.outer_variable(&group.expr),
             Expr::Path(path) if path.qself.is_none() => {
                 let name = path.path.get_ident()?;
@@ -231,8 +259,9 @@ impl VisitMut for Finder {
         if ["cfg", "offset_of", "stringify"].contains(&&*name) {
             return;
         }
-        let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else { return };
         let formats = FORMATTING.contains(&&*name);
+        self.note_macros(call.tokens.clone(), !formats);
+        let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else { return };
         let named = Vec::from_iter(arguments.iter().filter_map(|argument| match argument {
             Expr::Assign(assignment) => Some(assignment.left.to_token_stream().to_string()),
             _ => None,

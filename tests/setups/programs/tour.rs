@@ -52,5 +52,12 @@ fn main() -> hipr::Result<()> {
         let Err(hipr::Error::KernelPanic { file, line, message, .. }) = gpu.synchronize() else { panic!("{how}") };
         println!("{file}:{line}: {message}");
     }
+    let mut cells = gpu.upload(&[Cell(f16::ONE)])?;
+    other::apply(hipr::closure!(|Cell(x)| Cell(x + f16::from_f32((values[1] * physics::G) as f32))), &mut cells).launch(&gpu)?;
+    println!("{}", cells.to_vec()?[0].0);
     Ok(())
 }
+
+#[hipr::device]
+#[derive(Clone, Copy, DeviceCopy)]
+struct Cell(f16);

@@ -44,6 +44,25 @@ fn a_closures_own_variables_hide_those_around_it_only_in_their_scope() -> hipr::
     Ok(())
 }
 
+#[test]
+fn a_variable_that_a_macro_declares_hides_a_captured_one() -> hipr::Result<()> {
+    #[hipr::device]
+    macro_rules! declare {
+        ($name:ident) => {
+            let $name = Body { mass: 2, height: 0 };
+        };
+    }
+
+    let body = Body { mass: 1, height: 0 };
+    let masses = closure!(|_| {
+        let outer = body.mass;
+        declare!(body);
+        [outer, body.mass]
+    });
+    assert_eq!(tabulate(1, masses)?, [[1, 2]]);
+    Ok(())
+}
+
 /// A type that only the host has.
 struct Solver<T, const N: usize> {
     _name: String,
