@@ -25,6 +25,8 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     // The compiler knows the closure's type and its MIR by these two names.
     let (tag, held) = (format_ident!("__HiprClosure{}", site.id), format_ident!("__hipr_captures_{}", site.id));
     let names = captures.iter().rev().fold(quote!(()), |rest, Capture { name, .. }| quote!((#name, #rest)));
+    // A name in a macro's input is captured even if the macro does not read it.
+    let used = captures.iter().map(|capture| &capture.name);
     let ExprClosure { lifetimes, or1_token, inputs, or2_token, output, body, .. } = &closure;
     // A block inside the block that this adds would be linted for its braces.
     let body = match &**body {
@@ -34,7 +36,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         body => body.to_token_stream(),
     };
     let function = module::add_early_returns(quote! {
-        #lifetimes move #or1_token #inputs #or2_token #output { let #names = #held.see(); #body }
+        #lifetimes move #or1_token #inputs #or2_token #output { let #names = #held.see(); #(let _ = #used;)* #body }
     });
     let items = site.offer(Kind::Closure, quote!(return #function;));
 

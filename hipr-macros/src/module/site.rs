@@ -27,15 +27,14 @@ impl Site {
     /// The call at `span`, which was given `tokens`.
     pub fn new(span: Span, tokens: &TokenStream) -> Self {
         static MET: Mutex<Vec<u64>> = Mutex::new(Vec::new());
-        let hash = hash(span, tokens);
-        // A `macro_rules!` can repeat a call exactly, so repeats are counted. An editor expands a call many times, and
-        // needs no count.
-        let mut repeats = 0;
-        if Mode::current() != Mode::Check || hipr_compiler::is_comparing() {
-            let mut met = MET.lock().unwrap_or_else(PoisonError::into_inner);
-            repeats = met.iter().filter(|other| **other == hash).count();
-            met.push(hash);
+        // A check needs no names, and an editor would expand a call many times.
+        if Mode::current() == Mode::Check && !hipr_compiler::is_comparing() {
+            return Self { id: String::new(), span };
         }
+        // A `macro_rules!` can repeat a call exactly, so repeats are counted.
+        let (hash, mut met) = (hash(span, tokens), MET.lock().unwrap_or_else(PoisonError::into_inner));
+        let repeats = met.iter().filter(|other| **other == hash).count();
+        met.push(hash);
         Self { id: format!("{hash:016X}{repeats}"), span }
     }
 

@@ -26,7 +26,7 @@ pub fn imports(own: &Ident, kernel: &TokenStream) -> TokenStream {
     let mut names = Vec::new();
     identifiers(kernel.clone(), &mut names);
     names.retain(|name| own != name);
-    let marked = current_tokens("device").map(marked_names).unwrap_or_default();
+    let marked = current_tokens("device]").map(marked_names).unwrap_or_default();
     let named =
         |list: Vec<&'static str>| Vec::from_iter(list.into_iter().filter(|it| names.iter().any(|name| name == it)));
     let imports =
