@@ -17,6 +17,8 @@ pub struct Error {
     pub symbol: Option<String>,
     /// The file, line and column at fault, counted from 1, if they are known.
     pub location: Option<(PathBuf, usize, usize)>,
+    /// The id of the marked item or the closure that has that location, if any.
+    pub piece: Option<String>,
     /// Whether rustc rejected the user's code. The host build usually reports the same mistake, so the macros hold such
     /// an error back.
     pub rejected_by_rustc: bool,
@@ -32,6 +34,7 @@ impl Error {
             message: message.into(),
             symbol: None,
             location: None,
+            piece: None,
             rejected_by_rustc: false,
             lists_calls: false,
             is_beyond_module: false,

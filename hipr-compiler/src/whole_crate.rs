@@ -47,7 +47,8 @@ pub fn build_found(helper: &Path) -> Result<Found> {
     let build = build(&toolchain, &cache, &plan, &survey.catalogue.name, helper).map_err(|error| {
         let rename =
             |text: String, (symbol, (name, ..)): (&String, &(&String, _, _))| text.replace(symbol, &describe(name));
-        Error { message: found.iter().fold(error.message.clone(), rename), ..error }
+        let piece = error.location.as_ref().and_then(|(file, line, _)| survey.catalogue.item_at(file, *line));
+        Error { message: found.iter().fold(error.message.clone(), rename), piece, ..error }
     })?;
     for on_gpu in &build.layouts {
         let (name, _, on_host) = found[&on_gpu.symbol];

@@ -28,12 +28,13 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     // A name in a macro's input is captured even if the macro does not read it.
     let used = captures.iter().map(|capture| &capture.name);
     let ExprClosure { lifetimes, or1_token, inputs, or2_token, output, body, .. } = &closure;
-    // A block inside the block that this adds would be linted for its braces.
+    // A block inside the block that this adds would be linted for its braces. Any other body must not be read as a
+    // statement.
     let body = match &**body {
         Expr::Block(ExprBlock { attrs, label: None, block }) if attrs.is_empty() => {
             block.stmts.iter().map(ToTokens::to_token_stream).collect()
         }
-        body => body.to_token_stream(),
+        body => quote!((#body)),
     };
     let function = module::add_early_returns(quote! {
         #lifetimes move #or1_token #inputs #or2_token #output { let #names = #held.see(); #(let _ = #used;)* #body }
@@ -99,17 +100,12 @@ fn capture_expression(Capture { place, text, name }: &Capture) -> TokenStream {
             note = "a closure copies values, and reads buffers and views; `device.upload(..)?` makes a buffer",
             note = #hint
         )]
-        trait __Capturable {
-            type Same;
-            fn same(self) -> Self::Same;
-        }
+        trait __Capturable {}
         #[diagnostic::do_not_recommend]
-        impl<C: ::hipr::__closure::Captured> __Capturable for C {
-            type Same = C;
-            fn same(self) -> C {
-                self
-            }
+        impl<C: ::hipr::__closure::Allowed> __Capturable for C {}
+        fn __capturable<C: __Capturable>(capture: C) -> C {
+            capture
         }
-        __Capturable::same((&&&&&&::hipr::__closure::Probe(&#place)).capture())
+        __capturable((&&&&&&::hipr::__closure::Probe(&#place)).capture())
     }}
 }

@@ -23,8 +23,12 @@ impl Kernel {
         let mut generics = self.generics.clone();
         let unnamed = Vec::from_iter(generics.params.iter().skip(self.written_generics()).cloned());
         generics.params = generics.params.into_iter().take(self.written_generics()).collect();
-        for closure in generics.type_params_mut().filter(|param| self.closures.contains(&param.ident)) {
-            closure.bounds.push(parse_quote!('launch));
+        for closure in &self.closures {
+            match generics.type_params_mut().find(|param| param.ident == *closure) {
+                Some(param) if param.colon_token.is_some() => param.bounds.push(parse_quote!('launch)),
+                Some(_) => generics.make_where_clause().predicates.push(parse_quote!(#closure: 'launch)),
+                None => {}
+            }
         }
         if !self.options.instances.is_empty() {
             generics.make_where_clause().predicates.push(parse_quote!((): #home::Instance<#arguments>));

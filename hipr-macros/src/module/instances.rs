@@ -1,6 +1,7 @@
 //! Builds the instances that a crate launches and no list names, and embeds them.
 
 use std::ffi::CString;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipr_compiler::{Found, Mode};
@@ -8,6 +9,9 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
 
 use super::embed::{self, Embedded};
+
+/// An error of the build that lies in a marked item or a closure, which reports it when its own macro is expanded.
+static PENDING: OnceLock<hipr_compiler::Error> = OnceLock::new();
 
 /// Returns the items that define this crate's `Instances`, the first time that it is called in a real build. Errors that
 /// have no place of their own are shown at `span`.
@@ -18,8 +22,17 @@ pub fn build(span: Span) -> TokenStream {
     }
     match hipr_compiler::build_found(env!("HIPR_HELPER").as_ref()) {
         Ok(found) => items(&found).unwrap_or_else(syn::Error::into_compile_error),
+        Err(error) if error.piece.is_some() => {
+            PENDING.get_or_init(|| error);
+            TokenStream::new()
+        }
         Err(error) => embed::report(&error, span, false),
     }
+}
+
+/// Returns the error of [`build`], if it lies in the piece `id`.
+pub fn error_in(id: &str) -> Option<&'static hipr_compiler::Error> {
+    PENDING.get().filter(|error| error.piece.as_deref() == Some(id))
 }
 
 fn items(Found { build, symbols, slice }: &Found) -> syn::Result<TokenStream> {

@@ -41,17 +41,24 @@ impl Site {
     /// Returns the items that let kernels anywhere use a marked item or a closure. The first such call in a real build
     /// also [builds the crate's instances](instances::build).
     pub fn offer(&self, kind: Kind, tokens: TokenStream) -> TokenStream {
-        if hipr_compiler::is_surveying() { self.describe(kind, tokens) } else { instances::build(self.span) }
+        if hipr_compiler::is_surveying() {
+            return self.describe(kind, tokens);
+        }
+        let built = instances::build(self.span);
+        let Some(error) = instances::error_in(&self.id) else { return built };
+        let printed = Printed::as_piece(tokens, self.span, &Hygiene::default());
+        let place = error.location.as_ref().and_then(|(_, line, column)| printed.span_at(*line, *column));
+        super::embed::report(error, place.unwrap_or(self.span), true)
     }
 
     /// Returns the items that show `tokens` to a survey.
     pub fn describe(&self, kind: Kind, tokens: TokenStream) -> TokenStream {
-        let described = Hygiene::of(tokens.clone()).and_then(|hygiene| {
+        let described = Hygiene::of(tokens.clone()).map(|hygiene| {
             if !hygiene.matters() {
-                return Ok(self.piece(kind, tokens, &hygiene));
+                return self.piece(kind, tokens, &hygiene);
             }
             let (id, at, kind) = (&self.id, Ident::new("at", self.span), kind as usize);
-            Ok(hygiene.ask(quote!(#id #at #kind { #tokens })))
+            hygiene.ask(quote!(#id #at #kind { #tokens }))
         });
         described.unwrap_or_else(Error::into_compile_error)
     }

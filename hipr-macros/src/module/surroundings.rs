@@ -52,13 +52,16 @@ fn identifiers(tokens: TokenStream, names: &mut Vec<String>) {
     }
 }
 
-/// Returns the names of the items with `#[hipr::device]` among the `tokens` of a file.
+/// Returns the names of the modules, and of the items with `#[hipr::device]`, among the `tokens` of a file.
 fn marked_names(tokens: TokenStream) -> Vec<String> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let is_keyword = |token| {
         ["const", "enum", "fn", "mod", "static", "struct", "trait", "type"].iter().any(|it| is_ident(token, it))
     };
     let names = tokens.iter().enumerate().filter_map(|(index, token)| {
+        if is_ident(token, "mod") {
+            return tokens.get(index + 1).map(ToString::to_string);
+        }
         let TokenTree::Group(attribute) = token else { return None };
         attribute.stream().into_iter().last().filter(|last| is_ident(last, "device"))?;
         let item = tokens[index..].iter().take_while(|token| !is_ident(token, "impl"));

@@ -7,15 +7,57 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use hipr_kernels::DeviceCopy;
+use hipr_kernels::abi::{Layout, Shape, Words};
 
 use super::{Captured, Elements, Layers, Maybe, Reference, Rows, Value, Values};
+use crate::runtime::__private::Arguments;
 use crate::runtime::{Buffer, Pinned, View, View2d, View3d, ViewMut};
 
 /// A variable that is about to be captured.
 pub struct Probe<'p, V>(pub &'p V);
 
-/// What a variable of type `V` becomes if it cannot be captured. It is not [`Captured`].
+/// What a variable of type `V` becomes if it cannot be captured. It is not [`Allowed`], which is the only error that the
+/// user then gets.
 pub struct Refused<V>(PhantomData<V>);
+
+impl<V> Clone for Refused<V> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<V> Copy for Refused<V> {}
+
+// SAFETY: it has no words, and nothing can be read from it.
+unsafe impl<V> Captured for Refused<V> {
+    type Held = ();
+    type Seen<'call> = V;
+    const SHAPE: Shape = Shape::Bits(0);
+    const LAYOUT: Layout = Layout::NONE;
+
+    unsafe fn decode(_: &mut Words<'_>) {}
+
+    fn see((): &()) -> V {
+        unreachable!("`closure!` does not compile with such a capture")
+    }
+
+    fn bind<'a>(self, _: &mut Arguments<'a>)
+    where
+        Self: 'a,
+    {
+    }
+}
+
+/// The captures other than [`Refused`].
+pub trait Allowed {}
+
+impl<T> Allowed for Value<T> {}
+impl<T> Allowed for Reference<T> {}
+impl<T, const N: usize> Allowed for Values<T, N> {}
+impl<T> Allowed for Maybe<T> {}
+impl<T> Allowed for Elements<'_, T> {}
+impl<T> Allowed for Rows<'_, T> {}
+impl<T> Allowed for Layers<'_, T> {}
 
 /// The types that a closure can capture, other than those that are `DeviceCopy`.
 pub trait Capture<'p> {

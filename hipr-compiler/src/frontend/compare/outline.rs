@@ -110,7 +110,7 @@ fn outline(text: &[u8]) -> u64 {
         let mut end = index + 1;
         if token == b"!" {
             // A macro may turn its input into anything, so all of the input counts.
-            let input = (index + 1..index + 3).find(|at| tokens.get(*at).is_some_and(|token| opens(token)));
+            let input = (index + 1..index + 3).find(|at| tokens.get(*at).is_some_and(opens));
             end = input.map_or(end, |input| after_group(&tokens, input));
         } else if token == b"fn" && !tokens[index.saturating_sub(4)..index].contains(&&b"const"[..]) {
             body = body_of(&tokens, index);

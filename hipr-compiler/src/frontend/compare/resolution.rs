@@ -12,7 +12,6 @@ use super::generated;
 use super::mir::{Body, ModuleMir, Statement, Token};
 use super::spelling::Spelling;
 use crate::error::{Error, Result};
-use crate::frontend::survey::scopes::BLOCK;
 
 /// Fails unless the `host` has every statement that the `device` has, and no destructor that a GPU would miss.
 pub(super) fn compare(device: &Module<'_>, host: ModuleMir<'_>, spelling: Spelling) -> Result<()> {
@@ -83,11 +82,7 @@ impl<'a> Module<'a> {
     /// paths of the module's items on the host.
     fn has_every_destructor(&self, host: &[Body<'_>], prefix: &str) -> Result<()> {
         let destructors = host.iter().filter_map(|body| body.destructor(prefix));
-        // A slice gives a type in a function another path.
-        let is_same = |own: &str, host: &str| {
-            own == host || own.contains(BLOCK) && own.rsplit("::").next() == host.rsplit("::").next()
-        };
-        for (location, path) in destructors.filter(|(_, path)| !self.destructors.iter().any(|own| is_same(own, path))) {
+        for (location, path) in destructors.filter(|(_, path)| !self.destructors.contains(path)) {
             let name = path.rsplit("::").next().unwrap_or(path);
             // A tuple struct's constructor is a function in MIR even if nothing calls it, so it does not count as a
             // use.

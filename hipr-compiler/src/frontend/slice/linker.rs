@@ -131,6 +131,7 @@ impl<'a> Linker<'a> {
             (part.id.clone(), parameters.filter(|parameter| parameter.spelling.is_some()).cloned().collect())
         };
         let modules = catalogue.modules.iter().filter(|(id, _)| selection.parts.iter().any(|part| part.id == *id));
+        let at_root = catalogue.scopes[0].items.iter().map(|(_, name)| name.clone());
         let slice = Slice {
             flags,
             externs,
@@ -138,6 +139,7 @@ impl<'a> Linker<'a> {
             has_std: self.libraries.values().any(|library| library.has_std),
             files: text.files,
             modules: modules.map(|(_, path)| path.clone()).collect(),
+            outline: catalogue.scopes.iter().map(|scope| scope.path.clone()).chain(at_root).collect(),
             marked: selection.parts.iter().flat_map(|part| part.defines.iter().cloned()).collect(),
             unmarked: text.unmarked,
             unnamed: selection.parts.iter().filter(|part| part.closure.is_some()).map(unnamed).collect(),

@@ -106,6 +106,8 @@ pub(crate) struct Slice {
     pub files: Vec<File>,
     /// The paths of its modules for kernels.
     pub modules: Vec<String>,
+    /// The paths of all the crate's modules, and the names of the items at its root.
+    pub outline: BTreeSet<String>,
     /// The names of its marked items.
     pub marked: BTreeSet<String>,
     /// The keyword and the name of each unmarked item that it may name.
@@ -124,9 +126,9 @@ impl Slice {
 
     /// Rewrites an error of rustc's that comes from the use of an unmarked item, to say what to mark.
     pub fn explain(&self, error: Error) -> Error {
-        let line = error.location.as_ref().and_then(|(name, line, _)| {
+        let line = error.location.as_ref().map(|(name, line, _)| {
             let files = self.files.iter().filter(|file| *name == *file.name);
-            Some(String::from_iter(files.filter_map(|file| file.text.lines().nth(line - 1))))
+            String::from_iter(files.filter_map(|file| file.text.lines().nth(line - 1)))
         });
         let first = error.message.lines().next().unwrap_or_default();
         let quoted = String::from_iter(first.split('`').skip(1).step_by(2).flat_map(|text| [text, " "]));

@@ -143,7 +143,18 @@ impl Namer<'_> {
             ))
         })?;
         let recipe = Recipe::of(catalogue, part);
-        let arguments = recipe.arguments(function)?.iter().map(|it| self.name(it)).collect::<Result<_>>()?;
+        let name_argument = |argument: &Type| {
+            self.name(argument).map_err(|error| Error {
+                location: Some(part.location()),
+                ..Error::new(format!(
+                    "{}
+This closure depends on a generic parameter that stands for it. To avoid that, move the closure to a \
+                     function that is generic only over what it captures and takes.",
+                    error.message
+                ))
+            })
+        };
+        let arguments = recipe.arguments(function)?.iter().map(name_argument).collect::<Result<_>>()?;
         let root = if name == "crate" { name.to_owned() } else { format!("::{EXTERN}{name}") };
         Ok(with_arguments(recipe.path().replacen("crate", &root, 1), arguments))
     }

@@ -1,11 +1,14 @@
 //! Writes the root of a slice: the crate's tree of modules, with an `include!` for each piece.
 
+use std::collections::BTreeSet;
+
 use super::recipe::Recipe;
 use super::selection::Selection;
 use crate::error::{Error, Result};
 use crate::frontend::survey::catalogue::{Catalogue, Part, from_block};
 use crate::frontend::survey::piece::{FOLDER, File, Kind};
 use crate::frontend::survey::scopes::Import;
+use crate::frontend::syntax::lexer;
 
 /// The attributes that a slice starts with. Recipes name the types of closures, and hygiene takes a recursive macro.
 const ATTRIBUTES: &str = "#![feature(impl_trait_in_assoc_type)] #![recursion_limit = \"2048\"]";
@@ -24,7 +27,7 @@ impl Line {
     /// A line that is `text` or else `otherwise`. If `text` names `std`, which takes long to build, `core` is tried in
     /// its place. `std` is then the last resort, unless the line `is_optional`.
     pub fn with_std(text: &str, is_optional: bool, otherwise: String) -> Self {
-        let words = crate::frontend::syntax::lexer::words(text);
+        let words = lexer::words(text);
         let in_core = Vec::from_iter(words.iter().map(|word| if *word == "std" { "core" } else { word })).join(" ");
         match words.contains(&"std") && !is_optional {
             true => Self(vec![in_core, text.to_owned()]),
@@ -62,6 +65,21 @@ impl Text {
             let text = if scope.is_block() { from_block(&text, &catalogue.scopes, index) } else { text };
             let otherwise = if is_named(name) { placeholder("struct", name) } else { String::new() };
             self.lines.push(Line::with_std(&text, !is_named(name) && name != "*", otherwise));
+        }
+        // A block's globs hide the names around it. Here those are a glob too, so each name is imported by itself as well.
+        let inside = selection.parts.iter().filter(|part| {
+            format!("{}::", catalogue.scopes[part.scope].path).starts_with(&format!("{}::", scope.path))
+        });
+        let mut names = BTreeSet::from_iter(inside.flat_map(|part| &part.mentions).filter(|_| scope.is_block()));
+        names.retain(|name| !name.ends_with("::") && !lexer::KEYWORDS.contains(&&***name));
+        names.retain(|name| {
+            !scope.items.iter().map(|(_, it)| it).chain(scope.imports.iter().map(|it| &it.name)).any(|it| it == *name)
+        });
+        for glob in scope.imports.iter().filter(|import| import.name == "*") {
+            let module = glob.path[..glob.path.len() - 1].join("::");
+            let texts =
+                names.iter().map(|name| from_block(&format!("use {module}::{name};"), &catalogue.scopes, index));
+            self.lines.extend(texts.map(|text| Line::with_std(&text, true, String::new())));
         }
         // An unmarked item may hide another of its name, which a GPU must not use in its place.
         for (keyword, name) in scope.items.iter().filter(|(keyword, name)| keyword != "mod" && !name.starts_with("__"))

@@ -126,6 +126,14 @@ impl Catalogue {
         })
     }
 
+    /// Returns the id of a marked item or a closure that has code on a line of the user's `file`.
+    pub fn item_at(&self, file: &Path, line: usize) -> Option<String> {
+        let has_line =
+            |own: &File| *file == *own.name && own.text.lines().nth(line - 1).is_some_and(|it| !it.trim().is_empty());
+        let mut parts = self.parts.iter().filter(|part| matches!(part.kind, Kind::Item | Kind::Closure));
+        parts.find(|part| has_line(&part.files[0])).map(|part| part.id.clone())
+    }
+
     /// Writes the bytes that a library embeds, and returns their file.
     pub fn store(&self, cache: &Cache) -> Result<PathBuf> {
         let text = format!("{}{}\n", MAGIC.concat(), serde_json::to_string(self).context("write", "a catalogue")?);

@@ -13,6 +13,7 @@ pub(crate) mod instances;
 pub(crate) mod piece;
 pub(crate) mod scopes;
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::time::SystemTime;
 use std::{env, fs, thread};
@@ -83,15 +84,27 @@ impl Survey {
         let catalogue = Catalogue::of(&expansion?, mir, &info.files, listed?)?;
         compare::share_host_crate(mir, info, start);
         let ir = fs::read_to_string(&ir).context("read", &ir)?;
-        let mut visible = Vec::new();
-        for item in items.lines().filter(|item| item.contains("::facts::<") || item.contains("::__parameters::<")) {
-            visible
-                .extend(Type::parse(item.split(" @@ ").next().unwrap_or(item)).paths().into_iter().map(types::names));
-        }
-        visible.sort();
-        visible.dedup();
-        Ok(Self { instances: instances::read(&ir, &catalogue.name).ok_or_else(unreadable)?, catalogue, visible })
+        let instances = instances::read(&ir, &catalogue.name).ok_or_else(unreadable)?;
+        Ok(Self { visible: visible_paths(&items, &instances), instances, catalogue })
     }
+}
+
+/// Returns the paths by which the `items` that rustc has printed may name the types of `instances`.
+fn visible_paths(items: &str, instances: &[Instance]) -> Vec<String> {
+    let paths = instances.iter().flat_map(|instance| instance.entry.paths());
+    let names = BTreeSet::from_iter(paths.filter_map(|path| Some(&path.last()?.name)));
+    let mut visible = BTreeSet::new();
+    for item in items.lines().filter_map(|item| item.split(" @@ ").next()) {
+        // An instance is printed without the generic arguments of the functions around its closures.
+        let is_instance = item.contains("::facts::<") || item.contains("::__parameters::<");
+        if is_instance || item.ends_with("::{closure#0}") && item.contains('<') {
+            let item = Type::parse(item);
+            let paths =
+                item.paths().into_iter().filter(|path| is_instance || names.contains(&path[path.len() - 1].name));
+            visible.extend(paths.map(types::names));
+        }
+    }
+    visible.into_iter().collect()
 }
 
 /// The error for output of rustc's that does not have the expected form.

@@ -1,5 +1,12 @@
 //! Splits Rust source into tokens.
 
+/// The words that look like identifiers, and cannot be imported.
+pub(crate) const KEYWORDS: [&str; 40] = [
+    "_", "Self", "as", "async", "await", "break", "const", "continue", "crate", "dyn", "else", "enum", "extern",
+    "false", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "match", "mod", "move", "mut", "pub", "ref",
+    "return", "self", "static", "struct", "super", "trait", "true", "type", "unsafe", "use", "where", "while",
+];
+
 /// Whether a token is an opening bracket.
 pub(crate) fn opens(token: impl AsRef<[u8]>) -> bool {
     matches!(token.as_ref(), b"(" | b"[" | b"{")

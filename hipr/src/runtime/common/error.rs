@@ -203,5 +203,7 @@ fn how_to_get_code(processor: &str, built: &[String]) -> String {
     let Some(best) = targets.next() else { return "hipr cannot build for this GPU".to_owned() };
     let generic = targets.find(|target| target.is_generic && built.iter().any(|name| name == target.name));
     let update = generic.map(|generic| format!("update to ROCm 6.4, which runs {}, or ", generic.name));
-    format!("{}add {} to HIPR_TARGETS and build again", update.unwrap_or_default(), best.name)
+    let doctest =
+        if built.is_empty() { " (a doctest that rustdoc compiles alone may have code only for the CPU)" } else { "" };
+    format!("{}add {} to HIPR_TARGETS and build again{doctest}", update.unwrap_or_default(), best.name)
 }

@@ -63,6 +63,50 @@ fn a_variable_that_a_macro_declares_hides_a_captured_one() -> hipr::Result<()> {
     Ok(())
 }
 
+#[hipr::device]
+mod slow {
+    pub const RATE: usize = 1;
+}
+
+#[hipr::device]
+mod fast {
+    pub const RATE: usize = 100;
+}
+
+use self::slow::*;
+
+#[test]
+fn a_glob_in_a_function_hides_one_in_its_module() -> hipr::Result<()> {
+    assert_eq!(tabulate(1, closure!(|_| RATE))?, [1]);
+    {
+        use self::fast::*;
+        assert_eq!(tabulate(1, closure!(|_| RATE))?, [100]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_closure_has_constants_and_items_of_its_own_in_each_impl_of_a_macro() -> hipr::Result<()> {
+    macro_rules! sums {
+        ($($name:ident($ty:ty)),*) => {$(
+            struct $name($ty);
+
+            impl $name {
+                fn sum(&self) -> hipr::Result<Vec<$ty>> {
+                    tabulate(1, closure!(|_| const { 1 as $ty } + {
+                        struct Own($ty);
+                        [1u8, 2].iter().filter(|x| (2..5).contains(*x)).fold(Own(self.0), |sum, x| Own(sum.0 + *x as $ty)).0
+                    }))
+                }
+            }
+        )*};
+    }
+    sums!(Whole(u16), Real(f32));
+
+    assert_eq!((Whole(4).sum()?, Real(0.5).sum()?), (vec![7], vec![3.5]));
+    Ok(())
+}
+
 /// A type that only the host has.
 struct Solver<T, const N: usize> {
     _name: String,
@@ -105,7 +149,12 @@ fn a_closure_calls_what_its_generic_function_would() -> hipr::Result<()> {
         tabulate(1, closure!(|_| value.count_ones()))
     }
 
-    assert_eq!(ones(7u32)?, [1007]);
+    fn first<I: Iterator<Item: Odd>>(mut values: I) -> hipr::Result<Vec<u32>> {
+        let value = values.next().unwrap();
+        tabulate(1, closure!(|_| value.count_ones()))
+    }
+
+    assert_eq!((ones(7u32)?, first([8u32].into_iter())?), (vec![1007], vec![1008]));
     Ok(())
 }
 
