@@ -4,62 +4,57 @@ use std::collections::VecDeque;
 
 use hipr::prelude::*;
 
-pub use kernels::UNREACHED;
+/// The level of a vertex that no path leads to.
+#[hipr::device]
+pub const UNREACHED: u32 = u32::MAX;
 
-#[hipr::module]
-mod kernels {
-    use hipr::prelude::*;
+/// Adds 1 to `counts[index]`, and returns a value of that counter that no other thread gets.
+///
+/// It is a wave-aggregated atomic: the lanes that call it together share one `fetch_add`.
+#[hipr::device]
+fn reserve_slot(counts: Cells<u32>, index: usize) -> usize {
+    let active = coalesced();
+    let first = if active.rank() == 0 { counts.fetch_add(index, active.size() as u32) } else { 0 };
+    active.broadcast(first, 0) as usize + active.rank()
+}
 
-    /// The level of a vertex that no path leads to.
-    pub const UNREACHED: u32 = u32::MAX;
-
-    /// Adds 1 to `counts[index]`, and returns a value of that counter that no other thread gets.
-    ///
-    /// It is a wave-aggregated atomic: the lanes that call it together share one `fetch_add`.
-    fn reserve_slot(counts: Cells<u32>, index: usize) -> usize {
-        let active = coalesced();
-        let first = if active.rank() == 0 { counts.fetch_add(index, active.size() as u32) } else { 0 };
-        active.broadcast(first, 0) as usize + active.rank()
+/// Sets `levels[vertex]` to the vertex's distance from `source`. `levels` must start as [`UNREACHED`], and `counts`
+/// as zeros.
+///
+/// `queue` holds the vertices in the order found, one level after another. The *frontier* is the part that holds
+/// the current level, and `counts[level]` counts the new vertices found from it. Having a counter for each level,
+/// rather than one for the whole queue, means that a level needs only one barrier.
+#[kernel]
+fn search(
+    grid: Grid,
+    starts: &[usize],
+    neighbours: &[u32],
+    source: u32,
+    levels: Cells<u32>,
+    queue: Cells<u32>,
+    counts: Cells<u32>,
+) {
+    if grid.rank() == 0 {
+        levels.set(source as usize, 0);
+        queue.set(0, source);
     }
-
-    /// Sets `levels[vertex]` to the vertex's distance from `source`. `levels` must start as [`UNREACHED`], and `counts`
-    /// as zeros.
-    ///
-    /// `queue` holds the vertices in the order found, one level after another. The *frontier* is the part that holds
-    /// the current level, and `counts[level]` counts the new vertices found from it. Having a counter for each level,
-    /// rather than one for the whole queue, means that a level needs only one barrier.
-    #[kernel]
-    pub fn search(
-        grid: Grid,
-        starts: &[usize],
-        neighbours: &[u32],
-        source: u32,
-        levels: Cells<u32>,
-        queue: Cells<u32>,
-        counts: Cells<u32>,
-    ) {
-        if grid.rank() == 0 {
-            levels.set(source as usize, 0);
-            queue.set(0, source);
-        }
-        grid.sync();
-        let mut level = 0;
-        let mut frontier = 0..1;
-        while !frontier.is_empty() {
-            for i in grid_stride(frontier.len()) {
-                let vertex = queue.get(frontier.start + i) as usize;
-                for &next in &neighbours[starts[vertex]..starts[vertex + 1]] {
-                    // Several threads may reach a vertex at once. Only the one that sets its level adds it to the
-                    // queue.
-                    if levels.compare_exchange(next as usize, UNREACHED, level as u32 + 1).is_ok() {
-                        queue.set(frontier.end + reserve_slot(counts, level), next);
-                    }
+    grid.sync();
+    let mut level = 0;
+    let mut frontier = 0..1;
+    while !frontier.is_empty() {
+        for i in grid_stride(frontier.len()) {
+            let vertex = queue.get(frontier.start + i) as usize;
+            for &next in &neighbours[starts[vertex]..starts[vertex + 1]] {
+                // Several threads may reach a vertex at once. Only the one that sets its level adds it to the
+                // queue.
+                if levels.compare_exchange(next as usize, UNREACHED, level as u32 + 1).is_ok() {
+                    queue.set(frontier.end + reserve_slot(counts, level), next);
                 }
             }
-            grid.sync();
-            frontier = frontier.end..frontier.end + counts.get(level) as usize;
-            level += 1;
         }
+        grid.sync();
+        frontier = frontier.end..frontier.end + counts.get(level) as usize;
+        level += 1;
     }
 }
 
@@ -89,7 +84,7 @@ impl Graph {
         let mut levels = gpu.filled(len, UNREACHED)?;
         let mut queue = gpu.zeros(len)?;
         let mut counts = gpu.zeros(len)?;
-        kernels::search(&starts, &neighbours, source, &mut levels, &mut queue, &mut counts).launch(gpu)?;
+        search(&starts, &neighbours, source, &mut levels, &mut queue, &mut counts).launch(gpu)?;
         levels.to_vec()
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
-use crate::slab::stencil::RATE;
+use crate::slab::RATE;
 
 /// The centre, the standard deviation and the peak of each hot spot, on a plate whose side is 1.
 const SPOTS: [([f64; 2], f64, f64); 5] = [

@@ -6,27 +6,23 @@ use hipr::prelude::*;
 
 use crate::plate::Plate;
 
-#[hipr::module]
-pub mod stencil {
-    use hipr::prelude::*;
+/// In one step, a cell moves by this fraction of its difference from each neighbour. Above 0.25 the scheme is
+/// unstable.
+#[hipr::device]
+pub const RATE: f32 = 0.2;
 
-    /// In one step, a cell moves by this fraction of its difference from each neighbour. Above 0.25 the scheme is
-    /// unstable.
-    pub const RATE: f32 = 0.2;
-
-    /// Computes one time step of `rows` into `next`, with the five-point stencil. `above` and `below` have the same
-    /// shape as `rows`, and hold each cell's upper and lower neighbour.
-    #[kernel(block = (64, 4))]
-    pub fn diffuse(above: &[f32], rows: &[f32], below: &[f32], mut next: Disjoint2d<f32>) {
-        let width = next.width();
-        next.for_each(|(x, y), next| {
-            let row = y * width;
-            let last = width - 1;
-            let (left, right) = (if x == 0 { last } else { x - 1 }, if x == last { 0 } else { x + 1 });
-            let around = (rows[row + left] + rows[row + right]) + (above[row + x] + below[row + x]);
-            *next = rows[row + x] + RATE * (around - 4.0 * rows[row + x]);
-        });
-    }
+/// Computes one time step of `rows` into `next`, with the five-point stencil. `above` and `below` have the same
+/// shape as `rows`, and hold each cell's upper and lower neighbour.
+#[kernel(block = (64, 4))]
+fn diffuse(above: &[f32], rows: &[f32], below: &[f32], mut next: Disjoint2d<f32>) {
+    let width = next.width();
+    next.for_each(|(x, y), next| {
+        let row = y * width;
+        let last = width - 1;
+        let (left, right) = (if x == 0 { last } else { x - 1 }, if x == last { 0 } else { x + 1 });
+        let around = (rows[row + left] + rows[row + right]) + (above[row + x] + below[row + x]);
+        *next = rows[row + x] + RATE * (around - 4.0 * rows[row + x]);
+    });
 }
 
 /// Some rows of the plate, on one device.
@@ -59,7 +55,7 @@ impl Slab {
         let (width, height) = (self.width, self.now.len() / self.width - 2);
         let rows_from = |y: usize| self.now.slice(y * width..(y + height) * width);
         let next = self.next.rows_mut(width)?.region(.., 1..1 + height)?;
-        stencil::diffuse(rows_from(0)?, rows_from(1)?, rows_from(2)?, next).launch(&self.gpu)
+        diffuse(rows_from(0)?, rows_from(1)?, rows_from(2)?, next).launch(&self.gpu)
     }
 
     /// Ends a step by computing the top and bottom rows, given the row just above the slab and the row just below.
@@ -68,8 +64,8 @@ impl Slab {
         let width = *width;
         let last = now.len() / width - 1;
         let row = |y: usize| now.slice(y * width..(y + 1) * width);
-        stencil::diffuse(above, row(0)?, row(1)?, next.rows_mut(width)?.region(.., ..1)?).launch(gpu)?;
-        stencil::diffuse(row(last - 1)?, row(last)?, below, next.rows_mut(width)?.region(.., last..)?).launch(gpu)?;
+        diffuse(above, row(0)?, row(1)?, next.rows_mut(width)?.region(.., ..1)?).launch(gpu)?;
+        diffuse(row(last - 1)?, row(last)?, below, next.rows_mut(width)?.region(.., last..)?).launch(gpu)?;
         std::mem::swap(now, next);
         Ok(())
     }

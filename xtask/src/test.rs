@@ -13,6 +13,9 @@ use crate::shell::{Run, cargo, join, root};
 
 /// The devices that the device tests always run on, besides the plain CPU device.
 const DEVICES: [&str; 3] = ["cpu:wave64:checked", "sim:gfx942", "sim:gfx1100"];
+/// The example that runs on the simulated devices too. No test builds hipr-algorithms for a GPU as it does, with no entry
+/// in `device-dependencies`.
+const SIMULATED_EXAMPLE: &str = "closures";
 /// The targets that [`DEVICES`] need, and NVIDIA's. They build in about half the time of the default ones.
 const TARGETS: &str = "gfx942,gfx1100,sm_70";
 
@@ -50,8 +53,11 @@ fn variables<'a>(device: &'a str, skips: &'a Path) -> [(&'static str, &'a OsStr)
 /// Reruns programs that are already built: the examples under the checker, the device tests on the other devices, and,
 /// if `--valgrind` is given, some of the device tests under valgrind.
 fn run_again(built: &[(Artifact, PathBuf)], options: &Options, skips: &Path) -> Result<()> {
-    for (_, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
-        Command::new(example).current_dir(root()).envs(variables("cpu:checked", skips)).run_aside()?;
+    for (artifact, example) in built.iter().filter(|(artifact, _)| artifact.target.is_example()) {
+        let simulated = DEVICES.into_iter().filter(|_| artifact.target.name == SIMULATED_EXAMPLE);
+        for device in simulated.filter(|device| device.starts_with("sim")).chain(["cpu:checked"]) {
+            Command::new(example).current_dir(root()).envs(variables(device, skips)).run_aside()?;
+        }
     }
     for device in DEVICES.into_iter().chain(options.devices.iter().map(String::as_str)) {
         for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
