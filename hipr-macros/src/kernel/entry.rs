@@ -38,14 +38,32 @@ impl Kernel {
             let doc = format!("What generic code needs to launch the kernel `{name}`.");
             quote!(#[doc = #doc])
         };
+        let arguments = self.arguments();
         let handle = matches!(mode, Mode::Build | Mode::Check).then(|| {
             // The `PhantomData` parameter keeps `instantiate!` from pairing this trait with another kernel's `Entry`.
-            let arguments = self.arguments();
             quote!(
                 #[doc(hidden)]
                 fn kernel(_: ::core::marker::PhantomData<Entry<#arguments>>) -> &'static ::hipr::__private::Kernel;
             )
         });
+        // `Listed` is the trait that each instance implements.
+        let (listed, other) = match is_unlisted {
+            true => (
+                quote!(Listed),
+                quote! {
+                    /// This holds for all arguments, since the build finds the instances.
+                    pub trait Instance<#(#unbounded),*> {}
+                    impl<#(#unbounded),*> Instance<#arguments> for () {}
+                },
+            ),
+            false => (
+                quote!(Instance),
+                quote!(
+                    #[doc(hidden)]
+                    pub use self::Instance as Listed;
+                ),
+            ),
+        };
         quote! {
             #docs
             #visibility mod #home {
@@ -63,7 +81,8 @@ impl Kernel {
                     label = "no such instance",
                     note = "add it to the kernel's `instances(..)`, or from another crate use `hipr::instantiate!`"
                 )]
-                pub unsafe trait Instance<#(#unbounded),*> { #handle }
+                pub unsafe trait #listed<#(#unbounded),*> { #handle }
+                #other
             }
         }
     }

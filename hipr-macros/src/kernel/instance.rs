@@ -77,7 +77,7 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
     if hipr_compiler::is_comparing() {
         let handle = (mode == Mode::Check).then(|| {
             quote! {
-                unsafe impl #home::Instance<#arguments> for () {
+                unsafe impl #home::Listed<#arguments> for () {
                     fn kernel(_: ::core::marker::PhantomData<#entry>) -> &'static ::hipr::__private::Kernel {
                         ::core::unreachable!()
                     }
@@ -100,7 +100,7 @@ pub fn expand(home: &TokenStream, arguments: &TokenStream, name: &str, span: Spa
             let symbol = Literal::c_string(&CString::new(symbol).expect("a symbol holds no NUL"));
             quote! {
                 #check
-                unsafe impl #home::Instance<#arguments> for () {
+                unsafe impl #home::Listed<#arguments> for () {
                     #[inline]
                     fn kernel(_: ::core::marker::PhantomData<#entry>) -> &'static ::hipr::__private::Kernel {
                         #no_images

@@ -31,6 +31,34 @@ fn instances_are_found_through_generic_functions_whichever_crate_has_their_types
     check_fill::<_, 32>(Metres(0.0), Metres(1.5))
 }
 
+#[hipr::module]
+mod explicit {
+    use hipr::prelude::*;
+
+    #[kernel]
+    pub fn negate<T: Float>(values: Disjoint<T>) {
+        values.into_iter().for_each(|(_, value)| *value = -*value);
+    }
+
+    hipr::instantiate!(negate<f32>);
+}
+
+#[test]
+fn an_unlisted_kernel_still_takes_instantiate_and_a_bound_on_its_instances() -> hipr::Result<()> {
+    fn negated<T: Float>(value: T) -> hipr::Result<Vec<T>>
+    where
+        (): explicit::negate::Instance<T>,
+    {
+        let gpu = Device::best()?;
+        let mut values = gpu.upload(&[value])?;
+        explicit::negate::<T>(&mut values).launch(&gpu)?;
+        values.to_vec()
+    }
+
+    assert_eq!((negated(1.0f32)?, negated(2.0f64)?), (vec![-1.0], vec![-2.0]));
+    Ok(())
+}
+
 /// Defines a private type whose `scaled` has this body.
 macro_rules! scaled {
     ($module:ident, |$value:ident, $factor:ident| $body:expr) => {
