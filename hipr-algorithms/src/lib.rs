@@ -41,7 +41,7 @@
 //!
 //! # Your own operator
 //!
-//! A scan is faster with an [`Operator`] than with a closure. To implement one, list this crate in
+//! An [`Operator`] can say that it is commutative or exact, which a closure cannot. To implement one, list this crate in
 //! `[package.metadata.hipr] device-dependencies`. This example's operator composes affine maps `x * a + b`, and is not
 //! commutative:
 //!

@@ -1,4 +1,4 @@
-//! What the reductions and the scans take as their operator, and which kernels each kind runs.
+//! What the reductions take as their operator, and which kernels each kind runs.
 
 use std::marker::PhantomData;
 
@@ -9,21 +9,19 @@ use super::operator::each_operator;
 use super::pyramid::{self, Ranges};
 #[cfg(feature = "reduce")]
 use super::reduce;
-#[cfg(feature = "scan")]
-use super::scan::{self, Initial};
 use super::{DeviceValue, IntoOperator, copies, require};
 
 /// An associative way to combine items of type `T`. Items are combined in order, so it need not be commutative.
 ///
 /// | Operator | Items |
 /// |---|---|
-/// | [`Sum`](super::Sum), [`Min`](super::Min), [`Max`](super::Max) | 32- and 64-bit numbers |
+/// | [`Sum`](super::Sum), [`Min`](super::Min), [`Max`](super::Max) | `f32`, `f64` and integers up to 64 bits |
 /// | `hipr::closure!(\|a, b\| ..)` | any `DeviceCopy` type |
 /// | a closure [`with_identity`] | any such type that holds no enum or `Option` |
 /// | an [`Operator`](crate::Operator) | any `Pod` type |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine items of type `{T}`",
-    note = "`Sum`, `Min` and `Max` take 32- and 64-bit numbers; for anything else write `hipr::closure!(|a, b| ..)`"
+    note = "`Sum`, `Min` and `Max` take integers and floats; for anything else write `hipr::closure!(|a, b| ..)`"
 )]
 pub trait Combiner<T: DeviceCopy>: Copy {
     #[doc(hidden)]
@@ -40,17 +38,6 @@ pub trait Combiner<T: DeviceCopy>: Copy {
     #[doc(hidden)]
     #[cfg(feature = "reduce")]
     fn reduce_ranges(self, stream: &Stream, input: View<T>, ranges: Ranges, output: ViewMut<T>) -> Result<()>;
-
-    /// With no `input` the scan is in place, and with no `initial` it is inclusive.
-    #[doc(hidden)]
-    #[cfg(feature = "scan")]
-    fn scan(
-        self,
-        stream: &Stream,
-        input: Option<View<T>>,
-        output: ViewMut<T>,
-        initial: Option<Initial<T>>,
-    ) -> Result<()>;
 }
 
 macro_rules! operators {
@@ -77,17 +64,6 @@ macro_rules! operators {
                 let operator = IntoOperator::<$item>::into_operator(self);
                 pyramid::fold_ranges(stream, (input.cast()?, ranges), output.cast()?, operator)
             }
-
-            #[cfg(feature = "scan")]
-            fn scan(
-                self,
-                stream: &Stream,
-                input: Option<View<$item>>,
-                output: ViewMut<$item>,
-                initial: Option<Initial<$item>>,
-            ) -> Result<()> {
-                scan::by_operator(stream, input, output, initial, self)
-            }
         }
     )*};
 }
@@ -111,17 +87,6 @@ where
     fn reduce_ranges(self, stream: &Stream, input: View<T>, ranges: Ranges, output: ViewMut<T>) -> Result<()> {
         pyramid::fold_ranges_with(stream, (input, ranges), output, (None, self))
     }
-
-    #[cfg(feature = "scan")]
-    fn scan(
-        self,
-        stream: &Stream,
-        input: Option<View<T>>,
-        output: ViewMut<T>,
-        initial: Option<Initial<T>>,
-    ) -> Result<()> {
-        scan::by_closure(stream, input, output, initial, self)
-    }
 }
 
 /// A closure that combines two items, and its identity. [`with_identity`] makes one.
@@ -143,7 +108,8 @@ impl<T: Copy, F: Copy, Form> Copy for WithIdentity<T, F, Form> {}
 /// Pairs an associative closure with its identity: the value that leaves any other unchanged, on either side.
 ///
 /// The identity is the total of no items, and lets a reduction pass values between threads, which is faster. Those must be
-/// [`Shareable`], as numbers, `bool` and derived structs of at most 128 bytes are. An enum is not.
+/// [`Shareable`], as numbers, `bool` and derived structs of at most 128 bytes are. An enum is not. A [scan](super::Scanner) is
+/// faster too, and needs them to be `Pod`.
 ///
 /// ```
 /// use hipr_algorithms::{reduce, with_identity};
@@ -173,16 +139,5 @@ impl<T: DeviceCopy + Shareable<Form>, F: Closure<Function: Fn(T, T) -> T>, Form>
     fn reduce_ranges(self, stream: &Stream, input: View<T>, ranges: Ranges, output: ViewMut<T>) -> Result<()> {
         let identity = copies(stream, self.identity, 1)?;
         pyramid::fold_ranges_with(stream, (input, ranges), output, (Some(identity.view()), self.combine))
-    }
-
-    #[cfg(feature = "scan")]
-    fn scan(
-        self,
-        stream: &Stream,
-        input: Option<View<T>>,
-        output: ViewMut<T>,
-        initial: Option<Initial<T>>,
-    ) -> Result<()> {
-        scan::by_closure(stream, input, output, initial, self.combine)
     }
 }

@@ -3,7 +3,7 @@
 use hipr::Result;
 use hipr::prelude::*;
 
-use super::require;
+use super::{require, striding};
 use crate::kernels::indexed;
 use crate::kernels::tuning::grid::MOST_THREADS;
 
@@ -35,7 +35,7 @@ pub fn gather<'a, T: DeviceCopy, I: DeviceCopy + TryInto<usize>>(
     require(indices.len() == output.len(), "gather", || {
         format!("there are {} indices and {} outputs", indices.len(), output.len())
     })?;
-    indexed::gather::<T, I>(input.into(), indices, output).launch(stream)
+    indexed::gather::<T, I>(input.into(), indices, output).threads(striding(stream, indices.len())).launch(stream)
 }
 
 /// Sets each `output[indices[i]]` to `input[i]`, and leaves the other elements unchanged. Of several items with one

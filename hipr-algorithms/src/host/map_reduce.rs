@@ -23,7 +23,7 @@ use crate::kernels::zipped;
 /// # fn main() -> hipr::Result<()> {
 /// let gpu = hipr::Device::best()?;
 /// let (x, y) = (gpu.upload(&[1, 2, 3])?, gpu.upload(&[4, 5, 3])?);
-/// let dot = map_reduce(&gpu, (&x, &y), hipr::closure!(|x: i32, y: i32| x * y), Sum)?;
+/// let dot = map_reduce(&gpu, (&x, &y), hipr::closure!(|x, y| x * y), Sum)?;
 /// let any = with_identity(false, hipr::closure!(|a, b| a || b));
 /// let meet = map_reduce(&gpu, (&x, &y), hipr::closure!(|x, y| x == y), any)?;
 /// assert_eq!((dot.get()?, meet.get()?), (23, true));
@@ -48,7 +48,7 @@ pub fn map_reduce<Z: IntoZip<Columns: Map<F, T>>, F, T: DeviceCopy>(
 /// [`Min`](super::Min), [`Max`](super::Max), any [`Operator`], or a closure [`with_identity`](super::with_identity).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operator with an identity for items of type `{T}`",
-    note = "`Sum`, `Min` and `Max` take 32- and 64-bit numbers; for anything else write \
+    note = "`Sum`, `Min` and `Max` take integers and floats; for anything else write \
             `with_identity(identity, hipr::closure!(|a, b| ..))`"
 )]
 pub trait Monoid<T: DeviceCopy>: Combiner<T> {

@@ -21,6 +21,7 @@ mod pyramid;
 mod reduce;
 #[cfg(feature = "scan")]
 mod scan;
+mod scanner;
 mod search;
 #[cfg(feature = "select")]
 mod select;
@@ -32,6 +33,7 @@ mod types;
 use hipr::{Buffer, DeviceCopy, Error, Result, Stream};
 
 use crate::kernels::tuning::Tuning;
+use crate::kernels::tuning::grid::STRIDING_THREADS;
 
 #[cfg(feature = "reduce")]
 pub use by_key::reduce_by_key;
@@ -46,12 +48,13 @@ pub use keyed::{arg_sort, sort_by_key, top_k, top_k_by_key};
 pub use map_reduce::{Map, Monoid, map_reduce};
 #[cfg(feature = "matmul")]
 pub use matmul::matmul;
-pub use number::Number;
+pub use number::{Number, Operand};
 pub use operator::{IntoOperator, Max, Min, Sum};
 #[cfg(feature = "reduce")]
 pub use reduce::{arg_max, arg_min, max, min, reduce, reduce_segments, sum};
 #[cfg(feature = "scan")]
 pub use scan::{Initial, exclusive_scan, exclusive_scan_in_place, inclusive_scan, inclusive_scan_in_place};
+pub use scanner::Scanner;
 pub use search::{binary_search, lower_bound, partition_points, upper_bound};
 #[cfg(feature = "select")]
 pub use select::{IntoPredicate, Selector, partition, partition_flagged, run_length_encode, select, select_flagged};
@@ -75,4 +78,9 @@ fn tuning(stream: &Stream) -> Tuning {
 /// Makes a short buffer of `len` copies of a value of any type, without waiting for the stream's earlier work.
 fn copies<T: DeviceCopy>(stream: &Stream, value: T, len: usize) -> Result<Buffer<T>> {
     stream.duplicate(&stream.pinned(&vec![value; len])?)
+}
+
+/// Returns the number of threads for a kernel that is faster if each has several of its `len` outputs.
+fn striding(stream: &Stream, len: usize) -> usize {
+    len.min(stream.device().properties().multiprocessors as usize * STRIDING_THREADS)
 }

@@ -2,6 +2,7 @@
 
 use hipr::prelude::*;
 
+use super::origin::Arithmetic;
 use crate::kernels::codec::Codec;
 
 /// A 32- or 64-bit integer or float.
@@ -17,7 +18,7 @@ pub trait Sealed: Sized {
     /// The unsigned integer of the same size.
     type Bits: crate::kernels::codec::Bits;
     /// The type that a reduction or a scan computes in: `Bits` for an integer, and the type itself for a float.
-    type Arithmetic: super::origin::Arithmetic;
+    type Arithmetic: Arithmetic;
     const IS_FLOAT: bool;
     /// Maps numbers to codes in ascending order. For floats, that is the order of `total_cmp`.
     const CODEC: Codec;
@@ -51,6 +52,47 @@ numbers! {
     u64, usize: u64, u64, false, false, MIN..MAX;
     i64, isize: u64, u64, false, true, MIN..MAX;
     f64: u64, f64, true, true, NEG_INFINITY..INFINITY;
+}
+
+/// A type that [`Sum`](super::Sum), [`Min`](super::Min) and [`Max`](super::Max) combine: a [`Number`], or an integer of 8 or
+/// 16 bits.
+#[diagnostic::on_unimplemented(
+    message = "`Sum`, `Min` and `Max` cannot combine items of type `{Self}`",
+    note = "they take `f32`, `f64` and integers up to 64 bits; for anything else write `hipr::closure!(|a, b| ..)`"
+)]
+pub trait Operand: Pod + DeviceCopy + Computed {}
+
+/// How the built-in operators compute with an [`Operand`]. Other crates cannot name this trait, so they cannot add types.
+pub trait Computed {
+    /// The type that a kernel computes in: the unsigned integer of an integer's size, and a float itself.
+    type Arithmetic: Arithmetic;
+    /// The bits that `Min` and `Max` flip, so that each is a minimum of that type.
+    const FLIPS: [u64; 2];
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number> Operand for T {}
+
+impl<T: Number> Computed for T {
+    type Arithmetic = <T as Sealed>::Arithmetic;
+    // `always` is the sign bit of a signed type, and 0 for an unsigned one.
+    const FLIPS: [u64; 2] = if T::IS_FLOAT { [0, T::CODEC.always] } else { [T::CODEC.always, !T::CODEC.always] };
+}
+
+macro_rules! short_integers {
+    ($($($integer:ty),* as $unsigned:ty;)*) => {$($(
+        impl Operand for $integer {}
+
+        impl Computed for $integer {
+            type Arithmetic = $unsigned;
+            const FLIPS: [u64; 2] = [Self::MIN as u64, Self::MAX as u64];
+        }
+    )*)*};
+}
+
+short_integers! {
+    u8, i8 as u8;
+    u16, i16 as u16;
 }
 
 impl Codec {

@@ -1,11 +1,10 @@
-//! The built-in operators, which work on every [`Number`].
+//! The built-in operators, which work on every [`Operand`].
 
 use hipr::DeviceCopy;
 
 use super::origin::{Arithmetic, Origin, Program};
-use super::{Combiner, Number};
+use super::{Combiner, Operand, Scanner};
 use crate::Operator;
-use crate::kernels::codec::Bits;
 
 /// Addition. Integers wrap, and the sum of no floats is `-0.0`, as in std.
 #[derive(Clone, Copy, Debug)]
@@ -24,9 +23,9 @@ pub struct Max;
 /// A [`Combiner`] that is not a closure: [`Sum`], [`Min`], [`Max`] or any [`Operator`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine items of type `{T}`",
-    note = "`Sum`, `Min` and `Max` take 32- and 64-bit numbers; for anything else implement `Operator`"
+    note = "`Sum`, `Min` and `Max` take integers and floats; for anything else implement `Operator`"
 )]
-pub trait IntoOperator<T: DeviceCopy>: Combiner<T> {
+pub trait IntoOperator<T: DeviceCopy>: Combiner<T> + Scanner<T> {
     /// The [`Operator`] that the kernel runs. Its values have the size of `T`.
     type Operator: Operator;
     #[doc(hidden)]
@@ -42,9 +41,9 @@ macro_rules! each_operator {
     ($apply:ident) => {
         $apply! {
             [O: crate::Operator] O, O::Value;
-            [T: crate::Number] crate::Sum, T;
-            [T: crate::Number] crate::Min, T;
-            [T: crate::Number] crate::Max, T;
+            [T: crate::Operand] crate::Sum, T;
+            [T: crate::Operand] crate::Min, T;
+            [T: crate::Operand] crate::Max, T;
         }
     };
 }
@@ -59,7 +58,7 @@ impl<O: Operator> IntoOperator<O::Value> for O {
     }
 }
 
-impl<T: Number> IntoOperator<T> for Sum {
+impl<T: Operand> IntoOperator<T> for Sum {
     type Operator = <T::Arithmetic as Arithmetic>::Add;
     type Origin = <T::Arithmetic as Arithmetic>::Origin;
 
@@ -69,22 +68,19 @@ impl<T: Number> IntoOperator<T> for Sum {
 }
 
 macro_rules! extremes {
-    ($($name:ident: |$codec:ident| $integer:expr, $float:expr;)*) => {$(
-        impl<T: Number> IntoOperator<T> for $name {
+    ($($name:ident: $flip:literal;)*) => {$(
+        impl<T: Operand> IntoOperator<T> for $name {
             type Operator = <T::Arithmetic as Arithmetic>::Extreme;
             type Origin = <T::Arithmetic as Arithmetic>::Origin;
 
             fn into_operator(self) -> Self::Operator {
-                let $codec = T::CODEC;
-                T::Arithmetic::extreme(bytemuck::cast(T::Bits::truncate(if T::IS_FLOAT { $float } else { $integer })))
+                T::Arithmetic::extreme(T::FLIPS[$flip])
             }
         }
     )*};
 }
 
-// Each line gives the bits that `Extreme` flips, for integers and then for floats. `codec.always` is the sign bit of a
-// signed type, and 0 for an unsigned one.
 extremes! {
-    Min: |codec| codec.always, 0;
-    Max: |codec| !codec.always, codec.always;
+    Min: 0;
+    Max: 1;
 }

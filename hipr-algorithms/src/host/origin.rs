@@ -29,7 +29,7 @@ pub trait Origin<O: Operator> {
     ) -> Launch<'a, GridUnknown>;
 }
 
-/// The origin of the kernels of `Sum`, `Min` and `Max`.
+/// The origin of the kernels of `Sum`, `Min` and `Max`, for 32- and 64-bit numbers.
 pub struct Prebuilt;
 
 /// The origin of the kernels of any other operator.
@@ -72,26 +72,30 @@ origins! {
 pub trait Arithmetic: Pod + DeviceCopy {
     type Add: Operator;
     type Extreme: Operator;
-    /// [`Prebuilt`], under a name from which generic code learns that it has these kernels.
+    /// The origin of both operators' kernels.
     type Origin: Origin<Self::Add> + Origin<Self::Extreme>;
     const ADD: Self::Add;
 
-    /// Returns the operator that flips the bits set in `self`.
-    fn extreme(self) -> Self::Extreme;
+    /// Returns the operator that flips the bits set in `flip`, as far as the type has them.
+    fn extreme(flip: u64) -> Self::Extreme;
 }
 
 macro_rules! arithmetic {
-    ($($type:ty),*) => {$(
+    ($($origin:ty: $($type:ty),*;)*) => {$($(
         impl Arithmetic for $type {
             type Add = Add<Self>;
             type Extreme = Extreme<Self>;
-            type Origin = Prebuilt;
+            type Origin = $origin;
             const ADD: Add<Self> = Add::NEW;
 
-            fn extreme(self) -> Extreme<Self> {
-                Extreme::new(self)
+            fn extreme(flip: u64) -> Extreme<Self> {
+                Extreme::new(bytemuck::pod_read_unaligned(&flip.to_le_bytes()[..size_of::<Self>()]))
             }
         }
-    )*};
+    )*)*};
 }
-arithmetic!(u32, u64, f32, f64);
+
+arithmetic! {
+    Prebuilt: u32, u64, f32, f64;
+    Program: u8, u16;
+}

@@ -6,7 +6,9 @@ use hipr::{Closure, Result, Shareable};
 
 use super::number::is_narrow;
 use super::origin::Origin;
-use super::{Combiner, DeviceValue, IntoOperator, KeyValue, Max, Min, Number, Sum, WithIdentity, copies, require};
+use super::{
+    Combiner, DeviceValue, IntoOperator, KeyValue, Max, Min, Number, Operand, Sum, WithIdentity, copies, require,
+};
 use crate::kernels::codec::{Bits, Codec};
 use crate::kernels::reduction::{Ranking, SegmentsArgs};
 use crate::kernels::tuning::REDUCE_THREADS;
@@ -84,7 +86,7 @@ pub(super) fn finish_with<T: DeviceCopy + Shareable<Form>, F: Closure<Function: 
 pub(super) fn first_round(len: usize, bytes: usize) -> (usize, usize) {
     // Items with no bytes are indices, whose work is all arithmetic.
     let least =
-        if bytes == 0 { REDUCE_THREADS } else { (REDUCE_BLOCK_BYTES / bytes).max(MOST_RUN).next_power_of_two() };
+        REDUCE_BLOCK_BYTES.checked_div(bytes).map_or(REDUCE_THREADS, |items| items.max(MOST_RUN).next_power_of_two());
     let each = len.div_ceil(REDUCE_BLOCKS).max(1).next_multiple_of(least);
     (len.div_ceil(each).max(1), each)
 }
@@ -96,7 +98,7 @@ macro_rules! shorthands {
         /// # Errors
         ///
         /// If there is no memory for the result, or the input is on another device.
-        pub fn $name<'a, T: Number>(stream: &Stream, input: impl Into<View<'a, T>>) -> Result<DeviceValue<T>> {
+        pub fn $name<'a, T: Operand>(stream: &Stream, input: impl Into<View<'a, T>>) -> Result<DeviceValue<T>> {
             reduce(stream, input, $operator)
         }
     )*};

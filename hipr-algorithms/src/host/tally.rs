@@ -3,7 +3,7 @@
 use hipr::Result;
 use hipr::prelude::*;
 
-use super::{DeviceValue, require, tuning};
+use super::{DeviceValue, require, striding, tuning};
 use crate::kernels::compaction::{COUNT_BYTES, TallyArgs, tile_len};
 use crate::kernels::{chain, indexed};
 
@@ -36,5 +36,6 @@ pub(super) fn gather_counted<T: DeviceCopy>(
     (indices, count, others): (View<usize>, &DeviceValue<usize>, bool),
     mut output: ViewMut<T>,
 ) -> Result<()> {
-    indexed::gather_counted::<T>(input, indices, count.view(), others, output.slice_mut(..input.len())?).launch(stream)
+    let launch = indexed::gather_counted::<T>(input, indices, count.view(), others, output.slice_mut(..input.len())?);
+    launch.threads(striding(stream, input.len())).launch(stream)
 }

@@ -90,8 +90,10 @@ pub(super) fn straight<P: Pixel>(alpha: Alpha) -> Option<Colour<P>> {
 pub struct Short<P: Texel> {
     pub(super) taps: usize,
     /// Takes the horizontal and the vertical weights, each an odd number up to `taps`.
-    pub(super) launcher: for<'a> fn(Input<'a, P>, Output<'a, P>, [&[f32]; 2], Boundary) -> Launch<'a>,
+    pub(super) launcher: ShortLauncher<P>,
 }
+
+type ShortLauncher<P> = for<'a> fn(Input<'a, P>, Output<'a, P>, [&[f32]; 2], Boundary) -> Launch<'a>;
 
 impl Short<[u8; 4]> {
     const fn of<const TAPS: usize>() -> Self

@@ -12,7 +12,7 @@
 
 use hipr::prelude::*;
 
-use super::operator::Operator;
+use super::operator::Operation;
 
 /// The state of a status word that holds a piece of its tile's aggregate. A word starts in state 0, which is empty.
 const AGGREGATE: u8 = 1;
@@ -45,7 +45,7 @@ pub fn claim_tile(counter: Cells<u64>, slot: SharedSlice<u32>) -> usize {
 
 /// One block's part in a decoupled look-back: its link in the chain of tiles.
 #[derive(Clone, Copy)]
-pub struct Link<'a, O: Operator> {
+pub struct Link<'a, O: Operation> {
     operator: O,
     /// The tile counter, followed by the status words of every tile.
     words: Cells<'a, u64>,
@@ -55,7 +55,7 @@ pub struct Link<'a, O: Operator> {
     pub tile: usize,
 }
 
-impl<'a, O: Operator> Link<'a, O> {
+impl<'a, O: Operation> Link<'a, O> {
     /// Claims the next tile for the calling block, with [`claim_tile`].
     #[inline(always)]
     pub fn claim(operator: O, words: Cells<'a, u64>, slot: SharedSlice<u32>) -> Self {

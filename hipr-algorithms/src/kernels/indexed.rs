@@ -2,6 +2,8 @@
 
 use hipr::prelude::*;
 
+use super::tuning::{STREAM_BYTES, STREAM_LOADS};
+
 /// Converts an index of any integer type.
 #[inline(always)]
 #[track_caller]
@@ -9,12 +11,30 @@ fn position(index: impl TryInto<usize>) -> usize {
     index.try_into().ok().expect("an index is negative, or too large for `usize`")
 }
 
+/// Sets each of this thread's `output[i]` to `input[indices[i]]`, as far as there are indices.
+///
+/// If the items are small and the thread has several, it loads them before it stores any, so that the latencies overlap.
+#[inline(always)]
+fn take<T: Copy, I: Copy + TryInto<usize>>(input: &[T], indices: &[I], output: Disjoint<T>) {
+    let (mut own, mut first) = (output.into_iter(), grid_rank());
+    while const { size_of::<T>() * STREAM_LOADS <= STREAM_BYTES }
+        && first + (STREAM_LOADS - 1) * grid_size() < indices.len()
+    {
+        let batch: [I; STREAM_LOADS] = core::array::from_fn(|k| indices[first + k * grid_size()]);
+        for item in batch.map(|index| input[position(index)]) {
+            own.next().into_iter().for_each(|(_, out)| *out = item);
+        }
+        first += STREAM_LOADS * grid_size();
+    }
+    for (i, out) in own.take_while(|&(i, _)| i < indices.len()) {
+        *out = input[position(indices[i])];
+    }
+}
+
 /// Sets each `output[i]` to `input[indices[i]]`.
 #[kernel]
 pub fn gather<T: DeviceCopy, I: DeviceCopy + TryInto<usize>>(input: &[T], indices: &[I], output: Disjoint<T>) {
-    for (i, out) in output {
-        *out = input[position(indices[i])];
-    }
+    take(input, indices, output);
 }
 
 /// Gathers the first `count[0]` items, or if `others` is true as many as that leaves of the input.
@@ -26,12 +46,7 @@ pub fn gather_counted<T: DeviceCopy>(
     others: bool,
     output: Disjoint<T>,
 ) {
-    let indices = &indices[..if others { input.len() - count[0] } else { count[0] }];
-    for (i, out) in output {
-        if let Some(&index) = indices.get(i) {
-            *out = input[index];
-        }
-    }
+    take(input, &indices[..if others { input.len() - count[0] } else { count[0] }], output);
 }
 
 /// Sets each `output[indices[i]]` to `input[i]`.

@@ -26,6 +26,9 @@ mod product;
 pub mod pyramid;
 pub(crate) mod radix;
 pub(crate) mod reduction;
+#[cfg(feature = "scan")]
+#[doc(hidden)]
+pub mod scanning;
 #[doc(hidden)]
 pub mod search;
 pub(crate) mod short_sort;
@@ -50,7 +53,7 @@ use tuning::*;
 
 /// Reduces each segment of `input` to one item of `output`.
 #[cfg(feature = "reduce")]
-#[kernel(block = REDUCE_THREADS, min_blocks = REDUCE_MIN_BLOCKS)]
+#[kernel(block = REDUCE_THREADS)]
 pub fn reduce<O: Operator>(operator: O, input: &[O::Value], segments: Segments, output: Cells<O::Value>) {
     reduction::segments(operator, input, &segments, output);
 }
@@ -83,7 +86,7 @@ pub(crate) fn find_best<B: Bits>(
     reduction::best_key(ranking, (keys, indices), len, (best_keys, best_indices));
 }
 
-/// Scans `input` into `output` in one pass, with one tile for each block. If `input` is empty, it scans `output` in place.
+/// Scans `input` into `output` in one pass, with one tile for each block.
 ///
 /// The initial value is the first item of `stored`, or `initial` if `stored` is empty. `chain` holds the state of the
 /// decoupled look-back, and must start as zeros.
@@ -101,7 +104,13 @@ pub fn scan<O: Operator>(
     totals: Shared<O::Value, { SCAN_THREADS / FEWEST_LANES }>,
 ) {
     let initial = stored.first().copied().unwrap_or(initial);
-    prefix::tile(operator, Link::claim(operator, chain, *claimed_tile), (initial, inclusive), (input, output), *totals);
+    prefix::tile(
+        operator,
+        Link::claim(operator, chain, *claimed_tile),
+        (initial, inclusive),
+        (Some(input), output),
+        *totals,
+    );
 }
 
 /// [`scan`] for the built-in operators.
@@ -121,7 +130,13 @@ pub(crate) fn scan_numbers<O: Operator>(
     totals: Shared<O::Value, { SCAN_THREADS / FEWEST_LANES }>,
 ) {
     let initial = stored.first().copied().unwrap_or(initial);
-    prefix::tile(operator, Link::claim(operator, chain, *claimed_tile), (initial, inclusive), (input, output), *totals);
+    prefix::tile(
+        operator,
+        Link::claim(operator, chain, *claimed_tile),
+        (initial, inclusive),
+        (Some(input), output),
+        *totals,
+    );
 }
 
 /// Copies the items that pass `predicate` to the start of `selected`, in order. The other items go to the start of

@@ -4,8 +4,8 @@ use hipr::prelude::*;
 
 /// An associative operation with an identity, for [`reduce`](crate::reduce) and the scans.
 ///
-/// Items are combined in order, so the operation need not be commutative. A closure is shorter to write, but with this
-/// trait a scan takes one pass. The [crate's front page](crate) has an example.
+/// Items are combined in order, so the operation need not be commutative. A closure is shorter to write, but cannot
+/// say that it is commutative or exact. The [crate's front page](crate) has an example.
 pub trait Operator: DeviceCopy {
     /// The type of the items that it combines.
     type Value: Pod + DeviceCopy;
@@ -25,6 +25,46 @@ pub trait Operator: DeviceCopy {
 
     /// Combines two values, of which `left` comes first in the sequence.
     fn combine(self, left: Self::Value, right: Self::Value) -> Self::Value;
+}
+
+/// What a scan needs of an [`Operator`]. A pair of an identity and a closure has it too.
+pub trait Operation: Copy {
+    type Value: Pod;
+    const EXACT: bool;
+
+    fn identity(self) -> Self::Value;
+
+    fn combine(self, left: Self::Value, right: Self::Value) -> Self::Value;
+}
+
+impl<O: Operator> Operation for O {
+    type Value = O::Value;
+    const EXACT: bool = O::EXACT;
+
+    #[inline(always)]
+    fn identity(self) -> O::Value {
+        Operator::identity(self)
+    }
+
+    #[inline(always)]
+    fn combine(self, left: O::Value, right: O::Value) -> O::Value {
+        Operator::combine(self, left, right)
+    }
+}
+
+impl<T: Pod, F: Fn(T, T) -> T> Operation for (T, &F) {
+    type Value = T;
+    const EXACT: bool = false;
+
+    #[inline(always)]
+    fn identity(self) -> T {
+        self.0
+    }
+
+    #[inline(always)]
+    fn combine(self, left: T, right: T) -> T {
+        self.1(left, right)
+    }
 }
 
 /// The [`Operator`] that [`Sum`](crate::Sum) is converted to. Signed integers use the kernels of the unsigned ones.
@@ -98,6 +138,8 @@ macro_rules! operators {
 
 // Each line is a type, its `EXACT`, the identities of its sum and its minimum, and its addition and XOR.
 operators! {
+    u8: true, 0, u8::MAX, |a, b| a.wrapping_add(b), a ^ b;
+    u16: true, 0, u16::MAX, |a, b| a.wrapping_add(b), a ^ b;
     u32: true, 0, u32::MAX, |a, b| a.wrapping_add(b), a ^ b;
     u64: true, 0, u64::MAX, |a, b| a.wrapping_add(b), a ^ b;
     f32: false, -0.0, f32::INFINITY, |a, b| a + b, f32::from_bits(a.to_bits() ^ b.to_bits());

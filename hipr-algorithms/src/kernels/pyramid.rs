@@ -87,30 +87,32 @@ impl<T: DeviceCopy> Ranges<'_, T> {
         let starts = self.count.first().map_or(self.starts, |&count| &self.starts[..count]);
         for (i, out) in totals {
             let Some(&start) = starts.get(i) else { return };
-            let len = self.input[start..starts.get(i + 1).copied().unwrap_or(self.input.len())].len();
-            if let Some(total) = self.total(start, start + len, &combine).or(self.identity.first().copied()) {
-                *out = total;
+            match (&self.input[start..starts.get(i + 1).copied().unwrap_or(self.input.len())], self.identity) {
+                ([], []) => {}
+                ([], [only, ..]) | ([only], _) => *out = *only,
+                ([first, between @ .., last], _) => {
+                    *out = self.total(*first, (start + 1, start + 1 + between.len()), *last, &combine);
+                }
             }
         }
     }
 
-    /// Combines the items `start..end`. At each level it takes those outside whole groups, and leaves the rest to the
-    /// level above.
+    /// Combines `left`, the items `start..end` and `right`. At each level it takes the items outside whole groups, and leaves
+    /// the rest to the level above.
     #[inline(always)]
-    fn total(&self, mut start: usize, mut end: usize, combine: impl Fn(T, T) -> T) -> Option<T> {
+    fn total(&self, mut left: T, (mut start, mut end): (usize, usize), mut right: T, combine: impl Fn(T, T) -> T) -> T {
         let (mut level, mut above) = (self.input, self.levels);
-        let (mut left, mut right) = (None, None);
         loop {
             while start < end && !start.is_multiple_of(FAN) {
-                left = Some(left.map_or(level[start], |left| combine(left, level[start])));
+                left = combine(left, level[start]);
                 start += 1;
             }
             while start < end && !end.is_multiple_of(FAN) {
                 end -= 1;
-                right = Some(right.map_or(level[end], |right| combine(level[end], right)));
+                right = combine(level[end], right);
             }
             if start == end {
-                return left.zip(right).map(|(left, right)| combine(left, right)).or(left).or(right);
+                return combine(left, right);
             }
             (start, end) = (start / FAN, end / FAN);
             (level, above) = above.split_at(level.len() / FAN);

@@ -128,6 +128,8 @@ pub const MATMUL_DEPTH: usize = 8;
 pub mod grid {
     /// With at least this many rows, each thread of a `for_each` takes a run of them. Fewer might then leave a GPU idle.
     pub const RUN_ROWS: usize = 1 << 20;
+    /// The most threads of a gather, for each multiprocessor. Each thread of a longer one takes several items.
+    pub const STRIDING_THREADS: usize = 1 << 14;
     /// The most threads of a kernel that strides over its input.
     pub const MOST_THREADS: usize = 1 << 31;
     /// A sort is a short one only if it has at most this many pairs of keys for each multiprocessor.

@@ -3,8 +3,9 @@
 use hipr::prelude::*;
 use hipr::{Closure, Result};
 use hipr_algorithms::{
-    Order, Sum, exclusive_scan, exclusive_scan_in_place, histogram, inclusive_scan, inclusive_scan_in_place, partition,
-    reduce, reduce_by_key, reduce_segments, select, sort_by_key, top_k_by_key, with_identity,
+    Combiner, DeviceValue, Order, Scanner, Sum, exclusive_scan, exclusive_scan_in_place, histogram, inclusive_scan,
+    inclusive_scan_in_place, partition, reduce, reduce_by_key, reduce_segments, select, sort_by_key, top_k_by_key,
+    with_identity,
 };
 
 use crate::cases::{Case, assert_panicked, assert_refused, cases_from_one, running};
@@ -12,7 +13,7 @@ use crate::elements::{Affine, Edit, SAME, affine, merge, then};
 use crate::histogram::tally;
 
 /// One closure serves several tests, so that they share its kernels.
-fn merging() -> impl Closure<Function: Fn(Edit, Edit) -> Edit> + hipr_algorithms::Combiner<Edit> {
+fn merging() -> impl Closure<Function: Fn(Edit, Edit) -> Edit> + Combiner<Edit> + Scanner<Edit> {
     hipr::closure!(|a: Edit, b: Edit| merge(a, b))
 }
 
@@ -38,10 +39,26 @@ fn a_closure_scans_enums() -> Result<()> {
         case.check_equal(&output.to_vec()?, &exclusive(&items, Edit::Add(9)));
         if case.len < 20_000 {
             inclusive_scan_in_place(&gpu, &mut input, merging())?;
-            let initial = hipr_algorithms::DeviceValue::new(&gpu, Edit::Set(4))?;
+            let initial = DeviceValue::new(&gpu, Edit::Set(4))?;
             exclusive_scan_in_place(&gpu, &mut input, &initial, merging())?;
             case.check_equal(&input.to_vec()?, &exclusive(&inclusive, Edit::Set(4)));
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_closure_with_an_identity_scans_plain_data() -> Result<()> {
+    let gap = [7u8; 3];
+    let latest = with_identity(gap, hipr::closure!(|left, right| if right == gap { left } else { right }));
+    for mut case in cases_from_one(8)? {
+        let items = Vec::from_iter(case.items().into_iter().map(|item: [u8; 3]| if item[0] < 2 { item } else { gap }));
+        let (mut input, mut output) = (case.place(&items)?, case.output(case.len)?);
+        let expected = |first| running(&items, first, |left, right| if right == gap { left } else { right });
+        inclusive_scan(&case.gpu, input.view(), output.view_mut(), latest)?;
+        case.check(&output.read()?, &expected(gap));
+        exclusive_scan_in_place(&case.gpu, input.view_mut(), [9; 3], latest)?;
+        case.check(&input.read()?, &[vec![[9; 3]], expected([9; 3])].concat()[..case.len]);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use hipr_algorithms::{
     run_length_encode, scatter, scatter_unique, sort_bits, sort_pairs, sorted_pairs, top_k, upper_bound,
 };
 
-use crate::cases::{assert_panicked, assert_refused, cases_from_one};
+use crate::cases::{Case, assert_panicked, assert_refused, cases_from_one};
 use crate::elements::Edit;
 
 type Rgb = [u8; 3];
@@ -32,6 +32,19 @@ fn items_are_gathered_and_scattered() -> Result<()> {
         indices.iter().zip(colours).for_each(|(&i, colour)| expected[i as usize] = colour);
         case.check(&output.read()?, &expected);
     }
+    Ok(())
+}
+
+/// There are enough items for each thread to take a whole batch, and some threads one more.
+#[test]
+fn a_long_gather_misses_no_item() -> Result<()> {
+    let gpu = Device::best()?;
+    let len = gpu.properties().multiprocessors as usize * (4 << 14) + 77;
+    let mut case = Case::new(&gpu, 6, 1000);
+    let (items, indices) = (case.items::<Rgb>(), Vec::from_iter((0..len).map(|i| i * 7 % 997)));
+    let mut output = case.output(len)?;
+    gather(&gpu, &gpu.upload(&items)?, &gpu.upload(&indices)?, output.view_mut())?;
+    case.check(&output.read()?, &Vec::from_iter(indices.into_iter().map(|i| items[i])));
     Ok(())
 }
 

@@ -106,3 +106,25 @@ fn bad_offsets_are_errors() -> Result<()> {
     assert_eq!(sum(&stream, &items)?.get()?, 6);
     Ok(())
 }
+
+#[test]
+fn short_integers_are_reduced() -> Result<()> {
+    for mut case in cases(9, false)? {
+        // No item is at either end of its type, where a wrong identity would be right.
+        let signed = Vec::from_iter(case.items::<i8>().into_iter().map(|item| item / 2));
+        let unsigned = Vec::from_iter(signed.iter().map(|&item| item.cast_unsigned() ^ 0x80));
+        let (gpu, on_signed, on_unsigned) = (case.gpu.clone(), case.place(&signed)?, case.place(&unsigned)?);
+        let got = [min(&gpu, on_signed.view())?.get()?, max(&gpu, on_signed.view())?.get()?];
+        case.check(
+            &got,
+            &[signed.iter().copied().fold(i8::MAX, i8::min), signed.iter().copied().fold(i8::MIN, i8::max)],
+        );
+        let got = [min(&gpu, on_unsigned.view())?.get()?, max(&gpu, on_unsigned.view())?.get()?];
+        case.check(&got, &[unsigned.iter().copied().fold(u8::MAX, u8::min), unsigned.iter().copied().fold(0, u8::max)]);
+
+        let items = case.items::<i16>();
+        let input = case.place(&items)?;
+        case.check(&[sum(&gpu, input.view())?.get()?], &[items.into_iter().fold(0, i16::wrapping_add)]);
+    }
+    Ok(())
+}

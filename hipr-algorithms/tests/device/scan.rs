@@ -47,8 +47,8 @@ fn a_scan_can_be_done_in_place() -> Result<()> {
         inclusive_scan_in_place(&case.gpu, placed.view_mut(), Sum)?;
         let sums = running(&items, 0, i32::wrapping_add);
         case.check(&placed.read()?, &sums);
-        exclusive_scan_in_place(&case.gpu, placed.view_mut(), -5, Max)?;
-        case.check(&placed.read()?, &[vec![-5], running(&sums, -5, i32::max)].concat()[..case.len]);
+        exclusive_scan_in_place(&case.gpu, placed.view_mut(), -5, Sum)?;
+        case.check(&placed.read()?, &[vec![-5], running(&sums, -5, i32::wrapping_add)].concat()[..case.len]);
     }
     Ok(())
 }

@@ -64,7 +64,7 @@ pub trait Raw<V>: Sized {
     unsafe fn decode(words: &mut Words<'_>) -> (Self, usize);
 
     /// Whether each column starts at a multiple of the size of `run` of its elements.
-    fn is_aligned(self, run: usize) -> bool;
+    fn is_aligned(&self, run: usize) -> bool;
 
     /// Reads `run` rows from `first` on, and repeats them to fill the array.
     ///
@@ -143,7 +143,7 @@ macro_rules! views {
             }
 
             #[inline(always)]
-            fn is_aligned(self, run: usize) -> bool {
+            fn is_aligned(&self, run: usize) -> bool {
                 self.0.addr().is_multiple_of(run * size_of::<T>())
             }
 
@@ -204,7 +204,7 @@ impl Raw<usize> for Count {
     }
 
     #[inline(always)]
-    fn is_aligned(self, _: usize) -> bool {
+    fn is_aligned(&self, _: usize) -> bool {
         true
     }
 
@@ -255,7 +255,7 @@ macro_rules! tuples {
             }
 
             #[inline(always)]
-            fn is_aligned(self, run: usize) -> bool {
+            fn is_aligned(&self, run: usize) -> bool {
                 $(self.$field.is_aligned(run))&*
             }
 
