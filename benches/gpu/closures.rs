@@ -2,7 +2,7 @@
 //! built-in operator or range, against CUB with the built-in one.
 
 use hipr::prelude::*;
-use hipr_algorithms::{self as algorithms, DeviceValue, Sum, with_identity};
+use hipr_algorithms::{self as algorithms, DeviceValue, Scanner, Sum, with_identity};
 use hipr_suite::Random;
 
 use crate::harness::{Bench, Case, Result, agree};
@@ -15,7 +15,18 @@ pub const CASES: &[Case] = &[
     Case { name: "closure/dot", baseline: "CUB", source: Some("thrust"), run: dot },
     Case { name: "closure/weighted_distance", baseline: "CUB", source: Some("thrust"), run: weighted_distance },
     Case { name: "generic/sum", baseline: "CUB", source: Some("cub"), run: sum },
-    Case { name: "generic/scan", baseline: "CUB", source: Some("cub"), run: scan },
+    Case {
+        name: "generic/scan",
+        baseline: "CUB",
+        source: Some("cub"),
+        run: |bench| scan(bench, with_identity(0u32, hipr::closure!(|a, b| a.wrapping_add(b)))),
+    },
+    Case {
+        name: "generic/scan_no_identity",
+        baseline: "CUB",
+        source: Some("cub"),
+        run: |bench| scan(bench, hipr::closure!(|a: u32, b: u32| a.wrapping_add(b))),
+    },
     Case { name: "generic/select", baseline: "CUB", source: Some("cub"), run: select },
 ];
 
@@ -94,7 +105,7 @@ fn sum(bench: &Bench<'_>) -> Result {
     same_sum(ours, &theirs).map(|()| timing)
 }
 
-fn scan(bench: &Bench<'_>) -> Result {
+fn scan(bench: &Bench<'_>, add: impl Scanner<u32>) -> Result {
     let gpu = bench.gpu;
     let baseline = bench.baseline("cub_scan")?;
     let (mut scratch, bytes) = scratch(bench, 0)?;
@@ -103,7 +114,7 @@ fn scan(bench: &Bench<'_>) -> Result {
     let timing = time_then_renew(
         bench,
         |random| random.values::<u32>(LEN),
-        |items| Ok(algorithms::inclusive_scan(gpu, items, &mut ours, hipr::closure!(|a, b| a.wrapping_add(b)))?),
+        |items| Ok(algorithms::inclusive_scan(gpu, items, &mut ours, add)?),
         |items| baseline.call((items, &mut theirs, &mut scratch), words),
     )?;
     agree(&ours.to_vec()?, &theirs.to_vec()?, PartialEq::eq).map(|()| timing)
