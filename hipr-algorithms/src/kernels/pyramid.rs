@@ -1,7 +1,7 @@
 //! Reductions of ranges and scans in which threads pass nothing to each other, so that items can be of any type.
 //!
 //! Both rest on a *pyramid*. Its lowest level is the input, and each item of a higher level is the total of a *group* of
-//! [`FAN`] items of the level below. A level's last items, if they do not fill a group, have no total.
+//! `FAN` items of the level below. A level's last items, if they do not fill a group, have no total.
 
 use hipr::prelude::*;
 

@@ -18,7 +18,7 @@ pub struct Search<'a, B: Bits> {
     pub codec: Codec,
     /// From 1 to the number of keys.
     pub k: usize,
-    /// The counts of the passes so far, [`DIGITS`] for each.
+    /// The counts of the passes so far, one for each digit in each pass.
     pub counts: &'a [u64],
 }
 
