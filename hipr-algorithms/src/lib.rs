@@ -41,28 +41,25 @@
 //!
 //! # Your own operator
 //!
-//! An [`Operator`] can say that it is commutative or exact, which a closure cannot. To implement one, list this crate in
-//! `[package.metadata.hipr] device-dependencies`. This example's operator composes affine maps `x * a + b`, and is not
-//! commutative:
+//! An [`Operator`] can say that it is commutative or exact, which a closure cannot. This one composes affine maps
+//! `x * a + b`, and is not commutative:
 //!
 //! ```
-//! #[hipr::module]
-//! mod maps {
-//!     #[derive(Clone, Copy, hipr::DeviceCopy)]
-//!     pub struct Then;
-//!     impl hipr_algorithms::Operator for Then {
-//!         type Value = [f32; 2];
-//!         fn identity(self) -> [f32; 2] { [1.0, 0.0] }
-//!         fn combine(self, [a, b]: [f32; 2], [c, d]: [f32; 2]) -> [f32; 2] { [a * c, b * c + d] }
-//!     }
-//! }
+//! #[hipr::device]
+//! #[derive(Clone, Copy, hipr::DeviceCopy)]
+//! struct Then;
 //!
-//! hipr::find_instances!();
+//! #[hipr::device]
+//! impl hipr_algorithms::Operator for Then {
+//!     type Value = [f32; 2];
+//!     fn identity(self) -> [f32; 2] { [1.0, 0.0] }
+//!     fn combine(self, [a, b]: [f32; 2], [c, d]: [f32; 2]) -> [f32; 2] { [a * c, b * c + d] }
+//! }
 //!
 //! # fn main() -> hipr::Result<()> {
 //! let gpu = hipr::Device::best()?;
 //! let steps = gpu.upload(&[[2.0, 1.0], [3.0, 0.0]])?;
-//! assert_eq!(hipr_algorithms::reduce(&gpu, &steps, maps::Then)?.get()?, [6.0, 3.0]);
+//! assert_eq!(hipr_algorithms::reduce(&gpu, &steps, Then)?.get()?, [6.0, 3.0]);
 //! # Ok(()) }
 //! ```
 

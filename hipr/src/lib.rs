@@ -39,6 +39,9 @@
 #[path = "closure/mod.rs"]
 pub mod __closure;
 #[cfg(not(hipr_device))]
+#[macro_use]
+mod instances_symbol;
+#[cfg(not(hipr_device))]
 mod runtime;
 
 pub use __closure::{Closure, DeviceClosure};
