@@ -11,6 +11,9 @@ fn an_unmarked_item_is_an_error_that_says_what_to_mark() {
 /// A library with a generic kernel whose parameter has a type from glam, which only the library lists.
 const SHAPES: &str = "use hipr::prelude::*;
     pub use glam::Vec3 as Point;
+    #[hipr::device]
+    pub struct Guard(pub f32);
+    impl Drop for Guard { fn drop(&mut self) { panic!() } }
     #[kernel]
     pub fn apply<T: DeviceCopy>(f: impl Fn(T) -> T, values: Disjoint<T>) {
         values.into_iter().for_each(|(_, value)| *value = f(*value));
@@ -45,7 +48,7 @@ fn a_crate_with_no_macro_fails_to_link_until_it_asks_for_its_instances() {
 }
 
 #[test]
-fn an_edit_to_a_closure_or_to_a_library_reaches_the_gpu() {
+fn an_edit_to_a_closure_or_to_a_library_is_built_and_compared() {
     let project = with_shapes("edited", "");
     let main = "fn main() -> hipr::Result<()> {
         let gpu = hipr::Device::best()?;
@@ -59,6 +62,8 @@ fn an_edit_to_a_closure_or_to_a_library_reaches_the_gpu() {
     assert_eq!(project.cargo("run").succeeds(), "3");
     project.edit("shapes/src/lib.rs", "f(*value)", "f(f(*value))");
     assert_eq!(project.cargo("run").succeeds(), "9");
+    project.edit("src/main.rs", "3.0", "shapes::Guard(3.0).0");
+    assert_says(&project.cargo("build").fails(), &["would not run the `Drop` of `Guard` at shapes/src/lib.rs:5"]);
 }
 
 /// A program that launches a generic kernel with a value of `TYPE`, and a closure whose body is `BODY`.

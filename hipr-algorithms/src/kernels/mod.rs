@@ -16,8 +16,7 @@ pub(crate) mod counting;
 #[doc(hidden)]
 pub mod indexed;
 mod mapping;
-#[doc(hidden)]
-pub mod operator;
+pub(crate) mod operator;
 #[doc(hidden)]
 pub mod picking;
 pub(crate) mod prefix;
@@ -44,7 +43,10 @@ use chain::Link;
 use codec::{Bits, Codec};
 use compaction::{Predicate, Selection, Tally, Within};
 use counting::{Binning, Bytes, Even};
-use operator::{Add, Extreme, Operator};
+use operator::Operator;
+// A crate that lists this one as a device dependency names these in its instances.
+#[doc(hidden)]
+pub use operator::{Add, Extreme};
 use product::staged_len;
 use radix::{DIGITS, Digits, Pass};
 use reduction::{Ranking, Segments};

@@ -109,6 +109,12 @@ impl Source<'_> {
         rustc.arg("-").env("UNSTABLE_RUSTDOC_TEST_PATH", &self.request.path).env("UNSTABLE_RUSTDOC_TEST_LINE", "0");
         rustc.args(["--crate-type=rlib", "--crate-name", name, "--cap-lints=allow", "--error-format=json"]);
         rustc.envs(self.slice.map(|_| (slice::VARIABLE, "1")));
+        for (name, value) in self.slice.iter().flat_map(|slice| &slice.variables) {
+            match value {
+                Some(value) => rustc.env(name, value),
+                None => rustc.env_remove(name),
+            };
+        }
         for MacroCrate { name, file, place: (line, column) } in &self.request.macro_crates {
             let known = self.dependencies.crate_of(file).ok_or_else(|| Error {
                 location: Some((self.request.path.clone(), *line, *column)),

@@ -90,7 +90,8 @@ fn parse(input: TokenStream) -> syn::Result<ExprClosure> {
 /// Returns an expression that captures one place, or fails to compile with an error that names it.
 fn capture_expression(Capture { place, text, name }: &Capture) -> TokenStream {
     let message = format!("a closure for a GPU cannot capture `{text}`");
-    let hint = format!("if `{text}` is a function, write `|x| {text}(x)`");
+    let hint =
+        matches!(place, Expr::Path(_)).then(|| format!("if `{text}` is a function, write `|x| {text}(x)`")).into_iter();
     quote_spanned! {generated_at(name.span())=> {
         use ::hipr::__closure::choices::*;
 
@@ -98,7 +99,7 @@ fn capture_expression(Capture { place, text, name }: &Capture) -> TokenStream {
             message = #message,
             label = "neither a `DeviceCopy` value nor a buffer",
             note = "a closure copies values, and reads buffers and views; `device.upload(..)?` makes a buffer",
-            note = #hint
+            #(note = #hint)*
         )]
         trait __Capturable {}
         #[diagnostic::do_not_recommend]

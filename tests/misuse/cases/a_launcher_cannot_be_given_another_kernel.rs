@@ -7,7 +7,7 @@ mod kernels {
     pub fn wide<T: hipr::DeviceCopy>(_: &[T]) {}
 
     mod mixed {
-        pub use super::narrow::Instance;
+        pub use super::narrow::Listed;
         pub use super::wide::Entry;
     }
 

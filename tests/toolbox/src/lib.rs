@@ -37,6 +37,10 @@ mod units {
     }
 }
 
+/// The name of the library's own crate, whichever crate builds it for a GPU.
+#[hipr::device]
+pub const NAME: &str = env!("CARGO_CRATE_NAME");
+
 /// Sets each element to `f` of its index.
 #[kernel]
 pub fn generate<T: DeviceCopy>(f: impl Fn(usize) -> T, out: Disjoint<T>) {

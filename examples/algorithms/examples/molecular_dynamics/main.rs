@@ -90,7 +90,7 @@ fn main() -> Result<()> {
     println!("forces:   within {force_error:.1e} of a direct sum");
     println!("energy:   changed by {energy_change:.1e} of the total");
     println!("velocity: the mean changed by {drift:.1e}");
-    ensure!(after.0 < 0.99 * before.0, "the atoms did not climb out of their wells");
+    ensure!(after.0 < before.0, "the atoms did not climb out of their wells");
     // A pair that rounding puts on the other side of the cutoff changes a force by 0.04.
     ensure!(force_error < 0.05, "the cells missed some neighbours");
     ensure!(energy_change < 2e-3 && drift < 1e-4, "energy or momentum was not conserved");

@@ -27,7 +27,7 @@ mod transcript;
 mod types;
 
 use std::hash::Hash;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
@@ -201,6 +201,16 @@ fn host_crate(toolchain: &Toolchain, arguments: &[&str]) -> Result<&'static (Vec
         Ok((mir::bodies(text), Outline::of(DepInfo::read(&dep_info)?, start)))
     });
     found.as_ref().map_err(Clone::clone)
+}
+
+/// Returns the name of each type that has a `Drop` in some `mir`, and where the `impl` is.
+pub(crate) fn destructors(mir: &str) -> Vec<(String, (PathBuf, usize, usize))> {
+    let bodies = mir::bodies(mir);
+    let named = bodies
+        .iter()
+        .filter_map(|body| body.destructor(""))
+        .filter_map(|(location, path)| Some((path.rsplit("::").next()?.to_owned(), mir::parse_location(location)?)));
+    named.collect()
 }
 
 /// Spares [`host_crate`] its run of rustc, given the MIR and the dep-info of another that began at `start`.

@@ -29,6 +29,7 @@ pub(super) fn compare(host: &[Body<'_>], alone: &str, device: &str, slice: &Slic
         bodies.iter_mut().for_each(|body| body.path = from_last_block(&body.path));
         bodies
     });
+    refuse_unmarked_drops(&device, slice)?;
     let paths = HashSet::<_>::from_iter(alone.iter().chain(&device).map(|body| &*body.path));
     let modules = Vec::from_iter(slice.modules.iter().map(|path| from_last_block(&path["crate::".len()..]) + "::"));
     // Only the host lists its instances, each with a static in an unnamed constant.
@@ -61,6 +62,21 @@ pub(super) fn compare(host: &[Body<'_>], alone: &str, device: &str, slice: &Slic
     resolution::compare(&resolution::Module::of(whole(&device)), whole(&in_crate), lenient)
         .and_then(|()| isolation::compare_slice(whole(&alone), whole(&in_crate), strict, is_in_module))
         .map_err(|error| Error { message: error.message.replace(OWN, "").replace(LOCAL, ""), ..error })
+}
+
+/// Fails if the GPU's `bodies` use a type of a library whose `Drop` the library has not marked.
+fn refuse_unmarked_drops(bodies: &[Body<'_>], slice: &Slice) -> Result<()> {
+    for (library, name, place) in &slice.unmarked_drops {
+        let mut statements = bodies.iter().filter(|body| body.mentions(library)).flat_map(|body| body.statements(""));
+        if let Some(user) =
+            statements.find(|it| it.tokens.iter().any(|it| it.name == name && it.library == Some(library)))
+        {
+            let message =
+                format!("a GPU would not run the `Drop` of `{name}` at {place}: put `#[hipr::device]` on that `impl`");
+            return Err(Error { location: user.location, ..Error::new(message) });
+        }
+    }
+    Ok(())
 }
 
 /// Returns some `mir` with [`OWN`] before the path of each item of the crate, and [`LOCAL`] in that of each in a function.

@@ -132,8 +132,14 @@ impl<'a> Linker<'a> {
         };
         let modules = catalogue.modules.iter().filter(|(id, _)| selection.parts.iter().any(|part| part.id == *id));
         let at_root = catalogue.scopes[0].items.iter().map(|(_, name)| name.clone());
+        let sliced = self.libraries.keys().map(|stem| &self.plan.catalogues[stem]);
+        let drops = sliced.flat_map(|library| {
+            library.unmarked_drops.iter().map(|(name, place)| (library.name.clone(), name.clone(), place.clone()))
+        });
         let slice = Slice {
             flags,
+            variables: catalogue.variables.clone(),
+            unmarked_drops: drops.collect(),
             externs,
             libraries: self.libraries.values().map(|library| library.files.clone()).collect(),
             has_std: self.libraries.values().any(|library| library.has_std),
@@ -195,7 +201,7 @@ impl<'a> Linker<'a> {
         let (request, mut slice) = self.finish(catalogue, &selection, Text::of(catalogue, &selection)?)?;
         let libraries =
             Vec::from_iter(slice.externs.iter().map(|(name, host, device)| (name, stamp(host), stamp(device))));
-        let key = digest((&request.source, &slice.flags, libraries, self.root.cfgs));
+        let key = digest((&request.source, &slice.flags, &slice.variables, libraries, self.root.cfgs));
         slice.flags.push(format!("-Cmetadata={key:x}"));
         let source = Source { request: &request, slice: Some(&slice), ..self.root.source };
         let make = |folder: &Path| {

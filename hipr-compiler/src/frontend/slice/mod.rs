@@ -16,7 +16,7 @@ mod recipe;
 mod selection;
 mod source;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::PathBuf;
 
@@ -97,6 +97,10 @@ impl<'a> Plan<'a> {
 pub(crate) struct Slice {
     /// The flags that make it the same program as its crate, and give its files their names.
     pub flags: Vec<String>,
+    /// The environment variables that its crate read, which for a library may have other values by now.
+    pub variables: BTreeMap<String, Option<String>>,
+    /// The types of other crates whose `Drop` a GPU lacks: the crate of each, its name, and where the `impl` is.
+    pub unmarked_drops: Vec<(String, String, String)>,
     /// The crates in its extern prelude: the name of each, its library for the host, and that for the GPU.
     pub externs: Vec<(String, PathBuf, PathBuf)>,
     /// The slices of other crates that it is linked with, as libraries for the host and for the GPU.

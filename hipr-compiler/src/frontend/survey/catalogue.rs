@@ -1,8 +1,8 @@
 //! All that a slice of a crate can be made from.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +13,8 @@ use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::DepInfo;
 use crate::frontend::dependencies::Listed;
 use crate::frontend::host::Host;
-use crate::frontend::root;
 use crate::frontend::syntax::lexer::{self, after_angles, is_name};
+use crate::frontend::{compare, root};
 
 /// The start of the name by which a slice refers to another crate. The crate's own name completes it.
 pub(crate) const EXTERN: &str = "__hipr_extern_";
@@ -29,6 +29,10 @@ pub(crate) struct Catalogue {
     pub name: String,
     /// The flags that make a slice the same program as the crate.
     pub flags: Vec<String>,
+    /// The environment variables that the crate reads, with their values.
+    pub variables: BTreeMap<String, Option<String>>,
+    /// The name of each type whose `Drop` lies outside all the pieces, and where that is.
+    pub unmarked_drops: Vec<(String, String)>,
     /// The [`stem`] of the library of each crate in the extern prelude.
     pub externs: BTreeMap<String, String>,
     /// A library's device dependencies.
@@ -75,9 +79,9 @@ pub(crate) struct ClosureTypes {
 }
 
 impl Catalogue {
-    /// Makes the catalogue of the crate that this process is compiling, from its `expansion` and its `mir`. `sources`
-    /// are the crate's files.
-    pub(super) fn of(expansion: &str, mir: &str, sources: &[PathBuf], listed: Listed) -> Result<Self> {
+    /// Makes the catalogue of the crate that this process is compiling, from its `expansion`, its `mir` and what it
+    /// has `read`.
+    pub(super) fn of(expansion: &str, mir: &str, read: &DepInfo, listed: Listed) -> Result<Self> {
         let host = Host::current();
         let Tree { scopes, pieces } = Tree::of(expansion);
         let mut modules = Vec::new();
@@ -106,7 +110,7 @@ impl Catalogue {
             } else if scopes[scope].is_impl {
                 return refuse("put `#[hipr::device]` on the whole `impl` or trait; a type may have several `impl`s");
             }
-            let mut part = Part::of(&piece, &scopes, (scope, position), sources)?;
+            let mut part = Part::of(&piece, &scopes, (scope, position), &read.files)?;
             if is_module {
                 part.defines = [scopes[own].name().to_owned()].into();
                 part.needed_by = [piece::as_module(scopes[own].name())].into();
@@ -115,7 +119,15 @@ impl Catalogue {
             }
             parts.push(part);
         }
+        let unmarked_drops = compare::destructors(mir).into_iter().filter(|(name, (file, line, _))| {
+            let is_marked = parts.iter().flat_map(|part| &part.files).any(|own| own.has_code(file, *line));
+            !is_marked && parts.iter().any(|part| part.mentions.contains(name))
+        });
         Ok(Self {
+            variables: read.variables.iter().map(|name| (name.clone(), env::var(name).ok())).collect(),
+            unmarked_drops: unmarked_drops
+                .map(|(name, (file, line, _))| (name, format!("{}:{line}", file.display())))
+                .collect(),
             name: host.values("--crate-name").last().unwrap_or("main").to_owned(),
             flags: root::program_flags(host),
             externs: host.externs().into_iter().map(|(name, library)| (name.to_owned(), stem(&library))).collect(),
@@ -128,10 +140,8 @@ impl Catalogue {
 
     /// Returns the id of a marked item or a closure that has code on a line of the user's `file`.
     pub fn item_at(&self, file: &Path, line: usize) -> Option<String> {
-        let has_line =
-            |own: &File| *file == *own.name && own.text.lines().nth(line - 1).is_some_and(|it| !it.trim().is_empty());
         let mut parts = self.parts.iter().filter(|part| matches!(part.kind, Kind::Item | Kind::Closure));
-        parts.find(|part| has_line(&part.files[0])).map(|part| part.id.clone())
+        parts.find(|part| part.files[0].has_code(file, line)).map(|part| part.id.clone())
     }
 
     /// Writes the bytes that a library embeds, and returns their file.

@@ -81,7 +81,7 @@ impl Survey {
         });
         let (items, info) = (items?, DepInfo::read(&dep_info)?);
         let mir = fs::read_to_string(&mir).context("read", &mir)?.leak();
-        let catalogue = Catalogue::of(&expansion?, mir, &info.files, listed?)?;
+        let catalogue = Catalogue::of(&expansion?, mir, &info, listed?)?;
         compare::share_host_crate(mir, info, start);
         let ir = fs::read_to_string(&ir).context("read", &ir)?;
         let instances = instances::read(&ir, &catalogue.name).ok_or_else(unreadable)?;

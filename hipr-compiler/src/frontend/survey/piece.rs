@@ -82,6 +82,11 @@ pub(crate) struct File {
 }
 
 impl File {
+    /// Whether this is a piece of the user's `file` that has something on `line`.
+    pub(super) fn has_code(&self, file: &Path, line: usize) -> bool {
+        *file == *self.name && self.text.lines().nth(line - 1).is_some_and(|text| !text.trim().is_empty())
+    }
+
     /// Returns the file of a piece that has text, which lies at `path`.
     pub(super) fn of_text(piece: &Piece, text: &str) -> Self {
         let text = adapt(text, &piece.path, &mut |_, _| None);

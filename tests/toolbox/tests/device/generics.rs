@@ -7,7 +7,7 @@ use toolbox::{Metres, Scaled};
 
 #[kernel(block = N)]
 fn fill<T: DeviceCopy, const N: usize>(value: T, out: Disjoint<T>, threads: Cells<usize>) {
-    threads.set(0, this_block().size());
+    threads.fetch_max(0, this_block().size());
     for (_, out) in out {
         *out = value;
     }
@@ -89,6 +89,15 @@ scaled!(power, |value, factor| value.pow(factor.into()));
 #[test]
 fn a_librarys_private_kernel_and_closure_are_built_for_private_types_of_one_name() -> hipr::Result<()> {
     assert_eq!((product::times_six(5)?, power::times_six(5)?), (30, 15625));
+    Ok(())
+}
+
+#[test]
+fn a_library_reads_its_own_environment() -> hipr::Result<()> {
+    assert_eq!(
+        toolbox::tabulate(7, hipr::closure!(|i| toolbox::NAME.as_bytes().get(i).copied().unwrap_or(0)))?,
+        b"toolbox"
+    );
     Ok(())
 }
 
