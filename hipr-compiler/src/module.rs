@@ -29,7 +29,7 @@ use crate::frontend::root::{Root, Source};
 use crate::helper;
 use crate::pipeline::{self, Job};
 use crate::probe::Prober;
-use crate::process::{path_variable, progress};
+use crate::process::{join, path_variable, progress};
 use crate::request::{Build, ImageFile, Layouts, Request};
 use crate::targets::{OVERRIDE_VARIABLE, TARGETS_VARIABLE, selected_targets};
 use crate::toolchain::check::check_options;
@@ -102,7 +102,7 @@ pub(crate) fn for_each_vendor(targets: &[Target], build: impl Fn(&[Target]) -> R
     let records: Vec<_> = thread::scope(|scope| {
         let builds = targets.chunk_by(|a, b| a.vendor() == b.vendor());
         let builds: Vec<_> = builds.map(|targets| scope.spawn(|| build(targets))).collect();
-        builds.into_iter().map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        builds.into_iter().map(join).collect()
     });
     let mut build = Build { is_for_gpus: true, ..Build::for_cpu() };
     let mut inputs = Inputs::default();
@@ -238,7 +238,7 @@ fn compile(cache: &Cache, root: Root<'_>, mut job: Job, targets: &[Target]) -> R
     let (layouts, code) = thread::scope(|scope| {
         let code = scope.spawn(|| compare::alone(&root, &inputs, &job.folder));
         let layouts = progress::during(&what, || helper::compile(helper, &job));
-        (layouts, code.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        (layouts, join(code))
     });
     // A list of calls lacks the functions that rustc has inlined, so it is made again without that.
     let layouts = layouts.map_err(|error| {
@@ -259,7 +259,7 @@ fn compile(cache: &Cache, root: Root<'_>, mut job: Job, targets: &[Target]) -> R
 ///
 /// Most modules need only `core`, so `std` is built and added to the job only for one that fails without it.
 fn compile_root<'a>(cache: &Cache, root: Root<'a>, job: &mut Job) -> Result<(Root<'a>, Inputs)> {
-    if !root.source.dependencies.has_std && !root.source.slice.is_some_and(|slice| slice.has_std) {
+    if !root.source.links_std() {
         match root.compile(&job.bitcode, &[]) {
             Err(error) if error.rejected_by_rustc => root.check_for_host()?,
             inputs => return Ok((root, inputs?)),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::digest;
 use crate::error::{Context, Result};
+use crate::frontend::library::stem;
 
 /// The files and environment variables that a dep-info file names. The crate's root comes first.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -29,8 +30,7 @@ impl DepInfo {
 
     /// Returns the path of the dep-info file beside a library: `x-1.d` for `libx-1.rlib`.
     pub fn path_of_library(library: &Path) -> PathBuf {
-        let stem = library.file_stem().unwrap_or_default().to_string_lossy();
-        library.with_file_name(format!("{}.d", stem.strip_prefix("lib").unwrap_or(&stem)))
+        library.with_file_name(format!("{}.d", stem(library)))
     }
 
     fn parse(text: &str) -> Self {

@@ -12,6 +12,7 @@ pub(crate) mod compare;
 pub(crate) mod dep_info;
 pub(crate) mod dependencies;
 pub(crate) mod host;
+pub(crate) mod library;
 pub(crate) mod root;
 pub(crate) mod slice;
 pub(crate) mod survey;

@@ -19,6 +19,7 @@ use crate::frontend::compare::cfg::{self, Cfgs};
 use crate::frontend::dep_info::{DepInfo, Inputs};
 use crate::frontend::dependencies::{Crate, Dependencies};
 use crate::frontend::host::Host;
+use crate::frontend::library::metadata;
 use crate::frontend::slice::{self, Slice};
 use crate::process::feed;
 use crate::request::{CRATE_NAME, MacroCrate, Request};
@@ -82,6 +83,11 @@ impl Source<'_> {
             None => rustc.args(host.externs().iter().flat_map(|(name, library)| external(name, library))),
         };
         Ok(rustc)
+    }
+
+    /// Whether a library that the crate is linked with has `std`, so that the crate must have it too.
+    pub fn links_std(&self) -> bool {
+        self.dependencies.has_std || self.slice.is_some_and(|slice| slice.has_std)
     }
 
     /// The flags that make the crate the same program as the host's.
@@ -188,7 +194,7 @@ impl Root<'_> {
 
 /// Returns the flags that give rustc a library under `name`. Cargo may have put its metadata in a file of its own.
 pub(crate) fn external(name: &str, library: &Path) -> Vec<String> {
-    let metadata = Some(library.with_extension("rmeta")).filter(|file| file != library && file.is_file());
+    let metadata = Some(metadata(library)).filter(|file| file != library);
     [library].into_iter().chain(metadata.as_deref()).map(|file| format!("--extern={name}={}", file.display())).collect()
 }
 

@@ -7,6 +7,7 @@ use std::env;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
+use std::thread::ScopedJoinHandle;
 
 use crate::error::{Context, Error, Result};
 
@@ -32,6 +33,11 @@ pub(crate) fn feed(command: &mut Command, input: &[u8]) -> Result<Output> {
     // since a child that ends early says why in its own output.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
     child.wait_with_output().context("run", command.get_program())
+}
+
+/// Waits for a thread, and returns its result or goes on with its panic.
+pub(crate) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Returns the path in an environment variable. An empty variable counts as unset.

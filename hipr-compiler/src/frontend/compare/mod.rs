@@ -43,6 +43,7 @@ use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::{DepInfo, Inputs};
 use crate::frontend::host::Host;
 use crate::frontend::root::{self, Root, Source};
+use crate::process::join;
 use crate::request::{CRATE_NAME, Request};
 use crate::toolchain::Toolchain;
 
@@ -121,7 +122,7 @@ pub(crate) fn with_host(
     let compare = |_: &Path| {
         let (whole, alone) = thread::scope(|scope| {
             let alone = scope.spawn(|| host_module(cache, source, (key, inputs)));
-            (host_crate(toolchain, &arguments), alone.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            (host_crate(toolchain, &arguments), join(alone))
         });
         match source.slice {
             Some(slice) => sliced::compare(&whole?.0, &alone?, code, slice)?,

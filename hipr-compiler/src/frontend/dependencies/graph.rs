@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::DepInfo;
+use crate::frontend::library::{crate_name, metadata, stem};
 use crate::process::invoker::Invoker;
 use crate::process::run;
 use crate::toolchain::Toolchain;
@@ -58,11 +59,7 @@ impl Package {
 
 /// Returns `library` and every library that it depends on, directly or not, except the toolchain's own.
 pub(super) fn closure(toolchain: &Toolchain, library: &Path, search_path: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let metadata = Some(library.with_extension("rmeta")).filter(|file| file.is_file());
-    let listing = run(
-        toolchain.rustc().arg("-Zls=root").arg(metadata.as_deref().unwrap_or(library)),
-        "list the dependencies of a crate",
-    )?;
+    let listing = run(toolchain.rustc().arg("-Zls=root").arg(metadata(library)), "list the dependencies of a crate")?;
     let lines = listing.lines().skip_while(|line| !line.starts_with("=External Dependencies="));
     let found = lines.filter_map(|line| line.split(' ').nth(1)).filter_map(|stem| {
         let names = ["rmeta", "rlib", env::consts::DLL_EXTENSION].map(|extension| format!("lib{stem}.{extension}"));
@@ -83,8 +80,7 @@ pub(super) fn is_vendored(folder: &Path) -> bool {
 
 /// Whether a library's crate has this name.
 pub(super) fn is_crate(library: &Path, name: &str) -> bool {
-    let stem = library.file_stem().unwrap_or_default().to_string_lossy();
-    stem.strip_prefix("lib").and_then(|stem| stem.split('-').next()) == Some(name)
+    crate_name(&stem(library)) == name
 }
 
 pub(super) fn read_toml(path: &Path) -> Result<toml::Table> {

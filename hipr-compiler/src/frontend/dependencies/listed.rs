@@ -11,7 +11,7 @@ use super::graph::Package;
 use super::project::Project;
 use crate::error::{Error, Result};
 use crate::frontend::host::Host;
-use crate::frontend::survey::catalogue::stem;
+use crate::frontend::library::stem;
 use crate::toolchain::Toolchain;
 
 /// The device dependencies of one or more libraries, which a crate that builds their kernels needs too.

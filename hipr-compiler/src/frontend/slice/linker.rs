@@ -16,10 +16,12 @@ use crate::cache::{Cache, Kind, digest, publish, stamp};
 use crate::error::{Context, Error, Result};
 use crate::frontend::compare;
 use crate::frontend::dep_info::{DepInfo, Inputs};
+use crate::frontend::library::{crate_name, stem};
 use crate::frontend::root::{self, Root, Source};
-use crate::frontend::survey::catalogue::{Catalogue, EXTERN, crate_name, stem};
+use crate::frontend::survey::catalogue::{Catalogue, EXTERN};
 use crate::frontend::survey::piece::{self, FOLDER};
 use crate::frontend::syntax::types;
+use crate::process::join;
 use crate::request::Request;
 
 /// Makes the slices of a [`Plan`] for one vendor.
@@ -170,9 +172,8 @@ impl<'a> Linker<'a> {
         let mut choices = vec![0; lines.len()];
         loop {
             let request = &request(&choices);
-            let has_std = slice.has_std || self.root.source.dependencies.has_std;
-            let root =
-                Root { source: Source { request, slice: Some(slice), ..self.root.source }, has_std, ..self.root };
+            let source = Source { request, slice: Some(slice), ..self.root.source };
+            let root = Root { source, has_std: source.links_std(), ..self.root };
             let output = root.source.feed(root.for_gpu()?.arg("-Zno-analysis"))?;
             let log = String::from_utf8_lossy(&output.stderr);
             let errors = root::diagnostics(&log).filter(|diagnostic| diagnostic.level == DiagnosticLevel::Error);
@@ -227,8 +228,8 @@ impl<'a> Linker<'a> {
             };
             let (for_gpu, for_host) = std::thread::scope(|scope| {
                 let host = scope.spawn(for_host);
-                let for_gpu = compile(slice.has_std || source.dependencies.has_std);
-                (for_gpu, host.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                let for_gpu = compile(source.links_std());
+                (for_gpu, join(host))
             });
             let has_std = match for_gpu {
                 Err(_) if for_host.is_ok() => (self.build_std)().and_then(|()| compile(true)),

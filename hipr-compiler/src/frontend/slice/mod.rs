@@ -28,7 +28,7 @@ use crate::frontend::dependencies::Listed;
 use crate::frontend::root;
 use crate::frontend::survey::Survey;
 use crate::frontend::survey::catalogue::{EXTERN, Part};
-use crate::frontend::survey::piece::{File, Kind, as_module, mentions};
+use crate::frontend::survey::piece::{self, File, Kind, as_module, mentions};
 use crate::frontend::survey::scopes::BLOCK;
 use crate::frontend::syntax::generics::Parameter;
 use crate::frontend::syntax::lexer;
@@ -154,7 +154,6 @@ impl Slice {
 impl Part {
     /// Where the piece starts in the user's source.
     fn location(&self) -> (PathBuf, usize, usize) {
-        let File { name, text, .. } = &self.files[0];
-        (name.into(), text.lines().position(|line| !line.trim().is_empty()).unwrap_or(0) + 1, 1)
+        piece::start(&self.files[0].name, &self.files[0].text)
     }
 }

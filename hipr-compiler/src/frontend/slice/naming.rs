@@ -90,6 +90,11 @@ pub(super) fn foreign(path: &str) -> String {
     }
 }
 
+/// Returns how the slice that exports an instance spells `path`, which starts with `crate` in the slice of `owner`.
+fn in_crate(owner: &str, path: &str) -> String {
+    if owner == "crate" { path.to_owned() } else { path.replacen("crate", &format!("::{EXTERN}{owner}"), 1) }
+}
+
 fn with_arguments(name: String, arguments: Vec<String>) -> String {
     if arguments.is_empty() { name } else { format!("{name}<{}>", arguments.join(", ")) }
 }
@@ -111,20 +116,17 @@ impl Namer<'_> {
                 ("hipr::__closure::Written", [site, _, _, function, _]) => return self.recipe(site, function),
                 _ if path.len() == 1 => defined,
                 _ if defined.starts_with("hipr::__closure::") => format!("::{defined}"),
-                _ if let Some((root, catalogue, rest)) = self.owner(path) => {
-                    catalogue.locate(rest)?.replacen("crate", &root, 1)
-                }
+                _ if let Some((owner, catalogue, rest)) = self.owner(path) => in_crate(owner, &catalogue.locate(rest)?),
                 _ => foreign(self.public.get(&defined).ok_or_else(|| unavailable(path))?),
             };
             Ok(with_arguments(name, arguments.into_iter().map(|it| self.name(it)).collect::<Result<_>>()?))
         })
     }
 
-    /// If a slice has the crate of `path`, returns how its root is named, its catalogue, and the path within it.
-    fn owner<'p>(&self, path: &'p [Segment]) -> Option<(String, &Catalogue, &'p [Segment])> {
+    /// If a slice has the crate of `path`, returns its name, its catalogue, and the path within it.
+    fn owner<'p>(&self, path: &'p [Segment]) -> Option<(&'p str, &Catalogue, &'p [Segment])> {
         let name = crate_of(path)?;
-        let root = if name == "crate" { name.to_owned() } else { format!("::{EXTERN}{name}") };
-        Some((root, self.sliced.get(name)?, &path[usize::from(!path[0].name.is_empty())..]))
+        Some((name, self.sliced.get(name)?, &path[usize::from(!path[0].name.is_empty())..]))
     }
 
     /// Names the recipe that a slice has for the closure `function`, which is that of `site`.
@@ -147,16 +149,14 @@ impl Namer<'_> {
             self.name(argument).map_err(|error| Error {
                 location: Some(part.location()),
                 ..Error::new(format!(
-                    "{}
-This closure depends on a generic parameter that stands for it. To avoid that, move the closure to a \
-                     function that is generic only over what it captures and takes.",
+                    "{}\nThis closure depends on a generic parameter that stands for it. To avoid that, move the \
+                     closure to a function that is generic only over what it captures and takes.",
                     error.message
                 ))
             })
         };
         let arguments = recipe.arguments(function)?.iter().map(name_argument).collect::<Result<_>>()?;
-        let root = if name == "crate" { name.to_owned() } else { format!("::{EXTERN}{name}") };
-        Ok(with_arguments(recipe.path().replacen("crate", &root, 1), arguments))
+        Ok(with_arguments(in_crate(name, &recipe.path()), arguments))
     }
 }
 

@@ -149,6 +149,6 @@ impl<'a> Recipe<'a> {
 /// Returns `text` with `'static` for each lifetime, unless a `for<..>` in it declares some.
 fn with_static_lifetimes(text: &str) -> String {
     let words = lexer::words(text);
-    let is_lifetime = |word: &str| word.starts_with('\'') && !word.ends_with('\'') && !words.contains(&"for");
+    let is_lifetime = |word: &str| lexer::is_lifetime(word) && !words.contains(&"for");
     Vec::from_iter(words.iter().map(|word| if is_lifetime(word) { "'static" } else { word })).join(" ")
 }

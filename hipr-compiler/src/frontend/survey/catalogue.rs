@@ -13,6 +13,7 @@ use crate::error::{Context, Error, Result};
 use crate::frontend::dep_info::DepInfo;
 use crate::frontend::dependencies::Listed;
 use crate::frontend::host::Host;
+use crate::frontend::library::{crate_name, metadata, stem};
 use crate::frontend::syntax::lexer::{self, after_angles, is_name};
 use crate::frontend::{compare, root};
 
@@ -96,8 +97,7 @@ impl Catalogue {
             let is_module = !matches!(piece.kind, Kind::Item | Kind::Closure);
             modules.extend(is_module.then(|| (piece.id.clone(), scopes[own].path.clone())));
             let refuse = |message: &str| {
-                let line = piece.text.lines().position(|line| !line.trim().is_empty()).unwrap_or(0) + 1;
-                Err(Error { location: Some((piece.name.clone().into(), line, 1)), ..Error::new(message) })
+                Err(Error { location: Some(piece::start(&piece.name, &piece.text)), ..Error::new(message) })
             };
             let Some(scope) = (if is_module { scopes[own].parent } else { Some(own) }) else {
                 return refuse("a crate's root cannot be a module for kernels: mark its items with `#[hipr::device]`");
@@ -153,8 +153,7 @@ impl Catalogue {
 
     /// Returns the catalogue that the host's `library` has embedded, if any.
     pub fn of_library(cache: &Cache, library: &Path) -> Result<Option<Self>> {
-        let metadata = Some(library.with_extension("rmeta")).filter(|file| file.is_file());
-        let file = metadata.as_deref().unwrap_or(library);
+        let file = &metadata(library);
         let find = |_: &Path| {
             let bytes = fs::read(file).context("read", file)?;
             let text = String::from_utf8_lossy(&bytes);
@@ -163,17 +162,6 @@ impl Catalogue {
         };
         cache.get(cache::Kind::Slices, stamp(file), |_| true, find)
     }
-}
-
-/// Returns the part of a library's file name that names its crate and its build: `glam-1f2e` for `libglam-1f2e.rlib`.
-pub(crate) fn stem(library: &Path) -> String {
-    let name = library.file_stem().unwrap_or_default().to_string_lossy();
-    name.strip_prefix("lib").unwrap_or(&name).to_owned()
-}
-
-/// Returns the name of the crate whose library has this [`stem`].
-pub(crate) fn crate_name(stem: &str) -> &str {
-    stem.split('-').next().unwrap_or(stem)
 }
 
 impl Part {

@@ -26,6 +26,7 @@ use crate::frontend::dep_info::DepInfo;
 use crate::frontend::dependencies::Listed;
 use crate::frontend::host::Host;
 use crate::frontend::syntax::types::{self, Type};
+use crate::process::join;
 use crate::toolchain::Toolchain;
 
 /// The variable that tells the macros to leave their pieces in the expansion.
@@ -72,12 +73,7 @@ impl Survey {
             let cheap =
                 ["-Cno-prepopulate-passes", "-Cdebuginfo=0", "-Ccodegen-units=1", "-Clto=off"].map(str::to_owned);
             let items = run(&Vec::from_iter(flags.chain(cheap)), false);
-            let resume = |panic| std::panic::resume_unwind(panic);
-            (
-                items,
-                expansion.join().unwrap_or_else(resume),
-                listed.join().unwrap_or_else(|it| std::panic::resume_unwind(it)),
-            )
+            (items, join(expansion), join(listed))
         });
         let (items, info) = (items?, DepInfo::read(&dep_info)?);
         let mir = fs::read_to_string(&mir).context("read", &mir)?.leak();

@@ -201,6 +201,11 @@ fn is_user_macro(name: &str) -> bool {
     is_name(name) && !name.starts_with("__hipr") && !["if", "in", "match", "return", "while"].contains(&name)
 }
 
+/// Returns where a piece with this `text` starts in the user's file `name`.
+pub(crate) fn start(name: &str, text: &str) -> (PathBuf, usize, usize) {
+    (name.into(), text.lines().position(|line| !line.trim().is_empty()).unwrap_or(0) + 1, 1)
+}
+
 /// Returns the identifiers in `text`. Each that may be the name of a module is there [as one](as_module) too.
 pub(crate) fn mentions(text: &str) -> BTreeSet<String> {
     let words = lexer::words(text);

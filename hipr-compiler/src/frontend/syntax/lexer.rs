@@ -108,6 +108,11 @@ pub(crate) fn is_name(word: &str) -> bool {
     word.starts_with(|c: char| c.is_alphabetic() || c == '_') && !word.ends_with(['"', '#'])
 }
 
+/// Whether one of the [`words`] is a lifetime, and not a character.
+pub(crate) fn is_lifetime(word: &str) -> bool {
+    word.starts_with('\'') && !word.ends_with('\'')
+}
+
 /// Splits `words` at each `separator` that is outside all brackets, angle brackets included. Empty parts are left out.
 pub(crate) fn split<'a, 'b>(words: &'a [&'b str], separator: &str) -> Vec<&'a [&'b str]> {
     let mut depth = 0;

@@ -59,7 +59,7 @@ impl Type {
     }
 
     pub fn is_lifetime(&self) -> bool {
-        matches!(&*self.0, [Part::Word(word)] if word.starts_with('\'') && !word.ends_with('\''))
+        matches!(&*self.0, [Part::Word(word)] if lexer::is_lifetime(word))
     }
 
     /// Returns each path in the type, at any depth.
