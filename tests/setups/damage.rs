@@ -86,4 +86,9 @@ fn each_kind_of_damage_to_the_cache_is_repaired() {
             .for_each(|file| damage(file, |bytes| *bytes.last_mut().unwrap() ^= 1));
     }
     check(2);
+
+    // Another build's Cargo may remove a library at any time, to rebuild it. So kernels must need none of its files.
+    fs::remove_dir_all(cache.join("cargo")).unwrap();
+    check(3);
+    assert!(!cache.join("cargo").read_dir().unwrap().any(|entry| entry.unwrap().path().join("target").exists()));
 }

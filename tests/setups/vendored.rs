@@ -72,10 +72,13 @@ fn kernels_build_in_the_project_in_its_vendored_sources_and_outside_it() {
     };
     project.write(".cargo/config.toml", &sources);
     run("run");
-    // The vendored sources have a space in their paths. That must not make Cargo rebuild them.
+    // The vendored sources have a space in their paths, as does a file that rand_core includes. That must not make Cargo
+    // rebuild them, and with them the kernel library.
     let built_at = || {
         let mut find = Command::new("find");
-        find.arg(elsewhere.path().join("cache/cargo")).args(["-name", "libcfg_if-*.rlib", "-printf", "%T@"]).succeeds()
+        find.arg(elsewhere.path().join("cache/cargo"))
+            .args(["-name", "libhipr_kernels-*.rlib", "-printf", "%T@"])
+            .succeeds()
     };
     let first = built_at();
 

@@ -11,6 +11,7 @@ pub(crate) mod checksum;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
@@ -38,7 +39,8 @@ pub(crate) enum Kind {
     Sysroot,
     /// The target directory in which Cargo builds device dependencies.
     Cargo,
-    /// The manifest for one set of device dependencies, and a record of the libraries that Cargo built from it.
+    /// The manifest for one set of device dependencies with a record of what Cargo built from it, or links to one
+    /// version of those libraries.
     Dependencies,
     /// A record of the images that one module was compiled to, for one vendor.
     Module,
@@ -186,11 +188,11 @@ fn age(path: &Path) -> Option<Duration> {
     Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
 }
 
-/// Returns the total size of the files in a folder, at any depth.
+/// Returns the total size of the files in a folder, at any depth. A file's hard links each count for a share of it.
 fn size(path: &Path) -> u64 {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     let sizes = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path())));
-    sizes.map(|(file, path)| if file.is_dir() { size(&path) } else { file.len() }).sum()
+    sizes.map(|(file, path)| if file.is_dir() { size(&path) } else { file.len() / file.nlink().max(1) }).sum()
 }
 
 /// Whether `entry` is a folder with a name that [`Cache::folder`] could have given it.

@@ -33,7 +33,7 @@ impl DepInfo {
         library.with_file_name(format!("{}.d", stem(library)))
     }
 
-    fn parse(text: &str) -> Self {
+    pub fn parse(text: &str) -> Self {
         let mut info = Self::default();
         for line in text.lines() {
             if let Some(variable) = line.strip_prefix("# env-dep:") {

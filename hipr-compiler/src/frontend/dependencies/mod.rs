@@ -3,7 +3,7 @@
 //! [`Dependencies::get`] leads through the steps. [`graph`] finds the sources that the host build compiled, and
 //! [`manifest`] writes a package that depends on those same sources. [`features`] gives each crate the features that it
 //! has on the host. Cargo runs rustc through [`wrapper`]. Afterwards [`products`] checks that it reused no damaged file,
-//! and if it failed, [`advice`] says what to do.
+//! and [`products::keep`] puts the libraries where no later run touches them. If it failed, [`advice`] says what to do.
 
 mod advice;
 mod features;
@@ -16,7 +16,7 @@ mod project;
 mod units;
 pub(crate) mod wrapper;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
@@ -159,27 +159,38 @@ impl Dependencies {
             };
             let mut artifacts = artifacts.map_err(|failure| failure.explain(&plan, sysroot.vendor, resolve))?;
             artifacts.retain(|artifact| !artifact.manifest_path.starts_with(folder));
-            let mut built = Self::new(&plan, &artifacts, sysroot, has_std)?;
+            let mut built = Self::new(cache, &plan, &artifacts, sysroot, has_std)?;
             built.inputs.distrust_edits_since(start);
             Ok(built)
         })
     }
 
-    /// Makes the record of a finished build from the `artifacts` that Cargo reported.
-    fn new(plan: &Plan, artifacts: &[Artifact], sysroot: &Sysroot, has_std: bool) -> Result<Self> {
+    /// Makes the record of a finished build from the `artifacts` that Cargo reported. The caller must have kept other
+    /// runs of Cargo out of its target folder since.
+    fn new(cache: &Cache, plan: &Plan, artifacts: &[Artifact], sysroot: &Sysroot, has_std: bool) -> Result<Self> {
+        let built = Vec::from_iter(artifacts.iter().filter_map(|it| Some((it, library(it, sysroot)?))));
+        // Cargo reports artifacts in no fixed order.
+        let versions = BTreeSet::from_iter(built.iter().map(|(_, library)| stamp(library)));
+        let folder = cache.folder(Kind::Dependencies, &versions)?;
         let mut externs = BTreeMap::new();
         let mut libraries = Vec::new();
         let mut inputs = Inputs::default();
         let mut stamped = [&plan.host_libraries[..], std::slice::from_ref(&plan.macros)].concat();
-        let mut search_path = Vec::from_iter(plan.macros.parent().map(Path::to_owned));
         inputs.add_variable(features::HOST_ONLY_VARIABLE.to_owned());
         inputs.add_file(plan.manifest_path.clone());
         inputs.add_file(plan.workspace.join("Cargo.toml"));
-        let mut products = vec![(plan.macros.clone(), stamp(&plan.macros))];
         let mut crates = Vec::new();
         let mut files = Vec::new();
-        for artifact in artifacts {
-            let Some(library) = library(artifact, sysroot) else { continue };
+        for (artifact, original) in built {
+            if !original.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'-')) {
+                let message =
+                    "this Cargo does not keep its builds of a library apart: update hipr, or use an earlier Rust";
+                return Err(message).context("use", &original);
+            }
+            for file in &artifact.filenames {
+                files.push(products::keep(file.as_ref(), &folder)?);
+            }
+            let library = folder.join(original.file_name().unwrap_or_default());
             let package = artifact.manifest_path.as_std_path().parent().unwrap_or(&plan.workspace);
             for (name, _) in plan.externs().filter(|(_, direct)| direct.folder == package) {
                 externs.insert(name.clone(), library.clone());
@@ -188,31 +199,21 @@ impl Dependencies {
                 let base = own.workspace.clone().unwrap_or_default();
                 crates.push(Crate { host: host.clone(), device: library.clone(), base });
             }
-            if !library.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'-')) {
-                let message =
-                    "this Cargo does not keep its builds of a library apart: update hipr, or use an earlier Rust";
-                return Err(message).context("use", &library);
-            }
-            files.extend(artifact.filenames.iter().map(PathBuf::from));
-            let info = DepInfo::of_library(&library)?;
+            let info = DepInfo::of_library(&original)?;
             if !graph::is_downloaded(package) {
                 inputs.add_file(artifact.manifest_path.clone().into());
                 info.files.into_iter().for_each(|file| inputs.add_file(package.join(file)));
             }
             let variables = info.variables.into_iter().filter(|name| !is_cargos(name));
             variables.for_each(|name| inputs.add_variable(name));
-            search_path.extend(library.parent().map(Path::to_owned));
             stamped.push(library.clone());
-            products.push((library.clone(), stamp(&library)));
             libraries.extend(Some(library).filter(|_| !artifact.target.is_proc_macro()));
         }
-        // Cargo reports artifacts in no fixed order, and the order of linking affects an image's bytes.
+        // The order of linking affects an image's bytes.
         libraries.sort();
-        search_path.sort();
-        search_path.dedup();
-        products.sort();
+        let search_path = Vec::from_iter(plan.macros.parent().map(Path::to_owned).into_iter().chain([folder]));
         let stamps = stamped.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
-        let fingerprint = digest((products, &externs));
+        let fingerprint = digest((versions, stamp(&plan.macros), &externs));
         let checksums = Checksums::of(files)?;
         let has_listed_crates = plan.has_other_packages;
         Ok(Self {

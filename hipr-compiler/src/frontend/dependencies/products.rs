@@ -1,9 +1,10 @@
-//! Detects damage in the nested Cargo's target folder. Cargo itself never checks the content of a file that it has
-//! built.
+//! Guards what the nested Cargo has built: against damage, since Cargo never checks the content of its own files, and
+//! against Cargo's next run.
 //!
 //! Each build product has a checksum file beside it, which is written when Cargo reports the product as new.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Artifact, BuildScript};
@@ -48,6 +49,23 @@ pub(super) fn remove_damaged(artifacts: &[Artifact], scripts: &[BuildScript]) ->
         .filter(|file| file.exists())
         .try_for_each(|file| fs::remove_file(file).context("remove the damaged", file))?;
     Ok(!damaged.is_empty())
+}
+
+/// Gives one of Cargo's files a second name in `folder`, and returns that.
+///
+/// Whenever Cargo rebuilds a library it first removes the old file, which another crate's kernels may be about to link.
+/// The second name outlives that. If it exists already, it is replaced atomically.
+pub(super) fn keep(file: &Path, folder: &Path) -> Result<PathBuf> {
+    let kept = folder.join(file.file_name().unwrap_or_default());
+    let inode = |path: &Path| path.metadata().map(|it| (it.dev(), it.ino()));
+    if inode(&kept).ok() != Some(inode(file).context("read", file)?) {
+        let temporary = tempfile::tempdir_in(folder).context("write to", folder)?;
+        let new = temporary.path().join("new");
+        // Some file systems have no hard links.
+        let made = fs::hard_link(file, &new).or_else(|_| fs::copy(file, &new).map(drop));
+        made.and_then(|()| fs::rename(new, &kept)).context("write", &kept)?;
+    }
+    Ok(kept)
 }
 
 /// Returns whether `files` match the checksum in `sum_file`. If they are new, or `sum_file` is missing or from another

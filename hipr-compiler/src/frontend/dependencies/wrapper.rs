@@ -6,6 +6,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs, io};
 
 use super::prebuilt;
+use crate::frontend::dep_info::DepInfo;
 use crate::process::path_variable;
 
 /// The variable that holds the folder of the host's `hipr_macros` library, which is added to rustc's search path. The
@@ -17,6 +18,9 @@ pub(super) const STD_VARIABLE: &str = "HIPR_DEVICE_STD";
 
 /// The crate types that need a linker. A library may have these beside `rlib`, and a GPU has no use for them.
 const LINKED: [&str; 3] = ["cdylib", "dylib", "staticlib"];
+
+/// The start of a line of dep-info that has a source's checksum, its length and its path.
+const CHECKSUM: &str = "# checksum:";
 
 /// Runs `rustc` with Cargo's `arguments`, adjusted.
 pub(crate) fn wrap(rustc: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode> {
@@ -45,7 +49,7 @@ pub(crate) fn wrap(rustc: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode
     }
     let suffix = values("-C").find_map(|option| option.strip_prefix("extra-filename=")).unwrap_or_default();
     if let Some((folder, name)) = out_folder.zip(values("--crate-name").next()) {
-        unescape_checksums(&folder.join(format!("{name}{suffix}.d")))?;
+        mend_checksums(&folder.join(format!("{name}{suffix}.d")))?;
     }
 
     let prebuilt = path_variable("CARGO_MANIFEST_DIR").map(|package| package.join(prebuilt::LIBRARY));
@@ -60,15 +64,24 @@ pub(crate) fn wrap(rustc: &OsStr, arguments: &[OsString]) -> io::Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-/// Removes the backslash before each space in the paths of a dep-info file's checksums, if there is such a file.
+/// Mends the checksums that a dep-info file has for paths with spaces, if there is such a file. Cargo would otherwise
+/// rebuild the library in every run.
 ///
-/// Cargo takes those paths literally. It would find no checksum for a source with a space in its path, and so would
-/// rebuild the library in every run, while another crate's kernels may be linking it.
-fn unescape_checksums(dep_info: &Path) -> io::Result<()> {
+/// rustc puts a backslash before each space, which Cargo takes literally in a checksum's path. It also looks for an
+/// included file under that spelling, and so writes no checksum for it.
+fn mend_checksums(dep_info: &Path) -> io::Result<()> {
     let Some(text) = fs::read_to_string(dep_info).ok().filter(|text| text.contains("\\ ")) else { return Ok(()) };
-    let unescape =
-        |line: &str| if line.starts_with("# checksum:") { line.replace("\\ ", " ") } else { line.to_owned() };
-    fs::write(dep_info, String::from_iter(text.split_inclusive('\n').map(unescape)))
+    let unescape = |line: &str| if line.starts_with(CHECKSUM) { line.replace("\\ ", " ") } else { line.to_owned() };
+    let mut mended = String::from_iter(text.split_inclusive('\n').map(unescape));
+    let summed = Vec::from_iter(mended.lines().filter_map(|line| line.strip_prefix(CHECKSUM)?.splitn(3, ' ').nth(2)));
+    let mut files = DepInfo::parse(&text).files;
+    files.retain(|file| file.is_file() && !summed.iter().any(|path| file == Path::new(path)));
+    for file in files {
+        let bytes = fs::read(&file)?;
+        let sum = String::from_iter(hmac_sha256::Hash::hash(&bytes).map(|byte| format!("{byte:02x}")));
+        mended += &format!("{CHECKSUM}sha256={sum} file_len:{} {}\n", bytes.len(), file.display());
+    }
+    fs::write(dep_info, mended)
 }
 
 /// Replaces one of rustc's outputs with `prebuilt`, if there is one. Otherwise it creates the output if rustc did not,
