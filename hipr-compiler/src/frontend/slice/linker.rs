@@ -75,7 +75,7 @@ impl<'a> Linker<'a> {
             lines.push(format!("::hipr::instantiate!({symbol:?} {});", namer.name(entry)?));
         }
         text.lines.extend(lines.into_iter().chain(["}".to_owned()]).map(Line::fixed));
-        self.finish(&survey.catalogue, selection, text)
+        self.finish(&survey.catalogue, selection, &text)
     }
 
     /// If the library with this stem is built whole for the GPU, returns its files for the host and for the GPU.
@@ -98,8 +98,13 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// Finds the crates that `text` names, writes its files, and settles its lines.
-    fn finish(&mut self, catalogue: &Catalogue, selection: &Selection<'_>, text: Text) -> Result<(Request, Slice)> {
+    /// Returns the name, the host's library and the GPU's of each crate that `text` names.
+    fn externs(
+        &mut self,
+        catalogue: &Catalogue,
+        selection: &Selection<'_>,
+        text: &Text,
+    ) -> Result<Vec<(String, PathBuf, PathBuf)>> {
         let mut names = selection.mentions.clone();
         names.extend(text.lines.iter().flat_map(|line| mentions(&line.0[0])).chain(["hipr".to_owned()]));
         let dependencies = self.root.source.dependencies;
@@ -116,16 +121,18 @@ impl<'a> Linker<'a> {
             let files = wanted.map(|stem| self.files(&stem)).transpose()?.flatten();
             externs.extend(files.map(|[host, device]| (name, host, device)));
         }
+        Ok(externs)
+    }
 
-        let folder = self.cache.folder(Kind::Slices, &text.files)?;
-        let quoted = format!("{:?}", folder.display().to_string());
-        let placed = |text: &str| text.replace(FOLDER, &quoted[1..quoted.len() - 1]);
+    /// Writes the files of `text` to `folder`, and returns what rustc needs besides its lines.
+    fn slice(&mut self, catalogue: &Catalogue, selection: &Selection<'_>, text: &Text, folder: &Path) -> Result<Slice> {
+        let externs = self.externs(catalogue, selection, text)?;
         let mut flags = catalogue.flags.clone();
         // Several pieces have the name of one file. rustc would take them for one, if it used that name for everything.
         flags.push("--remap-path-scope=macro,diagnostics".to_owned());
         for file in &text.files {
             let path = folder.join(&file.own_name);
-            publish(&path, placed(&file.text).as_bytes())?;
+            publish(&path, placed(&file.text, folder).as_bytes())?;
             flags.push(format!("--remap-path-prefix={}={}", path.display(), file.name));
         }
         let unnamed = |part: &&super::Part| {
@@ -138,22 +145,28 @@ impl<'a> Linker<'a> {
         let drops = sliced.flat_map(|library| {
             library.unmarked_drops.iter().map(|(name, place)| (library.name.clone(), name.clone(), place.clone()))
         });
-        let slice = Slice {
+        Ok(Slice {
             flags,
             variables: catalogue.variables.clone(),
             unmarked_drops: drops.collect(),
             externs,
             libraries: self.libraries.values().map(|library| library.files.clone()).collect(),
             has_std: self.libraries.values().any(|library| library.has_std),
-            files: text.files,
+            files: text.files.clone(),
             modules: modules.map(|(_, path)| path.clone()).collect(),
             outline: catalogue.scopes.iter().map(|scope| scope.path.clone()).chain(at_root).collect(),
             marked: selection.parts.iter().flat_map(|part| part.defines.iter().cloned()).collect(),
-            unmarked: text.unmarked,
+            unmarked: text.unmarked.clone(),
             unnamed: selection.parts.iter().filter(|part| part.closure.is_some()).map(unnamed).collect(),
-        };
+        })
+    }
+
+    /// Makes the slice of `text`, and settles its lines.
+    fn finish(&mut self, catalogue: &Catalogue, selection: &Selection<'_>, text: &Text) -> Result<(Request, Slice)> {
+        let folder = &self.cache.folder(Kind::Slices, &text.files)?;
+        let slice = self.slice(catalogue, selection, text, folder)?;
         let request = |choices: &[usize]| {
-            let lines = text.lines.iter().zip(choices).map(|(line, choice)| placed(&line.0[*choice]) + "\n");
+            let lines = text.lines.iter().zip(choices).map(|(line, choice)| placed(&line.0[*choice], folder) + "\n");
             let path = format!("a slice of {}", catalogue.name).into();
             Request { source: lines.collect(), path, ..self.root.source.request.clone() }
         };
@@ -199,7 +212,7 @@ impl<'a> Linker<'a> {
         let closures = Vec::from_iter(paths.filter_map(naming::closure_id));
         let is_root = |part: &super::Part| part.closure.is_none() || closures.contains(&&*part.id);
         let selection = Selection::of(catalogue, is_root, BTreeSet::new(), true);
-        let (request, mut slice) = self.finish(catalogue, &selection, Text::of(catalogue, &selection)?)?;
+        let (request, mut slice) = self.finish(catalogue, &selection, &Text::of(catalogue, &selection)?)?;
         let libraries =
             Vec::from_iter(slice.externs.iter().map(|(name, host, device)| (name, stamp(host), stamp(device))));
         let key = digest((&request.source, &slice.flags, &slice.variables, libraries, self.root.cfgs));
@@ -248,4 +261,10 @@ impl<'a> Linker<'a> {
         let is_fresh = |library: &Library| library.checksums.hold() && library.inputs.are_unchanged();
         self.cache.get(Kind::Slices, key, is_fresh, make)
     }
+}
+
+/// Returns `text` with the path of `folder` for each [`FOLDER`], which stands inside a string literal.
+fn placed(text: &str, folder: &Path) -> String {
+    let quoted = format!("{:?}", folder.display().to_string());
+    text.replace(FOLDER, &quoted[1..quoted.len() - 1])
 }
