@@ -1,7 +1,5 @@
 //! Tests of the compiler. They build crates outside the checkout, as users would, and check the errors and the
 //! generated code.
-//!
-//! All of those crates share this workspace's target directory, so hipr and its dependencies are built once.
 
 mod agreement;
 mod caches;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::project::{Project, Run, package, storing};
+use crate::project::{Project, Run, TARGET, package, storing};
 
 /// Creates a library whose kernel uses a crate that is new to the cache, so that the nested Cargo has work to do.
 fn with_new_dependency(name: &str) -> Project {
@@ -74,7 +74,7 @@ fn check_clippy_and_rustdoc_do_no_device_build_and_write_nothing_beside_the_sour
             .succeeds();
     }
     assert_eq!(files(&project.path("")), before);
-    let page = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("doc/documented/fn.store.html");
+    let page = Path::new(TARGET).join("doc/documented/fn.store.html");
     assert!(fs::read_to_string(page).unwrap().contains("Launch"));
     // A build after those commands must still embed an image.
     assert_eq!(project.cargo("build").images().len(), 1);

@@ -11,10 +11,14 @@ use tempfile::TempDir;
 /// The root of hipr's checkout.
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The target folder that all projects share, so that hipr is built once for them. It is not the workspace's own, whose
+/// lock would keep them waiting while the other tests are built.
+pub const TARGET: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/projects");
+
 /// The simulated GPU that programs run on, so that their results come from the device build.
 pub const SIMULATED: &str = "gfx1100";
 
-/// The same profile as the workspace's, so that a project reuses the workspace's builds of third-party crates.
+/// A profile with little debug information, which builds sooner.
 pub const PROFILE: &str = r#"
 [profile.dev]
 debug = "line-tables-only"
@@ -90,7 +94,7 @@ impl Project {
     pub fn cargo_of(&self, program: &Path, arguments: &str) -> Command {
         let mut cargo = Command::new(program);
         cargo.args(arguments.split(' ')).current_dir(self.folder.path());
-        cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        cargo.env("CARGO_TARGET_DIR", TARGET);
         cargo.envs([("CARGO_NET_OFFLINE", "true"), ("CARGO_TERM_COLOR", "never"), ("CARGO_INCREMENTAL", "0")]);
         cargo.env("HIPR_TARGETS", SIMULATED).env("HIPR_DEVICE", format!("sim:{SIMULATED}"));
         cargo

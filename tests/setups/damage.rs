@@ -77,18 +77,18 @@ fn each_kind_of_damage_to_the_cache_is_repaired() {
     damage(&find(&cache.join("cargo"), "number", ".bin")[0], flip(SECRET));
     project.edit("secret/src/lib.rs", "#![no_std]", "#![no_std] // An edit.");
     check(1);
-    fs::remove_file(&find(&cache.join("cargo"), "libsecret", ".rlib")[0]).unwrap();
+    // Another build's Cargo may remove a library at any time, to rebuild it. So kernels must not need Cargo's own file.
+    let cargos = find(&cache.join("cargo"), "libsecret", ".rlib").remove(0);
+    fs::remove_file(&cargos).unwrap();
     check(2);
+    assert!(!cargos.exists());
+    find(&cache.join("dependencies"), "libsecret", ".rlib").iter().for_each(|file| fs::remove_file(file).unwrap());
+    check(3);
 
     for kind in ["modules", "dependencies", "checks", "comparisons"] {
         find(&cache.join(kind), "record", "")
             .iter()
             .for_each(|file| damage(file, |bytes| *bytes.last_mut().unwrap() ^= 1));
     }
-    check(2);
-
-    // Another build's Cargo may remove a library at any time, to rebuild it. So kernels must need none of its files.
-    fs::remove_dir_all(cache.join("cargo")).unwrap();
     check(3);
-    assert!(!cache.join("cargo").read_dir().unwrap().any(|entry| entry.unwrap().path().join("target").exists()));
 }

@@ -17,7 +17,7 @@ const TARGETS: [&str; 2] = ["gfx942", "sm_70"];
 pub fn run() -> Result<()> {
     let metadata = metadata()?;
     let folder = tempfile::tempdir()?;
-    let user = NewUser { home: folder.path(), target: metadata.target_directory.clone().into() };
+    let user = NewUser { home: folder.path(), target: metadata.target_directory.join("tmp/projects").into() };
     let patches = unpack(&metadata, user.home)?;
 
     let mut install = user.cargo(["install", "--debug", "--offline", "--root", ".", "--config"], "");
@@ -83,8 +83,8 @@ fn snapshot(repository: &Path) -> Result<&Path> {
     Ok(repository)
 }
 
-/// A simulated new user, with a folder of their own. They share only the workspace's target folder, so that third-party
-/// crates are built once.
+/// A simulated new user, with a folder of their own. They share only the target folder of the build tests' projects, so
+/// that third-party crates are built once.
 struct NewUser<'a> {
     home: &'a Path,
     target: PathBuf,

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::shell::{Run, cargo, conda, root};
-use crate::{mpi, wheel};
+use crate::{lint, mpi, wheel};
 
 /// The conda-forge package of the HIP runtime.
 const RUNTIME: &str = "hip-runtime-amd=6.3.3";
@@ -39,9 +39,7 @@ pub fn run() -> Result<()> {
             tests.args(["headers", "file_exports"]).env("ROCM_PATH", newer).env("LD_LIBRARY_PATH", &libraries).run()?;
         }
     }
-    cargo(["clippy", "--package=hipr", "--features=hip-runtime-sys", "--", "--deny=warnings"])
-        .env("ROCM_PATH", &rocm)
-        .run()?;
+    lint::clippy(&["--bin=hipr", "--features=hipr/hip-runtime-sys"]).env("ROCM_PATH", &rocm).run()?;
     let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).executables()?;
     for (_, tests) in built.iter().filter(|(artifact, _)| artifact.target.name == "device") {
         Command::new(tests).arg("comgr").env("ROCM_PATH", &rocm).run()?;

@@ -15,12 +15,16 @@ const TOOLCHAIN: [&str; 2] = ["rust=1.96", "rust-src=1.96"];
 const VARIABLE: &str = "HIPR_TEST_TOOLCHAIN";
 
 pub fn run() -> Result<()> {
-    let toolchain = env::var_os(VARIABLE).map_or_else(install, |folder| Ok(folder.into()))?;
     let skips = tempfile::NamedTempFile::new()?;
     let mut tests = cargo(["test", "--workspace", "--test=setups"]);
-    let outcome = tests.args(mpi::feature()).env(VARIABLE, toolchain).env(hipr_skip::LOG_VARIABLE, skips.path()).run();
+    let outcome = tests.args(mpi::feature()).envs([toolchain()?]).env(hipr_skip::LOG_VARIABLE, skips.path()).run();
     eprint!("{}", hipr_skip::summary(&fs::read_to_string(&skips)?));
     outcome
+}
+
+/// Returns the environment variable that gives the tests their second toolchain, after installing one if it is unset.
+pub fn toolchain() -> Result<(&'static str, PathBuf)> {
+    Ok((VARIABLE, env::var_os(VARIABLE).map_or_else(install, |folder| Ok(folder.into()))?))
 }
 
 /// Installs [`TOOLCHAIN`] in `target/toolchain`, with micromamba.

@@ -1,6 +1,7 @@
 //! Running other programs.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -17,7 +18,21 @@ pub fn root() -> &'static Path {
 
 /// Makes a Cargo command that runs in the workspace's folder.
 pub fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    in_workspace(Command::new(cargo_program()), arguments)
+}
+
+/// Like [`cargo`], for a command that takes only the processor time that others leave.
+pub fn nice_cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
+    let mut nice = Command::new("nice");
+    nice.arg(cargo_program());
+    in_workspace(nice, arguments)
+}
+
+fn cargo_program() -> OsString {
+    env::var_os("CARGO").unwrap_or_else(|| "cargo".into())
+}
+
+fn in_workspace<'a>(mut cargo: Command, arguments: impl IntoIterator<Item = &'a str>) -> Command {
     // `cargo run` sets these variables to describe xtask. If they were passed on, the build scripts that watch them
     // would run again.
     for (name, _) in env::vars_os() {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use cargo_metadata::Artifact;
 
-use crate::mpi;
-use crate::shell::{Run, cargo, join, root};
+use crate::shell::{Run, cargo, join, nice_cargo, root};
+use crate::{mpi, setups};
 
 /// The devices that the device tests always run on, besides the plain CPU device.
 const DEVICES: [&str; 3] = ["cpu:wave64:checked", "sim:gfx942", "sim:gfx1100"];
@@ -27,22 +27,51 @@ pub struct Options {
     /// Also runs the tests of the tracker, the allocator and the views under valgrind, which must be installed.
     #[arg(long)]
     valgrind: bool,
+    /// Also runs the tests of `cargo xtask setups`, at the same time as the others.
+    #[arg(long)]
+    setups: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let is_narrow = options.devices.is_empty() && std::env::var_os("HIPR_TARGETS").is_none();
     let targets = is_narrow.then_some(("HIPR_TARGETS", TARGETS));
-    let built = cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).envs(targets).executables()?;
+    let toolchain = options.setups.then(setups::toolchain).transpose()?;
     let skips = tempfile::NamedTempFile::new()?;
-    // The tests that build other crates leave cores idle while they wait for Cargo's lock, so the extra runs happen at
-    // the same time.
+    let on_cpu = |command: &mut Command| {
+        command.envs(targets).envs(toolchain.clone()).envs(variables("cpu", skips.path())).run_aside()
+    };
+    let run_tests = |(artifact, tests): &(Artifact, PathBuf)| {
+        let package = artifact.manifest_path.parent().context("a manifest has no folder")?;
+        on_cpu(Command::new(tests).current_dir(package).env("CARGO_MANIFEST_DIR", package))
+    };
+    // The tests that build other crates take turns at Cargo's lock, and so keep one core busy for minutes. They start
+    // first, and everything else is built with the time that they leave.
+    let mut first = cargo(["test", "--workspace", "--no-run", "--test=build"]);
+    first.args(options.setups.then_some("--test=setups")).args(mpi::feature()).envs(targets);
+    let first = first.executables()?;
+    let the_rest = || {
+        let built = nice_cargo(["test", "--workspace", "--no-run"]).args(mpi::feature()).envs(targets).executables()?;
+        let is_started = |path: &PathBuf| first.iter().any(|(_, started)| started == path);
+        let tests = built.iter().filter(|(artifact, path)| artifact.profile.test && !is_started(path));
+        thread::scope(|scope| {
+            let again = scope.spawn(|| run_again(&built, options, skips.path()));
+            let doctests = || on_cpu(cargo(["test", "--workspace", "--doc", "--no-fail-fast"]).args(mpi::feature()));
+            all_of([all_of(tests.map(run_tests)), doctests(), join(again)])
+        })
+    };
     let outcome = thread::scope(|scope| {
-        let again = scope.spawn(|| run_again(&built, options, skips.path()));
-        let mut all = cargo(["test", "--workspace", "--no-fail-fast"]);
-        all.args(mpi::feature()).envs(targets).envs(variables("cpu", skips.path())).run().and(join(again))
+        let started = Vec::from_iter(first.iter().map(|tests| scope.spawn(|| run_tests(tests))));
+        all_of([the_rest()].into_iter().chain(started.into_iter().map(join)))
     });
     eprint!("{}", hipr_skip::summary(&fs::read_to_string(&skips)?));
     outcome
+}
+
+/// Takes every outcome, even after a failure, and fails with all the errors if there are any.
+fn all_of(outcomes: impl IntoIterator<Item = Result<()>>) -> Result<()> {
+    let errors = Vec::from_iter(outcomes.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")));
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
+    Ok(())
 }
 
 /// Returns the environment variables that make a test program run on `device` and append its skips to the file `skips`.
