@@ -68,21 +68,22 @@ fn each_kind_of_damage_to_the_cache_is_repaired() {
     fs::remove_file(&image).unwrap();
     check(0);
 
+    // Another build's Cargo may remove a library at any time, to rebuild it. So kernels must not need Cargo's own file.
+    let cargos = find(&cache.join("cargo"), "libsecret", ".rlib").remove(0);
+    fs::remove_file(&cargos).unwrap();
+    check(1);
+    assert!(!cargos.exists());
+    find(&cache.join("dependencies"), "libsecret", ".rlib").iter().for_each(|file| fs::remove_file(file).unwrap());
+    check(2);
+
     // Damage the dependency and `core` together, since each repair rebuilds the libraries.
     let library = find(&cache.join("cargo"), "libsecret", "");
     library.iter().filter(|file| !file.to_str().unwrap().ends_with("-sum")).for_each(|file| damage(file, flip(SECRET)));
     damage(&find(&cache.join("sysroots"), "libcore", ".rlib")[0], |bytes| bytes.truncate(bytes.len() / 2));
-    check(1);
+    check(3);
 
     damage(&find(&cache.join("cargo"), "number", ".bin")[0], flip(SECRET));
     project.edit("secret/src/lib.rs", "#![no_std]", "#![no_std] // An edit.");
-    check(1);
-    // Another build's Cargo may remove a library at any time, to rebuild it. So kernels must not need Cargo's own file.
-    let cargos = find(&cache.join("cargo"), "libsecret", ".rlib").remove(0);
-    fs::remove_file(&cargos).unwrap();
-    check(2);
-    assert!(!cargos.exists());
-    find(&cache.join("dependencies"), "libsecret", ".rlib").iter().for_each(|file| fs::remove_file(file).unwrap());
     check(3);
 
     for kind in ["modules", "dependencies", "checks", "comparisons"] {
