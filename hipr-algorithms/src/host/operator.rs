@@ -11,12 +11,12 @@ use crate::Operator;
 pub struct Sum;
 
 /// The lesser of two numbers. If one is a NaN, the result is the other. The identity is the type's maximum, or
-/// infinity.
+/// infinity, which is thus the minimum of nothing but NaNs. Of `0.0` and `-0.0` it gives either, as `f32::min` does.
 #[derive(Clone, Copy, Debug)]
 pub struct Min;
 
 /// The greater of two numbers. If one is a NaN, the result is the other. The identity is the type's minimum, or minus
-/// infinity.
+/// infinity, which is thus the maximum of nothing but NaNs. Of `0.0` and `-0.0` it gives either, as `f32::max` does.
 #[derive(Clone, Copy, Debug)]
 pub struct Max;
 

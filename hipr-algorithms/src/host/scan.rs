@@ -122,7 +122,7 @@ pub(super) fn by_operator<T: Pod + DeviceCopy, O: IntoOperator<T>>(
     operator: O,
 ) -> Result<()> {
     let operator = operator.into_operator();
-    let mut pass = Pass::new(stream, output, initial, operator.identity())?;
+    let Some(mut pass) = Pass::new(stream, output, initial, operator.identity())? else { return Ok(()) };
     let launch = O::Origin::scan(operator, pass.start, input.cast()?, pass.output, &mut pass.chain);
     launch.blocks(pass.tiles).launch(stream)
 }
@@ -135,8 +135,8 @@ pub(super) fn in_place_by_operator<T: Pod + DeviceCopy, O: IntoOperator<T>>(
     operator: O,
 ) -> Result<()> {
     let operator = operator.into_operator();
-    let Pass { start: (inclusive, initial, stored), output, mut chain, tiles } =
-        Pass::new(stream, items, initial, operator.identity())?;
+    let Some(pass) = Pass::new(stream, items, initial, operator.identity())? else { return Ok(()) };
+    let Pass { start: (inclusive, initial, stored), output, mut chain, tiles } = pass;
     scanning::in_place::<O::Operator>(operator, inclusive, initial, stored, output, &mut chain)
         .blocks(tiles)
         .launch(stream)
@@ -150,8 +150,8 @@ pub(super) fn with_identity<T: Pod + DeviceCopy, F: Closure<Function: Fn(T, T) -
     initial: Option<Initial<T>>,
     WithIdentity { identity, combine, .. }: WithIdentity<T, F>,
 ) -> Result<()> {
-    let Pass { start: (inclusive, initial, stored), output, mut chain, tiles } =
-        Pass::new(stream, output, initial, identity)?;
+    let Some(pass) = Pass::new(stream, output, initial, identity)? else { return Ok(()) };
+    let Pass { start: (inclusive, initial, stored), output, mut chain, tiles } = pass;
     let input = Optional(input);
     let launch =
         scanning::with_closure::<T, F>(combine, identity, inclusive, initial, stored, input, output, &mut chain);
@@ -168,12 +168,16 @@ struct Pass<'a, V> {
 }
 
 impl<'a, V: Pod + DeviceCopy> Pass<'a, V> {
+    /// Returns `None` for items of no size, which leave nothing to write.
     fn new<T: Pod + DeviceCopy>(
         stream: &Stream,
         mut output: ViewMut<'a, T>,
         initial: Option<Initial<'a, T>>,
         identity: V,
-    ) -> Result<Self> {
+    ) -> Result<Option<Self>> {
+        if size_of::<T>() == 0 {
+            return Ok(None);
+        }
         let none = View::from(output.split_off_front(0)?);
         let (value, stored) = match initial {
             None => (identity, none),
@@ -182,7 +186,7 @@ impl<'a, V: Pod + DeviceCopy> Pass<'a, V> {
         };
         let tiles = output.len().div_ceil(prefix::tile_len::<T>(tuning(stream)));
         let chain = stream.zeros(chain::words(tiles, size_of::<T>()))?;
-        Ok(Self { start: (initial.is_none(), value, stored.cast()?), output: output.cast()?, chain, tiles })
+        Ok(Some(Self { start: (initial.is_none(), value, stored.cast()?), output: output.cast()?, chain, tiles }))
     }
 }
 

@@ -322,7 +322,8 @@ pub struct Split<'a, T> {
 
 impl<'a, T: DeviceCopy> Split<'a, T> {
     fn new(input: View<'a, T>, mut selected: ViewMut<'a, T>, rejected: Option<ViewMut<'a, T>>) -> Result<Self> {
-        require_room("select", input.len(), selected.len().min(rejected.as_ref().map_or(usize::MAX, ViewMut::len)))?;
+        let action = if rejected.is_some() { "partition" } else { "select" };
+        require_room(action, input.len(), selected.len().min(rejected.as_ref().map_or(usize::MAX, ViewMut::len)))?;
         Ok(Self { input, rejected: rejected.unwrap_or(selected.split_off_front(0)?), selected })
     }
 

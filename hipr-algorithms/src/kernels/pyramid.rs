@@ -37,7 +37,9 @@ pub fn fold_groups_with<T: DeviceCopy, Combine: Fn(T, T) -> T>(combine: Combine,
 /// Writes the total of each range.
 #[kernel]
 pub fn fold_ranges<O: Operator>(operator: O, ranges: Ranges<O::Value>, totals: Disjoint<O::Value>) {
-    ranges.write(totals, |left, right| operator.combine(left, right));
+    // Every other reduction starts from the identity, which shows in the `Min` or `Max` of nothing but NaNs.
+    let finish = |total| operator.combine(operator.identity(), total);
+    ranges.write(totals, |left, right| operator.combine(left, right), finish);
 }
 
 /// Writes the total of each range, with a closure.
@@ -47,7 +49,7 @@ pub fn fold_ranges_with<T: DeviceCopy, Combine: Fn(T, T) -> T>(
     ranges: Ranges<T>,
     totals: Disjoint<T>,
 ) {
-    ranges.write(totals, combine);
+    ranges.write(totals, combine, |total| total);
 }
 
 /// Scans a level. `carries` is the inclusive scan of the level above. Both start from the element of `initial`, which an
@@ -81,17 +83,17 @@ fn groups<T: Copy>(level: &[T], totals: Disjoint<T>, combine: impl Fn(T, T) -> T
 }
 
 impl<T: DeviceCopy> Ranges<'_, T> {
-    /// Writes the total of each range that has one.
+    /// Writes the total of each range that has one, after passing it through `finish`.
     #[inline(always)]
-    fn write(&self, totals: Disjoint<T>, combine: impl Fn(T, T) -> T) {
+    fn write(&self, totals: Disjoint<T>, combine: impl Fn(T, T) -> T, finish: impl Fn(T) -> T) {
         let starts = self.count.first().map_or(self.starts, |&count| &self.starts[..count]);
         for (i, out) in totals {
             let Some(&start) = starts.get(i) else { return };
             match (&self.input[start..starts.get(i + 1).copied().unwrap_or(self.input.len())], self.identity) {
                 ([], []) => {}
-                ([], [only, ..]) | ([only], _) => *out = *only,
+                ([], [only, ..]) | ([only], _) => *out = finish(*only),
                 ([first, between @ .., last], _) => {
-                    *out = self.total(*first, (start + 1, start + 1 + between.len()), *last, &combine);
+                    *out = finish(self.total(*first, (start + 1, start + 1 + between.len()), *last, &combine));
                 }
             }
         }

@@ -65,9 +65,9 @@ pub const MOST_ITEMS: usize = 64;
 /// How many items of `size` bytes fit in a thread's share of `bytes`, clamped to `1..=MOST_ITEMS`.
 #[inline(always)]
 pub const fn items(bytes: usize, size: usize) -> usize {
-    match bytes / size {
-        0 => 1,
-        items @ ..MOST_ITEMS => items,
+    match bytes.checked_div(size) {
+        None | Some(0) => 1,
+        Some(items @ ..MOST_ITEMS) => items,
         _ => MOST_ITEMS,
     }
 }

@@ -3,9 +3,9 @@
 use hipr::prelude::*;
 use hipr::{Closure, Result};
 use hipr_algorithms::{
-    Combiner, DeviceValue, Order, Scanner, Sum, exclusive_scan, exclusive_scan_in_place, histogram, inclusive_scan,
-    inclusive_scan_in_place, partition, reduce, reduce_by_key, reduce_segments, select, sort_by_key, top_k_by_key,
-    with_identity,
+    Combiner, DeviceValue, Min, Order, Scanner, Sum, exclusive_scan, exclusive_scan_in_place, histogram,
+    inclusive_scan, inclusive_scan_in_place, partition, reduce, reduce_by_key, reduce_segments, select, sort_by_key,
+    top_k_by_key, with_identity,
 };
 
 use crate::cases::{Case, assert_panicked, assert_refused, cases_from_one, running};
@@ -212,5 +212,44 @@ fn a_closure_orders_enums() -> Result<()> {
         sort_by_key(&case.gpu, &mut buffer, key, Order::Descending)?;
         case.check_equal(&buffer.to_vec()?, &expected);
     }
+    Ok(())
+}
+
+#[hipr::device]
+#[derive(Clone, Copy, DeviceCopy)]
+struct Always(bool);
+
+#[hipr::device]
+impl hipr_algorithms::Predicate for Always {
+    type Value = ();
+
+    fn test(self, (): ()) -> bool {
+        self.0
+    }
+}
+
+#[test]
+fn items_of_no_size_can_be_scanned_and_selected() -> Result<()> {
+    let gpu = Device::best()?;
+    let (input, mut output) = (gpu.upload(&[(); 5000])?, gpu.upload(&[(); 5000])?);
+    inclusive_scan(&gpu, &input, &mut output, with_identity((), hipr::closure!(|_: (), _: ()| ())))?;
+    for (answer, count) in [(true, 5000), (false, 0)] {
+        assert_eq!(select(&gpu, &input, &mut output, Always(answer))?.get()?, count);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_run_of_nans_has_the_same_minimum_by_key_as_by_segment() -> Result<()> {
+    let gpu = Device::best()?;
+    let values = [f32::NAN, f32::NAN, 1.0, f32::NAN, f32::NAN, 2.0];
+    let expected = [0..2, 2..4, 4..5, 5..6].map(|run| values[run].iter().copied().fold(f32::INFINITY, f32::min));
+    let (keys, values) = (gpu.upload(&[0, 0, 1, 1, 2, 3].map(Edit::Add))?, gpu.upload(&values)?);
+    let (mut unique, mut least) = (gpu.upload(&[Edit::Keep; 6])?, gpu.zeros(6)?);
+    reduce_by_key(&gpu, &keys, &values, &mut unique, &mut least, Min)?;
+    assert_eq!(least.to_vec()?[..4], expected);
+    let mut least = gpu.zeros(4)?;
+    reduce_segments(&gpu, &values, &gpu.upload(&[0, 2, 4, 5, 6])?, &mut least, Min)?;
+    assert_eq!(least.to_vec()?, expected);
     Ok(())
 }

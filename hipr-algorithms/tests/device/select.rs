@@ -98,7 +98,7 @@ fn outputs_must_have_room_for_everything() -> Result<()> {
     let mut short = gpu.zeros(2)?;
     let reason = "an output has room for 2 items, and all 3 may need it";
     assert_refused(select(&gpu, &items, &mut short, 1..), &format!("cannot select: {reason}"));
-    assert_refused(partition(&gpu, &items, &mut room, &mut short, 1..), &format!("cannot select: {reason}"));
+    assert_refused(partition(&gpu, &items, &mut room, &mut short, 1..), &format!("cannot partition: {reason}"));
     assert_refused(
         run_length_encode(&gpu, &items, &mut room, &mut gpu.zeros(2)?),
         &format!("cannot encode runs: {reason}"),
