@@ -24,7 +24,7 @@ pub fn bin(sample: f64, start: f64, end: f64, scale: f64, bins: u32) -> u32 {
 /// Whether `sample` is at or above the lower edge of bin `edge`. That is
 /// `(sample - start) * bins >= edge * (end - start)`, evaluated with no rounding.
 ///
-/// It is kept out of line because the counting loop is unrolled many times.
+/// On the CPU it is kept out of line, because the counting loop is unrolled many times.
 #[inline(never)]
 fn reaches(sample: f64, start: f64, end: f64, edge: u32, bins: u32) -> bool {
     let offset = sample - start;

@@ -112,24 +112,19 @@ pub fn count<T: Pod>(
     counts: Cells<u64>,
     counters: SharedSlice<u32>,
 ) {
-    let visit = |counter: Counter| {
-        let add = |bin| counter.add(bin);
-        let visit =
-            |(), _, sample| (0..bins_per_sample).map(|i| bin(sample, i)).filter(|&bin| bin < bins).for_each(add);
-        fold_rows(samples, grid_turn(), (), visit, |()| ());
-    };
-    privatised(bins, counts, counters, visit);
+    let bins_of = |sample| (0..bins_per_sample).map(move |i| bin(sample, i)).filter(move |&bin| bin < bins);
+    count_by(samples, bins, bins_of, counts, counters, |own| {
+        fold_rows(samples, grid_turn(), (), |(), _, sample| own.add(bins_of(sample)), |()| ());
+    });
 }
 
 /// Does what [`count`] does for samples of any type, each of which has one bin.
 #[inline(always)]
 pub fn count_any<T: Copy>(samples: &[T], bin: impl Fn(T) -> usize, counts: Cells<u64>, counters: SharedSlice<u32>) {
     let bins = counts.len() as u32;
-    privatised(bins, counts, counters, |counter| {
-        let visit = |(), _, sample| {
-            Some(bin(sample)).filter(|&bin| bin < bins as usize).map_or((), |bin| counter.add(bin as u32))
-        };
-        fold_batches(samples, grid_turn(), (), visit, |()| ());
+    let bins_of = |sample| Some(bin(sample)).filter(|&bin| bin < bins as usize).map(|bin| bin as u32);
+    count_by(samples, bins, bins_of, counts, counters, |own| {
+        fold_batches(samples, grid_turn(), (), |(), _, sample| own.add(bins_of(sample)), |()| ());
     });
 }
 
@@ -139,33 +134,43 @@ fn grid_turn() -> Turn {
     Turn { number: grid_rank() / wave_size(), of: grid_size() / wave_size() }
 }
 
-/// Where a thread counts its samples.
+/// The `copy` of the bins in which a thread counts. Its block has `1 << shift` copies.
 #[derive(Clone, Copy)]
-enum Counter<'a> {
-    /// Straight in the result.
-    Device(Cells<'a, u64>),
-    /// In one `copy` of the bins, of which the block has `1 << shift`.
-    Block { counters: SharedSlice<'a, u32>, shift: u32, copy: u32 },
+struct OwnBins<'a> {
+    counters: SharedSlice<'a, u32>,
+    shift: u32,
+    copy: u32,
 }
 
-impl Counter<'_> {
+impl OwnBins<'_> {
+    /// Counts one more in each of `bins`.
     #[inline(always)]
-    fn add(self, bin: u32) {
-        match self {
-            Self::Device(counts) => _ = counts.fetch_add(bin as usize, 1),
-            Self::Block { counters, shift, copy } => {
-                _ = counters.fetch_add((bin << shift | copy) as usize % HISTOGRAM_COUNTERS, 1);
-            }
-        }
+    fn add(self, bins: impl IntoIterator<Item = u32>) {
+        let counter = |bin: u32| (bin << self.shift | self.copy) as usize % HISTOGRAM_COUNTERS;
+        bins.into_iter().for_each(|bin| _ = self.counters.fetch_add(counter(bin), 1));
     }
 }
 
-/// Calls `visit` to count this thread's samples, and adds the block's counts to `counts`.
+/// Adds this block's share of `samples` to `counts`.
+///
+/// If the bins fit in `counters`, `visit` counts this thread's samples there. Otherwise each sample is added straight to
+/// its `bins_of`.
 #[inline(always)]
-fn privatised(bins: u32, counts: Cells<u64>, counters: SharedSlice<u32>, visit: impl Fn(Counter)) {
+fn count_by<T: Copy, Bins: IntoIterator<Item = u32>>(
+    samples: &[T],
+    bins: u32,
+    bins_of: impl Fn(T) -> Bins,
+    counts: Cells<u64>,
+    counters: SharedSlice<u32>,
+    visit: impl FnOnce(OwnBins),
+) {
     let block = this_block();
     if bins as usize > HISTOGRAM_COUNTERS {
-        return visit(Counter::Device(counts));
+        // The atomic adds set this loop's speed. Wide loads would only multiply the code of `bins_of`.
+        for i in grid_stride(samples.len()) {
+            bins_of(samples[i]).into_iter().for_each(|bin| _ = counts.fetch_add(bin as usize, 1));
+        }
+        return;
     }
 
     let shift = (HISTOGRAM_COUNTERS as u32 / bins.max(1)).ilog2().min(FEWEST_LANES.ilog2());
@@ -173,7 +178,7 @@ fn privatised(bins: u32, counts: Cells<u64>, counters: SharedSlice<u32>, visit: 
     let bins = bins as usize;
     block_stride(bins * copies).for_each(|i| counters.set(i, 0));
     block.sync();
-    visit(Counter::Block { counters, shift, copy: (block.rank() & (copies - 1)) as u32 });
+    visit(OwnBins { counters, shift, copy: (block.rank() & (copies - 1)) as u32 });
     block.sync();
     for bin in block_stride(bins) {
         // Each lane starts its sum at a different copy, to avoid bank conflicts.
