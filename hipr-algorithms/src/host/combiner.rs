@@ -62,7 +62,7 @@ macro_rules! operators {
             #[cfg(feature = "reduce")]
             fn reduce_ranges(self, stream: &Stream, input: View<$item>, ranges: Ranges, output: ViewMut<$item>) -> Result<()> {
                 let operator = IntoOperator::<$item>::into_operator(self);
-                pyramid::fold_ranges(stream, (input.cast()?, ranges), output.cast()?, operator)
+                pyramid::reduce_ranges(stream, (input.cast()?, ranges), output.cast()?, operator)
             }
         }
     )*};
@@ -85,7 +85,7 @@ where
 
     #[cfg(feature = "reduce")]
     fn reduce_ranges(self, stream: &Stream, input: View<T>, ranges: Ranges, output: ViewMut<T>) -> Result<()> {
-        pyramid::fold_ranges_with(stream, (input, ranges), output, (None, self))
+        pyramid::reduce_ranges_with(stream, (input, ranges), output, (None, self))
     }
 }
 
@@ -138,6 +138,6 @@ impl<T: DeviceCopy + Shareable<Form>, F: Closure<Function: Fn(T, T) -> T>, Form>
     #[cfg(feature = "reduce")]
     fn reduce_ranges(self, stream: &Stream, input: View<T>, ranges: Ranges, output: ViewMut<T>) -> Result<()> {
         let identity = copies(stream, self.identity, 1)?;
-        pyramid::fold_ranges_with(stream, (input, ranges), output, (Some(identity.view()), self.combine))
+        pyramid::reduce_ranges_with(stream, (input, ranges), output, (Some(identity.view()), self.combine))
     }
 }

@@ -56,8 +56,8 @@ pub fn scatter<'a, T: DeviceCopy, I: DeviceCopy + TryInto<usize>>(
     let (input, indices, output) = (input.into(), indices.into(), output.into());
     let threads = scatter_threads(input.len(), indices.len())?;
     let mut claims = stream.zeros::<usize>(output.len())?;
-    indexed::claim::<I>(indices, &mut claims).threads(threads).launch(stream)?;
-    indexed::gather_claimed::<T>(input, &claims, output).launch(stream)
+    indexed::scatter_claims::<I>(indices, &mut claims).threads(threads).launch(stream)?;
+    indexed::scatter_claimed::<T>(input, &claims, output).launch(stream)
 }
 
 /// Does what [`scatter`] does in one launch and with no scratch, if no two indices are equal.

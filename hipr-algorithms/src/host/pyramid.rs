@@ -49,7 +49,7 @@ fn levels<T: DeviceCopy>(
 }
 
 /// Writes the total of each range that is not empty.
-pub(super) fn fold_ranges<O: Operator>(
+pub(super) fn reduce_ranges<O: Operator>(
     stream: &Stream,
     (input, ranges): (View<O::Value>, Ranges),
     totals: ViewMut<O::Value>,
@@ -57,11 +57,11 @@ pub(super) fn fold_ranges<O: Operator>(
 ) -> Result<()> {
     let levels =
         levels(stream, input, |below, level| pyramid::fold_groups::<O>(operator, below, level).launch(stream))?;
-    pyramid::fold_ranges::<O>(operator, ranges.arguments(input, &levels, None)?, totals).launch(stream)
+    pyramid::reduce_ranges::<O>(operator, ranges.arguments(input, &levels, None)?, totals).launch(stream)
 }
 
 /// Writes the total of each range. That of an empty one is the element of `identity`, and with none is not written.
-pub(super) fn fold_ranges_with<T: DeviceCopy, F: Closure<Function: Fn(T, T) -> T>>(
+pub(super) fn reduce_ranges_with<T: DeviceCopy, F: Closure<Function: Fn(T, T) -> T>>(
     stream: &Stream,
     (input, ranges): (View<T>, Ranges),
     totals: ViewMut<T>,
@@ -70,7 +70,7 @@ pub(super) fn fold_ranges_with<T: DeviceCopy, F: Closure<Function: Fn(T, T) -> T
     let fold =
         |below: View<T>, level: ViewMut<T>| pyramid::fold_groups_with::<T, F>(combine, below, level).launch(stream);
     let levels = levels(stream, input, fold)?;
-    pyramid::fold_ranges_with::<T, F>(combine, ranges.arguments(input, &levels, identity)?, totals).launch(stream)
+    pyramid::reduce_ranges_with::<T, F>(combine, ranges.arguments(input, &levels, identity)?, totals).launch(stream)
 }
 
 /// Scans `input` into `output`, which has its length. `initial` has one element, or in an inclusive scan may have none.

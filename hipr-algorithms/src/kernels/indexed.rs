@@ -63,7 +63,7 @@ pub fn scatter_unique<T: Pod + DeviceCopy, I: DeviceCopy + TryInto<usize>>(
 
 /// The first step of a scatter: raises each `claims[indices[i]]` to at least `i + 1`.
 #[kernel]
-pub fn claim<I: DeviceCopy + TryInto<usize>>(indices: &[I], claims: Cells<usize>) {
+pub fn scatter_claims<I: DeviceCopy + TryInto<usize>>(indices: &[I], claims: Cells<usize>) {
     for i in grid_stride(indices.len()) {
         claims.fetch_max(position(indices[i]), i + 1);
     }
@@ -71,7 +71,7 @@ pub fn claim<I: DeviceCopy + TryInto<usize>>(indices: &[I], claims: Cells<usize>
 
 /// The second step of a scatter: copies to each element the item that claimed it, if one did.
 #[kernel]
-pub fn gather_claimed<T: DeviceCopy>(input: &[T], claims: &[usize], output: Disjoint<T>) {
+pub fn scatter_claimed<T: DeviceCopy>(input: &[T], claims: &[usize], output: Disjoint<T>) {
     for (i, out) in output {
         if let Some(index) = claims[i].checked_sub(1) {
             *out = input[index];

@@ -36,7 +36,7 @@ pub fn fold_groups_with<T: DeviceCopy, Combine: Fn(T, T) -> T>(combine: Combine,
 
 /// Writes the total of each range.
 #[kernel]
-pub fn fold_ranges<O: Operator>(operator: O, ranges: Ranges<O::Value>, totals: Disjoint<O::Value>) {
+pub fn reduce_ranges<O: Operator>(operator: O, ranges: Ranges<O::Value>, totals: Disjoint<O::Value>) {
     // Every other reduction starts from the identity, which shows in the `Min` or `Max` of nothing but NaNs.
     let finish = |total| operator.combine(operator.identity(), total);
     ranges.write(totals, |left, right| operator.combine(left, right), finish);
@@ -44,7 +44,7 @@ pub fn fold_ranges<O: Operator>(operator: O, ranges: Ranges<O::Value>, totals: D
 
 /// Writes the total of each range, with a closure.
 #[kernel]
-pub fn fold_ranges_with<T: DeviceCopy, Combine: Fn(T, T) -> T>(
+pub fn reduce_ranges_with<T: DeviceCopy, Combine: Fn(T, T) -> T>(
     combine: Combine,
     ranges: Ranges<T>,
     totals: Disjoint<T>,
