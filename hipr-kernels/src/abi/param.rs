@@ -43,7 +43,7 @@ impl<F: FnOnce(&'static ()) -> R, R> Returns<true> for F {
     note = "for `&mut [T]` write `Disjoint<T>`, in which each thread has its own elements, or `Cells<T>`",
     note = "a type of another crate must be `bytemuck::Pod`, so turn on that crate's `bytemuck` feature, as in \
             `glam = {{ version = \"..\", features = [\"bytemuck\"] }}`; for your own, `#[derive(DeviceCopy)]`",
-    note = "a type parameter needs the bound `T: DeviceCopy`",
+    note = "a type parameter needs the bound `T: DeviceCopy`, and an array of it the bound `[T; N]: DeviceCopy`",
     note = "`Cells` and `Shared` hold `Pod` types only, and no view can be `'static`"
 )]
 pub unsafe trait Param<Kind> {
