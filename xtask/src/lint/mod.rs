@@ -21,7 +21,8 @@ pub fn run() -> Result<()> {
     cargo(["fmt", "--all", "--check"]).run()?;
     clippy(&["--all-targets"]).run()?;
     clippy(&["--test=setups"]).run()?;
-    clippy(&["--bin=hipr", "--no-default-features"]).run()?;
+    // This selects one package, since others in the workspace turn on hipr's optional features.
+    cargo(["clippy", "--package=hipr-cli", "--no-default-features", "--", "--deny=warnings"]).run()?;
     let folder = &Path::new(&metadata()?.target_directory).join("device-clippy");
     // Creating each vendor's command builds that vendor's `core`, which uses only one thread. So the commands are
     // created in parallel.
