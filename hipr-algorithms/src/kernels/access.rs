@@ -116,7 +116,7 @@ fn load<T: Copy>(from: &[T], count: usize, run: usize, fill: T) -> Items<T> {
 #[inline(always)]
 pub fn prefetch_ahead<T>(items: &[T], tile: usize, tile_len: usize, distance: usize) {
     let block = this_block();
-    let size = const { if size_of::<T>() == 0 { 1 } else { size_of::<T>() } };
+    let size = size_of::<T>().max(1);
     let step = PREFETCH_STRIDE.div_ceil(size);
     if let Some(ahead) = after(items, tile * tile_len + distance / size).get(..tile_len) {
         for i in 0..tile_len.div_ceil(step * block.size()) {
