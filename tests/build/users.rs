@@ -41,6 +41,11 @@ fn a_program_that_only_sorts_keys_builds_no_other_algorithm() {
     let ptx = project.cargo("build").env("HIPR_TARGETS", "sm_70").images().remove("sm_70").unwrap();
     // One kernel counts digits and one makes a pass, for each of the two widths of key. One more sorts short inputs.
     assert_eq!(String::from_utf8_lossy(&ptx).matches(".entry ").count(), 5);
+    // A generic kernel would give the library a table of instances, for which it is compiled twice more.
+    let artifacts = project.cargo("build").env("HIPR_TARGETS", "sm_70").artifacts();
+    let library = artifacts.iter().find(|artifact| artifact["target"]["name"] == "hipr_algorithms").unwrap();
+    let library = fs::read(library["filenames"][0].as_str().unwrap()).unwrap();
+    assert_eq!(memchr::memmem::find(&library, b"__hipr_instances"), None);
 }
 
 #[test]

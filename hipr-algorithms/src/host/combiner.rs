@@ -6,6 +6,7 @@ use hipr::prelude::*;
 use hipr::{Closure, DeviceClosure, Result, Shareable};
 
 use super::operator::each_operator;
+#[cfg(feature = "reduce")]
 use super::pyramid::{self, Ranges};
 #[cfg(feature = "reduce")]
 use super::reduce;

@@ -3,11 +3,13 @@
 #[cfg(feature = "reduce")]
 mod by_key;
 mod combiner;
+#[cfg(feature = "generic")]
 mod for_each;
 #[cfg(feature = "histogram")]
 mod histogram;
+#[cfg(feature = "generic")]
 mod indexed;
-#[cfg(feature = "sort")]
+#[cfg(all(feature = "generic", feature = "sort"))]
 mod keyed;
 #[cfg(feature = "reduce")]
 mod map_reduce;
@@ -16,17 +18,20 @@ mod matmul;
 mod number;
 mod operator;
 mod origin;
+#[cfg(feature = "generic")]
 mod pyramid;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(feature = "scan")]
 mod scan;
 mod scanner;
+#[cfg(feature = "generic")]
 mod search;
 #[cfg(feature = "select")]
 mod select;
 #[cfg(feature = "sort-keys")]
 mod sort;
+#[cfg(feature = "generic")]
 mod tally;
 mod types;
 
@@ -38,11 +43,13 @@ use crate::kernels::tuning::grid::STRIDING_THREADS;
 #[cfg(feature = "reduce")]
 pub use by_key::reduce_by_key;
 pub use combiner::{Combiner, WithIdentity, with_identity};
+#[cfg(feature = "generic")]
 pub use for_each::{Visit, for_each};
 #[cfg(feature = "histogram")]
 pub use histogram::{Binner, IntoBinning, histogram};
+#[cfg(feature = "generic")]
 pub use indexed::{gather, scatter, scatter_unique};
-#[cfg(feature = "sort")]
+#[cfg(all(feature = "generic", feature = "sort"))]
 pub use keyed::{arg_sort, sort_by_key, top_k, top_k_by_key};
 #[cfg(feature = "reduce")]
 pub use map_reduce::{Map, Monoid, map_reduce};
@@ -55,6 +62,7 @@ pub use reduce::{arg_max, arg_min, max, min, reduce, reduce_segments, sum};
 #[cfg(feature = "scan")]
 pub use scan::{Initial, exclusive_scan, exclusive_scan_in_place, inclusive_scan, inclusive_scan_in_place};
 pub use scanner::Scanner;
+#[cfg(feature = "generic")]
 pub use search::{binary_search, lower_bound, partition_points, upper_bound};
 #[cfg(feature = "select")]
 pub use select::{IntoPredicate, Selector, partition, partition_flagged, run_length_encode, select, select_flagged};

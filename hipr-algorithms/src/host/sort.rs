@@ -45,7 +45,8 @@ pub fn sort<'a, K: Number>(stream: &Stream, keys: impl Into<ViewMut<'a, K>>, ord
     sort_pairs(stream, keys, &mut no_values, order)
 }
 
-/// Sorts keys in place, and moves each one's value with it. It is fastest for values of 4 or 8 bytes.
+/// Sorts keys in place, and moves each one's value with it. It is fastest for values of 4 or 8 bytes, and others
+/// need the feature `generic`.
 ///
 /// For values that are not `Pod`, use `arg_sort` and [`gather`](super::gather).
 ///
@@ -196,16 +197,20 @@ fn run<K: Number, V: Pod + DeviceCopy>(
     // The kernels that a constant does not choose are not compiled.
     let run = const {
         match size_of::<V>() {
-            #[cfg(feature = "sort")]
-            size if size > 0 && !super::number::is_word::<V>() => run_by_indices::<K, V>,
-            _ => run_directly::<K, V> as fn(&Stream, PingPong<K>, PingPong<V>, Range<u32>, Order) -> Result<()>,
+            0 | 4 | 8 => run_directly::<K, V> as fn(&Stream, PingPong<K>, PingPong<V>, Range<u32>, Order) -> Result<()>,
+            #[cfg(all(feature = "generic", feature = "sort"))]
+            _ => run_by_indices::<K, V>,
+            #[cfg(not(all(feature = "generic", feature = "sort")))]
+            _ => {
+                panic!("to sort values that are not of 4 or 8 bytes, turn on the feature `generic` of hipr-algorithms")
+            }
         }
     };
     run(stream, keys, values, bits, order)
 }
 
 /// Sorts the keys with their indices, and then gathers the values, which can have any size.
-#[cfg(feature = "sort")]
+#[cfg(all(feature = "generic", feature = "sort"))]
 fn run_by_indices<K: Number, V: Pod + DeviceCopy>(
     stream: &Stream,
     keys: PingPong<K>,

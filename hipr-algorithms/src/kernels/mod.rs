@@ -13,14 +13,18 @@ pub(crate) mod chain;
 pub(crate) mod codec;
 pub(crate) mod compaction;
 pub(crate) mod counting;
+#[cfg(feature = "generic")]
 #[doc(hidden)]
 pub mod indexed;
+#[cfg(feature = "generic")]
 mod mapping;
 pub(crate) mod operator;
+#[cfg(feature = "generic")]
 #[doc(hidden)]
 pub mod picking;
 pub(crate) mod prefix;
 mod product;
+#[cfg(feature = "generic")]
 #[doc(hidden)]
 pub mod pyramid;
 pub(crate) mod radix;
@@ -28,12 +32,15 @@ pub(crate) mod reduction;
 #[cfg(feature = "scan")]
 #[doc(hidden)]
 pub mod scanning;
+#[cfg(feature = "generic")]
 #[doc(hidden)]
 pub mod search;
 pub(crate) mod short_sort;
+#[cfg(all(feature = "generic", feature = "sort"))]
 #[doc(hidden)]
 pub mod threshold;
 pub(crate) mod tuning;
+#[cfg(feature = "generic")]
 #[doc(hidden)]
 pub mod zipped;
 
@@ -292,7 +299,7 @@ hipr::instantiate!(
 );
 
 /// Sets each element to its index.
-#[cfg(feature = "sort")]
+#[cfg(all(feature = "generic", feature = "sort"))]
 #[kernel]
 pub(crate) fn count_up(indices: Disjoint<usize>) {
     for (i, index) in indices {
