@@ -16,10 +16,26 @@ pub enum Feature {
     DotI16,
     /// The matrix unit of CDNA, with the `v_mfma` instructions.
     Mfma,
+    /// The `v_mfma` instructions of CDNA 2, which add `bf16` at the full rate and `f64`, and work in any vector register.
+    Mfma2,
+    /// Those of CDNA 3, whose product of `i8` has a depth of 32 in place of 16.
+    Mfma3,
+    /// Those of CDNA 4, with twice the depth for 8-bit and 16-bit types.
+    Mfma4,
+    /// The `v_mfma` instruction for `xf32`, which is AMD's name for `tf32`.
+    MfmaXf32,
     /// The matrix unit of RDNA, with the `v_wmma` instructions.
     Wmma,
-    /// NVIDIA's matrix unit, with the `mma` instructions.
-    TensorCores,
+    /// The `v_wmma` instructions of RDNA 4, for which the two halves of a wave no longer hold the same factors.
+    Wmma2,
+    /// NVIDIA's `mma.sync` on 16 by 8 sums for `f16` and on 8 by 8 for `i8`, with `ldmatrix` and `movmatrix`.
+    Mma,
+    /// The deeper `mma.sync` instructions of Ampere, and those for `bf16`, `tf32` and `f64`.
+    Mma2,
+    /// `cp.async`, which copies from device memory to shared memory while the thread goes on.
+    AsyncCopy,
+    /// Hopper's `wgmma`, a product by four waves from shared memory, and its tensor memory accelerator (TMA).
+    Wgmma,
     /// `s_memtime`, AMD's 64-bit cycle counter. Later processors have only a short one.
     CycleCounter,
     /// `v_permlanex16`, which reads a lane in the other half of a group of 32.

@@ -8,19 +8,21 @@ use crate::{Features, Target, VectorRegisters, Vendor};
 
 const GCN5: Features = Features::of(&[Images, Samplers, CycleCounter]);
 const CDNA1: Features = GCN5.with(&[Dot, DotI16, Mfma, AtomicAddFlushes]);
-const CDNA2: Features = Features::of(&[Images, CycleCounter, Dot, DotI16, Mfma, PackedF32]).with(&[
+const CDNA2: Features = Features::of(&[Images, CycleCounter, Dot, DotI16, Mfma, Mfma2, PackedF32]).with(&[
     AtomicAddFlushes,
     DotFlushes,
     ShiftAmountFault,
 ]);
-const CDNA3: Features = Features::of(&[CycleCounter, Dot, DotI16, Mfma, PackedF32, ShiftAmountFault]);
-const CDNA4: Features = CDNA3.with(&[PackedClamp]);
+const CDNA3: Features = Features::of(&[CycleCounter, Dot, DotI16, Mfma, Mfma2, Mfma3, PackedF32, ShiftAmountFault]);
+const CDNA4: Features = CDNA3.with(&[Mfma4, PackedClamp]);
 const RDNA1: Features = GCN5.with(&[PermlaneX16, FullRangeTrig]);
 const RDNA2: Features = RDNA1.with(&[Dot, DotI16]);
-const RDNA3: Features = RDNA4.with(&[DualIssueFault]);
-const RDNA4: Features = Features::of(&[Images, Samplers, PermlaneX16, FullRangeTrig, Dot, Wmma]);
-const VOLTA: Features = Features::of(&[Images, Samplers, Dot, TensorCores]);
-const AMPERE: Features = VOLTA.with(&[Bf16Fma]);
+const RDNA_WITH_WMMA: Features = Features::of(&[Images, Samplers, PermlaneX16, FullRangeTrig, Dot, Wmma]);
+const RDNA3: Features = RDNA_WITH_WMMA.with(&[DualIssueFault]);
+const RDNA4: Features = RDNA_WITH_WMMA.with(&[Wmma2]);
+const VOLTA: Features = Features::of(&[Images, Samplers, Dot]);
+const TURING: Features = VOLTA.with(&[Mma]);
+const AMPERE: Features = TURING.with(&[Bf16Fma, Mma2, AsyncCopy]);
 const HOPPER: Features = AMPERE.with(&[Bf16Rounding]);
 
 /// The columns are the arguments of [`row`].
@@ -34,7 +36,7 @@ pub(crate) const TARGETS: &[Target] = &[
     row("gfx909",  Gcn5,      64,  64, ( 256,  4), GCN5),
     row("gfx90a",  Cdna2,     64,  64, ( 512,  8), CDNA2).by_default(),
     row("gfx90c",  Gcn5,      64,  64, ( 256,  4), GCN5),
-    row("gfx942",  Cdna3,     64,  64, ( 512,  8), CDNA3).by_default(),
+    row("gfx942",  Cdna3,     64,  64, ( 512,  8), CDNA3.with(&[MfmaXf32])).by_default(),
     row("gfx950",  Cdna4,     64, 160, ( 512,  8), CDNA4).by_default(),
     row("gfx1010", Rdna1,     32,  64, (1024,  8), RDNA1),
     row("gfx1011", Rdna1,     32,  64, (1024,  8), RDNA1.with(&[Dot, DotI16])),
@@ -61,11 +63,12 @@ pub(crate) const TARGETS: &[Target] = &[
     row("gfx1201", Rdna4,     32,  64, (1536, 24), RDNA4).by_default(),
     row("gfx12-generic",   Rdna4, 32, 64, (1536, 24), RDNA4).generic(Some("gfx1201")).by_default(),
     row("sm_70",   Volta,     32,  96, ( 512,  8), VOLTA).llvm("+ptx78").by_default(),
-    row("sm_75",   Turing,    32,  64, ( 512,  8), VOLTA).llvm("+ptx78"),
+    row("sm_75",   Turing,    32,  64, ( 512,  8), TURING).llvm("+ptx78"),
     row("sm_80",   Ampere,    32, 163, ( 512,  8), AMPERE).llvm("+ptx78"),
     row("sm_86",   Ampere,    32,  99, ( 512,  8), AMPERE).llvm("+ptx78"),
     row("sm_89",   Ada,       32,  99, ( 512,  8), AMPERE).llvm("+ptx78"),
     row("sm_90",   Hopper,    32, 227, ( 512,  8), HOPPER).llvm("+ptx78"),
+    row("sm_90a",  Hopper,    32, 227, ( 512,  8), HOPPER.with(&[Wgmma])).llvm("+ptx80"),
     row("sm_100",  Blackwell, 32, 227, ( 512,  8), HOPPER).llvm("+ptx86"),
     row("sm_120",  Blackwell, 32,  99, ( 512,  8), HOPPER).llvm("+ptx87"),
 ];
