@@ -49,9 +49,9 @@ pub use half::{bf16, f16};
 pub use integer::{Integer, byte_permute};
 pub use math::Float;
 pub use memory::{
-    Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, Cells2d, DeviceMemory, Disjoint, Disjoint2d, Disjoint3d,
-    DisjointIter, DisjointRows, DisjointTile, Ordering, Output, OutputIter, PerRow, Row, RowGroup, RowValue, Scope,
-    Shared, Shared2d, SharedSlice, Slice2d, Slice3d, Space, Together, fence, prefetch, together, zip,
+    Atomic, AtomicInteger, AtomicValue, BlockMemory, Cells, Cells2d, Cells3d, DeviceMemory, Disjoint, Disjoint2d,
+    Disjoint3d, DisjointIter, DisjointRows, DisjointTile, Ordering, Output, OutputIter, PerRow, Row, RowGroup,
+    RowValue, Scope, Shared, Shared2d, SharedSlice, Slice2d, Slice3d, Space, Together, fence, prefetch, together, zip,
 };
 pub use print::Printable;
 pub use rounding::{Directed, RoundTo, Rounding};
@@ -73,10 +73,10 @@ pub mod prelude {
         Texture1d, Texture2d, Texture3d, TextureCubemap, TextureLayered1d, TextureLayered2d, TextureLayeredCubemap,
     };
     pub use crate::{
-        Block, Cells, Coalesced, CommonCells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, Dot, Float,
-        Grid, Group, Integer, LaneMask, Lanes, MultiGrid, Ordering, PerRow, Pod, Rounding, Scalar, Scope, Shared,
-        Shared2d, SharedSlice, Slice2d, Slice3d, Tile, Vector, Vector2, Vector4, Vector8, Wave, bf16, block_stride,
-        coalesced, f16, fast, fence, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d, grid_stride_3d,
-        grid_stride_uniform, this_block, this_tile, this_wave, together, wave_size,
+        Block, Cells, Cells2d, Cells3d, Coalesced, CommonCells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d,
+        DisjointRows, Dot, Float, Grid, Group, Integer, LaneMask, Lanes, MultiGrid, Ordering, PerRow, Pod, Rounding,
+        Scalar, Scope, Shared, Shared2d, SharedSlice, Slice2d, Slice3d, Tile, Vector, Vector2, Vector4, Vector8, Wave,
+        bf16, block_stride, coalesced, f16, fast, fence, grid_index, grid_rank, grid_size, grid_stride, grid_stride_2d,
+        grid_stride_3d, grid_stride_uniform, this_block, this_tile, this_wave, together, wave_size,
     };
 }

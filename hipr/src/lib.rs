@@ -174,6 +174,7 @@ pub use hipr_macros::instantiate;
 /// | [`Disjoint<T>`], [`Disjoint2d<T>`], [`Disjoint3d<T>`] | `&mut Buffer<T>` or a view | hold `&mut` to its own elements |
 /// | [`DisjointRows<T, G>`], [`PerRow<T, G>`] | a [`ViewMut2d`]; `&mut Buffer<T>` or a view | write its share of its group's rows |
 /// | [`Cells<T>`] | `&mut Buffer<T>` or a view | get, set and use atomics anywhere |
+/// | [`Cells2d<T>`], [`Cells3d<T>`] | a [`ViewMut2d`]; that or a [`ViewMut3d`] | do the same, by coordinates |
 /// | an array or an `Option` of one of those views | an array or an `Option` of what the view takes | use each |
 /// | [`Zip<C>`](zip::Zip) | a view, a range of indices or a tuple of those | visit its own rows |
 /// | [`Shared<T, N>`], [`Shared2d<T, W, H>`], [`SharedSlice<T>`] | nothing; nothing; a length | get, set and use atomics in its block's shared memory |

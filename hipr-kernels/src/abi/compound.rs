@@ -2,7 +2,8 @@
 
 use super::{GridUnknown, Layout, Param, Shape, Words};
 use crate::{
-    Cells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, Pod, RowGroup, Slice2d, Slice3d,
+    Cells, Cells2d, Cells3d, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, Pod, RowGroup,
+    Slice2d, Slice3d,
 };
 
 /// Makes parameters of the arrays and the `Option` of each view. A view is given with `'static` and then with an elided
@@ -53,4 +54,6 @@ compounds! {
     [T: DeviceCopy, G: RowGroup] DisjointRows<'static, T, G>, DisjointRows<'_, T, G>;
     [T: DeviceCopy, G: RowGroup] PerRow<'static, T, G>, PerRow<'_, T, G>;
     [T: DeviceCopy + Pod] Cells<'static, T>, Cells<'_, T>;
+    [T: DeviceCopy + Pod] Cells2d<'static, T>, Cells2d<'_, T>;
+    [T: DeviceCopy + Pod] Cells3d<'static, T>, Cells3d<'_, T>;
 }

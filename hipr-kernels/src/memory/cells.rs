@@ -72,6 +72,12 @@ impl<'launch, T: Pod, S: Space> Cells<'launch, T, S> {
         Self { start, len: unsafe { view_len::<T>(len) }, launch: PhantomData }
     }
 
+    /// The address of the first element.
+    #[inline(always)]
+    pub(super) fn start(self) -> *mut T {
+        self.start
+    }
+
     /// The number of elements.
     #[inline(always)]
     pub fn len(self) -> usize {

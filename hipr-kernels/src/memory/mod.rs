@@ -7,6 +7,7 @@
 mod atomic;
 mod cells;
 mod cells_2d;
+mod cells_3d;
 mod columns;
 mod disjoint;
 mod disjoint_2d;
@@ -25,6 +26,7 @@ pub mod zip;
 pub use atomic::{Atomic, AtomicInteger, AtomicValue, Ordering, Scope, fence};
 pub use cells::{BlockMemory, Cells, DeviceMemory, Space};
 pub use cells_2d::Cells2d;
+pub use cells_3d::Cells3d;
 pub use disjoint::{Disjoint, DisjointIter};
 pub use disjoint_2d::{Disjoint2d, DisjointTile};
 pub use disjoint_3d::Disjoint3d;

@@ -7,7 +7,7 @@
 use core::convert::Infallible;
 use core::ops::{Index, IndexMut};
 
-use super::{Cells, Cells2d, Disjoint, Disjoint2d, Disjoint3d, Row, RowGroup, Space};
+use super::{Cells, Cells2d, Cells3d, Disjoint, Disjoint2d, Disjoint3d, Row, RowGroup, Space};
 use crate::CommonCells;
 
 /// Defines a bound with a message, and makes it that of each listed view's `Index`.
@@ -72,5 +72,5 @@ refuse! {
         label = "write `y.set(i, value)`, and read with `y.get(i)`",
         note = "where several threads add to one element, use `y.fetch_add(i, value)`"
     )]
-    CellsIndex for [S: Space] Cells<'_, T, S>, [S: Space] Cells2d<'_, T, S>, [] CommonCells<'_, T>
+    CellsIndex for [S: Space] Cells<'_, T, S>, [S: Space] Cells2d<'_, T, S>, [] Cells3d<'_, T>, [] CommonCells<'_, T>
 }

@@ -50,6 +50,13 @@ impl<'a, T> Slice2d<'a, T> {
         Self { start, width, height, pitch, elements: PhantomData }
     }
 
+    /// Returns the address of the first element, and the number of elements from one row to the next.
+    #[inline(always)]
+    #[allow(dead_code)]
+    pub(crate) fn raw_parts(self) -> (*const T, usize) {
+        (self.start, self.pitch)
+    }
+
     /// Views the start of `elements` as `height` rows of `width` elements, with no gaps between them.
     ///
     /// # Panics

@@ -14,7 +14,7 @@ pub(super) struct Volume {
     /// The width, the height and the depth.
     pub sides: [u32; 3],
     /// The number of elements from one row to the next.
-    pitch: u32,
+    pub pitch: u32,
     /// The number of rows from one layer to the next.
     rows: u32,
     /// Whether the box is known to take under 4 GiB. This is a constant once the kernel is optimised.
@@ -36,6 +36,13 @@ impl Volume {
     #[inline(always)]
     fn row(self, y: usize, z: usize) -> usize {
         (z as u32).wrapping_mul(self.rows).wrapping_add(y as u32) as usize
+    }
+
+    /// Returns the number of elements from the box's first to the start of layer `z`, which may be outside the allocation if
+    /// the box is empty.
+    #[inline(always)]
+    pub fn layer_offset(self, z: usize) -> usize {
+        self.row(0, z).wrapping_mul(self.pitch as usize)
     }
 
     /// Returns the number of elements from the box's first to the one at a position.
@@ -133,7 +140,7 @@ impl<'a, T> Slice3d<'a, T> {
     #[track_caller]
     pub fn layer(self, z: usize) -> Slice2d<'a, T> {
         let () = bounds(self.depth())[z];
-        let start = self.start.wrapping_add(self.volume.row(0, z).wrapping_mul(self.volume.pitch as usize));
+        let start = self.start.wrapping_add(self.volume.layer_offset(z));
         // SAFETY: the layer's rows are inside the box.
         unsafe { Slice2d::from_raw_parts(start, self.width(), self.height(), self.volume.pitch as usize) }
     }

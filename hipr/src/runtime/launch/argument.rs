@@ -28,6 +28,7 @@ use crate::runtime::schedule::Mode;
 /// | `Disjoint2d<T>`, `DisjointRows<T, G>` | a [`ViewMut2d`](crate::ViewMut2d) |
 /// | `Disjoint3d<T>` | a [`ViewMut3d`](crate::ViewMut3d) |
 /// | `Cells<T>` | `&mut Buffer<T>` or a [`ViewMut`] |
+/// | `Cells2d<T>`; `Cells3d<T>` | a [`ViewMut2d`](crate::ViewMut2d); that or a [`ViewMut3d`](crate::ViewMut3d) |
 /// | an array of one of those views | an array of what the view takes |
 /// | an `Option` of one of those views | `None`, `Some` of the first in the view's row, or an [`Optional`](crate::Optional) |
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the like | `&Array2d<P>`, `&mut Array2d<P>` |
@@ -168,6 +169,12 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    /// Notes that the kernel may use atomics on the memory that is borrowed next.
+    #[inline]
+    pub(super) fn expect_atomics(&mut self) {
+        self.atomic |= 1 << self.uses.len().min(63);
+    }
+
     /// The memory that the kernel may use atomics on.
     pub(crate) fn atomic_spans(&self) -> impl Iterator<Item = Span<'a>> {
         let uses = self.uses.iter().enumerate();
@@ -246,7 +253,7 @@ views!(
     [T: DeviceCopy + Pod],
     [&'a mut Buffer<T>, ViewMut<'a, T>, &'a mut ViewMut<'_, T>],
     |arguments, view: ViewMut| {
-        arguments.atomic |= 1 << arguments.uses.len().min(63);
+        arguments.expect_atomics();
         arguments.slice(view, Mode::Modify);
     }
 );

@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 use hipr_kernels::abi::{Param, Shape, Word};
 use hipr_kernels::{
-    Cells, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, RowGroup, Slice2d, Slice3d,
+    Cells, Cells2d, Cells3d, DeviceCopy, Disjoint, Disjoint2d, Disjoint3d, DisjointRows, PerRow, RowGroup, Slice2d,
+    Slice3d,
 };
 
 use super::{Argument, Arguments};
@@ -108,4 +109,6 @@ compounds! {
     [T: DeviceCopy, G: RowGroup] DisjointRows<'static, T, G>, DisjointRows<'_, T, G>, ViewMut2d<'a, T>;
     [T: DeviceCopy, G: RowGroup] PerRow<'static, T, G>, PerRow<'_, T, G>, &'a mut Buffer<T>;
     [T: DeviceCopy + Pod] Cells<'static, T>, Cells<'_, T>, &'a mut Buffer<T>;
+    [T: DeviceCopy + Pod] Cells2d<'static, T>, Cells2d<'_, T>, ViewMut2d<'a, T>;
+    [T: DeviceCopy + Pod] Cells3d<'static, T>, Cells3d<'_, T>, ViewMut3d<'a, T>;
 }

@@ -1,6 +1,7 @@
 //! What the host passes for the views of two and three dimensions.
 
-use hipr_kernels::{DeviceCopy, Disjoint2d, Disjoint3d, DisjointRows, RowGroup, Slice2d, Slice3d};
+use bytemuck::Pod;
+use hipr_kernels::{Cells2d, Cells3d, DeviceCopy, Disjoint2d, Disjoint3d, DisjointRows, RowGroup, Slice2d, Slice3d};
 
 use super::grid::Cover;
 use super::{Argument, Arguments};
@@ -15,12 +16,17 @@ impl<'a> Arguments<'a> {
     }
 
     /// Adds the address, the three sides and the two pitches of a box, and borrows it.
-    fn cuboid<T: DeviceCopy>(&mut self, view: View3d<'a, T>, mode: Mode) {
+    pub(super) fn cuboid<T: DeviceCopy>(&mut self, view: View3d<'a, T>, mode: Mode) {
         self.address(view.hull.hull.span, mode);
-        [view.width(), view.height(), view.depth(), view.hull.pitch(), view.rows]
+        [view.width(), view.height(), view.depth(), pitch_in_hull(view.hull), view.rows]
             .into_iter()
             .for_each(|word| self.word(word));
     }
+}
+
+/// Returns a pitch by which every row starts inside the hull. That of empty rows is 0, since their hull is empty too.
+fn pitch_in_hull<T: DeviceCopy>(view: View2d<'_, T>) -> usize {
+    if view.width() == 0 { 0 } else { view.pitch() }
 }
 
 /// Implements [`Argument`] for each parameter and two host types.
@@ -62,5 +68,18 @@ shaped! {
     [T: DeviceCopy] Disjoint3d<'static, T>: ViewMut3d<'a, T>, &'a mut ViewMut3d<'_, T>, |arguments, view| {
         arguments.cuboid(view.0, Mode::Modify);
         arguments.add_output(Cover::Box([view.width(), view.height(), view.depth()]));
+    }
+    [T: DeviceCopy + Pod] Cells2d<'static, T>: ViewMut2d<'a, T>, &'a mut ViewMut2d<'_, T>, |arguments, view| {
+        arguments.expect_atomics();
+        arguments.slice(view.0.hull, Mode::Modify);
+        [view.width(), view.height(), pitch_in_hull(view.0)].into_iter().for_each(|word| arguments.word(word));
+    }
+    [T: DeviceCopy + Pod] Cells3d<'static, T>: ViewMut3d<'a, T>, &'a mut ViewMut3d<'_, T>, |arguments, view| {
+        arguments.expect_atomics();
+        arguments.cuboid(view.0, Mode::Modify);
+    }
+    [T: DeviceCopy + Pod] Cells3d<'static, T>: ViewMut2d<'a, T>, &'a mut ViewMut2d<'_, T>, |arguments, view| {
+        arguments.expect_atomics();
+        arguments.cuboid(view.0.into(), Mode::Modify);
     }
 }

@@ -40,7 +40,7 @@ pub struct View2d<'a, T> {
     pitch: usize,
 }
 
-/// A rectangle in rows of a buffer, to write. A kernel takes it as a `Disjoint2d` or as `DisjointRows`.
+/// A rectangle in rows of a buffer, to write. A kernel takes it as a `Disjoint2d`, as `DisjointRows` or as `Cells2d`.
 pub struct ViewMut2d<'a, T>(pub(crate) View2d<'a, T>, PhantomData<&'a mut [T]>);
 
 /// A box in layers of rows of a buffer, to read. A kernel takes it as a `Slice3d`.
@@ -54,7 +54,7 @@ pub struct View3d<'a, T> {
     pub(crate) rows: usize,
 }
 
-/// A box in layers of rows of a buffer, to write. A kernel takes it as a `Disjoint3d`.
+/// A box in layers of rows of a buffer, to write. A kernel takes it as a `Disjoint3d` or as `Cells3d`.
 pub struct ViewMut3d<'a, T>(pub(crate) View3d<'a, T>, PhantomData<&'a mut [T]>);
 
 /// Returns the range from the first item to the last of some `runs` that start `pitch` apart, given the `items` of each.
@@ -260,6 +260,20 @@ impl<'a, T: DeviceCopy> ViewMut3d<'a, T> {
     /// If their number is not a multiple of `N`.
     pub fn parts<const N: usize>(self) -> Result<[Self; N]> {
         Ok(self.0.parts()?.map(Self::new))
+    }
+}
+
+/// A rectangle is a box of one layer.
+impl<'a, T> From<View2d<'a, T>> for View3d<'a, T> {
+    fn from(view: View2d<'a, T>) -> Self {
+        Self { height: view.height, depth: 1, rows: view.height, hull: view }
+    }
+}
+
+/// A rectangle is a box of one layer.
+impl<'a, T> From<ViewMut2d<'a, T>> for ViewMut3d<'a, T> {
+    fn from(view: ViewMut2d<'a, T>) -> Self {
+        Self(view.0.into(), PhantomData)
     }
 }
 
