@@ -15,6 +15,7 @@ mod float;
 mod image;
 mod integer;
 mod lanes;
+mod matrix;
 mod operand;
 mod operation;
 mod rounding;
@@ -58,6 +59,7 @@ fn decode(parts: &[Syntax]) -> Option<Action> {
     let families = [
         control::decode,
         lanes::decode,
+        matrix::decode,
         access::decode,
         atomic::decode,
         image::decode,

@@ -15,7 +15,7 @@ fn wave(generation: Generation, words: &[u32]) -> Wave {
 }
 
 /// Runs the instruction `text`, whose encoding starts with the dword `word`.
-fn run(generation: Generation, wave: &mut Wave, text: &str, word: u32) -> Faulty<Flow> {
+pub(super) fn run(generation: Generation, wave: &mut Wave, text: &str, word: u32) -> Faulty<Flow> {
     let action = decode(&Syntax::parts(text, word, generation, wave.size as u32).unwrap()).unwrap();
     let mut context = Context {
         memory: &mut Memory::default(),
