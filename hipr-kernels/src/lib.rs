@@ -26,6 +26,7 @@ mod group;
 mod half_precision;
 mod integer;
 pub mod math;
+pub mod matrix;
 mod memory;
 #[doc(hidden)]
 pub mod print;

@@ -56,14 +56,16 @@ impl Param {
         matches!(self.ty, Type::Ptr(_))
     }
 
-    /// Whether the type is spelt `Shared`, `Shared2d`, `Grid` or `MultiGrid`, for which the host passes no argument.
+    /// Whether the type is spelt `Shared`, `Shared2d`, `Grid`, `MultiGrid` or `Pipeline`, for which the host passes no
+    /// argument.
     pub fn is_implicit(&self) -> bool {
         let Type::Path(ty) = &self.ty else { return false };
         let segments = &ty.path.segments;
-        (segments.len() == 1 || segments.first().is_some_and(|first| first.ident == "hipr"))
-            && segments
-                .last()
-                .is_some_and(|last| ["Shared", "Shared2d", "Grid", "MultiGrid"].iter().any(|name| last.ident == name))
+        let is_in_matrix = segments.iter().map(|segment| &segment.ident).eq(["matrix", "Pipeline"]);
+        (segments.len() == 1 || segments.first().is_some_and(|first| first.ident == "hipr") || is_in_matrix)
+            && segments.last().is_some_and(|last| {
+                ["Shared", "Shared2d", "Grid", "MultiGrid", "Pipeline"].iter().any(|name| last.ident == name)
+            })
     }
 
     /// Returns the type with `'static` for its lifetimes, by which the host's arguments are matched to the parameter.

@@ -65,7 +65,7 @@ pub use hipr_macros::DeviceCopy;
 /// Lets a struct of views be one kernel parameter, and writes an `Args` struct for the host to fill in: `Csr` gets
 /// `CsrArgs`.
 ///
-/// The `Args` struct has the same fields, except for any `Shared` and `Grid`. Each field takes what a launcher would
+/// The `Args` struct has the same fields, except for any `Shared`, `Grid` and `Pipeline`. Each field takes what a launcher would
 /// take for a parameter of that field's type.
 ///
 /// ```
@@ -181,6 +181,7 @@ pub use hipr_macros::instantiate;
 /// | `Surface2d<P>`, `SurfaceMut2d<P>` and the other [surfaces](surface) | `&Array2d<P>`, `&mut Array2d<P>` | read texels; read and write them |
 /// | [`Plane<P>`](surface::Plane), `PlaneMut<P>` | a 2D array, or a [`Region`] or [`RegionMut`] of one or of a buffer | read texels; read and write them |
 /// | `Texture2d<P>`, `Mipmap2d<P>` and the other [textures](texture) | `&Array2d<P>`; `&[Array2d<P>]` | sample anywhere |
+/// | [`Matrices<T>`](matrix::Matrices), [`Pipeline`](matrix::Pipeline) | a [`View2d`] or a [`View3d`]; nothing | multiply [matrices](matrix) with its block |
 /// | [`Grid`], [`MultiGrid`] | nothing | synchronise the grid; the grids of several devices |
 /// | [`CommonCells<T>`] | a [`CommonView`] | get and set anywhere, as other devices do |
 /// | `impl Fn(..)`, or a type parameter with an `Fn` bound | a [`closure!`] | call it |

@@ -70,6 +70,22 @@ mod kernels {
         }
     }
 
+    /// Adds one to each element of the rectangle, and the layer's number to each element of the box.
+    #[kernel(block = (4, 2, 2))]
+    pub fn mark_cells(rectangle: Cells2d<u32>, cuboid: Cells3d<u32>) {
+        for (x, y) in grid_stride_2d(rectangle.width(), rectangle.height()) {
+            rectangle.row(y).fetch_add(x, 1);
+        }
+        for (x, y, z) in grid_stride_3d(cuboid.width(), cuboid.height(), cuboid.depth()) {
+            cuboid.set(x, y, z, cuboid.get(x, y, z) + z as u32 + 1);
+        }
+    }
+
+    #[kernel(block = 1)]
+    pub fn flat_len(cells: Cells3d<u32>, z: usize, len: Cells<usize>) {
+        len.set(0, cells.layer(z).flat().len());
+    }
+
     #[kernel(block = (4, 4))]
     pub fn zip_matrices(a: Disjoint2d<u32>, b: Disjoint2d<u32>) {
         a.into_iter().zip(b).for_each(|((_, a), (_, b))| *b = *a);
@@ -246,6 +262,47 @@ fn a_box_is_visited_once_and_only_within_its_region() -> Result<()> {
         assert_eq!(out.to_vec()?, expected);
     }
     assert!(matches!(from.layers(7, 4), Err(Error::RaggedLayers { rows: 30, height: 4 })));
+    Ok(())
+}
+
+#[test]
+fn cells_of_a_rectangle_and_a_box_are_only_those_of_their_regions() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut rectangle, mut cuboid) = (gpu.zeros(7 * 6)?, gpu.filled(7 * 6 * 5, 10)?);
+    let region = cuboid.layers_mut(7, 6)?.region(1..6, 2.., 1..4)?;
+    kernels::mark_cells(rectangle.rows_mut(7)?.region(2..5, 1..4)?, region).blocks(2).launch(&gpu)?;
+    let is_in_rectangle = |i: u32| (2..5).contains(&(i % 7)) && (1..4).contains(&(i / 7));
+    assert_eq!(rectangle.to_vec()?, Vec::from_iter((0..42).map(|i| u32::from(is_in_rectangle(i)))));
+    let is_in_box = |i: u32| (1..6).contains(&(i % 7)) && i / 7 % 6 >= 2 && (1..4).contains(&(i / 42));
+    assert_eq!(cuboid.to_vec()?, Vec::from_iter((0..210).map(|i| if is_in_box(i) { 10 + i / 42 } else { 10 })));
+    Ok(())
+}
+
+#[test]
+fn cells_in_rows_are_refused_in_pinned_memory() -> Result<()> {
+    let gpu = Device::best()?;
+    let (mut pinned, mut buffer) = (gpu.pinned_zeros(4)?, gpu.zeros(4)?);
+    let errors = [
+        kernels::mark_cells(pinned.view_mut().rows_mut(2)?, buffer.rows_mut(2)?).blocks(1).launch(&gpu),
+        kernels::mark_cells(buffer.rows_mut(2)?, pinned.view_mut().rows_mut(2)?).blocks(1).launch(&gpu),
+        kernels::mark_cells(buffer.rows_mut(2)?, pinned.view_mut().layers_mut(2, 1)?).blocks(1).launch(&gpu),
+    ];
+    assert!(errors.iter().all(|error| matches!(error, Err(Error::Unsupported { .. }))), "{errors:?}");
+    Ok(())
+}
+
+#[test]
+fn only_rows_without_gaps_are_flattened() -> Result<()> {
+    let gpu = Device::best()?;
+    let flat_len = |columns, rows, z| {
+        let (mut cells, mut len) = (gpu.zeros(12)?, gpu.zeros(1)?);
+        kernels::flat_len(cells.rows_mut(4)?.region(..columns, ..rows)?, z, &mut len).blocks(1).launch(&gpu)?;
+        gpu.synchronize().and_then(|()| Ok(len.to_vec()?[0]))
+    };
+    assert_eq!([flat_len(4, 2, 0)?, flat_len(3, 1, 0)?, flat_len(0, 3, 0)?, flat_len(2, 0, 0)?], [8, 3, 0, 0]);
+    for (result, cause) in [(flat_len(3, 2, 0), "gaps"), (flat_len(4, 2, 1), "the index is 1")] {
+        assert!(matches!(&result, Err(Error::KernelPanic { message, .. }) if message.contains(cause)), "{result:?}");
+    }
     Ok(())
 }
 

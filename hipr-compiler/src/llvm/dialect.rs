@@ -22,6 +22,9 @@ pub struct Dialect {
     pub grid_size: &'static [&'static str],
     /// The intrinsics that return the address of memory which the driver fills in, without `llvm.`.
     pub driver_memory: &'static [&'static str],
+    /// The type and the attributes of an entry's parameter that is a tensor map, if the vendor has them. It is passed by
+    /// value, and its address is taken where the driver put it, with no copy.
+    pub tensor_map: Option<&'static str>,
     /// Returns the IR text of an entry's attributes. They fix its block's dimensions and, unless `min_blocks` is 0, ask
     /// that so many blocks fit on one multiprocessor.
     pub block_attributes: fn(block: [u32; 3], min_blocks: u32) -> String,
@@ -40,6 +43,7 @@ impl Dialect {
                 thread_exit: "amdgcn.endpgm",
                 grid_size: &[],
                 driver_memory: &["amdgcn.implicitarg"],
+                tensor_map: None,
                 block_attributes: amd_block_attributes,
             },
             Vendor::Nvidia => &Self {
@@ -52,6 +56,7 @@ impl Dialect {
                 thread_exit: "nvvm.exit",
                 grid_size: &["nvvm.read.ptx.sreg.nctaid"],
                 driver_memory: &[],
+                tensor_map: Some(r#"ptr readonly byval([128 x i8]) align 64 "nvvm.grid_constant""#),
                 block_attributes: nvidia_block_attributes,
             },
         }

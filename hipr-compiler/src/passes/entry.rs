@@ -144,9 +144,12 @@ impl Kernel {
             };
             // The kinds are 0 for plain bits, 1 for read-only memory, 2 for memory in which each byte belongs to one
             // thread, 3 for memory that threads may race on, 4 for static shared memory, 5 for an offset into
-            // dynamic shared memory and 6 for a length.
+            // dynamic shared memory, 6 for a length and 7 for a tensor map.
             let (parameter, value) = match kind {
-                0 | 6 => ("i64".to_owned(), format!("%value{index} = bitcast i64 %word{index} to i64")),
+                7 if let Some(parameter) = dialect.tensor_map => {
+                    (parameter.to_owned(), format!("%value{index} = bitcast ptr %word{index} to ptr"))
+                }
+                0 | 6 | 7 => ("i64".to_owned(), format!("%value{index} = bitcast i64 %word{index} to i64")),
                 1 => global("noalias readonly"),
                 2 => global("noalias"),
                 // Other threads write this memory. With `noalias`, LLVM would reuse a loaded value across a barrier.
@@ -172,7 +175,7 @@ impl Kernel {
                 let _ = writeln!(checks, "%valid{index} = icmp ne ptr %value{index}, null");
                 let _ = writeln!(checks, "call void @llvm.assume(i1 %valid{index})");
             }
-            let ty = if matches!(kind, 0 | 6) { "i64" } else { "ptr" };
+            let ty = if matches!((kind, dialect.tensor_map), (0 | 6, _) | (7, None)) { "i64" } else { "ptr" };
             let _ = writeln!(body, "{value}\n%at{index} = getelementptr inbounds i64, ptr %words, i64 {index}");
             let _ = writeln!(body, "store {ty} %value{index}, ptr %at{index}, align 8");
         }

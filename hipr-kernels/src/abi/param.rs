@@ -38,8 +38,8 @@ impl<F: FnOnce(&'static ()) -> R, R> Returns<true> for F {
     message = "a kernel cannot take a parameter of type `{Kind}`",
     label = "not a kernel parameter",
     note = "a kernel takes `DeviceCopy` values, `&[T]`, `Slice2d<T>`, `Slice3d<T>`, the `Disjoint` views, `PerRow<T>`, \
-            `Cells<T>`, an array or an `Option` of one of those views, shared memory, surfaces, textures, `Grid` and structs with \
-            `#[derive(KernelArgs)]`",
+            the `Cells` views, an array or an `Option` of one of those views, `Matrices<T>`, shared memory, surfaces, textures, \
+            `Grid`, `Pipeline` and structs with `#[derive(KernelArgs)]`",
     note = "for `&mut [T]` write `Disjoint<T>`, in which each thread has its own elements, or `Cells<T>`",
     note = "a type of another crate must be `bytemuck::Pod`, so turn on that crate's `bytemuck` feature, as in \
             `glam = {{ version = \"..\", features = [\"bytemuck\"] }}`; for your own, `#[derive(DeviceCopy)]`",

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, transmute_copy};
 
-use super::HIDDEN_WORDS;
+use super::{HIDDEN_WORDS, PIPELINE_THREADS, TENSOR_MAP_WORDS};
 
 /// The most words that a launch can pass: CUDA allows 4 KiB of parameters, and AMD's hidden arguments take 256 bytes.
 pub const MAX_WORDS: usize = 480;
@@ -72,6 +72,8 @@ pub enum Shape {
     Words(&'static [Word]),
     /// The address of a [`GridHeader`](super::GridHeader). The launch must be cooperative.
     Cooperative,
+    /// One [`Word::SharedOffset`], at which the runtime leaves [`pipeline_bytes`](super::pipeline_bytes) of room.
+    Pipeline,
     /// The words of each field in turn.
     Fields(&'static [Parameter]),
     /// The words of a view, this many times over.
@@ -101,6 +103,9 @@ pub enum Word {
     /// The host passes an offset into the launch's dynamic shared memory, which starts 16-aligned.
     /// The body gets the address.
     SharedOffset { align: u32 },
+    /// The host passes a tensor map, in the [`TENSOR_MAP_WORDS`] that start with this one. On NVIDIA the body gets the map's
+    /// address, and elsewhere a word that it must not use.
+    TensorMap,
 }
 
 /// A fingerprint (a hash) of a type's layout in memory, by which the host's and the device's are compared.
@@ -271,17 +276,36 @@ impl Signature {
         total
     }
 
+    /// The most words of room that the arguments take on any device. On NVIDIA, a tensor map is a parameter of its whole size
+    /// in place of its first word, and up to 7 words of padding align it.
+    const fn room_in_words(&self) -> usize {
+        let mut total = self.word_count();
+        let mut index = 0;
+        while index < self.word_count() {
+            if matches!(self.word(index), Word::TensorMap) {
+                total += TENSOR_MAP_WORDS - 1 + 7;
+            }
+            index += 1;
+        }
+        total
+    }
+
     /// Returns the reason why no device could run this kernel, or `None` if its signature is within the limits.
     pub const fn fault(&self) -> Option<&'static str> {
         let [x, y, z] = self.block;
+        let pipelines = Shape::Fields(self.parameters).pipelines();
         if x == 0 || y == 0 || z == 0 || x > 1024 || y > 1024 || z > 64 || x * y * z > 1024 {
             Some("a block must have 1 to 1024 threads, and at most 64 along z")
         } else if self.min_blocks > 2048 / (x * y * z) {
             Some("`min_blocks` asks for more than the 2048 threads that a multiprocessor holds")
-        } else if self.word_count() > MAX_WORDS {
+        } else if self.word_count() > MAX_WORDS || self.room_in_words() > MAX_WORDS {
             Some("the kernel's arguments take more than 3824 bytes: pass the large ones in a buffer")
         } else if self.static_shared() > MAX_STATIC_SHARED {
             Some("the kernel's `Shared` parameters take more than 48 KiB: use `SharedSlice` on devices that have more")
+        } else if pipelines > 1 {
+            Some("a kernel can take only one `Pipeline`, which serves any number of products in turn")
+        } else if pipelines == 1 && x * y * z != PIPELINE_THREADS {
+            Some("a kernel that takes a `Pipeline` must have a block of 256 threads, which is the default")
         } else {
             None
         }
@@ -357,6 +381,7 @@ impl Word {
             Self::Shared { bytes, align } => [4, align, bytes],
             Self::SharedOffset { align } => [5, align, 0],
             Self::Length { bytes } => [6, 0, bytes],
+            Self::TensorMap => [7, 0, 0],
         }
     }
 }
@@ -368,6 +393,7 @@ impl Shape {
         match self {
             Self::Bits(count) => layout.and(u64::MAX).and(count as u64),
             Self::Cooperative => layout.and(u64::MAX - 1),
+            Self::Pipeline => layout.and(u64::MAX - 4),
             Self::Words([first, rest @ ..]) => Self::Words(rest).added_to(layout.and(first.numbers()[0] as u64)),
             Self::Fields([first, rest @ ..]) => Self::Fields(rest).added_to(first.shape.added_to(layout)),
             Self::Repeated(view, count) => view.added_to(layout.and(u64::MAX - 2).and(count as u64)),
@@ -397,6 +423,14 @@ impl Shape {
         }
     }
 
+    const fn pipelines(self) -> usize {
+        match self {
+            Self::Pipeline => 1,
+            Self::Fields([first, rest @ ..]) => first.shape.pipelines() + Self::Fields(rest).pipelines(),
+            _ => 0,
+        }
+    }
+
     /// The number of words.
     pub const fn word_count(self) -> usize {
         match self {
@@ -404,7 +438,7 @@ impl Shape {
             Self::Optional(view) => 1 + view.word_count(),
             Self::Bits(count) => count,
             Self::Words(words) => words.len(),
-            Self::Cooperative => 1,
+            Self::Cooperative | Self::Pipeline => 1,
             Self::Fields([]) => 0,
             Self::Fields([first, rest @ ..]) => first.shape.word_count() + Self::Fields(rest).word_count(),
         }
@@ -417,6 +451,7 @@ impl Shape {
             Self::Optional(view) if index > 0 => view.word(index - 1),
             Self::Words(words) => words[index],
             Self::Cooperative => Word::Racy { align: align_of::<super::GridHeader>() as u32 },
+            Self::Pipeline => Word::SharedOffset { align: 16 },
             Self::Fields([first, rest @ ..]) => match index.checked_sub(first.shape.word_count()) {
                 None => first.shape.word(index),
                 Some(index) => Self::Fields(rest).word(index),

@@ -12,6 +12,7 @@ mod graphs;
 mod guards;
 mod kernels;
 mod launches;
+mod matrices;
 mod memory;
 mod mock_cuda;
 mod model;

@@ -33,6 +33,11 @@ impl Header {
         assert!(self.check(&[wrong.to_owned()]).is_err_and(|errors| errors.contains(wrong)), "a false claim fails");
     }
 
+    /// Returns whether one claim holds, such as one about the header's version.
+    pub fn holds(&self, claim: &str) -> bool {
+        self.check(&[claim.to_owned()]).is_ok()
+    }
+
     /// Checks each claim with `_Static_assert`. The error is what the compiler printed.
     fn check(&self, claims: &[String]) -> Result<(), String> {
         let mut source = format!("#include <stddef.h>\n#include <{}>\n", self.name);

@@ -8,6 +8,7 @@
 use std::cell::Cell;
 use std::env;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::Mutex;
 
 const MEMORY_BYTES: usize = 1 << 30;
 
@@ -112,6 +113,7 @@ extern "C" fn cuDeviceGetAttribute(value: &mut c_int, attribute: c_uint, device:
         MAX_THREADS_PER_MULTIPROCESSOR => 2048,
         COMPUTE_CAPABILITY_MAJOR => capabilities()[device as usize] / 10,
         COMPUTE_CAPABILITY_MINOR => capabilities()[device as usize] % 10,
+        MAX_SHARED_MEMORY_PER_BLOCK_OPTIN if capabilities()[device as usize] == 90 => 227 * 1024,
         MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => 48 * 1024,
         _ => 0,
     };
@@ -176,4 +178,27 @@ unsafe extern "C" fn cuModuleLoadDataEx(
         log.copy_from(LOG.as_ptr(), LOG.len());
     }
     INVALID_PTX
+}
+
+/// The tensors that have been given maps: the sides, the strides in bytes, and the width of the box.
+static TENSORS: Mutex<Vec<[u64; 6]>> = Mutex::new(Vec::new());
+
+#[unsafe(no_mangle)]
+extern "C" fn cuTensorMapEncodeTiled(
+    _map: *mut c_void,
+    _element: c_uint,
+    _rank: c_uint,
+    _address: *mut c_void,
+    &[width, height, depth]: &[u64; 3],
+    &[row, layer]: &[u64; 2],
+    &box_width: &u32,
+) -> c_uint {
+    TENSORS.lock().unwrap().push([width, height, depth, row, layer, box_width.into()]);
+    if CURRENT.get() == 0 { INVALID_CONTEXT } else { SUCCESS }
+}
+
+/// Takes the last tensor that was given a map, and returns whether there was one. CUDA has no such function.
+#[unsafe(no_mangle)]
+extern "C" fn mock_take_tensor(tensor: &mut [u64; 6]) -> bool {
+    TENSORS.lock().unwrap().pop().map(|last| *tensor = last).is_some()
 }

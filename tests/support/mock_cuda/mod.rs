@@ -40,3 +40,18 @@ pub fn open(target: &str) -> Result<Device> {
     let index = driver.devices().iter().position(|gpu| gpu.name == "Mock GPU" && gpu.target == target);
     driver.open(index.expect("the mock driver is the one in use, and has this GPU"))
 }
+
+/// Takes the last tensor that the mock was asked to map: its sides, its strides in bytes, and the width of its box.
+///
+/// # Panics
+///
+/// If the mock driver is not the one in use.
+pub fn take_tensor() -> Option<[u64; 6]> {
+    let mut tensor = [0; 6];
+    // SAFETY: the name is that of the mock once it is loaded, and the mock defines the function with this signature.
+    let is_taken = unsafe {
+        let library = libloading::Library::new("libcuda.so.1").expect("the mock driver is loaded");
+        library.get::<extern "C" fn(&mut [u64; 6]) -> bool>(b"mock_take_tensor").expect("it is the mock")(&mut tensor)
+    };
+    is_taken.then_some(tensor)
+}

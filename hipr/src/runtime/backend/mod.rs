@@ -44,7 +44,7 @@ use std::time::Duration;
 
 pub(crate) use array::{Arrays, BoxCopy, Corner, DriverArray, Format};
 pub(crate) use current::Current;
-use hipr_kernels::abi::{HIDDEN_WORDS, MAX_WORDS};
+use hipr_kernels::abi::{HIDDEN_WORDS, MAX_WORDS, TENSOR_MAP_WORDS};
 use hipr_target::Target;
 pub use properties::{DeviceKind, Properties};
 
@@ -158,7 +158,8 @@ pub(crate) struct Dispatch<'a> {
 /// [`MAX_WORDS`].
 pub(crate) enum Source<'a> {
     /// A kernel that hipr built. Each word is one parameter, and the first words are placeholders for the [`Hidden`]
-    /// ones. `steering` says which arguments its loops depend on.
+    /// ones. The driver reads a tensor map's parameter on through the words after its own. `steering` says which arguments
+    /// its loops depend on.
     Rust { kernel: &'static Kernel, steering: Steering },
     /// Another compiler's kernel, with the index of the word at which each parameter starts.
     External(Cow<'a, [usize]>),
@@ -181,6 +182,19 @@ impl Dispatch<'_> {
         }
         launch(table.as_mut_ptr().cast())
     }
+}
+
+/// A stack of matrices in memory that a device can reach.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tensor {
+    pub address: Address,
+    pub element_bytes: usize,
+    /// The width, the height and the depth.
+    pub sides: [usize; 3],
+    /// The number of elements from one row to the next.
+    pub pitch: usize,
+    /// The number of rows from one layer to the next.
+    pub rows: usize,
 }
 
 /// The value that a fill repeats, in one of the three sizes that drivers offer.
@@ -309,6 +323,12 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// Queues a copy or a fill on `stream`.
     unsafe fn transfer(&self, stream: Handle, transfer: Transfer) -> Result<()>;
+
+    /// Encodes the map by which a kernel's bulk copies read `tensor` (`cuTensorMapEncodeTiled`). Returns `None` if the device
+    /// has no such copies, or they cannot read this tensor.
+    fn tensor_map(&self, _tensor: &Tensor) -> Result<Option<[u64; TENSOR_MAP_WORDS]>> {
+        Ok(None)
+    }
 
     /// The driver's own arrays, if the device has image instructions.
     fn arrays(&self) -> Option<&dyn Arrays>;

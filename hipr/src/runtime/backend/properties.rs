@@ -1,6 +1,6 @@
 //! What a driver says of a device.
 
-use hipr_target::Vendor;
+use hipr_target::{Family, Target, Vendor};
 
 use crate::runtime::common::Error;
 
@@ -38,6 +38,11 @@ impl Properties {
     pub fn vendor(&self) -> Option<Vendor> {
         let of_gpu = if self.target.starts_with("sm_") { Vendor::Nvidia } else { Vendor::Amd };
         (self.kind != DeviceKind::Cpu).then_some(of_gpu)
+    }
+
+    /// Whether the device has compute capability 9.0, where a pipeline has larger stages and copies through tensor maps.
+    pub(crate) fn is_hopper(&self) -> bool {
+        Target::named(&self.target).is_some_and(|target| target.family == Family::Hopper)
     }
 
     /// The error for kernels that were `built` only for targets that this device cannot run.

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::compact::Demand;
 use super::grid::Cover;
+use super::matrix::MatrixWords;
 use crate::runtime::backend::Word;
 use crate::runtime::common::{Error, Result};
 use crate::runtime::memory::array::{Array, Array2d, Region, RegionMut};
@@ -24,6 +25,7 @@ use crate::runtime::schedule::Mode;
 /// | a `DeviceCopy` type | a value |
 /// | `&[T]` | `&Buffer<T>`, a [`View`] or `&Pinned<T>` |
 /// | `Slice2d<T>`, `Slice3d<T>` | a [`View2d`](crate::View2d), a [`View3d`](crate::View3d) |
+/// | `Matrices<T>` | either of those |
 /// | `Disjoint<T>`, `PerRow<T, G>` | `&mut Buffer<T>`, a [`ViewMut`] or `&mut Pinned<T>` |
 /// | `Disjoint2d<T>`, `DisjointRows<T, G>` | a [`ViewMut2d`](crate::ViewMut2d) |
 /// | `Disjoint3d<T>` | a [`ViewMut3d`](crate::ViewMut3d) |
@@ -69,6 +71,7 @@ pub struct Arguments<'a> {
     pub(crate) uses: Vec<Use<'a>>,
     /// Bit `i` is set if the kernel may use atomics on `uses[i]`. Bit 63 covers all the uses from index 63 on.
     atomic: u64,
+    /// The bytes of the `SharedSlice`s.
     pub(crate) dynamic_shared: usize,
     /// The output that the default grid covers, if the kernel has one.
     pub(crate) cover: Option<Cover>,
@@ -77,6 +80,7 @@ pub struct Arguments<'a> {
     pub(crate) grid_words: SmallVec<[u16; 4]>,
     /// The index of the first word of each `Membership`, which tells a grid its place in a multi-grid.
     pub(crate) membership_words: SmallVec<[u16; 4]>,
+    pub(crate) matrix_words: Option<Box<MatrixWords>>,
     /// Why an argument cannot be passed, if one cannot. Its words are then meaningless, and the launch must fail.
     pub(crate) refusal: Option<Box<Error>>,
 }
@@ -97,6 +101,7 @@ impl<'a> Arguments<'a> {
             demand: Demand::Any,
             grid_words: SmallVec::new(),
             membership_words: SmallVec::new(),
+            matrix_words: None,
             refusal: None,
         }
     }

@@ -17,6 +17,7 @@ mod compact;
 mod compound;
 mod cooperative;
 pub(crate) mod grid;
+mod matrix;
 mod multi_grid;
 mod shaped;
 mod texture;
@@ -146,7 +147,7 @@ impl<'a, G> Launch<'a, G> {
     pub fn occupancy(&self, device: &Stream) -> Result<Occupancy> {
         fork::check()?;
         let context = device.context();
-        let shared = self.arguments.dynamic_shared;
+        let shared = self.arguments.dynamic_shared_on(context);
         occupancy(context, self.kernel, prepare(context, self.kernel, shared)?.0, shared)
     }
 
@@ -233,8 +234,9 @@ fn check<'a, R: Default>(
     if !arguments.uses.iter().all(|usage| usage.span.is_on(context)) {
         check_foreign_memory(context, arguments)?;
     }
-    let (function, dynamic_shared) = prepare(context, kernel, arguments.dynamic_shared)?;
-    let limit = kernel.cooperative.then(|| resident_limit(context, kernel, function, arguments.dynamic_shared));
+    let shared = arguments.dynamic_shared_on(context);
+    let (function, dynamic_shared) = prepare(context, kernel, shared)?;
+    let limit = kernel.cooperative.then(|| resident_limit(context, kernel, function, shared));
     let limit = limit.transpose()?;
     let blocks = match (size, limit) {
         (Size::Blocks(blocks), _) => blocks,
@@ -254,7 +256,7 @@ fn check<'a, R: Default>(
     let entry = function.compact.filter(is_compact).unwrap_or(function.entry);
     let source = Source::Rust { kernel, steering: entry.steering };
     let cooperative = kernel.cooperative;
-    let words = arguments.words[..].into();
+    let words = arguments.words_on(context)?;
     then(Dispatch { function: entry.handle, source, blocks, block, dynamic_shared, cooperative, words })
 }
 

@@ -15,20 +15,28 @@ const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 /// The oldest supported driver, as `cuDriverGetVersion` encodes it. CUDA 11.8 is the first to read PTX 7.8.
 const MINIMUM_VERSION: c_int = 11_080;
 
+/// Declares the functions that every supported driver has, and then the `optional` ones that came later.
 macro_rules! api {
-    ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {
+    (
+        $(fn $name:ident($($argument:ident: $type:ty),*);)*
+        optional { $(fn $optional:ident($($optional_argument:ident: $optional_type:ty),*);)* }
+    ) => {
         /// The driver's functions, each under the name of its symbol.
         pub struct Api {
             $(pub $name: unsafe extern "system" fn($($argument: $type),*) -> CUresult,)*
+            $(pub $optional: Option<unsafe extern "system" fn($($optional_argument: $optional_type),*) -> CUresult>,)*
         }
 
         /// The name of each function, and the Rust types of its parameters.
         #[cfg(test)]
-        pub const SIGNATURES: &[(&str, &[&str])] = &[$((stringify!($name), &[$(stringify!($type)),*])),*];
+        pub const SIGNATURES: &[(&str, &[&str])] = &[
+            $((stringify!($name), &[$(stringify!($type)),*]),)*
+            $((stringify!($optional), &[$(stringify!($optional_type)),*]),)*
+        ];
 
         impl Api {
-            /// Builds the table from the addresses that `lookup` returns. The error is the name of a function for which
-            /// it returned null.
+            /// Builds the table from the addresses that `lookup` returns. The error is the name of a required function
+            /// for which it returned null.
             ///
             /// # Safety
             ///
@@ -39,6 +47,10 @@ macro_rules! api {
                     let address = lookup(stringify!($name));
                     // SAFETY: the caller guarantees that the address has this signature, and null becomes `None`.
                     unsafe { std::mem::transmute::<*const c_void, Option<Function>>(address) }.ok_or(stringify!($name))?
+                },)* $($optional: {
+                    type Function = unsafe extern "system" fn($($optional_type),*) -> CUresult;
+                    // SAFETY: the caller guarantees that the address has this signature, and null becomes `None`.
+                    unsafe { std::mem::transmute::<*const c_void, Option<Function>>(lookup(stringify!($optional))) }
                 },)*})
             }
         }
@@ -122,6 +134,15 @@ api! {
     fn cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: u64);
     fn cuGraphExecDestroy(executable: CUgraphExec);
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
+
+    optional {
+        fn cuTensorMapEncodeTiled(
+            map: *mut CUtensorMap, element: CUtensorMapDataType, rank: cuuint32_t, address: *mut c_void,
+            sides: *const cuuint64_t, strides: *const cuuint64_t, box_sides: *const cuuint32_t, steps: *const cuuint32_t,
+            interleave: CUtensorMapInterleave, swizzle: CUtensorMapSwizzle, promotion: CUtensorMapL2promotion,
+            fill: CUtensorMapFloatOOBfill
+        );
+    }
 }
 
 impl Api {

@@ -4,6 +4,7 @@
 //! making it again takes a large part of a second.
 
 mod api;
+mod tensor_map;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -14,11 +15,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use api::Api;
+use hipr_kernels::abi::TENSOR_MAP_WORDS;
 use types::*;
 
 use super::{
     Address, Arrays, Backend, DeviceKind, Dispatch, EventKind, Graphs, GridLimits, Handle, Hidden, Pattern, Place,
-    Platform, Properties, Resources, Transfer, from_milliseconds, output, pointer, unless,
+    Platform, Properties, Resources, Tensor, Transfer, from_milliseconds, output, pointer, unless,
 };
 use crate::runtime::common::{Error, Result, lock, log_failure};
 
@@ -342,6 +344,10 @@ impl Backend for Device {
                 },
             }
         }
+    }
+
+    fn tensor_map(&self, tensor: &Tensor) -> Result<Option<[u64; TENSOR_MAP_WORDS]>> {
+        tensor_map::encode(self, tensor)
     }
 
     fn arrays(&self) -> Option<&dyn Arrays> {

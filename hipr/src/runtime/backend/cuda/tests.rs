@@ -37,7 +37,13 @@ fn constants_layouts_and_signatures_are_those_of_the_header() {
         "srcPitch" = from.pitch, "srcHeight" = from.rows, "dstXInBytes" = to.origin, "dstY" = to.origin[1],
         "dstZ" = to.origin[2], "dstMemoryType" = to.memory_type, "dstDevice" = to.address, "dstArray" = to.array,
         "dstPitch" = to.pitch, "dstHeight" = to.rows, "WidthInBytes" = row_bytes, "Height" = height, "Depth" = depth);
+    claims.push(format!("sizeof(CUtensorMap) == {}", size_of::<CUtensorMap>()));
+    claims.push(format!("_Alignof(CUtensorMap) <= {}", align_of::<CUtensorMap>()));
 
     let Some(header) = Header::under("CUDA_PATH", "cuda.h") else { return };
+    // Tensor maps came with CUDA 12.
+    if header.holds("CUDA_VERSION < 12000") {
+        claims.retain(|claim| !claim.contains("CUtensorMap") && !claim.contains("CU_TENSOR_MAP"));
+    }
     header.assert(&claims, &signature("cuMemAlloc_v2", &["*mut CUdeviceptr", "c_uint"], "CUresult"));
 }

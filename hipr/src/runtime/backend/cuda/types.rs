@@ -17,7 +17,9 @@ macro_rules! aliases {
 aliases! {
     c_int: CUdevice;
     c_uint: CUresult CUdevice_attribute CUfunction_attribute CUjit_option CUlimit CUstreamCaptureMode;
-    u64: CUsurfObject CUtexObject;
+    c_uint: CUtensorMapDataType CUtensorMapFloatOOBfill CUtensorMapInterleave CUtensorMapL2promotion CUtensorMapSwizzle;
+    u32: cuuint32_t;
+    u64: cuuint64_t CUsurfObject CUtexObject;
     *mut c_void: CUarray CUcontext CUdeviceptr CUevent CUfunction CUgraph CUgraphExec CUmodule CUstream;
 }
 
@@ -90,7 +92,20 @@ constants! {
     CU_TRSF_NORMALIZED_COORDINATES = 2;
     CU_MEMORYTYPE_ARRAY = 3;
     CU_MEMORYTYPE_UNIFIED = 4;
+
+    CU_TENSOR_MAP_DATA_TYPE_UINT8 = 0;
+    CU_TENSOR_MAP_DATA_TYPE_UINT16 = 1;
+    CU_TENSOR_MAP_DATA_TYPE_UINT32 = 2;
+    CU_TENSOR_MAP_DATA_TYPE_UINT64 = 4;
+    CU_TENSOR_MAP_INTERLEAVE_NONE = 0;
+    CU_TENSOR_MAP_SWIZZLE_128B = 3;
+    CU_TENSOR_MAP_L2_PROMOTION_L2_128B = 2;
+    CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE = 0;
 }
+
+/// An opaque description of a tensor. It is aligned as CUDA 13 asks, which is twice what CUDA 12 does.
+#[repr(C, align(128))]
+pub struct CUtensorMap(pub [u64; hipr_kernels::abi::TENSOR_MAP_WORDS]);
 
 /// The shape and the texel type of an array.
 #[repr(C)]
