@@ -10,6 +10,7 @@ mod divergence;
 mod groups;
 mod hangs;
 mod language;
+mod matrix;
 mod miscompiles;
 mod multi_grid;
 mod numbers;

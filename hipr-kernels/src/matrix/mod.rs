@@ -1,7 +1,87 @@
-//! Matrix products on a GPU's matrix units.
+//! Matrix units: products of small matrices that a whole wave holds in its registers.
+//!
+//! A *fragment* is such a matrix. An [`Accumulator`] adds the product of a [`Left`] and a [`Right`] factor to itself. One
+//! source runs on AMD's MFMA and WMMA and on NVIDIA's `mma.sync`, and by plain arithmetic where there are none.
+//!
+//! ```
+//! use hipr_kernels::matrix::{Accumulator, Left, Right};
+//! use hipr_kernels::{Cells2d, Slice2d, f16};
+//!
+//! /// The calling wave computes the 32 by 32 sums of `a * b` that start at column `x` of row `y`.
+//! fn product(a: Slice2d<f16>, b: Slice2d<f16>, c: Cells2d<f32>, (x, y): (usize, usize)) {
+//!     let mut sums = Accumulator::<f32, 2, 2>::zero();
+//!     for k in (0..a.width()).step_by(16) {
+//!         sums.add_product(&Left::<f16, 2, 1>::load(a, (k, y)), &Right::load(b, (x, k)));
+//!     }
+//!     sums.store(c, (x, y));
+//! }
+//! ```
+//!
+//! A fragment's type gives its rows and then its columns, in *tiles* of [`TILE`] by `TILE` elements, up to 16 each way. A
+//! position is `(x, y)`, the column and then the row, as in every view. Which lane holds which element differs among
+//! devices.
+//!
+//! Every lane of a wave must reach each load, product and reduction, and the block must be a whole number of waves.
+//! Otherwise the launch fails.
 
+/// Runs `$body` for each index below the constant `$count`, which is at most 16.
+///
+/// On a GPU the body is repeated whatever its size, since a loop that stayed a loop would put the fragments on the stack.
+#[cfg(hipr_device)]
+macro_rules! each {
+    ($index:ident < $count:tt => $body:expr) => {
+        $crate::platform::fragments::repeat::<$count>(|$index| $body)
+    };
+}
+
+/// Runs `$body` for each index below the constant `$count`.
+#[cfg(not(hipr_device))]
+macro_rules! each {
+    ($index:ident < $count:tt => $body:expr) => {
+        for $index in 0..$count {
+            $body
+        }
+    };
+}
+
+mod access;
+mod accumulator;
+mod element;
+mod factor;
+mod layout;
 mod matrices;
 mod pipeline;
+mod rows;
+mod software;
+mod source;
+mod tile;
 
+pub use accumulator::Accumulator;
+pub(crate) use element::Kind;
+pub use element::{Element, Sum, Tf32};
+pub use factor::{Left, Right};
+pub(crate) use layout::Layout;
 pub use matrices::Matrices;
 pub use pipeline::Pipeline;
+pub use rows::Rows;
+pub use source::{Destination, Source};
+pub(crate) use tile::Tile;
+
+use crate::platform;
+
+/// The number of rows, and of columns, in a tile: the unit of a fragment's size.
+pub const TILE: usize = 16;
+
+/// Fails the launch unless every lane of a full wave is at the caller's call.
+#[inline(always)]
+#[track_caller]
+fn require_whole_wave() {
+    let is_full = platform::block_size().is_multiple_of(platform::wave_size());
+    assert!(is_full || platform::is_abandoned(), "matrix fragments need a block that is a whole number of waves");
+    platform::matrix::meet_wave();
+}
+
+/// Fails the build unless a fragment may have this many tiles each way.
+const fn check_size(rows: usize, columns: usize) {
+    assert!(matches!((rows, columns), (1..=16, 1..=16)), "a fragment's rows and columns are each 1 to 16 tiles of 16");
+}

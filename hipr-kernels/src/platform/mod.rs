@@ -29,6 +29,8 @@ mod amdgcn;
 mod cpu;
 #[cfg(hipr_device)]
 mod gpu;
+#[cfg(not(target_arch = "nvptx64"))]
+mod lane_loads;
 #[cfg(target_arch = "nvptx64")]
 mod nvptx;
 #[cfg(hipr_device)]

@@ -30,6 +30,8 @@ pub enum Step {
     MultiGridScan,
     /// A block of a cooperative launch returning from the kernel, which is checked as one more barrier.
     Return,
+    /// An operation on matrix fragments, which needs every lane of a full wave, or a step of a pipeline.
+    Matrix,
 }
 
 /// A [`Step`], the size of the values that it moves, and the rank that it broadcasts from, packed in a `u64`. All the
@@ -57,6 +59,7 @@ impl Purpose {
             Step::MultiGridSync => 7,
             Step::Return => 8,
             Step::MultiGridScan => 9,
+            Step::Matrix => 10,
             Step::Shuffle(kind) => 16 | kind as u32,
         };
         Self(u64::from((size_of::<T>() as u32) << 8 | code) << 32 | u64::from(Self::NO_RANK))

@@ -8,6 +8,7 @@ mod index;
 pub mod integer;
 mod lanes;
 pub mod math;
+pub mod matrix;
 pub mod rounding;
 #[macro_use]
 pub mod surface;

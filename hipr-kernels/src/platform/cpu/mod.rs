@@ -9,6 +9,7 @@ mod index;
 pub mod integer;
 mod lanes;
 pub mod math;
+pub mod matrix;
 mod memory;
 pub mod output;
 pub mod rounding;

@@ -2,6 +2,7 @@
 
 mod atomic;
 mod divergence;
+pub mod fragments;
 mod guard;
 pub mod half_types;
 mod index;

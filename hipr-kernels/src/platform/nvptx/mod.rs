@@ -10,6 +10,7 @@ mod index;
 pub mod integer;
 mod lanes;
 pub mod math;
+pub mod matrix;
 pub mod rounding;
 pub mod surface;
 mod sync;

@@ -1,0 +1,128 @@
+//! Moves tiles between memory and registers, by the widest accesses that the device and the alignment allow.
+
+use bytemuck::Pod;
+
+use super::layout::{plus, start_of_tile};
+use super::{Destination, Layout, Source, TILE, Tile};
+use crate::platform::{self, matrix as unit};
+
+/// What to load: the tiles of a fragment, and where they are in a view.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub layout: Layout,
+    /// The position in the view of the fragment's first element.
+    pub origin: (usize, usize),
+    /// Whether the tiles' rows are the view's columns.
+    pub is_transposed: bool,
+    /// Whether elements outside the view are zeros. Otherwise they are a panic.
+    pub is_padded: bool,
+}
+
+impl Load {
+    /// Loads `ROWS` rows of `COLUMNS` tiles. The whole wave must be known to be here.
+    #[inline(always)]
+    #[track_caller]
+    pub fn read<T: Pod, V: Source<T>, const ROWS: usize, const COLUMNS: usize>(
+        self,
+        view: V,
+    ) -> [[Tile; COLUMNS]; ROWS] {
+        let in_view = |(x, y): (usize, usize)| if self.is_transposed { (y, x) } else { (x, y) };
+        let is_inside = view.contains(self.origin, in_view(start_of_tile(COLUMNS, ROWS)));
+        assert!(is_inside | self.is_padded || platform::is_abandoned(), "the fragment is not inside the view");
+        let bits = view.address_bits(self.origin.0);
+        let mut tiles = [[Tile::ZERO; COLUMNS]; ROWS];
+
+        // The wave loads together only if the compiler knows that every lane's address allows it.
+        let is_aligned = platform::is_constant(bits % 16) && bits.is_multiple_of(16);
+        if V::IS_SHARED && !self.is_padded && is_aligned && unit::loads_together(size_of::<T>(), self.is_transposed) {
+            let corner = plus(self.origin, in_view(unit::own_row(size_of::<T>(), self.is_transposed)));
+            each!(row < ROWS => each!(column < COLUMNS => {
+                let address = view.address(corner, in_view(start_of_tile(column, row)));
+                // SAFETY: these 16 aligned bytes of shared memory are in the tile, which is inside the view.
+                tiles[row][column] = unsafe { unit::load_together(address.cast(), size_of::<T>(), self.is_transposed) };
+            }));
+            return tiles;
+        }
+
+        // If the wave can transpose a tile afterwards, the lanes read along the view's rows.
+        let is_turned = self.is_transposed && unit::transposes(size_of::<T>());
+        let is_across = self.is_transposed && !is_turned;
+        let in_tile = |(x, y): (usize, usize)| if is_across { (y, x) } else { (x, y) };
+        let corner = in_tile(self.layout.corner());
+        let offset =
+            |column, row, element| plus(in_view(start_of_tile(column, row)), in_tile(self.layout.offset(element)));
+        let run = run_of::<T, V>(self.layout, bits).filter(|_| is_inside & !is_across);
+        if let Some(run) = run {
+            each!(row < ROWS => each!(column < COLUMNS => {
+                for element in runs(self.layout, run) {
+                    let address = view.address(plus(self.origin, corner), offset(column, row, element));
+                    // SAFETY: the run is inside the view, and `run_of` has found that one access can move it.
+                    unsafe { unit::load_run(address, run, &mut tiles[row][column], element) };
+                }
+            }));
+        } else {
+            each!(row < ROWS => each!(column < COLUMNS => {
+                for element in 0..self.layout.len() {
+                    let offset = offset(column, row, element);
+                    if is_inside || view.has(self.origin, plus(corner, offset)) {
+                        // SAFETY: the element is inside the view.
+                        let value = unsafe { platform::load(view.address(plus(self.origin, corner), offset)) };
+                        tiles[row][column].set(element, value);
+                    }
+                }
+            }));
+        }
+        if is_turned {
+            each!(row < ROWS => each!(column < COLUMNS => tiles[row][column] = unit::transpose(&tiles[row][column])));
+        }
+        tiles
+    }
+}
+
+/// Stores the elements of one tile that are inside `view`, where the tile is `start` from `origin`. `value` takes an
+/// element's index in the lane and its position in the view. `is_inside` says that the whole tile is known to be inside.
+#[inline(always)]
+#[track_caller]
+pub fn write<T: Pod, V: Destination<T>>(
+    view: V,
+    layout: Layout,
+    (origin, start): ((usize, usize), (usize, usize)),
+    is_inside: bool,
+    mut value: impl FnMut(usize, (usize, usize)) -> T,
+) {
+    let corner = plus(origin, layout.corner());
+    let offset = |element| plus(start, layout.offset(element));
+    let is_inside = is_inside || view.contains(origin, plus(start, (TILE, TILE)));
+    if let Some(run) = run_of::<T, V>(layout, view.address_bits(origin.0)).filter(|_| is_inside) {
+        let mut values = [T::zeroed(); 8];
+        each!(element < 8 => if element < layout.len() {
+            values[element] = value(element, plus(corner, offset(element)));
+        });
+        for element in runs(layout, run) {
+            // SAFETY: the run is inside the view and inside `values`, and `run_of` has found that one access can move it.
+            unsafe { unit::store_run(view.address(corner, offset(element)), run, values.as_ptr().add(element)) };
+        }
+    } else {
+        each!(element < 8 => if element < layout.len() && (is_inside || view.has(origin, plus(layout.corner(), offset(element)))) {
+            let value = value(element, plus(corner, offset(element)));
+            // SAFETY: the element is inside the view.
+            unsafe { platform::store(view.address(corner, offset(element)), value) };
+        });
+    }
+}
+
+/// Returns how many of a lane's elements one access can move, in a tile whose rows start at addresses with these low
+/// `bits`. Returns `None` if they must be moved singly.
+#[inline(always)]
+fn run_of<T, V: Source<T>>(layout: Layout, bits: usize) -> Option<usize> {
+    let run = layout.run().min(16usize.checked_div(size_of::<T>())?);
+    let is_aligned = bits & run.wrapping_mul(size_of::<T>()).wrapping_sub(1) == 0;
+    let is_allowed = unit::MOVES_RUNS && (is_aligned || unit::MOVES_UNALIGNED_RUNS && V::IS_LINEAR);
+    (run > 1 && size_of::<T>().is_power_of_two() && is_allowed).then_some(run)
+}
+
+/// The first element of each run of a lane, whose length is a power of two.
+#[inline(always)]
+fn runs(layout: Layout, run: usize) -> impl Iterator<Item = usize> {
+    (0..layout.len() >> run.trailing_zeros()).map(move |index| index.wrapping_mul(run))
+}

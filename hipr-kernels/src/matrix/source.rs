@@ -1,0 +1,97 @@
+//! The views that fragments are loaded from and stored to.
+
+use bytemuck::Pod;
+
+use super::layout::plus;
+use crate::{Cells2d, Scope, Shared2d, Slice2d, Space};
+
+/// A view that a fragment can be loaded from: a [`Slice2d`], a [`Cells2d`] or a [`Shared2d`].
+///
+/// On NVIDIA a load is fastest if its first element and the view's pitch are aligned to 16 bytes.
+#[diagnostic::on_unimplemented(
+    message = "a fragment of `{T}` cannot be loaded from `{Self}`",
+    note = "it takes a `Slice2d`, a `Cells2d` or a `Shared2d` of that type"
+)]
+pub trait Source<T>: Addressed<T> {}
+
+/// A view that an accumulator can be stored to: a [`Cells2d`] or a [`Shared2d`].
+#[diagnostic::on_unimplemented(
+    message = "a fragment of `{T}` cannot be stored to `{Self}`",
+    note = "it takes a `Cells2d` or a `Shared2d` of that type"
+)]
+pub trait Destination<T>: Source<T> {}
+
+/// Where the elements of a [`Source`] are.
+///
+/// # Safety
+///
+/// The address of each position within the size must be valid for `platform::load`, and in a [`Destination`] for
+/// `platform::store`. It must be in shared memory if `IS_SHARED`.
+pub unsafe trait Addressed<T>: Copy {
+    /// Whether the elements are known to be in shared memory.
+    const IS_SHARED: bool;
+    /// Whether all of a row's elements are adjacent. If not, only those within each aligned 16 bytes are.
+    const IS_LINEAR: bool = true;
+
+    /// The width and the height.
+    fn size(self) -> (usize, usize);
+
+    /// The address of the element at `corner` plus `offset`, without a check. The first is best the part that differs
+    /// among lanes, and the second a constant.
+    fn address(self, corner: (usize, usize), offset: (usize, usize)) -> *mut T;
+
+    /// A number with every low bit that the address of column `x` has in any row, of the lowest four.
+    fn address_bits(self, x: usize) -> usize;
+
+    /// Whether the rectangle of this size at `(x, y)` lies inside the view.
+    #[inline(always)]
+    fn contains(self, (x, y): (usize, usize), (width, height): (usize, usize)) -> bool {
+        let fits = |start: usize, len: usize, end: usize| (len <= end) & (start <= end.wrapping_sub(len));
+        fits(x, width, self.size().0) & fits(y, height, self.size().1)
+    }
+
+    /// Whether the element that is `offset` from `origin` lies inside the view.
+    #[inline(always)]
+    fn has(self, origin: (usize, usize), offset: (usize, usize)) -> bool {
+        self.contains(origin, plus(offset, (1, 1)))
+    }
+}
+
+/// Implements [`Source`] for views of rows with a pitch.
+macro_rules! pitched {
+    ($([$($generics:tt)*] $view:ty: $is_shared:expr;)*) => {$(
+        impl<T: Pod, $($generics)*> Source<T> for $view {}
+
+        // SAFETY: these are the view's own elements. Only `Cells2d` and `Shared2d` are destinations.
+        unsafe impl<T: Pod, $($generics)*> Addressed<T> for $view {
+            const IS_SHARED: bool = $is_shared;
+
+            #[inline(always)]
+            fn size(self) -> (usize, usize) {
+                (self.width(), self.height())
+            }
+
+            #[inline(always)]
+            fn address(self, corner: (usize, usize), offset: (usize, usize)) -> *mut T {
+                let (start, pitch) = self.raw_parts();
+                let step = |from: *const T, (x, y): (usize, usize)| from.wrapping_add(y.wrapping_mul(pitch)).wrapping_add(x);
+                step(step(start, corner), offset).cast_mut()
+            }
+
+            #[inline(always)]
+            fn address_bits(self, x: usize) -> usize {
+                let (start, pitch) = self.raw_parts();
+                start.addr() | (pitch | x).wrapping_mul(size_of::<T>())
+            }
+        }
+    )*};
+}
+
+pitched! {
+    [] Slice2d<'_, T>: false;
+    [S: Space] Cells2d<'_, T, S>: matches!(S::SCOPE, Scope::Block);
+    [const W: usize, const H: usize] Shared2d<'_, T, W, H>: true;
+}
+
+impl<T: Pod, S: Space> Destination<T> for Cells2d<'_, T, S> {}
+impl<T: Pod, const W: usize, const H: usize> Destination<T> for Shared2d<'_, T, W, H> {}

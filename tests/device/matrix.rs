@@ -1,0 +1,4 @@
+//! Tests of matrix fragments and pipelines, against products that the host works out in `f64`.
+
+mod fragments;
+mod reference;
