@@ -46,6 +46,8 @@ enum Remedy {
     Rewrite(fn(&Opaque) -> Result<()>),
     /// Patches the assembly of the targets for which `affects` is true.
     Assembly { affects: fn(Target) -> bool, patch: Patch },
+    /// Patches the assembly of each target with what this function returns for it.
+    AssemblyByTarget(fn(Target) -> Option<Patch>),
 }
 
 /// A function that takes the assembly text of a whole module, and returns the patched text.
@@ -81,6 +83,12 @@ impl Workaround {
     /// Creates a workaround that patches the assembly that LLVM generates, for the targets for which `affects` is true.
     pub const fn assembly(name: &'static str, affects: fn(Target) -> bool, patch: Patch) -> Self {
         Self::new(name, Remedy::Assembly { affects, patch })
+    }
+
+    /// Creates a workaround that patches the assembly in a way that depends on the target. `choose` returns `None` for a
+    /// target that needs no patch.
+    pub const fn assembly_by_target(name: &'static str, choose: fn(Target) -> Option<Patch>) -> Self {
+        Self::new(name, Remedy::AssemblyByTarget(choose))
     }
 
     /// Adds command-line options for LLVM to a workaround of any kind.
@@ -127,10 +135,10 @@ impl Workaround {
 
     /// Returns the function that patches the assembly of `target`, if this workaround has one for it.
     pub fn patch_for(&self, target: Target) -> Option<Patch> {
-        if let Remedy::Assembly { affects, patch } = self.remedy {
-            affects(target).then_some(patch)
-        } else {
-            self.patch
+        match self.remedy {
+            Remedy::Assembly { affects, patch } => affects(target).then_some(patch),
+            Remedy::AssemblyByTarget(choose) => choose(target),
+            _ => self.patch,
         }
     }
 
@@ -138,7 +146,7 @@ impl Workaround {
     /// code generation may follow.
     pub fn apply(&self, opaque: &Opaque) -> Result<()> {
         match self.remedy {
-            Remedy::OnlyOptions | Remedy::Assembly { .. } => {}
+            Remedy::OnlyOptions | Remedy::Assembly { .. } | Remedy::AssemblyByTarget(_) => {}
             Remedy::Features(changes) => {
                 let functions = opaque.module.functions().filter(|function| function.is_defined());
                 functions.for_each(|function| function.change_target_features(opaque.target.llvm_features, changes));

@@ -20,6 +20,7 @@ mod half_registers;
 mod leading_zeros;
 mod loop_exit;
 mod machine_cse;
+mod matrix_delays;
 mod merge;
 mod multiply_24;
 mod narrow_product;
@@ -71,4 +72,5 @@ pub const ALL: &[Workaround] = &[
     shift_amount::WORKAROUND,
     panic_operands::WORKAROUND,
     dual_issue::WORKAROUND,
+    matrix_delays::WORKAROUND,
 ];
