@@ -22,7 +22,7 @@ impl Generation {
     fn of(family: Family) -> Option<Self> {
         match family {
             Family::Cdna2 => Some(Self::Cdna2),
-            // CDNA 4 only adds instructions to CDNA 3, so the simulator treats them as one.
+            // CDNA 4 only adds instructions to CDNA 3, so the simulator decodes them as one.
             Family::Cdna3 | Family::Cdna4 => Some(Self::Cdna3),
             Family::Rdna2 => Some(Self::Rdna2),
             Family::Rdna3 => Some(Self::Rdna3),
@@ -70,6 +70,10 @@ impl Processor {
 
     pub fn name(self) -> &'static str {
         self.target.name
+    }
+
+    pub fn family(self) -> Family {
+        self.target.family
     }
 
     pub fn wave_size(self) -> u32 {

@@ -34,13 +34,14 @@ pub use waits::LoadCounts;
 use std::sync::OnceLock;
 
 pub(crate) use access::PRIVATE_SEGMENT_BUFFER;
+use matrix::Timing;
 use syntax::Syntax;
 use waits::Effects;
 pub(crate) use wave::{Context, Flow, SEED, TTMP, Wave, Workspace};
 
 use crate::error::{Fault, Faulty};
 use crate::object::Disassembler;
-use crate::processor::{Generation, Processor};
+use crate::processor::Processor;
 use crate::{CodeObject, Error};
 
 /// A decoded instruction, which executes it for one wave.
@@ -74,10 +75,11 @@ fn decode(parts: &[Syntax]) -> Option<Action> {
     }
 }
 
-/// A decoded instruction, with its effects on the wait counters and its length in bytes.
+/// A decoded instruction, with its effects on the wait counters, its timing and its length in bytes.
 struct Instruction {
     action: Action,
     effects: Effects,
+    timing: Timing,
     len: u64,
 }
 
@@ -85,7 +87,7 @@ struct Instruction {
 pub(crate) struct Program {
     pub object: CodeObject,
     pub address: u64,
-    generation: Generation,
+    processor: Processor,
     disassembler: Disassembler,
     /// An entry for each dword of code. It is decoded when a wave first executes an instruction that starts there.
     instructions: Vec<OnceLock<Box<Instruction>>>,
@@ -98,7 +100,7 @@ impl Program {
         }
         Ok(Self {
             address,
-            generation: Processor::named(object.processor())?.generation,
+            processor: Processor::named(object.processor())?,
             disassembler: object.disassembler()?,
             instructions: (0..object.code.len() / 4).map(|_| OnceLock::new()).collect(),
             object,
@@ -129,8 +131,11 @@ impl Program {
             let shared =
                 || instruction.effects.upper_address.map_or(0, |upper| access::shared_lanes(&wave.vgprs[upper]));
             if let Err(missing) = wave.in_flight.step(&instruction.effects, exec, shared, address) {
-                let message = missing.describe(&self.text(missing.address).0, self.generation);
+                let message = missing.describe(&self.text(missing.address).0, self.processor.generation);
                 return Err(self.blame(address, Fault::instruction(message)));
+            }
+            if let Err(too_soon) = wave.recent_products.step(&instruction.timing, address) {
+                return Err(self.blame(address, Fault::instruction(too_soon.describe(&self.text(too_soon.address).0))));
             }
             if instruction.effects.waits_for_stores() {
                 context.cache.complete_stores(|| u64::MAX);
@@ -162,12 +167,13 @@ impl Program {
     fn instruction(&self, address: usize) -> Box<Instruction> {
         let (text, len) = self.text(address);
         let word = self.object.image[address..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
-        let parts = Syntax::parts(&text, word, self.generation, self.object.wave_size());
+        let parts = Syntax::parts(&text, word, self.processor.generation, self.object.wave_size());
         let parts = parts.as_deref().unwrap_or_default();
         let action = decode(parts).unwrap_or_else(|| {
             Box::new(|_, _| Err(Fault::instruction("is not an instruction that the simulator knows")))
         });
-        Box::new(Instruction { action, effects: Effects::of(parts), len: len as u64 })
+        let timing = Timing::of(parts, self.processor.family());
+        Box::new(Instruction { action, effects: Effects::of(parts), timing, len: len as u64 })
     }
 }
 

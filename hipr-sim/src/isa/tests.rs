@@ -3,6 +3,7 @@
 use super::wave::{EXEC, SCC};
 use super::*;
 use crate::gpu::{Cache, Memory};
+use crate::processor::Generation;
 
 /// Makes a wave with 16 vector registers, whose first scalar and vector registers hold `words`.
 fn wave(generation: Generation, words: &[u32]) -> Wave {

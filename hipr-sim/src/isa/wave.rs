@@ -1,5 +1,6 @@
 //! The state that an instruction works on: a wave's registers, and what the wave shares with others.
 
+use super::matrix::Recent;
 use super::waits::{InFlight, LoadCounts};
 use crate::gpu::{Cache, Memory};
 
@@ -45,6 +46,7 @@ pub(crate) struct Wave {
     /// On CDNA, how many vector registers the hardware would allocate to the wave, accumulator registers included.
     pub allocation: usize,
     pub(super) in_flight: InFlight,
+    pub(super) recent_products: Recent,
 }
 
 impl Wave {
@@ -61,6 +63,7 @@ impl Wave {
             stacks: vec![0xcd; size * stack],
             allocation: registers,
             in_flight: InFlight::default(),
+            recent_products: Recent::default(),
         };
         wave.set_pair(EXEC, u64::MAX >> (64 - threads));
         // Code for 32 lanes may use `vcc_hi` for anything, but expects it to start clear.

@@ -54,6 +54,7 @@ mod addresses;
 mod control;
 mod floats;
 mod integers;
+mod matrices;
 
 use hipr::Result;
 use hipr::prelude::*;

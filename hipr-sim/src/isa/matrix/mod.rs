@@ -3,10 +3,12 @@
 //! AMD does not say how their sums are rounded. Here each element is a chain of fused multiply-adds, in the order of
 //! A's columns.
 
+mod delays;
 mod layout;
 #[cfg(test)]
 mod tests;
 
+pub(super) use delays::{Recent, Timing};
 use layout::{Layout, SIDE};
 
 use super::Action;
