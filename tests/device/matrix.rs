@@ -1,4 +1,5 @@
 //! Tests of matrix fragments and pipelines, against products that the host works out in `f64`.
 
 mod fragments;
+mod pipelines;
 mod reference;

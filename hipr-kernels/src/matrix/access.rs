@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::layout::{plus, start_of_tile};
-use super::{Destination, Layout, Source, TILE, Tile};
+use super::{Destination, Layout, Source, Tile, in_turn};
 use crate::platform::{self, matrix as unit};
 
 /// What to load: the tiles of a fragment, and where they are in a view.
@@ -32,9 +32,12 @@ impl Load {
         let bits = view.address_bits(self.origin.0);
         let mut tiles = [[Tile::ZERO; COLUMNS]; ROWS];
 
-        // The wave loads together only if the compiler knows that every lane's address allows it.
-        let is_aligned = platform::is_constant(bits % 16) && bits.is_multiple_of(16);
-        if V::IS_SHARED && !self.is_padded && is_aligned && unit::loads_together(size_of::<T>(), self.is_transposed) {
+        let is_aligned = || match platform::is_constant(bits % 16) {
+            true => bits.is_multiple_of(16),
+            false => platform::ballot(!bits.is_multiple_of(16), u64::MAX) == 0,
+        };
+        let may_join = V::IS_SHARED && !self.is_padded && unit::loads_together(size_of::<T>(), self.is_transposed);
+        if may_join && is_aligned() {
             let corner = plus(self.origin, in_view(unit::own_row(size_of::<T>(), self.is_transposed)));
             each!(row < ROWS => each!(column < COLUMNS => {
                 let address = view.address(corner, in_view(start_of_tile(column, row)));
@@ -79,36 +82,48 @@ impl Load {
     }
 }
 
-/// Stores the elements of one tile that are inside `view`, where the tile is `start` from `origin`. `value` takes an
-/// element's index in the lane and its position in the view. `is_inside` says that the whole tile is known to be inside.
+/// Stores the result of `convert` for each sum of a fragment that lies inside `view` from `origin` on. `convert` takes the
+/// position in the view too.
 #[inline(always)]
 #[track_caller]
-pub fn write<T: Pod, V: Destination<T>>(
-    view: V,
+pub fn write<S: Pod, T: Pod, V: Destination<T>, const ROWS: usize, const COLUMNS: usize>(
+    tiles: &[[Tile; COLUMNS]; ROWS],
     layout: Layout,
-    (origin, start): ((usize, usize), (usize, usize)),
-    is_inside: bool,
-    mut value: impl FnMut(usize, (usize, usize)) -> T,
+    (view, origin): (V, (usize, usize)),
+    mut convert: impl FnMut((usize, usize), S) -> T,
 ) {
     let corner = plus(origin, layout.corner());
-    let offset = |element| plus(start, layout.offset(element));
-    let is_inside = is_inside || view.contains(origin, plus(start, (TILE, TILE)));
-    if let Some(run) = run_of::<T, V>(layout, view.address_bits(origin.0)).filter(|_| is_inside) {
-        let mut values = [T::zeroed(); 8];
-        each!(element < 8 => if element < layout.len() {
-            values[element] = value(element, plus(corner, offset(element)));
-        });
-        for element in runs(layout, run) {
-            // SAFETY: the run is inside the view and inside `values`, and `run_of` has found that one access can move it.
-            unsafe { unit::store_run(view.address(corner, offset(element)), run, values.as_ptr().add(element)) };
-        }
-    } else {
-        each!(element < 8 => if element < layout.len() && (is_inside || view.has(origin, plus(layout.corner(), offset(element)))) {
-            let value = value(element, plus(corner, offset(element)));
-            // SAFETY: the element is inside the view.
-            unsafe { platform::store(view.address(corner, offset(element)), value) };
-        });
+    let offset = |column, row, element| plus(start_of_tile(column, row), layout.offset(element));
+    if !view.contains(origin, start_of_tile(COLUMNS, ROWS)) {
+        return each!(row < ROWS => in_turn(tiles[row], COLUMNS, |column, tile| each!(element < 8 => {
+            let offset = offset(column, row, element);
+            if element < layout.len() && view.has(origin, plus(layout.corner(), offset)) {
+                let value = convert(plus(corner, offset), tile.get(element));
+                // SAFETY: the element is inside the view.
+                unsafe { platform::store(view.address(corner, offset), value) };
+            }
+        })));
     }
+    let run = run_of::<T, V>(layout, view.address_bits(origin.0));
+    each!(row < ROWS => {
+        // A whole row of tiles is converted first, so that no load in `convert` has to wait for a store.
+        let mut values = [[T::zeroed(); 8]; COLUMNS];
+        each!(column < COLUMNS => each!(element < 8 => if element < layout.len() {
+            values[column][element] = convert(plus(corner, offset(column, row, element)), tiles[row][column].get(element));
+        }));
+        let address = |column, element| view.address(corner, offset(column, row, element));
+        if let Some(run) = run {
+            each!(column < COLUMNS => for element in runs(layout, run) {
+                // SAFETY: the run is inside the view and inside `values`, and `run_of` has found that one access can move it.
+                unsafe { unit::store_run(address(column, element), run, values[column].as_ptr().add(element)) };
+            });
+        } else {
+            each!(column < COLUMNS => for element in 0..layout.len() {
+                // SAFETY: the element is inside the view.
+                unsafe { platform::store(address(column, element), values[column][element % 8]) };
+            });
+        }
+    });
 }
 
 /// Returns how many of a lane's elements one access can move, in a tile whose rows start at addresses with these low

@@ -159,7 +159,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
     pub fn store(&self, view: impl Destination<S>, origin: (usize, usize)) {
         let is_inside = view.contains(origin, start_of_tile(N, M));
         assert!(is_inside || platform::is_abandoned(), "the fragment is not inside the view");
-        self.write(view, origin, is_inside, |_, sum| sum);
+        self.store_clipped(view, origin, |_, sum| sum);
     }
 
     /// Stores the result of `convert` for each element that falls inside `view`, when the top left corner is at `origin`.
@@ -173,7 +173,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         origin: (usize, usize),
         convert: impl FnMut((usize, usize), S) -> U,
     ) {
-        self.write(view, origin, false, convert);
+        access::write(&self.tiles, Self::layout(), (view, origin), convert);
     }
 
     #[inline(always)]
@@ -220,21 +220,6 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
     fn map_indices<U: Sum>(&self, mut f: impl FnMut((usize, usize), usize, S) -> U) -> Accumulator<U, M, N> {
         const { check_same_layout::<S, U>() };
         Accumulator::from_indices(|(column, row), index| f((column, row), index, self.tiles[row][column].get(index)))
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn write<U: Pod>(
-        &self,
-        view: impl Destination<U>,
-        origin: (usize, usize),
-        is_inside: bool,
-        mut convert: impl FnMut((usize, usize), S) -> U,
-    ) {
-        each!(row < M => each!(column < N => {
-            let value = |index, position| convert(position, self.tiles[row][column].get(index));
-            access::write(view, Self::layout(), (origin, start_of_tile(column, row)), is_inside, value);
-        }));
     }
 }
 

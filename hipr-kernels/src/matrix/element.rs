@@ -44,12 +44,10 @@ pub trait Element: Copy + 'static + sealed::Sealed {
     #[doc(hidden)]
     const KIND: Kind;
 
-    /// Converts exactly.
-    #[doc(hidden)]
+    /// Converts an element to a sum, which is exact.
     fn to_sum(value: Self::Stored) -> Self::Sum;
 
-    /// Converts to the nearest value that a factor can hold.
-    #[doc(hidden)]
+    /// Converts a sum to the nearest value that a factor can hold.
     fn from_sum(sum: Self::Sum) -> Self::Stored;
 }
 

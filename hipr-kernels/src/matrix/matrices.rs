@@ -1,5 +1,6 @@
 //! The parameter through which a pipeline reads its factors.
 
+use super::Transposed;
 use crate::abi::{GridUnknown, Layout, Param, Shape, TENSOR_MAP_WORDS, Word, Words};
 use crate::{DeviceCopy, Slice2d, Slice3d};
 
@@ -62,13 +63,18 @@ impl<'launch, T> Matrices<'launch, T> {
         self.elements.layer(z)
     }
 
+    /// Returns the stack of the matrices' transposes, as a factor for [`Pipeline::products`](super::Pipeline::products).
+    #[inline(always)]
+    pub fn transposed(self) -> Transposed<Self> {
+        Transposed(self)
+    }
+
     /// Returns the generic address of the matrices' tensor map, if the host made one.
     ///
     /// The map's coordinates are the column, the row and the layer, and no side is above 2^30. Its box is
     /// [`BOX_ROWS`](crate::abi::BOX_ROWS) rows of [`BOX_ROW_BYTES`](crate::abi::BOX_ROW_BYTES), with the 128-byte swizzle.
     /// Elements outside the view are copied as zeros.
     #[inline(always)]
-    #[allow(dead_code)]
     pub(crate) fn tensor_map(self) -> Option<*const u8> {
         self.has_map.then_some(self.map)
     }

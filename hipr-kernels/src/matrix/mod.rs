@@ -23,6 +23,8 @@
 //!
 //! Every lane of a wave must reach each load, product and reduction, and the block must be a whole number of waves.
 //! Otherwise the launch fails.
+//!
+//! For large matrices a [`Pipeline`] feeds the fragments of a whole block, through shared memory.
 
 /// Runs `$body` for each index below the constant `$count`, which is at most 16.
 ///
@@ -38,7 +40,7 @@ macro_rules! each {
 #[cfg(not(hipr_device))]
 macro_rules! each {
     ($index:ident < $count:tt => $body:expr) => {
-        for $index in 0..$count {
+        for $index in 0usize..$count {
             $body
         }
     };
@@ -51,9 +53,12 @@ mod factor;
 mod layout;
 mod matrices;
 mod pipeline;
+mod product;
+mod ring;
 mod rows;
 mod software;
 mod source;
+mod staged;
 mod tile;
 
 pub use accumulator::Accumulator;
@@ -63,14 +68,20 @@ pub use factor::{Left, Right};
 pub(crate) use layout::Layout;
 pub use matrices::Matrices;
 pub use pipeline::Pipeline;
+pub use product::{Factor, blocks_for_products};
 pub use rows::Rows;
 pub use source::{Destination, Source};
+pub use staged::{Staged, StagedFactor};
 pub(crate) use tile::Tile;
 
 use crate::platform;
 
 /// The number of rows, and of columns, in a tile: the unit of a fragment's size.
 pub const TILE: usize = 16;
+
+/// The transpose of [`Matrices`] or of a [`Staged`] rectangle, as a factor of a product. No data moves.
+#[derive(Clone, Copy, Debug)]
+pub struct Transposed<V>(V);
 
 /// Fails the launch unless every lane of a full wave is at the caller's call.
 #[inline(always)]
@@ -79,6 +90,18 @@ fn require_whole_wave() {
     let is_full = platform::block_size().is_multiple_of(platform::wave_size());
     assert!(is_full || platform::is_abandoned(), "matrix fragments need a block that is a whole number of waves");
     platform::matrix::meet_wave();
+}
+
+/// Calls `body` with the index and the value of each of the first `count` items, in a loop that stays a loop.
+///
+/// An index that is not a constant would put the items on the stack, so instead they all move down by one in each turn.
+#[inline(always)]
+fn in_turn<T: Copy, const N: usize>(mut items: [T; N], count: usize, mut body: impl FnMut(usize, T)) {
+    let count = if N == 1 { count } else { platform::matrix::hidden(count as u32) as usize };
+    for index in 0..count {
+        body(index, items[0]);
+        each!(item < N => items[item] = items[(item + 1).min(N - 1)]);
+    }
 }
 
 /// Fails the build unless a fragment may have this many tiles each way.

@@ -1,7 +1,9 @@
 //! A product by shuffles and plain arithmetic, for a GPU whose matrix unit lacks the type, or that has none.
 //!
-//! The factors are laid out as the sums are. So each row of a factor is in a few lanes, and a sum is a dot product of two
-//! such rows, part by part.
+//! The factors are laid out as the sums are, so each row of a factor is in a few lanes. Each step of the product fetches
+//! one *piece* of every row that a lane needs: the depths that fill a register, or a pair of them for `f64`.
+
+use core::hint::select_unpredictable;
 
 use super::{Element, Layout, Sum, Tile};
 use crate::platform::matrix as unit;
@@ -15,19 +17,26 @@ pub fn multiply<T: Element, const M: usize, const N: usize, const K: usize>(
     k: usize,
 ) {
     let layout = unit::layout_of_sums(size_of::<T::Sum>());
-    for part in 0..layout.parts() {
+    let pieces = layout.columns() / depths::<T>();
+    // Unrolled, the steps' shuffles would all be scheduled first, and their results would not fit in the registers.
+    for step in 0..unit::hidden((super::TILE / depths::<T>()) as u32) as usize {
+        let (part, piece) = (step >> pieces.trailing_zeros(), step & pieces.wrapping_sub(1));
+        let fetch = |tile: &Tile, half, y| {
+            select::<T>(layout, tile, half, piece)
+                .of_lane(layout.holder(y, part), depths::<T>() * size_of::<T::Stored>())
+        };
         let mut own_rows = [[Tile::ZERO; 2]; M];
-        each!(row < M => for half in 0..layout.rows() {
-            own_rows[row][half % 2] = fetch::<T>(layout, &left[row][k], half, layout.holder(layout.corner().1, part));
-        });
+        each!(row < M => each!(half < 2 => if half < layout.rows() {
+            own_rows[row][half] = fetch(&left[row][k], half, layout.corner().1);
+        }));
         each!(column < N => for index in 0..layout.columns() {
-            let (x, offset) = (layout.position((0, 0), layout.element(0, index)).0, layout.offset(layout.element(0, index)));
-            let half_of_right = if layout.rows() == 2 { offset.0 / 8 } else { 0 };
-            let other = fetch::<T>(layout, &right[column][k], half_of_right, layout.holder(x, part));
+            let first = layout.element(0, index);
+            let half_of_right = if layout.rows() == 2 { layout.offset(first).0 / 8 } else { 0 };
+            let other = fetch(&right[column][k], half_of_right, layout.position((0, 0), first).0);
             each!(row < M => for half in 0..layout.rows() {
                 let (tile, element) = (&mut sums[row][column], layout.element(half, index));
                 let mut sum: T::Sum = tile.get(element);
-                for depth in 0..layout.columns() {
+                for depth in 0..depths::<T>() {
                     sum = sum.plus_product(T::to_sum(own_rows[row][half % 2].get(depth)), T::to_sum(other.get(depth)));
                 }
                 tile.set(element, sum);
@@ -36,12 +45,22 @@ pub fn multiply<T: Element, const M: usize, const N: usize, const K: usize>(
     }
 }
 
-/// Returns the elements that lane `source` has in the first or second of its rows of `tile`, side by side.
+/// The number of elements in a piece.
 #[inline(always)]
-fn fetch<T: Element>(layout: Layout, tile: &Tile, half: usize, source: u32) -> Tile {
-    let mut row = Tile::ZERO;
-    for column in 0..layout.columns() {
-        row.set::<T::Stored>(column, tile.get(layout.element(half, column)));
+fn depths<T: Element>() -> usize {
+    const { 4usize.div_ceil(size_of::<T::Stored>()) }
+}
+
+/// Returns one of the pieces that the calling lane has in the first or second of its rows of `tile`.
+#[inline(always)]
+fn select<T: Element>(layout: Layout, tile: &Tile, half: usize, piece: usize) -> Tile {
+    let mut chosen = Tile::ZERO;
+    for candidate in 0..layout.columns() / depths::<T>() {
+        let mut own = Tile::ZERO;
+        for depth in 0..depths::<T>() {
+            own.set::<T::Stored>(depth, tile.get(layout.element(half, candidate.wrapping_mul(depths::<T>()) | depth)));
+        }
+        each!(word < 2 => chosen.0[word] = select_unpredictable(piece == candidate, own.0[word], chosen.0[word]));
     }
-    row.of_lane(source, layout.columns().wrapping_mul(size_of::<T::Stored>()))
+    chosen
 }

@@ -35,6 +35,8 @@ mod lane_loads;
 mod nvptx;
 #[cfg(hipr_device)]
 mod panic;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod pipeline;
 mod purpose;
 
 #[cfg(target_arch = "amdgpu")]

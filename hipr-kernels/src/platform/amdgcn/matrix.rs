@@ -51,6 +51,14 @@ instructions! {
     wmma2_i8: "<8 x i32>", "<2 x i32>" = "wmma.i32.16x16x16.iu8.v8i32.v2i32", "i1 true, "; ", i1 false";
 }
 
+llvm! {
+    /// Returns `count`, which the optimiser cannot see, so that a loop up to it stays a loop.
+    pub safe fn hidden(count: u32) -> u32 = r#"i32 (i32 %count) {
+        %same = call i32 asm "", "=s,0"(i32 %count) nounwind willreturn memory(none)
+        ret i32 %same
+    }"#;
+}
+
 /// Whether the target has the first form of WMMA.
 #[inline(always)]
 fn is_rdna3() -> bool {

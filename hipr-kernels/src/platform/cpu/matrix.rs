@@ -100,6 +100,12 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     sums.iter().sum()
 }
 
+/// Returns `count`.
+#[inline(always)]
+pub fn hidden(count: u32) -> u32 {
+    count
+}
+
 /// Returns `None`, since the CPU rounds each element by itself.
 #[inline(always)]
 pub fn narrow_pair(_kind: Kind, _low: u32, _high: u32) -> Option<u32> {

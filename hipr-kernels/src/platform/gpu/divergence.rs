@@ -53,9 +53,17 @@ pub fn expect_lanes(width: u32, members: u64, needed: u64, purpose: Purpose) {
 #[inline(always)]
 #[track_caller]
 pub fn sync_block(purpose: Purpose) {
+    expect_block(purpose);
+    platform::barrier();
+}
+
+/// Declares that the caller is about to wait at a barrier of the block, at which all its threads must have the same
+/// `purpose`.
+#[inline(always)]
+#[track_caller]
+pub fn expect_block(purpose: Purpose) {
     expect_lanes(wave_size(), u64::MAX, u64::MAX, purpose);
     mark_block(Location::caller(), purpose);
-    platform::barrier();
 }
 
 /// Declares that the caller is about to wait at the grid's barrier, at which all its threads must have the same

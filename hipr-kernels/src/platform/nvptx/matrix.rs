@@ -56,7 +56,7 @@ instructions! {
 }
 
 /// The IR of a function that loads squares of 8 by 8 pairs of bytes into the registers at `%to`.
-macro_rules! load_ir {
+macro_rules! squares_ir {
     ($form:literal, $registers:literal) => {
         concat!(
             "void (ptr %row, ptr %to) {
@@ -76,9 +76,14 @@ macro_rules! load_ir {
 }
 
 llvm! {
-    fn load_2(row: *const u8, to: *mut Tile) = load_ir!("x2", "{ i32, i32 }");
-    fn load_4(row: *const u8, to: *mut Tile) = load_ir!("x4", "{ i32, i32, i32, i32 }");
-    fn load_4_transposed(row: *const u8, to: *mut Tile) = load_ir!("x4.trans", "{ i32, i32, i32, i32 }");
+    fn load_2(row: *const u8, to: *mut Tile) = squares_ir!("x2", "{ i32, i32 }");
+    fn load_4(row: *const u8, to: *mut Tile) = squares_ir!("x4", "{ i32, i32, i32, i32 }");
+    fn load_4_transposed(row: *const u8, to: *mut Tile) = squares_ir!("x4.trans", "{ i32, i32, i32, i32 }");
+    /// Returns `count`, which the optimiser cannot see, so that a loop up to it stays a loop.
+    pub safe fn hidden(count: u32) -> u32 = r#"i32 (i32 %count) {
+        %same = call i32 asm "", "=r,0"(i32 %count) nounwind willreturn memory(none)
+        ret i32 %same
+    }"#;
     safe fn transpose_square(bits: u32) -> u32 = r#"i32 (i32 %bits) {
         %turned = call i32 asm "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "=r,r"(i32 %bits) convergent nounwind willreturn memory(none)
         ret i32 %turned

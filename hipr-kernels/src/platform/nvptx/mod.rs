@@ -10,11 +10,15 @@ mod index;
 pub mod integer;
 mod lanes;
 pub mod math;
+#[macro_use]
 pub mod matrix;
+#[macro_use]
+pub mod pipeline;
 pub mod rounding;
 pub mod surface;
 mod sync;
 pub mod texture;
+mod wgmma;
 
 pub use agreeing::*;
 pub(crate) use atomic::{atomic_add_flushes, register, scope_name, update_ir};
