@@ -89,4 +89,6 @@ pub mod random;
 pub use host::*;
 pub use kernels::compaction::Predicate;
 pub use kernels::counting::{Binning, Bytes};
+#[cfg(feature = "matmul")]
+pub use kernels::multiply::{AsStored, Orientation, Transposed};
 pub use kernels::operator::Operator;

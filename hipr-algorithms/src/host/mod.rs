@@ -1,8 +1,12 @@
 //! The public functions. Each checks its arguments, allocates scratch and launches the kernels.
 
+#[cfg(feature = "attention")]
+mod attention;
 #[cfg(feature = "reduce")]
 mod by_key;
 mod combiner;
+#[cfg(feature = "matmul")]
+mod factor;
 #[cfg(feature = "generic")]
 mod for_each;
 #[cfg(feature = "histogram")]
@@ -18,6 +22,8 @@ mod matmul;
 mod number;
 mod operator;
 mod origin;
+#[cfg(feature = "matmul")]
+mod precision;
 #[cfg(feature = "generic")]
 mod pyramid;
 #[cfg(feature = "reduce")]
@@ -40,9 +46,13 @@ use hipr::{Buffer, DeviceCopy, Error, Result, Stream};
 use crate::kernels::tuning::Tuning;
 use crate::kernels::tuning::grid::STRIDING_THREADS;
 
+#[cfg(feature = "attention")]
+pub use attention::{AttentionOptions, Half, attention};
 #[cfg(feature = "reduce")]
 pub use by_key::reduce_by_key;
 pub use combiner::{Combiner, WithIdentity, with_identity};
+#[cfg(feature = "matmul")]
+pub use factor::{Factor, IntoFactor, tf32, transposed};
 #[cfg(feature = "generic")]
 pub use for_each::{Visit, for_each};
 #[cfg(feature = "histogram")]
@@ -54,9 +64,11 @@ pub use keyed::{arg_sort, sort_by_key, top_k, top_k_by_key};
 #[cfg(feature = "reduce")]
 pub use map_reduce::{Map, Monoid, map_reduce};
 #[cfg(feature = "matmul")]
-pub use matmul::matmul;
+pub use matmul::{Factors, matmul, matmul_with};
 pub use number::{Number, Operand};
 pub use operator::{IntoOperator, Max, Min, Sum};
+#[cfg(feature = "matmul")]
+pub use precision::{Precision, Yields};
 #[cfg(feature = "reduce")]
 pub use reduce::{arg_max, arg_min, max, min, reduce, reduce_segments, sum};
 #[cfg(feature = "scan")]
@@ -71,6 +83,9 @@ pub use sort::{Order, sort, sorted};
 #[cfg(feature = "sort")]
 pub use sort::{sort_bits, sort_pairs, sorted_pairs};
 pub use types::{DeviceValue, DoubleBuffer, KeyValue};
+
+/// The most blocks of a kernel that strides over its tiles. Every device accepts this many along x.
+const MOST_TILES: usize = 1 << 22;
 
 /// Returns [`Error::InvalidArgument`] unless `holds` is true.
 fn require(holds: bool, action: &'static str, reason: impl FnOnce() -> String) -> Result<()> {

@@ -8,6 +8,9 @@
 hipr::module_file!();
 
 mod access;
+#[cfg(feature = "attention")]
+#[doc(hidden)]
+pub mod attention;
 mod bin_edge;
 pub(crate) mod chain;
 pub(crate) mod codec;
@@ -18,6 +21,9 @@ pub(crate) mod counting;
 pub mod indexed;
 #[cfg(feature = "generic")]
 mod mapping;
+#[cfg(feature = "matmul")]
+#[doc(hidden)]
+pub mod multiply;
 pub(crate) mod operator;
 #[cfg(feature = "generic")]
 #[doc(hidden)]

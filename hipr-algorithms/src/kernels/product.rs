@@ -30,7 +30,7 @@ pub const fn staged_len(axis: usize) -> usize {
 }
 
 /// The number of columns (`axis` 0) or rows (`axis` 1) in a block's tile.
-const fn side(axis: usize) -> usize {
+pub const fn side(axis: usize) -> usize {
     MATMUL_THREADS[axis] * MATMUL_SUMS[axis]
 }
 
@@ -110,18 +110,85 @@ pub fn tile(
     (x, y): (usize, usize),
     staged: [SharedSlice<Quad>; 2],
 ) -> Sums {
-    let block = this_block();
     let mut sums = Sums::default();
-    let (staged_b, staged_a) = (Staged::<0>(staged[0]), Staged::<1>(staged[1]));
     let Some(last_row) = a.height().checked_sub(1) else { return sums };
     let strip = Slice2d::with_pitch(after(b, x), side(0), width);
-    let fetch = |slab: usize| {
+    let slabs = add_slabs(&mut sums, staged, |slab| {
         let a = a.window((slab * DEPTH, 0), DEPTH, last_row + 1)?;
         let b = strip.window((0, slab * DEPTH), side(0), DEPTH)?;
         let share_of_a = Staged::<1>::gather(|row, depth| a[(depth, last_row.min(y + row))]);
         Some((share_of_a, Staged::<0>::gather(|column, depth| b[(column, depth)])))
-    };
+    });
 
+    // The depths that are left over after the last whole slab are read straight from device memory.
+    let [column, row, _] = this_block().thread_index();
+    for depth in slabs * DEPTH..a.width() {
+        let b = &b[depth * width..][..width];
+        let from_a = |j| a[(depth, last_row.min(y + row + j * MATMUL_THREADS[1]))];
+        let from_b = |i| b[(width - 1).min(x + column + i * MATMUL_THREADS[0])];
+        accumulate(&mut sums, (from_fn(from_a), from_fn(from_b)));
+    }
+    sums
+}
+
+/// A factor as *lines* along the inner dimension: the rows of a left factor, or the columns of a right one.
+#[derive(Clone, Copy)]
+pub struct Lines<'a> {
+    pub matrix: Slice2d<'a, f32>,
+    /// Whether the lines are rows in memory.
+    pub are_rows: bool,
+}
+
+impl Lines<'_> {
+    /// Returns the number of lines, and the length of each.
+    #[inline(always)]
+    fn size(self) -> (usize, usize) {
+        let (width, height) = (self.matrix.width(), self.matrix.height());
+        if self.are_rows { (height, width) } else { (width, height) }
+    }
+
+    /// Returns a function that reads `len` depths from `start` on, by a line and a depth among those, or `None` if the
+    /// factor lacks them. The last line stands for all that follow it.
+    #[inline(always)]
+    fn depths(self, start: usize, len: usize) -> Option<impl Fn(usize, usize) -> f32> {
+        let last = self.size().0.checked_sub(1)?;
+        let position = move |line, depth| if self.are_rows { (depth, line) } else { (line, depth) };
+        let (width, height) = position(last + 1, len);
+        let window = self.matrix.window(position(0, start), width, height)?;
+        Some(move |line: usize, depth| window[position(last.min(line), depth)])
+    }
+}
+
+/// Does what [`tile`] does, for factors with any pitch that may be transposed.
+#[inline(always)]
+pub fn tile_of_lines(a: Lines, b: Lines, (x, y): (usize, usize), staged: [SharedSlice<Quad>; 2]) -> Sums {
+    let mut sums = Sums::default();
+    let slabs = add_slabs(&mut sums, staged, |slab| {
+        let (a, b) = (a.depths(slab * DEPTH, DEPTH)?, b.depths(slab * DEPTH, DEPTH)?);
+        let share_of_a = Staged::<1>::gather(|row, depth| a(y + row, depth));
+        Some((share_of_a, Staged::<0>::gather(|column, depth| b(x + column, depth))))
+    });
+
+    let [column, row, _] = this_block().thread_index();
+    for depth in slabs * DEPTH..a.size().1 {
+        let (Some(a), Some(b)) = (a.depths(depth, 1), b.depths(depth, 1)) else { break };
+        let from_a = |j| a(y + row + j * MATMUL_THREADS[1], 0);
+        let from_b = |i| b(x + column + i * MATMUL_THREADS[0], 0);
+        accumulate(&mut sums, (from_fn(from_a), from_fn(from_b)));
+    }
+    sums
+}
+
+/// Adds the products of slabs to `sums` until `fetch` has no more, and returns their number. `fetch` loads this thread's
+/// shares of one slab of the left factor and of the right.
+#[inline(always)]
+fn add_slabs(
+    sums: &mut Sums,
+    staged: [SharedSlice<Quad>; 2],
+    fetch: impl Fn(usize) -> Option<(Share, Share)>,
+) -> usize {
+    let block = this_block();
+    let (staged_b, staged_a) = (Staged::<0>(staged[0]), Staged::<1>(staged[1]));
     let stage = |slab, shares: &(Share, Share)| {
         staged_a.fill(slab, &shares.0);
         staged_b.fill(slab, &shares.1);
@@ -138,24 +205,15 @@ pub fn tile(
             more = fetch(slab + 1).map(|next| shares = next).is_some();
             // Each step reads the next step's factors from shared memory, so that no multiply waits for a load.
             for depth in 1..DEPTH {
-                accumulate(&mut sums, replace(&mut factors, read(slab, depth)));
+                accumulate(sums, replace(&mut factors, read(slab, depth)));
             }
             slab += 1;
             stage(slab, &shares);
-            accumulate(&mut sums, replace(&mut factors, read(slab, 0)));
+            accumulate(sums, replace(&mut factors, read(slab, 0)));
         }
         block.sync();
     }
-
-    // The depths that are left over after the last whole slab are read straight from device memory.
-    let [column, row, _] = block.thread_index();
-    for depth in slab * DEPTH..a.width() {
-        let b = &b[depth * width..][..width];
-        let from_a = |j| a[(depth, last_row.min(y + row + j * MATMUL_THREADS[1]))];
-        let from_b = |i| b[(width - 1).min(x + column + i * MATMUL_THREADS[0])];
-        accumulate(&mut sums, (from_fn(from_a), from_fn(from_b)));
-    }
-    sums
+    slab
 }
 
 /// Adds the outer product of `column` and `row` to `sums`.

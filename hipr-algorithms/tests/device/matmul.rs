@@ -26,6 +26,22 @@ fn any_shape_gives_the_bits_of_a_chain_of_mul_adds() -> Result<()> {
 }
 
 #[test]
+fn plain_buffers_of_literals_are_f32() -> Result<()> {
+    fn square<'a>(gpu: &Device, a: impl Into<View<'a, f32>> + Copy, c: hipr::ViewMut2d<'a, f32>) -> Result<()> {
+        matmul(gpu, a, a, c)
+    }
+
+    let gpu = Device::best()?;
+    let (a, mut b, mut c) = (gpu.upload(&[3.0])?, gpu.zeros(1)?, gpu.zeros(1)?);
+    matmul(&gpu, &a, &a, b.rows_mut(1)?)?;
+    // A method needs its receiver's type, which only the call above can have given.
+    assert_eq!(b.to_vec()?[0].to_bits(), 9f32.to_bits());
+    square(&gpu, &b, c.rows_mut(1)?)?;
+    assert_eq!(c.to_vec()?, [81.0]);
+    Ok(())
+}
+
+#[test]
 fn the_product_can_be_part_of_a_larger_matrix() -> Result<()> {
     let gpu = Device::best()?;
     let a = gpu.upload(&[2.0, f32::INFINITY])?;
