@@ -1,5 +1,7 @@
-//! Builds the C++ in `benches/baselines` with the vendor's compiler, and calls it on hipr's own stream and memory.
+//! Builds the C++ in `benches/baselines` with the vendor's compiler, and calls it on hipr's own stream and memory. Starts the
+//! scripts there too.
 
+use std::cell::{RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::path::Path;
@@ -10,6 +12,7 @@ use hipr::{Borrows, Device};
 use libloading::{Library, Symbol};
 
 use crate::harness::Result;
+use crate::script::Script;
 
 /// The start of a line that marks a source as needing NVIDIA's libraries. The rest of that line is flags for nvcc.
 const NVIDIA_ONLY: &str = "// nvcc:";
@@ -19,21 +22,26 @@ pub struct Baselines {
     nvidia: bool,
     /// The outcome of each source's build, or `None` for a source that cannot be built for this vendor's GPU.
     libraries: BTreeMap<&'static str, Option<Result<Library>>>,
+    scripts: BTreeMap<&'static str, RefCell<Script>>,
 }
 
 impl Baselines {
-    /// Builds and loads all the `sources` in parallel. Each is the stem of a `.cu` file in `folder`.
+    /// Builds and loads all the `sources` in parallel. Each is the stem of a `.cu` file in `folder`, or the name of a `.py`
+    /// file there.
     pub fn build(folder: &Path, sources: impl Iterator<Item = &'static str>, gpu: &Device) -> Result<Self> {
         let target = &*gpu.properties().target;
         let out = tempfile::tempdir()?;
         let nvidia = target.starts_with("sm_");
         let out = out.path();
+        let (scripts, sources): (BTreeSet<_>, BTreeSet<_>) = sources.partition(|source| source.ends_with(".py"));
+        let start = |name| Ok((name, RefCell::new(Script::start(&folder.join(name))?)));
+        let scripts = scripts.into_iter().map(start).collect::<Result<_>>()?;
         let libraries = thread::scope(|scope| {
             let start = |source| (source, scope.spawn(move || build(folder, source, target, nvidia, out).transpose()));
-            let builds: Vec<_> = sources.collect::<BTreeSet<_>>().into_iter().map(start).collect();
+            let builds: Vec<_> = sources.into_iter().map(start).collect();
             builds.into_iter().map(|(source, build)| (source, build.join().expect("a build does not panic"))).collect()
         });
-        Ok(Self { nvidia, libraries })
+        Ok(Self { nvidia, libraries, scripts })
     }
 
     pub fn language(&self) -> &'static str {
@@ -43,6 +51,11 @@ impl Baselines {
     /// Returns the reason to skip the cases that use `source`, if there is one.
     pub fn why_not(&self, source: &str) -> Option<&'static str> {
         matches!(self.libraries.get(source), Some(None)).then_some("the baseline is NVIDIA's own")
+    }
+
+    /// Returns the running script whose file is `source`.
+    pub fn script(&self, source: &str) -> Result<RefMut<'_, Script>> {
+        Ok(self.scripts.get(source).ok_or("the script was not started")?.borrow_mut())
     }
 
     /// Looks up the function `name` in the library that was built from `source`.

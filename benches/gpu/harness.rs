@@ -1,31 +1,45 @@
 //! Chooses the cases, times them and writes the results.
 
 use std::error::Error;
-use std::fmt::Debug;
+use std::fmt::{self, Debug, Display};
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use hipr::Device;
-use serde_json::json;
+use hipr::{Device, Event};
+use serde_json::{Value, json};
 
 use crate::baseline::{Baseline, Baselines};
 
 /// The result of a case, or of one of its steps.
 pub type Result<T = Timing> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
+/// The error of a case whose baseline the machine lacks, with the reason. It is shown, and is no failure.
+#[derive(Debug)]
+pub struct Skipped(pub String);
+
+impl Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "skipped: {}", self.0)
+    }
+}
+
+impl Error for Skipped {}
+
 /// The runs of each side that come first and are not counted.
 const WARM_UP: usize = 3;
 /// The timed runs of each side.
 const RUNS: usize = 21;
 
-/// Keeps the GPU busy for about 20 ms where its clock counts cycles, and for longer elsewhere.
+/// The cycles for which the GPU is held back: about 20 ms, or longer where its clock counts something slower.
+const HOLD_BACK: u64 = 40_000_000;
+
 #[hipr::kernel(block = 1)]
-fn hold_back() {
+fn hold_back(cycles: u64) {
     let start = hipr::clock();
-    while hipr::clock().wrapping_sub(start) < 40_000_000 {}
+    while hipr::clock().wrapping_sub(start) < cycles {}
 }
 
 /// One comparison of hipr with a baseline.
@@ -34,7 +48,7 @@ pub struct Case {
     pub name: &'static str,
     /// The name of what hipr is compared with. In the output, "C++" becomes "CUDA C++" or "HIP C++" to match the GPU.
     pub baseline: &'static str,
-    /// The stem of the file in `benches/baselines` that the case calls, if it calls one.
+    /// The file in `benches/baselines` that the case calls, if it calls one: the stem of a `.cu` file, or the name of a script.
     pub source: Option<&'static str>,
     /// Times both sides, and checks that their results agree.
     pub run: fn(&Bench<'_>) -> Result,
@@ -68,7 +82,7 @@ impl Bench<'_> {
     pub fn time(&self, mut hipr: impl FnMut() -> Result<()>, mut baseline: impl FnMut() -> Result<()>) -> Result {
         // The first calls load code and allocate, which may wait for the GPU.
         hipr().and_then(|()| baseline())?;
-        hold_back().blocks(1).launch(self.gpu)?;
+        hold_back(HOLD_BACK).blocks(1).launch(self.gpu)?;
         let mut marks = vec![self.gpu.event()?];
         for _ in 0..WARM_UP + RUNS {
             hipr()?;
@@ -76,14 +90,36 @@ impl Bench<'_> {
             baseline()?;
             marks.push(self.gpu.event()?);
         }
-        let median = |side: usize| -> Result<f64> {
-            let pairs = marks.windows(2).skip(2 * WARM_UP + side).step_by(2);
-            let mut times = pairs.map(|pair| pair[1].since(&pair[0])).collect::<hipr::Result<Vec<_>>>()?;
-            times.sort_unstable();
-            Ok(times[RUNS / 2].as_secs_f64() * 1e3)
-        };
-        Ok(Timing { hipr_ms: median(0)?, baseline_ms: median(1)? })
+        let of_side = |side: usize| median(marks.windows(2).skip(side).step_by(2));
+        Ok(Timing { hipr_ms: of_side(0)?, baseline_ms: of_side(1)? })
     }
+
+    /// Has the case's script time `request`, and then times the work that `hipr` queues in the same way.
+    ///
+    /// Two processes cannot share a stream, so here the sides do not take turns. Each starts on a GPU that has been held back.
+    #[cfg_attr(not(feature = "matrix"), allow(dead_code, reason = "only attention has such a baseline"))]
+    pub fn time_against_script(&self, mut hipr: impl FnMut() -> Result<()>, mut request: Value) -> Result {
+        let index = self.gpu.properties().id.rsplit(':').next().and_then(|index| index.parse::<u32>().ok());
+        request["method"] = json!({ "device": index, "hold_back": HOLD_BACK, "warm_up": WARM_UP, "runs": RUNS });
+        self.gpu.synchronize()?;
+        let baseline_ms = self.baselines.script(self.source.ok_or("the case names no source")?)?.time(&request)?;
+
+        hipr()?;
+        hold_back(HOLD_BACK).blocks(1).launch(self.gpu)?;
+        let mut marks = vec![self.gpu.event()?];
+        for _ in 0..WARM_UP + RUNS {
+            hipr()?;
+            marks.push(self.gpu.event()?);
+        }
+        Ok(Timing { hipr_ms: median(marks.windows(2))?, baseline_ms })
+    }
+}
+
+/// Returns the median time in milliseconds of the runs after the warm-up, given the events before and after each run.
+fn median<'a>(runs: impl Iterator<Item = &'a [Event]>) -> Result<f64> {
+    let mut times = runs.skip(WARM_UP).map(|pair| pair[1].since(&pair[0])).collect::<hipr::Result<Vec<_>>>()?;
+    times.sort_unstable();
+    Ok(times[RUNS / 2].as_secs_f64() * 1e3)
 }
 
 /// Compares hipr's results with the baseline's, and fails at the first pair for which `same` returns false.
@@ -104,7 +140,7 @@ struct Options {
     /// Writes one line of JSON for each case to this file.
     #[arg(long)]
     out: Option<PathBuf>,
-    /// The folder of the baselines' C++ sources.
+    /// The folder of the baselines' sources.
     #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/baselines"))]
     baselines: PathBuf,
     /// `cargo bench` passes this flag. With it, a machine with no GPU skips the benchmarks instead of failing.
@@ -166,6 +202,7 @@ fn run_all(options: &Options, topics: &[&[Case]]) -> Result<()> {
                 });
                 out.as_mut().map(|out| writeln!(out, "{line}")).transpose()?;
             }
+            Err(error) if error.is::<Skipped>() => println!("{:<28}{error}", case.name),
             Err(error) => {
                 println!("{:<28}FAILED: {error}", case.name);
                 failures += 1;

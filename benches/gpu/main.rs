@@ -12,6 +12,8 @@ mod curand;
 mod grid;
 mod harness;
 mod math;
+#[cfg(feature = "matrix")]
+mod matrix;
 mod natural;
 #[cfg(feature = "image")]
 mod npp;
@@ -20,6 +22,7 @@ mod npp_geometry;
 #[cfg(feature = "algorithms")]
 mod primitives;
 mod runtime;
+mod script;
 mod texture;
 mod twins;
 
@@ -41,6 +44,8 @@ fn main() -> ExitCode {
         curand::CASES,
         #[cfg(feature = "algorithms")]
         primitives::CASES,
+        #[cfg(feature = "matrix")]
+        matrix::CASES,
         #[cfg(feature = "algorithms")]
         closures::CASES,
         #[cfg(feature = "algorithms")]
