@@ -20,9 +20,8 @@ use serde::de::DeserializeOwned;
 use crate::error::{Context, Error, Result};
 use crate::frontend::dependencies::wrapper;
 use crate::passes::observe::Observations;
-use crate::pipeline::{self, Job};
+use crate::pipeline::{self, Compiled, Job};
 use crate::process::feed;
-use crate::request::Layouts;
 use crate::toolchain::check::OPTIONS_FLAG;
 
 /// Makes the helper read a [`Job`] from standard input and write the result to standard output, both as JSON.
@@ -59,21 +58,18 @@ pub(crate) fn observe(helper: &Path, job: &Job) -> Result<Observations> {
     attempt(helper, OBSERVE_FLAG, job)?.map_err(Error::new)
 }
 
-/// Runs `job` in a helper process, which writes each target's code to the job's folder. Returns the kernels' layouts.
+/// Runs `job` in a helper process, which writes each target's code to the job's folder.
 ///
 /// If LLVM ends the helper, this compiles the kernels one at a time, so that the error can name the kernel at fault.
-pub(crate) fn compile(helper: &Path, job: &Job) -> Result<Vec<Layouts>> {
+pub(crate) fn compile(helper: &Path, job: &Job) -> Result<Compiled> {
     let log = match attempt(helper, LLVM_FLAG, job)? {
-        Ok(layouts) => return Ok(layouts),
+        Ok(compiled) => return Ok(compiled),
         Err(log) => log,
     };
     // A job with no targets only lists the kernels.
-    let kernels: Vec<Layouts> =
-        attempt(helper, LLVM_FLAG, &Job { targets: Vec::new(), ..job.clone() })?.unwrap_or_default();
-    for symbol in kernels.into_iter().map(|layouts| layouts.symbol) {
-        if let Err(log) =
-            attempt::<Vec<Layouts>>(helper, LLVM_FLAG, &Job { only: Some(symbol.clone()), ..job.clone() })?
-        {
+    let listed: Compiled = attempt(helper, LLVM_FLAG, &Job { targets: Vec::new(), ..job.clone() })?.unwrap_or_default();
+    for symbol in listed.layouts.into_iter().map(|layouts| layouts.symbol) {
+        if let Err(log) = attempt::<Compiled>(helper, LLVM_FLAG, &Job { only: Some(symbol.clone()), ..job.clone() })? {
             return Err(Error::in_kernel(&symbol, format!("cannot be compiled: {log}")));
         }
     }

@@ -52,6 +52,6 @@ pub use frontend::{Mode, is_other_crate};
 pub use helper::helper_main;
 pub use module::build;
 pub use request::{Build, Found, ImageFile, Layouts, MacroCrate, Request};
-pub use targets::selected_targets;
+pub use targets::{matrix_targets, selected_targets};
 pub use toolchain::Toolchain;
 pub use whole_crate::{build_found, build_joined};

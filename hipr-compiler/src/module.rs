@@ -27,11 +27,11 @@ use crate::frontend::dependencies::{Dependencies, Listed};
 use crate::frontend::host::Host;
 use crate::frontend::root::{Root, Source};
 use crate::helper;
-use crate::pipeline::{self, Job};
+use crate::pipeline::{self, Compiled, Job};
 use crate::probe::Prober;
 use crate::process::{join, path_variable, progress};
 use crate::request::{Build, ImageFile, Layouts, Request};
-use crate::targets::{OVERRIDE_VARIABLE, TARGETS_VARIABLE, selected_targets};
+use crate::targets::{OVERRIDE_VARIABLE, TARGETS_VARIABLE, matrix_targets, named, selected_targets};
 use crate::toolchain::check::check_options;
 use crate::toolchain::standard::Standard;
 use crate::toolchain::sysroot::Sysroot;
@@ -150,19 +150,26 @@ pub(crate) fn build_root(cache: &Cache, root: Root<'_>, targets: &[Target]) -> R
         }
         let mut job = Job {
             targets: targets.iter().map(|target| target.name.to_owned()).collect(),
+            matrix_targets: matrix_names(root.sysroot.vendor),
             dump: dump.map(|folder| folder.join(&request.name)),
             workarounds_off: selection::switched_off()?,
             ..Job::new(toolchain, root.sysroot, dependencies, temporary.path())
         };
         job.libraries.extend(slice.iter().flat_map(|slice| &slice.libraries).map(|[_, device]| device.clone()));
-        compile(cache, root, job, targets)
+        compile(cache, root, job)
     };
     cache.get(Kind::Module, key, Record::is_fresh, make)?.compared(cache, &root.source, key)
+}
+
+/// Returns the names of a vendor's [matrix targets](matrix_targets).
+fn matrix_names(vendor: Vendor) -> Vec<String> {
+    matrix_targets().iter().filter(|target| target.vendor() == vendor).map(|target| target.name.to_owned()).collect()
 }
 
 /// Returns the cache's key for the record of a module.
 fn key(source: &Source<'_>, cfgs: &Cfgs, targets: &[Target]) -> Result<u64> {
     let Source { dependencies, request, slice, .. } = source;
+    let targets = (targets, matrix_names(targets[0].vendor()));
     let settings = (targets, source.flags(), cfgs, Host::current().is_test(), selection::switched_off()?);
     let libraries = Vec::from_iter(slice.iter().flat_map(|slice| &slice.libraries).map(|[_, device]| stamp(device)));
     let text = (env::current_dir().ok(), &request.path, &request.source, &request.macro_crates, slice);
@@ -226,7 +233,7 @@ pub(crate) fn libraries(
 }
 
 /// Compiles a module that is not in the cache: to bitcode with rustc, and then to each target's code with the helper.
-fn compile(cache: &Cache, root: Root<'_>, mut job: Job, targets: &[Target]) -> Result<Record> {
+fn compile(cache: &Cache, root: Root<'_>, mut job: Job) -> Result<Record> {
     let (root, inputs) = compile_root(cache, root, &mut job)?;
     let helper = &root.source.request.helper;
     let what = format!("the kernels of `{}` for {}", root.source.request.name, job.targets.join(", "));
@@ -235,21 +242,21 @@ fn compile(cache: &Cache, root: Root<'_>, mut job: Job, targets: &[Target]) -> R
         let code = compare::alone(&root, &inputs, &job.folder)?;
         return Ok(Record { images: Vec::new(), checksums: Checksums::of([])?, layouts: Vec::new(), inputs, code });
     }
-    let (layouts, code) = thread::scope(|scope| {
+    let (compiled, code) = thread::scope(|scope| {
         let code = scope.spawn(|| compare::alone(&root, &inputs, &job.folder));
-        let layouts = progress::during(&what, || helper::compile(helper, &job));
-        (layouts, join(code))
+        let compiled = progress::during(&what, || helper::compile(helper, &job));
+        (compiled, join(code))
     });
     // A list of calls lacks the functions that rustc has inlined, so it is made again without that.
-    let layouts = layouts.map_err(|error| {
+    let compiled = compiled.map_err(|error| {
         let again =
             || root.compile(&job.bitcode, &["-Zinline-mir=no"]).ok().and_then(|_| helper::compile(helper, &job).err());
         error.lists_calls.then(again).flatten().unwrap_or(error)
     });
-    let (layouts, code) = (layouts?, code?);
-    let images = targets.iter().map(|&target| {
-        Ok(ImageFile { target: target.name.to_owned(), path: store(cache, target, &job.folder.join(target.name))? })
-    });
+    let (Compiled { layouts, targets }, code) = (compiled?, code?);
+    let images = targets
+        .into_iter()
+        .map(|target| Ok(ImageFile { path: store(cache, named(&target)?, &job.folder.join(&target))?, target }));
     let images: Vec<_> = images.collect::<Result<_>>()?;
     let checksums = Checksums::of(images.iter().map(|image| image.path.clone()))?;
     Ok(Record { images, checksums, layouts, inputs, code })

@@ -18,13 +18,15 @@ use crate::backend::{self, Codegen, selection};
 use crate::error::{Context as _, Result};
 use crate::frontend::dependencies::Dependencies;
 use crate::llvm::api::{self, Context, Module, TargetMachine};
+use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{self, INSTCOMBINE, Linkage};
 use crate::passes::entry::{self, ENTRY_PREFIX, Kernel, RUN_PREFIX};
 use crate::passes::link::{self, Libraries};
 use crate::passes::observe::{self, Observations};
 use crate::passes::refusal::{self, Chains};
 use crate::passes::{
-    address, alignment, bounds, check, divergence, fuse, guard, half, latches, marker, panic, platform, shared_fill,
+    address, alignment, bounds, check, divergence, fuse, guard, half, latches, marker, matrix, panic, platform,
+    shared_fill,
 };
 use crate::request::{CRATE_NAME, Layouts};
 use crate::targets;
@@ -62,6 +64,8 @@ pub(crate) struct Job {
     pub vendor: Vendor,
     /// The names of the targets to build. If there are none, the helper only lists the kernels.
     pub targets: Vec<String>,
+    /// The names of more targets, which are built only if the kernels use matrix units.
+    pub matrix_targets: Vec<String>,
     /// The unoptimised bitcode of the crate that holds the kernels.
     pub bitcode: PathBuf,
     /// The rlibs that the kernels are linked with: the device dependencies and the sysroot.
@@ -75,6 +79,15 @@ pub(crate) struct Job {
     pub only: Option<String>,
     /// The names of the workarounds to leave out.
     pub workarounds_off: Vec<String>,
+}
+
+/// What the helper reports of a [`Job`] that it has done.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Compiled {
+    /// The layouts of each kernel's parameters.
+    pub layouts: Vec<Layouts>,
+    /// The names of the targets whose code is in the job's folder.
+    pub targets: Vec<String>,
 }
 
 /// A remote definition of [`Vendor`] for serde. `hipr-target` has no dependencies, so it cannot derive the traits
@@ -93,6 +106,7 @@ impl Job {
             toolchain: toolchain.clone(),
             vendor: sysroot.vendor,
             targets: Vec::new(),
+            matrix_targets: Vec::new(),
             bitcode: folder.join(CRATE_NAME).with_extension("bc"),
             libraries: dependencies.libraries.iter().cloned().chain(sysroot.libraries()).collect(),
             folder: folder.to_owned(),
@@ -142,8 +156,8 @@ pub(crate) fn observe(job: &Job) -> Result<Observations> {
     })
 }
 
-/// Does a job: writes each target's code to the job's folder, and returns the layouts of each kernel's parameters.
-pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
+/// Does a job: writes each target's code to the job's folder.
+pub(crate) fn compile(job: &Job) -> Result<Compiled> {
     open(job)?;
     let (kernels, entries, inlined) = on_thread(&format!("{} GPUs", job.vendor.name()), || {
         let module = Context::new().parse(&fs::read(&job.bitcode).context("read", &job.bitcode)?)?;
@@ -155,7 +169,9 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
         Ok((kernels, entries, inlined))
     })?;
 
-    let targets = job.targets.iter().map(|name| targets::named(name)).collect::<Result<Vec<_>>>()?;
+    let more = job.matrix_targets.iter().filter(|_| inlined.uses_matrix_units);
+    let names = Vec::from_iter(job.targets.iter().chain(more).cloned());
+    let targets = names.iter().map(|name| targets::named(name)).collect::<Result<Vec<_>>>()?;
     // A generic target gets the code of the processor that has the same instructions, if that is built anyway.
     let is_copied = |target: &&Target| targets.iter().any(|other| target.same_code_as == Some(other.name));
     let queue = Mutex::new(targets.iter().filter(|target| !is_copied(target)));
@@ -166,7 +182,7 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
             on_thread(target.name, || for_target(job, &inlined, &entries, target, copy))
         })
     };
-    let workers = thread::available_parallelism().map_or(1, usize::from).min(job.targets.len());
+    let workers = thread::available_parallelism().map_or(1, usize::from).min(targets.len());
     thread::scope(|scope| {
         let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
@@ -179,7 +195,7 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<Layouts>> {
         parameters: kernel.layouts,
         is_unlisted: kernel.is_unlisted,
     };
-    Ok(kernels.into_iter().map(layouts).collect())
+    Ok(Compiled { layouts: kernels.into_iter().map(layouts).collect(), targets: names })
 }
 
 /// Passes command-line options to LLVM. They hold for the whole process, so no other thread may be using LLVM.
@@ -218,6 +234,8 @@ fn link_libraries(job: &Job, module: Module) -> Result<()> {
 struct Inlined {
     bitcode: Vec<u8>,
     chains: Chains,
+    /// Whether a kernel has code for matrix units, on any target.
+    uses_matrix_units: bool,
 }
 
 /// Runs the steps that all of a vendor's targets share: linking, checking, and inlining everything into the entries.
@@ -240,6 +258,7 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Inlined> 
     // 3. Define the inline IR, mark every function for inlining, and write the entries.
     platform::define(module)?;
     platform::prepare(module);
+    matrix::mark_convergent(module, Dialect::of(job.vendor));
     entry::define(module, kernels, job.vendor)?;
     link::strip(module, |name| name.starts_with(ENTRY_PREFIX) || is_called_later(name));
 
@@ -268,7 +287,8 @@ fn for_vendor(job: &Job, module: Module, kernels: &[Kernel]) -> Result<Inlined> 
     latches::simplify(module);
     entry::supply_to_entries(module, kernels, job.vendor);
     address::restore_facts(module);
-    Ok(Inlined { bitcode: module.bitcode(), chains })
+    let uses_matrix_units = matrix::is_used(module, Dialect::of(job.vendor));
+    Ok(Inlined { bitcode: module.bitcode(), chains, uses_matrix_units })
 }
 
 /// Optimises a module for one target, and writes the target's code to the job's folder. It writes the same instructions
@@ -303,10 +323,11 @@ fn for_target(job: &Job, inlined: &Inlined, kernels: &[Kernel], target: Target, 
     guard::insert(module, kernels)?;
     alignment::infer(module);
     bounds::optimise(module, kernels, target, machine);
+    matrix::number_sites(module);
 
     // 4. Backend: give panics, barriers and fences the vendor's own form. The backend is called three times: before the
     // remaining launch values are supplied, before the last round of inlining, and after it.
-    backend.after_optimising(module, machine)?;
+    backend.after_optimising(module, target, machine, kernels)?;
     entry::supply_to_entries(module, kernels, target.vendor());
     entry::supply_to_callees(module, kernels)?;
     backend.before_last_inlining(module, target)?;

@@ -24,6 +24,13 @@ pub fn selected_targets() -> Result<Vec<Target>> {
     Ok(Target::ALL.iter().copied().filter(|target| chosen.contains(target)).collect())
 }
 
+/// Returns the targets that are built besides the [selected ones](selected_targets) for a module whose kernels use
+/// matrix units. There are none if `HIPR_TARGETS` is set.
+pub fn matrix_targets() -> Vec<Target> {
+    let is_unset = env::var_os(TARGETS_VARIABLE).is_none();
+    Target::ALL.iter().copied().filter(|target| is_unset && target.is_default_for_matrices).collect()
+}
+
 /// Returns the target of this name, or an error that lists the choices.
 pub(crate) fn named(name: &str) -> Result<Target> {
     Target::named(name).ok_or_else(|| {

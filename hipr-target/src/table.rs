@@ -63,12 +63,12 @@ pub(crate) const TARGETS: &[Target] = &[
     row("gfx1201", Rdna4,     32,  64, (1536, 24), RDNA4).by_default(),
     row("gfx12-generic",   Rdna4, 32, 64, (1536, 24), RDNA4).generic(Some("gfx1201")).by_default(),
     row("sm_70",   Volta,     32,  96, ( 512,  8), VOLTA).llvm("+ptx78").by_default(),
-    row("sm_75",   Turing,    32,  64, ( 512,  8), TURING).llvm("+ptx78"),
-    row("sm_80",   Ampere,    32, 163, ( 512,  8), AMPERE).llvm("+ptx78"),
+    row("sm_75",   Turing,    32,  64, ( 512,  8), TURING).llvm("+ptx78").for_matrices(),
+    row("sm_80",   Ampere,    32, 163, ( 512,  8), AMPERE).llvm("+ptx78").for_matrices(),
     row("sm_86",   Ampere,    32,  99, ( 512,  8), AMPERE).llvm("+ptx78"),
     row("sm_89",   Ada,       32,  99, ( 512,  8), AMPERE).llvm("+ptx78"),
     row("sm_90",   Hopper,    32, 227, ( 512,  8), HOPPER).llvm("+ptx78"),
-    row("sm_90a",  Hopper,    32, 227, ( 512,  8), HOPPER.with(&[Wgmma])).llvm("+ptx80"),
+    row("sm_90a",  Hopper,    32, 227, ( 512,  8), HOPPER.with(&[Wgmma])).llvm("+ptx80").for_matrices(),
     row("sm_100",  Blackwell, 32, 227, ( 512,  8), HOPPER).llvm("+ptx86"),
     row("sm_120",  Blackwell, 32,  99, ( 512,  8), HOPPER).llvm("+ptx87"),
 ];
@@ -104,6 +104,7 @@ const fn row(
         features,
         llvm_features: "",
         is_default: false,
+        is_default_for_matrices: false,
         is_generic: false,
         same_code_as: None,
     }
@@ -112,6 +113,10 @@ const fn row(
 impl Target {
     const fn by_default(self) -> Self {
         Self { is_default: true, ..self }
+    }
+
+    const fn for_matrices(self) -> Self {
+        Self { is_default_for_matrices: true, ..self }
     }
 
     const fn generic(self, same_code_as: Option<&'static str>) -> Self {

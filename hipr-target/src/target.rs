@@ -110,6 +110,8 @@ pub struct Target {
     pub llvm_features: &'static str,
     /// Whether it is built when `HIPR_TARGETS` is unset.
     pub is_default: bool,
+    /// Whether it is built when `HIPR_TARGETS` is unset, but only for a module whose kernels use matrix units.
+    pub is_default_for_matrices: bool,
     /// Whether it is one of AMD's generic targets, which is no processor itself. Its code runs on every processor of its
     /// family, and takes version 6 of the code object format.
     pub is_generic: bool,
@@ -132,7 +134,8 @@ impl Target {
     /// The targets whose code runs on the processor of this name, from the best to the worst.
     ///
     /// On AMD those are the processor itself, and then its family's generic target. PTX runs on its own compute
-    /// capability and on every later one, including those that the table lacks.
+    /// capability and on every later one, including those that the table lacks. The exception is a target whose name
+    /// ends in `a`. It has instructions that later GPUs dropped, so it runs only on its own, where it is the best.
     ///
     /// ```
     /// use hipr_target::Target;
@@ -141,12 +144,18 @@ impl Target {
     /// assert_eq!(names("gfx1103"), ["gfx1103", "gfx11-generic"]);
     /// assert_eq!(names("gfx942"), ["gfx942"]);
     /// assert_eq!(names("sm_87"), ["sm_86", "sm_80", "sm_75", "sm_70"]);
+    /// assert_eq!(names("sm_90")[..3], ["sm_90a", "sm_90", "sm_89"]);
+    /// assert_eq!(names("sm_100")[..3], ["sm_100", "sm_90", "sm_89"]);
     /// assert!(names("sm_61").is_empty());
     /// ```
     pub fn that_run_on(processor: &str) -> impl Iterator<Item = Self> + use<> {
         let capability = |name: &str| name.strip_prefix("sm_")?.parse::<u32>().ok();
         let newest = capability(processor);
-        let ptx = Self::ALL.iter().rev().filter(move |ptx| capability(ptx.name).is_some_and(|own| Some(own) <= newest));
+        let runs = move |name: &str| match name.strip_suffix('a') {
+            Some(name) => capability(name).is_some_and(|own| Some(own) == newest),
+            None => capability(name).is_some_and(|own| Some(own) <= newest),
+        };
+        let ptx = Self::ALL.iter().rev().filter(move |ptx| runs(ptx.name));
         let exact = Self::named(processor).filter(|target| target.vendor() == Vendor::Amd && !target.is_generic);
         let is_of_family = move |target: &Self| exact.is_some_and(|exact| exact.family == target.family);
         let generic = Self::ALL.iter().filter(move |target| target.is_generic && is_of_family(target));

@@ -9,6 +9,7 @@ mod errors;
 mod guards;
 mod images;
 mod intrinsics;
+mod matrices;
 mod nesting;
 mod porting;
 mod prelude;

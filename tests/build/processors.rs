@@ -37,13 +37,44 @@ fn amd_rows_have_the_features_that_clang_gives_their_processors() {
             (Feature::Dot, has("dot7-insts")),
             (Feature::DotI16, has("dot2-insts")),
             (Feature::Mfma, has("mai-insts")),
+            (Feature::Mfma2, has("gfx90a-insts")),
+            (Feature::Mfma3, has("gfx940-insts")),
+            (Feature::Mfma4, has("gfx950-insts")),
+            (Feature::MfmaXf32, has("xf32-insts")),
             (Feature::Wmma, has("gfx11-insts")),
+            (Feature::Wmma2, has("gfx12-insts")),
             (Feature::CycleCounter, has("s-memtime-inst")),
             (Feature::PermlaneX16, has("gfx10-insts")),
             (Feature::PackedF32, has("gfx90a-insts")),
             (Feature::PackedClamp, has("ashr-pk-insts")),
         ] {
             assert_eq!(target.has(feature), expected, "{feature:?} on {}", target.name);
+        }
+    }
+}
+
+#[test]
+fn nvidia_rows_have_the_features_whose_instructions_clang_compiles_for_them() {
+    let Some(clang) = tool("clang-22") else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("probe.ll");
+    let sums = "{float, float, float, float}";
+    let mma = |name: &str, factor: &str, count: usize| {
+        let operands = [vec![format!("{factor} zeroinitializer"); count], vec!["float 0.0".to_owned(); 4]].concat();
+        format!("%sums = call {sums} @llvm.nvvm.mma.{name}({})  store {sums} %sums, ptr null", operands.join(", "))
+    };
+    for (feature, call) in [
+        (Feature::Mma, mma("m16n8k8.row.col.f32.f32", "<2 x half>", 3)),
+        (Feature::Mma2, mma("m16n8k16.row.col.bf16", "i32", 6)),
+        (Feature::AsyncCopy, "call void @llvm.nvvm.cp.async.wait.all()".to_owned()),
+        (Feature::Wgmma, "call void @llvm.nvvm.wgmma.fence.sync.aligned()".to_owned()),
+    ] {
+        fs::write(&source, format!("define void @f() null_pointer_is_valid {{ {call}  ret void }}")).unwrap();
+        for target in Target::ALL.iter().filter(|target| target.vendor() == Vendor::Nvidia) {
+            let mut compile = Command::new(&clang);
+            compile.args(["-cc1", "-triple", target.vendor().triple(), "-S", "-o", "-", "-target-cpu", target.name]);
+            let compiles = compile.args(["-target-feature", target.llvm_features]).arg(&source).output().unwrap();
+            assert_eq!(target.has(feature), compiles.status.success(), "{feature:?} on {}", target.name);
         }
     }
 }

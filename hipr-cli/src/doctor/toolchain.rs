@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use hipr_compiler::Toolchain;
+use hipr_target::Target;
 
 use super::Finding;
 
@@ -24,8 +25,11 @@ pub fn check() -> Vec<Finding> {
             ];
         }
         Ok(targets) => {
-            let names: Vec<_> = targets.iter().map(|target| target.name).collect();
-            Finding::Good(format!("targets: {}", names.join(", ")))
+            let names = |targets: &[Target]| Vec::from_iter(targets.iter().map(|target| target.name)).join(", ");
+            Finding::Good(match &hipr_compiler::matrix_targets()[..] {
+                [] => format!("targets: {}", names(&targets)),
+                more => format!("targets: {}, and for matrix units {}", names(&targets), names(more)),
+            })
         }
         Err(error) => Finding::error(error),
     };

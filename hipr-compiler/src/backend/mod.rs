@@ -35,7 +35,7 @@ pub trait Backend {
     fn before_optimising(&self, _module: Module, _target: Target) {}
 
     /// Changes a module that has been optimised for one target, and whose guards have been inserted.
-    fn after_optimising(&self, _module: Module, _machine: TargetMachine) -> Result<()> {
+    fn after_optimising(&self, _: Module, _: Target, _: TargetMachine, _: &[Kernel]) -> Result<()> {
         Ok(())
     }
 

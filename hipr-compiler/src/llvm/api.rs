@@ -285,6 +285,7 @@ functions! {
     fn BuildBr(builder: Builder, to: BasicBlock) -> Value;
     fn BuildCondBr(builder: Builder, condition: Value, yes: BasicBlock, no: BasicBlock) -> Value;
     fn MoveBasicBlockBefore(block: BasicBlock, next: BasicBlock);
+    fn BuildAlloca(builder: Builder, ty: Type, name: Text) -> Value;
     fn BuildLoad2(builder: Builder, ty: Type, address: Value, name: Text) -> Value;
     fn BuildStore(builder: Builder, value: Value, address: Value) -> Value;
     fn BuildBinOp(builder: Builder, opcode: c_int, left: Value, right: Value, name: Text) -> Value;

@@ -2,6 +2,8 @@
 
 use hipr_target::Vendor;
 
+use super::api::Value;
+
 /// One vendor's intrinsics, address spaces and attributes in LLVM IR.
 pub struct Dialect {
     /// The back end's name in LLVM's initialisers, as in `LLVMInitializeAMDGPUTarget`.
@@ -18,6 +20,8 @@ pub struct Dialect {
     pub barrier: &'static str,
     /// The intrinsic that ends a thread, without the `llvm.` at its start.
     pub thread_exit: &'static str,
+    /// Whether each lane of a wave runs and ends by itself. Otherwise a wave has one program counter, and ends as a whole.
+    pub has_independent_lanes: bool,
     /// The intrinsics that return the grid's size along an axis, without `llvm.` and the axis.
     pub grid_size: &'static [&'static str],
     /// The intrinsics that return the address of memory which the driver fills in, without `llvm.`.
@@ -25,9 +29,32 @@ pub struct Dialect {
     /// The type and the attributes of an entry's parameter that is a tensor map, if the vendor has them. It is passed by
     /// value, and its address is taken where the driver put it, with no copy.
     pub tensor_map: Option<&'static str>,
+    /// The operations on matrices that all the lanes of a wave must run together.
+    pub matrix_operations: Operations,
+    /// The operations by which a block multiplies matrices in shared memory, and copies them there.
+    pub pipeline_operations: Operations,
     /// Returns the IR text of an entry's attributes. They fix its block's dimensions and, unless `min_blocks` is 0, ask
     /// that so many blocks fit on one multiprocessor.
     pub block_attributes: fn(block: [u32; 3], min_blocks: u32) -> String,
+}
+
+/// Some instructions of a GPU, which a kernel may call as intrinsics or write in inline assembly.
+pub struct Operations {
+    /// The starts of the intrinsics' names, without `llvm.`.
+    intrinsics: &'static [&'static str],
+    /// The starts of the mnemonics.
+    mnemonics: &'static [&'static str],
+}
+
+impl Operations {
+    const NONE: Self = Self { intrinsics: &[], mnemonics: &[] };
+
+    /// Returns whether `instruction` is a call that runs one of these operations.
+    pub fn include(&self, instruction: Value) -> bool {
+        let Some(text) = instruction.inline_asm_text() else { return instruction.calls_intrinsic(self.intrinsics) };
+        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c));
+        words.any(|word| self.mnemonics.iter().any(|start| word.starts_with(start)))
+    }
 }
 
 impl Dialect {
@@ -41,9 +68,12 @@ impl Dialect {
                 block_index: "llvm.amdgcn.workgroup.id",
                 barrier: "llvm.amdgcn.s.barrier",
                 thread_exit: "amdgcn.endpgm",
+                has_independent_lanes: false,
                 grid_size: &[],
                 driver_memory: &["amdgcn.implicitarg"],
                 tensor_map: None,
+                matrix_operations: Operations { intrinsics: &["amdgcn.mfma", "amdgcn.wmma"], mnemonics: &[] },
+                pipeline_operations: Operations::NONE,
                 block_attributes: amd_block_attributes,
             },
             Vendor::Nvidia => &Self {
@@ -54,9 +84,18 @@ impl Dialect {
                 block_index: "llvm.nvvm.read.ptx.sreg.ctaid",
                 barrier: "llvm.nvvm.barrier.cta.sync.all",
                 thread_exit: "nvvm.exit",
+                has_independent_lanes: true,
                 grid_size: &["nvvm.read.ptx.sreg.nctaid"],
                 driver_memory: &[],
                 tensor_map: Some(r#"ptr readonly byval([128 x i8]) align 64 "nvvm.grid_constant""#),
+                matrix_operations: Operations {
+                    intrinsics: &["nvvm.mma", "nvvm.ldmatrix", "nvvm.stmatrix"],
+                    mnemonics: &["mma.", "ldmatrix.", "stmatrix.", "movmatrix."],
+                },
+                pipeline_operations: Operations {
+                    intrinsics: &["nvvm.wgmma", "nvvm.cp.async"],
+                    mnemonics: &["wgmma.", "cp.async."],
+                },
                 block_attributes: nvidia_block_attributes,
             },
         }

@@ -24,7 +24,7 @@ pub struct Checks {
     /// Whether the lanes of a wave are checked, at each [`marker::LANES`].
     pub lanes: bool,
     /// Whether the waves of a block are checked, at each [`marker::BLOCK`].
-    waves: bool,
+    pub waves: bool,
     /// Whether the blocks of the grid are checked, at each [`marker::GRID`].
     grid: bool,
 }
@@ -88,10 +88,12 @@ impl Checks {
     }
 }
 
-/// Removes the markers that have not become checks.
-pub fn remove_markers(module: Module) {
+/// Removes the markers that have not become checks. Those of uniform values stay in the functions of `analysed_later`,
+/// for which this must be called again.
+pub fn remove_markers(module: Module, analysed_later: &[Value]) {
     for marker in [marker::LANES, marker::BLOCK, marker::GRID, marker::HEADER] {
         marker.calls(module).into_iter().for_each(api::InstructionEraseFromParent);
     }
-    marker::UNIFORM.calls(module).into_iter().for_each(|call| call.replace(call.operand(0)));
+    let is_done = |call: &Value| call.parent_function().is_some_and(|function| !analysed_later.contains(&function));
+    marker::UNIFORM.calls(module).into_iter().filter(is_done).for_each(|call| call.replace(call.operand(0)));
 }

@@ -52,8 +52,15 @@ pub const FILL: Marker = Marker {
     declaration: ["void", "ptr, i32, i32, i32", "convergent memory(argmem: readwrite, inaccessiblemem: readwrite)"],
     routines: &[FILL_SHARED, FILL_END],
 };
+/// Precedes each start of asynchronous copies, which the thread must wait for before it ends. It is not `convergent`,
+/// since it may be copied freely.
+pub const COPIES: Marker = Marker {
+    name: "hipr.marker.copies",
+    declaration: ["void", "", "memory(inaccessiblemem: readwrite)"],
+    routines: &[DRAIN_COPIES],
+};
 
-const ALL: [Marker; 6] = [LANES, BLOCK, GRID, HEADER, UNIFORM, FILL];
+const ALL: [Marker; 7] = [LANES, BLOCK, GRID, HEADER, UNIFORM, FILL, COPIES];
 
 // The routines of `platform/gpu/divergence.rs` in `hipr-kernels`.
 pub const START_LANES: &str = "hipr_check_start_lanes";
@@ -69,6 +76,10 @@ pub const CHECKS: [&str; 7] =
 // The routines of `platform/gpu/shared_fill.rs` in `hipr-kernels`.
 pub const FILL_SHARED: &str = "hipr_fill_shared";
 pub const FILL_END: &str = "hipr_fill_end";
+
+// The routine of the pipeline in `hipr-kernels`. Its calls are added after optimisation, so what it reads must be written
+// by volatile or atomic stores. LLVM may drop or delay any other.
+pub const DRAIN_COPIES: &str = "hipr_drain_copies";
 
 impl Marker {
     pub fn is_called_by(self, instruction: Value) -> bool {
@@ -90,6 +101,11 @@ pub fn declarations() -> String {
         format!("declare {result} @{name}({parameters}) {attributes} nounwind willreturn nocallback nofree\n")
     };
     ALL.map(declare).concat()
+}
+
+/// Returns whether `name` is that of a marker.
+pub fn is_marker(name: &str) -> bool {
+    ALL.iter().any(|marker| marker.name == name)
 }
 
 /// Returns whether `name` is that of a routine, to which a pass may add calls.

@@ -14,6 +14,7 @@ pub mod half;
 pub mod latches;
 pub mod link;
 pub mod marker;
+pub mod matrix;
 pub mod observe;
 pub mod panic;
 pub mod platform;

@@ -26,6 +26,9 @@ const FUEL: u32 = 1 << 20;
 /// on both sides.
 const MAX_BRANCH_DEPTH: u32 = 8;
 
+/// How many bytes each lane points to when a wave moves a matrix.
+const MATRIX_ROW_BYTES: u64 = 16;
+
 /// Turns each [`marker::FILL`] into a call of the fill. Removes it instead if the fill is dead, or if the kernel has
 /// opted out.
 pub fn resolve(module: Module, kernels: &[Kernel], vendor: Vendor) {
@@ -78,7 +81,7 @@ impl Proof {
         let entry = kernel.entry(module);
         let variable = underlying_objects(fill.operand(0)).next()?;
         let size = fill.operand(1).constant_integers().next().filter(|_| variable.is_defined())?.cast_unsigned();
-        let uses = uses(module, variable)?;
+        let uses = uses(module, variable, Dialect::of(vendor))?;
         let is_barrier = |it: Value| it.callee().is_some_and(|callee| callee.name() == Dialect::of(vendor).barrier);
         let reads = |it: Value| uses.get(&it).into_iter().flatten().filter(|access| access.reads);
         let flow = FlowGraph::new(entry, |it| is_barrier(it) || reads(it).next().is_some());
@@ -216,7 +219,7 @@ fn covers(ranges: &[Range<u64>], bytes: &Range<u64>) -> bool {
 
 /// Returns the accesses that each instruction makes to a shared variable. Returns `None` if the variable's address
 /// escapes, for example into memory or a call.
-fn uses(module: Module, variable: Value) -> Option<HashMap<Value, Vec<Access>>> {
+fn uses(module: Module, variable: Value, dialect: &Dialect) -> Option<HashMap<Value, Vec<Access>>> {
     let is_address = |value: &Value| DERIVES_POINTER.contains(&value.operator_opcode());
     let size_of = |value: Value| Some(api::StoreSizeOfType(api::GetModuleDataLayout(module), value.ty()));
     let mut uses = HashMap::<_, Vec<_>>::new();
@@ -232,6 +235,7 @@ fn uses(module: Module, variable: Value) -> Option<HashMap<Value, Vec<Access>>> 
                     let bytes = user.operand(2).constant_integers().next().map(i64::cast_unsigned);
                     add(bytes, user.operand(1) == address);
                 }
+                _ if dialect.matrix_operations.include(user) => add(Some(MATRIX_ROW_BYTES), true),
                 _ if user.calls_intrinsic(&["assume"]) || marker::FILL.is_called_by(user) => {}
                 _ => return None,
             }

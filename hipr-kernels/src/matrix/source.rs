@@ -57,9 +57,10 @@ pub unsafe trait Addressed<T>: Copy {
     }
 }
 
-/// Implements [`Source`] for views of rows with a pitch.
+/// Implements [`Source`] for views of rows with a pitch. Each says whether it is in shared memory, and whether it is sure to
+/// start at a multiple of 16 bytes.
 macro_rules! pitched {
-    ($([$($generics:tt)*] $view:ty: $is_shared:expr;)*) => {$(
+    ($([$($generics:tt)*] $view:ty: $is_shared:expr, $is_aligned:expr;)*) => {$(
         impl<T: Pod, $($generics)*> Source<T> for $view {}
 
         // SAFETY: these are the view's own elements. Only `Cells2d` and `Shared2d` are destinations.
@@ -81,16 +82,16 @@ macro_rules! pitched {
             #[inline(always)]
             fn address_bits(self, x: usize) -> usize {
                 let (start, pitch) = self.raw_parts();
-                start.addr() | (pitch | x).wrapping_mul(size_of::<T>())
+                (if $is_aligned { 0 } else { start.addr() }) | (pitch | x).wrapping_mul(size_of::<T>())
             }
         }
     )*};
 }
 
 pitched! {
-    [] Slice2d<'_, T>: false;
-    [S: Space] Cells2d<'_, T, S>: matches!(S::SCOPE, Scope::Block);
-    [const W: usize, const H: usize] Shared2d<'_, T, W, H>: true;
+    [] Slice2d<'_, T>: false, false;
+    [S: Space] Cells2d<'_, T, S>: matches!(S::SCOPE, Scope::Block), false;
+    [const W: usize, const H: usize] Shared2d<'_, T, W, H>: true, true;
 }
 
 impl<T: Pod, S: Space> Destination<T> for Cells2d<'_, T, S> {}

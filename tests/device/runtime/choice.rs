@@ -41,6 +41,37 @@ fn a_v100_is_chosen_over_a_gpu_that_there_is_no_code_for() -> Result<()> {
     })
 }
 
+#[kernel(block = 64)]
+fn square(a: Slice2d<f16>, c: hipr::Cells2d<f32>) {
+    let (left, mut sums) = (hipr::matrix::Left::<f16>::load(a, (0, 0)), hipr::matrix::Accumulator::zero());
+    sums.add_product(&left, &left.transposed());
+    sums.store(c, (0, 0));
+}
+
+#[test]
+fn a_matrix_kernel_gets_the_newest_ptx_that_its_gpu_and_its_driver_can_run() -> Result<()> {
+    if !has_default_targets() {
+        return Ok(());
+    }
+    let launch_on_each = || {
+        mock_cuda::load();
+        for (index, target) in ["sm_70", "sm_75", "sm_89", "sm_90", "sm_100"].into_iter().enumerate() {
+            let gpu = Driver::cuda()?.open(index)?;
+            assert_eq!(gpu.properties().target, target);
+            square(gpu.zeros(256)?.rows(16)?, gpu.zeros(256)?.rows_mut(16)?).blocks(1).launch(&gpu)?;
+        }
+        Ok(())
+    };
+    for (version, on_hopper) in [("11080", "sm_80"), ("12000", "sm_90a")] {
+        let variables =
+            [("MOCK_CUDA_GPUS", "70,75,89,90,100"), ("MOCK_CUDA_VERSION", version), ("MOCK_CUDA_SHOW_TARGETS", "1")];
+        let Some(errors) = standard_error_with(&variables, launch_on_each)? else { break };
+        let loaded = Vec::from_iter(errors.lines().filter_map(|line| line.strip_prefix(".target ")));
+        assert_eq!(loaded, ["sm_70", "sm_75", "sm_80", on_hopper, "sm_80"], "CUDA {version}");
+    }
+    Ok(())
+}
+
 #[test]
 fn the_cpu_is_chosen_if_there_is_code_for_no_gpu() -> Result<()> {
     passes_over_the_first("61", || {

@@ -172,7 +172,11 @@ unsafe extern "C" fn cuModuleLoadDataEx(
 ) -> c_uint {
     // SAFETY: hipr passes code that ends in a NUL, and as the first option's value a zeroed log with room for `LOG`.
     unsafe {
-        if CStr::from_ptr(code).to_string_lossy().contains(".version") {
+        let code = CStr::from_ptr(code).to_string_lossy();
+        if code.contains(".version") {
+            if env::var_os("MOCK_CUDA_SHOW_TARGETS").is_some() {
+                code.lines().filter(|line| line.starts_with(".target")).for_each(|line| eprintln!("{line}"));
+            }
             return SUCCESS;
         }
         log.copy_from(LOG.as_ptr(), LOG.len());

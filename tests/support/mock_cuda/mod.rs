@@ -14,6 +14,7 @@ use hipr::{Device, Driver, Result};
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
 
 /// Loads the mock driver. `MOCK_CUDA_GPUS` lists its GPUs' compute capabilities, and `MOCK_CUDA_VERSION` is its version.
+/// If `MOCK_CUDA_SHOW_TARGETS` is set, it prints the `.target` line of each module that it loads to standard error.
 ///
 /// # Panics
 ///

@@ -2,14 +2,18 @@
 
 mod barrier;
 mod comparisons;
+mod copies;
 mod panic;
 mod text;
+mod whole_wave;
 mod wide_copy;
 mod workarounds;
 
 use std::ffi::CStr;
 use std::fs;
 use std::path::Path;
+
+use hipr_target::Target;
 
 use super::workarounds::Workaround;
 use super::{Backend, Codegen};
@@ -36,11 +40,18 @@ impl Backend for Nvptx {
         REPORT
     }
 
-    fn after_optimising(&self, module: Module, machine: TargetMachine) -> Result<()> {
+    fn after_optimising(
+        &self,
+        module: Module,
+        target: Target,
+        machine: TargetMachine,
+        kernels: &[Kernel],
+    ) -> Result<()> {
         wide_copy::widen(module);
+        whole_wave::insert_votes(module, target, machine, kernels)?;
         panic::merge(module)?;
         module.run_passes("always-inline,function(simplifycfg)", Some(machine));
-        Ok(())
+        copies::drain_before_exits(module, machine, kernels)
     }
 
     fn finish(&self, module: Module, _: TargetMachine, kernels: &[Kernel]) -> Result<()> {

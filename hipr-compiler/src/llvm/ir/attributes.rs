@@ -21,6 +21,11 @@ impl Value {
         api::GetEnumAttributeAtIndex(self, FUNCTION_INDEX, attribute_kind(name)).is_some()
     }
 
+    /// Returns whether this call has the enum attribute `name` itself, whatever its callee has.
+    pub fn call_has_attribute(self, name: &str) -> bool {
+        api::GetCallSiteEnumAttribute(self, FUNCTION_INDEX, attribute_kind(name)).is_some()
+    }
+
     /// Returns whether this function has the attribute `memory(none)`.
     pub fn accesses_no_memory(self) -> bool {
         let memory = api::GetEnumAttributeAtIndex(self, FUNCTION_INDEX, attribute_kind("memory"));

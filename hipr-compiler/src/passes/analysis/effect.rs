@@ -3,6 +3,7 @@
 use super::step::constant;
 use crate::llvm::api::{self, Value};
 use crate::llvm::ir::opcode;
+use crate::passes::marker;
 
 /// What an instruction does besides giving a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +41,9 @@ impl Effect {
     }
 
     fn of_call(call: Value, callee: Value) -> Self {
+        if call.call_has_attribute("convergent") {
+            return Self::Collective;
+        }
         if let Some(assembly) = api::IsAInlineAsm(callee) {
             return if api::GetInlineAsmHasSideEffects(assembly) == 0 { Self::InPlace } else { Self::Collective };
         }
@@ -47,6 +51,7 @@ impl Effect {
             _ if api::IsAFunction(callee).is_none() || callee.has_attribute("convergent") => Self::Collective,
             _ if callee.has_attribute("speculatable") => Self::None,
             _ if callee.accesses_no_memory() || call.calls_intrinsic(&["assume"]) => Self::InPlace,
+            _ if marker::COPIES.is_called_by(call) => Self::InPlace,
             _ => Self::Write,
         }
     }

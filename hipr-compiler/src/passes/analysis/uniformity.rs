@@ -1,8 +1,8 @@
 //! Uniformity analysis: which threads agree on each value and on each branch, and which values depend on other threads.
 //!
 //! Uniformity is measured in aligned runs of ranks whose length is a power of two: a `Tile` group, a wave, a block or
-//! the grid. Threads that panic are left out. The lanes of a wave are assumed to read the same value from one address,
-//! which only a race can make false. That is not assumed of two waves.
+//! the grid. Threads that panic are left out. The lanes of a wave may be assumed to read the same value from one address,
+//! which only a race can make false: see [`Races`]. That is never assumed of two waves.
 
 use std::collections::HashMap;
 
@@ -106,10 +106,20 @@ enum Writers {
     Any,
 }
 
+/// What the analysis assumes when the lanes of a wave read one address that another thread may be writing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Races {
+    /// They read the same value. If a race makes that false, a kernel's results are wrong, as those of a race may be.
+    Ignored,
+    /// They may read different values. This is for code whose memory safety rests on the analysis.
+    Feared,
+}
+
 /// The results of the uniformity analysis for one function.
 pub struct Uniformity<'a> {
     flow: &'a FlowGraph,
     target: Target,
+    races: Races,
     /// The block's dimensions, or `None` if the function is not a kernel's entry.
     block_dim: Option<[u32; 3]>,
     /// For each load, who can have written what it reads.
@@ -127,17 +137,27 @@ pub struct Uniformity<'a> {
 impl<'a> Uniformity<'a> {
     /// Analyses the function of `flow`. `block_dim` is the block's dimensions if that function is a kernel's entry, and
     /// otherwise `None`.
-    pub fn new(flow: &'a FlowGraph, target: Target, block_dim: Option<[u32; 3]>) -> Self {
+    pub fn new(flow: &'a FlowGraph, target: Target, block_dim: Option<[u32; 3]>, races: Races) -> Self {
         let instructions = || flow.blocks.iter().copied().flat_map(BasicBlock::instructions);
         let loads = instructions().filter(|instruction| instruction.opcode() == opcode::LOAD);
-        let writers: HashMap<_, _> = loads.map(|load| (load, writers(load, Dialect::of(target.vendor())))).collect();
+        let writers: HashMap<_, _> =
+            loads.map(|load| (load, writers(load, Dialect::of(target.vendor()), races))).collect();
         let has_foreign_values = block_dim.is_none()
             || writers.values().any(|&writers| writers == Writers::Any)
             || instructions().any(|instruction| instruction.ordering() != 0 || is_opaque_call(instruction));
         let controls = HashMap::new();
         let merges = HashMap::new();
-        let mut this =
-            Self { flow, target, block_dim, writers, has_foreign_values, facts: HashMap::new(), controls, merges };
+        let mut this = Self {
+            flow,
+            target,
+            races,
+            block_dim,
+            writers,
+            has_foreign_values,
+            facts: HashMap::new(),
+            controls,
+            merges,
+        };
         let headers: Vec<_> = flow.loops().iter().filter(|it| it.latches.len() == 1).map(|it| it.header).collect();
         while this.sweep(&headers) {}
         this
@@ -219,10 +239,10 @@ impl<'a> Uniformity<'a> {
                     Writers::Host | Writers::Own => Source::Input,
                     Writers::Any => Source::OtherThread,
                 });
-                let limit = if writers < Writers::Own {
-                    GRID
-                } else {
-                    control.pattern.span().min(self.target.wave_size.ilog2())
+                let limit = match writers {
+                    Writers::Driver | Writers::Host => GRID,
+                    Writers::Any if self.races == Races::Feared => 0,
+                    Writers::Own | Writers::Any => control.pattern.span().min(self.target.wave_size.ilog2()),
                 };
                 Pattern::uniform(agreed.min(limit))
             }
@@ -284,6 +304,7 @@ impl<'a> Uniformity<'a> {
             SEXT if instruction.operand(0).ty().integer_bits()? > BLOCK => return pattern(0),
             TRUNC if bits > BLOCK => return pattern(0),
             SELECT => return Some(pattern(1)?.meet(pattern(2)?).within(pattern(0)?.span())),
+            AND if let Some(pattern) = self.masked_shift(instruction) => return Some(pattern),
             ADD..=XOR | ICMP => {}
             _ => return None,
         }
@@ -323,6 +344,24 @@ impl<'a> Uniformity<'a> {
         })
     }
 
+    /// Returns the pattern of an `and` of a constant and a shifted ramp, or `None` if it has other operands. LLVM gives
+    /// this form to an offset such as `rank / 32 * 16`.
+    fn masked_shift(&self, and: Value) -> Option<Pattern> {
+        let zeros = and.operand(1).constant_integers().next()?.trailing_zeros();
+        let mut shift = and.operand(0);
+        while matches!(shift.opcode(), opcode::ZEXT | opcode::TRUNC) {
+            shift = shift.operand(0);
+        }
+        let amount = || u32::try_from(shift.operand(1).constant_integers().next()?).ok();
+        let dropped = match shift.opcode() {
+            opcode::LSHR => zeros.checked_add(amount()?)?,
+            opcode::SHL => zeros.checked_sub(amount()?)?,
+            _ => return None,
+        };
+        let Ramp { span } = self.fact(shift.operand(0))?.pattern else { return None };
+        Some(Uniform { span: span.min(dropped), zeros })
+    }
+
     /// Returns the fact about any value. Returns `None` for an instruction that has not been visited yet, or that only
     /// runs on the way to a panic.
     fn fact(&self, value: Value) -> Option<Fact> {
@@ -345,7 +384,7 @@ impl<'a> Uniformity<'a> {
 fn is_opaque_call(instruction: Value) -> bool {
     let Some(callee) = instruction.callee() else { return false };
     if let Some(assembly) = api::IsAInlineAsm(callee) {
-        return api::GetInlineAsmHasSideEffects(assembly) != 0;
+        return api::GetInlineAsmHasSideEffects(assembly) != 0 || instruction.call_has_attribute("convergent");
     }
     let is_arithmetic = || callee.has_attribute("speculatable") && !callee.has_attribute("convergent");
     api::IsAFunction(callee).is_none()
@@ -353,12 +392,16 @@ fn is_opaque_call(instruction: Value) -> bool {
 }
 
 /// Returns who can have written the memory that `load` reads, judging by the objects that its address is based on.
-fn writers(load: Value, dialect: &Dialect) -> Writers {
+fn writers(load: Value, dialect: &Dialect, races: Races) -> Writers {
+    // LLVM also infers `readonly` for `Cells` that the kernel only reads, whose memory another parameter may share.
+    let is_constant = |object: Value| {
+        object.is_parameter_with("readonly") && (races == Races::Ignored || object.is_parameter_with("noalias"))
+    };
     let of_object = |object: Value| match () {
         () if object.opcode() == opcode::ALLOCA => Writers::Own,
         () if api::IsAGlobalVariable(object).is_some() && api::IsGlobalConstant(object) != 0 => Writers::Host,
         () if object.calls_intrinsic(dialect.driver_memory) => Writers::Driver,
-        () if object.is_parameter_with("readonly") => Writers::Host,
+        () if is_constant(object) => Writers::Host,
         () if object.is_parameter_with("noalias") => Writers::Own,
         () => Writers::Any,
     };

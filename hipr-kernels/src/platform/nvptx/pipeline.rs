@@ -152,6 +152,7 @@ pub fn meet_block() {
 /// if `is_inside`.
 #[inline(always)]
 pub unsafe fn copy_chunk(to: *mut u8, from: *const u8, is_inside: bool) {
+    mark_copies();
     // SAFETY: the caller ensures that the addresses are valid. A copy of no bytes reads nothing.
     unsafe { copy_16(shared_address(to), from, if is_inside { 16 } else { 0 }) }
 }
@@ -190,6 +191,7 @@ pub fn publish_copies(pending: u32) {
 /// whole block must have waited for the fill that is [`BARRIERS`] before it.
 #[inline(always)]
 pub unsafe fn expect_boxes(number: u32, bytes: u32) {
+    mark_copies();
     // SAFETY: the caller ensures that the barrier is free.
     unsafe {
         started().write_volatile(number.wrapping_add(1));

@@ -1,5 +1,7 @@
 //! What can go wrong on the host.
 
+use hipr_target::{Feature, Target};
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -199,7 +201,8 @@ pub(crate) fn require_within_limit(
 
 /// Says how to get code for `processor`, which cannot run any of the targets that were `built`.
 fn how_to_get_code(processor: &str, built: &[String]) -> String {
-    let mut targets = hipr_target::Target::that_run_on(processor);
+    // A target with `wgmma` needs a newer driver than the others of its GPU.
+    let mut targets = Target::that_run_on(processor).filter(|target| !target.has(Feature::Wgmma));
     let Some(best) = targets.next() else { return "hipr cannot build for this GPU".to_owned() };
     let generic = targets.find(|target| target.is_generic && built.iter().any(|name| name == target.name));
     let update = generic.map(|generic| format!("update to ROCm 6.4, which runs {}, or ", generic.name));

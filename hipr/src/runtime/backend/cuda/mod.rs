@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub(crate) use api::Api;
 use hipr_kernels::abi::TENSOR_MAP_WORDS;
+use hipr_target::{Feature, Target};
 use types::*;
 
 use super::{
@@ -26,6 +27,9 @@ use crate::runtime::common::{Error, Result, lock, log_failure};
 
 /// A thread's stack cannot be larger than its local memory.
 const MAX_STACK: usize = 512 * 1024;
+
+/// The first driver that reads PTX with `wgmma`, which is that of CUDA 12.0, as `cuDriverGetVersion` encodes it.
+const WGMMA_VERSION: c_int = 12_000;
 
 /// Calls a function of the driver, and names it in the error.
 macro_rules! call {
@@ -95,6 +99,13 @@ impl Platform for Cuda {
         // SAFETY: the only pointer is the out-parameter, which is valid for a write.
         let count = output(|count| unsafe { call!(self.0, cuDeviceGetCount(count)) })?;
         (0..count as usize).map(|index| self.describe(index)).collect()
+    }
+
+    fn targets(&self, device: &Properties) -> Vec<Target> {
+        // SAFETY: the only pointer is the out-parameter, which is valid for a write.
+        let version = output(|version| unsafe { call!(self.0, cuDriverGetVersion(version)) });
+        let reads_wgmma = version.is_ok_and(|version| version >= WGMMA_VERSION);
+        Target::that_run_on(&device.target).filter(|target| reads_wgmma || !target.has(Feature::Wgmma)).collect()
     }
 
     fn open(&self, index: usize, properties: &Properties) -> Result<Box<dyn Backend>> {

@@ -1,0 +1,167 @@
+//! Tests of what the compiler adds for matrix units: more images, and the votes and checks that keep waves whole.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::LazyLock;
+
+use crate::codegen::section;
+use crate::project::{Project, Run};
+
+const AMD: &str = "gfx1100";
+const PTX: &str = "sm_80";
+
+/// The optimised IR of `programs/votes.rs` for [`AMD`], its PTX, and the IR of that.
+static DUMPS: LazyLock<[String; 3]> = LazyLock::new(|| {
+    let project = Project::unchecked("votes", "");
+    project.write("src/lib.rs", include_str!("programs/votes.rs"));
+    project.cargo("build").env("HIPR_TARGETS", [AMD, PTX].join(",")).env("HIPR_DUMP", project.path("")).succeeds();
+    [format!("votes.{AMD}.ll"), format!("votes.{PTX}.s"), format!("votes.{PTX}.ll")]
+        .map(|file| fs::read_to_string(project.path(&file)).unwrap())
+});
+
+fn ptx(kernel: &str) -> &'static str {
+    section(&DUMPS[1], &format!(".entry {kernel}("), "\n}")
+}
+
+/// Returns a kernel's votes, barriers and matrix instructions: those that run once, and then those that lie in a loop.
+fn outline(kernel: &str) -> [String; 2] {
+    let lines = Vec::from_iter(ptx(kernel).lines().map(str::trim));
+    let next = |index: usize| {
+        let line = lines[index];
+        let label = line.contains("bra").then(|| line.rsplit(['\t', ' ']).next().unwrap().replace(';', ":"));
+        let falls_through = !["bra", "exit", "ret"].iter().any(|end| line.starts_with(end)) && index + 1 < lines.len();
+        let jump = label.and_then(|label| lines.iter().position(|line| *line == label));
+        jump.into_iter().chain(falls_through.then_some(index + 1))
+    };
+    let is_in_loop = |start: usize| {
+        let (mut pending, mut is_seen) = (Vec::from_iter(next(start)), vec![false; lines.len()]);
+        while let Some(index) = pending.pop() {
+            if !std::mem::replace(&mut is_seen[index], true) {
+                pending.extend(next(index));
+            }
+        }
+        is_seen[start]
+    };
+    let mut parts = [Vec::new(), Vec::new()];
+    for (index, line) in lines.iter().enumerate() {
+        let name = line.split('.').next().unwrap();
+        if ["vote", "match", "bar", "barrier", "mma", "ldmatrix", "movmatrix"].contains(&name) {
+            parts[usize::from(is_in_loop(index))].push(name);
+        }
+    }
+    // LLVM may lay a loop out from any of its basic blocks.
+    parts[1].sort_unstable();
+    parts.map(|names| names.join(" "))
+}
+
+#[test]
+fn a_wave_votes_only_where_it_may_have_lost_a_lane() {
+    for (kernel, once, repeated) in [
+        ("unchecked", "", "mma mma"),
+        ("product", "", "mma mma movmatrix movmatrix movmatrix movmatrix"),
+        ("by_some_waves", "mma mma", ""),
+        ("checked_first", "vote", "mma mma"),
+        ("indexed_by_a_broadcast", "", "mma mma"),
+        ("polled", "", "mma mma vote"),
+        ("checked_each_round", "", "mma mma vote"),
+        ("checked_by_one_lane", "", "mma mma vote"),
+        ("tiled", "", "bar bar ldmatrix ldmatrix mma mma vote"),
+        ("copy", "", ""),
+    ] {
+        assert_eq!(outline(kernel), [once, repeated], "{kernel}");
+    }
+}
+
+#[test]
+fn each_copy_of_a_product_is_checked_with_a_token_of_its_own() {
+    let ir = section(&DUMPS[2], " @on_both_sides(", "\n}");
+    let tokens = Vec::from_iter(ir.lines().filter_map(|line| Some(line.split_once("@llvm.nvvm.match.any")?.1)));
+    assert!(matches!(tokens[..], [first, second] if first != second), "{ir}");
+}
+
+#[test]
+fn a_product_that_a_race_may_steer_is_checked() {
+    for (kernel, is_checked) in [("steered_by_an_input", false), ("steered_by_a_race", true)] {
+        assert_eq!(ptx(kernel).contains("match.any"), is_checked, "{kernel}:{}", ptx(kernel));
+        // Only the check of lanes uses shared memory.
+        let ir = section(&DUMPS[0], &format!(" @{kernel}("), "\n}");
+        assert_eq!(ir.contains("addrspace(3)"), is_checked, "{kernel}:{ir}");
+    }
+}
+
+#[test]
+fn a_tile_that_a_wave_loads_together_is_filled_only_if_it_is_not_all_written() {
+    for (kernel, stores) in [("tiled", 1), ("half_written", 2)] {
+        assert_eq!(ptx(kernel).matches("st.shared").count(), stores, "{kernel}:{}", ptx(kernel));
+    }
+}
+
+#[test]
+fn a_default_build_has_more_images_only_for_kernels_that_use_matrix_units() {
+    let project = Project::new("more-images", "");
+    let program = r#"
+        use hipr::prelude::*;
+
+        #[hipr::device]
+        fn square(out: Cells2d<f32>) {
+            let left = hipr::matrix::Left::<f16>::from_fn(|_| f16::ONE);
+            let mut sums = hipr::matrix::Accumulator::zero();
+            sums.add_product(&left, &left.transposed());
+            sums.store(out, (0, 0));
+        }
+
+        #[kernel]
+        pub fn alone(out: Cells2d<f32>) {
+            let left = hipr::matrix::Left::<f16>::from_fn(|_| f16::ONE);
+            let mut sums = hipr::matrix::Accumulator::zero();
+            sums.add_product(&left, &left.transposed());
+            sums.store(out, (0, 0));
+        }
+
+        #[kernel]
+        pub fn joined(out: Cells2d<f32>) {
+            square(out);
+        }
+
+        #[kernel]
+        pub fn found<const IS_USED: bool>(out: Cells2d<f32>) {
+            if IS_USED {
+                square(out);
+            }
+        }
+
+        #[kernel(instances(<false>))]
+        pub fn unused<const IS_USED: bool>(out: Cells2d<f32>) {
+            if IS_USED {
+                square(out);
+            }
+        }
+
+        fn main() -> hipr::Result<()> {
+            let gpu = Device::best()?;
+            let mut out = gpu.zeros(256)?;
+            alone(out.rows_mut(16)?).blocks(1).launch(&gpu)?;
+            joined(out.rows_mut(16)?).blocks(1).launch(&gpu)?;
+            found::<true>(out.rows_mut(16)?).blocks(1).launch(&gpu)?;
+            unused::<false>(out.rows_mut(16)?).blocks(1).launch(&gpu)
+        }"#;
+    project.write("src/main.rs", program);
+    let ptx_targets = |cargo: &mut std::process::Command| {
+        let file = fs::read(cargo.artifacts().pop().unwrap()["filenames"][0].as_str().unwrap()).unwrap();
+        let mut targets = BTreeMap::<_, Vec<_>>::new();
+        for image in hipr_suite::embedded_images(&file).filter(|image| image.target.name.starts_with("sm_")) {
+            let entry = section(str::from_utf8(image.code).unwrap(), ".entry ", "(");
+            targets.entry(entry.split('_').next().unwrap().to_owned()).or_default().push(image.target.name);
+        }
+        targets.values_mut().for_each(|names| names.sort_unstable());
+        targets
+    };
+    let expected = |of_matrices: &[&'static str]| {
+        let kernels = ["alone", "joined", "found"].map(|kernel| (kernel.to_owned(), of_matrices.to_vec()));
+        BTreeMap::from_iter(kernels.into_iter().chain([("unused".to_owned(), vec!["sm_70"])]))
+    };
+    // Both builds ask NVIDIA's back end for `sm_70` alone, and must not share their entries in the cache.
+    assert_eq!(ptx_targets(project.cargo("build").env("HIPR_TARGETS", "sm_70")), expected(&["sm_70"]));
+    let all = ["sm_70", "sm_75", "sm_80", "sm_90a"];
+    assert_eq!(ptx_targets(project.cargo("build").env_remove("HIPR_TARGETS")), expected(&all));
+}
