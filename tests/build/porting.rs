@@ -10,6 +10,7 @@ const PARAMETERS: &str = "
     bytes: Vector4<i8>, shorts: Vector2<i16>, nibbles: hipr::I4x8, vote: bool, mode: Rounding,
     cells: Cells<u32>, grid: Grid, group: impl Group, lanes: impl Lanes, surface: SurfaceMut2d<f32>,
     texture: Texture2d<f32>, mipmap: hipr::texture::Mipmap2d<f32>,
+    halves: Slice2d<f16>, sheet: Cells2d<f32>, left: hipr::matrix::Left<f16>, mut sums: hipr::matrix::Accumulator<f32>,
     gpu: Device, stream: Stream, event: Event, mut graph: hipr::Graph,
     [mut buffer, other]: [Buffer<u32>; 2], mut array: Array2d<u32>, launch: hipr::Launch<'_>,
 ";

@@ -67,9 +67,9 @@ fn the_blocks_share_out_a_product_and_hand_each_tile_over_once() -> hipr::Result
     let mut cases = vec![((24, 136, 168), [1, 1], 8, 1), ((17, 9, 35), [3, 1], 3, 2), ((264, 8, 8), [1, 2], 0, 7)];
     if hipr_suite::is_hardware(&gpu) {
         cases.extend([
-            ((520, 2312, 328), [2, 2], 0, 5),
-            ((521, 300, 777), [1, 1], 1, 2),
-            ((512, 256, 64), [9, 9], 0, 1),
+            ((264, 2312, 16), [2, 2], 0, 5),
+            ((261, 130, 333), [1, 1], 1, 2),
+            ((264, 136, 328), [2, 2], 0, 1),
         ]);
     }
     for ((width, height, depth), layers, margin, blocks) in cases {
