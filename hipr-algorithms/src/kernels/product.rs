@@ -113,12 +113,13 @@ pub fn tile(
     let mut sums = Sums::default();
     let Some(last_row) = a.height().checked_sub(1) else { return sums };
     let strip = Slice2d::with_pitch(after(b, x), side(0), width);
-    let slabs = add_slabs(&mut sums, staged, |slab| {
+    let fetch = |slab: usize| {
         let a = a.window((slab * DEPTH, 0), DEPTH, last_row + 1)?;
         let b = strip.window((0, slab * DEPTH), side(0), DEPTH)?;
         let share_of_a = Staged::<1>::gather(|row, depth| a[(depth, last_row.min(y + row))]);
         Some((share_of_a, Staged::<0>::gather(|column, depth| b[(column, depth)])))
-    });
+    };
+    let slabs = add_slabs(&mut sums, staged, fetch(0), fetch);
 
     // The depths that are left over after the last whole slab are read straight from device memory.
     let [column, row, _] = this_block().thread_index();
@@ -160,31 +161,31 @@ impl Lines<'_> {
 }
 
 /// Does what [`tile`] does, for factors with any pitch that may be transposed.
+///
+/// A loop over the depths that are left over would need more addresses than the registers hold. So those depths come first, in a
+/// slab that starts with zeros, which leave each sum at zero.
 #[inline(always)]
 pub fn tile_of_lines(a: Lines, b: Lines, (x, y): (usize, usize), staged: [SharedSlice<Quad>; 2]) -> Sums {
-    let mut sums = Sums::default();
-    let slabs = add_slabs(&mut sums, staged, |slab| {
-        let (a, b) = (a.depths(slab * DEPTH, DEPTH)?, b.depths(slab * DEPTH, DEPTH)?);
-        let share_of_a = Staged::<1>::gather(|row, depth| a(y + row, depth));
-        Some((share_of_a, Staged::<0>::gather(|column, depth| b(x + column, depth))))
-    });
-
-    let [column, row, _] = this_block().thread_index();
-    for depth in slabs * DEPTH..a.size().1 {
-        let (Some(a), Some(b)) = (a.depths(depth, 1), b.depths(depth, 1)) else { break };
-        let from_a = |j| a(y + row + j * MATMUL_THREADS[1], 0);
-        let from_b = |i| b(x + column + i * MATMUL_THREADS[0], 0);
-        accumulate(&mut sums, (from_fn(from_a), from_fn(from_b)));
-    }
+    let fetch = |start: usize, zeros: usize| {
+        let (a, b) = (a.depths(start, DEPTH - zeros)?, b.depths(start, DEPTH - zeros)?);
+        let share_of_a =
+            Staged::<1>::gather(|row, depth| depth.checked_sub(zeros).map_or(0.0, |depth| a(y + row, depth)));
+        let share_of_b =
+            Staged::<0>::gather(|column, depth| depth.checked_sub(zeros).map_or(0.0, |depth| b(x + column, depth)));
+        Some((share_of_a, share_of_b))
+    };
+    let (mut sums, zeros) = (Sums::default(), a.size().1.wrapping_neg() % DEPTH);
+    add_slabs(&mut sums, staged, fetch(0, zeros), |slab| fetch(slab * DEPTH - zeros, 0));
     sums
 }
 
-/// Adds the products of slabs to `sums` until `fetch` has no more, and returns their number. `fetch` loads this thread's
-/// shares of one slab of the left factor and of the right.
+/// Adds the products of slabs to `sums` until there are no more, and returns their number. `first` is this thread's shares of
+/// slab 0 of the left factor and of the right, and `fetch` loads those of a later slab.
 #[inline(always)]
 fn add_slabs(
     sums: &mut Sums,
     staged: [SharedSlice<Quad>; 2],
+    first: Option<(Share, Share)>,
     fetch: impl Fn(usize) -> Option<(Share, Share)>,
 ) -> usize {
     let block = this_block();
@@ -197,7 +198,7 @@ fn add_slabs(
     let read = |slab, depth| (staged_a.get(slab, depth), staged_b.get(slab, depth));
 
     let mut slab = 0;
-    if let Some(mut shares) = fetch(0) {
+    if let Some(mut shares) = first {
         stage(0, &shares);
         let mut factors = read(0, 0);
         let mut more = true;
