@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use crate::codegen::section;
-use crate::project::{Project, Run};
+use crate::project::{Project, Run, assert_says};
 
 const AMD: &str = "gfx1100";
 const PTX: &str = "sm_80";
@@ -94,6 +94,40 @@ fn a_tile_that_a_wave_loads_together_is_filled_only_if_it_is_not_all_written() {
     for (kernel, stores) in [("tiled", 1), ("half_written", 2)] {
         assert_eq!(ptx(kernel).matches("st.shared").count(), stores, "{kernel}:{}", ptx(kernel));
     }
+}
+
+#[test]
+fn a_thread_waits_for_its_copies_before_it_exits_only_if_it_may_have_started_some() {
+    let ir = section(&DUMPS[2], " @streamed(", "\n}");
+    let blocks = Vec::from_iter(ir.split("\n\n"));
+    let [wait] = Vec::from_iter(blocks.iter().filter(|block| block.contains("cp.async.wait_all")))[..] else {
+        panic!("{ir}")
+    };
+    // The panics share one exit, and a phi says whether a thread's panic is one that comes after the copies.
+    let label = format!("label %{},", wait.split(':').next().unwrap());
+    let branch = ir.lines().find(|line| line.contains("br i1 ") && line.contains(&label)).expect(ir);
+    let flag = section(ir, &format!("{} = phi i1 ", section(branch, "br i1 ", ",")), "\n");
+    assert!(flag.contains("true") && flag.contains("false"), "{ir}");
+    assert!(!DUMPS[2].contains("@hipr.marker") && !DUMPS[1].contains(".func"));
+}
+
+#[test]
+fn a_pipeline_cannot_share_its_kernel_with_a_call_that_stays_out_of_line() {
+    let project = Project::new("pipeline-and-stack", "");
+    let program = r#"
+        use hipr::prelude::*;
+
+        #[kernel(unsafe(stack = 1024))]
+        pub fn walk(source: hipr::matrix::Matrices<f16>, next: Cells<u32>, mut pipeline: hipr::matrix::Pipeline) {
+            fn visit(next: Cells<u32>, node: u32) -> u32 {
+                if node == 0 { 1 } else { visit(next, next.get(node as usize)) ^ visit(next, node / 2) }
+            }
+            let body = |_, _: [hipr::matrix::Staged<f16, 1, 1>; 1]| next.set(0, visit(next, 9));
+            pipeline.stream([source], 9, |_| [(0, 0, 0)], body);
+        }"#;
+    project.write("src/lib.rs", program);
+    let errors = project.cargo("build").env("HIPR_TARGETS", PTX).fails();
+    assert_says(&errors, &["kernel `walk`", "has a pipeline, and also a call"]);
 }
 
 #[test]

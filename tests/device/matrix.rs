@@ -1,5 +1,6 @@
 //! Tests of matrix fragments and pipelines, against products that the host works out in `f64`.
 
+mod abandoned;
 mod fragments;
 mod partial;
 mod pipelines;

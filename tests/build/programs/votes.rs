@@ -2,7 +2,7 @@
 
 #[hipr::module]
 pub mod votes {
-    use hipr::matrix::{Accumulator, Left, Right};
+    use hipr::matrix::{Accumulator, Left, Matrices, Pipeline, Right, Staged};
     use hipr::prelude::*;
 
     /// Two `mma.sync` instructions.
@@ -116,6 +116,13 @@ pub mod votes {
     #[kernel]
     pub fn steered_by_a_race(rounds: Cells<usize>, out: Cells2d<f32>) {
         sum(rounds.get(0).min(1), out, |_| 1.0);
+    }
+
+    /// It has a guard, a check that comes before its copies, and one that comes after.
+    #[kernel]
+    pub fn streamed(source: Matrices<f16>, steps: &[usize], out: Cells<f32>, mut pipeline: Pipeline) {
+        let body = |step, _: [Staged<f16, 1, 1>; 1]| out.set(step + grid_rank(), 1.0);
+        pipeline.stream([source], steps[0], |_| [(0, 0, 0)], body);
     }
 
     /// It has no matrices, and shares its module with kernels that do.
