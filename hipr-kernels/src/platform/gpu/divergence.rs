@@ -141,7 +141,8 @@ extern "C" fn hipr_check_lanes(site: &Location<'_>, purpose: Purpose, _width: u3
 /// instructions as one. So each wave adds a token for its call to a sum, which grows by this token times the number of
 /// waves only if all are at this call.
 ///
-/// The barrier that follows this check keeps the next tokens out until every wave has read the sum.
+/// The barrier that follows this check keeps the next tokens out until every wave has read the sum. That barrier may be
+/// one that is undefined under divergence, so every lane reads the sum, and none goes on unless it is right.
 #[unsafe(no_mangle)]
 extern "C" fn hipr_check_block(site: &Location<'_>, purpose: Purpose) {
     let token = token(site, purpose) as u32 | 1;
@@ -150,16 +151,15 @@ extern "C" fn hipr_check_block(site: &Location<'_>, purpose: Purpose) {
         unsafe { atomic_update(Update::Add, token_sum(), token, Relaxed, Scope::Block) };
     }
     platform::barrier();
-    if lane() == 0 {
-        // SAFETY: both words are in the block's shared memory, and `earlier_sums` has one for each wave.
-        let added = unsafe {
-            let [sum, earlier] = [token_sum(), earlier_sum()].map(|word| atomic_load(word, Relaxed, Scope::Block));
-            atomic_store(earlier_sum(), sum, Relaxed, Scope::Block);
-            sum.wrapping_sub(earlier)
-        };
-        if added != token.wrapping_mul(block_size().div_ceil(wave_size())) {
-            diverge(site);
-        }
+    // SAFETY: both words are in the block's shared memory, and `earlier_sums` has one for each wave.
+    let added = unsafe {
+        let [sum, earlier] = [token_sum(), earlier_sum()].map(|word| atomic_load(word, Relaxed, Scope::Block));
+        platform::sync_lanes(lanes_of_wave());
+        atomic_store(earlier_sum(), sum, Relaxed, Scope::Block);
+        sum.wrapping_sub(earlier)
+    };
+    if added != token.wrapping_mul(block_size().div_ceil(wave_size())) {
+        diverge(site);
     }
 }
 
