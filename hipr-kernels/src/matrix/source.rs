@@ -43,10 +43,10 @@ pub unsafe trait Addressed<T>: Copy {
     /// A number with every low bit that the address of column `x` has in any row, of the lowest four.
     fn address_bits(self, x: usize) -> usize;
 
-    /// Whether the rectangle of this size at `(x, y)` lies inside the view.
+    /// Whether the rectangle of this size at `(x, y)` lies inside the view. It must not be empty.
     #[inline(always)]
     fn contains(self, (x, y): (usize, usize), (width, height): (usize, usize)) -> bool {
-        let fits = |start: usize, len: usize, end: usize| (len <= end) & (start <= end.wrapping_sub(len));
+        let fits = |start: usize, len: usize, end: usize| start < end.saturating_sub(len.wrapping_sub(1));
         fits(x, width, self.size().0) & fits(y, height, self.size().1)
     }
 
