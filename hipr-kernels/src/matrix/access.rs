@@ -48,16 +48,15 @@ impl Load {
         }
 
         // If the wave can transpose a tile afterwards, the lanes read along the view's rows.
-        let is_turned = self.is_transposed && unit::transposes(size_of::<T>());
-        let is_across = self.is_transposed && !is_turned;
+        let turned = unit::layout_to_transpose(self.layout, size_of::<T>()).filter(|_| self.is_transposed);
+        let (layout, is_across) = (turned.unwrap_or(self.layout), self.is_transposed && turned.is_none());
         let in_tile = |(x, y): (usize, usize)| if is_across { (y, x) } else { (x, y) };
-        let corner = in_tile(self.layout.corner());
-        let offset =
-            |column, row, element| plus(in_view(start_of_tile(column, row)), in_tile(self.layout.offset(element)));
-        let run = run_of::<T, V>(self.layout, bits).filter(|_| is_inside & !is_across);
+        let corner = in_tile(layout.corner());
+        let offset = |column, row, element| plus(in_view(start_of_tile(column, row)), in_tile(layout.offset(element)));
+        let run = run_of::<T, V>(layout, bits).filter(|_| is_inside & !is_across);
         if let Some(run) = run {
             each!(row < ROWS => each!(column < COLUMNS => {
-                for element in runs(self.layout, run) {
+                for element in runs(layout, run) {
                     let address = view.address(plus(self.origin, corner), offset(column, row, element));
                     // SAFETY: the run is inside the view, and `run_of` has found that one access can move it.
                     unsafe { unit::load_run(address, run, &mut tiles[row][column], element) };
@@ -65,7 +64,7 @@ impl Load {
             }));
         } else {
             each!(row < ROWS => each!(column < COLUMNS => {
-                for element in 0..self.layout.len() {
+                for element in 0..layout.len() {
                     let offset = offset(column, row, element);
                     if is_inside || view.has(self.origin, plus(corner, offset)) {
                         // SAFETY: the element is inside the view.
@@ -75,8 +74,10 @@ impl Load {
                 }
             }));
         }
-        if is_turned {
-            each!(row < ROWS => each!(column < COLUMNS => tiles[row][column] = unit::transpose(&tiles[row][column])));
+        if turned.is_some() {
+            each!(row < ROWS => each!(column < COLUMNS => {
+                tiles[row][column] = unit::transpose(&tiles[row][column], size_of::<T>());
+            }));
         }
         tiles
     }

@@ -19,6 +19,9 @@ pub enum Layout {
     Pairs,
     /// Four lanes share two rows that are 8 apart. Each holds four adjacent columns.
     Quartets,
+    /// Each 16 lanes hold `height` adjacent rows, cut into squares. Each of `side` neighbouring lanes holds one row of a
+    /// square. With every square transposed, this is the transpose of `Runs` or `Whole`. It serves only for loading.
+    Squares { side: usize, height: usize },
 }
 
 impl Layout {
@@ -34,6 +37,7 @@ impl Layout {
         match self {
             Self::Runs | Self::Interleaved if wave_size() == 32 => 8,
             Self::Whole => 16,
+            Self::Squares { height, .. } => height,
             _ => 4,
         }
     }
@@ -56,6 +60,7 @@ impl Layout {
         match self {
             Self::Interleaved => 1,
             Self::Pairs => 2,
+            Self::Squares { side, .. } => side,
             _ => self.columns(),
         }
     }
@@ -70,6 +75,10 @@ impl Layout {
             Self::Whole => (0, lane % 16),
             Self::Pairs => (lane % 4 * 2, lane / 4),
             Self::Quartets => (lane % 4 * 4, lane / 4),
+            Self::Squares { side, height } => {
+                let in_square = lane & side.wrapping_sub(1);
+                ((lane % 16) ^ in_square, ((lane / 16).wrapping_mul(height) % 16) | in_square)
+            }
         }
     }
 
@@ -81,6 +90,7 @@ impl Layout {
             Self::Interleaved => (element.wrapping_mul(self.parts()), 0),
             Self::Pairs => (element / 4 * 8 + element % 2, element / 2 % 2 * 8),
             Self::Quartets => (element % 4, element / 4 * 8),
+            Self::Squares { side, .. } => (element & side.wrapping_sub(1), element & side.wrapping_neg()),
         }
     }
 

@@ -8,12 +8,6 @@ pub fn loads_together(_bytes: usize, _is_transposed: bool) -> bool {
     false
 }
 
-/// Whether a wave can transpose a tile in its registers, which it cannot.
-#[inline(always)]
-pub fn transposes(_bytes: usize) -> bool {
-    false
-}
-
 #[inline(always)]
 pub fn own_row(_bytes: usize, _is_transposed: bool) -> (usize, usize) {
     unreachable!()
@@ -24,10 +18,5 @@ pub fn own_row(_bytes: usize, _is_transposed: bool) -> (usize, usize) {
 /// [`loads_together`] must be true.
 #[inline(always)]
 pub unsafe fn load_together(_row: *const u8, _bytes: usize, _is_transposed: bool) -> Tile {
-    unreachable!()
-}
-
-#[inline(always)]
-pub fn transpose(_tile: &Tile) -> Tile {
     unreachable!()
 }

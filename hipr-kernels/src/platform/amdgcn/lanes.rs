@@ -26,7 +26,7 @@ macro_rules! lane_ir {
 macro_rules! dpp_moves {
     ($($function:ident = $control:literal;)*) => {
         llvm! {$(
-            safe fn $function(bits: u32) -> u32 =
+            pub(super) safe fn $function(bits: u32) -> u32 =
                 lane_ir!("", "update.dpp.i32(i32 0, i32 %bits, i32 ", $control, ", i32 15, i32 15, i1 true)");
         )*}
     };

@@ -5,6 +5,7 @@
 
 use hipr_target::Feature::{Mfma2, Mfma3, Mfma4, MfmaXf32, Wmma, Wmma2};
 
+pub use super::transpose::{layout_to_transpose, transpose};
 use crate::matrix::{Kind, Layout, Tile};
 use crate::platform::fragments::register;
 pub use crate::platform::fragments::{MOVES_RUNS, load_run, meet_wave, narrow_pair, store_run};

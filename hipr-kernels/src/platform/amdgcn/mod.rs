@@ -10,6 +10,7 @@ mod lanes;
 pub mod math;
 pub mod matrix;
 pub mod rounding;
+mod transpose;
 #[macro_use]
 pub mod surface;
 mod sync;

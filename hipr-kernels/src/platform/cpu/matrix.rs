@@ -125,3 +125,14 @@ pub unsafe fn load_run<T>(_address: *const T, _count: usize, _tile: &mut Tile, _
 pub unsafe fn store_run<T>(_address: *mut T, _count: usize, _values: *const T) {
     unreachable!()
 }
+
+/// The layout from which a wave can transpose a tile in its registers, which it cannot.
+#[inline(always)]
+pub fn layout_to_transpose(_layout: Layout, _bytes: usize) -> Option<Layout> {
+    None
+}
+
+#[inline(always)]
+pub fn transpose(_tile: &Tile, _bytes: usize) -> Tile {
+    unreachable!()
+}

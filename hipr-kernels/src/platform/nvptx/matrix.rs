@@ -187,15 +187,15 @@ pub unsafe fn load_together(row: *const u8, bytes: usize, is_transposed: bool) -
     tile
 }
 
-/// Whether a wave can transpose a factor's tile in its registers, if its elements have this many `bytes`.
+/// The layout from which a wave can [`transpose`] a factor's tile into `layout`, if its elements have this many `bytes`.
 #[inline(always)]
-pub fn transposes(bytes: usize) -> bool {
-    has(Mma) && bytes == 2
+pub fn layout_to_transpose(layout: Layout, bytes: usize) -> Option<Layout> {
+    (has(Mma) && bytes == 2).then_some(layout)
 }
 
-/// Transposes a tile. [`transposes`] must be true, and the whole wave must be known to be here.
+/// Transposes a tile. It must have a [`layout_to_transpose`], and the whole wave must be known to be here.
 #[inline(always)]
-pub fn transpose(tile: &Tile) -> Tile {
+pub fn transpose(tile: &Tile, _bytes: usize) -> Tile {
     let mut turned = Tile::ZERO;
     repeat::<4>(|square| turned.0[square] = transpose_square(tile.0[square % 2 * 2 + square / 2]));
     turned
