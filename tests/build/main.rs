@@ -6,6 +6,7 @@ mod caches;
 mod codegen;
 mod dependencies;
 mod errors;
+mod fragments;
 mod guards;
 mod images;
 mod intrinsics;

@@ -2,6 +2,7 @@
 
 mod abandoned;
 mod fragments;
+mod loops;
 mod partial;
 mod pipelines;
 mod reference;

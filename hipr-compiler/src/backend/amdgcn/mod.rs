@@ -4,6 +4,7 @@ mod assembly;
 mod fences;
 mod flow;
 mod listing;
+mod matrix_loops;
 mod wait_check;
 mod wave_exit;
 mod workarounds;
@@ -49,6 +50,7 @@ impl Backend for Amdgcn {
         // This pass finds which implicit arguments each kernel uses, and must see every call to do so. Without it, a
         // kernel asks for implicit arguments that some machines cannot supply.
         module.run_passes("amdgpu-attributor", Some(machine));
+        matrix_loops::trim(module);
         fences::split_and_label(module)
     }
 
