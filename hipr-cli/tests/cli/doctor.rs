@@ -15,6 +15,13 @@ fn the_toolchain_that_built_this_passes_and_the_cpu_runs_a_kernel() {
 }
 
 #[test]
+fn the_targets_for_matrix_units_are_listed_only_beside_the_default_ones() {
+    let more = "sm_70, and for matrix units sm_75, sm_80, sm_90a\n";
+    assert_has(&run(hipr(["doctor"]).env_remove("HIPR_TARGETS")).out, more);
+    assert_has(&run(hipr(["doctor"]).env("HIPR_TARGETS", "sm_70")).out, "targets: sm_70\n");
+}
+
+#[test]
 fn each_wrong_setting_fails_and_says_what_to_do() {
     let empty = tempfile::tempdir().unwrap();
     let nothing = empty.path().join("nothing").display().to_string();
