@@ -345,14 +345,15 @@ fn for_target(job: &Job, inlined: &Inlined, kernels: &[Kernel], target: Target, 
     let codegen =
         Codegen { toolchain: &job.toolchain, target, copy, machine, workarounds: job.workarounds().collect() };
     if let Some(stem) = &job.dump {
-        // Code generation changes a module, so the dumped assembly comes from a copy.
-        let assembly = codegen.assembly(Context::new().parse(&module.bitcode())?)?;
-        for (extension, text) in [("ll", module.text()), ("s", assembly)] {
-            for name in [target].iter().chain(&copy).map(|target| target.name) {
-                let path = stem.with_extension(format!("{name}.{extension}"));
-                fs::write(&path, &text).context("write", &path)?;
-            }
-        }
+        let dump = |extension: &str, text: String| {
+            [target].iter().chain(&copy).try_for_each(|target| {
+                let path = stem.with_extension(format!("{}.{extension}", target.name));
+                fs::write(&path, &text).context("write", &path)
+            })
+        };
+        // The IR comes first, since it is most wanted when code generation fails. That changes a module, so it gets a copy.
+        dump("ll", module.text())?;
+        dump("s", codegen.assembly(Context::new().parse(&module.bitcode())?)?)?;
     }
     backend.write_code(module, &codegen, &job.folder)
 }
