@@ -5,6 +5,7 @@ use std::fmt::Debug;
 
 use hipr::prelude::*;
 use hipr::{Result, View3d, ViewMut3d, closure};
+use hipr_algorithms::kernels::multiply::FromSum;
 use hipr_algorithms::{matmul, matmul_with, tf32, transposed};
 use hipr_suite::{Random, is_hardware};
 
@@ -233,6 +234,13 @@ fn an_epilogue_adds_a_bias_and_a_residual_and_requantises() -> Result<()> {
             ((scaled + f64::from(old) + ((y ^ z) & 7) as f64).clamp(-128.0, 127.0), 0.0)
         },
     )
+}
+
+/// Tests on the host the conversions for which no kernel is built here.
+#[test]
+fn a_narrow_output_is_the_nearest_value() {
+    assert_eq!([-129, -128, 127, 256].map(i8::from_sum), [-128, -128, 127, 127]);
+    assert_eq!([2049.0, 2051.0, 1e5].map(|sum| f16::from_sum(sum).to_f32()), [2048.0, 2052.0, f32::INFINITY]);
 }
 
 #[test]
