@@ -50,6 +50,8 @@ impl Load {
         // If the wave can transpose a tile afterwards, the lanes read along the view's rows.
         let turned = unit::layout_to_transpose(self.layout, size_of::<T>()).filter(|_| self.is_transposed);
         let (layout, is_across) = (turned.unwrap_or(self.layout), self.is_transposed && turned.is_none());
+        let crossed = unit::layout_to_cross(size_of::<T>());
+        let layout = crossed.unwrap_or(layout);
         let in_tile = |(x, y): (usize, usize)| if is_across { (y, x) } else { (x, y) };
         let corner = in_tile(layout.corner());
         let offset = |column, row, element| plus(in_view(start_of_tile(column, row)), in_tile(layout.offset(element)));
@@ -64,15 +66,19 @@ impl Load {
             }));
         } else {
             each!(row < ROWS => each!(column < COLUMNS => {
+                let mut tile = Tile::ZERO;
                 for element in 0..layout.len() {
                     let offset = offset(column, row, element);
                     if is_inside || view.has(self.origin, plus(corner, offset)) {
                         // SAFETY: the element is inside the view.
-                        let value = unsafe { platform::load(view.address(plus(self.origin, corner), offset)) };
-                        tiles[row][column].set(element, value);
+                        tile.set(element, unsafe { platform::load(view.address(plus(self.origin, corner), offset)) });
                     }
                 }
+                tiles[row][column] = if size_of::<T>() == 2 { unit::pack(tile.get(0)) } else { tile };
             }));
+        }
+        if crossed.is_some() {
+            each!(row < ROWS => each!(column < COLUMNS => tiles[row][column] = unit::uncross(&tiles[row][column])));
         }
         if turned.is_some() {
             each!(row < ROWS => each!(column < COLUMNS => {
@@ -84,7 +90,7 @@ impl Load {
 }
 
 /// Stores the result of `convert` for each sum of a fragment that lies inside `view` from `origin` on. `convert` takes the
-/// position in the view too.
+/// position in the view too. The whole wave must be known to be here.
 #[inline(always)]
 #[track_caller]
 pub fn write<S: Pod, T: Pod, V: Destination<T>, const ROWS: usize, const COLUMNS: usize>(
@@ -95,7 +101,10 @@ pub fn write<S: Pod, T: Pod, V: Destination<T>, const ROWS: usize, const COLUMNS
 ) {
     let corner = plus(origin, layout.corner());
     let offset = |column, row, element| plus(start_of_tile(column, row), layout.offset(element));
-    if !view.contains(origin, start_of_tile(COLUMNS, ROWS)) {
+    let (crossed, is_inside) =
+        (unit::layout_to_cross(size_of::<T>()), view.contains(origin, start_of_tile(COLUMNS, ROWS)));
+    // Lanes that exchange their values must all take the same way.
+    if if crossed.is_some() { platform::ballot(!is_inside, u64::MAX) != 0 } else { !is_inside } {
         return each!(row < ROWS => in_turn(tiles[row], COLUMNS, |column, tile| each!(element < 8 => {
             let offset = offset(column, row, element);
             if element < layout.len() && view.has(origin, plus(layout.corner(), offset)) {
@@ -105,21 +114,32 @@ pub fn write<S: Pod, T: Pod, V: Destination<T>, const ROWS: usize, const COLUMNS
             }
         })));
     }
-    let run = run_of::<T, V>(layout, view.address_bits(origin.0));
+    let stored = crossed.unwrap_or(layout);
+    let run = run_of::<T, V>(stored, view.address_bits(origin.0));
     each!(row < ROWS => {
         // A whole row of tiles is converted first, so that no load in `convert` has to wait for a store.
         let mut values = [[T::zeroed(); 8]; COLUMNS];
         each!(column < COLUMNS => each!(element < 8 => if element < layout.len() {
             values[column][element] = convert(plus(corner, offset(column, row, element)), tiles[row][column].get(element));
         }));
-        let address = |column, element| view.address(corner, offset(column, row, element));
+        if crossed.is_some() {
+            each!(column < COLUMNS => {
+                let mut tile = Tile::ZERO;
+                let bytes = bytemuck::cast_slice_mut::<T, u8>(&mut values[column]);
+                bytemuck::cast_slice_mut(&mut tile.0)[..bytes.len()].copy_from_slice(bytes);
+                tile = unit::cross(&unit::pack(tile.get(0)));
+                bytes.copy_from_slice(&bytemuck::cast_slice(&tile.0)[..bytes.len()]);
+            });
+        }
+        let corner = plus(origin, stored.corner());
+        let address = |column, element| view.address(corner, plus(start_of_tile(column, row), stored.offset(element)));
         if let Some(run) = run {
-            each!(column < COLUMNS => for element in runs(layout, run) {
+            each!(column < COLUMNS => for element in runs(stored, run) {
                 // SAFETY: the run is inside the view and inside `values`, and `run_of` has found that one access can move it.
                 unsafe { unit::store_run(address(column, element), run, values[column].as_ptr().add(element)) };
             });
         } else {
-            each!(column < COLUMNS => for element in 0..layout.len() {
+            each!(column < COLUMNS => for element in 0..stored.len() {
                 // SAFETY: the element is inside the view.
                 unsafe { platform::store(address(column, element), values[column][element % 8]) };
             });

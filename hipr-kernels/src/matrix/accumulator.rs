@@ -173,6 +173,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         origin: (usize, usize),
         convert: impl FnMut((usize, usize), S) -> U,
     ) {
+        require_whole_wave();
         access::write(&self.tiles, Self::layout(), (view, origin), convert);
     }
 

@@ -19,6 +19,9 @@ pub enum Layout {
     Pairs,
     /// Four lanes share two rows that are 8 apart. Each holds four adjacent columns.
     Quartets,
+    /// `Quartets` with the middle two of each four lanes swapped. One exchange between neighbouring lanes turns it into
+    /// `Pairs`, and back. It serves only for loading and storing.
+    Crossed,
     /// Each 16 lanes hold `height` adjacent rows, cut into squares. Each of `side` neighbouring lanes holds one row of a
     /// square. With every square transposed, this is the transpose of `Runs` or `Whole`. It serves only for loading.
     Squares { side: usize, height: usize },
@@ -28,7 +31,7 @@ impl Layout {
     /// How many rows a lane has elements of.
     #[inline(always)]
     pub fn rows(self) -> usize {
-        if matches!(self, Self::Pairs | Self::Quartets) { 2 } else { 1 }
+        if matches!(self, Self::Pairs | Self::Quartets | Self::Crossed) { 2 } else { 1 }
     }
 
     /// How many elements a lane has in each of its rows.
@@ -75,6 +78,7 @@ impl Layout {
             Self::Whole => (0, lane % 16),
             Self::Pairs => (lane % 4 * 2, lane / 4),
             Self::Quartets => (lane % 4 * 4, lane / 4),
+            Self::Crossed => (lane % 2 * 8 + lane / 2 % 2 * 4, lane / 4),
             Self::Squares { side, height } => {
                 let in_square = lane & side.wrapping_sub(1);
                 ((lane % 16) ^ in_square, ((lane / 16).wrapping_mul(height) % 16) | in_square)
@@ -89,7 +93,7 @@ impl Layout {
             Self::Runs | Self::Whole => (element, 0),
             Self::Interleaved => (element.wrapping_mul(self.parts()), 0),
             Self::Pairs => (element / 4 * 8 + element % 2, element / 2 % 2 * 8),
-            Self::Quartets => (element % 4, element / 4 * 8),
+            Self::Quartets | Self::Crossed => (element % 4, element / 4 * 8),
             Self::Squares { side, .. } => (element & side.wrapping_sub(1), element & side.wrapping_neg()),
         }
     }

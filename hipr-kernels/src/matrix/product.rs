@@ -119,7 +119,7 @@ impl<'a, T: Element> Product<'a, T> {
         for patch in patches.of_block() {
             let mut sums = Accumulator::<T::Sum, 1, 16>::zero();
             engine::meet_block();
-            engine::pin(&mut sums.tiles[0], 8);
+            engine::pin(&mut sums.tiles[0]);
             for _ in 0..patches.steps {
                 // SAFETY: the whole block is here and cannot panic, and agrees on the steps. A stage is filled again only after
                 // every wave has waited for the products that read it. Nothing else uses the sums before the last wait.
@@ -142,7 +142,7 @@ impl<'a, T: Element> Product<'a, T> {
             }
             // SAFETY: the whole block is still here.
             unsafe { engine::wait_for_products(0) };
-            engine::pin(&mut sums.tiles[0], 8);
+            engine::pin(&mut sums.tiles[0]);
             let corner = |strip: usize| start_of_tile(strip.wrapping_mul(4), wave);
             self.hand_over(sums.tiles[0].as_chunks().0, patches.origin(patch), corner, &mut epilogue);
         }

@@ -163,14 +163,14 @@ impl<S: super::Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         left: &Left<T, M, K>,
         right: R,
     ) {
-        engine::meet_block();
+        let zero = engine::meet_block();
         let (right, is_depth_down) = (right.rectangle(), !R::IS_TRANSPOSED);
         let at = |k, column| if is_depth_down { start_of_tile(column, k) } else { start_of_tile(k, column) };
         if size_of::<T::Stored>() == 2 && N.is_multiple_of(4) && right.suits_wgmma(T::KIND, is_depth_down) {
             let mut left = left.tiles;
             let width = if N.is_multiple_of(8) { 8 } else { 4 };
-            engine::pin(left.as_flattened_mut(), 4);
-            engine::pin(self.tiles.as_flattened_mut(), 8);
+            engine::renew(left.as_flattened_mut(), zero);
+            engine::pin(self.tiles.as_flattened_mut());
             // SAFETY: the whole block is here and cannot panic, the rectangle is whole and visible, and nothing else uses the
             // registers before the wait.
             unsafe {
@@ -182,7 +182,7 @@ impl<S: super::Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
                 engine::end_products();
                 engine::wait_for_products(0);
             }
-            return engine::pin(self.tiles.as_flattened_mut(), 8);
+            return engine::pin(self.tiles.as_flattened_mut());
         }
         each!(column < N => {
             let mut sums = Accumulator::<S, M, 1>::zero();

@@ -21,7 +21,8 @@ inline! {
     pub publish_copies(_pending: u32) -> () = ();
     pub descriptor(_start: *const u8, _offset: usize, _panel_bytes: usize) -> u64 = unreachable!();
     pub advance(_descriptor: u64, _bytes: usize) -> u64 = unreachable!();
-    pub pin(_tiles: &mut [Tile], _registers: usize) -> () = unreachable!();
+    pub pin(_tiles: &mut [Tile]) -> () = unreachable!();
+    pub renew(_tiles: &mut [Tile], _zero: u32) -> () = unreachable!();
 }
 
 /// Returns the start of the stages in a pipeline's `memory`.
@@ -30,11 +31,12 @@ pub unsafe fn set_up(memory: *mut u8) -> *mut u8 {
     memory
 }
 
-/// Waits at a barrier for the whole block.
+/// Waits at a barrier for the whole block, and returns 0.
 #[inline(always)]
 #[track_caller]
-pub fn meet_block() {
+pub fn meet_block() -> u32 {
     platform::sync_block(Purpose::of::<()>(Step::Matrix));
+    0
 }
 
 macro_rules! absent {

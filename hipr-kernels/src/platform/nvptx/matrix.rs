@@ -8,7 +8,7 @@ use hipr_target::Feature::{Mma, Mma2, Wgmma};
 use crate::matrix::{Kind, Layout, Tile};
 pub use crate::platform::fragments::{MOVES_RUNS, load_run, meet_wave, narrow_pair, store_run};
 use crate::platform::fragments::{register, repeat};
-use crate::platform::{has, lane};
+use crate::platform::{Shuffle, has, lane, shuffle};
 
 /// Whether an access of several elements may have any alignment.
 pub const MOVES_UNALIGNED_RUNS: bool = false;
@@ -83,6 +83,10 @@ llvm! {
     pub safe fn hidden(count: u32) -> u32 = r#"i32 (i32 %count) {
         %same = call i32 asm "", "=r,0"(i32 %count) nounwind willreturn memory(none)
         ret i32 %same
+    }"#;
+    safe fn join_halves(low: u16, high: u16) -> u32 = r#"i32 (i16 zeroext %low, i16 zeroext %high) {
+        %both = call i32 asm "mov.b32 $0, {$1, $2};", "=r,h,h"(i16 %low, i16 %high) nounwind willreturn memory(none)
+        ret i32 %both
     }"#;
     safe fn transpose_square(bits: u32) -> u32 = r#"i32 (i32 %bits) {
         %turned = call i32 asm "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "=r,r"(i32 %bits) convergent nounwind willreturn memory(none)
@@ -199,4 +203,45 @@ pub fn transpose(tile: &Tile, _bytes: usize) -> Tile {
     let mut turned = Tile::ZERO;
     repeat::<4>(|square| turned.0[square] = transpose_square(tile.0[square % 2 * 2 + square / 2]));
     turned
+}
+
+/// The layout in which elements of this many `bytes` move in wider runs, if there is one.
+///
+/// An access takes a turn of the cache for each of its 8 rows. Runs of four halve the accesses, and fill whole sectors.
+#[inline(always)]
+pub fn layout_to_cross(bytes: usize) -> Option<Layout> {
+    (bytes == 2).then_some(Layout::Crossed)
+}
+
+/// Turns a tile of 16-bit elements from `Pairs` into `Crossed`. The whole wave must be known to be here.
+#[inline(always)]
+pub fn cross(tile: &Tile) -> Tile {
+    let mut new = Tile::ZERO;
+    repeat::<2>(|row| [new.0[2 * row], new.0[2 * row + 1]] = trade(tile.0[row], tile.0[row + 2]));
+    new
+}
+
+/// Undoes [`cross`].
+#[inline(always)]
+pub fn uncross(tile: &Tile) -> Tile {
+    let mut new = Tile::ZERO;
+    repeat::<2>(|row| [new.0[row], new.0[row + 2]] = trade(tile.0[2 * row], tile.0[2 * row + 1]));
+    new
+}
+
+/// Swaps the second register of each even lane with the first of the odd lane after it.
+#[inline(always)]
+fn trade(first: u32, second: u32) -> [u32; 2] {
+    let is_odd = lane() % 2 == 1;
+    let other = shuffle(Shuffle::Xor, if is_odd { first } else { second }, 1, 32, u64::MAX);
+    if is_odd { [other, second] } else { [first, other] }
+}
+
+/// Makes a tile of 16-bit elements, in the form that lets ptxas round each two with one instruction. LLVM then keeps whole
+/// registers too, where two ways of loading meet.
+#[inline(always)]
+pub fn pack(elements: [u16; 16]) -> Tile {
+    let mut tile = Tile::ZERO;
+    repeat::<4>(|index| tile.0[index] = join_halves(elements[2 * index], elements[2 * index + 1]));
+    tile
 }

@@ -130,18 +130,23 @@ pub unsafe fn set_up(memory: *mut u8) -> *mut u8 {
 
 /// Waits at a barrier for the whole block. On Hopper, ends the calling thread if any other has ended, since `wgmma` needs whole
 /// groups of waves, and nobody may wait for a copy that the first thread never started.
+///
+/// Returns a zero that ptxas does not know, for [`renew`].
 #[inline(always)]
 #[track_caller]
-pub fn meet_block() {
+pub fn meet_block() -> u32 {
     let purpose = Purpose::of::<()>(Step::Matrix);
     if !has(Wgmma) {
-        return platform::sync_block(purpose);
+        platform::sync_block(purpose);
+        return 0;
     }
     platform::expect_block(purpose);
     // SAFETY: the compiler proves or checks that every running thread is at this call.
-    if platform::uniform(unsafe { count_block() }, WHOLE_BLOCK) != PIPELINE_THREADS {
+    let count = platform::uniform(unsafe { count_block() }, WHOLE_BLOCK);
+    if count < PIPELINE_THREADS {
         diverge(Location::caller());
     }
+    count % PIPELINE_THREADS
 }
 
 /// Starts a copy of 16 bytes to shared memory, or of zeros unless `is_inside`.

@@ -105,15 +105,23 @@ pub fn advance(descriptor: u64, bytes: usize) -> u64 {
     descriptor & !0xffff_ffff | u64::from((descriptor as u32).wrapping_add(bytes as u32 / 16))
 }
 
-/// Keeps the optimiser from moving any use of the first `registers` of each tile across this point.
+/// Keeps the optimiser from moving any use of these sums across this point.
 #[inline(always)]
-pub fn pin(tiles: &mut [Tile], registers: usize) {
+pub fn pin(tiles: &mut [Tile]) {
     for tile in tiles {
-        repeat::<8>(|index| {
-            if index < registers {
-                tile.0[index] = pin_register(tile.0[index]);
-            }
-        });
+        repeat::<8>(|index| tile.0[index] = pin_register(tile.0[index]));
+    }
+}
+
+/// Moves a left factor to registers that are dead after the next batch of products. `zero` must come from the
+/// batch's own barrier.
+///
+/// ptxas 12.4 to 13.0 can take the registers of a left factor for dead after a batch, although a later turn of the loop reads
+/// them again. It sees through a plain move.
+#[inline(always)]
+pub fn renew(tiles: &mut [Tile], zero: u32) {
+    for tile in tiles {
+        repeat::<4>(|index| tile.0[index] = pin_register(tile.0[index] ^ zero));
     }
 }
 
