@@ -55,17 +55,17 @@ impl<T: Element<Stored = T, Sum = f32> + Pod> Attention<'_, T> {
             let queries = Left::<T, 1, D>::load_padded(self.q.layer(head), (0, y));
             let mut softmax = Softmax::<D>::new(self.scale);
             let steps = self.keys_seen_by(top + rows - 1).div_ceil(N * TILE);
-            let origins = |step: usize| [(0, step.wrapping_mul(N * TILE), head / group); 2];
+            let (layer, unmasked) = (head / group, self.keys_seen_by(top) as u32);
+            let seen = Rows::splat(()).map(|row, ()| self.keys_seen_by(y + row) as u32);
+            let origins = |step: usize| [(0, step.wrapping_mul(N * TILE), layer); 2];
             pipeline.stream([self.k, self.v], steps, origins, |step, [keys, values]: [Staged<T, N, D>; 2]| {
                 let mut scores = Accumulator::<f32, 1, N>::zero();
                 scores.add_staged_product(&queries, keys.transposed());
-                let first = step.wrapping_mul(N * TILE);
-                if first.wrapping_add(N * TILE) > self.keys_seen_by(top) || softmax.sign != 1.0 {
-                    let seen = |row: usize| self.keys_seen_by(y.wrapping_add(row)).saturating_sub(first) as u32;
-                    scores =
-                        scores.map_with_rows(&Rows::splat(()).map(|row, ()| seen(row)), |(key, _), score, seen| {
-                            if (key as u32) < seen { score * softmax.sign } else { f32::NEG_INFINITY }
-                        });
+                let first = step.wrapping_mul(N * TILE) as u32;
+                if unmasked.saturating_sub(first) < (N * TILE) as u32 || softmax.sign != 1.0 {
+                    scores = scores.map_with_rows(&seen, |(key, _), score, seen| {
+                        if (key as u32) < seen.saturating_sub(first) { score * softmax.sign } else { f32::NEG_INFINITY }
+                    });
                 }
                 let weights = softmax.weigh(&scores).to_left::<T>();
                 softmax.sums.add_staged_product(&weights, values);

@@ -90,7 +90,7 @@ impl<T: Pod + DeviceCopy> Stack<T> {
         let mut all = self.buffer.to_vec()?;
         let restore = |position| (position, std::mem::replace(&mut all[self.index(position)], self.initial(position)));
         let elements = self.positions().map(restore).collect();
-        let is_untouched = bytemuck::cast_slice::<T, u8>(&all) == bytemuck::cast_slice(&self.initial);
+        let is_untouched = bytemuck::cast_slice::<T, u8>(&all) == bytemuck::cast_slice::<T, u8>(&self.initial);
         assert!(is_untouched, "memory around a stack of {:?} has changed", self.shape);
         Ok(elements)
     }

@@ -54,8 +54,9 @@ pub fn insert_checks(module: Module, kernels: &[Kernel], target: Target) {
         checks.apply(module);
     }
     // Where lanes end one at a time, the back end works out which of them may be missing at a matrix operation.
-    let is_analysed_later =
-        |function: &Value| dialect.has_independent_lanes && matrix::has_operations(*function, dialect);
+    let is_analysed_later = |function: &Value| {
+        dialect.has_independent_lanes && function.instructions().any(|it| matrix::is_used_by(it, dialect))
+    };
     collectives::remove_markers(module, &Vec::from_iter(functions.into_iter().filter(is_analysed_later)));
     marker::internalise(module, &marker::CHECKS);
 }

@@ -40,8 +40,12 @@ pub fn has_operations(function: Value, dialect: &Dialect) -> bool {
 
 /// Returns whether a module has code for matrix units. That code may lie behind a test of the target's features.
 pub fn is_used(module: Module, dialect: &Dialect) -> bool {
-    let is_matrix = |it: Value| dialect.matrix_operations.include(it) || dialect.pipeline_operations.include(it);
-    module.instructions().any(is_matrix)
+    module.instructions().any(|it| is_used_by(it, dialect))
+}
+
+/// Returns whether an instruction is an operation of a wave's matrix unit, or of a pipeline.
+pub fn is_used_by(instruction: Value, dialect: &Dialect) -> bool {
+    dialect.matrix_operations.include(instruction) || dialect.pipeline_operations.include(instruction)
 }
 
 /// Marks each call of a wave's matrix operation `convergent`.

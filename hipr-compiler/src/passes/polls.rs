@@ -9,7 +9,8 @@
 //! - its exit depends on another thread, or
 //! - it runs after the thread has communicated with another, and it does not count towards a bound.
 //!
-//! Other loops cost nothing.
+//! Other loops cost nothing. Nor does a pipeline's own loop between two of its roll calls, which always ends, and in which no
+//! thread may end alone.
 
 use super::{collectives, marker};
 use crate::llvm::api::{self, BasicBlock, Module};
@@ -38,7 +39,12 @@ pub fn loops_at_risk(flow: &FlowGraph, uniformity: &Uniformity<'_>, is_entry: bo
             || ends_by(Source::OtherThread)
             || after_communication.contains(&cycle.header) && !is_counted(flow, uniformity, cycle)
     };
-    flow.loops().into_iter().filter(is_at_risk).collect()
+    let is_inside_pipeline = |cycle: &Loop| {
+        let instructions = || cycle.blocks.iter().flat_map(|block| block.instructions());
+        instructions().any(|it| uniformity.dialect().pipeline_operations.include(it))
+            && !instructions().any(collectives::is_site)
+    };
+    flow.loops().into_iter().filter(|cycle| is_at_risk(cycle) && !is_inside_pipeline(cycle)).collect()
 }
 
 /// Returns whether every iteration of a loop already checks for a panic, as those of `wait_until` and of the grid's

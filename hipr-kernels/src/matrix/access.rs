@@ -53,7 +53,9 @@ impl Load {
         let crossed = unit::layout_to_cross(size_of::<T>());
         let layout = crossed.unwrap_or(layout);
         let in_tile = |(x, y): (usize, usize)| if is_across { (y, x) } else { (x, y) };
-        let corner = in_tile(layout.corner());
+        // A swizzle gives each column an address of its own.
+        let anchor = view.address((0, 0), (0, 0)).addr() as u32;
+        let corner = in_tile(if V::IS_LINEAR { layout.corner() } else { layout.anchored_corner(anchor) });
         let offset = |column, row, element| plus(in_view(start_of_tile(column, row)), in_tile(layout.offset(element)));
         let run = run_of::<T, V>(layout, bits).filter(|_| is_inside & !is_across);
         if let Some(run) = run {
@@ -65,11 +67,12 @@ impl Load {
                 }
             }));
         } else {
+            let has = view.test_from(self.origin, corner);
             each!(row < ROWS => each!(column < COLUMNS => {
                 let mut tile = Tile::ZERO;
                 for element in 0..layout.len() {
                     let offset = offset(column, row, element);
-                    if is_inside || view.has(self.origin, plus(corner, offset)) {
+                    if is_inside || has(offset) {
                         // SAFETY: the element is inside the view.
                         tile.set(element, unsafe { platform::load(view.address(plus(self.origin, corner), offset)) });
                     }
@@ -99,15 +102,18 @@ pub fn write<S: Pod, T: Pod, V: Destination<T>, const ROWS: usize, const COLUMNS
     (view, origin): (V, (usize, usize)),
     mut convert: impl FnMut((usize, usize), S) -> T,
 ) {
-    let corner = plus(origin, layout.corner());
+    let own = layout.anchored_corner(tiles[0][0].get(0));
+    let corner = plus(origin, own);
     let offset = |column, row, element| plus(start_of_tile(column, row), layout.offset(element));
     let (crossed, is_inside) =
         (unit::layout_to_cross(size_of::<T>()), view.contains(origin, start_of_tile(COLUMNS, ROWS)));
     // Lanes that exchange their values must all take the same way.
-    if if crossed.is_some() { platform::ballot(!is_inside, u64::MAX) != 0 } else { !is_inside } {
+    let is_inside = if crossed.is_some() { platform::ballot(!is_inside, u64::MAX) == 0 } else { is_inside };
+    if !is_inside {
+        let has = view.test_from(origin, own);
         return each!(row < ROWS => in_turn(tiles[row], COLUMNS, |column, tile| each!(element < 8 => {
             let offset = offset(column, row, element);
-            if element < layout.len() && view.has(origin, plus(layout.corner(), offset)) {
+            if element < layout.len() && has(offset) {
                 let value = convert(plus(corner, offset), tile.get(element));
                 // SAFETY: the element is inside the view.
                 unsafe { platform::store(view.address(corner, offset), value) };

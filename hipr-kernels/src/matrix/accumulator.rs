@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::access::{self, Load};
-use super::layout::start_of_tile;
+use super::layout::{plus, start_of_tile};
 use super::{
     Destination, Element, Layout, Left, Right, Rows, Source, Sum, Tile, check_size, require_whole_wave, software,
 };
@@ -83,7 +83,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
     /// The result may be of the other 32-bit type. Sums of `f64` stay `f64`.
     #[inline(always)]
     pub fn map<U: Sum>(&self, mut f: impl FnMut((usize, usize), S) -> U) -> Accumulator<U, M, N> {
-        self.map_indices(|tile, index, sum| f(Self::layout().position(tile, index), sum))
+        self.map_indices(|position, _, _, sum| f(position, sum))
     }
 
     /// Like [`map`](Self::map), with the element of `other` at the same position too.
@@ -94,9 +94,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         mut f: impl FnMut((usize, usize), S, O) -> U,
     ) -> Accumulator<U, M, N> {
         const { check_same_layout::<S, O>() };
-        self.map_indices(|(column, row), index, sum| {
-            f(Self::layout().position((column, row), index), sum, other.tiles[row][column].get(index))
-        })
+        self.map_indices(|position, (column, row), index, sum| f(position, sum, other.tiles[row][column].get(index)))
     }
 
     /// Like [`map`](Self::map), with the value that `rows` has for the element's row too.
@@ -106,10 +104,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         rows: &Rows<R, M>,
         mut f: impl FnMut((usize, usize), S, R) -> U,
     ) -> Accumulator<U, M, N> {
-        let layout = Self::layout();
-        self.map_indices(|tile, index, sum| {
-            f(layout.position(tile, index), sum, rows.get(tile.1, layout.row_of(index)))
-        })
+        self.map_indices(|position, (_, row), index, sum| f(position, sum, rows.get(row, Self::layout().row_of(index))))
     }
 
     /// Combines the elements of each row. `combine` must be associative and commutative, since the order differs among
@@ -217,10 +212,18 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         Self::new(tiles)
     }
 
+    /// Makes each element from its position, the column and row of its tile, its index in the lane, and its old value.
     #[inline(always)]
-    fn map_indices<U: Sum>(&self, mut f: impl FnMut((usize, usize), usize, S) -> U) -> Accumulator<U, M, N> {
+    fn map_indices<U: Sum>(
+        &self,
+        mut f: impl FnMut((usize, usize), (usize, usize), usize, S) -> U,
+    ) -> Accumulator<U, M, N> {
         const { check_same_layout::<S, U>() };
-        Accumulator::from_indices(|(column, row), index| f((column, row), index, self.tiles[row][column].get(index)))
+        let corner = Self::layout().anchored_corner(self.tiles[0][0].get(0));
+        Accumulator::from_indices(|(column, row), index| {
+            let position = plus(corner, plus(start_of_tile(column, row), Self::layout().offset(index)));
+            f(position, (column, row), index, self.tiles[row][column].get(index))
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! A left factor and an accumulator are laid out as they are written. A right factor is laid out as its transpose, so
 //! that both factors have their depth along a row, and share one layout.
 
+use crate::platform::matrix::anchored;
 use crate::platform::{lane, wave_size};
 
 /// One way to share out a tile's 256 elements. Each device has one for each size of sum, and one for each kind of factor.
@@ -71,7 +72,20 @@ impl Layout {
     /// The position of the calling lane's first element.
     #[inline(always)]
     pub fn corner(self) -> (usize, usize) {
-        let lane = lane() as usize;
+        self.corner_of(lane() as usize)
+    }
+
+    /// The same as [`corner`](Self::corner), but worked out again whenever `anchor` is.
+    ///
+    /// The positions or addresses of all a lane's elements follow from it. Hoisted out of a loop, they would take more registers than
+    /// the elements do.
+    #[inline(always)]
+    pub fn anchored_corner(self, anchor: u32) -> (usize, usize) {
+        self.corner_of((anchored(lane(), anchor) & wave_size().wrapping_sub(1)) as usize)
+    }
+
+    #[inline(always)]
+    fn corner_of(self, lane: usize) -> (usize, usize) {
         match self {
             Self::Runs => ((lane / 16).wrapping_mul(self.columns()), lane % 16),
             Self::Interleaved => (lane / 16, lane % 16),

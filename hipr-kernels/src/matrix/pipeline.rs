@@ -120,8 +120,11 @@ impl Pipeline<'_> {
         let steps = steps as u32;
         let mut ring = Ring::new(self, sources, [(COLUMNS * TILE, ROWS * TILE); S], [steps]);
         let ahead = ring.stages().wrapping_sub(1);
-        for step in 0..ahead {
-            let held = ring.start(checked((step < steps).then(|| origins(step as usize))));
+        for step in 0..platform::matrix::hidden(ahead) {
+            let origins = checked((step < steps).then(|| origins(step as usize)));
+            engine::call_roll();
+            // SAFETY: the origins have been checked, and the roll has just been called.
+            let held = unsafe { ring.start(origins) };
             ring.finish(&held);
         }
         for step in 0..steps {
@@ -129,10 +132,11 @@ impl Pipeline<'_> {
             let later = checked((later < steps).then(|| origins(later as usize)));
             ring.publish(ahead.wrapping_sub(1));
             engine::meet_block();
-            let held = ring.start(later);
-            // SAFETY: the first thread was at the barrier with the same number of steps, so it has started this one. The stage
-            // is not filled again before the next barrier, by when the body has returned.
-            let staged = unsafe { ring.next().map(|rectangle| Staged::new(rectangle.start)) };
+            // SAFETY: the origins have been checked, and the barrier was a roll call. Every thread there has the same number of
+            // steps, so it has started this one. The stage is not filled again before the next barrier, by when the body has
+            // returned.
+            let (held, staged) =
+                unsafe { (ring.start(later), ring.next().map(|rectangle| Staged::new(rectangle.start))) };
             body(step as usize, staged);
             ring.finish(&held);
         }

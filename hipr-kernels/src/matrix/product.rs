@@ -137,8 +137,8 @@ impl<'a, T: Element> Product<'a, T> {
                     engine::wait_for_products(1);
                     ring.publish(ring.stages().wrapping_sub(3));
                     engine::rejoin_block();
+                    ring.start(cursor.next(self));
                 }
-                ring.start(cursor.next(self));
             }
             // SAFETY: the whole block is still here.
             unsafe { engine::wait_for_products(0) };
@@ -169,9 +169,8 @@ impl<'a, T: Element> Product<'a, T> {
             for _ in 0..patches.steps {
                 ring.publish(ring.stages().wrapping_sub(2));
                 engine::meet_block();
-                let held = ring.start(cursor.next(self));
-                // SAFETY: the first thread was at the barrier with the same number of steps, so it has started this one.
-                let [a, b] = unsafe { ring.next() };
+                // SAFETY: the barrier was a roll call, and every thread there has the same steps, so it has started this one.
+                let (held, [a, b]) = unsafe { (ring.start(cursor.next(self)), ring.next()) };
                 if is_needed(0) {
                     let right = Right(self.read::<4, K>(1, b, corner(0).0));
                     each!(part < 2 => if part < parts && is_needed(part) {
@@ -205,8 +204,10 @@ impl<'a, T: Element> Product<'a, T> {
         let mut ring = Ring::new(pipeline, self.factors, sizes, [steps, patches.count]);
         let patch = patches.first();
         let mut cursor = Cursor { patches, depth, patch, step: 0, origin: patches.origin(patch) };
+        engine::call_roll();
         for _ in 0..platform::matrix::hidden(ring.stages().wrapping_sub(1)) {
-            let held = ring.start(cursor.next(self));
+            // SAFETY: patches and steps start at multiples of 16, and nothing has been able to panic since the roll call.
+            let held = unsafe { ring.start(cursor.next(self)) };
             ring.finish(&held);
         }
         (cursor, ring)

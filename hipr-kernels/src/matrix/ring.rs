@@ -3,12 +3,12 @@
 //! A *stage* holds one rectangle of each source. While the block uses one, the copies to the others are under way, by the
 //! first of these that the device and the source allow:
 //!
-//! 1. Hopper's copy engine. One thread starts the copies, and every thread waits for them at an `mbarrier`.
+//! 1. Hopper's copy engine. A thread of each wave starts some of the copies, and every thread waits for them at an `mbarrier`.
 //! 2. `cp.async`, by which each thread copies *chunks* of 16 bytes.
 //! 3. Each thread loads its chunks before the block's step, and stores them after it.
 //! 4. Each thread gathers its chunks element by element, at once.
 //!
-//! Nothing here panics, so a thread that has passed a barrier is sure to start the copies that the others wait for.
+//! Nothing here panics, so a thread that has passed a roll call is sure to start the copies that the others wait for.
 
 use bytemuck::Pod;
 
@@ -95,9 +95,11 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
     /// Starts to fill the next stage, which no thread may still be using. Elements outside a source become zeros. With no
     /// `origins`, it only keeps the count of copies in step.
     ///
-    /// Each origin's column must be a multiple of 16.
+    /// # Safety
+    ///
+    /// Each origin's column must be a multiple of 16. No thread may have been able to end since the block's last roll call.
     #[inline(always)]
-    pub fn start(&mut self, origins: Option<[Origin; S]>) -> Held<S> {
+    pub unsafe fn start(&mut self, origins: Option<[Origin; S]>) -> Held<S> {
         let mut held = Held { stage: self.filling, ..Held::NONE };
         self.filling = self.after(self.filling);
         if self.is_mapped {
@@ -107,11 +109,13 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
             return held;
         }
         if let Some(origins) = origins {
+            let rank = rank_at(held.stage);
             each!(source < S => {
                 let (x, y, z) = origins[source];
                 let matrices = self.sources[source];
                 let layer = if z < matrices.depth() { matrices.layer(z) } else { Slice2d::new(&[], 0, 0) };
-                held.is_loaded[source] = copy(layer, (x, y), self.rectangle(held.stage, source), &mut held.chunks[source]);
+                let to = self.rectangle(held.stage, source);
+                held.is_loaded[source] = copy(layer, (x, y), to, rank, &mut held.chunks[source]);
             });
         }
         engine::end_copies();
@@ -121,9 +125,10 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
     /// Stores the chunks that [`start`](Self::start) has loaded.
     #[inline(always)]
     pub fn finish(&self, held: &Held<S>) {
+        let rank = rank_at(held.stage);
         each!(source < S => if held.is_loaded[source] {
             let to = self.rectangle(held.stage, source);
-            each!(index < MOST_HELD => if let Some((corner, offset)) = chunk(to, index) {
+            each!(index < MOST_HELD => if let Some((corner, offset)) = chunk(to, rank, index) {
                 // SAFETY: the chunk is aligned and inside the rectangle.
                 unsafe { store_chunk(to.address(corner, offset), &held.chunks[source][index]) };
             });
@@ -144,7 +149,7 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
     ///
     /// # Safety
     ///
-    /// The block's first thread must be sure to have started the stage.
+    /// The whole block must be sure to have started the stage.
     #[inline(always)]
     pub unsafe fn next(&mut self) -> [Swizzled<T>; S] {
         if self.is_mapped {
@@ -163,13 +168,16 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
     fn start_engine(&mut self, stage: u32, origins: [Origin; S]) {
         let number = *self.issued;
         *self.issued = number.wrapping_add(1);
-        if platform::thread_rank() != 0 {
+        let (rank, mut turn) = (platform::thread_rank(), 0u32);
+        if !rank.is_multiple_of(platform::wave_size()) {
             return;
         }
         // SAFETY: the block has waited for the fill that last used this barrier, and has finished with the stage. The boxes
         // cover the stage exactly, and each source has a map.
         unsafe {
-            engine::expect_boxes(number, self.bytes_before(S) as u32);
+            if rank == 0 {
+                engine::expect_boxes(number, self.bytes_before(S) as u32);
+            }
             each!(source < S => {
                 let (to, (x, y, z)) = (self.rectangle(stage, source), origins[source]);
                 // A map has no side above 2^30, so a box beyond that is all zeros wherever it is.
@@ -179,7 +187,11 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
                     for row in 0..to.height / BOX_ROWS {
                         let offset = (column.wrapping_mul(across), row.wrapping_mul(BOX_ROWS));
                         let from = [x.wrapping_add(offset.0) as u32, y.wrapping_add(offset.1) as u32, z as u32];
-                        engine::copy_box(number, to.address((0, 0), offset).cast(), map, from);
+                        // Starting a box takes a while, so the waves take turns.
+                        turn = turn.wrapping_add(platform::wave_size()) % PIPELINE_THREADS;
+                        if rank == turn {
+                            engine::copy_box(number, to.address((0, 0), offset).cast(), map, from);
+                        }
                     }
                 }
             });
@@ -209,11 +221,19 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
     }
 }
 
-/// The position in a rectangle of one of the calling thread's chunks, as a part that is the same for all of them and a
+/// The calling thread's rank, for its copies to a `stage`.
+///
+/// What follows from it is worked out again at each step. Hoisted, it would take dozens of registers from the products.
+#[inline(always)]
+fn rank_at(stage: u32) -> usize {
+    (unit::anchored(platform::thread_rank(), stage) % PIPELINE_THREADS) as usize
+}
+
+/// The position in a rectangle of one of a thread's chunks, as a part that is the same for all of them and a
 /// constant. Returns `None` if the thread has no such chunk.
 #[inline(always)]
-fn chunk<T: Pod>(rectangle: Swizzled<T>, index: usize) -> Option<((usize, usize), (usize, usize))> {
-    let (rank, threads) = (platform::thread_rank() as usize, PIPELINE_THREADS as usize);
+fn chunk<T: Pod>(rectangle: Swizzled<T>, rank: usize, index: usize) -> Option<((usize, usize), (usize, usize))> {
+    let threads = PIPELINE_THREADS as usize;
     let shift = (rectangle.width.wrapping_mul(size_of::<T>()) / CHUNK).trailing_zeros();
     let corner = ((rank & !(usize::MAX << shift)).wrapping_mul(CHUNK / size_of::<T>()), rank >> shift);
     let (first, count) = (index.wrapping_mul(threads), rectangle.bytes() / CHUNK);
@@ -223,7 +243,13 @@ fn chunk<T: Pod>(rectangle: Swizzled<T>, index: usize) -> Option<((usize, usize)
 
 /// Starts the calling thread's part of a copy of the rectangle at `origin`. Returns whether it has left its chunks in `held`.
 #[inline(always)]
-fn copy<T: Pod>(from: Slice2d<'_, T>, origin: (usize, usize), to: Swizzled<T>, held: &mut [Tile; MOST_HELD]) -> bool {
+fn copy<T: Pod>(
+    from: Slice2d<'_, T>,
+    origin: (usize, usize),
+    to: Swizzled<T>,
+    rank: usize,
+    held: &mut [Tile; MOST_HELD],
+) -> bool {
     let (len, count) = (CHUNK / size_of::<T>(), to.bytes().div_ceil(CHUNK * PIPELINE_THREADS as usize));
     let (width, height) = (from.width().saturating_sub(origin.0), from.height().saturating_sub(origin.1));
     let is_aligned = unit::MOVES_UNALIGNED_RUNS || from.address_bits(0).is_multiple_of(CHUNK);
@@ -233,15 +259,16 @@ fn copy<T: Pod>(from: Slice2d<'_, T>, origin: (usize, usize), to: Swizzled<T>, h
         (from.address(super::layout::plus(origin, corner), offset), is_inside)
     };
     if is_by_chunks && !engine::has_async_copies() {
-        each!(index < MOST_HELD => if let Some((corner, offset)) = chunk(to, index) && let (address, true) = find(corner, offset) {
+        each!(index < MOST_HELD => if let Some((corner, offset)) = chunk(to, rank, index) && let (address, true) = find(corner, offset) {
             // SAFETY: the chunk is inside the matrix, and as aligned as the device needs.
             unsafe { unit::load_run(address, len, &mut held[index], 0) };
         });
         return true;
     }
     if is_by_chunks {
-        for index in 0..count {
-            let Some((corner, offset)) = chunk(to, index) else { continue };
+        // Beside a copy engine this way is seldom taken, so it is kept short.
+        for index in 0..if engine::has_copy_engine() { unit::hidden(count as u32) as usize } else { count } {
+            let Some((corner, offset)) = chunk(to, rank, index) else { continue };
             let (address, is_inside) = find(corner, offset);
             // SAFETY: the chunk is aligned on both sides, inside the rectangle, and read only if it is inside the matrix.
             unsafe { engine::copy_chunk(to.address(corner, offset).cast(), address.cast(), is_inside) };
@@ -249,7 +276,7 @@ fn copy<T: Pod>(from: Slice2d<'_, T>, origin: (usize, usize), to: Swizzled<T>, h
         return false;
     }
     for index in 0..unit::hidden(count as u32) as usize {
-        let Some((corner, offset)) = chunk(to, index) else { continue };
+        let Some((corner, offset)) = chunk(to, rank, index) else { continue };
         let (mut values, (address, is_inside)) = (Tile::ZERO, find(corner, offset));
         let present = if is_inside { width.wrapping_sub(corner.0) } else { 0 };
         for element in 0..len {

@@ -2,7 +2,6 @@
 
 use bytemuck::Pod;
 
-use super::layout::plus;
 use crate::{Cells2d, Scope, Shared2d, Slice2d, Space};
 
 /// A view that a fragment can be loaded from: a [`Slice2d`], a [`Cells2d`] or a [`Shared2d`].
@@ -50,10 +49,13 @@ pub unsafe trait Addressed<T>: Copy {
         fits(x, width, self.size().0) & fits(y, height, self.size().1)
     }
 
-    /// Whether the element that is `offset` from `origin` lies inside the view.
+    /// Returns a test of whether an element is inside the view, which takes its offset from `origin` plus `corner`. Each part of
+    /// the offset must be below 2^16.
     #[inline(always)]
-    fn has(self, origin: (usize, usize), offset: (usize, usize)) -> bool {
-        self.contains(origin, plus(offset, (1, 1)))
+    fn test_from(self, origin: (usize, usize), corner: (usize, usize)) -> impl Fn((usize, usize)) -> bool {
+        let room = |end: usize, origin, corner| end.saturating_sub(origin).saturating_sub(corner).min(1 << 16) as u32;
+        let (width, height) = (room(self.size().0, origin.0, corner.0), room(self.size().1, origin.1, corner.1));
+        move |(x, y)| ((x as u32) < width) & ((y as u32) < height)
     }
 }
 

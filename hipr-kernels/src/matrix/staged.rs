@@ -153,7 +153,7 @@ impl<T, const ROWS: usize, const COLUMNS: usize> Rectangle<T> for Transposed<Sta
 impl<S: super::Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
     /// Adds the matrix product `left * right`, where each wave has a left factor of its own, and all share the right one.
     ///
-    /// Every thread of the block must reach the call. On Hopper it uses `wgmma` if the elements have 16 bits, the rectangle is
+    /// Every thread of the block must reach the call, which is no barrier for memory. On Hopper it uses `wgmma` if the elements have 16 bits, the rectangle is
     /// at least 4 tiles wide, and `N` is a multiple of 4.
     #[inline(always)]
     #[track_caller]
@@ -163,13 +163,13 @@ impl<S: super::Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         left: &Left<T, M, K>,
         right: R,
     ) {
-        let zero = engine::meet_block();
+        engine::call_roll();
         let (right, is_depth_down) = (right.rectangle(), !R::IS_TRANSPOSED);
         let at = |k, column| if is_depth_down { start_of_tile(column, k) } else { start_of_tile(k, column) };
         if size_of::<T::Stored>() == 2 && N.is_multiple_of(4) && right.suits_wgmma(T::KIND, is_depth_down) {
             let mut left = left.tiles;
             let width = if N.is_multiple_of(8) { 8 } else { 4 };
-            engine::renew(left.as_flattened_mut(), zero);
+            engine::renew(left.as_flattened_mut());
             engine::pin(self.tiles.as_flattened_mut());
             // SAFETY: the whole block is here and cannot panic, the rectangle is whole and visible, and nothing else uses the
             // registers before the wait.

@@ -22,7 +22,7 @@ inline! {
     pub descriptor(_start: *const u8, _offset: usize, _panel_bytes: usize) -> u64 = unreachable!();
     pub advance(_descriptor: u64, _bytes: usize) -> u64 = unreachable!();
     pub pin(_tiles: &mut [Tile]) -> () = unreachable!();
-    pub renew(_tiles: &mut [Tile], _zero: u32) -> () = unreachable!();
+    pub renew(_tiles: &mut [Tile]) -> () = unreachable!();
 }
 
 /// Returns the start of the stages in a pipeline's `memory`.
@@ -31,12 +31,18 @@ pub unsafe fn set_up(memory: *mut u8) -> *mut u8 {
     memory
 }
 
-/// Waits at a barrier for the whole block, and returns 0.
+/// Waits at a barrier for the whole block.
 #[inline(always)]
 #[track_caller]
-pub fn meet_block() -> u32 {
+pub fn meet_block() {
     platform::sync_block(Purpose::of::<()>(Step::Matrix));
-    0
+}
+
+/// Fails the launch unless the whole block is here.
+#[inline(always)]
+#[track_caller]
+pub fn call_roll() {
+    meet_block();
 }
 
 macro_rules! absent {

@@ -3,7 +3,9 @@
 mod barrier;
 mod comparisons;
 mod copies;
+mod losses;
 mod panic;
+mod roll_calls;
 mod text;
 mod whole_wave;
 mod wide_copy;
@@ -48,6 +50,7 @@ impl Backend for Nvptx {
         kernels: &[Kernel],
     ) -> Result<()> {
         wide_copy::widen(module);
+        roll_calls::remove_needless(module, target, kernels);
         whole_wave::insert_votes(module, target, machine, kernels)?;
         panic::merge(module)?;
         module.run_passes("always-inline,function(simplifycfg)", Some(machine));

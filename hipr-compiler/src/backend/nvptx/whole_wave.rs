@@ -17,14 +17,15 @@ use std::collections::HashSet;
 
 use hipr_target::Target;
 
+use super::losses::Losses;
 use crate::error::Result;
-use crate::llvm::api::{self, BasicBlock, Module, TargetMachine, Value};
+use crate::llvm::api::{Module, TargetMachine, Value};
 use crate::llvm::dialect::Dialect;
-use crate::llvm::ir::{Linkage, opcode};
-use crate::passes::analysis::flow::{FlowGraph, Loop, reach};
+use crate::llvm::ir::Linkage;
+use crate::passes::analysis::flow::{FlowGraph, Loop};
 use crate::passes::analysis::uniformity::{Races, Uniformity};
 use crate::passes::entry::Kernel;
-use crate::passes::{collectives, marker, matrix};
+use crate::passes::{collectives, matrix};
 
 /// The function that is inlined for each vote.
 const VOTE: &str = "define void @hipr.vote() alwaysinline convergent {
@@ -63,60 +64,19 @@ pub fn insert_votes(module: Module, target: Target, machine: TargetMachine, kern
 /// Returns the instructions that need a vote before them. `block_dim` is `None` unless the function is an entry.
 fn places_to_vote(function: Value, target: Target, block_dim: Option<[u32; 3]>) -> Vec<Value> {
     let is_operation = |it: Value| Dialect::of(target.vendor()).matrix_operations.include(it);
-    let has_operation = |block: &BasicBlock| block.instructions().any(is_operation);
     let flow = FlowGraph::new(function, is_operation);
     let uniformity = Uniformity::new(&flow, target, block_dim, Races::Feared);
     let wave = target.wave_size.ilog2();
+    let mut needs = HashSet::from_iter(function.instructions().filter(|&it| is_operation(it)));
+    let losses = Losses::find(&flow, &uniformity, &needs, wave);
 
-    // The ends of basic blocks at which some lanes may turn away from all later operations, while others go on.
-    let live = reach(flow.blocks.iter().copied().filter(has_operation), |block| flow.predecessors(block));
-    let is_impossible = |block: BasicBlock| block.instructions().all(|it| it.opcode() == opcode::UNREACHABLE);
-    let parts_wave = |block: &&BasicBlock| {
-        let branch = block.terminator();
-        block.successors().into_iter().any(|next| !live.contains(&next) && !is_impossible(next))
-            && uniformity.span_of(branch).min(uniformity.span_at(branch)) < wave
-    };
-    let mut losses: HashSet<_> = live.iter().filter(parts_wave).map(|block| block.terminator()).collect();
-    losses.extend(function.instructions().filter(|&it| may_end_thread(it)));
-
-    // The instructions before which the wave must be whole.
     let keeps_lanes = |cycle: &Loop| {
-        cycle.blocks.iter().any(has_operation)
-            && !cycle.blocks.iter().flat_map(|block| block.instructions()).any(|it| losses.contains(&it))
+        let instructions = || cycle.blocks.iter().flat_map(|block| block.instructions());
+        instructions().any(is_operation) && !instructions().any(|it| losses.include(it))
     };
     let entrances = flow.loops().into_iter().filter(keeps_lanes).filter_map(|cycle| entrance(&flow, &cycle));
-    let mut needs: HashSet<_> = entrances.filter(|&branch| uniformity.span_at(branch) >= wave).collect();
-    needs.extend(function.instructions().filter(|&it| is_operation(it)));
-
-    // Runs through a basic block. Returns the places to vote, and whether a lane may be missing at the end.
-    let run_through = |block: BasicBlock, mut may_lack: bool| {
-        let mut places = Vec::new();
-        for instruction in block.instructions() {
-            if needs.contains(&instruction) && std::mem::take(&mut may_lack) {
-                places.push(instruction);
-            }
-            may_lack |= losses.contains(&instruction);
-        }
-        (places, may_lack)
-    };
-    let after = |block: BasicBlock, may_lack: bool| {
-        run_through(block, may_lack).1.then(|| flow.successors(block)).into_iter().flatten()
-    };
-    let from_caller = flow.blocks.first().copied().filter(|_| block_dim.is_none());
-    let starts = flow.blocks.iter().flat_map(|&block| after(block, false)).chain(from_caller);
-    let lacking = reach(starts, |block| after(block, true));
-    flow.blocks.iter().flat_map(|&block| run_through(block, lacking.contains(&block)).0).collect()
-}
-
-/// Returns whether an instruction is a call in which a thread may end: of the guard, or of a function that is out of line.
-fn may_end_thread(instruction: Value) -> bool {
-    instruction.callee().is_some_and(|callee| {
-        let name = callee.name();
-        api::IsAInlineAsm(callee).is_none()
-            && !callee.is_intrinsic()
-            && !marker::is_marker(&name)
-            && !marker::is_routine(&name)
-    })
+    needs.extend(entrances.filter(|&branch| uniformity.span_at(branch) >= wave));
+    losses.first_after(&flow, &needs, block_dim.is_none())
 }
 
 /// Returns the branch that leads into a loop, if there is just one and it leads nowhere else.

@@ -53,9 +53,15 @@ instructions! {
 }
 
 llvm! {
+    /// Returns `value`, which the optimiser takes to depend on `anchor`, so that nothing made from it leaves a loop.
+    pub safe fn anchored(value: u32, anchor: u32) -> u32 = r#"i32 (i32 %value, i32 %anchor) {
+        %same = call i32 asm "", "=v,0,v"(i32 %value, i32 %anchor) nounwind willreturn memory(none)
+        ret i32 %same
+    }"#;
     /// Returns `count`, which the optimiser cannot see, so that a loop up to it stays a loop.
     pub safe fn hidden(count: u32) -> u32 = r#"i32 (i32 %count) {
-        %same = call i32 asm "", "=s,0"(i32 %count) nounwind willreturn memory(none)
+        %zero = call i32 asm "s_mov_b32 $0, 0", "=s"() nounwind willreturn memory(none)
+        %same = or disjoint i32 %count, %zero
         ret i32 %same
     }"#;
 }

@@ -100,6 +100,12 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     sums.iter().sum()
 }
 
+/// Returns `value`.
+#[inline(always)]
+pub fn anchored(value: u32, _anchor: u32) -> u32 {
+    value
+}
+
 /// Returns `count`.
 #[inline(always)]
 pub fn hidden(count: u32) -> u32 {

@@ -79,6 +79,11 @@ llvm! {
     fn load_2(row: *const u8, to: *mut Tile) = squares_ir!("x2", "{ i32, i32 }");
     fn load_4(row: *const u8, to: *mut Tile) = squares_ir!("x4", "{ i32, i32, i32, i32 }");
     fn load_4_transposed(row: *const u8, to: *mut Tile) = squares_ir!("x4.trans", "{ i32, i32, i32, i32 }");
+    /// Returns `value`, which the optimiser takes to depend on `anchor`, so that nothing made from it leaves a loop.
+    pub safe fn anchored(value: u32, anchor: u32) -> u32 = r#"i32 (i32 %value, i32 %anchor) {
+        %same = call i32 asm "", "=r,0,r"(i32 %value, i32 %anchor) nounwind willreturn memory(none)
+        ret i32 %same
+    }"#;
     /// Returns `count`, which the optimiser cannot see, so that a loop up to it stays a loop.
     pub safe fn hidden(count: u32) -> u32 = r#"i32 (i32 %count) {
         %same = call i32 asm "", "=r,0"(i32 %count) nounwind willreturn memory(none)
@@ -234,7 +239,9 @@ pub fn uncross(tile: &Tile) -> Tile {
 fn trade(first: u32, second: u32) -> [u32; 2] {
     let is_odd = lane() % 2 == 1;
     let other = shuffle(Shuffle::Xor, if is_odd { first } else { second }, 1, 32, u64::MAX);
-    if is_odd { [other, second] } else { [first, other] }
+    // ptxas would move a plain choice into the loop that uses it, and so keep all three values in registers.
+    let choose = |even, odd| super::integer::byte_permute(even, odd, if is_odd { 0x7654 } else { 0x3210 });
+    [choose(first, other), choose(other, second)]
 }
 
 /// Makes a tile of 16-bit elements, in the form that lets ptxas round each two with one instruction. LLVM then keeps whole

@@ -25,7 +25,7 @@ unsafe extern "C" {
 }
 
 shared_variables! {
-    /// The `mbarrier`s, and then the number of fills that have been started.
+    /// The `mbarrier`s, the number of fills that have been started, and a word that stays zero.
     fn copy_state() -> *mut u64 = [40, align 8];
 }
 
@@ -83,6 +83,11 @@ llvm! {
         %count = call i32 asm sideeffect "barrier.red.popc.aligned.u32 $0, 0, 1;", "=r,~{memory}"() nounwind
         ret i32 %count
     }"#;
+    /// Like [`count_block`], and the compiler removes it where it can prove the result.
+    fn only_count_block() -> u32 = r#"i32 () {
+        %count = call i32 asm sideeffect "barrier.red.popc.aligned.u32 $0, 0, 1; // roll call", "=r,~{memory}"() nounwind
+        ret i32 %count
+    }"#;
 }
 
 inline! {
@@ -121,32 +126,51 @@ pub unsafe fn set_up(memory: *mut u8) -> *mut u8 {
         // SAFETY: the state is the block's, and no other thread uses it before a barrier.
         unsafe {
             (0..BARRIERS).for_each(|number| init_barrier(barrier(number)));
-            started().write_volatile(0);
+            started().cast::<u64>().write_volatile(0);
         }
         proxy_fence();
     }
     memory.wrapping_add(shared_address(memory).wrapping_neg() as usize % ALIGN)
 }
 
-/// Waits at a barrier for the whole block. On Hopper, ends the calling thread if any other has ended, since `wgmma` needs whole
-/// groups of waves, and nobody may wait for a copy that the first thread never started.
-///
-/// Returns a zero that ptxas does not know, for [`renew`].
+/// Waits at a barrier for the whole block, which is also a [`call_roll`].
 #[inline(always)]
 #[track_caller]
-pub fn meet_block() -> u32 {
+pub fn meet_block() {
+    require_block(true);
+}
+
+/// Fails the launch unless the whole block is here. That need not order memory.
+///
+/// On Hopper it also ends the calling thread if any other has ended, since `wgmma` needs whole groups of waves, and nobody may
+/// wait for a copy that was never started.
+#[inline(always)]
+#[track_caller]
+pub fn call_roll() {
+    require_block(false);
+}
+
+#[inline(always)]
+#[track_caller]
+fn require_block(is_barrier: bool) {
     let purpose = Purpose::of::<()>(Step::Matrix);
     if !has(Wgmma) {
-        platform::sync_block(purpose);
-        return 0;
+        return platform::sync_block(purpose);
     }
     platform::expect_block(purpose);
     // SAFETY: the compiler proves or checks that every running thread is at this call.
-    let count = platform::uniform(unsafe { count_block() }, WHOLE_BLOCK);
-    if count < PIPELINE_THREADS {
+    let count = unsafe { if is_barrier { count_block() } else { only_count_block() } };
+    if platform::uniform(count, WHOLE_BLOCK) != PIPELINE_THREADS {
         diverge(Location::caller());
     }
-    count % PIPELINE_THREADS
+}
+
+/// Returns a zero that neither LLVM nor ptxas knows, or can tell from that of another call. The target must have `wgmma`, and
+/// the block must have passed a barrier.
+#[inline(always)]
+pub(super) fn unknown_zero() -> u32 {
+    // SAFETY: the word is in the block's shared memory, and was last written before the barrier.
+    unsafe { started().add(1).read_volatile() }
 }
 
 /// Starts a copy of 16 bytes to shared memory, or of zeros unless `is_inside`.
@@ -208,7 +232,7 @@ pub unsafe fn expect_boxes(number: u32, bytes: u32) {
 ///
 /// # Safety
 ///
-/// [`expect_boxes`] must have counted the box. `to` must be its room in shared memory, aligned to 1024. The position must be
+/// The first thread must be sure to count the box in [`expect_boxes`], whose conditions must hold. `to` must be its room in shared memory, aligned to 1024. The position must be
 /// below 2^31, and its column at a multiple of 16 bytes.
 #[inline(always)]
 pub unsafe fn copy_box(number: u32, to: *mut u8, map: *const u8, [x, y, z]: [u32; 3]) {

@@ -5,7 +5,7 @@
 
 use hipr_target::Feature::Wgmma;
 
-use super::pipeline::shared_address;
+use super::pipeline::{shared_address, unknown_zero};
 use crate::matrix::{Kind, Tile};
 use crate::platform::fragments::repeat;
 use crate::platform::has;
@@ -113,13 +113,13 @@ pub fn pin(tiles: &mut [Tile]) {
     }
 }
 
-/// Moves a left factor to registers that are dead after the next batch of products. `zero` must come from the
-/// batch's own barrier.
+/// Moves a left factor to registers that are dead after the next batch of products.
 ///
 /// ptxas 12.4 to 13.0 can take the registers of a left factor for dead after a batch, although a later turn of the loop reads
 /// them again. It sees through a plain move.
 #[inline(always)]
-pub fn renew(tiles: &mut [Tile], zero: u32) {
+pub fn renew(tiles: &mut [Tile]) {
+    let zero = unknown_zero();
     for tile in tiles {
         repeat::<4>(|index| tile.0[index] = pin_register(tile.0[index] ^ zero));
     }
