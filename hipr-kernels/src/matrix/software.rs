@@ -21,18 +21,20 @@ pub fn multiply<T: Element, const M: usize, const N: usize, const K: usize>(
     // Unrolled, the steps' shuffles would all be scheduled first, and their results would not fit in the registers.
     for step in 0..unit::hidden((super::TILE / depths::<T>()) as u32) as usize {
         let (part, piece) = (step >> pieces.trailing_zeros(), step & pieces.wrapping_sub(1));
-        let fetch = |tile: &Tile, half, y| {
-            select::<T>(layout, tile, half, piece)
-                .of_lane(layout.holder(y, part), depths::<T>() * size_of::<T::Stored>())
-        };
+        let fetch = |piece: Tile, y| piece.of_lane(layout.holder(y, part), depths::<T>() * size_of::<T::Stored>());
         let mut own_rows = [[Tile::ZERO; 2]; M];
         each!(row < M => each!(half < 2 => if half < layout.rows() {
-            own_rows[row][half] = fetch(&left[row][k], half, layout.corner().1);
+            own_rows[row][half] = fetch(select::<T>(layout, &left[row][k], half, piece), layout.corner().1);
         }));
         each!(column < N => for index in 0..layout.columns() {
             let first = layout.element(0, index);
             let half_of_right = if layout.rows() == 2 { layout.offset(first).0 / 8 } else { 0 };
-            let other = fetch(&right[column][k], half_of_right, layout.position((0, 0), first).0);
+            let mut piece = select::<T>(layout, &right[column][k], half_of_right, piece);
+            if const { size_of::<T::Sum>() == 8 } && column > 0 {
+                // Each column's shuffles wait for the sums of the column before, as all of them would fill too many registers.
+                each!(word < 2 => piece.0[word] = unit::anchored(piece.0[word], sums[M - 1][column - 1].0[0]));
+            }
+            let other = fetch(piece, layout.position((0, 0), first).0);
             each!(row < M => for half in 0..layout.rows() {
                 let (tile, element) = (&mut sums[row][column], layout.element(half, index));
                 let mut sum: T::Sum = tile.get(element);

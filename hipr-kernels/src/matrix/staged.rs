@@ -8,7 +8,7 @@ use super::layout::{plus, start_of_tile};
 use super::source::Addressed;
 use super::{Accumulator, Element, Kind, Left, Right, Source, TILE, Transposed};
 use crate::abi::BOX_ROW_BYTES;
-use crate::platform::pipeline as engine;
+use crate::platform::{matrix as unit, pipeline as engine};
 
 /// Where the elements of a rectangle are in shared memory. Its size is a constant once the kernel is optimised.
 ///
@@ -188,6 +188,7 @@ impl<S: super::Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
             let mut sums = Accumulator::<S, M, 1>::zero();
             each!(row < M => sums.tiles[row][0] = self.tiles[row][column]);
             sums.multiply(left, &Right(Left::read(right, at(0, column), is_depth_down, false)));
+            unit::hold_back_loads(&mut sums.tiles[M - 1][0]);
             each!(row < M => self.tiles[row][column] = sums.tiles[row][0]);
         });
     }

@@ -58,6 +58,13 @@ llvm! {
         %same = call i32 asm "", "=v,0,v"(i32 %value, i32 %anchor) nounwind willreturn memory(none)
         ret i32 %same
     }"#;
+    /// Needs the first eight registers of `tile` to be ready, and keeps later loads from starting earlier.
+    fn finish_eight(tile: *mut Tile) = r#"void (ptr %tile) {
+        %before = load <8 x float>, ptr %tile, align 4
+        %after = call <8 x float> asm sideeffect "", "=v,0,~{memory}"(<8 x float> %before) nounwind willreturn
+        store <8 x float> %after, ptr %tile, align 4
+        ret void
+    }"#;
     /// Returns `count`, which the optimiser cannot see, so that a loop up to it stays a loop.
     pub safe fn hidden(count: u32) -> u32 = r#"i32 (i32 %count) {
         %zero = call i32 asm "s_mov_b32 $0, 0", "=s"() nounwind willreturn memory(none)
@@ -136,5 +143,15 @@ pub fn multiply(kind: Kind, sums: &mut Tile, left: &[Tile], right: &[Tile]) {
             Kind::Tf32 => (0..4).for_each(|at| mfma_f32(sums, a.add(at), b.add(at))),
             Kind::F64 => [0, 2, 4, 6].into_iter().for_each(|at| mfma_f64(sums, a.add(at), b.add(at))),
         }
+    }
+}
+
+/// Keeps the loads that follow from overtaking the products that make `sums`, where their factors would not fit in the registers.
+#[inline(always)]
+pub fn hold_back_loads(sums: &mut Tile) {
+    // A factor takes twice as many registers there as anywhere else.
+    if is_rdna3() {
+        // SAFETY: the tile has eight registers, which stay as they are.
+        unsafe { finish_eight(sums) }
     }
 }

@@ -142,3 +142,7 @@ pub fn layout_to_transpose(_layout: Layout, _bytes: usize) -> Option<Layout> {
 pub fn transpose(_tile: &Tile, _bytes: usize) -> Tile {
     unreachable!()
 }
+
+/// Keeps the loads that follow from overtaking the products that make `sums`. Only some AMD GPUs need that.
+#[inline(always)]
+pub fn hold_back_loads(_sums: &mut Tile) {}

@@ -252,3 +252,7 @@ pub fn pack(elements: [u16; 16]) -> Tile {
     repeat::<4>(|index| tile.0[index] = join_halves(elements[2 * index], elements[2 * index + 1]));
     tile
 }
+
+/// Keeps the loads that follow from overtaking the products that make `sums`. Only some AMD GPUs need that.
+#[inline(always)]
+pub fn hold_back_loads(_sums: &mut Tile) {}
