@@ -114,7 +114,7 @@ impl<'a, T: Element> Product<'a, T> {
     fn by_wgmma(&self, pipeline: &mut Pipeline<'_>, mut epilogue: impl FnMut(Origin, Strip<T>)) {
         let depth = BOX_ROW_BYTES / size_of::<T::Stored>();
         let (mut cursor, mut ring) = self.begin(pipeline, 4 * STRIP_WIDTH, depth);
-        let (patches, wave) = (cursor.patches, engine::wave_index());
+        let (patches, wave) = (cursor.patches, ring.wave);
         ring.publish(ring.stages().wrapping_sub(2));
         for patch in patches.of_block() {
             let mut sums = Accumulator::<T::Sum, 1, 16>::zero();
@@ -158,7 +158,7 @@ impl<'a, T: Element> Product<'a, T> {
         mut epilogue: impl FnMut(Origin, Strip<T>),
     ) {
         let (mut cursor, mut ring) = self.begin(pipeline, M * STRIP_WIDTH, K * TILE);
-        let (patches, wave) = (cursor.patches, engine::wave_index());
+        let (patches, wave) = (cursor.patches, ring.wave);
         let parts = if platform::wave_size() == 64 { 2 } else { 1 };
         let corner = |strip: usize| start_of_tile(wave % M * 4, (wave / M).wrapping_mul(parts * M).wrapping_add(strip));
         for patch in patches.of_block() {

@@ -25,6 +25,9 @@ const MOST_STAGES: usize = engine::BARRIERS as usize;
 /// The bytes that a thread copies at a time.
 const CHUNK: usize = 16;
 
+/// The bytes of a box, which the copy engine moves at a time. A panel is some boxes, one below the other.
+const BOX_BYTES: usize = BOX_ROWS * BOX_ROW_BYTES;
+
 /// The most chunks of one rectangle that a thread holds in its registers. That is enough for the largest stage of a device
 /// that has no asynchronous copies.
 const MOST_HELD: usize = 6;
@@ -39,7 +42,9 @@ pub struct Ring<'a, T, const S: usize> {
     /// The width and height of each source's rectangle.
     sizes: [(usize, usize); S],
     /// Whether the copy engine fills the stages.
-    pub is_mapped: bool,
+    is_mapped: bool,
+    /// The index of the calling thread's wave.
+    pub wave: usize,
     /// The stage to fill next, and the one to use next.
     filling: u32,
     using: u32,
@@ -83,7 +88,17 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
             platform::sync_block(agree(count >> 16));
         }
         let (memory, awaited) = (pipeline.memory, pipeline.issued);
-        Self { memory, sources, sizes, is_mapped, filling: 0, using: 0, issued: &mut pipeline.issued, awaited }
+        Self {
+            memory,
+            sources,
+            sizes,
+            is_mapped,
+            wave: engine::wave_index(),
+            filling: 0,
+            using: 0,
+            issued: &mut pipeline.issued,
+            awaited,
+        }
     }
 
     /// The number of stages, which is at least 2.
@@ -168,34 +183,29 @@ impl<'a, T: Pod, const S: usize> Ring<'a, T, S> {
     fn start_engine(&mut self, stage: u32, origins: [Origin; S]) {
         let number = *self.issued;
         *self.issued = number.wrapping_add(1);
-        let (rank, mut turn) = (platform::thread_rank(), 0u32);
-        if !rank.is_multiple_of(platform::wave_size()) {
-            return;
+        if platform::thread_rank() == 0 {
+            // SAFETY: the block has waited for the fill that last used this barrier. The boxes cover the stage exactly.
+            unsafe { engine::expect_boxes(number, self.bytes_before(S) as u32) };
         }
-        // SAFETY: the block has waited for the fill that last used this barrier, and has finished with the stage. The boxes
-        // cover the stage exactly, and each source has a map.
-        unsafe {
-            if rank == 0 {
-                engine::expect_boxes(number, self.bytes_before(S) as u32);
-            }
-            each!(source < S => {
-                let (to, (x, y, z)) = (self.rectangle(stage, source), origins[source]);
-                // A map has no side above 2^30, so a box beyond that is all zeros wherever it is.
-                let [x, y, z] = [x.min(1 << 30), y.min(1 << 30), z.min(1 << 30)];
-                let (map, across) = (self.sources[source].tensor_map().unwrap_unchecked(), BOX_ROW_BYTES / size_of::<T>());
-                for column in 0..to.width / across {
-                    for row in 0..to.height / BOX_ROWS {
-                        let offset = (column.wrapping_mul(across), row.wrapping_mul(BOX_ROWS));
-                        let from = [x.wrapping_add(offset.0) as u32, y.wrapping_add(offset.1) as u32, z as u32];
-                        // Starting a box takes a while, so the waves take turns.
-                        turn = turn.wrapping_add(platform::wave_size()) % PIPELINE_THREADS;
-                        if rank == turn {
-                            engine::copy_box(number, to.address((0, 0), offset).cast(), map, from);
-                        }
-                    }
+        // Starting a box takes a while, so the waves take them in turn.
+        let waves = PIPELINE_THREADS / platform::wave_size();
+        each!(source < S => {
+            let (to, (x, y, z)) = (self.rectangle(stage, source), origins[source]);
+            let (boxes, down) = ((to.bytes() / BOX_BYTES) as u32, (to.height / BOX_ROWS).max(1) as u32);
+            let first = (self.wave as u32).wrapping_sub((self.bytes_before(source) / BOX_BYTES) as u32) % waves;
+            for round in 0..boxes.div_ceil(waves) {
+                let index = round.wrapping_mul(waves).wrapping_add(first);
+                if index < boxes {
+                    // A map has no side above 2^30, so a box beyond that is all zeros wherever it is.
+                    let [x, y, z] = [x.min(1 << 30) as u32, y.min(1 << 30) as u32, z.min(1 << 30) as u32];
+                    let x = x.wrapping_add((index / down).wrapping_mul((BOX_ROW_BYTES / size_of::<T>()) as u32));
+                    let y = y.wrapping_add((index % down).wrapping_mul(BOX_ROWS as u32));
+                    let room = to.start.cast::<u8>().wrapping_add(index.wrapping_mul(BOX_BYTES as u32) as usize);
+                    // SAFETY: the whole wave is here, the block has finished with the stage, and each source has a map.
+                    unsafe { engine::copy_box(number, room, self.sources[source].tensor_map().unwrap_unchecked(), [x, y, z]) };
                 }
-            });
-        }
+            }
+        });
     }
 
     #[inline(always)]

@@ -68,7 +68,8 @@ llvm! {
         assembly_ir!("i32 %barrier, i32 %bytes", "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;", "r,r,");
     fn copy_tensor(to: u32, map: *const u8, x: u32, y: u32, z: u32, barrier: u32) = assembly_ir!(
         "i32 %to, ptr %map, i32 %x, i32 %y, i32 %z, i32 %barrier",
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {$2, $3, $4}], [$5];",
+        "{ .reg .pred chosen; elect.sync _|chosen, -1;
+            @chosen cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {$2, $3, $4}], [$5]; }",
         "r,l,r,r,r,r,"
     );
     fn wait_parity(barrier: u32, parity: u32) = assembly_ir!(
@@ -228,7 +229,7 @@ pub unsafe fn expect_boxes(number: u32, bytes: u32) {
     }
 }
 
-/// Copies the box at a position of a tensor map, as part of fill `number`.
+/// Copies the box at a position of a tensor map, as part of fill `number`. One lane starts it, and the whole wave must be here.
 ///
 /// # Safety
 ///
