@@ -22,7 +22,8 @@ pub fn attention<T: Element<Stored = T, Sum = f32> + Pod + DeviceCopy, const D: 
     mut pipeline: Pipeline,
 ) {
     let attention = Attention { q, k, v, out, scale, is_causal };
-    if pipeline.largest_stage() >= 2 * 8 * D * TILE * TILE * size_of::<T>() {
+    // That is what 128 keys and values of the widest head take.
+    if pipeline.largest_stage() >= 64 * 1024 {
         attention.in_steps_of::<D, 8>(&mut pipeline);
     } else {
         attention.in_steps_of::<D, 2>(&mut pipeline);
