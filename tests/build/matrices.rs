@@ -199,3 +199,51 @@ fn a_default_build_has_more_images_only_for_kernels_that_use_matrix_units() {
     let all = ["sm_70", "sm_75", "sm_80", "sm_90a"];
     assert_eq!(ptx_targets(project.cargo("build").env_remove("HIPR_TARGETS")), expected(&all));
 }
+
+#[test]
+fn on_hopper_a_roll_is_called_only_where_a_thread_may_have_ended_and_no_poll_splits_the_products() {
+    let project = Project::unchecked("roll-calls", "");
+    let program = r#"
+        #[hipr::module]
+        pub mod hopper {
+            use hipr::matrix::{Accumulator, Left, Matrices, Pipeline, Staged};
+            use hipr::prelude::*;
+
+            fn twice(source: Matrices<f16>, out: Cells2d<f32>, mut pipeline: Pipeline, between: impl Fn()) {
+                let (left, mut sums) = (Left::<f16, 1, 4>::from_fn(|_| f16::ONE), Accumulator::zero());
+                pipeline.stream([source], source.height(), |y| [(0, y, 0)], |_, [right]: [Staged<f16, 4, 4>; 1]| {
+                    sums.add_staged_product(&left, right);
+                    between();
+                    sums.add_staged_product(&left, right.transposed());
+                });
+                sums.store(out, (0, 0));
+            }
+
+            #[kernel]
+            pub fn unchecked(source: Matrices<f16>, out: Cells2d<f32>, pipeline: Pipeline) {
+                twice(source, out, pipeline, || {});
+            }
+
+            #[kernel]
+            pub fn checked(source: Matrices<f16>, out: Cells2d<f32>, flags: Cells<u32>, pipeline: Pipeline) {
+                twice(source, out, pipeline, || assert!(flags.get(grid_rank()) == 0));
+            }
+
+            /// Another thread decides how deep the product is.
+            #[kernel]
+            pub fn steered(a: Matrices<f16>, b: Matrices<f16>, choice: Cells<u32>, mut pipeline: Pipeline) {
+                let a = if this_block().broadcast(choice.fetch_add(0, 1), 0) == 0 { a } else { b };
+                pipeline.products::<f16>(a, a.transposed(), |_, sums| {
+                    sums.reduce_rows(f32::max).for_each(|y, sum| choice.set(y, sum as u32));
+                });
+            }
+        }"#;
+    project.write("src/lib.rs", program);
+    project.cargo("build").env("HIPR_TARGETS", "sm_90a").env("HIPR_DUMP", project.path("")).succeeds();
+    let dump = fs::read_to_string(project.path("hopper.sm_90a.s")).unwrap();
+    let ptx = |kernel: &str| section(&dump, &format!(".entry {kernel}("), "\n}");
+    let roll_calls = |kernel| ptx(kernel).matches("barrier.red.popc").count();
+    assert_eq!(roll_calls("checked"), roll_calls("unchecked") + 1, "{dump}");
+    // A poll is the only relaxed load at the scope of the device, and the loop over patches has one.
+    assert_eq!(ptx("steered").matches("ld.relaxed.gpu").count(), 1, "{}", ptx("steered"));
+}
