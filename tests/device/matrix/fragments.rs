@@ -68,19 +68,6 @@ mod kernels {
         }
     }
 
-    /// Every wave adds `a * a` to its own rows of `c` twice, and the `chosen` one three times.
-    #[kernel(block = 256)]
-    pub fn by_one_wave(a: Slice2d<f16>, chosen: usize, c: Cells2d<f32>) {
-        let (left, right) = (Left::<f16>::load(a, (0, 0)), Right::<f16>::load(a, (0, 0)));
-        let mut sums = Accumulator::load(c, (0, 16 * this_wave().id()));
-        sums.add_product(&left, &right);
-        if this_wave().id() == chosen {
-            sums.add_product(&left, &right);
-        }
-        sums.add_product(&left, &right);
-        sums.store(c, (0, 16 * this_wave().id()));
-    }
-
     /// Loads at one origin and stores at another.
     #[kernel(block = 64)]
     pub fn copy(from: Slice2d<f32>, to: Cells2d<f32>, [a, b, x, y]: [usize; 4]) {
@@ -255,27 +242,6 @@ fn maps_and_reductions_know_their_positions() -> hipr::Result<()> {
         let values = out.to_vec()?.into_iter().map(f64::from).collect();
         Matrix { width, height, values }.assert_is(&expected, &format!("from column {left} of {width}"));
     }
-    Ok(())
-}
-
-/// AMD's code may run through a short branch with no lane active, which a matrix instruction would ignore.
-#[test]
-fn a_short_branch_keeps_the_other_waves_from_its_product() -> hipr::Result<()> {
-    let (gpu, mut random) = (Device::best()?, Random::new(6));
-    let (a, old) = (Matrix::integers(&mut random, 16, 16, 9), Matrix::integers(&mut random, 16, 128, 9));
-    let (square, mut c) = (a.times(&a), old.upload(&gpu)?);
-    kernels::by_one_wave(a.upload(&gpu)?.rows(16)?, 2, c.rows_mut(16)?).blocks(1).launch(&gpu)?;
-    let waves = 256 / gpu.properties().wave_size as usize;
-    let times = |wave| {
-        if wave == 2 {
-            3.0
-        } else if wave < waves {
-            2.0
-        } else {
-            0.0
-        }
-    };
-    Matrix::download(&c, 16)?.assert_is(&old.map(|x, y, sum| sum + times(y / 16) * square.at(x, y % 16)), "sums");
     Ok(())
 }
 

@@ -10,6 +10,7 @@ mod division_estimate;
 mod dot;
 mod dpp;
 mod dual_issue;
+mod empty_mask;
 mod exit_copy;
 mod float_atomic;
 mod float_bounds;
@@ -67,6 +68,7 @@ pub const ALL: &[Workaround] = &[
     merge::WORKAROUND,
     loop_exit::WORKAROUND,
     exit_copy::WORKAROUND,
+    empty_mask::WORKAROUND,
     waits::WORKAROUND,
     wide_literal::WORKAROUND,
     shift_amount::WORKAROUND,
