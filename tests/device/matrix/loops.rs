@@ -6,7 +6,7 @@ use hipr_suite::Random;
 use super::reference::Matrix;
 
 #[hipr::module]
-mod loops {
+mod products {
     use hipr::Cells2d;
     use hipr::matrix::{Accumulator, Element, Left, Right};
     use hipr::prelude::*;
@@ -45,7 +45,7 @@ fn a_loop_panics_exactly_if_one_of_its_fragments_is_outside() -> hipr::Result<()
     {
         let (a, b) = (Matrix::integers(&mut random, width, 16, 9), Matrix::integers(&mut random, 20, height, 9));
         let (left, right, mut c) = (a.upload(&gpu)?, b.upload(&gpu)?, gpu.zeros(256)?);
-        loops::checked(left.rows(width)?, right.rows(20)?, x, 48, c.rows_mut(16)?).blocks(1).launch(&gpu)?;
+        products::checked(left.rows(width)?, right.rows(20)?, x, 48, c.rows_mut(16)?).blocks(1).launch(&gpu)?;
         match Matrix::download(&c, 16) {
             Ok(c) if is_inside => c.assert_is(&a.times(&b.window((x, 0), 16, 48)), "inside"),
             Err(error) if !is_inside => assert!(error.to_string().contains("not inside the view"), "{error}"),
@@ -63,7 +63,9 @@ fn a_right_factor_is_padded_at_an_odd_edge() -> hipr::Result<()> {
         macro_rules! test {
             ($type:ty) => {
                 let (left, right, mut c) = (a.upload(&gpu)?, b.upload(&gpu)?, gpu.zeros(16 * 32)?);
-                loops::padded::<$type>(left.rows(48)?, right.rows(width)?, c.rows_mut(32)?).blocks(1).launch(&gpu)?;
+                products::padded::<$type>(left.rows(48)?, right.rows(width)?, c.rows_mut(32)?)
+                    .blocks(1)
+                    .launch(&gpu)?;
                 Matrix::download(&c, 32)?.assert_is(&a.times(&b.window((0, 0), 32, 48)), stringify!($type));
             };
         }
