@@ -30,7 +30,7 @@ pub fn multiply<T: Element, const M: usize, const N: usize, const K: usize>(
             let first = layout.element(0, index);
             let half_of_right = if layout.rows() == 2 { layout.offset(first).0 / 8 } else { 0 };
             let mut piece = select::<T>(layout, &right[column][k], half_of_right, piece);
-            if const { size_of::<T::Sum>() == 8 } && column > 0 {
+            if column > 0 {
                 // Each column's shuffles wait for the sums of the column before, as all of them would fill too many registers.
                 each!(word < 2 => piece.0[word] = unit::anchored(piece.0[word], sums[M - 1][column - 1].0[0]));
             }
