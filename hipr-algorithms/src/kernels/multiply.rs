@@ -2,11 +2,13 @@
 //!
 //! An *epilogue* makes each element of the output from its position, its sum and its old value.
 
+use core::hint::select_unpredictable;
+
 use hipr::matrix::{Accumulator, Element, Matrices, Pipeline};
 use hipr::prelude::*;
 
-use super::product::{Lines, side, staged_len, tile_of_lines};
-use super::tuning::{MATMUL_MIN_BLOCKS, MATMUL_THREADS};
+use super::product::{Lines, Sums, side, staged_len, tile_of_lines};
+use super::tuning::{MATMUL_MIN_BLOCKS, MATMUL_SUMS, MATMUL_THREADS};
 
 /// The column, the row and the layer of an element.
 type Position = (usize, usize, usize);
@@ -166,15 +168,29 @@ fn exact_products<L: Orientation, R: Orientation, O: Pod>(
         let a = Lines { matrix: a.layer(z.min(a.depth() - 1)), are_rows: !L::IS_TRANSPOSED };
         let b = Lines { matrix: b.layer(z.min(b.depth() - 1)), are_rows: R::IS_TRANSPOSED };
         let (sums, layer) = (tile_of_lines(a, b, (left, top), staged), c.layer(z));
-        in_turn(sums, |j, sums| {
-            in_turn(sums, |i, sum| {
+        for j in 0..sums.len() {
+            in_turn(row_of(&sums, j), |i, sum| {
                 let (x, y) = (left + column + i * MATMUL_THREADS[0], top + row + j * MATMUL_THREADS[1]);
                 if x < layer.width() && y < layer.height() {
                     layer.set(x, y, finish((x, y, z), sum, layer));
                 }
             });
-        });
+        }
     }
+}
+
+/// Returns row `j` of `sums`, which stay in registers even if `j` is not a constant.
+///
+/// If the rows moved up as in [`in_turn`], an epilogue's conversion of a sum to `f64` would be made for all of them at once.
+#[inline(always)]
+fn row_of(sums: &Sums, j: usize) -> [f32; MATMUL_SUMS[0]] {
+    let mut row = sums[0];
+    for other in 1..sums.len() {
+        for i in 0..row.len() {
+            row[i] = select_unpredictable(other == j, sums[other][i], row[i]);
+        }
+    }
+    row
 }
 
 /// Calls `visit` with each index and item.

@@ -11,6 +11,7 @@ use core::array::from_fn;
 use core::mem::replace;
 
 use hipr::prelude::*;
+use hipr::{Vendor, vendor, wave_size};
 
 use super::access::after;
 use super::tuning::{MATMUL_DEPTH as DEPTH, MATMUL_SUMS, MATMUL_THREADS};
@@ -119,7 +120,7 @@ pub fn tile(
         let share_of_a = Staged::<1>::gather(|row, depth| a[(depth, last_row.min(y + row))]);
         Some((share_of_a, Staged::<0>::gather(|column, depth| b[(column, depth)])))
     };
-    let slabs = add_slabs(&mut sums, staged, fetch(0), fetch);
+    let slabs = add_slabs(&mut sums, staged, true, fetch(0), fetch);
 
     // The depths that are left over after the last whole slab are read straight from device memory.
     let [column, row, _] = this_block().thread_index();
@@ -175,16 +176,21 @@ pub fn tile_of_lines(a: Lines, b: Lines, (x, y): (usize, usize), staged: [Shared
         Some((share_of_a, share_of_b))
     };
     let (mut sums, zeros) = (Sums::default(), a.size().1.wrapping_neg() % DEPTH);
-    add_slabs(&mut sums, staged, fetch(0, zeros), |slab| fetch(slab * DEPTH - zeros, 0));
+    // RDNA has no registers to spare for a second set of factors, beside the addresses of these.
+    let reads_ahead = vendor() != Some(Vendor::Amd) || wave_size() == 64;
+    add_slabs(&mut sums, staged, reads_ahead, fetch(0, zeros), |slab| fetch(slab * DEPTH - zeros, 0));
     sums
 }
 
 /// Adds the products of slabs to `sums` until there are no more, and returns their number. `first` is this thread's shares of
 /// slab 0 of the left factor and of the right, and `fetch` loads those of a later slab.
+///
+/// With `reads_ahead`, each step reads the next step's factors from shared memory, so that no multiply waits for a load.
 #[inline(always)]
 fn add_slabs(
     sums: &mut Sums,
     staged: [SharedSlice<Quad>; 2],
+    reads_ahead: bool,
     first: Option<(Share, Share)>,
     fetch: impl Fn(usize) -> Option<(Share, Share)>,
 ) -> usize {
@@ -204,13 +210,20 @@ fn add_slabs(
         let mut more = true;
         while more {
             more = fetch(slab + 1).map(|next| shares = next).is_some();
-            // Each step reads the next step's factors from shared memory, so that no multiply waits for a load.
+            if !reads_ahead {
+                factors = read(slab, 0);
+            }
             for depth in 1..DEPTH {
                 accumulate(sums, replace(&mut factors, read(slab, depth)));
             }
             slab += 1;
-            stage(slab, &shares);
-            accumulate(sums, replace(&mut factors, read(slab, 0)));
+            if reads_ahead {
+                stage(slab, &shares);
+                accumulate(sums, replace(&mut factors, read(slab, 0)));
+            } else {
+                accumulate(sums, factors);
+                stage(slab, &shares);
+            }
         }
         block.sync();
     }
