@@ -18,7 +18,10 @@ pub trait Source<T>: Addressed<T> {}
     message = "a fragment of `{T}` cannot be stored to `{Self}`",
     note = "it takes a `Cells2d` or a `Shared2d` of that type"
 )]
-pub trait Destination<T>: Source<T> {}
+pub trait Destination<T>: Source<T> + Writable {}
+
+/// Seals [`Destination`], which a crate could otherwise implement for a `Slice2d` of its own type.
+pub trait Writable {}
 
 /// Where the elements of a [`Source`] are.
 ///
@@ -98,3 +101,5 @@ pitched! {
 
 impl<T: Pod, S: Space> Destination<T> for Cells2d<'_, T, S> {}
 impl<T: Pod, const W: usize, const H: usize> Destination<T> for Shared2d<'_, T, W, H> {}
+impl<T, S: Space> Writable for Cells2d<'_, T, S> {}
+impl<T, const W: usize, const H: usize> Writable for Shared2d<'_, T, W, H> {}

@@ -18,9 +18,9 @@ use crate::platform::{matrix as unit, pipeline as engine};
 #[derive(Clone, Copy, Debug)]
 pub struct Swizzled<T> {
     /// Aligned to 8 rows of a panel.
-    pub start: *mut T,
-    pub width: usize,
-    pub height: usize,
+    pub(super) start: *mut T,
+    pub(super) width: usize,
+    pub(super) height: usize,
 }
 
 impl<T: Pod> Swizzled<T> {
@@ -132,7 +132,10 @@ pub trait StagedFactor<T, const K: usize, const N: usize>: Rectangle<T> {}
 pub trait Rectangle<T> {
     const IS_TRANSPOSED: bool;
 
-    fn rectangle(self) -> Swizzled<T>;
+    /// # Safety
+    ///
+    /// The result must not outlive the step.
+    unsafe fn rectangle(self) -> Swizzled<T>;
 }
 
 impl<T, const K: usize, const N: usize> StagedFactor<T, K, N> for Staged<'_, T, K, N> {}
@@ -141,13 +144,19 @@ impl<T, const K: usize, const N: usize> StagedFactor<T, K, N> for Transposed<Sta
 impl<T, const ROWS: usize, const COLUMNS: usize> Rectangle<T> for Staged<'_, T, ROWS, COLUMNS> {
     const IS_TRANSPOSED: bool = false;
 
-    inline!(rectangle(self) -> Swizzled<T> = self.swizzled(););
+    #[inline(always)]
+    unsafe fn rectangle(self) -> Swizzled<T> {
+        self.swizzled()
+    }
 }
 
 impl<T, const ROWS: usize, const COLUMNS: usize> Rectangle<T> for Transposed<Staged<'_, T, ROWS, COLUMNS>> {
     const IS_TRANSPOSED: bool = true;
 
-    inline!(rectangle(self) -> Swizzled<T> = self.0.swizzled(););
+    #[inline(always)]
+    unsafe fn rectangle(self) -> Swizzled<T> {
+        self.0.swizzled()
+    }
 }
 
 impl<S: super::Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
@@ -164,7 +173,8 @@ impl<S: super::Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         right: R,
     ) {
         engine::call_roll();
-        let (right, is_depth_down) = (right.rectangle(), !R::IS_TRANSPOSED);
+        // SAFETY: the rectangle is used only within this call.
+        let (right, is_depth_down) = (unsafe { right.rectangle() }, !R::IS_TRANSPOSED);
         let at = |k, column| if is_depth_down { start_of_tile(column, k) } else { start_of_tile(k, column) };
         if size_of::<T::Stored>() == 2 && N.is_multiple_of(4) && right.suits_wgmma(T::KIND, is_depth_down) {
             let mut left = left.tiles;
