@@ -110,12 +110,13 @@ fn check_shapes([q, k, v, out]: [[usize; 3]; 4]) -> Result<()> {
             format!("{names} differ in their columns, rows and layers: {first:?} and {second:?}")
         })?;
     }
-    let ([width, _, heads], [key_width, _, key_heads]) = (q, k);
+    let ([width, _, heads], [key_width, keys, key_heads]) = (q, k);
     require(width == key_width, ACTION, || format!("a query has {width} elements, and a key has {key_width}"))?;
     require(width <= WIDEST_HEAD, ACTION, || {
         format!("a head has {width} elements, and can have at most {WIDEST_HEAD}")
     })?;
-    require(heads.is_multiple_of(key_heads), ACTION, || {
+    // A box with no rows may have no layers either.
+    require(keys == 0 || heads.is_multiple_of(key_heads), ACTION, || {
         format!("the queries' {heads} layers cannot be shared equally among the keys' {key_heads}")
     })
 }

@@ -54,7 +54,7 @@ impl<T: Element<Stored = T, Sum = f32> + Pod> Attention<'_, T> {
             let (top, head) = ((bands - 1 - item % bands) * rows, item / bands);
             let y = top + TILE * wave.id();
             let queries = Left::<T, 1, D>::load_padded(self.q.layer(head), (0, y));
-            let mut softmax = Softmax::<D>::new(self.scale);
+            let mut softmax = Softmax::<D>::new(self.scale, self.top_exponent());
             let steps = self.keys_seen_by(top + rows - 1).div_ceil(N * TILE);
             let (layer, unmasked) = (head / group, self.keys_seen_by(top) as u32);
             let seen = Rows::splat(()).map(|row, ()| self.keys_seen_by(y + row) as u32);
@@ -75,6 +75,16 @@ impl<T: Element<Stored = T, Sum = f32> + Pod> Attention<'_, T> {
         }
     }
 
+    /// The base-2 logarithm of the weight that a row's highest score gets. It cancels in the mean.
+    ///
+    /// With `f16` it is as high as the type allows, so that small weights stay normal. With `bf16` it is so low that no sum is
+    /// larger than the largest value.
+    #[inline(always)]
+    fn top_exponent(self) -> f32 {
+        let has_short_range = T::to_sum(T::from_sum(1e10)).is_infinite();
+        if has_short_range { 15.0 } else { -((usize::BITS - self.k.height().leading_zeros()) as f32) }
+    }
+
     /// The number of keys that a query sees, which are the first ones. The last query sees them all.
     #[inline(always)]
     fn keys_seen_by(self, query: usize) -> usize {
@@ -89,6 +99,8 @@ struct Softmax<const D: usize> {
     sign: f32,
     /// The rest of the scale, which is positive, for powers of 2.
     factor: f32,
+    /// The base-2 logarithm of the highest score's weight.
+    top: f32,
     highest: Rows<f32>,
     totals: Rows<f32>,
     /// The sums of the values, each times its weight.
@@ -97,20 +109,21 @@ struct Softmax<const D: usize> {
 
 impl<const D: usize> Softmax<D> {
     #[inline(always)]
-    fn new(scale: f32) -> Self {
-        let (sign, factor) = if scale == 0.0 { (0.0, 1.0) } else { (scale.signum(), scale.abs() * LOG2_E) };
+    fn new(scale: f32, top: f32) -> Self {
+        let (sign, factor) =
+            if scale == 0.0 { (0.0, 1.0) } else { (scale.signum(), (scale.abs() * LOG2_E).min(f32::MAX)) };
         // The highest score starts finite, so that a row whose keys are all hidden has weights of 0 and not NaN.
-        Self { sign, factor, highest: Rows::splat(f32::MIN), totals: Rows::splat(0.0), sums: Accumulator::zero() }
+        Self { sign, factor, top, highest: Rows::splat(f32::MIN), totals: Rows::splat(0.0), sums: Accumulator::zero() }
     }
 
     /// Returns the weights of some more scores, and rescales the sums to match them.
     #[inline(always)]
     fn weigh<const N: usize>(&mut self, scores: &Accumulator<f32, 1, N>) -> Accumulator<f32, 1, N> {
-        let factor = self.factor;
-        // The difference comes before the scaling, so that the highest score has a weight of exactly 1 however large it is.
-        let weight = |score: f32, highest: f32| fast::exp2((score - highest) * factor);
+        let (factor, top) = (self.factor, self.top);
+        // The difference comes before the scaling, so that the highest score has the same weight however large it is.
+        let weight = |score: f32, highest: f32| fast::exp2((score - highest).mul_add(factor, top));
         let highest = self.highest.map_with(&scores.reduce_rows(f32::max), |_, old, new| old.max(new));
-        let shrink = self.highest.map_with(&highest, |_, old, new| weight(old, new));
+        let shrink = self.highest.map_with(&highest, |_, old, new| fast::exp2((old - new) * factor));
         let weights = scores.map_with_rows(&highest, |_, score, highest| weight(score, highest));
         let totals = self.totals.map_with(&shrink, |_, total, shrink| total * shrink);
         self.totals = totals.map_with(&weights.reduce_rows(|a, b| a + b), |_, old, new| old + new);
@@ -123,6 +136,6 @@ impl<const D: usize> Softmax<D> {
     #[inline(always)]
     fn means(&self) -> Accumulator<f32, 1, D> {
         let inverses = self.totals.map(|_, total| if total == 0.0 { 0.0 } else { 1.0 / total });
-        self.sums.map_with_rows(&inverses, |_, sum, inverse| sum * inverse)
+        self.sums.map_with_rows(&inverses, |_, sum, inverse| if inverse == 0.0 { 0.0 } else { sum * inverse })
     }
 }

@@ -59,8 +59,8 @@ impl Problem {
                 weights.iter().enumerate().map(|(key, weight)| weight * v.initial([x, key, key_layer]).to_f64());
             let (expected, size) = terms.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()));
             // A weight and the result are each rounded to 11 bits, and the total of the weights may be of the rounded ones. A
-            // weight that is subnormal may be flushed to zero.
-            let error = 4.0 * 2f64.powi(-11) * size + if weights.is_empty() { 0.0 } else { 5e-4 };
+            // value that is subnormal may be flushed to zero.
+            let error = 4.0 * 2f64.powi(-11) * size + if weights.is_empty() { 0.0 } else { 2f64.powi(-14) };
             assert!(
                 (found.to_f64() - expected).abs() <= error,
                 "{found} at {position:?} is not {expected}, for {self:?}"
@@ -104,7 +104,32 @@ fn neighbouring_heads_share_their_keys() -> Result<()> {
 fn any_finite_scale_is_taken() -> Result<()> {
     // At the first of these, the exponential of a score would overflow.
     let scaled = |scale| Problem { scale: Some(scale), is_causal: true, ..problem(32, 9, 70, Margins::None) };
-    check_all([8.0, 0.0, -0.5].map(scaled))
+    check_all([8.0, 0.0, -0.5, f32::MAX].map(scaled))
+}
+
+/// Attends with heads of one element and a scale of 1.
+fn attend(gpu: &Device, [q, k, v]: [&[f32]; 3], is_causal: bool) -> Result<Vec<f32>> {
+    let [q, k, v] = [q, k, v].map(|values| gpu.upload(&Vec::from_iter(values.iter().copied().map(f16::from_f32))));
+    let (q, k, v) = (q?, k?, v?);
+    let (mut out, options) = (gpu.zeros(q.len())?, AttentionOptions::default().scale(1.0).causal(is_causal));
+    attention(gpu, q.rows(1)?, k.layers(1, k.len())?, v.layers(1, v.len())?, out.rows_mut(1)?, options)?;
+    Ok(out.to_vec()?.into_iter().map(f16::to_f32).collect())
+}
+
+#[test]
+fn many_weights_below_the_normal_range_of_f16_still_count() -> Result<()> {
+    let mut keys = [0.0; 400];
+    keys[0] = 9.8;
+    assert_eq!(attend(&Device::best()?, [&[1.0], &keys, &[1.0; 400]], false)?, [1.0]);
+    Ok(())
+}
+
+#[test]
+fn a_query_that_sees_no_key_gives_zeros_whatever_the_values() -> Result<()> {
+    let gpu = Device::best()?;
+    assert_eq!(attend(&gpu, [&[1.0; 3], &[1.0], &[f32::INFINITY]], true)?, [0.0, 0.0, f32::INFINITY]);
+    assert_eq!(attend(&gpu, [&[1.0; 2], &[], &[]], false)?, [0.0; 2]);
+    Ok(())
 }
 
 #[test]

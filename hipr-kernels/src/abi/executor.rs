@@ -140,6 +140,9 @@ impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.purpose.rank() {
             None => write!(f, "waits at {}", self.site),
+            Some(hash) if self.purpose.is_matrix() => {
+                write!(f, "waits at {} with arguments that hash to {hash}", self.site)
+            }
             Some(rank) => write!(f, "waits at {} for a broadcast from rank {rank}", self.site),
         }
     }

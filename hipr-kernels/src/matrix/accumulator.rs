@@ -8,7 +8,8 @@ use bytemuck::Pod;
 use super::access::{self, Load};
 use super::layout::{plus, start_of_tile};
 use super::{
-    Destination, Element, Layout, Left, Right, Rows, Source, Sum, Tile, check_size, require_whole_wave, software,
+    Destination, Element, Layout, Left, Right, Rows, Source, Sum, Tile, check_size, require_whole_wave,
+    require_whole_wave_at, software,
 };
 use crate::platform::{self, matrix as unit};
 
@@ -30,7 +31,7 @@ use crate::platform::{self, matrix as unit};
 /// ```
 #[derive(Clone, Copy)]
 #[doc(alias = "fragment", alias = "wmma", alias = "mfma", alias = "tensor core")]
-pub struct Accumulator<S, const M: usize = 1, const N: usize = 1> {
+pub struct Accumulator<S: Sum, const M: usize = 1, const N: usize = 1> {
     pub(super) tiles: [[Tile; N]; M],
     sum: PhantomData<*const S>,
 }
@@ -57,6 +58,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
     #[inline(always)]
     #[track_caller]
     pub fn load(view: impl Source<S>, origin: (usize, usize)) -> Self {
+        require_whole_wave_at(origin);
         Self::new(Load { layout: Self::layout(), origin, is_transposed: false, is_padded: false }.read(view))
     }
 
@@ -64,6 +66,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
     #[inline(always)]
     #[track_caller]
     pub fn load_padded(view: impl Source<S>, origin: (usize, usize)) -> Self {
+        require_whole_wave_at(origin);
         Self::new(Load { layout: Self::layout(), origin, is_transposed: false, is_padded: true }.read(view))
     }
 
@@ -168,7 +171,7 @@ impl<S: Sum, const M: usize, const N: usize> Accumulator<S, M, N> {
         origin: (usize, usize),
         convert: impl FnMut((usize, usize), S) -> U,
     ) {
-        require_whole_wave();
+        require_whole_wave_at(origin);
         access::write(&self.tiles, Self::layout(), (view, origin), convert);
     }
 
@@ -235,7 +238,11 @@ const fn check_same_layout<A, B>() {
     );
 }
 
-impl<S, const M: usize, const N: usize> Debug for Accumulator<S, M, N> {
+impl<S: Sum, const M: usize, const N: usize> Default for Accumulator<S, M, N> {
+    inline!(default() -> Self = Self::zero(););
+}
+
+impl<S: Sum, const M: usize, const N: usize> Debug for Accumulator<S, M, N> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Accumulator").finish_non_exhaustive()
     }

@@ -52,6 +52,10 @@ pub trait Element: Copy + 'static + sealed::Sealed {
 }
 
 /// A type that sums can have: `f32`, `i32` or `f64`.
+#[diagnostic::on_unimplemented(
+    message = "an accumulator cannot hold `{Self}`",
+    note = "sums are `f32`, `i32` or `f64`, and `store_clipped` converts them to any other type"
+)]
 pub trait Sum: Pod + DeviceCopy + sealed::Sealed {
     /// `self + a * b`, which is rounded once or wraps.
     #[doc(hidden)]

@@ -4,7 +4,7 @@ use core::fmt::{self, Debug, Formatter};
 use core::marker::PhantomData;
 
 use super::access::Load;
-use super::{Element, Kind, Layout, Source, Tile, check_size, require_whole_wave};
+use super::{Element, Kind, Layout, Source, Tile, check_size, require_whole_wave_at};
 use crate::platform::{lane, matrix as unit};
 
 /// The left factor of a product: a fragment of `M` by `K` tiles.
@@ -26,7 +26,7 @@ use crate::platform::{lane, matrix as unit};
 /// ```
 #[derive(Clone, Copy)]
 #[doc(alias = "matrix_a")]
-pub struct Left<T, const M: usize = 1, const K: usize = 1> {
+pub struct Left<T: Element, const M: usize = 1, const K: usize = 1> {
     pub(super) tiles: [[Tile; K]; M],
     element: PhantomData<*const T>,
 }
@@ -44,7 +44,7 @@ pub struct Left<T, const M: usize = 1, const K: usize = 1> {
 /// ```
 #[derive(Clone, Copy)]
 #[doc(alias = "matrix_b")]
-pub struct Right<T, const K: usize = 1, const N: usize = 1>(pub(super) Left<T, N, K>);
+pub struct Right<T: Element, const K: usize = 1, const N: usize = 1>(pub(super) Left<T, N, K>);
 
 impl<T: Element, const M: usize, const K: usize> Left<T, M, K> {
     /// Loads the rectangle of `view` whose top left corner is `origin`.
@@ -56,7 +56,7 @@ impl<T: Element, const M: usize, const K: usize> Left<T, M, K> {
     #[track_caller]
     #[doc(alias = "load_matrix_sync")]
     pub fn load(view: impl Source<T::Stored>, origin: (usize, usize)) -> Self {
-        require_whole_wave();
+        require_whole_wave_at(origin);
         Self::read(view, origin, false, false)
     }
 
@@ -64,7 +64,7 @@ impl<T: Element, const M: usize, const K: usize> Left<T, M, K> {
     #[inline(always)]
     #[track_caller]
     pub fn load_padded(view: impl Source<T::Stored>, origin: (usize, usize)) -> Self {
-        require_whole_wave();
+        require_whole_wave_at(origin);
         Self::read(view, origin, false, true)
     }
 
@@ -172,7 +172,7 @@ impl<T: Element, const K: usize, const N: usize> Right<T, K, N> {
     #[inline(always)]
     #[track_caller]
     pub fn load(view: impl Source<T::Stored>, origin: (usize, usize)) -> Self {
-        require_whole_wave();
+        require_whole_wave_at(origin);
         Self(Left::read(view, origin, true, false))
     }
 
@@ -180,7 +180,7 @@ impl<T: Element, const K: usize, const N: usize> Right<T, K, N> {
     #[inline(always)]
     #[track_caller]
     pub fn load_padded(view: impl Source<T::Stored>, origin: (usize, usize)) -> Self {
-        require_whole_wave();
+        require_whole_wave_at(origin);
         Self(Left::read(view, origin, true, true))
     }
 
@@ -197,13 +197,13 @@ impl<T: Element, const K: usize, const N: usize> Right<T, K, N> {
     }
 }
 
-impl<T, const M: usize, const K: usize> Debug for Left<T, M, K> {
+impl<T: Element, const M: usize, const K: usize> Debug for Left<T, M, K> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Left").finish_non_exhaustive()
     }
 }
 
-impl<T, const K: usize, const N: usize> Debug for Right<T, K, N> {
+impl<T: Element, const K: usize, const N: usize> Debug for Right<T, K, N> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Right").finish_non_exhaustive()
     }

@@ -21,8 +21,8 @@
 //! position is `(x, y)`, the column and then the row, as in every view. Which lane holds which element differs among
 //! devices.
 //!
-//! Every lane of a wave must reach each load, product and reduction, and the block must be a whole number of waves.
-//! Otherwise the launch fails.
+//! Every lane of a wave must reach each load, product, reduction and store, and the block must be a whole number of waves.
+//! Otherwise the launch fails. The lanes must also pass the same view and origin, which only the CPU device checks.
 //!
 //! For large matrices a [`Pipeline`] feeds the fragments of a whole block, through shared memory.
 
@@ -87,9 +87,16 @@ pub struct Transposed<V>(V);
 #[inline(always)]
 #[track_caller]
 fn require_whole_wave() {
+    require_whole_wave_at((0, 0));
+}
+
+/// Like [`require_whole_wave`], for a load or a store. The CPU device also requires that the lanes have one `origin`.
+#[inline(always)]
+#[track_caller]
+fn require_whole_wave_at(origin: (usize, usize)) {
     let is_full = platform::block_size().is_multiple_of(platform::wave_size());
     assert!(is_full || platform::is_abandoned(), "matrix fragments need a block that is a whole number of waves");
-    platform::matrix::meet_wave();
+    platform::matrix::meet_wave(origin);
 }
 
 /// Calls `body` with the index and the value of each of the first `count` items, in a loop that stays a loop.

@@ -62,8 +62,8 @@ impl Pipeline<'_> {
         Product::<T>::new(&a, &b).run(self, epilogue);
     }
 
-    /// The most bytes that the rectangles of one step of [`stream`](Self::stream) may take together: 96 KiB on Hopper, and
-    /// 24 KiB on every other device. On a GPU it is a constant.
+    /// The most bytes that the rectangles of one step of [`stream`](Self::stream) may take together: 96 KiB in the
+    /// code for Hopper, and 24 KiB in all other code. On a GPU it is a constant.
     #[inline(always)]
     pub fn largest_stage(&self) -> usize {
         engine::capacity() / 2
@@ -115,7 +115,10 @@ impl Pipeline<'_> {
             return;
         }
         let bytes = const { S * ROWS * COLUMNS * TILE * TILE * size_of::<T>() };
-        assert!(bytes <= self.largest_stage(), "the rectangles of one step exceed this device's `largest_stage`");
+        assert!(
+            bytes <= self.largest_stage(),
+            "the rectangles of one step exceed `largest_stage`: 24 KiB, or 96 KiB on Hopper"
+        );
         assert!(steps < 1 << 31, "a stream has fewer than 2^31 steps");
         let steps = steps as u32;
         let mut ring = Ring::new(self, sources, [(COLUMNS * TILE, ROWS * TILE); S], [steps]);

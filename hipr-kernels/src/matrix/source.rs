@@ -4,19 +4,19 @@ use bytemuck::Pod;
 
 use crate::{Cells2d, Scope, Shared2d, Slice2d, Space};
 
-/// A view that a fragment can be loaded from: a [`Slice2d`], a [`Cells2d`] or a [`Shared2d`].
+/// A view that a fragment can be loaded from: a [`Slice2d`], a [`Cells2d`], a [`Shared2d`] or a [`Staged`](super::Staged).
 ///
 /// On NVIDIA a load is fastest if its first element and the view's pitch are aligned to 16 bytes.
 #[diagnostic::on_unimplemented(
     message = "a fragment of `{T}` cannot be loaded from `{Self}`",
-    note = "it takes a `Slice2d`, a `Cells2d` or a `Shared2d` of that type"
+    note = "it takes a `Slice2d`, a `Cells2d`, a `Shared2d` or a `Staged` of that type, such as a `layer` of `Matrices`"
 )]
 pub trait Source<T>: Addressed<T> {}
 
 /// A view that an accumulator can be stored to: a [`Cells2d`] or a [`Shared2d`].
 #[diagnostic::on_unimplemented(
     message = "a fragment of `{T}` cannot be stored to `{Self}`",
-    note = "it takes a `Cells2d` or a `Shared2d` of that type"
+    note = "it takes a `Cells2d` or a `Shared2d` of that type, and `store_clipped` converts to another"
 )]
 pub trait Destination<T>: Source<T> + Writable {}
 

@@ -50,6 +50,7 @@ impl<T: Pod> Swizzled<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Pod> Source<T> for Swizzled<T> {}
 
 // SAFETY: only a pipeline makes one, of its own shared memory, and the swizzle keeps each element within its row of a panel.

@@ -77,6 +77,12 @@ impl Purpose {
         Some(self.0 as u32).filter(|&rank| rank != Self::NO_RANK)
     }
 
+    /// Whether the step is [`Step::Matrix`], whose rank stands for its arguments.
+    #[cfg(not(hipr_device))]
+    pub(crate) fn is_matrix(self) -> bool {
+        self.kind() == Self::of::<()>(Step::Matrix).kind()
+    }
+
     /// The high half, which encodes the step and the size of its values but not the rank.
     #[inline(always)]
     pub fn kind(self) -> u32 {

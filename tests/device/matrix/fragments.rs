@@ -68,6 +68,12 @@ mod kernels {
         }
     }
 
+    /// Forgets to divide by the size of a wave.
+    #[kernel(block = 64)]
+    pub fn scatter(to: Cells2d<f32>) {
+        Accumulator::<f32>::default().store_clipped(to, (16 * grid_rank(), 0), |_, sum| sum);
+    }
+
     /// Loads at one origin and stores at another.
     #[kernel(block = 64)]
     pub fn copy(from: Slice2d<f32>, to: Cells2d<f32>, [a, b, x, y]: [usize; 4]) {
@@ -263,5 +269,18 @@ fn a_fragment_that_is_not_inside_its_view_panics() -> hipr::Result<()> {
         let is_right = text.contains("the fragment is not inside the view") && text.contains("fragments.rs");
         assert!(matches!(error, Error::KernelPanic { .. }) && is_right, "{origins:?}: {text}");
     }
+    Ok(())
+}
+
+#[test]
+fn the_cpu_finds_lanes_that_differ_in_their_origins() -> hipr::Result<()> {
+    let cpu = Device::cpu()?;
+    let mut to = cpu.zeros(1024)?;
+    let error = kernels::scatter(to.rows_mut(64)?).blocks(1).launch(&cpu).and_then(|()| cpu.synchronize()).unwrap_err();
+    let text = error.to_string();
+    assert!(
+        matches!(error, Error::KernelMisuse { .. }) && text.contains("arguments") && !text.contains("broadcast"),
+        "{text}"
+    );
     Ok(())
 }

@@ -26,10 +26,11 @@ std::thread_local! {
     static TABLES: RefCell<Vec<Factors>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Waits until every lane of the wave is at the caller's call. That orders no memory.
+/// Waits until every lane of the wave is at the caller's call, with the same origin. That orders no memory.
 #[track_caller]
-pub fn meet_wave() {
-    expect_lanes(wave_size(), u64::MAX, u64::MAX, Purpose::of::<()>(Step::Matrix));
+pub fn meet_wave((x, y): (usize, usize)) {
+    let hash = (x.wrapping_mul(0x9e37_79b9) ^ y) % (1 << 31);
+    expect_lanes(wave_size(), u64::MAX, u64::MAX, Purpose::of::<()>(Step::Matrix).with_rank(hash));
     ballot(true, u64::MAX);
 }
 
@@ -64,7 +65,7 @@ pub fn multiply(kind: Kind, sums: &mut Tile, left: &[Tile], right: &[Tile]) {
             }
         }
     });
-    meet_wave();
+    meet_wave((0, 0));
     TABLES.with_borrow(|tables| {
         let [rows, columns] = &tables[wave];
         let row = &rows[y][..left.len().min(DEPTH) * TILE];
@@ -78,7 +79,7 @@ pub fn multiply(kind: Kind, sums: &mut Tile, left: &[Tile], right: &[Tile]) {
         }
     });
     // The next product overwrites the table.
-    meet_wave();
+    meet_wave((0, 0));
 }
 
 fn element(kind: Kind, tile: &Tile, index: usize) -> f64 {

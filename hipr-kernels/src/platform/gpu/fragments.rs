@@ -6,10 +6,10 @@ use crate::platform::{Purpose, Step, expect_lanes, wave_size};
 /// Whether one access can move several elements.
 pub const MOVES_RUNS: bool = true;
 
-/// Declares that every lane of the wave must be at the caller's call.
+/// Declares that every lane of the wave must be at the caller's call. Origins that differ do no harm, and are not checked.
 #[inline(always)]
 #[track_caller]
-pub fn meet_wave() {
+pub fn meet_wave(_origin: (usize, usize)) {
     expect_lanes(wave_size(), u64::MAX, u64::MAX, Purpose::of::<()>(Step::Matrix));
 }
 

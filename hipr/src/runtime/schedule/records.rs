@@ -235,7 +235,7 @@ fn describe(record: &PanicRecord, kernel: &Kernel) -> Error {
     if record.kind == PanicKind::Divergence as u32 {
         let message = format!(
             "divergent barrier or collective at {file}:{line}, in block {block:?}, thread {thread:?}; \
-             every thread of a group must reach the same call, and name the same rank to broadcast from"
+             every thread of a group must reach the same call, with the same rank to broadcast from or sizes for a pipeline"
         );
         return Error::KernelMisuse { kernel, message };
     }
