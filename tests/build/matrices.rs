@@ -76,7 +76,8 @@ fn a_wave_votes_only_where_it_may_have_lost_a_lane() {
 fn each_copy_of_a_product_is_checked_with_a_token_of_its_own() {
     let ir = section(&DUMPS[2], " @on_both_sides(", "\n}");
     let tokens = Vec::from_iter(ir.lines().filter_map(|line| Some(line.split_once("@llvm.nvvm.match.any")?.1)));
-    assert!(matches!(tokens[..], [first, second] if first != second), "{ir}");
+    // Each side has a product and a store.
+    assert!(matches!(tokens[..], [first, _, second, _] if first != second), "{ir}");
 }
 
 #[test]

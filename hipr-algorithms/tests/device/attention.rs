@@ -133,6 +133,16 @@ fn a_query_that_sees_no_key_gives_zeros_whatever_the_values() -> Result<()> {
 }
 
 #[test]
+fn the_mean_of_huge_values_of_bf16_is_finite() -> Result<()> {
+    let gpu = Device::best()?;
+    let huge = bf16::from_f32(1e37);
+    let (zeros, v, mut out) = (gpu.zeros(40)?, gpu.filled(40, huge)?, gpu.zeros(40)?);
+    attention(&gpu, zeros.rows(1)?, zeros.rows(1)?, v.rows(1)?, out.rows_mut(1)?, AttentionOptions::default())?;
+    assert_eq!(out.to_vec()?, [huge; 40]);
+    Ok(())
+}
+
+#[test]
 fn long_sequences_take_many_blocks_and_stages() -> Result<()> {
     if !is_hardware(&Device::best()?) {
         hipr_suite::skip("long sequences need a real GPU");

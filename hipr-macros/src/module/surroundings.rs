@@ -7,9 +7,9 @@ use super::file::current_tokens;
 use crate::tokens::{flatten, holds, is_ident, is_punct, refill};
 
 /// The names in `hipr::prelude` that a kernel can use.
-const PRELUDE: &str = "Block Boundary Cells Coalesced CommonCells DeviceCopy Disjoint Disjoint2d Disjoint3d \
-    DisjointRows Dot Float Grid Group Integer LaneMask Lanes MultiGrid Ordering PerRow Pod Rounding Scalar Scope \
-    Shared Shared2d SharedSlice Slice2d Slice3d Surface1d Surface2d Surface3d SurfaceCubemap SurfaceLayered1d \
+const PRELUDE: &str = "Block Boundary Cells Cells2d Cells3d Coalesced CommonCells DeviceCopy Disjoint Disjoint2d \
+    Disjoint3d DisjointRows Dot Float Grid Group Integer LaneMask Lanes MultiGrid Ordering PerRow Pod Rounding Scalar \
+    Scope Shared Shared2d SharedSlice Slice2d Slice3d Surface1d Surface2d Surface3d SurfaceCubemap SurfaceLayered1d \
     SurfaceLayered2d SurfaceLayeredCubemap SurfaceMut1d SurfaceMut2d SurfaceMut3d SurfaceMutCubemap \
     SurfaceMutLayered1d SurfaceMutLayered2d SurfaceMutLayeredCubemap Texel Texture1d Texture2d Texture3d \
     TextureCubemap TextureLayered1d TextureLayered2d TextureLayeredCubemap Tile Vector Vector2 Vector4 Vector8 Wave \

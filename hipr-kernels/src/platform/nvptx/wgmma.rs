@@ -115,7 +115,7 @@ pub fn pin(tiles: &mut [Tile]) {
 
 /// Moves a left factor to registers that are dead after the next batch of products.
 ///
-/// ptxas 12.4 to 13.0 can take the registers of a left factor for dead after a batch, although a later turn of the loop reads
+/// ptxas 12.4 and 13.0 can take the registers of a left factor for dead after a batch, although a later turn of the loop reads
 /// them again. It sees through a plain move.
 #[inline(always)]
 pub fn renew(tiles: &mut [Tile]) {
