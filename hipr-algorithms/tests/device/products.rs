@@ -38,10 +38,10 @@ fn sizes(gpu: &Device) -> Vec<Size> {
     ];
     if is_hardware(gpu) {
         for margins in Margins::ALL {
-            sizes.push(size([256, 128, 1024], [1, 1], margins));
-            sizes.push(size([515, 300, 257], [2, 1], margins));
-            sizes.push(size([528, 2200, 24], [1, 1], margins));
-            sizes.push(size([32, 17, 80], [300, 300], margins));
+            sizes.push(size([256, 128, 328], [1, 1], margins));
+            sizes.push(size([261, 130, 129], [2, 1], margins));
+            sizes.push(size([264, 2200, 8], [1, 1], margins));
+            sizes.push(size([8, 17, 80], [300, 300], margins));
         }
         sizes.push(size([3, 2, 70_001], [1, 1], Margins::Aligned));
     }

@@ -123,7 +123,7 @@ fn arrays_that_are_no_mipmap_or_too_large_are_refused() -> hipr::Result<()> {
 
 #[test]
 #[cfg(feature = "sim")]
-fn each_texture_object_is_made_once_and_freed_with_its_array() -> hipr::Result<()> {
+fn each_simulated_texture_object_is_made_once_and_freed_with_its_array() -> hipr::Result<()> {
     if !simulator::is_built("gfx1100") {
         return Ok(());
     }
