@@ -53,7 +53,6 @@ impl<'launch, T: Pod, S: Space> Cells2d<'launch, T, S> {
 
     /// Returns the address of the first element, and the number of elements from one row to the next.
     #[inline(always)]
-    #[allow(dead_code)]
     pub(crate) fn raw_parts(self) -> (*mut T, usize) {
         (self.hull.start(), self.pitch)
     }

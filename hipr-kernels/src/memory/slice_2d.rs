@@ -52,7 +52,6 @@ impl<'a, T> Slice2d<'a, T> {
 
     /// Returns the address of the first element, and the number of elements from one row to the next.
     #[inline(always)]
-    #[allow(dead_code)]
     pub(crate) fn raw_parts(self) -> (*const T, usize) {
         (self.start, self.pitch)
     }

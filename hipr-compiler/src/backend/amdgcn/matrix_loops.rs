@@ -3,7 +3,10 @@
 //! Such a loop needs its whole wave, so the [bounds passes](crate::passes::bounds) do not unroll it, and every iteration pays
 //! for both.
 
+use hipr_target::Vendor;
+
 use crate::llvm::api::{self, Builder, Module, Value};
+use crate::llvm::dialect::Dialect;
 use crate::llvm::ir::{UNNAMED, opcode, predicate};
 use crate::passes::analysis::condition::Test;
 use crate::passes::analysis::flow::{FlowGraph, Loop};
@@ -15,7 +18,7 @@ const GLOBAL: u32 = 1;
 /// Trims each such loop of a module whose checks have become votes. The optimiser would undo this, so it must not run again.
 pub fn trim(module: Module) {
     let builder = module.context().builder();
-    let multiplies = |it: &Value| it.calls_intrinsic(&["amdgcn.mfma", "amdgcn.wmma"]);
+    let multiplies = |it: &Value| Dialect::of(Vendor::Amd).matrix_operations.include(*it);
     for function in module.functions().filter(|function| function.instructions().any(|it| multiplies(&it))) {
         let loops = FlowGraph::new(function, |_| false).loops();
         let products: Vec<_> = function.instructions().filter(multiplies).collect();

@@ -31,8 +31,7 @@ pub fn align(module: Module, entries: impl Iterator<Item = Value>) {
     let aligned = module.declare(ALIGNED, plain.function_type());
     for entry in entries {
         // A function that stays out of line may hold barriers that this analysis cannot see.
-        let is_real_call = |callee: Value| api::IsAInlineAsm(callee).is_none() && !callee.is_intrinsic();
-        if entry.instructions().filter_map(Value::callee).any(is_real_call) {
+        if entry.instructions().any(|it| it.real_callee().is_some()) {
             continue;
         }
         let barriers: Vec<_> = entry.instructions().filter(|call| call.callee() == Some(plain)).collect();

@@ -41,8 +41,7 @@ pub fn drain_before_exits(module: Module, machine: TargetMachine, kernels: &[Ker
 }
 
 fn is_real_call(instruction: Value) -> bool {
-    let is_function = |callee: Value| api::IsAInlineAsm(callee).is_none() && !callee.is_intrinsic();
-    instruction.callee().is_some_and(is_function) && !marker::COPIES.is_called_by(instruction)
+    instruction.real_callee().is_some() && !marker::COPIES.is_called_by(instruction)
 }
 
 /// Sends the exits of an entry that can follow a marker to one new exit, which has the routine.

@@ -57,11 +57,8 @@ impl Losses {
 
 /// Returns whether an instruction is a call in which a thread may end: of the guard, or of a function that is out of line.
 fn may_end_thread(instruction: Value) -> bool {
-    instruction.callee().is_some_and(|callee| {
-        let name = callee.name();
-        api::IsAInlineAsm(callee).is_none()
-            && !callee.is_intrinsic()
-            && !marker::is_marker(&name)
-            && !marker::is_routine(&name)
-    })
+    instruction
+        .real_callee()
+        .map(Value::name)
+        .is_some_and(|name| !marker::is_marker(&name) && !marker::is_routine(&name))
 }

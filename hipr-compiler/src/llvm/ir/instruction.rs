@@ -100,6 +100,11 @@ impl Value {
         Some(String::from_utf8_lossy(&bytes(start, len)).into_owned())
     }
 
+    /// Returns the callee, if this is a call of anything but an intrinsic or inline assembly.
+    pub fn real_callee(self) -> Option<Self> {
+        self.callee().filter(|&callee| api::IsAInlineAsm(callee).is_none() && !callee.is_intrinsic())
+    }
+
     /// Returns the value that this phi takes when control comes from the predecessor `from`.
     pub fn incoming_value(self, from: BasicBlock) -> Self {
         self.incoming().find(|&(_, block)| block == from).expect("a phi lists every way in").0

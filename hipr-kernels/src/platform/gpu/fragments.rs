@@ -1,5 +1,6 @@
 //! What the two vendors' code for matrix fragments shares.
 
+use super::memory::frozen_copy_ir;
 use crate::matrix::{Kind, Tile};
 use crate::platform::{Purpose, Step, expect_lanes, wave_size};
 
@@ -70,14 +71,7 @@ macro_rules! copy_run {
         match $bytes {$(
             $size => {
                 llvm! {
-                    fn copy(from: *const u8, to: *mut u8) = concat!(
-                        "void (ptr %from, ptr %to) {
-                            %racy = load ", $type, ", ptr %from, align ", $read, "
-                            %value = freeze ", $type, " %racy
-                            store ", $type, " %value, ptr %to, align ", $written, "
-                            ret void
-                        }"
-                    );
+                    fn copy(from: *const u8, to: *mut u8) = frozen_copy_ir!($type, $read, $written);
                 }
                 copy($from, $to)
             }

@@ -18,19 +18,37 @@ llvm! {
     }";
 }
 
+/// The IR of a function that copies one frozen value of the IR type `$unit`, which it reads and writes at these alignments.
+macro_rules! frozen_copy_ir {
+    ($unit:literal, $read:literal, $written:literal) => {
+        concat!(
+            "void (ptr %from, ptr %to) {
+                %racy = load ",
+            $unit,
+            ", ptr %from, align ",
+            $read,
+            "
+                %value = freeze ",
+            $unit,
+            " %racy
+                store ",
+            $unit,
+            " %value, ptr %to, align ",
+            $written,
+            "
+                ret void
+            }"
+        )
+    };
+}
+pub(super) use frozen_copy_ir;
+
 /// Copies `$size` bytes from memory that may race to memory that does not, in frozen pieces of the IR type `$unit`,
 /// which has `$bytes` bytes.
 macro_rules! frozen_copy {
     ($unit:literal, $bytes:literal, $from:expr, $to:expr, $size:expr) => {{
         llvm! {
-            fn copy(from: *const u8, to: *mut u8) = concat!(
-                "void (ptr %from, ptr %to) {
-                    %racy = load ", $unit, ", ptr %from, align ", $bytes, "
-                    %value = freeze ", $unit, " %racy
-                    store ", $unit, " %value, ptr %to, align ", $bytes, "
-                    ret void
-                }"
-            );
+            fn copy(from: *const u8, to: *mut u8) = frozen_copy_ir!($unit, $bytes, $bytes);
         }
         let mut offset = 0;
         while offset < $size {
